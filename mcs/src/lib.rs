@@ -1,0 +1,1 @@
+//! The server that answers pointers with Ignition configs

@@ -1,0 +1,1 @@
+//! Turns layers of configuration into one Ignition config

@@ -1,0 +1,1 @@
+//! Ignition, the Kubernetes kinds and diagnostics, with no I/O

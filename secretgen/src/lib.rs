@@ -1,0 +1,1 @@
+//! The controller that keeps pointers, tokens and the CA

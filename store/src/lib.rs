@@ -1,0 +1,1 @@
+//! Reads and writes Kindling's objects, in a cluster or a directory
