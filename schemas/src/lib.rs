@@ -1,1 +1,5 @@
-//! Ignition, the Kubernetes kinds and diagnostics, with no I/O
+//! Ignition, the Kubernetes kinds and diagnostics, with no I/O.
+
+pub mod diagnostic;
+
+pub use diagnostic::{Diagnostic, Severity};

@@ -1,0 +1,159 @@
+//! What is wrong with an input, where, and how to mend it.
+
+use std::fmt;
+
+use serde::Serialize;
+
+/// An error stops a machine from being served. A warning does not.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Error,
+    Warning,
+}
+
+/// One problem with one field of one object.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub struct Diagnostic {
+    pub severity: Severity,
+    /// A stable word in UpperCamelCase, shared by conditions, Events and metrics.
+    pub reason: &'static str,
+    /// Such as `MachineConfig 99-ntp` or `BootProfile lab/berlin`. Empty until the caller knows.
+    pub object: String,
+    /// Such as `spec.config.storage.files[0].path`. Empty for the object as a whole.
+    pub field: String,
+    /// What is wrong. It may quote a name or a path, but never a file's contents or a credential.
+    pub message: String,
+    /// What to do about it, in the imperative.
+    pub mend: String,
+}
+
+impl Diagnostic {
+    pub fn error(
+        reason: &'static str,
+        field: impl Into<String>,
+        message: impl Into<String>,
+        mend: impl Into<String>,
+    ) -> Self {
+        Self {
+            severity: Severity::Error,
+            reason,
+            object: String::new(),
+            field: field.into(),
+            message: message.into(),
+            mend: mend.into(),
+        }
+    }
+
+    pub fn warning(
+        reason: &'static str,
+        field: impl Into<String>,
+        message: impl Into<String>,
+        mend: impl Into<String>,
+    ) -> Self {
+        Self { severity: Severity::Warning, ..Self::error(reason, field, message, mend) }
+    }
+
+    pub fn is_error(&self) -> bool {
+        self.severity == Severity::Error
+    }
+
+    /// Names the object, unless a caller nearer to the problem has done so.
+    #[must_use]
+    pub fn of(mut self, object: impl fmt::Display) -> Self {
+        if self.object.is_empty() {
+            self.object = object.to_string();
+        }
+        self
+    }
+
+    /// Makes the field relative to an enclosing one: `a[0]` under `spec` is `spec.a[0]`.
+    #[must_use]
+    pub fn under(mut self, parent: &str) -> Self {
+        self.field = child(parent, &self.field);
+        self
+    }
+}
+
+/// One line, whatever the user's text holds: this goes into logs, conditions and HTTP bodies.
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for part in [&self.object, &self.field] {
+            if !part.is_empty() {
+                write!(f, "{}: ", OneLine(part))?;
+            }
+        }
+        write!(f, "{}", OneLine(&self.message))?;
+        if !self.mend.is_empty() {
+            write!(f, "; {}", OneLine(&self.mend))?;
+        }
+        Ok(())
+    }
+}
+
+/// Shows text with its control characters escaped, so that it cannot add a line or drive a terminal.
+pub struct OneLine<'a>(pub &'a str);
+
+impl fmt::Display for OneLine<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.chars().try_for_each(|c| {
+            if c.is_control() || matches!(c, '\u{2028}' | '\u{2029}') {
+                write!(f, "{}", c.escape_default())
+            } else {
+                write!(f, "{c}")
+            }
+        })
+    }
+}
+
+pub fn has_errors(diagnostics: &[Diagnostic]) -> bool {
+    diagnostics.iter().any(Diagnostic::is_error)
+}
+
+/// The path of `field` inside `parent`. Either may be empty.
+pub fn child(parent: &str, field: &str) -> String {
+    if parent.is_empty() || field.is_empty() || field.starts_with('[') {
+        format!("{parent}{field}")
+    } else {
+        format!("{parent}.{field}")
+    }
+}
+
+/// The known word that `typed` most likely misspells.
+pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    // The distance is quadratic in the length, and no name is this long.
+    if typed.len() > 253 {
+        return None;
+    }
+    let typed = typed.to_lowercase();
+    let allowed = (typed.len() / 3).clamp(1, 3);
+    known
+        .into_iter()
+        .map(|word| (strsim::osa_distance(&typed, &word.to_lowercase()), word))
+        .filter(|(distance, _)| *distance <= allowed)
+        .min()
+        .map(|(_, word)| word)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_diagnostic_is_one_line_that_names_object_field_and_mend() {
+        let problem = Diagnostic::error("Bad", "servers[0]", "\"a\nb\" is no name", "remove it")
+            .under("spec.time")
+            .of("BootProfile lab/ntp")
+            .of("BootConfig lab/w-0");
+        assert_eq!(
+            problem.to_string(),
+            r#"BootProfile lab/ntp: spec.time.servers[0]: "a\nb" is no name; remove it"#
+        );
+    }
+
+    #[test]
+    fn only_near_words_are_suggested() {
+        assert_eq!(nearest("wroker", ["master", "worker"]), Some("worker"));
+        assert_eq!(nearest("infra", ["master", "worker"]), None);
+    }
+}
