@@ -1,0 +1,154 @@
+//! From the internal form to the JSON of one spec.
+
+mod spec2;
+
+use serde_json::{Map, Value};
+
+use super::at::{At, quoted};
+use super::schema::{self, Field, Kind};
+use super::{Config, SPECIAL_MODE_BITS, Spec};
+use crate::Diagnostic;
+
+/// Writes `config` for `spec`, without nulls, empty objects or empty lists. It does not validate.
+///
+/// What a file or unit becomes depends only on itself and on the config's filesystems, and order is
+/// kept, so entries may be lowered one at a time. In spec 2.2 a file with appends becomes several.
+pub fn lower(config: &Config, spec: Spec) -> Result<Value, Vec<Diagnostic>> {
+    let mut value = serde_json::to_value(config).map_err(|error| {
+        vec![Diagnostic::error(NOT_EXPRESSIBLE, "", error.to_string(), "report this as a bug")]
+    })?;
+    let mut lowering = Lowering { spec, diagnostics: Vec::new() };
+    if let Some(version) = value.pointer_mut("/ignition/version") {
+        *version = spec.as_str().into();
+    }
+    lowering.value(&mut value, schema::CONFIG, &At::Root, "");
+    if spec == Spec::V2_2 {
+        spec2::check(config, &mut lowering);
+        spec2::rewrite(&mut value);
+    }
+    prune(&mut value);
+    if lowering.diagnostics.is_empty() { Ok(value) } else { Err(lowering.diagnostics) }
+}
+
+const NOT_EXPRESSIBLE: &str = "NotExpressible";
+
+struct Lowering {
+    spec: Spec,
+    diagnostics: Vec<Diagnostic>,
+}
+
+impl Lowering {
+    /// `entry` is the path or name of the outermost list entry around `value`, if there is one.
+    fn value(&mut self, value: &mut Value, kind: Kind, at: &At, entry: &str) {
+        match (kind, value) {
+            (Kind::Object(fields), Value::Object(map)) => self.object(map, fields, at, entry),
+            (Kind::List(&kind), Value::Array(items)) => {
+                for (i, item) in items.iter_mut().enumerate() {
+                    let entry = if entry.is_empty() { name_of(item, kind) } else { entry }.to_owned();
+                    self.value(item, kind, &at.index(i), &entry);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn object(&mut self, map: &mut Map<String, Value>, fields: &[Field], at: &At, entry: &str) {
+        // Spec 3.2 takes any custom object for a pin in use, which excludes every other pin.
+        let pin = map.get("custom").and_then(|custom| custom.get("pin"));
+        if self.spec == Spec::V3_2 && pin.is_some_and(is_unset) && map.get("custom").is_some_and(is_unset) {
+            map.shift_remove("custom");
+        }
+        for field in fields {
+            let Some(value) = map.get_mut(field.name).filter(|value| !value.is_null()) else { continue };
+            let at = at.key(field.name);
+            if field.since > self.spec {
+                self.newer_field(field, &value.take(), &at, entry);
+            } else if field.name == "number" && *value == 0 {
+                *value = Value::Null;
+            } else {
+                if let Some((what, since)) = newer_value(field.name, value) {
+                    self.require(since, &at, entry, what);
+                }
+                self.value(value, field.kind, &at, entry);
+            }
+        }
+    }
+
+    /// A field that only restates the default can go without a loss.
+    fn newer_field(&mut self, field: &Field, value: &Value, at: &At, entry: &str) {
+        match (field.name, field.kind, value) {
+            ("shouldExist", _, Value::Bool(true)) => {}
+            ("shouldExist", ..) => self.require(field.since, at, entry, "shouldExist: false"),
+            ("luks", Kind::List(&kind), Value::Array(volumes)) => {
+                for (i, volume) in volumes.iter().enumerate() {
+                    self.require(field.since, &at.index(i), name_of(volume, kind), "a LUKS volume");
+                }
+            }
+            _ if is_unset(value) => {}
+            _ => self.require(field.since, at, entry, field.name),
+        }
+    }
+
+    fn require(&mut self, since: Spec, at: &At, entry: &str, what: &str) {
+        if since <= self.spec {
+            return;
+        }
+        let place = if entry.is_empty() { String::new() } else { format!(" (in {})", quoted(entry)) };
+        let message = format!("spec {} cannot express {what}{place}, which needs spec {since}", self.spec);
+        let mend = format!("use a boot image that takes spec {since} or later, or do without it");
+        self.diagnostics.push(Diagnostic::error(NOT_EXPRESSIBLE, at, message, mend));
+    }
+}
+
+fn name_of(entry: &Value, kind: Kind) -> &str {
+    let Kind::Object(fields) = kind else { return "" };
+    let key = fields.iter().find(|field| matches!(field.kind, Kind::Key));
+    key.and_then(|key| entry.get(key.name)?.as_str()).unwrap_or_default()
+}
+
+/// A value that came later than its field.
+fn newer_value(field: &str, value: &Value) -> Option<(&'static str, Spec)> {
+    let text = value.as_str().unwrap_or_default();
+    let starts =
+        |prefix: &str| text.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix));
+    match field {
+        "hash" if starts("sha256-") => Some(("a sha256 hash", Spec::V3_1)),
+        "source" if starts("gs:") => Some(("a gs: URL", Spec::V3_2)),
+        "source" if starts("arn:") => Some(("an arn: URL", Spec::V3_4)),
+        "format" if text == "none" => Some(("the format none", Spec::V3_3)),
+        "pin" if !matches!(text, "" | "tpm2" | "tang" | "sss") => {
+            Some(("a Clevis pin other than tpm2, tang or sss", Spec::V3_6))
+        }
+        "mode" if value.as_i64().is_some_and(|mode| mode & SPECIAL_MODE_BITS != 0) => {
+            Some(("a setuid, setgid or sticky bit", Spec::V3_6))
+        }
+        _ => None,
+    }
+}
+
+fn is_unset(value: &Value) -> bool {
+    match value {
+        Value::Null => true,
+        Value::Bool(set) => !set,
+        Value::Number(_) => false,
+        Value::String(text) => text.is_empty(),
+        Value::Array(items) => items.is_empty(),
+        Value::Object(map) => map.values().all(is_unset),
+    }
+}
+
+/// Removes nulls, empty objects and empty lists, innermost first. Says whether anything is left.
+fn prune(value: &mut Value) -> bool {
+    match value {
+        Value::Null => false,
+        Value::Array(items) => {
+            items.retain_mut(prune);
+            !items.is_empty()
+        }
+        Value::Object(map) => {
+            map.retain(|_, value| prune(value));
+            !map.is_empty()
+        }
+        _ => true,
+    }
+}

@@ -1,0 +1,145 @@
+//! The last step down, from what spec 3.0 shares with spec 2.2 to the layout of 2.2.
+
+use std::collections::HashSet;
+
+use serde_json::{Value, json};
+
+use super::{Lowering, is_unset, prune};
+use crate::ignition::at::At;
+use crate::ignition::{Config, Spec};
+
+/// Reports what spec 2.2 has fields for and still cannot say.
+pub(super) fn check(config: &Config, lowering: &mut Lowering) {
+    let Some(storage) = &config.storage else { return };
+    let at = At::Root.key("storage");
+    let mut refuse = |list, i, field, entry: &str, what| {
+        lowering.require(Spec::V3_0, &at.key(list).index(i).key(field), entry, what);
+    };
+    let mut mounts = HashSet::new();
+    for (i, filesystem) in storage.filesystems.iter().flatten().enumerate() {
+        if filesystem.format.as_deref().is_none_or(str::is_empty) {
+            refuse("filesystems", i, "format", &filesystem.device, "a filesystem without a format");
+        }
+        mounts.extend(filesystem.path.as_deref());
+    }
+    let files = storage.files.iter().flatten().enumerate();
+    for (i, file) in files.clone() {
+        let has_source = file.contents.as_ref().is_some_and(|contents| contents.source.is_some());
+        if !has_source && !file.append.iter().flatten().any(|append| append.source.is_some()) {
+            refuse("files", i, "contents", &file.path, "a file without a source");
+        }
+    }
+    let nodes = (files.map(|(i, file)| ("files", i, &file.path)))
+        .chain(storage.directories.iter().flatten().enumerate().map(|(i, dir)| ("directories", i, &dir.path)))
+        .chain(storage.links.iter().flatten().enumerate().map(|(i, link)| ("links", i, &link.path)));
+    for (list, i, path) in nodes {
+        match mount_of(path, mounts.iter().copied()) {
+            Some((_, "")) => refuse(list, i, "path", path, "an entry for a mount point itself"),
+            None if mounts.contains("/") => {
+                refuse(list, i, "path", path, "an entry on a filesystem listed at /")
+            }
+            _ => {}
+        }
+    }
+}
+
+/// The deepest mount point that holds `path`, and the path inside it.
+fn mount_of<'a>(path: &'a str, mounts: impl Iterator<Item = &'a str>) -> Option<(&'a str, &'a str)> {
+    mounts
+        .filter_map(|mount| Some((mount, path.strip_prefix(mount)?)))
+        .filter(|(mount, rest)| !mount.is_empty() && (rest.is_empty() || rest.starts_with('/')))
+        .max_by_key(|(mount, _)| mount.len())
+}
+
+pub(super) fn rewrite(config: &mut Value) {
+    prune(config);
+    if let Some(references) = config.pointer_mut("/ignition/config") {
+        let merge = take(references, "merge");
+        set(references, "append", merge);
+    }
+    let mounts = name_filesystems(config);
+    for list in ["/storage/files", "/storage/directories", "/storage/links"] {
+        entries(config, list).for_each(|node| place(node, &mounts));
+    }
+    if let Some(Value::Array(files)) = config.pointer_mut("/storage/files") {
+        *files = std::mem::take(files).into_iter().flat_map(split_appends).collect();
+    }
+    drop_defaults(config, "");
+}
+
+/// Spec 2.2 refers to a filesystem by name: here its mount point, or else a number.
+fn name_filesystems(config: &mut Value) -> Vec<String> {
+    let mut mounts = Vec::new();
+    let mut unmounted = 0_usize;
+    for filesystem in entries(config, "/storage/filesystems") {
+        let name = match take(filesystem, "path") {
+            Value::String(path) if !path.is_empty() => {
+                mounts.push(path.clone());
+                path
+            }
+            _ => {
+                unmounted += 1;
+                unmounted.to_string()
+            }
+        };
+        *filesystem = json!({ "mount": filesystem.take(), "name": name });
+    }
+    mounts
+}
+
+fn place(node: &mut Value, mounts: &[String]) {
+    let path = node.get("path").and_then(Value::as_str).unwrap_or_default().to_owned();
+    let (filesystem, path) = mount_of(&path, mounts.iter().map(String::as_str)).unwrap_or(("root", &path));
+    set(node, "filesystem", filesystem.into());
+    set(node, "path", path.into());
+}
+
+/// In spec 2.2 each append is an entry of its own, and a file is overwritten unless it says not.
+fn split_appends(mut file: Value) -> Vec<Value> {
+    let (contents, appends) = (take(&mut file, "contents"), take(&mut file, "append"));
+    let overwrite = take(&mut file, "overwrite") == true;
+    let appends = if let Value::Array(appends) = appends { appends } else { Vec::new() };
+    let first = contents.get("source").is_some().then_some((contents, false));
+    let parts = first.into_iter().chain(appends.into_iter().map(|contents| (contents, true)));
+    parts
+        .map(|(contents, append)| {
+            let mut entry = file.clone();
+            set(&mut entry, "overwrite", (overwrite && !append).into());
+            set(&mut entry, "append", append.into());
+            set(&mut entry, "contents", contents);
+            entry
+        })
+        .collect()
+}
+
+/// Spec 2.2 leaves out `false` and `""`, except where they differ from saying nothing.
+fn drop_defaults(value: &mut Value, parent: &str) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(|item| drop_defaults(item, parent)),
+        Value::Object(map) => map.retain(|key, value| {
+            drop_defaults(value, key);
+            match (parent, key.as_str()) {
+                (_, "overwrite" | "enabled") | ("users", "passwordHash") | ("mount", "label" | "uuid") => {
+                    true
+                }
+                (_, "spares") => *value != 0,
+                _ => value.is_object() || !is_unset(value),
+            }
+        }),
+        _ => {}
+    }
+}
+
+fn entries<'a>(config: &'a mut Value, pointer: &str) -> impl Iterator<Item = &'a mut Value> {
+    config.pointer_mut(pointer).and_then(Value::as_array_mut).into_iter().flatten()
+}
+
+fn take(object: &mut Value, key: &str) -> Value {
+    object.as_object_mut().and_then(|map| map.shift_remove(key)).unwrap_or_default()
+}
+
+fn set(object: &mut Value, key: &str, value: Value) {
+    if let Some(map) = object.as_object_mut() {
+        map.insert(key.to_owned(), value);
+    }
+}

@@ -1,0 +1,72 @@
+//! The versions of the Ignition specification.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+/// A spec that Kindling reads and serves. Older specs order first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Spec {
+    V2_2,
+    V3_0,
+    V3_1,
+    V3_2,
+    V3_3,
+    V3_4,
+    V3_5,
+    V3_6,
+}
+
+impl Spec {
+    pub const ALL: [Self; 8] =
+        [Self::V2_2, Self::V3_0, Self::V3_1, Self::V3_2, Self::V3_3, Self::V3_4, Self::V3_5, Self::V3_6];
+    pub const LATEST: Self = Self::V3_6;
+
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::V2_2 => "2.2.0",
+            Self::V3_0 => "3.0.0",
+            Self::V3_1 => "3.1.0",
+            Self::V3_2 => "3.2.0",
+            Self::V3_3 => "3.3.0",
+            Self::V3_4 => "3.4.0",
+            Self::V3_5 => "3.5.0",
+            Self::V3_6 => "3.6.0",
+        }
+    }
+
+    pub(super) fn known() -> String {
+        Self::ALL.map(Self::as_str).join(", ")
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0:?} is not a known Ignition spec; use one of {known}", known = Spec::known())]
+pub struct UnknownSpec(String);
+
+impl fmt::Display for Spec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for Spec {
+    type Err = UnknownSpec;
+
+    fn from_str(text: &str) -> Result<Self, UnknownSpec> {
+        Self::ALL.into_iter().find(|spec| spec.as_str() == text).ok_or_else(|| UnknownSpec(text.to_owned()))
+    }
+}
+
+impl Serialize for Spec {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.as_str())
+    }
+}
+
+impl<'de> Deserialize<'de> for Spec {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
+    }
+}
