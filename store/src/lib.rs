@@ -1,1 +1,68 @@
-//! Reads and writes Kindling's objects, in a cluster or a directory
+//! Reads and writes Kindling's objects, in a cluster or a directory.
+//!
+//! Either back end keeps one [`World`] up to date and carries out [`Write`]s, so that the controller and the
+//! server cannot tell which they run on.
+
+mod cache;
+pub mod cluster;
+
+use std::sync::Arc;
+
+use futures::future::BoxFuture;
+use kindling_schemas::world::Affected;
+use kindling_schemas::{World, Write};
+use parking_lot::RwLockReadGuard;
+use tokio::sync::mpsc;
+
+use crate::cache::Cache;
+
+#[derive(Debug, thiserror::Error)]
+pub enum WriteError {
+    /// The object is not as the writer believed: it exists, is gone, or has changed. Plan again.
+    #[error("the object has changed")]
+    Conflict,
+    #[error("{0}")]
+    Failed(String),
+}
+
+trait Backend: Send + Sync {
+    /// Once this succeeds, the cache shows the write.
+    fn write<'a>(&'a self, write: &'a Write) -> BoxFuture<'a, Result<(), WriteError>>;
+
+    /// Why the cache cannot be trusted to be whole and recent, if so.
+    fn unready(&self) -> Option<String>;
+}
+
+#[derive(Clone)]
+pub struct Store {
+    cache: Arc<Cache>,
+    backend: Arc<dyn Backend>,
+}
+
+impl Store {
+    /// Changes wait while the guard lives, so take what is needed and let it go.
+    pub fn world(&self) -> RwLockReadGuard<'_, World> {
+        self.cache.world()
+    }
+
+    /// The world, unless a layer may be missing from it. The error says why.
+    pub fn whole_world(&self) -> Result<RwLockReadGuard<'_, World>, String> {
+        if let Some(reason) = self.backend.unready() {
+            return Err(reason);
+        }
+        let world = self.world();
+        match world.faults().first() {
+            Some(fault) => Err(fault.to_string()),
+            None => Ok(world),
+        }
+    }
+
+    /// Tells of every later change.
+    pub fn subscribe(&self) -> mpsc::UnboundedReceiver<Arc<Affected>> {
+        self.cache.subscribe()
+    }
+
+    pub async fn write(&self, write: &Write) -> Result<(), WriteError> {
+        self.backend.write(write).await
+    }
+}

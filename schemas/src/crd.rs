@@ -1,0 +1,115 @@
+//! Kindling's CustomResourceDefinitions, made from the Rust types and their comments.
+
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use serde_json::{Value, json};
+
+use crate::kinds::{BootConfigSpec, BootConfigStatus, BootProfile, Kind};
+
+pub fn all() -> Vec<Value> {
+    vec![boot_config(), boot_profile()]
+}
+
+fn boot_config() -> Value {
+    let mut crd = definition(
+        Kind::BootConfig,
+        "bootcfg",
+        "The first-boot configuration of one machine, or of many when it is shared. Kindling keeps a \
+         user-data Secret for it, which points at the rendered Ignition config.",
+        json!({"spec": schema::<BootConfigSpec>(), "status": schema::<BootConfigStatus>()}),
+    );
+    let version = &mut crd["spec"]["versions"][0];
+    version["subresources"] = json!({"status": {}});
+    version["schema"]["openAPIV3Schema"]["x-kubernetes-validations"] = json!([{
+        "rule": "(has(self.spec) && has(self.spec.shared) && self.spec.shared) == \
+                 (has(oldSelf.spec) && has(oldSelf.spec.shared) && oldSelf.spec.shared)",
+        "message": "spec.shared cannot change; make a new BootConfig",
+    }]);
+    version["additionalPrinterColumns"] = json!([
+        column("Pool", "string", ".spec.pool"),
+        column("Phase", "string", ".status.phase"),
+        column("Secret", "string", ".status.dataSecretName"),
+        column("Last fetch", "date", ".status.lastFetch.time"),
+        column("Age", "date", ".metadata.creationTimestamp"),
+    ]);
+    crd
+}
+
+fn boot_profile() -> Value {
+    let mut crd = definition(
+        Kind::BootProfile,
+        "bootprof",
+        "Settings for every BootConfig of this namespace that the selector matches. Profiles apply after \
+         the pool, in the order of their names, and before the BootConfig's own settings.",
+        json!({"spec": schema::<BootProfile>()}),
+    );
+    crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["required"] = json!(["spec"]);
+    crd
+}
+
+fn column(name: &str, kind: &str, path: &str) -> Value {
+    json!({"name": name, "type": kind, "jsonPath": path})
+}
+
+fn definition(kind: Kind, short_name: &str, description: &str, properties: Value) -> Value {
+    let (group, version) = kind.api_version().split_once('/').unwrap_or_default();
+    json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("{}.{group}", kind.plural())},
+        "spec": {
+            "group": group,
+            "scope": "Namespaced",
+            "names": {
+                "kind": kind.name(),
+                "listKind": format!("{kind}List"),
+                "plural": kind.plural(),
+                "singular": kind.name().to_lowercase(),
+                "shortNames": [short_name],
+                "categories": ["kindling"],
+            },
+            "versions": [{
+                "name": version,
+                "served": true,
+                "storage": true,
+                "schema": {"openAPIV3Schema": {
+                    "type": "object",
+                    "description": description,
+                    "properties": properties,
+                }},
+            }],
+        },
+    })
+}
+
+/// The structural schema of a type.
+pub(crate) fn schema<T: JsonSchema>() -> Value {
+    let settings = SchemaSettings::openapi3().with(|settings| {
+        settings.inline_subschemas = true;
+        settings.meta_schema = None;
+    });
+    let mut schema = settings.into_generator().into_root_schema_for::<T>().to_value();
+    tidy(&mut schema);
+    schema
+}
+
+fn tidy(schema: &mut Value) {
+    let Some(fields) = schema.as_object_mut() else { return };
+    // Defaults apply after layering, so the API server must add none. Without `nullable`, it drops nulls.
+    for keyword in ["title", "default", "nullable"] {
+        fields.shift_remove(keyword);
+    }
+    if let Some(Value::Array(choices)) = fields.get_mut("enum") {
+        choices.retain(|choice| !choice.is_null());
+    }
+    if let Some(Value::String(description)) = fields.get_mut("description") {
+        *description = description.replace('\n', " ");
+    }
+    for (keyword, value) in fields {
+        match (keyword.as_str(), value) {
+            ("properties", Value::Object(properties)) => properties.values_mut().for_each(tidy),
+            ("items" | "additionalProperties", value) => tidy(value),
+            _ => {}
+        }
+    }
+}

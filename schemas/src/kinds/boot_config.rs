@@ -1,0 +1,52 @@
+//! BootConfig: the kind that every machine ends up as, whichever provider it came from.
+
+use std::sync::LazyLock;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Body, BootConfigStatus, Settings, decode};
+use crate::token::TokenState;
+use crate::{Diagnostic, Meta, crd};
+
+/// What the machine boots with.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct BootConfigSpec {
+    /// The MachineConfigPool whose config is the first layer. Optional.
+    pub pool: Option<String>,
+    /// One pointer for many machines, whose token never ends by itself. It cannot be changed.
+    shared: Option<bool>,
+    #[serde(flatten)]
+    pub settings: Settings,
+}
+
+#[derive(Debug)]
+pub struct BootConfig {
+    pub spec: BootConfigSpec,
+    pub status: BootConfigStatus,
+    /// `None` until a token has been issued.
+    pub token: Option<TokenState>,
+}
+
+impl BootConfig {
+    pub fn is_shared(&self) -> bool {
+        self.spec.shared == Some(true)
+    }
+
+    pub fn pool(&self) -> Option<&str> {
+        self.spec.pool.as_deref().filter(|pool| !pool.is_empty())
+    }
+}
+
+impl Body for BootConfig {
+    fn decode(object: &Value, meta: &Meta, problems: &mut Vec<Diagnostic>) -> Self {
+        static SCHEMA: LazyLock<Value> = LazyLock::new(crd::schema::<BootConfigSpec>);
+        Self {
+            spec: decode::spec(object, &SCHEMA, problems),
+            status: BootConfigStatus::deserialize(&object["status"]).unwrap_or_default(),
+            token: TokenState::read(meta),
+        }
+    }
+}

@@ -1,0 +1,38 @@
+//! A Machine of OpenShift's Machine API.
+
+use serde_json::Value;
+
+use super::Body;
+use super::decode::text;
+use crate::{Diagnostic, Meta};
+
+#[derive(Debug)]
+pub struct Machine {
+    pub user_data: Option<SecretReference>,
+    /// Whether the provider has made an instance, whose user data can no longer change.
+    pub launched: bool,
+}
+
+/// The Secret that the provider takes user data from.
+#[derive(Debug)]
+pub struct SecretReference {
+    /// The field under `spec.providerSpec.value`.
+    pub field: &'static str,
+    pub name: String,
+    pub namespace: Option<String>,
+}
+
+impl Body for Machine {
+    fn decode(object: &Value, _: &Meta, _: &mut Vec<Diagnostic>) -> Self {
+        let provider = &object["spec"]["providerSpec"]["value"];
+        let reference = |field: &'static str| {
+            let name = text(&provider[field], "/name")?;
+            Some(SecretReference { field, name, namespace: text(&provider[field], "/namespace") })
+        };
+        Self {
+            // Bare metal alone calls it `userData`.
+            user_data: reference("userDataSecret").or_else(|| reference("userData")),
+            launched: text(object, "/spec/providerID").or(text(object, "/status/nodeRef/name")).is_some(),
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! What a BootConfig or a BootProfile says about a machine.
+//!
+//! Every field is optional, so that a layer can leave it to another. The comments on the fields are what
+//! `kubectl explain` shows.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::RawJson;
+use crate::ignition::Spec;
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Settings {
+    /// The machine's hostname, written to /etc/hostname.
+    pub hostname: Option<String>,
+    /// Where the machine gets its time from.
+    pub time: Option<Time>,
+    /// The machine's network.
+    pub network: Option<Network>,
+    /// Public SSH keys for the user core. The keys of all layers add up.
+    pub ssh_authorized_keys: Option<Vec<String>>,
+    /// Any Ignition config, merged over the earlier layers by Ignition's rules.
+    pub ignition: Option<RawJson>,
+    /// How the pointer in the user-data Secret is written.
+    pub pointer: Option<Pointer>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Time {
+    /// Names or addresses of NTP servers.
+    pub servers: Option<Vec<String>>,
+    /// Names of NTP pools, each of which resolves to several servers.
+    pub pools: Option<Vec<String>>,
+    /// Keep the time servers that DHCP offers. Default: true.
+    #[serde(rename = "useDHCP")]
+    pub use_dhcp: Option<bool>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Network {
+    /// The desired state, in NMState's format. Interfaces merge across layers by name, and routes add up.
+    pub nmstate: Option<RawJson>,
+    /// Interfaces to match by MAC address, whatever the kernel calls them.
+    pub interfaces: Option<Vec<InterfaceMatch>>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct InterfaceMatch {
+    /// The interface's name in nmstate.
+    pub name: String,
+    /// Its MAC address, such as 52:54:00:aa:bb:cc.
+    pub mac_address: String,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Pointer {
+    /// The pointer's Ignition spec, which must not be newer than the boot image's. Default: 3.2.0.
+    #[schemars(with = "Option<String>", extend("enum" = Spec::ALL))]
+    pub ignition_version: Option<Spec>,
+}

@@ -1,0 +1,94 @@
+//! The status of a BootConfig. The server writes the fetches and refusals, and the controller the rest.
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// What has happened to the machine's first boot so far.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct BootConfigStatus {
+    /// A summary for display. Programs should read the conditions.
+    pub phase: Option<Phase>,
+    /// The user-data Secret, in this namespace.
+    pub data_secret_name: Option<String>,
+    /// Ready says that the Secret is usable, and ConfigValid that the config can be served.
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
+    /// The latest complete download of the config by Ignition.
+    pub last_fetch: Option<Fetch>,
+    /// The latest request that got no config. Repeats of one reason are recorded every ten minutes.
+    pub last_refusal: Option<Refusal>,
+}
+
+impl BootConfigStatus {
+    pub fn condition(&self, kind: &str) -> Option<&Condition> {
+        self.conditions.iter().find(|condition| condition.kind == kind)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub enum Phase {
+    Pending,
+    Issued,
+    Fetched,
+    Joined,
+    Expired,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Condition {
+    /// What the condition is about.
+    #[serde(rename = "type")]
+    pub kind: String,
+    /// True, False or Unknown.
+    pub status: String,
+    /// Why, as one stable word.
+    pub reason: String,
+    /// Why, and what to do about it.
+    #[serde(default)]
+    pub message: String,
+    /// When the status last changed.
+    #[schemars(with = "String", extend("format" = "date-time"))]
+    pub last_transition_time: Timestamp,
+    /// The generation of the spec that this was worked out from.
+    #[serde(default)]
+    pub observed_generation: i64,
+}
+
+impl Condition {
+    pub fn is_true(&self) -> bool {
+        self.status == "True"
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Fetch {
+    /// When the download ended.
+    #[schemars(with = "String", extend("format" = "date-time"))]
+    pub time: Timestamp,
+    /// The IP address that it came from.
+    pub address: String,
+    /// The client's User-Agent, which names the release of Ignition.
+    pub client: String,
+    /// The Ignition spec that was served.
+    pub ignition_version: String,
+    /// Identifies the config that was served. Equal configs have equal hashes.
+    pub config_hash: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Refusal {
+    /// When the request came.
+    #[schemars(with = "String", extend("format" = "date-time"))]
+    pub time: Timestamp,
+    /// The IP address that it came from.
+    pub address: String,
+    /// Why it was refused, as one stable word.
+    pub reason: String,
+    /// Why it was refused, and what to do about it.
+    pub message: String,
+}

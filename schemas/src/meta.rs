@@ -1,0 +1,152 @@
+//! The part of an object's metadata that Kindling reads, in a form small enough to keep for a whole fleet.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::Value;
+
+use crate::Diagnostic;
+
+/// An object's namespace and name. The namespace of a cluster-scoped object is empty.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Key {
+    pub namespace: Arc<str>,
+    pub name: Arc<str>,
+}
+
+impl Key {
+    pub fn new(namespace: &str, name: &str) -> Self {
+        Self { namespace: namespace.into(), name: name.into() }
+    }
+
+    pub fn cluster(name: &str) -> Self {
+        Self::new("", name)
+    }
+
+    /// Another name in the same namespace.
+    pub fn sibling(&self, name: &str) -> Self {
+        Self { namespace: self.namespace.clone(), name: name.into() }
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &*self.namespace {
+            "" => f.write_str(&self.name),
+            namespace => write!(f, "{namespace}/{}", self.name),
+        }
+    }
+}
+
+/// Labels or annotations. A sorted slice, since a `BTreeMap` takes half a kilobyte for its first entry.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Pairs(Box<[(Box<str>, Box<str>)]>);
+
+impl Pairs {
+    pub fn get(&self, key: &str) -> Option<&str> {
+        let index = self.0.binary_search_by(|(k, _)| (**k).cmp(key)).ok()?;
+        self.0.get(index).map(|(_, value)| &**value)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(key, value)| (&**key, &**value))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+impl<K: Into<Box<str>>, V: Into<Box<str>>> FromIterator<(K, V)> for Pairs {
+    fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
+        let sorted: BTreeMap<_, _> = pairs.into_iter().map(|(k, v)| (k.into(), v.into())).collect();
+        Self(sorted.into_iter().collect())
+    }
+}
+
+impl Serialize for Pairs {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.iter())
+    }
+}
+
+/// An entry of `metadata.ownerReferences`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Owner {
+    pub api_version: String,
+    pub kind: String,
+    pub name: String,
+    pub uid: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub controller: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub block_owner_deletion: Option<bool>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Meta {
+    pub key: Key,
+    pub uid: String,
+    pub resource_version: String,
+    pub generation: i64,
+    pub created: Option<Timestamp>,
+    pub deleting: bool,
+    pub labels: Pairs,
+    pub annotations: Pairs,
+    pub owners: Vec<Owner>,
+}
+
+/// A second copy of the whole object, and for a Secret of its data.
+const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+impl Meta {
+    pub(crate) fn decode(meta: &Value, namespaced: bool, problems: &mut Vec<Diagnostic>) -> Self {
+        let text = |field: &str| meta[field].as_str().unwrap_or_default();
+        Self {
+            key: Key::new(if namespaced { text("namespace") } else { "" }, text("name")),
+            uid: text("uid").into(),
+            resource_version: text("resourceVersion").into(),
+            generation: meta["generation"].as_i64().unwrap_or_default(),
+            created: text("creationTimestamp").parse().ok(),
+            deleting: meta["deletionTimestamp"].is_string(),
+            labels: pairs(meta, "labels", problems),
+            annotations: pairs(meta, "annotations", problems),
+            owners: Vec::deserialize(&meta["ownerReferences"]).unwrap_or_default(),
+        }
+    }
+
+    pub fn label(&self, key: &str) -> Option<&str> {
+        self.labels.get(key)
+    }
+
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.annotations.get(key)
+    }
+}
+
+fn pairs(meta: &Value, field: &str, problems: &mut Vec<Diagnostic>) -> Pairs {
+    let mut wrong = |path: String, message: &str, mend: &str| {
+        problems.push(Diagnostic::error("WrongType", path, message, mend));
+    };
+    let map = match &meta[field] {
+        Value::Object(map) => map,
+        Value::Null => return Pairs::default(),
+        _ => {
+            wrong(format!("metadata.{field}"), "is not a map", "write it as `key: value` lines");
+            return Pairs::default();
+        }
+    };
+    let text = |(key, value): (&String, &Value)| match value {
+        Value::String(text) => (key.clone(), text.clone()),
+        Value::Null => (key.clone(), String::new()),
+        other => {
+            wrong(format!("metadata.{field}.{key}"), "is not a string", "put the value in quotes");
+            (key.clone(), other.to_string())
+        }
+    };
+    map.iter().filter(|(key, _)| *key != LAST_APPLIED).map(text).collect()
+}

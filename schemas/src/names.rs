@@ -1,0 +1,85 @@
+//! The names, labels and annotations that Kindling's parts agree on.
+
+use crate::sha256_hex;
+
+pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
+pub const KINDLING: &str = "kindling";
+/// Label: the pool of a Machine or a Secret.
+pub const POOL: &str = "kindling.dev/pool";
+/// Annotation on a Secret: the BootConfig that it belongs to.
+pub const BOOT_CONFIG: &str = "kindling.dev/boot-config";
+/// Annotation on a BootConfig: its [`crate::token::TokenState`].
+pub const TOKEN_STATE: &str = "kindling.dev/token-state";
+/// Annotation on a Machine and on its BootConfig. They belong together while the two are equal.
+pub const MACHINE_ID: &str = "kindling.dev/machine-id";
+pub const CA_SHA256: &str = "kindling.dev/ca-sha256";
+pub const CA_NOT_AFTER: &str = "kindling.dev/ca-not-after";
+pub const URL: &str = "kindling.dev/url";
+
+/// The Secret that a Machine names to ask for one of its own. It never exists.
+pub const PLACEHOLDER_SECRET: &str = "kindling-per-machine";
+/// The Secret with the CA's key, and the ConfigMap with its certificate.
+pub const CA: &str = "kindling-ca";
+pub const CA_BUNDLE_KEY: &str = "ca-bundle.crt";
+pub const SERVING_SECRET: &str = "kindling-serving";
+pub const SYSTEM_NAMESPACE: &str = "kindling-system";
+pub const SECRET_SUFFIX: &str = "-user-data";
+
+const MAX_NAME: usize = 253;
+const MAX_LABEL: usize = 63;
+
+/// The name of a BootConfig's Secret.
+pub fn secret_name(boot_config: &str) -> String {
+    shorten(boot_config, MAX_NAME - SECRET_SUFFIX.len()) + SECRET_SUFFIX
+}
+
+/// An object's name as a label's value.
+pub fn label_value(name: &str) -> String {
+    shorten(name, MAX_LABEL)
+}
+
+/// A hash stands in for the tail, so that names that differ only there stay distinct.
+fn shorten(name: &str, limit: usize) -> String {
+    const HASH: usize = 16;
+    if name.len() <= limit {
+        return name.into();
+    }
+    let head: String = name.chars().take(limit - HASH - 1).collect();
+    format!("{}-{:.HASH$}", head.trim_end_matches(['.', '-']), sha256_hex(name.as_bytes()))
+}
+
+/// Whether Kubernetes takes this as the name of an object. Such a name is safe in a URL and a file name.
+pub fn is_object_name(name: &str) -> bool {
+    let part = |part: &str| {
+        !part.is_empty()
+            && !part.starts_with('-')
+            && !part.ends_with('-')
+            && part.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit() || b == b'-')
+    };
+    name.len() <= MAX_NAME && name.split('.').all(part)
+}
+
+pub fn is_namespace(name: &str) -> bool {
+    name.len() <= MAX_LABEL && !name.contains('.') && is_object_name(name)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn derived_names_stay_valid_and_distinct() {
+        let names: Vec<String> = [1, 63, 64, 243, 244, 253]
+            .into_iter()
+            .flat_map(|n| ["a".repeat(n), "a".repeat(n - 1) + "b", format!("{:.1$}c", "a.".repeat(n), n - 1)])
+            .collect();
+        let secrets: BTreeSet<_> = names.iter().map(|name| secret_name(name)).collect();
+        let labels: BTreeSet<_> = names.iter().map(|name| label_value(name)).collect();
+        assert_eq!((secrets.len(), labels.len()), (names.len(), names.len()));
+        assert!(secrets.iter().all(|name| is_object_name(name)));
+        assert!(labels.iter().all(|label| label.len() <= 63 && is_object_name(label)));
+        assert_eq!(secret_name(&"a".repeat(243)), "a".repeat(243) + "-user-data");
+    }
+}

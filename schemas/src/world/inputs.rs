@@ -1,0 +1,71 @@
+//! Which objects make up one machine.
+
+use std::sync::Arc;
+
+use super::{PoolInputs, World};
+use crate::kinds::{BootConfig, BootProfile, Object, Settings};
+use crate::{Diagnostic, Digest};
+
+/// All that a machine's config is rendered from. It borrows nothing, so rendering holds no lock.
+pub struct MachineInputs {
+    pub config: Arc<Object<BootConfig>>,
+    pub pool: Option<Arc<PoolInputs>>,
+    profiles: Vec<Arc<Object<BootProfile>>>,
+    /// Layers that are named but missing, and what was wrong with those that were found.
+    pub problems: Vec<Diagnostic>,
+}
+
+/// One object's settings.
+pub struct Layer<'a> {
+    /// The object, as a diagnostic names it.
+    pub object: String,
+    /// Where in that object the settings are, such as `spec`.
+    pub field: &'a str,
+    pub settings: &'a Settings,
+}
+
+impl MachineInputs {
+    /// The layers above the pool's. Later ones win.
+    pub fn layers(&self) -> Vec<Layer<'_>> {
+        let layer = |object, settings| Layer { object, field: "spec", settings };
+        let profiles = self.profiles.iter().map(|profile| layer(profile.to_string(), &profile.body.settings));
+        profiles.chain([layer(self.config.to_string(), &self.config.body.spec.settings)]).collect()
+    }
+
+    /// A setting as the last layer that gives it has it.
+    pub fn setting<'a, T>(&'a self, read: impl Fn(&'a Settings) -> Option<T>) -> Option<T> {
+        read(&self.config.body.spec.settings)
+            .or_else(|| self.profiles.iter().rev().find_map(|profile| read(&profile.body.settings)))
+    }
+
+    /// Equal inputs have equal digests.
+    pub fn digest(&self) -> Digest {
+        let profiles: Vec<_> = self.profiles.iter().map(|profile| profile.digest).collect();
+        Digest::of(&(self.config.digest, self.pool.as_ref().map(|pool| pool.digest), profiles, &self.problems))
+    }
+}
+
+impl World {
+    pub fn inputs(&self, config: Arc<Object<BootConfig>>) -> MachineInputs {
+        let mut problems = config.problems.clone();
+        let pool = config.body.pool().and_then(|name| {
+            let pool = self.pool_for(&config.meta.key.namespace, name);
+            pool.map_err(|problem| problems.push(problem.under("spec.pool").of(&config))).ok()
+        });
+        let profiles = self.profiles_of(&config.meta);
+        problems.extend(profiles.iter().flat_map(|profile| profile.problems.iter().cloned()));
+        MachineInputs { config, pool, profiles, problems }
+    }
+
+    fn pool_for(&self, namespace: &str, name: &str) -> Result<Arc<PoolInputs>, Diagnostic> {
+        if self.access.everywhere || self.access.namespaces.contains(namespace) {
+            return self.pool(name);
+        }
+        Err(Diagnostic::error(
+            "PoolForbidden",
+            "",
+            format!("namespace {namespace} may not use pools, which hold the cluster's own credentials"),
+            "remove the field, or move the BootConfig to a --pool-namespace",
+        ))
+    }
+}

@@ -1,0 +1,130 @@
+//! Every input object as one indexed value.
+//!
+//! The indexes are kept up to date as objects change, so that an event about one machine costs work for
+//! that machine alone, and [`World::apply`] can say whom a change concerns.
+
+mod inputs;
+mod pools;
+mod profiles;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+pub use self::inputs::{Layer, MachineInputs};
+pub use self::pools::PoolInputs;
+use self::profiles::ProfileIndex;
+use crate::kinds::{AnyObject, Body, BootConfig, BootProfile, Kind, Object, downcast};
+use crate::{Diagnostic, Key};
+
+/// Where BootConfigs may use pools, which hold the cluster's own credentials.
+#[derive(Clone, Debug)]
+pub struct PoolAccess {
+    /// Each of these also gets a shared BootConfig for every pool.
+    pub namespaces: BTreeSet<String>,
+    /// True for a folder, all of which has one author.
+    pub everywhere: bool,
+}
+
+pub enum Change {
+    Put(AnyObject),
+    Remove(Kind, Key),
+}
+
+/// What a batch of changes touched.
+#[derive(Debug, Default)]
+pub struct Affected {
+    /// The objects that were put or removed.
+    pub objects: Vec<(Kind, Key)>,
+    /// The BootConfigs that were put or removed, or one of whose inputs changed.
+    pub boot_configs: BTreeSet<Key>,
+}
+
+pub struct World {
+    access: PoolAccess,
+    objects: BTreeMap<Kind, BTreeMap<Key, AnyObject>>,
+    pools: BTreeMap<Arc<str>, Arc<PoolInputs>>,
+    profiles: ProfileIndex,
+    faults: Vec<Diagnostic>,
+}
+
+impl World {
+    pub fn new(access: PoolAccess) -> Self {
+        let (objects, pools, profiles, faults) = Default::default();
+        Self { access, objects, pools, profiles, faults }
+    }
+
+    pub fn pool_access(&self) -> &PoolAccess {
+        &self.access
+    }
+
+    pub fn get<T: Body>(&self, key: &Key) -> Option<Arc<Object<T>>> {
+        downcast(self.get_any(T::KIND, key)?)
+    }
+
+    pub fn get_any(&self, kind: Kind, key: &Key) -> Option<&AnyObject> {
+        self.objects.get(&kind)?.get(key)
+    }
+
+    /// In the order of their keys.
+    pub fn all<T: Body>(&self) -> impl Iterator<Item = Arc<Object<T>>> {
+        self.all_any(T::KIND).filter_map(downcast)
+    }
+
+    pub fn all_any(&self, kind: Kind) -> impl Iterator<Item = &AnyObject> {
+        self.objects.get(&kind).into_iter().flat_map(BTreeMap::values)
+    }
+
+    pub fn in_namespace<T: Body>(&self, namespace: &str) -> impl Iterator<Item = Arc<Object<T>>> {
+        let table = self.objects.get(&T::KIND).into_iter();
+        table
+            .flat_map(move |table| table.range(Key::new(namespace, "")..))
+            .take_while(move |(key, _)| *key.namespace == *namespace)
+            .filter_map(|(_, object)| downcast(object))
+    }
+
+    /// Input that could not be read as objects at all, such as a file with a syntax error. It may have held
+    /// a layer of any machine, so nothing is served or planned while there is one.
+    pub fn faults(&self) -> &[Diagnostic] {
+        &self.faults
+    }
+
+    pub fn set_faults(&mut self, faults: Vec<Diagnostic>) {
+        self.faults = faults;
+    }
+
+    pub fn apply(&mut self, changes: impl IntoIterator<Item = Change>) -> Affected {
+        let mut affected = Affected::default();
+        let mut profiles = Vec::new();
+        let mut pools_changed = false;
+        for change in changes {
+            let (kind, key, new) = match change {
+                Change::Put(object) => (object.kind(), object.meta().key.clone(), Some(object)),
+                Change::Remove(kind, key) => (kind, key, None),
+            };
+            let table = self.objects.entry(kind).or_default();
+            let old = match &new {
+                Some(object) => table.insert(key.clone(), object.clone()),
+                None => table.remove(&key),
+            };
+            let differs = old.as_ref().map(|old| old.digest()) != new.as_ref().map(|new| new.digest());
+            match kind {
+                Kind::BootConfig => drop(affected.boot_configs.insert(key.clone())),
+                Kind::BootProfile if differs => {
+                    let [old, new] = [old, new].map(|object| downcast::<BootProfile>(&object?));
+                    self.profiles.replace(old.as_deref(), new.as_deref());
+                    profiles.extend(old.into_iter().chain(new));
+                }
+                Kind::Pool | Kind::MachineConfig => pools_changed |= differs,
+                _ => {}
+            }
+            affected.objects.push((kind, key));
+        }
+        affected.boot_configs.extend(self.users_of_profiles(&profiles));
+        if pools_changed {
+            let pools = self.reindex_pools();
+            let users = self.all::<BootConfig>().filter(|config| config.body.pool().is_some_and(&pools));
+            affected.boot_configs.extend(users.map(|config| config.meta.key.clone()));
+        }
+        affected
+    }
+}

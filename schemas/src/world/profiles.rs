@@ -1,0 +1,66 @@
+//! Finds the profiles of a machine without trying every selector.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+
+use super::World;
+use crate::kinds::{BootConfig, BootProfile, Object};
+use crate::{Key, Meta};
+
+/// The namespace, and a label that the profile requires. Profiles that require none share a bucket.
+type Bucket = (Arc<str>, Option<(String, String)>);
+
+#[derive(Default)]
+pub(super) struct ProfileIndex(HashMap<Bucket, BTreeSet<Key>>);
+
+impl ProfileIndex {
+    pub(super) fn replace(&mut self, old: Option<&Object<BootProfile>>, new: Option<&Object<BootProfile>>) {
+        if let Some(old) = old {
+            let bucket = bucket(old);
+            if let Some(keys) = self.0.get_mut(&bucket)
+                && keys.remove(&old.meta.key)
+                && keys.is_empty()
+            {
+                self.0.remove(&bucket);
+            }
+        }
+        if let Some(new) = new {
+            self.0.entry(bucket(new)).or_default().insert(new.meta.key.clone());
+        }
+    }
+}
+
+fn bucket(profile: &Object<BootProfile>) -> Bucket {
+    let label = profile.body.selector.as_ref().and_then(|selector| selector.first_label());
+    (profile.meta.key.namespace.clone(), label.map(|(key, value)| (key.into(), value.into())))
+}
+
+fn selects(profile: &Object<BootProfile>, config: &Meta) -> bool {
+    profile.body.selector.as_ref().is_none_or(|selector| selector.matches(&config.labels))
+}
+
+impl World {
+    /// In the order of their names.
+    pub(super) fn profiles_of(&self, config: &Meta) -> Vec<Arc<Object<BootProfile>>> {
+        let labels = config.labels.iter().map(|(key, value)| Some((key.into(), value.into())));
+        let buckets = labels.chain([None]).map(|label| (config.key.namespace.clone(), label));
+        let keys: BTreeSet<_> = buckets.filter_map(|bucket| self.profiles.0.get(&bucket)).flatten().collect();
+        keys.into_iter().filter_map(|key| self.get(key)).filter(|profile| selects(profile, config)).collect()
+    }
+
+    /// May name too many: past a few profiles, it is cheaper to name their whole namespace.
+    pub(super) fn users_of_profiles(&self, profiles: &[Arc<Object<BootProfile>>]) -> Vec<Key> {
+        const FEW: usize = 8;
+        let mut by_namespace = BTreeMap::<_, Vec<_>>::new();
+        for profile in profiles {
+            by_namespace.entry(&*profile.meta.key.namespace).or_default().push(profile);
+        }
+        let mut users = Vec::new();
+        for (namespace, profiles) in by_namespace {
+            let uses = |config: &Meta| profiles.len() > FEW || profiles.iter().any(|p| selects(p, config));
+            let configs = self.in_namespace::<BootConfig>(namespace).filter(|config| uses(&config.meta));
+            users.extend(configs.map(|config| config.meta.key.clone()));
+        }
+        users
+    }
+}

@@ -1,0 +1,94 @@
+//! The back end for a Kubernetes cluster.
+
+mod api;
+mod feed;
+mod scope;
+mod watch;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::BoxFuture;
+use kindling_schemas::world::PoolAccess;
+use kindling_schemas::{Op, Write};
+use kube::config::{KubeConfigOptions, Kubeconfig};
+
+use self::api::{Api, ApiError};
+use self::feed::Feed;
+pub use self::scope::Scope;
+use crate::cache::Cache;
+use crate::{Backend, Store, WriteError};
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot find a cluster: {0}; give --kubeconfig, or set KUBECONFIG")]
+pub struct ConnectError(String);
+
+/// A way to reach an API server. Nothing is sent until it is used.
+#[derive(Clone)]
+pub struct Cluster {
+    api: Api,
+}
+
+impl Cluster {
+    /// Looks where kubectl would, and then for a pod's own credentials.
+    pub async fn connect(kubeconfig: Option<PathBuf>) -> Result<Self, ConnectError> {
+        let failed = |error: &dyn std::error::Error| ConnectError(error.to_string());
+        let mut config = match kubeconfig {
+            Some(path) => {
+                let file = Kubeconfig::read_from(path).map_err(|error| failed(&error))?;
+                let config = kube::Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await;
+                config.map_err(|error| failed(&error))?
+            }
+            None => kube::Config::infer().await.map_err(|error| failed(&error))?,
+        };
+        // Callers plan again from fresh state, which beats repeating an old request.
+        config.default_retry = false;
+        let client = kube::Client::try_from(config).map_err(|error| failed(&error))?;
+        Ok(Self { api: Api::new(client) })
+    }
+
+    /// Starts to follow the scopes. The store is not ready until all have been read, nor once any has gone
+    /// unconfirmed for `max_staleness`.
+    pub fn watch(&self, scopes: Vec<Scope>, access: PoolAccess, max_staleness: Duration) -> Store {
+        let cache = Arc::new(Cache::new(access));
+        let feed = Arc::new(Feed::new(cache.clone(), scopes.clone(), max_staleness));
+        for (id, scope) in scopes.into_iter().enumerate() {
+            tokio::spawn(watch::follow(self.api.clone(), feed.clone(), id, scope, max_staleness));
+        }
+        Store { cache, backend: Arc::new(ClusterBackend { api: self.api.clone(), feed }) }
+    }
+}
+
+struct ClusterBackend {
+    api: Api,
+    feed: Arc<Feed>,
+}
+
+impl ClusterBackend {
+    async fn carry_out(&self, write: &Write) -> Result<(), WriteError> {
+        match (self.api.write(write).await, &write.op) {
+            (Ok(_), Op::ConfirmAbsent) => return Err(WriteError::Conflict),
+            (Err(ApiError::NotFound(_)), Op::ConfirmAbsent) | (Ok(_), Op::Event { .. }) => {}
+            (Ok(_) | Err(ApiError::NotFound(_)), Op::Delete { uid }) => {
+                self.feed.deleted(write.kind, &write.key, uid);
+            }
+            (Ok(object), _) => self.feed.written(write.kind.decode(&object)),
+            (Err(ApiError::Conflict), _) | (Err(ApiError::NotFound(_)), Op::Patch(_) | Op::PatchStatus(_)) => {
+                return Err(WriteError::Conflict);
+            }
+            (Err(error), _) => return Err(WriteError::Failed(error.to_string())),
+        }
+        Ok(())
+    }
+}
+
+impl Backend for ClusterBackend {
+    fn write<'a>(&'a self, write: &'a Write) -> BoxFuture<'a, Result<(), WriteError>> {
+        Box::pin(self.carry_out(write))
+    }
+
+    fn unready(&self) -> Option<String> {
+        self.feed.unready()
+    }
+}

@@ -1,0 +1,177 @@
+//! Lists and watches one scope, for ever.
+//!
+//! kube's watcher does not tell when a quiet watch was last known to be alive, nor the version of a list.
+//! The limit on staleness needs the first, and caching our own writes needs the second.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::{AsyncBufReadExt, TryStreamExt};
+use kindling_schemas::Key;
+use kindling_schemas::kinds::{AnyObject, Kind};
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+use tracing::{debug, info, warn};
+
+use super::Scope;
+use super::api::{Api, ApiError};
+use super::feed::{Feed, number};
+
+const RETRY: Duration = Duration::from_secs(1);
+/// How often to look for a kind that the cluster lacks.
+const PROBE: Duration = Duration::from_secs(3);
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Metadata {
+    namespace: String,
+    name: String,
+    uid: String,
+    resource_version: String,
+    #[serde(rename = "continue")]
+    next_page: String,
+}
+
+#[derive(Deserialize)]
+struct Head {
+    #[serde(default)]
+    metadata: Metadata,
+}
+
+#[derive(Deserialize)]
+struct Page<'a> {
+    metadata: Metadata,
+    #[serde(borrow)]
+    items: Option<Vec<&'a RawValue>>,
+}
+
+#[derive(Deserialize)]
+struct Event<'a> {
+    #[serde(rename = "type")]
+    kind: &'a str,
+    #[serde(borrow)]
+    object: &'a RawValue,
+}
+
+struct Watch {
+    api: Api,
+    feed: Arc<Feed>,
+    id: usize,
+    scope: Scope,
+}
+
+pub(super) async fn follow(api: Api, feed: Arc<Feed>, id: usize, scope: Scope, max_staleness: Duration) {
+    // Each new watch request confirms that the API server is there.
+    let seconds = u32::try_from((max_staleness.as_secs() / 3).clamp(1, 60)).unwrap_or(60);
+    let watch = Watch { api, feed, id, scope };
+    let (feed, scope) = (&watch.feed, &watch.scope);
+    let mut absent = false;
+    loop {
+        let error = match watch.list().await {
+            Ok(version) => {
+                if std::mem::take(&mut absent) {
+                    info!("the cluster now has {scope}");
+                }
+                match watch.stream(version, seconds).await {
+                    Ok(()) => {
+                        feed.broke(id, "reading it again");
+                        continue;
+                    }
+                    Err(error) => error.to_string(),
+                }
+            }
+            Err(ApiError::NotFound(_)) if scope.is_optional() => {
+                if !std::mem::replace(&mut absent, true) {
+                    debug!("the cluster has no {scope}");
+                }
+                feed.listed(id, scope, Vec::new(), 0);
+                tokio::time::sleep(PROBE.min(max_staleness / 3)).await;
+                continue;
+            }
+            Err(ApiError::NotFound(_)) => "the CRD is missing; run `kindling crds | kubectl apply -f -`".into(),
+            Err(error) => error.to_string(),
+        };
+        if feed.broke(id, &error) {
+            warn!("cannot watch {scope}: {error}");
+        }
+        tokio::time::sleep(RETRY).await;
+    }
+}
+
+impl Watch {
+    /// Returns the version to watch from.
+    async fn list(&self) -> Result<String, ApiError> {
+        let (mut objects, mut next_page) = (Vec::new(), None);
+        loop {
+            let text = self.api.list(&self.scope, next_page).await?;
+            let page: Page = serde_json::from_str(&text)?;
+            for item in page.items.into_iter().flatten() {
+                let Head { metadata: meta } = serde_json::from_str(item.get())?;
+                let same = |cached: &AnyObject| {
+                    cached.meta().uid == meta.uid && cached.meta().resource_version == meta.resource_version
+                };
+                let cached = self.feed.cached(self.scope.kind, &meta.key()).filter(same);
+                objects.push(cached.unwrap_or_else(|| decode(self.scope.kind, item)));
+            }
+            if page.metadata.next_page.is_empty() {
+                let version = page.metadata.resource_version;
+                self.feed.listed(self.id, &self.scope, objects, number(&version));
+                return Ok(version);
+            }
+            next_page = Some(page.metadata.next_page);
+        }
+    }
+
+    /// Returns `Ok` when the server has forgotten `version`, which calls for a new list.
+    async fn stream(&self, mut version: String, seconds: u32) -> Result<(), ApiError> {
+        loop {
+            let mut lines = pin!(self.api.watch(&self.scope, &version, seconds).await?.lines());
+            self.feed.confirm(self.id);
+            let silence = Duration::from_secs(u64::from(seconds) + 15);
+            let lost = |cause: &dyn std::fmt::Display| ApiError::Other(format!("the watch broke: {cause}"));
+            while let Some(line) = tokio::time::timeout(silence, lines.try_next())
+                .await
+                .map_err(|error| lost(&error))?
+                .map_err(|error| lost(&error))?
+            {
+                let event: Event = serde_json::from_str(&line)?;
+                if event.kind == "ERROR" {
+                    let status: Value = serde_json::from_str(event.object.get())?;
+                    return if status["code"] == 410 { Ok(()) } else { Err(lost(&status["message"])) };
+                }
+                let Head { metadata: meta } = serde_json::from_str(event.object.get())?;
+                if event.kind != "BOOKMARK" {
+                    let object = || (event.kind != "DELETED").then(|| decode(self.scope.kind, event.object));
+                    let slot = (self.scope.kind, meta.key());
+                    self.feed.observed(self.id, slot, number(&meta.resource_version), object);
+                }
+                version = meta.resource_version;
+            }
+            // A server that is shutting down ends every watch at once.
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+    }
+}
+
+impl Metadata {
+    fn key(&self) -> Key {
+        Key::new(&self.namespace, &self.name)
+    }
+}
+
+fn decode(kind: Kind, object: &RawValue) -> AnyObject {
+    kind.decode(&serde_json::from_str(object.get()).unwrap_or_else(|_| too_deep(object)))
+}
+
+/// An object nested past the parser's limit keeps its metadata and gets a spec that no kind accepts. Its
+/// users are then refused, and the watch goes on.
+fn too_deep(object: &RawValue) -> Value {
+    #[derive(Default, Deserialize)]
+    struct Shell {
+        metadata: Value,
+    }
+    let shell: Shell = serde_json::from_str(object.get()).unwrap_or_default();
+    serde_json::json!({"metadata": shell.metadata, "spec": "nested more than 128 levels deep"})
+}
