@@ -110,6 +110,20 @@ pub fn has_errors(diagnostics: &[Diagnostic]) -> bool {
     diagnostics.iter().any(Diagnostic::is_error)
 }
 
+/// The first few problems on one line of bounded length, for a condition, an Event or an HTTP body.
+pub fn summary<'a>(problems: impl IntoIterator<Item = &'a Diagnostic>) -> String {
+    const SHOWN: usize = 3;
+    const CHARACTERS_EACH: usize = 600;
+    let mut problems = problems.into_iter();
+    let line = |problem: &Diagnostic| problem.to_string().chars().take(CHARACTERS_EACH).collect::<String>();
+    let mut lines: Vec<_> = problems.by_ref().take(SHOWN).map(line).collect();
+    match problems.count() {
+        0 => {}
+        more => lines.push(format!("and {more} more, which `kindling check` lists")),
+    }
+    lines.join(" | ")
+}
+
 /// The path of `field` inside `parent`. Either may be empty.
 pub fn child(parent: &str, field: &str) -> String {
     if parent.is_empty() || field.is_empty() || field.starts_with('[') {

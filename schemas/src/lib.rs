@@ -17,6 +17,6 @@ mod write;
 
 pub use diagnostic::{Diagnostic, Severity};
 pub use digest::{Digest, sha256_hex};
-pub use meta::{Key, Meta, Owner, Pairs};
+pub use meta::{Key, Meta, Owner, Pairs, whole_seconds};
 pub use world::World;
 pub use write::{Op, Write};

@@ -41,6 +41,11 @@ impl fmt::Display for Key {
     }
 }
 
+/// Kubernetes keeps times to the second.
+pub fn whole_seconds(time: Timestamp) -> Timestamp {
+    Timestamp::from_second(time.as_second()).unwrap_or(time)
+}
+
 /// Labels or annotations. A sorted slice, since a `BTreeMap` takes half a kilobyte for its first entry.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Pairs(Box<[(Box<str>, Box<str>)]>);

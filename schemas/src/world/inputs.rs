@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::{PoolInputs, World};
+use crate::ignition::Spec;
 use crate::kinds::{BootConfig, BootProfile, Object, Settings};
 use crate::{Diagnostic, Digest};
 
@@ -36,6 +37,11 @@ impl MachineInputs {
     pub fn setting<'a, T>(&'a self, read: impl Fn(&'a Settings) -> Option<T>) -> Option<T> {
         read(&self.config.body.spec.settings)
             .or_else(|| self.profiles.iter().rev().find_map(|profile| read(&profile.body.settings)))
+    }
+
+    /// The default is what OpenShift's installer writes, and Ignition has read since release 2.7.
+    pub fn pointer_spec(&self) -> Spec {
+        self.setting(|settings| settings.pointer.as_ref()?.ignition_version).unwrap_or(Spec::V3_2)
     }
 
     /// Equal inputs have equal digests.
