@@ -66,7 +66,9 @@ pub(crate) fn unknown_field<'a>(
 ) -> Diagnostic {
     let mend = match nearest(name, known.clone()) {
         Some(meant) => format!("write `{meant}`"),
-        None => format!("check its indentation; the fields here are {}", known.collect::<Vec<_>>().join(", ")),
+        None => {
+            format!("check its indentation; the fields here are {}", known.collect::<Vec<_>>().join(", "))
+        }
     };
     Diagnostic::error("UnknownField", path, "is not a known field", mend)
 }

@@ -56,6 +56,11 @@ impl Write {
         Self::to(object, Op::Delete { uid: object.meta.uid.clone() })
     }
 
+    /// Changes nothing, and fails unless this is the latest version of the object.
+    pub fn confirm<T>(object: &Object<T>) -> Self {
+        Self::patch(object, json!({}))
+    }
+
     pub fn confirm_absent(kind: Kind, key: &Key) -> Self {
         Self { kind, key: key.clone(), op: Op::ConfirmAbsent }
     }

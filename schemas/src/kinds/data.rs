@@ -40,7 +40,12 @@ impl Data {
                 match bytes {
                     Ok(bytes) => entries.push((key.clone(), bytes)),
                     Err((message, mend)) => {
-                        problems.push(Diagnostic::error("WrongType", format!("{field}.{key}"), message, mend));
+                        problems.push(Diagnostic::error(
+                            "WrongType",
+                            format!("{field}.{key}"),
+                            message,
+                            mend,
+                        ));
                     }
                 }
             }

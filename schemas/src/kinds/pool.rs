@@ -39,7 +39,8 @@ pub struct MachineConfig {
 impl Body for MachineConfig {
     fn decode(object: &Value, _: &Meta, problems: &mut Vec<Diagnostic>) -> Self {
         static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
-            let (text, list) = (json!({"type": "string"}), json!({"type": "array", "items": {"type": "string"}}));
+            let (text, list) =
+                (json!({"type": "string"}), json!({"type": "array", "items": {"type": "string"}}));
             json!({"type": "object", "properties": {
                 "config": {"type": "object"}, "kernelArguments": list, "extensions": list,
                 "fips": {"type": "boolean"}, "kernelType": text, "osImageURL": text,

@@ -47,7 +47,12 @@ impl MachineInputs {
     /// Equal inputs have equal digests.
     pub fn digest(&self) -> Digest {
         let profiles: Vec<_> = self.profiles.iter().map(|profile| profile.digest).collect();
-        Digest::of(&(self.config.digest, self.pool.as_ref().map(|pool| pool.digest), profiles, &self.problems))
+        Digest::of(&(
+            self.config.digest,
+            self.pool.as_ref().map(|pool| pool.digest),
+            profiles,
+            &self.problems,
+        ))
     }
 }
 

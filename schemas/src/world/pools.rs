@@ -31,8 +31,10 @@ impl World {
 
     /// Returns a test for the names whose users are affected.
     pub(super) fn reindex_pools(&mut self) -> impl Fn(&str) -> bool + use<> {
-        let pools: BTreeMap<_, _> =
-            self.all::<Pool>().map(|pool| (pool.meta.key.name.clone(), Arc::new(self.gather(pool)))).collect();
+        let pools: BTreeMap<_, _> = self
+            .all::<Pool>()
+            .map(|pool| (pool.meta.key.name.clone(), Arc::new(self.gather(pool))))
+            .collect();
         let same = |name: &&Arc<str>| {
             self.pools.get(*name).map(|old| old.digest) == pools.get(*name).map(|new| new.digest)
         };

@@ -9,7 +9,9 @@ use futures::AsyncBufRead;
 use jiff::Timestamp;
 use kindling_schemas::kinds::Kind;
 use kindling_schemas::{Op, Write, names};
-use kube::api::{DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams, Preconditions, WatchParams};
+use kube::api::{
+    DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams, Preconditions, WatchParams,
+};
 use kube::core::Request;
 use serde_json::{Value, json};
 
@@ -64,9 +66,17 @@ impl Api {
     }
 
     /// One page of a list, as JSON.
-    pub(super) async fn list(&self, scope: &Scope, continue_token: Option<String>) -> Result<String, ApiError> {
-        let params =
-            ListParams { field_selector: fields(scope), limit: Some(PAGE), continue_token, ..Default::default() };
+    pub(super) async fn list(
+        &self,
+        scope: &Scope,
+        continue_token: Option<String>,
+    ) -> Result<String, ApiError> {
+        let params = ListParams {
+            field_selector: fields(scope),
+            limit: Some(PAGE),
+            continue_token,
+            ..Default::default()
+        };
         self.send(of_kind(scope.kind, &scope.namespace).list(&params)).await
     }
 
@@ -77,7 +87,8 @@ impl Api {
         version: &str,
         seconds: u32,
     ) -> Result<impl AsyncBufRead + use<>, ApiError> {
-        let params = WatchParams { field_selector: fields(scope), timeout: Some(seconds), ..Default::default() };
+        let params =
+            WatchParams { field_selector: fields(scope), timeout: Some(seconds), ..Default::default() };
         let request = of_kind(scope.kind, &scope.namespace).watch(&params, version);
         in_time(self.client.request_stream(request.map_err(kube::Error::BuildRequest)?)).await
     }
@@ -89,7 +100,9 @@ impl Api {
         let request = match &write.op {
             Op::Create(object) => target.create(&posting, serde_json::to_vec(object)?),
             Op::Patch(patch) => target.patch(name, &patching, &Patch::Merge(patch)),
-            Op::PatchStatus(patch) => target.patch_subresource("status", name, &patching, &Patch::Merge(patch)),
+            Op::PatchStatus(patch) => {
+                target.patch_subresource("status", name, &patching, &Patch::Merge(patch))
+            }
             Op::Delete { uid } => {
                 let preconditions = Some(Preconditions { uid: Some(uid.clone()), resource_version: None });
                 target.delete(name, &DeleteParams { preconditions, ..DeleteParams::background() })

@@ -44,8 +44,14 @@ fn version(object: &AnyObject) -> u64 {
 
 impl Feed {
     pub(super) fn new(cache: Arc<Cache>, scopes: Vec<Scope>, max_staleness: Duration) -> Self {
-        let start = |scope| WatchState { scope, trouble: Some("not read yet".into()), confirmed: None, reached: 0 };
-        Self { cache, max_staleness, watches: Mutex::new(scopes.into_iter().map(start).collect()), held: Mutex::default() }
+        let start =
+            |scope| WatchState { scope, trouble: Some("not read yet".into()), confirmed: None, reached: 0 };
+        Self {
+            cache,
+            max_staleness,
+            watches: Mutex::new(scopes.into_iter().map(start).collect()),
+            held: Mutex::default(),
+        }
     }
 
     pub(super) fn unready(&self) -> Option<String> {
@@ -82,7 +88,9 @@ impl Feed {
         {
             let world = self.cache.world();
             let listed: HashSet<_> = objects.iter().map(|object| &object.meta().key).collect();
-            let gone = world.all_any(scope.kind).filter(|o| scope.contains(&***o) && !listed.contains(&o.meta().key));
+            let gone = world
+                .all_any(scope.kind)
+                .filter(|o| scope.contains(&***o) && !listed.contains(&o.meta().key));
             held.extend(gone.map(|object| ((scope.kind, object.meta().key.clone()), None)));
             for object in &objects {
                 let slot = (scope.kind, object.meta().key.clone());
@@ -146,7 +154,8 @@ impl Feed {
 
     fn release(&self, held: &mut BTreeMap<(Kind, Key), Option<AnyObject>>) {
         if !held.is_empty() {
-            let change = |((kind, key), object): (_, Option<_>)| object.map_or(Change::Remove(kind, key), Change::Put);
+            let change =
+                |((kind, key), object): (_, Option<_>)| object.map_or(Change::Remove(kind, key), Change::Put);
             self.cache.apply(std::mem::take(held).into_iter().map(change).collect(), None);
         }
     }

@@ -74,7 +74,8 @@ impl ClusterBackend {
                 self.feed.deleted(write.kind, &write.key, uid);
             }
             (Ok(object), _) => self.feed.written(write.kind.decode(&object)),
-            (Err(ApiError::Conflict), _) | (Err(ApiError::NotFound(_)), Op::Patch(_) | Op::PatchStatus(_)) => {
+            (Err(ApiError::Conflict), _)
+            | (Err(ApiError::NotFound(_)), Op::Patch(_) | Op::PatchStatus(_)) => {
                 return Err(WriteError::Conflict);
             }
             (Err(error), _) => return Err(WriteError::Failed(error.to_string())),

@@ -15,7 +15,11 @@ pub struct Scope {
 
 impl Scope {
     pub fn all(kind: Kind, namespace: &str) -> Self {
-        Self { kind, namespace: if kind.is_namespaced() { namespace.into() } else { String::new() }, name: None }
+        Self {
+            kind,
+            namespace: if kind.is_namespaced() { namespace.into() } else { String::new() },
+            name: None,
+        }
     }
 
     /// One object, which a Role can grant by name.

@@ -90,7 +90,9 @@ pub(super) async fn follow(api: Api, feed: Arc<Feed>, id: usize, scope: Scope, m
                 tokio::time::sleep(PROBE.min(max_staleness / 3)).await;
                 continue;
             }
-            Err(ApiError::NotFound(_)) => "the CRD is missing; run `kindling crds | kubectl apply -f -`".into(),
+            Err(ApiError::NotFound(_)) => {
+                "the CRD is missing; run `kindling crds | kubectl apply -f -`".into()
+            }
             Err(error) => error.to_string(),
         };
         if feed.broke(id, &error) {
