@@ -1,1 +1,41 @@
-//! End-to-end tests against real programs
+//! The harness for end-to-end tests: it starts real programs on loopback and talks to them.
+//!
+//! A test on a cluster starts from a [`Site`], and one without a cluster from a [`Folder`]. Both give
+//! out [`Pointer`]s, from which real Ignition boots. Helpers panic with what went wrong, and the logs of
+//! the test's processes follow. `docs/testing.md` has an example.
+
+mod api;
+mod cluster;
+mod crds;
+mod folder;
+mod http;
+mod ignition;
+mod judges;
+pub mod kind;
+mod kindling;
+pub mod manifests;
+mod pki;
+mod pointer;
+mod ports;
+mod process;
+mod programs;
+mod scratch;
+mod site;
+mod wait;
+
+pub use api::{Api, condition, secret_text};
+pub use cluster::Cluster;
+pub use crds::Crds;
+pub use folder::Folder;
+pub use http::{Request, Response};
+pub use ignition::{Boot, Root};
+pub use judges::{chronyd_parse, ignition_validate, nmcli_read};
+pub use kindling::{Endpoint, kindling};
+pub use pki::{Ca, KeyAndCert};
+pub use pointer::{IGNITION_ACCEPT, Pointer};
+pub use ports::free_port;
+pub use process::{Outcome, Process, Run};
+pub use programs::{program, repository, shared_data};
+pub use scratch::{scratch, write_file};
+pub use site::Site;
+pub use wait::{eventually, eventually_eq, eventually_ok};

@@ -1,0 +1,59 @@
+//! The binary under test.
+
+use std::env;
+use std::path::PathBuf;
+use std::process::Command;
+
+use crate::programs::variable;
+use crate::{Process, Request, free_port};
+
+fn binary() -> PathBuf {
+    let path = variable("KINDLING_BIN").unwrap_or_else(|| {
+        // A test executable is target/<profile>/deps/<name>.
+        let test = env::current_exe().expect("the path of this executable");
+        test.ancestors().nth(2).expect("a target folder").join("kindling")
+    });
+    assert!(path.is_file(), "{} is missing: run `cargo build`, or set KINDLING_BIN", path.display());
+    path
+}
+
+/// The `kindling` command, cut off from the developer's own cluster and settings.
+pub fn kindling() -> Command {
+    let mut command = Command::new(binary());
+    for (name, _) in env::vars_os() {
+        let text = name.to_string_lossy().to_uppercase();
+        if text.starts_with("KINDLING_") || text.starts_with("KUBERNETES_") || text.ends_with("_PROXY") {
+            command.env_remove(name);
+        }
+    }
+    command.env("KUBECONFIG", "/dev/null");
+    command
+}
+
+/// A reserved loopback address for one of Kindling's servers.
+#[derive(Clone)]
+pub struct Endpoint {
+    /// For `--listen`.
+    pub address: String,
+    /// For `--url`.
+    pub url: String,
+}
+
+impl Endpoint {
+    pub fn reserve() -> Self {
+        let address = format!("127.0.0.1:{}", free_port());
+        Self { url: format!("https://{address}"), address }
+    }
+
+    pub fn request(&self, path: &str, ca: &str) -> Request {
+        Request::get(format!("{}{path}", self.url)).trusting(ca)
+    }
+
+    /// Waits until `server` is ready here, with a certificate from the CA that `ca` then gives.
+    #[track_caller]
+    pub fn wait_ready(&self, server: &mut Process, mut ca: impl FnMut() -> Option<String>) {
+        server.wait_until("the server to be ready", || {
+            self.request("/readyz", &ca().ok_or("there is no CA yet")?).expecting(200)
+        });
+    }
+}
