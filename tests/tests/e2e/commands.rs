@@ -1,0 +1,107 @@
+//! The commands that need no cluster, on the example lab.
+
+use std::fs;
+use std::path::PathBuf;
+
+use kindling_tests::{
+    Folder, Run, chronyd_parse, ignition_validate, kindling, manifests, nmcli_read, repository,
+};
+use serde_json::Value;
+
+use crate::scenario::{broken_machine_config, small_pool};
+
+fn lab() -> PathBuf {
+    repository().join("deploy/examples/lab")
+}
+
+/// The lab's manifests of one kind, as namespace and name.
+fn in_lab(kind: &str) -> Vec<(String, String)> {
+    let files = fs::read_dir(lab()).unwrap().map(|entry| entry.unwrap().path());
+    let found: Vec<_> = files
+        .filter(|file| file.extension().is_some_and(|extension| extension == "yaml"))
+        .flat_map(|file| manifests::parse(&fs::read_to_string(file).unwrap()))
+        .filter(|object| object["kind"] == kind)
+        .map(|object| {
+            let field = |name: &str| object["metadata"][name].as_str().map(String::from);
+            (field("namespace").unwrap_or("default".into()), field("name").unwrap())
+        })
+        .collect();
+    assert!(!found.is_empty(), "the lab has no {kind}");
+    found
+}
+
+fn render(selector: &str, name: &str) -> String {
+    kindling().arg("render").arg(lab()).args([selector, name, "--spec", "3.3.0"]).run().success()
+}
+
+#[test]
+fn every_host_of_the_lab_boots_with_what_render_prints() {
+    let mut folder = Folder::empty();
+    folder.manifests = lab();
+    let _server = folder.start();
+    let mut keyfiles = 0;
+    for (namespace, name) in in_lab("BootConfig") {
+        let pointer = folder.pointer(&namespace, &name);
+        let rendered: Value =
+            serde_json::from_str(&render("--machine", &format!("{namespace}/{name}"))).unwrap();
+        assert_eq!(pointer.request().until_status(200).json(), rendered);
+
+        let root = pointer.boot();
+        assert!(!chronyd_parse(&root.read("/etc/chrony.conf")).unwrap().is_empty());
+        for keyfile in fs::read_dir(root.path("/etc/NetworkManager/system-connections")).into_iter().flatten()
+        {
+            let connection = nmcli_read(&fs::read_to_string(keyfile.unwrap().path()).unwrap());
+            assert!(connection.contains_key("connection.type"), "{connection:?}");
+            keyfiles += 1;
+        }
+    }
+    assert!(keyfiles > 0, "no host of the lab has a keyfile");
+}
+
+#[test]
+fn render_prints_a_valid_config_for_each_pool() {
+    for (_, pool) in in_lab("MachineConfigPool") {
+        ignition_validate(render("--pool", &pool)).unwrap();
+    }
+}
+
+#[test]
+fn render_of_an_unknown_machine_fails_and_prints_no_config() {
+    let outcome = kindling().arg("render").arg(lab()).args(["--machine", "no-such-host"]).run();
+    assert_eq!((outcome.code, &*outcome.stdout), (Some(1), ""));
+    assert!(outcome.stderr.contains("no-such-host"), "{}", outcome.stderr);
+}
+
+#[test]
+fn check_accepts_the_lab() {
+    kindling().arg("check").arg(lab()).run().success();
+}
+
+#[test]
+fn check_names_the_file_and_field_of_an_error() {
+    let folder = Folder::empty();
+    for object in small_pool("worker") {
+        folder.apply(&object);
+    }
+    let broken = folder.apply(&broken_machine_config("worker"));
+    let outcome = kindling().arg("check").arg(&folder.manifests).run();
+    assert_eq!(outcome.code, Some(1));
+    let said = outcome.stdout + &outcome.stderr;
+    assert!(said.contains(&*broken.file_name().unwrap().to_string_lossy()), "{said}");
+    assert!(said.contains("storage.files[0].path"), "{said}");
+}
+
+#[test]
+fn crds_prints_only_kindlings_own_kinds() {
+    let crds = manifests::parse(&kindling().arg("crds").run().success());
+    assert!(crds.iter().all(|crd| crd["spec"]["group"] == "kindling.dev"));
+    for kind in ["BootConfig", "BootProfile"] {
+        assert!(crds.iter().any(|crd| crd["spec"]["names"]["kind"] == kind), "no {kind}");
+    }
+}
+
+#[test]
+fn a_usage_error_exits_2() {
+    let outcome = kindling().arg("render").run();
+    assert_eq!((outcome.code, &*outcome.stdout), (Some(2), ""));
+}
