@@ -42,7 +42,6 @@ where
 pub(super) trait Keyed: 'static {
     type Key<'a>: Eq + Hash;
     /// What the key is called in a diagnostic.
-    #[expect(dead_code)]
     const KEY: &'static str;
 
     fn key(&self) -> Self::Key<'_>;

@@ -5,12 +5,14 @@
 
 mod at;
 mod data;
+mod json;
 mod lower;
 mod merge;
 mod parse;
 mod schema;
 mod shape;
 mod spec;
+mod spec2;
 mod validate;
 
 pub use data::{data_url, decode, file};

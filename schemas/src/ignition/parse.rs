@@ -1,9 +1,11 @@
 //! From JSON of any spec to the internal form.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 
 use super::at::quoted;
-use super::{Config, SPECIAL_MODE_BITS, Spec, schema, shape, validate};
+use super::{Config, SPECIAL_MODE_BITS, Spec, schema, shape, spec2, validate};
 use crate::diagnostic::{Diagnostic, has_errors};
 
 #[derive(Clone, Debug)]
@@ -17,11 +19,12 @@ pub struct Parsed {
 
 /// Reads a config and checks it by the rules of the spec that it declares.
 pub fn parse(value: &Value) -> Parsed {
-    let (spec, _version) = match declared_spec(value) {
+    let (spec, version) = match declared_spec(value) {
         Ok(declared) => declared,
         Err(problem) => return Parsed { config: None, spec: None, diagnostics: vec![problem] },
     };
-    let (config, mut diagnostics) = read(value, spec);
+    let (config, mut diagnostics) =
+        if spec == Spec::V2_2 { spec2::read(value, version) } else { read(value, spec) };
     drop_echoes(&mut diagnostics);
     let config = config.filter(|_| !has_errors(&diagnostics)).map(|config| lift(config, spec));
     Parsed { config, spec: Some(spec), diagnostics }
@@ -78,8 +81,7 @@ fn drop_echoes(diagnostics: &mut Vec<Diagnostic>) {
         field.split_once(']').map_or(field, |(entry, _)| entry)
     }
     let mistyped = diagnostics.iter().filter(|problem| problem.reason == shape::WRONG_TYPE);
-    let entries: std::collections::HashSet<_> =
-        mistyped.map(|problem| entry(&problem.field).to_owned()).collect();
+    let entries: HashSet<_> = mistyped.map(|problem| entry(&problem.field).to_owned()).collect();
     diagnostics.retain(|problem| {
         problem.reason == shape::WRONG_TYPE || !problem.is_error() || !entries.contains(entry(&problem.field))
     });

@@ -5,6 +5,7 @@ mod spec2;
 use serde_json::{Map, Value};
 
 use super::at::{At, quoted};
+use super::json::{is_unset, prune};
 use super::schema::{self, Field, Kind};
 use super::{Config, SPECIAL_MODE_BITS, Spec};
 use crate::Diagnostic;
@@ -84,6 +85,10 @@ impl Lowering {
                     self.require(field.since, &at.index(i), name_of(volume, kind), "a LUKS volume");
                 }
             }
+            // OpenShift's server refuses even an empty one here.
+            ("compression", ..) if self.spec == Spec::V2_2 => {
+                self.require(field.since, at, entry, field.name)
+            }
             _ if is_unset(value) => {}
             _ => self.require(field.since, at, entry, field.name),
         }
@@ -123,32 +128,5 @@ fn newer_value(field: &str, value: &Value) -> Option<(&'static str, Spec)> {
             Some(("a setuid, setgid or sticky bit", Spec::V3_6))
         }
         _ => None,
-    }
-}
-
-fn is_unset(value: &Value) -> bool {
-    match value {
-        Value::Null => true,
-        Value::Bool(set) => !set,
-        Value::Number(_) => false,
-        Value::String(text) => text.is_empty(),
-        Value::Array(items) => items.is_empty(),
-        Value::Object(map) => map.values().all(is_unset),
-    }
-}
-
-/// Removes nulls, empty objects and empty lists, innermost first. Says whether anything is left.
-fn prune(value: &mut Value) -> bool {
-    match value {
-        Value::Null => false,
-        Value::Array(items) => {
-            items.retain_mut(prune);
-            !items.is_empty()
-        }
-        Value::Object(map) => {
-            map.retain(|_, value| prune(value));
-            !map.is_empty()
-        }
-        _ => true,
     }
 }

@@ -4,8 +4,9 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
-use super::{Lowering, is_unset, prune};
+use super::Lowering;
 use crate::ignition::at::At;
+use crate::ignition::json::{drop_unset, entries, prune, set, take};
 use crate::ignition::{Config, Spec};
 
 /// Reports what spec 2.2 has fields for and still cannot say.
@@ -64,7 +65,13 @@ pub(super) fn rewrite(config: &mut Value) {
     if let Some(Value::Array(files)) = config.pointer_mut("/storage/files") {
         *files = std::mem::take(files).into_iter().flat_map(split_appends).collect();
     }
-    drop_defaults(config, "");
+    // Spec 2.2 leaves out false and "", except where they differ from saying nothing.
+    drop_unset(config, "", |parent, key| {
+        matches!(
+            (parent, key),
+            (_, "overwrite" | "enabled") | ("users", "passwordHash") | ("mount", "label" | "uuid")
+        )
+    });
 }
 
 /// Spec 2.2 refers to a filesystem by name: here its mount point, or else a number.
@@ -110,36 +117,4 @@ fn split_appends(mut file: Value) -> Vec<Value> {
             entry
         })
         .collect()
-}
-
-/// Spec 2.2 leaves out `false` and `""`, except where they differ from saying nothing.
-fn drop_defaults(value: &mut Value, parent: &str) {
-    match value {
-        Value::Array(items) => items.iter_mut().for_each(|item| drop_defaults(item, parent)),
-        Value::Object(map) => map.retain(|key, value| {
-            drop_defaults(value, key);
-            match (parent, key.as_str()) {
-                (_, "overwrite" | "enabled") | ("users", "passwordHash") | ("mount", "label" | "uuid") => {
-                    true
-                }
-                (_, "spares") => *value != 0,
-                _ => value.is_object() || !is_unset(value),
-            }
-        }),
-        _ => {}
-    }
-}
-
-fn entries<'a>(config: &'a mut Value, pointer: &str) -> impl Iterator<Item = &'a mut Value> {
-    config.pointer_mut(pointer).and_then(Value::as_array_mut).into_iter().flatten()
-}
-
-fn take(object: &mut Value, key: &str) -> Value {
-    object.as_object_mut().and_then(|map| map.shift_remove(key)).unwrap_or_default()
-}
-
-fn set(object: &mut Value, key: &str, value: Value) {
-    if let Some(map) = object.as_object_mut() {
-        map.insert(key.to_owned(), value);
-    }
 }

@@ -1,0 +1,58 @@
+//! Edits to JSON that do nothing, rather than panic, when it has another shape.
+
+use serde_json::Value;
+
+pub(super) fn entries<'a>(config: &'a mut Value, pointer: &str) -> impl Iterator<Item = &'a mut Value> {
+    config.pointer_mut(pointer).and_then(Value::as_array_mut).into_iter().flatten()
+}
+
+pub(super) fn take(object: &mut Value, key: &str) -> Value {
+    object.as_object_mut().and_then(|map| map.shift_remove(key)).unwrap_or_default()
+}
+
+pub(super) fn set(object: &mut Value, key: &str, value: Value) {
+    if let Some(map) = object.as_object_mut() {
+        map.insert(key.to_owned(), value);
+    }
+}
+
+pub(super) fn is_unset(value: &Value) -> bool {
+    match value {
+        Value::Null => true,
+        Value::Bool(set) => !set,
+        Value::Number(_) => false,
+        Value::String(text) => text.is_empty(),
+        Value::Array(items) => items.is_empty(),
+        Value::Object(map) => map.values().all(is_unset),
+    }
+}
+
+/// Removes nulls, empty objects and empty lists, innermost first. Says whether anything is left.
+pub(super) fn prune(value: &mut Value) -> bool {
+    match value {
+        Value::Null => false,
+        Value::Array(items) => {
+            items.retain_mut(prune);
+            !items.is_empty()
+        }
+        Value::Object(map) => {
+            map.retain(|_, value| prune(value));
+            !map.is_empty()
+        }
+        _ => true,
+    }
+}
+
+/// Removes every `false` and `""`, except under the keys that `keep` picks, given the key above too.
+pub(super) fn drop_unset(value: &mut Value, parent: &str, keep: fn(&str, &str) -> bool) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(|item| drop_unset(item, parent, keep)),
+        Value::Object(map) => map.retain(|key, value| {
+            drop_unset(value, key, keep);
+            // Spec 2 cannot tell no spares from none given.
+            let unset = is_unset(value) || (key == "spares" && *value == 0);
+            keep(parent, key) || value.is_object() || !unset
+        }),
+        _ => {}
+    }
+}

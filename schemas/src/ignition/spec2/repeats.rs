@@ -1,0 +1,70 @@
+//! Spec 2 lets a file, unit or user appear twice, and spec 3 does not.
+//!
+//! The last entry wins. Files and units come out in reverse order, as they do in OpenShift.
+
+use std::collections::{HashMap, HashSet};
+
+use crate::ignition::Config;
+use crate::ignition::merge::Keyed;
+use crate::ignition::types::{File, Unit, User};
+
+pub(super) fn fold(config: &mut Config) {
+    if let Some(storage) = &mut config.storage {
+        fold_list(&mut storage.files, |file| &file.path, earlier_file);
+    }
+    if let Some(systemd) = &mut config.systemd {
+        fold_list(&mut systemd.units, |unit| &unit.name, earlier_unit);
+        systemd.units.iter_mut().flatten().for_each(|unit| keep_first(&mut unit.dropins));
+    }
+    if let Some(passwd) = &mut config.passwd {
+        fold_list(&mut passwd.users, |user| &user.name, earlier_user);
+        passwd.users.iter_mut().flatten().for_each(|user| keep_first(&mut user.ssh_authorized_keys));
+    }
+}
+
+/// Walks the list backwards, and hands each earlier entry to the last one with its key.
+fn fold_list<T>(list: &mut Option<Vec<T>>, key: fn(&T) -> &String, absorb: fn(&mut T, T)) {
+    let Some(list) = list else { return };
+    let mut places = HashMap::new();
+    for entry in std::mem::take(list).into_iter().rev() {
+        let place = *places.entry(key(&entry).clone()).or_insert(list.len());
+        match list.get_mut(place) {
+            Some(later) => absorb(later, entry),
+            None => list.push(entry),
+        }
+    }
+}
+
+/// An append adds to what came before it. Anything else replaces that.
+fn earlier_file(later: &mut File, earlier: File) {
+    if later.contents.is_some() {
+        return;
+    }
+    later.append.get_or_insert_default().splice(..0, earlier.append.into_iter().flatten());
+    later.contents = earlier.contents;
+    later.overwrite = earlier.overwrite;
+    later.mode = later.mode.or(earlier.mode);
+    later.user = later.user.take().or(earlier.user);
+    later.group = later.group.take().or(earlier.group);
+}
+
+fn earlier_unit(later: &mut Unit, earlier: Unit) {
+    concatenate(&mut later.dropins, earlier.dropins);
+}
+
+fn earlier_user(later: &mut User, earlier: User) {
+    concatenate(&mut later.ssh_authorized_keys, earlier.ssh_authorized_keys);
+}
+
+fn concatenate<T>(list: &mut Option<Vec<T>>, more: Option<Vec<T>>) {
+    if let Some(more) = more {
+        list.get_or_insert_default().extend(more);
+    }
+}
+
+fn keep_first<T: for<'a> Keyed<Key<'a> = &'a str>>(list: &mut Option<Vec<T>>) {
+    if let Some(list) = list {
+        let mut seen = HashSet::new();
+        list.retain(|entry| seen.insert(entry.key().to_owned()));
+    }
+}

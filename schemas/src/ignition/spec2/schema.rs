@@ -1,0 +1,81 @@
+//! The fields of spec 2.2, which include those of 2.0 and 2.1.
+
+use crate::ignition::schema::Kind::{self, Bool, Int, Key, List, Object, Text};
+use crate::ignition::schema::{DROPINS, OWNER, RAID, TEXTS, TIMEOUTS, VERIFICATION, field};
+
+const REFERENCE: Kind = Object(&[field("source", Key), field("verification", VERIFICATION)]);
+
+const IGNITION: Kind = Object(&[
+    field("config", Object(&[field("append", List(&REFERENCE)), field("replace", REFERENCE)])),
+    field("security", Object(&[field("tls", Object(&[field("certificateAuthorities", List(&REFERENCE))]))])),
+    field("timeouts", TIMEOUTS),
+    field("version", Key),
+]);
+
+/// An object that is refused whatever it holds.
+const REFUSED: Kind = Object(&[]);
+
+const USER: Kind = Object(&[
+    field("name", Key),
+    field("create", REFUSED),
+    field("uid", Int),
+    field("passwordHash", Text),
+    field("sshAuthorizedKeys", TEXTS),
+    field("primaryGroup", Text),
+    field("groups", TEXTS),
+    field("gecos", Text),
+    field("shell", Text),
+    field("homeDir", Text),
+    field("noCreateHome", Bool),
+    field("noUserGroup", Bool),
+    field("noLogInit", Bool),
+    field("system", Bool),
+]);
+
+const GROUP: Kind =
+    Object(&[field("gid", Int), field("name", Key), field("passwordHash", Text), field("system", Bool)]);
+
+macro_rules! node {
+    ($($name:literal: $kind:expr),+) => {
+        Object(&[
+            field("filesystem", Text),
+            field("path", Key),
+            field("overwrite", Bool),
+            field("user", OWNER),
+            field("group", OWNER),
+            $(field($name, $kind)),+
+        ])
+    };
+}
+
+const CONTENTS: Kind =
+    Object(&[field("compression", Text), field("source", Text), field("verification", VERIFICATION)]);
+
+const STORAGE: Kind = Object(&[
+    field("directories", List(&node!("mode": Int))),
+    field(
+        "disks",
+        List(&Object(&[field("device", Key), field("partitions", List(&REFUSED)), field("wipeTable", Bool)])),
+    ),
+    field("files", List(&node!("append": Bool, "contents": CONTENTS, "mode": Int))),
+    field("filesystems", List(&Object(&[field("mount", REFUSED), field("name", Key), field("path", Text)]))),
+    field("links", List(&node!("hard": Bool, "target": Text))),
+    field("raid", List(&RAID)),
+]);
+
+const UNIT: Kind = Object(&[
+    field("name", Key),
+    field("enable", Bool),
+    field("enabled", Bool),
+    field("mask", Bool),
+    field("contents", Text),
+    field("dropins", DROPINS),
+]);
+
+pub(super) const CONFIG: Kind = Object(&[
+    field("ignition", IGNITION),
+    field("networkd", Object(&[field("units", List(&REFUSED))])),
+    field("passwd", Object(&[field("groups", List(&GROUP)), field("users", List(&USER))])),
+    field("storage", STORAGE),
+    field("systemd", Object(&[field("units", List(&UNIT))])),
+]);

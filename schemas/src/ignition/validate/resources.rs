@@ -1,0 +1,122 @@
+//! What Ignition fetches, and the `ignition` section that says how.
+
+use super::{Check, filled, items, text, url};
+use crate::ignition::Spec;
+use crate::ignition::at::At;
+use crate::ignition::data::BAD_COMPRESSION;
+use crate::ignition::types::{Ignition, Proxy, Resource};
+
+impl Check {
+    pub(super) fn ignition(&mut self, ignition: &Ignition, at: &At) {
+        if let Some(config) = &ignition.config {
+            let at = at.key("config");
+            self.each(items(&config.merge), &at.key("merge"), |check, reference, at| {
+                if check.spec >= Spec::V3_1 {
+                    check.require_source(reference, at);
+                }
+                check.reference(reference, at);
+            });
+            if let Some(reference) = &config.replace {
+                self.reference(reference, &at.key("replace"));
+            }
+        }
+        if let Some(tls) = ignition.security.as_ref().and_then(|security| security.tls.as_ref()) {
+            let authorities = items(&tls.certificate_authorities);
+            self.each(
+                authorities,
+                &at.key("security").key("tls").key("certificateAuthorities"),
+                |check, ca, at| {
+                    check.require_source(ca, at);
+                    check.reference(ca, at);
+                },
+            );
+        }
+        if let Some(proxy) = &ignition.proxy {
+            self.proxy(proxy, &at.key("proxy"));
+        }
+    }
+
+    fn proxy(&mut self, proxy: &Proxy, at: &At) {
+        for (key, address) in [("httpProxy", &proxy.http_proxy), ("httpsProxy", &proxy.https_proxy)] {
+            let Some(address) = address else { continue };
+            self.web_url(address, &at.key(key));
+            if key == "httpsProxy" && url::web_scheme(address) == Some("http") {
+                let message = "the proxy for HTTPS is reached over plain HTTP";
+                self.warn("InsecureProxy", &at.key(key), message, "use an https: URL if the proxy takes one");
+            }
+        }
+        self.distinct(&proxy.no_proxy, &at.key("noProxy"));
+    }
+
+    pub(super) fn web_url(&mut self, address: &str, at: &At) {
+        if url::web_scheme(address).is_none() {
+            self.error(
+                "InvalidUrl",
+                at,
+                "this is not an http or https URL",
+                "write one, as in https://host:port",
+            );
+        }
+    }
+
+    fn require_source(&mut self, reference: &Resource, at: &At) {
+        if !filled(&reference.source) {
+            self.missing(&at.key("source"), "the entry has no source", "give a URL, or remove the entry");
+        }
+    }
+
+    /// Before 3.1, a reference to a config or a CA may have a hash and no source.
+    fn reference(&mut self, reference: &Resource, at: &At) {
+        self.resource(reference, self.spec >= Spec::V3_1, at);
+    }
+
+    pub(super) fn contents(&mut self, contents: &Resource, at: &At) {
+        self.resource(contents, true, at);
+    }
+
+    fn resource(&mut self, resource: &Resource, hash_needs_source: bool, at: &At) {
+        if !matches!(text(&resource.compression), "" | "gzip") {
+            let (message, mend) = BAD_COMPRESSION;
+            self.error("InvalidCompression", &at.key("compression"), message, mend);
+        }
+        if let Err((message, mend)) = url::check_source(text(&resource.source), self.spec) {
+            self.error("InvalidUrl", &at.key("source"), message, mend);
+        }
+        if let Some(hash) = resource.verification.as_ref().and_then(|verification| verification.hash.as_ref())
+        {
+            let at = at.key("verification");
+            self.hash(hash, &at.key("hash"));
+            if hash_needs_source && resource.source.is_none() {
+                self.conflict(
+                    &at.key("hash"),
+                    "there is a hash but no source",
+                    "give a source, or remove the hash",
+                );
+            }
+        }
+        let (headers, at) = (items(&resource.http_headers), at.key("httpHeaders"));
+        if !headers.is_empty() && url::web_scheme(text(&resource.source)).is_none() {
+            self.conflict(&at, "headers need an http or https source", "remove them, or change the source");
+        }
+        self.each(headers, &at, |check, header, at| {
+            if header.name.is_empty() {
+                check.missing(&at.key("name"), "the header has no name", "name it");
+            }
+            if header.value.as_deref() == Some("") {
+                let mend = "give a value, or leave it out to remove an inherited header";
+                check.missing(&at.key("value"), "the header's value is empty", mend);
+            }
+        });
+    }
+
+    fn hash(&mut self, hash: &str, at: &At) {
+        let (message, mend) = match hash.split_once('-').map(|(function, sum)| (function, sum.len())) {
+            Some(("sha256", _)) if self.spec < Spec::V3_1 => {
+                ("this spec has no sha256 hashes", "use sha512, or spec 3.1.0 or later")
+            }
+            Some(("sha512", 128) | ("sha256", 64)) => return,
+            _ => ("the hash is malformed", "write sha512- and 128 hex digits, or sha256- and 64"),
+        };
+        self.error("InvalidHash", at, message, mend);
+    }
+}
