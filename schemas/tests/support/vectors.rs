@@ -10,8 +10,8 @@ pub fn load(file: &str) -> Vec<Value> {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/vectors").join(file);
     if !path.exists() {
         // Written directly, since the test harness hides what eprintln! prints.
-        writeln!(std::io::stderr(), "left out: the cases of {file}, as {} is absent", path.display())
-            .unwrap();
+        let note = format!("left out: the cases of {file}, as {} is absent\n", path.display());
+        std::io::stderr().write_all(note.as_bytes()).unwrap();
         return Vec::new();
     }
     let text = std::fs::read_to_string(&path).unwrap();
