@@ -1,0 +1,141 @@
+//! Tells Kindling's objects from unrelated documents, and from those that only just miss being Kindling's.
+
+use serde_json::json;
+
+use super::tree::{Node, Shape};
+use super::{Contents, DEFAULT_NAMESPACE, Fault, Manifest, Place};
+use crate::diagnostic::{child, nearest};
+use crate::kinds::Kind;
+use crate::{Key, names};
+
+/// Real kinds that are spelt much like one of ours.
+const NEIGHBOURS: [&str; 4] = ["MachineSet", "MachineConfigNode", "MachineOSConfig", "MachineConfiguration"];
+/// Kinds whose names other projects use too.
+const COMMON: [Kind; 3] = [Kind::Machine, Kind::Secret, Kind::ConfigMap];
+
+/// A document's `apiVersion` and `kind`.
+type Type<'a> = (Option<&'a str>, Option<&'a str>);
+
+pub(super) fn document(document: usize, root: &Node, ignition: bool, contents: &mut Contents) {
+    let place = Place { document, path: String::new() };
+    if root.text("kind").is_none() && root.get("variant").is_some() && root.get("version").is_some() {
+        let mend = "run `butane` on it first, and use what that writes in its place";
+        contents.faults.push(fault(root, "variant", "this is a Butane config", mend));
+    } else if root.get("kind").is_none() && !root.is_null() && (ignition || is_ignition(root)) {
+        contents.ignition.push((place, root.to_value()));
+    } else {
+        object(root, place, (None, None), contents);
+    }
+}
+
+fn is_ignition(root: &Node) -> bool {
+    root.get("ignition").is_some() && !looks_like_ours(root)
+}
+
+fn object(node: &Node, place: Place, implied: Type<'_>, contents: &mut Contents) {
+    let (api_version, kind) = (node.text("apiVersion").or(implied.0), node.text("kind").or(implied.1));
+    let item_kind = kind.and_then(|kind| kind.strip_suffix("List"));
+    let (list, path, implied) = match (item_kind, node.get("items")) {
+        (Some(""), Some(items)) => (items, child(&place.path, "items"), (None, None)),
+        (Some(_), Some(items)) => (items, child(&place.path, "items"), (api_version, item_kind)),
+        (None, Some(items)) if kind.is_none_or(|kind| nearest(kind, ["List"]).is_some()) => {
+            (items, child(&place.path, "items"), (None, None))
+        }
+        _ => (node, place.path.clone(), implied),
+    };
+    if let Shape::List(items) = &list.shape {
+        for (index, item) in items.iter().enumerate() {
+            let place = Place { document: place.document, path: format!("{path}[{index}]") };
+            object(item, place, implied, contents);
+        }
+    } else if item_kind.is_some() && list.is_null() {
+        // An empty list.
+    } else if kind == Some("List") {
+        contents.faults.push(fault(node, "items", "a List has no list of `items`", "start each item with `- `"));
+    } else {
+        match identify(node, (api_version, kind)).and_then(|kind| kind.map(|kind| manifest(node, kind, place)).transpose()) {
+            Ok(found) => contents.manifests.extend(found),
+            Err(fault) => contents.faults.push(fault),
+        }
+    }
+}
+
+fn identify(node: &Node, (api_version, kind): Type<'_>) -> Result<Option<Kind>, Fault> {
+    let Some(kind) = kind else {
+        if looks_like_ours(node) {
+            return Err(fault(node, "kind", "the object has no `kind`", "add one, such as `kind: BootConfig`"));
+        }
+        return Ok(None);
+    };
+    let api_version = api_version.unwrap_or_default();
+    if let Some(kind) = Kind::find(api_version, kind) {
+        return Ok(Some(kind));
+    }
+    let meant = nearest(kind, Kind::ALL.iter().map(|kind| kind.name()).chain(NEIGHBOURS));
+    let meant = Kind::ALL.iter().copied().find(|kind| Some(kind.name()) == meant).filter(|meant| {
+        !group(api_version).contains('.')
+            || nearest(group(api_version), [group(meant.api_version())]).is_some()
+            || is_our_group(api_version)
+            || (meant.name() == kind && !COMMON.contains(meant))
+    });
+    match meant {
+        Some(meant) => {
+            let field = if meant.name() == kind { "apiVersion" } else { "kind" };
+            let mend = format!("write `apiVersion: {}` and `kind: {meant}`", meant.api_version());
+            Err(fault(node, field, &format!("this is nearly a {meant}, but its `{field}` is wrong"), &mend))
+        }
+        None if nearest(group(api_version), [group(Kind::BootConfig.api_version())]).is_some() => {
+            Err(fault(node, "kind", "Kindling has no such `kind`", "use one that `kindling crds` lists"))
+        }
+        None => Ok(None),
+    }
+}
+
+fn group(api_version: &str) -> &str {
+    api_version.split_once('/').map_or(api_version, |(group, _)| group)
+}
+
+fn is_our_group(api_version: &str) -> bool {
+    let groups = Kind::ALL.iter().map(|kind| group(kind.api_version()));
+    groups.filter(|group| group.contains('.')).any(|ours| ours == group(api_version))
+}
+
+fn looks_like_ours(node: &Node) -> bool {
+    let has = |field| node.get(field).is_some();
+    match node.text("apiVersion") {
+        Some("v1") => has("metadata"),
+        Some(api_version) => is_our_group(api_version),
+        // A stray `---` leaves the lower half of an object like this.
+        None => has("spec") || (has("metadata") && (has("data") || has("stringData"))),
+    }
+}
+
+fn manifest(node: &Node, kind: Kind, place: Place) -> Result<Manifest, Fault> {
+    let Some((meta, name)) = node.get("metadata").and_then(|meta| Some((meta, meta.text("name")?))) else {
+        let message = format!("the {kind} has no `metadata.name`");
+        return Err(fault(node, "metadata.name", &message, "give it one, in quotes if it looks like a number"));
+    };
+    if !names::is_object_name(name) {
+        let mend = "use up to 253 lower-case letters, digits, `-` and `.`, with a letter or digit at each end";
+        return Err(fault(node, "metadata.name", &format!("the {kind} has an invalid `metadata.name`"), mend));
+    }
+    let mut value = node.to_value();
+    let namespace = match &value["metadata"]["namespace"] {
+        _ if !kind.is_namespaced() => "",
+        given if given.is_null() || given == "" => DEFAULT_NAMESPACE,
+        _ => meta.text("namespace").filter(|namespace| names::is_namespace(namespace)).ok_or_else(|| {
+            let mend = "use up to 63 lower-case letters, digits and `-`, in quotes if it looks like a number";
+            fault(node, "metadata.namespace", &format!("the {kind} has an invalid `metadata.namespace`"), mend)
+        })?,
+    };
+    value["apiVersion"] = kind.api_version().into();
+    value["kind"] = kind.name().into();
+    if kind.is_namespaced() {
+        value["metadata"]["namespace"] = json!(namespace);
+    }
+    Ok(Manifest { kind, key: Key::new(namespace, name), value, place })
+}
+
+fn fault(node: &Node, field: &str, message: &str, mend: &str) -> Fault {
+    Fault::new("InvalidManifest", Some(node.find(field)), message, mend)
+}

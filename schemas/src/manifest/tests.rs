@@ -1,0 +1,123 @@
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use serde_json::{Value, json};
+
+use super::*;
+
+const HOST: &str = "apiVersion: kindling.dev/v1alpha1\nkind: BootConfig\nmetadata:\n  name: a\nspec:\n  hostname: a\n";
+
+fn objects(bytes: impl AsRef<[u8]>) -> Vec<Value> {
+    let contents = read(bytes.as_ref());
+    assert_eq!(contents.faults, []);
+    contents.manifests.into_iter().map(|manifest| manifest.value).collect()
+}
+
+fn fault(bytes: impl AsRef<[u8]>) -> String {
+    read(bytes.as_ref()).faults.first().expect("a fault").diagnostic.to_string()
+}
+
+#[test]
+fn files_as_people_save_them_read_like_clean_ones() {
+    let clean = objects(HOST);
+    let json = serde_json::to_string_pretty(&clean[0]).unwrap();
+    let utf16 = |unit: fn(u16) -> [u8; 2]| format!("\u{feff}{HOST}").encode_utf16().flat_map(unit).collect();
+    let typed = "{apiVersion: kindling.dev/v1alpha1, kind: BootConfigList, items: [{metadata: {name: a}, spec: {hostname: a}}]}";
+    let forms: [Vec<u8>; 10] = [
+        HOST.replace('\n', "\r\n").into(),
+        format!("\u{feff}---\n# note\n---\n\u{feff}{HOST}---\n").into(),
+        utf16(u16::to_le_bytes),
+        utf16(u16::to_be_bytes),
+        json.replace("  ", "\t").into(),
+        format!("[{json}]").into(),
+        format!("{{\"apiVersion\":\"v1\",\"kind\":\"List\",\"items\":[{json}]}}").into(),
+        typed.into(),
+        HOST.replace("name: a\nspec:\n  hostname: a", "name: &a a\nspec:\n  <<: [{hostname: *a}, {hostname: b}]").into(),
+        format!("{HOST}---\napiVersion: machine.openshift.io/v1beta1\nkind: MachineSet\n---\napiVersion: cluster.x-k8s.io/v1beta1\nkind: Machine\n---\napiVersion: v1\nkind: Service\n---\nnotes: []\n").into(),
+    ];
+    for (index, form) in forms.iter().enumerate() {
+        assert_eq!(objects(form), clean, "form {index}");
+    }
+}
+
+#[test]
+fn scalars_mean_what_they_mean_to_kubectl() {
+    let text = r#"[0644, 0o644, 0x10, -1_000, 089, 1e3, 1.5, on, No, "on", !!str 1, ~, 3.2.0, 52:54:00:12:34:56, 2026-01-01, -inf, "\ud83d\ude00\/"]"#;
+    let meant = json!([420, 420, 16, -1000, 89, 1000, 1.5, true, false, "on", "1", null, "3.2.0", "52:54:00:12:34:56", "2026-01-01", "-inf", "😀/"]);
+    assert_eq!(documents(text.as_bytes()).unwrap(), [meant]);
+}
+
+#[test]
+fn what_may_be_a_layer_is_never_skipped_and_never_quoted() {
+    for (from, to, said) in [
+        ("BootConfig", "Bootconfig", "line 2, column 1: this is nearly a BootConfig"),
+        ("BootConfig", "Hunter2", "no such `kind`"),
+        ("v1alpha1", "v1", "`apiVersion` is wrong"),
+        ("kindling.dev", "kindling.io", "`apiVersion` is wrong"),
+        ("kind: BootConfig\n", "", "no `kind`"),
+        ("spec:", "---\nspec:", "no `kind`"),
+        ("  name: a", "  nome: a", "no `metadata.name`"),
+        ("  name: a", "  name: ../hunter2", "line 4, column 3"),
+        ("  name: a", "  name: a\n  namespace: hunter2.b", "invalid `metadata.namespace`"),
+        ("spec:", "hunter2: 1\nhunter2:", "given twice"),
+        ("hostname: a", "hostname: \"hunter2", "line "),
+        ("hostname: a", "hostname: *hunter2", "line 6"),
+        ("spec:", "\0spec:", "line 5"),
+        (HOST, "variant: fcos\nversion: 1.5.0\nignition: {}", "run `butane`"),
+    ] {
+        let message = fault(HOST.replace(from, to));
+        assert!(message.contains(said) && !message.contains("unter2"), "{to}: {message}");
+    }
+}
+
+#[test]
+fn input_past_a_limit_is_refused_naming_it() {
+    let level = |n: usize| format!("a{0}: &a{0} [{1}]\n", n + 1, format!("*a{n},").repeat(9));
+    assert!(fault("a0: &a0 x\n".to_owned() + &(0..30).map(level).collect::<String>()).contains("limit of 1000000"));
+    assert!(fault(format!("- &a {}\n{}", "x".repeat(100_000), "- *a\n".repeat(1000))).contains("64 MiB"));
+    assert!(fault("[".repeat(100_000)).contains("limit of 64 levels"));
+    assert!(fault("- ".repeat(100_000)).contains("limit of 64 levels"));
+    assert!(fault(vec![0; MAX_BYTES + 1]).contains("limit of 64 MiB"));
+}
+
+#[test]
+fn a_field_is_found_or_else_the_nearest_that_encloses_it() {
+    let text = format!("---\n---\nkind: List\nitems:\n- {}a.b/c:\n  - 1\n  - path: x\n", HOST.replace('\n', "\n  "));
+    let place = read(text.as_bytes()).manifests.remove(0).place;
+    let locator = Locator::new(text.as_bytes());
+    for (field, line, column) in [("", 5, 3), ("spec.hostname", 10, 5), ("spec.pool", 9, 3), ("a.b/c[1].path", 13, 5)] {
+        assert_eq!(locator.find(&place, field), Some(Position { line, column }), "{field}");
+    }
+}
+
+fn values() -> impl Strategy<Value = Value> {
+    let text = || prop_oneof![any::<String>(), "[a \n:#'\"\\\\\t\r\u{85}-]{0,8}", "(on|n|0644|1e3|~|a\n b\n)", "k{1100}"];
+    let leaf = prop_oneof![Just(Value::Null), any::<i64>().prop_map(Value::from), text().prop_map(Value::from)];
+    leaf.prop_recursive(4, 24, 4, move |inner| {
+        prop_oneof![
+            prop::collection::vec(inner.clone(), 0..4).prop_map(Value::from),
+            prop::collection::vec((text(), inner), 0..4).prop_map(Value::from_iter),
+        ]
+    })
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn written_yaml_reads_back_the_same(value in values()) {
+        let value = json!({"value": value});
+        prop_assert_eq!(documents(to_yaml(&value).as_bytes()), Ok(vec![value]));
+    }
+
+    #[test]
+    fn damaged_files_give_faults_or_valid_objects_and_no_panic(
+        edits in prop::collection::vec((0..HOST.len(), prop_oneof![any::<u8>(), prop::sample::select(&b"[]{}&*!|>-?:<#\n \"'"[..])]), 0..6),
+    ) {
+        let mut bytes = HOST.as_bytes().to_vec();
+        edits.into_iter().for_each(|(at, byte)| bytes.insert(at, byte));
+        for manifest in read(&bytes).manifests {
+            prop_assert!(crate::names::is_object_name(&manifest.kind.decode(&manifest.value).meta().key.name));
+            prop_assert!(Locator::new(&bytes).find(&manifest.place, "spec.hostname").is_some());
+        }
+    }
+}

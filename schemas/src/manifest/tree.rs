@@ -1,0 +1,267 @@
+//! The parser's events as a tree with positions.
+//!
+//! An alias shares its anchor's node, so the size of a document is known before anything is expanded.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde_json::Value;
+use serde_saphyr::granit_parser::{self, ErrorKind, Event, Marker, Parser, ScalarStyle, ScanError, Tag};
+
+use super::{Fault, MAX_ALIASED_NODES, MAX_BYTES, MAX_DEPTH, MAX_NODES, Position, scalar};
+
+pub(super) struct Node {
+    pub(super) position: Position,
+    pub(super) shape: Shape,
+}
+
+pub(super) enum Shape {
+    Scalar(Box<Value>),
+    List(Vec<Arc<Node>>),
+    Map(Vec<Field>),
+}
+
+#[derive(Clone)]
+pub(super) struct Field {
+    name: Box<str>,
+    position: Position,
+    value: Arc<Node>,
+}
+
+impl Node {
+    pub(super) fn to_value(&self) -> Value {
+        match &self.shape {
+            Shape::Scalar(value) => (**value).clone(),
+            Shape::List(items) => items.iter().map(|item| item.to_value()).collect(),
+            Shape::Map(fields) => fields.iter().map(|field| (&*field.name, field.value.to_value())).collect(),
+        }
+    }
+
+    pub(super) fn get(&self, name: &str) -> Option<&Node> {
+        let Shape::Map(fields) = &self.shape else { return None };
+        fields.iter().find(|field| &*field.name == name).map(|field| &*field.value)
+    }
+
+    /// The field, unless it is absent, empty or no string.
+    pub(super) fn text(&self, name: &str) -> Option<&str> {
+        let Shape::Scalar(value) = &self.get(name)?.shape else { return None };
+        value.as_str().filter(|text| !text.is_empty())
+    }
+
+    pub(super) fn is_null(&self) -> bool {
+        matches!(&self.shape, Shape::Scalar(value) if value.is_null())
+    }
+
+    pub(super) fn find(&self, mut path: &str) -> Position {
+        let (mut node, mut position) = (self, self.position);
+        while let Some(next) = node.step(path) {
+            (node, position, path) = next;
+            path = path.strip_prefix('.').unwrap_or(path);
+        }
+        position
+    }
+
+    fn step<'p>(&self, path: &'p str) -> Option<(&Node, Position, &'p str)> {
+        match &self.shape {
+            Shape::Scalar(_) => None,
+            Shape::List(items) => {
+                let (index, rest) = path.strip_prefix('[')?.split_once(']')?;
+                let item = items.get(index.parse::<usize>().ok()?)?;
+                Some((item, item.position, rest))
+            }
+            // Keys may hold dots, so the longest that fits is taken.
+            Shape::Map(fields) => fields
+                .iter()
+                .filter_map(|field| Some((&*field.value, field.position, path.strip_prefix(&*field.name)?)))
+                .filter(|(_, _, rest)| rest.is_empty() || rest.starts_with(['.', '[']))
+                .min_by_key(|(_, _, rest)| rest.len()),
+        }
+    }
+}
+
+/// Hands each document to `each`, with its index.
+pub(super) fn parse(text: &str, each: &mut dyn FnMut(usize, Arc<Node>)) -> Result<(), Fault> {
+    let options = granit_parser::options! {
+        emit_comments: false,
+        block_scalar_eof_without_line_feed: true,
+    };
+    let mut builder = Builder { parser: Parser::new_from_str_with_options(text, options), tally: Tally::default(), anchors: HashMap::new() };
+    let mut index = 0;
+    loop {
+        match builder.next()? {
+            (Event::StreamEnd, _) => return Ok(()),
+            (event, position) if event.is_node() => {
+                let (root, _) = builder.node(event, position, 0)?;
+                builder.anchors.clear();
+                each(index, root);
+                index += 1;
+            }
+            _ => {}
+        }
+    }
+}
+
+/// How much has been read, with aliases expanded.
+#[derive(Clone, Copy, Default)]
+struct Tally {
+    nodes: usize,
+    bytes: usize,
+    aliased_nodes: usize,
+}
+
+struct Anchor {
+    node: Arc<Node>,
+    nodes: usize,
+    bytes: usize,
+    height: usize,
+}
+
+struct Builder<'a> {
+    parser: Parser<'a, granit_parser::StrInput<'a>>,
+    tally: Tally,
+    anchors: HashMap<usize, Anchor>,
+}
+
+impl<'a> Builder<'a> {
+    fn next(&mut self) -> Result<(Event<'a>, Position), Fault> {
+        match self.parser.next() {
+            Some(Ok((event, span))) => Ok((event, position(&span.start))),
+            Some(Err(error)) => Err(scan_fault(&error)),
+            None => Ok((Event::StreamEnd, Position::START)),
+        }
+    }
+
+    /// Returns the node and how many levels it has.
+    fn node(&mut self, event: Event<'a>, at: Position, depth: usize) -> Result<(Arc<Node>, usize), Fault> {
+        let (before, anchor) = (self.tally, event.anchor_id());
+        self.tally.nodes += 1;
+        self.check(at, depth)?;
+        let (shape, height) = match event {
+            Event::Alias(id) => return self.alias(id, at, depth),
+            Event::Scalar(text, style, _, tag) => {
+                self.tally.bytes += text.len();
+                (Shape::Scalar(scalar(&text, style, tag.as_deref(), at)?.into()), 0)
+            }
+            Event::SequenceStart(..) => {
+                let (items, height) = self.children(depth)?;
+                (Shape::List(items), height)
+            }
+            Event::MappingStart(..) => {
+                let (items, height) = self.children(depth)?;
+                (Shape::Map(fields(&items)?), height)
+            }
+            _ => return Err(syntax(at, "a value is missing")),
+        };
+        let node = Arc::new(Node { position: at, shape });
+        if let Some(id) = anchor {
+            let (nodes, bytes) = (self.tally.nodes - before.nodes, self.tally.bytes - before.bytes);
+            self.anchors.insert(id, Anchor { node: node.clone(), nodes, bytes, height });
+        }
+        Ok((node, height))
+    }
+
+    fn children(&mut self, depth: usize) -> Result<(Vec<Arc<Node>>, usize), Fault> {
+        let (mut items, mut height) = (Vec::new(), 0);
+        loop {
+            let (event, at) = self.next()?;
+            if matches!(event, Event::SequenceEnd | Event::MappingEnd) {
+                return Ok((items, height + 1));
+            }
+            let (item, item_height) = self.node(event, at, depth + 1)?;
+            items.push(item);
+            height = height.max(item_height);
+        }
+    }
+
+    fn alias(&mut self, id: usize, at: Position, depth: usize) -> Result<(Arc<Node>, usize), Fault> {
+        let anchor = self.anchors.get(&id).ok_or_else(|| syntax(at, "an alias is inside its own anchor"))?;
+        self.tally.nodes += anchor.nodes;
+        self.tally.aliased_nodes += anchor.nodes;
+        self.tally.bytes += anchor.bytes;
+        self.check(at, depth + anchor.height)?;
+        Ok((anchor.node.clone(), anchor.height))
+    }
+
+    fn check(&self, at: Position, depth: usize) -> Result<(), Fault> {
+        let message = if depth > MAX_DEPTH {
+            return Err(too_deep(at));
+        } else if self.tally.aliased_nodes > MAX_ALIASED_NODES {
+            format!("aliases expand past the limit of {MAX_ALIASED_NODES} keys and values")
+        } else if self.tally.bytes > MAX_BYTES {
+            format!("the text expands past the limit of {} MiB", MAX_BYTES >> 20)
+        } else if self.tally.nodes > MAX_NODES {
+            format!("the file passes the limit of {MAX_NODES} keys and values")
+        } else {
+            return Ok(());
+        };
+        Err(Fault::new("LimitExceeded", Some(at), &message, "split the file, or use fewer aliases"))
+    }
+}
+
+fn scalar(text: &str, style: ScalarStyle, tag: Option<&Tag>, at: Position) -> Result<Value, Fault> {
+    let Some(tag) = tag else {
+        return Ok(if style == ScalarStyle::Plain { scalar::resolve(text) } else { text.into() });
+    };
+    match tag.suffix_in_namespace("tag:yaml.org,2002:").as_deref() {
+        Some("int" | "float" | "bool" | "null") => Ok(scalar::resolve(text)),
+        Some("binary") => {
+            let bytes = STANDARD.decode(text.replace(char::is_whitespace, "")).ok();
+            let text = bytes.and_then(|bytes| String::from_utf8(bytes).ok());
+            text.map(Value::from).ok_or_else(|| syntax(at, "a !!binary value is not the base64 of text"))
+        }
+        _ => Ok(text.into()),
+    }
+}
+
+/// Pairs up keys and values. A map's own keys win over merged ones, and earlier merges over later.
+fn fields(items: &[Arc<Node>]) -> Result<Vec<Field>, Fault> {
+    let (mut fields, mut merged, mut names) = (Vec::new(), Vec::new(), HashSet::new());
+    for [key, value] in items.as_chunks().0 {
+        let Shape::Scalar(name) = &key.shape else {
+            let mend = "if this is a template, fill it in first; otherwise put the value in quotes";
+            return Err(Fault::new("InvalidSyntax", Some(key.position), "a key is a list or a map", mend));
+        };
+        let name: Box<str> = name.as_str().map_or_else(|| name.to_string().into(), Box::from);
+        if &*name == "<<" {
+            match &value.shape {
+                Shape::List(maps) => merged.extend(maps),
+                _ => merged.push(value),
+            }
+        } else if names.insert(name.clone()) {
+            fields.push(Field { name, position: key.position, value: value.clone() });
+        } else {
+            let mend = "remove one, or put a line with `---` between two objects";
+            return Err(Fault::new("DuplicateKey", Some(key.position), "this key is given twice", mend));
+        }
+    }
+    for map in merged {
+        let Shape::Map(more) = &map.shape else { return Err(syntax(map.position, "`<<` takes only maps")) };
+        fields.extend(more.iter().filter(|field| names.insert(field.name.clone())).cloned());
+    }
+    Ok(fields)
+}
+
+fn position(marker: &Marker) -> Position {
+    Position { line: marker.line().max(1), column: marker.col() + 1 }
+}
+
+fn scan_fault(error: &ScanError) -> Fault {
+    let at = position(error.marker());
+    match error.kind() {
+        ErrorKind::RecursionLimitExceeded => too_deep(at),
+        // The parser's own message would quote it.
+        ErrorKind::UnexpectedCharacter { .. } => syntax(at, "this character is not allowed here"),
+        _ => syntax(at, &error.info()),
+    }
+}
+
+fn too_deep(at: Position) -> Fault {
+    let message = format!("nesting passes the limit of {MAX_DEPTH} levels");
+    Fault::new("LimitExceeded", Some(at), &message, "flatten it")
+}
+
+fn syntax(at: Position, message: &str) -> Fault {
+    Fault::new("InvalidSyntax", Some(at), message, "correct the YAML or JSON at or just before this place")
+}

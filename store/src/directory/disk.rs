@@ -1,0 +1,154 @@
+//! The state folder as a place for private files that change together or not at all.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use super::OpenError;
+use super::layout::{CA_CERTIFICATE, OWN_NAMES};
+
+const FORMAT_FILE: &str = "format";
+const FORMAT: &str = "1";
+const LOCK_FILE: &str = ".lock";
+const STAGING: &str = ".staging";
+
+/// New contents by path under the state folder. `None` removes the file.
+pub(super) type Edits = BTreeMap<PathBuf, Option<Vec<u8>>>;
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot use {}: {cause}", path.display())]
+pub struct DiskError {
+    path: PathBuf,
+    cause: io::Error,
+}
+
+pub(super) fn at(path: &Path) -> impl FnOnce(io::Error) -> DiskError {
+    move |cause| DiskError { path: path.into(), cause }
+}
+
+pub(super) struct Disk {
+    pub(super) root: PathBuf,
+    /// The kernel lets go of it when the process ends, however that happens.
+    _lock: File,
+}
+
+impl Disk {
+    pub(super) fn open(root: &Path) -> Result<Self, OpenError> {
+        make_folder(root).map_err(at(root))?;
+        let marker = root.join(FORMAT_FILE);
+        let format = read(&marker).map_err(at(&marker))?;
+        if format.as_ref().is_some_and(|format| format.trim_ascii() != FORMAT.as_bytes()) {
+            return Err(OpenError::Format(marker));
+        }
+        // Files are replaced and removed here, and the folder is made private, so it must be no one else's.
+        let mut names = fs::read_dir(root).map_err(at(root))?.flatten().map(|entry| entry.file_name());
+        let foreign = |name: &str| !name.starts_with('.') && name != "lost+found" && !OWN_NAMES.contains(&name);
+        if format.is_none() && names.any(|name| name != FORMAT_FILE && foreign(&name.to_string_lossy())) {
+            return Err(OpenError::NotState(root.into()));
+        }
+        let path = root.join(LOCK_FILE);
+        let lock = File::options().append(true).create(true).mode(0o600).open(&path).map_err(at(&path))?;
+        lock.try_lock().map_err(|error| match error {
+            TryLockError::WouldBlock => OpenError::Locked(root.into()),
+            TryLockError::Error(cause) => at(&path)(cause).into(),
+        })?;
+        // A mounted volume may belong to another user. The files and folders in it are private all the same.
+        if let Err(error) = fs::set_permissions(root, Permissions::from_mode(0o700)) {
+            tracing::warn!("cannot make {} private: {error}", root.display());
+        }
+        let disk = Self { root: root.into(), _lock: lock };
+        disk.clear_staging();
+        if format.is_none() {
+            disk.commit(&[(FORMAT_FILE.into(), Some(format!("{FORMAT}\n").into()))].into())?;
+        }
+        Ok(disk)
+    }
+
+    pub(super) fn read(&self, path: &Path) -> Result<Option<Vec<u8>>, DiskError> {
+        let path = self.root.join(path);
+        read(&path).map_err(at(&path))
+    }
+
+    /// Once this succeeds, the edits outlive a power cut. If it fails, it undoes those that it had made.
+    pub(super) fn commit(&self, edits: &Edits) -> Result<(), DiskError> {
+        let mut undo = Edits::new();
+        let result = self.edit(edits, &mut undo);
+        if result.is_err() {
+            if let Err(error) = self.edit(&undo, &mut Edits::new()) {
+                tracing::error!("a failed write could not be undone: {error}");
+            }
+            self.clear_staging();
+        }
+        result
+    }
+
+    fn edit(&self, edits: &Edits, undo: &mut Edits) -> Result<(), DiskError> {
+        let mut steps = Vec::new();
+        for (index, (path, new)) in edits.iter().enumerate() {
+            let old = self.read(path)?;
+            if old != *new {
+                let staged = new.as_ref().map(|bytes| self.stage(index, path, bytes)).transpose();
+                steps.push((path, old, staged.map_err(at(&self.root.join(path)))?));
+            }
+        }
+        // New files are durable before old ones go, so that a crash in a move leaves two copies, never none.
+        let (puts, removals): (Vec<_>, Vec<_>) = steps.into_iter().partition(|(_, _, staged)| staged.is_some());
+        for steps in [puts, removals] {
+            let mut folders = BTreeSet::new();
+            for (path, old, staged) in steps {
+                let target = self.root.join(path);
+                match staged {
+                    Some(staged) => fs::rename(staged, &target),
+                    None => fs::remove_file(&target),
+                }
+                .map_err(at(&target))?;
+                undo.insert(path.clone(), old);
+                folders.extend(target.parent().map(Path::to_owned));
+            }
+            folders.iter().try_for_each(|folder| sync(folder).map_err(at(folder)))?;
+        }
+        Ok(())
+    }
+
+    fn stage(&self, index: usize, path: &Path, bytes: &[u8]) -> io::Result<PathBuf> {
+        let staging = self.root.join(STAGING);
+        make_folder(&staging)?;
+        self.root.join(path).parent().map_or(Ok(()), make_folder)?;
+        let staged = staging.join(index.to_string());
+        let mut file = File::options().write(true).create(true).truncate(true).mode(0o600).open(&staged)?;
+        if path == Path::new(CA_CERTIFICATE) {
+            file.set_permissions(Permissions::from_mode(0o644))?;
+        }
+        file.write_all(bytes)?;
+        file.sync_all()?;
+        Ok(staged)
+    }
+
+    fn clear_staging(&self) {
+        // What cannot be removed is written over later.
+        let _ = fs::remove_dir_all(self.root.join(STAGING));
+    }
+}
+
+fn read(path: &Path) -> io::Result<Option<Vec<u8>>> {
+    match fs::read(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+fn make_folder(path: &Path) -> io::Result<()> {
+    if path.is_dir() {
+        return Ok(());
+    }
+    let parent = path.parent().filter(|parent| !parent.as_os_str().is_empty());
+    parent.map_or(Ok(()), make_folder)?;
+    DirBuilder::new().mode(0o700).create(path)?;
+    sync(parent.unwrap_or(Path::new(".")))
+}
+
+fn sync(folder: &Path) -> io::Result<()> {
+    File::open(folder)?.sync_all()
+}

@@ -1,0 +1,184 @@
+//! All that is known under one kind and name, and the object that this adds up to. No I/O.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use kindling_schemas::kinds::{Data, Kind};
+use kindling_schemas::sha256_hex;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::source::remove;
+
+/// Where a user's edit of a key ends the overlay's say over that key.
+const SECTIONS: [&str; 4] = ["/spec", "/data", "/metadata/labels", "/metadata/annotations"];
+
+#[derive(Clone, Default, PartialEq)]
+pub(super) struct Entry {
+    /// As the user's folder has it. While there is one, it hides a created object of its name.
+    pub(super) manifest: Option<Arc<Value>>,
+    pub(super) seen: Option<Seen>,
+    pub(super) overlay: Option<Arc<Overlay>>,
+    /// Made by a write.
+    pub(super) created: Option<Arc<Value>>,
+    pub(super) parked: Option<Parked>,
+}
+
+/// The history of a manifest, which the manifest itself cannot hold.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Seen {
+    pub(super) created: Timestamp,
+    pub(super) generation: i64,
+    pub(super) spec_sha256: String,
+    /// Relative to the user's folder.
+    pub(super) file: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) left: Option<Timestamp>,
+}
+
+/// What writes have changed in a manifest.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Overlay {
+    /// A JSON merge patch.
+    patch: Value,
+    /// By section and key, the hash of what the manifest had where the patch has something else.
+    covers: BTreeMap<String, BTreeMap<String, String>>,
+    /// How often writes have changed the spec.
+    generations: i64,
+}
+
+/// What has been collected, and comes back if its manifest or owner does.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(super) struct Parked {
+    pub(super) since: Timestamp,
+    pub(super) overlay: Option<Arc<Overlay>>,
+    pub(super) created: Option<Arc<Value>>,
+}
+
+impl Entry {
+    /// The object that readers see, less its resourceVersion.
+    pub(super) fn object(&self, kind: Kind) -> Option<Value> {
+        let Some(mut object) = self.base(kind) else { return self.created.as_deref().cloned() };
+        if let Some(overlay) = &self.overlay {
+            json_patch::merge(&mut object, &overlay.patch);
+        }
+        if let Some(seen) = &self.seen {
+            let patches = self.overlay.as_ref().map_or(0, |overlay| overlay.generations);
+            let (created, generation) = (seen.created, seen.generation.saturating_add(patches));
+            set_metadata(&mut object, json!({"creationTimestamp": created, "generation": generation}));
+        }
+        Some(object)
+    }
+
+    fn base(&self, kind: Kind) -> Option<Value> {
+        self.manifest.as_deref().map(|manifest| normalised(kind, manifest.clone()))
+    }
+
+    /// Takes in the manifest as the folder now has it.
+    pub(super) fn edit(&mut self, kind: Kind, manifest: &Arc<Value>, file: &str, now: Timestamp) {
+        let known = self.manifest.replace(manifest.clone()).is_some_and(|old| old == *manifest);
+        if known && self.seen.as_ref().is_some_and(|seen| seen.file == file) {
+            return;
+        }
+        let spec_sha256 = hash(manifest.get("spec"));
+        let (created, generation) = self.seen.as_ref().map_or((now, 1), |seen| {
+            (seen.created, seen.generation.saturating_add((seen.spec_sha256 != spec_sha256).into()))
+        });
+        self.seen = Some(Seen { created, generation, spec_sha256, file: file.into(), left: None });
+        let parked = self.parked.as_mut().and_then(|parked| parked.overlay.take());
+        let overlay = self.overlay.take().or(parked);
+        self.overlay = overlay.zip(self.base(kind)).map(|(overlay, base)| Arc::new(overlay.yielding_to(&base)));
+    }
+
+    /// Applies a merge patch to the status alone, or to all else. `None` if there is no object.
+    pub(super) fn patched(&self, kind: Kind, patch: &Value, status: bool) -> Option<Self> {
+        let old = self.object(kind)?;
+        let mut patch = patch.as_object().cloned().unwrap_or_default();
+        patch.retain(|key, value| match key.as_str() {
+            "apiVersion" | "kind" => false,
+            "metadata" => !status && value.is_object(),
+            key => status == (key == "status"),
+        });
+        let mut patch = Value::Object(patch);
+        let fixed = ["name", "namespace", "uid", "resourceVersion", "generation", "creationTimestamp"];
+        remove(&mut patch, "/metadata", &fixed);
+        let mut new = old.clone();
+        json_patch::merge(&mut new, &patch);
+        let mut new = normalised(kind, new);
+        let step = i64::from(new.get("spec") != old.get("spec"));
+        let mut entry = self.clone();
+        if new == old {
+            return Some(entry);
+        }
+        if let Some(base) = self.base(kind) {
+            remove(&mut new, "/metadata", &["generation", "creationTimestamp"]);
+            let generations = self.overlay.as_ref().map_or(0, |overlay| overlay.generations).saturating_add(step);
+            entry.overlay = Some(Arc::new(Overlay::between(&base, &new, generations)));
+        } else {
+            if let Some(generation) = old["metadata"]["generation"].as_i64() {
+                set_metadata(&mut new, json!({"generation": generation.saturating_add(step)}));
+            }
+            entry.created = Some(Arc::new(new));
+        }
+        Some(entry)
+    }
+}
+
+impl Overlay {
+    fn between(base: &Value, object: &Value, generations: i64) -> Self {
+        let patch = difference(base, object);
+        let covers = SECTIONS.into_iter().filter_map(|section| {
+            let keys = patch.pointer(section)?.as_object()?.keys();
+            Some((section.into(), keys.map(|key| (key.clone(), covered(base, section, key))).collect()))
+        });
+        Self { covers: covers.collect(), patch, generations }
+    }
+
+    /// Less the keys that the user has edited since they were patched.
+    fn yielding_to(&self, base: &Value) -> Self {
+        let mut overlay = self.clone();
+        for (section, keys) in &mut overlay.covers {
+            for (key, _) in keys.extract_if(.., |key, hash| *hash != covered(base, section, key)) {
+                remove(&mut overlay.patch, section, &[&key]);
+            }
+        }
+        overlay
+    }
+}
+
+fn covered(base: &Value, section: &str, key: &str) -> String {
+    hash(base.pointer(section).and_then(|section| section.get(key)))
+}
+
+/// The order of keys does not count.
+fn hash(value: Option<&Value>) -> String {
+    let mut value = value.cloned().unwrap_or_default();
+    value.sort_all_objects();
+    sha256_hex(value.to_string().as_bytes())
+}
+
+/// The merge patch that makes `to` of `from`.
+fn difference(from: &Value, to: &Value) -> Value {
+    let (Some(from), Some(to)) = (from.as_object(), to.as_object()) else { return to.clone() };
+    let gone = from.keys().filter(|key| !to.contains_key(*key)).map(|key| (key.clone(), Value::Null));
+    let changed = (to.iter().filter(|(key, value)| from.get(*key) != Some(value)))
+        .map(|(key, value)| (key.clone(), difference(from.get(key).unwrap_or(&Value::Null), value)));
+    Value::Object(gone.chain(changed).collect::<Map<_, _>>())
+}
+
+pub(super) fn set_metadata(object: &mut Value, fields: Value) {
+    json_patch::merge(object, &json!({"metadata": fields}));
+}
+
+/// Moves a Secret's `stringData` into `data`, as an API server does, so that it cannot hide a later patch.
+pub(super) fn normalised(kind: Kind, mut object: Value) -> Value {
+    let plain = object["stringData"].as_object().filter(|_| kind == Kind::Secret);
+    let encode = |(key, value): (&String, &Value)| Some((key.clone(), Data::encode(value.as_str()?)));
+    if let Some(data) = plain.and_then(|plain| plain.iter().map(encode).collect::<Option<Map<_, _>>>()) {
+        json_patch::merge(&mut object, &json!({"data": data, "stringData": null}));
+    }
+    object
+}

@@ -1,0 +1,327 @@
+//! The part of an API server: it changes the state folder and the cache together.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use kindling_schemas::diagnostic::OneLine;
+use kindling_schemas::kinds::Kind;
+use kindling_schemas::manifest::Fault;
+use kindling_schemas::world::Change;
+use kindling_schemas::{Diagnostic, Op, Write};
+use serde_json::{Value, json};
+
+use super::collect::{self, Entries};
+use super::disk::{Disk, DiskError, Edits};
+use super::entry::{Entry, normalised, set_metadata};
+use super::layout::{self, CA_CERTIFICATE, OBJECTS, OVERLAYS, PARKED, POINTERS, SECRETS, SEEN};
+use super::scan::{self, Listing};
+use super::source::{self, Gathered};
+use super::{Id, OpenError};
+use crate::WriteError;
+use crate::cache::Cache;
+
+pub(super) struct Ledger {
+    disk: Disk,
+    cache: Arc<Cache>,
+    entries: Entries,
+    /// The last resourceVersion. It starts from the clock, so that none comes again after a restart.
+    version: i128,
+    folder_faults: Vec<Diagnostic>,
+    /// By path under the state folder.
+    secret_faults: BTreeMap<PathBuf, Diagnostic>,
+    /// Whose Secret each file under `secrets/` holds.
+    secret_files: BTreeMap<PathBuf, Id>,
+}
+
+impl Ledger {
+    /// Reads the state folder and shows the objects that it holds.
+    pub(super) fn open(disk: Disk, cache: Arc<Cache>) -> Result<Self, OpenError> {
+        let entries = load(&disk)?;
+        let secrets = entries.iter().filter(|((kind, _), entry)| *kind == Kind::Secret && entry.created.is_some());
+        let secret_files = secrets.map(|(id, _)| (layout::secret_path(&id.1), id.clone())).collect();
+        let version = Timestamp::now().as_microsecond().into();
+        let (folder_faults, secret_faults) = Default::default();
+        let mut ledger = Self { disk, cache, entries, version, folder_faults, secret_faults, secret_files };
+        let objects: Vec<_> = ledger.objects().map(|(id, object)| (id.clone(), Some(object))).collect();
+        ledger.publish(objects);
+        Ok(ledger)
+    }
+
+    fn objects(&self) -> impl Iterator<Item = (&Id, Value)> {
+        self.entries.iter().filter_map(|(id, entry)| Some((id, entry.object(id.0)?)))
+    }
+
+    /// Brings the derived files in line with the objects, as a crash or an edit between runs may require.
+    pub(super) fn repair(&self) -> Result<(), DiskError> {
+        let mut edits = Edits::new();
+        if self.folder_faults.is_empty() {
+            let present = list(&self.disk.root, POINTERS, "ign").into_keys().chain([CA_CERTIFICATE.into()]);
+            edits.extend(present.map(|path| (path, None)));
+        }
+        let derived = self.objects().filter_map(|(id, object)| layout::derived(id, &object));
+        edits.extend(derived.map(|(path, bytes)| (path, Some(bytes))));
+        self.disk.commit(&edits)
+    }
+
+    pub(super) fn write(&mut self, write: &Write) -> Result<(), WriteError> {
+        let id = (write.kind, write.key.clone());
+        if !layout::is_valid(&id) {
+            return Err(WriteError::Failed("that is not a valid name and namespace".into()));
+        }
+        if write.kind == Kind::Secret {
+            // An edit that no scan has found yet must not be written over.
+            let path = layout::secret_path(&write.key);
+            self.follow_secrets(std::slice::from_ref(&path)).map_err(failed)?;
+            if let Some(fault) = self.secret_faults.get(&path) {
+                return Err(failed(fault));
+            }
+        }
+        let current = self.cache.world().get_any(write.kind, &write.key).cloned();
+        let entry = self.entry(&id);
+        let new = match (&write.op, current.as_ref().map(|object| object.meta())) {
+            (Op::Event { warning, reason, message, .. }, _) => {
+                let (kind, key, reason, message) = (write.kind, &write.key, OneLine(reason), OneLine(message));
+                if *warning {
+                    tracing::warn!("{kind} {key}: {reason}: {message}");
+                } else {
+                    tracing::info!("{kind} {key}: {reason}: {message}");
+                }
+                return Ok(());
+            }
+            (Op::ConfirmAbsent, None) => return Ok(()),
+            // An object whose owner has just left would only be collected again.
+            (Op::Create(object), None) if collect::is_wanted(&self.entries, &Entries::new(), &id.1, object) => {
+                Entry { created: Some(Arc::new(self.fresh(&id, object))), ..entry }
+            }
+            (Op::Patch(patch) | Op::PatchStatus(patch), Some(meta))
+                if allows(&patch["metadata"]["resourceVersion"], &meta.resource_version)
+                    && allows(&patch["metadata"]["uid"], &meta.uid) =>
+            {
+                let status = matches!(write.op, Op::PatchStatus(_));
+                entry.patched(write.kind, patch, status).ok_or(WriteError::Conflict)?
+            }
+            (Op::Delete { uid }, Some(meta)) if *uid == meta.uid => return self.delete(id, entry),
+            _ => return Err(WriteError::Conflict),
+        };
+        self.commit([(id, new)].into()).map(drop).map_err(failed)
+    }
+
+    fn entry(&self, id: &Id) -> Entry {
+        self.entries.get(id).cloned().unwrap_or_default()
+    }
+
+    fn fresh(&mut self, id: &Id, object: &Value) -> Value {
+        self.version += 1;
+        let (kind, key) = id;
+        let mut object = normalised(*kind, object.clone());
+        let metadata = json!({
+            "name": key.name, "namespace": kind.is_namespaced().then_some(&key.namespace),
+            "uid": source::uid(id, &self.version.to_string()), "resourceVersion": null,
+            "creationTimestamp": now(), "generation": object.get("spec").map(|_| 1),
+        });
+        let identity = json!({"apiVersion": kind.api_version(), "kind": kind.name(), "metadata": metadata, "status": null});
+        json_patch::merge(&mut object, &identity);
+        object
+    }
+
+    /// A manifest stays, since the user's folder is never written to. It is as if deleted and applied again.
+    fn delete(&mut self, id: Id, entry: Entry) -> Result<(), WriteError> {
+        let mut changes = Entries::from([(id.clone(), Entry::default())]);
+        collect::cascade(&self.entries, &mut changes);
+        changes.insert(id, Entry { overlay: None, created: None, parked: None, ..entry });
+        match self.commit(changes).map_err(failed)? {
+            0 => Err(failed("it comes from the folder of manifests; remove it there")),
+            _ => Ok(()),
+        }
+    }
+
+    /// Takes in the user's folder, or else its faults. Returns how many objects changed.
+    pub(super) fn follow_folder(&mut self, root: &Path, gathered: &Gathered, blank: &[&Path]) -> Result<usize, DiskError> {
+        let relative = |path: &Path| path.strip_prefix(root).unwrap_or(path).to_string_lossy().into_owned();
+        let present = self.entries.values().filter_map(|entry| entry.seen.as_ref().filter(|seen| seen.left.is_none()));
+        let held_objects: BTreeSet<_> = present.map(|seen| &seen.file).collect();
+        let emptied = Fault::new("FileEmptied", None, "held objects and is now empty", "save it again, or remove it");
+        let mut faults = gathered.diagnostics();
+        let blank = blank.iter().filter(|path| held_objects.contains(&relative(path)));
+        faults.extend(blank.map(|path| source::diagnostic(path, &emptied)));
+        if !faults.is_empty() {
+            self.hold(faults);
+            return Ok(0);
+        }
+        let (now, mut changes) = (now(), Entries::new());
+        for (id, (source, _, manifest)) in &gathered.objects {
+            let mut entry = self.entry(id);
+            entry.edit(id.0, manifest, &relative(&source.path), now);
+            changes.insert(id.clone(), entry);
+        }
+        for (id, entry) in self.entries.iter().filter(|(id, _)| !gathered.objects.contains_key(id)) {
+            changes.insert(id.clone(), Entry { manifest: None, ..entry.clone() });
+        }
+        collect::park_and_restore(&self.entries, &mut changes, now);
+        let earlier = std::mem::take(&mut self.folder_faults);
+        self.commit(changes).inspect_err(|_| self.folder_faults = earlier)
+    }
+
+    /// Keeps the objects as they are, and has nothing served until the folder is taken in again.
+    pub(super) fn hold(&mut self, faults: Vec<Diagnostic>) {
+        self.folder_faults = faults;
+        self.publish(Vec::new());
+    }
+
+    pub(super) fn has_secret_faults(&self) -> bool {
+        !self.secret_faults.is_empty()
+    }
+
+    /// The files under `secrets/` that were there at the last look or write.
+    pub(super) fn secret_files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.secret_files.keys().chain(self.secret_faults.keys())
+    }
+
+    /// Takes in what others have done to these files under `secrets/`.
+    pub(super) fn follow_secrets(&mut self, paths: &[PathBuf]) -> Result<(), DiskError> {
+        let mut changes = Entries::new();
+        for path in paths {
+            let (known, file) = (self.secret_files.get(path).cloned(), self.disk.root.join(path));
+            let held = known.as_ref().and_then(|id| self.entries.get(id)?.created.as_deref());
+            let found = match scan::read_file(&file) {
+                Ok(bytes) if held.is_some_and(|held| layout::write_secret(held) == bytes) => Ok(None),
+                Ok(bytes) => layout::read_secret(path, &bytes)
+                    .map(|(key, secret)| Some(((Kind::Secret, key), Some(Arc::new(secret))))),
+                Err(_) if matches!(file.try_exists(), Ok(false)) => Ok(known.map(|id| (id, None))),
+                Err(fault) => Err(fault),
+            };
+            match found {
+                Ok(change) => {
+                    self.secret_faults.remove(path);
+                    changes.extend(change.map(|(id, created)| (id.clone(), Entry { created, ..self.entry(&id) })));
+                }
+                Err(fault) => drop(self.secret_faults.insert(path.clone(), source::diagnostic(&file, &fault))),
+            }
+        }
+        let changed = self.commit(changes)?;
+        if changed > 0 {
+            tracing::info!(changed, "followed an edit under {}", self.disk.root.join(SECRETS).display());
+        }
+        Ok(())
+    }
+
+    pub(super) fn expire(&mut self) -> Result<(), DiskError> {
+        if self.folder_faults.is_empty() && self.secret_faults.is_empty() {
+            self.commit(collect::expire(&self.entries, now()))?;
+        }
+        Ok(())
+    }
+
+    /// The disk first, so that readers never see what a restart would forget. Returns how many objects changed.
+    fn commit(&mut self, mut changes: Entries) -> Result<usize, DiskError> {
+        let absent = Entry::default();
+        changes.retain(|id, new| self.entries.get(id).unwrap_or(&absent) != new);
+        let (mut edits, mut objects, mut seen) = (Edits::new(), Vec::new(), false);
+        for (id, new) in &changes {
+            let old = self.entries.get(id).unwrap_or(&absent);
+            layout::record(id, old, new, &mut edits);
+            seen |= old.seen != new.seen;
+            let [old, new] = [old, new].map(|entry| entry.object(id.0));
+            if old != new {
+                let [was, is] = [&old, &new].map(|object| layout::derived(id, object.as_ref()?));
+                if let Some((path, _)) = was {
+                    edits.entry(path).or_insert(None);
+                }
+                edits.extend(is.map(|(path, bytes)| (path, Some(bytes))));
+                objects.push((id.clone(), new));
+            }
+        }
+        if seen {
+            let unchanged = self.entries.iter().filter(|(id, _)| !changes.contains_key(id));
+            edits.insert(SEEN.into(), Some(layout::write_seen(unchanged.chain(&changes))));
+        }
+        self.disk.commit(&edits)?;
+        for (id, entry) in changes {
+            match (id.0, &entry.created) {
+                (Kind::Secret, Some(_)) => drop(self.secret_files.insert(layout::secret_path(&id.1), id.clone())),
+                (Kind::Secret, None) => drop(self.secret_files.remove(&layout::secret_path(&id.1))),
+                _ => {}
+            }
+            if entry == absent {
+                self.entries.remove(&id);
+            } else {
+                self.entries.insert(id, entry);
+            }
+        }
+        let changed = objects.len();
+        self.publish(objects);
+        Ok(changed)
+    }
+
+    /// Shows these objects and the present faults in one step.
+    fn publish(&mut self, objects: Vec<(Id, Option<Value>)>) {
+        let faults: Vec<_> = self.folder_faults.iter().chain(self.secret_faults.values()).cloned().collect();
+        let earlier = self.cache.world().faults().to_vec();
+        if objects.is_empty() && faults == earlier {
+            return;
+        }
+        let logged: BTreeSet<_> = earlier.iter().collect();
+        for fault in faults.iter().filter(|fault| !logged.contains(fault)) {
+            tracing::error!("nothing is served until this is mended: {fault}");
+        }
+        if faults.is_empty() && !earlier.is_empty() {
+            tracing::info!("every file can be read again");
+        }
+        self.version += 1;
+        let change = |((kind, key), object): (Id, Option<Value>)| match object {
+            Some(mut object) => {
+                set_metadata(&mut object, json!({"resourceVersion": self.version.to_string()}));
+                Change::Put(kind.decode(&object))
+            }
+            None => Change::Remove(kind, key),
+        };
+        self.cache.apply(objects.into_iter().map(change).collect(), Some(faults));
+    }
+}
+
+/// Whether a patch's precondition is absent or met.
+fn allows(precondition: &Value, actual: &str) -> bool {
+    precondition.as_str().is_none_or(|wanted| wanted.is_empty() || wanted == actual)
+}
+
+fn failed(error: impl ToString) -> WriteError {
+    WriteError::Failed(error.to_string())
+}
+
+/// In whole seconds, as Kubernetes keeps time.
+fn now() -> Timestamp {
+    let now = Timestamp::now();
+    Timestamp::from_second(now.as_second()).unwrap_or(now)
+}
+
+/// By path under the state folder.
+pub(super) fn list(state: &Path, folder: &str, extension: &str) -> Listing {
+    let folder = state.join(folder);
+    if matches!(folder.try_exists(), Ok(false)) {
+        return Listing::new();
+    }
+    let files = scan::watch(&folder, &[extension], None).into_iter();
+    files.filter_map(|(path, stamp)| Some((path.strip_prefix(state).ok()?.into(), stamp))).collect()
+}
+
+fn load(disk: &Disk) -> Result<Entries, OpenError> {
+    let corrupt = |path: &Path, problem| OpenError::Corrupt { path: disk.root.join(path), problem };
+    let mut entries = Entries::new();
+    if let Some(bytes) = disk.read(SEEN.as_ref())? {
+        layout::load_seen(&bytes, &mut entries).map_err(|problem| corrupt(SEEN.as_ref(), problem))?;
+    }
+    for folder in [OBJECTS, OVERLAYS, PARKED] {
+        for path in list(&disk.root, folder, "json").into_keys() {
+            let bytes = disk.read(&path)?.unwrap_or_default();
+            layout::load(folder, &path, &bytes, &mut entries).map_err(|problem| corrupt(&path, problem))?;
+        }
+    }
+    for path in list(&disk.root, SECRETS, "yaml").into_keys() {
+        let secret = layout::read_secret(&path, &disk.read(&path)?.unwrap_or_default());
+        let (key, secret) = secret.map_err(|fault| corrupt(&path, fault.diagnostic.message))?;
+        entries.entry((Kind::Secret, key)).or_default().created = Some(Arc::new(secret));
+    }
+    Ok(entries)
+}

@@ -1,0 +1,123 @@
+//! Finds the manifests under a folder, and notices when one has changed.
+
+use std::collections::{BTreeMap, HashSet};
+use std::fs::{self, File, Metadata};
+use std::hash::{DefaultHasher, Hasher};
+use std::io::{self, Read};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use kindling_schemas::manifest::{Fault, MAX_BYTES};
+use walkdir::WalkDir;
+
+/// Some file systems keep times to two seconds, so a file this young can change with no trace in them.
+const YOUNG_SECONDS: u64 = 3;
+
+/// A file's device and inode.
+pub(super) type Identity = (u64, u64);
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Stamp {
+    pub(super) identity: Identity,
+    size: u64,
+    modified: (i64, i64),
+    changed: (i64, i64),
+    /// Of the contents, while the file is young.
+    hash: Option<u64>,
+}
+
+pub(super) type Listing = BTreeMap<PathBuf, Result<Stamp, Fault>>;
+
+pub(super) fn identity(metadata: &Metadata) -> Identity {
+    (metadata.dev(), metadata.ino())
+}
+
+pub(super) fn hash(bytes: &[u8]) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    hasher.write(bytes);
+    hasher.finish()
+}
+
+pub(super) fn has_extension(path: &Path, extensions: &[&str]) -> bool {
+    path.extension().is_some_and(|found| extensions.iter().any(|wanted| found.eq_ignore_ascii_case(wanted)))
+}
+
+/// Lists each file once, however many links lead to it. The folder `except` is left out.
+pub(super) fn list(root: &Path, extensions: &[&str], except: Option<Identity>) -> Listing {
+    let mut listing = Listing::new();
+    let mut visited: HashSet<_> = except.into_iter().collect();
+    let walk = WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter();
+    let mut walk = walk.filter_entry(|entry| entry.depth() == 0 || !is_ignored(entry.path()));
+    while let Some(entry) = walk.next() {
+        match entry.and_then(|entry| Ok((entry.metadata()?, entry.into_path()))) {
+            Ok((metadata, _)) if metadata.is_dir() => {
+                if !visited.insert(identity(&metadata)) {
+                    walk.skip_current_dir();
+                }
+            }
+            Ok((metadata, path)) => {
+                if metadata.is_file() && has_extension(&path, extensions) && visited.insert(identity(&metadata)) {
+                    listing.insert(path, Ok(stamp(&metadata)));
+                }
+            }
+            Err(error) => {
+                let path = error.path().unwrap_or(root);
+                let matters = path == root || (!is_ignored(path) && (has_extension(path, extensions) || path.is_dir()));
+                // A loop has no I/O error, and leads only to what is listed anyway.
+                if let Some(cause) = error.io_error().filter(|_| matters) {
+                    listing.insert(path.into(), Err(unreadable(cause)));
+                }
+            }
+        }
+    }
+    listing
+}
+
+/// As [`list`], but two of these differ after any edit.
+pub(super) fn watch(root: &Path, extensions: &[&str], except: Option<Identity>) -> Listing {
+    let mut listing = list(root, extensions, except);
+    let now = jiff::Timestamp::now().as_second();
+    for (path, stamp) in &mut listing {
+        if let Ok(stamp) = stamp
+            && now.abs_diff(stamp.changed.0) <= YOUNG_SECONDS
+        {
+            stamp.hash = read_file(path).ok().map(|bytes| hash(&bytes));
+        }
+    }
+    listing
+}
+
+fn stamp(metadata: &Metadata) -> Stamp {
+    Stamp {
+        identity: identity(metadata),
+        size: metadata.len(),
+        modified: (metadata.mtime(), metadata.mtime_nsec()),
+        changed: (metadata.ctime(), metadata.ctime_nsec()),
+        hash: None,
+    }
+}
+
+/// Hidden names cover swap files, `.git`, and the `..data` of a mounted ConfigMap, whose files have links
+/// beside it. Other backups, such as `a.yaml~`, have no manifest's extension.
+fn is_ignored(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().as_encoded_bytes();
+    name.starts_with(b".") || name.starts_with(b"#") || name.ends_with(b"~") || name == b"lost+found" || name == b"__MACOSX"
+}
+
+pub(super) fn read_file(path: &Path) -> Result<Vec<u8>, Fault> {
+    if fs::metadata(path).is_ok_and(|metadata| metadata.len() > MAX_BYTES as u64) {
+        return Err(Fault::too_large());
+    }
+    read_stream(File::open(path).map_err(|error| unreadable(&error))?)
+}
+
+/// Stops just past the limit, where the parser refuses it.
+pub(super) fn read_stream(stream: impl Read) -> Result<Vec<u8>, Fault> {
+    let mut bytes = Vec::new();
+    stream.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(|error| unreadable(&error))?;
+    Ok(bytes)
+}
+
+fn unreadable(error: &io::Error) -> Fault {
+    Fault::new("Unreadable", None, &format!("cannot be read: {error}"), "check the path and its permissions")
+}
