@@ -5,6 +5,7 @@
 
 mod cache;
 pub mod cluster;
+pub mod directory;
 
 use std::sync::Arc;
 

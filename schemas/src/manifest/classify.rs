@@ -51,9 +51,16 @@ fn object(node: &Node, place: Place, implied: Type<'_>, contents: &mut Contents)
     } else if item_kind.is_some() && list.is_null() {
         // An empty list.
     } else if kind == Some("List") {
-        contents.faults.push(fault(node, "items", "a List has no list of `items`", "start each item with `- `"));
+        contents.faults.push(fault(
+            node,
+            "items",
+            "a List has no list of `items`",
+            "start each item with `- `",
+        ));
     } else {
-        match identify(node, (api_version, kind)).and_then(|kind| kind.map(|kind| manifest(node, kind, place)).transpose()) {
+        match identify(node, (api_version, kind))
+            .and_then(|kind| kind.map(|kind| manifest(node, kind, place)).transpose())
+        {
             Ok(found) => contents.manifests.extend(found),
             Err(fault) => contents.faults.push(fault),
         }
@@ -63,7 +70,12 @@ fn object(node: &Node, place: Place, implied: Type<'_>, contents: &mut Contents)
 fn identify(node: &Node, (api_version, kind): Type<'_>) -> Result<Option<Kind>, Fault> {
     let Some(kind) = kind else {
         if looks_like_ours(node) {
-            return Err(fault(node, "kind", "the object has no `kind`", "add one, such as `kind: BootConfig`"));
+            return Err(fault(
+                node,
+                "kind",
+                "the object has no `kind`",
+                "add one, such as `kind: BootConfig`",
+            ));
         }
         return Ok(None);
     };
@@ -113,11 +125,22 @@ fn looks_like_ours(node: &Node) -> bool {
 fn manifest(node: &Node, kind: Kind, place: Place) -> Result<Manifest, Fault> {
     let Some((meta, name)) = node.get("metadata").and_then(|meta| Some((meta, meta.text("name")?))) else {
         let message = format!("the {kind} has no `metadata.name`");
-        return Err(fault(node, "metadata.name", &message, "give it one, in quotes if it looks like a number"));
+        return Err(fault(
+            node,
+            "metadata.name",
+            &message,
+            "give it one, in quotes if it looks like a number",
+        ));
     };
     if !names::is_object_name(name) {
-        let mend = "use up to 253 lower-case letters, digits, `-` and `.`, with a letter or digit at each end";
-        return Err(fault(node, "metadata.name", &format!("the {kind} has an invalid `metadata.name`"), mend));
+        let mend =
+            "use up to 253 lower-case letters, digits, `-` and `.`, with a letter or digit at each end";
+        return Err(fault(
+            node,
+            "metadata.name",
+            &format!("the {kind} has an invalid `metadata.name`"),
+            mend,
+        ));
     }
     let mut value = node.to_value();
     let namespace = match &value["metadata"]["namespace"] {
@@ -125,7 +148,12 @@ fn manifest(node: &Node, kind: Kind, place: Place) -> Result<Manifest, Fault> {
         given if given.is_null() || given == "" => DEFAULT_NAMESPACE,
         _ => meta.text("namespace").filter(|namespace| names::is_namespace(namespace)).ok_or_else(|| {
             let mend = "use up to 63 lower-case letters, digits and `-`, in quotes if it looks like a number";
-            fault(node, "metadata.namespace", &format!("the {kind} has an invalid `metadata.namespace`"), mend)
+            fault(
+                node,
+                "metadata.namespace",
+                &format!("the {kind} has an invalid `metadata.namespace`"),
+                mend,
+            )
         })?,
     };
     value["apiVersion"] = kind.api_version().into();

@@ -22,7 +22,11 @@ fn write(value: &Value, indent: usize, out: &mut String) {
             for (index, (key, value)) in map.iter().enumerate() {
                 out.push_str(if index > 0 { &margin } else { "" });
                 let key = word(key);
-                out.push_str(&if key.len() > LONGEST_SIMPLE_KEY { format!("? {key}\n{margin}") } else { key });
+                out.push_str(&if key.len() > LONGEST_SIMPLE_KEY {
+                    format!("? {key}\n{margin}")
+                } else {
+                    key
+                });
                 let (gap, indent) = match value {
                     Value::Object(map) if !map.is_empty() => (format!(":\n{margin}  "), indent + 2),
                     Value::Array(items) if !items.is_empty() => (format!(":\n{margin}"), indent),

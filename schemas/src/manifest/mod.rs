@@ -113,7 +113,9 @@ fn read_as(bytes: &[u8], ignition: bool) -> Contents {
     let read = || {
         let text = text::decode(bytes)?;
         let mut contents = Contents { blank: text.trim().is_empty(), ..Contents::default() };
-        tree::parse(&text, &mut |document, root| classify::document(document, &root, ignition, &mut contents))?;
+        tree::parse(&text, &mut |document, root| {
+            classify::document(document, &root, ignition, &mut contents)
+        })?;
         Ok(contents)
     };
     read().unwrap_or_else(|fault: Fault| fault.into())

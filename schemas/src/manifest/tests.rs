@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use super::*;
 
-const HOST: &str = "apiVersion: kindling.dev/v1alpha1\nkind: BootConfig\nmetadata:\n  name: a\nspec:\n  hostname: a\n";
+const HOST: &str =
+    "apiVersion: kindling.dev/v1alpha1\nkind: BootConfig\nmetadata:\n  name: a\nspec:\n  hostname: a\n";
 
 fn objects(bytes: impl AsRef<[u8]>) -> Vec<Value> {
     let contents = read(bytes.as_ref());
@@ -42,7 +43,25 @@ fn files_as_people_save_them_read_like_clean_ones() {
 #[test]
 fn scalars_mean_what_they_mean_to_kubectl() {
     let text = r#"[0644, 0o644, 0x10, -1_000, 089, 1e3, 1.5, on, No, "on", !!str 1, ~, 3.2.0, 52:54:00:12:34:56, 2026-01-01, -inf, "\ud83d\ude00\/"]"#;
-    let meant = json!([420, 420, 16, -1000, 89, 1000, 1.5, true, false, "on", "1", null, "3.2.0", "52:54:00:12:34:56", "2026-01-01", "-inf", "😀/"]);
+    let meant = json!([
+        420,
+        420,
+        16,
+        -1000,
+        89,
+        1000,
+        1.5,
+        true,
+        false,
+        "on",
+        "1",
+        null,
+        "3.2.0",
+        "52:54:00:12:34:56",
+        "2026-01-01",
+        "-inf",
+        "😀/"
+    ]);
     assert_eq!(documents(text.as_bytes()).unwrap(), [meant]);
 }
 
@@ -72,7 +91,10 @@ fn what_may_be_a_layer_is_never_skipped_and_never_quoted() {
 #[test]
 fn input_past_a_limit_is_refused_naming_it() {
     let level = |n: usize| format!("a{0}: &a{0} [{1}]\n", n + 1, format!("*a{n},").repeat(9));
-    assert!(fault("a0: &a0 x\n".to_owned() + &(0..30).map(level).collect::<String>()).contains("limit of 1000000"));
+    assert!(
+        fault("a0: &a0 x\n".to_owned() + &(0..30).map(level).collect::<String>())
+            .contains("limit of 1000000")
+    );
     assert!(fault(format!("- &a {}\n{}", "x".repeat(100_000), "- *a\n".repeat(1000))).contains("64 MiB"));
     assert!(fault("[".repeat(100_000)).contains("limit of 64 levels"));
     assert!(fault("- ".repeat(100_000)).contains("limit of 64 levels"));
@@ -81,17 +103,28 @@ fn input_past_a_limit_is_refused_naming_it() {
 
 #[test]
 fn a_field_is_found_or_else_the_nearest_that_encloses_it() {
-    let text = format!("---\n---\nkind: List\nitems:\n- {}a.b/c:\n  - 1\n  - path: x\n", HOST.replace('\n', "\n  "));
+    let text =
+        format!("---\n---\nkind: List\nitems:\n- {}a.b/c:\n  - 1\n  - path: x\n", HOST.replace('\n', "\n  "));
     let place = read(text.as_bytes()).manifests.remove(0).place;
     let locator = Locator::new(text.as_bytes());
-    for (field, line, column) in [("", 5, 3), ("spec.hostname", 10, 5), ("spec.pool", 9, 3), ("a.b/c[1].path", 13, 5)] {
+    for (field, line, column) in
+        [("", 5, 3), ("spec.hostname", 10, 5), ("spec.pool", 9, 3), ("a.b/c[1].path", 13, 5)]
+    {
         assert_eq!(locator.find(&place, field), Some(Position { line, column }), "{field}");
     }
 }
 
 fn values() -> impl Strategy<Value = Value> {
-    let text = || prop_oneof![any::<String>(), "[a \n:#'\"\\\\\t\r\u{85}-]{0,8}", "(on|n|0644|1e3|~|a\n b\n)", "k{1100}"];
-    let leaf = prop_oneof![Just(Value::Null), any::<i64>().prop_map(Value::from), text().prop_map(Value::from)];
+    let text = || {
+        prop_oneof![
+            any::<String>(),
+            "[a \n:#'\"\\\\\t\r\u{85}-]{0,8}",
+            "(on|n|0644|1e3|~|a\n b\n)",
+            "k{1100}"
+        ]
+    };
+    let leaf =
+        prop_oneof![Just(Value::Null), any::<i64>().prop_map(Value::from), text().prop_map(Value::from)];
     leaf.prop_recursive(4, 24, 4, move |inner| {
         prop_oneof![
             prop::collection::vec(inner.clone(), 0..4).prop_map(Value::from),

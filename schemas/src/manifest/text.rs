@@ -11,9 +11,9 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Fault> {
     let text = match bytes {
         [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes)?.into(),
         [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes)?.into(),
-        _ => Cow::Borrowed(
-            str::from_utf8(bytes).map_err(|error| not_text(bytes.get(..error.valid_up_to())))?,
-        ),
+        _ => {
+            Cow::Borrowed(str::from_utf8(bytes).map_err(|error| not_text(bytes.get(..error.valid_up_to())))?)
+        }
     };
     // A parser may take NUL for the end, and a crash can leave a file padded with them.
     if let Some(at) = text.find('\0') {

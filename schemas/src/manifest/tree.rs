@@ -87,7 +87,11 @@ pub(super) fn parse(text: &str, each: &mut dyn FnMut(usize, Arc<Node>)) -> Resul
         emit_comments: false,
         block_scalar_eof_without_line_feed: true,
     };
-    let mut builder = Builder { parser: Parser::new_from_str_with_options(text, options), tally: Tally::default(), anchors: HashMap::new() };
+    let mut builder = Builder {
+        parser: Parser::new_from_str_with_options(text, options),
+        tally: Tally::default(),
+        anchors: HashMap::new(),
+    };
     let mut index = 0;
     loop {
         match builder.next()? {

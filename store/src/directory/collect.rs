@@ -26,7 +26,10 @@ fn owners(object: &Value) -> Vec<Owner> {
 /// `None` for a kind that is not kept here, of which nobody can say that it is gone.
 fn owner_id(owner: &Owner, dependent: &Key) -> Option<Id> {
     let kind = Kind::ALL.iter().copied().find(|kind| kind.is(owner))?;
-    Some((kind, if kind.is_namespaced() { dependent.sibling(&owner.name) } else { Key::cluster(&owner.name) }))
+    Some((
+        kind,
+        if kind.is_namespaced() { dependent.sibling(&owner.name) } else { Key::cluster(&owner.name) },
+    ))
 }
 
 /// Whether the object has no owners, or one that is in the folder or is itself wanted.
@@ -42,7 +45,8 @@ fn wanted<'a>(find: &dyn Fn(&Id) -> Option<&'a Entry>, key: &Key, object: &Value
         let Some(entry) = find(&id) else { return false };
         let is_owner = |candidate: &Value| candidate["metadata"]["uid"] == owner.uid;
         entry.manifest.as_deref().is_some_and(is_owner)
-            || created_or_parked(entry).is_some_and(|made| is_owner(made) && wanted(find, &id.1, made, steps - 1))
+            || created_or_parked(entry)
+                .is_some_and(|made| is_owner(made) && wanted(find, &id.1, made, steps - 1))
     };
     owners.is_empty() || steps == 0 || owners.iter().any(stays)
 }
@@ -70,7 +74,9 @@ pub(super) fn park_and_restore(entries: &Entries, changes: &mut Entries, now: Ti
         }
         match created_or_parked(old).map(|object| is_wanted(entries, changes, &id.1, object)) {
             Some(true) => entry.created = entry.created.take().or(parked.created.take()),
-            Some(false) if entry.created.is_some() => (parked.since, parked.created) = (now, entry.created.take()),
+            Some(false) if entry.created.is_some() => {
+                (parked.since, parked.created) = (now, entry.created.take())
+            }
             _ => {}
         }
         entry.parked = Some(parked).filter(|parked| parked.overlay.is_some() || parked.created.is_some());

@@ -44,7 +44,8 @@ impl Disk {
         }
         // Files are replaced and removed here, and the folder is made private, so it must be no one else's.
         let mut names = fs::read_dir(root).map_err(at(root))?.flatten().map(|entry| entry.file_name());
-        let foreign = |name: &str| !name.starts_with('.') && name != "lost+found" && !OWN_NAMES.contains(&name);
+        let foreign =
+            |name: &str| !name.starts_with('.') && name != "lost+found" && !OWN_NAMES.contains(&name);
         if format.is_none() && names.any(|name| name != FORMAT_FILE && foreign(&name.to_string_lossy())) {
             return Err(OpenError::NotState(root.into()));
         }
@@ -94,7 +95,8 @@ impl Disk {
             }
         }
         // New files are durable before old ones go, so that a crash in a move leaves two copies, never none.
-        let (puts, removals): (Vec<_>, Vec<_>) = steps.into_iter().partition(|(_, _, staged)| staged.is_some());
+        let (puts, removals): (Vec<_>, Vec<_>) =
+            steps.into_iter().partition(|(_, _, staged)| staged.is_some());
         for steps in [puts, removals] {
             let mut folders = BTreeSet::new();
             for (path, old, staged) in steps {

@@ -90,7 +90,8 @@ impl Entry {
         self.seen = Some(Seen { created, generation, spec_sha256, file: file.into(), left: None });
         let parked = self.parked.as_mut().and_then(|parked| parked.overlay.take());
         let overlay = self.overlay.take().or(parked);
-        self.overlay = overlay.zip(self.base(kind)).map(|(overlay, base)| Arc::new(overlay.yielding_to(&base)));
+        self.overlay =
+            overlay.zip(self.base(kind)).map(|(overlay, base)| Arc::new(overlay.yielding_to(&base)));
     }
 
     /// Applies a merge patch to the status alone, or to all else. `None` if there is no object.
@@ -115,7 +116,8 @@ impl Entry {
         }
         if let Some(base) = self.base(kind) {
             remove(&mut new, "/metadata", &["generation", "creationTimestamp"]);
-            let generations = self.overlay.as_ref().map_or(0, |overlay| overlay.generations).saturating_add(step);
+            let generations =
+                self.overlay.as_ref().map_or(0, |overlay| overlay.generations).saturating_add(step);
             entry.overlay = Some(Arc::new(Overlay::between(&base, &new, generations)));
         } else {
             if let Some(generation) = old["metadata"]["generation"].as_i64() {

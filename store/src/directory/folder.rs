@@ -69,7 +69,9 @@ pub fn read(paths: &[PathBuf]) -> Folder {
     for source in &sources {
         gathered.add(source);
         for (place, value) in &source.ignition {
-            origins.entry(source.path.display().to_string()).or_insert_with(|| (source.clone(), place.clone()));
+            origins
+                .entry(source.path.display().to_string())
+                .or_insert_with(|| (source.clone(), place.clone()));
             ignition_files.push(IgnitionFile { path: source.path.clone(), value: value.clone() });
         }
     }
@@ -77,7 +79,9 @@ pub fn read(paths: &[PathBuf]) -> Folder {
     world.set_faults(gathered.diagnostics());
     world.apply(gathered.objects.iter().map(|((kind, _), (_, _, value))| Change::Put(kind.decode(value))));
     let faults = (world.faults().iter().zip(&gathered.faults))
-        .filter_map(|(diagnostic, (path, fault))| Some((diagnostic.clone(), Location::new(path, fault.position?))))
+        .filter_map(|(diagnostic, (path, fault))| {
+            Some((diagnostic.clone(), Location::new(path, fault.position?)))
+        })
         .collect();
     for ((kind, key), (source, place, _)) in gathered.objects {
         origins.insert(format!("{kind} {key}"), (source, place));

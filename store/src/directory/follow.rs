@@ -32,9 +32,21 @@ pub(super) struct Follower {
 
 impl Follower {
     pub(super) fn new(dir: PathBuf, state: PathBuf, except: Identity) -> Self {
-        let (last_scan, parsed, sources, last_secret_scan, followed_secrets, missing_secrets) = Default::default();
+        let (last_scan, parsed, sources, last_secret_scan, followed_secrets, missing_secrets) =
+            Default::default();
         let pending = true;
-        Self { dir, state, except, last_scan, parsed, sources, pending, last_secret_scan, followed_secrets, missing_secrets }
+        Self {
+            dir,
+            state,
+            except,
+            last_scan,
+            parsed,
+            sources,
+            pending,
+            last_secret_scan,
+            followed_secrets,
+            missing_secrets,
+        }
     }
 
     /// One look at everything. What fails is tried again by the next.
@@ -73,7 +85,8 @@ impl Follower {
         if self.pending && !ledger.lock().has_secret_faults() {
             let mut gathered = Gathered::default();
             self.sources.values().for_each(|source| gathered.add(source));
-            let blank: Vec<&Path> = self.sources.values().filter(|source| source.blank).map(|source| &*source.path).collect();
+            let blank: Vec<&Path> =
+                self.sources.values().filter(|source| source.blank).map(|source| &*source.path).collect();
             let changed = ledger.lock().follow_folder(&self.dir, &gathered, &blank)?;
             if changed > 0 {
                 tracing::info!(files = self.sources.len(), changed, "applied {}", self.dir.display());
@@ -101,7 +114,8 @@ impl Follower {
     /// Each file comes to rest by itself, since the ledger's own writes may keep the folder busy.
     fn poll_secrets(&mut self, ledger: &Mutex<Ledger>) -> Result<(), DiskError> {
         let scan = ledger::list(&self.state, SECRETS, "yaml");
-        let missing: BTreeSet<_> = ledger.lock().secret_files().filter(|path| !scan.contains_key(*path)).cloned().collect();
+        let missing: BTreeSet<_> =
+            ledger.lock().secret_files().filter(|path| !scan.contains_key(*path)).cloned().collect();
         let edited = scan.iter().filter(|(path, stamp)| {
             self.last_secret_scan.get(*path) == Some(stamp) && self.followed_secrets.get(*path) != Some(stamp)
         });

@@ -71,7 +71,12 @@ struct Record<T> {
 
 impl<T> Record<T> {
     fn new((kind, key): &Id, value: T) -> Self {
-        Self { kind: kind.name().into(), namespace: key.namespace.to_string(), name: key.name.to_string(), value }
+        Self {
+            kind: kind.name().into(),
+            namespace: key.namespace.to_string(),
+            name: key.name.to_string(),
+            value,
+        }
     }
 
     fn open(self) -> Result<(Id, T), String> {
@@ -93,7 +98,13 @@ fn from_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
 
 /// Adds the edits that bring an entry's own files from `old` to `new`.
 pub(super) fn record(id: &Id, old: &Entry, new: &Entry, edits: &mut Edits) {
-    fn part<T: Serialize + PartialEq>(folder: &str, id: &Id, old: &Option<T>, new: &Option<T>, edits: &mut Edits) {
+    fn part<T: Serialize + PartialEq>(
+        folder: &str,
+        id: &Id,
+        old: &Option<T>,
+        new: &Option<T>,
+        edits: &mut Edits,
+    ) {
         if old != new {
             edits.insert(record_path(folder, id), new.as_ref().map(|value| to_json(&Record::new(id, value))));
         }
@@ -123,7 +134,9 @@ pub(super) fn load(folder: &str, path: &Path, bytes: &[u8], entries: &mut Entrie
 }
 
 pub(super) fn write_seen<'a>(entries: impl Iterator<Item = (&'a Id, &'a Entry)>) -> Vec<u8> {
-    to_json(&entries.filter_map(|(id, entry)| Some(Record::new(id, entry.seen.as_ref()?))).collect::<Vec<_>>())
+    to_json(
+        &entries.filter_map(|(id, entry)| Some(Record::new(id, entry.seen.as_ref()?))).collect::<Vec<_>>(),
+    )
 }
 
 pub(super) fn load_seen(bytes: &[u8], entries: &mut Entries) -> Result<(), String> {
@@ -135,7 +148,8 @@ pub(super) fn load_seen(bytes: &[u8], entries: &mut Entries) -> Result<(), Strin
 }
 
 pub(super) fn write_secret(secret: &Value) -> Vec<u8> {
-    let fields = LOCAL_METADATA.into_iter().filter_map(|field| Some((field, secret["metadata"].get(field)?.clone())));
+    let fields =
+        LOCAL_METADATA.into_iter().filter_map(|field| Some((field, secret["metadata"].get(field)?.clone())));
     let local: Value = fields.collect();
     let mut secret = secret.clone();
     remove(&mut secret, "/metadata", &LOCAL_METADATA);
@@ -150,7 +164,8 @@ pub(super) fn read_secret(path: &Path, bytes: &[u8]) -> Result<(Key, Value), Fau
         return Err(fault);
     }
     let only = <[_; 1]>::try_from(contents.manifests).ok();
-    let Some([found]) = only.filter(|[found]| found.kind == Kind::Secret && secret_path(&found.key) == path) else {
+    let Some([found]) = only.filter(|[found]| found.kind == Kind::Secret && secret_path(&found.key) == path)
+    else {
         return Err(fault("does not hold just the Secret that it is named for"));
     };
     let mut secret = normalised(Kind::Secret, found.value);
@@ -158,8 +173,8 @@ pub(super) fn read_secret(path: &Path, bytes: &[u8]) -> Result<(Key, Value), Fau
         return Err(fault(&format!("{} {}", problem.field, problem.message)));
     }
     let local = secret["metadata"]["annotations"][LOCAL_ANNOTATION].as_str().unwrap_or("{}");
-    let mut local: Map<_, _> =
-        from_json(local.as_bytes()).map_err(|_| fault(&format!("the annotation {LOCAL_ANNOTATION} is damaged")))?;
+    let mut local: Map<_, _> = from_json(local.as_bytes())
+        .map_err(|_| fault(&format!("the annotation {LOCAL_ANNOTATION} is damaged")))?;
     local.retain(|field, _| LOCAL_METADATA.contains(&field.as_str()));
     local.entry("uid").or_insert_with(|| uid(&(Kind::Secret, found.key.clone()), "state").into());
     remove(&mut secret, "/metadata", &LOCAL_METADATA);
@@ -173,7 +188,8 @@ pub(super) fn derived((kind, key): &Id, object: &Value) -> Option<(PathBuf, Vec<
     match kind {
         Kind::Secret => {
             let secret = Object::<Secret>::decode(object);
-            let name = secret.meta.annotation(names::BOOT_CONFIG).filter(|name| names::is_object_name(name))?;
+            let name =
+                secret.meta.annotation(names::BOOT_CONFIG).filter(|name| names::is_object_name(name))?;
             Some((pointer_path(&key.sibling(name)), secret.body.data.get("userData")?.into()))
         }
         Kind::ConfigMap if *key == Key::new(names::SYSTEM_NAMESPACE, names::CA) => {

@@ -39,7 +39,8 @@ impl Ledger {
     /// Reads the state folder and shows the objects that it holds.
     pub(super) fn open(disk: Disk, cache: Arc<Cache>) -> Result<Self, OpenError> {
         let entries = load(&disk)?;
-        let secrets = entries.iter().filter(|((kind, _), entry)| *kind == Kind::Secret && entry.created.is_some());
+        let secrets =
+            entries.iter().filter(|((kind, _), entry)| *kind == Kind::Secret && entry.created.is_some());
         let secret_files = secrets.map(|(id, _)| (layout::secret_path(&id.1), id.clone())).collect();
         let version = Timestamp::now().as_microsecond().into();
         let (folder_faults, secret_faults) = Default::default();
@@ -82,7 +83,8 @@ impl Ledger {
         let entry = self.entry(&id);
         let new = match (&write.op, current.as_ref().map(|object| object.meta())) {
             (Op::Event { warning, reason, message, .. }, _) => {
-                let (kind, key, reason, message) = (write.kind, &write.key, OneLine(reason), OneLine(message));
+                let (kind, key, reason, message) =
+                    (write.kind, &write.key, OneLine(reason), OneLine(message));
                 if *warning {
                     tracing::warn!("{kind} {key}: {reason}: {message}");
                 } else {
@@ -92,7 +94,9 @@ impl Ledger {
             }
             (Op::ConfirmAbsent, None) => return Ok(()),
             // An object whose owner has just left would only be collected again.
-            (Op::Create(object), None) if collect::is_wanted(&self.entries, &Entries::new(), &id.1, object) => {
+            (Op::Create(object), None)
+                if collect::is_wanted(&self.entries, &Entries::new(), &id.1, object) =>
+            {
                 Entry { created: Some(Arc::new(self.fresh(&id, object))), ..entry }
             }
             (Op::Patch(patch) | Op::PatchStatus(patch), Some(meta))
@@ -138,11 +142,18 @@ impl Ledger {
     }
 
     /// Takes in the user's folder, or else its faults. Returns how many objects changed.
-    pub(super) fn follow_folder(&mut self, root: &Path, gathered: &Gathered, blank: &[&Path]) -> Result<usize, DiskError> {
+    pub(super) fn follow_folder(
+        &mut self,
+        root: &Path,
+        gathered: &Gathered,
+        blank: &[&Path],
+    ) -> Result<usize, DiskError> {
         let relative = |path: &Path| path.strip_prefix(root).unwrap_or(path).to_string_lossy().into_owned();
-        let present = self.entries.values().filter_map(|entry| entry.seen.as_ref().filter(|seen| seen.left.is_none()));
+        let present =
+            self.entries.values().filter_map(|entry| entry.seen.as_ref().filter(|seen| seen.left.is_none()));
         let held_objects: BTreeSet<_> = present.map(|seen| &seen.file).collect();
-        let emptied = Fault::new("FileEmptied", None, "held objects and is now empty", "save it again, or remove it");
+        let emptied =
+            Fault::new("FileEmptied", None, "held objects and is now empty", "save it again, or remove it");
         let mut faults = gathered.diagnostics();
         let blank = blank.iter().filter(|path| held_objects.contains(&relative(path)));
         faults.extend(blank.map(|path| source::diagnostic(path, &emptied)));
@@ -195,9 +206,13 @@ impl Ledger {
             match found {
                 Ok(change) => {
                     self.secret_faults.remove(path);
-                    changes.extend(change.map(|(id, created)| (id.clone(), Entry { created, ..self.entry(&id) })));
+                    changes.extend(
+                        change.map(|(id, created)| (id.clone(), Entry { created, ..self.entry(&id) })),
+                    );
                 }
-                Err(fault) => drop(self.secret_faults.insert(path.clone(), source::diagnostic(&file, &fault))),
+                Err(fault) => {
+                    drop(self.secret_faults.insert(path.clone(), source::diagnostic(&file, &fault)))
+                }
             }
         }
         let changed = self.commit(changes)?;
@@ -240,7 +255,9 @@ impl Ledger {
         self.disk.commit(&edits)?;
         for (id, entry) in changes {
             match (id.0, &entry.created) {
-                (Kind::Secret, Some(_)) => drop(self.secret_files.insert(layout::secret_path(&id.1), id.clone())),
+                (Kind::Secret, Some(_)) => {
+                    drop(self.secret_files.insert(layout::secret_path(&id.1), id.clone()))
+                }
                 (Kind::Secret, None) => drop(self.secret_files.remove(&layout::secret_path(&id.1))),
                 _ => {}
             }

@@ -56,13 +56,17 @@ pub(super) fn list(root: &Path, extensions: &[&str], except: Option<Identity>) -
                 }
             }
             Ok((metadata, path)) => {
-                if metadata.is_file() && has_extension(&path, extensions) && visited.insert(identity(&metadata)) {
+                if metadata.is_file()
+                    && has_extension(&path, extensions)
+                    && visited.insert(identity(&metadata))
+                {
                     listing.insert(path, Ok(stamp(&metadata)));
                 }
             }
             Err(error) => {
                 let path = error.path().unwrap_or(root);
-                let matters = path == root || (!is_ignored(path) && (has_extension(path, extensions) || path.is_dir()));
+                let matters =
+                    path == root || (!is_ignored(path) && (has_extension(path, extensions) || path.is_dir()));
                 // A loop has no I/O error, and leads only to what is listed anyway.
                 if let Some(cause) = error.io_error().filter(|_| matters) {
                     listing.insert(path.into(), Err(unreadable(cause)));
@@ -101,7 +105,11 @@ fn stamp(metadata: &Metadata) -> Stamp {
 /// beside it. Other backups, such as `a.yaml~`, have no manifest's extension.
 fn is_ignored(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().as_encoded_bytes();
-    name.starts_with(b".") || name.starts_with(b"#") || name.ends_with(b"~") || name == b"lost+found" || name == b"__MACOSX"
+    name.starts_with(b".")
+        || name.starts_with(b"#")
+        || name.ends_with(b"~")
+        || name == b"lost+found"
+        || name == b"__MACOSX"
 }
 
 pub(super) fn read_file(path: &Path) -> Result<Vec<u8>, Fault> {

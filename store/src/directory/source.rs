@@ -106,7 +106,8 @@ impl Gathered {
                     let line = first.find(first_place, "metadata.name").unwrap_or(Position::START).line;
                     let message = format!("{kind} {key} is also defined at {}:{line}", first.path.display());
                     let position = source.find(place, "metadata.name");
-                    let fault = Fault::new("DuplicateObject", position, &message, "remove or rename one of them");
+                    let fault =
+                        Fault::new("DuplicateObject", position, &message, "remove or rename one of them");
                     self.faults.push((source.path.clone(), fault));
                 }
             }
