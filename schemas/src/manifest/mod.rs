@@ -60,7 +60,7 @@ pub struct Manifest {
 pub struct Fault {
     pub position: Option<Position>,
     /// Names no object: that is the file, which the caller knows.
-    pub diagnostic: Diagnostic,
+    pub diagnostic: Box<Diagnostic>,
 }
 
 impl Fault {
@@ -69,7 +69,7 @@ impl Fault {
             Some(Position { line, column }) => format!("line {line}, column {column}: {message}"),
             None => message.into(),
         };
-        Self { position, diagnostic: Diagnostic::error(reason, "", message, mend) }
+        Self { position, diagnostic: Diagnostic::error(reason, "", message, mend).into() }
     }
 
     pub fn too_large() -> Self {

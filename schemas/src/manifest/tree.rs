@@ -85,7 +85,6 @@ impl Node {
 pub(super) fn parse(text: &str, each: &mut dyn FnMut(usize, Arc<Node>)) -> Result<(), Fault> {
     let options = granit_parser::options! {
         emit_comments: false,
-        block_scalar_eof_without_line_feed: true,
     };
     let mut builder = Builder {
         parser: Parser::new_from_str_with_options(text, options),

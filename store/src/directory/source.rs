@@ -85,7 +85,7 @@ pub(super) fn uid((kind, key): &Id, salt: &str) -> String {
 }
 
 pub(super) fn diagnostic(path: &Path, fault: &Fault) -> Diagnostic {
-    fault.diagnostic.clone().of(path.display())
+    (*fault.diagnostic).clone().of(path.display())
 }
 
 /// The objects of several files together.
