@@ -1,0 +1,86 @@
+//! Turns a machine's settings into its hostname, SSH keys, time and network files.
+//!
+//! Each setting is first merged across the layers and checked, and only then written in one program's format.
+
+mod hostname;
+mod network;
+mod ssh;
+#[cfg(test)]
+mod testing;
+mod time;
+
+use kindling_schemas::Diagnostic;
+use kindling_schemas::diagnostic::child;
+use kindling_schemas::ignition::{self, types};
+use kindling_schemas::world::Layer;
+
+/// What one setting adds to the machine's config.
+pub(crate) struct Part {
+    /// The index of the last layer that contributed to it.
+    pub(crate) layer: usize,
+    /// Such as `spec.time`.
+    pub(crate) field: String,
+    pub(crate) config: ignition::Config,
+}
+
+/// A setting with an error yields no part.
+pub(crate) fn render(layers: &[Layer<'_>], problems: &mut Vec<Diagnostic>) -> Vec<Part> {
+    [hostname::render, ssh::render, time::render, network::render]
+        .into_iter()
+        .filter_map(|render| {
+            let mut report = Report { layers, problems, errors: 0 };
+            render(layers, &mut report).filter(|_| report.errors == 0)
+        })
+        .collect()
+}
+
+/// Collects one setting's problems, and names the layer that each came from.
+struct Report<'a> {
+    layers: &'a [Layer<'a>],
+    problems: &'a mut Vec<Diagnostic>,
+    errors: usize,
+}
+
+impl Report<'_> {
+    /// The problem's field is relative to the layer's settings.
+    fn add(&mut self, layer: usize, problem: Diagnostic) {
+        self.errors += usize::from(problem.is_error());
+        self.problems.push(match self.layers.get(layer) {
+            Some(layer) => problem.under(layer.field).of(&layer.object),
+            None => problem,
+        });
+    }
+}
+
+impl Part {
+    fn new(layers: &[Layer<'_>], layer: usize, setting: &str, config: ignition::Config) -> Self {
+        Self { layer, field: child(layers.get(layer).map_or("", |layer| layer.field), setting), config }
+    }
+}
+
+fn config_of(files: Vec<types::File>) -> ignition::Config {
+    let mut config = ignition::empty();
+    config.storage.get_or_insert_default().files = Some(files);
+    config
+}
+
+/// Quotes the user's text for a message, which must stay short enough for a condition.
+fn quoted(text: &str) -> String {
+    match text.char_indices().nth(80).and_then(|(end, _)| text.get(..end)) {
+        Some(start) => format!("{start:?}..."),
+        None => format!("{text:?}"),
+    }
+}
+
+/// Underscores are not in the standard, but they are in real zones. A final dot is allowed.
+fn is_dns_name(name: &str) -> bool {
+    let name = name.strip_suffix('.').unwrap_or(name);
+    let is_label = |label: &str| {
+        (1..=63).contains(&label.len())
+            && !label.starts_with('-')
+            && !label.ends_with('-')
+            && label.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'-' || b == b'_')
+    };
+    // Digits and dots alone are a mistyped address.
+    name.len() <= 253 && name.split('.').all(is_label) && !name.bytes().all(|b| b.is_ascii_digit() || b == b'.')
+}

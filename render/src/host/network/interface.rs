@@ -1,0 +1,212 @@
+//! Checks one interface, and fills in what NMState would silently take as "off".
+
+use std::net::IpAddr;
+
+use kindling_schemas::diagnostic::nearest;
+
+use super::entry::Entry;
+use super::merge::is_blank;
+use crate::host::{Report, is_dns_name, quoted};
+
+/// The types that the nmstate crate writes in full, each with the fields that NetworkManager needs.
+const KINDS: [(&str, &[&str]); 15] = [
+    ("ethernet", &[]),
+    ("bond", &["/link-aggregation/mode"]),
+    ("vlan", &["/vlan/id", "/vlan/base-iface"]),
+    ("linux-bridge", &[]),
+    ("vrf", &["/vrf/route-table-id"]),
+    ("vxlan", &["/vxlan/id"]),
+    ("dummy", &[]),
+    ("loopback", &[]),
+    ("veth", &["/veth/peer"]),
+    ("infiniband", &["/infiniband/mode"]),
+    ("mac-vlan", &["/mac-vlan/base-iface"]),
+    ("mac-vtap", &["/mac-vtap/base-iface"]),
+    ("macsec", &["/macsec/base-iface"]),
+    ("ovs-bridge", &[]),
+    ("ovs-interface", &[]),
+];
+
+/// What `nmstatectl show` reports, and nobody can set.
+const REPORTED: [&str; 4] = ["driver", "min-mtu", "max-mtu", "permanent-mac-address"];
+
+pub(super) const MAC_MEND: &str = "give six pairs of hex digits, such as \"52:54:00:aa:bb:cc\"";
+
+pub(super) fn check(entry: &mut Entry, report: &mut Report<'_>) {
+    if is_unmanaged(entry) {
+        return;
+    }
+    drop_unwritable(entry, report);
+    entry.refuse_unsafe_text(report);
+    check_name(entry, "/name", report);
+    check_kind(entry, report);
+    check_mac(entry, report);
+    check_numbers(entry, report);
+    check_ip(entry, "/ipv4", report);
+    check_ip(entry, "/ipv6", report);
+}
+
+/// Such an interface gets no keyfile.
+pub(super) fn is_unmanaged(entry: &Entry) -> bool {
+    matches!(entry.text("/state"), Some("absent" | "ignore"))
+}
+
+pub(super) fn is_matched_by_mac(entry: &Entry) -> bool {
+    entry.text("/identifier") == Some("mac-address")
+}
+
+pub(super) fn is_mac(text: &str, pairs: usize) -> bool {
+    let is_pair = |pair: &str| pair.len() == 2 && pair.bytes().all(|b| b.is_ascii_hexdigit());
+    text.split(':').count() == pairs && text.split(':').all(is_pair)
+}
+
+/// Safe as a file's name and as a keyfile's value. NetworkManager skips files that start with a dot.
+pub(super) fn is_plain_name(name: &str, limit: usize) -> bool {
+    (1..=limit).contains(&name.len())
+        && !name.starts_with('.')
+        && name.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_.".contains(&b))
+}
+
+pub(super) fn check_name(entry: &mut Entry, at: &str, report: &mut Report<'_>) {
+    // The kernel never sees the name of an interface that is matched by MAC.
+    let limit = if at == "/name" && is_matched_by_mac(entry) { 64 } else { 15 };
+    if let Some(name) = entry.text(at).filter(|name| !is_plain_name(name, limit)) {
+        let message = format!("{} cannot name an interface", quoted(name));
+        entry.refuse(report, at, message, format!("use at most {limit} letters, digits, hyphens, underscores and dots"));
+    }
+}
+
+fn drop_unwritable(entry: &mut Entry, report: &mut Report<'_>) {
+    for key in REPORTED {
+        entry.remove(key);
+    }
+    let is_set = |entry: &Entry, at| entry.get(at).is_some_and(|value| !is_blank(value));
+    let later = "remove it, and apply it once the machine runs";
+    if is_set(entry, "/alt-names") {
+        entry.warn(report, "/alt-names", "this has no effect, since a keyfile cannot hold it", later);
+    }
+    // For mptcp, the nmstate crate would consult the kernel that it runs on.
+    for at in ["/mptcp", "/dispatch", "/copy-mac-from"] {
+        if is_set(entry, at) {
+            entry.refuse(report, at, "this cannot be set before the machine runs", later);
+        }
+    }
+    for key in ["alt-names", "mptcp", "dispatch", "copy-mac-from"] {
+        entry.remove(key);
+    }
+    if entry.text("/profile-name") == Some("") {
+        entry.remove("profile-name");
+    }
+}
+
+fn check_kind(entry: &mut Entry, report: &mut Report<'_>) {
+    if entry.get("/type").is_none() {
+        entry.set("", "type", if entry.name() == "lo" { "loopback" } else { "ethernet" });
+    }
+    let kind = entry.text("/type").unwrap_or_default();
+    let Some((kind, required)) = KINDS.iter().find(|(known, _)| *known == kind) else {
+        let known = KINDS.map(|(known, _)| known);
+        let message = format!("no keyfile can be written for the type {}", quoted(kind));
+        let mend = match nearest(kind, known).filter(|_| kind != "ipvlan") {
+            Some(known) => format!("write {known}"),
+            None => format!("remove the interface, or use one of {}", known.join(", ")),
+        };
+        return entry.refuse(report, "/type", message, mend);
+    };
+    for at in *required {
+        entry.require(report, at, &format!("add it, since every {kind} needs one"));
+    }
+    check_name(entry, "/veth/peer", report);
+    if entry.text("/state") == Some("unknown") {
+        entry.refuse(report, "/state", "the state is unknown", "write up, down, absent or ignore");
+    }
+}
+
+fn check_mac(entry: &mut Entry, report: &mut Report<'_>) {
+    let at = "/mac-address";
+    if is_matched_by_mac(entry) {
+        entry.require(report, at, "add it, or the profile would match any interface");
+        if entry.kind() != "ethernet" {
+            let message = "only an Ethernet interface can be matched by MAC address";
+            entry.refuse(report, "/identifier", message, "match its ports or its base interface");
+        }
+    } else if entry.text("/identifier") == Some("pci-address") {
+        entry.require(report, "/pci-address", "add it, or the profile would match any interface");
+    }
+    let Some(mac) = entry.text(at) else { return };
+    if !is_mac(mac, if entry.kind() == "infiniband" { 20 } else { 6 }) {
+        entry.refuse(report, at, format!("{} is not a MAC address", quoted(mac)), MAC_MEND);
+    } else if entry.kind() == "ethernet" && entry.get("/identifier").is_none() {
+        let message = "this sets the interface's MAC address, and does not select the interface";
+        entry.warn(report, at, message, "add \"identifier: mac-address\" to select it, or \"identifier: name\"");
+    }
+}
+
+/// NetworkManager drops most of these when they are too large, and the nmstate crate overflows on the rest.
+fn check_numbers(entry: &mut Entry, report: &mut Report<'_>) {
+    entry.limit(report, "/mtu", 0..=65536);
+    entry.limit(report, "/vlan/id", 0..=4094);
+    entry.limit(report, "/vxlan/id", 0..=0xff_ffff);
+    for vf in entry.items("/ethernet/sr-iov/vfs") {
+        entry.limit(report, &format!("{vf}/id"), 0..=65535);
+        entry.limit(report, &format!("{vf}/vlan-id"), 0..=4094);
+        let at = format!("{vf}/mac-address");
+        if entry.text(&at).is_some_and(|mac| !is_mac(mac, 6)) {
+            entry.refuse(report, &at, "this is not a MAC address", MAC_MEND);
+        }
+    }
+    for owner in entry.items("/bridge/port").into_iter().chain(["/bridge".into()]) {
+        entry.limit(report, &format!("{owner}/vlan/tag"), 0..=4094);
+        for tag in entry.items(&format!("{owner}/vlan/trunk-tags")) {
+            for number in ["id", "id-range/min", "id-range/max"] {
+                entry.limit(report, &format!("{tag}/{number}"), 0..=4094);
+            }
+        }
+    }
+}
+
+fn check_ip(entry: &mut Entry, family: &str, report: &mut Report<'_>) {
+    if entry.get(family).is_none() {
+        return;
+    }
+    let at = |key: &str| format!("{family}/{key}");
+    let is_v6 = family == "/ipv6";
+    let addresses = entry.items(&at("address"));
+    for address in &addresses {
+        let (ip, length) = (format!("{address}/ip"), format!("{address}/prefix-length"));
+        entry.require(report, &ip, "add it");
+        entry.require(report, &length, "add it, such as 24 for the netmask 255.255.255.0");
+        entry.limit(report, &length, 1..=if is_v6 { 128 } else { 32 });
+        let is_usable = |ip: IpAddr| ip.is_ipv6() == is_v6 && !ip.is_unspecified() && !ip.is_multicast();
+        if let Some(text) = entry.text(&ip).filter(|text| !text.parse().is_ok_and(is_usable)) {
+            let (version, example) = if is_v6 { (6, "2001:db8::10") } else { (4, "192.0.2.10") };
+            let message = format!("{} is not a host's IPv{version} address", quoted(text));
+            entry.refuse(report, &ip, message, format!("write it like {example}, with the length in prefix-length"));
+        }
+    }
+    let (dhcp, autoconf) = (entry.flag(&at("dhcp")), entry.flag(&at("autoconf")));
+    if entry.get(&at("enabled")).is_none() {
+        if !addresses.is_empty() || dhcp == Some(true) || autoconf == Some(true) {
+            entry.set(family, "enabled", true);
+        }
+    } else if entry.flag(&at("enabled")) == Some(false)
+        && !addresses.is_empty()
+        // A later layer may turn off what an earlier one set up.
+        && entry.origin(&at("enabled")).0 <= entry.origin(&at("address")).0
+    {
+        let message = "these addresses would be dropped, because enabled is false";
+        entry.refuse(report, &at("address"), message, "set enabled to true beside them, or remove them");
+    }
+    if is_v6 && entry.flag(&at("enabled")) == Some(true) && autoconf == Some(true) && dhcp != Some(true) {
+        let message = "NetworkManager cannot use autoconf without DHCPv6";
+        entry.refuse(report, &at("autoconf"), message, "set dhcp to true beside it");
+    }
+    let hostname = at("dhcp-custom-hostname");
+    if let Some(name) = entry.text(&hostname).filter(|name| !name.is_empty() && !is_dns_name(name)) {
+        let message = format!("{} is not a hostname", quoted(name));
+        entry.refuse(report, &hostname, message, "use letters, digits, hyphens and dots");
+    }
+    for metric in ["auto-route-metric", "prefix-route-metric"] {
+        entry.limit(report, &at(metric), -1..=u32::MAX.into());
+    }
+}

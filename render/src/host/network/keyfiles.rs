@@ -1,0 +1,146 @@
+//! Has the nmstate crate write keyfiles, and makes them the same bytes on every run.
+
+use std::collections::BTreeMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use kindling_schemas::Diagnostic;
+use nmstate::NetworkState;
+
+use super::interface::is_plain_name;
+use super::merge::Network;
+use super::{NMSTATE, REASON};
+use crate::host::{Report, quoted};
+
+/// One `[section]` of a keyfile. Routes and rules are kept without their numbers, so that they can be sorted.
+#[derive(Default)]
+struct Section<'a> {
+    header: &'a str,
+    settings: Vec<(&'a str, &'a str)>,
+    /// Each route, with its options.
+    routes: Vec<(&'a str, &'a str)>,
+    rules: Vec<&'a str>,
+}
+
+/// The text of each keyfile, by its name without the extension.
+pub(super) fn generate(
+    network: &Network,
+    state: &NetworkState,
+    report: &mut Report<'_>,
+) -> Option<Vec<(String, String)>> {
+    // The overflows that are known in the crate are refused earlier. One more must not stop other machines.
+    let generated = match catch_unwind(AssertUnwindSafe(|| state.gen_conf())) {
+        Ok(generated) => generated.map_err(|error| error.msg().to_owned()),
+        Err(_) => Err("the nmstate library failed on this state".into()),
+    };
+    generated
+        .and_then(|generated| normalise(network, generated.get("NetworkManager").map_or(&[], Vec::as_slice)))
+        .map_err(|message| blame(network, &message, report))
+        .ok()
+}
+
+/// The crate's messages have no path, but most name an interface or a section.
+fn blame(network: &Network, message: &str, report: &mut Report<'_>) {
+    let mut words = message.split(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c));
+    let entry = words.find_map(|word| match word {
+        "DNS" | "nameserver" => Some(&network.dns).filter(|dns| dns.last_layer().is_some()),
+        _ => network.interface(word.trim_end_matches('.')),
+    });
+    let (layer, field) = entry.map_or((network.layer, NMSTATE.into()), |entry| entry.origin(""));
+    let message: String = message.chars().take(400).collect();
+    report.add(layer, Diagnostic::error(REASON, field, message, "correct it, here or in an earlier layer"));
+}
+
+fn normalise(network: &Network, generated: &[(String, String)]) -> Result<Vec<(String, String)>, String> {
+    let mut files = BTreeMap::new();
+    for (file_name, text) in generated {
+        // The crate names a file for its profile, which is free text.
+        let profile = file_name.strip_suffix(".nmconnection").unwrap_or(file_name);
+        let owner = network.interfaces.iter().find(|entry| entry.text("/profile-name") == Some(profile));
+        let name = match owner {
+            Some(entry) if entry.kind() == "ovs-bridge" => format!("{}-br", entry.name()),
+            Some(entry) => entry.name().to_owned(),
+            None => profile.to_owned(),
+        };
+        if !is_plain_name(&name, 128) {
+            return Err(format!("{} cannot name a keyfile", quoted(&name)));
+        }
+        if files.insert(name, parse(text)).is_some() {
+            return Err(format!("{} would share its keyfile with another profile", quoted(profile)));
+        }
+    }
+    settle_rules(&mut files);
+    files.into_iter().map(|(name, sections)| write(&name, sections).map(|text| (name, text))).collect()
+}
+
+fn parse(text: &str) -> Vec<Section<'_>> {
+    let mut sections: Vec<Section<'_>> = Vec::new();
+    let mut routes = BTreeMap::new();
+    for line in text.lines() {
+        let (Some((key, value)), Some(section)) = (line.split_once('='), sections.last_mut()) else {
+            if line.starts_with('[') {
+                sections.push(Section { header: line, ..Section::default() });
+                routes.clear();
+            }
+            continue;
+        };
+        let is_numbered = |key: &str, stem| key.strip_prefix(stem).is_some_and(|n: &str| n.parse::<u32>().is_ok());
+        if !matches!(section.header, "[ipv4]" | "[ipv6]") {
+            section.settings.push((key, value));
+        } else if is_numbered(key, "routing-rule") {
+            section.rules.push(value);
+        } else if is_numbered(key, "route") {
+            routes.insert(key, value);
+        } else if let Some(route) = key.strip_suffix("_options").and_then(|key| routes.get(key)) {
+            // Keys are sorted, and every route has options.
+            section.routes.push((route, value));
+        } else {
+            section.settings.push((key, value));
+        }
+    }
+    sections
+}
+
+/// Of the interfaces with a route in a rule's table, the crate gives the rule to any. This picks the first.
+fn settle_rules(files: &mut BTreeMap<String, Vec<Section<'_>>>) {
+    let mut sections: Vec<_> = files.values_mut().flatten().collect();
+    let mut rules = Vec::new();
+    for (index, section) in sections.iter_mut().enumerate() {
+        rules.extend(std::mem::take(&mut section.rules).into_iter().map(|rule| (index, section.header, rule)));
+    }
+    for (index, header, rule) in rules {
+        let table = rule.split(' ').skip_while(|word| *word != "table").nth(1);
+        let in_table = |(_, options): &(&str, &str)| options.split(',').any(|o| o.strip_prefix("table=") == table);
+        let first = sections.iter().position(|section| section.header == header && section.routes.iter().any(in_table));
+        if let Some(section) = sections.get_mut(first.filter(|_| !rule.contains(" iif ")).unwrap_or(index)) {
+            section.rules.push(rule);
+        }
+    }
+}
+
+fn write(name: &str, sections: Vec<Section<'_>>) -> Result<String, String> {
+    let mut text = String::new();
+    for mut section in sections {
+        let has_dns = section.settings.iter().any(|(key, _)| matches!(*key, "dns" | "dns-search"));
+        if section.settings.contains(&("method", "disabled"))
+            && (has_dns || !section.routes.is_empty() || !section.rules.is_empty())
+        {
+            return Err(format!("{name} has no address in {}, so it cannot hold DNS, routes or rules", section.header));
+        }
+        text.extend([if text.is_empty() { "" } else { "\n" }, section.header, "\n"]);
+        for (key, value) in section.settings {
+            // A keyfile reads a backslash as an escape, and skips spaces at the start.
+            let value = value.replace('\\', "\\\\");
+            let (start, rest) = value.strip_prefix(' ').map_or(("", value.as_str()), |rest| ("\\s", rest));
+            text.extend([key, "=", start, rest, "\n"]);
+        }
+        section.routes.sort_unstable();
+        for (number, (route, options)) in (1..).zip(section.routes) {
+            text += &format!("route{number}={route}\nroute{number}_options={options}\n");
+        }
+        section.rules.sort_unstable();
+        for (number, rule) in (1..).zip(section.rules) {
+            text += &format!("routing-rule{number}={rule}\n");
+        }
+    }
+    Ok(text)
+}

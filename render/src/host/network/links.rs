@@ -1,0 +1,174 @@
+//! How interfaces refer to hardware and to each other: MAC matches, ports and base interfaces.
+
+use std::collections::{HashMap, HashSet};
+
+use kindling_schemas::Diagnostic;
+use kindling_schemas::world::Layer;
+use serde_json::json;
+
+use super::REASON;
+use super::entry::Entry;
+use super::interface::{MAC_MEND, check_name, is_mac, is_matched_by_mac, is_plain_name, is_unmanaged};
+use super::merge::Network;
+use crate::host::{Report, quoted};
+
+const BASES: [&str; 5] =
+    ["/vlan/base-iface", "/vxlan/base-iface", "/mac-vlan/base-iface", "/mac-vtap/base-iface", "/macsec/base-iface"];
+
+/// The places where an interface names its ports. Those of Open vSwitch need not be interfaces.
+fn ports(entry: &Entry) -> Vec<String> {
+    let named = |list| entry.items(list).into_iter().map(|item| item + "/name").collect();
+    match entry.kind() {
+        _ if is_unmanaged(entry) => Vec::new(),
+        "bond" if entry.get("/link-aggregation/port").is_some() => entry.items("/link-aggregation/port"),
+        "bond" => named("/link-aggregation/ports-config"),
+        "linux-bridge" => named("/bridge/port"),
+        "vrf" => entry.items("/vrf/port"),
+        _ => Vec::new(),
+    }
+}
+
+/// Adds the Ethernet interfaces that are only mentioned, and applies `network.interfaces`.
+pub(super) fn complete(network: &mut Network, layers: &[Layer<'_>], report: &mut Report<'_>) {
+    let mut mentioned = Vec::new();
+    for entry in &network.interfaces {
+        for at in ports(entry) {
+            // A bad name is reported where it is mentioned.
+            if let Some(name) = entry.text(&at).filter(|name| is_plain_name(name, 15))
+                && network.interface(name).is_none()
+            {
+                mentioned.push((entry.origin(&at), name.to_owned()));
+            }
+        }
+    }
+    for ((layer, field), name) in mentioned {
+        if network.interface(&name).is_none() {
+            network.interfaces.push(Entry::of(layer, field, json!({"name": name})));
+        }
+    }
+
+    let Some((layer, matches)) = layers.iter().enumerate().rev().find_map(|(index, layer)| {
+        Some((index, layer.settings.network.as_ref()?.interfaces.as_ref()?))
+    }) else {
+        return;
+    };
+    let mut seen = HashSet::new();
+    for (index, given) in matches.iter().enumerate() {
+        let field = format!("network.interfaces[{index}]");
+        let mac = given.mac_address.to_ascii_uppercase().replace('-', ":");
+        let problem = if !is_mac(&mac, 6) {
+            let message = format!("{} is not a MAC address", quoted(&given.mac_address));
+            Some(Diagnostic::error(REASON, "macAddress", message, MAC_MEND))
+        } else if !seen.insert(&given.name) {
+            Some(Diagnostic::error(REASON, "name", format!("{} is listed twice", quoted(&given.name)), "keep one"))
+        } else {
+            match_by_mac(network, &given.name, mac, layer, &field)
+        };
+        if let Some(problem) = problem {
+            report.add(layer, problem.under(&field));
+        }
+    }
+}
+
+fn match_by_mac(network: &mut Network, name: &str, mac: String, layer: usize, field: &str) -> Option<Diagnostic> {
+    let mentions = |entry: &Entry| {
+        BASES.iter().any(|at| entry.text(at) == Some(name))
+            || ports(entry).iter().any(|at| entry.text(at) == Some(name))
+    };
+    if network.interface(name).is_none() && network.interfaces.iter().any(mentions) {
+        network.interfaces.push(Entry::of(layer, field.into(), json!({"name": name})));
+    }
+    let Some(entry) = network.interfaces.iter_mut().find(|entry| entry.name() == name) else {
+        let message = format!("nmstate has no interface {}, so this has no effect", quoted(name));
+        return Some(Diagnostic::warning("DoubtfulNetwork", "name", message, "use the name that nmstate uses"));
+    };
+    if entry.kind() != "ethernet" {
+        let message = format!("{} is not an Ethernet interface", quoted(name));
+        return Some(Diagnostic::error(REASON, "name", message, "match its ports or its base interface"));
+    }
+    let is_this = |at| entry.text(at).map(|known| known.eq_ignore_ascii_case(&mac));
+    // `nmstatectl show` gives a bond's ports the bond's address, and their own as the permanent one.
+    if is_this("/mac-address") == Some(false)
+        && is_this("/permanent-mac-address") != Some(true)
+        && entry.origin("/mac-address").0 >= layer
+    {
+        let message = format!("nmstate gives {} another mac-address", quoted(name));
+        return Some(Diagnostic::error(REASON, "macAddress", message, "make them equal, or remove one"));
+    }
+    entry.set("", "identifier", "mac-address");
+    entry.overlay_one(layer, format!("{field}.macAddress"), "mac-address", mac);
+    None
+}
+
+pub(super) fn check(network: &mut Network, report: &mut Report<'_>) {
+    let mut refusals = Vec::new();
+    let mut bad_names = Vec::new();
+    let (mut macs, mut profiles, mut controllers) = (HashMap::new(), HashMap::new(), HashMap::new());
+    for (index, entry) in network.interfaces.iter().enumerate().filter(|(_, entry)| !is_unmanaged(entry)) {
+        let mut refuse = |at: &str, message, mend| refusals.push((index, at.to_owned(), message, mend));
+        if let Some(mac) = entry.text("/mac-address").filter(|_| is_matched_by_mac(entry))
+            && let Some(other) = macs.insert(mac.to_ascii_uppercase(), entry.name())
+        {
+            refuse("/mac-address", format!("{} is matched by this address too", quoted(other)), "give each its own");
+        }
+        if !entry.kind().starts_with("ovs-")
+            && let Some(other) = profiles.insert(entry.text("/profile-name").unwrap_or(entry.name()), entry.name())
+        {
+            refuse("/profile-name", format!("{} has this profile name too", quoted(other)), "give each its own");
+        }
+        for at in ports(entry) {
+            if let Some(name) = entry.text(&at)
+                && let Some(other) = controllers.insert(name, entry.name())
+            {
+                refuse(&at, format!("{} is already a port of {}", quoted(name), quoted(other)), "list it once");
+            }
+        }
+        for at in ports(entry).into_iter().chain(BASES.map(String::from)) {
+            let Some(name) = entry.text(&at).filter(|name| !name.is_empty() || !at.starts_with("/vxlan")) else {
+                continue;
+            };
+            match network.interface(name) {
+                None => bad_names.push((index, at)),
+                Some(_) if name == entry.name() => refuse(&at, "the interface names itself".into(), "name another"),
+                Some(other) if other.text("/state") == Some("absent") => {
+                    refuse(&at, format!("{} is absent", quoted(name)), "name another, or set its state to up");
+                }
+                Some(_) => {}
+            }
+        }
+        let primary = "/link-aggregation/options/primary";
+        if entry.text(primary).and_then(|name| network.interface(name)).is_some_and(is_matched_by_mac) {
+            let message = "this port is matched by MAC address, but primary works only with the kernel's name";
+            entry.warn(report, primary, message, "use the kernel's name for it, or priority in ports-config");
+        }
+    }
+    for (index, at, message, mend) in refusals {
+        if let Some(entry) = network.interfaces.get_mut(index) {
+            entry.refuse(report, &at, message, mend);
+        }
+    }
+    for (index, at) in bad_names {
+        if let Some(entry) = network.interfaces.get_mut(index) {
+            check_name(entry, &at, report);
+        }
+    }
+    check_ports_have_no_ip(network, report);
+}
+
+/// NetworkManager ignores the addresses of a bond's or bridge's port.
+fn check_ports_have_no_ip(network: &mut Network, report: &mut Report<'_>) {
+    let mut controllers = HashMap::new();
+    for entry in network.interfaces.iter().filter(|entry| entry.kind() != "vrf") {
+        let names = ports(entry).into_iter().filter_map(|at| entry.text(&at));
+        controllers.extend(names.map(|name| (name.to_owned(), quoted(entry.name()))));
+    }
+    for entry in &mut network.interfaces {
+        let Some(controller) = controllers.get(entry.name()) else { continue };
+        for family in ["/ipv4", "/ipv6"] {
+            if entry.flag(&format!("{family}/enabled")) == Some(true) {
+                let message = format!("a port of {controller} cannot have IP settings");
+                entry.refuse(report, family, message, format!("move them to {controller}, or set enabled to false"));
+            }
+        }
+    }
+}

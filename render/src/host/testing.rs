@@ -1,0 +1,54 @@
+//! Renders settings given as JSON, and decodes the result for tests to compare.
+
+use std::collections::BTreeMap;
+
+use base64::Engine;
+use kindling_schemas::Diagnostic;
+use kindling_schemas::kinds::Settings;
+use kindling_schemas::world::Layer;
+use serde_json::Value;
+
+#[derive(Debug, Default, PartialEq)]
+pub(super) struct Host {
+    /// Mode and text, by path.
+    pub files: BTreeMap<String, (i64, String)>,
+    pub keys: Vec<String>,
+    pub parts: Vec<(usize, String)>,
+    pub problems: Vec<Diagnostic>,
+}
+
+/// Each layer's object is named for its index.
+pub(super) fn rendered(layers: impl IntoIterator<Item = Value>) -> Host {
+    let settings: Vec<Settings> = layers.into_iter().map(|layer| serde_json::from_value(layer).unwrap()).collect();
+    let layer = |(index, settings): (usize, _)| Layer { object: index.to_string(), field: "spec", settings };
+    let layers: Vec<_> = settings.iter().enumerate().map(layer).collect();
+    let mut host = Host::default();
+    for part in super::render(&layers, &mut host.problems) {
+        host.parts.push((part.layer, part.field));
+        for file in part.config.storage.and_then(|storage| storage.files).unwrap_or_default() {
+            let source = file.contents.unwrap().source.unwrap();
+            let bytes = base64::prelude::BASE64_STANDARD.decode(source.split_once("base64,").unwrap().1).unwrap();
+            host.files.insert(file.path, (file.mode.unwrap(), String::from_utf8(bytes).unwrap()));
+        }
+        for user in part.config.passwd.and_then(|passwd| passwd.users).unwrap_or_default() {
+            assert_eq!(user.name, "core");
+            host.keys.extend(user.ssh_authorized_keys.unwrap());
+        }
+    }
+    host
+}
+
+impl Host {
+    pub fn errors(&self) -> Vec<String> {
+        self.places(true)
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        self.places(false)
+    }
+
+    fn places(&self, errors: bool) -> Vec<String> {
+        let chosen = self.problems.iter().filter(|problem| problem.is_error() == errors);
+        chosen.map(|problem| format!("{} {}", problem.object, problem.field)).collect()
+    }
+}
