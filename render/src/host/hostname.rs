@@ -15,7 +15,9 @@ pub(super) fn render(layers: &[Layer<'_>], report: &mut Report<'_>) -> Option<Pa
         let name = given.strip_suffix('.').unwrap_or(given);
         if !is_dns_name(given) || name.contains('_') || name.len() > MAX_LENGTH {
             let message = format!("{} is not a hostname", quoted(given));
-            let mend = format!("use at most {MAX_LENGTH} letters, digits, hyphens and dots, as in worker-0.example.com");
+            let mend = format!(
+                "use at most {MAX_LENGTH} letters, digits, hyphens and dots, as in worker-0.example.com"
+            );
             report.add(index, Diagnostic::error("InvalidHostname", "hostname", message, mend));
         }
         last = Some((index, name));

@@ -82,5 +82,7 @@ fn is_dns_name(name: &str) -> bool {
             && label.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'-' || b == b'_')
     };
     // Digits and dots alone are a mistyped address.
-    name.len() <= 253 && name.split('.').all(is_label) && !name.bytes().all(|b| b.is_ascii_digit() || b == b'.')
+    name.len() <= 253
+        && name.split('.').all(is_label)
+        && !name.bytes().all(|b| b.is_ascii_digit() || b == b'.')
 }

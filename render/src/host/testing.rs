@@ -19,7 +19,8 @@ pub(super) struct Host {
 
 /// Each layer's object is named for its index.
 pub(super) fn rendered(layers: impl IntoIterator<Item = Value>) -> Host {
-    let settings: Vec<Settings> = layers.into_iter().map(|layer| serde_json::from_value(layer).unwrap()).collect();
+    let settings: Vec<Settings> =
+        layers.into_iter().map(|layer| serde_json::from_value(layer).unwrap()).collect();
     let layer = |(index, settings): (usize, _)| Layer { object: index.to_string(), field: "spec", settings };
     let layers: Vec<_> = settings.iter().enumerate().map(layer).collect();
     let mut host = Host::default();
@@ -27,7 +28,8 @@ pub(super) fn rendered(layers: impl IntoIterator<Item = Value>) -> Host {
         host.parts.push((part.layer, part.field));
         for file in part.config.storage.and_then(|storage| storage.files).unwrap_or_default() {
             let source = file.contents.unwrap().source.unwrap();
-            let bytes = base64::prelude::BASE64_STANDARD.decode(source.split_once("base64,").unwrap().1).unwrap();
+            let bytes =
+                base64::prelude::BASE64_STANDARD.decode(source.split_once("base64,").unwrap().1).unwrap();
             host.files.insert(file.path, (file.mode.unwrap(), String::from_utf8(bytes).unwrap()));
         }
         for user in part.config.passwd.and_then(|passwd| passwd.users).unwrap_or_default() {

@@ -28,13 +28,18 @@ fn merge<'a>(layers: &[Layer<'a>], report: &mut Report<'_>) -> Option<Sources<'a
     let (mut last, mut servers, mut pools, mut use_dhcp) = (None, &[][..], &[][..], true);
     for (index, layer) in layers.iter().enumerate() {
         let Some(time) = &layer.settings.time else { continue };
-        for (field, given, merged) in [("servers", &time.servers, &mut servers), ("pools", &time.pools, &mut pools)] {
+        for (field, given, merged) in
+            [("servers", &time.servers, &mut servers), ("pools", &time.pools, &mut pools)]
+        {
             let Some(given) = given else { continue };
             for (position, name) in given.iter().enumerate() {
                 if name.parse::<IpAddr>().is_err() && !is_dns_name(name) {
                     let message = format!("{} is neither a DNS name nor an IP address", quoted(name));
                     let mend = "give one name or address in each item, with no port or options";
-                    report.add(index, Diagnostic::error(REASON, format!("time.{field}[{position}]"), message, mend));
+                    report.add(
+                        index,
+                        Diagnostic::error(REASON, format!("time.{field}[{position}]"), message, mend),
+                    );
                 }
             }
             *merged = given;
@@ -48,7 +53,8 @@ fn merge<'a>(layers: &[Layer<'a>], report: &mut Report<'_>) -> Option<Sources<'a
     let layer = last?;
     if servers.is_empty() && pools.is_empty() && !use_dhcp {
         let mend = "add servers or pools, or set useDHCP to true";
-        report.add(layer, Diagnostic::error(REASON, "time", "the machine would have no source of time", mend));
+        report
+            .add(layer, Diagnostic::error(REASON, "time", "the machine would have no source of time", mend));
     }
     Some(Sources { layer, servers, pools, use_dhcp })
 }
@@ -82,14 +88,16 @@ mod tests {
         ]);
         let (mode, text) = &host.files["/etc/chrony.conf"];
         assert_eq!(*mode, 0o644);
-        let sources = "\nserver ntp.example.com iburst\nserver 2001:db8::1 iburst\npool pool.example.com iburst\n";
+        let sources =
+            "\nserver ntp.example.com iburst\nserver 2001:db8::1 iburst\npool pool.example.com iburst\n";
         assert!(text.contains(sources) && !text.contains("old"), "{text}");
         assert!(text.contains("\nmakestep ") && text.contains("\nsourcedir /run/chrony-dhcp\n"), "{text}");
     }
 
     #[test]
     fn dhcp_servers_can_be_turned_off() {
-        let host = rendered([json!({"time": {"servers": ["192.0.2.1"]}}), json!({"time": {"useDHCP": false}})]);
+        let host =
+            rendered([json!({"time": {"servers": ["192.0.2.1"]}}), json!({"time": {"useDHCP": false}})]);
         let text = &host.files["/etc/chrony.conf"].1;
         assert!(!text.contains("sourcedir") && !text.contains("pool"), "{text}");
         assert_eq!(rendered([json!({"time": {"useDHCP": false}})]).errors(), ["0 spec.time"]);
@@ -97,7 +105,10 @@ mod tests {
 
     #[test]
     fn a_setting_that_nobody_gives_writes_no_file() {
-        assert_eq!(rendered([json!({}), json!({"time": {}, "network": {}, "sshAuthorizedKeys": []})]).parts, []);
+        assert_eq!(
+            rendered([json!({}), json!({"time": {}, "network": {}, "sshAuthorizedKeys": []})]).parts,
+            []
+        );
     }
 
     #[test]
@@ -106,7 +117,10 @@ mod tests {
             json!({"time": {"servers": ["ok", "a\nallow all", "192.0.2.300"]}}),
             json!({"time": {"pools": ["p iburst"]}}),
         ]);
-        assert_eq!(host.errors(), ["0 spec.time.servers[1]", "0 spec.time.servers[2]", "1 spec.time.pools[0]"]);
+        assert_eq!(
+            host.errors(),
+            ["0 spec.time.servers[1]", "0 spec.time.servers[2]", "1 spec.time.pools[0]"]
+        );
         assert_eq!(host.parts, []);
     }
 }

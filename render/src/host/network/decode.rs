@@ -16,7 +16,9 @@ const MAX_FAILURES: usize = 8;
 pub(super) fn state(network: &mut Network, report: &mut Report<'_>) -> NetworkState {
     let mut state = NetworkState::new();
     // With its type unknown, so are an interface's fields.
-    for entry in network.interfaces.iter_mut().filter(|entry| !is_unmanaged(entry) && !entry.is_refused("/type")) {
+    for entry in
+        network.interfaces.iter_mut().filter(|entry| !is_unmanaged(entry) && !entry.is_refused("/type"))
+    {
         if let Some(interface) = decode(entry, report) {
             state.interfaces.push(interface);
         }
@@ -67,7 +69,9 @@ fn locate(root: &Value, message: &str, failure: impl Fn(&Value) -> Option<String
     let (mut at, mut node) = (String::new(), root);
     loop {
         let children: Vec<(String, &Value)> = match node {
-            Value::Array(items) => items.iter().enumerate().map(|(index, item)| (index.to_string(), item)).collect(),
+            Value::Array(items) => {
+                items.iter().enumerate().map(|(index, item)| (index.to_string(), item)).collect()
+            }
             Value::Object(map) => map.iter().map(|(key, value)| (key.clone(), value)).collect(),
             _ => return at,
         };
@@ -85,8 +89,9 @@ fn locate(root: &Value, message: &str, failure: impl Fn(&Value) -> Option<String
                 }
                 _ => {}
             }
-            failure(&trial)
-                .is_some_and(|other| other == message || count == 0 && is_about_missing(&other) && is_about_missing(message))
+            failure(&trial).is_some_and(|other| {
+                other == message || count == 0 && is_about_missing(&other) && is_about_missing(message)
+            })
         };
         if fails_with_first(0) {
             return at;
@@ -104,7 +109,8 @@ fn explain(at: &str, message: &str) -> (String, String) {
     let mut words = message.split('`').skip(1).step_by(2);
     let near = words.next().and_then(|typed| nearest(typed, words)).map(|known| format!("write {known}"));
     if message.starts_with("unknown field") {
-        let mend = near.unwrap_or_else(|| "check its spelling, its indentation and the interface's type".into());
+        let mend =
+            near.unwrap_or_else(|| "check its spelling, its indentation and the interface's type".into());
         return ("NMState has no such field here".into(), mend);
     }
     let mend = near.unwrap_or_else(|| "correct it to NMState's format".into());

@@ -27,7 +27,12 @@ struct Source {
 
 impl Entry {
     pub fn new() -> Self {
-        Self { value: Value::Object(Map::new()), sources: Vec::new(), outside: Vec::new(), refused: Vec::new() }
+        Self {
+            value: Value::Object(Map::new()),
+            sources: Vec::new(),
+            outside: Vec::new(),
+            refused: Vec::new(),
+        }
     }
 
     pub fn of(layer: usize, field: String, value: Value) -> Self {
@@ -129,7 +134,13 @@ impl Entry {
         }
     }
 
-    pub fn refuse(&mut self, report: &mut Report<'_>, at: &str, message: impl Into<String>, mend: impl Into<String>) {
+    pub fn refuse(
+        &mut self,
+        report: &mut Report<'_>,
+        at: &str,
+        message: impl Into<String>,
+        mend: impl Into<String>,
+    ) {
         if !self.is_refused(at) {
             let (layer, field) = self.origin(at);
             report.add(layer, Diagnostic::error(REASON, field, message, mend));
@@ -145,7 +156,13 @@ impl Entry {
         !self.refused.is_empty()
     }
 
-    pub fn warn(&self, report: &mut Report<'_>, at: &str, message: impl Into<String>, mend: impl Into<String>) {
+    pub fn warn(
+        &self,
+        report: &mut Report<'_>,
+        at: &str,
+        message: impl Into<String>,
+        mend: impl Into<String>,
+    ) {
         let (layer, field) = self.origin(at);
         report.add(layer, Diagnostic::warning("DoubtfulNetwork", field, message, mend));
     }
@@ -182,7 +199,8 @@ impl Source {
             (value, field) = match value {
                 Value::Array(items) => (items.get(step.parse::<usize>().ok()?)?, format!("{field}[{step}]")),
                 _ => {
-                    let given = |(key, value): &(&String, &Value)| canonical(key, depth) == step && !value.is_null();
+                    let given =
+                        |(key, value): &(&String, &Value)| canonical(key, depth) == step && !value.is_null();
                     let (key, value) = value.as_object()?.iter().find(given)?;
                     (value, child(&field, key))
                 }
@@ -226,7 +244,9 @@ fn find_unsafe_text(value: &Value, at: &mut String, found: &mut Vec<(String, &'s
         at.truncate(length);
     };
     match value {
-        Value::Array(items) => items.iter().enumerate().for_each(|(index, item)| descend(&index, item, found)),
+        Value::Array(items) => {
+            items.iter().enumerate().for_each(|(index, item)| descend(&index, item, found))
+        }
         Value::Object(map) => {
             let is_plain = |key: &str| {
                 !key.is_empty() && key.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_.:+".contains(&b))

@@ -72,7 +72,12 @@ pub(super) fn check_name(entry: &mut Entry, at: &str, report: &mut Report<'_>) {
     let limit = if at == "/name" && is_matched_by_mac(entry) { 64 } else { 15 };
     if let Some(name) = entry.text(at).filter(|name| !is_plain_name(name, limit)) {
         let message = format!("{} cannot name an interface", quoted(name));
-        entry.refuse(report, at, message, format!("use at most {limit} letters, digits, hyphens, underscores and dots"));
+        entry.refuse(
+            report,
+            at,
+            message,
+            format!("use at most {limit} letters, digits, hyphens, underscores and dots"),
+        );
     }
 }
 
@@ -138,7 +143,12 @@ fn check_mac(entry: &mut Entry, report: &mut Report<'_>) {
         entry.refuse(report, at, format!("{} is not a MAC address", quoted(mac)), MAC_MEND);
     } else if entry.kind() == "ethernet" && entry.get("/identifier").is_none() {
         let message = "this sets the interface's MAC address, and does not select the interface";
-        entry.warn(report, at, message, "add \"identifier: mac-address\" to select it, or \"identifier: name\"");
+        entry.warn(
+            report,
+            at,
+            message,
+            "add \"identifier: mac-address\" to select it, or \"identifier: name\"",
+        );
     }
 }
 
@@ -181,7 +191,12 @@ fn check_ip(entry: &mut Entry, family: &str, report: &mut Report<'_>) {
         if let Some(text) = entry.text(&ip).filter(|text| !text.parse().is_ok_and(is_usable)) {
             let (version, example) = if is_v6 { (6, "2001:db8::10") } else { (4, "192.0.2.10") };
             let message = format!("{} is not a host's IPv{version} address", quoted(text));
-            entry.refuse(report, &ip, message, format!("write it like {example}, with the length in prefix-length"));
+            entry.refuse(
+                report,
+                &ip,
+                message,
+                format!("write it like {example}, with the length in prefix-length"),
+            );
         }
     }
     let (dhcp, autoconf) = (entry.flag(&at("dhcp")), entry.flag(&at("autoconf")));

@@ -83,7 +83,8 @@ fn parse(text: &str) -> Vec<Section<'_>> {
             }
             continue;
         };
-        let is_numbered = |key: &str, stem| key.strip_prefix(stem).is_some_and(|n: &str| n.parse::<u32>().is_ok());
+        let is_numbered =
+            |key: &str, stem| key.strip_prefix(stem).is_some_and(|n: &str| n.parse::<u32>().is_ok());
         if !matches!(section.header, "[ipv4]" | "[ipv6]") {
             section.settings.push((key, value));
         } else if is_numbered(key, "routing-rule") {
@@ -105,12 +106,16 @@ fn settle_rules(files: &mut BTreeMap<String, Vec<Section<'_>>>) {
     let mut sections: Vec<_> = files.values_mut().flatten().collect();
     let mut rules = Vec::new();
     for (index, section) in sections.iter_mut().enumerate() {
-        rules.extend(std::mem::take(&mut section.rules).into_iter().map(|rule| (index, section.header, rule)));
+        rules
+            .extend(std::mem::take(&mut section.rules).into_iter().map(|rule| (index, section.header, rule)));
     }
     for (index, header, rule) in rules {
         let table = rule.split(' ').skip_while(|word| *word != "table").nth(1);
-        let in_table = |(_, options): &(&str, &str)| options.split(',').any(|o| o.strip_prefix("table=") == table);
-        let first = sections.iter().position(|section| section.header == header && section.routes.iter().any(in_table));
+        let in_table =
+            |(_, options): &(&str, &str)| options.split(',').any(|o| o.strip_prefix("table=") == table);
+        let first = sections
+            .iter()
+            .position(|section| section.header == header && section.routes.iter().any(in_table));
         if let Some(section) = sections.get_mut(first.filter(|_| !rule.contains(" iif ")).unwrap_or(index)) {
             section.rules.push(rule);
         }
@@ -124,7 +129,10 @@ fn write(name: &str, sections: Vec<Section<'_>>) -> Result<String, String> {
         if section.settings.contains(&("method", "disabled"))
             && (has_dns || !section.routes.is_empty() || !section.rules.is_empty())
         {
-            return Err(format!("{name} has no address in {}, so it cannot hold DNS, routes or rules", section.header));
+            return Err(format!(
+                "{name} has no address in {}, so it cannot hold DNS, routes or rules",
+                section.header
+            ));
         }
         text.extend([if text.is_empty() { "" } else { "\n" }, section.header, "\n"]);
         for (key, value) in section.settings {

@@ -12,8 +12,13 @@ use super::interface::{MAC_MEND, check_name, is_mac, is_matched_by_mac, is_plain
 use super::merge::Network;
 use crate::host::{Report, quoted};
 
-const BASES: [&str; 5] =
-    ["/vlan/base-iface", "/vxlan/base-iface", "/mac-vlan/base-iface", "/mac-vtap/base-iface", "/macsec/base-iface"];
+const BASES: [&str; 5] = [
+    "/vlan/base-iface",
+    "/vxlan/base-iface",
+    "/mac-vlan/base-iface",
+    "/mac-vtap/base-iface",
+    "/macsec/base-iface",
+];
 
 /// The places where an interface names its ports. Those of Open vSwitch need not be interfaces.
 fn ports(entry: &Entry) -> Vec<String> {
@@ -47,9 +52,12 @@ pub(super) fn complete(network: &mut Network, layers: &[Layer<'_>], report: &mut
         }
     }
 
-    let Some((layer, matches)) = layers.iter().enumerate().rev().find_map(|(index, layer)| {
-        Some((index, layer.settings.network.as_ref()?.interfaces.as_ref()?))
-    }) else {
+    let Some((layer, matches)) = layers
+        .iter()
+        .enumerate()
+        .rev()
+        .find_map(|(index, layer)| Some((index, layer.settings.network.as_ref()?.interfaces.as_ref()?)))
+    else {
         return;
     };
     let mut seen = HashSet::new();
@@ -60,7 +68,12 @@ pub(super) fn complete(network: &mut Network, layers: &[Layer<'_>], report: &mut
             let message = format!("{} is not a MAC address", quoted(&given.mac_address));
             Some(Diagnostic::error(REASON, "macAddress", message, MAC_MEND))
         } else if !seen.insert(&given.name) {
-            Some(Diagnostic::error(REASON, "name", format!("{} is listed twice", quoted(&given.name)), "keep one"))
+            Some(Diagnostic::error(
+                REASON,
+                "name",
+                format!("{} is listed twice", quoted(&given.name)),
+                "keep one",
+            ))
         } else {
             match_by_mac(network, &given.name, mac, layer, &field)
         };
@@ -70,7 +83,13 @@ pub(super) fn complete(network: &mut Network, layers: &[Layer<'_>], report: &mut
     }
 }
 
-fn match_by_mac(network: &mut Network, name: &str, mac: String, layer: usize, field: &str) -> Option<Diagnostic> {
+fn match_by_mac(
+    network: &mut Network,
+    name: &str,
+    mac: String,
+    layer: usize,
+    field: &str,
+) -> Option<Diagnostic> {
     let mentions = |entry: &Entry| {
         BASES.iter().any(|at| entry.text(at) == Some(name))
             || ports(entry).iter().any(|at| entry.text(at) == Some(name))
@@ -80,7 +99,12 @@ fn match_by_mac(network: &mut Network, name: &str, mac: String, layer: usize, fi
     }
     let Some(entry) = network.interfaces.iter_mut().find(|entry| entry.name() == name) else {
         let message = format!("nmstate has no interface {}, so this has no effect", quoted(name));
-        return Some(Diagnostic::warning("DoubtfulNetwork", "name", message, "use the name that nmstate uses"));
+        return Some(Diagnostic::warning(
+            "DoubtfulNetwork",
+            "name",
+            message,
+            "use the name that nmstate uses",
+        ));
     };
     if entry.kind() != "ethernet" {
         let message = format!("{} is not an Ethernet interface", quoted(name));
@@ -109,36 +133,57 @@ pub(super) fn check(network: &mut Network, report: &mut Report<'_>) {
         if let Some(mac) = entry.text("/mac-address").filter(|_| is_matched_by_mac(entry))
             && let Some(other) = macs.insert(mac.to_ascii_uppercase(), entry.name())
         {
-            refuse("/mac-address", format!("{} is matched by this address too", quoted(other)), "give each its own");
+            refuse(
+                "/mac-address",
+                format!("{} is matched by this address too", quoted(other)),
+                "give each its own",
+            );
         }
         if !entry.kind().starts_with("ovs-")
-            && let Some(other) = profiles.insert(entry.text("/profile-name").unwrap_or(entry.name()), entry.name())
+            && let Some(other) =
+                profiles.insert(entry.text("/profile-name").unwrap_or(entry.name()), entry.name())
         {
-            refuse("/profile-name", format!("{} has this profile name too", quoted(other)), "give each its own");
+            refuse(
+                "/profile-name",
+                format!("{} has this profile name too", quoted(other)),
+                "give each its own",
+            );
         }
         for at in ports(entry) {
             if let Some(name) = entry.text(&at)
                 && let Some(other) = controllers.insert(name, entry.name())
             {
-                refuse(&at, format!("{} is already a port of {}", quoted(name), quoted(other)), "list it once");
+                refuse(
+                    &at,
+                    format!("{} is already a port of {}", quoted(name), quoted(other)),
+                    "list it once",
+                );
             }
         }
         for at in ports(entry).into_iter().chain(BASES.map(String::from)) {
-            let Some(name) = entry.text(&at).filter(|name| !name.is_empty() || !at.starts_with("/vxlan")) else {
+            let Some(name) = entry.text(&at).filter(|name| !name.is_empty() || !at.starts_with("/vxlan"))
+            else {
                 continue;
             };
             match network.interface(name) {
                 None => bad_names.push((index, at)),
-                Some(_) if name == entry.name() => refuse(&at, "the interface names itself".into(), "name another"),
+                Some(_) if name == entry.name() => {
+                    refuse(&at, "the interface names itself".into(), "name another")
+                }
                 Some(other) if other.text("/state") == Some("absent") => {
-                    refuse(&at, format!("{} is absent", quoted(name)), "name another, or set its state to up");
+                    refuse(
+                        &at,
+                        format!("{} is absent", quoted(name)),
+                        "name another, or set its state to up",
+                    );
                 }
                 Some(_) => {}
             }
         }
         let primary = "/link-aggregation/options/primary";
         if entry.text(primary).and_then(|name| network.interface(name)).is_some_and(is_matched_by_mac) {
-            let message = "this port is matched by MAC address, but primary works only with the kernel's name";
+            let message =
+                "this port is matched by MAC address, but primary works only with the kernel's name";
             entry.warn(report, primary, message, "use the kernel's name for it, or priority in ports-config");
         }
     }
@@ -167,7 +212,12 @@ fn check_ports_have_no_ip(network: &mut Network, report: &mut Report<'_>) {
         for family in ["/ipv4", "/ipv6"] {
             if entry.flag(&format!("{family}/enabled")) == Some(true) {
                 let message = format!("a port of {controller} cannot have IP settings");
-                entry.refuse(report, family, message, format!("move them to {controller}, or set enabled to false"));
+                entry.refuse(
+                    report,
+                    family,
+                    message,
+                    format!("move them to {controller}, or set enabled to false"),
+                );
             }
         }
     }

@@ -24,7 +24,11 @@ pub(super) struct Network {
 
 pub(super) fn merge(layers: &[Layer<'_>], report: &mut Report<'_>) -> Option<Network> {
     let speaks = |layer: &Layer<'_>| {
-        layer.settings.network.as_ref().is_some_and(|given| given.nmstate.is_some() || given.interfaces.is_some())
+        layer
+            .settings
+            .network
+            .as_ref()
+            .is_some_and(|given| given.nmstate.is_some() || given.interfaces.is_some())
     };
     let layer = layers.iter().rposition(speaks)?;
     let mut network = Network { layer, interfaces: vec![], routes: vec![], rules: vec![], dns: Entry::new() };
@@ -46,7 +50,8 @@ impl Network {
 /// `nmstatectl show` lists it, but it needs no profile, and NetworkManager before 1.42 cannot read one.
 fn is_default_loopback(entry: &Entry) -> bool {
     let mut addresses = entry.items("/ipv4/address").into_iter().chain(entry.items("/ipv6/address"));
-    entry.name() == "lo" && addresses.all(|at| matches!(entry.text(&format!("{at}/ip")), Some("127.0.0.1" | "::1")))
+    entry.name() == "lo"
+        && addresses.all(|at| matches!(entry.text(&format!("{at}/ip")), Some("127.0.0.1" | "::1")))
 }
 
 /// Reads one layer into the network.
@@ -119,14 +124,19 @@ impl Reader<'_, '_> {
 
     /// As in NMState, an absent item removes those that have all its values. It spares its own layer's.
     fn add_up(&mut self, field: &str, list: Value, entries: &mut Vec<Entry>) {
-        let list = self.list(field, list).into_iter().map(|(field, value)| Entry::of(self.layer, field, value));
-        let (absent, present): (Vec<_>, Vec<_>) = list.partition(|entry| entry.text("/state") == Some("absent"));
+        let list =
+            self.list(field, list).into_iter().map(|(field, value)| Entry::of(self.layer, field, value));
+        let (absent, present): (Vec<_>, Vec<_>) =
+            list.partition(|entry| entry.text("/state") == Some("absent"));
         for pattern in absent {
-            let wanted = || pattern.value.as_object().into_iter().flatten().filter(|(key, _)| *key != "state");
+            let wanted =
+                || pattern.value.as_object().into_iter().flatten().filter(|(key, _)| *key != "state");
             entries.retain(|entry| !wanted().all(|(key, value)| entry.value.get(key) == Some(value)));
         }
         for entry in present {
-            if entry.text("/state") != Some("ignore") && entries.iter().all(|known| known.value != entry.value) {
+            if entry.text("/state") != Some("ignore")
+                && entries.iter().all(|known| known.value != entry.value)
+            {
                 entries.push(entry);
             }
         }
@@ -139,7 +149,11 @@ impl Reader<'_, '_> {
             match key.as_str() {
                 "config" if !value.is_null() => config = Some((child(field, "config"), value)),
                 "config" | "running" => {}
-                _ => self.refuse(&child(field, &key), "NMState has no such field", "put the settings under config"),
+                _ => self.refuse(
+                    &child(field, &key),
+                    "NMState has no such field",
+                    "put the settings under config",
+                ),
             }
         }
         config
@@ -147,7 +161,8 @@ impl Reader<'_, '_> {
 
     fn map(&mut self, field: &str, value: Value) -> Map<String, Value> {
         let Value::Object(map) = value else {
-            let mend = if field == NMSTATE { "write the state as a map" } else { "put the settings under config" };
+            let mend =
+                if field == NMSTATE { "write the state as a map" } else { "put the settings under config" };
             self.refuse(field, "this is not a map", mend);
             return Map::new();
         };
@@ -157,9 +172,15 @@ impl Reader<'_, '_> {
     fn list(&mut self, field: &str, value: Value) -> Vec<(String, Value)> {
         match value {
             Value::Array(items) if items.len() <= MAX_ITEMS => {
-                return items.into_iter().enumerate().map(|(i, item)| (format!("{field}[{i}]"), item)).collect();
+                return items
+                    .into_iter()
+                    .enumerate()
+                    .map(|(i, item)| (format!("{field}[{i}]"), item))
+                    .collect();
             }
-            Value::Array(_) => self.refuse(field, "the list is too long", format!("give at most {MAX_ITEMS} items")),
+            Value::Array(_) => {
+                self.refuse(field, "the list is too long", format!("give at most {MAX_ITEMS} items"))
+            }
             _ => self.refuse(field, "this is not a list", "start each item with a hyphen"),
         }
         Vec::new()

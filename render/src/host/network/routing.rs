@@ -31,7 +31,9 @@ fn family(ip: IpAddr) -> &'static str {
 }
 
 fn find<'a>(interfaces: &'a [Entry], name: &str) -> Option<&'a Entry> {
-    interfaces.iter().find(|entry| entry.name() == name && entry.kind() != "ovs-bridge" && !is_unmanaged(entry))
+    interfaces
+        .iter()
+        .find(|entry| entry.name() == name && entry.kind() != "ovs-bridge" && !is_unmanaged(entry))
 }
 
 fn is_dynamic(interface: &Entry, family: &str) -> bool {
@@ -55,7 +57,12 @@ fn network_at(entry: &mut Entry, at: &str, report: &mut Report<'_>) -> Option<Ip
     let network = parse_network(text);
     if network.is_none() {
         let message = format!("{} is not a network", quoted(text));
-        entry.refuse(report, at, message, "write it like 192.0.2.0/24, or 0.0.0.0/0 or ::/0 for all addresses");
+        entry.refuse(
+            report,
+            at,
+            message,
+            "write it like 192.0.2.0/24, or 0.0.0.0/0 or ::/0 for all addresses",
+        );
     }
     network
 }
@@ -96,7 +103,12 @@ fn check_route(route: &mut Entry, interfaces: &[Entry], report: &mut Report<'_>)
     }
 }
 
-fn check_gateway(route: &Entry, routes: &[Entry], interfaces: &[Entry], report: &mut Report<'_>) -> Option<()> {
+fn check_gateway(
+    route: &Entry,
+    routes: &[Entry],
+    interfaces: &[Entry],
+    report: &mut Report<'_>,
+) -> Option<()> {
     let gateway: IpAddr = route.text(GATEWAY)?.parse().ok()?;
     let interface = find(interfaces, route.text(VIA)?).filter(|interface| !interface.has_errors())?;
     let subnets = interface.items(&format!("/{}/address", family(gateway))).into_iter().filter_map(|at| {
@@ -129,12 +141,14 @@ fn check_rule(rule: &mut Entry, interfaces: &[Entry], report: &mut Report<'_>) {
     if wanted.is_none() && !rule.has_errors() {
         rule.require(report, "/family", "write ipv4 or ipv6, or add ip-from or ip-to");
     }
-    let Some(family) = wanted.or(rule.text("/family")).filter(|_| !interfaces.iter().any(Entry::has_errors)) else {
+    let Some(family) = wanted.or(rule.text("/family")).filter(|_| !interfaces.iter().any(Entry::has_errors))
+    else {
         return;
     };
     // NetworkManager keeps a rule in an interface's profile.
     let name = rule.text("/iif");
-    if !interfaces.iter().any(|entry| name.is_none_or(|name| name == entry.name()) && carries(entry, family)) {
+    if !interfaces.iter().any(|entry| name.is_none_or(|name| name == entry.name()) && carries(entry, family))
+    {
         let at = if name.is_some() { "/iif" } else { "" };
         let message = "no interface with an address of this IP version can hold the rule";
         rule.refuse(report, at, message, "give the interface an address or DHCP, or remove the rule");
@@ -150,16 +164,27 @@ fn check_dns(dns: &mut Entry, interfaces: &[Entry], report: &mut Report<'_>) {
             None => text.parse().ok(),
         };
         match ip.map(family) {
-            None => dns.refuse(report, &at, format!("{} is not an IP address", quoted(text)), "give one in each item"),
+            None => dns.refuse(
+                report,
+                &at,
+                format!("{} is not an IP address", quoted(text)),
+                "give one in each item",
+            ),
             Some(family) if !interfaces.iter().any(|entry| carries(entry, family) || entry.has_errors()) => {
                 let message = format!("no interface has an {family} address to reach this server from");
-                dns.refuse(report, &at, message, "list an interface with an address or DHCP, or remove the server");
+                dns.refuse(
+                    report,
+                    &at,
+                    message,
+                    "list an interface with an address or DHCP, or remove the server",
+                );
             }
             Some(_) => {}
         }
     }
     for at in dns.items("/search") {
-        let is_domain = |text: &str| matches!(text, "." | "~.") || is_dns_name(text.strip_prefix('~').unwrap_or(text));
+        let is_domain =
+            |text: &str| matches!(text, "." | "~.") || is_dns_name(text.strip_prefix('~').unwrap_or(text));
         if let Some(text) = dns.text(&at).filter(|text| !is_domain(text)) {
             dns.refuse(report, &at, format!("{} is not a domain", quoted(text)), "give one in each item");
         }
@@ -167,7 +192,12 @@ fn check_dns(dns: &mut Entry, interfaces: &[Entry], report: &mut Report<'_>) {
     for at in dns.items("/options") {
         let is_plain = |text: &str| text.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_:".contains(&b));
         if let Some(text) = dns.text(&at).filter(|text| !is_plain(text)) {
-            dns.refuse(report, &at, format!("{} is not an option", quoted(text)), "give one in each item, as in ndots:2");
+            dns.refuse(
+                report,
+                &at,
+                format!("{} is not an option", quoted(text)),
+                "give one in each item, as in ndots:2",
+            );
         }
     }
 }

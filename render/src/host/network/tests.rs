@@ -32,7 +32,8 @@ fn assert_lines(host: &Host, name: &str, lines: &[&str]) {
 
 /// A bond of ports matched by MAC, a VLAN, a bridge, both IP versions, DNS, routes and rules.
 fn rack() -> Value {
-    let rules: Vec<_> = (1..5).map(|n| json!({"ip-from": format!("10.{n}.0.0/16"), "route-table": 254})).collect();
+    let rules: Vec<_> =
+        (1..5).map(|n| json!({"ip-from": format!("10.{n}.0.0/16"), "route-table": 254})).collect();
     json!({"network": {
         "interfaces": [
             {"name": "eno1", "macAddress": "52:54:00:aa:bb:01"},
@@ -136,7 +137,9 @@ fn the_output_of_nmstatectl_show_works() {
 #[test]
 fn a_bad_value_is_blamed_on_the_layer_that_gave_it() {
     let host = rendered([
-        layer(json!({"interfaces": [{"name": "a"}, {"name": "b", "ipv4": address("192.0.2.300", 24), "mut": 1}]})),
+        layer(
+            json!({"interfaces": [{"name": "a"}, {"name": "b", "ipv4": address("192.0.2.300", 24), "mut": 1}]}),
+        ),
         interface(json!({"name": "b", "mtu": 70000, "ipv4": {"dhpc": true}})),
     ]);
     let mut errors = host.errors();
@@ -165,9 +168,21 @@ fn what_would_boot_wrongly_is_refused_at_its_field() {
         ("/interfaces/3", json!({"name": "eno1", "ipv4": {"dhcp": true}}), "interfaces[3].ipv4"),
         ("/interfaces/0/description", json!("a\nb=c"), "interfaces[0].description"),
         ("/interfaces/0/link-aggregation/mode", json!("lacpp"), "interfaces[0].link-aggregation.mode"),
-        ("/interfaces/0/link-aggregation/slaves", json!(["eno1", "eno2", "a/b"]), "interfaces[0].link-aggregation.slaves[2]"),
-        ("/interfaces/0/ipv4/address/0/prefix-length", json!(33), "interfaces[0].ipv4.address[0].prefix-length"),
-        ("/interfaces/0/ipv4/address/0", json!({"ip": "192.0.2.9"}), "interfaces[0].ipv4.address[0].prefix-length"),
+        (
+            "/interfaces/0/link-aggregation/slaves",
+            json!(["eno1", "eno2", "a/b"]),
+            "interfaces[0].link-aggregation.slaves[2]",
+        ),
+        (
+            "/interfaces/0/ipv4/address/0/prefix-length",
+            json!(33),
+            "interfaces[0].ipv4.address[0].prefix-length",
+        ),
+        (
+            "/interfaces/0/ipv4/address/0",
+            json!({"ip": "192.0.2.9"}),
+            "interfaces[0].ipv4.address[0].prefix-length",
+        ),
         ("/interfaces/1/vlan/id", json!(5000), "interfaces[1].vlan.id"),
         (
             "/interfaces/2/bridge/port/0/vlan/trunk-tags/0/id-range/max",
@@ -177,7 +192,11 @@ fn what_would_boot_wrongly_is_refused_at_its_field() {
         ("/routes/config/0/next-hop-interface", json!("bond1"), "routes.config[0].next-hop-interface"),
         ("/routes/config/0/next-hop-address", json!("2001:db8::1"), "routes.config[0].next-hop-address"),
         ("/routes/config/0/destination", json!("default"), "routes.config[0].destination"),
-        ("/route-rules/config/0", json!({"family": "ipv4", "priority": i64::MAX}), "route-rules.config[0].priority"),
+        (
+            "/route-rules/config/0",
+            json!({"family": "ipv4", "priority": i64::MAX}),
+            "route-rules.config[0].priority",
+        ),
         ("/dns-resolver/config/search/0", json!("a;b"), "dns-resolver.config.search[0]"),
     ];
     for (at, value, field) in cases {
@@ -215,19 +234,29 @@ fn likely_mistakes_are_served_with_a_warning() {
         "routes": {"config": [route("172.16.0.0/12", "192.0.3.1", "bond0")]},
     }));
     let host = rendered([rack(), more]);
-    let fields =
-        ["hostname", "interfaces[0].mac-address", "interfaces[1].bond.options.primary", "routes.config[0].next-hop-address"];
+    let fields = [
+        "hostname",
+        "interfaces[0].mac-address",
+        "interfaces[1].bond.options.primary",
+        "routes.config[0].next-hop-address",
+    ];
     assert_eq!(host.warnings(), fields.map(|field| format!("1 spec.network.nmstate.{field}")));
     assert_lines(&host, "bond0", &["mode=active-backup", "miimon=100"]);
 }
 
 fn places(value: &Value, at: &str) -> Vec<String> {
     let children: Vec<_> = match value {
-        Value::Array(items) => items.iter().enumerate().map(|(index, item)| (index.to_string(), item)).collect(),
+        Value::Array(items) => {
+            items.iter().enumerate().map(|(index, item)| (index.to_string(), item)).collect()
+        }
         Value::Object(map) => map.iter().map(|(key, value)| (key.clone(), value)).collect(),
         _ => Vec::new(),
     };
-    children.into_iter().flat_map(|(step, child)| places(child, &format!("{at}/{step}"))).chain([at.into()]).collect()
+    children
+        .into_iter()
+        .flat_map(|(step, child)| places(child, &format!("{at}/{step}")))
+        .chain([at.into()])
+        .collect()
 }
 
 proptest! {

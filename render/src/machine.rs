@@ -1,0 +1,164 @@
+//! One machine's config: its own layers over the pool's.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use kindling_schemas::Diagnostic;
+use kindling_schemas::diagnostic::{child, has_errors};
+use kindling_schemas::ignition::{self, Config, Spec};
+use kindling_schemas::world::MachineInputs;
+
+use crate::body::{self, Body};
+use crate::host;
+use crate::layering::{self, files, files_mut, units, units_mut};
+use crate::origin::{Origins, blame};
+use crate::pool::PoolLayer;
+
+pub struct Rendered {
+    pub(crate) object: String,
+    pub(crate) pool: Option<Arc<PoolLayer>>,
+    /// The pool's files and units that are in `own`, by their positions in the pool.
+    pub(crate) taken_files: Vec<usize>,
+    pub(crate) taken_units: Vec<usize>,
+    /// The config, less the files and units that are served from the pool as they are.
+    pub(crate) own: Config,
+    origins: Origins,
+    diagnostics: Vec<Diagnostic>,
+}
+
+/// One config to merge.
+struct Step {
+    config: Config,
+    /// Made from settings. Such a file stands alone: it must not inherit a hash, an owner or appended text.
+    generated: bool,
+}
+
+impl Rendered {
+    pub(crate) fn of_pool(pool: Arc<PoolLayer>) -> Self {
+        Self::over(pool.object.clone(), Some(pool), Vec::new(), Origins::default(), Vec::new())
+    }
+
+    pub(crate) fn of_machine(inputs: &MachineInputs, pool: Option<Arc<PoolLayer>>) -> Self {
+        let (mut origins, mut problems) = (Origins::default(), inputs.problems.clone());
+        let layers = inputs.layers();
+        let mut parts = host::render(&layers, &mut problems);
+        let mut steps = Vec::new();
+        for (index, layer) in layers.iter().enumerate() {
+            for part in parts.extract_if(.., |part| part.layer == index) {
+                origins.record(&part.config, &layer.object, &part.field, false);
+                steps.push(Step { config: part.config, generated: true });
+            }
+            if let Some(raw) = layer.settings.ignition.as_ref().filter(|raw| !raw.is_empty()) {
+                let field = child(layer.field, "ignition");
+                let config =
+                    layering::read(&raw.to_value(), &layer.object, &field, &mut origins, &mut problems);
+                steps.extend(config.map(|config| Step { config, generated: false }));
+            }
+        }
+        Self::over(inputs.config.to_string(), pool, steps, origins, problems)
+    }
+
+    fn over(
+        object: String,
+        pool: Option<Arc<PoolLayer>>,
+        steps: Vec<Step>,
+        origins: Origins,
+        diagnostics: Vec<Diagnostic>,
+    ) -> Self {
+        let (mut own, mut taken_files, mut taken_units) = (ignition::empty(), Vec::new(), Vec::new());
+        if let Some(pool) = &pool {
+            let reach = Reach::of(&steps);
+            own = pool.rest.clone();
+            taken_files = take(&pool.files, |file| reach.touches_file(&file.path), files_mut(&mut own));
+            taken_units = take(&pool.units, |unit| reach.units.contains(&*unit.name), units_mut(&mut own));
+        }
+        for step in steps {
+            if step.generated {
+                files_mut(&mut own).retain(|old| files(&step.config).iter().all(|new| new.path != old.path));
+            }
+            own = layering::overlay(own, step.config);
+        }
+        layering::overwrite_by_default(&mut own);
+        let mut rendered = Self { object, pool, taken_files, taken_units, own, origins, diagnostics };
+        // Valid layers can merge into an invalid config.
+        if rendered.errors().next().is_none() {
+            let errors = ignition::validate(&rendered.own).into_iter().filter(Diagnostic::is_error);
+            let errors: Vec<_> = errors.map(|error| rendered.blame(error, &rendered.own)).collect();
+            rendered.diagnostics.extend(errors);
+        }
+        rendered
+    }
+
+    /// The problems of the layers above the pool's.
+    pub fn own_diagnostics(&self) -> &[Diagnostic] {
+        &self.diagnostics
+    }
+
+    /// The problems of every layer.
+    pub fn diagnostics(&self) -> impl Iterator<Item = &Diagnostic> {
+        self.pool.iter().flat_map(|pool| &pool.diagnostics).chain(&self.diagnostics)
+    }
+
+    pub fn errors(&self) -> impl Iterator<Item = &Diagnostic> {
+        self.diagnostics().filter(|problem| problem.is_error())
+    }
+
+    /// The config as it is served, unless a layer has an error or the spec cannot express it.
+    pub fn body(&self, spec: Spec) -> Result<Body, Vec<Diagnostic>> {
+        let errors: Vec<_> = self.errors().cloned().collect();
+        if has_errors(&errors) { Err(errors) } else { body::assemble(self, spec) }
+    }
+
+    pub(crate) fn blame(&self, problem: Diagnostic, config: &Config) -> Diagnostic {
+        let origins: Vec<_> = self.pool.iter().map(|pool| &pool.origins).chain([&self.origins]).collect();
+        blame(problem, config, &origins, &self.object)
+    }
+}
+
+/// Copies the wanted entries, and returns their positions.
+fn take<T: Clone>(entries: &[T], wanted: impl Fn(&T) -> bool, into: &mut Vec<T>) -> Vec<usize> {
+    let found = entries.iter().enumerate().filter(|(_, entry)| wanted(entry));
+    let (positions, copies): (_, Vec<_>) = found.map(|(index, entry)| (index, entry.clone())).unzip();
+    into.extend(copies);
+    positions
+}
+
+/// Which of a pool's files and units a machine's layers could change, or be invalid beside.
+#[derive(Default)]
+struct Reach<'a> {
+    paths: HashSet<&'a str>,
+    links: Vec<&'a str>,
+    units: HashSet<&'a str>,
+    /// In spec 2.2, how a file is written depends on the filesystems.
+    filesystems: bool,
+}
+
+impl<'a> Reach<'a> {
+    fn of(steps: &'a [Step]) -> Self {
+        let mut reach = Self::default();
+        for config in steps.iter().map(|step| &step.config) {
+            reach.units.extend(units(config).iter().map(|unit| &*unit.name));
+            let Some(storage) = &config.storage else { continue };
+            reach.links.extend(storage.links.iter().flatten().map(|link| &*link.path));
+            reach.paths.extend(files(config).iter().map(|file| &*file.path));
+            reach.paths.extend(storage.directories.iter().flatten().map(|directory| &*directory.path));
+            reach.filesystems |= storage.filesystems.iter().flatten().next().is_some();
+        }
+        reach.paths.extend(&reach.links);
+        reach.units.extend(reach.paths.iter().filter_map(|path| unit_at(path)));
+        reach
+    }
+
+    fn touches_file(&self, path: &str) -> bool {
+        self.filesystems
+            || self.paths.contains(path)
+            || self.links.iter().any(|link| path.starts_with(link))
+            || unit_at(path).is_some_and(|unit| self.units.contains(unit))
+    }
+}
+
+/// The unit whose file or drop-in would be written at this path.
+fn unit_at(path: &str) -> Option<&str> {
+    let name = path.strip_prefix("/etc/systemd/system/")?;
+    Some(name.split_once(".d/").map_or(name, |(unit, _)| unit))
+}
