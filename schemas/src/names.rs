@@ -35,6 +35,11 @@ pub fn secret_name(boot_config: &str) -> String {
     shorten(boot_config, MAX_NAME - SECRET_SUFFIX.len()) + SECRET_SUFFIX
 }
 
+/// Whether a Secret's name is so long that it may not hold the whole of its BootConfig's.
+pub fn may_be_shortened(secret: &str) -> bool {
+    secret.len() > MAX_NAME - MAX_LABEL
+}
+
 /// An object's name as a label's value.
 pub fn label_value(name: &str) -> String {
     shorten(name, MAX_LABEL)

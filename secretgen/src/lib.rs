@@ -1,1 +1,19 @@
-//! The controller that keeps pointers, tokens and the CA
+//! The controller that keeps pointers, tokens and the CA.
+//!
+//! A planner looks at the world and the time, and says what to write next for one task. One loop, the same
+//! for a cluster and a directory, carries that out and plans again. Every write is guarded by a version, so
+//! a crash between two writes, a stale cache or a second controller can delay the outcome but not change it.
+
+mod adapters;
+mod boot_config;
+mod control;
+mod options;
+mod pki;
+mod plan;
+mod pointer;
+mod preview;
+mod queue;
+
+pub use crate::control::run;
+pub use crate::options::{CaSource, Options, ServerUrl};
+pub use crate::preview::add_generated_boot_configs;

@@ -69,7 +69,7 @@ impl World {
     }
 
     fn pool_for(&self, namespace: &str, name: &str) -> Result<Arc<PoolInputs>, Diagnostic> {
-        if self.access.everywhere || self.access.namespaces.contains(namespace) {
+        if self.access.allows(namespace) {
             return self.pool(name);
         }
         Err(Diagnostic::error(

@@ -25,6 +25,12 @@ pub struct PoolAccess {
     pub everywhere: bool,
 }
 
+impl PoolAccess {
+    pub fn allows(&self, namespace: &str) -> bool {
+        self.everywhere || self.namespaces.contains(namespace)
+    }
+}
+
 pub enum Change {
     Put(AnyObject),
     Remove(Kind, Key),

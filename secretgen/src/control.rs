@@ -1,0 +1,166 @@
+//! The loop: take a task, plan it, carry the plan out.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use kindling_schemas::world::Affected;
+use kindling_schemas::{Digest, Op, Write, whole_seconds};
+use kindling_store::{Store, WriteError};
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep_until};
+use tokio_util::sync::CancellationToken;
+use tracing::{debug, info, warn};
+
+use crate::Options;
+use crate::plan::{Plan, Planner, Task};
+use crate::queue::{Priority, Queue};
+
+/// How many tasks may be writing at once.
+const WRITERS: usize = 16;
+const FIRST_RETRY: Duration = Duration::from_millis(100);
+const LAST_RETRY: Duration = Duration::from_secs(10);
+/// How often to look whether an incomplete world has become whole.
+const READY_POLL: Duration = Duration::from_millis(100);
+/// Timers run on a clock that stands still while the host sleeps, so none is left unchecked for longer.
+const LONGEST_TIMER: Duration = Duration::from_secs(3600);
+
+/// Runs until `stop`, and then finishes the writes that are under way.
+pub async fn run(store: Store, options: Options, stop: CancellationToken) {
+    let mut changes = store.subscribe();
+    let mut control = Control::new(store, options);
+    loop {
+        while let Ok(affected) = changes.try_recv() {
+            control.notice(&affected);
+        }
+        while let Some(Ok(outcome)) = control.writers.try_join_next() {
+            control.finish(outcome);
+        }
+        let Some(idle_until) = control.step() else {
+            tokio::task::consume_budget().await;
+            if stop.is_cancelled() { break } else { continue }
+        };
+        tokio::select! {
+            () = stop.cancelled() => break,
+            Some(affected) = changes.recv() => control.notice(&affected),
+            Some(Ok(outcome)) = control.writers.join_next() => control.finish(outcome),
+            () = sleep_until(idle_until) => {}
+        }
+    }
+    control.writers.join_all().await;
+}
+
+type Outcome = (Task, Result<(), WriteError>);
+
+struct Control {
+    store: Store,
+    planner: Planner,
+    queue: Queue,
+    writers: JoinSet<Outcome>,
+    /// The last pause of each task that is failing.
+    backoff: HashMap<Task, Duration>,
+    /// The notice that each task last gave.
+    notices: HashMap<Task, Digest>,
+}
+
+impl Control {
+    fn new(store: Store, options: Options) -> Self {
+        let (planner, mut queue) = (Planner::new(options), Queue::default());
+        // Every Secret depends on it.
+        queue.push(Task::Certificates, Priority::Urgent);
+        for task in planner.all_tasks(&store.world()) {
+            queue.push(task, Priority::Bulk);
+        }
+        Self {
+            store,
+            planner,
+            queue,
+            writers: JoinSet::new(),
+            backoff: HashMap::new(),
+            notices: HashMap::new(),
+        }
+    }
+
+    fn notice(&mut self, affected: &Affected) {
+        // A whole list, as at the start, is no more urgent than any other sweep.
+        let priority = if affected.objects.len() > 100 { Priority::Bulk } else { Priority::Urgent };
+        for task in self.planner.tasks_for(affected, &self.store.world()) {
+            let priority = if task == Task::Certificates { Priority::Urgent } else { priority };
+            self.queue.push(task, priority);
+        }
+        for key in &affected.boot_configs {
+            self.queue.push(Task::BootConfig(key.clone()), Priority::Bulk);
+        }
+    }
+
+    /// Plans one task. If there is none to plan, returns when to look again.
+    fn step(&mut self) -> Option<Instant> {
+        let now = Instant::now();
+        if self.writers.len() >= WRITERS {
+            return Some(now + LONGEST_TIMER);
+        }
+        let (task, plan) = {
+            let Ok(world) = self.store.whole_world() else { return Some(now + READY_POLL) };
+            let Some(task) = self.queue.pop(now) else {
+                return Some(self.queue.next_timer().unwrap_or(now + LONGEST_TIMER));
+            };
+            let plan = self.planner.plan(&task, &world, whole_seconds(Timestamp::now()));
+            (task, plan)
+        };
+        self.start(task, plan, now);
+        None
+    }
+
+    fn start(&mut self, task: Task, Plan { mut writes, notice, recheck, wake }: Plan, now: Instant) {
+        for other in wake {
+            self.queue.push(other, Priority::Bulk);
+        }
+        let wait = |at| Duration::try_from(Timestamp::now().duration_until(at)).unwrap_or_default();
+        self.queue.set_timer(&task, recheck.map(|at| now + wait(at).min(LONGEST_TIMER)));
+        match notice {
+            Some(notice) => {
+                let digest = Digest::of(&notice.op);
+                writes.extend((self.notices.insert(task.clone(), digest) != Some(digest)).then_some(notice));
+            }
+            None => drop(self.notices.remove(&task)),
+        }
+        if writes.is_empty() {
+            self.backoff.remove(&task);
+            return self.queue.done(task);
+        }
+        let store = self.store.clone();
+        self.writers.spawn(async move { (task, carry_out(&store, &writes).await) });
+    }
+
+    fn finish(&mut self, (task, result): Outcome) {
+        if result.is_ok() {
+            // The writes have changed the cache, which brings the task back if it has more to do.
+            self.backoff.remove(&task);
+        } else {
+            let pause =
+                self.backoff.entry(task.clone()).and_modify(|pause| *pause = LAST_RETRY.min(*pause * 2));
+            self.queue.set_timer(&task, Some(Instant::now() + *pause.or_insert(FIRST_RETRY)));
+        }
+        self.queue.done(task);
+    }
+}
+
+async fn carry_out(store: &Store, writes: &[Write]) -> Result<(), WriteError> {
+    for write in writes {
+        match (store.write(write).await, &write.op) {
+            (Ok(()), Op::Create(_) | Op::Delete { .. }) => info!("did {write}"),
+            (Ok(()), _) => debug!("did {write}"),
+            // An Event is not worth holding anything up for.
+            (Err(error), Op::Event { .. }) => warn!("cannot {write}: {error}"),
+            (Err(WriteError::Conflict), _) => {
+                debug!("did not {write}: it has changed");
+                return Err(WriteError::Conflict);
+            }
+            (Err(error), _) => {
+                warn!("cannot {write}: {error}");
+                return Err(error);
+            }
+        }
+    }
+    Ok(())
+}

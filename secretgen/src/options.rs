@@ -1,0 +1,112 @@
+//! How the controller is set up.
+
+use std::fmt;
+use std::str::FromStr;
+
+use kindling_schemas::kinds::Kind;
+use kindling_schemas::{Key, names};
+use url::{Host, Url};
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub url: ServerUrl,
+    /// Names for the serving certificate, besides the URL's.
+    pub sans: Vec<String>,
+    /// Someone else's CA. Without it, Kindling keeps its own and issues the serving certificate.
+    pub ca_from: Option<CaSource>,
+    pub system_namespace: String,
+    pub serving_secret: Key,
+}
+
+impl Options {
+    pub(crate) fn ca_key(&self) -> Key {
+        Key::new(&self.system_namespace, names::CA)
+    }
+
+    /// Where the certificates that go into pointers are.
+    pub fn bundle(&self) -> CaSource {
+        let own =
+            || CaSource { kind: Kind::ConfigMap, object: self.ca_key(), key: names::CA_BUNDLE_KEY.into() };
+        self.ca_from.clone().unwrap_or_else(own)
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct InvalidOption(&'static str);
+
+/// Where machines reach the server.
+#[derive(Clone, Debug)]
+pub struct ServerUrl(Url);
+
+impl ServerUrl {
+    /// As a certificate names it.
+    pub fn host(&self) -> String {
+        match self.0.host() {
+            Some(Host::Ipv6(address)) => address.to_string(),
+            host => host.map(|host| host.to_string()).unwrap_or_default(),
+        }
+    }
+
+    pub fn of(&self, boot_config: &Key) -> String {
+        format!("{self}/boot/{boot_config}")
+    }
+}
+
+impl FromStr for ServerUrl {
+    type Err = InvalidOption;
+
+    fn from_str(text: &str) -> Result<Self, InvalidOption> {
+        let url = Url::parse(text).ok().filter(|url| url.scheme() == "https" && url.has_host());
+        let url = url.ok_or(InvalidOption("write it as https://HOST:PORT"))?;
+        let extras = url.query().is_some() || url.fragment().is_some() || url.password().is_some();
+        if url.path() != "/" || !url.username().is_empty() || extras {
+            return Err(InvalidOption("leave out the path, query and user name"));
+        }
+        match url.host() {
+            Some(Host::Ipv4(address)) if address.is_unspecified() => {}
+            Some(Host::Ipv6(address)) if address.is_unspecified() => {}
+            _ => return Ok(Self(url)),
+        }
+        Err(InvalidOption("give a name or an address that machines can reach"))
+    }
+}
+
+impl fmt::Display for ServerUrl {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0.as_str().trim_end_matches('/'))
+    }
+}
+
+/// A key of a ConfigMap or Secret that holds a bundle of CA certificates.
+#[derive(Clone, Debug)]
+pub struct CaSource {
+    pub kind: Kind,
+    pub object: Key,
+    pub key: String,
+}
+
+impl FromStr for CaSource {
+    type Err = InvalidOption;
+
+    fn from_str(text: &str) -> Result<Self, InvalidOption> {
+        let invalid = InvalidOption("write it as configmap/NAMESPACE/NAME/KEY or secret/NAMESPACE/NAME/KEY");
+        let [kind, namespace, name, key] = text.split('/').collect::<Vec<_>>()[..] else {
+            return Err(invalid);
+        };
+        let kind =
+            [Kind::ConfigMap, Kind::Secret].into_iter().find(|known| known.name().eq_ignore_ascii_case(kind));
+        let named = names::is_namespace(namespace) && names::is_object_name(name) && !key.is_empty();
+        Ok(Self {
+            kind: kind.filter(|_| named).ok_or(invalid)?,
+            object: Key::new(namespace, name),
+            key: key.into(),
+        })
+    }
+}
+
+impl fmt::Display for CaSource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "key {} of {} {}", self.key, self.kind, self.object)
+    }
+}

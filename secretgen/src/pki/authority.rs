@@ -1,0 +1,123 @@
+//! Kindling's own CA, and the certificates that it signs.
+
+use std::collections::BTreeSet;
+
+use jiff::{SignedDuration, Timestamp};
+use kindling_schemas::kinds::Data;
+use rcgen::{
+    BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer,
+    KeyPair, KeyUsagePurpose, PublicKeyData, SerialNumber,
+};
+use time::OffsetDateTime;
+
+use super::certificate::{Bundle, Certificate};
+
+/// A machine checks these dates before anything has set its clock.
+const BACKDATE: SignedDuration = SignedDuration::from_hours(24 * 365);
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum PkiError {
+    #[error("tls.crt holds no PEM certificate")]
+    NoCertificate,
+    #[error("tls.key holds no PEM private key")]
+    NoKey,
+    #[error("tls.key is not the key of tls.crt")]
+    WrongKey,
+    #[error("tls.crt is not a CA certificate")]
+    NotCa,
+    #[error("the system gave no random bytes")]
+    NoRandomness,
+    #[error("cannot sign: {0}")]
+    Signing(#[from] rcgen::Error),
+}
+
+/// A certificate with its private key.
+pub(crate) struct Identity {
+    pub(crate) certificate: Certificate,
+    key: KeyPair,
+}
+
+impl Identity {
+    /// From the keys of a TLS Secret.
+    pub(crate) fn load(data: &Data) -> Result<Self, PkiError> {
+        let chain = data.get("tls.crt").and_then(Bundle::parse);
+        let certificate =
+            chain.and_then(|chain| chain.certificates.into_iter().next()).ok_or(PkiError::NoCertificate)?;
+        let blocks = data.get("tls.key").and_then(|text| pem::parse_many(text).ok()).unwrap_or_default();
+        let key = blocks
+            .iter()
+            .find_map(|block| KeyPair::try_from(block.contents()).ok())
+            .ok_or(PkiError::NoKey)?;
+        if key.subject_public_key_info() != certificate.public_key {
+            return Err(PkiError::WrongKey);
+        }
+        Ok(Self { certificate, key })
+    }
+
+    pub(crate) fn key_pem(&self) -> String {
+        self.key.serialize_pem()
+    }
+
+    pub(crate) fn new_ca(now: Timestamp, lifetime: SignedDuration) -> Result<Self, PkiError> {
+        let key = KeyPair::generate()?;
+        // A name of its own, so that a verifier never takes one CA for another.
+        let name = format!("Kindling CA {} {}", now.strftime("%F"), hex::encode(random::<4>()?));
+        let mut params = params(&name, BTreeSet::new(), now, later(now, lifetime))?;
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
+        Ok(Self { certificate: read(&params.self_signed(&key)?)?, key })
+    }
+
+    /// A serving certificate, which never outlives this CA.
+    pub(crate) fn issue(
+        &self,
+        names: BTreeSet<String>,
+        now: Timestamp,
+        lifetime: SignedDuration,
+    ) -> Result<Self, PkiError> {
+        let key = KeyPair::generate()?;
+        let mut params =
+            params("Kindling server", names, now, later(now, lifetime).min(self.certificate.not_after))?;
+        params.is_ca = IsCa::ExplicitNoCa;
+        params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
+        params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
+        params.use_authority_key_identifier_extension = true;
+        Ok(Self { certificate: read(&params.signed_by(&key, &self.issuer()?)?)?, key })
+    }
+
+    fn issuer(&self) -> Result<Issuer<'_, &KeyPair>, PkiError> {
+        Ok(Issuer::from_ca_cert_der(&self.certificate.der.as_slice().into(), &self.key)?)
+    }
+}
+
+fn later(time: Timestamp, by: SignedDuration) -> Timestamp {
+    time.checked_add(by).unwrap_or(Timestamp::MAX)
+}
+
+fn params(
+    name: &str,
+    names: BTreeSet<String>,
+    now: Timestamp,
+    end: Timestamp,
+) -> Result<CertificateParams, PkiError> {
+    let date = |time: Timestamp| {
+        OffsetDateTime::from_unix_timestamp(time.as_second()).map_err(|_| rcgen::Error::Time)
+    };
+    let mut params = CertificateParams::new(Vec::from_iter(names))?;
+    params.distinguished_name = DistinguishedName::new();
+    params.distinguished_name.push(DnType::CommonName, name);
+    params.serial_number = Some(SerialNumber::from_slice(&random::<16>()?));
+    params.not_before = date(later(now, -BACKDATE))?;
+    params.not_after = date(end)?;
+    Ok(params)
+}
+
+fn random<const N: usize>() -> Result<[u8; N], PkiError> {
+    let mut bytes = [0; N];
+    aws_lc_rs::rand::fill(&mut bytes).map_err(|_| PkiError::NoRandomness)?;
+    Ok(bytes)
+}
+
+fn read(signed: &rcgen::Certificate) -> Result<Certificate, PkiError> {
+    Certificate::from_der(signed.der()).ok_or(PkiError::NoCertificate)
+}

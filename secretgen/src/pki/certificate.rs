@@ -1,0 +1,84 @@
+//! Reading certificates.
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+
+use jiff::Timestamp;
+use kindling_schemas::sha256_hex;
+use pem::{EncodeConfig, LineEnding, Pem};
+use x509_parser::prelude::{FromDer, GeneralName, X509Certificate};
+
+const TAG: &str = "CERTIFICATE";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Certificate {
+    pub(crate) der: Vec<u8>,
+    pub(crate) sha256: String,
+    pub(crate) not_after: Timestamp,
+    pub(crate) is_ca: bool,
+    /// DNS names and IP addresses.
+    pub(crate) names: BTreeSet<String>,
+    pub(crate) public_key: Vec<u8>,
+}
+
+impl Certificate {
+    pub(crate) fn from_der(der: &[u8]) -> Option<Self> {
+        let (_, parsed) = X509Certificate::from_der(der).ok()?;
+        let name = |name: &GeneralName| match name {
+            GeneralName::DNSName(name) => Some(name.to_string()),
+            GeneralName::IPAddress(bytes) => (<[u8; 4]>::try_from(*bytes).map(IpAddr::from))
+                .or_else(|_| <[u8; 16]>::try_from(*bytes).map(IpAddr::from))
+                .map(|address| address.to_string())
+                .ok(),
+            _ => None,
+        };
+        let names = parsed.subject_alternative_name().ok().flatten();
+        Some(Self {
+            der: der.into(),
+            sha256: sha256_hex(der),
+            not_after: Timestamp::from_second(parsed.validity().not_after.timestamp())
+                .unwrap_or(Timestamp::MAX),
+            is_ca: parsed.is_ca(),
+            names: names.iter().flat_map(|names| &names.value.general_names).filter_map(name).collect(),
+            public_key: parsed.public_key().raw.into(),
+        })
+    }
+
+    /// With nothing after the last line, since Ignition ends the boot on even a blank one.
+    pub(crate) fn pem(&self) -> String {
+        pem::encode_config(&Pem::new(TAG, &*self.der), EncodeConfig::new().set_line_ending(LineEnding::LF))
+    }
+}
+
+/// One or more certificates, each once.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Bundle {
+    pub(crate) certificates: Vec<Certificate>,
+}
+
+impl Bundle {
+    /// Comments and other blocks are left out, so a private key in the same file goes no further.
+    pub(crate) fn parse(text: &[u8]) -> Option<Self> {
+        let mut certificates = Vec::new();
+        for block in pem::parse_many(text).ok()?.iter().filter(|block| block.tag() == TAG) {
+            let certificate = Certificate::from_der(block.contents())?;
+            if !certificates.contains(&certificate) {
+                certificates.push(certificate);
+            }
+        }
+        (!certificates.is_empty()).then_some(Self { certificates })
+    }
+
+    pub(crate) fn pem(&self) -> String {
+        self.certificates.iter().map(Certificate::pem).collect()
+    }
+
+    pub(crate) fn fingerprints(&self) -> String {
+        self.certificates.iter().map(|certificate| &*certificate.sha256).collect::<Vec<_>>().join(",")
+    }
+
+    /// When the last of them expires.
+    pub(crate) fn not_after(&self) -> Timestamp {
+        self.certificates.iter().map(|certificate| certificate.not_after).max().unwrap_or_default()
+    }
+}

@@ -1,0 +1,83 @@
+//! The CA that pointers carry, and the certificate that the server shows.
+
+mod authority;
+mod certificate;
+mod own;
+mod verify;
+
+use jiff::{SignedDuration, Timestamp};
+use kindling_schemas::World;
+use kindling_schemas::kinds::{ConfigMap, Kind, Secret};
+use tracing::warn;
+
+pub(crate) use self::certificate::Bundle;
+use self::verify::{Flaw, verify};
+use crate::Options;
+use crate::plan::{Plan, Verdict};
+
+/// Expiry comes with no change to any object.
+const RECHECK: SignedDuration = SignedDuration::from_mins(1);
+
+/// What every BootConfig needs to know of the certificates.
+#[derive(Clone, Default, PartialEq)]
+pub(crate) struct Certificates {
+    /// What goes into pointers.
+    pub(crate) bundle: Option<Bundle>,
+    /// Whether machines will accept the server. `None` until that is known.
+    pub(crate) health: Option<Verdict>,
+}
+
+pub(crate) fn plan(state: &mut Certificates, options: &Options, world: &World, now: Timestamp) -> Plan {
+    state.bundle = read_bundle(options, world);
+    let step = if options.ca_from.is_some() { Ok(None) } else { own::next_write(options, world, now) };
+    let health = match step {
+        // Half-way through a change, the pieces need not fit, and the whole fleet need not be told so.
+        Ok(Some(write)) => return Plan::writing([write]),
+        Ok(None) => health(state.bundle.as_ref(), options, world, now),
+        Err(verdict) => verdict,
+    };
+    if !health.holds && state.health.as_ref() != Some(&health) {
+        warn!(reason = health.reason, "{}", health.message);
+    }
+    state.health = Some(health);
+    Plan { recheck: now.checked_add(RECHECK).ok(), ..Plan::default() }
+}
+
+fn read_bundle(options: &Options, world: &World) -> Option<Bundle> {
+    let source = options.bundle();
+    match source.kind {
+        Kind::Secret => Bundle::parse(world.get::<Secret>(&source.object)?.body.data.get(&source.key)?),
+        _ => Bundle::parse(world.get::<ConfigMap>(&source.object)?.body.data.get(&source.key)?),
+    }
+}
+
+fn health(bundle: Option<&Bundle>, options: &Options, world: &World, now: Timestamp) -> Verdict {
+    let (source, serving, host) = (options.bundle(), &options.serving_secret, options.url.host());
+    let Some(bundle) = bundle else {
+        return Verdict::no(
+            "CANotFound",
+            format!("{source} holds no PEM certificate; create it, or correct --ca-from"),
+        );
+    };
+    let secret = world.get::<Secret>(serving);
+    let Some(chain) = secret.and_then(|secret| Bundle::parse(secret.body.data.get("tls.crt")?)) else {
+        let message =
+            format!("there is no certificate in Secret {serving} to check; --tls-secret names the server's");
+        return Verdict::yes("NotChecked", message);
+    };
+    let certificate = format!("the certificate in Secret {serving}");
+    match verify(&chain, bundle, &host, now) {
+        Ok(()) => Verdict::yes("Verified", ""),
+        Err(Flaw::Expired) => {
+            Verdict::no("CertificateExpired", format!("{certificate}, or its CA, has expired; renew it"))
+        }
+        Err(Flaw::NameMissing) => Verdict::no(
+            "NameMissing",
+            format!("{certificate} does not name {host}; add it there, or correct --url"),
+        ),
+        Err(Flaw::Untrusted) => Verdict::no(
+            "CertificateUntrusted",
+            format!("{source} does not verify {certificate}; add its issuer to the bundle"),
+        ),
+    }
+}
