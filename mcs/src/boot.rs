@@ -1,0 +1,112 @@
+//! `/boot/<namespace>/<name>`: one machine's config, for the holder of its token.
+
+use std::net::IpAddr;
+
+use http::header::{ACCEPT, AUTHORIZATION, USER_AGENT, WWW_AUTHENTICATE};
+use http::request::Parts;
+use http::{HeaderValue, Method, StatusCode};
+use jiff::Timestamp;
+use kindling_schemas::Key;
+use kindling_schemas::kinds::{BootConfig, Fetch};
+use kindling_schemas::world::MachineInputs;
+use tracing::debug;
+
+use crate::accept::{Wanted, negotiate};
+use crate::reply::{self, Reply, Unavailable};
+use crate::reports::Delivery;
+use crate::routes::{Routes, header, not_ready};
+
+enum Refused {
+    /// The caller has not shown the machine's token, and learns nothing. The reason is for the operator.
+    Stranger(Option<Unavailable>),
+    NotYet(Unavailable),
+}
+
+pub(crate) async fn answer(
+    routes: &Routes,
+    path: &str,
+    request: &Parts,
+    peer: IpAddr,
+) -> (Reply, Option<Delivery>) {
+    let Some(token) = token(request) else {
+        let mut reply = reply::text(StatusCode::UNAUTHORIZED, "send the token of the machine's pointer");
+        reply.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+        return (reply, None);
+    };
+    let (namespace, name) = path.split_once('/').unwrap_or_default();
+    let key = Key::new(namespace, name);
+    let outcome = match admit(routes, &key, token) {
+        Ok(inputs) => serve(routes, inputs, request, peer).await.map_err(Refused::NotYet),
+        Err(refused) => Err(refused),
+    };
+    let (reply, cause) = match outcome {
+        Ok(served) => return served,
+        Err(Refused::NotYet(cause)) => (cause.reply(), Some(cause)),
+        // A 5xx keeps Ignition trying, so that the boot goes on once the operator has mended the cause.
+        Err(Refused::Stranger(cause)) => (
+            reply::text(StatusCode::NETWORK_AUTHENTICATION_REQUIRED, "no machine has this name and token"),
+            cause,
+        ),
+    };
+    debug!(%peer, status = reply.status().as_u16(), "refused");
+    if let Some(cause) = cause {
+        routes.reports.refused(&key, peer, cause);
+    }
+    (reply, None)
+}
+
+/// Pointers older than spec 3.1 cannot send a header.
+fn token(request: &Parts) -> Option<&str> {
+    let bearer = header(request, AUTHORIZATION)
+        .split_once(' ')
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+    let query = || request.uri.query()?.split('&').find_map(|pair| pair.strip_prefix("token="));
+    bearer.map(|(_, token)| token.trim()).or_else(query).filter(|token| !token.is_empty())
+}
+
+fn admit(routes: &Routes, key: &Key, token: &str) -> Result<MachineInputs, Refused> {
+    let holds_token = |config: &BootConfig| config.token.as_ref().is_some_and(|state| state.matches(token));
+    let world = routes.store.whole_world().map_err(|why| {
+        let known =
+            routes.store.world().get::<BootConfig>(key).is_some_and(|config| holds_token(&config.body));
+        Refused::NotYet(if known { Unavailable::new("NotReady", why) } else { not_ready(&why) })
+    })?;
+    let config =
+        world.get::<BootConfig>(key).filter(|config| !config.meta.deleting).ok_or(Refused::Stranger(None))?;
+    if !holds_token(&config.body) {
+        let message = "the token is not this machine's; launch the machine with the Secret as it is now";
+        return Err(Refused::Stranger(Some(Unavailable::new("WrongToken", message))));
+    }
+    Ok(world.inputs(config))
+}
+
+async fn serve(
+    routes: &Routes,
+    inputs: MachineInputs,
+    request: &Parts,
+    peer: IpAddr,
+) -> Result<(Reply, Option<Delivery>), Unavailable> {
+    let spec = match negotiate(header(request, ACCEPT)) {
+        Wanted::Spec(spec) => spec,
+        // Whoever could read the pointer can read its spec.
+        Wanted::Anything => inputs.pointer_spec(),
+        Wanted::Unknown => {
+            let message = "the client asks for a spec other than 2.2 or 3.x; use another boot image";
+            return Err(Unavailable::new("UnknownSpec", message));
+        }
+    };
+    let config = inputs.config.clone();
+    let body = routes.configs.machine(inputs, spec).await?;
+    let client = header(request, USER_AGENT);
+    let delivery = (request.method == Method::GET && client.starts_with("Ignition/")).then(|| Delivery {
+        config,
+        fetch: Fetch {
+            time: Timestamp::now(),
+            address: peer.to_string(),
+            client: client.chars().filter(|c| !c.is_control()).take(64).collect(),
+            ignition_version: spec.to_string(),
+            config_hash: body.hash(),
+        },
+    });
+    Ok((reply::config(&body), delivery))
+}

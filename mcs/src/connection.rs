@@ -1,0 +1,112 @@
+//! Accepting connections, and the life of each: one handshake, one request, one reply.
+
+use std::convert::Infallible;
+use std::io;
+use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use parking_lot::Mutex;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::time::timeout;
+use tokio_rustls::TlsAcceptor;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+use tracing::{debug, warn};
+
+use crate::routes::Routes;
+
+/// Ignition itself gives up on a handshake, and on headers, after this long.
+const PATIENCE: Duration = Duration::from_secs(10);
+const MAX_HEADER_BYTES: usize = 16 * 1024;
+/// How long to wait for a client to show that it has read the whole body.
+const LINGER: Duration = Duration::from_secs(30);
+
+pub(crate) fn listen(address: SocketAddr) -> io::Result<TcpListener> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(true)?;
+    socket.bind(address)?;
+    // A whole fleet may be switched on at once.
+    socket.listen(4096)
+}
+
+/// Returns once `stop` has come and every connection has ended.
+pub(crate) async fn serve(
+    listener: TcpListener,
+    acceptor: TlsAcceptor,
+    routes: Arc<Routes>,
+    stop: CancellationToken,
+) {
+    let connections = TaskTracker::new();
+    while let Some(accepted) = stop.run_until_cancelled(listener.accept()).await {
+        match accepted {
+            Ok((stream, peer)) => {
+                connections.spawn(converse(
+                    stream,
+                    peer.ip().to_canonical(),
+                    acceptor.clone(),
+                    routes.clone(),
+                ));
+            }
+            Err(error) => {
+                warn!("cannot accept a connection: {error}");
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            }
+        }
+    }
+    drop(listener);
+    connections.close();
+    connections.wait().await;
+}
+
+async fn converse(stream: TcpStream, peer: IpAddr, acceptor: TlsAcceptor, routes: Arc<Routes>) {
+    let _ = stream.set_nodelay(true);
+    let stream = match timeout(PATIENCE, acceptor.accept(stream)).await {
+        Ok(Ok(stream)) => stream,
+        Ok(Err(error)) => return debug!(%peer, "TLS handshake failed: {error}"),
+        Err(_) => return debug!(%peer, "TLS handshake timed out"),
+    };
+    let delivery = Mutex::new(None);
+    let service = service_fn(|request: http::Request<_>| {
+        let (routes, delivery) = (&routes, &delivery);
+        Box::pin(async move {
+            let (reply, delivering) = routes.answer(&request.into_parts().0, peer).await;
+            *delivery.lock() = delivering;
+            Ok::<_, Infallible>(reply)
+        })
+    });
+    let connection = http1::Builder::new()
+        .keep_alive(false)
+        .half_close(true)
+        .timer(TokioTimer::new())
+        .header_read_timeout(PATIENCE)
+        .max_buf_size(MAX_HEADER_BYTES)
+        .serve_connection(TokioIo::new(stream), service);
+    let mut stream = match connection.without_shutdown().await {
+        Ok(parts) => parts.io.into_inner(),
+        Err(error) => return debug!(%peer, "connection ended early: {error}"),
+    };
+    let delivery = delivery.lock().take();
+    match delivery {
+        None => drop(timeout(PATIENCE, stream.shutdown()).await),
+        Some(delivery) => {
+            if let Ok(Ok(())) = timeout(LINGER, read_to_the_end(stream.into_inner().0)).await {
+                routes.reports.delivered(delivery);
+            }
+        }
+    }
+}
+
+/// A finished write shows only that the kernel has the bytes. A client that has read them all closes with
+/// FIN, and one that has not closes with a reset.
+///
+/// TLS's own farewell is left out, since a client may rightly leave it unread, and would then reset.
+async fn read_to_the_end(mut stream: TcpStream) -> io::Result<()> {
+    stream.shutdown().await?;
+    while stream.read(&mut [0; 128]).await? > 0 {}
+    stream.take_error()?.map_or(Ok(()), Err)
+}

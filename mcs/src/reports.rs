@@ -1,0 +1,144 @@
+//! Writes fetches and refusals to the BootConfigs' status, coalesced and off the request path.
+
+use std::collections::HashMap;
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::StreamExt;
+use jiff::{SignedDuration, Timestamp};
+use kindling_schemas::kinds::{BootConfig, Fetch, Kind, Object, Refusal};
+use kindling_schemas::{Key, Op, Write, whole_seconds};
+use kindling_store::{Store, WriteError};
+use parking_lot::Mutex;
+use serde_json::json;
+use tokio::sync::Notify;
+use tracing::{info, warn};
+
+use crate::reply::Unavailable;
+
+/// The pause between rounds of writes, in which repeats for one machine fall together.
+const ROUND: Duration = Duration::from_millis(250);
+const RETRY: Duration = Duration::from_secs(2);
+/// A waiting machine asks every five seconds, and must not cost a write each time.
+const REPEAT_REFUSALS: SignedDuration = SignedDuration::from_mins(10);
+const WRITERS: usize = 8;
+
+/// A config on its way to Ignition.
+pub(crate) struct Delivery {
+    pub(crate) config: Arc<Object<BootConfig>>,
+    pub(crate) fetch: Fetch,
+}
+
+#[derive(Clone, Default, PartialEq)]
+struct Report {
+    /// Keeps the report from a later BootConfig of the same name.
+    uid: String,
+    fetch: Option<Fetch>,
+    refusal: Option<Refusal>,
+}
+
+pub(crate) struct Reports {
+    store: Store,
+    /// At most one for each BootConfig, and kept until it is written, however long the API server is away.
+    pending: Mutex<HashMap<Key, Report>>,
+    /// When each reason was last reported for a BootConfig, by its UID.
+    refused: Mutex<HashMap<(String, &'static str), Timestamp>>,
+    wake: Notify,
+}
+
+impl Reports {
+    pub(crate) fn new(store: Store) -> Self {
+        Self { store, pending: Mutex::default(), refused: Mutex::default(), wake: Notify::new() }
+    }
+
+    pub(crate) fn delivered(&self, Delivery { config, mut fetch }: Delivery) {
+        fetch.time = whole_seconds(Timestamp::now());
+        info!(machine = %config.meta.key, peer = %fetch.address, spec = %fetch.ignition_version, config = %fetch.config_hash, "fetched");
+        self.add(&config, |report| report.fetch = Some(fetch));
+    }
+
+    pub(crate) fn refused(&self, key: &Key, peer: IpAddr, cause: Unavailable) {
+        let Some(config) = self.store.world().get::<BootConfig>(key) else { return };
+        let time = whole_seconds(Timestamp::now());
+        {
+            let mut refused = self.refused.lock();
+            let last = refused.entry((config.meta.uid.clone(), cause.reason)).or_default();
+            if time.duration_since(*last) < REPEAT_REFUSALS {
+                return;
+            }
+            *last = time;
+        }
+        warn!(machine = %key, %peer, reason = cause.reason, "refused: {}", cause.message);
+        let refusal =
+            Refusal { time, address: peer.to_string(), reason: cause.reason.into(), message: cause.message };
+        self.add(&config, |report| report.refusal = Some(refusal));
+    }
+
+    fn add(&self, config: &Object<BootConfig>, change: impl FnOnce(&mut Report)) {
+        let mut pending = self.pending.lock();
+        let report = pending.entry(config.meta.key.clone()).or_default();
+        if report.uid != config.meta.uid {
+            *report = Report { uid: config.meta.uid.clone(), ..Report::default() };
+        }
+        change(report);
+        self.wake.notify_one();
+    }
+
+    pub(crate) async fn keep_writing(&self) {
+        loop {
+            self.wake.notified().await;
+            let pause = if self.write_all().await { ROUND } else { RETRY };
+            let now = Timestamp::now();
+            self.refused.lock().retain(|_, time| now.duration_since(*time) < REPEAT_REFUSALS);
+            tokio::time::sleep(pause).await;
+        }
+    }
+
+    /// A last try, before the process ends.
+    pub(crate) async fn flush(&self) {
+        if tokio::time::timeout(Duration::from_secs(5), self.write_all()).await != Ok(true) {
+            warn!("{} fetch reports were not written", self.pending.lock().len());
+        }
+    }
+
+    /// Returns whether all went well.
+    async fn write_all(&self) -> bool {
+        let keys: Vec<_> = self.pending.lock().keys().cloned().collect();
+        let mut writes = futures::stream::iter(keys).map(|key| self.write(key)).buffer_unordered(WRITERS);
+        let mut failure = None;
+        while let Some(result) = writes.next().await {
+            failure = result.err().or(failure);
+        }
+        if let Some(error) = &failure {
+            warn!("cannot report fetches yet: {error}");
+            self.wake.notify_one();
+        }
+        failure.is_none()
+    }
+
+    async fn write(&self, key: Key) -> Result<(), WriteError> {
+        let Some(report) = self.pending.lock().get(&key).cloned() else { return Ok(()) };
+        let config = self.store.world().get::<BootConfig>(&key);
+        if config.is_some_and(|config| config.meta.uid == report.uid) {
+            let mut status = json!({});
+            if let Some(fetch) = &report.fetch {
+                status["lastFetch"] = json!(fetch);
+            }
+            if let Some(refusal) = &report.refusal {
+                status["lastRefusal"] = json!(refusal);
+            }
+            let op = Op::PatchStatus(json!({"status": status}));
+            match self.store.write(&Write { kind: Kind::BootConfig, key: key.clone(), op }).await {
+                // With no precondition, a conflict means that the BootConfig is gone.
+                Ok(()) | Err(WriteError::Conflict) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        let mut pending = self.pending.lock();
+        if pending.get(&key) == Some(&report) {
+            pending.remove(&key);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,94 @@
+//! From a request to its reply.
+
+use std::net::IpAddr;
+
+use http::header::{ACCEPT, ALLOW};
+use http::request::Parts;
+use http::{HeaderValue, Method, StatusCode};
+use kindling_schemas::ignition::Spec;
+use kindling_store::Store;
+
+use crate::accept::{Wanted, negotiate};
+use crate::boot;
+use crate::configs::Configs;
+use crate::reply::{self, Reply, Unavailable};
+use crate::reports::{Delivery, Reports};
+
+pub(crate) struct Routes {
+    pub(crate) store: Store,
+    pub(crate) configs: Configs,
+    pub(crate) reports: Reports,
+    anonymous_pools: bool,
+}
+
+pub(crate) fn header(request: &Parts, name: http::HeaderName) -> &str {
+    request.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+}
+
+impl Routes {
+    pub(crate) fn new(store: Store, anonymous_pools: bool) -> Self {
+        Self { configs: Configs::default(), reports: Reports::new(store.clone()), store, anonymous_pools }
+    }
+
+    /// The delivery, if any, is to be reported once the client has the whole body.
+    pub(crate) async fn answer(&self, request: &Parts, peer: IpAddr) -> (Reply, Option<Delivery>) {
+        if !matches!(request.method, Method::GET | Method::HEAD) {
+            let mut reply = reply::empty(StatusCode::METHOD_NOT_ALLOWED);
+            reply.headers_mut().insert(ALLOW, HeaderValue::from_static("GET, HEAD"));
+            return (reply, None);
+        }
+        let path = request.uri.path();
+        if let Some(machine) = path.strip_prefix("/boot/") {
+            return boot::answer(self, machine, request, peer).await;
+        }
+        let reply = match path {
+            "/healthz" => reply::empty(StatusCode::OK),
+            "/readyz" => match self.store.whole_world() {
+                Ok(_) => reply::text(StatusCode::OK, "ok"),
+                Err(why) => not_ready(&why).reply(),
+            },
+            _ if self.anonymous_pools && path.starts_with("/config/") => self.pool(request).await,
+            _ => reply::empty(StatusCode::NOT_FOUND),
+        };
+        (reply, None)
+    }
+
+    async fn pool(&self, request: &Parts) -> Reply {
+        let spec = match negotiate(header(request, ACCEPT)) {
+            Wanted::Anything => Spec::V2_2,
+            Wanted::Spec(spec) => spec,
+            Wanted::Unknown => return reply::empty(StatusCode::BAD_REQUEST),
+        };
+        let name = request.uri.path().trim_end_matches('/').rsplit('/').next().unwrap_or_default();
+        let inputs = (self.store.whole_world().map_err(|why| not_ready(&why)))
+            .and_then(|world| world.pool(name).map_err(|error| Unavailable::new(error.reason, &error)));
+        let body = match inputs {
+            Ok(inputs) => self.configs.pool(inputs, spec).await,
+            Err(unavailable) => Err(unavailable),
+        };
+        body.map_or_else(|unavailable| unavailable.reply(), |body| reply::config(&body))
+    }
+
+    /// The work that is done off the request path. It never ends.
+    pub(crate) async fn keep_up(&self) {
+        let mut changes = self.store.subscribe();
+        let tidy = async {
+            while let Some(affected) = changes.recv().await {
+                for key in &affected.boot_configs {
+                    self.configs.forget_outdated(key, || {
+                        let world = self.store.world();
+                        Some(world.inputs(world.get(key)?).digest())
+                    });
+                    tokio::task::consume_budget().await;
+                }
+            }
+        };
+        tokio::join!(tidy, self.reports.keep_writing());
+    }
+}
+
+/// The cause names objects and files, so a caller who has shown no token does not get it.
+pub(crate) fn not_ready(why: &str) -> Unavailable {
+    tracing::debug!("not ready: {why}");
+    Unavailable::new("NotReady", "the server's inputs are incomplete or out of date; its log says why")
+}

@@ -1,0 +1,122 @@
+//! The serving certificate, which is replaced while the server runs.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use kindling_schemas::Key;
+use kindling_schemas::kinds::Secret;
+use kindling_store::Store;
+use parking_lot::RwLock;
+use rustls::crypto::aws_lc_rs::default_provider;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::server::{ClientHello, ResolvesServerCert, ServerConfig};
+use rustls::sign::CertifiedKey;
+use tokio_rustls::TlsAcceptor;
+use tracing::{info, warn};
+
+/// Mounted files change by a swap of links, which polling their contents sees and file watches miss.
+const POLL: Duration = Duration::from_millis(200);
+
+#[derive(Clone, Debug)]
+pub enum CertificateSource {
+    /// A Secret in the store, with the keys `tls.crt` and `tls.key`.
+    Secret(Key),
+    Files {
+        certificate: PathBuf,
+        key: PathBuf,
+    },
+}
+
+#[derive(Debug, Default)]
+struct Current(RwLock<Option<Arc<CertifiedKey>>>);
+
+impl ResolvesServerCert for Current {
+    fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
+        self.0.read().clone()
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Certificate {
+    source: CertificateSource,
+    store: Store,
+    current: Arc<Current>,
+}
+
+/// The chain and the key, as PEM.
+type Pem = (Vec<u8>, Vec<u8>);
+
+impl Certificate {
+    pub(crate) fn new(source: CertificateSource, store: Store) -> Self {
+        let certificate = Self { source, store, current: Arc::default() };
+        // So that the first connection need not race with `follow`, which reports any error.
+        *certificate.current.0.write() = certificate.read().and_then(|pem| load(&pem)).ok().map(Arc::new);
+        certificate
+    }
+
+    /// Never ends. A pair that cannot be used leaves the last good one in place.
+    pub(crate) async fn follow(&self) {
+        let mut seen = None;
+        loop {
+            let pem = self.read();
+            if seen.as_ref() != Some(&pem) && (pem.is_ok() || !self.is_starting()) {
+                match pem.clone().and_then(|pem| load(&pem)) {
+                    Ok(key) => {
+                        *self.current.0.write() = Some(Arc::new(key));
+                        info!("loaded the serving certificate");
+                    }
+                    Err(why) => warn!("cannot load the serving certificate: {why}"),
+                }
+                seen = Some(pem);
+            }
+            tokio::time::sleep(POLL).await;
+        }
+    }
+
+    fn is_starting(&self) -> bool {
+        matches!(self.source, CertificateSource::Secret(_)) && self.store.whole_world().is_err()
+    }
+
+    fn read(&self) -> Result<Pem, String> {
+        match &self.source {
+            CertificateSource::Secret(key) => {
+                let secret = self.store.world().get::<Secret>(key);
+                let secret = secret
+                    .ok_or_else(|| format!("there is no Secret {key} yet; `kindling secretgen` makes it"))?;
+                let data = |name| {
+                    secret.body.data.get(name).ok_or_else(|| format!("Secret {key} has no key {name}"))
+                };
+                Ok((data("tls.crt")?.into(), data("tls.key")?.into()))
+            }
+            CertificateSource::Files { certificate, key } => {
+                let read = |path: &PathBuf| {
+                    std::fs::read(path).map_err(|error| format!("{}: {error}", path.display()))
+                };
+                Ok((read(certificate)?, read(key)?))
+            }
+        }
+    }
+}
+
+/// The parser's own errors are dropped, because they can quote the key.
+fn load((chain, key): &Pem) -> Result<CertifiedKey, String> {
+    let chain: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(chain).collect();
+    let chain = chain.ok().filter(|chain| !chain.is_empty()).ok_or("the certificate is not PEM")?;
+    let key = PrivateKeyDer::from_pem_slice(key).map_err(|_| "the key is not PEM")?;
+    CertifiedKey::from_der(chain, key, &default_provider())
+        .map_err(|error| format!("the key does not fit: {error}"))
+}
+
+pub(crate) fn acceptor(certificate: Certificate) -> Result<TlsAcceptor, rustls::Error> {
+    let mut config = ServerConfig::builder_with_provider(Arc::new(default_provider()))
+        .with_safe_default_protocol_versions()?
+        .with_no_client_auth()
+        .with_cert_resolver(certificate.current);
+    config.alpn_protocols = vec![b"http/1.1".to_vec()];
+    // A machine connects once, so there is no session to resume.
+    config.send_tls13_tickets = 0;
+    config.session_storage = Arc::new(rustls::server::NoServerSessionStorage {});
+    Ok(Arc::new(config).into())
+}
