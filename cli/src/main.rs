@@ -1,1 +1,53 @@
-fn main() {}
+//! The `kindling` command: arguments, wiring and printing.
+
+mod cluster;
+mod commands;
+mod daemon;
+mod input;
+mod output;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::commands::{check, crds, mcs, render, secretgen, serve};
+
+/// Gives every machine its own first-boot configuration.
+#[derive(Parser)]
+#[command(name = "kindling", version, max_term_width = 110)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the controller and the server over a folder of manifests, with no cluster
+    Serve(serve::Args),
+    /// Run the controller, which writes the user-data Secrets
+    Secretgen(secretgen::Args),
+    /// Run the server, which answers the pointers
+    #[command(subcommand)]
+    Mcs(mcs::Command),
+    /// Find every problem in manifests or Ignition files
+    Check(check::Args),
+    /// Print a config as it is served
+    Render(render::Args),
+    /// Print Kindling's CustomResourceDefinitions
+    Crds,
+}
+
+fn main() -> ExitCode {
+    let command = Cli::parse().command;
+    // It fails only if a provider is installed already.
+    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+    let outcome = match command {
+        Command::Serve(args) => serve::run(args),
+        Command::Secretgen(args) => secretgen::run(args),
+        Command::Mcs(command) => mcs::run(command),
+        Command::Check(args) => check::run(&args),
+        Command::Render(args) => render::run(&args),
+        Command::Crds => crds::run(),
+    };
+    outcome.unwrap_or_else(|error| output::fail(&error))
+}

@@ -1,0 +1,87 @@
+//! The flags that say which cluster, and which parts of it.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use kindling_schemas::kinds::Kind;
+use kindling_schemas::world::PoolAccess;
+use kindling_schemas::{Key, names};
+use kindling_store::Store;
+use kindling_store::cluster::{Cluster, Scope};
+
+use crate::output::Usage;
+
+const MACHINE_API_NAMESPACE: &str = "openshift-machine-api";
+const MAX_STALENESS: Duration = Duration::from_secs(300);
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Cluster")]
+pub(crate) struct ClusterArgs {
+    /// Default: KUBECONFIG, ~/.kube/config, or the pod's own credentials
+    #[arg(long, env = "KINDLING_KUBECONFIG", value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// Where the CA and the serving certificate are kept
+    #[arg(long, env = "KINDLING_SYSTEM_NAMESPACE", default_value = names::SYSTEM_NAMESPACE, value_name = "NS", value_parser = namespace)]
+    pub(crate) system_namespace: String,
+    /// A namespace whose BootConfigs may use pools. Repeatable. Default, with no --watch-namespace:
+    /// openshift-machine-api
+    #[arg(long, env = "KINDLING_POOL_NAMESPACE", value_delimiter = ',', value_name = "NS", value_parser = namespace)]
+    pool_namespace: Vec<String>,
+    /// A namespace whose BootConfigs may not use pools. Repeatable
+    #[arg(long, env = "KINDLING_WATCH_NAMESPACE", value_delimiter = ',', value_name = "NS", value_parser = namespace)]
+    watch_namespace: Vec<String>,
+    /// The Secret with the serving certificate. Default: kindling-serving in the system namespace
+    #[arg(long, env = "KINDLING_TLS_SECRET", value_name = "NS/NAME", value_parser = namespaced_name)]
+    pub(crate) tls_secret: Option<Key>,
+}
+
+impl ClusterArgs {
+    pub(crate) fn serving_secret(&self) -> Key {
+        self.tls_secret.clone().unwrap_or_else(|| Key::new(&self.system_namespace, names::SERVING_SECRET))
+    }
+
+    /// Follows what rendering needs, `kinds` in the same namespaces, and some `single` objects.
+    pub(crate) async fn watch(&self, kinds: &[Kind], single: &[(Kind, Key)]) -> anyhow::Result<Store> {
+        let mut pool_namespaces: BTreeSet<_> = self.pool_namespace.iter().cloned().collect();
+        if let Some(both) = self.watch_namespace.iter().find(|namespace| pool_namespaces.contains(*namespace))
+        {
+            return Err(Usage(format!(
+                "{both} is both a --pool-namespace and a --watch-namespace; keep one"
+            ))
+            .into());
+        }
+        if pool_namespaces.is_empty() && self.watch_namespace.is_empty() {
+            pool_namespaces.insert(MACHINE_API_NAMESPACE.into());
+        }
+        let mut scopes = BTreeSet::new();
+        for namespace in pool_namespaces.iter().chain(&self.watch_namespace) {
+            let all = [Kind::BootConfig, Kind::BootProfile].iter().chain(kinds);
+            scopes.extend(all.map(|kind| Scope::all(*kind, namespace)));
+        }
+        if !pool_namespaces.is_empty() {
+            scopes.extend([Kind::Pool, Kind::MachineConfig].map(|kind| Scope::all(kind, "")));
+        }
+        for (kind, key) in single {
+            if !scopes.contains(&Scope::all(*kind, &key.namespace)) {
+                scopes.insert(Scope::one(*kind, key));
+            }
+        }
+        let access = PoolAccess { namespaces: pool_namespaces, everywhere: false };
+        Ok(Cluster::connect(self.kubeconfig.clone()).await?.watch(
+            Vec::from_iter(scopes),
+            access,
+            MAX_STALENESS,
+        ))
+    }
+}
+
+fn namespace(text: &str) -> Result<String, &'static str> {
+    names::is_namespace(text).then(|| text.into()).ok_or("use lower-case letters, digits and dashes")
+}
+
+fn namespaced_name(text: &str) -> Result<Key, &'static str> {
+    let parts =
+        text.split_once('/').filter(|(ns, name)| names::is_namespace(ns) && names::is_object_name(name));
+    parts.map(|(namespace, name)| Key::new(namespace, name)).ok_or("write it as NAMESPACE/NAME")
+}

@@ -1,0 +1,13 @@
+//! `kindling crds`
+
+use std::process::ExitCode;
+
+use kindling_schemas::{crd, manifest};
+
+use super::Outcome;
+use crate::output;
+
+pub(crate) fn run() -> Outcome {
+    output::data(crd::all().iter().map(manifest::to_yaml).collect::<Vec<_>>().join("---\n"))?;
+    Ok(ExitCode::SUCCESS)
+}

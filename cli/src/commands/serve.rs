@@ -1,0 +1,145 @@
+//! `kindling serve`
+
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use kindling_mcs::{CertificateSource, Server};
+use kindling_schemas::kinds::{BootConfig, Object};
+use kindling_schemas::{Key, World, names};
+use kindling_secretgen::ServerUrl;
+use kindling_store::{Store, directory};
+
+use super::Outcome;
+use super::secretgen::san;
+use crate::daemon::{self, DaemonArgs};
+use crate::output::{self, Usage, count};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// A folder of manifests. Edits take effect at once
+    dir: PathBuf,
+    /// Where to keep the CA, the tokens and the pointers. Default: DIR/.kindling
+    #[arg(long, env = "KINDLING_STATE", value_name = "DIR")]
+    state: Option<PathBuf>,
+    /// Where to listen for TLS
+    #[arg(long, env = "KINDLING_LISTEN", default_value = "127.0.0.1:8443", value_name = "ADDR:PORT")]
+    listen: SocketAddr,
+    /// Where machines reach the server. Default: the address of --listen
+    #[arg(long, env = "KINDLING_URL")]
+    url: Option<ServerUrl>,
+    /// Another name or address for the serving certificate. Repeatable
+    #[arg(long, env = "KINDLING_SAN", value_delimiter = ',', value_name = "NAME", value_parser = san)]
+    san: Vec<String>,
+    /// Serve /config/POOL to anyone who can reach the port, with no token
+    #[arg(long, env = "KINDLING_ANONYMOUS_POOLS")]
+    anonymous_pools: bool,
+    #[command(flatten)]
+    daemon: DaemonArgs,
+}
+
+pub(crate) fn run(args: Args) -> Outcome {
+    if args.url.is_none() && args.listen.ip().is_unspecified() {
+        let message = format!(
+            "--listen {} names no address for the pointers; add --url https://HOST:PORT",
+            args.listen
+        );
+        return Err(Usage(message).into());
+    }
+    let state = args.state.unwrap_or_else(|| args.dir.join(".kindling"));
+    let serving_secret = Key::new(names::SYSTEM_NAMESPACE, names::SERVING_SECRET);
+    daemon::run(&args.daemon, async |stop| {
+        let store = directory::open(&args.dir, &state)?;
+        let server = Server::bind(kindling_mcs::Options {
+            listen: args.listen,
+            certificate: CertificateSource::Secret(serving_secret.clone()),
+            anonymous_pools: args.anonymous_pools,
+        })?;
+        let url = args.url.map_or_else(|| format!("https://{}", server.address()).parse(), Ok)?;
+        let options = kindling_secretgen::Options {
+            url: url.clone(),
+            sans: args.san,
+            ca_from: None,
+            system_namespace: names::SYSTEM_NAMESPACE.into(),
+            serving_secret,
+        };
+        let controller = tokio::spawn(kindling_secretgen::run(store.clone(), options, stop.clone()));
+        let greet = async {
+            until_quiet(&store).await;
+            output::note(greeting(&store.world(), &args.dir, &state, &url));
+            std::future::pending().await
+        };
+        let serve = async { anyhow::Ok(server.run(store.clone(), stop).await?) };
+        tokio::select! {
+            result = async { tokio::try_join!(serve, async { Ok(controller.await?) }) } => result.map(drop),
+            never = greet => never,
+        }
+    })
+}
+
+/// Until the controller has had its say on every machine.
+async fn until_quiet(store: &Store) {
+    let mut changes = store.subscribe();
+    let settled =
+        || store.world().all::<BootConfig>().all(|config| config.body.status.condition("Ready").is_some());
+    for _ in 0..20 {
+        while tokio::time::timeout(Duration::from_millis(300), changes.recv()).await.is_ok() {}
+        if settled() || !store.world().faults().is_empty() {
+            return;
+        }
+    }
+}
+
+fn greeting(world: &World, dir: &Path, state: &Path, url: &ServerUrl) -> String {
+    const SHOWN: usize = 20;
+    if let Some(fault) = world.faults().first() {
+        return format!("\nNothing is served until this is mended: {fault}\n");
+    }
+    let configs: Vec<_> = world.all::<BootConfig>().collect();
+    let pointer = |key: &Key| state.join(directory::pointer_path(key));
+    let trouble = |config: &Object<BootConfig>| {
+        let failing = |kind| config.body.status.condition(kind).filter(|condition| !condition.is_true());
+        failing("Ready").or(failing("ConfigValid")).map(|condition| condition.reason.clone())
+    };
+    let mut rows = vec![["BOOTCONFIG", "POOL", "STATE", "POINTER"].map(String::from).to_vec()];
+    rows.extend(configs.iter().take(SHOWN).map(|config| {
+        let (key, pool) = (&config.meta.key, config.body.pool().unwrap_or("-"));
+        vec![
+            key.to_string(),
+            pool.into(),
+            trouble(config).unwrap_or("Ready".into()),
+            pointer(key).display().to_string(),
+        ]
+    }));
+    let mut text =
+        format!("\nServing {} from {} at {url}\n\n", count(configs.len(), "BootConfig"), dir.display());
+    text += &output::table(&rows);
+    if configs.len() > SHOWN {
+        text += &format!("and {} more\n", configs.len() - SHOWN);
+    }
+    if configs.iter().any(|config| trouble(config).is_some()) {
+        text += &format!("\nFor what is wrong, run: kindling check {}\n", quoted(dir));
+    }
+    let example = configs
+        .iter()
+        .filter(|config| trouble(config).is_none())
+        .min_by_key(|config| config.body.is_shared());
+    if let Some(key) = example.map(|config| &config.meta.key) {
+        text += &format!(
+            "\nGive a machine its pointer as its Ignition config. To see what {} would get:\n\n  curl --cacert {} \
+             \"{}?token=$(grep -oE '[0-9a-f]{{64}}' {})\"\n",
+            key.name,
+            quoted(&state.join("ca.crt")),
+            url.of(key),
+            quoted(&pointer(key)),
+        );
+    }
+    text
+}
+
+/// A path as one word for a shell.
+fn quoted(path: &Path) -> String {
+    let text = path.display().to_string();
+    let plain = text.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c));
+    if plain { text } else { format!("'{}'", text.replace('\'', r"'\''")) }
+}
