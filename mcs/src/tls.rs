@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use kindling_schemas::Key;
 use kindling_schemas::kinds::Secret;
@@ -18,6 +18,8 @@ use tracing::{info, warn};
 
 /// Mounted files change by a swap of links, which polling their contents sees and file watches miss.
 const POLL: Duration = Duration::from_millis(200);
+/// For this long, a missing certificate is only on its way.
+const STARTUP: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Debug)]
 pub enum CertificateSource {
@@ -58,10 +60,10 @@ impl Certificate {
 
     /// Never ends. A pair that cannot be used leaves the last good one in place.
     pub(crate) async fn follow(&self) {
-        let mut seen = None;
+        let (mut seen, start) = (None, Instant::now());
         loop {
             let pem = self.read();
-            if seen.as_ref() != Some(&pem) && (pem.is_ok() || !self.is_starting()) {
+            if seen.as_ref() != Some(&pem) && (pem.is_ok() || start.elapsed() > STARTUP) {
                 match pem.clone().and_then(|pem| load(&pem)) {
                     Ok(key) => {
                         *self.current.0.write() = Some(Arc::new(key));
@@ -73,10 +75,6 @@ impl Certificate {
             }
             tokio::time::sleep(POLL).await;
         }
-    }
-
-    fn is_starting(&self) -> bool {
-        matches!(self.source, CertificateSource::Secret(_)) && self.store.whole_world().is_err()
     }
 
     fn read(&self) -> Result<Pem, String> {

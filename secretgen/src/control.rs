@@ -148,12 +148,12 @@ impl Control {
 async fn carry_out(store: &Store, writes: &[Write]) -> Result<(), WriteError> {
     for write in writes {
         match (store.write(write).await, &write.op) {
-            (Ok(()), Op::Create(_) | Op::Delete { .. }) => info!("did {write}"),
-            (Ok(()), _) => debug!("did {write}"),
+            (Ok(()), Op::Create(_) | Op::Delete { .. }) => info!("{write}: done"),
+            (Ok(()), _) => debug!("{write}: done"),
             // An Event is not worth holding anything up for.
             (Err(error), Op::Event { .. }) => warn!("cannot {write}: {error}"),
             (Err(WriteError::Conflict), _) => {
-                debug!("did not {write}: it has changed");
+                debug!("{write}: it has changed");
                 return Err(WriteError::Conflict);
             }
             (Err(error), _) => {

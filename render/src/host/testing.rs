@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use base64::Engine;
 use kindling_schemas::Diagnostic;
 use kindling_schemas::kinds::Settings;
 use kindling_schemas::world::Layer;
@@ -27,9 +26,7 @@ pub(super) fn rendered(layers: impl IntoIterator<Item = Value>) -> Host {
     for part in super::render(&layers, &mut host.problems) {
         host.parts.push((part.layer, part.field));
         for file in part.config.storage.and_then(|storage| storage.files).unwrap_or_default() {
-            let source = file.contents.unwrap().source.unwrap();
-            let bytes =
-                base64::prelude::BASE64_STANDARD.decode(source.split_once("base64,").unwrap().1).unwrap();
+            let bytes = kindling_schemas::ignition::decode(&file.contents.unwrap()).unwrap().unwrap();
             host.files.insert(file.path, (file.mode.unwrap(), String::from_utf8(bytes).unwrap()));
         }
         for user in part.config.passwd.and_then(|passwd| passwd.users).unwrap_or_default() {

@@ -16,7 +16,8 @@ fn lab() -> PathBuf {
 
 /// The lab's manifests of one kind, as namespace and name.
 fn in_lab(kind: &str) -> Vec<(String, String)> {
-    let files = fs::read_dir(lab()).unwrap().map(|entry| entry.unwrap().path());
+    let entries = [lab(), lab().join("hosts")].into_iter().flat_map(|dir| fs::read_dir(dir).unwrap());
+    let files = entries.map(|entry| entry.unwrap().path());
     let found: Vec<_> = files
         .filter(|file| file.extension().is_some_and(|extension| extension == "yaml"))
         .flat_map(|file| manifests::parse(&fs::read_to_string(file).unwrap()))

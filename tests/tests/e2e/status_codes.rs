@@ -72,7 +72,8 @@ fn the_config_has_the_spec_that_accept_asks_for() {
 #[test]
 fn a_config_that_the_spec_cannot_express_is_503_and_names_the_field() {
     let folder = Folder::empty();
-    folder.apply(&boot_config("a", json!({"kernelArguments": ["nosmt"]})));
+    let config = json!({"ignition": {"version": "3.3.0"}, "kernelArguments": {"shouldExist": ["nosmt"]}});
+    folder.apply(&boot_config("a", json!({"ignition": config})));
     let _server = folder.start();
     let pointer = folder.pointer("default", "a");
     let served = accepting(pointer.request(), "3.3.0").until_status(200).json();

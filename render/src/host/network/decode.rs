@@ -45,16 +45,19 @@ fn decode<T: DeserializeOwned>(entry: &mut Entry, report: &mut Report<'_>) -> Op
     let mut rest = entry.value.clone();
     for _ in 0..MAX_FAILURES {
         let Some(message) = failure(&rest) else { break };
-        // It has been reported as missing, or as bad and then taken out below.
-        if is_about_missing(&message) && entry.has_errors() {
-            break;
-        }
         let at = locate(&rest, &message, failure);
-        let (message, mend) = explain(&at, &message);
-        entry.refuse(report, &at, message, mend);
+        // Else it has been reported as missing, or as bad and then taken out below.
+        if !is_about_missing(&message) || !entry.has_errors() {
+            let (message, mend) = explain(&at, &message);
+            entry.refuse(report, &at, message, mend);
+        }
         let Some((parent, key)) = at.rsplit_once('/') else { break };
-        let Some(Value::Object(map)) = rest.pointer_mut(parent) else { break };
-        map.shift_remove(key);
+        match rest.pointer_mut(parent) {
+            Some(Value::Object(map)) => drop(map.shift_remove(key)),
+            // Taking out one item would renumber the others.
+            Some(Value::Array(items)) => items.clear(),
+            _ => break,
+        }
     }
     None
 }

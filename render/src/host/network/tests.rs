@@ -70,8 +70,12 @@ fn a_bond_of_matched_ports_with_a_vlan_gets_a_keyfile_for_each_interface() {
     assert_eq!(host.files.len(), 7);
     assert_lines(&host, "eno2", &["mac-address=52:54:00:AA:BB:02"]);
     assert_lines(&host, "bond0", &["id=a/b", "mode=802.3ad", "address0=192.0.2.10/24", "dns=192.0.2.1"]);
-    assert_lines(&host, "bond0", &["route1=::/0,2001:db8::1", r"nmstate.interface.description=\sC:\\new"]);
-    assert_lines(&host, "bond0.7", &["id=7", "parent=bond0", "route1=10.0.0.0/8,198.51.100.1"]);
+    assert_lines(
+        &host,
+        "bond0",
+        &["route1=::/0,2001:db8::1,1024", r"nmstate.interface.description=\sC:\\new"],
+    );
+    assert_lines(&host, "bond0.7", &["id=7", "parent=bond0", "route1=10.0.0.0/8,198.51.100.1,0"]);
     assert_lines(&host, "eno4", &["autoconnect=false"]);
 }
 
@@ -101,7 +105,7 @@ fn interfaces_merge_by_name_and_routes_add_up() {
         })),
     ]);
     assert_lines(&host, "eno1", &["mtu=9000", "method=manual", "address0=192.0.2.10/24"]);
-    assert_lines(&host, "eno1", &["route1=0.0.0.0/0,192.0.2.1", "route2=10.0.0.0/8,192.0.2.2"]);
+    assert_lines(&host, "eno1", &["route1=0.0.0.0/0,192.0.2.1,0", "route2=10.0.0.0/8,192.0.2.2,0"]);
     assert!(host.files.values().all(|(_, text)| !text.contains("route3") && !text.contains("192.0.2.9")));
     assert_eq!((host.files.len(), host.parts), (1, vec![(1, "spec.network".into())]));
 }
