@@ -26,9 +26,16 @@ const MAX_HEADER_BYTES: usize = 16 * 1024;
 /// How long to wait for a client to show that it has read the whole body.
 const LINGER: Duration = Duration::from_secs(30);
 
+/// A client that takes no byte for this long is gone.
+#[cfg(target_os = "linux")]
+const STALL: Duration = Duration::from_secs(60);
+
 pub(crate) fn listen(address: SocketAddr) -> io::Result<TcpListener> {
     let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
     socket.set_reuseaddr(true)?;
+    // Accepted sockets inherit it.
+    #[cfg(target_os = "linux")]
+    socket2::SockRef::from(&socket).set_tcp_user_timeout(Some(STALL))?;
     socket.bind(address)?;
     // A whole fleet may be switched on at once.
     socket.listen(4096)

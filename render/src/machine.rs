@@ -52,6 +52,20 @@ impl Rendered {
                 let field = child(layer.field, "ignition");
                 let config =
                     layering::read(&raw.to_value(), &layer.object, &field, &mut origins, &mut problems);
+                let replace =
+                    config.as_ref().and_then(|config| config.ignition.config.as_ref()?.replace.as_ref());
+                if replace.is_some_and(|replace| replace.source.is_some())
+                    && (pool.is_some() || !steps.is_empty())
+                {
+                    let message = "would make Ignition discard the earlier layers";
+                    let error = Diagnostic::error(
+                        "LayersDiscarded",
+                        "ignition.config.replace",
+                        message,
+                        "use `merge`",
+                    );
+                    problems.push(error.under(&field).of(&layer.object));
+                }
                 steps.extend(config.map(|config| Step { config, generated: false }));
             }
         }

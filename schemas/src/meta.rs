@@ -8,7 +8,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
-use crate::Diagnostic;
+use crate::diagnostic::nearest;
+use crate::{Diagnostic, shape};
 
 /// An object's namespace and name. The namespace of a cluster-scoped object is empty.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -110,6 +111,7 @@ const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 impl Meta {
     pub(crate) fn decode(meta: &Value, namespaced: bool, problems: &mut Vec<Diagnostic>) -> Self {
+        check_spelling(meta, problems);
         let text = |field: &str| meta[field].as_str().unwrap_or_default();
         Self {
             key: Key::new(if namespaced { text("namespace") } else { "" }, text("name")),
@@ -130,6 +132,17 @@ impl Meta {
 
     pub fn annotation(&self, key: &str) -> Option<&str> {
         self.annotations.get(key)
+    }
+}
+
+/// A slip such as `lables` would change which layers apply. A field like none of these may be a newer one.
+fn check_spelling(meta: &Value, problems: &mut Vec<Diagnostic>) {
+    const FIELDS: [&str; 4] = ["name", "namespace", "labels", "annotations"];
+    for name in meta.as_object().into_iter().flat_map(|fields| fields.keys()) {
+        let misplaced = name == "spec" || name.contains('/');
+        if misplaced || !FIELDS.contains(&name.as_str()) && nearest(name, FIELDS).is_some() {
+            problems.push(shape::unknown_field(&format!("metadata.{name}"), name, FIELDS.into_iter()));
+        }
     }
 }
 

@@ -12,8 +12,10 @@ pub const BOOT_CONFIG: &str = "kindling.dev/boot-config";
 pub const TOKEN_STATE: &str = "kindling.dev/token-state";
 /// Annotation on a Machine and on its BootConfig. They belong together while the two are equal.
 pub const MACHINE_ID: &str = "kindling.dev/machine-id";
-/// Annotation on a user's own BootConfig: its UID when it was bound to a Machine. A restore changes the UID.
+/// Annotation on a BootConfig: its UID when it was bound to a Machine. A restore changes the UID.
 pub const BOUND_AS: &str = "kindling.dev/bound-as";
+/// Annotation on a Secret whose token many machines hold.
+pub const SHARED: &str = "kindling.dev/shared";
 pub const CA_SHA256: &str = "kindling.dev/ca-sha256";
 pub const CA_NOT_AFTER: &str = "kindling.dev/ca-not-after";
 pub const URL: &str = "kindling.dev/url";

@@ -13,6 +13,9 @@ pub struct TokenState {
     /// The BootConfig that this was written for. A copy of it under another name must not share its token.
     #[serde(rename = "for")]
     pub subject: String,
+    /// A token that a fleet holds must never come to open one machine's config, nor the reverse.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub shared: bool,
     pub sha256: String,
     pub issued: Timestamp,
 }

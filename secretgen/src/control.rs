@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use kindling_schemas::diagnostic::OneLine;
 use kindling_schemas::world::Affected;
 use kindling_schemas::{Digest, Op, Write, whole_seconds};
 use kindling_store::{Store, WriteError};
@@ -13,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::{debug, info, warn};
 
 use crate::Options;
-use crate::plan::{Plan, Planner, Task};
+use crate::plan::{Plan, Planner, Task, Verdict};
 use crate::queue::{Priority, Queue};
 
 /// How many tasks may be writing at once.
@@ -133,6 +134,9 @@ impl Control {
     }
 
     fn finish(&mut self, (task, result): Outcome) {
+        if let Err(WriteError::Failed(refusal)) = &result {
+            self.planner.refusals.insert(task.clone(), Verdict::no("WriteRefused", refusal));
+        }
         if result.is_ok() {
             // The writes have changed the cache, which brings the task back if it has more to do.
             self.backoff.remove(&task);
@@ -157,8 +161,13 @@ async fn carry_out(store: &Store, writes: &[Write]) -> Result<(), WriteError> {
                 return Err(WriteError::Conflict);
             }
             (Err(error), _) => {
-                warn!("cannot {write}: {error}");
-                return Err(error);
+                let message = format!("cannot {write}: {error}");
+                warn!("{}", OneLine(&message));
+                return Err(if let WriteError::Failed(_) = error {
+                    WriteError::Failed(message)
+                } else {
+                    error
+                });
             }
         }
     }

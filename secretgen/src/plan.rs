@@ -69,19 +69,25 @@ pub(crate) struct Planner {
     pub(crate) certificates: Certificates,
     /// ConfigValid for each BootConfig, with the digest of the inputs that it is for.
     pub(crate) validity: HashMap<Key, (Digest, Verdict)>,
+    /// Why a task's last write was refused. Its next plan makes that known before it tries again.
+    pub(crate) refusals: HashMap<Task, Verdict>,
 }
 
 impl Planner {
     pub(crate) fn new(options: Options) -> Self {
-        let (renderer, certificates, validity) = Default::default();
-        Self { options, renderer, certificates, validity }
+        let (renderer, certificates, validity, refusals) = Default::default();
+        Self { options, renderer, certificates, validity, refusals }
     }
 
     pub(crate) fn plan(&mut self, task: &Task, world: &World, now: Timestamp) -> Plan {
+        let refusal = self.refusals.remove(task);
         match task {
             Task::Certificates => {
                 let before = self.certificates.clone();
                 let mut plan = pki::plan(&mut self.certificates, &self.options, world, now);
+                if refusal.is_some() && !plan.writes.is_empty() {
+                    self.certificates.health = refusal;
+                }
                 if self.certificates != before {
                     plan.wake.extend(
                         world.all::<BootConfig>().map(|config| Task::BootConfig(config.meta.key.clone())),
@@ -91,7 +97,7 @@ impl Planner {
             }
             Task::Pool(key) => pools::plan(world, key),
             Task::Machine(key) => machine_api::plan(world, key, now),
-            Task::BootConfig(key) => boot_config::plan(self, world, key, now),
+            Task::BootConfig(key) => boot_config::plan(self, world, key, refusal, now),
             Task::Placeholder(key) => machine_api::plan_placeholder(world, key),
         }
     }

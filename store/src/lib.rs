@@ -24,10 +24,13 @@ pub enum WriteError {
     Conflict,
     #[error("{0}")]
     Failed(String),
+    /// No answer came, so the write may or may not have happened.
+    #[error("{0}")]
+    Unanswered(String),
 }
 
 trait Backend: Send + Sync {
-    /// Once this succeeds, the cache shows the write.
+    /// Once this succeeds the cache shows the write, or tells its subscribers when it does.
     fn write<'a>(&'a self, write: &'a Write) -> BoxFuture<'a, Result<(), WriteError>>;
 
     /// Why the cache cannot be trusted to be whole and recent, if so.

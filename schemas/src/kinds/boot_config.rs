@@ -43,10 +43,17 @@ impl BootConfig {
 impl Body for BootConfig {
     fn decode(object: &Value, meta: &Meta, problems: &mut Vec<Diagnostic>) -> Self {
         static SCHEMA: LazyLock<Value> = LazyLock::new(crd::schema::<BootConfigSpec>);
-        Self {
-            spec: decode::spec(object, &SCHEMA, problems),
-            status: BootConfigStatus::deserialize(&object["status"]).unwrap_or_default(),
-            token: TokenState::read(meta),
+        let spec: BootConfigSpec = decode::spec(object, &SCHEMA, problems);
+        // As an unset variable of a template leaves it.
+        if spec.pool.as_deref() == Some("") {
+            problems.push(Diagnostic::error(
+                "PoolNotFound",
+                "spec.pool",
+                "is empty",
+                "name a pool, or remove the field",
+            ));
         }
+        let token = TokenState::read(meta).filter(|token| token.shared == (spec.shared == Some(true)));
+        Self { spec, status: BootConfigStatus::deserialize(&object["status"]).unwrap_or_default(), token }
     }
 }

@@ -46,7 +46,14 @@ impl World {
     fn gather(&self, pool: Arc<Object<Pool>>) -> PoolInputs {
         let selector = pool.body.selector.as_ref().filter(|selector| !selector.is_empty());
         // One whose labels cannot be read may have been meant for any pool.
-        let unreadable = |config: &Object<_>| config.problems.iter().any(|p| p.field == "metadata.labels");
+        let unreadable = |config: &Object<_>| {
+            let in_metadata = |p: &&Diagnostic| p.field.starts_with("metadata.");
+            config
+                .problems
+                .iter()
+                .filter(in_metadata)
+                .any(|p| p.field == "metadata.labels" || p.reason == "UnknownField")
+        };
         let machine_configs: Vec<_> = self
             .all::<MachineConfig>()
             .filter(|config| selector.is_some_and(|s| s.matches(&config.meta.labels) || unreadable(config)))

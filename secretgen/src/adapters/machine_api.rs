@@ -24,10 +24,12 @@ pub(crate) fn plan(world: &World, key: &Key, now: Timestamp) -> Plan {
         .and_then(|config| config.meta.annotation(names::MACHINE_ID))
         .filter(|id| !id.is_empty());
     let Some(machine) = world.get::<Machine>(key) else {
-        // A generated BootConfig is the garbage collector's. A restored one may be waiting for its Machine.
+        // A restored BootConfig may be waiting for its Machine.
         let left = |config: &&Object<_>| config.meta.annotation(names::BOUND_AS) == Some(&config.meta.uid);
         return match config.as_deref().filter(left).filter(|_| bound_to.is_some()) {
-            Some(config) => Plan::writing([Write::confirm_absent(Kind::Machine, key), release(config)]),
+            Some(config) => Plan::writing(
+                [Write::confirm_absent(Kind::Machine, key)].into_iter().chain(end_predecessor(world, config)),
+            ),
             None => Plan::default(),
         };
     };
@@ -141,7 +143,10 @@ fn pool<'a>(world: &World, machine: &'a Object<Machine>) -> Option<&'a str> {
 fn bind(world: &World, machine: &Object<Machine>, config: &Object<BootConfig>) -> Option<Write> {
     let bound_to = config.meta.annotation(names::MACHINE_ID);
     if is_generated(config) && bound_to.is_some() {
-        return repair_owner(config, machine.as_owner());
+        let repair = repair_owner(config, machine.as_owner());
+        if repair.is_some() || config.body.token.is_none() {
+            return repair;
+        }
     }
     let old_secret =
         || world.get::<Secret>(&secret_key(&config.meta.key)).is_some_and(|secret| is_ours(&secret, config));
@@ -154,7 +159,7 @@ fn bind(world: &World, machine: &Object<Machine>, config: &Object<BootConfig>) -
 
 fn is_bound(machine: &Object<Machine>, config: &Object<BootConfig>) -> bool {
     config.meta.annotation(names::MACHINE_ID) == Some(identity(machine))
-        && (is_generated(config) || config.meta.annotation(names::BOUND_AS) == Some(&config.meta.uid))
+        && config.meta.annotation(names::BOUND_AS) == Some(&config.meta.uid)
 }
 
 /// Points the Machine at its Secret, which also wakes the provider. It comes last: the provider may launch

@@ -12,7 +12,13 @@ use kindling_schemas::{Key, World};
 pub(crate) use self::secret::{is_ours, secret_key};
 use crate::plan::{Plan, Planner, Verdict};
 
-pub(crate) fn plan(planner: &mut Planner, world: &World, key: &Key, now: Timestamp) -> Plan {
+pub(crate) fn plan(
+    planner: &mut Planner,
+    world: &World,
+    key: &Key,
+    refusal: Option<Verdict>,
+    now: Timestamp,
+) -> Plan {
     let Some(config) = world.get::<BootConfig>(key).filter(|config| !config.meta.deleting) else {
         planner.validity.remove(key);
         return Plan::default();
@@ -20,17 +26,18 @@ pub(crate) fn plan(planner: &mut Planner, world: &World, key: &Key, now: Timesta
     let inputs = world.inputs(config);
     // The Secret comes first and does not wait for a valid config. A machine that is launched with it
     // retries until the config is mended.
-    let ready = match secret::plan(planner, world, &inputs, now) {
-        secret::Step::Write(writes) => return Plan::writing(writes),
-        secret::Step::Wait => return Plan::default(),
-        secret::Step::Settled(ready) => ready,
+    let (ready, retry) = match (secret::plan(planner, world, &inputs, now), refusal) {
+        (secret::Step::Write(writes), None) => return Plan::writing(writes),
+        (secret::Step::Write(writes), Some(refusal)) => (refusal, writes),
+        (secret::Step::Wait, _) => return Plan::default(),
+        (secret::Step::Settled(ready), _) => (ready, Vec::new()),
     };
     let verdicts = [
         ("Ready", Some(ready)),
         ("ConfigValid", Some(validity(planner, &inputs))),
         ("CertificateValid", planner.certificates.health.clone()),
     ];
-    Plan::writing(status::update(&inputs.config, verdicts, now))
+    Plan::writing(status::update(&inputs.config, verdicts, now).map_or(retry, |status| vec![status]))
 }
 
 fn validity(planner: &mut Planner, inputs: &MachineInputs) -> Verdict {

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use kindling_schemas::kinds::{BootConfig, Data, Kind, Object, Secret};
 use kindling_schemas::token::TokenState;
 use kindling_schemas::world::MachineInputs;
-use kindling_schemas::{Key, Pairs, World, Write, names, sha256_hex};
+use kindling_schemas::{Key, Owner, Pairs, World, Write, names, sha256_hex};
 use serde_json::{Value, json};
 
 use crate::adapters::owners_with;
@@ -35,8 +35,13 @@ pub(crate) fn secret_key(config: &Key) -> Key {
 
 pub(crate) fn is_ours(secret: &Object<Secret>, config: &Object<BootConfig>) -> bool {
     let marked = secret.meta.label(names::MANAGED_BY) == Some(names::KINDLING)
-        && secret.meta.annotation(names::BOOT_CONFIG) == Some(&config.meta.key.name);
+        && secret.meta.annotation(names::BOOT_CONFIG) == Some(&config.meta.key.name)
+        && is_shared(secret) == config.body.is_shared();
     marked || secret.meta.owners.iter().any(|owner| owner.uid == config.meta.uid)
+}
+
+fn is_shared(secret: &Object<Secret>) -> bool {
+    secret.meta.annotation(names::SHARED).is_some()
 }
 
 pub(super) fn plan(planner: &Planner, world: &World, inputs: &MachineInputs, now: Timestamp) -> Step {
@@ -45,9 +50,14 @@ pub(super) fn plan(planner: &Planner, world: &World, inputs: &MachineInputs, now
     let unready = |reason, message: String| Step::Settled(Verdict::no(reason, message));
     let secret = world.get::<Secret>(&key);
     if secret.as_ref().is_some_and(|secret| !is_ours(secret, config)) {
+        let mend = if config.body.token.is_some() {
+            "restore Kindling's from a backup"
+        } else {
+            "delete it to get a new one"
+        };
         return unready(
             "SecretConflict",
-            format!("Secret {key} is not Kindling's, and is left alone; delete it to get a new one"),
+            format!("Secret {key} is not this BootConfig's, and is left alone; {mend}"),
         );
     }
     let released = config.meta.annotation(names::MACHINE_ID) == Some("");
@@ -85,10 +95,15 @@ pub(super) fn plan(planner: &Planner, world: &World, inputs: &MachineInputs, now
     if config.body.token.is_none() {
         let state = TokenState {
             subject: config.meta.key.to_string(),
+            shared: config.body.is_shared(),
             sha256: sha256_hex(token.as_bytes()),
             issued: now,
         };
-        let patch = json!({"metadata": {"annotations": {names::TOKEN_STATE: state.to_annotation()}}});
+        let mut patch = json!({"metadata": {"annotations": {names::TOKEN_STATE: state.to_annotation()}}});
+        // It saves the adapter a write of its own.
+        if config.meta.annotation(names::MACHINE_ID).is_some() {
+            patch["metadata"]["annotations"][names::BOUND_AS] = json!(config.meta.uid);
+        }
         return Step::Write(vec![Write::patch(config, patch)]);
     }
     // With no recipe, the pointer that is there stays, and stays usable.
@@ -100,8 +115,9 @@ pub(super) fn plan(planner: &Planner, world: &World, inputs: &MachineInputs, now
 
 /// Whether the Secret was left by an earlier BootConfig of this name. A restored one has a token state.
 fn is_predecessors(secret: &Object<Secret>, config: &Object<BootConfig>) -> bool {
+    let other = |owner: &Owner| Kind::BootConfig.is(owner) && owner.uid != config.meta.uid;
     config.body.token.is_none()
-        && secret.meta.owners.iter().any(|owner| Kind::BootConfig.is(owner) && owner.uid != config.meta.uid)
+        && (secret.meta.owners.iter().any(other) || is_shared(secret) != config.body.is_shared())
 }
 
 fn token_in<'a>(secret: &'a Object<Secret>, state: Option<&TokenState>) -> Option<&'a str> {
@@ -184,12 +200,13 @@ impl<'a> Recipe<'a> {
 
     fn annotations(&self) -> Pairs {
         let key = &self.inputs.config.meta.key;
-        Pairs::from_iter([
+        let shared = self.inputs.config.body.is_shared().then(|| (names::SHARED, "true".into()));
+        Pairs::from_iter(shared.into_iter().chain([
             (names::BOOT_CONFIG, key.name.to_string()),
             (names::URL, self.options.url.of(key)),
             (names::CA_SHA256, self.bundle.fingerprints()),
             (names::CA_NOT_AFTER, self.bundle.not_after().to_string()),
-        ])
+        ]))
     }
 
     fn data(&self, token: &str) -> Vec<(&'static str, String)> {

@@ -15,13 +15,16 @@ use parking_lot::Mutex;
 use super::Scope;
 use crate::cache::Cache;
 
+/// `None` stands for a removal.
+type Held = BTreeMap<(Kind, Key), Option<AnyObject>>;
+
 pub(super) struct Feed {
     cache: Arc<Cache>,
     max_staleness: Duration,
     /// Apart from `held`, since every request reads this, and must not wait for the cache.
     watches: Mutex<Vec<WatchState>>,
-    /// `None` stands for a removal. Its lock also puts all changes to the cache in one order.
-    held: Mutex<BTreeMap<(Kind, Key), Option<AnyObject>>>,
+    /// Its lock also puts all changes to the cache in one order.
+    held: Mutex<Held>,
 }
 
 struct WatchState {
@@ -123,12 +126,9 @@ impl Feed {
     ) {
         let mut held = self.held.lock();
         self.update(id, |watch| watch.reached = event_version);
-        let known = held.get(&slot).cloned().unwrap_or_else(|| self.cached(slot.0, &slot.1));
-        if known.is_none_or(|known| version(&known) < event_version) {
+        if self.is_news(&held, &slot, event_version) {
             held.insert(slot, object());
-            if self.all_current() {
-                self.release(&mut held);
-            }
+            self.release(&mut held);
         }
     }
 
@@ -138,10 +138,9 @@ impl Feed {
         // A watch that has passed this version may have seen the object deleted since.
         let awaited = |watch: &WatchState| watch.scope.contains(&*object) && watch.reached < version(&object);
         let slot = (object.kind(), object.meta().key.clone());
-        let newer = self.cached(slot.0, &slot.1).is_none_or(|cached| version(&cached) < version(&object));
-        if newer && self.watches.lock().iter().any(awaited) {
-            held.remove(&slot);
-            self.cache.apply(vec![Change::Put(object)], None);
+        if self.is_news(&held, &slot, version(&object)) && self.watches.lock().iter().any(awaited) {
+            held.insert(slot, Some(object));
+            self.release(&mut held);
         }
     }
 
@@ -152,8 +151,13 @@ impl Feed {
         }
     }
 
-    fn release(&self, held: &mut BTreeMap<(Kind, Key), Option<AnyObject>>) {
-        if !held.is_empty() {
+    fn is_news(&self, held: &Held, slot: &(Kind, Key), new_version: u64) -> bool {
+        let known = held.get(slot).cloned().unwrap_or_else(|| self.cached(slot.0, &slot.1));
+        known.is_none_or(|known| version(&known) < new_version)
+    }
+
+    fn release(&self, held: &mut Held) {
+        if !held.is_empty() && self.all_current() {
             let change =
                 |((kind, key), object): (_, Option<_>)| object.map_or(Change::Remove(kind, key), Change::Put);
             self.cache.apply(std::mem::take(held).into_iter().map(change).collect(), None);

@@ -78,6 +78,7 @@ impl ClusterBackend {
             | (Err(ApiError::NotFound(_)), Op::Patch(_) | Op::PatchStatus(_)) => {
                 return Err(WriteError::Conflict);
             }
+            (Err(ApiError::Other(cause)), _) => return Err(WriteError::Unanswered(cause)),
             (Err(error), _) => return Err(WriteError::Failed(error.to_string())),
         }
         Ok(())

@@ -2,7 +2,7 @@
 
 use kindling_tests::kind::{BOOT_CONFIG, MACHINE, MACHINE_CONFIG, SECRET};
 use kindling_tests::manifests::{boot_config, machine, tls_secret};
-use kindling_tests::{Boot, Ca, Cluster, Crds, Site, eventually_eq, secret_text};
+use kindling_tests::{Boot, Ca, Cluster, Crds, Run, Site, eventually_eq, secret_text};
 use serde_json::json;
 
 use crate::scenario::{self, HOSTS, broken_machine_config, rewritten, small_pool};
@@ -144,4 +144,45 @@ fn works_without_the_machine_api_and_picks_it_up_when_it_appears() {
     site.cluster.install(&[Crds::MachineApi]);
     site.apply(&machine("node", &pool));
     assert_eq!(site.provider_pointer("node").boot().read("/etc/motd"), "hello\n");
+}
+
+#[test]
+fn a_write_that_the_api_server_refuses_shows_in_a_condition() {
+    let site = Site::shared();
+    let _daemons = site.start();
+    site.apply(&boot_config("a", json!({})));
+    site.wait_for_condition("a", "Ready", "True");
+    site.patch(SECRET, "a-user-data", &json!({"immutable": true}));
+    site.patch(BOOT_CONFIG, "a", &json!({"spec": {"pointer": {"ignitionVersion": "3.0.0"}}}));
+    let condition = site.wait_for_condition("a", "Ready", "False");
+    assert_eq!(condition["reason"], "WriteRefused");
+    assert!(condition["message"].as_str().unwrap().contains("immutable"), "{condition}");
+}
+
+#[test]
+fn a_shared_token_never_opens_one_machines_config() {
+    let site = Site::shared();
+    let _daemons = site.start();
+    site.apply(&boot_config("a", json!({"shared": true})));
+    let shared = site.pointer("a");
+    shared.request().until_status(200);
+    site.delete(BOOT_CONFIG, "a");
+    site.apply(&boot_config("a", json!({"hostname": "private"})));
+    assert_eq!(site.wait_for_condition("a", "Ready", "False")["reason"], "SecretConflict");
+    shared.request().until_status(511);
+}
+
+#[test]
+fn a_token_ends_with_its_machine_even_with_no_owner_reference() {
+    let site = Site::shared();
+    let pool = add_pool(&site, "worker");
+    let [mut controller, _server] = site.start();
+    site.apply(&machine("node", &pool));
+    let pointer = site.provider_pointer("node");
+    controller.terminate();
+    site.patch(BOOT_CONFIG, "node", &json!({"metadata": {"ownerReferences": null}}));
+    site.delete(MACHINE, "node");
+    pointer.request().until_status(200);
+    let _controller = site.secretgen().start();
+    pointer.request().until_status(511);
 }

@@ -106,3 +106,25 @@ fn a_usage_error_exits_2() {
     let outcome = kindling().arg("render").run();
     assert_eq!((outcome.code, &*outcome.stdout), (Some(2), ""));
 }
+
+#[test]
+fn slips_that_would_drop_a_layer_are_errors() {
+    let replace =
+        "pool: worker\n  ignition: {ignition: {version: 3.2.0, config: {replace: {source: 'https://a/b'}}}}";
+    for (file, good, bad, field) in [
+        ("hosts/worker-0.yaml", "labels:", "lables:", "metadata.lables"),
+        ("pool.yaml", "labels:", "lables:", "metadata.lables"),
+        ("hosts/worker-0.yaml", "pool: worker", "pool: ''", "spec.pool"),
+        ("hosts/worker-0.yaml", "pool: worker", replace, "spec.ignition.ignition.config.replace"),
+    ] {
+        let folder = Folder::empty();
+        for name in ["pool.yaml", "profile.yaml", "hosts/worker-0.yaml"] {
+            let text = fs::read_to_string(lab().join(name)).unwrap();
+            let text = if name == file { text.replacen(good, bad, 1) } else { text };
+            fs::write(folder.manifests.join(name.replace('/', "-")), text).unwrap();
+        }
+        let outcome = kindling().arg("render").arg(&folder.manifests).args(["--machine", "worker-0"]).run();
+        assert_eq!((outcome.code, outcome.stdout.as_str()), (Some(1), ""), "{bad}");
+        assert!(outcome.stderr.contains(field), "{}", outcome.stderr);
+    }
+}
