@@ -33,6 +33,10 @@ enum Command {
     Check(check::Args),
     /// Print a config as it is served
     Render(render::Args),
+    /// Show which object gave each file, unit and user, and which lost
+    Explain(commands::explain::Args),
+    /// Show which machines would get different bytes, and how
+    Diff(commands::diff::Args),
     /// Print Kindling's CustomResourceDefinitions
     Crds,
 }
@@ -47,6 +51,8 @@ fn main() -> ExitCode {
         Command::Mcs(command) => mcs::run(command),
         Command::Check(args) => check::run(&args),
         Command::Render(args) => render::run(&args),
+        Command::Explain(args) => commands::explain::run(&args),
+        Command::Diff(args) => Ok(commands::diff::run(&args)),
         Command::Crds => crds::run(),
     };
     outcome.unwrap_or_else(|error| output::fail(&error))

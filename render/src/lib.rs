@@ -5,6 +5,8 @@
 
 mod body;
 mod check;
+pub mod diff;
+pub mod explain;
 mod host;
 mod layering;
 mod machine;

@@ -22,7 +22,7 @@ pub struct Rendered {
     pub(crate) taken_units: Vec<usize>,
     /// The config, less the files and units that are served from the pool as they are.
     pub(crate) own: Config,
-    origins: Origins,
+    pub(crate) origins: Origins,
     diagnostics: Vec<Diagnostic>,
 }
 

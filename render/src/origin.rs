@@ -19,17 +19,32 @@ pub(crate) struct Origin {
     pub(crate) field: String,
     /// Whether the object holds the entry as Ignition, so that a path inside the entry is valid there too.
     literal: bool,
+    /// Made from settings, so that a file inherits nothing from earlier layers.
+    pub(crate) generated: bool,
+    /// Such as `file` or `link`.
+    pub(crate) kind: &'static str,
+    /// The entry's fields that the object sets.
+    pub(crate) sets: Vec<&'static str>,
 }
 
 /// In the order of merging, so the last origin of an entry is the one that won.
+/// The second list has every object that was merged, even one with no entries.
 #[derive(Default)]
-pub(crate) struct Origins(pub(crate) Vec<Origin>);
+pub(crate) struct Origins(pub(crate) Vec<Origin>, pub(crate) Vec<String>);
 
 impl Origins {
     /// `config` is what `object` holds at `field`, if `literal`, or else was made from that.
     pub(crate) fn record(&mut self, config: &Config, object: &str, field: &str, literal: bool) {
-        self.0.extend(entries(config).into_iter().map(|(id, path)| Origin {
+        if self.1.last().is_none_or(|last| last != object) {
+            self.1.push(object.into());
+        }
+        // Spec 2 is not literal either, but it comes from a field that holds Ignition.
+        let generated = !literal && !field.ends_with("config") && !field.ends_with("ignition");
+        self.0.extend(entries(config).into_iter().map(|Entry { id, path, kind, sets }| Origin {
             id,
+            kind,
+            sets,
+            generated,
             object: object.into(),
             field: if literal { child(field, &path) } else { field.into() },
             literal,
@@ -44,7 +59,7 @@ pub(crate) fn blame(
     origins: &[&Origins],
     fallback: &str,
 ) -> Diagnostic {
-    let found = entries(config).into_iter().find_map(|(id, path)| {
+    let found = entries(config).into_iter().find_map(|Entry { id, path, .. }| {
         let rest = problem.field.strip_prefix(&path)?;
         let origin = origins.iter().flat_map(|origins| &origins.0).rfind(|origin| origin.id == id)?;
         Some((origin, format!("{}{}", origin.field, if origin.literal { rest } else { "" })))
@@ -58,27 +73,84 @@ pub(crate) fn blame(
     }
 }
 
-/// Every entry, with its place in the config.
-fn entries(config: &Config) -> Vec<(EntryId, String)> {
+struct Entry {
+    id: EntryId,
+    /// Its place in the config.
+    path: String,
+    kind: &'static str,
+    sets: Vec<&'static str>,
+}
+
+fn entries(config: &Config) -> Vec<Entry> {
     let mut found = Vec::new();
+    let mut add = |space, kind, key, path, sets: &[(&'static str, bool)]| {
+        let sets = sets.iter().filter(|(_, set)| *set).map(|(name, _)| *name).collect();
+        found.push(Entry { id: EntryId { space, key }, path, kind, sets });
+    };
     macro_rules! list {
-        ($section:ident . $list:ident, $space:literal, $key:ident) => {
+        ($section:ident . $list:ident, $space:literal, $kind:literal, $item:ident . $key:ident, $sets:expr) => {
             let items = config.$section.iter().flat_map(|section| section.$list.iter().flatten());
-            found.extend(items.enumerate().map(|(index, item)| {
+            for (index, $item) in items.enumerate() {
                 let path = format!("{}.{}[{index}]", stringify!($section), stringify!($list));
-                (EntryId { space: $space, key: item.$key.clone() }, path)
-            }));
+                add($space, $kind, $item.$key.clone(), path, &$sets);
+            }
         };
     }
-    list!(storage.directories, "path", path);
-    list!(storage.files, "path", path);
-    list!(storage.links, "path", path);
-    list!(storage.disks, "disk", device);
-    list!(storage.filesystems, "filesystem", device);
-    list!(storage.raid, "raid", name);
-    list!(storage.luks, "luks", name);
-    list!(systemd.units, "unit", name);
-    list!(passwd.users, "user", name);
-    list!(passwd.groups, "group", name);
+    macro_rules! sets {
+        ($item:ident: $($field:ident)* $(, $name:literal = $set:expr)*) => {
+            [$(($name, $set),)* $((stringify!($field), $item.$field.is_some()),)*]
+        };
+    }
+    list!(storage.directories, "path", "directory", it.path, sets!(it: mode user group overwrite));
+    list!(
+        storage.files,
+        "path",
+        "file",
+        it.path,
+        sets!(it: mode user group overwrite,
+        "contents" = it.contents.as_ref().is_some_and(|contents| contents.source.is_some()),
+        "append" = any(&it.append))
+    );
+    list!(storage.links, "path", "link", it.path, sets!(it: target hard user group overwrite));
+    list!(storage.disks, "disk", "disk", it.device, sets!(it: partitions));
+    list!(storage.filesystems, "filesystem", "filesystem", it.device, sets!(it: format path label));
+    list!(storage.raid, "raid", "raid", it.name, sets!(it: level devices));
+    list!(storage.luks, "luks", "luks", it.name, sets!(it: device clevis, "keyFile" = it.key_file.is_some()));
+    list!(
+        systemd.units,
+        "unit",
+        "unit",
+        it.name,
+        sets!(it: contents enabled mask, "dropins" = any(&it.dropins))
+    );
+    list!(
+        passwd.users,
+        "user",
+        "user",
+        it.name,
+        sets!(it: uid shell gecos system,
+        "sshAuthorizedKeys" = any(&it.ssh_authorized_keys), "passwordHash" = it.password_hash.is_some(),
+        "groups" = any(&it.groups), "homeDir" = it.home_dir.is_some(),
+        "primaryGroup" = it.primary_group.is_some(), "shouldExist" = it.should_exist.is_some())
+    );
+    list!(passwd.groups, "group", "group", it.name, sets!(it: gid system));
+    for (outer, unit) in crate::layering::units(config).iter().enumerate() {
+        for (index, it) in unit.dropins.iter().flatten().enumerate() {
+            let path = format!("systemd.units[{outer}].dropins[{index}]");
+            add("unit", "drop-in", format!("{}.d/{}", unit.name, it.name), path, &sets!(it: contents));
+        }
+    }
+    if let Some(all) = &config.kernel_arguments {
+        for (name, list) in [("shouldExist", &all.should_exist), ("shouldNotExist", &all.should_not_exist)] {
+            for (index, argument) in list.iter().flatten().enumerate() {
+                let path = format!("kernelArguments.{name}[{index}]");
+                add("word", "kernel argument", argument.clone(), path, &[(name, true)]);
+            }
+        }
+    }
     found
+}
+
+fn any<T>(list: &Option<Vec<T>>) -> bool {
+    list.as_ref().is_some_and(|list| !list.is_empty())
 }

@@ -3,6 +3,7 @@
 mod certificates;
 mod cluster;
 mod commands;
+mod explain;
 mod harness;
 mod kubectl;
 mod scenario;
