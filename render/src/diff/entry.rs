@@ -104,7 +104,8 @@ impl Parts {
                 let resource = members.get("source").and_then(|_| serde_json::from_value(value.clone()).ok());
                 let bytes = resource.and_then(|resource| ignition::decode(&resource).ok()?);
                 for (key, member) in members.iter().filter(|(key, _)| *key != "source" || bytes.is_none()) {
-                    self.collect(&child(path, key), member, private);
+                    // The hash of inline contents would let a short secret be guessed.
+                    self.collect(&child(path, key), member, private || bytes.is_some());
                 }
                 self.payloads.extend(bytes.map(|bytes| (path.into(), bytes)));
             }

@@ -8,7 +8,7 @@ fn file(path: &str, mode: u32, text: &str) -> Value {
     json!({"path": path, "mode": mode, "contents": {"source": format!("data:,{escaped}")}})
 }
 
-/// A pool with a MachineConfig for each list of files, and two machines.
+/// A pool with a MachineConfig for each list of files, and two machines beside the one generated for the pool.
 fn site(layers: &[Value]) -> Folder {
     let (folder, api) = (Folder::empty(), "machineconfiguration.openshift.io/v1");
     folder.apply(&json!({"apiVersion": api, "kind": "MachineConfigPool", "metadata": {"name": "p"},
@@ -55,7 +55,7 @@ fn diff_shows_a_shared_change_once_and_tells_of_broken_machines() {
     let [a, b, broken] = [("/x", "old\n"), ("/x", "new\x1b\n"), ("x", "")]
         .map(|(path, text)| site(&[json!([file(path, 420, text)])]));
     assert_eq!(diff(&a, &a, &[]), (Some(0), String::new()));
-    let expected = "Changed: pool p, machine default/a, machine default/b\n=== file /x\n@@ -1 +1 @@ contents\n-old\n+new\\u{1b}\n\n";
+    let expected = "Changed: pool p, machine default/a, machine default/b, machine default/p\n=== file /x\n@@ -1 +1 @@ contents\n-old\n+new\\u{1b}\n\n";
     assert_eq!(diff(&a, &b, &[]), (Some(1), expected.into()));
     assert!(diff(&a, &broken, &[]).1.starts_with("Newly broken: pool p"));
     assert!(diff(&broken, &a, &[]).1.starts_with("Mended: pool p"));
