@@ -24,7 +24,10 @@ pub struct Change {
     pub lines: Vec<String>,
 }
 
+/// An entry's digest and whether it is private, if it exists.
 type Version = Option<(Digest, bool)>;
+/// A change, and the subjects that have it.
+type Shared = (Change, Vec<usize>);
 
 /// Collects the differences of many pairs of configs.
 #[derive(Default)]
@@ -33,7 +36,7 @@ pub struct Differ {
     /// By address. Holding the layer keeps the address from being used again.
     pools: HashMap<usize, (Arc<PoolLayer>, Rc<Entries>)>,
     pool_changes: HashMap<[usize; 2], Vec<Label>>,
-    changes: BTreeMap<Label, HashMap<[Version; 2], (Change, Vec<usize>)>>,
+    changes: BTreeMap<Label, HashMap<[Version; 2], Shared>>,
 }
 
 /// A config's entries. Those of its pool are shared.
