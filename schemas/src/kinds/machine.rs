@@ -11,6 +11,8 @@ pub struct Machine {
     pub user_data: Option<SecretReference>,
     /// Whether the provider has made an instance, whose user data can no longer change.
     pub launched: bool,
+    /// The names and addresses that the provider reports, which a node's certificate must keep to.
+    pub addresses: Vec<String>,
 }
 
 /// The Secret that the provider takes user data from.
@@ -32,6 +34,9 @@ impl Body for Machine {
         Self {
             // Bare metal alone calls it `userData`.
             user_data: reference("userDataSecret").or_else(|| reference("userData")),
+            addresses: (object["status"]["addresses"].as_array().into_iter().flatten())
+                .filter_map(|entry| text(entry, "/address"))
+                .collect(),
             launched: text(object, "/spec/providerID").or(text(object, "/status/nodeRef/name")).is_some(),
         }
     }

@@ -8,6 +8,7 @@ mod boot_profile;
 mod data;
 mod decode;
 mod machine;
+mod operator;
 mod pool;
 mod raw_json;
 mod selector;
@@ -24,6 +25,7 @@ pub use self::boot_config::{BootConfig, BootConfigSpec};
 pub use self::boot_profile::BootProfile;
 pub use self::data::{ConfigMap, Data, Secret};
 pub use self::machine::{Machine, SecretReference};
+pub use self::operator::{ControllerConfig, OsBuild, OsConfig};
 pub use self::pool::{MachineConfig, Pool};
 pub use self::raw_json::RawJson;
 pub use self::selector::Selector;
@@ -72,6 +74,9 @@ kinds! {
     ConfigMap: "v1", "ConfigMap", "configmaps", true;
     Pool: "machineconfiguration.openshift.io/v1", "MachineConfigPool", "machineconfigpools", false;
     MachineConfig: "machineconfiguration.openshift.io/v1", "MachineConfig", "machineconfigs", false;
+    ControllerConfig: "machineconfiguration.openshift.io/v1", "ControllerConfig", "controllerconfigs", false;
+    OsConfig: "machineconfiguration.openshift.io/v1", "MachineOSConfig", "machineosconfigs", false;
+    OsBuild: "machineconfiguration.openshift.io/v1", "MachineOSBuild", "machineosbuilds", false;
     Machine: "machine.openshift.io/v1beta1", "Machine", "machines", true;
 }
 

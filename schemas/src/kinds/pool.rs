@@ -12,6 +12,15 @@ use crate::{Diagnostic, Digest, Meta, Severity, crd, shape};
 #[derive(Debug)]
 pub struct Pool {
     pub selector: Option<Selector>,
+    /// The rendered config that the Machine Config Operator is moving the nodes to.
+    pub newest: Option<String>,
+    /// The rendered config that all nodes last had.
+    pub settled: Option<String>,
+    pub has_updated_node: bool,
+}
+
+fn has_updated_node(pool: &Value) -> bool {
+    pool["status"]["updatedMachineCount"].as_i64().is_some_and(|count| count > 0)
 }
 
 impl Body for Pool {
@@ -26,7 +35,16 @@ impl Body for Pool {
         if let Some(selector) = &selector {
             selector.check(FIELD, problems);
         }
-        Self { selector }
+        Self {
+            selector,
+            newest: decode::text(object, "/spec/configuration/name"),
+            settled: decode::text(object, "/status/configuration/name"),
+            has_updated_node: has_updated_node(object),
+        }
+    }
+
+    fn digest(object: &Value, _: &Meta) -> Digest {
+        Digest::of(&(&object["spec"], &object["status"]["configuration"]["name"], has_updated_node(object)))
     }
 }
 

@@ -22,8 +22,16 @@ pub struct Settings {
     pub ssh_authorized_keys: Option<Vec<String>>,
     /// Any Ignition config, merged over the earlier layers by Ignition's rules.
     pub ignition: Option<RawJson>,
+    /// Which rendered config to serve while the Machine Config Operator updates the pool. Default: Current.
+    pub rendered_config: Option<RenderedConfig>,
     /// How the pointer in the user-data Secret is written.
     pub pointer: Option<Pointer>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+pub enum RenderedConfig {
+    Current,
+    Newest,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]

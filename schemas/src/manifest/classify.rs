@@ -9,9 +9,9 @@ use crate::kinds::Kind;
 use crate::{Key, names};
 
 /// Real kinds that are spelt much like one of ours.
-const NEIGHBOURS: [&str; 4] = ["MachineSet", "MachineConfigNode", "MachineOSConfig", "MachineConfiguration"];
+const NEIGHBOURS: [&str; 3] = ["MachineSet", "MachineConfigNode", "MachineConfiguration"];
 /// Kinds whose names other projects use too.
-const COMMON: [Kind; 3] = [Kind::Machine, Kind::Secret, Kind::ConfigMap];
+const COMMON: [Kind; 4] = [Kind::ControllerConfig, Kind::Machine, Kind::Secret, Kind::ConfigMap];
 
 /// A document's `apiVersion` and `kind`.
 type Type<'a> = (Option<&'a str>, Option<&'a str>);

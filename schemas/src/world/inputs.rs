@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use super::{PoolInputs, World};
 use crate::ignition::Spec;
-use crate::kinds::{BootConfig, BootProfile, Object, Settings};
+use crate::kinds::settings::RenderedConfig;
+use crate::kinds::{AnyObject, BootConfig, BootProfile, Kind, Machine, Object, Settings, downcast};
 use crate::{Diagnostic, Digest};
 
 /// All that a machine's config is rendered from. It borrows nothing, so rendering holds no lock.
@@ -14,6 +15,8 @@ pub struct MachineInputs {
     profiles: Vec<Arc<Object<BootProfile>>>,
     /// Layers that are named but missing, and what was wrong with those that were found.
     pub problems: Vec<Diagnostic>,
+    /// The names and addresses that the cluster will accept in the node's certificate. Empty: not known.
+    pub expected_addresses: Vec<String>,
 }
 
 /// One object's settings.
@@ -52,8 +55,13 @@ impl MachineInputs {
             self.pool.as_ref().map(|pool| pool.digest),
             profiles,
             &self.problems,
+            &self.expected_addresses,
         ))
     }
+}
+
+pub(super) fn addresses_of(machine: Option<&AnyObject>) -> Vec<String> {
+    machine.and_then(downcast::<Machine>).map(|machine| machine.body.addresses.clone()).unwrap_or_default()
 }
 
 impl World {
@@ -65,7 +73,14 @@ impl World {
         });
         let profiles = self.profiles_of(&config.meta);
         problems.extend(profiles.iter().flat_map(|profile| profile.problems.iter().cloned()));
-        MachineInputs { config, pool, profiles, problems }
+        let managed = pool.as_ref().is_some_and(|pool| pool.managed.is_some());
+        let expected_addresses =
+            addresses_of(self.get_any(Kind::Machine, &config.meta.key).filter(|_| managed));
+        let mut inputs = MachineInputs { config, pool, profiles, problems, expected_addresses };
+        if inputs.setting(|settings| settings.rendered_config) == Some(RenderedConfig::Newest) {
+            inputs.pool = inputs.pool.map(|pool| pool.newest.clone().unwrap_or(pool));
+        }
+        inputs
     }
 
     fn pool_for(&self, namespace: &str, name: &str) -> Result<Arc<PoolInputs>, Diagnostic> {

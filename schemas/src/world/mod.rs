@@ -4,6 +4,7 @@
 //! that machine alone, and [`World::apply`] can say whom a change concerns.
 
 mod inputs;
+mod managed;
 mod pools;
 mod profiles;
 
@@ -11,6 +12,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 pub use self::inputs::{Layer, MachineInputs};
+pub use self::managed::{Join, Managed, POOL_KINDS};
 pub use self::pools::PoolInputs;
 use self::profiles::ProfileIndex;
 use crate::kinds::{AnyObject, Body, BootConfig, BootProfile, Kind, Object, downcast};
@@ -34,6 +36,7 @@ impl PoolAccess {
 pub enum Change {
     Put(AnyObject),
     Remove(Kind, Key),
+    Join(Join),
 }
 
 /// What a batch of changes touched.
@@ -51,12 +54,13 @@ pub struct World {
     pools: BTreeMap<Arc<str>, Arc<PoolInputs>>,
     profiles: ProfileIndex,
     faults: Vec<Diagnostic>,
+    join: Join,
 }
 
 impl World {
     pub fn new(access: PoolAccess) -> Self {
         let (objects, pools, profiles, faults) = Default::default();
-        Self { access, objects, pools, profiles, faults }
+        Self { access, join: Join::default(), objects, pools, profiles, faults }
     }
 
     pub fn pool_access(&self) -> &PoolAccess {
@@ -106,6 +110,11 @@ impl World {
             let (kind, key, new) = match change {
                 Change::Put(object) => (object.kind(), object.meta().key.clone(), Some(object)),
                 Change::Remove(kind, key) => (kind, key, None),
+                Change::Join(join) => {
+                    pools_changed |= self.join != join;
+                    self.join = join;
+                    continue;
+                }
             };
             let table = self.objects.entry(kind).or_default();
             let old = match &new {
@@ -120,7 +129,13 @@ impl World {
                     self.profiles.replace(old.as_deref(), new.as_deref());
                     profiles.extend(old.into_iter().chain(new));
                 }
-                Kind::Pool | Kind::MachineConfig => pools_changed |= differs,
+                Kind::Machine => {
+                    let [old, new] = [&old, &new].map(|machine| inputs::addresses_of(machine.as_ref()));
+                    if old != new && self.get_any(Kind::BootConfig, &key).is_some() {
+                        affected.boot_configs.insert(key.clone());
+                    }
+                }
+                _ if managed::feeds_pools(kind, &key) => pools_changed |= differs,
                 _ => {}
             }
             affected.objects.push((kind, key));
