@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use kindling_schemas::kinds::Kind;
-use kindling_schemas::world::PoolAccess;
+use kindling_schemas::world::{Join, POOL_KINDS, PoolAccess};
 use kindling_schemas::{Key, names};
 use kindling_store::Store;
 use kindling_store::cluster::{Cluster, Scope};
@@ -36,13 +36,19 @@ pub(crate) struct ClusterArgs {
     pub(crate) tls_secret: Option<Key>,
 }
 
+#[derive(Clone, Copy)]
+pub(crate) enum Role<'a> {
+    Controller,
+    Server { drop_in: bool, join: &'a Join },
+}
+
 impl ClusterArgs {
     pub(crate) fn serving_secret(&self) -> Key {
         self.tls_secret.clone().unwrap_or_else(|| Key::new(&self.system_namespace, names::SERVING_SECRET))
     }
 
-    /// Follows what rendering needs, `kinds` in the same namespaces, and some `single` objects.
-    pub(crate) async fn watch(&self, kinds: &[Kind], single: &[(Kind, Key)]) -> anyhow::Result<Store> {
+    /// Follows what the role needs, and some `single` objects.
+    pub(crate) async fn watch(&self, role: Role<'_>, single: &[(Kind, Key)]) -> anyhow::Result<Store> {
         let mut pool_namespaces: BTreeSet<_> = self.pool_namespace.iter().cloned().collect();
         if let Some(both) = self.watch_namespace.iter().find(|namespace| pool_namespaces.contains(*namespace))
         {
@@ -56,21 +62,35 @@ impl ClusterArgs {
         }
         let mut scopes = BTreeSet::new();
         for namespace in pool_namespaces.iter().chain(&self.watch_namespace) {
-            let all = [Kind::BootConfig, Kind::BootProfile].iter().chain(kinds);
-            scopes.extend(all.map(|kind| Scope::all(*kind, namespace)));
-        }
-        if !pool_namespaces.is_empty() {
-            scopes.extend([Kind::Pool, Kind::MachineConfig].map(|kind| Scope::all(kind, "")));
+            let own = [Kind::BootConfig, Kind::BootProfile].map(|kind| Scope::all(kind, namespace));
+            // OpenShift's server has no right to these, and its cluster may not have them.
+            scopes.extend(if let Role::Server { drop_in: true, .. } = role {
+                own.map(Scope::if_allowed)
+            } else {
+                own
+            });
+            if let Role::Controller = role {
+                scopes.extend([Kind::Secret, Kind::Machine].map(|kind| Scope::all(kind, namespace)));
+            }
         }
         for (kind, key) in single {
             if !scopes.contains(&Scope::all(*kind, &key.namespace)) {
                 scopes.insert(Scope::one(*kind, key));
             }
         }
+        if !pool_namespaces.is_empty() {
+            scopes.extend(POOL_KINDS.map(|kind| Scope::all(kind, "")));
+            // Only OpenShift's own pools need these, and say so when they are missing.
+            if let Role::Server { join, .. } = role {
+                scopes.extend(join.objects().iter().map(|(kind, key)| Scope::one(*kind, key).if_allowed()));
+            }
+        }
         let access = PoolAccess { namespaces: pool_namespaces, everywhere: false };
+        let join = if let Role::Server { join, .. } = role { join.clone() } else { Join::Placeholder };
         Ok(Cluster::connect(self.kubeconfig.clone()).await?.watch(
             Vec::from_iter(scopes),
             access,
+            join,
             MAX_STALENESS,
         ))
     }

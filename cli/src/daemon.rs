@@ -15,7 +15,7 @@ use crate::commands::Outcome;
 #[command(next_help_heading = "Logs")]
 pub(crate) struct DaemonArgs {
     /// error, warn, info, debug or trace
-    #[arg(long, env = "KINDLING_LOG_LEVEL", default_value = "info", value_name = "LEVEL")]
+    #[arg(long, global = true, env = "KINDLING_LOG_LEVEL", default_value = "info", value_name = "LEVEL")]
     log_level: LevelFilter,
 }
 

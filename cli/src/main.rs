@@ -6,6 +6,7 @@ mod daemon;
 mod input;
 mod output;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -27,8 +28,7 @@ enum Command {
     /// Run the controller, which writes the user-data Secrets
     Secretgen(secretgen::Args),
     /// Run the server, which answers the pointers
-    #[command(subcommand)]
-    Mcs(mcs::Command),
+    Mcs(mcs::Args),
     /// Find every problem in manifests or Ignition files
     Check(check::Args),
     /// Print a config as it is served
@@ -42,13 +42,15 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let command = Cli::parse().command;
+    let program = std::env::args_os().next().map(PathBuf::from).unwrap_or_default();
+    let drop_in = program.ends_with(mcs::OPENSHIFT_NAME);
+    let command = if drop_in { Command::Mcs(mcs::Args::parse()) } else { Cli::parse().command };
     // It fails only if a provider is installed already.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     let outcome = match command {
         Command::Serve(args) => serve::run(args),
         Command::Secretgen(args) => secretgen::run(args),
-        Command::Mcs(command) => mcs::run(command),
+        Command::Mcs(args) => mcs::run(args, drop_in),
         Command::Check(args) => check::run(&args),
         Command::Render(args) => render::run(&args),
         Command::Explain(args) => commands::explain::run(&args),

@@ -10,7 +10,7 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use parking_lot::Mutex;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
@@ -18,6 +18,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tracing::{debug, warn};
 
+use crate::reports::Delivery;
 use crate::routes::Routes;
 
 /// Ignition itself gives up on a handshake, and on headers, after this long.
@@ -36,6 +37,9 @@ pub(crate) fn listen(address: SocketAddr) -> io::Result<TcpListener> {
     // Accepted sockets inherit it.
     #[cfg(target_os = "linux")]
     socket2::SockRef::from(&socket).set_tcp_user_timeout(Some(STALL))?;
+    if address.is_ipv6() {
+        socket2::SockRef::from(&socket).set_only_v6(false)?;
+    }
     socket.bind(address)?;
     // A whole fleet may be switched on at once.
     socket.listen(4096)
@@ -44,7 +48,7 @@ pub(crate) fn listen(address: SocketAddr) -> io::Result<TcpListener> {
 /// Returns once `stop` has come and every connection has ended.
 pub(crate) async fn serve(
     listener: TcpListener,
-    acceptor: TlsAcceptor,
+    acceptor: Option<TlsAcceptor>,
     routes: Arc<Routes>,
     stop: CancellationToken,
 ) {
@@ -70,18 +74,35 @@ pub(crate) async fn serve(
     connections.wait().await;
 }
 
-async fn converse(stream: TcpStream, peer: IpAddr, acceptor: TlsAcceptor, routes: Arc<Routes>) {
+async fn converse(stream: TcpStream, peer: IpAddr, acceptor: Option<TlsAcceptor>, routes: Arc<Routes>) {
     let _ = stream.set_nodelay(true);
+    let Some(acceptor) = acceptor else { return drop(exchange(stream, peer, false, &routes).await) };
     let stream = match timeout(PATIENCE, acceptor.accept(stream)).await {
         Ok(Ok(stream)) => stream,
         Ok(Err(error)) => return debug!(%peer, "TLS handshake failed: {error}"),
         Err(_) => return debug!(%peer, "TLS handshake timed out"),
     };
+    match exchange(stream, peer, true, &routes).await {
+        None => {}
+        Some((mut stream, None)) => drop(timeout(PATIENCE, stream.shutdown()).await),
+        Some((stream, Some(delivery))) => {
+            if let Ok(Ok(())) = timeout(LINGER, read_to_the_end(stream.into_inner().0)).await {
+                routes.reports.delivered(delivery);
+            }
+        }
+    }
+}
+
+/// Answers one request, and gives the stream back if all of the reply was written.
+async fn exchange<S>(stream: S, peer: IpAddr, tls: bool, routes: &Routes) -> Option<(S, Option<Delivery>)>
+where
+    S: AsyncRead + AsyncWrite + Unpin,
+{
     let delivery = Mutex::new(None);
     let service = service_fn(|request: http::Request<_>| {
-        let (routes, delivery) = (&routes, &delivery);
+        let delivery = &delivery;
         Box::pin(async move {
-            let (reply, delivering) = routes.answer(&request.into_parts().0, peer).await;
+            let (reply, delivering) = routes.answer(&request.into_parts().0, peer, tls).await;
             *delivery.lock() = delivering;
             Ok::<_, Infallible>(reply)
         })
@@ -93,19 +114,9 @@ async fn converse(stream: TcpStream, peer: IpAddr, acceptor: TlsAcceptor, routes
         .header_read_timeout(PATIENCE)
         .max_buf_size(MAX_HEADER_BYTES)
         .serve_connection(TokioIo::new(stream), service);
-    let mut stream = match connection.without_shutdown().await {
-        Ok(parts) => parts.io.into_inner(),
-        Err(error) => return debug!(%peer, "connection ended early: {error}"),
-    };
-    let delivery = delivery.lock().take();
-    match delivery {
-        None => drop(timeout(PATIENCE, stream.shutdown()).await),
-        Some(delivery) => {
-            if let Ok(Ok(())) = timeout(LINGER, read_to_the_end(stream.into_inner().0)).await {
-                routes.reports.delivered(delivery);
-            }
-        }
-    }
+    let ended = connection.without_shutdown().await;
+    let parts = ended.inspect_err(|error| debug!(%peer, "connection ended early: {error}")).ok()?;
+    Some((parts.io.into_inner(), delivery.lock().take()))
 }
 
 /// A finished write shows only that the kernel has the bytes. A client that has read them all closes with

@@ -7,10 +7,12 @@ mod accept;
 mod boot;
 mod configs;
 mod connection;
+mod pools;
 mod reply;
 mod reports;
 mod routes;
 mod tls;
+mod tls_policy;
 
 use std::io;
 use std::net::SocketAddr;
@@ -20,8 +22,10 @@ use kindling_store::Store;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
+pub use crate::pools::AnonymousPools;
 use crate::routes::Routes;
 pub use crate::tls::CertificateSource;
+pub use crate::tls_policy::TlsPolicy;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -34,21 +38,25 @@ pub enum Error {
 pub struct Options {
     pub listen: SocketAddr,
     pub certificate: CertificateSource,
-    /// Serve `/config/<pool>` to anyone.
-    pub anonymous_pools: bool,
+    /// For plain HTTP, which never serves `/boot`.
+    pub plain_listen: Option<SocketAddr>,
+    pub tls: TlsPolicy,
+    pub pools: AnonymousPools,
 }
 
 pub struct Server {
     listener: TcpListener,
+    plain: Option<TcpListener>,
     address: SocketAddr,
     options: Options,
 }
 
 impl Server {
     pub fn bind(options: Options) -> Result<Self, Error> {
-        let failed = |cause| Error::Listen { address: options.listen, cause };
-        let listener = connection::listen(options.listen).map_err(failed)?;
-        Ok(Self { address: listener.local_addr().map_err(failed)?, listener, options })
+        let failed = |address| move |cause| Error::Listen { address, cause };
+        let listen = |address| connection::listen(address).map_err(failed(address));
+        let (listener, plain) = (listen(options.listen)?, options.plain_listen.map(listen).transpose()?);
+        Ok(Self { address: listener.local_addr().map_err(failed(options.listen))?, listener, plain, options })
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -58,10 +66,14 @@ impl Server {
     /// Serves until `stop`, then finishes the downloads and reports that are under way.
     pub async fn run(self, store: Store, stop: CancellationToken) -> Result<(), Error> {
         let certificate = tls::Certificate::new(self.options.certificate, store.clone());
-        let acceptor = tls::acceptor(certificate.clone())?;
-        let routes = Arc::new(Routes::new(store, self.options.anonymous_pools));
+        let acceptor = tls::acceptor(certificate.clone(), &self.options.tls)?;
+        let routes = Arc::new(Routes::new(store, self.options.pools));
+        let listeners =
+            [(self.listener, Some(acceptor))].into_iter().chain(self.plain.map(|plain| (plain, None)));
+        let serving =
+            listeners.map(|(listener, tls)| connection::serve(listener, tls, routes.clone(), stop.clone()));
         tokio::select! {
-            () = connection::serve(self.listener, acceptor, routes.clone(), stop) => {}
+            _ = futures::future::join_all(serving) => {}
             () = certificate.follow() => {}
             () = routes.keep_up() => {}
         }

@@ -2,15 +2,14 @@
 
 use std::net::IpAddr;
 
-use http::header::{ACCEPT, ALLOW};
+use http::header::ALLOW;
 use http::request::Parts;
 use http::{HeaderValue, Method, StatusCode};
-use kindling_schemas::ignition::Spec;
 use kindling_store::Store;
 
-use crate::accept::{Wanted, negotiate};
 use crate::boot;
 use crate::configs::Configs;
+use crate::pools::{self, AnonymousPools};
 use crate::reply::{self, Reply, Unavailable};
 use crate::reports::{Delivery, Reports};
 
@@ -18,7 +17,7 @@ pub(crate) struct Routes {
     pub(crate) store: Store,
     pub(crate) configs: Configs,
     pub(crate) reports: Reports,
-    anonymous_pools: bool,
+    pub(crate) pools: AnonymousPools,
 }
 
 pub(crate) fn header(request: &Parts, name: http::HeaderName) -> &str {
@@ -26,19 +25,19 @@ pub(crate) fn header(request: &Parts, name: http::HeaderName) -> &str {
 }
 
 impl Routes {
-    pub(crate) fn new(store: Store, anonymous_pools: bool) -> Self {
-        Self { configs: Configs::default(), reports: Reports::new(store.clone()), store, anonymous_pools }
+    pub(crate) fn new(store: Store, pools: AnonymousPools) -> Self {
+        Self { configs: Configs::default(), reports: Reports::new(store.clone()), store, pools }
     }
 
     /// The delivery, if any, is to be reported once the client has the whole body.
-    pub(crate) async fn answer(&self, request: &Parts, peer: IpAddr) -> (Reply, Option<Delivery>) {
+    pub(crate) async fn answer(&self, request: &Parts, peer: IpAddr, tls: bool) -> (Reply, Option<Delivery>) {
         if !matches!(request.method, Method::GET | Method::HEAD) {
             let mut reply = reply::empty(StatusCode::METHOD_NOT_ALLOWED);
             reply.headers_mut().insert(ALLOW, HeaderValue::from_static("GET, HEAD"));
             return (reply, None);
         }
         let path = request.uri.path();
-        if let Some(machine) = path.strip_prefix("/boot/") {
+        if let Some(machine) = path.strip_prefix("/boot/").filter(|_| tls) {
             return boot::answer(self, machine, request, peer).await;
         }
         let reply = match path {
@@ -47,26 +46,10 @@ impl Routes {
                 Ok(_) => reply::text(StatusCode::OK, "ok"),
                 Err(why) => not_ready(&why).reply(),
             },
-            _ if self.anonymous_pools && path.starts_with("/config/") => self.pool(request).await,
+            _ if path.starts_with("/config/") => pools::answer(self, request).await,
             _ => reply::empty(StatusCode::NOT_FOUND),
         };
         (reply, None)
-    }
-
-    async fn pool(&self, request: &Parts) -> Reply {
-        let spec = match negotiate(header(request, ACCEPT)) {
-            Wanted::Anything => Spec::V2_2,
-            Wanted::Spec(spec) => spec,
-            Wanted::Unknown => return reply::empty(StatusCode::BAD_REQUEST),
-        };
-        let name = request.uri.path().trim_end_matches('/').rsplit('/').next().unwrap_or_default();
-        let inputs = (self.store.whole_world().map_err(|why| not_ready(&why)))
-            .and_then(|world| world.pool(name).map_err(|error| Unavailable::new(error.reason, &error)));
-        let body = match inputs {
-            Ok(inputs) => self.configs.pool(inputs, spec).await,
-            Err(unavailable) => Err(unavailable),
-        };
-        body.map_or_else(|unavailable| unavailable.reply(), |body| reply::config(&body))
     }
 
     /// The work that is done off the request path. It never ends.

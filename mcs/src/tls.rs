@@ -16,6 +16,8 @@ use rustls::sign::CertifiedKey;
 use tokio_rustls::TlsAcceptor;
 use tracing::{info, warn};
 
+use crate::TlsPolicy;
+
 /// Mounted files change by a swap of links, which polling their contents sees and file watches miss.
 const POLL: Duration = Duration::from_millis(200);
 /// For this long, a missing certificate is only on its way.
@@ -107,9 +109,9 @@ fn load((chain, key): &Pem) -> Result<CertifiedKey, String> {
         .map_err(|error| format!("the key does not fit: {error}"))
 }
 
-pub(crate) fn acceptor(certificate: Certificate) -> Result<TlsAcceptor, rustls::Error> {
-    let mut config = ServerConfig::builder_with_provider(Arc::new(default_provider()))
-        .with_safe_default_protocol_versions()?
+pub(crate) fn acceptor(certificate: Certificate, policy: &TlsPolicy) -> Result<TlsAcceptor, rustls::Error> {
+    let mut config = ServerConfig::builder_with_provider(Arc::new(policy.provider()))
+        .with_protocol_versions(policy.versions())?
         .with_no_client_auth()
         .with_cert_resolver(certificate.current);
     config.alpn_protocols = vec![b"http/1.1".to_vec()];

@@ -3,6 +3,7 @@
 //! Either back end keeps one [`World`] up to date and carries out [`Write`]s, so that the controller and the
 //! server cannot tell which they run on.
 
+pub mod bootstrap;
 mod cache;
 pub mod cluster;
 pub mod directory;
@@ -10,7 +11,7 @@ pub mod directory;
 use std::sync::Arc;
 
 use futures::future::BoxFuture;
-use kindling_schemas::world::Affected;
+use kindling_schemas::world::{Affected, Change, Join, PoolAccess};
 use kindling_schemas::{World, Write};
 use parking_lot::RwLockReadGuard;
 use tokio::sync::mpsc;
@@ -43,7 +44,31 @@ pub struct Store {
     backend: Arc<dyn Backend>,
 }
 
+/// Holds nothing, and takes no writes.
+struct Empty;
+
+impl Backend for Empty {
+    fn write<'a>(&'a self, _: &'a Write) -> BoxFuture<'a, Result<(), WriteError>> {
+        Box::pin(async { Err(WriteError::Conflict) })
+    }
+
+    fn unready(&self) -> Option<String> {
+        None
+    }
+}
+
 impl Store {
+    /// For a server that has no machines of its own.
+    pub fn empty() -> Self {
+        let access = PoolAccess { namespaces: Default::default(), everywhere: false };
+        Self { cache: Arc::new(Cache::new(access)), backend: Arc::new(Empty) }
+    }
+
+    /// Sets the credentials with which the nodes of OpenShift's pools join their cluster.
+    pub fn set_join(&self, join: Join) {
+        self.cache.apply(vec![Change::Join(join)], None);
+    }
+
     /// Changes wait while the guard lives, so take what is needed and let it go.
     pub fn world(&self) -> RwLockReadGuard<'_, World> {
         self.cache.world()

@@ -1,57 +1,276 @@
-//! `kindling mcs`
+//! `kindling mcs`, which is also what runs under the name `machine-config-server`.
 
-use std::net::SocketAddr;
-use std::path::PathBuf;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::Duration;
 
-use kindling_mcs::{CertificateSource, Options, Server};
+use anyhow::Context;
+use clap::{Arg, ArgAction};
+use kindling_mcs::{AnonymousPools, CertificateSource, Options, Server, TlsPolicy};
 use kindling_schemas::kinds::Kind;
+use kindling_schemas::world::Join;
+use kindling_store::Store;
+use kindling_store::bootstrap::BootstrapFolder;
 
 use super::Outcome;
-use crate::cluster::ClusterArgs;
+use crate::cluster::{ClusterArgs, Role};
 use crate::daemon::{self, DaemonArgs};
+use crate::output::{self, Usage};
 
-#[derive(clap::Subcommand)]
-pub(crate) enum Command {
-    /// Serve from a cluster
-    Start(StartArgs),
-}
+pub(crate) const OPENSHIFT_NAME: &str = "machine-config-server";
 
-#[derive(clap::Args)]
-pub(crate) struct StartArgs {
-    /// Where to listen for TLS
-    #[arg(long, env = "KINDLING_LISTEN", default_value = "0.0.0.0:8443", value_name = "ADDR:PORT")]
-    listen: SocketAddr,
-    /// The serving certificate and its chain, in place of a Secret. It is read again when it changes
-    #[arg(long, env = "KINDLING_CERT", value_name = "FILE", requires = "key", conflicts_with = "tls_secret")]
-    cert: Option<PathBuf>,
-    /// The key of --cert
-    #[arg(long, env = "KINDLING_KEY", value_name = "FILE", requires = "cert")]
-    key: Option<PathBuf>,
-    /// Serve /config/POOL to anyone who can reach the port, with no token
-    #[arg(long, env = "KINDLING_ANONYMOUS_POOLS")]
-    anonymous_pools: bool,
+/// Serves Ignition configs, in place of OpenShift's machine-config-server.
+#[derive(clap::Parser)]
+#[command(name = OPENSHIFT_NAME, version, max_term_width = 110, args = klog_flags())]
+pub(crate) struct Args {
+    #[command(subcommand)]
+    command: Command,
     #[command(flatten)]
-    cluster: ClusterArgs,
+    network: Network,
     #[command(flatten)]
     daemon: DaemonArgs,
 }
 
-pub(crate) fn run(Command::Start(args): Command) -> Outcome {
-    let (certificate, single) = match args.cert.zip(args.key) {
-        Some((certificate, key)) => (CertificateSource::Files { certificate, key }, None),
-        None => {
-            let secret = args.cluster.serving_secret();
-            (CertificateSource::Secret(secret.clone()), Some((Kind::Secret, secret)))
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Serve from a cluster
+    Start(Start),
+    /// Serve the control plane from the folder of OpenShift's bootstrap node
+    Bootstrap(Bootstrap),
+    /// Print the version
+    Version,
+}
+
+#[derive(clap::Args)]
+struct Network {
+    /// Where to listen for TLS. Default: all addresses, port 8443, or 22623 as machine-config-server
+    #[arg(long, global = true, env = "KINDLING_LISTEN", value_name = "ADDR:PORT")]
+    listen: Option<SocketAddr>,
+    /// The port for TLS, in place of that of --listen
+    #[arg(long, global = true, env = "KINDLING_SECURE_PORT", value_name = "PORT")]
+    secure_port: Option<u16>,
+    /// A port for plain HTTP, which never serves /boot. Default: none, or 22624 as machine-config-server
+    #[arg(long, global = true, env = "KINDLING_INSECURE_PORT", value_name = "PORT")]
+    insecure_port: Option<u16>,
+    /// The serving certificate and its chain, in place of a Secret. It is read again when it changes
+    #[arg(long, global = true, env = "KINDLING_CERT", value_name = "FILE")]
+    cert: Option<PathBuf>,
+    /// The key of --cert
+    #[arg(long, global = true, env = "KINDLING_KEY", value_name = "FILE")]
+    key: Option<PathBuf>,
+    /// The TLS 1.2 ciphers to offer, by their IANA names
+    #[arg(
+        long,
+        global = true,
+        env = "KINDLING_TLS_CIPHER_SUITES",
+        value_delimiter = ',',
+        value_name = "NAMES"
+    )]
+    tls_cipher_suites: Vec<String>,
+    /// VersionTLS12 or VersionTLS13
+    #[arg(
+        long,
+        global = true,
+        env = "KINDLING_TLS_MIN_VERSION",
+        default_value = "VersionTLS12",
+        value_name = "VERSION"
+    )]
+    tls_min_version: String,
+}
+
+#[derive(clap::Args)]
+struct Start {
+    /// Serve /config/POOL to anyone who can reach the port, with no token. Always on as machine-config-server
+    #[arg(long, env = "KINDLING_ANONYMOUS_POOLS")]
+    anonymous_pools: bool,
+    /// The API server for the kubeconfig of OpenShift nodes. Default: the ControllerConfig's
+    #[arg(long, env = "KINDLING_APISERVER_URL", value_name = "URL")]
+    apiserver_url: Option<String>,
+    /// The token and ca.crt for that kubeconfig. Without this folder, they come from OpenShift's Secret
+    #[arg(
+        long,
+        env = "KINDLING_BOOTSTRAP_TOKEN_DIR",
+        default_value = "/etc/mcs/bootstrap-token",
+        value_name = "DIR"
+    )]
+    bootstrap_token_dir: PathBuf,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+}
+
+#[derive(clap::Args)]
+struct Bootstrap {
+    /// The folder that `machine-config-controller bootstrap` wrote
+    #[arg(long, env = "KINDLING_SERVER_BASEDIR", default_value = "/etc/mcs/bootstrap", value_name = "DIR")]
+    server_basedir: PathBuf,
+    /// The kubeconfig to give to nodes
+    #[arg(
+        long,
+        env = "KINDLING_BOOTSTRAP_KUBECONFIG",
+        default_value = "/etc/kubernetes/kubeconfig",
+        value_name = "FILE"
+    )]
+    bootstrap_kubeconfig: PathBuf,
+    /// A registry's CA, as a file under the folder. Repeatable
+    #[arg(long, env = "KINDLING_BOOTSTRAP_CERTS", value_name = "REGISTRY=FILE", value_parser = registry_ca)]
+    bootstrap_certs: Vec<(String, PathBuf)>,
+    /// Always on here
+    #[arg(long, hide = true)]
+    anonymous_pools: bool,
+}
+
+/// OpenShift passes these. They are taken, and change nothing.
+fn klog_flags() -> Vec<Arg> {
+    let hidden =
+        |name: &'static str| Arg::new(name).long(name).global(true).hide(true).action(ArgAction::Append);
+    let values = [
+        "payload-version",
+        "vmodule",
+        "stderrthreshold",
+        "log_dir",
+        "log_file",
+        "log_file_max_size",
+        "log_backtrace_at",
+    ];
+    let switches = [
+        "logtostderr",
+        "alsologtostderr",
+        "add_dir_header",
+        "skip_headers",
+        "skip_log_headers",
+        "one_output",
+    ];
+    let switch = |name| hidden(name).num_args(0..=1).require_equals(true);
+    values.map(hidden).into_iter().chain(switches.map(switch)).chain([hidden("v").short('v')]).collect()
+}
+
+fn registry_ca(text: &str) -> Result<(String, PathBuf), &'static str> {
+    let parts = text.split_once('=').filter(|(registry, file)| !registry.is_empty() && !file.is_empty());
+    parts
+        .map(|(registry, file)| (registry.into(), file.trim_start_matches('/').into()))
+        .ok_or("write it as REGISTRY=FILE")
+}
+
+impl Network {
+    /// The addresses for TLS and for plain HTTP.
+    fn addresses(&self, drop_in: bool) -> (SocketAddr, Option<SocketAddr>) {
+        let everywhere = || {
+            let has_ipv6 = std::net::UdpSocket::bind((Ipv6Addr::UNSPECIFIED, 0)).is_ok();
+            if has_ipv6 { IpAddr::from(Ipv6Addr::UNSPECIFIED) } else { Ipv4Addr::UNSPECIFIED.into() }
+        };
+        let ip = self.listen.map_or_else(everywhere, |address| address.ip());
+        let port = self.secure_port.or(self.listen.map(|address| address.port()));
+        let plain = self.insecure_port.or(drop_in.then_some(22624));
+        ((ip, port.unwrap_or(if drop_in { 22623 } else { 8443 })).into(), plain.map(|port| (ip, port).into()))
+    }
+
+    fn files(&self) -> CertificateSource {
+        CertificateSource::Files {
+            certificate: self.cert.clone().unwrap_or("/etc/ssl/mcs/tls.crt".into()),
+            key: self.key.clone().unwrap_or("/etc/ssl/mcs/tls.key".into()),
         }
-    };
-    daemon::run(&args.daemon, async |stop| {
-        let server = Server::bind(Options {
-            listen: args.listen,
-            certificate,
-            anonymous_pools: args.anonymous_pools,
-        })?;
-        let store = args.cluster.watch(&[], single.as_slice()).await?;
+    }
+}
+
+/// `drop_in` brings the defaults of OpenShift's server.
+pub(crate) fn run(Args { command, network, daemon }: Args, drop_in: bool) -> Outcome {
+    let (listen, plain_listen) = network.addresses(drop_in);
+    let bind = |certificate, tls, pools| {
+        let server = Server::bind(Options { listen, plain_listen, certificate, tls, pools })?;
         tracing::info!("listening on https://{}", server.address());
-        Ok(server.run(store, stop).await?)
-    })
+        anyhow::Ok(server)
+    };
+    match command {
+        Command::Version => {
+            output::data(concat!("kindling ", env!("CARGO_PKG_VERSION"), "\n"))?;
+            Ok(ExitCode::SUCCESS)
+        }
+        Command::Bootstrap(args) => daemon::run(&daemon, async |stop| {
+            let kubeconfig = args.bootstrap_kubeconfig;
+            std::fs::metadata(&kubeconfig).ok().with_context(|| {
+                format!("--bootstrap-kubeconfig: {} does not exist", kubeconfig.display())
+            })?;
+            let folder =
+                BootstrapFolder { base: args.server_basedir, kubeconfig, registry_cas: args.bootstrap_certs };
+            let tls = TlsPolicy::of_profile(&folder.tls_profile()?);
+            Ok(bind(network.files(), tls, AnonymousPools::Bootstrap(folder))?
+                .run(Store::empty(), stop)
+                .await?)
+        }),
+        Command::Start(args) => {
+            let from_files = network.cert.is_some() || network.key.is_some();
+            if from_files
+                && (args.cluster.tls_secret.is_some()
+                    || !drop_in && network.cert.is_some() != network.key.is_some())
+            {
+                return Err(Usage("give both --cert and --key, or --tls-secret".into()).into());
+            }
+            let secret = (!from_files && (!drop_in || args.cluster.tls_secret.is_some()))
+                .then(|| args.cluster.serving_secret());
+            daemon::run(&daemon, async |stop| {
+                let certificate = secret.clone().map_or_else(|| network.files(), CertificateSource::Secret);
+                let tls = TlsPolicy::new(&network.tls_cipher_suites, &network.tls_min_version);
+                let pools = if drop_in || args.anonymous_pools {
+                    AnonymousPools::FromStore
+                } else {
+                    AnonymousPools::Off
+                };
+                let server = bind(certificate, tls, pools)?;
+                let single = secret.map(|secret| (Kind::Secret, secret));
+                let api_server_url = args.apiserver_url.filter(|url| !url.is_empty());
+                let read = move || Join::Cluster {
+                    api_server_url: api_server_url.clone(),
+                    mounted: mounted_token(&args.bootstrap_token_dir),
+                };
+                let join = read();
+                let store =
+                    args.cluster.watch(Role::Server { drop_in, join: &join }, single.as_slice()).await?;
+                tokio::spawn(follow_token(store.clone(), join, read));
+                Ok(server.run(store, stop).await?)
+            })
+        }
+    }
+}
+
+fn mounted_token(folder: &Path) -> Option<(Vec<u8>, Vec<u8>)> {
+    Some((
+        std::fs::read(folder.join("token")).ok()?,
+        std::fs::read(folder.join("ca.crt")).unwrap_or_default(),
+    ))
+}
+
+/// The kubelet replaces a mounted token while the pod runs.
+async fn follow_token(store: Store, mut known: Join, read: impl Fn() -> Join) {
+    loop {
+        tokio::time::sleep(Duration::from_millis(500)).await;
+        let join = read();
+        if join != known {
+            store.set_join(join.clone());
+            known = join;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::Parser;
+
+    use super::*;
+
+    fn ports(line: &str, drop_in: bool) -> (u16, Option<u16>) {
+        let (secure, plain) = Args::try_parse_from(line.split(' ')).unwrap().network.addresses(drop_in);
+        assert!(secure.ip().is_unspecified());
+        (secure.port(), plain.map(|address| address.port()))
+    }
+
+    #[test]
+    fn only_openshifts_name_brings_openshifts_ports() {
+        assert_eq!(ports("x start", true), (22623, Some(22624)));
+        assert_eq!(ports("x start", false), (8443, None));
+        assert_eq!(
+            ports("x --v=2 --secure-port 1 bootstrap --logtostderr --insecure-port=2", false),
+            (1, Some(2))
+        );
+    }
 }

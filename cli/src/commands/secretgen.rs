@@ -7,7 +7,7 @@ use kindling_schemas::{Key, names};
 use kindling_secretgen::{CaSource, Options, ServerUrl};
 
 use super::Outcome;
-use crate::cluster::ClusterArgs;
+use crate::cluster::{ClusterArgs, Role};
 use crate::daemon::{self, DaemonArgs};
 
 #[derive(clap::Args)]
@@ -46,7 +46,7 @@ pub(crate) fn run(args: Args) -> Outcome {
         single.push((Kind::Secret, Key::new(&options.system_namespace, names::CA)));
     }
     daemon::run(&args.daemon, async |stop| {
-        let store = args.cluster.watch(&[Kind::Secret, Kind::Machine], &single).await?;
+        let store = args.cluster.watch(Role::Controller, &single).await?;
         tracing::info!("writing pointers to {}", options.url);
         kindling_secretgen::run(store, options, stop).await;
         Ok(())

@@ -4,8 +4,9 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use kindling_mcs::{CertificateSource, Server};
+use kindling_mcs::{AnonymousPools, CertificateSource, Server, TlsPolicy};
 use kindling_schemas::kinds::{BootConfig, Object};
+use kindling_schemas::world::Join;
 use kindling_schemas::{Key, World, names};
 use kindling_secretgen::ServerUrl;
 use kindling_store::{Store, directory};
@@ -50,10 +51,13 @@ pub(crate) fn run(args: Args) -> Outcome {
     let serving_secret = Key::new(names::SYSTEM_NAMESPACE, names::SERVING_SECRET);
     daemon::run(&args.daemon, async |stop| {
         let store = directory::open(&args.dir, &state)?;
+        store.set_join(Join::Cluster { api_server_url: None, mounted: None });
         let server = Server::bind(kindling_mcs::Options {
             listen: args.listen,
             certificate: CertificateSource::Secret(serving_secret.clone()),
-            anonymous_pools: args.anonymous_pools,
+            plain_listen: None,
+            tls: TlsPolicy::default(),
+            pools: if args.anonymous_pools { AnonymousPools::FromStore } else { AnonymousPools::Off },
         })?;
         let url = args.url.map_or_else(|| format!("https://{}", server.address()).parse(), Ok)?;
         let options = kindling_secretgen::Options {

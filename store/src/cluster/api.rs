@@ -27,6 +27,8 @@ pub(super) enum ApiError {
     #[error("the object has changed")]
     Conflict,
     #[error("{0}")]
+    Forbidden(String),
+    #[error("{0}")]
     Refused(String),
     #[error("{0}")]
     Other(String),
@@ -37,6 +39,7 @@ impl From<kube::Error> for ApiError {
         match error {
             kube::Error::Api(status) if status.code == 404 => Self::NotFound(status.message),
             kube::Error::Api(status) if status.code == 409 => Self::Conflict,
+            kube::Error::Api(status) if status.code == 403 => Self::Forbidden(status.message),
             kube::Error::Api(status) => Self::Refused(status.message),
             other => {
                 let mut cause: &dyn Error = &other;

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::BoxFuture;
-use kindling_schemas::world::PoolAccess;
+use kindling_schemas::world::{Change, Join, PoolAccess};
 use kindling_schemas::{Op, Write};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 
@@ -50,8 +50,15 @@ impl Cluster {
 
     /// Starts to follow the scopes. The store is not ready until all have been read, nor once any has gone
     /// unconfirmed for `max_staleness`.
-    pub fn watch(&self, scopes: Vec<Scope>, access: PoolAccess, max_staleness: Duration) -> Store {
+    pub fn watch(
+        &self,
+        scopes: Vec<Scope>,
+        access: PoolAccess,
+        join: Join,
+        max_staleness: Duration,
+    ) -> Store {
         let cache = Arc::new(Cache::new(access));
+        cache.apply(vec![Change::Join(join)], None);
         let feed = Arc::new(Feed::new(cache.clone(), scopes.clone(), max_staleness));
         for (id, scope) in scopes.into_iter().enumerate() {
             tokio::spawn(watch::follow(self.api.clone(), feed.clone(), id, scope, max_staleness));

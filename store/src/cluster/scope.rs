@@ -1,9 +1,10 @@
 //! The objects that one watch covers.
 
 use std::fmt;
+use std::sync::Arc;
 
-use kindling_schemas::Key;
-use kindling_schemas::kinds::{Kind, Stored};
+use kindling_schemas::kinds::{AnyObject, BootProfile, Kind, Object, Stored};
+use kindling_schemas::{Diagnostic, Digest, Key, Meta};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Scope {
@@ -11,6 +12,7 @@ pub struct Scope {
     /// Empty for a cluster-scoped kind.
     pub(super) namespace: String,
     pub(super) name: Option<String>,
+    pub(super) may_be_denied: bool,
 }
 
 impl Scope {
@@ -19,6 +21,7 @@ impl Scope {
             kind,
             namespace: if kind.is_namespaced() { namespace.into() } else { String::new() },
             name: None,
+            may_be_denied: false,
         }
     }
 
@@ -27,9 +30,29 @@ impl Scope {
         Self { name: Some(key.name.to_string()), ..Self::all(kind, &key.namespace) }
     }
 
+    /// The store does without this scope for as long as it has never been allowed to read it.
+    #[must_use]
+    pub fn if_allowed(self) -> Self {
+        Self { may_be_denied: true, ..self }
+    }
+
+    /// What stands for the objects of a scope that cannot be read. An unseen profile may be a layer of any
+    /// machine of its namespace, so a broken one holds them all.
+    pub(super) fn stand_ins(&self, why: &str) -> Vec<AnyObject> {
+        if self.kind != Kind::BootProfile {
+            return Vec::new();
+        }
+        let problem =
+            Diagnostic::error("ProfilesUnreadable", "", why, format!("let Kindling list and watch {self}"));
+        let meta = Meta { key: Key::new(&self.namespace, "*"), ..Meta::default() };
+        let (body, digest) = (BootProfile::default(), Digest::of(&problem));
+        vec![Arc::new(Object { kind: self.kind, meta, body, problems: vec![problem], digest })]
+    }
+
     /// Other projects' kinds may be missing, and are picked up when they appear.
     pub(super) fn is_optional(&self) -> bool {
-        !matches!(self.kind, Kind::BootConfig | Kind::BootProfile | Kind::Secret | Kind::ConfigMap)
+        self.may_be_denied
+            || !matches!(self.kind, Kind::BootConfig | Kind::BootProfile | Kind::Secret | Kind::ConfigMap)
     }
 
     pub(super) fn contains(&self, object: &dyn Stored) -> bool {

@@ -67,10 +67,16 @@ pub(super) async fn follow(api: Api, feed: Arc<Feed>, id: usize, scope: Scope, m
     let seconds = u32::try_from((max_staleness.as_secs() / 3).clamp(1, 60)).unwrap_or(60);
     let watch = Watch { api, feed, id, scope };
     let (feed, scope) = (&watch.feed, &watch.scope);
-    let mut absent = false;
+    let (mut absent, mut ever_read) = (false, false);
     loop {
-        let error = match watch.list().await {
+        let listed = watch.list().await.map_err(|error| match error {
+            // An API server that is starting denies what it will allow, and what was read must outlast that.
+            ApiError::Forbidden(why) if scope.may_be_denied && !ever_read => ApiError::NotFound(why),
+            other => other,
+        });
+        let error = match listed {
             Ok(version) => {
+                ever_read = true;
                 if std::mem::take(&mut absent) {
                     info!("the cluster now has {scope}");
                 }
@@ -82,11 +88,11 @@ pub(super) async fn follow(api: Api, feed: Arc<Feed>, id: usize, scope: Scope, m
                     Err(error) => error.to_string(),
                 }
             }
-            Err(ApiError::NotFound(_)) if scope.is_optional() => {
+            Err(ApiError::NotFound(why)) if scope.is_optional() => {
                 if !std::mem::replace(&mut absent, true) {
-                    debug!("the cluster has no {scope}");
+                    debug!("doing without {scope}: {why}");
                 }
-                feed.listed(id, scope, Vec::new(), 0);
+                feed.listed(id, scope, scope.stand_ins(&why), 0);
                 tokio::time::sleep(PROBE.min(max_staleness / 3)).await;
                 continue;
             }

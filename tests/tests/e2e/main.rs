@@ -3,6 +3,7 @@
 mod certificates;
 mod cluster;
 mod commands;
+mod drop_in;
 mod explain;
 mod harness;
 mod kubectl;

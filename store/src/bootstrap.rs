@@ -1,0 +1,99 @@
+//! The folder that OpenShift's bootstrap node serves its control plane from.
+
+use std::collections::BTreeSet;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use kindling_schemas::kinds::Kind;
+use kindling_schemas::world::{Change, Join, PoolAccess, PoolInputs};
+use kindling_schemas::{World, manifest, names};
+use serde_json::Value;
+
+#[derive(Debug, thiserror::Error)]
+pub enum BootstrapError {
+    /// The pool or its rendered config.
+    #[error("{} does not exist", .0.display())]
+    NotFound(PathBuf),
+    #[error("{0}")]
+    Unavailable(String),
+}
+
+#[derive(Clone, Debug)]
+pub struct BootstrapFolder {
+    pub base: PathBuf,
+    pub kubeconfig: PathBuf,
+    /// Each registry, and the file under `base` with its CA.
+    pub registry_cas: Vec<(String, PathBuf)>,
+}
+
+impl BootstrapFolder {
+    /// Reads the files anew, since the installer may still be writing them.
+    pub fn pool(&self, name: &str) -> Result<Arc<PoolInputs>, BootstrapError> {
+        // Early workers must keep retrying until the cluster's own server takes over.
+        if !matches!(name, "master" | "arbiter") {
+            return Err(BootstrapError::Unavailable(
+                "the bootstrap node serves only master and arbiter".into(),
+            ));
+        }
+        let mut pool = self.object(&format!("machine-pools/{name}.yaml"))?;
+        let rendered = pool["status"]["configuration"]["name"].as_str().unwrap_or_default().to_owned();
+        let file = format!("machine-configs/{rendered}.yaml");
+        if !names::is_object_name(&rendered) {
+            return Err(BootstrapError::NotFound(self.base.join("machine-configs")));
+        }
+        let mut config = self.object(&file)?;
+        let mut controller =
+            self.object("controller-config/machine-config-controller.yaml").map_err(required)?;
+        // The files' names decide, whatever the objects call themselves.
+        for (object, name) in
+            [(&mut pool, name), (&mut config, &rendered), (&mut controller, "machine-config-controller")]
+        {
+            if !object["metadata"].is_object() {
+                object["metadata"] = Value::Null;
+            }
+            object["metadata"]["name"] = name.into();
+        }
+        let ca = |(registry, file): &(String, PathBuf)| Ok((registry.clone(), read(&self.base.join(file))?));
+        let join = Join::Bootstrap {
+            kubeconfig: read(&self.kubeconfig).map_err(required)?,
+            registry_cas: self.registry_cas.iter().map(ca).collect::<Result<_, _>>().map_err(required)?,
+        };
+        let mut world = World::new(PoolAccess { namespaces: BTreeSet::new(), everywhere: false });
+        let objects =
+            [(Kind::Pool, pool), (Kind::MachineConfig, config), (Kind::ControllerConfig, controller)];
+        world.apply(
+            objects.iter().map(|(kind, object)| Change::Put(kind.decode(object))).chain([Change::Join(join)]),
+        );
+        world.pool(name).map_err(|error| BootstrapError::Unavailable(error.to_string()))
+    }
+
+    /// `spec.tlsSecurityProfile` of the cluster's APIServer object, or null.
+    pub fn tls_profile(&self) -> Result<Value, BootstrapError> {
+        match self.object("api-server/api-server.yaml") {
+            Err(BootstrapError::NotFound(_)) => Ok(Value::Null),
+            object => Ok(object?["spec"]["tlsSecurityProfile"].clone()),
+        }
+    }
+
+    fn object(&self, file: &str) -> Result<Value, BootstrapError> {
+        let path = self.base.join(file);
+        let object =
+            manifest::documents(&read(&path)?).ok().and_then(|all| all.into_iter().find(Value::is_object));
+        let path = path.display();
+        object.ok_or_else(|| {
+            BootstrapError::Unavailable(format!("{path} holds no object; run `kindling check` on it"))
+        })
+    }
+}
+
+fn read(path: &Path) -> Result<Vec<u8>, BootstrapError> {
+    std::fs::read(path).map_err(|error| match error.kind() {
+        ErrorKind::NotFound => BootstrapError::NotFound(path.into()),
+        _ => BootstrapError::Unavailable(format!("{}: {error}", path.display())),
+    })
+}
+
+fn required(error: BootstrapError) -> BootstrapError {
+    BootstrapError::Unavailable(error.to_string())
+}
