@@ -1,7 +1,9 @@
 //! Merging one layer over another, with the two corrections that a first boot needs.
 
+use std::collections::HashMap;
+
 use kindling_schemas::Diagnostic;
-use kindling_schemas::ignition::types::{File, Unit};
+use kindling_schemas::ignition::types::{File, Resource, Unit};
 use kindling_schemas::ignition::{self, Config, Spec};
 use serde_json::Value;
 
@@ -31,7 +33,7 @@ pub(crate) fn read(
     origins: &mut Origins,
     problems: &mut Vec<Diagnostic>,
 ) -> Option<Config> {
-    let parsed = ignition::parse(value);
+    let parsed = ignition::parse_and_inspect(value);
     problems.extend(parsed.diagnostics.into_iter().map(|problem| problem.under(field).of(object)));
     let config = parsed.config?;
     // Lifting spec 2 moves entries about.
@@ -39,18 +41,46 @@ pub(crate) fn read(
     Some(config)
 }
 
-/// Ignition's merge, except that plain contents do not inherit `gzip` from the contents that they replace.
-pub(crate) fn overlay(parent: Config, mut child: Config) -> Config {
-    for contents in files_mut(&mut child).iter_mut().filter_map(|file| file.contents.as_mut()) {
-        if contents.source.is_some() {
-            contents.compression.get_or_insert_default();
+/// Ignition's merge, except that new contents do not inherit what describes the contents that they replace.
+pub(crate) fn overlay(mut parent: Config, mut child: Config) -> Config {
+    let mut replacements: HashMap<_, _> = payloads(&mut child).collect();
+    for (key, old) in payloads(&mut parent) {
+        if let Some(new) = replacements.get_mut(&key) {
+            disinherit(old, new);
         }
     }
     let mut merged = ignition::merge(parent, child);
-    for contents in files_mut(&mut merged).iter_mut().filter_map(|file| file.contents.as_mut()) {
+    for (_, contents) in payloads(&mut merged) {
         contents.compression.take_if(|compression| compression.is_empty());
     }
     merged
+}
+
+/// The contents of files and the keys of LUKS volumes, by what they are merged on.
+fn payloads(config: &mut Config) -> impl Iterator<Item = ((&'static str, &str), &mut Resource)> {
+    config.storage.iter_mut().flat_map(|storage| {
+        let (files, volumes) = (storage.files.iter_mut().flatten(), storage.luks.iter_mut().flatten());
+        let contents = files.filter_map(|file| Some((("file", &*file.path), file.contents.as_mut()?)));
+        contents.chain(volumes.filter_map(|luks| Some((("luks", &*luks.name), luks.key_file.as_mut()?))))
+    })
+}
+
+fn disinherit(old: &mut Resource, new: &mut Resource) {
+    let inline = |resource: &Resource| resource.source.as_deref().is_some_and(|url| url.starts_with("data:"));
+    if new.source.is_none() {
+        // The old bytes stay, and their own layer was checked for how they are packed.
+        if inline(old) {
+            new.compression = None;
+        }
+        return;
+    }
+    old.compression = None;
+    // One URL in place of another may be a mirror, which must not go unverified.
+    if (inline(old) || inline(new))
+        && let Some(verification) = &mut old.verification
+    {
+        verification.hash.take_if(|hash| !ignition::matches_hash(new, hash));
+    }
 }
 
 /// Without `overwrite`, Ignition ends the boot at the first file that the image already has.

@@ -73,23 +73,9 @@ fn merging_gives_upstreams_result() {
 #[test]
 fn lowering_gives_upstreams_result() {
     vectors::check_all("downgrade.jsonl", |case| {
-        // Read as 3.6, which has the fields of 3.5, so that special mode bits reach the lowering.
-        let mut input = case["config"].clone();
-        input["ignition"]["version"] = Spec::LATEST.as_str().into();
-        let spec: Spec = case["spec"].as_str().unwrap().parse().unwrap();
-        let parsed = ignition::parse(&input);
-        let got = parsed.config.ok_or(parsed.diagnostics).and_then(|config| ignition::lower(&config, spec));
-        match got {
-            // Upstream writes these bits into spec 3.4, where Ignition then drops them.
-            Err(problems)
-                if spec >= Spec::V3_4 && problems.iter().all(|problem| problem.field.ends_with(".mode")) =>
-            {
-                let mut kept = ignition::lower(&lifted(&input)?, Spec::LATEST).unwrap();
-                kept["ignition"]["version"] = spec.as_str().into();
-                same(Ok(kept), &case["served"])
-            }
-            got => same(got, &case["served"]),
-        }
+        let (got, problems) =
+            ignition::translate(&case["config"], case["spec"].as_str().unwrap().parse().unwrap());
+        same(got.ok_or(problems), &case["served"])
     });
 }
 

@@ -4,7 +4,11 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use kindling_schemas::ignition;
+use kindling_schemas::Diagnostic;
+use kindling_schemas::ignition::{self, Spec};
+use kindling_schemas::kinds::Kind;
+use kindling_store::directory::{Folder, Location};
+use serde_json::{Value, json};
 
 use super::Outcome;
 use crate::input;
@@ -15,17 +19,64 @@ pub(crate) struct Args {
     /// Folders, manifests or Ignition files; - is standard input
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
+    /// Also report what a boot image of this Ignition spec could not take
+    #[arg(long, value_name = "X.Y.Z")]
+    spec: Option<Spec>,
+    /// How to print the problems
+    #[arg(short, long, visible_alias = "format", value_name = "FORMAT", default_value = "text")]
+    output: Format,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
 }
 
 pub(crate) fn run(args: &Args) -> Outcome {
     let folder = input::read(&args.paths);
-    let mut problems: BTreeSet<_> = kindling_render::check(&folder.world);
-    for file in &folder.ignition_files {
-        problems
-            .extend(ignition::parse(&file.value).diagnostics.into_iter().map(|p| p.of(file.path.display())));
-    }
-    output::data(problems.iter().map(|problem| input::describe(&folder, problem)).collect::<String>())?;
-    let errors = problems.iter().filter(|problem| problem.is_error()).count();
-    output::note(format_args!("{}, {}", count(errors, "error"), count(problems.len() - errors, "warning")));
+    let mut problems: Vec<_> = problems(args, &folder).into_iter().map(|p| (folder.locate(&p), p)).collect();
+    problems.sort();
+    let errors = problems.iter().filter(|(_, problem)| problem.is_error()).count();
+    let warnings = problems.len() - errors;
+    output::data(match args.output {
+        Format::Text => problems.iter().map(|(_, problem)| input::describe(&folder, problem)).collect(),
+        Format::Json => {
+            let problems: Vec<_> = problems.iter().map(|(place, p)| to_json(place.as_ref(), p)).collect();
+            format!("{:#}\n", json!({"errors": errors, "warnings": warnings, "problems": problems}))
+        }
+    })?;
+    output::note(format_args!("{}, {}", count(errors, "error"), count(warnings, "warning")));
     Ok(if errors == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn problems(args: &Args, folder: &Folder) -> BTreeSet<Diagnostic> {
+    let mut problems = kindling_render::check(&folder.world, args.spec);
+    for file in &folder.ignition_files {
+        let (_, found) = ignition::translate(&file.value, args.spec.unwrap_or(Spec::LATEST));
+        problems.extend(found.into_iter().map(|problem| problem.of(file.path.display())));
+    }
+    let no_objects = Kind::ALL.iter().flat_map(|kind| folder.world.all_any(*kind)).next().is_none();
+    if problems.is_empty() && no_objects && folder.ignition_files.is_empty() {
+        let message =
+            "there is nothing to check: no Ignition config, and no object of a kind that Kindling reads";
+        let mend = "name a manifest, an Ignition file, or a folder of .yaml, .yml, .json or .ign files";
+        let error = Diagnostic::error("NothingToCheck", "", message, mend);
+        problems.extend(args.paths.iter().map(|path| error.clone().of(path.display())));
+    }
+    problems
+}
+
+fn to_json(place: Option<&Location>, problem: &Diagnostic) -> Value {
+    json!({
+        "file": place.map(|place| place.file.to_string_lossy()),
+        "line": place.map(|place| place.line),
+        "column": place.map(|place| place.column),
+        "severity": problem.severity,
+        "reason": problem.reason,
+        "object": problem.object,
+        "field": problem.field,
+        "message": problem.message,
+        "mend": problem.mend,
+    })
 }

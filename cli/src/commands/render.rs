@@ -67,10 +67,7 @@ fn layers(rendered: &Rendered, spec: Spec) -> Translation {
 }
 
 fn plain(file: &IgnitionFile, spec: Spec) -> Translation {
-    let parsed = ignition::parse(&file.value);
-    let mut problems = parsed.diagnostics;
-    let lowered =
-        parsed.config.and_then(|config| ignition::lower(&config, spec).map_err(|e| problems.extend(e)).ok());
+    let (lowered, problems) = ignition::translate(&file.value, spec);
     let problems = problems.into_iter().map(|problem| problem.of(file.path.display()));
     (lowered.map(|value| value.to_string().into()), problems.collect())
 }

@@ -10,7 +10,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_e
 use super::types::{File, Resource};
 use crate::Diagnostic;
 
-const MAX_DECOMPRESSED_MIB: u64 = 64;
+pub(super) const MAX_DECOMPRESSED_MIB: u64 = 64;
 const BASE64: GeneralPurpose =
     GeneralPurpose::new(&alphabet::STANDARD, PAD.with_decode_allow_trailing_bits(true));
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
@@ -44,14 +44,7 @@ pub fn file(path: &str, mode: i64, contents: &[u8]) -> File {
 /// The bytes of a `data:` source, decompressed. `None` for a remote or absent source.
 /// The field of a diagnostic is relative to the resource.
 pub fn decode(resource: &Resource) -> Result<Option<Vec<u8>>, Diagnostic> {
-    let Some(rest) = resource.source.as_deref().and_then(|source| source.strip_prefix("data:")) else {
-        return Ok(None);
-    };
-    let invalid = |(message, mend): Fault| Diagnostic::error("InvalidUrl", "source", message, mend);
-    let bytes = match payload(rest).map_err(invalid)? {
-        Payload::Base64(text) => BASE64.decode(text).map_err(|_| invalid(BAD_BASE64))?,
-        Payload::Escaped(text) => percent_decode_str(text).collect(),
-    };
+    let Some(bytes) = undecompressed(resource)? else { return Ok(None) };
     match resource.compression.as_deref() {
         Some("gzip") => gunzip(&bytes).map(Some),
         None | Some("") => Ok(Some(bytes)),
@@ -62,26 +55,38 @@ pub fn decode(resource: &Resource) -> Result<Option<Vec<u8>>, Diagnostic> {
     }
 }
 
-fn gunzip(bytes: &[u8]) -> Result<Vec<u8>, Diagnostic> {
-    let not_gzip = |_| {
-        let message = "the contents are marked gzip but are not a whole gzip stream";
-        Diagnostic::error(
-            "InvalidCompression",
-            "compression",
-            message,
-            "compress them, or remove compression",
-        )
+/// The bytes of a `data:` source as the URL holds them.
+pub(super) fn undecompressed(resource: &Resource) -> Result<Option<Vec<u8>>, Diagnostic> {
+    let Some(rest) = resource.source.as_deref().and_then(|source| source.strip_prefix("data:")) else {
+        return Ok(None);
     };
+    let invalid = |(message, mend): Fault| Diagnostic::error("InvalidUrl", "source", message, mend);
+    Ok(Some(match payload(rest).map_err(invalid)? {
+        Payload::Base64(text) => BASE64.decode(text).map_err(|_| invalid(BAD_BASE64))?,
+        Payload::Escaped(text) => percent_decode_str(text).collect(),
+    }))
+}
+
+pub(super) fn not_gzip() -> Diagnostic {
+    let message = "the contents are marked gzip but are not a whole gzip stream";
+    Diagnostic::error("InvalidCompression", "compression", message, "compress them, or remove compression")
+}
+
+pub(super) fn too_large(what: &str, limit_mib: u64) -> Diagnostic {
+    let message = format!("{what} decompress to more than the limit of {limit_mib} MiB");
+    Diagnostic::error("TooLarge", "source", message, "serve the file from an https: URL")
+}
+
+fn gunzip(bytes: &[u8]) -> Result<Vec<u8>, Diagnostic> {
     // Measuring first costs a second pass, but a bomb is then refused with no memory spent on it.
     let limit = MAX_DECOMPRESSED_MIB << 20;
     let size =
-        io::copy(&mut MultiGzDecoder::new(bytes).take(limit + 1), &mut io::sink()).map_err(not_gzip)?;
+        io::copy(&mut MultiGzDecoder::new(bytes).take(limit + 1), &mut io::sink()).map_err(|_| not_gzip())?;
     if size > limit {
-        let message = format!("the contents decompress to more than the limit of {MAX_DECOMPRESSED_MIB} MiB");
-        return Err(Diagnostic::error("TooLarge", "source", message, "serve the file from an https: URL"));
+        return Err(too_large("the contents", MAX_DECOMPRESSED_MIB));
     }
     let mut plain = Vec::with_capacity(usize::try_from(size).unwrap_or(0));
-    MultiGzDecoder::new(bytes).read_to_end(&mut plain).map_err(not_gzip)?;
+    MultiGzDecoder::new(bytes).read_to_end(&mut plain).map_err(|_| not_gzip())?;
     Ok(plain)
 }
 

@@ -5,6 +5,7 @@
 
 mod at;
 mod data;
+mod inspect;
 mod json;
 mod lower;
 mod merge;
@@ -17,9 +18,10 @@ mod validate;
 
 pub use data::{data_url, decode, file};
 pub use ignition_config::v3_6 as types;
+pub use inspect::matches_hash;
 pub use lower::lower;
 pub use merge::merge;
-pub use parse::{Parsed, parse};
+pub use parse::{Parsed, parse, parse_and_inspect, translate};
 pub use spec::{Spec, UnknownSpec};
 pub use types::Config;
 pub use validate::validate;

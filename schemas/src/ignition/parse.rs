@@ -5,8 +5,10 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::at::quoted;
+use super::inspect::{PLACEHOLDERS, inspect};
+use super::lower::lower_with;
 use super::{Config, SPECIAL_MODE_BITS, Spec, schema, shape, spec2, validate};
-use crate::diagnostic::{Diagnostic, has_errors};
+use crate::diagnostic::{Diagnostic, Severity, has_errors};
 
 #[derive(Clone, Debug)]
 pub struct Parsed {
@@ -19,14 +21,55 @@ pub struct Parsed {
 
 /// Reads a config and checks it by the rules of the spec that it declares.
 pub fn parse(value: &Value) -> Parsed {
+    unlifted(value, false).lifted()
+}
+
+/// Goes further than Ignition's validation: it decodes payloads, and looks at modes and keyfiles.
+pub fn parse_and_inspect(value: &Value) -> Parsed {
+    unlifted(value, true).lifted()
+}
+
+/// Inspects one config and writes it for `spec`. There is no result if a diagnostic is an error.
+pub fn translate(value: &Value, spec: Spec) -> (Option<Value>, Vec<Diagnostic>) {
+    let Parsed { config, spec: declared, mut diagnostics } = unlifted(value, true);
+    // A plain file is served to nobody, so a stand-in value leaves it the verdict of ignition-validate.
+    for problem in diagnostics.iter_mut().filter(|problem| PLACEHOLDERS.contains(&problem.reason)) {
+        problem.severity = Severity::Warning;
+    }
+    let config = config.filter(|_| !has_errors(&diagnostics));
+    let Some((mut config, declared)) = config.zip(declared) else { return (None, diagnostics) };
+    // Specs 3.4 and 3.5 treat special mode bits alike, so between them the bits stay, as OpenShift has it.
+    let keep = matches!(declared, Spec::V3_4 | Spec::V3_5) && spec < Spec::V3_6;
+    if !keep {
+        clear_special_modes(&mut config, declared);
+    }
+    let lowered = lower_with(&lift(config, declared), spec, if keep { Spec::V3_4 } else { Spec::V3_6 });
+    (lowered.map_err(|errors| diagnostics.extend(errors)).ok(), diagnostics)
+}
+
+impl Parsed {
+    fn lifted(mut self) -> Self {
+        let valid = self.config.filter(|_| !has_errors(&self.diagnostics));
+        self.config = valid.zip(self.spec).map(|(mut config, spec)| {
+            clear_special_modes(&mut config, spec);
+            lift(config, spec)
+        });
+        self
+    }
+}
+
+/// Its config may have errors.
+fn unlifted(value: &Value, inspected: bool) -> Parsed {
     let (spec, version) = match declared_spec(value) {
         Ok(declared) => declared,
         Err(problem) => return Parsed { config: None, spec: None, diagnostics: vec![problem] },
     };
     let (config, mut diagnostics) =
         if spec == Spec::V2_2 { spec2::read(value, version) } else { read(value, spec) };
+    if inspected && let Some(config) = &config {
+        inspect(config, spec, &mut diagnostics);
+    }
     drop_echoes(&mut diagnostics);
-    let config = config.filter(|_| !has_errors(&diagnostics)).map(|config| lift(config, spec));
     Parsed { config, spec: Some(spec), diagnostics }
 }
 
@@ -87,14 +130,17 @@ fn drop_echoes(diagnostics: &mut Vec<Diagnostic>) {
     });
 }
 
-fn lift(mut config: Config, spec: Spec) -> Config {
-    config.ignition.version = Spec::LATEST.to_string();
-    let Some(storage) = &mut config.storage else { return config };
-    if spec < Spec::V3_6 {
+fn clear_special_modes(config: &mut Config, spec: Spec) {
+    if let Some(storage) = config.storage.as_mut().filter(|_| spec < Spec::V3_6) {
         let files = storage.files.iter_mut().flatten().map(|file| &mut file.mode);
         let directories = storage.directories.iter_mut().flatten().map(|directory| &mut directory.mode);
         files.chain(directories).flatten().for_each(|mode| *mode &= !SPECIAL_MODE_BITS);
     }
+}
+
+fn lift(mut config: Config, spec: Spec) -> Config {
+    config.ignition.version = Spec::LATEST.to_string();
+    let Some(storage) = &mut config.storage else { return config };
     // These cannot be absent before 3.3, so in a merge they override the parent even when left out.
     if spec < Spec::V3_3 {
         for link in storage.links.iter_mut().flatten() {

@@ -15,10 +15,15 @@ use crate::Diagnostic;
 /// What a file or unit becomes depends only on itself and on the config's filesystems, and order is
 /// kept, so entries may be lowered one at a time. In spec 2.2 a file with appends becomes several.
 pub fn lower(config: &Config, spec: Spec) -> Result<Value, Vec<Diagnostic>> {
+    lower_with(config, spec, Spec::V3_6)
+}
+
+/// `special_modes` is the oldest spec into which setuid, setgid and sticky bits may be written.
+pub(super) fn lower_with(config: &Config, spec: Spec, special_modes: Spec) -> Result<Value, Vec<Diagnostic>> {
     let mut value = serde_json::to_value(config).map_err(|error| {
         vec![Diagnostic::error(NOT_EXPRESSIBLE, "", error.to_string(), "report this as a bug")]
     })?;
-    let mut lowering = Lowering { spec, diagnostics: Vec::new() };
+    let mut lowering = Lowering { spec, special_modes, diagnostics: Vec::new() };
     if let Some(version) = value.pointer_mut("/ignition/version") {
         *version = spec.as_str().into();
     }
@@ -35,6 +40,7 @@ const NOT_EXPRESSIBLE: &str = "NotExpressible";
 
 struct Lowering {
     spec: Spec,
+    special_modes: Spec,
     diagnostics: Vec<Diagnostic>,
 }
 
@@ -67,7 +73,7 @@ impl Lowering {
             } else if field.name == "number" && *value == 0 {
                 *value = Value::Null;
             } else {
-                if let Some((what, since)) = newer_value(field.name, value) {
+                if let Some((what, since)) = newer_value(field.name, value, self.special_modes) {
                     self.require(since, &at, entry, what);
                 }
                 self.value(value, field.kind, &at, entry);
@@ -112,7 +118,7 @@ fn name_of(entry: &Value, kind: Kind) -> &str {
 }
 
 /// A value that came later than its field.
-fn newer_value(field: &str, value: &Value) -> Option<(&'static str, Spec)> {
+fn newer_value(field: &str, value: &Value, special_modes: Spec) -> Option<(&'static str, Spec)> {
     let text = value.as_str().unwrap_or_default();
     let starts =
         |prefix: &str| text.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix));
@@ -125,7 +131,7 @@ fn newer_value(field: &str, value: &Value) -> Option<(&'static str, Spec)> {
             Some(("a Clevis pin other than tpm2, tang or sss", Spec::V3_6))
         }
         "mode" if value.as_i64().is_some_and(|mode| mode & SPECIAL_MODE_BITS != 0) => {
-            Some(("a setuid, setgid or sticky bit", Spec::V3_6))
+            Some(("a setuid, setgid or sticky bit", special_modes))
         }
         _ => None,
     }

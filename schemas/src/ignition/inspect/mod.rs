@@ -1,0 +1,84 @@
+//! What Ignition's validation lets through, and a booting machine then trips over.
+
+mod keyfiles;
+mod modes;
+mod payloads;
+
+use std::collections::HashSet;
+
+use self::payloads::{Payloads, Role};
+use super::at::{At, quoted};
+use super::{Config, Spec};
+use crate::Diagnostic;
+
+pub(super) use self::payloads::PLACEHOLDERS;
+pub use self::payloads::matches_hash;
+
+/// Adds to what validation found, but does not blame a field twice for one mistake.
+pub(super) fn inspect(config: &Config, spec: Spec, diagnostics: &mut Vec<Diagnostic>) {
+    let mut found = problems(config);
+    let refused = diagnostics.iter().filter(|problem| problem.is_error());
+    let refused: HashSet<_> = refused.map(|problem| &problem.field).collect();
+    found.retain(|problem| !refused.contains(&problem.field));
+    if spec == Spec::V2_2 {
+        // Lifting has moved the entries about, so only their list can be named.
+        for problem in &mut found {
+            let list = problem.field.split('[').next().unwrap_or_default();
+            problem.field = list.replace("config.merge", "config.append");
+        }
+    }
+    let octal = found.iter().filter(|problem| problem.reason == modes::OCTAL);
+    let octal: HashSet<_> = octal.map(|problem| &problem.field).collect();
+    diagnostics.retain(|problem| problem.reason != "SpecialModeIgnored" || !octal.contains(&problem.field));
+    diagnostics.extend(found);
+}
+
+fn problems(config: &Config) -> Vec<Diagnostic> {
+    let (mut found, mut payloads) = (Vec::new(), Payloads::default());
+    let mut payload = |resource, role, at: &At, name: &str| {
+        let mut problem = payloads.check(resource, role).err()?.under(&at.to_string());
+        if !name.is_empty() {
+            problem.message = format!("{} (in {})", problem.message, quoted(name));
+        }
+        Some(problem)
+    };
+    let at = At::Root.key("ignition");
+    if let Some(references) = &config.ignition.config {
+        let at = at.key("config");
+        for (i, reference) in references.merge.iter().flatten().enumerate() {
+            found.extend(payload(reference, Role::Bytes, &at.key("merge").index(i), ""));
+        }
+        if let Some(reference) = &references.replace {
+            found.extend(payload(reference, Role::Bytes, &at.key("replace"), ""));
+        }
+    }
+    let tls = config.ignition.security.iter().flat_map(|security| &security.tls);
+    for (i, ca) in tls.flat_map(|tls| tls.certificate_authorities.iter().flatten()).enumerate() {
+        let list = at.key("security.tls.certificateAuthorities");
+        found.extend(payload(ca, Role::Authority, &list.index(i), ""));
+    }
+    let Some(storage) = &config.storage else { return found };
+    for (i, file) in storage.files.iter().flatten().enumerate() {
+        let list = At::Root.key("storage.files");
+        let at = list.index(i);
+        if let Some(contents) = &file.contents {
+            found.extend(payload(contents, Role::Bytes, &at.key("contents"), &file.path));
+        }
+        for (i, contents) in file.append.iter().flatten().enumerate() {
+            found.extend(payload(contents, Role::Bytes, &at.key("append").index(i), &file.path));
+        }
+        found.extend(modes::meant_as_octal(file.mode, &file.path, &at));
+        found.extend(keyfiles::skipped(file, &at));
+    }
+    for (i, directory) in storage.directories.iter().flatten().enumerate() {
+        let list = At::Root.key("storage.directories");
+        found.extend(modes::meant_as_octal(directory.mode, &directory.path, &list.index(i)));
+    }
+    for (i, volume) in storage.luks.iter().flatten().enumerate() {
+        if let Some(key) = &volume.key_file {
+            let list = At::Root.key("storage.luks");
+            found.extend(payload(key, Role::Bytes, &list.index(i).key("keyFile"), &volume.name));
+        }
+    }
+    found
+}
