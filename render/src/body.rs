@@ -1,6 +1,8 @@
 //! The bytes of a response, most of which are slices of the pool's.
 
+use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use kindling_schemas::Diagnostic;
@@ -18,6 +20,8 @@ use crate::pool::PoolLayer;
 pub struct Body {
     pub pieces: Box<[Bytes]>,
     hash: [u8; 8],
+    /// Which state of the pool it holds: the rendered config's name, or else `<pool>-<hash>`.
+    pub pool_revision: Option<Arc<str>>,
 }
 
 impl Body {
@@ -69,8 +73,11 @@ impl Encoded {
             units_mut(&mut config).push(unit);
             config
         };
+        let at_spec = |file| {
+            pool.handover.as_ref().map_or_else(|| Clone::clone(file), |handover| handover.file_at(file, spec))
+        };
         Self {
-            files: List::new(pool, spec, FILES, pool.files.iter().cloned().map(with_file)),
+            files: List::new(pool, spec, FILES, pool.files.iter().map(at_spec).map(with_file)),
             units: List::new(pool, spec, UNITS, pool.units.iter().cloned().map(with_unit)),
         }
     }
@@ -107,7 +114,10 @@ fn append_entries(text: &mut Vec<u8>, list: &Value) {
 
 pub(crate) fn assemble(rendered: &Rendered, spec: Spec) -> Result<Body, Vec<Diagnostic>> {
     let mut out = Assembly::default();
-    let mut own = ignition::lower(&rendered.own, spec).unwrap_or_else(|errors| {
+    let handover = rendered.pool.as_ref().and_then(|pool| pool.handover.as_ref());
+    let config =
+        handover.map_or(Cow::Borrowed(&rendered.own), |handover| handover.config_at(&rendered.own, spec));
+    let mut own = ignition::lower(&config, spec).unwrap_or_else(|errors| {
         out.errors.extend(errors.into_iter().map(|error| rendered.blame(error, &rendered.own)));
         Value::Null
     });
@@ -123,7 +133,7 @@ pub(crate) fn assemble(rendered: &Rendered, spec: Spec) -> Result<Body, Vec<Diag
     let units = out.runs(shared.map(|shared| &shared.units), &rendered.taken_units);
     out.section(UNITS, systemd, units);
     out.own.push(b'}');
-    out.finish()
+    out.finish(rendered.pool.as_ref().map(|pool| pool.revision.clone()))
 }
 
 #[derive(Default)]
@@ -183,7 +193,7 @@ impl Assembly {
         self.own.extend(b"]}");
     }
 
-    fn finish(mut self) -> Result<Body, Vec<Diagnostic>> {
+    fn finish(mut self, pool_revision: Option<Arc<str>>) -> Result<Body, Vec<Diagnostic>> {
         if !self.errors.is_empty() {
             self.errors.sort();
             self.errors.dedup();
@@ -199,6 +209,6 @@ impl Assembly {
         }
         pieces.push(own.slice(done..));
         pieces.retain(|piece| !piece.is_empty());
-        Ok(Body { pieces: pieces.into(), hash })
+        Ok(Body { pieces: pieces.into(), hash, pool_revision })
     }
 }

@@ -30,7 +30,7 @@ type Slot = (Digest, Arc<OnceLock<Arc<PoolLayer>>>);
 /// Remembers the latest layer of each pool.
 #[derive(Default)]
 pub struct Renderer {
-    pools: Mutex<HashMap<Arc<str>, Slot>>,
+    pools: Mutex<HashMap<(Arc<str>, bool), Slot>>,
 }
 
 impl Renderer {
@@ -46,7 +46,7 @@ impl Renderer {
     fn layer(&self, inputs: &PoolInputs) -> Arc<PoolLayer> {
         let cell = {
             let mut pools = self.pools.lock();
-            let slot = pools.entry(inputs.pool.meta.key.name.clone()).or_default();
+            let slot = pools.entry((inputs.pool.meta.key.name.clone(), inputs.ahead)).or_default();
             if slot.0 != inputs.digest {
                 *slot = (inputs.digest, Arc::default());
             }

@@ -12,7 +12,7 @@ use crate::body::{self, Body};
 use crate::host;
 use crate::layering::{self, files, files_mut, units, units_mut};
 use crate::origin::{Origins, blame};
-use crate::pool::PoolLayer;
+use crate::pool::{self, PoolLayer};
 
 pub struct Rendered {
     pub(crate) object: String,
@@ -42,6 +42,7 @@ impl Rendered {
         let (mut origins, mut problems) = (Origins::default(), inputs.problems.clone());
         let layers = inputs.layers();
         let mut parts = host::render(&layers, &mut problems);
+        problems.extend(pool::unexpected_addresses(&layers, &inputs.expected_addresses));
         let mut steps = Vec::new();
         for (index, layer) in layers.iter().enumerate() {
             for part in parts.extract_if(.., |part| part.layer == index) {
@@ -77,7 +78,7 @@ impl Rendered {
         pool: Option<Arc<PoolLayer>>,
         steps: Vec<Step>,
         origins: Origins,
-        diagnostics: Vec<Diagnostic>,
+        mut diagnostics: Vec<Diagnostic>,
     ) -> Self {
         let (mut own, mut taken_files, mut taken_units) = (ignition::empty(), Vec::new(), Vec::new());
         if let Some(pool) = &pool {
@@ -91,6 +92,10 @@ impl Rendered {
                 files_mut(&mut own).retain(|old| files(&step.config).iter().all(|new| new.path != old.path));
             }
             own = layering::overlay(own, step.config);
+        }
+        if let Some(pool) = &pool {
+            diagnostics.extend(pool::changed_entries(pool, (&taken_files, &taken_units), &own, &origins));
+            diagnostics.extend(pool::passing_keys(pool, &own, &origins));
         }
         layering::overwrite_by_default(&mut own);
         let mut rendered = Self { object, pool, taken_files, taken_units, own, origins, diagnostics };

@@ -10,6 +10,7 @@ mod harness;
 mod input;
 mod kubectl;
 mod limits;
+mod mco;
 mod scenario;
 mod serve;
 mod specs;

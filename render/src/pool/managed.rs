@@ -1,0 +1,159 @@
+//! A rendered config, with the files that the Machine Config Operator's server adds to it.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use kindling_schemas::Diagnostic;
+use kindling_schemas::ignition::types::File;
+use kindling_schemas::ignition::{self, Config, Spec};
+use kindling_schemas::kinds::{MachineConfig, Object};
+use kindling_schemas::world::Managed;
+use serde_json::{Map, Value, json};
+
+use super::go_json;
+use crate::layering::{self, files, files_mut};
+use crate::origin::Origins;
+
+const KUBELET_CA: &str = "/etc/kubernetes/kubelet-ca.crt";
+const CLOUD_CA: &str = "/etc/kubernetes/static-pod-resources/configmaps/cloud-config/ca-bundle.pem";
+const ANNOTATIONS: &str = "/etc/machine-config-daemon/node-annotations.json";
+const KUBECONFIG: &str = "/etc/kubernetes/kubeconfig";
+const CONTENT: &str = "/etc/mcs-machine-config-content.json";
+const ENCAPSULATED: &str = "/etc/ignition-machine-config-encapsulated.json";
+const PREFIX: &str = "machineconfiguration.openshift.io";
+/// The newest spec that the node's daemon reads.
+const DAEMON_SPEC: Spec = Spec::V3_5;
+
+/// The copies of the rendered config that the node's daemon is left, which differ from spec to spec.
+pub(crate) struct Handover {
+    pub(crate) rendered: Arc<Object<MachineConfig>>,
+    image: Option<String>,
+    bootstrap: bool,
+    /// Ignition's own. Before spec 3.3 the daemon applies them.
+    kernel_arguments: Vec<String>,
+}
+
+pub(super) fn render(
+    managed: &Managed,
+    pool: &str,
+    origins: &mut Origins,
+    problems: &mut Vec<Diagnostic>,
+) -> (Config, Handover) {
+    let (rendered, controller) = (&managed.rendered, &managed.controller);
+    problems.extend(rendered.problems.iter().chain(&controller.problems).cloned());
+    let value = &rendered.body.object["spec"]["config"];
+    let mut config =
+        layering::read(value, &rendered.to_string(), "spec.config", origins, problems).unwrap_or_default();
+    let kernel_arguments =
+        config.kernel_arguments.as_ref().and_then(|arguments| arguments.should_exist.clone());
+    let handover = Handover {
+        rendered: rendered.clone(),
+        image: managed.image.clone(),
+        bootstrap: managed.bootstrap,
+        kernel_arguments: kernel_arguments.unwrap_or_default(),
+    };
+
+    let mut added = Vec::new();
+    let cas = [(KUBELET_CA, &controller.body.kube_api_ca), (CLOUD_CA, &controller.body.cloud_ca)];
+    for (path, ca) in cas.into_iter().filter(|(_, ca)| !ca.is_empty()) {
+        match files_mut(&mut config).iter_mut().find(|file| file.path == path) {
+            // The old compression and hash go with the old source.
+            Some(old) => old.contents = file(path, ca).contents,
+            None => added.push(file(path, ca)),
+        }
+    }
+    added.push(file(ANNOTATIONS, annotations(managed)));
+    added.push(file(KUBECONFIG, &managed.kubeconfig));
+    added.push(handover.content(DAEMON_SPEC));
+    for (registry, ca) in &managed.registry_cas {
+        added.push(file(&format!("/etc/docker/certs.d/{registry}/ca.crt"), ca));
+    }
+    added.push(handover.encapsulated(DAEMON_SPEC));
+
+    for own in files(&config).iter().filter(|own| added.iter().any(|file| file.path == own.path)) {
+        let message = format!("has {}, which the server adds for the node to join", own.path);
+        let mend = "remove the file from the MachineConfig that gives it";
+        problems
+            .push(Diagnostic::error("ReservedPath", "spec.config.storage.files", message, mend).of(rendered));
+    }
+    let mut additions = ignition::empty();
+    *files_mut(&mut additions) = added;
+    origins.record(&additions, pool, "status.configuration", false);
+    files_mut(&mut config).append(files_mut(&mut additions));
+    (config, handover)
+}
+
+fn file(path: &str, contents: impl AsRef<[u8]>) -> File {
+    ignition::file(path, 0o644, contents.as_ref())
+}
+
+fn annotations(managed: &Managed) -> String {
+    let meta = &managed.rendered.meta;
+    let pre_built = meta.annotation(&format!("{PREFIX}/pre-built-image")).filter(|image| !image.is_empty());
+    let (name, image) = (Some(&*meta.key.name), pre_built.or(managed.image.as_deref()));
+    let sorted = [
+        ("currentConfig", name),
+        ("currentImage", image),
+        ("desiredConfig", name),
+        ("desiredImage", image),
+        ("firstPivotConfig", name),
+        ("state", Some("Done")),
+    ];
+    let entry = |(key, value): (&str, Option<&str>)| Some((format!("{PREFIX}/{key}"), value?.into()));
+    go_json::compact(&sorted.into_iter().filter_map(entry).collect::<Map<_, _>>().into())
+}
+
+impl Handover {
+    /// One of the pool's files, as it is served at this spec.
+    pub(crate) fn file_at(&self, file: &File, spec: Spec) -> File {
+        match &*file.path {
+            CONTENT if self.moves_arguments(spec) => self.content(spec),
+            ENCAPSULATED => self.encapsulated(spec),
+            _ => file.clone(),
+        }
+    }
+
+    /// A machine's part of the config, as it is served at this spec.
+    pub(crate) fn config_at<'a>(&self, config: &'a Config, spec: Spec) -> Cow<'a, Config> {
+        let varies = |file: &File| [CONTENT, ENCAPSULATED].contains(&&*file.path);
+        if !self.moves_arguments(spec) && !files(config).iter().any(varies) {
+            return Cow::Borrowed(config);
+        }
+        let mut config = config.clone();
+        for file in files_mut(&mut config).iter_mut().filter(|file| varies(file)) {
+            *file = self.file_at(file, spec);
+        }
+        let wanted = config.kernel_arguments.as_mut().and_then(|arguments| arguments.should_exist.as_mut());
+        if let Some(wanted) = wanted.filter(|_| self.moves_arguments(spec)) {
+            wanted.retain(|argument| !self.kernel_arguments.contains(argument));
+        }
+        Cow::Owned(config)
+    }
+
+    fn moves_arguments(&self, spec: Spec) -> bool {
+        spec < Spec::V3_3 && !self.kernel_arguments.is_empty()
+    }
+
+    fn content(&self, spec: Spec) -> File {
+        file(CONTENT, go_json::indented(&self.copy(spec, &self.rendered.body.object["spec"]["config"])))
+    }
+
+    fn encapsulated(&self, spec: Spec) -> File {
+        let version = if self.bootstrap { DAEMON_SPEC } else { spec.min(DAEMON_SPEC) };
+        file(ENCAPSULATED, go_json::compact(&self.copy(spec, &json!({"ignition": {"version": version}}))))
+    }
+
+    fn copy(&self, spec: Spec, config: &Value) -> Value {
+        let mut copy = go_json::machine_config(&self.rendered.body.object, config);
+        if let Some(image) = &self.image {
+            copy["spec"]["osImageURL"] = image.as_str().into();
+        }
+        if self.moves_arguments(spec) {
+            let list = &mut copy["spec"]["kernelArguments"];
+            let own = list.as_array().into_iter().flatten().cloned();
+            *list =
+                own.chain(self.kernel_arguments.iter().map(|argument| argument.as_str().into())).collect();
+        }
+        copy
+    }
+}
