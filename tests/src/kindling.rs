@@ -19,7 +19,20 @@ fn binary() -> PathBuf {
 
 /// The `kindling` command, cut off from the developer's own cluster and settings.
 pub fn kindling() -> Command {
-    let mut command = Command::new(binary());
+    isolated(binary())
+}
+
+/// The same under another name, through a link in `dir`.
+pub fn kindling_as(name: &str, dir: &std::path::Path) -> Command {
+    let link = dir.join(name);
+    if !link.exists() {
+        std::os::unix::fs::symlink(binary(), &link).expect("a link to the binary");
+    }
+    isolated(link)
+}
+
+fn isolated(program: PathBuf) -> Command {
+    let mut command = Command::new(program);
     for (name, _) in env::vars_os() {
         let text = name.to_string_lossy().to_uppercase();
         if text.starts_with("KINDLING_") || text.starts_with("KUBERNETES_") || text.ends_with("_PROXY") {

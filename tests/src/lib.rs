@@ -30,7 +30,7 @@ pub use folder::Folder;
 pub use http::{Request, Response};
 pub use ignition::{Boot, Root};
 pub use judges::{chronyd_parse, ignition_validate, nmcli_read};
-pub use kindling::{Endpoint, kindling};
+pub use kindling::{Endpoint, kindling, kindling_as};
 pub use pki::{Ca, KeyAndCert};
 pub use pointer::{IGNITION_ACCEPT, Pointer};
 pub use ports::free_port;

@@ -1,11 +1,10 @@
 //! The binary under the name `machine-config-server`, with OpenShift's own arguments.
 
-use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use kindling_tests::manifests::{boot_config, ignition_file, machine_config, pool, to_yaml};
 use kindling_tests::{
-    Boot, Ca, Cluster, Crds, Endpoint, IGNITION_ACCEPT, Process, Request, Run, Site, free_port, kindling,
+    Boot, Ca, Cluster, Crds, Endpoint, IGNITION_ACCEPT, Process, Request, Run, Site, free_port, kindling_as,
     scratch, shared_data, write_file,
 };
 use serde_json::{Value, json};
@@ -31,8 +30,8 @@ impl DropIn {
     }
 
     fn command(&self, mode: &str) -> Command {
-        let mut command = kindling();
-        command.arg0("/usr/bin/machine-config-server").current_dir(self.dir.path()).arg(mode);
+        let mut command = kindling_as("machine-config-server", self.dir.path());
+        command.current_dir(self.dir.path()).arg(mode);
         command.args(["--payload-version=4.21.0", "--v=2", "--cert=tls.crt", "--key=tls.key"]);
         command.args(["--listen", &self.endpoint.address, "--insecure-port", &self.plain_port.to_string()]);
         command
