@@ -99,6 +99,12 @@ fn identify(node: &Node, (api_version, kind): Type<'_>) -> Result<Option<Kind>, 
         None if nearest(group(api_version), [group(Kind::BootConfig.api_version())]).is_some() => {
             Err(fault(node, "kind", "Kindling has no such `kind`", "use one that `kindling crds` lists"))
         }
+        // No API has such a kind, so this is no unrelated object.
+        None if (is_our_group(api_version) || api_version == "v1")
+            && !kind.bytes().all(|byte| byte.is_ascii_alphanumeric()) =>
+        {
+            Err(fault(node, "kind", "the `kind` is not a plain word", "type it in ASCII letters and digits"))
+        }
         None => Ok(None),
     }
 }

@@ -115,7 +115,8 @@ fn read_as(bytes: &[u8], ignition: bool) -> Contents {
         let mut contents = Contents { blank: text.trim().is_empty(), ..Contents::default() };
         tree::parse(&text, &mut |document, root| {
             classify::document(document, &root, ignition, &mut contents)
-        })?;
+        })
+        .map_err(|fault| text::with_likely_cause(fault, &text))?;
         Ok(contents)
     };
     read().unwrap_or_else(|fault: Fault| fault.into())

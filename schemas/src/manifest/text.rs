@@ -39,3 +39,20 @@ fn not_text(before: Option<&[u8]>) -> Fault {
     });
     Fault::new("InvalidEncoding", position, "is not UTF-8 or UTF-16 text", "save the file as UTF-8")
 }
+
+/// A parser stops at or soon after what pasting left behind, and has no word for it.
+pub(super) fn with_likely_cause(mut fault: Fault, text: &str) -> Fault {
+    let Some(at) = fault.position.filter(|_| fault.diagnostic.reason == "InvalidSyntax") else {
+        return fault;
+    };
+    let mend =
+        text.lines().take(at.line).skip(at.line.saturating_sub(2)).find_map(|line| match line.trim_start() {
+            start if start.starts_with("```") => Some("remove the Markdown fence"),
+            start if start.starts_with("//") => Some("remove the // comment"),
+            _ => line.contains('\u{a0}').then_some("replace the no-break spaces with plain ones"),
+        });
+    if let Some(mend) = mend {
+        fault.diagnostic.mend = mend.into();
+    }
+    fault
+}

@@ -88,6 +88,19 @@ fn a_butane_file_is_told_to_run_butane() {
     assert!(problems(&file, &[])[0]["mend"].as_str().unwrap().contains("run `butane`"));
 }
 
+#[test]
+fn what_pasting_leaves_behind_is_named() {
+    let folder = scratch();
+    for (text, mend) in [
+        ("apiVersion: machineconfiguration.openshift.io/v1\nkind: ＭａｃｈｉｎｅＣｏｎｆｉｇ\n", "ASCII"),
+        ("```yaml\na: b\n```\n", "Markdown fence"),
+        ("apiVersion:\u{a0}v1\nkind: Secret\n", "no-break spaces"),
+    ] {
+        let found = problems(&write_file(folder.path().join("a.yaml"), text), &[]);
+        assert!(found[0]["mend"].as_str().unwrap().contains(mend), "{found:?}");
+    }
+}
+
 proptest! {
     #![proptest_config(seeded(16))]
 
