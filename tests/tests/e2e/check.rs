@@ -42,7 +42,7 @@ fn every_problem_comes_in_one_run_in_the_order_of_lines() {
         {"path": "/e", "mdoe": 420},
     ]));
     let expected = [
-        "ModeMeantAsOctal",
+        "SpecialModeIgnored",
         "InvalidCompression",
         "InvalidUrl",
         "HashMismatch",

@@ -20,6 +20,9 @@ pub(super) fn inspect(config: &Config, spec: Spec, diagnostics: &mut Vec<Diagnos
     let refused = diagnostics.iter().filter(|problem| problem.is_error());
     let refused: HashSet<_> = refused.map(|problem| &problem.field).collect();
     found.retain(|problem| !refused.contains(&problem.field));
+    let special = diagnostics.iter().filter(|problem| problem.reason == "SpecialModeIgnored");
+    let special: HashSet<_> = special.map(|problem| &problem.field).collect();
+    found.retain(|problem| problem.reason != modes::OCTAL || !special.contains(&problem.field));
     if spec == Spec::V2_2 {
         // Lifting has moved the entries about, so only their list can be named.
         for problem in &mut found {
@@ -27,9 +30,6 @@ pub(super) fn inspect(config: &Config, spec: Spec, diagnostics: &mut Vec<Diagnos
             problem.field = list.replace("config.merge", "config.append");
         }
     }
-    let octal = found.iter().filter(|problem| problem.reason == modes::OCTAL);
-    let octal: HashSet<_> = octal.map(|problem| &problem.field).collect();
-    diagnostics.retain(|problem| problem.reason != "SpecialModeIgnored" || !octal.contains(&problem.field));
     diagnostics.extend(found);
 }
 
