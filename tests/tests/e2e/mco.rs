@@ -2,7 +2,7 @@
 
 use kindling_tests::kind::{BOOT_CONFIG, CONFIG_MAP, Kind, MACHINE, MACHINE_CONFIG, POOL, SECRET};
 use kindling_tests::manifests::{boot_config, data_url, ignition_file, machine, object, parse, pool};
-use kindling_tests::{Cluster, Crds, Request, Root, Run, Site, condition, eventually_eq};
+use kindling_tests::{Cluster, Crds, Request, Root, Run, Site, condition, eventually_eq, eventually_ok};
 use serde_json::{Value, json};
 
 const NAMESPACE: &str = "openshift-machine-config-operator";
@@ -27,9 +27,9 @@ fn begin_update(site: &Site) {
     });
     let spec = json!({
         "kubeAPIServerServingCAData": base64("kubelet CA"), "cloudProviderCAData": base64("cloud CA"), "infra": infra,
-        "additionalTrustBundle": "", "baseOSContainerImage": "os", "cloudProviderConfig": "", "clusterDNSIP": "",
+        "additionalTrustBundle": base64("bundle"), "baseOSContainerImage": "os", "cloudProviderConfig": "", "clusterDNSIP": "",
         "dns": {"apiVersion": "config.openshift.io/v1", "kind": "DNS", "spec": {}}, "images": {}, "ipFamilies": "IPv4",
-        "network": {"mtuMigration": {}}, "proxy": {}, "releaseImage": "release", "rootCAData": "",
+        "network": {"mtuMigration": {}}, "proxy": {}, "releaseImage": "release", "rootCAData": base64("root CA"),
     });
     site.apply(&object(Kind(POOL.0, "ControllerConfig"), "machine-config-controller", json!({"spec": spec})));
     let mut worker = pool("worker");
@@ -39,7 +39,7 @@ fn begin_update(site: &Site) {
 }
 
 fn set_pool_status(site: &Site, status: Value) {
-    site.api().patch_status(POOL, "", "worker", &json!({"status": status}));
+    site.api().patch_status(POOL, "", "worker", &status);
 }
 
 #[track_caller]
@@ -84,7 +84,10 @@ fn a_node_of_a_pool_in_mid_update_gets_all_that_it_needs_to_join() {
     let mut mcs = site.mcs().arg("--anonymous-pools").start();
     let node = site.provider_pointer("node");
     site.endpoint.wait_ready(&mut mcs, || site.ca());
-    assert!(node.request().until_status(503).text().contains("node-bootstrapper-token"));
+    eventually_ok("a 503 that names the token's Secret", || {
+        let reason = node.request().expecting(503)?.text();
+        if reason.contains("node-bootstrapper-token") { Ok(()) } else { Err(reason) }
+    });
 
     let bundle = json!({"binaryData": {"ca-bundle.crt": base64("API CA")}});
     site.api().apply(NAMESPACE, &object(CONFIG_MAP, "kubeconfig-data", bundle));
@@ -103,7 +106,7 @@ fn a_node_of_a_pool_in_mid_update_gets_all_that_it_needs_to_join() {
     assert_can_join(&node.boot(), "rendered-b");
     assert_can_join(&kindling_tests::Boot::start(&anonymous.send().text()).finish(), "rendered-b");
 
-    let status = json!({"status": {"addresses": [{"type": "InternalDNS", "address": "other"}]}});
+    let status = json!({"addresses": [{"type": "InternalDNS", "address": "other"}]});
     site.api().patch_status(MACHINE, &site.namespace, "node", &status);
     eventually_eq("a warning about the hostname", true, || {
         let valid = condition(&site.get(BOOT_CONFIG, "node").unwrap(), "ConfigValid").clone();
