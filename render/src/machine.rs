@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use kindling_schemas::Diagnostic;
 use kindling_schemas::diagnostic::{child, has_errors};
 use kindling_schemas::ignition::{self, Config, Spec};
 use kindling_schemas::world::MachineInputs;
+use kindling_schemas::{Diagnostic, Severity};
 
 use crate::body::{self, Body};
 use crate::host;
@@ -35,7 +35,11 @@ struct Step {
 
 impl Rendered {
     pub(crate) fn of_pool(pool: Arc<PoolLayer>) -> Self {
-        Self::over(pool.object.clone(), Some(pool), Vec::new(), Origins::default(), Vec::new())
+        // OpenShift renders such a pool, so it is no error until a machine adds a layer of its own.
+        let loses = replaces(&pool.rest) && !(pool.files.is_empty() && pool.units.is_empty());
+        let warning =
+            loses.then(|| Diagnostic { severity: Severity::Warning, ..discarding() }.of(&pool.object));
+        Self::over(pool.object.clone(), Some(pool), Vec::new(), Origins::default(), Vec::from_iter(warning))
     }
 
     pub(crate) fn of_machine(inputs: &MachineInputs, pool: Option<Arc<PoolLayer>>) -> Self {
@@ -44,6 +48,8 @@ impl Rendered {
         let mut parts = host::render(&layers, &mut problems);
         problems.extend(pool::unexpected_addresses(&layers, &inputs.expected_addresses));
         let mut steps = Vec::new();
+        let replacing_pool = pool.iter().filter(|pool| replaces(&pool.rest));
+        let mut replacing: Vec<_> = replacing_pool.map(|pool| discarding().of(&pool.object)).collect();
         for (index, layer) in layers.iter().enumerate() {
             for part in parts.extract_if(.., |part| part.layer == index) {
                 origins.record(&part.config, &layer.object, &part.field, false);
@@ -53,22 +59,14 @@ impl Rendered {
                 let field = child(layer.field, "ignition");
                 let config =
                     layering::read(&raw.to_value(), &layer.object, &field, &mut origins, &mut problems);
-                let replace =
-                    config.as_ref().and_then(|config| config.ignition.config.as_ref()?.replace.as_ref());
-                if replace.is_some_and(|replace| replace.source.is_some())
-                    && (pool.is_some() || !steps.is_empty())
-                {
-                    let message = "would make Ignition discard the earlier layers";
-                    let error = Diagnostic::error(
-                        "LayersDiscarded",
-                        "ignition.config.replace",
-                        message,
-                        "use `merge`",
-                    );
-                    problems.push(error.under(&field).of(&layer.object));
+                if config.as_ref().is_some_and(replaces) {
+                    replacing.push(discarding().under(&field).of(&layer.object));
                 }
                 steps.extend(config.map(|config| Step { config, generated: false }));
             }
+        }
+        if steps.len() + usize::from(pool.is_some()) > 1 {
+            problems.extend(replacing);
         }
         Self::over(inputs.config.to_string(), pool, steps, origins, problems)
     }
@@ -132,6 +130,15 @@ impl Rendered {
         let origins: Vec<_> = self.pool.iter().map(|pool| &pool.origins).chain([&self.origins]).collect();
         blame(problem, config, &origins, &self.object)
     }
+}
+
+fn replaces(config: &Config) -> bool {
+    config.ignition.config.as_ref().and_then(|config| config.replace.as_ref()?.source.as_ref()).is_some()
+}
+
+fn discarding() -> Diagnostic {
+    let message = "would make Ignition discard the other layers";
+    Diagnostic::error("LayersDiscarded", "ignition.config.replace", message, "use `merge`")
 }
 
 /// Copies the wanted entries, and returns their positions.

@@ -88,10 +88,14 @@ impl BootstrapFolder {
 }
 
 fn read(path: &Path) -> Result<Vec<u8>, BootstrapError> {
-    std::fs::read(path).map_err(|error| match error.kind() {
-        ErrorKind::NotFound => BootstrapError::NotFound(path.into()),
-        _ => BootstrapError::Unavailable(format!("{}: {error}", path.display())),
-    })
+    match std::fs::read(path) {
+        Ok(bytes) if bytes.is_empty() => {
+            Err(BootstrapError::Unavailable(format!("{} is empty", path.display())))
+        }
+        Ok(bytes) => Ok(bytes),
+        Err(error) if error.kind() == ErrorKind::NotFound => Err(BootstrapError::NotFound(path.into())),
+        Err(error) => Err(BootstrapError::Unavailable(format!("{}: {error}", path.display()))),
+    }
 }
 
 fn required(error: BootstrapError) -> BootstrapError {

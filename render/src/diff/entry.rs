@@ -118,7 +118,8 @@ impl Parts {
                     (_, Some(mode)) if path == "mode" => format!("{mode:04o}"),
                     _ => value.to_string(),
                 };
-                let secret = mask::is_secret_field(path) || (private && path.ends_with("hash"));
+                let secret = mask::is_secret_field(path)
+                    || (private && (path.ends_with("hash") || path.ends_with("source")));
                 let shown = if secret { MASK.into() } else { mask::line(&text) };
                 self.fields.shown.push(format!("{path}: {shown}"));
                 self.fields.real.push(format!("{path}: {text}"));

@@ -33,15 +33,22 @@ pub(super) fn is_secret(bytes: &[u8]) -> bool {
 /// One line for each line given.
 pub(super) fn lines(lines: &[String]) -> Vec<String> {
     // `block` is the indentation of a secret's name, whose value may go on below it.
-    let (mut in_key, mut continued, mut block) = (false, false, None);
+    let (mut in_key, mut continued, mut open_list, mut quoted, mut block) =
+        (false, false, false, false, None);
     let mask = |text: &String| {
         let indent = text.len() - text.trim_start().len();
-        block = block.filter(|outer| indent > *outer || text.trim().is_empty());
+        let item = text.trim_start().starts_with(['-', '"']) && open_list;
+        block = block.filter(|outer| indent > *outer || item || text.trim().is_empty());
         in_key |= text.contains("-----BEGIN") && text.contains("PRIVATE KEY");
-        let hidden = in_key || continued || block.is_some();
+        let hidden = in_key || continued || quoted || block.is_some();
         in_key &= text.rfind("-----END") <= text.rfind("-----BEGIN");
         let named = named_secret(text).is_some();
-        continued = (hidden || named) && text.ends_with('\\');
+        // As in `- name: DB_PASSWORD`, whose value is on the next line.
+        let announces =
+            text.split_once("name:").is_some_and(|(_, name)| named_secret(&format!("{name}=")).is_some());
+        continued = announces || (hidden || named) && text.ends_with('\\');
+        quoted ^= (quoted || named) && text.matches('"').count() % 2 == 1;
+        open_list = block.is_some() && open_list || named && text.trim_end().ends_with([':', '[']);
         block = block.or(named.then_some(indent));
         if hidden { MASK.into() } else { line(text) }
     };
@@ -50,7 +57,11 @@ pub(super) fn lines(lines: &[String]) -> Vec<String> {
 
 /// Hides the credentials of URLs, and everything from the start of any other secret.
 pub(super) fn line(text: &str) -> String {
-    const STARTS: [&str; 13] = [
+    if text.contains("chpasswd") {
+        return MASK.into();
+    }
+    const STARTS: [&str; 14] = [
+        "AGE-SECRET-KEY-",
         "$1$",
         "$2a$",
         "$2b$",
@@ -77,7 +88,12 @@ pub(super) fn line(text: &str) -> String {
 
 fn without_url_credentials(text: &str) -> String {
     let word = |word: &str| {
-        let Some((scheme, rest)) = word.split_once("://") else { return word.to_owned() };
+        let Some((scheme, rest)) = word.split_once("://") else {
+            let login = word
+                .rsplit_once('@')
+                .filter(|(login, host)| login.contains(':') && !host.starts_with("sha256:"));
+            return login.map_or(word.to_owned(), |(_, host)| format!("{MASK}@{host}"));
+        };
         let rest = match rest.rsplit_once('@') {
             Some((_, host)) if !host.starts_with("sha256:") && !rest.contains('?') => {
                 format!("{MASK}@{host}")
@@ -102,17 +118,44 @@ fn named_secret(text: &str) -> Option<usize> {
     text.split_inclusive(is_gap).find_map(|piece| {
         let word = piece.trim_end_matches(is_gap).to_ascii_lowercase();
         let rest = text.get(start + word.len()..)?;
+        let first = text[..start].trim().is_empty();
         start += piece.len();
         let stem = word.trim_end_matches(|c: char| c.is_ascii_digit());
         let named =
             PARTS.iter().any(|part| word.contains(part)) || ENDS.iter().any(|end| stem.ends_with(end));
-        let spaced = (named && word.starts_with("--")) || ["bearer", "password", "--user"].contains(&stem);
+        let spaced = (named && (word.starts_with("--") || first))
+            || ["bearer", "password", "--user", "-u"].contains(&stem);
         let value = if named {
             rest.trim_start_matches(['"', '\'', ' ', '\t']).strip_prefix(['=', ':'])
         } else {
             None
         };
-        let value = value.or(rest.strip_prefix(' ').filter(|_| spaced))?;
+        let value = value.or(rest.strip_prefix([' ', '\t']).filter(|_| spaced))?;
         Some(text.len() - value.trim_start().len())
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn secrets_in_common_forms_are_hidden_and_the_next_setting_is_not() {
+        for text in [
+            "password:\n- LEAK",
+            "\"tokens\": [\n\"LEAK\"\n]",
+            "PASSWORD=\"a\nLEAK\"",
+            "- name: DB_PASSWORD\n  value: LEAK",
+            "  auth_pass LEAK",
+            "run --authkey\tLEAK",
+            "HTTP_PROXY=user:LEAK@proxy:3128",
+            "curl -u admin:LEAK",
+            "echo core:LEAK | chpasswd",
+            "AGE-SECRET-KEY-1LEAK",
+        ] {
+            let masked =
+                lines(&text.lines().chain(["mtu=9000"]).map(String::from).collect::<Vec<_>>()).join("\n");
+            assert!(!masked.contains("LEAK") && masked.ends_with("mtu=9000"), "{masked}");
+        }
+    }
 }

@@ -32,11 +32,24 @@ pub(crate) fn changed_entries(
     let old_units = taken_units.iter().filter_map(|index| pool.units.get(*index));
     let changed_files = old_files.filter(|old| !files(merged).iter().any(|new| keeps_file(old, new)));
     let changed_units = old_units.filter(|old| !units(merged).iter().any(|new| keeps_unit(old, new)));
+    let lost_arguments = arguments(&pool.rest).iter().filter(|old| !arguments(merged).contains(old));
     let file_mend = "make the change in a MachineConfig, or take the file out of the pool's";
     let unit_mend = "make the change in a MachineConfig, or add a drop-in with a name of its own";
     (changed_files.map(|file| report("path", &file.path, file_mend)))
         .chain(changed_units.map(|unit| report("unit", &unit.name, unit_mend)))
+        .chain(
+            lost_arguments
+                .map(|argument| report("kernel argument", argument, "make the change in a MachineConfig")),
+        )
         .collect()
+}
+
+fn arguments(config: &Config) -> &[String] {
+    config
+        .kernel_arguments
+        .as_ref()
+        .and_then(|arguments| arguments.should_exist.as_deref())
+        .unwrap_or_default()
 }
 
 fn keeps_file(old: &File, new: &File) -> bool {

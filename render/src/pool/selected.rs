@@ -164,6 +164,11 @@ fn add_kernel_arguments(sources: &[&Source], config: &mut Config, problems: &mut
                 problems.push(
                     Diagnostic::error("InvalidValue", field, message, "remove one of the two").of(source),
                 );
+            } else if let Some(earlier) =
+                wanted.iter().position(|earlier| earlier == word).filter(|_| word.starts_with("console="))
+            {
+                // The last console is the primary one.
+                wanted[earlier..].rotate_left(1);
             } else if !wanted.iter().any(|earlier| earlier == word) {
                 wanted.push(word.into());
             } else if word.starts_with("hugepages=") {

@@ -128,3 +128,15 @@ fn slips_that_would_drop_a_layer_are_errors() {
         assert!(outcome.stderr.contains(field), "{}", outcome.stderr);
     }
 }
+
+#[test]
+fn a_pool_that_replaces_the_config_cannot_carry_a_machines_own_settings() {
+    let folder = Folder::empty();
+    let config = serde_json::json!({"ignition": {"version": "3.2.0", "config": {"replace": {"source": "https://a/b"}}}});
+    folder.apply(&manifests::pool("worker"));
+    folder.apply(&manifests::machine_config("00", "worker", config));
+    folder.apply(&manifests::boot_config("a", serde_json::json!({"pool": "worker", "hostname": "a"})));
+    let outcome = kindling().arg("check").arg(&folder.manifests).run();
+    assert_eq!(outcome.code, Some(1));
+    assert!(outcome.stdout.contains("discard the other layers"), "{}", outcome.stdout);
+}
