@@ -18,7 +18,7 @@ use tokio::sync::mpsc;
 
 use crate::cache::Cache;
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, thiserror::Error, serde::Serialize, serde::Deserialize)]
 pub enum WriteError {
     /// The object is not as the writer believed: it exists, is gone, or has changed. Plan again.
     #[error("the object has changed")]

@@ -83,7 +83,7 @@ impl Lab {
     }
 
     fn try_open(&self) -> Result<Store, OpenError> {
-        directory::open(self.0.path(), &self.path("state"))
+        directory::open(self.0.path(), &self.path("state"), &json!({"url": "kept"}))
     }
 
     /// A dropped store keeps its lock until the scan that it is in has ended.

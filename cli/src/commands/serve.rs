@@ -50,7 +50,7 @@ pub(crate) fn run(args: Args) -> Outcome {
     let state = args.state.unwrap_or_else(|| args.dir.join(".kindling"));
     let serving_secret = Key::new(names::SYSTEM_NAMESPACE, names::SERVING_SECRET);
     daemon::run(&args.daemon, async |stop| {
-        let store = directory::open(&args.dir, &state)?;
+        let store = directory::open(&args.dir, &state, &serde_json::Value::Null)?;
         store.set_join(Join::Cluster { api_server_url: None, mounted: None });
         let server = Server::bind(kindling_mcs::Options {
             listen: args.listen,

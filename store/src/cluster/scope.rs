@@ -9,7 +9,7 @@ use kindling_schemas::{Diagnostic, Digest, Key, Meta};
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Scope {
     pub(super) kind: Kind,
-    /// Empty for a cluster-scoped kind.
+    /// Empty for a cluster-scoped kind, and for all namespaces.
     pub(super) namespace: String,
     pub(super) name: Option<String>,
     pub(super) may_be_denied: bool,
@@ -58,7 +58,7 @@ impl Scope {
     pub(super) fn contains(&self, object: &dyn Stored) -> bool {
         let key = &object.meta().key;
         object.kind() == self.kind
-            && *key.namespace == *self.namespace
+            && (self.namespace.is_empty() || *key.namespace == *self.namespace)
             && self.name.as_ref().is_none_or(|name| *key.name == **name)
     }
 }

@@ -17,6 +17,7 @@ use super::disk::{Disk, DiskError, Edits};
 use super::entry::{Entry, normalised, set_metadata};
 use super::layout::{self, CA_CERTIFICATE, OBJECTS, OVERLAYS, PARKED, POINTERS, SECRETS, SEEN};
 use super::scan::{self, Listing};
+use super::socket::{Name, Snapshot};
 use super::source::{self, Gathered};
 use super::{Id, OpenError};
 use crate::WriteError;
@@ -52,6 +53,27 @@ impl Ledger {
 
     fn objects(&self) -> impl Iterator<Item = (&Id, Value)> {
         self.entries.iter().filter_map(|(id, entry)| Some((id, entry.object(id.0)?)))
+    }
+
+    /// The present version, and how things stand if that is not `since`.
+    pub(super) fn snapshot(&self, since: i128) -> (i128, Option<Snapshot>) {
+        if since == self.version {
+            return (since, None);
+        }
+        let world = self.cache.world();
+        let objects = self.entries.iter().filter_map(|((kind, key), entry)| {
+            let version = &world.get_any(*kind, key)?.meta().resource_version;
+            // A later `since` is from before a restart on a clock that was set back.
+            let known = version.parse().is_ok_and(|version| (version..self.version).contains(&since));
+            let mut object = if known { None } else { entry.object(*kind) };
+            object.iter_mut().for_each(|object| set_metadata(object, json!({"resourceVersion": version})));
+            Some((Name::of(*kind, key), object))
+        });
+        let faults = world
+            .faults()
+            .iter()
+            .map(|fault| [&fault.object, &fault.message, &fault.mend].map(String::clone));
+        (self.version, Some(Snapshot { objects: objects.collect(), faults: faults.collect() }))
     }
 
     /// Brings the derived files in line with the objects, as a crash or an edit between runs may require.

@@ -1,5 +1,6 @@
 //! A folder of manifests in place of a cluster.
 
+mod attach;
 mod collect;
 mod disk;
 mod entry;
@@ -7,8 +8,10 @@ mod folder;
 mod follow;
 mod layout;
 mod ledger;
+mod remembered;
 mod scan;
 mod serve;
+mod socket;
 mod source;
 
 use kindling_schemas::Key;
@@ -16,6 +19,7 @@ use kindling_schemas::kinds::Kind;
 use kindling_schemas::manifest::DEFAULT_NAMESPACE;
 use kindling_schemas::world::PoolAccess;
 
+pub use self::attach::{Attached, attach};
 pub use self::disk::DiskError;
 pub use self::folder::{Folder, IgnitionFile, Location, read};
 pub use self::layout::{pointer_path, secret_path};

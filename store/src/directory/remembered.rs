@@ -1,0 +1,41 @@
+//! What `serve` leaves in its state folder for the commands that are given only that folder.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::OpenError;
+use super::disk::{self, Disk, DiskError, Edits, at};
+
+const FOLDER_FILE: &str = "manifests.path";
+const SETTINGS_FILE: &str = "settings.json";
+const GIT_IGNORE: &str = ".gitignore";
+
+pub(super) fn write(disk: &Disk, dir: &Path, settings: &Value) -> Result<(), DiskError> {
+    let real = |path: &Path| path.canonicalize().map_err(at(path));
+    let (dir, state) = (real(dir)?, real(&disk.root)?);
+    // A folder that holds its own state may be moved or copied as a whole.
+    let dir = state.strip_prefix(&dir).map(|inside| inside.iter().map(|_| "..").collect()).unwrap_or(dir);
+    let mut edits = Edits::from([
+        (FOLDER_FILE.into(), Some(dir.into_os_string().into_vec())),
+        (SETTINGS_FILE.into(), Some(settings.to_string().into())),
+    ]);
+    if disk.read(GIT_IGNORE.as_ref())?.is_none() {
+        edits.insert(GIT_IGNORE.into(), Some("*\n".into()));
+    }
+    disk.commit(&edits)
+}
+
+/// The folder of manifests, and the settings. Creates nothing.
+pub(super) fn read(state: &Path) -> Result<(PathBuf, Option<Value>), OpenError> {
+    let read = |name| disk::read(&state.join(name)).map_err(at(state));
+    let dir = read(FOLDER_FILE)?.ok_or_else(|| OpenError::NoState(state.into()))?;
+    let settings = read(SETTINGS_FILE)?.map(|bytes| serde_json::from_slice::<Value>(&bytes)).transpose();
+    let settings = settings.map_err(|_| OpenError::Corrupt {
+        path: state.join(SETTINGS_FILE),
+        problem: "it is not JSON".into(),
+    })?;
+    Ok((state.join(OsString::from_vec(dir)), settings.filter(|settings| !settings.is_null())))
+}
