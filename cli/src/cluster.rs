@@ -100,7 +100,7 @@ fn namespace(text: &str) -> Result<String, &'static str> {
     names::is_namespace(text).then(|| text.into()).ok_or("use lower-case letters, digits and dashes")
 }
 
-fn namespaced_name(text: &str) -> Result<Key, &'static str> {
+pub(crate) fn namespaced_name(text: &str) -> Result<Key, &'static str> {
     let parts =
         text.split_once('/').filter(|(ns, name)| names::is_namespace(ns) && names::is_object_name(name));
     parts.map(|(namespace, name)| Key::new(namespace, name)).ok_or("write it as NAMESPACE/NAME")

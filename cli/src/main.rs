@@ -4,6 +4,7 @@ mod cluster;
 mod commands;
 mod daemon;
 mod input;
+mod live;
 mod output;
 
 use std::path::PathBuf;
@@ -37,6 +38,20 @@ enum Command {
     Explain(commands::explain::Args),
     /// Show which machines would get different bytes, and how
     Diff(commands::diff::Args),
+    /// Let machines that wait for approval boot
+    Approve(commands::tokens::Args),
+    /// Revive a machine's token, so that the pointer that it holds works again
+    Rearm(commands::tokens::Args),
+    /// Give a BootConfig a new token
+    ReplaceToken(commands::tokens::ReplaceArgs),
+    /// Replace the CA, without stranding the pointers that carry the old one
+    RotateCa(commands::ca::RotateArgs),
+    /// Show each CA, and the machines that may still hold it
+    Ca(commands::ca::Args),
+    /// Take over a pointer Secret, such as the installer's
+    Adopt(commands::adoption::Args),
+    /// Put an adopted Secret back as it was
+    Release(commands::adoption::Args),
     /// Print Kindling's CustomResourceDefinitions
     Crds,
 }
@@ -55,6 +70,13 @@ fn main() -> ExitCode {
         Command::Render(args) => render::run(&args),
         Command::Explain(args) => commands::explain::run(&args),
         Command::Diff(args) => Ok(commands::diff::run(&args)),
+        Command::Approve(args) => commands::tokens::approve(&args),
+        Command::Rearm(args) => commands::tokens::rearm(&args),
+        Command::ReplaceToken(args) => commands::tokens::replace(&args),
+        Command::RotateCa(args) => commands::ca::rotate(&args),
+        Command::Ca(args) => commands::ca::list(&args),
+        Command::Adopt(args) => commands::adoption::adopt(&args),
+        Command::Release(args) => commands::adoption::release(&args),
         Command::Crds => crds::run(),
     };
     outcome.unwrap_or_else(|error| output::fail(&error))

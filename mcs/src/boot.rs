@@ -8,7 +8,7 @@ use http::{HeaderValue, Method, StatusCode};
 use jiff::Timestamp;
 use kindling_schemas::Key;
 use kindling_schemas::kinds::{BootConfig, Fetch};
-use kindling_schemas::world::MachineInputs;
+use kindling_schemas::world::{Approval, MachineInputs};
 use tracing::debug;
 
 use crate::accept::{Wanted, negotiate};
@@ -36,7 +36,7 @@ pub(crate) async fn answer(
     let (namespace, name) = path.split_once('/').unwrap_or_default();
     let key = Key::new(namespace, name);
     let outcome = match admit(routes, &key, token) {
-        Ok(inputs) => serve(routes, inputs, request, peer).await.map_err(Refused::NotYet),
+        Ok((inputs, current)) => serve(routes, inputs, current, request, peer).await.map_err(Refused::NotYet),
         Err(refused) => Err(refused),
     };
     let (reply, cause) = match outcome {
@@ -64,25 +64,48 @@ fn token(request: &Parts) -> Option<&str> {
     bearer.map(|(_, token)| token.trim()).or_else(query).filter(|token| !token.is_empty())
 }
 
-fn admit(routes: &Routes, key: &Key, token: &str) -> Result<MachineInputs, Refused> {
-    let holds_token = |config: &BootConfig| config.token.as_ref().is_some_and(|state| state.matches(token));
-    let world = routes.store.whole_world().map_err(|why| {
-        let known =
-            routes.store.world().get::<BootConfig>(key).is_some_and(|config| holds_token(&config.body));
-        Refused::NotYet(if known { Unavailable::new("NotReady", why) } else { not_ready(&why) })
-    })?;
-    let config =
-        world.get::<BootConfig>(key).filter(|config| !config.meta.deleting).ok_or(Refused::Stranger(None))?;
-    if !holds_token(&config.body) {
-        let message = "the token is not this machine's; launch the machine with the Secret as it is now";
-        return Err(Refused::Stranger(Some(Unavailable::new("WrongToken", message))));
+/// Also tells whether the token is the present one, rather than one in its grace period.
+fn admit(routes: &Routes, key: &Key, token: &str) -> Result<(MachineInputs, bool), Refused> {
+    let now = Timestamp::now();
+    let inputs = {
+        let world = routes.store.whole_world().map_err(|why| {
+            let config = routes.store.world().get::<BootConfig>(key);
+            let known = config
+                .is_some_and(|config| config.body.token.as_ref().is_some_and(|state| state.matches(token)));
+            Refused::NotYet(if known { Unavailable::new("NotReady", why) } else { not_ready(&why) })
+        })?;
+        let config = world.get::<BootConfig>(key).filter(|config| !config.meta.deleting);
+        world.inputs(config.ok_or(Refused::Stranger(None))?)
+    };
+    let stranger = |reason, message: &str| Refused::Stranger(Some(Unavailable::new(reason, message)));
+    let state = inputs
+        .config
+        .body
+        .token
+        .as_ref()
+        .filter(|state| state.matches(token) || state.is_in_grace(token, now));
+    let wrong = "the token is not this machine's, or has been replaced; launch the machine with the Secret as it is now";
+    let state = state.ok_or_else(|| stranger("WrongToken", wrong))?;
+    let current = state.matches(token);
+    let first_fetch = inputs.first_fetch().or_else(|| routes.reports.first_fetch(key, &state.round_id()));
+    if current && (state.ended.is_some() || inputs.token_deadline(first_fetch).is_some_and(|end| end <= now))
+    {
+        let message = format!(
+            "the token has ended. If that was the machine, run `kindling rearm {key}`; if not, it has leaked"
+        );
+        return Err(stranger("TokenEnded", &message));
     }
-    Ok(world.inputs(config))
+    if inputs.approval() == Approval::Waiting {
+        let message = format!("the machine waits for approval; run `kindling approve {key}`");
+        return Err(Refused::NotYet(Unavailable::new("NotApproved", message)));
+    }
+    Ok((inputs, current))
 }
 
 async fn serve(
     routes: &Routes,
     inputs: MachineInputs,
+    current_token: bool,
     request: &Parts,
     peer: IpAddr,
 ) -> Result<(Reply, Option<Delivery>), Unavailable> {
@@ -96,16 +119,19 @@ async fn serve(
         }
     };
     let config = inputs.config.clone();
+    let starts_clock = current_token && inputs.first_fetch().is_none();
     let body = routes.configs.machine(inputs, spec).await?;
     let client = header(request, USER_AGENT);
     let delivery = (request.method == Method::GET && client.starts_with("Ignition/")).then(|| Delivery {
         config,
+        starts_clock,
         fetch: Fetch {
             time: Timestamp::now(),
             address: peer.to_string(),
             client: client.chars().filter(|c| !c.is_control()).take(64).collect(),
             ignition_version: spec.to_string(),
             config_hash: body.hash(),
+            pool_config: body.pool_revision.as_deref().unwrap_or_default().into(),
         },
     });
     Ok((reply::config(&body), delivery))

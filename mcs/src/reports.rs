@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use jiff::{SignedDuration, Timestamp};
-use kindling_schemas::kinds::{BootConfig, Fetch, Kind, Object, Refusal};
+use kindling_schemas::kinds::{BootConfig, Fetch, FirstFetch, Kind, Object, Refusal};
 use kindling_schemas::{Key, Op, Write, whole_seconds};
 use kindling_store::{Store, WriteError};
 use parking_lot::Mutex;
@@ -27,6 +27,8 @@ const WRITERS: usize = 8;
 /// A config on its way to Ignition.
 pub(crate) struct Delivery {
     pub(crate) config: Arc<Object<BootConfig>>,
+    /// No earlier fetch is on record for this token.
+    pub(crate) starts_clock: bool,
     pub(crate) fetch: Fetch,
 }
 
@@ -34,6 +36,7 @@ pub(crate) struct Delivery {
 struct Report {
     /// Keeps the report from a later BootConfig of the same name.
     uid: String,
+    first_fetch: Option<FirstFetch>,
     fetch: Option<Fetch>,
     refusal: Option<Refusal>,
 }
@@ -42,9 +45,13 @@ pub(crate) struct Reports {
     store: Store,
     /// At most one for each BootConfig, and kept until it is written, however long the API server is away.
     pending: Mutex<HashMap<Key, Report>>,
-    /// When each reason was last reported for a BootConfig, by its UID.
+    /// When each reason was last reported for a BootConfig, by its UID and its token's round.
     refused: Mutex<HashMap<(String, &'static str), Timestamp>>,
     wake: Notify,
+}
+
+fn round_id(config: &Object<BootConfig>) -> String {
+    config.body.token.as_ref().map(|state| state.round_id()).unwrap_or_default()
 }
 
 impl Reports {
@@ -52,10 +59,22 @@ impl Reports {
         Self { store, pending: Mutex::default(), refused: Mutex::default(), wake: Notify::new() }
     }
 
-    pub(crate) fn delivered(&self, Delivery { config, mut fetch }: Delivery) {
+    pub(crate) fn delivered(&self, Delivery { config, starts_clock, mut fetch }: Delivery) {
         fetch.time = whole_seconds(Timestamp::now());
         info!(machine = %config.meta.key, peer = %fetch.address, spec = %fetch.ignition_version, config = %fetch.config_hash, "fetched");
-        self.add(&config, |report| report.fetch = Some(fetch));
+        let token = round_id(&config);
+        self.add(&config, |report| {
+            if starts_clock && report.first_fetch.as_ref().is_none_or(|first| first.token != token) {
+                report.first_fetch = Some(FirstFetch { time: fetch.time, token });
+            }
+            report.fetch = Some(fetch);
+        });
+    }
+
+    /// A first fetch that is not written yet. Its clock runs even while the API server is away.
+    pub(crate) fn first_fetch(&self, key: &Key, round_id: &str) -> Option<Timestamp> {
+        let pending = self.pending.lock();
+        pending.get(key)?.first_fetch.as_ref().filter(|first| first.token == round_id).map(|first| first.time)
     }
 
     pub(crate) fn refused(&self, key: &Key, peer: IpAddr, cause: Unavailable) {
@@ -63,7 +82,9 @@ impl Reports {
         let time = whole_seconds(Timestamp::now());
         {
             let mut refused = self.refused.lock();
-            let last = refused.entry((config.meta.uid.clone(), cause.reason)).or_default();
+            let last = refused
+                .entry((format!("{} {}", config.meta.uid, round_id(&config)), cause.reason))
+                .or_default();
             if time.duration_since(*last) < REPEAT_REFUSALS {
                 return;
             }
@@ -120,8 +141,17 @@ impl Reports {
     async fn write(&self, key: Key) -> Result<(), WriteError> {
         let Some(report) = self.pending.lock().get(&key).cloned() else { return Ok(()) };
         let config = self.store.world().get::<BootConfig>(&key);
-        if config.is_some_and(|config| config.meta.uid == report.uid) {
+        if let Some(config) = config.filter(|config| config.meta.uid == report.uid) {
             let mut status = json!({});
+            // Another server may have been first, and a late report may be from an earlier round.
+            let recorded = config.body.status.first_fetch.as_ref();
+            let is_first = |new: &&FirstFetch| {
+                new.token == round_id(&config)
+                    && recorded.is_none_or(|old| old.token != new.token || new.time < old.time)
+            };
+            if let Some(first) = report.first_fetch.as_ref().filter(is_first) {
+                status["firstFetch"] = json!(first);
+            }
             if let Some(fetch) = &report.fetch {
                 status["lastFetch"] = json!(fetch);
             }

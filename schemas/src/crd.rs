@@ -31,6 +31,7 @@ fn boot_config() -> Value {
         column("Secret", "string", ".status.dataSecretName"),
         column("Last fetch", "date", ".status.lastFetch.time"),
         column("Age", "date", ".metadata.creationTimestamp"),
+        wide("CA", ".status.issuedUnderCA"),
     ]);
     crd
 }
@@ -49,6 +50,11 @@ fn boot_profile() -> Value {
 
 fn column(name: &str, kind: &str, path: &str) -> Value {
     json!({"name": name, "type": kind, "jsonPath": path})
+}
+
+/// Shown only by `kubectl get -o wide`.
+fn wide(name: &str, path: &str) -> Value {
+    json!({"name": name, "type": "string", "jsonPath": path, "priority": 1})
 }
 
 fn definition(kind: Kind, short_name: &str, description: &str, properties: Value) -> Value {

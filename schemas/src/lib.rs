@@ -8,6 +8,7 @@ pub mod diagnostic;
 mod digest;
 pub mod ignition;
 pub mod kinds;
+pub mod lifetime;
 pub mod manifest;
 mod meta;
 pub mod names;

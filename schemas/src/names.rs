@@ -16,6 +16,18 @@ pub const MACHINE_ID: &str = "kindling.dev/machine-id";
 pub const BOUND_AS: &str = "kindling.dev/bound-as";
 /// Annotation on a Secret whose token many machines hold.
 pub const SHARED: &str = "kindling.dev/shared";
+/// Annotation on a BootConfig: the pool that its approval was given for.
+pub const APPROVED_POOL: &str = "kindling.dev/approved-pool";
+/// Annotation that asks the controller to revive a BootConfig's token. It is removed once that is done.
+pub const REARM: &str = "kindling.dev/rearm";
+/// The same for a new token. Its value is the old token's grace period.
+pub const REPLACE_TOKEN: &str = "kindling.dev/replace-token";
+/// Annotation on a Secret: its token's [`crate::token::Mint`].
+pub const MINT: &str = "kindling.dev/mint";
+/// Annotation on a Secret: why its token has ended.
+pub const TOKEN_ENDED: &str = "kindling.dev/token-ended";
+/// Label that hands someone else's Secret over to Kindling.
+pub const ADOPT: &str = "kindling.dev/adopt";
 pub const CA_SHA256: &str = "kindling.dev/ca-sha256";
 pub const CA_NOT_AFTER: &str = "kindling.dev/ca-not-after";
 pub const URL: &str = "kindling.dev/url";

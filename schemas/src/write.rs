@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::kinds::{Kind, Object};
+use crate::kinds::{Kind, Object, Stored};
 use crate::{Key, Meta};
 
 /// Has no `Debug`, because it may hold a token or a key.
@@ -65,9 +65,14 @@ impl Write {
         Self { kind, key: key.clone(), op: Op::ConfirmAbsent }
     }
 
-    pub fn event<T>(object: &Object<T>, warning: bool, reason: &str, message: &str) -> Self {
-        let uid = object.meta.uid.clone();
-        Self::to(object, Op::Event { uid, warning, reason: reason.into(), message: message.into() })
+    pub fn event(object: &dyn Stored, warning: bool, reason: &str, message: &str) -> Self {
+        let op = Op::Event {
+            uid: object.meta().uid.clone(),
+            warning,
+            reason: reason.into(),
+            message: message.into(),
+        };
+        Self { kind: object.kind(), key: object.meta().key.clone(), op }
     }
 
     fn to<T>(object: &Object<T>, op: Op) -> Self {

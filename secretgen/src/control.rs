@@ -23,6 +23,8 @@ const FIRST_RETRY: Duration = Duration::from_millis(100);
 const LAST_RETRY: Duration = Duration::from_secs(10);
 /// How often to look whether an incomplete world has become whole.
 const READY_POLL: Duration = Duration::from_millis(100);
+/// The serving certificate depends on every live token, so changes to them are gathered for this long.
+const SURVEY: Duration = Duration::from_secs(1);
 /// Timers run on a clock that stands still while the host sleeps, so none is left unchecked for longer.
 const LONGEST_TIMER: Duration = Duration::from_secs(3600);
 
@@ -88,6 +90,9 @@ impl Control {
         for task in self.planner.tasks_for(affected, &self.store.world()) {
             let priority = if task == Task::Certificates { Priority::Urgent } else { priority };
             self.queue.push(task, priority);
+        }
+        if !affected.boot_configs.is_empty() {
+            self.queue.run_by(&Task::Certificates, Instant::now() + SURVEY);
         }
         for key in &affected.boot_configs {
             self.queue.push(Task::BootConfig(key.clone()), Priority::Bulk);

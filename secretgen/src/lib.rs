@@ -14,6 +14,9 @@ mod pointer;
 mod preview;
 mod queue;
 
+pub use crate::boot_config::adoption::release;
+pub use crate::boot_config::approve;
 pub use crate::control::run;
 pub use crate::options::{CaSource, Options, ServerUrl};
+pub use crate::pki::{CaUse, RotateError, authorities, rotate};
 pub use crate::preview::add_generated_boot_configs;

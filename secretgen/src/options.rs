@@ -3,9 +3,12 @@
 use std::fmt;
 use std::str::FromStr;
 
+use jiff::SignedDuration;
 use kindling_schemas::kinds::Kind;
 use kindling_schemas::{Key, names};
 use url::{Host, Url};
+
+pub(crate) const CA_LIFETIME: SignedDuration = SignedDuration::from_hours(24 * 3650);
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -16,6 +19,12 @@ pub struct Options {
     pub ca_from: Option<CaSource>,
     pub system_namespace: String,
     pub serving_secret: Key,
+    pub ca_lifetime: SignedDuration,
+    pub cert_lifetime: SignedDuration,
+    /// How long a link from an old CA is sent even though no live token needs it.
+    pub keep_links: SignedDuration,
+    /// How long a machine may take to fetch its config, and then to join.
+    pub stall_after: SignedDuration,
 }
 
 impl Options {

@@ -1,14 +1,17 @@
 //! Tasks, plans, and which planner takes which task.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use kindling_render::Renderer;
-use kindling_schemas::kinds::{BootConfig, Kind, Secret};
+use kindling_schemas::kinds::{BootConfig, Kind, Object, Secret};
 use kindling_schemas::world::Affected;
 use kindling_schemas::{Digest, Key, World, Write, names};
 
 use crate::adapters::{machine_api, pools};
+use crate::boot_config::adoption;
 use crate::pki::{self, Certificates};
 use crate::{Options, boot_config};
 
@@ -19,6 +22,8 @@ pub(crate) enum Task {
     Machine(Key),
     BootConfig(Key),
     Placeholder(Key),
+    /// An adopted Secret whose label is gone. It may have no BootConfig any more.
+    Release(Key),
 }
 
 /// The next steps of a task. After any write, the task is planned again.
@@ -48,17 +53,17 @@ impl Plan {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Verdict {
     pub(crate) holds: bool,
-    pub(crate) reason: &'static str,
+    pub(crate) reason: Cow<'static, str>,
     pub(crate) message: String,
 }
 
 impl Verdict {
     pub(crate) fn yes(reason: &'static str, message: impl Into<String>) -> Self {
-        Self { holds: true, reason, message: message.into() }
+        Self { holds: true, reason: reason.into(), message: message.into() }
     }
 
     pub(crate) fn no(reason: &'static str, message: impl Into<String>) -> Self {
-        Self { holds: false, reason, message: message.into() }
+        Self { holds: false, reason: reason.into(), message: message.into() }
     }
 }
 
@@ -98,6 +103,9 @@ impl Planner {
             Task::Pool(key) => pools::plan(world, key),
             Task::Machine(key) => machine_api::plan(world, key, now),
             Task::BootConfig(key) => boot_config::plan(self, world, key, refusal, now),
+            Task::Release(key) => {
+                Plan::writing(withdrawn(world, key).and_then(|secret| adoption::release(&secret)))
+            }
             Task::Placeholder(key) => machine_api::plan_placeholder(world, key),
         }
     }
@@ -125,6 +133,7 @@ impl Planner {
                 Kind::Secret if *key.name == *names::PLACEHOLDER_SECRET => {
                     tasks.push(Task::Placeholder(key.clone()))
                 }
+                Kind::Secret if withdrawn(world, key).is_some() => tasks.push(Task::Release(key.clone())),
                 Kind::Secret => tasks.extend(owners_of_secret(world, key).into_iter().flat_map(of_machine)),
                 Kind::Machine => tasks.extend(of_machine(key.clone())),
                 Kind::BootConfig => {
@@ -137,6 +146,10 @@ impl Planner {
         }
         tasks
     }
+}
+
+fn withdrawn(world: &World, key: &Key) -> Option<Arc<Object<Secret>>> {
+    world.get::<Secret>(key).filter(|secret| adoption::is_withdrawn(secret))
 }
 
 /// A Machine and its BootConfig have one name, and each waits on the other.

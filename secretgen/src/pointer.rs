@@ -2,7 +2,7 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use kindling_schemas::ignition::Spec;
+use kindling_schemas::ignition::{self, Spec};
 use serde_json::{Value, json};
 
 use crate::pki::Bundle;
@@ -25,20 +25,105 @@ pub(crate) fn tokens_in(pointer: &str) -> impl Iterator<Item = &str> {
     pointer.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| is_token(word))
 }
 
-pub(crate) fn build(spec: Spec, url: &str, token: &str, bundle: &Bundle) -> Value {
-    let entry = |pem: &str| json!({"source": format!("data:text/plain;charset=utf-8;base64,{}", STANDARD.encode(pem))});
-    let (reference, authorities) = if spec >= Spec::V3_1 {
-        let headers = json!([{"name": "Authorization", "value": format!("Bearer {token}")}]);
-        (json!({"source": url, "httpHeaders": headers}), vec![entry(&bundle.pem())])
-    } else {
-        // Such an Ignition sends no headers of ours, and reads only the first certificate of an entry.
-        let each = bundle.certificates.iter().map(|certificate| entry(&certificate.pem()));
-        (json!({"source": format!("{url}?token={token}")}), each.collect())
+/// How to reach the server.
+pub(crate) struct Target<'a> {
+    pub(crate) url: &'a str,
+    pub(crate) token: &'a str,
+    pub(crate) bundle: &'a Bundle,
+}
+
+impl Target<'_> {
+    pub(crate) fn pointer(&self, spec: Spec) -> Value {
+        let verb = if spec == Spec::V2_2 { "append" } else { "merge" };
+        json!({"ignition": {
+            "version": spec,
+            "config": {verb: [self.reference(spec)]},
+            "security": {"tls": {"certificateAuthorities": self.authorities(spec)}},
+        }})
+    }
+
+    /// Someone else's pointer, with only its server and that server's CA replaced. It keeps its spec, which
+    /// is known to suit the boot image.
+    pub(crate) fn retarget(&self, mut pointer: Value) -> Result<Value, &'static str> {
+        let version =
+            pointer["ignition"]["version"].as_str().ok_or("its userData is not an Ignition config")?;
+        let spec = if version.starts_with("2.") { Ok(Spec::V2_2) } else { version.parse() };
+        let spec = spec.map_err(|_| "its Ignition spec is not one that Kindling knows")?;
+        let reference =
+            server_reference(&mut pointer).ok_or("it does not point at exactly one config server")?;
+        let is_other = |header: &&Value| {
+            !header["name"].as_str().is_some_and(|name| name.eq_ignore_ascii_case("authorization"))
+        };
+        let mut new = self.reference(spec);
+        if let Some(Value::Array(headers)) = new.get_mut("httpHeaders") {
+            headers
+                .extend(reference["httpHeaders"].as_array().into_iter().flatten().filter(is_other).cloned());
+        }
+        *reference = new;
+
+        let mut place = &mut pointer["ignition"];
+        for field in ["security", "tls", "certificateAuthorities"] {
+            if !place.is_object() && !place.is_null() {
+                return Err("its ignition.security is malformed");
+            }
+            place = &mut place[field];
+        }
+        let mut others = place.as_array().cloned().unwrap_or_default();
+        if !others.is_empty() {
+            // OpenShift's own rotation takes the first entry to be the server's.
+            others.remove(others.iter().position(is_openshifts_ca).unwrap_or(0));
+        }
+        let mut authorities = self.authorities(spec);
+        others.retain(|other| authorities.iter().all(|ours| ours["source"] != other["source"]));
+        authorities.extend(others);
+        *place = authorities.into();
+        Ok(pointer)
+    }
+
+    /// An Ignition older than spec 3.1 sends no headers of ours.
+    fn reference(&self, spec: Spec) -> Value {
+        let Self { url, token, .. } = self;
+        if spec < Spec::V3_1 {
+            return json!({"source": format!("{url}?token={token}")});
+        }
+        json!({"source": url, "httpHeaders": [{"name": "Authorization", "value": format!("Bearer {token}")}]})
+    }
+
+    /// Before release 2.4, Ignition reads only the first certificate of an entry.
+    fn authorities(&self, spec: Spec) -> Vec<Value> {
+        let entry = |pem: String| json!({"source": format!("data:text/plain;charset=utf-8;base64,{}", STANDARD.encode(pem))});
+        if spec >= Spec::V3_2 {
+            return vec![entry(self.bundle.pem())];
+        }
+        self.bundle.certificates.iter().map(|certificate| entry(certificate.pem())).collect()
+    }
+}
+
+/// The one reference to `/config/<pool>`, or else the only remote one.
+fn server_reference(pointer: &mut Value) -> Option<&mut Value> {
+    let mut remote = Vec::new();
+    for references in pointer.pointer_mut("/ignition/config")?.as_object_mut()?.values_mut() {
+        match references {
+            Value::Array(list) => remote.extend(list),
+            single => remote.push(single),
+        }
+    }
+    let url = |reference: &Value| {
+        url::Url::parse(reference["source"].as_str()?).ok().filter(|url| url.scheme().starts_with("http"))
     };
-    let verb = if spec == Spec::V2_2 { "append" } else { "merge" };
-    json!({"ignition": {
-        "version": spec,
-        "config": {verb: [reference]},
-        "security": {"tls": {"certificateAuthorities": authorities}},
-    }})
+    let is_pool = |reference: &Value| url(reference).is_some_and(|url| url.path().starts_with("/config/"));
+    remote.retain(|reference| url(reference).is_some());
+    if remote.iter().any(|reference| is_pool(reference)) {
+        remote.retain(|reference| is_pool(reference));
+    }
+    remote.pop().filter(|_| remote.is_empty())
+}
+
+fn is_openshifts_ca(entry: &Value) -> bool {
+    let bytes =
+        serde_json::from_value(entry.clone()).ok().and_then(|resource| ignition::decode(&resource).ok()?);
+    let named = |subject: &str| subject.contains("machine-config-server") || subject.contains("OU=openshift");
+    bytes
+        .and_then(|bytes| Bundle::parse(&bytes))
+        .is_some_and(|bundle| bundle.certificates.iter().any(|ca| named(&ca.subject)))
 }

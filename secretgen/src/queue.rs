@@ -46,6 +46,13 @@ impl Queue {
         }
     }
 
+    /// Brings the task's timer forward, if it is later than this.
+    pub(crate) fn run_by(&mut self, task: &Task, at: Instant) {
+        if self.deadlines.get(task).is_none_or(|deadline| at < *deadline) {
+            self.set_timer(task, Some(at));
+        }
+    }
+
     pub(crate) fn next_timer(&self) -> Option<Instant> {
         self.timers.first().map(|(at, _)| *at)
     }

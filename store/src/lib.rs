@@ -36,6 +36,11 @@ trait Backend: Send + Sync {
 
     /// Why the cache cannot be trusted to be whole and recent, if so.
     fn unready(&self) -> Option<String>;
+
+    /// Whether the first reading is under way, with nothing gone wrong so far.
+    fn is_starting(&self) -> bool {
+        false
+    }
 }
 
 #[derive(Clone)]
@@ -84,6 +89,14 @@ impl Store {
             Some(fault) => Err(fault.to_string()),
             None => Ok(world),
         }
+    }
+
+    /// Waits for the first reading, and gives up at its first error.
+    pub async fn until_read(&self) -> Result<(), String> {
+        while self.backend.is_starting() {
+            tokio::time::sleep(std::time::Duration::from_millis(10)).await;
+        }
+        self.whole_world().map(drop)
     }
 
     /// Tells of every later change.

@@ -11,3 +11,6 @@ pub(crate) mod serve;
 
 /// A command that has told of its own failure returns the exit code, and any other the error.
 pub(crate) type Outcome = anyhow::Result<std::process::ExitCode>;
+pub(crate) mod adoption;
+pub(crate) mod ca;
+pub(crate) mod tokens;

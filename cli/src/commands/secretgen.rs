@@ -2,9 +2,13 @@
 
 use std::net::IpAddr;
 
+use jiff::SignedDuration;
 use kindling_schemas::kinds::Kind;
+use kindling_schemas::lifetime::duration;
 use kindling_schemas::{Key, names};
 use kindling_secretgen::{CaSource, Options, ServerUrl};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::Outcome;
 use crate::cluster::{ClusterArgs, Role};
@@ -15,9 +19,6 @@ pub(crate) struct Args {
     /// Where machines reach the server, such as https://boot.example.com:8443
     #[arg(long, env = "KINDLING_URL")]
     url: ServerUrl,
-    /// Another name or address for the serving certificate. Repeatable
-    #[arg(long, env = "KINDLING_SAN", value_delimiter = ',', value_name = "NAME", value_parser = san)]
-    san: Vec<String>,
     /// Put this CA bundle into pointers, and keep no CA or serving certificate
     #[arg(
         long,
@@ -27,18 +28,73 @@ pub(crate) struct Args {
     )]
     ca_from: Option<CaSource>,
     #[command(flatten)]
+    controller: ControllerArgs,
+    #[command(flatten)]
     cluster: ClusterArgs,
     #[command(flatten)]
     daemon: DaemonArgs,
 }
 
+/// What `secretgen` and `serve` both take.
+#[derive(clap::Args, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct ControllerArgs {
+    /// Another name or address for the serving certificate. Repeatable
+    #[arg(long, env = "KINDLING_SAN", value_delimiter = ',', value_name = "NAME", value_parser = san)]
+    san: Vec<String>,
+    /// The life of a new CA. It is rotated when a third is left
+    #[arg(long, env = "KINDLING_CA_LIFETIME", default_value = "3650d", value_name = "DURATION", value_parser = lifetime)]
+    ca_lifetime: SignedDuration,
+    /// The life of a new serving certificate. It is renewed when a third is left
+    #[arg(long, env = "KINDLING_CERT_LIFETIME", default_value = "365d", value_name = "DURATION", value_parser = lifetime)]
+    cert_lifetime: SignedDuration,
+    /// How long after a rotation the old CA verifies the server, even with no live token that needs it
+    #[arg(long, env = "KINDLING_KEEP_LINKS", default_value = "1h", value_name = "DURATION", value_parser = duration)]
+    keep_links: SignedDuration,
+    /// How long a machine may take to fetch its config, and then to join, before it is marked as stalled
+    #[arg(long, env = "KINDLING_STALL_AFTER", default_value = "20m", value_name = "DURATION", value_parser = duration)]
+    stall_after: SignedDuration,
+}
+
+impl ControllerArgs {
+    pub(crate) fn options(&self, url: ServerUrl) -> Options {
+        Options {
+            url,
+            sans: self.san.clone(),
+            ca_from: None,
+            system_namespace: names::SYSTEM_NAMESPACE.into(),
+            serving_secret: Key::new(names::SYSTEM_NAMESPACE, names::SERVING_SECRET),
+            ca_lifetime: self.ca_lifetime,
+            cert_lifetime: self.cert_lifetime,
+            keep_links: self.keep_links,
+            stall_after: self.stall_after,
+        }
+    }
+
+    /// What `serve` leaves in its state folder, so that a command can do its work while it is stopped.
+    pub(crate) fn for_state(&self, url: &ServerUrl) -> Value {
+        json!({"url": url.to_string(), "controller": self})
+    }
+
+    pub(crate) fn of_state(settings: &Value) -> Option<Options> {
+        Some(
+            Self::deserialize(&settings["controller"]).ok()?.options(settings["url"].as_str()?.parse().ok()?),
+        )
+    }
+}
+
+/// A shorter one would be due for renewal as soon as it was made.
+fn lifetime(text: &str) -> Result<SignedDuration, String> {
+    let span = duration(text).map_err(|error| error.to_string())?;
+    if span.as_secs() < 3 { Err("give at least 3s".into()) } else { Ok(span) }
+}
+
 pub(crate) fn run(args: Args) -> Outcome {
     let options = Options {
-        url: args.url,
-        sans: args.san,
         ca_from: args.ca_from,
         system_namespace: args.cluster.system_namespace.clone(),
         serving_secret: args.cluster.serving_secret(),
+        ..args.controller.options(args.url)
     };
     let bundle = options.bundle();
     let mut single = vec![(bundle.kind, bundle.object), (Kind::Secret, options.serving_secret.clone())];
@@ -54,7 +110,7 @@ pub(crate) fn run(args: Args) -> Outcome {
 }
 
 /// In the form in which it is read back from a certificate.
-pub(crate) fn san(text: &str) -> Result<String, &'static str> {
+fn san(text: &str) -> Result<String, &'static str> {
     let name =
         text.parse::<IpAddr>().map_or_else(|_| text.to_ascii_lowercase(), |address| address.to_string());
     let valid =

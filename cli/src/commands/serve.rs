@@ -12,7 +12,7 @@ use kindling_secretgen::ServerUrl;
 use kindling_store::{Store, directory};
 
 use super::Outcome;
-use super::secretgen::san;
+use super::secretgen::ControllerArgs;
 use crate::daemon::{self, DaemonArgs};
 use crate::output::{self, Usage, count};
 
@@ -29,12 +29,11 @@ pub(crate) struct Args {
     /// Where machines reach the server. Default: the address of --listen
     #[arg(long, env = "KINDLING_URL")]
     url: Option<ServerUrl>,
-    /// Another name or address for the serving certificate. Repeatable
-    #[arg(long, env = "KINDLING_SAN", value_delimiter = ',', value_name = "NAME", value_parser = san)]
-    san: Vec<String>,
     /// Serve /config/POOL to anyone who can reach the port, with no token
     #[arg(long, env = "KINDLING_ANONYMOUS_POOLS")]
     anonymous_pools: bool,
+    #[command(flatten)]
+    controller: ControllerArgs,
     #[command(flatten)]
     daemon: DaemonArgs,
 }
@@ -50,8 +49,6 @@ pub(crate) fn run(args: Args) -> Outcome {
     let state = args.state.unwrap_or_else(|| args.dir.join(".kindling"));
     let serving_secret = Key::new(names::SYSTEM_NAMESPACE, names::SERVING_SECRET);
     daemon::run(&args.daemon, async |stop| {
-        let store = directory::open(&args.dir, &state, &serde_json::Value::Null)?;
-        store.set_join(Join::Cluster { api_server_url: None, mounted: None });
         let server = Server::bind(kindling_mcs::Options {
             listen: args.listen,
             certificate: CertificateSource::Secret(serving_secret.clone()),
@@ -60,13 +57,9 @@ pub(crate) fn run(args: Args) -> Outcome {
             pools: if args.anonymous_pools { AnonymousPools::FromStore } else { AnonymousPools::Off },
         })?;
         let url = args.url.map_or_else(|| format!("https://{}", server.address()).parse(), Ok)?;
-        let options = kindling_secretgen::Options {
-            url: url.clone(),
-            sans: args.san,
-            ca_from: None,
-            system_namespace: names::SYSTEM_NAMESPACE.into(),
-            serving_secret,
-        };
+        let store = directory::open(&args.dir, &state, &args.controller.for_state(&url))?;
+        store.set_join(Join::Cluster { api_server_url: None, mounted: None });
+        let options = args.controller.options(url.clone());
         let controller = tokio::spawn(kindling_secretgen::run(store.clone(), options, stop.clone()));
         let greet = async {
             until_quiet(&store).await;

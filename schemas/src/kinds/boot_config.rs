@@ -18,6 +18,8 @@ pub struct BootConfigSpec {
     pub pool: Option<String>,
     /// One pointer for many machines, whose token never ends by itself. It cannot be changed.
     shared: Option<bool>,
+    /// Lets the machine boot where a profile has requireApproval. It is taken back when the pool changes.
+    pub approved: Option<bool>,
     #[serde(flatten)]
     pub settings: Settings,
 }

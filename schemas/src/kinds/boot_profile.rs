@@ -15,6 +15,8 @@ use crate::{Diagnostic, Meta, crd};
 pub struct BootProfile {
     /// Selects BootConfigs of this namespace by their labels. {} selects all of them.
     pub selector: Option<Selector>,
+    /// The machines wait at 503 until they are approved. No other layer can waive this.
+    pub require_approval: Option<bool>,
     #[serde(flatten)]
     pub settings: Settings,
 }

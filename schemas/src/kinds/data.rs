@@ -25,6 +25,10 @@ impl Data {
         STANDARD.encode(bytes).into()
     }
 
+    pub fn decode_value(value: &Value) -> Option<Vec<u8>> {
+        STANDARD.decode(value.as_str()?).ok()
+    }
+
     fn decode(object: &Value, encoded: &str, plain: &str, problems: &mut Vec<Diagnostic>) -> Self {
         let mut entries = Vec::new();
         for field in [encoded, plain] {

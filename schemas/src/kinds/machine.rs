@@ -11,6 +11,8 @@ pub struct Machine {
     pub user_data: Option<SecretReference>,
     /// Whether the provider has made an instance, whose user data can no longer change.
     pub launched: bool,
+    /// The name of its Node, once that has joined.
+    pub node: Option<String>,
     /// The names and addresses that the provider reports, which a node's certificate must keep to.
     pub addresses: Vec<String>,
 }
@@ -37,6 +39,7 @@ impl Body for Machine {
             addresses: (object["status"]["addresses"].as_array().into_iter().flatten())
                 .filter_map(|entry| text(entry, "/address"))
                 .collect(),
+            node: text(object, "/status/nodeRef/name"),
             launched: text(object, "/spec/providerID").or(text(object, "/status/nodeRef/name")).is_some(),
         }
     }

@@ -30,7 +30,7 @@ pub use self::pool::{MachineConfig, Pool};
 pub use self::raw_json::RawJson;
 pub use self::selector::Selector;
 pub use self::settings::Settings;
-pub use self::status::{BootConfigStatus, Condition, Fetch, Phase, Refusal};
+pub use self::status::{BootConfigStatus, Condition, Fetch, FirstFetch, Phase, Refusal};
 use crate::{Diagnostic, Digest, Meta, Owner};
 
 /// Declares [`Kind`] from one row per kind: the type of its body, API version, name, plural and scope.

@@ -8,6 +8,7 @@ use serde::Deserialize;
 
 use super::RawJson;
 use crate::ignition::Spec;
+use crate::lifetime::Lifetime;
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -26,6 +27,8 @@ pub struct Settings {
     pub rendered_config: Option<RenderedConfig>,
     /// How the pointer in the user-data Secret is written.
     pub pointer: Option<Pointer>,
+    /// When the token ends. A shared token never ends by itself.
+    pub token: Option<Token>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -70,4 +73,14 @@ pub struct Pointer {
     /// The pointer's Ignition spec, which must not be newer than the boot image's. Default: 3.2.0.
     #[schemars(with = "Option<String>", extend("enum" = Spec::ALL))]
     pub ignition_version: Option<Spec>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Token {
+    /// How long after Ignition's first fetch, such as 30m. Never also keeps the token after the Node has
+    /// joined, for a host that boots from the network every time. Default: 1h.
+    pub expires_after_fetch: Option<Lifetime>,
+    /// How long after it was issued, approved or rearmed, fetched or not. Default: Never.
+    pub expires_after_issue: Option<Lifetime>,
 }

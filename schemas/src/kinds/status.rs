@@ -15,6 +15,11 @@ pub struct BootConfigStatus {
     /// Ready says that the Secret is usable, and ConfigValid that the config can be served.
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
+    /// The start of the fingerprint of the CA in the token's first pointer. A machine launched then still has it.
+    #[serde(rename = "issuedUnderCA")]
+    pub issued_under_ca: Option<String>,
+    /// The fetch that started the token's clock.
+    pub first_fetch: Option<FirstFetch>,
     /// The latest complete download of the config by Ignition.
     pub last_fetch: Option<Fetch>,
     /// The latest request that got no config. Repeats of one reason are recorded every ten minutes.
@@ -75,8 +80,20 @@ pub struct Fetch {
     pub client: String,
     /// The Ignition spec that was served.
     pub ignition_version: String,
-    /// Identifies the config that was served. Equal configs have equal hashes.
+    /// Identifies the config that was served. It changes whenever the bytes do.
     pub config_hash: String,
+    /// The state of the pool that it held: the rendered MachineConfig, or the pool's name and a hash.
+    pub pool_config: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct FirstFetch {
+    /// When the download ended.
+    #[schemars(with = "String", extend("format" = "date-time"))]
+    pub time: Timestamp,
+    /// Which token it counts for: the start of its hash, and how often it had been rearmed.
+    pub token: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

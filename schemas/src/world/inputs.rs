@@ -6,7 +6,7 @@ use super::{PoolInputs, World};
 use crate::ignition::Spec;
 use crate::kinds::settings::RenderedConfig;
 use crate::kinds::{AnyObject, BootConfig, BootProfile, Kind, Machine, Object, Settings, downcast};
-use crate::{Diagnostic, Digest};
+use crate::{Diagnostic, Digest, names};
 
 /// All that a machine's config is rendered from. It borrows nothing, so rendering holds no lock.
 pub struct MachineInputs {
@@ -28,7 +28,35 @@ pub struct Layer<'a> {
     pub settings: &'a Settings,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Approval {
+    NotRequired,
+    Waiting,
+    Given,
+}
+
 impl MachineInputs {
+    pub fn approval(&self) -> Approval {
+        let (config, pool) = (&self.config, self.config.body.pool().unwrap_or_default());
+        if !self.profiles.iter().any(|profile| profile.body.require_approval == Some(true)) {
+            Approval::NotRequired
+        } else if config.body.spec.approved == Some(true)
+            && config.meta.annotation(names::APPROVED_POOL) == Some(pool)
+        {
+            Approval::Given
+        } else {
+            Approval::Waiting
+        }
+    }
+
+    /// The first problem that leaves one of these fields of a spec unknown.
+    pub fn unreadable(&self, fields: &[&str]) -> Option<&Diagnostic> {
+        let fields = || fields.iter().chain(&["spec.selector", "spec.shared"]);
+        self.problems
+            .iter()
+            .find(|p| p.reason == "ProfilesUnreadable" || fields().any(|field| p.field.starts_with(field)))
+    }
+
     /// The layers above the pool's. Later ones win.
     pub fn layers(&self) -> Vec<Layer<'_>> {
         let layer = |object, settings| Layer { object, field: "spec", settings };

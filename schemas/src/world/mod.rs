@@ -11,7 +11,7 @@ mod profiles;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-pub use self::inputs::{Layer, MachineInputs};
+pub use self::inputs::{Approval, Layer, MachineInputs};
 pub use self::managed::{Join, Managed, POOL_KINDS};
 pub use self::pools::PoolInputs;
 use self::profiles::ProfileIndex;

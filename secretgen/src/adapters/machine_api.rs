@@ -9,8 +9,8 @@ use kindling_schemas::kinds::{BootConfig, Kind, Machine, Object, Secret, SecretR
 use kindling_schemas::{Key, World, Write, names};
 use serde_json::json;
 
-use super::{is_generated, repair_owner};
-use crate::boot_config::{is_ours, secret_key};
+use super::{Subject, is_generated, repair_owner};
+use crate::boot_config::{adoption, is_ours, secret_key};
 use crate::plan::Plan;
 
 const ROLE: &str = "machine.openshift.io/cluster-api-machine-role";
@@ -48,7 +48,7 @@ pub(crate) fn plan(world: &World, key: &Key, now: Timestamp) -> Plan {
     match config {
         _ if shared && is_waiting(reference) => {
             let message = "a pool or shared BootConfig has this Machine's name, so it cannot have its own Secret; rename it";
-            Plan::noting(Write::event(&machine, true, "NameConflict", message))
+            Plan::noting(Write::event(&*machine, true, "NameConflict", message))
         }
         _ if shared => Plan::default(),
         None => generate(world, &machine, reference, now),
@@ -59,10 +59,20 @@ pub(crate) fn plan(world: &World, key: &Key, now: Timestamp) -> Plan {
     }
 }
 
+pub(super) fn subject(world: &World, config: &Object<BootConfig>) -> Option<Subject> {
+    let machine = world.get::<Machine>(&config.meta.key)?;
+    let (launched, node) = (Some(machine.body.launched), machine.body.node.clone());
+    (config.meta.annotation(names::MACHINE_ID) == Some(identity(&machine))).then(|| Subject {
+        object: machine,
+        launched,
+        node,
+    })
+}
+
 pub(crate) fn plan_placeholder(world: &World, key: &Key) -> Plan {
     let message = "this name must never exist: Machines that wait for their own Secret would launch with this one; delete it";
     let event =
-        world.get::<Secret>(key).map(|secret| Write::event(&secret, true, "PlaceholderExists", message));
+        world.get::<Secret>(key).map(|secret| Write::event(&*secret, true, "PlaceholderExists", message));
     Plan { notice: event, ..Plan::default() }
 }
 
@@ -88,14 +98,18 @@ fn end_predecessor(world: &World, config: &Object<BootConfig>) -> Vec<Write> {
         return vec![release(config)];
     }
     let secret = world.get::<Secret>(&secret_key(&config.meta.key)).filter(|secret| is_ours(secret, config));
-    let deletes = secret.map(|secret| Write::delete(&secret)).into_iter().chain([Write::delete(config)]);
+    let deletes = secret.map(|secret| adoption::discard(&secret)).into_iter().chain([Write::delete(config)]);
     [Write::confirm(config)].into_iter().chain(deletes).collect()
 }
 
-/// A user's own BootConfig outlives its Machine, but its token does not.
+/// A user's own BootConfig outlives its Machine, but its token and its approval do not.
 fn release(config: &Object<BootConfig>) -> Write {
     let annotations = json!({names::MACHINE_ID: "", names::BOUND_AS: null, names::TOKEN_STATE: null});
-    Write::patch(config, json!({"metadata": {"annotations": annotations}}))
+    let mut patch = json!({"metadata": {"annotations": annotations}});
+    if config.body.spec.approved == Some(true) {
+        patch["spec"] = json!({"approved": false});
+    }
+    Write::patch(config, patch)
 }
 
 fn generate(world: &World, machine: &Object<Machine>, reference: &SecretReference, now: Timestamp) -> Plan {
@@ -104,7 +118,9 @@ fn generate(world: &World, machine: &Object<Machine>, reference: &SecretReferenc
     if machine.body.launched {
         return Plan::default();
     }
-    let foreign = |secret: &Object<Secret>| secret.meta.label(names::MANAGED_BY) != Some(names::KINDLING);
+    let foreign = |secret: &Object<Secret>| {
+        secret.meta.annotation(names::BOOT_CONFIG).is_none() && !adoption::is_offered(secret)
+    };
     if !is_waiting(reference) && world.get::<Secret>(&secret_key(key)).is_some_and(|secret| foreign(&secret))
     {
         return Plan::default();
@@ -169,8 +185,8 @@ fn hand_over(
     reference: &SecretReference,
     config: &Object<BootConfig>,
 ) -> Option<Write> {
-    let ready =
-        config.body.token.is_some() && config.body.status.condition("Ready").is_some_and(|c| c.is_true());
+    let ready = config.body.token.as_ref().is_some_and(|state| state.is_minted())
+        && config.body.status.condition("Ready").is_some_and(|c| c.is_true());
     let done = !is_waiting(reference) && machine.meta.annotation(names::MACHINE_ID).is_some();
     if done || !ready || !is_bound(machine, config) {
         return None;

@@ -3,9 +3,28 @@
 pub(crate) mod machine_api;
 pub(crate) mod pools;
 
-use kindling_schemas::kinds::Object;
-use kindling_schemas::{Owner, Write, names};
+use std::sync::Arc;
+
+use kindling_schemas::kinds::{AnyObject, BootConfig, Object};
+use kindling_schemas::{Owner, World, Write, names};
 use serde_json::json;
+
+/// The machine behind a BootConfig, as its provider sees it.
+pub(crate) struct Subject {
+    /// What Events are recorded on: the Machine, or else the BootConfig.
+    pub(crate) object: AnyObject,
+    /// `None` if no provider looks after it.
+    pub(crate) launched: Option<bool>,
+    pub(crate) node: Option<String>,
+}
+
+pub(crate) fn subject(world: &World, config: &Arc<Object<BootConfig>>) -> Subject {
+    machine_api::subject(world, config).unwrap_or_else(|| Subject {
+        object: config.clone(),
+        launched: None,
+        node: None,
+    })
+}
 
 fn is_generated<T>(object: &Object<T>) -> bool {
     object.meta.label(names::MANAGED_BY) == Some(names::KINDLING)

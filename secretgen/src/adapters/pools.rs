@@ -28,7 +28,7 @@ pub(crate) fn plan(world: &World, key: &Key) -> Plan {
                 let message = format!(
                     "{config} is one machine's, so this pool has no shared Secret there; rename one of them"
                 );
-                plan.notice = Some(Write::event(&pool, true, "NameConflict", &message));
+                plan.notice = Some(Write::event(&*pool, true, "NameConflict", &message));
             }
             Some(config) if is_generated(&config) => {
                 plan.writes.extend(repair_owner(&config, pool.as_owner()))

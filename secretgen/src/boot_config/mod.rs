@@ -1,7 +1,15 @@
 //! From a BootConfig to its Secret and its status.
+//!
+//! Each pass makes the first write that is due, in this order: approval, the token's life, the Secret, and
+//! last the status and its Events.
 
+pub(crate) mod adoption;
+mod approval;
+mod lifecycle;
+mod recipe;
 mod secret;
 mod status;
+mod trail;
 
 use jiff::Timestamp;
 use kindling_schemas::diagnostic::summary;
@@ -9,8 +17,20 @@ use kindling_schemas::kinds::BootConfig;
 use kindling_schemas::world::MachineInputs;
 use kindling_schemas::{Key, World};
 
+pub use self::approval::approve;
+use self::secret::Step;
 pub(crate) use self::secret::{is_ours, secret_key};
+use crate::adapters::{self, Subject};
 use crate::plan::{Plan, Planner, Verdict};
+
+/// All that one pass looks at.
+struct Pass<'a> {
+    planner: &'a Planner,
+    world: &'a World,
+    inputs: &'a MachineInputs,
+    subject: &'a Subject,
+    now: Timestamp,
+}
 
 pub(crate) fn plan(
     planner: &mut Planner,
@@ -23,21 +43,24 @@ pub(crate) fn plan(
         planner.validity.remove(key);
         return Plan::default();
     };
-    let inputs = world.inputs(config);
-    // The Secret comes first and does not wait for a valid config. A machine that is launched with it
-    // retries until the config is mended.
-    let (ready, retry) = match (secret::plan(planner, world, &inputs, now), refusal) {
-        (secret::Step::Write(writes), None) => return Plan::writing(writes),
-        (secret::Step::Write(writes), Some(refusal)) => (refusal, writes),
-        (secret::Step::Wait, _) => return Plan::default(),
-        (secret::Step::Settled(ready), _) => (ready, Vec::new()),
+    let (subject, inputs) = (adapters::subject(world, &config), world.inputs(config));
+    let pass = Pass { planner, world, inputs: &inputs, subject: &subject, now };
+    // The Secret does not wait for a valid config. A machine launched with it retries until that is mended.
+    let step = match approval::next_write(&inputs.config).or_else(|| lifecycle::next_write(&pass)) {
+        Some(write) => Step::Write(vec![write]),
+        None => secret::plan(&pass),
     };
-    let verdicts = [
-        ("Ready", Some(ready)),
-        ("ConfigValid", Some(validity(planner, &inputs))),
-        ("CertificateValid", planner.certificates.health.clone()),
-    ];
-    Plan::writing(status::update(&inputs.config, verdicts, now).map_or(retry, |status| vec![status]))
+    let (ready, retry) = match (step, refusal) {
+        (Step::Write(writes), None) => return Plan::writing(writes),
+        (Step::Write(writes), Some(refusal)) => (refusal, writes),
+        (Step::Wait, _) => return Plan::default(),
+        (Step::Settled(ready), _) => (ready, Vec::new()),
+    };
+    let valid = validity(planner, &inputs);
+    let pass = Pass { planner, world, inputs: &inputs, subject: &subject, now };
+    let writes = status::update(&pass, ready, valid);
+    let recheck = lifecycle::deadlines(&inputs).chain(trail::stalls_at(&pass)).filter(|at| *at > now).min();
+    Plan { recheck, ..Plan::writing(if writes.is_empty() { retry } else { writes }) }
 }
 
 fn validity(planner: &mut Planner, inputs: &MachineInputs) -> Verdict {

@@ -4,16 +4,14 @@ use std::collections::BTreeSet;
 
 use jiff::{SignedDuration, Timestamp};
 use kindling_schemas::kinds::Data;
+use kindling_schemas::lifetime::later;
 use rcgen::{
     BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer,
     KeyPair, KeyUsagePurpose, PublicKeyData, SerialNumber,
 };
 use time::OffsetDateTime;
 
-use super::certificate::{Bundle, Certificate};
-
-/// A machine checks these dates before anything has set its clock.
-const BACKDATE: SignedDuration = SignedDuration::from_hours(24 * 365);
+use super::certificate::{BACKDATE, Bundle, Certificate};
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum PkiError {
@@ -58,14 +56,26 @@ impl Identity {
         self.key.serialize_pem()
     }
 
-    pub(crate) fn new_ca(now: Timestamp, lifetime: SignedDuration) -> Result<Self, PkiError> {
+    /// With the link from its predecessor, if it has one: the same name and key, signed by that.
+    pub(crate) fn new_ca(
+        now: Timestamp,
+        lifetime: SignedDuration,
+        predecessor: Option<&Self>,
+    ) -> Result<(Self, Option<Certificate>), PkiError> {
         let key = KeyPair::generate()?;
         // A name of its own, so that a verifier never takes one CA for another.
         let name = format!("Kindling CA {} {}", now.strftime("%F"), hex::encode(random::<4>()?));
         let mut params = params(&name, BTreeSet::new(), now, later(now, lifetime))?;
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
-        Ok(Self { certificate: read(&params.self_signed(&key)?)?, key })
+        let certificate = read(&params.self_signed(&key)?)?;
+        let link = predecessor.map(|old| {
+            params.serial_number = Some(SerialNumber::from_slice(&random::<16>()?));
+            params.not_after = params.not_after.min(date(old.certificate.not_after)?);
+            params.use_authority_key_identifier_extension = true;
+            read(&params.signed_by(&key, &old.issuer()?)?)
+        });
+        Ok((Self { certificate, key }, link.transpose()?))
     }
 
     /// A serving certificate, which never outlives this CA.
@@ -90,8 +100,8 @@ impl Identity {
     }
 }
 
-fn later(time: Timestamp, by: SignedDuration) -> Timestamp {
-    time.checked_add(by).unwrap_or(Timestamp::MAX)
+fn date(time: Timestamp) -> Result<OffsetDateTime, rcgen::Error> {
+    OffsetDateTime::from_unix_timestamp(time.as_second()).map_err(|_| rcgen::Error::Time)
 }
 
 fn params(
@@ -100,9 +110,6 @@ fn params(
     now: Timestamp,
     end: Timestamp,
 ) -> Result<CertificateParams, PkiError> {
-    let date = |time: Timestamp| {
-        OffsetDateTime::from_unix_timestamp(time.as_second()).map_err(|_| rcgen::Error::Time)
-    };
     let mut params = CertificateParams::new(Vec::from_iter(names))?;
     params.distinguished_name = DistinguishedName::new();
     params.distinguished_name.push(DnType::CommonName, name);

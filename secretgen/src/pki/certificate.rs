@@ -3,17 +3,22 @@
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
+use kindling_schemas::lifetime::later;
 use kindling_schemas::sha256_hex;
 use pem::{EncodeConfig, LineEnding, Pem};
 use x509_parser::prelude::{FromDer, GeneralName, X509Certificate};
 
 const TAG: &str = "CERTIFICATE";
+/// A machine checks the dates of Kindling's certificates before anything has set its clock.
+pub(super) const BACKDATE: SignedDuration = SignedDuration::from_hours(24 * 365);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Certificate {
     pub(crate) der: Vec<u8>,
     pub(crate) sha256: String,
+    pub(crate) subject: String,
+    not_before: Timestamp,
     pub(crate) not_after: Timestamp,
     pub(crate) is_ca: bool,
     /// DNS names and IP addresses.
@@ -36,12 +41,32 @@ impl Certificate {
         Some(Self {
             der: der.into(),
             sha256: sha256_hex(der),
+            subject: parsed.subject().to_string(),
+            not_before: Timestamp::from_second(parsed.validity().not_before.timestamp())
+                .unwrap_or(Timestamp::MIN),
             not_after: Timestamp::from_second(parsed.validity().not_after.timestamp())
                 .unwrap_or(Timestamp::MAX),
             is_ca: parsed.is_ca(),
             names: names.iter().flat_map(|names| &names.value.general_names).filter_map(name).collect(),
             public_key: parsed.public_key().raw.into(),
         })
+    }
+
+    pub(super) fn is_kindlings(&self) -> bool {
+        self.subject.starts_with("CN=Kindling ")
+    }
+
+    pub(super) fn issued(&self) -> Timestamp {
+        if self.is_kindlings() { later(self.not_before, BACKDATE) } else { self.not_before }
+    }
+
+    pub(super) fn lifetime(&self) -> SignedDuration {
+        self.not_after.duration_since(self.issued())
+    }
+
+    /// When a third of its life is left.
+    pub(super) fn renew_at(&self) -> Timestamp {
+        later(self.not_after, SignedDuration::from_secs(-(self.lifetime().as_secs().max(0) / 3)))
     }
 
     /// With nothing after the last line, since Ignition ends the boot on even a blank one.

@@ -3,14 +3,17 @@
 mod authority;
 mod certificate;
 mod own;
+mod ring;
 mod verify;
 
 use jiff::{SignedDuration, Timestamp};
 use kindling_schemas::World;
 use kindling_schemas::kinds::{ConfigMap, Kind, Secret};
+use kindling_schemas::lifetime::later;
 use tracing::warn;
 
 pub(crate) use self::certificate::Bundle;
+pub use self::ring::{CaUse, RotateError, authorities, rotate};
 use self::verify::{Flaw, verify};
 use crate::Options;
 use crate::plan::{Plan, Verdict};
@@ -23,24 +26,39 @@ const RECHECK: SignedDuration = SignedDuration::from_mins(1);
 pub(crate) struct Certificates {
     /// What goes into pointers.
     pub(crate) bundle: Option<Bundle>,
+    /// Tokens of an earlier epoch are replaced.
+    pub(crate) epoch: i64,
+    /// The fingerprints of the CAs with which a pointer verifies the server.
+    pub(crate) accepted: Vec<String>,
     /// Whether machines will accept the server. `None` until that is known.
     pub(crate) health: Option<Verdict>,
 }
 
 pub(crate) fn plan(state: &mut Certificates, options: &Options, world: &World, now: Timestamp) -> Plan {
     state.bundle = read_bundle(options, world);
-    let step = if options.ca_from.is_some() { Ok(None) } else { own::next_write(options, world, now) };
-    let health = match step {
-        // Half-way through a change, the pieces need not fit, and the whole fleet need not be told so.
-        Ok(Some(write)) => return Plan::writing([write]),
-        Ok(None) => health(state.bundle.as_ref(), options, world, now),
-        Err(verdict) => verdict,
-    };
-    if !health.holds && state.health.as_ref() != Some(&health) {
-        warn!(reason = health.reason, "{}", health.message);
+    let mut recheck = later(now, RECHECK);
+    let mut accepted: Vec<_> =
+        state.bundle.iter().flat_map(|b| &b.certificates).map(|ca| ca.sha256.clone()).collect();
+    let mut trouble = None;
+    if options.ca_from.is_none() {
+        let published = world.get::<ConfigMap>(&options.ca_key());
+        state.epoch = published.map_or(0, |map| ring::epoch(&map.meta));
+        match own::plan(options, world, now) {
+            // Half-way through a change, the pieces need not fit, and the whole fleet need not be told so.
+            Ok(own::Step::Write(write)) => return Plan::writing([write]),
+            Ok(own::Step::Settled { linked, recheck: due }) => {
+                accepted.extend(linked);
+                recheck = due.map_or(recheck, |due| due.min(recheck));
+            }
+            Err(verdict) => trouble = Some(verdict),
+        }
     }
-    state.health = Some(health);
-    Plan { recheck: now.checked_add(RECHECK).ok(), ..Plan::default() }
+    let health = trouble.unwrap_or_else(|| health(state.bundle.as_ref(), options, world, now));
+    if !health.holds && state.health.as_ref() != Some(&health) {
+        warn!(reason = &*health.reason, "{}", health.message);
+    }
+    (state.health, state.accepted) = (Some(health), accepted);
+    Plan { recheck: Some(recheck), ..Plan::default() }
 }
 
 fn read_bundle(options: &Options, world: &World) -> Option<Bundle> {

@@ -5,105 +5,144 @@
 
 use std::collections::BTreeSet;
 
-use jiff::{SignedDuration, Timestamp};
-use kindling_schemas::kinds::{BootConfig, ConfigMap, Data, Kind, Secret};
-use kindling_schemas::{Key, World, Write, names};
-use serde_json::{Value, json};
+use jiff::Timestamp;
+use kindling_schemas::kinds::{BootConfig, ConfigMap, Kind, Object, Secret};
+use kindling_schemas::lifetime::later;
+use kindling_schemas::{World, Write, names};
+use rustls::pki_types::ServerName;
+use serde_json::json;
 
 use super::authority::{Identity, PkiError};
-use super::certificate::Bundle;
+use super::certificate::{Bundle, Certificate};
+use super::ring::{EPOCH, Ring, is_ours, put_tls_secret, tls_data};
 use super::verify::verify;
 use crate::Options;
 use crate::plan::Verdict;
 
-const CA_LIFETIME: SignedDuration = SignedDuration::from_hours(24 * 3650);
-const SERVING_LIFETIME: SignedDuration = SignedDuration::from_hours(24 * 365);
-
-pub(super) fn next_write(options: &Options, world: &World, now: Timestamp) -> Result<Option<Write>, Verdict> {
-    let key = options.ca_key();
-    let unusable = |error: PkiError| {
-        Verdict::no("CAInvalid", format!("Secret {key}: {error}; restore it from a backup"))
-    };
-    let Some(secret) = world.get::<Secret>(&key) else {
-        let in_use = world.get::<ConfigMap>(&key).is_some()
-            || world.all::<BootConfig>().any(|c| c.body.token.is_some());
-        if in_use {
-            let message =
-                format!("Secret {key} is gone, and pointers carry its certificate; restore it from a backup");
-            return Err(Verdict::no("CAMissing", message));
-        }
-        let ca = Identity::new_ca(now, CA_LIFETIME).map_err(unusable)?;
-        return Ok(Some(put_tls_secret(world, &key, tls_data(&ca.certificate.pem(), &ca))));
-    };
-    let ca = Identity::load(&secret.body.data).map_err(unusable)?;
-    if !ca.certificate.is_ca {
-        return Err(unusable(PkiError::NotCa));
-    }
-    if ca.certificate.not_after <= now {
-        return Err(Verdict::no(
-            "CertificateExpired",
-            format!("the CA in Secret {key} has expired; replace it"),
-        ));
-    }
-    Ok(serving(options, world, &ca, now)?.or_else(|| publish(world, &key, &ca.certificate.pem())))
+pub(super) enum Step {
+    Write(Write),
+    Settled {
+        /// The earlier CAs that a link leads from.
+        linked: Vec<String>,
+        /// When a certificate or a link is next due.
+        recheck: Option<Timestamp>,
+    },
 }
 
+pub(super) fn plan(options: &Options, world: &World, now: Timestamp) -> Result<Step, Verdict> {
+    let key = options.ca_key();
+    let mend = "restore it from a backup, or run `kindling rotate-ca --compromised`";
+    let unusable = |error: PkiError| Verdict::no("CAInvalid", format!("Secret {key}: {error}; {mend}"));
+    let Some(secret) = world.get::<Secret>(&key) else {
+        if world.get::<ConfigMap>(&key).is_some()
+            || world.all::<BootConfig>().any(|config| config.body.token.is_some())
+        {
+            return Err(Verdict::no(
+                "CAMissing",
+                format!("Secret {key} is gone, and pointers carry its certificate; {mend}"),
+            ));
+        }
+        let (ca, _) = Identity::new_ca(now, options.ca_lifetime, None).map_err(unusable)?;
+        return Ok(Step::Write(put_tls_secret(
+            world,
+            &key,
+            json!({"data": tls_data(&ca.certificate.pem(), &ca)}),
+        )));
+    };
+    let ring = Ring::load(&secret, now).map_err(unusable)?;
+    if ring.ca.certificate.renew_at() <= now {
+        let data = ring.rotated(now, options.ca_lifetime).map_err(unusable)?;
+        return Ok(Step::Write(put_tls_secret(world, &key, json!({"data": data}))));
+    }
+    let renew_leaf = match serving(options, world, &ring, now)? {
+        Ok(renew_at) => renew_at,
+        Err(write) => return Ok(Step::Write(write)),
+    };
+    if let Some(write) = publish(world, &secret, &ring.ca.certificate.pem()) {
+        return Ok(Step::Write(write));
+    }
+    let links = ring.retired.iter().map(|old| later(old.link.issued(), options.keep_links));
+    Ok(Step::Settled {
+        linked: ring.retired.iter().map(|old| old.ca.sha256.clone()).collect(),
+        recheck: links.chain([renew_leaf, ring.ca.certificate.renew_at()]).filter(|at| *at > now).min(),
+    })
+}
+
+/// The names and the links that the serving certificate must have for every live pointer to verify.
+fn needs(
+    options: &Options,
+    world: &World,
+    ring: &Ring,
+    now: Timestamp,
+) -> (BTreeSet<String>, Vec<Certificate>) {
+    let mut names: BTreeSet<_> = options.sans.iter().cloned().chain([options.url.host()]).collect();
+    // A token that is being minted right now is not on record yet.
+    let mut depth =
+        ring.retired.iter().take_while(|old| now < later(old.link.issued(), options.keep_links)).count();
+    for config in world.all::<BootConfig>() {
+        for mint in config.body.token.iter().flat_map(|state| state.live_mints()) {
+            for host in &mint.hosts {
+                if !names.contains(host) && ServerName::try_from(host.as_str()).is_ok() {
+                    names.insert(host.clone());
+                }
+            }
+            depth = depth.max(
+                ring.retired.iter().position(|old| old.ca.sha256 == mint.ca).map_or(0, |index| index + 1),
+            );
+        }
+    }
+    (names, ring.retired.iter().take(depth).map(|old| old.link.clone()).collect())
+}
+
+/// When the certificate is due for renewal, or else the write that it needs now.
 fn serving(
     options: &Options,
     world: &World,
-    ca: &Identity,
+    ring: &Ring,
     now: Timestamp,
-) -> Result<Option<Write>, Verdict> {
+) -> Result<Result<Timestamp, Write>, Verdict> {
     let (key, host) = (&options.serving_secret, options.url.host());
-    let names: BTreeSet<_> = options.sans.iter().cloned().chain([host.clone()]).collect();
-    let roots = Bundle { certificates: vec![ca.certificate.clone()] };
-    let check = |leaf: &Identity| {
-        verify(&Bundle { certificates: vec![leaf.certificate.clone()] }, &roots, &host, now)
-    };
     let secret = world.get::<Secret>(key);
-    if secret.as_ref().is_some_and(|secret| secret.meta.label(names::MANAGED_BY) != Some(names::KINDLING)) {
+    if secret.as_ref().is_some_and(|secret| !is_ours(secret)) {
         let message = format!("Secret {key} is not Kindling's; delete it, or name its CA with --ca-from");
         return Err(Verdict::no("SecretConflict", message));
     }
-    let current = secret.and_then(|secret| Identity::load(&secret.body.data).ok());
-    let renew_by = (now + SERVING_LIFETIME / 3).min(ca.certificate.not_after);
-    let good = |leaf: &Identity| leaf.certificate.names == names && leaf.certificate.not_after >= renew_by;
-    if current.is_some_and(|leaf| good(&leaf) && check(&leaf).is_ok()) {
-        return Ok(None);
-    }
+    let (names, links) = needs(options, world, ring, now);
+    let alone = |certificate: &Certificate| Bundle { certificates: vec![certificate.clone()] };
+    let verifies =
+        |leaf: &Identity| verify(&alone(&leaf.certificate), &alone(&ring.ca.certificate), &host, now).is_ok();
+    let good = |leaf: &Identity| {
+        leaf.certificate.names == names && now < leaf.certificate.renew_at() && verifies(leaf)
+    };
     let cannot =
-        |cause: String| Verdict::no("CAInvalid", format!("cannot issue a certificate for {host}: {cause}"));
-    let leaf = ca.issue(names, now, SERVING_LIFETIME).map_err(|error| cannot(error.to_string()))?;
-    // Otherwise a CA with constraints would have us issue for ever.
-    check(&leaf).map_err(|_| cannot("it does not verify; check the CA's constraints and --url".into()))?;
-    Ok(Some(put_tls_secret(world, key, tls_data(&leaf.certificate.pem(), &leaf))))
-}
-
-fn publish(world: &World, key: &Key, pem: &str) -> Option<Write> {
-    let object = json!({"metadata": managed(), "data": {names::CA_BUNDLE_KEY: pem}});
-    match world.get::<ConfigMap>(key) {
-        None => Some(Write::create(Kind::ConfigMap, key, object)),
-        Some(map) => {
-            (map.body.data.text(names::CA_BUNDLE_KEY) != Some(pem)).then(|| Write::patch(&map, object))
+        |cause: &str| Verdict::no("CAInvalid", format!("cannot issue a certificate for {host}: {cause}"));
+    let leaf = match secret.as_ref().and_then(|secret| Identity::load(&secret.body.data).ok()).filter(good) {
+        Some(leaf) => leaf,
+        None => {
+            ring.ca.issue(names, now, options.cert_lifetime).map_err(|error| cannot(&error.to_string()))?
         }
+    };
+    // Otherwise a CA with constraints would have us issue for ever.
+    if !verifies(&leaf) {
+        return Err(cannot("it does not verify; check the CA's constraints and --url"));
     }
-}
-
-fn tls_data(chain: &str, identity: &Identity) -> Value {
-    json!({"tls.crt": Data::encode(chain), "tls.key": Data::encode(identity.key_pem())})
-}
-
-fn put_tls_secret(world: &World, key: &Key, data: Value) -> Write {
-    match world.get::<Secret>(key) {
-        Some(secret) => Write::patch(&secret, json!({"data": data})),
-        None => Write::create(
-            Kind::Secret,
-            key,
-            json!({"metadata": managed(), "type": "kubernetes.io/tls", "data": data}),
-        ),
+    let chain: String = [&leaf.certificate].into_iter().chain(&links).map(Certificate::pem).collect();
+    if secret.is_some_and(|secret| secret.body.data.text("tls.crt") == Some(&chain)) {
+        return Ok(Ok(leaf.certificate.renew_at()));
     }
+    Ok(Err(put_tls_secret(world, key, json!({"data": tls_data(&chain, &leaf)}))))
 }
 
-fn managed() -> Value {
-    json!({"labels": {names::MANAGED_BY: names::KINDLING}})
+fn publish(world: &World, ca: &Object<Secret>, pem: &str) -> Option<Write> {
+    let (key, epoch) = (&ca.meta.key, ca.meta.annotation(EPOCH));
+    let mut object = json!({"metadata": {"labels": {names::MANAGED_BY: names::KINDLING}}, "data": {names::CA_BUNDLE_KEY: pem}});
+    if let Some(epoch) = epoch {
+        object["metadata"]["annotations"] = json!({EPOCH: epoch});
+    }
+    let Some(map) = world.get::<ConfigMap>(key) else {
+        return Some(Write::create(Kind::ConfigMap, key, object));
+    };
+    let current = map.body.data.text(names::CA_BUNDLE_KEY) == Some(pem)
+        && (epoch.is_none() || map.meta.annotation(EPOCH) == epoch);
+    (!current).then(|| Write::patch(&map, object))
 }

@@ -15,6 +15,8 @@ use parking_lot::Mutex;
 use super::Scope;
 use crate::cache::Cache;
 
+const UNREAD: &str = "not read yet";
+
 /// `None` stands for a removal.
 type Held = BTreeMap<(Kind, Key), Option<AnyObject>>;
 
@@ -47,8 +49,7 @@ fn version(object: &AnyObject) -> u64 {
 
 impl Feed {
     pub(super) fn new(cache: Arc<Cache>, scopes: Vec<Scope>, max_staleness: Duration) -> Self {
-        let start =
-            |scope| WatchState { scope, trouble: Some("not read yet".into()), confirmed: None, reached: 0 };
+        let start = |scope| WatchState { scope, trouble: Some(UNREAD.into()), confirmed: None, reached: 0 };
         Self {
             cache,
             max_staleness,
@@ -64,9 +65,17 @@ impl Feed {
         if watches.iter().all(fresh) {
             return None;
         }
-        let trouble = watches.iter().find_map(|w| Some(format!("{}: {}", w.scope, w.trouble.as_ref()?)));
+        let trouble = (watches.iter().filter_map(|watch| Some((&watch.scope, watch.trouble.as_ref()?))))
+            .min_by_key(|(_, trouble)| *trouble == UNREAD)
+            .map(|(scope, trouble)| format!("{scope}: {trouble}"));
         let cause = trouble.unwrap_or_else(|| "the API server is silent".into());
         Some(format!("the cache of the cluster is not up to date: {cause}"))
+    }
+
+    pub(super) fn is_starting(&self) -> bool {
+        let watches = self.watches.lock();
+        watches.iter().any(|watch| watch.confirmed.is_none())
+            && watches.iter().all(|watch| watch.trouble.as_deref().is_none_or(|trouble| trouble == UNREAD))
     }
 
     /// Returns whether this is news.

@@ -100,4 +100,8 @@ impl Backend for ClusterBackend {
     fn unready(&self) -> Option<String> {
         self.feed.unready()
     }
+
+    fn is_starting(&self) -> bool {
+        self.feed.is_starting()
+    }
 }

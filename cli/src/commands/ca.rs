@@ -1,0 +1,127 @@
+//! `kindling rotate-ca` and `ca`
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use kindling_schemas::kinds::{ConfigMap, Kind, Secret};
+use kindling_schemas::{Key, World, names, whole_seconds};
+use kindling_secretgen::authorities;
+use kindling_store::cluster::Scope;
+
+use super::Outcome;
+use crate::live::Place;
+use crate::output::{self, count};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Where the CA is kept
+    #[arg(long, env = "KINDLING_SYSTEM_NAMESPACE", default_value = names::SYSTEM_NAMESPACE, value_name = "NS")]
+    system_namespace: String,
+    #[command(flatten)]
+    place: Place,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct RotateArgs {
+    /// The CA's key has leaked: make no link from it, and replace every token. Old pointers stop working
+    #[arg(long)]
+    compromised: bool,
+    #[command(flatten)]
+    ca: Args,
+}
+
+impl Args {
+    fn key(&self) -> Key {
+        Key::new(&self.system_namespace, names::CA)
+    }
+
+    fn scopes(&self) -> Vec<Scope> {
+        let key = self.key();
+        let single = [
+            (Kind::Secret, key.sibling(names::SERVING_SECRET)),
+            (Kind::Secret, key.clone()),
+            (Kind::ConfigMap, key),
+        ];
+        single
+            .iter()
+            .map(|(kind, key)| Scope::one(*kind, key))
+            .chain([Scope::all(Kind::BootConfig, "")])
+            .collect()
+    }
+}
+
+pub(crate) fn rotate(RotateArgs { compromised, ca: args }: &RotateArgs) -> Outcome {
+    args.place.run(args.scopes(), async |live| {
+        let (key, namespace, now) = (args.key(), &args.system_namespace, whole_seconds(Timestamp::now()));
+        let certificate =
+            |world: &World| Some(world.get::<Secret>(&key)?.body.data.text("tls.crt")?.to_owned());
+        let old = certificate(&live.store.world());
+        let before = authorities(&live.store.world(), namespace, now);
+        live.write(|world| Ok(kindling_secretgen::rotate(world, namespace, *compromised, now)?)).await?;
+        if *compromised {
+            let relaunch: BTreeSet<_> = before.iter().flat_map(|ca| &ca.holders).collect();
+            output::note(format_args!(
+                "{} may be held by a machine that has yet to boot. Launch these again:",
+                count(relaunch.len(), "old pointer")
+            ));
+            output::data(relaunch.iter().map(|key| format!("{key}\n")).collect::<String>())?;
+        }
+        let published = |world: &World| {
+            Some(world.get::<ConfigMap>(&key)?.body.data.text(names::CA_BUNDLE_KEY)?.to_owned())
+        };
+        live.until_done(|world| {
+            usize::from(certificate(world) == old || published(world) != certificate(world))
+        })
+        .await?;
+        let new = authorities(&live.store.world(), namespace, now)
+            .into_iter()
+            .next()
+            .map(|ca| ca.sha256)
+            .unwrap_or_default();
+        // Only a state folder shows its Secrets here. Its pointers are files, which the user may copy next.
+        live.until_done(|world| {
+            before.iter().flat_map(|ca| &ca.holders).filter(|key| is_stale(world, key, &new)).count()
+        })
+        .await?;
+        output::note(format_args!(
+            "The CA is now {new:.12}. `kindling ca` shows who may still hold an older one."
+        ));
+        Ok(())
+    })
+}
+
+fn is_stale(world: &World, boot_config: &Key, ca: &str) -> bool {
+    world.get::<Secret>(&boot_config.sibling(&names::secret_name(&boot_config.name))).is_some_and(|secret| {
+        secret.meta.annotation(names::TOKEN_ENDED).is_none()
+            && secret.meta.annotation(names::CA_SHA256).is_some_and(|old| old != ca)
+    })
+}
+
+pub(crate) fn list(args: &Args) -> Outcome {
+    args.place.run(args.scopes(), async |live| {
+        let uses = authorities(&live.store.world(), &args.system_namespace, Timestamp::now());
+        anyhow::ensure!(
+            !uses.is_empty(),
+            "there is no CA in namespace {}, and no live token",
+            args.system_namespace
+        );
+        let mut rows = vec![["SHA-256", "STATE", "EXPIRES", "LIVE TOKENS"].map(String::from).to_vec()];
+        let mut holders = String::new();
+        for ca in &uses {
+            let state = if ca.current {
+                "current"
+            } else if ca.not_after.is_some() {
+                "linked"
+            } else {
+                "other"
+            };
+            let expires = ca.not_after.map_or("-".into(), |time| time.to_string());
+            rows.push(vec![ca.sha256.clone(), state.into(), expires, ca.holders.len().to_string()]);
+            if !ca.holders.is_empty() {
+                holders += &format!("\nIssued under {:.12}:\n", ca.sha256);
+                holders.extend(ca.holders.iter().map(|key| format!("  {key}\n")));
+            }
+        }
+        Ok(output::data(output::table(&rows) + &holders)?)
+    })
+}

@@ -1,0 +1,93 @@
+//! `kindling approve`, `rearm` and `replace-token`
+
+use std::sync::Arc;
+
+use kindling_schemas::kinds::{BootConfig, Kind, Object};
+use kindling_schemas::{Key, World, Write, lifetime, names};
+use kindling_store::cluster::Scope;
+use serde_json::json;
+
+use super::Outcome;
+use crate::live::{Live, Place};
+use crate::{input, output};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// BootConfigs, or their Machines
+    #[arg(required = true, value_name = "[NS/]NAME")]
+    names: Vec<String>,
+    /// The namespace of names that have none. Default: whichever has that name
+    #[arg(short, long, value_name = "NS")]
+    namespace: Option<String>,
+    #[command(flatten)]
+    place: Place,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct ReplaceArgs {
+    /// How long the old token stays good. Default: 1h if it is shared, and otherwise 0s
+    #[arg(long, value_name = "DURATION", value_parser = |text: &str| lifetime::duration(text).map(|_| text.to_owned()))]
+    grace: Option<String>,
+    #[command(flatten)]
+    targets: Args,
+}
+
+impl Args {
+    /// Finds every name before it changes anything.
+    fn for_each(&self, done: &str, work: impl AsyncFn(&Live, &Key) -> anyhow::Result<()>) -> Outcome {
+        let qualify = |name: &String| match &self.namespace {
+            Some(namespace) if !name.contains('/') => format!("{namespace}/{name}"),
+            _ => name.clone(),
+        };
+        let names: Vec<_> = self.names.iter().map(qualify).collect();
+        let namespaces: Option<std::collections::BTreeSet<_>> =
+            names.iter().map(|name| Some(name.split_once('/')?.0)).collect();
+        let scopes = namespaces
+            .unwrap_or([""].into())
+            .into_iter()
+            .map(|namespace| Scope::all(Kind::BootConfig, namespace));
+        self.place.run(scopes.collect(), async |live| {
+            let find = |name: &String| Ok(input::machine(&live.store.world(), name)?.config.meta.key.clone());
+            for key in names.iter().map(find).collect::<anyhow::Result<Vec<_>>>()? {
+                work(live, &key).await?;
+                output::data(format!("{key} {done}\n"))?;
+            }
+            Ok(())
+        })
+    }
+}
+
+fn get(world: &World, key: &Key) -> anyhow::Result<Arc<Object<BootConfig>>> {
+    world.get(key).ok_or_else(|| anyhow::anyhow!("BootConfig {key} is gone"))
+}
+
+pub(crate) fn approve(args: &Args) -> Outcome {
+    args.for_each("approved", async |live, key| {
+        live.write(|world| Ok(kindling_secretgen::approve(&*get(world, key)?))).await
+    })
+}
+
+pub(crate) fn rearm(args: &Args) -> Outcome {
+    args.for_each("rearmed", async |live, key| request(live, key, names::REARM, "true").await)
+}
+
+pub(crate) fn replace(args: &ReplaceArgs) -> Outcome {
+    let grace = args.grace.as_deref().unwrap_or("default");
+    args.targets
+        .for_each("has a new token", async |live, key| request(live, key, names::REPLACE_TOKEN, grace).await)
+}
+
+/// Only the controller writes a token's state, so it is asked through an annotation.
+async fn request(live: &Live, key: &Key, annotation: &str, value: &str) -> anyhow::Result<()> {
+    let round = |config: &Object<BootConfig>| config.body.token.as_ref().map(|state| state.round);
+    let before = round(&*get(&live.store.world(), key)?);
+    anyhow::ensure!(before.is_some(), "BootConfig {key} has no token yet; its Ready condition says why");
+    live.write(|world| {
+        Ok(Write::patch(&*get(world, key)?, json!({"metadata": {"annotations": {annotation: value}}})))
+    })
+    .await?;
+    let done = |config: Arc<Object<BootConfig>>| {
+        round(&config) != before && config.body.token.as_ref().is_some_and(|state| state.is_minted())
+    };
+    live.until_done(|world| usize::from(!get(world, key).is_ok_and(done))).await
+}

@@ -1,0 +1,110 @@
+//! Reaching a running installation, on a cluster or in a state folder, for a command that runs once.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use kindling_schemas::world::{Join, PoolAccess};
+use kindling_schemas::{World, Write};
+use kindling_store::cluster::{Cluster, Scope};
+use kindling_store::{Store, WriteError, directory};
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use crate::commands::Outcome;
+use crate::commands::secretgen::ControllerArgs;
+
+/// How long the controller may go without making progress on what it was asked.
+const PATIENCE: Duration = Duration::from_secs(30);
+const POLL: Duration = Duration::from_millis(50);
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Where")]
+pub(crate) struct Place {
+    /// Default: KUBECONFIG, ~/.kube/config, or the pod's own credentials
+    #[arg(long, value_name = "FILE", conflicts_with = "state")]
+    kubeconfig: Option<PathBuf>,
+    /// The state folder of `kindling serve`, running or not, in place of a cluster
+    #[arg(long, value_name = "DIR")]
+    state: Option<PathBuf>,
+}
+
+pub(crate) struct Live {
+    pub(crate) store: Store,
+}
+
+impl Place {
+    /// Reads the scopes, or the whole state folder, and then runs `work`.
+    pub(crate) fn run(
+        &self,
+        scopes: Vec<Scope>,
+        work: impl AsyncFnOnce(&Live) -> anyhow::Result<()>,
+    ) -> Outcome {
+        let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
+        let stop = CancellationToken::new();
+        let outcome = runtime.block_on(async {
+            let (store, controller) = match &self.state {
+                Some(state) => {
+                    let attached = directory::attach(state)?;
+                    let settings = attached.settings.filter(|_| !attached.served);
+                    // With no `serve` running, this process stands in for its controller.
+                    let options = settings.and_then(|settings| ControllerArgs::of_state(&settings));
+                    let run = |options| {
+                        tokio::spawn(kindling_secretgen::run(attached.store.clone(), options, stop.clone()))
+                    };
+                    (attached.store.clone(), options.map(run))
+                }
+                None => {
+                    let access = PoolAccess { namespaces: Default::default(), everywhere: true };
+                    let cluster = Cluster::connect(self.kubeconfig.clone()).await?;
+                    (cluster.watch(scopes, access, Join::Placeholder, Duration::from_secs(300)), None)
+                }
+            };
+            store.until_read().await.map_err(anyhow::Error::msg)?;
+            let result = work(&Live { store }).await;
+            stop.cancel();
+            if let Some(controller) = controller {
+                controller.await?;
+            }
+            result.map(|()| ExitCode::SUCCESS)
+        });
+        runtime.shutdown_background();
+        outcome
+    }
+}
+
+impl Live {
+    /// Plans the write again if someone else's gets in between.
+    pub(crate) async fn write(&self, plan: impl Fn(&World) -> anyhow::Result<Write>) -> anyhow::Result<()> {
+        for _ in 0..100 {
+            let write = plan(&self.store.world())?;
+            match self.store.write(&write).await {
+                Ok(()) => return Ok(()),
+                Err(WriteError::Conflict) => sleep(POLL).await,
+                Err(error) => bail!("cannot {write}: {error}"),
+            }
+        }
+        bail!("the object keeps changing; try again")
+    }
+
+    /// Waits until the controller has nothing `left` to do.
+    pub(crate) async fn until_done(&self, left: impl Fn(&World) -> usize) -> anyhow::Result<()> {
+        let mut before = usize::MAX;
+        while before > 0 {
+            let progress = async {
+                loop {
+                    let now = left(&self.store.world());
+                    if now < before {
+                        return now;
+                    }
+                    sleep(POLL).await;
+                }
+            };
+            let late = "the request is recorded, but the controller has not carried it out; check that it is running, \
+                        and the BootConfigs' conditions";
+            before = timeout(PATIENCE, progress).await.context(late)?;
+        }
+        Ok(())
+    }
+}
