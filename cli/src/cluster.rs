@@ -8,12 +8,13 @@ use kindling_schemas::kinds::Kind;
 use kindling_schemas::world::{Join, POOL_KINDS, PoolAccess};
 use kindling_schemas::{Key, names};
 use kindling_store::Store;
-use kindling_store::cluster::{Cluster, Scope};
+use kindling_store::cluster::{Cluster, Lease, Scope};
+use tokio_util::sync::CancellationToken;
 
+use crate::daemon::duration;
 use crate::output::Usage;
 
 const MACHINE_API_NAMESPACE: &str = "openshift-machine-api";
-const MAX_STALENESS: Duration = Duration::from_secs(300);
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Cluster")]
@@ -34,6 +35,39 @@ pub(crate) struct ClusterArgs {
     /// The Secret with the serving certificate. Default: kindling-serving in the system namespace
     #[arg(long, env = "KINDLING_TLS_SECRET", value_name = "NS/NAME", value_parser = namespaced_name)]
     pub(crate) tls_secret: Option<Key>,
+    /// How long to go on from the cache while the API server is away
+    #[arg(long, env = "KINDLING_MAX_STALENESS", default_value = "5m", value_name = "DURATION", value_parser = duration::<2>)]
+    max_staleness: Duration,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Leader election")]
+pub(crate) struct ElectionArgs {
+    /// Write only while holding the Lease `kindling` in the system namespace
+    #[arg(long, env = "KINDLING_LEADER_ELECT", default_value_t = true, action = clap::ArgAction::Set, num_args = 0..=1, default_missing_value = "true", value_name = "BOOL")]
+    leader_elect: bool,
+    /// How long the others wait for a leader that has fallen silent
+    #[arg(long, env = "KINDLING_LEASE_DURATION", default_value = "15s", value_name = "DURATION", value_parser = duration::<1>)]
+    lease_duration: Duration,
+}
+
+impl ElectionArgs {
+    /// Runs `work` whenever it is this process's turn.
+    pub(crate) async fn lead<F: Future<Output = ()>>(
+        &self,
+        args: &ClusterArgs,
+        stop: &CancellationToken,
+        work: impl Fn() -> F,
+    ) -> anyhow::Result<()> {
+        if self.leader_elect {
+            let cluster = Cluster::connect(args.kubeconfig.clone()).await?;
+            let key = Key::new(&args.system_namespace, names::KINDLING);
+            Lease::new(&cluster, key, self.lease_duration).lead(stop, work).await;
+        } else {
+            work().await;
+        }
+        Ok(())
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -91,7 +125,7 @@ impl ClusterArgs {
             Vec::from_iter(scopes),
             access,
             join,
-            MAX_STALENESS,
+            self.max_staleness,
         ))
     }
 }

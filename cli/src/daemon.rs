@@ -1,8 +1,14 @@
-//! What the long-running commands share: logs, a runtime, and stopping on a signal.
+//! What the long-running commands share: logs, metrics, a runtime, and stopping on a signal.
 
 use std::io::IsTerminal;
+use std::net::SocketAddr;
 use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
 
+use anyhow::Context;
+use jiff::SignedDuration;
+use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use tracing::level_filters::LevelFilter;
@@ -10,19 +16,31 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use crate::commands::Outcome;
+use crate::monitor::Monitor;
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "Logs")]
+#[command(next_help_heading = "Logs and metrics")]
 pub(crate) struct DaemonArgs {
     /// error, warn, info, debug or trace
     #[arg(long, global = true, env = "KINDLING_LOG_LEVEL", default_value = "info", value_name = "LEVEL")]
     log_level: LevelFilter,
+    /// Where to serve /metrics, /healthz and /readyz over plain HTTP. Default: nowhere
+    #[arg(long, global = true, env = "KINDLING_METRICS_LISTEN", value_name = "ADDR:PORT")]
+    metrics_listen: Option<SocketAddr>,
+}
+
+/// A parser for a flag's duration, from `LEAST` seconds to a day.
+pub(crate) fn duration<const LEAST: u64>(text: &str) -> Result<Duration, String> {
+    let parsed = text.parse::<SignedDuration>().ok().and_then(|signed| Duration::try_from(signed).ok());
+    parsed
+        .filter(|duration| (Duration::from_secs(LEAST)..=Duration::from_hours(24)).contains(duration))
+        .ok_or_else(|| format!("give a duration from {LEAST}s to 24h, such as 90s or 5m"))
 }
 
 /// Runs `work`, which is to wind up once its token is cancelled. A second signal does not wait for that.
 pub(crate) fn run(
     args: &DaemonArgs,
-    work: impl AsyncFnOnce(CancellationToken) -> anyhow::Result<()>,
+    work: impl AsyncFnOnce(CancellationToken, &Monitor) -> anyhow::Result<()>,
 ) -> Outcome {
     // Libraries stay silent at every level, since they log headers, bodies and the values of settings.
     let filter = Targets::new().with_target("kindling", args.log_level);
@@ -36,6 +54,13 @@ pub(crate) fn run(
     let outcome = runtime.block_on(async {
         let (mut terminate, mut interrupt) =
             (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let monitor = Arc::new(Monitor::new());
+        if let Some(address) = args.metrics_listen {
+            let listener = TcpListener::bind(address).await.with_context(|| {
+                format!("cannot listen on {address}; stop what uses it, or give another --metrics-listen")
+            })?;
+            tokio::spawn(monitor.clone().listen(listener));
+        }
         let stop = CancellationToken::new();
         let signals = async {
             tokio::select! { _ = terminate.recv() => {} _ = interrupt.recv() => {} }
@@ -44,7 +69,7 @@ pub(crate) fn run(
             tokio::select! { _ = terminate.recv() => {} _ = interrupt.recv() => {} }
         };
         tokio::select! {
-            result = work(stop.clone()) => result.map(|()| ExitCode::SUCCESS),
+            result = work(stop.clone(), &monitor) => result.map(|()| ExitCode::SUCCESS),
             () = signals => Ok(ExitCode::FAILURE),
         }
     });

@@ -5,6 +5,7 @@ mod commands;
 mod daemon;
 mod input;
 mod live;
+mod monitor;
 mod output;
 
 use std::path::PathBuf;

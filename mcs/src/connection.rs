@@ -4,6 +4,7 @@ use std::convert::Infallible;
 use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use hyper::server::conn::http1;
@@ -14,18 +15,24 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
+use tokio_rustls::server::TlsStream;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tracing::{debug, warn};
 
+use crate::handshakes::{Cause, Handshakes};
 use crate::reports::Delivery;
 use crate::routes::Routes;
+use crate::tls::Current;
 
 /// Ignition itself gives up on a handshake, and on headers, after this long.
 const PATIENCE: Duration = Duration::from_secs(10);
 const MAX_HEADER_BYTES: usize = 16 * 1024;
 /// How long to wait for a client to show that it has read the whole body.
 const LINGER: Duration = Duration::from_secs(30);
+/// Once the listener has closed, how long a request may still take to arrive. Ignition tries again when a
+/// connection ends before the reply has begun.
+const LAST_CALL: Duration = Duration::from_secs(1);
 
 /// A client that takes no byte for this long is gone.
 #[cfg(target_os = "linux")]
@@ -45,10 +52,30 @@ pub(crate) fn listen(address: SocketAddr) -> io::Result<TcpListener> {
     socket.listen(4096)
 }
 
-/// Returns once `stop` has come and every connection has ended.
+pub(crate) struct Tls {
+    pub(crate) acceptor: TlsAcceptor,
+    pub(crate) certificate: Arc<Current>,
+    pub(crate) handshakes: Handshakes,
+}
+
+impl Tls {
+    async fn accept(&self, stream: TcpStream, peer: IpAddr) -> Option<TlsStream<TcpStream>> {
+        // A balancer's probe of the port sends nothing, and has not failed.
+        timeout(PATIENCE, stream.peek(&mut [0])).await.ok()?.ok().filter(|&bytes| bytes > 0)?;
+        let had_certificate = self.certificate.is_loaded();
+        let accepted = timeout(PATIENCE, self.acceptor.accept(stream)).await;
+        let failed = |error: &io::Error| {
+            let cause = if had_certificate { Cause::of(error) } else { Cause::NO_CERTIFICATE };
+            self.handshakes.failed(peer, cause, error);
+        };
+        accepted.unwrap_or_else(|late| Err(late.into())).inspect_err(failed).ok()
+    }
+}
+
+/// Returns once `stop` has come and every reply has been sent.
 pub(crate) async fn serve(
     listener: TcpListener,
-    acceptor: Option<TlsAcceptor>,
+    tls: Option<Arc<Tls>>,
     routes: Arc<Routes>,
     stop: CancellationToken,
 ) {
@@ -56,12 +83,14 @@ pub(crate) async fn serve(
     while let Some(accepted) = stop.run_until_cancelled(listener.accept()).await {
         match accepted {
             Ok((stream, peer)) => {
-                connections.spawn(converse(
-                    stream,
-                    peer.ip().to_canonical(),
-                    acceptor.clone(),
-                    routes.clone(),
-                ));
+                let (tls, routes, stop) = (tls.clone(), routes.clone(), stop.clone());
+                connections.spawn(async move {
+                    let asked = AtomicBool::new(false);
+                    tokio::select! {
+                        () = converse(stream, peer.ip().to_canonical(), tls, &routes, &asked) => {}
+                        () = too_late_to_ask(&stop, &asked) => {}
+                    }
+                });
             }
             Err(error) => {
                 warn!("cannot accept a connection: {error}");
@@ -74,17 +103,36 @@ pub(crate) async fn serve(
     connections.wait().await;
 }
 
-async fn converse(stream: TcpStream, peer: IpAddr, acceptor: Option<TlsAcceptor>, routes: Arc<Routes>) {
+async fn too_late_to_ask(stop: &CancellationToken, asked: &AtomicBool) {
+    stop.cancelled().await;
+    tokio::time::sleep(LAST_CALL).await;
+    if asked.load(Ordering::Relaxed) {
+        std::future::pending().await
+    }
+}
+
+async fn converse(
+    stream: TcpStream,
+    peer: IpAddr,
+    tls: Option<Arc<Tls>>,
+    routes: &Routes,
+    asked: &AtomicBool,
+) {
     let _ = stream.set_nodelay(true);
-    let Some(acceptor) = acceptor else { return drop(exchange(stream, peer, false, &routes).await) };
-    let stream = match timeout(PATIENCE, acceptor.accept(stream)).await {
-        Ok(Ok(stream)) => stream,
-        Ok(Err(error)) => return debug!(%peer, "TLS handshake failed: {error}"),
-        Err(_) => return debug!(%peer, "TLS handshake timed out"),
+    // Every reply waits for its reader, since what the kernel still holds is lost with a pod's network.
+    let Some(tls) = tls else {
+        if let Some((stream, _)) = exchange(stream, peer, false, routes, asked).await {
+            let _ = timeout(LINGER, read_to_the_end(stream)).await;
+        }
+        return;
     };
-    match exchange(stream, peer, true, &routes).await {
+    let Some(stream) = tls.accept(stream, peer).await else { return };
+    match exchange(stream, peer, true, routes, asked).await {
         None => {}
-        Some((mut stream, None)) => drop(timeout(PATIENCE, stream.shutdown()).await),
+        Some((mut stream, None)) => {
+            let _ = timeout(PATIENCE, stream.shutdown()).await;
+            let _ = timeout(LINGER, read_to_the_end(stream.into_inner().0)).await;
+        }
         Some((stream, Some(delivery))) => {
             if let Ok(Ok(())) = timeout(LINGER, read_to_the_end(stream.into_inner().0)).await {
                 routes.reports.delivered(delivery);
@@ -94,12 +142,19 @@ async fn converse(stream: TcpStream, peer: IpAddr, acceptor: Option<TlsAcceptor>
 }
 
 /// Answers one request, and gives the stream back if all of the reply was written.
-async fn exchange<S>(stream: S, peer: IpAddr, tls: bool, routes: &Routes) -> Option<(S, Option<Delivery>)>
+async fn exchange<S>(
+    stream: S,
+    peer: IpAddr,
+    tls: bool,
+    routes: &Routes,
+    asked: &AtomicBool,
+) -> Option<(S, Option<Delivery>)>
 where
     S: AsyncRead + AsyncWrite + Unpin,
 {
     let delivery = Mutex::new(None);
     let service = service_fn(|request: http::Request<_>| {
+        asked.store(true, Ordering::Relaxed);
         let delivery = &delivery;
         Box::pin(async move {
             let (reply, delivering) = routes.answer(&request.into_parts().0, peer, tls).await;

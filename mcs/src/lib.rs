@@ -7,7 +7,9 @@ mod accept;
 mod boot;
 mod configs;
 mod connection;
+mod handshakes;
 mod pools;
+mod readiness;
 mod reply;
 mod reports;
 mod routes;
@@ -17,12 +19,17 @@ mod tls_policy;
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use kindling_store::Store;
+use prometheus_client::registry::Registry;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
+use crate::connection::Tls;
+use crate::handshakes::Handshakes;
 pub use crate::pools::AnonymousPools;
+pub use crate::readiness::Readiness;
 use crate::routes::Routes;
 pub use crate::tls::CertificateSource;
 pub use crate::tls_policy::TlsPolicy;
@@ -42,6 +49,8 @@ pub struct Options {
     pub plain_listen: Option<SocketAddr>,
     pub tls: TlsPolicy,
     pub pools: AnonymousPools,
+    /// How long to go on accepting, while not ready, after the order to stop.
+    pub shutdown_delay: Duration,
 }
 
 pub struct Server {
@@ -49,6 +58,8 @@ pub struct Server {
     plain: Option<TcpListener>,
     address: SocketAddr,
     options: Options,
+    certificate: Arc<tls::Current>,
+    handshakes: Handshakes,
 }
 
 impl Server {
@@ -56,24 +67,47 @@ impl Server {
         let failed = |address| move |cause| Error::Listen { address, cause };
         let listen = |address| connection::listen(address).map_err(failed(address));
         let (listener, plain) = (listen(options.listen)?, options.plain_listen.map(listen).transpose()?);
-        Ok(Self { address: listener.local_addr().map_err(failed(options.listen))?, listener, plain, options })
+        Ok(Self {
+            address: listener.local_addr().map_err(failed(options.listen))?,
+            listener,
+            plain,
+            options,
+            certificate: Arc::default(),
+            handshakes: Handshakes::default(),
+        })
     }
 
     pub fn address(&self) -> SocketAddr {
         self.address
     }
 
+    pub fn register_metrics(&self, registry: &mut Registry) {
+        self.handshakes.register(registry);
+    }
+
+    pub fn readiness(&self, store: &Store, stop: &CancellationToken) -> Readiness {
+        Readiness { store: store.clone(), certificate: self.certificate.clone(), stop: stop.clone() }
+    }
+
     /// Serves until `stop`, then finishes the downloads and reports that are under way.
     pub async fn run(self, store: Store, stop: CancellationToken) -> Result<(), Error> {
-        let certificate = tls::Certificate::new(self.options.certificate, store.clone());
+        let readiness = self.readiness(&store, &stop);
+        let certificate =
+            tls::Certificate::new(self.options.certificate, store.clone(), self.certificate.clone());
         let acceptor = tls::acceptor(certificate.clone(), &self.options.tls)?;
-        let routes = Arc::new(Routes::new(store, self.options.pools));
-        let listeners =
-            [(self.listener, Some(acceptor))].into_iter().chain(self.plain.map(|plain| (plain, None)));
+        let tls = Arc::new(Tls { acceptor, certificate: self.certificate, handshakes: self.handshakes });
+        let routes = Arc::new(Routes::new(store, self.options.pools, readiness));
+        let closed = CancellationToken::new();
+        let close = async {
+            stop.cancelled().await;
+            tokio::time::sleep(self.options.shutdown_delay).await;
+            closed.cancel();
+        };
+        let listeners = [(self.listener, Some(tls))].into_iter().chain(self.plain.map(|plain| (plain, None)));
         let serving =
-            listeners.map(|(listener, tls)| connection::serve(listener, tls, routes.clone(), stop.clone()));
+            listeners.map(|(listener, tls)| connection::serve(listener, tls, routes.clone(), closed.clone()));
         tokio::select! {
-            _ = futures::future::join_all(serving) => {}
+            _ = futures::future::join(close, futures::future::join_all(serving)) => {}
             () = certificate.follow() => {}
             () = routes.keep_up() => {}
         }

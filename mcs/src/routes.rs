@@ -7,17 +7,18 @@ use http::request::Parts;
 use http::{HeaderValue, Method, StatusCode};
 use kindling_store::Store;
 
-use crate::boot;
 use crate::configs::Configs;
 use crate::pools::{self, AnonymousPools};
 use crate::reply::{self, Reply, Unavailable};
 use crate::reports::{Delivery, Reports};
+use crate::{Readiness, boot};
 
 pub(crate) struct Routes {
     pub(crate) store: Store,
     pub(crate) configs: Configs,
     pub(crate) reports: Reports,
     pub(crate) pools: AnonymousPools,
+    readiness: Readiness,
 }
 
 pub(crate) fn header(request: &Parts, name: http::HeaderName) -> &str {
@@ -25,8 +26,8 @@ pub(crate) fn header(request: &Parts, name: http::HeaderName) -> &str {
 }
 
 impl Routes {
-    pub(crate) fn new(store: Store, pools: AnonymousPools) -> Self {
-        Self { configs: Configs::default(), reports: Reports::new(store.clone()), store, pools }
+    pub(crate) fn new(store: Store, pools: AnonymousPools, readiness: Readiness) -> Self {
+        Self { configs: Configs::default(), reports: Reports::new(store.clone()), store, pools, readiness }
     }
 
     /// The delivery, if any, is to be reported once the client has the whole body.
@@ -42,8 +43,8 @@ impl Routes {
         }
         let reply = match path {
             "/healthz" => reply::empty(StatusCode::OK),
-            "/readyz" => match self.store.whole_world() {
-                Ok(_) => reply::text(StatusCode::OK, "ok"),
+            "/readyz" => match self.readiness.check() {
+                Ok(()) => reply::text(StatusCode::OK, "ok"),
                 Err(why) => not_ready(&why).reply(),
             },
             _ if path.starts_with("/config/") => pools::answer(self, request).await,

@@ -34,7 +34,13 @@ pub enum CertificateSource {
 }
 
 #[derive(Debug, Default)]
-struct Current(RwLock<Option<Arc<CertifiedKey>>>);
+pub(crate) struct Current(RwLock<Option<Arc<CertifiedKey>>>);
+
+impl Current {
+    pub(crate) fn is_loaded(&self) -> bool {
+        self.0.read().is_some()
+    }
+}
 
 impl ResolvesServerCert for Current {
     fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
@@ -53,8 +59,8 @@ pub(crate) struct Certificate {
 type Pem = (Vec<u8>, Vec<u8>);
 
 impl Certificate {
-    pub(crate) fn new(source: CertificateSource, store: Store) -> Self {
-        let certificate = Self { source, store, current: Arc::default() };
+    pub(crate) fn new(source: CertificateSource, store: Store, current: Arc<Current>) -> Self {
+        let certificate = Self { source, store, current };
         // So that the first connection need not race with `follow`, which reports any error.
         *certificate.current.0.write() = certificate.read().and_then(|pem| load(&pem)).ok().map(Arc::new);
         certificate

@@ -85,6 +85,11 @@ impl Request {
 
     /// A refused connection, a failed handshake and a cut body are errors.
     pub fn try_send(&self) -> io::Result<Response> {
+        self.begin()?.finish()
+    }
+
+    /// Sends it and waits for the answer to begin, but leaves that unread.
+    pub fn begin(&self) -> io::Result<Download> {
         let (scheme, rest) = self.url.split_once("://").expect("a URL with a scheme");
         let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
         let (host, port) = authority.split_once(':').expect("a URL with a port");
@@ -121,10 +126,24 @@ impl Request {
         ClientConnection::new(Arc::new(config), name).map_err(io::Error::other)
     }
 
-    fn exchange(&self, head: &str, mut stream: impl Read + Write) -> io::Result<Response> {
+    fn exchange(&self, head: &str, mut stream: impl Read + Write + 'static) -> io::Result<Download> {
         stream.write_all(&[head.as_bytes(), &self.body].concat())?;
         stream.flush()?;
-        Response::read(&mut BufReader::new(stream), self.method == "HEAD")
+        let mut reader = Box::new(BufReader::new(stream));
+        reader.fill_buf()?;
+        Ok(Download { reader, to_head: self.method == "HEAD" })
+    }
+}
+
+/// An answer that has begun to arrive.
+pub struct Download {
+    reader: Box<dyn BufRead>,
+    to_head: bool,
+}
+
+impl Download {
+    pub fn finish(mut self) -> io::Result<Response> {
+        Response::read(&mut self.reader, self.to_head)
     }
 }
 

@@ -8,6 +8,7 @@ pub const BOOT_CONFIG: Kind = Kind("kindling.dev/v1alpha1", "BootConfig");
 pub const BOOT_PROFILE: Kind = Kind("kindling.dev/v1alpha1", "BootProfile");
 pub const CONFIG_MAP: Kind = Kind("v1", "ConfigMap");
 pub const CRD: Kind = Kind("apiextensions.k8s.io/v1", "CustomResourceDefinition");
+pub const LEASE: Kind = Kind("coordination.k8s.io/v1", "Lease");
 pub const MACHINE: Kind = Kind("machine.openshift.io/v1beta1", "Machine");
 pub const MACHINE_CONFIG: Kind = Kind("machineconfiguration.openshift.io/v1", "MachineConfig");
 pub const POOL: Kind = Kind("machineconfiguration.openshift.io/v1", "MachineConfigPool");

@@ -137,7 +137,9 @@ impl Site {
 
     fn daemon(&self, arguments: &[&str]) -> Command {
         let mut command = kindling();
-        command.args(arguments).arg("--kubeconfig").arg(&self.cluster.kubeconfig);
+        // What is set in the environment, a test can override with a flag.
+        command.args(arguments).env("KINDLING_KUBECONFIG", &self.cluster.kubeconfig);
+        command.env("KINDLING_LEASE_DURATION", "5s");
         command.args(["--system-namespace", &self.system_namespace, "--pool-namespace", &self.namespace]);
         command
     }

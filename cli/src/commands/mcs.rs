@@ -77,6 +77,9 @@ struct Network {
         value_name = "VERSION"
     )]
     tls_min_version: String,
+    /// After SIGTERM, how long to go on accepting while /readyz fails, so that a balancer can notice
+    #[arg(long, global = true, env = "KINDLING_SHUTDOWN_DELAY", default_value = "0s", value_name = "DURATION", value_parser = daemon::duration::<0>)]
+    shutdown_delay: Duration,
 }
 
 #[derive(clap::Args)]
@@ -176,8 +179,9 @@ impl Network {
 /// `drop_in` brings the defaults of OpenShift's server.
 pub(crate) fn run(Args { command, network, daemon }: Args, drop_in: bool) -> Outcome {
     let (listen, plain_listen) = network.addresses(drop_in);
+    let shutdown_delay = network.shutdown_delay;
     let bind = |certificate, tls, pools| {
-        let server = Server::bind(Options { listen, plain_listen, certificate, tls, pools })?;
+        let server = Server::bind(Options { listen, plain_listen, certificate, tls, pools, shutdown_delay })?;
         tracing::info!("listening on https://{}", server.address());
         anyhow::Ok(server)
     };
@@ -186,7 +190,7 @@ pub(crate) fn run(Args { command, network, daemon }: Args, drop_in: bool) -> Out
             output::data(concat!("kindling ", env!("CARGO_PKG_VERSION"), "\n"))?;
             Ok(ExitCode::SUCCESS)
         }
-        Command::Bootstrap(args) => daemon::run(&daemon, async |stop| {
+        Command::Bootstrap(args) => daemon::run(&daemon, async |stop, monitor| {
             let kubeconfig = args.bootstrap_kubeconfig;
             std::fs::metadata(&kubeconfig).ok().with_context(|| {
                 format!("--bootstrap-kubeconfig: {} does not exist", kubeconfig.display())
@@ -194,9 +198,8 @@ pub(crate) fn run(Args { command, network, daemon }: Args, drop_in: bool) -> Out
             let folder =
                 BootstrapFolder { base: args.server_basedir, kubeconfig, registry_cas: args.bootstrap_certs };
             let tls = TlsPolicy::of_profile(&folder.tls_profile()?);
-            Ok(bind(network.files(), tls, AnonymousPools::Bootstrap(folder))?
-                .run(Store::empty(), stop)
-                .await?)
+            let server = bind(network.files(), tls, AnonymousPools::Bootstrap(folder))?;
+            monitor.run_server(server, Store::empty(), stop).await
         }),
         Command::Start(args) => {
             let from_files = network.cert.is_some() || network.key.is_some();
@@ -208,7 +211,7 @@ pub(crate) fn run(Args { command, network, daemon }: Args, drop_in: bool) -> Out
             }
             let secret = (!from_files && (!drop_in || args.cluster.tls_secret.is_some()))
                 .then(|| args.cluster.serving_secret());
-            daemon::run(&daemon, async |stop| {
+            daemon::run(&daemon, async |stop, monitor| {
                 let certificate = secret.clone().map_or_else(|| network.files(), CertificateSource::Secret);
                 let tls = TlsPolicy::new(&network.tls_cipher_suites, &network.tls_min_version);
                 let pools = if drop_in || args.anonymous_pools {
@@ -227,7 +230,7 @@ pub(crate) fn run(Args { command, network, daemon }: Args, drop_in: bool) -> Out
                 let store =
                     args.cluster.watch(Role::Server { drop_in, join: &join }, single.as_slice()).await?;
                 tokio::spawn(follow_token(store.clone(), join, read));
-                Ok(server.run(store, stop).await?)
+                monitor.run_server(server, store, stop).await
             })
         }
     }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Outcome;
-use crate::cluster::{ClusterArgs, Role};
+use crate::cluster::{ClusterArgs, ElectionArgs, Role};
 use crate::daemon::{self, DaemonArgs};
 
 #[derive(clap::Args)]
@@ -31,6 +31,8 @@ pub(crate) struct Args {
     controller: ControllerArgs,
     #[command(flatten)]
     cluster: ClusterArgs,
+    #[command(flatten)]
+    election: ElectionArgs,
     #[command(flatten)]
     daemon: DaemonArgs,
 }
@@ -101,11 +103,12 @@ pub(crate) fn run(args: Args) -> Outcome {
     if options.ca_from.is_none() {
         single.push((Kind::Secret, Key::new(&options.system_namespace, names::CA)));
     }
-    daemon::run(&args.daemon, async |stop| {
+    daemon::run(&args.daemon, async |stop, monitor| {
         let store = args.cluster.watch(Role::Controller, &single).await?;
         tracing::info!("writing pointers to {}", options.url);
-        kindling_secretgen::run(store, options, stop).await;
-        Ok(())
+        monitor.follow_controller(store.clone());
+        let work = || kindling_secretgen::run(store.clone(), options.clone(), stop.clone());
+        args.election.lead(&args.cluster, &stop, work).await
     })
 }
 

@@ -48,11 +48,12 @@ pub(crate) fn run(args: Args) -> Outcome {
     }
     let state = args.state.unwrap_or_else(|| args.dir.join(".kindling"));
     let serving_secret = Key::new(names::SYSTEM_NAMESPACE, names::SERVING_SECRET);
-    daemon::run(&args.daemon, async |stop| {
+    daemon::run(&args.daemon, async |stop, monitor| {
         let server = Server::bind(kindling_mcs::Options {
             listen: args.listen,
             certificate: CertificateSource::Secret(serving_secret.clone()),
             plain_listen: None,
+            shutdown_delay: Duration::ZERO,
             tls: TlsPolicy::default(),
             pools: if args.anonymous_pools { AnonymousPools::FromStore } else { AnonymousPools::Off },
         })?;
@@ -66,7 +67,7 @@ pub(crate) fn run(args: Args) -> Outcome {
             output::note(greeting(&store.world(), &args.dir, &state, &url));
             std::future::pending().await
         };
-        let serve = async { anyhow::Ok(server.run(store.clone(), stop).await?) };
+        let serve = monitor.run_server(server, store.clone(), stop);
         tokio::select! {
             result = async { tokio::try_join!(serve, async { Ok(controller.await?) }) } => result.map(drop),
             never = greet => never,

@@ -122,7 +122,7 @@ impl Api {
         Ok(serde_json::from_str(&self.send(request).await?)?)
     }
 
-    async fn send(&self, request: Built) -> Result<String, ApiError> {
+    pub(super) async fn send(&self, request: Built) -> Result<String, ApiError> {
         in_time(self.client.request_text(request.map_err(kube::Error::BuildRequest)?)).await
     }
 }
@@ -140,7 +140,7 @@ fn of_kind(kind: Kind, namespace: &str) -> Request {
     collection(kind.api_version(), kind.plural(), namespace)
 }
 
-fn collection(api_version: &str, plural: &str, namespace: &str) -> Request {
+pub(super) fn collection(api_version: &str, plural: &str, namespace: &str) -> Request {
     let root = if api_version.contains('/') { "apis" } else { "api" };
     Request::new(match namespace {
         "" => format!("/{root}/{api_version}/{plural}"),

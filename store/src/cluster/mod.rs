@@ -2,6 +2,7 @@
 
 mod api;
 mod feed;
+mod lease;
 mod scope;
 mod watch;
 
@@ -16,6 +17,7 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 
 use self::api::{Api, ApiError};
 use self::feed::Feed;
+pub use self::lease::Lease;
 pub use self::scope::Scope;
 use crate::cache::Cache;
 use crate::{Backend, Store, WriteError};
