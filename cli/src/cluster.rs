@@ -35,6 +35,9 @@ pub(crate) struct ClusterArgs {
     /// The Secret with the serving certificate. Default: kindling-serving in the system namespace
     #[arg(long, env = "KINDLING_TLS_SECRET", value_name = "NS/NAME", value_parser = namespaced_name)]
     pub(crate) tls_secret: Option<Key>,
+    /// Whether ignitionFrom may name Secrets. If not, the server needs no right to list them
+    #[arg(long, env = "KINDLING_SECRET_SOURCES", default_value_t = true, action = clap::ArgAction::Set, value_name = "BOOL")]
+    secret_sources: bool,
     /// How long to go on from the cache while the API server is away
     #[arg(long, env = "KINDLING_MAX_STALENESS", default_value = "5m", value_name = "DURATION", value_parser = duration::<2>)]
     max_staleness: Duration,
@@ -119,14 +122,25 @@ impl ClusterArgs {
                 scopes.extend(join.objects().iter().map(|(kind, key)| Scope::one(*kind, key).if_allowed()));
             }
         }
+        for namespace in pool_namespaces.iter().chain(&self.watch_namespace) {
+            for kind in [Kind::ConfigMap].into_iter().chain(self.secret_sources.then_some(Kind::Secret)) {
+                if !scopes.contains(&Scope::all(kind, namespace)) {
+                    scopes.insert(Scope::sources(kind, namespace, &scopes).if_allowed());
+                }
+            }
+        }
         let access = PoolAccess { namespaces: pool_namespaces, everywhere: false };
         let join = if let Role::Server { join, .. } = role { join.clone() } else { Join::Placeholder };
-        Ok(Cluster::connect(self.kubeconfig.clone()).await?.watch(
+        let store = Cluster::connect(self.kubeconfig.clone()).await?.watch(
             Vec::from_iter(scopes),
             access,
             join,
             self.max_staleness,
-        ))
+        );
+        if !self.secret_sources {
+            store.refuse_secret_sources();
+        }
+        Ok(store)
     }
 }
 

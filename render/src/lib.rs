@@ -12,6 +12,7 @@ mod layering;
 mod machine;
 mod origin;
 mod pool;
+mod source;
 
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};

@@ -13,6 +13,7 @@ use crate::host;
 use crate::layering::{self, files, files_mut, units, units_mut};
 use crate::origin::{Origins, blame};
 use crate::pool::{self, PoolLayer};
+use crate::source::{self, Secrets};
 
 pub struct Rendered {
     pub(crate) object: String,
@@ -23,6 +24,7 @@ pub struct Rendered {
     /// The config, less the files and units that are served from the pool as they are.
     pub(crate) own: Config,
     pub(crate) origins: Origins,
+    secrets: Secrets,
     diagnostics: Vec<Diagnostic>,
 }
 
@@ -39,7 +41,14 @@ impl Rendered {
         let loses = replaces(&pool.rest) && !(pool.files.is_empty() && pool.units.is_empty());
         let warning =
             loses.then(|| Diagnostic { severity: Severity::Warning, ..discarding() }.of(&pool.object));
-        Self::over(pool.object.clone(), Some(pool), Vec::new(), Origins::default(), Vec::from_iter(warning))
+        Self::over(
+            pool.object.clone(),
+            Some(pool),
+            Vec::new(),
+            Origins::default(),
+            Secrets::default(),
+            Vec::from_iter(warning),
+        )
     }
 
     pub(crate) fn of_machine(inputs: &MachineInputs, pool: Option<Arc<PoolLayer>>) -> Self {
@@ -55,6 +64,10 @@ impl Rendered {
                 origins.record(&part.config, &layer.object, &part.field, false);
                 steps.push(Step { config: part.config, generated: true });
             }
+            for source in inputs.sources.iter().filter(|source| source.layer == index) {
+                let configs = source::read(source, &mut origins, &mut problems, &mut replacing);
+                steps.extend(configs.into_iter().map(|config| Step { config, generated: false }));
+            }
             if let Some(raw) = layer.settings.ignition.as_ref().filter(|raw| !raw.is_empty()) {
                 let field = child(layer.field, "ignition");
                 let config =
@@ -68,7 +81,7 @@ impl Rendered {
         if steps.len() + usize::from(pool.is_some()) > 1 {
             problems.extend(replacing);
         }
-        Self::over(inputs.config.to_string(), pool, steps, origins, problems)
+        Self::over(inputs.config.to_string(), pool, steps, origins, Secrets::among(&inputs.sources), problems)
     }
 
     fn over(
@@ -76,6 +89,7 @@ impl Rendered {
         pool: Option<Arc<PoolLayer>>,
         steps: Vec<Step>,
         origins: Origins,
+        secrets: Secrets,
         mut diagnostics: Vec<Diagnostic>,
     ) -> Self {
         let (mut own, mut taken_files, mut taken_units) = (ignition::empty(), Vec::new(), Vec::new());
@@ -92,11 +106,13 @@ impl Rendered {
             own = layering::overlay(own, step.config);
         }
         if let Some(pool) = &pool {
-            diagnostics.extend(pool::changed_entries(pool, (&taken_files, &taken_units), &own, &origins));
-            diagnostics.extend(pool::passing_keys(pool, &own, &origins));
+            let mut found = pool::changed_entries(pool, (&taken_files, &taken_units), &own, &origins);
+            found.extend(pool::passing_keys(pool, &own, &origins));
+            diagnostics.extend(found.into_iter().map(|problem| secrets.withhold(problem)));
         }
         layering::overwrite_by_default(&mut own);
-        let mut rendered = Self { object, pool, taken_files, taken_units, own, origins, diagnostics };
+        let mut rendered =
+            Self { object, pool, taken_files, taken_units, own, origins, secrets, diagnostics };
         // Valid layers can merge into an invalid config.
         if rendered.errors().next().is_none() {
             let errors = ignition::validate(&rendered.own).into_iter().filter(Diagnostic::is_error);
@@ -128,15 +144,15 @@ impl Rendered {
 
     pub(crate) fn blame(&self, problem: Diagnostic, config: &Config) -> Diagnostic {
         let origins: Vec<_> = self.pool.iter().map(|pool| &pool.origins).chain([&self.origins]).collect();
-        blame(problem, config, &origins, &self.object)
+        self.secrets.withhold(blame(problem, config, &origins, &self.object))
     }
 }
 
-fn replaces(config: &Config) -> bool {
+pub(crate) fn replaces(config: &Config) -> bool {
     config.ignition.config.as_ref().and_then(|config| config.replace.as_ref()?.source.as_ref()).is_some()
 }
 
-fn discarding() -> Diagnostic {
+pub(crate) fn discarding() -> Diagnostic {
     let message = "would make Ignition discard the other layers";
     Diagnostic::error("LayersDiscarded", "ignition.config.replace", message, "use `merge`")
 }

@@ -3,6 +3,7 @@
 use kindling_schemas::Diagnostic;
 use kindling_schemas::diagnostic::child;
 use kindling_schemas::ignition::Config;
+use kindling_schemas::kinds::Kind;
 
 /// An entry of one of a config's lists, as merging tells it from others.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -50,6 +51,17 @@ impl Origins {
             literal,
         }));
     }
+
+    /// `config` was read from the text that `object` holds at `field`.
+    pub(crate) fn record_source(&mut self, config: &Config, object: &str, field: &str) {
+        let earlier = self.0.len();
+        self.record(config, object, field, false);
+        self.0.iter_mut().skip(earlier).for_each(|origin| origin.generated = false);
+    }
+}
+
+pub(crate) fn is_secret(object: &str) -> bool {
+    object.split(' ').next() == Some(Kind::Secret.name())
 }
 
 /// Moves a problem of the merged `config` to the object that last touched the entry, or else to `fallback`.

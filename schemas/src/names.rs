@@ -6,6 +6,8 @@ pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 pub const KINDLING: &str = "kindling";
 /// Label: the pool of a Machine or a Secret.
 pub const POOL: &str = "kindling.dev/pool";
+/// Label, with the value `true`: `ignitionFrom` may name this Secret or ConfigMap.
+pub const SOURCE: &str = "kindling.dev/source";
 /// Annotation on a Secret: the BootConfig that it belongs to.
 pub const BOOT_CONFIG: &str = "kindling.dev/boot-config";
 /// Annotation on a BootConfig: its [`crate::token::TokenState`].

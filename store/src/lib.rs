@@ -74,6 +74,11 @@ impl Store {
         self.cache.apply(vec![Change::Join(join)], None);
     }
 
+    /// Makes every reference to a Secret in `ignitionFrom` an error. Call it before the store is used.
+    pub fn refuse_secret_sources(&self) {
+        self.cache.apply(vec![Change::RefuseSecretSources], None);
+    }
+
     /// Changes wait while the guard lives, so take what is needed and let it go.
     pub fn world(&self) -> RwLockReadGuard<'_, World> {
         self.cache.world()

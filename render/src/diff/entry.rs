@@ -11,7 +11,7 @@ use similar::{Algorithm, DiffTag};
 
 use super::Change;
 use super::mask::{self, MASK};
-use crate::origin::Origins;
+use crate::origin::{self, Origins};
 
 /// The kind and the name.
 pub(super) type Label = (&'static str, String);
@@ -40,11 +40,18 @@ pub(super) struct Entry {
     pub(super) digest: Digest,
     /// None of its contents may be shown.
     pub(super) private: bool,
+    /// A Secret had a part in it, so none of its fields may be shown either.
+    pub(super) sealed: bool,
 }
 
 pub(super) fn all(config: &Config, origins: &Origins) -> Entries {
     let generated: BTreeMap<_, _> =
         origins.0.iter().map(|origin| (&*origin.id.key, origin.generated)).collect();
+    let secret = origins.0.iter().filter(|origin| origin::is_secret(&origin.object));
+    let sealed: BTreeSet<_> = secret
+        .map(|origin| if origin.id.space == "word" { "kernelArguments" } else { &*origin.id.key })
+        .collect();
+    let has_secret = origins.1.iter().any(|object| origin::is_secret(object));
     let (mut config, mut entries) = (serde_json::to_value(config).unwrap_or_default(), Entries::new());
     let mut add = |kind, name: String, value: Value| {
         let private = match kind {
@@ -54,7 +61,11 @@ pub(super) fn all(config: &Config, origins: &Origins) -> Entries {
             }
             _ => kind == "luks" || name == "ignition",
         };
-        entries.insert((kind, name), Entry { digest: Digest::of(&value), value, private });
+        let sealed = sealed.contains(&*name) || (has_secret && name == "ignition");
+        entries.insert(
+            (kind, name),
+            Entry { digest: Digest::of(&value), value, private: private || sealed, sealed },
+        );
     };
     for (place, kind, key) in LISTS {
         for mut value in
@@ -133,6 +144,11 @@ pub(super) fn change((kind, name): &Label, pair: [Option<&Entry>; 2], show_secre
     let [old, new] = pair.map(|entry| {
         let mut parts = Parts::default();
         parts.collect("", entry.map_or(&Value::Null, |entry| &entry.value), private);
+        if pair.iter().flatten().any(|entry| entry.sealed) {
+            for line in &mut parts.fields.shown {
+                *line = format!("{}: {MASK}", line.split([':', '[']).next().unwrap_or_default());
+            }
+        }
         parts
     });
     let mut lines = unified(&old.fields, &new.fields, None, show_secrets);

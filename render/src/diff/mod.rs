@@ -24,8 +24,8 @@ pub struct Change {
     pub lines: Vec<String>,
 }
 
-/// An entry's digest and whether it is private, if it exists.
-type Version = Option<(Digest, bool)>;
+/// An entry's digest and whether it is private and sealed, if it exists.
+type Version = Option<(Digest, bool, bool)>;
 /// A change, and the subjects that have it.
 type Shared = (Change, Vec<usize>);
 
@@ -123,7 +123,8 @@ impl Differ {
         for label in labels {
             let pair = [old.get(label), new.get(label)];
             if digest(pair[0]) != digest(pair[1]) {
-                let versions = pair.map(|entry| entry.map(|entry| (entry.digest, entry.private)));
+                let versions =
+                    pair.map(|entry| entry.map(|entry| (entry.digest, entry.private, entry.sealed)));
                 let known = self.changes.entry(label.clone()).or_default().entry(versions);
                 known
                     .or_insert_with(|| (entry::change(label, pair, self.show_secrets), Vec::new()))

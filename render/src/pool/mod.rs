@@ -17,6 +17,7 @@ use kindling_schemas::world::PoolInputs;
 pub(crate) use self::drift::{changed_entries, passing_keys};
 pub(crate) use self::joining::unexpected_addresses;
 use self::managed::Handover;
+pub(crate) use self::selected::apply_outside_pool;
 use crate::body::Encoded;
 use crate::layering::{files_mut, units_mut};
 use crate::origin::{Origins, blame};

@@ -46,6 +46,13 @@ pub(super) fn render(inputs: &PoolInputs, origins: &mut Origins, problems: &mut 
     config
 }
 
+/// Checks a MachineConfig that no pool selects, and adds its kernel arguments to its `config`.
+pub(crate) fn apply_outside_pool(source: &Source, config: &mut Config, problems: &mut Vec<Diagnostic>) {
+    let found = source.problems.iter().cloned().chain(check(source));
+    problems.extend(found.filter(|problem| !problem.field.starts_with("metadata")));
+    add_kernel_arguments(&[source], config, problems);
+}
+
 /// The same on every replica, and after a restore, since it leaves metadata out.
 pub(super) fn revision(inputs: &PoolInputs) -> String {
     let mut hasher = Sha256::new();

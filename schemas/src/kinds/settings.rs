@@ -23,12 +23,32 @@ pub struct Settings {
     pub ssh_authorized_keys: Option<Vec<String>>,
     /// Any Ignition config, merged over the earlier layers by Ignition's rules.
     pub ignition: Option<RawJson>,
+    /// Secrets and ConfigMaps of this namespace, labelled kindling.dev/source: "true", that hold Ignition or a
+    /// MachineConfig. They are merged in order, before this layer's ignition.
+    pub ignition_from: Option<Vec<IgnitionSource>>,
     /// Which rendered config to serve while the Machine Config Operator updates the pool. Default: Current.
     pub rendered_config: Option<RenderedConfig>,
     /// How the pointer in the user-data Secret is written.
     pub pointer: Option<Pointer>,
     /// When the token ends. A shared token never ends by itself.
     pub token: Option<Token>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct IgnitionSource {
+    /// A key of a Secret. Give this or configMapKeyRef.
+    pub secret_key_ref: Option<KeyReference>,
+    /// A key of a ConfigMap. Give this or secretKeyRef.
+    pub config_map_key_ref: Option<KeyReference>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+pub struct KeyReference {
+    /// The object's name.
+    pub name: String,
+    /// The key that holds the config, as JSON or YAML.
+    pub key: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{PoolInputs, World};
+use super::{PoolInputs, Source, World};
 use crate::ignition::Spec;
 use crate::kinds::settings::RenderedConfig;
 use crate::kinds::{AnyObject, BootConfig, BootProfile, Kind, Machine, Object, Settings, downcast};
@@ -13,6 +13,8 @@ pub struct MachineInputs {
     pub config: Arc<Object<BootConfig>>,
     pub pool: Option<Arc<PoolInputs>>,
     profiles: Vec<Arc<Object<BootProfile>>>,
+    /// What the layers name in `ignitionFrom`, in the order of merging.
+    pub sources: Vec<Source>,
     /// Layers that are named but missing, and what was wrong with those that were found.
     pub problems: Vec<Diagnostic>,
     /// The names and addresses that the cluster will accept in the node's certificate. Empty: not known.
@@ -82,6 +84,7 @@ impl MachineInputs {
             self.config.digest,
             self.pool.as_ref().map(|pool| pool.digest),
             profiles,
+            self.sources.iter().map(Source::digest).collect::<Vec<_>>(),
             &self.problems,
             &self.expected_addresses,
         ))
@@ -104,7 +107,11 @@ impl World {
         let managed = pool.as_ref().is_some_and(|pool| pool.managed.is_some());
         let expected_addresses =
             addresses_of(self.get_any(Kind::Machine, &config.meta.key).filter(|_| managed));
-        let mut inputs = MachineInputs { config, pool, profiles, problems, expected_addresses };
+        let mut inputs =
+            MachineInputs { config, pool, profiles, sources: Vec::new(), problems, expected_addresses };
+        let (sources, problems) = self.sources_of(&inputs.config.meta.key, &inputs.layers());
+        inputs.sources = sources;
+        inputs.problems.extend(problems);
         if inputs.setting(|settings| settings.rendered_config) == Some(RenderedConfig::Newest) {
             inputs.pool = inputs.pool.map(|pool| pool.newest.clone().unwrap_or(pool));
         }

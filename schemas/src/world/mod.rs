@@ -7,6 +7,7 @@ mod inputs;
 mod managed;
 mod pools;
 mod profiles;
+mod sources;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -15,6 +16,8 @@ pub use self::inputs::{Approval, Layer, MachineInputs};
 pub use self::managed::{Join, Managed, POOL_KINDS};
 pub use self::pools::PoolInputs;
 use self::profiles::ProfileIndex;
+pub use self::sources::Source;
+use self::sources::SourceIndex;
 use crate::kinds::{AnyObject, Body, BootConfig, BootProfile, Kind, Object, downcast};
 use crate::{Diagnostic, Key};
 
@@ -37,6 +40,8 @@ pub enum Change {
     Put(AnyObject),
     Remove(Kind, Key),
     Join(Join),
+    /// From now on `ignitionFrom` may name no Secret. It comes before any object.
+    RefuseSecretSources,
 }
 
 /// What a batch of changes touched.
@@ -53,14 +58,25 @@ pub struct World {
     objects: BTreeMap<Kind, BTreeMap<Key, AnyObject>>,
     pools: BTreeMap<Arc<str>, Arc<PoolInputs>>,
     profiles: ProfileIndex,
+    sources: SourceIndex,
+    secret_sources_refused: bool,
     faults: Vec<Diagnostic>,
     join: Join,
 }
 
 impl World {
     pub fn new(access: PoolAccess) -> Self {
-        let (objects, pools, profiles, faults) = Default::default();
-        Self { access, join: Join::default(), objects, pools, profiles, faults }
+        let (objects, pools, profiles, sources, faults) = Default::default();
+        Self {
+            access,
+            join: Join::default(),
+            objects,
+            pools,
+            profiles,
+            sources,
+            secret_sources_refused: false,
+            faults,
+        }
     }
 
     pub fn pool_access(&self) -> &PoolAccess {
@@ -110,6 +126,10 @@ impl World {
             let (kind, key, new) = match change {
                 Change::Put(object) => (object.kind(), object.meta().key.clone(), Some(object)),
                 Change::Remove(kind, key) => (kind, key, None),
+                Change::RefuseSecretSources => {
+                    self.secret_sources_refused = true;
+                    continue;
+                }
                 Change::Join(join) => {
                     pools_changed |= self.join != join;
                     self.join = join;
@@ -121,6 +141,7 @@ impl World {
                 Some(object) => table.insert(key.clone(), object.clone()),
                 None => table.remove(&key),
             };
+            self.sources.replace(&(kind, key.clone()), old.as_ref(), new.as_ref());
             let differs = old.as_ref().map(|old| old.digest()) != new.as_ref().map(|new| new.digest());
             match kind {
                 Kind::BootConfig => drop(affected.boot_configs.insert(key.clone())),
@@ -141,6 +162,7 @@ impl World {
             affected.objects.push((kind, key));
         }
         affected.boot_configs.extend(self.users_of_profiles(&profiles));
+        affected.boot_configs.extend(self.users_of_sources(&affected.objects));
         if pools_changed {
             let pools = self.reindex_pools();
             let users = self.all::<BootConfig>().filter(|config| config.body.pool().is_some_and(&pools));

@@ -77,7 +77,8 @@ impl Api {
         continue_token: Option<String>,
     ) -> Result<String, ApiError> {
         let params = ListParams {
-            field_selector: fields(scope),
+            field_selector: scope.field_selector(),
+            label_selector: scope.label_selector(),
             limit: Some(PAGE),
             continue_token,
             ..Default::default()
@@ -92,8 +93,12 @@ impl Api {
         version: &str,
         seconds: u32,
     ) -> Result<impl AsyncBufRead + use<>, ApiError> {
-        let params =
-            WatchParams { field_selector: fields(scope), timeout: Some(seconds), ..Default::default() };
+        let params = WatchParams {
+            field_selector: scope.field_selector(),
+            label_selector: scope.label_selector(),
+            timeout: Some(seconds),
+            ..Default::default()
+        };
         let request = of_kind(scope.kind, &scope.namespace).watch(&params, version);
         in_time(self.client.request_stream(request.map_err(kube::Error::BuildRequest)?)).await
     }
@@ -130,10 +135,6 @@ impl Api {
 async fn in_time<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T, ApiError> {
     let late = |_| ApiError::Other(format!("the API server did not answer in {} s", DEADLINE.as_secs()));
     Ok(tokio::time::timeout(DEADLINE, call).await.map_err(late)??)
-}
-
-fn fields(scope: &Scope) -> Option<String> {
-    scope.name.as_ref().map(|name| format!("metadata.name={name}"))
 }
 
 fn of_kind(kind: Kind, namespace: &str) -> Request {

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use kindling_schemas::kinds::{AnyObject, BootProfile, Kind, Object, Stored};
-use kindling_schemas::{Diagnostic, Digest, Key, Meta};
+use kindling_schemas::{Diagnostic, Digest, Key, Meta, names};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Scope {
@@ -12,6 +12,8 @@ pub struct Scope {
     /// Empty for a cluster-scoped kind, and for all namespaces.
     pub(super) namespace: String,
     pub(super) name: Option<String>,
+    /// If set, only objects that are labelled as sources, and have none of these names.
+    sources_except: Option<Vec<String>>,
     pub(super) may_be_denied: bool,
 }
 
@@ -21,6 +23,7 @@ impl Scope {
             kind,
             namespace: if kind.is_namespaced() { namespace.into() } else { String::new() },
             name: None,
+            sources_except: None,
             may_be_denied: false,
         }
     }
@@ -28,6 +31,29 @@ impl Scope {
     /// One object, which a Role can grant by name.
     pub fn one(kind: Kind, key: &Key) -> Self {
         Self { name: Some(key.name.to_string()), ..Self::all(kind, &key.namespace) }
+    }
+
+    /// What `ignitionFrom` may name. It leaves out the single objects among `others`, since a watch reports an
+    /// object that loses the label as deleted.
+    pub fn sources<'a>(kind: Kind, namespace: &str, others: impl IntoIterator<Item = &'a Self>) -> Self {
+        let beside = others.into_iter().filter(|other| other.kind == kind && other.namespace == namespace);
+        let names = beside.filter_map(|other| other.name.clone()).collect();
+        Self { sources_except: Some(names), ..Self::all(kind, namespace) }
+    }
+
+    pub(super) fn field_selector(&self) -> Option<String> {
+        let others = self.sources_except.iter().flatten().map(|name| format!("metadata.name!={name}"));
+        let terms: Vec<_> =
+            self.name.iter().map(|name| format!("metadata.name={name}")).chain(others).collect();
+        (!terms.is_empty()).then(|| terms.join(","))
+    }
+
+    /// The server is never sent a Secret that holds a token, however it is labelled.
+    pub(super) fn label_selector(&self) -> Option<String> {
+        self.sources_except.as_ref().map(|_| match self.kind {
+            Kind::Secret => format!("{}=true,{}!={}", names::SOURCE, names::MANAGED_BY, names::KINDLING),
+            _ => format!("{}=true", names::SOURCE),
+        })
     }
 
     /// The store does without this scope for as long as it has never been allowed to read it.
@@ -56,10 +82,16 @@ impl Scope {
     }
 
     pub(super) fn contains(&self, object: &dyn Stored) -> bool {
-        let key = &object.meta().key;
+        let (meta, key) = (object.meta(), &object.meta().key);
+        let is_source = |except: &Vec<String>| {
+            meta.label(names::SOURCE) == Some("true")
+                && (self.kind != Kind::Secret || meta.label(names::MANAGED_BY) != Some(names::KINDLING))
+                && except.iter().all(|name| *key.name != **name)
+        };
         object.kind() == self.kind
             && (self.namespace.is_empty() || *key.namespace == *self.namespace)
             && self.name.as_ref().is_none_or(|name| *key.name == **name)
+            && self.sources_except.as_ref().is_none_or(is_source)
     }
 }
 
@@ -71,6 +103,9 @@ impl fmt::Display for Scope {
         }
         if let Some(name) = &self.name {
             write!(f, "/{name}")?;
+        }
+        if self.sources_except.is_some() {
+            write!(f, " labelled {}", names::SOURCE)?;
         }
         if !self.namespace.is_empty() {
             write!(f, " in namespace {}", self.namespace)?;
