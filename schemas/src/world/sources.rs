@@ -104,6 +104,7 @@ fn reference(source: &IgnitionSource) -> Option<(Kind, &KeyReference)> {
 /// The label is its owner's consent. No label gives away what Kindling itself keeps.
 fn is_offered(kind: Kind, meta: &Meta) -> bool {
     let own = meta.label(names::MANAGED_BY) == Some(names::KINDLING)
+        || meta.label(names::ADOPT).is_some()
         || meta.annotation(names::BOOT_CONFIG).is_some();
     meta.label(names::SOURCE) == Some("true") && !(kind == Kind::Secret && own)
 }
