@@ -64,8 +64,9 @@ pub struct Mint {
     pub ca: String,
     /// Every name of the server that its pointers have had.
     pub hosts: Vec<String>,
+    /// The UID of the BootConfig that adopted the Secret, which has no owner reference to tell it.
     #[serde(skip_serializing_if = "is_default")]
-    pub adopted: bool,
+    pub adopted: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

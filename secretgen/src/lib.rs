@@ -14,7 +14,7 @@ mod pointer;
 mod preview;
 mod queue;
 
-pub use crate::boot_config::adoption::release;
+pub use crate::boot_config::adoption::{is_adopted, release};
 pub use crate::boot_config::approve;
 pub use crate::control::run;
 pub use crate::options::{CaSource, Options, ServerUrl};

@@ -59,6 +59,7 @@ impl Target<'_> {
             headers
                 .extend(reference["httpHeaders"].as_array().into_iter().flatten().filter(is_other).cloned());
         }
+        let had_tls = reference["source"].as_str().is_some_and(|source| source.starts_with("https:"));
         *reference = new;
 
         let mut place = &mut pointer["ignition"];
@@ -69,7 +70,7 @@ impl Target<'_> {
             place = &mut place[field];
         }
         let mut others = place.as_array().cloned().unwrap_or_default();
-        if !others.is_empty() {
+        if had_tls && !others.is_empty() {
             // OpenShift's own rotation takes the first entry to be the server's.
             others.remove(others.iter().position(is_openshifts_ca).unwrap_or(0));
         }

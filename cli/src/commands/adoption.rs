@@ -5,6 +5,7 @@ use std::sync::Arc;
 use anyhow::Context;
 use kindling_schemas::kinds::{Kind, Object, Secret};
 use kindling_schemas::{Key, World, Write, names};
+use kindling_secretgen::is_adopted;
 use kindling_store::cluster::Scope;
 use serde_json::json;
 
@@ -30,10 +31,13 @@ pub(crate) fn adopt(Args { secret: key, place }: &Args) -> Outcome {
     let suffix = names::SECRET_SUFFIX;
     anyhow::ensure!(key.name.ends_with(suffix), "only a Secret named <BootConfig>{suffix} can be adopted");
     place.run(vec![Scope::one(Kind::Secret, key)], async |live| {
+        let secret = get(&live.store.world(), key)?;
+        let own = secret.meta.annotation(names::BOOT_CONFIG).is_some() && !is_adopted(&secret);
+        anyhow::ensure!(!own, "Secret {key} is Kindling's own");
         let label = json!({"metadata": {"labels": {names::ADOPT: "true"}}});
         live.write(|world| Ok(Write::patch(&*get(world, key)?, label.clone()))).await?;
-        let adopted = |secret: Arc<Object<Secret>>| secret.meta.annotation(names::BOOT_CONFIG).is_some();
-        live.until_done(|world| usize::from(!get(world, key).is_ok_and(adopted))).await?;
+        live.until_done(|world| usize::from(!get(world, key).is_ok_and(|secret| is_adopted(&secret))))
+            .await?;
         Ok(output::data(format!("{key} adopted\n"))?)
     })
 }

@@ -79,7 +79,9 @@ pub(crate) fn replace(args: &ReplaceArgs) -> Outcome {
 
 /// Only the controller writes a token's state, so it is asked through an annotation.
 async fn request(live: &Live, key: &Key, annotation: &str, value: &str) -> anyhow::Result<()> {
-    let round = |config: &Object<BootConfig>| config.body.token.as_ref().map(|state| state.round);
+    let round = |config: &Object<BootConfig>| {
+        config.body.token.as_ref().map(|state| (state.round, state.mint.serial))
+    };
     let before = round(&*get(&live.store.world(), key)?);
     anyhow::ensure!(before.is_some(), "BootConfig {key} has no token yet; its Ready condition says why");
     live.write(|world| {

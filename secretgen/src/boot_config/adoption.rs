@@ -17,7 +17,7 @@ pub(crate) fn is_offered(secret: &Object<Secret>) -> bool {
         && (is_adopted(secret) || secret.meta.annotation(names::BOOT_CONFIG).is_none())
 }
 
-pub(super) fn is_adopted(secret: &Object<Secret>) -> bool {
+pub fn is_adopted(secret: &Object<Secret>) -> bool {
     secret.body.data.get(ORIGINAL).is_some()
 }
 
@@ -27,7 +27,9 @@ pub(crate) fn is_withdrawn(secret: &Object<Secret>) -> bool {
 
 /// Puts the original bytes back. `None` if the Secret is not adopted.
 pub fn release(secret: &Object<Secret>) -> Option<Write> {
-    let saved = saved(secret)?;
+    let original = secret.body.data.get(ORIGINAL)?;
+    let readable = saved(secret);
+    let saved = readable.clone().unwrap_or_default();
     let restore = |field: &str, names: &[&str]| -> Map<_, _> {
         names.iter().map(|name| ((*name).into(), saved[field][name].clone())).collect()
     };
@@ -36,6 +38,10 @@ pub fn release(secret: &Object<Secret>) -> Option<Write> {
         "data": restore("data", &KEYS),
     });
     patch["metadata"]["labels"][names::ADOPT] = Value::Null;
+    if readable.is_none() {
+        // All that is left of it is kept for its owner.
+        patch["data"] = json!({format!("{ORIGINAL}-damaged"): Data::encode(original)});
+    }
     patch["data"][ORIGINAL] = Value::Null;
     Some(Write::patch(secret, patch))
 }
@@ -54,6 +60,9 @@ pub(super) fn data(secret: &Object<Secret>, target: &Target) -> Result<[(&'stati
     let cannot = |why: &str| format!("{secret}: {why}; mend it, or remove the label {}", names::ADOPT);
     let saved = match is_adopted(secret) {
         true => saved(secret).ok_or_else(|| cannot("the saved original is damaged"))?,
+        false if secret.meta.annotation(names::BOOT_CONFIG).is_some() => {
+            return Err(cannot("the saved original is gone"));
+        }
         false => {
             let data = KEYS
                 .into_iter()

@@ -8,6 +8,7 @@ use kindling_schemas::world::{Approval, MachineInputs};
 use kindling_schemas::{Write, names};
 use serde_json::{Value, json};
 
+use super::secret::mint_of;
 use super::{Pass, adoption, is_ours, secret_key};
 
 /// Long enough for the machines that were just launched with a shared token to boot.
@@ -19,20 +20,22 @@ pub(super) fn next_write(pass: &Pass) -> Option<Write> {
         (config.meta.annotation(names::REARM), config.meta.annotation(names::REPLACE_TOKEN));
     let mut state = config.body.token.clone();
     if let Some(state) = &mut state {
-        state.previous.retain(|previous| now < previous.until);
-        if state.is_minted() && state.mint.epoch < pass.planner.certificates.epoch {
-            // Whoever has the old CA's key may have taken the token by posing as the server.
-            retire(state, SignedDuration::ZERO, now);
-        } else if let Some(grace) = replace {
-            let usual = if state.shared { SHARED_GRACE } else { SignedDuration::ZERO };
-            retire(state, duration(grace).unwrap_or(usual), now);
+        let epoch = pass.planner.certificates.epoch;
+        // Whoever has a compromised CA's key may have taken a token by posing as the server.
+        state.previous.retain(|previous| now < previous.until && previous.mint.epoch >= epoch);
+        let usual = if state.shared { SHARED_GRACE } else { SignedDuration::ZERO };
+        let grace = match replace {
+            _ if state.is_minted() && state.mint.epoch < epoch => Some(SignedDuration::ZERO),
+            Some(grace) => Some(duration(grace).unwrap_or(usual)),
+            None => (state.is_minted() && changed_hands(pass, state)).then_some(SHARED_GRACE),
+        };
+        match grace {
+            Some(grace) => retire(pass, state, grace),
+            None if state.is_minted() && rearm.is_none() => follow(pass, state),
+            None => {}
+        }
+        if rearm.is_some() {
             arm(state, now);
-        } else if state.is_minted() && changed_hands(pass, state) {
-            retire(state, SHARED_GRACE, now);
-        } else if rearm.is_some() {
-            arm(state, now);
-        } else if state.is_minted() {
-            follow(pass, state);
         }
     }
     if state == config.body.token && rearm.is_none() && replace.is_none() {
@@ -73,25 +76,30 @@ fn changed_hands(pass: &Pass, state: &TokenState) -> bool {
     let config = &pass.inputs.config;
     let secret = pass.world.get::<Secret>(&secret_key(&config.meta.key));
     secret.is_some_and(|secret| {
-        !is_ours(&secret, config) && (state.mint.adopted || adoption::is_offered(&secret))
+        !is_ours(&secret, config) && (state.mint.adopted.is_some() || adoption::is_offered(&secret))
     })
 }
 
-/// Ends the token, and leaves the state waiting for the next, which the Secret will bring.
-fn retire(state: &mut TokenState, grace: SignedDuration, now: Timestamp) {
-    let (until, sha256) = (later(now, grace), std::mem::take(&mut state.sha256));
-    if !sha256.is_empty() {
-        state.previous.extend(state.ended.is_none().then(|| Previous {
-            sha256,
-            until,
-            mint: state.mint.clone(),
-        }));
-        state.mint.serial = state.mint.serial.wrapping_add(1);
+/// Ends the token, and leaves the state waiting for the next, which the Secret will bring. The successor of
+/// an ended token is ended too.
+fn retire(pass: &Pass, state: &mut TokenState, grace: SignedDuration) {
+    let (inputs, now) = (pass.inputs, pass.now);
+    let until = later(now, grace).min(inputs.token_deadline(inputs.first_fetch()).unwrap_or(Timestamp::MAX));
+    let sha256 = std::mem::take(&mut state.sha256);
+    if !sha256.is_empty() && state.ended.is_none() {
+        state.previous.push(Previous { sha256, until, mint: state.mint.clone() });
     }
     for previous in &mut state.previous {
         previous.until = previous.until.min(until);
     }
     state.previous.retain(|previous| now < previous.until);
+    // Past the Secret's own, which a restore may have left ahead, so that its token is not taken for new.
+    let secret = pass.world.get::<Secret>(&secret_key(&inputs.config.meta.key));
+    state.mint.serial =
+        secret.map_or(0, |secret| mint_of(&secret).serial).max(state.mint.serial).wrapping_add(1);
+    if state.ended.is_none() {
+        arm(state, now);
+    }
 }
 
 fn arm(state: &mut TokenState, now: Timestamp) {
@@ -120,4 +128,7 @@ fn follow(pass: &Pass, state: &mut TokenState) {
     }
     let joined = (state.joined && inputs.token_ends_on_join()).then_some(Ending::Joined);
     state.ended = state.ended.or(joined).or(deadline.filter(|end| *end <= pass.now).map(|_| Ending::Expired));
+    if state.ended.is_some() {
+        state.previous.clear();
+    }
 }

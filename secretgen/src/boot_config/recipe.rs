@@ -63,7 +63,7 @@ impl<'a> Recipe<'a> {
         let url = pass.planner.options.url.of(&config.meta.key);
         let target = Target { url: &url, token, bundle };
         let mut data = vec![(NO_TEMPLATES, "true\n".into()), (TOKEN, token.into())];
-        match secret.filter(|_| mint.adopted) {
+        match secret.filter(|_| mint.adopted.is_some()) {
             Some(secret) => {
                 data.extend(adoption::data(secret, &target).map_err(|why| unready("AdoptionFailed", why))?)
             }
@@ -88,7 +88,7 @@ impl<'a> Recipe<'a> {
             annotations: ANNOTATIONS.into_iter().zip(annotations).collect(),
             data,
             // Others have no owner, so that uninstalling Kindling leaves them.
-            owned: !config.body.is_shared() && !mint.adopted,
+            owned: !config.body.is_shared() && mint.adopted.is_none(),
         })
     }
 

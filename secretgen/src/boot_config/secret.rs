@@ -39,7 +39,7 @@ fn is_shared(secret: &Object<Secret>) -> bool {
     secret.meta.annotation(names::SHARED).is_some()
 }
 
-fn mint_of(secret: &Object<Secret>) -> Mint {
+pub(super) fn mint_of(secret: &Object<Secret>) -> Mint {
     secret.meta.annotation(names::MINT).and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
 }
 
@@ -115,7 +115,7 @@ fn mint(pass: &Pass, secret: Option<&Object<Secret>>) -> Result<Step, Step> {
         epoch: certificates.epoch,
         ca: certificates.bundle.as_ref().map(|bundle| bundle.fingerprints()).unwrap_or_default(),
         hosts: vec![pass.planner.options.url.host()],
-        adopted: secret.is_some_and(adoption::is_offered),
+        adopted: secret.is_some_and(adoption::is_offered).then(|| config.meta.uid.clone()),
     };
     let recipe = Recipe::new(pass, secret, &token, &mint)?;
     Ok(Step::Write(match secret {
@@ -145,9 +145,13 @@ fn recorded(pass: &Pass, secret: &Object<Secret>, token: &str) -> TokenState {
 
 /// Whether the Secret was left by an earlier BootConfig of this name. A restored one has a token state.
 fn is_predecessors(secret: &Object<Secret>, config: &Object<BootConfig>) -> bool {
+    let adopted_by_other =
+        || !is_shared(secret) && mint_of(secret).adopted.is_some_and(|uid| uid != config.meta.uid);
     let other = |owner: &Owner| Kind::BootConfig.is(owner) && owner.uid != config.meta.uid;
     config.body.token.is_none()
-        && (secret.meta.owners.iter().any(other) || is_shared(secret) != config.body.is_shared())
+        && (secret.meta.owners.iter().any(other)
+            || adopted_by_other()
+            || is_shared(secret) != config.body.is_shared())
 }
 
 fn token_in<'a>(secret: &'a Object<Secret>, state: &TokenState) -> Option<&'a str> {
