@@ -14,5 +14,6 @@ mod limits;
 mod mco;
 mod scenario;
 mod serve;
+mod soak;
 mod specs;
 mod status_codes;
