@@ -103,13 +103,16 @@ impl Cluster {
     /// Makes owner references take effect from now on. Install CRDs first: the collector finds those
     /// that exist at once, but looks for new ones only every 30 seconds.
     pub fn collect_garbage(&self) {
-        self.garbage_collector.get_or_init(|| {
-            go_program("kube-controller-manager", &self.folder)
-                .args(["--controllers=garbagecollector", "--leader-elect=false", "--secure-port=0"])
-                .args(["--kube-api-qps=500", "--kube-api-burst=1000", "--kubeconfig"])
-                .arg(&self.kubeconfig)
-                .start()
-        });
+        self.garbage_collector.get_or_init(|| self.start_garbage_collector());
+    }
+
+    /// A collector that runs only until it is dropped, for a private cluster.
+    pub fn start_garbage_collector(&self) -> Process {
+        go_program("kube-controller-manager", &self.folder)
+            .args(["--controllers=garbagecollector", "--leader-elect=false", "--secure-port=0"])
+            .args(["--kube-api-qps=500", "--kube-api-burst=1000", "--kubeconfig"])
+            .arg(&self.kubeconfig)
+            .start()
     }
 }
 
