@@ -4,11 +4,12 @@
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{Ipv4Addr, TcpStream};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use rustls::crypto::aws_lc_rs;
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, ServerName};
+use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::time_provider::TimeProvider;
 use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
 use serde_json::Value;
 
@@ -22,12 +23,30 @@ pub struct Request {
     ca: String,
     headers: Vec<(String, String)>,
     body: Vec<u8>,
+    clock: SlowClock,
+}
+
+/// A clock that is this much behind.
+#[derive(Clone, Debug, Default)]
+struct SlowClock(Duration);
+
+impl TimeProvider for SlowClock {
+    fn current_time(&self) -> Option<UnixTime> {
+        Some(UnixTime::since_unix_epoch(UNIX_EPOCH.elapsed().ok()?.checked_sub(self.0)?))
+    }
 }
 
 impl Request {
     /// A GET of an `http` or `https` URL whose host is `localhost` or a loopback IPv4 address.
     pub fn get(url: impl Into<String>) -> Self {
-        Self { method: "GET".into(), url: url.into(), ca: String::new(), headers: vec![], body: vec![] }
+        Self {
+            method: "GET".into(),
+            url: url.into(),
+            ca: String::new(),
+            headers: vec![],
+            body: vec![],
+            clock: SlowClock::default(),
+        }
     }
 
     pub fn method(self, method: &str) -> Self {
@@ -37,6 +56,11 @@ impl Request {
     /// Trusts the certificates of this PEM bundle, and no others.
     pub fn trusting(self, ca: &str) -> Self {
         Self { ca: ca.into(), ..self }
+    }
+
+    /// Checks certificates as a host does whose clock is this much behind.
+    pub fn with_slow_clock(self, behind: Duration) -> Self {
+        Self { clock: SlowClock(behind), ..self }
     }
 
     /// Sets a header, replacing any of that name.
@@ -117,11 +141,14 @@ impl Request {
         for cert in CertificateDer::pem_slice_iter(self.ca.as_bytes()) {
             roots.add(cert.map_err(io::Error::other)?).map_err(io::Error::other)?;
         }
-        let config = ClientConfig::builder_with_provider(Arc::new(aws_lc_rs::default_provider()))
-            .with_safe_default_protocol_versions()
-            .map_err(io::Error::other)?
-            .with_root_certificates(roots)
-            .with_no_client_auth();
+        let config = ClientConfig::builder_with_details(
+            Arc::new(aws_lc_rs::default_provider()),
+            Arc::new(self.clock.clone()),
+        )
+        .with_safe_default_protocol_versions()
+        .map_err(io::Error::other)?
+        .with_root_certificates(roots)
+        .with_no_client_auth();
         let name = ServerName::try_from(host.to_owned()).map_err(io::Error::other)?;
         ClientConnection::new(Arc::new(config), name).map_err(io::Error::other)
     }

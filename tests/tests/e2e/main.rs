@@ -2,6 +2,7 @@
 
 mod approval;
 mod availability;
+mod adoption;
 mod certificates;
 mod check;
 mod cluster;
@@ -16,6 +17,7 @@ mod limits;
 mod mco;
 mod names;
 mod restore;
+mod rotation;
 mod scenario;
 mod serve;
 mod soak;
