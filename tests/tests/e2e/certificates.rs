@@ -156,7 +156,7 @@ fn a_host_with_a_slow_clock_verifies_a_new_ca_and_a_new_link() {
     old.request().trusting(&ca).with_slow_clock(day).until_status(200);
     assert_eq!(old.request().with_slow_clock(day).send().status, 200);
     // The clock does count.
-    let error = old.request().with_slow_clock(day * 1000).try_send().err().expect("a failed handshake");
+    let error = old.request().with_slow_clock(day * 1000).try_send().expect_err("a failed handshake");
     assert!(error.to_string().contains("not valid yet"), "{error}");
 }
 

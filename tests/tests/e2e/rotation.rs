@@ -50,6 +50,14 @@ pub fn rotate(site: &Site, flags: &[&str]) -> String {
     new
 }
 
+/// The command's own write, with no wait for a controller. Returns the new CA.
+fn begin_rotation(site: &Site) -> String {
+    let old = system_certificate(site, "kindling-ca");
+    on_system(site, "rotate-ca").start().wait_until("a new CA", || {
+        Some(system_certificate(site, "kindling-ca")).filter(|new| *new != old).ok_or("it is the old one")
+    })
+}
+
 /// Adds a BootConfig whose hostname is its name, and returns its first pointer.
 #[track_caller]
 pub fn add_host(site: &Site, name: &str) -> Pointer {
@@ -84,7 +92,7 @@ fn version(object: &Value) -> u64 {
 
 #[track_caller]
 fn assert_untrusted(pointer: &Pointer) {
-    let error = pointer.request().try_send().err().expect("a failed handshake");
+    let error = pointer.request().try_send().expect_err("a failed handshake");
     assert!(error.to_string().contains("UnknownIssuer"), "{error}");
 }
 
@@ -128,7 +136,7 @@ fn pointers_of_three_cas_boot_though_the_controller_is_killed_at_every_step() {
 
     for next in ["b", "c"] {
         secretgen.kill();
-        let ca = rotate(&site, &[]);
+        let ca = begin_rotation(&site);
         for done in 0..=writes.len() {
             let limited = controller_limited_to(&site, &format!("{next}{done}"), &writes[..done]);
             match done {
@@ -200,15 +208,14 @@ fn a_link_is_served_only_while_a_live_token_needs_it() {
     pointer_with(&ca, || site.pointer("old"));
     let new = add_host(&site, "new");
 
-    // Each machine is listed after the CA that it was issued under.
     let listing = on_system(&site, "ca").run().success();
-    let place = |text: &str| listing.find(text).unwrap_or_else(|| panic!("no {text} in {listing}"));
-    let places = ["new", "old"].map(|name| {
-        site.wait_for_condition(name, "Ready", "True");
-        let status = &site.get(BOOT_CONFIG, name).unwrap()["status"];
-        [place(status["issuedUnderCA"].as_str().unwrap()), place(&format!("{}/{name}", site.namespace))]
-    });
-    assert!(places.as_flattened().is_sorted(), "{listing}");
+    for (name, state) in [("new", "current"), ("old", "linked")] {
+        let config = site.get(BOOT_CONFIG, name).unwrap();
+        let issuer = config["status"]["issuedUnderCA"].as_str().unwrap();
+        assert!(listing.lines().any(|row| row.starts_with(issuer) && row.contains(state)), "{listing}");
+        let holders = listing.split("\n\n").find(|part| part.starts_with(&format!("Issued under {issuer}")));
+        assert!(holders.unwrap().contains(&format!("{}/{name}", site.namespace)), "{listing}");
+    }
 
     // The pool's shared token never ends, so it has to be replaced.
     let shared = format!("{}/{pool}", site.namespace);
@@ -323,7 +330,7 @@ fn a_new_machine_goes_ahead_of_a_fleets_rewrite() {
     });
 
     secretgen.signal(Signal::STOP);
-    let ca = rotate(&site, &[]);
+    let ca = begin_rotation(&site);
     secretgen.signal(Signal::CONT);
     // With no pause between looks, so that most of the rewrite is still to come.
     eventually("the new CA to be published", || (0..100).find(|_| site.ca().as_ref() == Some(&ca)));
