@@ -3,6 +3,7 @@
 mod approval;
 mod availability;
 mod adoption;
+mod availability;
 mod certificates;
 mod check;
 mod cluster;

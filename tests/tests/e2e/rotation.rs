@@ -96,11 +96,12 @@ fn assert_untrusted(pointer: &Pointer) {
     assert!(error.to_string().contains("UnknownIssuer"), "{error}");
 }
 
-/// Starts a controller that may patch only these objects, so that it gets no further than a chosen write.
+/// Starts a controller that may patch only these Secrets and ConfigMaps, so it stops at a chosen write.
 fn controller_limited_to(site: &Site, name: &str, objects: &[(&str, &str)]) -> Process {
     const RBAC: &str = "rbac.authorization.k8s.io";
     let (name, api_version) = (site.unique(name), format!("{RBAC}/v1"));
     let mut rules = vec![json!({"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list", "watch"]})];
+    rules.push(json!({"apiGroups": ["kindling.dev"], "resources": ["*"], "verbs": ["*"]}));
     rules.extend(objects.iter().map(|(resource, name)| {
         json!({"apiGroups": [""], "resources": [resource], "resourceNames": [name], "verbs": ["patch", "update"]})
     }));
@@ -116,11 +117,7 @@ fn controller_limited_to(site: &Site, name: &str, objects: &[(&str, &str)]) -> P
     let issued = request.method("POST").body("application/json", r#"{"spec": {}}"#).until_status(201).json();
     let kubeconfig = site.cluster.kubeconfig_for(issued["status"]["token"].as_str().unwrap());
 
-    let usual = controller(site);
-    let arguments = usual
-        .get_args()
-        .map(|word| if word == site.cluster.kubeconfig { kubeconfig.as_os_str() } else { word });
-    kindling().env("KINDLING_LEADER_ELECT", "false").args(arguments).start()
+    controller(site).arg("--kubeconfig").arg(kubeconfig).start()
 }
 
 /// The CA goes from A to B to C, and the controller is killed after each write of each rotation.
