@@ -3,7 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use kindling_tests::kind::{BOOT_CONFIG, Kind, MACHINE, SECRET};
 use kindling_tests::manifests::{boot_config, ignition_file, machine, object};
-use kindling_tests::{Endpoint, Request, Run, Site, eventually, eventually_eq, kindling, secret_text};
+use kindling_tests::{Ca, Endpoint, Request, Run, Site, eventually, eventually_eq, kindling, secret_text};
 use serde_json::json;
 
 use crate::cluster::add_pool;
@@ -122,11 +122,11 @@ fn nothing_secret_is_logged_or_reported_through_a_whole_life() {
     look(&[&adopted.token], output);
     look(&[], run(&["release", &named("old-user-data")]));
 
-    for at in &metrics {
-        let text = Request::get(format!("http://{}/metrics", at.address)).until_status(200).text();
-        assert!(text.contains("kindling_"), "{text}");
-        seen.push(text);
-    }
+    adopted.request().trusting(&Ca::generate().pem.cert).try_send().err().expect("a failed handshake");
+    let scrape =
+        |at: &Endpoint| Request::get(format!("http://{}/metrics", at.address)).until_status(200).text();
+    eventually_eq("the server to have counted something", true, || scrape(&metrics[1]).contains("kindling_"));
+    seen.extend(metrics.iter().map(scrape));
     seen.extend(daemons.map(|mut daemon| daemon.terminate().stderr));
     assert!(seen.iter().any(|text| text.contains("PointerIssued")) && secrets.len() > 12);
     let seen = seen.join("\n");
