@@ -1,8 +1,7 @@
 //! Every end-to-end test, in one executable: it links once, and its tests share one API server.
 
-mod approval;
-mod availability;
 mod adoption;
+mod approval;
 mod availability;
 mod certificates;
 mod check;
