@@ -122,7 +122,7 @@ fn nothing_secret_is_logged_or_reported_through_a_whole_life() {
     look(&[&adopted.token], output);
     look(&[], run(&["release", &named("old-user-data")]));
 
-    adopted.request().trusting(&Ca::generate().pem.cert).try_send().err().expect("a failed handshake");
+    assert!(adopted.request().trusting(&Ca::generate().pem.cert).try_send().is_err());
     let scrape =
         |at: &Endpoint| Request::get(format!("http://{}/metrics", at.address)).until_status(200).text();
     eventually_eq("the server to have counted something", true, || scrape(&metrics[1]).contains("kindling_"));
