@@ -20,6 +20,8 @@ pub struct BootConfigSpec {
     shared: Option<bool>,
     /// Lets the machine boot where a profile has requireApproval. It is taken back when the pool changes.
     pub approved: Option<bool>,
+    /// The machine waits at 503 until these BootProfiles exist and apply to it.
+    pub required_profiles: Option<Vec<String>>,
     #[serde(flatten)]
     pub settings: Settings,
 }

@@ -3,6 +3,8 @@
 //! Every field is optional, so that a layer can leave it to another. The comments on the fields are what
 //! `kubectl explain` shows.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -15,12 +17,21 @@ use crate::lifetime::Lifetime;
 pub struct Settings {
     /// The machine's hostname, written to /etc/hostname.
     pub hostname: Option<String>,
+    /// Which files time and network become. CoreOS (Fedora, RHEL and CentOS Stream CoreOS): chrony and
+    /// NetworkManager. Flatcar: timesyncd and networkd. Default: CoreOS.
+    pub os: Option<Os>,
     /// Where the machine gets its time from.
     pub time: Option<Time>,
     /// The machine's network.
     pub network: Option<Network>,
     /// Public SSH keys for the user core. The keys of all layers add up.
     pub ssh_authorized_keys: Option<Vec<String>>,
+    /// An HTTP proxy, for Ignition's own fetches and for the host's services.
+    pub proxy: Option<Proxy>,
+    /// More root certificates for the host to trust, as PEM.
+    pub trust_bundle: Option<String>,
+    /// Kernel arguments, which need Ignition spec 3.3. Those of all layers add up.
+    pub kernel_arguments: Option<Vec<String>>,
     /// Any Ignition config, merged over the earlier layers by Ignition's rules.
     pub ignition: Option<RawJson>,
     /// Secrets and ConfigMaps of this namespace, labelled kindling.dev/source: "true", that hold Ignition or a
@@ -67,6 +78,28 @@ pub struct Time {
     /// Keep the time servers that DHCP offers. Default: true.
     #[serde(rename = "useDHCP")]
     pub use_dhcp: Option<bool>,
+    /// Authenticate the servers and pools with Network Time Security. Default: false.
+    pub nts: Option<bool>,
+    /// Hold the kubelet until the clock is synchronised, for at most this long, such as 2m. Default: 0s.
+    #[schemars(extend("pattern" = "^([0-9]{1,9}[smhd])+$"))]
+    pub wait_for_sync: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+pub enum Os {
+    CoreOS,
+    Flatcar,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Proxy {
+    /// The proxy for http URLs, such as http://proxy.example.com:3128.
+    pub http_proxy: Option<String>,
+    /// The proxy for https URLs.
+    pub https_proxy: Option<String>,
+    /// Hosts, domains and address ranges to reach directly.
+    pub no_proxy: Option<Vec<String>>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -76,6 +109,8 @@ pub struct Network {
     pub nmstate: Option<RawJson>,
     /// Interfaces to match by MAC address, whatever the kernel calls them.
     pub interfaces: Option<Vec<InterfaceMatch>>,
+    /// Your own NetworkManager keyfiles, by name. They are checked and passed through.
+    pub keyfiles: Option<BTreeMap<String, String>>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
