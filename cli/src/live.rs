@@ -32,6 +32,7 @@ pub(crate) struct Place {
 
 pub(crate) struct Live {
     pub(crate) store: Store,
+    cluster: Option<Cluster>,
 }
 
 impl Place {
@@ -44,7 +45,7 @@ impl Place {
         let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
         let stop = CancellationToken::new();
         let outcome = runtime.block_on(async {
-            let (store, controller) = match &self.state {
+            let (live, controller) = match &self.state {
                 Some(state) => {
                     let attached = directory::attach(state)?;
                     let settings = attached.settings.filter(|_| !attached.served);
@@ -53,16 +54,15 @@ impl Place {
                     let run = |options| {
                         tokio::spawn(kindling_secretgen::run(attached.store.clone(), options, stop.clone()))
                     };
-                    (attached.store.clone(), options.map(run))
+                    (Live { store: attached.store.clone(), cluster: None }, options.map(run))
                 }
                 None => {
-                    let access = PoolAccess { namespaces: Default::default(), everywhere: true };
                     let cluster = Cluster::connect(self.kubeconfig.clone()).await?;
-                    (cluster.watch(scopes, access, Join::Placeholder, Duration::from_secs(300)), None)
+                    (Live { store: watch(&cluster, scopes), cluster: Some(cluster) }, None)
                 }
             };
-            store.until_read().await.map_err(anyhow::Error::msg)?;
-            let result = work(&Live { store }).await;
+            live.store.until_read().await.map_err(anyhow::Error::msg)?;
+            let result = work(&live).await;
             stop.cancel();
             if let Some(controller) = controller {
                 controller.await?;
@@ -74,7 +74,20 @@ impl Place {
     }
 }
 
+fn watch(cluster: &Cluster, scopes: Vec<Scope>) -> Store {
+    let access = PoolAccess { namespaces: Default::default(), everywhere: true };
+    cluster.watch(scopes, access, Join::Placeholder, Duration::from_secs(300))
+}
+
 impl Live {
+    /// A store with these scopes, for what can be named only after a first look.
+    pub(crate) async fn also(&self, scopes: Vec<Scope>) -> anyhow::Result<Store> {
+        let store =
+            self.cluster.as_ref().map_or_else(|| self.store.clone(), |cluster| watch(cluster, scopes));
+        store.until_read().await.map_err(anyhow::Error::msg)?;
+        Ok(store)
+    }
+
     /// Plans the write again if someone else's gets in between.
     pub(crate) async fn write(&self, plan: impl Fn(&World) -> anyhow::Result<Write>) -> anyhow::Result<()> {
         for _ in 0..100 {

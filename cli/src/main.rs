@@ -39,6 +39,8 @@ enum Command {
     Explain(commands::explain::Args),
     /// Show which machines would get different bytes, and how
     Diff(commands::diff::Args),
+    /// Print a machine's pointer, for an ISO or PXE image. It holds the machine's token
+    Pointer(commands::pointer::Args),
     /// Let machines that wait for approval boot
     Approve(commands::tokens::Args),
     /// Revive a machine's token, so that the pointer that it holds works again
@@ -71,6 +73,7 @@ fn main() -> ExitCode {
         Command::Render(args) => render::run(&args),
         Command::Explain(args) => commands::explain::run(&args),
         Command::Diff(args) => Ok(commands::diff::run(&args)),
+        Command::Pointer(args) => commands::pointer::run(&args),
         Command::Approve(args) => commands::tokens::approve(&args),
         Command::Rearm(args) => commands::tokens::rearm(&args),
         Command::ReplaceToken(args) => commands::tokens::replace(&args),

@@ -30,16 +30,33 @@ pub(crate) struct Target<'a> {
     pub(crate) url: &'a str,
     pub(crate) token: &'a str,
     pub(crate) bundle: &'a Bundle,
+    pub(crate) proxy: Option<ignition::types::Proxy>,
 }
 
 impl Target<'_> {
-    pub(crate) fn pointer(&self, spec: Spec) -> Value {
+    pub(crate) fn pointer(&self, spec: Spec) -> Result<Value, &'static str> {
         let verb = if spec == Spec::V2_2 { "append" } else { "merge" };
-        json!({"ignition": {
+        let pointer = json!({"ignition": {
             "version": spec,
             "config": {verb: [self.reference(spec)]},
             "security": {"tls": {"certificateAuthorities": self.authorities(spec)}},
-        }})
+        }});
+        self.with_proxy(pointer, spec)
+    }
+
+    fn with_proxy(&self, mut pointer: Value, spec: Spec) -> Result<Value, &'static str> {
+        let Some(proxy) = &self.proxy else { return Ok(pointer) };
+        if spec < Spec::V3_1 {
+            return Err(
+                "spec.proxy needs a pointer of Ignition spec 3.1.0 or later; raise spec.pointer.ignitionVersion",
+            );
+        }
+        let mut proxy = json!(proxy);
+        if let Some(fields) = proxy.as_object_mut() {
+            fields.retain(|_, value| !value.is_null());
+        }
+        pointer["ignition"]["proxy"] = proxy;
+        Ok(pointer)
     }
 
     /// Someone else's pointer, with only its server and that server's CA replaced. It keeps its spec, which
@@ -78,7 +95,7 @@ impl Target<'_> {
         others.retain(|other| authorities.iter().all(|ours| ours["source"] != other["source"]));
         authorities.extend(others);
         *place = authorities.into();
-        Ok(pointer)
+        self.with_proxy(pointer, spec)
     }
 
     /// An Ignition older than spec 3.1 sends no headers of ours.

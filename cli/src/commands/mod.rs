@@ -13,4 +13,5 @@ pub(crate) mod serve;
 pub(crate) type Outcome = anyhow::Result<std::process::ExitCode>;
 pub(crate) mod adoption;
 pub(crate) mod ca;
+pub(crate) mod pointer;
 pub(crate) mod tokens;

@@ -1,18 +1,24 @@
-//! Turns a machine's settings into its hostname, SSH keys, time and network files.
+//! Turns a machine's settings into files, SSH keys and kernel arguments.
 //!
 //! Each setting is first merged across the layers and checked, and only then written in one program's format.
 
 mod hostname;
+mod kernel;
 mod network;
+mod proxy;
 mod ssh;
 #[cfg(test)]
 mod testing;
 mod time;
+mod trust;
 
 use kindling_schemas::Diagnostic;
 use kindling_schemas::diagnostic::child;
 use kindling_schemas::ignition::{self, types};
 use kindling_schemas::world::Layer;
+
+pub(crate) use self::kernel::words;
+pub use self::proxy::pointer_proxy;
 
 /// What one setting adds to the machine's config.
 pub(crate) struct Part {
@@ -25,13 +31,21 @@ pub(crate) struct Part {
 
 /// A setting with an error yields no part.
 pub(crate) fn render(layers: &[Layer<'_>], problems: &mut Vec<Diagnostic>) -> Vec<Part> {
-    [hostname::render, ssh::render, time::render, network::render]
-        .into_iter()
-        .filter_map(|render| {
-            let mut report = Report { layers, problems, errors: 0 };
-            render(layers, &mut report).filter(|_| report.errors == 0)
-        })
-        .collect()
+    [
+        hostname::render,
+        ssh::render,
+        time::render,
+        network::render,
+        proxy::render,
+        trust::render,
+        kernel::render,
+    ]
+    .into_iter()
+    .filter_map(|render| {
+        let mut report = Report { layers, problems, errors: 0 };
+        render(layers, &mut report).filter(|_| report.errors == 0)
+    })
+    .collect()
 }
 
 /// Collects one setting's problems, and names the layer that each came from.

@@ -8,6 +8,7 @@ use kindling_schemas::world::PoolInputs;
 use serde_json::{Value, json};
 use sha2::{Digest as _, Sha256};
 
+use crate::host::words;
 use crate::layering;
 use crate::origin::Origins;
 
@@ -186,14 +187,4 @@ fn add_kernel_arguments(sources: &[&Source], config: &mut Config, problems: &mut
             }
         }
     }
-}
-
-/// Splits at white space outside double quotes.
-fn words(text: &str) -> impl Iterator<Item = &str> {
-    let mut quoted = false;
-    let is_gap = move |c: char| {
-        quoted ^= c == '"';
-        !quoted && c.is_ascii_whitespace()
-    };
-    text.split(is_gap).filter(|word| !word.is_empty())
 }

@@ -97,6 +97,14 @@ pub(super) fn addresses_of(machine: Option<&AnyObject>) -> Vec<String> {
 
 impl World {
     pub fn inputs(&self, config: Arc<Object<BootConfig>>) -> MachineInputs {
+        let mut inputs = self.gather_inputs(config);
+        let conflicts = self.conflicts(&inputs);
+        inputs.problems.extend(conflicts);
+        inputs
+    }
+
+    /// All but what depends on other machines.
+    pub(super) fn gather_inputs(&self, config: Arc<Object<BootConfig>>) -> MachineInputs {
         let mut problems = config.problems.clone();
         let pool = config.body.pool().and_then(|name| {
             let pool = self.pool_for(&config.meta.key.namespace, name);
@@ -104,6 +112,7 @@ impl World {
         });
         let profiles = self.profiles_of(&config.meta);
         problems.extend(profiles.iter().flat_map(|profile| profile.problems.iter().cloned()));
+        problems.extend(self.missing_profiles(&config, &profiles));
         let managed = pool.as_ref().is_some_and(|pool| pool.managed.is_some());
         let expected_addresses =
             addresses_of(self.get_any(Kind::Machine, &config.meta.key).filter(|_| managed));

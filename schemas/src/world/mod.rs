@@ -3,6 +3,7 @@
 //! The indexes are kept up to date as objects change, so that an event about one machine costs work for
 //! that machine alone, and [`World::apply`] can say whom a change concerns.
 
+mod claims;
 mod inputs;
 mod managed;
 mod pools;
@@ -12,6 +13,8 @@ mod sources;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use self::claims::ClaimIndex;
+pub use self::claims::{Claim, Claimed, claims};
 pub use self::inputs::{Approval, Layer, MachineInputs};
 pub use self::managed::{Join, Managed, POOL_KINDS};
 pub use self::pools::PoolInputs;
@@ -59,6 +62,7 @@ pub struct World {
     pools: BTreeMap<Arc<str>, Arc<PoolInputs>>,
     profiles: ProfileIndex,
     sources: SourceIndex,
+    claims: ClaimIndex,
     secret_sources_refused: bool,
     faults: Vec<Diagnostic>,
     join: Join,
@@ -70,6 +74,7 @@ impl World {
         Self {
             access,
             join: Join::default(),
+            claims: ClaimIndex::default(),
             objects,
             pools,
             profiles,
@@ -122,6 +127,7 @@ impl World {
         let mut affected = Affected::default();
         let mut profiles = Vec::new();
         let mut pools_changed = false;
+        let (mut edited, mut touched) = (BTreeSet::new(), BTreeSet::new());
         for change in changes {
             let (kind, key, new) = match change {
                 Change::Put(object) => (object.kind(), object.meta().key.clone(), Some(object)),
@@ -144,7 +150,8 @@ impl World {
             self.sources.replace(&(kind, key.clone()), old.as_ref(), new.as_ref());
             let differs = old.as_ref().map(|old| old.digest()) != new.as_ref().map(|new| new.digest());
             match kind {
-                Kind::BootConfig => drop(affected.boot_configs.insert(key.clone())),
+                Kind::BootConfig if differs => edited.extend([key.clone()]),
+                Kind::BootConfig => touched.extend([key.clone()]),
                 Kind::BootProfile if differs => {
                     let [old, new] = [old, new].map(|object| downcast::<BootProfile>(&object?));
                     self.profiles.replace(old.as_deref(), new.as_deref());
@@ -161,7 +168,11 @@ impl World {
             }
             affected.objects.push((kind, key));
         }
-        affected.boot_configs.extend(self.users_of_profiles(&profiles));
+        edited.extend(self.users_of_profiles(&profiles));
+        touched.retain(|key| !edited.contains(key));
+        edited.extend(touched.iter().cloned());
+        affected.boot_configs.extend(self.reclaim(&edited, &touched));
+        affected.boot_configs.append(&mut edited);
         affected.boot_configs.extend(self.users_of_sources(&affected.objects));
         if pools_changed {
             let pools = self.reindex_pools();

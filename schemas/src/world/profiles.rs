@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::World;
 use crate::kinds::{BootConfig, BootProfile, Object};
-use crate::{Key, Meta};
+use crate::{Diagnostic, Key, Meta};
 
 /// The namespace, and a label that the profile requires. Profiles that require none share a bucket.
 type Bucket = (Arc<str>, Option<(String, String)>);
@@ -48,6 +48,30 @@ impl World {
         keys.into_iter().filter_map(|key| self.get(key)).filter(|profile| selects(profile, config)).collect()
     }
 
+    pub(super) fn missing_profiles(
+        &self,
+        config: &Object<BootConfig>,
+        applied: &[Arc<Object<BootProfile>>],
+    ) -> Vec<Diagnostic> {
+        let required = config.body.spec.required_profiles.iter().flatten().enumerate();
+        let missing =
+            required.filter(|(_, name)| !applied.iter().any(|profile| *profile.meta.key.name == ***name));
+        let report = |(index, name): (usize, &String)| {
+            let (message, mend) = match self.get::<BootProfile>(&config.meta.key.sibling(name)) {
+                Some(profile) => {
+                    (format!("{profile} does not select this machine"), "mend its selector, or the labels")
+                }
+                None => (
+                    format!("there is no BootProfile {name:?} in this namespace"),
+                    "create it, or correct the name",
+                ),
+            };
+            Diagnostic::error("ProfileMissing", format!("spec.requiredProfiles[{index}]"), message, mend)
+                .of(config)
+        };
+        missing.map(report).collect()
+    }
+
     /// May name too many: past a few profiles, it is cheaper to name their whole namespace.
     pub(super) fn users_of_profiles(&self, profiles: &[Arc<Object<BootProfile>>]) -> Vec<Key> {
         const FEW: usize = 8;
@@ -58,7 +82,9 @@ impl World {
         let mut users = Vec::new();
         for (namespace, profiles) in by_namespace {
             let uses = |config: &Meta| profiles.len() > FEW || profiles.iter().any(|p| selects(p, config));
-            let configs = self.in_namespace::<BootConfig>(namespace).filter(|config| uses(&config.meta));
+            let configs = self
+                .in_namespace::<BootConfig>(namespace)
+                .filter(|config| config.body.spec.required_profiles.is_some() || uses(&config.meta));
             users.extend(configs.map(|config| config.meta.key.clone()));
         }
         users

@@ -1,5 +1,7 @@
 //! What a user-data Secret should hold.
 
+use kindling_render::pointer_proxy;
+use kindling_schemas::diagnostic::summary;
 use kindling_schemas::kinds::{BootConfig, Data, Kind, Object, Secret};
 use kindling_schemas::token::{Ending, Mint};
 use kindling_schemas::{Pairs, Write, names};
@@ -50,7 +52,7 @@ impl<'a> Recipe<'a> {
     ) -> Result<Self, Step> {
         let (config, certificates) = (&*pass.inputs.config, &pass.planner.certificates);
         // User data is frozen at launch, so it must not be written from settings that could not be read.
-        if let Some(problem) = pass.inputs.unreadable(&["spec.pointer"]) {
+        if let Some(problem) = pass.inputs.unreadable(&["spec.pointer", "spec.proxy"]) {
             return Err(unready(problem.reason, problem.to_string()));
         }
         let Some(bundle) = &certificates.bundle else {
@@ -61,13 +63,19 @@ impl<'a> Recipe<'a> {
                 .map_or(Step::Wait, Step::Settled));
         };
         let url = pass.planner.options.url.of(&config.meta.key);
-        let target = Target { url: &url, token, bundle };
+        let proxy = pointer_proxy(&pass.inputs.layers())
+            .map_err(|problems| unready("InvalidProxy", summary(&problems)))?;
+        let target = Target { url: &url, token, bundle, proxy };
         let mut data = vec![(NO_TEMPLATES, "true\n".into()), (TOKEN, token.into())];
         match secret.filter(|_| mint.adopted.is_some()) {
             Some(secret) => {
                 data.extend(adoption::data(secret, &target).map_err(|why| unready("AdoptionFailed", why))?)
             }
-            None => data.push((USER_DATA, target.pointer(pass.inputs.pointer_spec()).to_string())),
+            None => {
+                let pointer =
+                    target.pointer(pass.inputs.pointer_spec()).map_err(|why| unready("InvalidProxy", why))?;
+                data.push((USER_DATA, pointer.to_string()));
+            }
         }
         let pool = config.body.pool().filter(|pool| names::is_object_name(pool)).map(names::label_value);
         let annotations = [
