@@ -35,6 +35,8 @@ enum Command {
     Check(check::Args),
     /// Print a config as it is served
     Render(render::Args),
+    /// Print the kernel arguments that give a machine its network before it fetches its config
+    Kargs(commands::kargs::Args),
     /// Show which object gave each file, unit and user, and which lost
     Explain(commands::explain::Args),
     /// Show which machines would get different bytes, and how
@@ -71,6 +73,7 @@ fn main() -> ExitCode {
         Command::Mcs(args) => mcs::run(args, drop_in),
         Command::Check(args) => check::run(&args),
         Command::Render(args) => render::run(&args),
+        Command::Kargs(args) => commands::kargs::run(&args),
         Command::Explain(args) => commands::explain::run(&args),
         Command::Diff(args) => Ok(commands::diff::run(&args)),
         Command::Pointer(args) => commands::pointer::run(&args),

@@ -23,6 +23,7 @@ use parking_lot::Mutex;
 
 pub use crate::body::Body;
 pub use crate::check::check;
+pub use crate::host::early;
 pub use crate::host::pointer_proxy;
 pub use crate::machine::Rendered;
 use crate::pool::PoolLayer;

@@ -9,6 +9,13 @@ use super::{Part, Report, config_of, is_dns_name, quoted};
 const MAX_LENGTH: usize = 64;
 
 pub(super) fn render(layers: &[Layer<'_>], report: &mut Report<'_>) -> Option<Part> {
+    let (layer, name) = merge(layers, report)?;
+    let file = ignition::file("/etc/hostname", 0o644, format!("{name}\n").as_bytes());
+    Some(Part::new(layers, layer, "hostname", config_of(vec![file])))
+}
+
+/// The name, and the layer that gave it.
+pub(super) fn merge<'a>(layers: &[Layer<'a>], report: &mut Report<'_>) -> Option<(usize, &'a str)> {
     let mut last = None;
     for (index, layer) in layers.iter().enumerate() {
         let Some(given) = &layer.settings.hostname else { continue };
@@ -22,9 +29,7 @@ pub(super) fn render(layers: &[Layer<'_>], report: &mut Report<'_>) -> Option<Pa
         }
         last = Some((index, name));
     }
-    let (layer, name) = last?;
-    let file = ignition::file("/etc/hostname", 0o644, format!("{name}\n").as_bytes());
-    Some(Part::new(layers, layer, "hostname", config_of(vec![file])))
+    last
 }
 
 #[cfg(test)]

@@ -2,6 +2,7 @@
 //!
 //! Each setting is first merged across the layers and checked, and only then written in one program's format.
 
+pub mod early;
 mod hostname;
 mod kernel;
 mod network;

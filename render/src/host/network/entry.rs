@@ -142,10 +142,21 @@ impl Entry {
         mend: impl Into<String>,
     ) {
         if !self.is_refused(at) {
-            let (layer, field) = self.origin(at);
-            report.add(layer, Diagnostic::error(REASON, field, message, mend));
+            self.report_error(report, at, message, mend);
             self.refused.push(at.into());
         }
+    }
+
+    /// For the outputs, after which no check could repeat the error.
+    pub fn report_error(
+        &self,
+        report: &mut Report<'_>,
+        at: &str,
+        message: impl Into<String>,
+        mend: impl Into<String>,
+    ) {
+        let (layer, field) = self.origin(at);
+        report.add(layer, Diagnostic::error(REASON, field, message, mend));
     }
 
     pub fn is_refused(&self, at: &str) -> bool {

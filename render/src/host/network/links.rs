@@ -21,7 +21,7 @@ const BASES: [&str; 5] = [
 ];
 
 /// The places where an interface names its ports. Those of Open vSwitch need not be interfaces.
-fn ports(entry: &Entry) -> Vec<String> {
+pub(super) fn ports(entry: &Entry) -> Vec<String> {
     let named = |list| entry.items(list).into_iter().map(|item| item + "/name").collect();
     match entry.kind() {
         _ if is_unmanaged(entry) => Vec::new(),

@@ -3,37 +3,99 @@
 //! The `nmstate` crate expects a daemon to check its work. Offline it accepts values that NetworkManager
 //! then drops, writes text unescaped and orders some lines at random. So the layers are merged as JSON
 //! ([`merge`]), checked ([`interface`], [`links`], [`routing`]) and only then decoded ([`decode`]) and
-//! written ([`keyfiles`]).
+//! written ([`keyfiles`], [`kargs`]). Users' own keyfiles are checked by [`own`].
 
 mod decode;
 mod entry;
 mod interface;
+mod kargs;
 mod keyfiles;
 mod links;
 mod merge;
+mod own;
 mod routing;
 #[cfg(test)]
 mod tests;
 
-use kindling_schemas::ignition;
+use std::collections::BTreeMap;
+
+use kindling_schemas::kinds::settings::Os;
 use kindling_schemas::world::Layer;
+use kindling_schemas::{Diagnostic, ignition};
 use nmstate::NetworkState;
 
 use self::merge::Network;
 use super::{Part, Report, config_of};
 
 const REASON: &str = "InvalidNetwork";
+const NO_KEYFILES: &str = "Flatcar has no NetworkManager to read keyfiles";
 const NMSTATE: &str = "network.nmstate";
 
 pub(super) fn render(layers: &[Layer<'_>], report: &mut Report<'_>) -> Option<Part> {
-    let (network, state) = describe(layers, report)?;
+    let (layer, files) = all_keyfiles(layers, report)?;
     let file = |(name, text): (String, String)| {
         // NetworkManager skips a keyfile that others can read.
-        let path = format!("/etc/NetworkManager/system-connections/{name}.nmconnection");
-        ignition::file(&path, 0o600, text.as_bytes())
+        ignition::file(&format!("/etc/NetworkManager/system-connections/{name}"), 0o600, text.as_bytes())
     };
-    let files: Vec<_> = keyfiles::generate(&network, &state, report)?.into_iter().map(file).collect();
-    (!files.is_empty()).then(|| Part::new(layers, network.layer, "network", config_of(files)))
+    Some(Part::new(layers, layer, "network", config_of(files.into_iter().map(file).collect())))
+}
+
+pub(super) fn installer_keyfiles(layers: &[Layer<'_>], report: &mut Report<'_>) -> BTreeMap<String, String> {
+    if let Some(layer) = flatcar(layers) {
+        report.add(layer, Diagnostic::error(REASON, "os", NO_KEYFILES, "use the kernel arguments"));
+    }
+    all_keyfiles(layers, report).unwrap_or_default().1
+}
+
+pub(super) fn kernel_arguments(layers: &[Layer<'_>], hostname: &str, report: &mut Report<'_>) -> Vec<String> {
+    let described = generated(layers, report);
+    for file in own_keyfiles(layers, report).into_values() {
+        let message = "the kernel arguments leave out your own keyfiles";
+        let mend = "if the fetch needs this one, give the installer the keyfiles";
+        report.add(file.layer, Diagnostic::warning("DoubtfulNetwork", file.field, message, mend));
+    }
+    let Some((network, files)) = described else { return Vec::new() };
+    let words = kargs::arguments(&network, &files, hostname, report);
+    if let Some(layer) = flatcar(layers).filter(|_| words.iter().any(|word| !word.starts_with("ip="))) {
+        let message = "Flatcar's initramfs may ignore every argument but ip=";
+        report.add(layer, Diagnostic::warning("DoubtfulNetwork", "os", message, "try them on one machine"));
+    }
+    words
+}
+
+/// The layer that chose Flatcar, unless a later one chose otherwise.
+fn flatcar(layers: &[Layer<'_>]) -> Option<usize> {
+    let layer = layers.iter().rposition(|layer| layer.settings.os.is_some())?;
+    matches!(layers.get(layer)?.settings.os, Some(Os::Flatcar)).then_some(layer)
+}
+
+fn own_keyfiles<'a>(layers: &[Layer<'a>], report: &mut Report<'_>) -> BTreeMap<&'a str, own::Keyfile<'a>> {
+    let files = own::merge(layers, report);
+    for file in files.values().filter(|_| flatcar(layers).is_some()) {
+        file.refuse(report, NO_KEYFILES, "describe the interface in network.nmstate");
+    }
+    files
+}
+
+fn generated(layers: &[Layer<'_>], report: &mut Report<'_>) -> Option<(Network, BTreeMap<String, String>)> {
+    let (network, state) = describe(layers, report)?;
+    let files = keyfiles::generate(&network, &state, report)?;
+    Some((network, files.into_iter().collect()))
+}
+
+/// The last layer that contributed, and the generated and the user's own keyfiles by file name, if any.
+fn all_keyfiles(layers: &[Layer<'_>], report: &mut Report<'_>) -> Option<(usize, BTreeMap<String, String>)> {
+    let (mut layer, mut files) =
+        generated(layers, report).map(|(network, files)| (network.layer, files)).unwrap_or_default();
+    for (name, file) in own_keyfiles(layers, report) {
+        layer = layer.max(file.layer);
+        if files.insert(name.into(), file.text.into()).is_some() {
+            let mend = "rename it, or set that interface's state to absent";
+            file.refuse(report, "network.nmstate writes a keyfile of this name too", mend);
+        }
+    }
+    let named = |(name, text)| (format!("{name}.nmconnection"), text);
+    (!files.is_empty()).then(|| (layer, files.into_iter().map(named).collect()))
 }
 
 /// The checked state that every output is made from, and the entries that say where its values came from.

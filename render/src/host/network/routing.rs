@@ -36,7 +36,7 @@ fn find<'a>(interfaces: &'a [Entry], name: &str) -> Option<&'a Entry> {
         .find(|entry| entry.name() == name && entry.kind() != "ovs-bridge" && !is_unmanaged(entry))
 }
 
-fn is_dynamic(interface: &Entry, family: &str) -> bool {
+pub(super) fn is_dynamic(interface: &Entry, family: &str) -> bool {
     interface.flag(&format!("/{family}/dhcp")) == Some(true)
 }
 
@@ -47,7 +47,7 @@ fn carries(interface: &Entry, family: &str) -> bool {
         && (family == "ipv6" || is_dynamic(interface, family) || interface.get("/ipv4/address/0").is_some())
 }
 
-fn parse_network(text: &str) -> Option<IpNet> {
+pub(super) fn parse_network(text: &str) -> Option<IpNet> {
     text.parse().ok().or_else(|| text.parse::<IpAddr>().ok().map(IpNet::from))
 }
 

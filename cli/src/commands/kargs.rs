@@ -1,0 +1,75 @@
+//! `kindling kargs`
+
+use std::collections::BTreeMap;
+use std::fs::{self, OpenOptions, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{anyhow, bail};
+use kindling_render::early;
+use kindling_schemas::Diagnostic;
+
+use super::Outcome;
+use crate::{input, output};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// A folder of manifests, or one manifest; - is standard input
+    path: PathBuf,
+    /// The BootConfig or Machine
+    #[arg(long, value_name = "[NS/]NAME")]
+    machine: String,
+    /// Write NetworkManager keyfiles for coreos-installer into this folder, in place of the arguments
+    #[arg(long, value_name = "DIR")]
+    keyfiles: Option<PathBuf>,
+}
+
+pub(crate) fn run(args: &Args) -> Outcome {
+    let folder = input::read(std::slice::from_ref(&args.path));
+    let tell = |problems: &[Diagnostic]| {
+        problems.iter().for_each(|problem| output::note(input::describe(&folder, problem).trim_end()));
+    };
+    // A file that cannot be read may hold one of the machine's profiles.
+    if !folder.world.faults().is_empty() {
+        tell(folder.world.faults());
+        return Ok(ExitCode::FAILURE);
+    }
+    let inputs = input::machine(&folder.world, &args.machine)?;
+    if let Some(dir) = &args.keyfiles {
+        let (files, problems) = early::keyfiles(&inputs);
+        tell(&problems);
+        let Some(files) = files else { return Ok(ExitCode::FAILURE) };
+        if files.is_empty() {
+            bail!("{} has no keyfiles; describe its network in spec.network", inputs.config);
+        }
+        write(dir, &files).map_err(|error| anyhow!("cannot write to {}: {error}", dir.display()))?;
+    } else {
+        let (line, problems) = early::kernel_arguments(&inputs);
+        tell(&problems);
+        let Some(line) = line else { return Ok(ExitCode::FAILURE) };
+        output::data(line + "\n")?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Prints the path of each file.
+fn write(dir: &Path, files: &BTreeMap<String, String>) -> io::Result<()> {
+    fs::create_dir_all(dir)?;
+    for (name, text) in files {
+        let path = dir.join(name);
+        let mut file = OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(&path)?;
+        // A file that was there keeps its old mode.
+        file.set_permissions(Permissions::from_mode(0o600))?;
+        file.write_all(text.as_bytes())?;
+        output::data(format!("{}\n", path.display()))?;
+    }
+    for entry in fs::read_dir(dir)? {
+        let name = entry?.file_name().to_string_lossy().into_owned();
+        if name.ends_with(".nmconnection") && !files.contains_key(&name) {
+            output::note(format_args!("warning: {name:?} in that folder is not this machine's; remove it"));
+        }
+    }
+    Ok(())
+}
