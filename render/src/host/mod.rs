@@ -16,6 +16,7 @@ mod trust;
 use kindling_schemas::Diagnostic;
 use kindling_schemas::diagnostic::child;
 use kindling_schemas::ignition::{self, types};
+use kindling_schemas::kinds::settings::Os;
 use kindling_schemas::world::Layer;
 
 pub(crate) use self::kernel::words;
@@ -71,6 +72,10 @@ impl Part {
     fn new(layers: &[Layer<'_>], layer: usize, setting: &str, config: ignition::Config) -> Self {
         Self { layer, field: child(layers.get(layer).map_or("", |layer| layer.field), setting), config }
     }
+}
+
+fn is_flatcar(layers: &[Layer<'_>]) -> bool {
+    layers.iter().rev().find_map(|layer| layer.settings.os) == Some(Os::Flatcar)
 }
 
 fn config_of(files: Vec<types::File>) -> ignition::Config {

@@ -27,5 +27,6 @@ mod sources;
 mod specs;
 mod state_folder;
 mod status_codes;
+mod time;
 mod tokens;
 mod trail;
