@@ -74,8 +74,10 @@ impl Part {
     }
 }
 
-fn is_flatcar(layers: &[Layer<'_>]) -> bool {
-    layers.iter().rev().find_map(|layer| layer.settings.os) == Some(Os::Flatcar)
+/// The layer that chose Flatcar, unless a later one chose otherwise.
+fn flatcar(layers: &[Layer<'_>]) -> Option<usize> {
+    let layer = layers.iter().rposition(|layer| layer.settings.os.is_some())?;
+    matches!(layers.get(layer)?.settings.os, Some(Os::Flatcar)).then_some(layer)
 }
 
 fn config_of(files: Vec<types::File>) -> ignition::Config {

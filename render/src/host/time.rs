@@ -8,7 +8,7 @@ use kindling_schemas::kinds::settings::Time;
 use kindling_schemas::world::Layer;
 use kindling_schemas::{Diagnostic, lifetime};
 
-use super::{Part, Report, config_of, is_dns_name, is_flatcar, quoted};
+use super::{Part, Report, config_of, flatcar, is_dns_name, quoted};
 
 const REASON: &str = "InvalidTime";
 const HEADER: &str = "# Written by Kindling at first boot.\n";
@@ -30,7 +30,7 @@ pub(super) fn render(layers: &[Layer<'_>], report: &mut Report<'_>) -> Option<Pa
     let sources = merge(layers, report);
     let wait = wait_for_sync(layers, report);
     let layer = sources.layer.max(wait.map(|(layer, _)| layer))?;
-    let flatcar = is_flatcar(layers);
+    let flatcar = flatcar(layers).is_some();
     let mut config = match sources.layer {
         None => ignition::empty(),
         Some(_) if flatcar => config_of(timesyncd_files(&sources)),
@@ -69,7 +69,7 @@ fn merge<'a>(layers: &[Layer<'a>], report: &mut Report<'_>) -> Sources<'a> {
     };
     let is_empty = sources.servers.is_empty() && sources.pools.is_empty();
     match (nts, sources.layer) {
-        (Some(layer), _) if is_flatcar(layers) => {
+        (Some(layer), _) if flatcar(layers).is_some() => {
             refuse(layer, "time.nts", "Flatcar's timesyncd has no NTS", "set nts to false for this machine");
         }
         (Some(layer), _) if is_empty => {

@@ -10,6 +10,7 @@ mod commands;
 mod crashes;
 mod drop_in;
 mod explain;
+mod flatcar;
 mod fleet;
 mod harness;
 mod input;

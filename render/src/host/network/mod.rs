@@ -12,6 +12,7 @@ mod kargs;
 mod keyfiles;
 mod links;
 mod merge;
+mod networkd;
 mod own;
 mod routing;
 #[cfg(test)]
@@ -19,19 +20,23 @@ mod tests;
 
 use std::collections::BTreeMap;
 
-use kindling_schemas::kinds::settings::Os;
 use kindling_schemas::world::Layer;
 use kindling_schemas::{Diagnostic, ignition};
 use nmstate::NetworkState;
 
 use self::merge::Network;
-use super::{Part, Report, config_of};
+use super::{Part, Report, config_of, flatcar};
 
 const REASON: &str = "InvalidNetwork";
 const NO_KEYFILES: &str = "Flatcar has no NetworkManager to read keyfiles";
 const NMSTATE: &str = "network.nmstate";
 
 pub(super) fn render(layers: &[Layer<'_>], report: &mut Report<'_>) -> Option<Part> {
+    if flatcar(layers).is_some() {
+        // Only to refuse them.
+        own_keyfiles(layers, report);
+        return networkd::render(layers, report);
+    }
     let (layer, files) = all_keyfiles(layers, report)?;
     let file = |(name, text): (String, String)| {
         // NetworkManager skips a keyfile that others can read.
@@ -61,12 +66,6 @@ pub(super) fn kernel_arguments(layers: &[Layer<'_>], hostname: &str, report: &mu
         report.add(layer, Diagnostic::warning("DoubtfulNetwork", "os", message, "try them on one machine"));
     }
     words
-}
-
-/// The layer that chose Flatcar, unless a later one chose otherwise.
-fn flatcar(layers: &[Layer<'_>]) -> Option<usize> {
-    let layer = layers.iter().rposition(|layer| layer.settings.os.is_some())?;
-    matches!(layers.get(layer)?.settings.os, Some(Os::Flatcar)).then_some(layer)
 }
 
 fn own_keyfiles<'a>(layers: &[Layer<'a>], report: &mut Report<'_>) -> BTreeMap<&'a str, own::Keyfile<'a>> {

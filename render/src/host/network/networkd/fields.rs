@@ -1,0 +1,105 @@
+//! Reads an entry's fields and remembers which, so that every other one can be refused.
+
+use std::cell::RefCell;
+use std::collections::HashSet;
+use std::ops::RangeInclusive;
+
+use kindling_schemas::Diagnostic;
+use serde_json::Value;
+
+use crate::host::Report;
+use crate::host::network::entry::Entry;
+
+const REASON: &str = "UnsupportedOnFlatcar";
+pub(super) const U32: RangeInclusive<i64> = 0..=u32::MAX as i64;
+
+/// A value counts as read only if it is one that can be translated.
+pub(super) struct Fields<'a> {
+    pub entry: &'a Entry,
+    read: RefCell<HashSet<String>>,
+}
+
+impl<'a> Fields<'a> {
+    pub fn of(entry: &'a Entry) -> Self {
+        Self { entry, read: RefCell::default() }
+    }
+
+    /// Counts a place as read, with all that is inside it.
+    pub fn accept(&self, at: &str) {
+        self.read.borrow_mut().insert(at.into());
+    }
+
+    fn take<T>(&self, at: &str, value: Option<T>) -> Option<T> {
+        value.inspect(|_| self.accept(at))
+    }
+
+    pub fn parsed<T>(&self, at: &str, parse: impl FnOnce(&'a str) -> Option<T>) -> Option<T> {
+        self.take(at, self.entry.text(at).and_then(parse))
+    }
+
+    /// Text that means only itself to networkd: no space, line break, specifier, glob or negation.
+    pub fn text(&self, at: &str) -> Option<&'a str> {
+        let is_plain = |b: u8| b.is_ascii_alphanumeric() || b"-_.:".contains(&b);
+        self.parsed(at, |text| (!text.is_empty() && text.bytes().all(is_plain)).then_some(text))
+    }
+
+    pub fn word(&self, at: &str, words: &[&'static str]) -> Option<&'static str> {
+        self.parsed(at, |text| words.iter().copied().find(|word| *word == text))
+    }
+
+    /// One of the words, given as itself or as its position, which is the kernel's number for it.
+    pub fn choice(&self, at: &str, words: &[&'static str]) -> Option<&'static str> {
+        let numbered = || words.get(usize::try_from(self.entry.number(at)?).ok()?).copied();
+        self.word(at, words).or_else(|| self.take(at, numbered()))
+    }
+
+    pub fn flag(&self, at: &str) -> Option<bool> {
+        self.take(at, self.entry.flag(at))
+    }
+
+    pub fn number(&self, at: &str, range: RangeInclusive<i64>) -> Option<i64> {
+        let hex = || i64::from_str_radix(self.entry.text(at)?.strip_prefix("0x")?, 16).ok();
+        self.take(at, self.entry.number(at).or_else(hex).filter(|number| range.contains(number)))
+    }
+
+    /// The number just below the range is NMState's way to ask for the default.
+    pub fn number_or_default(&self, at: &str, range: RangeInclusive<i64>) -> Option<i64> {
+        self.number(at, range.start() - 1..=*range.end()).filter(|number| range.contains(number))
+    }
+
+    pub fn refuse(&self, report: &mut Report<'_>, at: &str, message: &str, mend: &str) {
+        self.accept(at);
+        let (layer, field) = self.entry.origin(at);
+        report.add(layer, Diagnostic::error(REASON, field, message, mend));
+    }
+
+    pub fn refuse_unread(&self, report: &mut Report<'_>) {
+        self.refuse_unread_in(&self.entry.value, "", report);
+    }
+
+    fn refuse_unread_in(&self, value: &Value, at: &str, report: &mut Report<'_>) {
+        if self.read.borrow().contains(at) {
+            return;
+        }
+        match value {
+            Value::Null => {}
+            Value::String(text) if text.is_empty() => {}
+            Value::Array(items) => {
+                for (index, item) in items.iter().enumerate() {
+                    self.refuse_unread_in(item, &format!("{at}/{index}"), report);
+                }
+            }
+            Value::Object(map) => {
+                for (key, item) in map {
+                    self.refuse_unread_in(item, &format!("{at}/{key}"), report);
+                }
+            }
+            _ => self.refuse(
+                report,
+                at,
+                "this field, or this value of it, has no translation for Flatcar's networkd",
+                "remove it, or write the networkd file yourself under ignition",
+            ),
+        }
+    }
+}
