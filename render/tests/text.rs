@@ -85,8 +85,9 @@ fn shape(os: &str, mut spec: Value) -> Option<(BTreeSet<(String, String)>, usize
         }
     }
     served["storage"].take();
-    let rest = served.to_string();
-    Some((keys, lines + rest.matches("\\n").count() + rest.matches("\\r").count()))
+    let breaks =
+        |place: String| served.pointer(&place).unwrap().as_str().unwrap().matches(['\n', '\r']).count();
+    Some((keys, lines + places(&served, String::new()).into_iter().map(breaks).sum::<usize>()))
 }
 
 fn hostile() -> impl Strategy<Value = String> {
@@ -119,7 +120,7 @@ fn hostile() -> impl Strategy<Value = String> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 40, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+    #![proptest_config(ProptestConfig { cases: 120, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 
     #[test]
     fn text_never_adds_a_line_a_key_or_a_folder(os in select(vec!["CoreOS", "Flatcar"]), text in hostile(), at_end: bool) {
