@@ -45,8 +45,10 @@ pub(super) struct Entry {
 }
 
 pub(super) fn all(config: &Config, origins: &Origins) -> Entries {
+    // Users' own keyfiles are only passed through, and may hold a secret under any key.
+    let is_ours = |origin: &origin::Origin| origin.generated && !origin.field.ends_with("network.keyfiles");
     let generated: BTreeMap<_, _> =
-        origins.0.iter().map(|origin| (&*origin.id.key, origin.generated)).collect();
+        origins.0.iter().map(|origin| (&*origin.id.key, is_ours(origin))).collect();
     let secret = origins.0.iter().filter(|origin| origin::is_secret(&origin.object));
     let sealed: BTreeSet<_> = secret
         .map(|origin| if origin.id.space == "word" { "kernelArguments" } else { &*origin.id.key })

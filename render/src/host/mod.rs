@@ -38,6 +38,7 @@ pub(crate) fn render(layers: &[Layer<'_>], problems: &mut Vec<Diagnostic>) -> Ve
         ssh::render,
         time::render,
         network::render,
+        network::render_own,
         proxy::render,
         trust::render,
         kernel::render,

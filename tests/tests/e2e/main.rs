@@ -19,6 +19,7 @@ mod leaks;
 mod limits;
 mod mco;
 mod names;
+mod network;
 mod restore;
 mod rotation;
 mod scenario;

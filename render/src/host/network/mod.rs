@@ -37,19 +37,33 @@ pub(super) fn render(layers: &[Layer<'_>], report: &mut Report<'_>) -> Option<Pa
         own_keyfiles(layers, report);
         return networkd::render(layers, report);
     }
-    let (layer, files) = all_keyfiles(layers, report)?;
-    let file = |(name, text): (String, String)| {
-        // NetworkManager skips a keyfile that others can read.
-        ignition::file(&format!("/etc/NetworkManager/system-connections/{name}"), 0o600, text.as_bytes())
-    };
-    Some(Part::new(layers, layer, "network", config_of(files.into_iter().map(file).collect())))
+    let (network, files) = generated(layers, report)?;
+    let files: Vec<_> = files.iter().map(|(name, text)| keyfile(name, text)).collect();
+    (!files.is_empty()).then(|| Part::new(layers, network.layer, "network", config_of(files)))
+}
+
+/// A part of their own, by which `diff` knows to mask them.
+pub(super) fn render_own(layers: &[Layer<'_>], report: &mut Report<'_>) -> Option<Part> {
+    let files = own_keyfiles(layers, report);
+    let layer = files.values().map(|file| file.layer).max()?;
+    let files = files.iter().map(|(name, file)| keyfile(name, file.text)).collect();
+    Some(Part::new(layers, layer, "network.keyfiles", config_of(files)))
+}
+
+fn keyfile(name: &str, text: &str) -> ignition::types::File {
+    let path = format!("/etc/NetworkManager/system-connections/{name}.nmconnection");
+    // NetworkManager skips a keyfile that others can read.
+    ignition::file(&path, 0o600, text.as_bytes())
 }
 
 pub(super) fn installer_keyfiles(layers: &[Layer<'_>], report: &mut Report<'_>) -> BTreeMap<String, String> {
     if let Some(layer) = flatcar(layers) {
         report.add(layer, Diagnostic::error(REASON, "os", NO_KEYFILES, "use the kernel arguments"));
     }
-    all_keyfiles(layers, report).unwrap_or_default().1
+    let mut files = generated(layers, report).map(|(_, files)| files).unwrap_or_default();
+    files
+        .extend(own_keyfiles(layers, report).into_iter().map(|(name, file)| (name.into(), file.text.into())));
+    files.into_iter().map(|(name, text)| (format!("{name}.nmconnection"), text)).collect()
 }
 
 pub(super) fn kernel_arguments(layers: &[Layer<'_>], hostname: &str, report: &mut Report<'_>) -> Vec<String> {
@@ -69,7 +83,7 @@ pub(super) fn kernel_arguments(layers: &[Layer<'_>], hostname: &str, report: &mu
 }
 
 fn own_keyfiles<'a>(layers: &[Layer<'a>], report: &mut Report<'_>) -> BTreeMap<&'a str, own::Keyfile<'a>> {
-    let files = own::merge(layers, report);
+    let files = own::checked(layers, report);
     for file in files.values().filter(|_| flatcar(layers).is_some()) {
         file.refuse(report, NO_KEYFILES, "describe the interface in network.nmstate");
     }
@@ -79,22 +93,12 @@ fn own_keyfiles<'a>(layers: &[Layer<'a>], report: &mut Report<'_>) -> BTreeMap<&
 fn generated(layers: &[Layer<'_>], report: &mut Report<'_>) -> Option<(Network, BTreeMap<String, String>)> {
     let (network, state) = describe(layers, report)?;
     let files = keyfiles::generate(&network, &state, report)?;
-    Some((network, files.into_iter().collect()))
-}
-
-/// The last layer that contributed, and the generated and the user's own keyfiles by file name, if any.
-fn all_keyfiles(layers: &[Layer<'_>], report: &mut Report<'_>) -> Option<(usize, BTreeMap<String, String>)> {
-    let (mut layer, mut files) =
-        generated(layers, report).map(|(network, files)| (network.layer, files)).unwrap_or_default();
-    for (name, file) in own_keyfiles(layers, report) {
-        layer = layer.max(file.layer);
-        if files.insert(name.into(), file.text.into()).is_some() {
-            let mend = "rename it, or set that interface's state to absent";
-            file.refuse(report, "network.nmstate writes a keyfile of this name too", mend);
-        }
+    let files = BTreeMap::from_iter(files);
+    for (_, file) in own::merge(layers).iter().filter(|(name, _)| files.contains_key(**name)) {
+        let mend = "rename it, or set that interface's state to absent";
+        file.refuse(report, "network.nmstate writes a keyfile of this name too", mend);
     }
-    let named = |(name, text)| (format!("{name}.nmconnection"), text);
-    (!files.is_empty()).then(|| (layer, files.into_iter().map(named).collect()))
+    Some((network, files))
 }
 
 /// The checked state that every output is made from, and the entries that say where its values came from.

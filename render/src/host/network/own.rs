@@ -1,6 +1,6 @@
 //! Users' own keyfiles. They may hold secrets, so a diagnostic gives a line's number and never its text.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 use kindling_schemas::Diagnostic;
@@ -22,25 +22,36 @@ pub(super) struct Keyfile<'a> {
 }
 
 /// By name without the extension. A later layer's text replaces an earlier one's, and an empty one removes it.
-pub(super) fn merge<'a>(layers: &[Layer<'a>], report: &mut Report<'_>) -> BTreeMap<&'a str, Keyfile<'a>> {
-    let mut files = BTreeMap::new();
-    for (layer, given) in layers.iter().enumerate() {
-        for (key, text) in given.settings.network.iter().flat_map(|network| network.keyfiles.iter().flatten())
-        {
+pub(super) fn merge<'a>(layers: &[Layer<'a>]) -> BTreeMap<&'a str, Keyfile<'a>> {
+    let mut files = BTreeMap::from_iter(given(layers));
+    files.retain(|_, file| !file.text.is_empty());
+    files
+}
+
+fn given<'a>(layers: &[Layer<'a>]) -> impl Iterator<Item = (&'a str, Keyfile<'a>)> {
+    layers.iter().enumerate().flat_map(|(layer, given)| {
+        let files = given.settings.network.iter().flat_map(|network| network.keyfiles.iter().flatten());
+        files.map(move |(key, text)| {
             let name = key.strip_suffix(".nmconnection").unwrap_or(key);
-            let file = Keyfile { layer, field: child("network.keyfiles", key), text };
-            let is_safe = (1..=128).contains(&name.len())
-                && !name.starts_with('.')
-                && name.chars().all(|c| c.is_alphanumeric() || "-_. ".contains(c));
-            if !is_safe {
-                let mend = "use at most 128 letters, digits, spaces and - _ . with no dot at the start";
-                file.refuse(report, "this cannot name a keyfile", mend);
-            } else if let Some(other) = files.insert(name, file).filter(|other| other.layer == layer) {
-                other.refuse(report, "this name is also given with .nmconnection", "keep one");
-            }
+            (name, Keyfile { layer, field: child("network.keyfiles", key), text })
+        })
+    })
+}
+
+pub(super) fn checked<'a>(layers: &[Layer<'a>], report: &mut Report<'_>) -> BTreeMap<&'a str, Keyfile<'a>> {
+    let mut seen = BTreeSet::new();
+    for (name, file) in given(layers) {
+        let is_safe = (1..=128).contains(&name.len())
+            && !name.starts_with('.')
+            && name.chars().all(|c| c.is_alphanumeric() || "-_. ".contains(c));
+        if !is_safe {
+            let mend = "use at most 128 letters, digits, spaces and - _ . with no dot at the start";
+            file.refuse(report, "this cannot name a keyfile", mend);
+        } else if !seen.insert((file.layer, name)) {
+            file.refuse(report, "this name is also given without .nmconnection", "keep one");
         }
     }
-    files.retain(|_, file| !file.text.is_empty());
+    let files = merge(layers);
     for file in files.values() {
         for (message, mend) in faults(file.text).into_iter().take(8) {
             file.refuse(report, message, mend);
@@ -162,4 +173,56 @@ fn check_value(section: &str, key: &str, value: &str) -> Option<&'static str> {
         _ => return None,
     };
     (!is_good).then_some(mend)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use crate::host::testing::rendered;
+
+    const GOOD: &str = "# Ours\r\n[connection]\r\nid = a\r\ntype=ethernet\r\n";
+
+    fn own(files: Value) -> Value {
+        json!({"network": {"keyfiles": files}})
+    }
+
+    #[test]
+    fn layers_add_replace_and_remove_by_name() {
+        let host =
+            rendered([own(json!({"a": "bad", "b": GOOD})), own(json!({"a.nmconnection": GOOD, "b": ""}))]);
+        let path = "/etc/NetworkManager/system-connections/a.nmconnection";
+        assert_eq!(host.files, [(path.into(), (0o600, GOOD.into()))].into());
+    }
+
+    #[test]
+    fn what_network_manager_would_drop_is_refused_and_not_quoted() {
+        for bad in [
+            "LEAK",
+            "type=LEAK",
+            "type=vlan",
+            "interface-name=LEAK-is-far-too-long",
+            "[ethernet]\nmac-address=LEAK",
+            "[vlan]\nid=5000",
+            "[ipv4]\naddress1=192.0.2.1/33",
+            "[ipv4]\ndns=LEAK;",
+            "[ipv4]\nmethod=manual",
+            "[ipv6]\nroute1=::/0,192.0.2.1",
+        ] {
+            let host = rendered([own(json!({"a": format!("{GOOD}{bad}")}))]);
+            assert_eq!(host.errors(), ["0 spec.network.keyfiles.a"], "{bad}");
+            assert!(!format!("{host:?}").contains("LEAK"));
+        }
+    }
+
+    #[test]
+    fn unsafe_names_clashes_and_flatcar_are_refused() {
+        let names = ["", "../a", "a/b", ".a", "a~", "a\nb"].map(|name| vec![own(json!({name: GOOD}))]);
+        let beside =
+            [json!({"network": {"nmstate": {"interfaces": [{"name": "a"}]}}}), json!({"os": "Flatcar"})];
+        for layers in names.into_iter().chain(beside.map(|other| vec![own(json!({"a": GOOD})), other])) {
+            let errors = rendered(layers.clone()).errors();
+            assert!(matches!(&errors[..], [one] if one.starts_with("0 spec.network.keyfiles")), "{layers:?}");
+        }
+    }
 }
