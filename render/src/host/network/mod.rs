@@ -33,8 +33,6 @@ const NMSTATE: &str = "network.nmstate";
 
 pub(super) fn render(layers: &[Layer<'_>], report: &mut Report<'_>) -> Option<Part> {
     if flatcar(layers).is_some() {
-        // Only to refuse them.
-        own_keyfiles(layers, report);
         return networkd::render(layers, report);
     }
     let (network, files) = generated(layers, report)?;
