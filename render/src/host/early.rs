@@ -16,12 +16,13 @@ pub fn kernel_arguments(inputs: &MachineInputs) -> (Option<String>, Vec<Diagnost
         let layers = report.layers;
         let hostname = hostname::merge(layers, report).map_or("", |(_, name)| name);
         let words = network::kernel_arguments(layers, hostname, report);
+        let has_failed = report.problems.iter().any(Diagnostic::is_error);
         let mut warn = |message: &str, mend: &str| {
             let warning = Diagnostic::warning("DoubtfulNetwork", "network", message, mend);
             report.add(layers.len().saturating_sub(1), warning);
         };
         let line = words.iter().fold("rd.neednet=1".to_owned(), |line, word| line + " " + word);
-        if words.is_empty() {
+        if words.is_empty() && !has_failed {
             warn("the arguments give no address, so the fetch will use DHCP", "give one in network.nmstate");
         } else if line.len() > LONG_LINE {
             warn("the kernel may cut a line this long", "give the installer the keyfiles");

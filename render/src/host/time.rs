@@ -80,6 +80,11 @@ fn merge<'a>(layers: &[Layer<'a>], report: &mut Report<'_>) -> Sources<'a> {
             let mend = "add servers or pools, or set useDHCP to true";
             refuse(layer, "time", "the machine would have no source of time", mend);
         }
+        (_, Some(layer)) if is_empty => {
+            let message = "this removes the image's time sources, and leaves only those that DHCP offers";
+            let mend = "add servers or pools, or remove these fields to keep the image's";
+            report.add(layer, Diagnostic::warning("DoubtfulTime", "time", message, mend));
+        }
         _ => {}
     }
     sources
@@ -191,6 +196,13 @@ mod tests {
     use serde_json::json;
 
     use crate::host::testing::rendered;
+
+    #[test]
+    fn dhcp_as_the_only_source_gets_a_warning() {
+        let host = rendered([json!({"time": {"useDHCP": true}})]);
+        assert_eq!(host.warnings(), ["0 spec.time"]);
+        assert!(host.files["/etc/chrony.conf"].1.contains("sourcedir"));
+    }
 
     #[test]
     fn fields_merge_and_lists_are_replaced() {

@@ -44,6 +44,8 @@ pub fn claims(layers: &[Layer<'_>]) -> Vec<Claim> {
     // By what a later layer replaces as a whole: an owner, such as an interface, and one of its parts.
     let mut slots = BTreeMap::<(String, &str), Vec<Claim>>::new();
     let mut exempt = BTreeSet::new();
+    // Whether each Linux bridge lists a port, and the controller that each interface names.
+    let (mut bridges, mut controllers) = (BTreeMap::new(), BTreeMap::new());
     for (layer, given) in layers.iter().enumerate() {
         let claim = |what: Option<Claimed>, field: String| what.map(|what| Claim { what, layer, field });
         let mut put = |owner: &str, part, claims: Vec<Option<Claim>>| {
@@ -62,6 +64,8 @@ pub fn claims(layers: &[Layer<'_>]) -> Vec<Claim> {
             );
         }
         for (name, text) in network.keyfiles.iter().flatten() {
+            let controller = connection(text, "controller").or(connection(text, "master"));
+            controllers.insert(name.clone(), Value::from(controller).to_string());
             put(
                 name,
                 "keyfile",
@@ -79,6 +83,17 @@ pub fn claims(layers: &[Layer<'_>]) -> Vec<Claim> {
             } else if interface["state"] == "up" {
                 exempt.remove(&name);
             }
+            if interface["type"] == "linux-bridge" {
+                bridges.entry(name.clone()).or_insert(false);
+            }
+            if let Some(ports) =
+                ["port", "ports", "slaves"].iter().find_map(|key| interface["bridge"][key].as_array())
+            {
+                bridges.insert(name.clone(), !ports.is_empty());
+            }
+            if interface["controller"].is_string() {
+                controllers.insert(name.clone(), interface["controller"].to_string());
+            }
             if let Some(text) = interface["mac-address"].as_str() {
                 put(&name, "mac", vec![claim(mac(text), format!("{at}.mac-address"))]);
             }
@@ -93,9 +108,20 @@ pub fn claims(layers: &[Layer<'_>]) -> Vec<Claim> {
                 if interface[family]["enabled"] == false {
                     put(&name, family, Vec::new());
                 } else if list.is_array() {
-                    put(&name, family, items(list).map(entry).collect());
+                    put(
+                        &name,
+                        family,
+                        items(list).filter(|(_, entry)| !is_lease(entry)).map(entry).collect(),
+                    );
                 }
             }
+        }
+    }
+    // A bridge with no port reaches no other machine.
+    for (name, has_port) in bridges {
+        if !has_port && !controllers.values().any(|controller| *controller == name) {
+            slots.remove(&(name.clone(), "ipv4"));
+            slots.remove(&(name, "ipv6"));
         }
     }
     slots
@@ -103,6 +129,20 @@ pub fn claims(layers: &[Layer<'_>]) -> Vec<Claim> {
         .filter(|((owner, _), _)| !exempt.contains(owner))
         .flat_map(|(_, claims)| claims)
         .collect()
+}
+
+/// `nmstatectl show` lists what DHCP gave, but the machine is not configured with it.
+fn is_lease(address: &Value) -> bool {
+    let mut times =
+        ["valid-life-time", "valid-left", "valid-lft"].into_iter().filter_map(|key| address[key].as_str());
+    times.any(|time| time != "forever")
+}
+
+/// A value in a keyfile's `[connection]` section.
+fn connection<'a>(text: &'a str, key: &str) -> Option<&'a str> {
+    let section = text.lines().map(str::trim).skip_while(|line| *line != "[connection]").skip(1);
+    let mut pairs = section.take_while(|line| !line.starts_with('[')).filter_map(|line| line.split_once('='));
+    pairs.find(|(found, _)| found.trim() == key).map(|(_, value)| value.trim())
 }
 
 fn items(list: &Value) -> impl Iterator<Item = (usize, &Value)> {
@@ -131,9 +171,10 @@ fn mac(text: &str) -> Option<Claimed> {
 }
 
 fn in_keyfile(text: &str) -> impl Iterator<Item = Option<Claimed>> {
-    text.lines().filter_map(|line| line.split_once('=')).map(|(key, value)| {
+    let is_local = matches!(connection(text, "type"), Some("dummy" | "loopback"));
+    text.lines().filter_map(|line| line.split_once('=')).map(move |(key, value)| {
         match key.trim().trim_end_matches(|c: char| c.is_ascii_digit()) {
-            "address" | "addresses" => address(value),
+            "address" | "addresses" if !is_local => address(value),
             "mac-address" | "cloned-mac-address" => mac(value),
             _ => None,
         }
@@ -256,5 +297,34 @@ impl World {
             )
         };
         claims(&layers).into_iter().filter_map(report).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn count(network: Value) -> usize {
+        let settings = serde_json::from_value(json!({"network": network})).unwrap();
+        claims(&[Layer { object: String::new(), field: "spec", settings: &settings }]).len()
+    }
+
+    #[test]
+    fn leases_and_host_local_addresses_claim_nothing() {
+        let bridge = |ports: Value, time, controller| {
+            let address = json!({"ip": "192.0.2.1", "prefix-length": 24, "valid-life-time": time});
+            count(json!({"nmstate": {"interfaces": [{"name": "e", "controller": controller},
+                {"name": "br0", "type": "linux-bridge", "bridge": {"port": ports}, "ipv4": {"address": [address]}}]}}))
+        };
+        assert_eq!(bridge(json!([]), "forever", ""), 0);
+        assert_eq!(bridge(json!([]), "forever", "br0"), 1);
+        assert_eq!(bridge(json!([{"name": "e"}]), "forever", ""), 1);
+        assert_eq!(bridge(json!([{"name": "e"}]), "30sec", ""), 0);
+        for (kind, claimed) in [("dummy", 0), ("loopback", 0), ("ethernet", 1)] {
+            let text = format!("[connection]\ntype={kind}\n[ipv4]\naddress1=192.0.2.1/24\n");
+            assert_eq!(count(json!({"keyfiles": {"a": text}})), claimed);
+        }
     }
 }

@@ -6,7 +6,7 @@ use kindling_schemas::diagnostic::nearest;
 
 use super::entry::Entry;
 use super::merge::is_blank;
-use crate::host::{Report, is_dns_name, quoted};
+use crate::host::{Report, flatcar, is_dns_name, quoted};
 
 /// The types that the nmstate crate writes in full, each with the fields that NetworkManager needs.
 const KINDS: [(&str, &[&str]); 15] = [
@@ -49,6 +49,16 @@ pub(super) fn check(entry: &mut Entry, report: &mut Report<'_>) {
 /// Such an interface gets no keyfile.
 pub(super) fn is_unmanaged(entry: &Entry) -> bool {
     matches!(entry.text("/state"), Some("absent" | "ignore"))
+}
+
+pub(super) fn is_down(entry: &Entry) -> bool {
+    entry.text("/state") == Some("down")
+}
+
+/// The place of an address's finite lifetime. NMState takes such an address for a lease, and drops it.
+pub(super) fn lease(entry: &Entry, address: &str) -> Option<String> {
+    let places = ["valid-life-time", "valid-left", "valid-lft"].map(|key| format!("{address}/{key}"));
+    places.into_iter().find(|at| entry.text(at).is_some_and(|time| time != "forever"))
 }
 
 pub(super) fn is_matched_by_mac(entry: &Entry) -> bool {
@@ -212,7 +222,20 @@ fn check_ip(entry: &mut Entry, family: &str, report: &mut Report<'_>) {
         let message = "these addresses would be dropped, because enabled is false";
         entry.refuse(report, &at("address"), message, "set enabled to true beside them, or remove them");
     }
-    if is_v6 && entry.flag(&at("enabled")) == Some(true) && autoconf == Some(true) && dhcp != Some(true) {
+    let is_on = entry.flag(&at("enabled")) == Some(true);
+    if is_on && dhcp != Some(true) && autoconf != Some(true) {
+        for address in &addresses {
+            if let Some(at) = lease(entry, address) {
+                let message = "an address with a finite lifetime counts as a lease, and would be dropped";
+                entry.refuse(report, &at, message, "remove the lifetimes, or set dhcp to true");
+            }
+        }
+        if !is_v6 && addresses.is_empty() {
+            let message = "IPv4 is enabled, but has neither an address nor DHCP";
+            entry.warn(report, &at("enabled"), message, "add an address, or set dhcp to true");
+        }
+    }
+    if is_v6 && is_on && autoconf == Some(true) && dhcp != Some(true) && flatcar(report.layers).is_none() {
         let message = "NetworkManager cannot use autoconf without DHCPv6";
         entry.refuse(report, &at("autoconf"), message, "set dhcp to true beside it");
     }

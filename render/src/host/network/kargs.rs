@@ -1,5 +1,6 @@
 //! The network as dracut's kernel arguments, for a machine that needs it in order to fetch its config.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 use std::net::IpAddr;
 
@@ -7,10 +8,10 @@ use ipnet::IpNet;
 use serde_json::Value;
 
 use super::entry::Entry;
-use super::interface::{is_matched_by_mac, is_unmanaged};
+use super::interface::{is_down, is_matched_by_mac, is_unmanaged, lease};
 use super::links::ports;
 use super::merge::{Network, is_blank};
-use super::routing::{is_dynamic, parse_network};
+use super::routing::{is_dynamic, metric, parse_network};
 use crate::host::{Report, quoted};
 
 /// In the order of their arguments, since a port must be declared before its bond or bridge.
@@ -51,7 +52,26 @@ pub(super) fn arguments(
         line.words.push(format!("rd.route={destination}:{}:{}", bracketed(gateway), line.name(link)));
     }
     line.dns();
+    for bridge in network.interfaces.iter().filter(|entry| is_empty_bridge(network, entry)) {
+        let message = "the arguments leave out a bridge with no port, since dracut would choose one for it";
+        let mend = "if the fetch needs it, add a port, or give the installer the keyfiles";
+        if has_address {
+            bridge.warn(line.report, "", message, mend);
+        } else {
+            bridge.report_error(line.report, "", format!("{message}, and nothing else has an address"), mend);
+        }
+    }
     if has_address { line.words } else { Vec::new() }
+}
+
+fn is_up(entry: &Entry) -> bool {
+    !is_unmanaged(entry) && !is_down(entry)
+}
+
+fn is_empty_bridge(network: &Network, entry: &Entry) -> bool {
+    entry.kind() == "linux-bridge"
+        && is_up(entry)
+        && !ports(entry).iter().filter_map(|at| network.interface(entry.text(at)?)).any(is_up)
 }
 
 struct Line<'a, 'r, 'l> {
@@ -93,8 +113,15 @@ impl<'a> Line<'a, '_, '_> {
     }
 
     fn choose_links(&mut self) {
-        let is_up = |entry: &&Entry| !is_unmanaged(entry) && entry.text("/state") != Some("down");
-        for entry in self.network.interfaces.iter().filter(is_up) {
+        let network = self.network;
+        for entry in
+            network.interfaces.iter().filter(|entry| is_up(entry) && !is_empty_bridge(network, entry))
+        {
+            let base = entry.text("/vlan/base-iface").and_then(|name| network.interface(name));
+            if base.is_some_and(|base| is_empty_bridge(network, base)) {
+                self.leave_out(entry, "/vlan/base-iface");
+                continue;
+            }
             if !KINDS.contains(&entry.kind()) {
                 self.leave_out(entry, "/type");
                 continue;
@@ -177,7 +204,7 @@ impl<'a> Line<'a, '_, '_> {
                 }
             }
             _ if ports.is_empty() => {
-                let message = "dracut would give a bond or bridge with no port one of its own choice";
+                let message = "dracut would give a bond with no port one of its own choice";
                 link.report_error(self.report, "", message, "add a port, or give the installer the keyfiles");
             }
             "bond" => {
@@ -205,10 +232,10 @@ impl<'a> Line<'a, '_, '_> {
         options.join(",")
     }
 
-    /// Those of the main table, the preferred ones first.
+    /// Those of the main table, the preferred ones first: by metric, and then the later layer's.
     fn routes(&mut self) -> Vec<Route<'a>> {
         let mut entries: Vec<_> = self.network.routes.iter().collect();
-        entries.sort_by_key(|entry| entry.number("/metric").filter(|metric| *metric >= 0).unwrap_or(100));
+        entries.sort_by_key(|entry| (metric(entry).unwrap_or(100), Reverse(entry.last_layer())));
         let mut routes: Vec<Route<'a>> = Vec::new();
         for entry in entries {
             let link = entry.text("/next-hop-interface").and_then(|name| self.link(name));
@@ -245,7 +272,9 @@ impl<'a> Line<'a, '_, '_> {
                 continue;
             }
             let addresses = link.items(&format!("/{family}/address"));
-            for address in addresses.iter().filter_map(|at| address(link, at)) {
+            for address in
+                addresses.iter().filter(|at| lease(link, at).is_none()).filter_map(|at| address(link, at))
+            {
                 let is_default = |route: &mut Route<'_>| {
                     route.link == link.name()
                         && route.destination.prefix_len() == 0
@@ -261,8 +290,9 @@ impl<'a> Line<'a, '_, '_> {
             }
             if is_dynamic(link, family) {
                 dynamic.push(method);
-            } else if addresses.is_empty() && family == "ipv6" {
-                // A link-local address alone.
+            } else if family == "ipv6" && (addresses.is_empty() || link.flag("/ipv6/autoconf") == Some(true))
+            {
+                // A link-local address alone, or autoconf without DHCPv6.
                 self.leave_out(link, "/ipv6");
             }
         }

@@ -8,9 +8,11 @@ use serde_json::json;
 
 use super::REASON;
 use super::entry::Entry;
-use super::interface::{MAC_MEND, check_name, is_mac, is_matched_by_mac, is_plain_name, is_unmanaged};
+use super::interface::{
+    MAC_MEND, check_name, is_down, is_mac, is_matched_by_mac, is_plain_name, is_unmanaged,
+};
 use super::merge::Network;
-use crate::host::{Report, quoted};
+use crate::host::{Report, flatcar, quoted};
 
 const BASES: [&str; 5] = [
     "/vlan/base-iface",
@@ -33,8 +35,54 @@ pub(super) fn ports(entry: &Entry) -> Vec<String> {
     }
 }
 
+/// Moves each `controller` into that interface's list of ports, which is what the outputs read.
+fn fold_controllers(network: &mut Network) {
+    let wish = |entry: &Entry| Some((entry.name().to_owned(), entry.text("/controller")?.to_owned()));
+    let wishes: Vec<_> =
+        network.interfaces.iter().filter(|entry| !is_unmanaged(entry)).filter_map(wish).collect();
+    for (port, name) in wishes {
+        let is_it = |entry: &&mut Entry| entry.name() == name && !is_unmanaged(entry);
+        if network.interfaces.iter_mut().find(is_it).is_some_and(|controller| add_port(controller, &port)) {
+            for entry in network.interfaces.iter_mut().filter(|entry| entry.name() == port) {
+                entry.remove("controller");
+            }
+        }
+    }
+}
+
+/// Tells whether the controller now lists the port.
+fn add_port(controller: &mut Entry, port: &str) -> bool {
+    let lists = |entry: &Entry| ports(entry).iter().any(|at| entry.text(at) == Some(port));
+    if lists(controller) {
+        return true;
+    }
+    let (section, key, item) = match controller.kind() {
+        "bond"
+            if controller.get("/link-aggregation/port").is_none()
+                && controller.get("/link-aggregation/ports-config").is_some() =>
+        {
+            ("link-aggregation", "ports-config", json!({"name": port}))
+        }
+        "bond" => ("link-aggregation", "port", json!(port)),
+        "linux-bridge" => ("bridge", "port", json!({"name": port})),
+        "vrf" => ("vrf", "port", json!(port)),
+        _ => return false,
+    };
+    let parent = format!("/{section}");
+    if controller.get(&parent).is_none() {
+        controller.set("", section, json!({}));
+    }
+    let mut list = controller.get(&format!("{parent}/{key}")).cloned().unwrap_or(json!([]));
+    if let Some(items) = list.as_array_mut() {
+        items.push(item);
+    }
+    controller.set(&parent, key, list);
+    lists(controller)
+}
+
 /// Adds the Ethernet interfaces that are only mentioned, and applies `network.interfaces`.
 pub(super) fn complete(network: &mut Network, layers: &[Layer<'_>], report: &mut Report<'_>) {
+    fold_controllers(network);
     let mut mentioned = Vec::new();
     for entry in &network.interfaces {
         for at in ports(entry) {
@@ -180,8 +228,11 @@ pub(super) fn check(network: &mut Network, report: &mut Report<'_>) {
                 Some(_) => {}
             }
         }
+        check_lower(network, entry, report);
         let primary = "/link-aggregation/options/primary";
-        if entry.text(primary).and_then(|name| network.interface(name)).is_some_and(is_matched_by_mac) {
+        if flatcar(report.layers).is_none()
+            && entry.text(primary).and_then(|name| network.interface(name)).is_some_and(is_matched_by_mac)
+        {
             let message =
                 "this port is matched by MAC address, but primary works only with the kernel's name";
             entry.warn(report, primary, message, "use the kernel's name for it, or priority in ports-config");
@@ -198,6 +249,33 @@ pub(super) fn check(network: &mut Network, report: &mut Report<'_>) {
         }
     }
     check_ports_have_no_ip(network, report);
+}
+
+/// Warns of an interface that what lies under it cannot carry.
+fn check_lower(network: &Network, entry: &Entry, report: &mut Report<'_>) {
+    if is_down(entry) {
+        return;
+    }
+    if entry.kind() == "bond" && ports(entry).is_empty() {
+        entry.warn(report, "/link-aggregation/port", "a bond with no port carries no traffic", "add a port");
+    }
+    let at = "/vlan/base-iface";
+    let Some(base) = entry.text(at).and_then(|name| network.interface(name)) else { return };
+    let name = quoted(base.name());
+    if is_down(base) {
+        entry.warn(
+            report,
+            at,
+            format!("{name} is down, so the VLAN carries no traffic"),
+            "set its state to up",
+        );
+    }
+    if let Some((own, limit)) = entry.number("/mtu").zip(base.number("/mtu"))
+        && (1..own).contains(&limit)
+    {
+        let message = format!("a VLAN's MTU cannot exceed its base's, and {name} has {limit}");
+        entry.warn(report, "/mtu", message, format!("lower it, or raise that of {name}"));
+    }
 }
 
 /// NetworkManager ignores the addresses of a bond's or bridge's port.

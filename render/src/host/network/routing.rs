@@ -1,11 +1,12 @@
 //! Checks routes, route rules and DNS against the interfaces that must carry them.
 
+use std::collections::HashSet;
 use std::net::{IpAddr, Ipv6Addr};
 
 use ipnet::IpNet;
 
 use super::entry::Entry;
-use super::interface::is_unmanaged;
+use super::interface::{is_down, is_unmanaged};
 use super::merge::Network;
 use crate::host::{Report, is_dns_name, quoted};
 
@@ -20,10 +21,33 @@ pub(super) fn check(network: &mut Network, report: &mut Report<'_>) {
     for route in routes.iter().filter(|route| !route.has_errors()) {
         check_gateway(route, routes, interfaces, report);
     }
+    check_defaults(routes, report);
     for rule in rules {
         check_rule(rule, interfaces, report);
     }
     check_dns(dns, interfaces, report);
+}
+
+/// A negative one asks for the default.
+pub(super) fn metric(route: &Entry) -> Option<i64> {
+    route.number("/metric").filter(|metric| *metric >= 0)
+}
+
+/// Routes add up, so a machine's own gateway does not replace its profile's. Weights ask for several.
+fn check_defaults(routes: &[Entry], report: &mut Report<'_>) {
+    let mut seen = HashSet::new();
+    for route in routes.iter().filter(|route| !route.has_errors() && route.get("/weight").is_none()) {
+        let destination = route.text("/destination").and_then(parse_network);
+        let table = route.number("/table-id").filter(|table| *table != 0).unwrap_or(254);
+        if let Some(default) = destination.filter(|network| network.prefix_len() == 0)
+            && !seen.insert((default, table, metric(route)))
+        {
+            let message = "an earlier default route has the same metric, so either may be used";
+            let mend =
+                "remove an earlier layer's route with \"state: absent\", or give them different metrics";
+            route.warn(report, "", message, mend);
+        }
+    }
 }
 
 fn family(ip: IpAddr) -> &'static str {
@@ -94,6 +118,11 @@ fn check_route(route: &mut Entry, interfaces: &[Entry], report: &mut Report<'_>)
         (None, _) => {
             let message = format!("there is no interface {}", quoted(name));
             route.refuse(report, VIA, message, "use a name from interfaces, or add the interface there");
+        }
+        (Some(interface), _) if is_down(interface) => {
+            let message = format!("{} is down", quoted(name));
+            let mend = "set its state to up, or remove the route with \"state: absent\"";
+            route.refuse(report, VIA, message, mend);
         }
         (Some(interface), Some(family)) if !carries(interface, family) && !interface.has_errors() => {
             let message = format!("{} has no {family} address", quoted(name));

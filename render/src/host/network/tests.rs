@@ -248,6 +248,89 @@ fn likely_mistakes_are_served_with_a_warning() {
     assert_lines(&host, "bond0", &["mode=active-backup", "miimon=100"]);
 }
 
+/// The kernel arguments of one state for each layer, and the number of errors.
+fn kargs(layers: &[Value]) -> (String, usize) {
+    let settings: Vec<_> =
+        layers.iter().map(|layer| serde_json::from_value(layer.clone()).unwrap()).collect();
+    let layer = |settings| super::Layer { object: String::new(), field: "spec", settings };
+    let layers: Vec<_> = settings.iter().map(layer).collect();
+    let mut report = super::Report { layers: &layers, problems: &mut Vec::new(), errors: 0 };
+    (super::kernel_arguments(&layers, "", &mut report).join(" "), report.errors)
+}
+
+fn on_flatcar(layer: Value) -> Host {
+    rendered([json!({"os": "Flatcar"}), layer])
+}
+
+#[test]
+fn an_address_with_a_lifetime_is_a_lease() {
+    let with = |time, dhcp| {
+        let address = json!({"ip": "192.0.2.10", "prefix-length": 24, "valid-life-time": time, "preferred-life-time": time});
+        interface(json!({"name": "e1", "ipv4": {"dhcp": dhcp, "address": [address]}}))
+    };
+    let field = "0 spec.network.nmstate.interfaces[0].ipv4.address[0].valid-life-time";
+    assert_eq!(rendered([with("300sec", false)]).errors(), [field]);
+    assert_eq!(kargs(&[with("300sec", true)]), ("ip=:::::e1:dhcp".into(), 0));
+    assert_eq!(on_flatcar(with("forever", false)).problems, []);
+}
+
+#[test]
+fn of_two_equal_default_routes_the_arguments_take_the_later() {
+    let via = |gateway| layer(json!({"routes": {"config": [route("0.0.0.0/0", gateway, "e1")]}}));
+    let layers = [
+        interface(json!({"name": "e1", "ipv4": address("192.0.2.10", 24)})),
+        via("192.0.2.1"),
+        via("192.0.2.2"),
+    ];
+    assert_eq!(kargs(&layers).0, "ip=192.0.2.10::192.0.2.2:255.255.255.0::e1:none");
+    assert_eq!(rendered(layers).warnings(), ["2 spec.network.nmstate.routes.config[0]"]);
+}
+
+#[test]
+fn links_that_carry_nothing_get_a_warning() {
+    let host = rendered([layer(json!({"interfaces": [
+        {"name": "e1", "state": "down", "mtu": 1500},
+        {"name": "e2", "ipv4": {"enabled": true}},
+        {"name": "b", "type": "bond", "bond": {"mode": "active-backup"}},
+        {"name": "v", "type": "vlan", "mtu": 9000, "vlan": {"id": 7, "base-iface": "e1"}},
+    ]}))]);
+    let fields = ["[1].ipv4.enabled", "[2].bond.port", "[3].vlan.base-iface", "[3].mtu"];
+    assert_eq!(host.warnings(), fields.map(|field| format!("0 spec.network.nmstate.interfaces{field}")));
+}
+
+#[test]
+fn a_port_may_name_its_controller() {
+    let state = layer(json!({"interfaces": [{"name": "e1", "controller": "b"},
+        {"name": "b", "type": "bond", "bond": {"mode": "active-backup"}, "ipv4": {"dhcp": true}}]}));
+    assert_eq!(on_flatcar(state.clone()).problems, []);
+    assert_eq!(kargs(&[state]), ("bond=b:e1:mode=active-backup ip=:::::b:dhcp".into(), 0));
+}
+
+#[test]
+fn the_arguments_leave_out_a_bridge_with_no_port() {
+    let bridge = interface(json!({"name": "br0", "type": "linux-bridge", "ipv4": address("192.0.2.1", 24)}));
+    let uplink = interface(json!({"name": "e1", "ipv4": {"dhcp": true}}));
+    assert_eq!(kargs(&[bridge.clone(), uplink]), ("ip=:::::e1:dhcp".into(), 0));
+    assert_eq!(kargs(&[bridge]), (String::new(), 1));
+}
+
+#[test]
+fn flatcar_is_free_of_networkmanagers_limits() {
+    let state = layer(json!({"interfaces": [
+        {"name": "a", "identifier": "mac-address", "mac-address": "52:54:00:00:00:01"},
+        {"name": "b", "type": "bond", "ipv6": {"autoconf": true},
+         "bond": {"mode": "active-backup", "port": ["a"], "options": {"primary": "a"}}},
+    ]}));
+    assert_eq!(on_flatcar(state).problems, []);
+}
+
+#[test]
+fn a_route_through_a_down_interface_says_so() {
+    let host =
+        rendered([rack(), layer(json!({"routes": {"config": [route("10.9.0.0/16", "192.0.2.1", "eno4")]}}))]);
+    assert!(host.problems.iter().any(|problem| problem.is_error() && problem.message == "\"eno4\" is down"));
+}
+
 fn places(value: &Value, at: &str) -> Vec<String> {
     let children: Vec<_> = match value {
         Value::Array(items) => {

@@ -2,6 +2,7 @@
 
 use super::fields::{Fields, U32};
 use super::ini::Ini;
+use crate::host::network::interface::lease;
 
 pub(super) fn configure(fields: &Fields<'_>, use_ntp: bool, network: &mut Ini) {
     let [v4, v6] = ["/ipv4", "/ipv6"].map(|family| addresses(fields, family, network));
@@ -57,6 +58,13 @@ fn addresses(fields: &Fields<'_>, family: &str, network: &mut Ini) -> bool {
         return false;
     }
     for at in fields.entry.items(&format!("{family}/address")) {
+        if lease(fields.entry, &at).is_some() {
+            fields.accept(&at);
+            continue;
+        }
+        for key in ["valid-life-time", "preferred-life-time"] {
+            fields.word(&format!("{at}/{key}"), &["forever"]);
+        }
         let ip = fields.text(&format!("{at}/ip"));
         let length = fields.number(&format!("{at}/prefix-length"), 1..=128);
         network.set_some("Network", "Address", ip.zip(length).map(|(ip, length)| format!("{ip}/{length}")));
