@@ -12,23 +12,25 @@ const LONG_LINE: usize = 1536;
 
 /// dracut's arguments on one line, unless there is an error among the problems.
 pub fn kernel_arguments(inputs: &MachineInputs) -> (Option<String>, Vec<Diagnostic>) {
-    checked(inputs, |report| {
-        let layers = report.layers;
-        let hostname = hostname::merge(layers, report).map_or("", |(_, name)| name);
-        let words = network::kernel_arguments(layers, hostname, report);
-        let has_failed = report.problems.iter().any(Diagnostic::is_error);
-        let mut warn = |message: &str, mend: &str| {
-            let warning = Diagnostic::warning("DoubtfulNetwork", "network", message, mend);
-            report.add(layers.len().saturating_sub(1), warning);
-        };
-        let line = words.iter().fold("rd.neednet=1".to_owned(), |line, word| line + " " + word);
-        if words.is_empty() && !has_failed {
-            warn("the arguments give no address, so the fetch will use DHCP", "give one in network.nmstate");
-        } else if line.len() > LONG_LINE {
-            warn("the kernel may cut a line this long", "give the installer the keyfiles");
-        }
-        line
-    })
+    checked(inputs, line)
+}
+
+fn line(report: &mut Report<'_>) -> String {
+    let layers = report.layers;
+    let hostname = hostname::merge(layers, report).map_or("", |(_, name)| name);
+    let words = network::kernel_arguments(layers, hostname, report);
+    let has_failed = report.problems.iter().any(Diagnostic::is_error);
+    let mut warn = |message: &str, mend: &str| {
+        let warning = Diagnostic::warning("DoubtfulNetwork", "network", message, mend);
+        report.add(layers.len().saturating_sub(1), warning);
+    };
+    let line = words.iter().fold("rd.neednet=1".to_owned(), |line, word| line + " " + word);
+    if words.is_empty() && !has_failed {
+        warn("the arguments give no address, so the fetch will use DHCP", "give one in network.nmstate");
+    } else if line.len() > LONG_LINE {
+        warn("the kernel may cut a line this long", "give the installer the keyfiles");
+    }
+    line
 }
 
 /// The machine's keyfiles by file name, unless there is an error among the problems.
@@ -47,4 +49,24 @@ fn checked<T>(
     let mut problems: Vec<_> = inputs.problems.iter().filter(matters).cloned().collect();
     let made = make(&mut Report { layers: &inputs.layers(), problems: &mut problems, errors: 0 });
     ((!problems.iter().any(Diagnostic::is_error)).then_some(made), problems)
+}
+
+#[cfg(test)]
+mod tests {
+    use kindling_schemas::world::Layer;
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_error_brings_no_promise_of_dhcp() {
+        for (name, warns) in [("e1", true), ("../x", false)] {
+            let network = json!({"network": {"nmstate": {"interfaces": [{"name": name}]}}});
+            let settings = serde_json::from_value(network).unwrap();
+            let layers = [Layer { object: String::new(), field: "spec", settings: &settings }];
+            let mut problems = Vec::new();
+            line(&mut Report { layers: &layers, problems: &mut problems, errors: 0 });
+            assert_eq!(problems.iter().any(|problem| problem.message.contains("will use DHCP")), warns);
+        }
+    }
 }
