@@ -1,0 +1,75 @@
+//! The other end of the VM's cables: a switch port with an untagged network and one VLAN, and no DHCP.
+
+use std::net::UdpSocket;
+use std::process::Command;
+use std::thread;
+
+use kindling_tests::{Run, program};
+use serde_json::Value;
+
+pub const UNTAGGED_ADDRESS: &str = "192.0.2.1";
+pub const VLAN_ADDRESS: &str = "192.0.2.129";
+pub const MACS: [&str; 2] = ["52:54:00:00:00:01", "52:54:00:00:00:02"];
+
+/// 802.1Q, VLAN 100. It follows a frame's two MAC addresses.
+const TAG: [u8; 4] = [0x81, 0x00, 0x00, 100];
+const TAG_AT: usize = 12;
+
+// The namespace is the test's own, so any port is free.
+const RELAY: &str = "127.0.0.1:4000";
+const TRUNK: &str = "127.0.0.1:4001";
+const ACCESS: &str = "127.0.0.1:4002";
+
+fn ip(arguments: &str) -> String {
+    Command::new(program("ip")).args(arguments.split(' ')).run().success()
+}
+
+/// Sets up this side of the network, and returns the arguments that plug QEMU into it.
+pub fn set_up() -> Vec<String> {
+    let links: Vec<Value> = serde_json::from_str(&ip("-json link show up")).unwrap();
+    assert!(
+        links.iter().all(|link| link["ifname"].is_null()),
+        "this test needs an empty network namespace: run scripts/test-vm"
+    );
+    ip("link set lo up");
+    for (tap, address) in [("untagged", UNTAGGED_ADDRESS), ("vlan", VLAN_ADDRESS)] {
+        ip(&format!("tuntap add {tap} mode tap"));
+        ip(&format!("address add {address}/25 dev {tap}"));
+        ip(&format!("link set {tap} up"));
+    }
+    // Or else the VLAN's address could be reached without a tag.
+    std::fs::write("/proc/sys/net/ipv4/conf/all/arp_ignore", "1").unwrap();
+    let relay = UdpSocket::bind(RELAY).unwrap();
+    thread::spawn(move || relay_vlan(&relay));
+
+    // Hub 0 joins the NICs, the untagged tap and the relay. Hub 1 joins the relay and the VLAN's tap.
+    let mut arguments = Vec::new();
+    for (hub, tap, socket) in [(0, "untagged", TRUNK), (1, "vlan", ACCESS)] {
+        for netdev in [
+            format!("tap,id=tap{hub},ifname={tap},script=no,downscript=no"),
+            format!("hubport,id=to-tap{hub},hubid={hub},netdev=tap{hub}"),
+            format!("socket,id=relay{hub},udp={RELAY},localaddr={socket}"),
+            format!("hubport,id=to-relay{hub},hubid={hub},netdev=relay{hub}"),
+        ] {
+            arguments.extend(["-netdev".into(), netdev]);
+        }
+    }
+    for (index, mac) in MACS.iter().enumerate() {
+        arguments.extend(["-netdev".into(), format!("hubport,id=nic{index},hubid=0")]);
+        arguments.extend(["-device".into(), format!("virtio-net-pci,netdev=nic{index},mac={mac},romfile=")]);
+    }
+    arguments
+}
+
+/// Strips the tag in one direction and adds it in the other. A container's kernel often lacks 802.1Q.
+fn relay_vlan(socket: &UdpSocket) {
+    let mut buffer = [0; 2048];
+    while let Ok((length, from)) = socket.recv_from(&mut buffer) {
+        let Some((macs, rest)) = buffer[..length].split_at_checked(TAG_AT) else { continue };
+        if from.to_string() == ACCESS {
+            socket.send_to(&[macs, &TAG, rest].concat(), TRUNK).unwrap();
+        } else if let Some(rest) = rest.strip_prefix(&TAG) {
+            socket.send_to(&[macs, rest].concat(), ACCESS).unwrap();
+        }
+    }
+}
