@@ -30,6 +30,10 @@ pub const MINT: &str = "kindling.dev/mint";
 pub const TOKEN_ENDED: &str = "kindling.dev/token-ended";
 /// Label that hands someone else's Secret over to Kindling.
 pub const ADOPT: &str = "kindling.dev/adopt";
+/// Annotation on a BootConfig: the `<Kind>/<name>` of the provider's object that is to be given a host.
+pub const HOST_FOR: &str = "kindling.dev/host-for";
+/// Annotation on a BootConfig: the name of its Cluster API Machine, for /etc/kindling/machine.env.
+pub const MACHINE_ENV: &str = "kindling.dev/machine-env";
 pub const CA_SHA256: &str = "kindling.dev/ca-sha256";
 pub const CA_NOT_AFTER: &str = "kindling.dev/ca-not-after";
 pub const URL: &str = "kindling.dev/url";

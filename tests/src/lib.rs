@@ -7,6 +7,7 @@
 mod api;
 mod cluster;
 mod crds;
+pub mod docs;
 mod folder;
 mod gate;
 mod http;

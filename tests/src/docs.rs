@@ -1,0 +1,21 @@
+//! What the manual's pages show, so that tests can run it.
+
+use serde_json::Value;
+
+use crate::{manifests, repository};
+
+/// The fenced blocks of one language. `page` is relative to the repository.
+pub fn blocks(page: &str, language: &str) -> Vec<String> {
+    let text =
+        std::fs::read_to_string(repository().join(page)).unwrap_or_else(|error| panic!("{page}: {error}"));
+    let opening = format!("```{language}\n");
+    text.split(&opening).skip(1).map(|rest| rest.split("```").next().unwrap_or_default().into()).collect()
+}
+
+/// Every whole object in the page's YAML blocks.
+pub fn manifests(page: &str) -> Vec<Value> {
+    let documents = blocks(page, "yaml").into_iter().flat_map(|block| manifests::parse(&block));
+    let objects: Vec<_> = documents.filter(|document| document["kind"].is_string()).collect();
+    assert!(!objects.is_empty(), "{page} has no manifest");
+    objects
+}
