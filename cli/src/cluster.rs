@@ -107,7 +107,11 @@ impl ClusterArgs {
                 own
             });
             if let Role::Controller = role {
-                scopes.extend([Kind::Secret, Kind::Machine].map(|kind| Scope::all(kind, namespace)));
+                let machines = Scope::all(Kind::Machine, namespace);
+                // A tenant's Role need not grant a provider that it does not use.
+                let machines =
+                    if pool_namespaces.contains(namespace) { machines } else { machines.if_allowed() };
+                scopes.extend([Scope::all(Kind::Secret, namespace), machines]);
             }
         }
         for (kind, key) in single {

@@ -31,6 +31,10 @@ fn boot_config() -> Value {
         column("Secret", "string", ".status.dataSecretName"),
         column("Last fetch", "date", ".status.lastFetch.time"),
         column("Age", "date", ".metadata.creationTimestamp"),
+        wide("Config", ".status.lastFetch.configHash"),
+        wide("Pool config", ".status.lastFetch.poolConfig"),
+        wide("Ignition", ".status.lastFetch.client"),
+        wide("Spec", ".status.lastFetch.ignitionVersion"),
         wide("CA", ".status.issuedUnderCA"),
     ]);
     crd

@@ -9,6 +9,7 @@ mod managed;
 mod pools;
 mod profiles;
 mod sources;
+mod specs;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -63,6 +64,7 @@ pub struct World {
     profiles: ProfileIndex,
     sources: SourceIndex,
     claims: ClaimIndex,
+    specs: specs::SpecIndex,
     secret_sources_refused: bool,
     faults: Vec<Diagnostic>,
     join: Join,
@@ -75,6 +77,7 @@ impl World {
             access,
             join: Join::default(),
             claims: ClaimIndex::default(),
+            specs: Default::default(),
             objects,
             pools,
             profiles,
@@ -150,8 +153,11 @@ impl World {
             self.sources.replace(&(kind, key.clone()), old.as_ref(), new.as_ref());
             let differs = old.as_ref().map(|old| old.digest()) != new.as_ref().map(|new| new.digest());
             match kind {
-                Kind::BootConfig if differs => edited.extend([key.clone()]),
-                Kind::BootConfig => touched.extend([key.clone()]),
+                Kind::BootConfig => {
+                    let [old, new] = [old, new].map(|object| downcast::<BootConfig>(&object?));
+                    self.specs.replace(old.as_deref(), new.as_deref());
+                    if differs { &mut edited } else { &mut touched }.insert(key.clone());
+                }
                 Kind::BootProfile if differs => {
                     let [old, new] = [old, new].map(|object| downcast::<BootProfile>(&object?));
                     self.profiles.replace(old.as_deref(), new.as_deref());
@@ -174,6 +180,7 @@ impl World {
         affected.boot_configs.extend(self.reclaim(&edited, &touched));
         affected.boot_configs.append(&mut edited);
         affected.boot_configs.extend(self.users_of_sources(&affected.objects));
+        affected.boot_configs.extend(self.users_of_specs());
         if pools_changed {
             let pools = self.reindex_pools();
             let users = self.all::<BootConfig>().filter(|config| config.body.pool().is_some_and(&pools));

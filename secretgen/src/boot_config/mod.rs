@@ -10,9 +10,9 @@ mod recipe;
 mod secret;
 mod status;
 mod trail;
+mod validity;
 
 use jiff::Timestamp;
-use kindling_schemas::diagnostic::summary;
 use kindling_schemas::kinds::BootConfig;
 use kindling_schemas::world::MachineInputs;
 use kindling_schemas::{Key, World};
@@ -56,30 +56,9 @@ pub(crate) fn plan(
         (Step::Wait, _) => return Plan::default(),
         (Step::Settled(ready), _) => (ready, Vec::new()),
     };
-    let valid = validity(planner, &inputs);
+    let valid = validity::judge(planner, world, &inputs);
     let pass = Pass { planner, world, inputs: &inputs, subject: &subject, now };
     let writes = status::update(&pass, ready, valid);
     let recheck = lifecycle::deadlines(&inputs).chain(trail::stalls_at(&pass)).filter(|at| *at > now).min();
     Plan { recheck, ..Plan::writing(if writes.is_empty() { retry } else { writes }) }
-}
-
-fn validity(planner: &mut Planner, inputs: &MachineInputs) -> Verdict {
-    let (key, digest) = (&inputs.config.meta.key, inputs.digest());
-    if let Some((_, verdict)) = planner.validity.get(key).filter(|(known, _)| *known == digest) {
-        return verdict.clone();
-    }
-    let rendered = planner.renderer.machine(inputs);
-    // A pool's warnings show on its shared BootConfig alone, or each edit would write to every machine.
-    let warnings = if inputs.config.body.is_shared() {
-        summary(rendered.diagnostics())
-    } else {
-        summary(rendered.own_diagnostics())
-    };
-    let verdict = match rendered.errors().next() {
-        Some(first) => Verdict::no(first.reason, summary(rendered.errors())),
-        None if warnings.is_empty() => Verdict::yes("Valid", ""),
-        None => Verdict::yes("Warnings", warnings),
-    };
-    planner.validity.insert(key.clone(), (digest, verdict.clone()));
-    verdict
 }

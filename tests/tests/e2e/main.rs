@@ -29,6 +29,7 @@ mod sources;
 mod specs;
 mod state_folder;
 mod status_codes;
+mod tenants;
 mod time;
 mod tokens;
 mod trail;
