@@ -112,6 +112,9 @@ impl ClusterArgs {
                 let machines =
                     if pool_namespaces.contains(namespace) { machines } else { machines.if_allowed() };
                 scopes.extend([Scope::all(Kind::Secret, namespace), machines]);
+                // Without these, Cluster API's BootConfigs get no Secret.
+                let cluster_api = [Kind::CapiMachine, Kind::CapiCluster];
+                scopes.extend(cluster_api.map(|kind| Scope::all(kind, namespace).if_allowed()));
             }
         }
         for (kind, key) in single {

@@ -6,18 +6,21 @@ use serde_json::{Value, json};
 
 use crate::kinds::{BootConfigSpec, BootConfigStatus, BootProfile, Kind};
 
+pub(crate) const TEMPLATE: &str = "BootConfigTemplate";
+
 pub fn all() -> Vec<Value> {
-    vec![boot_config(), boot_profile()]
+    vec![boot_config(), boot_profile(), template()]
 }
 
 fn boot_config() -> Value {
     let mut crd = definition(
-        Kind::BootConfig,
+        Kind::BootConfig.name(),
         "bootcfg",
         "The first-boot configuration of one machine, or of many when it is shared. Kindling keeps a \
          user-data Secret for it, which points at the rendered Ignition config.",
         json!({"spec": schema::<BootConfigSpec>(), "status": schema::<BootConfigStatus>()}),
     );
+    label_contracts(&mut crd);
     let version = &mut crd["spec"]["versions"][0];
     version["subresources"] = json!({"status": {}});
     version["schema"]["openAPIV3Schema"]["x-kubernetes-validations"] = json!([{
@@ -42,7 +45,7 @@ fn boot_config() -> Value {
 
 fn boot_profile() -> Value {
     let mut crd = definition(
-        Kind::BootProfile,
+        Kind::BootProfile.name(),
         "bootprof",
         "Settings for every BootConfig of this namespace that the selector matches. Profiles apply after \
          the pool, in the order of their names, and before the BootConfig's own settings.",
@@ -50,6 +53,34 @@ fn boot_profile() -> Value {
     );
     crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["required"] = json!(["spec"]);
     crd
+}
+
+fn template() -> Value {
+    let mut spec = schema::<BootConfigSpec>();
+    // Each machine has a token and an approval of its own.
+    if let Some(fields) = spec["properties"].as_object_mut() {
+        fields.retain(|name, _| name != "approved" && name != "shared");
+    }
+    let object = |description: &str, properties| json!({"type": "object", "description": description, "properties": properties});
+    let pairs = |description: &str| json!({"type": "object", "description": description, "additionalProperties": {"type": "string"}});
+    let metadata = object(
+        "The metadata of each BootConfig.",
+        json!({"labels": pairs("Labels, by which BootProfiles select it."), "annotations": pairs("Annotations.")}),
+    );
+    let template = object("The BootConfig to make.", json!({"metadata": metadata, "spec": spec}));
+    let mut spec = object("What Cluster API copies.", json!({"template": template}));
+    spec["required"] = json!(["template"]);
+    let description = "The pattern from which Cluster API makes a BootConfig for each Machine.";
+    let mut crd = definition(TEMPLATE, "bootcfgtpl", description, json!({"spec": spec}));
+    label_contracts(&mut crd);
+    crd
+}
+
+/// Tells Cluster API which version of the kind meets each version of its contract.
+fn label_contracts(crd: &mut Value) {
+    for contract in ["cluster.x-k8s.io/v1beta1", "cluster.x-k8s.io/v1beta2"] {
+        crd["metadata"]["labels"][contract] = crd["spec"]["versions"][0]["name"].clone();
+    }
 }
 
 fn column(name: &str, kind: &str, path: &str) -> Value {
@@ -61,20 +92,22 @@ fn wide(name: &str, path: &str) -> Value {
     json!({"name": name, "type": "string", "jsonPath": path, "priority": 1})
 }
 
-fn definition(kind: Kind, short_name: &str, description: &str, properties: Value) -> Value {
-    let (group, version) = kind.api_version().split_once('/').unwrap_or_default();
+fn definition(kind: &str, short_name: &str, description: &str, properties: Value) -> Value {
+    let (group, version) = Kind::BootConfig.api_version().split_once('/').unwrap_or_default();
+    let plural = format!("{}s", kind.to_lowercase());
     json!({
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
-        "metadata": {"name": format!("{}.{group}", kind.plural())},
+        // `clusterctl move` overlooks a kind that lacks the label.
+        "metadata": {"name": format!("{plural}.{group}"), "labels": {"clusterctl.cluster.x-k8s.io": ""}},
         "spec": {
             "group": group,
             "scope": "Namespaced",
             "names": {
-                "kind": kind.name(),
+                "kind": kind,
                 "listKind": format!("{kind}List"),
-                "plural": kind.plural(),
-                "singular": kind.name().to_lowercase(),
+                "plural": plural,
+                "singular": kind.to_lowercase(),
                 "shortNames": [short_name],
                 "categories": ["kindling"],
             },

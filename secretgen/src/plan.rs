@@ -10,7 +10,7 @@ use kindling_schemas::kinds::{BootConfig, Kind, Object, Secret};
 use kindling_schemas::world::Affected;
 use kindling_schemas::{Digest, Key, World, Write, names};
 
-use crate::adapters::{machine_api, pools};
+use crate::adapters::{cluster_api, machine_api, pools};
 use crate::boot_config::adoption;
 use crate::pki::{self, Certificates};
 use crate::{Options, boot_config};
@@ -139,6 +139,9 @@ impl Planner {
                 Kind::BootConfig => {
                     tasks.extend(of_machine(key.clone()));
                     tasks.extend(world.pool(&key.name).is_ok().then(|| Task::Pool(Key::cluster(&key.name))));
+                }
+                Kind::CapiMachine | Kind::CapiCluster => {
+                    tasks.extend(cluster_api::concerned(world, *kind, key).into_iter().map(Task::BootConfig))
                 }
                 Kind::Pool => tasks.push(Task::Pool(key.clone())),
                 _ => {}

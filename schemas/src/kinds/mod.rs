@@ -5,6 +5,7 @@
 
 mod boot_config;
 mod boot_profile;
+mod cluster_api;
 mod data;
 mod decode;
 mod machine;
@@ -23,6 +24,7 @@ use serde_json::Value;
 
 pub use self::boot_config::{BootConfig, BootConfigSpec};
 pub use self::boot_profile::BootProfile;
+pub use self::cluster_api::{CapiCluster, CapiMachine};
 pub use self::data::{ConfigMap, Data, Secret};
 pub use self::machine::{Machine, SecretReference};
 pub use self::operator::{ControllerConfig, OsBuild, OsConfig};
@@ -30,7 +32,7 @@ pub use self::pool::{MachineConfig, Pool};
 pub use self::raw_json::RawJson;
 pub use self::selector::Selector;
 pub use self::settings::Settings;
-pub use self::status::{BootConfigStatus, Condition, Fetch, FirstFetch, Phase, Refusal};
+pub use self::status::{BootConfigStatus, Condition, Fetch, FirstFetch, Initialization, Phase, Refusal};
 use crate::{Diagnostic, Digest, Meta, Owner};
 
 /// Declares [`Kind`] from one row per kind: the type of its body, API version, name, plural and scope.
@@ -78,11 +80,18 @@ kinds! {
     OsConfig: "machineconfiguration.openshift.io/v1", "MachineOSConfig", "machineosconfigs", false;
     OsBuild: "machineconfiguration.openshift.io/v1", "MachineOSBuild", "machineosbuilds", false;
     Machine: "machine.openshift.io/v1beta1", "Machine", "machines", true;
+    CapiMachine: "cluster.x-k8s.io/v1beta2", "Machine", "machines", true;
+    CapiCluster: "cluster.x-k8s.io/v1beta2", "Cluster", "clusters", true;
 }
 
 impl Kind {
     pub fn find(api_version: &str, name: &str) -> Option<Self> {
         Self::ALL.iter().copied().find(|kind| kind.name() == name && kind.api_version() == api_version)
+    }
+
+    /// The version to read where a cluster does not serve the usual one.
+    pub fn older_api_version(self) -> Option<&'static str> {
+        matches!(self, Self::CapiMachine | Self::CapiCluster).then_some("cluster.x-k8s.io/v1beta1")
     }
 
     /// Whether an owner reference names this kind, at any version.

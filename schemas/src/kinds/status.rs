@@ -12,6 +12,10 @@ pub struct BootConfigStatus {
     pub phase: Option<Phase>,
     /// The user-data Secret, in this namespace.
     pub data_secret_name: Option<String>,
+    /// For Cluster API v1beta1: the Secret has been made. It is never taken back.
+    pub ready: Option<bool>,
+    /// The same for Cluster API v1beta2.
+    pub initialization: Option<Initialization>,
     /// Ready says that the Secret is usable, and ConfigValid that the config can be served.
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
@@ -30,6 +34,13 @@ impl BootConfigStatus {
     pub fn condition(&self, kind: &str) -> Option<&Condition> {
         self.conditions.iter().find(|condition| condition.kind == kind)
     }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Initialization {
+    /// The Secret has been made, and the server can know its token.
+    pub data_secret_created: Option<bool>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]

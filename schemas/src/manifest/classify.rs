@@ -6,7 +6,7 @@ use super::tree::{Node, Shape};
 use super::{Contents, DEFAULT_NAMESPACE, Fault, Manifest, Place};
 use crate::diagnostic::{child, nearest};
 use crate::kinds::Kind;
-use crate::{Key, names};
+use crate::{Key, crd, names};
 
 /// Real kinds that are spelt much like one of ours.
 const NEIGHBOURS: [&str; 3] = ["MachineSet", "MachineConfigNode", "MachineConfiguration"];
@@ -80,6 +80,13 @@ fn identify(node: &Node, (api_version, kind): Type<'_>) -> Result<Option<Kind>, 
         return Ok(None);
     };
     let api_version = api_version.unwrap_or_default();
+    // These mean something only where Cluster API runs.
+    if group(api_version) == group(Kind::CapiCluster.api_version())
+        || kind == Kind::CapiCluster.name()
+        || (api_version, kind) == (Kind::BootConfig.api_version(), crd::TEMPLATE)
+    {
+        return Ok(None);
+    }
     if let Some(kind) = Kind::find(api_version, kind) {
         return Ok(Some(kind));
     }

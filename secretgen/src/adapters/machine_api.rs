@@ -66,6 +66,7 @@ pub(super) fn subject(world: &World, config: &Object<BootConfig>) -> Option<Subj
         object: machine,
         launched,
         node,
+        cluster: None,
     })
 }
 

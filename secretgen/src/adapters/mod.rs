@@ -1,5 +1,6 @@
 //! Turn other projects' objects into BootConfigs. Nothing after them knows where a machine came from.
 
+pub(crate) mod cluster_api;
 pub(crate) mod machine_api;
 pub(crate) mod pools;
 
@@ -16,6 +17,8 @@ pub(crate) struct Subject {
     /// `None` if no provider looks after it.
     pub(crate) launched: Option<bool>,
     pub(crate) node: Option<String>,
+    /// The name of its Cluster, if it is Cluster API's.
+    pub(crate) cluster: Option<String>,
 }
 
 pub(crate) fn subject(world: &World, config: &Arc<Object<BootConfig>>) -> Subject {
@@ -23,6 +26,7 @@ pub(crate) fn subject(world: &World, config: &Arc<Object<BootConfig>>) -> Subjec
         object: config.clone(),
         launched: None,
         node: None,
+        cluster: None,
     })
 }
 

@@ -20,6 +20,7 @@ use kindling_schemas::{Key, World};
 pub use self::approval::approve;
 use self::secret::Step;
 pub(crate) use self::secret::{is_ours, secret_key};
+use crate::adapters::cluster_api::{self, Standing};
 use crate::adapters::{self, Subject};
 use crate::plan::{Plan, Planner, Verdict};
 
@@ -43,10 +44,21 @@ pub(crate) fn plan(
         planner.validity.remove(key);
         return Plan::default();
     };
-    let (subject, inputs) = (adapters::subject(world, &config), world.inputs(config));
+    let (subject, annotate) = match cluster_api::standing(world, &config, now) {
+        Standing::Unrelated => (adapters::subject(world, &config), None),
+        Standing::Bound(machine) => {
+            (cluster_api::subject(&machine), cluster_api::annotate(&machine, &config))
+        }
+        Standing::Silent(recheck) => return Plan { recheck, ..Plan::default() },
+        Standing::Held(kind, verdict) => return Plan::writing(status::hold(&config, kind, verdict, now)),
+    };
+    let inputs = world.inputs(config);
     let pass = Pass { planner, world, inputs: &inputs, subject: &subject, now };
     // The Secret does not wait for a valid config. A machine launched with it retries until that is mended.
-    let step = match approval::next_write(&inputs.config).or_else(|| lifecycle::next_write(&pass)) {
+    let step = match annotate
+        .or_else(|| approval::next_write(&inputs.config))
+        .or_else(|| lifecycle::next_write(&pass))
+    {
         Some(write) => Step::Write(vec![write]),
         None => secret::plan(&pass),
     };

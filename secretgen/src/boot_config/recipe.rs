@@ -9,12 +9,14 @@ use serde_json::{Map, Value, json};
 
 use super::secret::{Step, unready};
 use super::{Pass, adoption, secret_key};
-use crate::adapters::owners_with;
+use crate::adapters::{cluster_api, owners_with};
 use crate::pointer::Target;
 
 /// OpenShift's certificate rotation rewrites the CA of every pointer Secret that lacks this label.
 const MCO_KEEP_AWAY: &str = "machineconfiguration.openshift.io/managed-ca-bundle-derived-from-configmap";
 pub(super) const USER_DATA: &str = "userData";
+/// Where Cluster API looks for the pointer.
+pub(super) const VALUE: &str = "value";
 const NO_TEMPLATES: &str = "disableTemplating";
 /// A copy from which a pointer that someone has overwritten can be put back.
 pub(super) const TOKEN: &str = "token";
@@ -41,6 +43,7 @@ pub(super) struct Recipe<'a> {
     annotations: Wanted,
     data: Vec<(&'static str, String)>,
     owned: bool,
+    secret_type: &'static str,
 }
 
 impl<'a> Recipe<'a> {
@@ -77,6 +80,13 @@ impl<'a> Recipe<'a> {
                 data.push((USER_DATA, pointer.to_string()));
             }
         }
+        let cluster = pass.subject.cluster.clone();
+        if cluster.is_some() {
+            let value = data.iter().find(|(key, _)| *key == USER_DATA).map(|(_, text)| (VALUE, text.clone()));
+            // A Secret from before its Machine came keeps its type, which cannot change, and its keys.
+            data.retain(|(key, _)| *key == TOKEN || secret.is_some_and(|it| it.body.data.get(key).is_some()));
+            data.extend(value.into_iter().chain([("format", "ignition".into())]));
+        }
         let pool = config.body.pool().filter(|pool| names::is_object_name(pool)).map(names::label_value);
         let annotations = [
             Some(config.meta.key.name.to_string()),
@@ -89,9 +99,11 @@ impl<'a> Recipe<'a> {
         ];
         Ok(Self {
             config,
+            secret_type: if cluster.is_some() { cluster_api::SECRET_TYPE } else { "Opaque" },
             labels: LABELS
                 .into_iter()
                 .zip([Some(names::KINDLING.into()), Some(String::new()), pool])
+                .chain(cluster.map(|name| (cluster_api::CLUSTER_NAME, Some(name))))
                 .collect(),
             annotations: ANNOTATIONS.into_iter().zip(annotations).collect(),
             data,
@@ -102,7 +114,7 @@ impl<'a> Recipe<'a> {
 
     pub(super) fn create(&self) -> Write {
         let mut object = self.patch(&Pairs::default(), &Pairs::default(), &Data::default());
-        object["type"] = "Opaque".into();
+        object["type"] = self.secret_type.into();
         if self.owned {
             object["metadata"]["ownerReferences"] = json!([self.config.as_owner()]);
         }

@@ -8,7 +8,7 @@ use kindling_schemas::token::{Ending, Mint, TokenState};
 use kindling_schemas::world::Approval;
 use kindling_schemas::{Key, Owner, Write, names, sha256_hex};
 
-use super::recipe::{Recipe, TOKEN, USER_DATA, keep_ended};
+use super::recipe::{Recipe, TOKEN, USER_DATA, VALUE, keep_ended};
 use super::{Pass, adoption, lifecycle};
 use crate::plan::Verdict;
 use crate::pointer;
@@ -102,6 +102,16 @@ pub(super) fn plan(pass: &Pass) -> Step {
             Recipe::new(pass, Some(secret), token, &state.mint).ok().and_then(|recipe| recipe.update(secret))
         }
     };
+    if write.is_none() && pass.subject.cluster.is_some() && secret.body.data.get(VALUE).is_none() {
+        let mend = match state.ended {
+            Some(_) => format!("its token has ended; run `kindling rearm {name}`"),
+            None => "see the conditions ConfigValid and CertificateValid".into(),
+        };
+        return unready(
+            "SecretIncomplete",
+            format!("Secret {key} has no key {VALUE} for Cluster API: {mend}"),
+        );
+    }
     write.map_or(Step::Settled(Verdict::yes("Issued", "")), |write| Step::Write(vec![write]))
 }
 
@@ -156,6 +166,7 @@ fn is_predecessors(secret: &Object<Secret>, config: &Object<BootConfig>) -> bool
 
 fn token_in<'a>(secret: &'a Object<Secret>, state: &TokenState) -> Option<&'a str> {
     let data = &secret.body.data;
-    let in_pointer = pointer::tokens_in(data.text(USER_DATA).unwrap_or_default());
+    let in_pointer =
+        [USER_DATA, VALUE].into_iter().filter_map(|key| data.text(key)).flat_map(pointer::tokens_in);
     data.text(TOKEN).into_iter().chain(in_pointer).find(|token| state.matches(token))
 }

@@ -1,6 +1,7 @@
 //! The controller's part of a BootConfig's status. Events are the changes of its conditions.
 
-use kindling_schemas::kinds::{Condition, Phase};
+use jiff::Timestamp;
+use kindling_schemas::kinds::{BootConfig, Condition, Object, Phase};
 use kindling_schemas::token::Ending;
 use kindling_schemas::{Write, names};
 use serde_json::json;
@@ -11,17 +12,10 @@ use crate::plan::Verdict;
 pub(super) fn update(pass: &Pass, ready: Verdict, valid: Verdict) -> Vec<Write> {
     let config = &pass.inputs.config;
     let old = &config.body.status;
-    let condition = |(kind, verdict): (&str, Verdict)| {
-        let unchanged = old.condition(kind).filter(|before| before.is_true() == verdict.holds);
-        Condition {
-            kind: kind.into(),
-            status: if verdict.holds { "True" } else { "False" }.into(),
-            reason: verdict.reason.into_owned(),
-            message: verdict.message,
-            last_transition_time: unchanged.map_or(pass.now, |before| before.last_transition_time),
-            observed_generation: config.meta.generation,
-        }
-    };
+    let condition = |(kind, verdict): (&str, Verdict)| dated(config, kind, verdict, pass.now);
+    // Cluster API launches on these flags, so they come after the Secret and the token's hash, and then stay.
+    let flags = [old.ready, old.initialization.as_ref().and_then(|it| it.data_secret_created)];
+    let done = flags.contains(&Some(true)) || pass.subject.cluster.is_some() && ready.holds;
     let certificate =
         pass.planner.certificates.health.clone().map(|health| condition(("CertificateValid", health)));
     let steps = trail::conditions(pass, &ready, &valid);
@@ -29,20 +23,27 @@ pub(super) fn update(pass: &Pass, ready: Verdict, valid: Verdict) -> Vec<Write> 
     // While it is not known, it stays as it is.
     conditions.extend(certificate.or_else(|| old.condition("CertificateValid").cloned()));
     conditions.extend(steps.into_iter().map(condition));
+    conditions
+        .extend(pass.subject.cluster.as_ref().map(|_| condition(("Paused", Verdict::no("NotPaused", "")))));
 
     let token = config.body.token.as_ref().filter(|state| state.is_minted());
-    let secret = token.map(|_| names::secret_name(&config.meta.key.name));
+    let secret = (done || token.is_some()).then(|| names::secret_name(&config.meta.key.name));
     let ca = token.map(|state| short_fingerprints(&state.mint.ca));
     let phase = phase(pass);
     if old.phase == Some(phase)
         && old.data_secret_name == secret
         && old.issued_under_ca == ca
         && old.conditions == conditions
+        && (!done || flags == [Some(true); 2])
     {
         return Vec::new();
     }
-    let status =
+    let mut status =
         json!({"phase": phase, "dataSecretName": secret, "issuedUnderCA": ca, "conditions": conditions});
+    if done {
+        status["ready"] = true.into();
+        status["initialization"] = json!({"dataSecretCreated": true});
+    }
     let is_news = |new: &&Condition| {
         // Only a refusal's message tells one from the next.
         let same = |old: &Condition| {
@@ -86,4 +87,29 @@ fn event(pass: &Pass, condition: &Condition) -> Option<Write> {
         _ => return None,
     };
     Some(Write::event(&*pass.subject.object, warning, reason, message))
+}
+
+fn dated(config: &Object<BootConfig>, kind: &str, verdict: Verdict, now: Timestamp) -> Condition {
+    let unchanged = config.body.status.condition(kind).filter(|before| before.is_true() == verdict.holds);
+    Condition {
+        kind: kind.into(),
+        status: if verdict.holds { "True" } else { "False" }.into(),
+        reason: verdict.reason.into_owned(),
+        message: verdict.message,
+        last_transition_time: unchanged.map_or(now, |before| before.last_transition_time),
+        observed_generation: config.meta.generation,
+    }
+}
+
+/// Says why nothing else is done, and leaves the rest of the status as it is.
+pub(super) fn hold(
+    config: &Object<BootConfig>,
+    kind: &str,
+    verdict: Verdict,
+    now: Timestamp,
+) -> Option<Write> {
+    let (old, new) = (&config.body.status.conditions, dated(config, kind, verdict, now));
+    let others = old.iter().filter(|other| other.kind != kind && other.kind != "Paused");
+    let conditions: Vec<_> = others.cloned().chain([new]).collect();
+    (conditions != *old).then(|| Write::patch_status(config, json!({"conditions": conditions})))
 }

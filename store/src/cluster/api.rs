@@ -83,7 +83,7 @@ impl Api {
             continue_token,
             ..Default::default()
         };
-        self.send(of_kind(scope.kind, &scope.namespace).list(&params)).await
+        self.send(of_scope(scope).list(&params)).await
     }
 
     /// One JSON event a line, until the server ends the watch after `seconds`.
@@ -99,7 +99,7 @@ impl Api {
             timeout: Some(seconds),
             ..Default::default()
         };
-        let request = of_kind(scope.kind, &scope.namespace).watch(&params, version);
+        let request = of_scope(scope).watch(&params, version);
         in_time(self.client.request_stream(request.map_err(kube::Error::BuildRequest)?)).await
     }
 
@@ -135,6 +135,10 @@ impl Api {
 async fn in_time<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T, ApiError> {
     let late = |_| ApiError::Other(format!("the API server did not answer in {} s", DEADLINE.as_secs()));
     Ok(tokio::time::timeout(DEADLINE, call).await.map_err(late)??)
+}
+
+fn of_scope(scope: &Scope) -> Request {
+    collection(scope.api_version, scope.kind.plural(), &scope.namespace)
 }
 
 fn of_kind(kind: Kind, namespace: &str) -> Request {

@@ -9,6 +9,7 @@ use kindling_schemas::{Diagnostic, Digest, Key, Meta, names};
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Scope {
     pub(super) kind: Kind,
+    pub(super) api_version: &'static str,
     /// Empty for a cluster-scoped kind, and for all namespaces.
     pub(super) namespace: String,
     pub(super) name: Option<String>,
@@ -21,6 +22,7 @@ impl Scope {
     pub fn all(kind: Kind, namespace: &str) -> Self {
         Self {
             kind,
+            api_version: kind.api_version(),
             namespace: if kind.is_namespaced() { namespace.into() } else { String::new() },
             name: None,
             sources_except: None,
@@ -39,6 +41,11 @@ impl Scope {
         let beside = others.into_iter().filter(|other| other.kind == kind && other.namespace == namespace);
         let names = beside.filter_map(|other| other.name.clone()).collect();
         Self { sources_except: Some(names), ..Self::all(kind, namespace) }
+    }
+
+    /// The same objects at the version before, if Kindling reads that too.
+    pub(super) fn older(&self) -> Option<Self> {
+        Some(Self { api_version: self.kind.older_api_version()?, ..self.clone() })
     }
 
     pub(super) fn field_selector(&self) -> Option<String> {

@@ -65,11 +65,16 @@ struct Watch {
 pub(super) async fn follow(api: Api, feed: Arc<Feed>, id: usize, scope: Scope, max_staleness: Duration) {
     // Each new watch request confirms that the API server is there.
     let seconds = u32::try_from((max_staleness.as_secs() / 3).clamp(1, 60)).unwrap_or(60);
+    let older = scope.older().map(|scope| Watch { api: api.clone(), feed: feed.clone(), id, scope });
     let watch = Watch { api, feed, id, scope };
     let (feed, scope) = (&watch.feed, &watch.scope);
     let (mut absent, mut ever_read) = (false, false);
     loop {
-        let listed = watch.list().await.map_err(|error| match error {
+        let (watch, listed) = match (watch.list().await, &older) {
+            (Err(ApiError::NotFound(_)), Some(older)) => (older, older.list().await),
+            (listed, _) => (&watch, listed),
+        };
+        let listed = listed.map_err(|error| match error {
             // An API server that is starting denies what it will allow, and what was read must outlast that.
             ApiError::Forbidden(why) if scope.may_be_denied && !ever_read => ApiError::NotFound(why),
             other => other,
