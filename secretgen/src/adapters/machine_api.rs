@@ -4,13 +4,15 @@
 //! backup must keep its own. Both have a new UID. So the first UID is copied into an annotation of the
 //! Machine and of its BootConfig: a backup keeps it, and a new Machine lacks it.
 
+use std::sync::Arc;
+
 use jiff::{SignedDuration, Timestamp};
 use kindling_schemas::kinds::{BootConfig, Kind, Machine, Object, Secret, SecretReference};
 use kindling_schemas::{Key, World, Write, names};
 use serde_json::json;
 
 use super::{Subject, is_generated, repair_owner};
-use crate::boot_config::{adoption, is_ours, secret_key};
+use crate::boot_config::{adoption, is_ours, secret_fits, secret_key};
 use crate::plan::Plan;
 
 const ROLE: &str = "machine.openshift.io/cluster-api-machine-role";
@@ -38,9 +40,22 @@ pub(crate) fn plan(world: &World, key: &Key, now: Timestamp) -> Plan {
     {
         return Plan::writing([Write::confirm(&machine)].into_iter().chain(end_predecessor(world, config)));
     }
-    let Some(reference) = own_reference(&machine).filter(|_| !machine.meta.deleting) else {
+    if machine.meta.deleting {
         return Plan::default();
-    };
+    }
+    let plan = own_reference(&machine).map(|reference| serve(world, &machine, reference, config, now));
+    let plan = plan.unwrap_or_default();
+    Plan { notice: plan.notice.or_else(|| warning(&machine)), ..plan }
+}
+
+fn serve(
+    world: &World,
+    machine: &Object<Machine>,
+    reference: &SecretReference,
+    config: Option<Arc<Object<BootConfig>>>,
+    now: Timestamp,
+) -> Plan {
+    let key = &machine.meta.key;
     let shared = match &config {
         Some(config) => config.body.is_shared(),
         None => world.pool_access().namespaces.contains(&*key.namespace) && world.pool(&key.name).is_ok(),
@@ -48,15 +63,57 @@ pub(crate) fn plan(world: &World, key: &Key, now: Timestamp) -> Plan {
     match config {
         _ if shared && is_waiting(reference) => {
             let message = "a pool or shared BootConfig has this Machine's name, so it cannot have its own Secret; rename it";
-            Plan::noting(Write::event(&*machine, true, "NameConflict", message))
+            Plan::noting(Write::event(machine, true, "NameConflict", message))
         }
         _ if shared => Plan::default(),
-        None => generate(world, &machine, reference, now),
+        None => generate(world, machine, reference, now),
         Some(config) if config.meta.deleting => Plan::default(),
-        Some(config) => {
-            Plan::writing(bind(world, &machine, &config).or_else(|| hand_over(&machine, reference, &config)))
-        }
+        Some(config) => Plan::writing(
+            bind(world, machine, &config).or_else(|| hand_over(world, machine, reference, &config)),
+        ),
     }
+}
+
+/// Why a Machine that asks for a Secret of its own will not boot from one.
+fn warning(machine: &Object<Machine>) -> Option<Write> {
+    let body = &machine.body;
+    let (reason, message) = match &body.misplaced {
+        _ if in_control_plane_set(machine) && body.user_data.as_ref().is_some_and(is_waiting) => (
+            "ControlPlaneMachineSet",
+            "its ControlPlaneMachineSet would replace a Machine with a Secret of its own for ever; \
+             name the pool's Secret in the set's template"
+                .into(),
+        ),
+        _ if body.user_data_overridden && own_reference(machine).is_some() => (
+            "UserDataOverridden",
+            "the item user-data in spec.providerSpec.value.gcpMetadata takes the Secret's place; remove it"
+                .into(),
+        ),
+        Some(stray) if is_waiting(stray) && own_reference(machine).is_none() => (
+            "WrongField",
+            format!(
+                "its provider does not read spec.providerSpec.value.{}; name the Secret in {}",
+                stray.field,
+                body.reference_field()
+            ),
+        ),
+        _ => return None,
+    };
+    Some(Write::event(machine, true, reason, &message))
+}
+
+/// Such a set replaces every Machine whose providerSpec differs from its template.
+pub(crate) fn in_control_plane_set(machine: &Object<Machine>) -> bool {
+    machine.meta.owners.iter().any(|owner| owner.kind == "ControlPlaneMachineSet")
+}
+
+/// The platform that is yet to be given this BootConfig's pointer, and the most bytes that it takes.
+pub(crate) fn user_data_limit(world: &World, config: &Object<BootConfig>) -> Option<(&'static str, usize)> {
+    // Bound or not, since a Machine that names its own Secret launches as soon as that exists.
+    let machine = world.get::<Machine>(&config.meta.key).filter(|_| !config.body.is_shared())?;
+    let provider =
+        machine.body.provider.filter(|_| !machine.body.launched && own_reference(&machine).is_some())?;
+    Some((provider.name, provider.limit?))
 }
 
 pub(super) fn subject(world: &World, config: &Object<BootConfig>) -> Option<Subject> {
@@ -82,9 +139,17 @@ fn is_waiting(reference: &SecretReference) -> bool {
 }
 
 /// The Machine's reference, if it asks for a Secret of its own or has one.
-fn own_reference(machine: &Object<Machine>) -> Option<&SecretReference> {
-    let own = names::secret_name(&machine.meta.key.name);
-    machine.body.user_data.as_ref().filter(|reference| is_waiting(reference) || reference.name == own)
+pub(crate) fn own_reference(machine: &Object<Machine>) -> Option<&SecretReference> {
+    let (key, reference) = (&machine.meta.key, machine.body.user_data.as_ref()?);
+    let elsewhere = machine.body.provider.is_some_and(|provider| provider.follows_namespace)
+        && reference.namespace.as_ref().is_some_and(|namespace| **namespace != *key.namespace);
+    let asks = is_waiting(reference) && !in_control_plane_set(machine);
+    (asks || reference.name == names::secret_name(&key.name) && !elsewhere).then_some(reference)
+}
+
+/// The value of [`names::HOST_FOR`].
+fn host_for(key: &Key) -> String {
+    format!("{}/{}", Kind::Machine, key.name)
 }
 
 fn identity(machine: &Object<Machine>) -> &str {
@@ -107,6 +172,9 @@ fn end_predecessor(world: &World, config: &Object<BootConfig>) -> Vec<Write> {
 fn release(config: &Object<BootConfig>) -> Write {
     let annotations = json!({names::MACHINE_ID: "", names::BOUND_AS: null, names::TOKEN_STATE: null});
     let mut patch = json!({"metadata": {"annotations": annotations}});
+    if config.meta.annotation(names::HOST_FOR) == Some(&host_for(&config.meta.key)) {
+        patch["metadata"]["annotations"][names::HOST_FOR] = json!(null);
+    }
     if config.body.spec.approved == Some(true) {
         patch["spec"] = json!({"approved": false});
     }
@@ -116,7 +184,7 @@ fn release(config: &Object<BootConfig>) -> Write {
 fn generate(world: &World, machine: &Object<Machine>, reference: &SecretReference, now: Timestamp) -> Plan {
     let key = &machine.meta.key;
     // Its user data is frozen, so a new token would only be one more that nobody holds.
-    if machine.body.launched {
+    if machine.body.launched || in_control_plane_set(machine) {
         return Plan::default();
     }
     let foreign = |secret: &Object<Secret>| {
@@ -143,6 +211,9 @@ fn generate(world: &World, machine: &Object<Machine>, reference: &SecretReferenc
         "spec": {},
     });
     object["metadata"]["labels"][names::MANAGED_BY] = names::KINDLING.into();
+    if machine.body.gets_host() {
+        object["metadata"]["annotations"][names::HOST_FOR] = host_for(key).into();
+    }
     if let Some(pool) = pool(world, machine) {
         object["spec"]["pool"] = pool.into();
     }
@@ -170,18 +241,24 @@ fn bind(world: &World, machine: &Object<Machine>, config: &Object<BootConfig>) -
     if bound_to == Some("") && old_secret() || is_bound(machine, config) {
         return None;
     }
-    let annotations = json!({names::MACHINE_ID: identity(machine), names::BOUND_AS: config.meta.uid});
+    let mut annotations = json!({names::MACHINE_ID: identity(machine), names::BOUND_AS: config.meta.uid});
+    if machine.body.gets_host() {
+        annotations[names::HOST_FOR] = host_for(&machine.meta.key).into();
+    }
     Some(Write::patch(config, json!({"metadata": {"annotations": annotations}})))
 }
 
 fn is_bound(machine: &Object<Machine>, config: &Object<BootConfig>) -> bool {
     config.meta.annotation(names::MACHINE_ID) == Some(identity(machine))
         && config.meta.annotation(names::BOUND_AS) == Some(&config.meta.uid)
+        && (!machine.body.gets_host()
+            || config.meta.annotation(names::HOST_FOR) == Some(&host_for(&machine.meta.key)))
 }
 
 /// Points the Machine at its Secret, which also wakes the provider. It comes last: the provider may launch
 /// at once, and the servers must know the token by then.
 fn hand_over(
+    world: &World,
     machine: &Object<Machine>,
     reference: &SecretReference,
     config: &Object<BootConfig>,
@@ -189,7 +266,12 @@ fn hand_over(
     let ready = config.body.token.as_ref().is_some_and(|state| state.is_minted())
         && config.body.status.condition("Ready").is_some_and(|c| c.is_true());
     let done = !is_waiting(reference) && machine.meta.annotation(names::MACHINE_ID).is_some();
-    if done || !ready || !is_bound(machine, config) {
+    if done
+        || !ready
+        || !is_bound(machine, config)
+        || in_control_plane_set(machine)
+        || !secret_fits(world, config)
+    {
         return None;
     }
     let mut patch = json!({"metadata": {"annotations": {names::MACHINE_ID: identity(machine)}}});

@@ -112,6 +112,10 @@ impl<'a> Recipe<'a> {
         })
     }
 
+    pub(super) fn user_data(&self) -> &str {
+        self.data.iter().find(|(key, _)| *key == USER_DATA).map_or("", |(_, text)| text)
+    }
+
     pub(super) fn create(&self) -> Write {
         let mut object = self.patch(&Pairs::default(), &Pairs::default(), &Data::default());
         object["type"] = self.secret_type.into();

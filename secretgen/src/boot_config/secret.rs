@@ -9,7 +9,7 @@ use kindling_schemas::world::Approval;
 use kindling_schemas::{Key, Owner, Write, names, sha256_hex};
 
 use super::recipe::{Recipe, TOKEN, USER_DATA, VALUE, keep_ended};
-use super::{Pass, adoption, lifecycle};
+use super::{Pass, adoption, lifecycle, size};
 use crate::plan::Verdict;
 use crate::pointer;
 
@@ -99,7 +99,12 @@ pub(super) fn plan(pass: &Pass) -> Step {
         Some(ending) => keep_ended(config, secret, ending),
         // With no recipe, the pointer that is there stays, and stays usable.
         None => {
-            Recipe::new(pass, Some(secret), token, &state.mint).ok().and_then(|recipe| recipe.update(secret))
+            let recipe = Recipe::new(pass, Some(secret), token, &state.mint).ok();
+            let pointer = recipe.as_ref().map(Recipe::user_data).or(secret.body.data.text(USER_DATA));
+            if let Err(step) = size::check(pass.world, config, pointer.unwrap_or_default()) {
+                return step;
+            }
+            recipe.and_then(|recipe| recipe.update(secret))
         }
     };
     if write.is_none() && pass.subject.cluster.is_some() && secret.body.data.get(VALUE).is_none() {
@@ -128,6 +133,7 @@ fn mint(pass: &Pass, secret: Option<&Object<Secret>>) -> Result<Step, Step> {
         adopted: secret.is_some_and(adoption::is_offered).then(|| config.meta.uid.clone()),
     };
     let recipe = Recipe::new(pass, secret, &token, &mint)?;
+    size::check(pass.world, config, recipe.user_data())?;
     Ok(Step::Write(match secret {
         None => vec![recipe.create()],
         // From a stale BootConfig, this would write over a token that is already in use.
