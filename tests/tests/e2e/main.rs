@@ -6,6 +6,7 @@ mod availability;
 mod certificates;
 mod check;
 mod cluster;
+mod cluster_api;
 mod commands;
 mod crashes;
 mod drop_in;
