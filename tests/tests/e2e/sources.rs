@@ -145,7 +145,7 @@ fn no_error_quotes_a_secret_but_one_in_a_config_map_is_explained() {
         for (index, text) in contents.iter().enumerate() {
             let name = format!("n{index}");
             folder.apply(&source(kind, &name, text));
-            let spec = json!({"hostname": "a", "pointer": {"ignitionVersion": "3.1.0"}, "ignitionFrom": [from(&name)]});
+            let spec = json!({"hostname": name, "pointer": {"ignitionVersion": "3.1.0"}, "ignitionFrom": [from(&name)]});
             folder.apply(&boot_config(&name, spec));
         }
         let outcome = kindling().args(["check", "--spec", "3.1.0"]).arg(&folder.manifests).run();
