@@ -31,7 +31,7 @@ pub(crate) struct ClusterArgs {
     pool_namespace: Vec<String>,
     /// A namespace whose BootConfigs may not use pools. Repeatable
     #[arg(long, env = "KINDLING_WATCH_NAMESPACE", value_delimiter = ',', value_name = "NS", value_parser = namespace)]
-    watch_namespace: Vec<String>,
+    pub(crate) watch_namespace: Vec<String>,
     /// The Secret with the serving certificate. Default: kindling-serving in the system namespace
     #[arg(long, env = "KINDLING_TLS_SECRET", value_name = "NS/NAME", value_parser = namespaced_name)]
     pub(crate) tls_secret: Option<Key>,
@@ -119,7 +119,9 @@ impl ClusterArgs {
         }
         for (kind, key) in single {
             if !scopes.contains(&Scope::all(*kind, &key.namespace)) {
-                scopes.insert(Scope::one(*kind, key));
+                let scope = Scope::one(*kind, key);
+                // A mistake in the webhook's rights must not hold up the Machines that do without it.
+                scopes.insert(if *kind == Kind::WebhookConfig { scope.if_allowed() } else { scope });
             }
         }
         if !pool_namespaces.is_empty() {

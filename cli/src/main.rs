@@ -7,6 +7,7 @@ mod input;
 mod live;
 mod monitor;
 mod output;
+mod webhook;
 
 use std::path::PathBuf;
 use std::process::ExitCode;

@@ -9,7 +9,7 @@ use http::{HeaderValue, Method, Response, StatusCode};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use kindling_mcs::Server;
+use kindling_mcs::{Readiness, Server};
 use kindling_store::Store;
 use parking_lot::RwLock;
 use prometheus_client::encoding::text::encode;
@@ -38,6 +38,11 @@ impl Monitor {
         self.ready.get_or_init(|| Box::new(move || store.whole_world().map(drop)));
     }
 
+    /// Ready once a listener is. The first check to be given is the one that counts.
+    pub(crate) fn require(&self, readiness: Readiness) {
+        self.ready.get_or_init(|| Box::new(move || readiness.check()));
+    }
+
     pub(crate) async fn run_server(
         &self,
         server: Server,
@@ -45,8 +50,7 @@ impl Monitor {
         stop: CancellationToken,
     ) -> anyhow::Result<()> {
         server.register_metrics(&mut self.registry.write());
-        let readiness = server.readiness(&store, &stop);
-        self.ready.get_or_init(|| Box::new(move || readiness.check()));
+        self.require(server.readiness(&store, &stop));
         Ok(server.run(store, stop).await?)
     }
 

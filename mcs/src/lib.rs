@@ -31,7 +31,7 @@ use crate::handshakes::Handshakes;
 pub use crate::pools::AnonymousPools;
 pub use crate::readiness::Readiness;
 use crate::routes::Routes;
-pub use crate::tls::CertificateSource;
+pub use crate::tls::{Acceptor, CertificateSource};
 pub use crate::tls_policy::TlsPolicy;
 
 #[derive(Debug, thiserror::Error)]

@@ -13,10 +13,12 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::{ClientHello, ResolvesServerCert, ServerConfig};
 use rustls::sign::CertifiedKey;
-use tokio_rustls::TlsAcceptor;
+use tokio::net::TcpStream;
+use tokio_rustls::{Accept, TlsAcceptor};
+use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
-use crate::TlsPolicy;
+use crate::{Error, Readiness, TlsPolicy};
 
 /// Mounted files change by a swap of links, which polling their contents sees and file watches miss.
 const POLL: Duration = Duration::from_millis(200);
@@ -125,4 +127,30 @@ pub(crate) fn acceptor(certificate: Certificate, policy: &TlsPolicy) -> Result<T
     config.send_tls13_tickets = 0;
     config.session_storage = Arc::new(rustls::server::NoServerSessionStorage {});
     Ok(Arc::new(config).into())
+}
+
+/// TLS for a listener other than the server's, with a certificate that is followed in the same way.
+#[derive(Clone)]
+pub struct Acceptor {
+    tls: TlsAcceptor,
+    certificate: Certificate,
+}
+
+impl Acceptor {
+    /// Follows the source for as long as the runtime lives.
+    pub fn start(source: CertificateSource, store: Store) -> Result<Self, Error> {
+        let certificate = Certificate::new(source, store, Arc::default());
+        let (tls, followed) = (acceptor(certificate.clone(), &TlsPolicy::default())?, certificate.clone());
+        tokio::spawn(async move { followed.follow().await });
+        Ok(Self { tls, certificate })
+    }
+
+    pub fn readiness(&self, stop: &CancellationToken) -> Readiness {
+        let Certificate { store, current, .. } = self.certificate.clone();
+        Readiness { store, certificate: current, stop: stop.clone() }
+    }
+
+    pub fn accept(&self, stream: TcpStream) -> Accept<TcpStream> {
+        self.tls.accept(stream)
+    }
 }

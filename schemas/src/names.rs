@@ -8,6 +8,8 @@ pub const KINDLING: &str = "kindling";
 pub const POOL: &str = "kindling.dev/pool";
 /// Label, with the value `true`: `ignitionFrom` may name this Secret or ConfigMap.
 pub const SOURCE: &str = "kindling.dev/source";
+/// Label, with the value `true`: the webhook makes this new Machine ask for a Secret of its own.
+pub const PER_MACHINE: &str = "kindling.dev/per-machine";
 /// Annotation on a Secret: the BootConfig that it belongs to.
 pub const BOOT_CONFIG: &str = "kindling.dev/boot-config";
 /// Annotation on a BootConfig: its [`crate::token::TokenState`].
@@ -44,6 +46,7 @@ pub const PLACEHOLDER_SECRET: &str = "kindling-per-machine";
 pub const CA: &str = "kindling-ca";
 pub const CA_BUNDLE_KEY: &str = "ca-bundle.crt";
 pub const SERVING_SECRET: &str = "kindling-serving";
+pub const WEBHOOK_SECRET: &str = "kindling-webhook";
 pub const SYSTEM_NAMESPACE: &str = "kindling-system";
 pub const SECRET_SUFFIX: &str = "-user-data";
 

@@ -14,9 +14,10 @@ mod pointer;
 mod preview;
 mod queue;
 
+pub use crate::adapters::admission::{NotAReview, review};
 pub use crate::boot_config::adoption::{is_adopted, release};
 pub use crate::boot_config::approve;
 pub use crate::control::run;
-pub use crate::options::{CaSource, Options, ServerUrl};
+pub use crate::options::{CaSource, Options, ServerUrl, Webhook};
 pub use crate::pki::{CaUse, RotateError, authorities, rotate};
 pub use crate::preview::add_generated_boot_configs;

@@ -25,11 +25,25 @@ pub struct Options {
     pub keep_links: SignedDuration,
     /// How long a machine may take to fetch its config, and then to join.
     pub stall_after: SignedDuration,
+    pub webhook: Option<Webhook>,
+}
+
+/// What the webhook's certificate is kept for.
+#[derive(Clone, Debug)]
+pub struct Webhook {
+    /// The name or address by which the API server calls it.
+    pub host: String,
+    /// Its MutatingWebhookConfiguration.
+    pub config: Key,
 }
 
 impl Options {
     pub(crate) fn ca_key(&self) -> Key {
         Key::new(&self.system_namespace, names::CA)
+    }
+
+    pub fn webhook_secret(&self) -> Key {
+        Key::new(&self.system_namespace, names::WEBHOOK_SECRET)
     }
 
     /// Where the certificates that go into pointers are.

@@ -18,6 +18,7 @@ use crate::{Options, boot_config};
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Task {
     Certificates,
+    Webhook,
     Pool(Key),
     Machine(Key),
     BootConfig(Key),
@@ -100,6 +101,7 @@ impl Planner {
                 }
                 plan
             }
+            Task::Webhook => pki::webhook::plan(&self.options, world, now),
             Task::Pool(key) => pools::plan(world, key),
             Task::Machine(key) => machine_api::plan(world, key, now),
             Task::BootConfig(key) => boot_config::plan(self, world, key, refusal, now),
@@ -117,7 +119,7 @@ impl Planner {
             objects: objects.map(|object| (object.kind(), object.meta().key.clone())).collect(),
             ..Affected::default()
         };
-        [Task::Certificates].into_iter().chain(self.tasks_for(&affected, world)).collect()
+        [Task::Certificates, Task::Webhook].into_iter().chain(self.tasks_for(&affected, world)).collect()
     }
 
     /// The tasks for the objects that changed themselves.
@@ -130,6 +132,8 @@ impl Planner {
                 Kind::Secret | Kind::ConfigMap if certificates.contains(key) => {
                     tasks.push(Task::Certificates)
                 }
+                Kind::Secret if *key == self.options.webhook_secret() => tasks.push(Task::Webhook),
+                Kind::WebhookConfig => tasks.push(Task::Webhook),
                 Kind::Secret if *key.name == *names::PLACEHOLDER_SECRET => {
                     tasks.push(Task::Placeholder(key.clone()))
                 }

@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 
 use jiff::SignedDuration;
+use kindling_mcs::{Acceptor, CertificateSource};
 use kindling_schemas::kinds::Kind;
 use kindling_schemas::lifetime::duration;
 use kindling_schemas::{Key, names};
@@ -13,6 +14,7 @@ use serde_json::{Value, json};
 use super::Outcome;
 use crate::cluster::{ClusterArgs, ElectionArgs, Role};
 use crate::daemon::{self, DaemonArgs};
+use crate::webhook::{self, WebhookArgs};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -33,6 +35,8 @@ pub(crate) struct Args {
     cluster: ClusterArgs,
     #[command(flatten)]
     election: ElectionArgs,
+    #[command(flatten)]
+    webhook: WebhookArgs,
     #[command(flatten)]
     daemon: DaemonArgs,
 }
@@ -70,6 +74,7 @@ impl ControllerArgs {
             cert_lifetime: self.cert_lifetime,
             keep_links: self.keep_links,
             stall_after: self.stall_after,
+            webhook: None,
         }
     }
 
@@ -96,6 +101,7 @@ pub(crate) fn run(args: Args) -> Outcome {
         ca_from: args.ca_from,
         system_namespace: args.cluster.system_namespace.clone(),
         serving_secret: args.cluster.serving_secret(),
+        webhook: args.webhook.options(),
         ..args.controller.options(args.url)
     };
     let bundle = options.bundle();
@@ -103,9 +109,22 @@ pub(crate) fn run(args: Args) -> Outcome {
     if options.ca_from.is_none() {
         single.push((Kind::Secret, Key::new(&options.system_namespace, names::CA)));
     }
+    if let Some(webhook) = &options.webhook {
+        single.extend([
+            (Kind::Secret, options.webhook_secret()),
+            (Kind::WebhookConfig, webhook.config.clone()),
+        ]);
+    }
     daemon::run(&args.daemon, async |stop, monitor| {
         let store = args.cluster.watch(Role::Controller, &single).await?;
         tracing::info!("writing pointers to {}", options.url);
+        if let Some(listener) = args.webhook.bind().await? {
+            let tls = Acceptor::start(CertificateSource::Secret(options.webhook_secret()), store.clone())?;
+            monitor.require(tls.readiness(&stop));
+            let mut namespaces = store.world().pool_access().namespaces.clone();
+            namespaces.extend(args.cluster.watch_namespace.iter().cloned());
+            tokio::spawn(webhook::serve(listener, tls, namespaces));
+        }
         monitor.follow_controller(store.clone());
         let work = || kindling_secretgen::run(store.clone(), options.clone(), stop.clone());
         args.election.lead(&args.cluster, &stop, work).await
@@ -113,7 +132,7 @@ pub(crate) fn run(args: Args) -> Outcome {
 }
 
 /// In the form in which it is read back from a certificate.
-fn san(text: &str) -> Result<String, &'static str> {
+pub(crate) fn san(text: &str) -> Result<String, &'static str> {
     let name =
         text.parse::<IpAddr>().map_or_else(|_| text.to_ascii_lowercase(), |address| address.to_string());
     let valid =

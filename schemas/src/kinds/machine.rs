@@ -93,7 +93,10 @@ impl Machine {
 impl Body for Machine {
     fn decode(object: &Value, _: &Meta, _: &mut Vec<Diagnostic>) -> Self {
         let spec = &object["spec"]["providerSpec"]["value"];
-        let provider = PROVIDERS.iter().find(|provider| spec["kind"] == provider.kind);
+        // Bare metal's providerSpec may come without a kind.
+        let bare = |field| field == BARE_METAL && spec["kind"].is_null() && spec[field].is_object();
+        let provider =
+            PROVIDERS.iter().find(|provider| spec["kind"] == provider.kind || bare(provider.field));
         let reference = |field: &'static str| {
             let name = text(&spec[field], "/name")?;
             Some(SecretReference { field, name, namespace: text(&spec[field], "/namespace") })

@@ -15,6 +15,7 @@ mod raw_json;
 mod selector;
 pub mod settings;
 mod status;
+mod webhook;
 
 use std::any::Any;
 use std::fmt;
@@ -33,6 +34,7 @@ pub use self::raw_json::RawJson;
 pub use self::selector::Selector;
 pub use self::settings::Settings;
 pub use self::status::{BootConfigStatus, Condition, Fetch, FirstFetch, Initialization, Phase, Refusal};
+pub use self::webhook::WebhookConfig;
 use crate::{Diagnostic, Digest, Meta, Owner};
 
 /// Declares [`Kind`] from one row per kind: the type of its body, API version, name, plural and scope.
@@ -74,6 +76,7 @@ kinds! {
     BootProfile: "kindling.dev/v1alpha1", "BootProfile", "bootprofiles", true;
     Secret: "v1", "Secret", "secrets", true;
     ConfigMap: "v1", "ConfigMap", "configmaps", true;
+    WebhookConfig: "admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", "mutatingwebhookconfigurations", false;
     Pool: "machineconfiguration.openshift.io/v1", "MachineConfigPool", "machineconfigpools", false;
     MachineConfig: "machineconfiguration.openshift.io/v1", "MachineConfig", "machineconfigs", false;
     ControllerConfig: "machineconfiguration.openshift.io/v1", "ControllerConfig", "controllerconfigs", false;

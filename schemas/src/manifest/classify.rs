@@ -87,6 +87,10 @@ fn identify(node: &Node, (api_version, kind): Type<'_>) -> Result<Option<Kind>, 
     {
         return Ok(None);
     }
+    // A folder has no admission.
+    if group(api_version) == group(Kind::WebhookConfig.api_version()) {
+        return Ok(None);
+    }
     if let Some(kind) = Kind::find(api_version, kind) {
         return Ok(Some(kind));
     }

@@ -9,13 +9,15 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 use kindling_schemas::kinds::{BootConfig, Kind, Machine, Object, Secret, SecretReference};
 use kindling_schemas::{Key, World, Write, names};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Subject, is_generated, repair_owner};
 use crate::boot_config::{adoption, is_ours, secret_fits, secret_key};
 use crate::plan::Plan;
 
 const ROLE: &str = "machine.openshift.io/cluster-api-machine-role";
+pub(super) const OVERRIDDEN: &str =
+    "the item user-data in spec.providerSpec.value.gcpMetadata takes the Secret's place; remove it";
 /// How long a restored Machine that was never launched waits for the rest of the backup.
 const RESTORE_WAIT: SignedDuration = SignedDuration::from_mins(5);
 
@@ -84,11 +86,9 @@ fn warning(machine: &Object<Machine>) -> Option<Write> {
              name the pool's Secret in the set's template"
                 .into(),
         ),
-        _ if body.user_data_overridden && own_reference(machine).is_some() => (
-            "UserDataOverridden",
-            "the item user-data in spec.providerSpec.value.gcpMetadata takes the Secret's place; remove it"
-                .into(),
-        ),
+        _ if body.user_data_overridden && own_reference(machine).is_some() => {
+            ("UserDataOverridden", OVERRIDDEN.into())
+        }
         Some(stray) if is_waiting(stray) && own_reference(machine).is_none() => (
             "WrongField",
             format!(
@@ -103,7 +103,7 @@ fn warning(machine: &Object<Machine>) -> Option<Write> {
 }
 
 /// Such a set replaces every Machine whose providerSpec differs from its template.
-pub(crate) fn in_control_plane_set(machine: &Object<Machine>) -> bool {
+pub(super) fn in_control_plane_set(machine: &Object<Machine>) -> bool {
     machine.meta.owners.iter().any(|owner| owner.kind == "ControlPlaneMachineSet")
 }
 
@@ -139,12 +139,22 @@ fn is_waiting(reference: &SecretReference) -> bool {
 }
 
 /// The Machine's reference, if it asks for a Secret of its own or has one.
-pub(crate) fn own_reference(machine: &Object<Machine>) -> Option<&SecretReference> {
+pub(super) fn own_reference(machine: &Object<Machine>) -> Option<&SecretReference> {
     let (key, reference) = (&machine.meta.key, machine.body.user_data.as_ref()?);
     let elsewhere = machine.body.provider.is_some_and(|provider| provider.follows_namespace)
         && reference.namespace.as_ref().is_some_and(|namespace| **namespace != *key.namespace);
     let asks = is_waiting(reference) && !in_control_plane_set(machine);
     (asks || reference.name == names::secret_name(&key.name) && !elsewhere).then_some(reference)
+}
+
+/// A reference to a Secret beside the Machine. It names the namespace only if the old one does, since some
+/// providers have no such field.
+pub(super) fn reference_to(machine: &Object<Machine>, secret: &str) -> Value {
+    let mut reference = json!({"name": secret});
+    if machine.body.user_data.as_ref().is_some_and(|old| old.namespace.is_some()) {
+        reference["namespace"] = json!(machine.meta.key.namespace);
+    }
+    reference
 }
 
 /// The value of [`names::HOST_FOR`].
@@ -276,10 +286,7 @@ fn hand_over(
     }
     let mut patch = json!({"metadata": {"annotations": {names::MACHINE_ID: identity(machine)}}});
     if is_waiting(reference) {
-        let mut target = json!({"name": names::secret_name(&machine.meta.key.name)});
-        if reference.namespace.is_some() {
-            target["namespace"] = json!(machine.meta.key.namespace);
-        }
+        let target = reference_to(machine, &names::secret_name(&machine.meta.key.name));
         patch["spec"] = json!({"providerSpec": {"value": {reference.field: target}}});
     }
     Some(Write::patch(machine, patch))

@@ -1,5 +1,6 @@
 //! Turn other projects' objects into BootConfigs. Nothing after them knows where a machine came from.
 
+pub(crate) mod admission;
 pub(crate) mod cluster_api;
 pub(crate) mod machine_api;
 pub(crate) mod pools;

@@ -38,10 +38,14 @@ pub(crate) struct Identity {
 impl Identity {
     /// From the keys of a TLS Secret.
     pub(crate) fn load(data: &Data) -> Result<Self, PkiError> {
-        let chain = data.get("tls.crt").and_then(Bundle::parse);
+        Self::load_from(data, "tls.crt", "tls.key")
+    }
+
+    pub(super) fn load_from(data: &Data, certificate: &str, key: &str) -> Result<Self, PkiError> {
+        let chain = data.get(certificate).and_then(Bundle::parse);
         let certificate =
             chain.and_then(|chain| chain.certificates.into_iter().next()).ok_or(PkiError::NoCertificate)?;
-        let blocks = data.get("tls.key").and_then(|text| pem::parse_many(text).ok()).unwrap_or_default();
+        let blocks = data.get(key).and_then(|text| pem::parse_many(text).ok()).unwrap_or_default();
         let key = blocks
             .iter()
             .find_map(|block| KeyPair::try_from(block.contents()).ok())

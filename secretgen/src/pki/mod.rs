@@ -5,6 +5,7 @@ mod certificate;
 mod own;
 mod ring;
 mod verify;
+pub(crate) mod webhook;
 
 use jiff::{SignedDuration, Timestamp};
 use kindling_schemas::World;

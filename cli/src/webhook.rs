@@ -1,0 +1,131 @@
+//! The flags and the listener of the admission webhook.
+
+use std::collections::BTreeSet;
+use std::convert::Infallible;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use http::header::CONTENT_TYPE;
+use http::{HeaderValue, Method, Request, Response, StatusCode};
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use hyper::body::{Body, Incoming};
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::TokioIo;
+use kindling_mcs::Acceptor;
+use kindling_schemas::{Key, names};
+use kindling_secretgen::{Webhook, review};
+use rustls::pki_types::ServerName;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Semaphore;
+use tokio::time::{sleep, timeout};
+use tracing::{debug, warn};
+
+use crate::commands::secretgen::san;
+
+const PATH: &str = "/machines";
+/// A Machine has a few kilobytes, and its annotations at most 256.
+const MAX_BODY: usize = 1 << 20;
+/// With `MAX_BODY`, this bounds the memory that callers can take.
+const MAX_CONNECTIONS: usize = 64;
+/// For a whole connection. The API server has given up by then.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Webhook")]
+pub(crate) struct WebhookArgs {
+    /// Where to serve the webhook for Machines labelled kindling.dev/per-machine. Default: nowhere
+    #[arg(long, env = "KINDLING_WEBHOOK_LISTEN", value_name = "ADDR:PORT", requires_all = ["webhook_host", "webhook_config"])]
+    webhook_listen: Option<SocketAddr>,
+    /// The name by which the API server calls it, such as kindling-webhook.kindling-system.svc
+    #[arg(long, env = "KINDLING_WEBHOOK_HOST", value_name = "NAME", requires = "webhook_listen", value_parser = host)]
+    webhook_host: Option<String>,
+    /// The MutatingWebhookConfiguration whose caBundle is kept
+    #[arg(long, env = "KINDLING_WEBHOOK_CONFIG", value_name = "NAME", requires = "webhook_listen", value_parser = object_name)]
+    webhook_config: Option<Key>,
+}
+
+fn host(text: &str) -> Result<String, &'static str> {
+    let name = san(text)?;
+    // No certificate would verify for it, so the controller would issue for ever.
+    ServerName::try_from(name.as_str()).map_err(|_| "give one DNS name or IP address, with no wildcard")?;
+    Ok(name)
+}
+
+fn object_name(text: &str) -> Result<Key, &'static str> {
+    let key = names::is_object_name(text).then(|| Key::cluster(text));
+    key.ok_or("use lower-case letters, digits, dots and dashes")
+}
+
+impl WebhookArgs {
+    pub(crate) fn options(&self) -> Option<Webhook> {
+        Some(Webhook { host: self.webhook_host.clone()?, config: self.webhook_config.clone()? })
+    }
+
+    pub(crate) async fn bind(&self) -> anyhow::Result<Option<TcpListener>> {
+        let Some(address) = self.webhook_listen else { return Ok(None) };
+        TcpListener::bind(address).await.map(Some).with_context(|| {
+            format!("cannot listen on {address}; stop what uses it, or give another --webhook-listen")
+        })
+    }
+}
+
+/// Never ends, so that calls are answered while the daemon winds up.
+pub(crate) async fn serve(listener: TcpListener, tls: Acceptor, namespaces: BTreeSet<String>) {
+    let (namespaces, slots) = (Arc::new(namespaces), Arc::new(Semaphore::new(MAX_CONNECTIONS)));
+    while let Ok(slot) = slots.clone().acquire_owned().await {
+        let Ok((stream, peer)) = listener.accept().await else {
+            warn!("the webhook cannot accept a connection");
+            sleep(Duration::from_millis(100)).await;
+            continue;
+        };
+        let (tls, namespaces) = (tls.clone(), namespaces.clone());
+        tokio::spawn(async move {
+            if let Ok(Err(error)) = timeout(PATIENCE, converse(stream, &tls, &namespaces)).await {
+                debug!(%peer, "a call of the webhook ended early: {error}");
+            }
+            drop(slot);
+        });
+    }
+}
+
+async fn converse(stream: TcpStream, tls: &Acceptor, namespaces: &BTreeSet<String>) -> anyhow::Result<()> {
+    stream.set_nodelay(true)?;
+    let stream = TokioIo::new(tls.accept(stream).await?);
+    let service = service_fn(|request| async move {
+        let (status, content_type, body) = match answer(request, namespaces).await {
+            Ok(review) => (StatusCode::OK, "application/json", review),
+            Err((status, why)) => (status, "text/plain; charset=utf-8", format!("{why}\n")),
+        };
+        let mut reply = Response::new(body);
+        *reply.status_mut() = status;
+        reply.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+        Ok::<_, Infallible>(reply)
+    });
+    let mut http = http1::Builder::new();
+    http.keep_alive(false).half_close(true).max_buf_size(16 * 1024);
+    Ok(http.serve_connection(stream, service).await?)
+}
+
+async fn answer(
+    request: Request<Incoming>,
+    namespaces: &BTreeSet<String>,
+) -> Result<String, (StatusCode, String)> {
+    if request.method() != Method::POST || request.uri().path() != PATH {
+        return Err((StatusCode::NOT_FOUND, format!("POST an AdmissionReview to {PATH}")));
+    }
+    let too_large =
+        || (StatusCode::PAYLOAD_TOO_LARGE, format!("a request may have at most {MAX_BODY} bytes"));
+    if request.body().size_hint().lower() > MAX_BODY as u64 {
+        return Err(too_large());
+    }
+    let body = match Limited::new(request.into_body(), MAX_BODY).collect().await {
+        Ok(body) => body.to_bytes(),
+        Err(error) if error.is::<LengthLimitError>() => return Err(too_large()),
+        Err(error) => return Err((StatusCode::BAD_REQUEST, error.to_string())),
+    };
+    let reviewed = review(&body, namespaces).map_err(|error| (StatusCode::BAD_REQUEST, error.to_string()))?;
+    Ok(reviewed.to_string())
+}
