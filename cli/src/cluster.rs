@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use kindling_schemas::kinds::Kind;
-use kindling_schemas::world::{Join, POOL_KINDS, PoolAccess};
+use kindling_schemas::world::{HOST_KINDS, Join, POOL_KINDS, PoolAccess};
 use kindling_schemas::{Key, names};
 use kindling_store::Store;
 use kindling_store::cluster::{Cluster, Lease, Scope};
@@ -35,7 +35,7 @@ pub(crate) struct ClusterArgs {
     /// The Secret with the serving certificate. Default: kindling-serving in the system namespace
     #[arg(long, env = "KINDLING_TLS_SECRET", value_name = "NS/NAME", value_parser = namespaced_name)]
     pub(crate) tls_secret: Option<Key>,
-    /// Whether ignitionFrom may name Secrets. If not, the server needs no right to list them
+    /// Whether ignitionFrom and BareMetalHosts may name Secrets. If not, the server needs no right to list them
     #[arg(long, env = "KINDLING_SECRET_SOURCES", default_value_t = true, action = clap::ArgAction::Set, value_name = "BOOL")]
     secret_sources: bool,
     /// How long to go on from the cache while the API server is away
@@ -135,8 +135,12 @@ impl ClusterArgs {
             for kind in [Kind::ConfigMap].into_iter().chain(self.secret_sources.then_some(Kind::Secret)) {
                 if !scopes.contains(&Scope::all(kind, namespace)) {
                     scopes.insert(Scope::sources(kind, namespace, &scopes).if_allowed());
+                    if kind == Kind::Secret {
+                        scopes.insert(Scope::host_secrets(namespace, &scopes).if_allowed());
+                    }
                 }
             }
+            scopes.extend(HOST_KINDS.map(|kind| Scope::all(kind, namespace).if_allowed()));
         }
         let access = PoolAccess { namespaces: pool_namespaces, everywhere: false };
         let join = if let Role::Server { join, .. } = role { join.clone() } else { Join::Placeholder };

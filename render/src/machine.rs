@@ -55,6 +55,10 @@ impl Rendered {
         let (mut origins, mut problems) = (Origins::default(), inputs.problems.clone());
         let layers = inputs.layers();
         let mut parts = host::render(&layers, &mut problems);
+        match inputs.identity().map(|identity| host::identity::render(identity, &layers)).transpose() {
+            Ok(part) => parts.extend(part),
+            Err(problem) => problems.push(problem.of(&inputs.config)),
+        }
         problems.extend(pool::unexpected_addresses(&layers, &inputs.expected_addresses));
         let mut steps = Vec::new();
         let replacing_pool = pool.iter().filter(|pool| replaces(&pool.rest));

@@ -36,6 +36,8 @@ pub const ADOPT: &str = "kindling.dev/adopt";
 pub const HOST_FOR: &str = "kindling.dev/host-for";
 /// Annotation on a BootConfig: the name of its Cluster API Machine, for /etc/kindling/machine.env.
 pub const MACHINE_ENV: &str = "kindling.dev/machine-env";
+/// The label and value that Metal3 puts on each Secret that it reads.
+pub const HOST_SECRET: (&str, &str) = ("environment.metal3.io", "baremetal");
 pub const CA_SHA256: &str = "kindling.dev/ca-sha256";
 pub const CA_NOT_AFTER: &str = "kindling.dev/ca-not-after";
 pub const URL: &str = "kindling.dev/url";

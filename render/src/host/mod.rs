@@ -4,6 +4,7 @@
 
 pub mod early;
 mod hostname;
+pub(crate) mod identity;
 mod kernel;
 mod network;
 mod proxy;

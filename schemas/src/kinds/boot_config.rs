@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{Body, BootConfigStatus, Settings, decode};
 use crate::token::TokenState;
-use crate::{Diagnostic, Meta, crd};
+use crate::{Diagnostic, Digest, Meta, crd, names};
 
 /// What the machine boots with.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -59,5 +59,10 @@ impl Body for BootConfig {
         }
         let token = TokenState::read(meta).filter(|token| token.shared == (spec.shared == Some(true)));
         Self { spec, status: BootConfigStatus::deserialize(&object["status"]).unwrap_or_default(), token }
+    }
+
+    fn digest(object: &Value, meta: &Meta) -> Digest {
+        let asked = [names::HOST_FOR, names::MACHINE_ENV].map(|name| meta.annotation(name));
+        Digest::of(&(&meta.key.name, &meta.labels, &object["spec"], asked))
     }
 }

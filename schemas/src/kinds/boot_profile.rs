@@ -15,6 +15,9 @@ use crate::{Diagnostic, Meta, crd};
 pub struct BootProfile {
     /// Selects BootConfigs of this namespace by their labels. {} selects all of them.
     pub selector: Option<Selector>,
+    /// Selects machines by the labels of the BareMetalHost or Hardware that they were given. With selector,
+    /// both must match.
+    pub host_selector: Option<Selector>,
     /// The machines wait at 503 until they are approved. No other layer can waive this.
     pub require_approval: Option<bool>,
     #[serde(flatten)]
@@ -28,13 +31,19 @@ impl Body for BootProfile {
         if let Some(selector) = &profile.selector {
             selector.check("spec.selector", problems);
         }
-        if object["spec"]["selector"].is_null() {
-            let mend = "add one; `selector: {}` selects every BootConfig of the namespace";
+        if let Some(selector) = &profile.host_selector {
+            selector.check("spec.hostSelector", problems);
+        }
+        if object["spec"]["selector"].is_null() && object["spec"]["hostSelector"].is_null() {
+            let mend = "add one, or a hostSelector; `selector: {}` selects every BootConfig of the namespace";
             problems.push(Diagnostic::error("InvalidSelector", "spec.selector", "is missing", mend));
         }
         // Nobody can tell whom a broken selector was meant for, so its errors go to the whole namespace.
         if problems.iter().any(|problem| problem.field.starts_with("spec.selector")) {
             profile.selector = None;
+        }
+        if problems.iter().any(|problem| problem.field.starts_with("spec.hostSelector")) {
+            profile.host_selector = None;
         }
         profile
     }

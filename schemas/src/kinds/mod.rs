@@ -8,6 +8,8 @@ mod boot_profile;
 mod cluster_api;
 mod data;
 mod decode;
+mod hardware;
+mod host;
 mod machine;
 mod operator;
 mod pool;
@@ -27,6 +29,9 @@ pub use self::boot_config::{BootConfig, BootConfigSpec};
 pub use self::boot_profile::BootProfile;
 pub use self::cluster_api::{CapiCluster, CapiMachine};
 pub use self::data::{ConfigMap, Data, Secret};
+pub use self::hardware::Hardware;
+pub use self::host::{BareMetalHost, NmStateConfig};
+pub(crate) use self::host::{Consumer, Host, normal_mac};
 pub use self::machine::{Machine, SecretReference};
 pub use self::operator::{ControllerConfig, OsBuild, OsConfig};
 pub use self::pool::{MachineConfig, Pool};
@@ -85,6 +90,9 @@ kinds! {
     Machine: "machine.openshift.io/v1beta1", "Machine", "machines", true;
     CapiMachine: "cluster.x-k8s.io/v1beta2", "Machine", "machines", true;
     CapiCluster: "cluster.x-k8s.io/v1beta2", "Cluster", "clusters", true;
+    BareMetalHost: "metal3.io/v1alpha1", "BareMetalHost", "baremetalhosts", true;
+    Hardware: "tinkerbell.org/v1alpha1", "Hardware", "hardware", true;
+    NmStateConfig: "agent-install.openshift.io/v1beta1", "NMStateConfig", "nmstateconfigs", true;
 }
 
 impl Kind {

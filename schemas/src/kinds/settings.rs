@@ -109,6 +109,9 @@ pub struct Network {
     pub nmstate: Option<RawJson>,
     /// Interfaces to match by MAC address, whatever the kernel calls them.
     pub interfaces: Option<Vec<InterfaceMatch>>,
+    /// Set by host inventory, whose matches neither replace another layer's nor give way to them.
+    #[serde(skip)]
+    pub interfaces_add_up: bool,
     /// Your own NetworkManager keyfiles, by name. They are checked and passed through.
     pub keyfiles: Option<BTreeMap<String, String>>,
 }

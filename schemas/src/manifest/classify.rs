@@ -11,7 +11,8 @@ use crate::{Key, crd, names};
 /// Real kinds that are spelt much like one of ours.
 const NEIGHBOURS: [&str; 3] = ["MachineSet", "MachineConfigNode", "MachineConfiguration"];
 /// Kinds whose names other projects use too.
-const COMMON: [Kind; 4] = [Kind::ControllerConfig, Kind::Machine, Kind::Secret, Kind::ConfigMap];
+const COMMON: [Kind; 5] =
+    [Kind::ControllerConfig, Kind::Hardware, Kind::Machine, Kind::Secret, Kind::ConfigMap];
 
 /// A document's `apiVersion` and `kind`.
 type Type<'a> = (Option<&'a str>, Option<&'a str>);

@@ -58,7 +58,7 @@ pub fn claims(layers: &[Layer<'_>]) -> Vec<Claim> {
         if let Some(matches) = &network.interfaces {
             let field = |index| format!("network.interfaces[{index}].macAddress");
             put(
-                "",
+                if network.interfaces_add_up { &given.object } else { "" },
                 "macs",
                 matches.iter().enumerate().map(|(i, nic)| claim(mac(&nic.mac_address), field(i))).collect(),
             );

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::hosts::{Inventory, annotation_field};
 use super::{PoolInputs, Source, World};
 use crate::ignition::Spec;
 use crate::kinds::settings::RenderedConfig;
@@ -13,12 +14,21 @@ pub struct MachineInputs {
     pub config: Arc<Object<BootConfig>>,
     pub pool: Option<Arc<PoolInputs>>,
     profiles: Vec<Arc<Object<BootProfile>>>,
+    inventory: Inventory,
     /// What the layers name in `ignitionFrom`, in the order of merging.
     pub sources: Vec<Source>,
     /// Layers that are named but missing, and what was wrong with those that were found.
     pub problems: Vec<Diagnostic>,
     /// The names and addresses that the cluster will accept in the node's certificate. Empty: not known.
     pub expected_addresses: Vec<String>,
+}
+
+/// What a machine is told about itself.
+pub struct Identity<'a> {
+    /// The field of the BootConfig that asks for this.
+    pub field: String,
+    pub name: &'a str,
+    pub provider_id: Option<&'a str>,
 }
 
 /// One object's settings.
@@ -53,7 +63,7 @@ impl MachineInputs {
 
     /// The first problem that leaves one of these fields of a spec unknown.
     pub fn unreadable(&self, fields: &[&str]) -> Option<&Diagnostic> {
-        let fields = || fields.iter().chain(&["spec.selector", "spec.shared"]);
+        let fields = || fields.iter().chain(&["spec.selector", "spec.hostSelector", "spec.shared"]);
         self.problems
             .iter()
             .find(|p| p.reason == "ProfilesUnreadable" || fields().any(|field| p.field.starts_with(field)))
@@ -63,12 +73,20 @@ impl MachineInputs {
     pub fn layers(&self) -> Vec<Layer<'_>> {
         let layer = |object, settings| Layer { object, field: "spec", settings };
         let profiles = self.profiles.iter().map(|profile| layer(profile.to_string(), &profile.body.settings));
-        profiles.chain([layer(self.config.to_string(), &self.config.body.spec.settings)]).collect()
+        let own = layer(self.config.to_string(), &self.config.body.spec.settings);
+        profiles.chain(self.inventory.layers()).chain([own]).collect()
+    }
+
+    pub fn identity(&self) -> Option<Identity<'_>> {
+        let name = self.config.meta.annotation(names::MACHINE_ENV)?;
+        let field = annotation_field(names::MACHINE_ENV);
+        Some(Identity { field, name, provider_id: self.inventory.provider_id() })
     }
 
     /// A setting as the last layer that gives it has it.
     pub fn setting<'a, T>(&'a self, read: impl Fn(&'a Settings) -> Option<T>) -> Option<T> {
         read(&self.config.body.spec.settings)
+            .or_else(|| self.inventory.settings().rev().find_map(&read))
             .or_else(|| self.profiles.iter().rev().find_map(|profile| read(&profile.body.settings)))
     }
 
@@ -84,6 +102,7 @@ impl MachineInputs {
             self.config.digest,
             self.pool.as_ref().map(|pool| pool.digest),
             profiles,
+            self.inventory.digest(),
             self.sources.iter().map(Source::digest).collect::<Vec<_>>(),
             &self.problems,
             &self.expected_addresses,
@@ -110,14 +129,23 @@ impl World {
             let pool = self.pool_for(&config.meta.key.namespace, name);
             pool.map_err(|problem| problems.push(problem.under("spec.pool").of(&config))).ok()
         });
-        let profiles = self.profiles_of(&config.meta);
+        let mut inventory = self.inventory_of(&config);
+        problems.append(&mut inventory.problems);
+        let profiles = self.profiles_of(&config.meta, inventory.host_labels());
         problems.extend(profiles.iter().flat_map(|profile| profile.problems.iter().cloned()));
         problems.extend(self.missing_profiles(&config, &profiles));
         let managed = pool.as_ref().is_some_and(|pool| pool.managed.is_some());
         let expected_addresses =
             addresses_of(self.get_any(Kind::Machine, &config.meta.key).filter(|_| managed));
-        let mut inputs =
-            MachineInputs { config, pool, profiles, sources: Vec::new(), problems, expected_addresses };
+        let mut inputs = MachineInputs {
+            config,
+            pool,
+            profiles,
+            inventory,
+            sources: Vec::new(),
+            problems,
+            expected_addresses,
+        };
         let (sources, problems) = self.sources_of(&inputs.config.meta.key, &inputs.layers());
         inputs.sources = sources;
         inputs.problems.extend(problems);

@@ -4,6 +4,7 @@
 //! that machine alone, and [`World::apply`] can say whom a change concerns.
 
 mod claims;
+mod hosts;
 mod inputs;
 mod managed;
 mod pools;
@@ -16,7 +17,8 @@ use std::sync::Arc;
 
 use self::claims::ClaimIndex;
 pub use self::claims::{Claim, Claimed, claims};
-pub use self::inputs::{Approval, Layer, MachineInputs};
+pub use self::hosts::HOST_KINDS;
+pub use self::inputs::{Approval, Identity, Layer, MachineInputs};
 pub use self::managed::{Join, Managed, POOL_KINDS};
 pub use self::pools::PoolInputs;
 use self::profiles::ProfileIndex;
@@ -44,7 +46,7 @@ pub enum Change {
     Put(AnyObject),
     Remove(Kind, Key),
     Join(Join),
-    /// From now on `ignitionFrom` may name no Secret. It comes before any object.
+    /// From now on no layer may come from a Secret. It comes before any object.
     RefuseSecretSources,
 }
 
@@ -64,6 +66,7 @@ pub struct World {
     profiles: ProfileIndex,
     sources: SourceIndex,
     claims: ClaimIndex,
+    hosts: hosts::HostIndex,
     specs: specs::SpecIndex,
     secret_sources_refused: bool,
     faults: Vec<Diagnostic>,
@@ -77,6 +80,7 @@ impl World {
             access,
             join: Join::default(),
             claims: ClaimIndex::default(),
+            hosts: Default::default(),
             specs: Default::default(),
             objects,
             pools,
@@ -152,6 +156,9 @@ impl World {
             };
             self.sources.replace(&(kind, key.clone()), old.as_ref(), new.as_ref());
             let differs = old.as_ref().map(|old| old.digest()) != new.as_ref().map(|new| new.digest());
+            if differs {
+                edited.extend(self.hosts.replace(&(kind, key.clone()), old.as_ref(), new.as_ref()));
+            }
             match kind {
                 Kind::BootConfig => {
                     let [old, new] = [old, new].map(|object| downcast::<BootConfig>(&object?));
@@ -174,6 +181,7 @@ impl World {
             }
             affected.objects.push((kind, key));
         }
+        self.relink(&edited);
         edited.extend(self.users_of_profiles(&profiles));
         touched.retain(|key| !edited.contains(key));
         edited.extend(touched.iter().cloned());

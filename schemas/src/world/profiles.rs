@@ -5,10 +5,16 @@ use std::sync::Arc;
 
 use super::World;
 use crate::kinds::{BootConfig, BootProfile, Object};
-use crate::{Diagnostic, Key, Meta};
+use crate::{Diagnostic, Key, Meta, Pairs};
 
 /// The namespace, and a label that the profile requires. Profiles that require none share a bucket.
-type Bucket = (Arc<str>, Option<(String, String)>);
+type Bucket = (Arc<str>, Option<(Bearer, String, String)>);
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Bearer {
+    Config,
+    Host,
+}
 
 #[derive(Default)]
 pub(super) struct ProfileIndex(HashMap<Bucket, BTreeSet<Key>>);
@@ -31,21 +37,30 @@ impl ProfileIndex {
 }
 
 fn bucket(profile: &Object<BootProfile>) -> Bucket {
-    let label = profile.body.selector.as_ref().and_then(|selector| selector.first_label());
-    (profile.meta.key.namespace.clone(), label.map(|(key, value)| (key.into(), value.into())))
+    let selectors = [(Bearer::Host, &profile.body.host_selector), (Bearer::Config, &profile.body.selector)];
+    let label = selectors.into_iter().find_map(|(bearer, selector)| {
+        selector.as_ref()?.first_label().map(|(key, value)| (bearer, key.into(), value.into()))
+    });
+    (profile.meta.key.namespace.clone(), label)
 }
 
-fn selects(profile: &Object<BootProfile>, config: &Meta) -> bool {
+fn selects(profile: &Object<BootProfile>, config: &Meta, host: Option<&Pairs>) -> bool {
     profile.body.selector.as_ref().is_none_or(|selector| selector.matches(&config.labels))
+        && profile.body.host_selector.as_ref().is_none_or(|it| host.is_some_and(|labels| it.matches(labels)))
 }
 
 impl World {
     /// In the order of their names.
-    pub(super) fn profiles_of(&self, config: &Meta) -> Vec<Arc<Object<BootProfile>>> {
-        let labels = config.labels.iter().map(|(key, value)| Some((key.into(), value.into())));
+    pub(super) fn profiles_of(&self, config: &Meta, host: Option<&Pairs>) -> Vec<Arc<Object<BootProfile>>> {
+        let bearers = [(Bearer::Config, &config.labels)].into_iter().chain(host.map(|it| (Bearer::Host, it)));
+        let labels = bearers
+            .flat_map(|(bearer, labels)| labels.iter().map(move |(k, v)| Some((bearer, k.into(), v.into()))));
         let buckets = labels.chain([None]).map(|label| (config.key.namespace.clone(), label));
         let keys: BTreeSet<_> = buckets.filter_map(|bucket| self.profiles.0.get(&bucket)).flatten().collect();
-        keys.into_iter().filter_map(|key| self.get(key)).filter(|profile| selects(profile, config)).collect()
+        keys.into_iter()
+            .filter_map(|key| self.get(key))
+            .filter(|profile| selects(profile, config, host))
+            .collect()
     }
 
     pub(super) fn missing_profiles(
@@ -81,10 +96,13 @@ impl World {
         }
         let mut users = Vec::new();
         for (namespace, profiles) in by_namespace {
-            let uses = |config: &Meta| profiles.len() > FEW || profiles.iter().any(|p| selects(p, config));
+            let uses = |config: &Object<BootConfig>| {
+                let host = self.host_labels(config);
+                profiles.len() > FEW || profiles.iter().any(|p| selects(p, &config.meta, host))
+            };
             let configs = self
                 .in_namespace::<BootConfig>(namespace)
-                .filter(|config| config.body.spec.required_profiles.is_some() || uses(&config.meta));
+                .filter(|config| config.body.spec.required_profiles.is_some() || uses(config));
             users.extend(configs.map(|config| config.meta.key.clone()));
         }
         users

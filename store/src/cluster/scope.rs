@@ -15,6 +15,8 @@ pub struct Scope {
     pub(super) name: Option<String>,
     /// If set, only objects that are labelled as sources, and have none of these names.
     sources_except: Option<Vec<String>>,
+    /// With `sources_except`: the Secrets that hosts use in place of the sources, and none that is both.
+    of_hosts: bool,
     pub(super) may_be_denied: bool,
 }
 
@@ -26,6 +28,7 @@ impl Scope {
             namespace: if kind.is_namespaced() { namespace.into() } else { String::new() },
             name: None,
             sources_except: None,
+            of_hosts: false,
             may_be_denied: false,
         }
     }
@@ -43,6 +46,11 @@ impl Scope {
         Self { sources_except: Some(names), ..Self::all(kind, namespace) }
     }
 
+    /// The Secrets that may hold a host's network, less those that [`Scope::sources`] has.
+    pub fn host_secrets<'a>(namespace: &str, others: impl IntoIterator<Item = &'a Self>) -> Self {
+        Self { of_hosts: true, ..Self::sources(Kind::Secret, namespace, others) }
+    }
+
     /// The same objects at the version before, if Kindling reads that too.
     pub(super) fn older(&self) -> Option<Self> {
         Some(Self { api_version: self.kind.older_api_version()?, ..self.clone() })
@@ -58,6 +66,10 @@ impl Scope {
     /// The server is never sent a Secret that holds a token, however it is labelled.
     pub(super) fn label_selector(&self) -> Option<String> {
         self.sources_except.as_ref().map(|_| match self.kind {
+            Kind::Secret if self.of_hosts => {
+                let (label, value) = names::HOST_SECRET;
+                format!("{label}={value},{}!=true,{}!={}", names::SOURCE, names::MANAGED_BY, names::KINDLING)
+            }
             Kind::Secret => format!("{}=true,{}!={}", names::SOURCE, names::MANAGED_BY, names::KINDLING),
             _ => format!("{}=true", names::SOURCE),
         })
@@ -91,7 +103,8 @@ impl Scope {
     pub(super) fn contains(&self, object: &dyn Stored) -> bool {
         let (meta, key) = (object.meta(), &object.meta().key);
         let is_source = |except: &Vec<String>| {
-            meta.label(names::SOURCE) == Some("true")
+            (meta.label(names::SOURCE) == Some("true")) != self.of_hosts
+                && (!self.of_hosts || meta.label(names::HOST_SECRET.0) == Some(names::HOST_SECRET.1))
                 && (self.kind != Kind::Secret || meta.label(names::MANAGED_BY) != Some(names::KINDLING))
                 && except.iter().all(|name| *key.name != **name)
         };
@@ -112,7 +125,7 @@ impl fmt::Display for Scope {
             write!(f, "/{name}")?;
         }
         if self.sources_except.is_some() {
-            write!(f, " labelled {}", names::SOURCE)?;
+            write!(f, " labelled {}", if self.of_hosts { names::HOST_SECRET.0 } else { names::SOURCE })?;
         }
         if !self.namespace.is_empty() {
             write!(f, " in namespace {}", self.namespace)?;

@@ -15,6 +15,7 @@ mod flatcar;
 mod fleet;
 mod harness;
 mod input;
+mod inventory;
 mod kubectl;
 mod leaks;
 mod limits;

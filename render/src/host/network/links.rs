@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use kindling_schemas::Diagnostic;
+use kindling_schemas::kinds::settings::InterfaceMatch;
 use kindling_schemas::world::Layer;
 use serde_json::json;
 
@@ -100,14 +101,17 @@ pub(super) fn complete(network: &mut Network, layers: &[Layer<'_>], report: &mut
         }
     }
 
-    let Some((layer, matches)) = layers
-        .iter()
-        .enumerate()
-        .rev()
-        .find_map(|(index, layer)| Some((index, layer.settings.network.as_ref()?.interfaces.as_ref()?)))
-    else {
-        return;
-    };
+    let lists = layers.iter().enumerate().filter_map(|(index, layer)| {
+        let given = layer.settings.network.as_ref()?;
+        Some((index, given.interfaces_add_up, given.interfaces.as_ref()?))
+    });
+    let last = lists.clone().rfind(|(_, adds_up, _)| !adds_up).map(|(layer, ..)| layer);
+    for (layer, _, matches) in lists.filter(|(layer, adds_up, _)| *adds_up || Some(*layer) == last) {
+        apply_matches(network, layer, matches, report);
+    }
+}
+
+fn apply_matches(network: &mut Network, layer: usize, matches: &[InterfaceMatch], report: &mut Report<'_>) {
     let mut seen = HashSet::new();
     for (index, given) in matches.iter().enumerate() {
         let field = format!("network.interfaces[{index}]");
