@@ -133,6 +133,19 @@ impl Inventory {
     }
 }
 
+/// MAC addresses with no state to match them to mean that an NMStateConfig is still to come.
+pub(super) fn awaited_state(config: &Object<BootConfig>, layers: &[Layer<'_>]) -> Option<Diagnostic> {
+    let first = config.body.spec.settings.network.as_ref()?.interfaces.as_ref()?.first()?;
+    let has_state =
+        |layer: &Layer<'_>| layer.settings.network.as_ref().is_some_and(|it| it.nmstate.is_some());
+    (!layers.iter().any(has_state)).then(|| {
+        let message = format!("no layer gives network.nmstate, and no NMStateConfig lists {}", first.mac_address);
+        let mend = "give the state, or remove this list; if the NMStateConfig exists, let Kindling list and watch \
+                    nmstateconfigs";
+        Diagnostic::error("HostNotFound", "spec.network.interfaces", message, mend).of(config)
+    })
+}
+
 impl World {
     /// Notes what these machines look for, so that a change to it finds them.
     pub(super) fn relink(&mut self, machines: &BTreeSet<Key>) {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::hosts::{Inventory, annotation_field};
+use super::hosts::{Inventory, annotation_field, awaited_state};
 use super::{PoolInputs, Source, World};
 use crate::ignition::Spec;
 use crate::kinds::settings::RenderedConfig;
@@ -146,7 +146,9 @@ impl World {
             problems,
             expected_addresses,
         };
-        let (sources, problems) = self.sources_of(&inputs.config.meta.key, &inputs.layers());
+        let layers = inputs.layers();
+        let (sources, mut problems) = self.sources_of(&inputs.config.meta.key, &layers);
+        problems.extend(awaited_state(&inputs.config, &layers));
         inputs.sources = sources;
         inputs.problems.extend(problems);
         if inputs.setting(|settings| settings.rendered_config) == Some(RenderedConfig::Newest) {

@@ -171,7 +171,9 @@ fn an_nmstateconfig_is_found_by_the_mac_of_a_boot_config_or_of_its_host() {
 
     site.api().apply(&other, config);
     let stranger = Pointer::from_secret(&site.api().wait_for(SECRET, &other, "edge-0-user-data"));
-    assert!(!stranger.request().until_status(200).text().contains("bond0"));
+    held(&stranger, "HostNotFound", "no NMStateConfig lists");
+    site.api().apply(&other, state);
+    has_bond(stranger.boot());
 }
 
 #[test]
