@@ -51,9 +51,13 @@ pub fn check(world: &World, spec: Option<Spec>) -> BTreeSet<Diagnostic> {
     for profile in world.all::<BootProfile>().filter(|profile| !used.contains(&profile.to_string())) {
         let (object, settings) = (profile.to_string(), &profile.body.settings);
         if world.all::<BootConfig>().next().is_some() {
-            let mend = "match the labels of a BootConfig in the same namespace";
-            unused
-                .push(Diagnostic::warning("Unused", "spec.selector", "selects no machine", mend).of(&object));
+            let (field, mend) = match profile.body.host_selector {
+                Some(_) => {
+                    ("spec.hostSelector", "match the host of a BootConfig that has kindling.dev/host-for")
+                }
+                None => ("spec.selector", "match the labels of a BootConfig in the same namespace"),
+            };
+            unused.push(Diagnostic::warning("Unused", field, "selects no machine", mend).of(&object));
         }
         if let Some(raw) = settings.ignition.as_ref().filter(|raw| !raw.is_empty()) {
             alone(&raw.to_value(), &object, "spec.ignition", spec, &mut unused);

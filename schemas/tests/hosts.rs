@@ -10,7 +10,7 @@ fn an_event_about_a_host_concerns_its_machine_alone_and_changes_its_digest() {
     let mut world = World::new(PoolAccess { namespaces: Default::default(), everywhere: true });
     let mut put = |kind: Kind, name: &str, mut object: Value| {
         object["metadata"]["name"] = name.into();
-        object["metadata"]["namespace"] = "lab".into();
+        object["metadata"]["namespace"] = object["metadata"]["namespace"].as_str().unwrap_or("lab").into();
         let digest = |world: &World, key: &Key| world.get(key).map(|config| world.inputs(config).digest());
         let keys = ["a", "b", "c"].map(|name| Key::new("lab", name));
         let before = keys.each_ref().map(|key| digest(&world, key));
@@ -29,6 +29,9 @@ fn an_event_about_a_host_concerns_its_machine_alone_and_changes_its_digest() {
         let consumer = json!({"kind": "Machine", "name": machine});
         json!({"spec": {"consumerRef": consumer, "bootMACAddress": mac, "preprovisioningNetworkDataName": "net"}})
     };
+    let claim = json!({"consumerRef": {"kind": "Machine", "name": "a", "namespace": "lab"}});
+    let foreign = json!({"metadata": {"namespace": "tenant"}, "spec": claim});
+    assert_eq!(put(Kind::BareMetalHost, "foreign", foreign), "");
     assert_eq!(put(Kind::BareMetalHost, "h", host("a")), "a");
     assert_eq!(put(Kind::BareMetalHost, "h", host("a")), "");
     assert_eq!(put(Kind::BareMetalHost, "h", host("b")), "ab");

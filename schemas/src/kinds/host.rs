@@ -63,8 +63,9 @@ fn consumer(reference: &Value, host: &Key) -> Option<Consumer> {
     if text(reference, "/apiVersion").is_some_and(|version| version.starts_with("cluster.x-k8s.io/")) {
         return None;
     }
-    let key = text(reference, "/namespace").map_or_else(|| host.sibling(&name), |it| Key::new(&it, &name));
-    Some(Consumer { kind, key })
+    // Metal3 never crosses namespaces, so such a claim could only come from another tenant.
+    let is_local = text(reference, "/namespace").is_none_or(|namespace| *namespace == *host.namespace);
+    is_local.then(|| Consumer { kind, key: host.sibling(&name) })
 }
 
 /// The boot interface's, and those that inspection found.

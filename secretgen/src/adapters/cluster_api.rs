@@ -56,7 +56,7 @@ pub(crate) fn standing(world: &World, config: &Object<BootConfig>, now: Timestam
     }
     let Some(machine) = machine.filter(|_| cluster.is_some()) else {
         let due = meta.created.map(|created| later(created, PATIENCE)).filter(|due| now < *due);
-        if due.is_some() || config.body.token.is_some() {
+        if due.is_some() || (untouched && config.body.token.is_some()) {
             return Standing::Silent(due);
         }
         let why = "it waits for a Cluster API Machine to own it, and for that Machine's Cluster. If both exist, \

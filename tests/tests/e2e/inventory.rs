@@ -141,6 +141,11 @@ fn tinkerbell_hardware_of_another_namespace_goes_only_to_the_machine_that_it_nam
     assert!(root.read("/etc/chrony.conf").contains("server 192.0.2.123"));
     assert!(root.read("/etc/kindling/machine.env").contains(&format!("KINDLING_PROVIDER_ID=\"{id}\"\n")));
 
+    let other_nic = json!({"interfaces": [{"name": "nic0", "macAddress": "52:54:00:00:02:99"}]});
+    site.patch(BOOT_CONFIG, "w", &json!({"spec": {"network": other_nic}}));
+    held(&pointer, "InvalidNetwork", "to 52:54:00:00:02:01");
+    site.patch(BOOT_CONFIG, "w", &json!({"spec": {"network": null}}));
+
     own(json!("another-tenant"));
     held(&pointer, "HostNotFound", "Hardware");
 }

@@ -106,12 +106,20 @@ pub(super) fn complete(network: &mut Network, layers: &[Layer<'_>], report: &mut
         Some((index, given.interfaces_add_up, given.interfaces.as_ref()?))
     });
     let last = lists.clone().rfind(|(_, adds_up, _)| !adds_up).map(|(layer, ..)| layer);
+    let mut matched = HashMap::new();
     for (layer, _, matches) in lists.filter(|(layer, adds_up, _)| *adds_up || Some(*layer) == last) {
-        apply_matches(network, layer, matches, report);
+        apply_matches(network, layer, matches, &mut matched, report);
     }
 }
 
-fn apply_matches(network: &mut Network, layer: usize, matches: &[InterfaceMatch], report: &mut Report<'_>) {
+/// `matched` holds the address that an earlier list gave each name.
+fn apply_matches<'a>(
+    network: &mut Network,
+    layer: usize,
+    matches: &'a [InterfaceMatch],
+    matched: &mut HashMap<&'a str, String>,
+    report: &mut Report<'_>,
+) {
     let mut seen = HashSet::new();
     for (index, given) in matches.iter().enumerate() {
         let field = format!("network.interfaces[{index}]");
@@ -126,6 +134,9 @@ fn apply_matches(network: &mut Network, layer: usize, matches: &[InterfaceMatch]
                 format!("{} is listed twice", quoted(&given.name)),
                 "keep one",
             ))
+        } else if let Some(other) = matched.insert(&given.name, mac.clone()).filter(|other| *other != mac) {
+            let message = format!("an earlier layer matches {} to {other}", quoted(&given.name));
+            Some(Diagnostic::error(REASON, "macAddress", message, "make them equal, or use another name"))
         } else {
             match_by_mac(network, &given.name, mac, layer, &field)
         };
