@@ -24,9 +24,25 @@ pub(crate) struct DaemonArgs {
     /// error, warn, info, debug or trace
     #[arg(long, global = true, env = "KINDLING_LOG_LEVEL", default_value = "info", value_name = "LEVEL")]
     log_level: LevelFilter,
+    /// How to write the log
+    #[arg(long, global = true, env = "KINDLING_LOG_FORMAT", default_value = "text", value_name = "FORMAT")]
+    log_format: LogFormat,
     /// Where to serve /metrics, /healthz and /readyz over plain HTTP. Default: nowhere
     #[arg(long, global = true, env = "KINDLING_METRICS_LISTEN", value_name = "ADDR:PORT")]
     metrics_listen: Option<SocketAddr>,
+}
+
+impl DaemonArgs {
+    /// Whether a person reads standard error, so that it may hold more than log lines.
+    pub(crate) fn logs_text(&self) -> bool {
+        matches!(self.log_format, LogFormat::Text)
+    }
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum LogFormat {
+    Text,
+    Json,
 }
 
 /// A parser for a flag's duration, from `LEAST` seconds to a day.
@@ -44,9 +60,12 @@ pub(crate) fn run(
 ) -> Outcome {
     // Libraries stay silent at every level, since they log headers, bodies and the values of settings.
     let filter = Targets::new().with_target("kindling", args.log_level);
-    let format =
-        tracing_subscriber::fmt::layer().with_target(false).with_ansi(std::io::stderr().is_terminal());
-    tracing_subscriber::registry().with(format.with_writer(std::io::stderr)).with(filter).try_init()?;
+    let lines = tracing_subscriber::fmt::layer().with_target(false).with_writer(std::io::stderr);
+    let lines = match args.log_format {
+        LogFormat::Text => lines.with_ansi(std::io::stderr().is_terminal()).boxed(),
+        LogFormat::Json => lines.json().flatten_event(true).with_span_list(false).boxed(),
+    };
+    tracing_subscriber::registry().with(lines).with(filter).try_init()?;
     // Rendering is all that blocks, and more threads than cores would not speed it up.
     let threads = std::thread::available_parallelism().map_or(2, |cores| cores.get() + 2);
     let runtime =
@@ -74,5 +93,12 @@ pub(crate) fn run(
         }
     });
     runtime.shutdown_background();
-    outcome
+    match (outcome, args.log_format) {
+        // The last line is the one most wanted, so it must parse too.
+        (Err(error), LogFormat::Json) => {
+            tracing::error!("{error:#}");
+            Ok(ExitCode::FAILURE)
+        }
+        (outcome, _) => outcome,
+    }
 }

@@ -63,8 +63,10 @@ pub(crate) fn run(args: Args) -> Outcome {
         let options = args.controller.options(url.clone());
         let controller = tokio::spawn(kindling_secretgen::run(store.clone(), options, stop.clone()));
         let greet = async {
-            until_quiet(&store).await;
-            output::note(greeting(&store.world(), &args.dir, &state, &url));
+            if args.daemon.logs_text() {
+                until_quiet(&store).await;
+                output::note(greeting(&store.world(), &args.dir, &state, &url));
+            }
             std::future::pending().await
         };
         let serve = monitor.run_server(server, store.clone(), stop);
