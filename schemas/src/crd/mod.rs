@@ -1,9 +1,12 @@
 //! Kindling's CustomResourceDefinitions, made from the Rust types and their comments.
 
+mod rules;
+
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
+use self::rules::{guarded, require};
 use crate::kinds::{BootConfigSpec, BootConfigStatus, BootProfile, Kind};
 
 pub(crate) const TEMPLATE: &str = "BootConfigTemplate";
@@ -18,16 +21,17 @@ fn boot_config() -> Value {
         "bootcfg",
         "The first-boot configuration of one machine, or of many when it is shared. Kindling keeps a \
          user-data Secret for it, which points at the rendered Ignition config.",
-        json!({"spec": schema::<BootConfigSpec>(), "status": schema::<BootConfigStatus>()}),
+        json!({"spec": guarded(schema::<BootConfigSpec>()), "status": schema::<BootConfigStatus>()}),
     );
     label_contracts(&mut crd);
     let version = &mut crd["spec"]["versions"][0];
     version["subresources"] = json!({"status": {}});
-    version["schema"]["openAPIV3Schema"]["x-kubernetes-validations"] = json!([{
-        "rule": "(has(self.spec) && has(self.spec.shared) && self.spec.shared) == \
-                 (has(oldSelf.spec) && has(oldSelf.spec.shared) && oldSelf.spec.shared)",
-        "message": "spec.shared cannot change; make a new BootConfig",
-    }]);
+    require(
+        &mut version["schema"]["openAPIV3Schema"],
+        "(has(self.spec) && has(self.spec.shared) && self.spec.shared) == \
+         (has(oldSelf.spec) && has(oldSelf.spec.shared) && oldSelf.spec.shared)",
+        "spec.shared cannot change; make a new BootConfig",
+    );
     version["additionalPrinterColumns"] = json!([
         column("Pool", "string", ".spec.pool"),
         column("Phase", "string", ".status.phase"),
@@ -44,19 +48,22 @@ fn boot_config() -> Value {
 }
 
 fn boot_profile() -> Value {
+    let mut spec = guarded(schema::<BootProfile>());
+    let mend = "add a selector or a hostSelector; `selector: {}` selects every BootConfig of the namespace";
+    require(&mut spec, "has(self.selector) || has(self.hostSelector)", mend);
     let mut crd = definition(
         Kind::BootProfile.name(),
         "bootprof",
         "Settings for every BootConfig of this namespace that the selector matches. Profiles apply after \
          the pool, in the order of their names, and before the BootConfig's own settings.",
-        json!({"spec": schema::<BootProfile>()}),
+        json!({"spec": spec}),
     );
     crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["required"] = json!(["spec"]);
     crd
 }
 
 fn template() -> Value {
-    let mut spec = schema::<BootConfigSpec>();
+    let mut spec = guarded(schema::<BootConfigSpec>());
     // Each machine has a token and an approval of its own.
     if let Some(fields) = spec["properties"].as_object_mut() {
         fields.retain(|name, _| name != "approved" && name != "shared");
