@@ -76,7 +76,7 @@ impl ElectionArgs {
 #[derive(Clone, Copy)]
 pub(crate) enum Role<'a> {
     Controller,
-    Server { drop_in: bool, join: &'a Join },
+    Server { drop_in: bool, join: &'a Join, watch_join: bool },
 }
 
 impl ClusterArgs {
@@ -127,7 +127,7 @@ impl ClusterArgs {
         if !pool_namespaces.is_empty() {
             scopes.extend(POOL_KINDS.map(|kind| Scope::all(kind, "")));
             // Only OpenShift's own pools need these, and say so when they are missing.
-            if let Role::Server { join, .. } = role {
+            if let Role::Server { join, watch_join: true, .. } = role {
                 scopes.extend(join.objects().iter().map(|(kind, key)| Scope::one(*kind, key).if_allowed()));
             }
         }

@@ -5,6 +5,7 @@
 //! the test's processes follow. `docs/testing.md` has an example.
 
 mod api;
+pub mod chart;
 mod cluster;
 mod crds;
 pub mod docs;

@@ -98,6 +98,9 @@ struct Start {
         value_name = "DIR"
     )]
     bootstrap_token_dir: PathBuf,
+    /// Whether to read the Secret and the ConfigMap for that kubeconfig. Only OpenShift's pools need them
+    #[arg(long, env = "KINDLING_OPENSHIFT_JOIN", default_value_t = true, action = ArgAction::Set, value_name = "BOOL")]
+    openshift_join: bool,
     #[command(flatten)]
     cluster: ClusterArgs,
 }
@@ -227,8 +230,8 @@ pub(crate) fn run(Args { command, network, daemon }: Args, drop_in: bool) -> Out
                     mounted: mounted_token(&args.bootstrap_token_dir),
                 };
                 let join = read();
-                let store =
-                    args.cluster.watch(Role::Server { drop_in, join: &join }, single.as_slice()).await?;
+                let role = Role::Server { drop_in, join: &join, watch_join: args.openshift_join };
+                let store = args.cluster.watch(role, single.as_slice()).await?;
                 tokio::spawn(follow_token(store.clone(), join, read));
                 monitor.run_server(server, store, stop).await
             })

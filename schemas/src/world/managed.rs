@@ -139,8 +139,10 @@ impl World {
             (None, Some(secret)) => (secret.body.data.get("token"), secret.body.data.get("ca.crt")),
             (None, None) => (None, None),
         };
-        let mend =
-            format!("check that Secret {NAMESPACE}/{TOKEN_SECRET} has it, and that the server can read it");
+        let mend = format!(
+            "check that Secret {NAMESPACE}/{TOKEN_SECRET} has it, and that the server can read it \
+                     (--openshift-join, or the chart's openshiftJoin)"
+        );
         let token = token.and_then(|token| str::from_utf8(token).ok()).filter(|token| !token.is_empty());
         let token = token.ok_or_else(|| missing("a bootstrap `token`", &mend))?;
         let bundle = self.get::<ConfigMap>(&Key::new(NAMESPACE, CA_CONFIG_MAP));

@@ -1,10 +1,8 @@
 //! Machines that wait for approval, and who may give it.
 
-use std::fs;
-
 use kindling_tests::kind::{BOOT_CONFIG, Kind, MACHINE};
-use kindling_tests::manifests::{self, boot_config, boot_profile, machine, object};
-use kindling_tests::{Api, Boot, Run, Site, eventually, eventually_ok, kindling, repository};
+use kindling_tests::manifests::{boot_config, boot_profile, machine, object};
+use kindling_tests::{Api, Boot, Run, Site, chart, eventually, eventually_ok, kindling};
 use serde_json::{Value, json};
 
 use crate::cluster::add_pool;
@@ -59,13 +57,15 @@ fn waiting_for_approval_starts_no_clock() {
     pointer.boot();
 }
 
-/// Applies the shipped file under names of this site, and for its namespace alone.
+/// Applies the chart's policy under names of this site, and for its namespace alone.
 fn install_policy(site: &Site) {
-    let text = fs::read_to_string(repository().join("deploy/approval-policy.yaml")).unwrap();
-    for mut object in manifests::parse(&text) {
-        object["metadata"]["name"] = site.unique(object["metadata"]["name"].as_str().unwrap()).into();
-        if let Some(policy) = object["spec"]["policyName"].as_str().map(|name| site.unique(name)) {
-            object["spec"]["policyName"] = policy.into();
+    for mut object in chart::part(
+        &site.unique("kindling"),
+        &site.system_namespace,
+        "approvalPolicy",
+        "approval-policy.yaml",
+    ) {
+        if object["spec"]["policyName"].is_string() {
             let labels = json!({"kubernetes.io/metadata.name": site.namespace});
             object["spec"]["matchResources"] = json!({"namespaceSelector": {"matchLabels": labels}});
         }
@@ -78,7 +78,7 @@ fn account(site: &Site, name: &str, role: &str) -> String {
     let kind = Kind("v1", "ServiceAccount");
     site.apply(&object(kind, name, json!({})));
     let binding = json!({
-        "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": site.unique(role)},
+        "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": role},
         "subjects": [{"kind": kind.1, "name": name, "namespace": site.namespace}],
     });
     site.apply(&object(Kind(RBAC, "RoleBinding"), name, binding));
@@ -95,8 +95,10 @@ fn the_policy_lets_only_approvers_give_approval_and_anyone_take_it_back() {
     let rule =
         json!({"apiGroups": ["kindling.dev"], "resources": ["bootconfigs"], "verbs": ["create", "patch"]});
     site.apply(&object(Kind(RBAC, "ClusterRole"), &site.unique("editor"), json!({"rules": [rule]})));
-    let (editor, approver) =
-        (account(&site, "editor", "editor"), account(&site, "approver", "kindling-approver"));
+    let (editor, approver) = (
+        account(&site, "editor", &site.unique("editor")),
+        account(&site, "approver", &format!("{}-approver", site.unique("kindling"))),
+    );
     let note = |pool: Value| json!({"metadata": {"annotations": {NOTE: pool}}});
     let spec = |spec: Value| json!({ "spec": spec });
     site.apply(&boot_config("waiting", json!({"pool": "a"})));

@@ -179,7 +179,9 @@ fn a_cluster_that_serves_only_v1beta1_works_too() {
 #[test]
 fn core_can_find_and_manage_the_kinds() {
     let site = Site::shared();
-    let role = site.apply(&kindling_tests::manifests::parse(&read("deploy/cluster-api-role.yaml"))[0]);
+    let role = site.apply(
+        &kindling_tests::chart::part("kindling", &site.namespace, "clusterAPI", "cluster-api-role.yaml")[0],
+    );
     assert_eq!(role["metadata"]["labels"]["cluster.x-k8s.io/aggregate-to-manager"], "true");
     for plural in ["bootconfigs", "bootconfigtemplates"] {
         let labels =

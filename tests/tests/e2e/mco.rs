@@ -15,7 +15,7 @@ fn base64(text: &str) -> String {
 }
 
 /// Pool `worker` on its way from `rendered-a` to `rendered-b`, with no node updated yet.
-fn begin_update(site: &Site) {
+pub fn begin_update(site: &Site) {
     site.apply(&object(Kind("v1", "Namespace"), NAMESPACE, json!({})));
     for name in ["rendered-a", "rendered-b"] {
         let spec = json!({"config": ignition_file("3.5.0", "/etc/motd", name), "kernelArguments": ["nosmt"]});
@@ -38,12 +38,19 @@ fn begin_update(site: &Site) {
     set_pool_status(site, json!({"configuration": {"name": "rendered-a"}, "updatedMachineCount": 0}));
 }
 
+pub fn add_join_objects(site: &Site) {
+    let bundle = json!({"binaryData": {"ca-bundle.crt": base64("API CA")}});
+    site.api().apply(NAMESPACE, &object(CONFIG_MAP, "kubeconfig-data", bundle));
+    let token = json!({"stringData": {"token": "join"}});
+    site.api().apply(NAMESPACE, &object(SECRET, "node-bootstrapper-token", token));
+}
+
 fn set_pool_status(site: &Site, status: Value) {
     site.api().patch_status(POOL, "", "worker", &status);
 }
 
 #[track_caller]
-fn assert_can_join(root: &Root, rendered: &str) {
+pub fn assert_can_join(root: &Root, rendered: &str) {
     let read = |path| {
         assert_eq!(root.mode(path), 0o644, "{path}");
         root.read(path)
@@ -89,10 +96,7 @@ fn a_node_of_a_pool_in_mid_update_gets_all_that_it_needs_to_join() {
         if reason.contains("node-bootstrapper-token") { Ok(()) } else { Err(reason) }
     });
 
-    let bundle = json!({"binaryData": {"ca-bundle.crt": base64("API CA")}});
-    site.api().apply(NAMESPACE, &object(CONFIG_MAP, "kubeconfig-data", bundle));
-    let token = json!({"stringData": {"token": "join"}});
-    site.api().apply(NAMESPACE, &object(SECRET, "node-bootstrapper-token", token));
+    add_join_objects(&site);
     let root = node.boot();
     assert_can_join(&root, "rendered-a");
     assert_eq!(root.read("/etc/hostname"), "node\n");

@@ -5,8 +5,8 @@ use std::process::Command;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use kindling_tests::kind::{BOOT_CONFIG, Kind, MACHINE, SECRET};
-use kindling_tests::manifests::{labelled, parse};
-use kindling_tests::{Endpoint, Request, Run, Site, eventually, eventually_eq, repository, secret_text};
+use kindling_tests::manifests::labelled;
+use kindling_tests::{Endpoint, Request, Run, Site, chart, eventually, eventually_eq, secret_text};
 use serde_json::{Value, json};
 
 use crate::cluster::add_pool;
@@ -16,33 +16,6 @@ const CONFIG: Kind = Kind("admissionregistration.k8s.io/v1", "MutatingWebhookCon
 const DRY_RUN: &str = "?dryRun=All";
 const SHARED: &str = "worker-user-data";
 
-/// What the controller needs with no webhook. None of it reaches the webhook's Secret or configuration.
-const OTHER_RIGHTS: &str = r#"
-{apiVersion: v1, kind: ServiceAccount, metadata: {name: kindling-secretgen, namespace: kindling-system}}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata: {name: controller}
-rules:
-- apiGroups: [kindling.dev, machine.openshift.io, machineconfiguration.openshift.io, coordination.k8s.io]
-  resources: ["*"]
-  verbs: ["*"]
-- {apiGroups: [""], resources: [configmaps, events], verbs: ["*"]}
-- {apiGroups: [""], resources: [secrets], resourceNames: [kindling-ca, kindling-serving], verbs: ["*"]}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata: {name: controller}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: controller}
-subjects: [{kind: ServiceAccount, name: kindling-secretgen, namespace: kindling-system}]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata: {name: controller}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin}
-subjects: [{kind: ServiceAccount, name: kindling-secretgen, namespace: kindling-system}]
-"#;
-
 struct Hooked {
     site: Site,
     /// Where the API server calls.
@@ -51,26 +24,19 @@ struct Hooked {
 }
 
 impl Hooked {
-    /// Applies the shipped manifests, with names of this site's own and loopback in place of the Service.
+    /// Applies the chart, with names of this site's own and loopback in place of the Service.
     fn new() -> Self {
         let (site, endpoint) = (Site::shared(), Endpoint::reserve());
-        let shipped = std::fs::read_to_string(repository().join("deploy/webhook.yaml")).unwrap();
-        let text = format!("{shipped}---{OTHER_RIGHTS}").replace("kindling-system", &site.system_namespace);
-        for mut object in parse(&text) {
-            let unique = |name: &mut Value| *name = site.unique(name.as_str().unwrap()).into();
-            let kind = Kind::of(&object).1.to_owned();
-            if kind == CONFIG.1 {
+        let values = json!({"webhook": true, "poolNamespaces": [site.namespace]});
+        for mut object in
+            chart::render(&site.unique("kindling"), &site.system_namespace, &values, &[]).unwrap()
+        {
+            if object["kind"] == CONFIG.1 {
                 let hook = &mut object["webhooks"][0];
                 let path = hook["clientConfig"]["service"]["path"].as_str().unwrap();
                 hook["clientConfig"] = json!({"url": format!("{}{path}", endpoint.url)});
                 let own = [&site.namespace, &site.system_namespace];
                 hook["namespaceSelector"] = json!({"matchExpressions": [{"key": "kubernetes.io/metadata.name", "operator": "In", "values": own}]});
-            }
-            if kind == CONFIG.1 || kind.starts_with("Cluster") {
-                unique(&mut object["metadata"]["name"]);
-                let pointer =
-                    if kind == "ClusterRole" { "/rules/0/resourceNames/0" } else { "/roleRef/name" };
-                object.pointer_mut(pointer).map(unique);
             }
             site.apply(&object);
         }

@@ -1,9 +1,9 @@
+{{- if .Values.approvalPolicy }}
 # Makes approving a machine a right of its own: the verb `approve` on bootconfigs.
-# Kindling's controller needs the verb too, since it notes the pool beside an approval.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
-  name: kindling-approval
+  name: {{ .Release.Name }}-approval
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -32,21 +32,22 @@ spec:
       reason: Forbidden
       message: >-
         giving approval (spec.approved, or the annotation kindling.dev/approved-pool) needs the verb approve
-        on bootconfigs; set spec.approved to false, or ask for the ClusterRole kindling-approver
+        on bootconfigs; set spec.approved to false, or ask for the ClusterRole {{ .Release.Name }}-approver
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
-  name: kindling-approval
+  name: {{ .Release.Name }}-approval
 spec:
-  policyName: kindling-approval
+  policyName: {{ .Release.Name }}-approval
   validationActions: [Deny]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: kindling-approver
+  name: {{ .Release.Name }}-approver
 rules:
   - apiGroups: [kindling.dev]
     resources: [bootconfigs]
     verbs: [get, list, watch, patch, approve]
+{{- end }}

@@ -1,0 +1,26 @@
+{{- /* Mistakes that values.schema.json cannot see, or cannot explain. */}}
+{{- $derived := include "kindling.derived" . | fromYaml }}
+{{- $_ := required "url: say where machines reach the server, as in --set url=https://boot.example.com" .Values.url }}
+{{- range .Values.watchNamespaces }}
+{{- if has . $derived.pools }}
+{{- fail (printf "watchNamespaces: %s is in poolNamespaces too; keep one" .) }}
+{{- end }}
+{{- end }}
+{{- if and .Values.openshiftJoin (not $derived.pools) }}
+{{- fail "openshiftJoin: only pools use it; turn it off, or set poolNamespaces" }}
+{{- end }}
+{{- if and .Values.outsideCA.tlsSecret (not .Values.outsideCA.bundle) }}
+{{- fail "outsideCA.tlsSecret: set outsideCA.bundle to the CA that signed it" }}
+{{- end }}
+{{- if and .Values.outsideCA.bundle .Values.extraNames }}
+{{- fail "extraNames: with outsideCA the certificate is yours; put the names there" }}
+{{- end }}
+{{- if and (eq .Values.expose.type "Route") (regexMatch "^[0-9.]+$|:" $derived.host) }}
+{{- fail "url: a Route is found by name; give a DNS name, or another expose.type" }}
+{{- end }}
+{{- if and .Values.expose.sourceRanges (ne .Values.expose.type "LoadBalancer") }}
+{{- fail "expose.sourceRanges: only a LoadBalancer enforces them; remove them" }}
+{{- end }}
+{{- if eq (int .Values.mcs.port) (int .Values.metrics.port) }}
+{{- fail "metrics.port: it is mcs.port too; give another" }}
+{{- end }}

@@ -1,0 +1,83 @@
+# Where machines reach the server, such as https://boot.example.com. Required.
+url: ""
+# More names or addresses for the serving certificate.
+extraNames: []
+
+# Namespaces whose BootConfigs may use pools. They must exist. With both lists empty, this is openshift-machine-api
+# on a cluster that has the Machine API, and else the release's namespace.
+poolNamespaces: []
+# Namespaces whose BootConfigs may not use pools. With only these, nothing cluster-scoped is needed.
+watchNamespaces: []
+
+# Lets ignitionFrom and BareMetalHosts name Secrets. The server may then read every Secret of those namespaces.
+secretSources: false
+# Lets the server read the token and the CA with which OpenShift's nodes join. The operator's pools need it.
+openshiftJoin: false
+# Gives each new Machine labelled kindling.dev/per-machine a Secret of its own.
+webhook: false
+# Makes approving a machine a right of its own. Needs Kubernetes 1.30.
+approvalPolicy: false
+# Lets Cluster API's manager copy BootConfigTemplates.
+clusterAPI: false
+
+outsideCA:
+  # configmap/NS/NAME/KEY or secret/NS/NAME/KEY. Kindling then keeps no CA and issues no certificate.
+  bundle: ""
+  # NS/NAME of the serving certificate. Default: kindling-serving in the release's namespace.
+  tlsSecret: ""
+
+expose:
+  # LoadBalancer, Route, HostNetwork, or ClusterIP behind a TCP proxy of your own.
+  type: LoadBalancer
+  # For the Service, such as those that ask for a fixed or an internal address.
+  annotations: {}
+  # The addresses that may use a LoadBalancer. Default: all.
+  sourceRanges: []
+
+image:
+  repository: kindling
+  # Default: the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+secretgen:
+  replicas: 2
+  extraArgs: []
+  resources:
+    requests: {cpu: 20m, memory: 128Mi}
+
+mcs:
+  replicas: 2
+  # The pod's port, which with HostNetwork is the node's.
+  port: 8443
+  extraArgs: []
+  resources:
+    requests: {cpu: 20m, memory: 128Mi}
+
+# "[::]" takes IPv4 too. Nodes whose kernel has no IPv6 need "0.0.0.0".
+listenAddress: "[::]"
+nodeSelector:
+  kubernetes.io/os: linux
+# Kindling must run before the first worker exists.
+tolerations:
+  - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
+  - {key: node-role.kubernetes.io/master, operator: Exists, effect: NoSchedule}
+priorityClassName: ""
+
+log:
+  # error, warn, info, debug or trace
+  level: info
+  # text or json
+  format: text
+
+metrics:
+  # Serves the probes too. With HostNetwork it is open on the node.
+  port: 9480
+  # These two need the Prometheus Operator's CRDs.
+  serviceMonitor: false
+  prometheusRule: false
+  # A ConfigMap labelled grafana_dashboard, for Grafana's sidecar.
+  dashboard: false
+  # For those three, where Prometheus or Grafana selects by label.
+  labels: {}
