@@ -26,6 +26,7 @@ mod machine_api;
 mod mco;
 mod names;
 mod network;
+mod packaging;
 mod restore;
 mod rotation;
 mod scenario;
