@@ -51,6 +51,8 @@ mcs:
   replicas: 2
   # The pod's port, which with HostNetwork is the node's.
   port: 8443
+  # How long a server that is stopping goes on accepting, so that the balancer can notice.
+  shutdownDelaySeconds: 10
   extraArgs: []
   resources:
     requests: {cpu: 20m, memory: 128Mi}

@@ -48,7 +48,7 @@ spec:
       {{- end }}
       {{- if $server }}
       # A reply that is cut ends a boot, so slow ones get time to finish.
-      terminationGracePeriodSeconds: 120
+      terminationGracePeriodSeconds: {{ add .mcs.shutdownDelaySeconds 110 }}
       {{- end }}
       {{- with .priorityClassName }}
       priorityClassName: {{ quote . }}
@@ -82,7 +82,7 @@ spec:
             {{- if $server }}
             - start
             - --listen={{ .listenAddress }}:{{ .mcs.port }}
-            - --shutdown-delay=10s
+            - --shutdown-delay={{ .mcs.shutdownDelaySeconds }}s
             {{- else }}
             {{- range .extraNames }}
             - {{ print "--san=" . | quote }}

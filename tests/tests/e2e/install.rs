@@ -218,7 +218,7 @@ fn url_is_enough_on_a_bare_cluster_and_an_upgrade_can_make_it_a_tenant() {
     let site = &audited.site;
     let notes = audited.install(json!({}));
     assert!(notes.contains(&format!("BootConfigs of: {}", site.system_namespace)), "{notes}");
-    audited.install(json!({"watchNamespaces": [site.namespace]}));
+    audited.install(json!({"watchNamespaces": [site.namespace, site.system_namespace]}));
     let upgrade = docs::blocks("docs/install.md", "sh").concat();
     let upgrade = upgrade.lines().find(|line| line.ends_with("deploy/chart/crds")).unwrap();
     site.cluster.kubectl().current_dir(repository()).args(upgrade.split(' ').skip(1)).run().success();
