@@ -52,7 +52,13 @@ impl Place {
                     // With no `serve` running, this process stands in for its controller.
                     let options = settings.and_then(|settings| ControllerArgs::of_state(&settings));
                     let run = |options| {
-                        tokio::spawn(kindling_secretgen::run(attached.store.clone(), options, stop.clone()))
+                        let store = attached.store.clone();
+                        tokio::spawn(kindling_secretgen::run(
+                            store,
+                            options,
+                            Default::default(),
+                            stop.clone(),
+                        ))
                     };
                     (Live { store: attached.store.clone(), cluster: None }, options.map(run))
                 }

@@ -12,14 +12,15 @@ use kindling_schemas::world::{Approval, MachineInputs};
 use tracing::debug;
 
 use crate::accept::{Wanted, negotiate};
+use crate::metrics::Answer;
 use crate::reply::{self, Reply, Unavailable};
 use crate::reports::Delivery;
 use crate::routes::{Routes, header, not_ready};
 
 enum Refused {
     /// The caller has not shown the machine's token, and learns nothing. The reason is for the operator.
-    Stranger(Option<Unavailable>),
-    NotYet(Unavailable),
+    Stranger(Answer, Option<Unavailable>),
+    NotYet(Answer, Unavailable),
 }
 
 pub(crate) async fn answer(
@@ -27,23 +28,24 @@ pub(crate) async fn answer(
     path: &str,
     request: &Parts,
     peer: IpAddr,
-) -> (Reply, Option<Delivery>) {
+) -> (Answer, Reply, Option<Delivery>) {
     let Some(token) = token(request) else {
         let mut reply = reply::text(StatusCode::UNAUTHORIZED, "send the token of the machine's pointer");
         reply.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
-        return (reply, None);
+        return (Answer::NoToken, reply, None);
     };
     let (namespace, name) = path.split_once('/').unwrap_or_default();
     let key = Key::new(namespace, name);
     let outcome = match admit(routes, &key, token) {
-        Ok((inputs, current)) => serve(routes, inputs, current, request, peer).await.map_err(Refused::NotYet),
+        Ok((inputs, current)) => serve(routes, inputs, current, request, peer).await,
         Err(refused) => Err(refused),
     };
-    let (reply, cause) = match outcome {
+    let (answer, reply, cause) = match outcome {
         Ok(served) => return served,
-        Err(Refused::NotYet(cause)) => (cause.reply(), Some(cause)),
+        Err(Refused::NotYet(answer, cause)) => (answer, cause.reply(), Some(cause)),
         // A 5xx keeps Ignition trying, so that the boot goes on once the operator has mended the cause.
-        Err(Refused::Stranger(cause)) => (
+        Err(Refused::Stranger(answer, cause)) => (
+            answer,
             reply::text(StatusCode::NETWORK_AUTHENTICATION_REQUIRED, "no machine has this name and token"),
             cause,
         ),
@@ -52,7 +54,7 @@ pub(crate) async fn answer(
     if let Some(cause) = cause {
         routes.reports.refused(&key, peer, cause);
     }
-    (reply, None)
+    (answer, reply, None)
 }
 
 /// Pointers older than spec 3.1 cannot send a header.
@@ -72,12 +74,14 @@ fn admit(routes: &Routes, key: &Key, token: &str) -> Result<(MachineInputs, bool
             let config = routes.store.world().get::<BootConfig>(key);
             let known = config
                 .is_some_and(|config| config.body.token.as_ref().is_some_and(|state| state.matches(token)));
-            Refused::NotYet(if known { Unavailable::new("NotReady", why) } else { not_ready(&why) })
+            let cause = if known { Unavailable::new("NotReady", why) } else { not_ready(&why) };
+            Refused::NotYet(Answer::NotReady, cause)
         })?;
         let config = world.get::<BootConfig>(key).filter(|config| !config.meta.deleting);
-        world.inputs(config.ok_or(Refused::Stranger(None))?)
+        world.inputs(config.ok_or(Refused::Stranger(Answer::Unknown, None))?)
     };
-    let stranger = |reason, message: &str| Refused::Stranger(Some(Unavailable::new(reason, message)));
+    let stranger =
+        |answer, reason, message: &str| Refused::Stranger(answer, Some(Unavailable::new(reason, message)));
     let state = inputs
         .config
         .body
@@ -85,7 +89,7 @@ fn admit(routes: &Routes, key: &Key, token: &str) -> Result<(MachineInputs, bool
         .as_ref()
         .filter(|state| state.matches(token) || state.is_in_grace(token, now));
     let wrong = "the token is not this machine's, or has been replaced; launch the machine with the Secret as it is now";
-    let state = state.ok_or_else(|| stranger("WrongToken", wrong))?;
+    let state = state.ok_or_else(|| stranger(Answer::Unknown, "WrongToken", wrong))?;
     let current = state.matches(token);
     let first_fetch = inputs.first_fetch().or_else(|| routes.reports.first_fetch(key, &state.round_id()));
     if current && (state.ended.is_some() || inputs.token_deadline(first_fetch).is_some_and(|end| end <= now))
@@ -93,11 +97,11 @@ fn admit(routes: &Routes, key: &Key, token: &str) -> Result<(MachineInputs, bool
         let message = format!(
             "the token has ended. If that was the machine, run `kindling rearm {key}`; if not, it has leaked"
         );
-        return Err(stranger("TokenEnded", &message));
+        return Err(stranger(Answer::TokenEnded, "TokenEnded", &message));
     }
     if inputs.approval() == Approval::Waiting {
         let message = format!("the machine waits for approval; run `kindling approve {key}`");
-        return Err(Refused::NotYet(Unavailable::new("NotApproved", message)));
+        return Err(Refused::NotYet(Answer::NotApproved, Unavailable::new("NotApproved", message)));
     }
     Ok((inputs, current))
 }
@@ -108,19 +112,20 @@ async fn serve(
     current_token: bool,
     request: &Parts,
     peer: IpAddr,
-) -> Result<(Reply, Option<Delivery>), Unavailable> {
+) -> Result<(Answer, Reply, Option<Delivery>), Refused> {
     let spec = match negotiate(header(request, ACCEPT)) {
         Wanted::Spec(spec) => spec,
         // Whoever could read the pointer can read its spec.
         Wanted::Anything => inputs.pointer_spec(),
         Wanted::Unknown => {
             let message = "the client asks for a spec other than 2.2 or 3.x; use another boot image";
-            return Err(Unavailable::new("UnknownSpec", message));
+            return Err(Refused::NotYet(Answer::UnknownSpec, Unavailable::new("UnknownSpec", message)));
         }
     };
     let config = inputs.config.clone();
     let starts_clock = current_token && inputs.first_fetch().is_none();
-    let body = routes.configs.machine(inputs, spec).await?;
+    let body = routes.configs.machine(inputs, spec).await;
+    let body = body.map_err(|cause| Refused::NotYet(Answer::RenderError(spec), cause))?;
     let client = header(request, USER_AGENT);
     let delivery = (request.method == Method::GET && client.starts_with("Ignition/")).then(|| Delivery {
         config,
@@ -134,5 +139,5 @@ async fn serve(
             pool_config: body.pool_revision.as_deref().unwrap_or_default().into(),
         },
     });
-    Ok((reply::config(&body), delivery))
+    Ok((Answer::Served(spec), reply::config(&body), delivery))
 }

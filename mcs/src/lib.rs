@@ -8,6 +8,7 @@ mod boot;
 mod configs;
 mod connection;
 mod handshakes;
+mod metrics;
 mod pools;
 mod readiness;
 mod reply;
@@ -28,6 +29,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::connection::Tls;
 use crate::handshakes::Handshakes;
+use crate::metrics::{Expiry, Fetches};
 pub use crate::pools::AnonymousPools;
 pub use crate::readiness::Readiness;
 use crate::routes::Routes;
@@ -60,6 +62,7 @@ pub struct Server {
     options: Options,
     certificate: Arc<tls::Current>,
     handshakes: Handshakes,
+    fetches: Fetches,
 }
 
 impl Server {
@@ -74,6 +77,7 @@ impl Server {
             options,
             certificate: Arc::default(),
             handshakes: Handshakes::default(),
+            fetches: Fetches::new(),
         })
     }
 
@@ -83,6 +87,8 @@ impl Server {
 
     pub fn register_metrics(&self, registry: &mut Registry) {
         self.handshakes.register(registry);
+        self.fetches.register(registry);
+        registry.register_collector(Box::new(Expiry(self.certificate.clone())));
     }
 
     pub fn readiness(&self, store: &Store, stop: &CancellationToken) -> Readiness {
@@ -96,7 +102,7 @@ impl Server {
             tls::Certificate::new(self.options.certificate, store.clone(), self.certificate.clone());
         let acceptor = tls::acceptor(certificate.clone(), &self.options.tls)?;
         let tls = Arc::new(Tls { acceptor, certificate: self.certificate, handshakes: self.handshakes });
-        let routes = Arc::new(Routes::new(store, self.options.pools, readiness));
+        let routes = Arc::new(Routes::new(store, self.options.pools, readiness, self.fetches));
         let closed = CancellationToken::new();
         let close = async {
             stop.cancelled().await;

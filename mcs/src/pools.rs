@@ -8,6 +8,7 @@ use kindling_store::bootstrap::{BootstrapError, BootstrapFolder};
 use tracing::{info, warn};
 
 use crate::accept::{Wanted, negotiate};
+use crate::metrics::Answer;
 use crate::reply::{self, Reply, Unavailable};
 use crate::routes::{Routes, header, not_ready};
 
@@ -19,10 +20,10 @@ pub enum AnonymousPools {
     Bootstrap(BootstrapFolder),
 }
 
-pub(crate) async fn answer(routes: &Routes, request: &Parts) -> Reply {
+pub(crate) async fn answer(routes: &Routes, request: &Parts) -> (Answer, Reply) {
     let spec = match (&routes.pools, negotiate(header(request, ACCEPT))) {
-        (AnonymousPools::Off, _) => return reply::empty(StatusCode::NOT_FOUND),
-        (_, Wanted::Unknown) => return reply::empty(StatusCode::BAD_REQUEST),
+        (AnonymousPools::Off, _) => return (Answer::Unknown, reply::empty(StatusCode::NOT_FOUND)),
+        (_, Wanted::Unknown) => return (Answer::UnknownSpec, reply::empty(StatusCode::BAD_REQUEST)),
         (_, Wanted::Anything) => Spec::V2_2,
         (_, Wanted::Spec(spec)) => spec,
     };
@@ -34,7 +35,7 @@ pub(crate) async fn answer(routes: &Routes, request: &Parts) -> Reply {
             Ok(Ok(inputs)) => Ok(inputs),
             Ok(Err(error @ BootstrapError::NotFound(_))) => {
                 warn!("{error}");
-                return reply::empty(StatusCode::NOT_FOUND);
+                return (Answer::Unknown, reply::empty(StatusCode::NOT_FOUND));
             }
             Ok(Err(error)) => Err(Unavailable::new("NotReady", error)),
             Err(error) => Err(Unavailable::new("InternalError", error)),
@@ -46,11 +47,17 @@ pub(crate) async fn answer(routes: &Routes, request: &Parts) -> Reply {
     match async { routes.configs.pool(inputs?, spec).await }.await {
         Ok(body) => {
             info!(pool = name, %spec, config = body.hash(), "served a pool");
-            reply::config(&body)
+            (Answer::Served(spec), reply::config(&body))
         }
         Err(cause) => {
             warn!(reason = cause.reason, "refused a pool: {}", cause.message);
-            cause.reply()
+            let answer = match cause.reason {
+                "NotReady" => Answer::NotReady,
+                // Anyone can ask for any name, which is no fault of a config.
+                "PoolNotFound" => Answer::Unknown,
+                _ => Answer::RenderError(spec),
+            };
+            (answer, cause.reply())
         }
     }
 }

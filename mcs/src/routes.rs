@@ -1,6 +1,7 @@
 //! From a request to its reply.
 
 use std::net::IpAddr;
+use std::time::Instant;
 
 use http::header::ALLOW;
 use http::request::Parts;
@@ -8,6 +9,7 @@ use http::{HeaderValue, Method, StatusCode};
 use kindling_store::Store;
 
 use crate::configs::Configs;
+use crate::metrics::Fetches;
 use crate::pools::{self, AnonymousPools};
 use crate::reply::{self, Reply, Unavailable};
 use crate::reports::{Delivery, Reports};
@@ -19,6 +21,7 @@ pub(crate) struct Routes {
     pub(crate) reports: Reports,
     pub(crate) pools: AnonymousPools,
     readiness: Readiness,
+    fetches: Fetches,
 }
 
 pub(crate) fn header(request: &Parts, name: http::HeaderName) -> &str {
@@ -26,8 +29,9 @@ pub(crate) fn header(request: &Parts, name: http::HeaderName) -> &str {
 }
 
 impl Routes {
-    pub(crate) fn new(store: Store, pools: AnonymousPools, readiness: Readiness) -> Self {
-        Self { configs: Configs::default(), reports: Reports::new(store.clone()), store, pools, readiness }
+    pub(crate) fn new(store: Store, pools: AnonymousPools, readiness: Readiness, fetches: Fetches) -> Self {
+        let reports = Reports::new(store.clone());
+        Self { configs: Configs::default(), reports, store, pools, readiness, fetches }
     }
 
     /// The delivery, if any, is to be reported once the client has the whole body.
@@ -37,9 +41,11 @@ impl Routes {
             reply.headers_mut().insert(ALLOW, HeaderValue::from_static("GET, HEAD"));
             return (reply, None);
         }
-        let path = request.uri.path();
+        let (path, start) = (request.uri.path(), Instant::now());
         if let Some(machine) = path.strip_prefix("/boot/").filter(|_| tls) {
-            return boot::answer(self, machine, request, peer).await;
+            let (answer, reply, delivery) = boot::answer(self, machine, request, peer).await;
+            self.fetches.count(answer, start.elapsed());
+            return (reply, delivery);
         }
         let reply = match path {
             "/healthz" => reply::empty(StatusCode::OK),
@@ -47,7 +53,11 @@ impl Routes {
                 Ok(()) => reply::text(StatusCode::OK, "ok"),
                 Err(why) => not_ready(&why).reply(),
             },
-            _ if path.starts_with("/config/") => pools::answer(self, request).await,
+            _ if path.starts_with("/config/") => {
+                let (answer, reply) = pools::answer(self, request).await;
+                self.fetches.count(answer, start.elapsed());
+                reply
+            }
             _ => reply::empty(StatusCode::NOT_FOUND),
         };
         (reply, None)

@@ -42,6 +42,13 @@ impl Current {
     pub(crate) fn is_loaded(&self) -> bool {
         self.0.read().is_some()
     }
+
+    /// In seconds since 1970.
+    pub(crate) fn not_after(&self) -> Option<i64> {
+        let key = self.0.read().clone()?;
+        let (_, leaf) = x509_parser::parse_x509_certificate(key.cert.first()?).ok()?;
+        Some(leaf.validity().not_after.timestamp())
+    }
 }
 
 impl ResolvesServerCert for Current {

@@ -14,6 +14,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::{debug, info, warn};
 
 use crate::Options;
+use crate::metrics::{Metrics, waiting_since};
 use crate::plan::{Plan, Planner, Task, Verdict};
 use crate::queue::{Priority, Queue};
 
@@ -29,9 +30,9 @@ const SURVEY: Duration = Duration::from_secs(1);
 const LONGEST_TIMER: Duration = Duration::from_secs(3600);
 
 /// Runs until `stop`, and then finishes the writes that are under way.
-pub async fn run(store: Store, options: Options, stop: CancellationToken) {
+pub async fn run(store: Store, options: Options, metrics: Metrics, stop: CancellationToken) {
     let mut changes = store.subscribe();
-    let mut control = Control::new(store, options);
+    let mut control = Control::new(store, options, metrics);
     loop {
         while let Ok(affected) = changes.try_recv() {
             control.notice(&affected);
@@ -50,7 +51,7 @@ pub async fn run(store: Store, options: Options, stop: CancellationToken) {
             () = sleep_until(idle_until) => {}
         }
     }
-    control.writers.join_all().await;
+    std::mem::take(&mut control.writers).join_all().await;
 }
 
 type Outcome = (Task, Result<(), WriteError>);
@@ -58,6 +59,7 @@ type Outcome = (Task, Result<(), WriteError>);
 struct Control {
     store: Store,
     planner: Planner,
+    metrics: Metrics,
     queue: Queue,
     writers: JoinSet<Outcome>,
     /// The last pause of each task that is failing.
@@ -66,8 +68,16 @@ struct Control {
     notices: HashMap<Task, Digest>,
 }
 
+/// The loop is dropped where it stands when the Lease is lost.
+impl Drop for Control {
+    fn drop(&mut self) {
+        self.metrics.leader.set(0);
+    }
+}
+
 impl Control {
-    fn new(store: Store, options: Options) -> Self {
+    fn new(store: Store, options: Options, metrics: Metrics) -> Self {
+        metrics.leader.set(1);
         let (planner, mut queue) = (Planner::new(options), Queue::default());
         // Every Secret depends on it.
         queue.push(Task::Certificates, Priority::Urgent);
@@ -77,6 +87,7 @@ impl Control {
         Self {
             store,
             planner,
+            metrics,
             queue,
             writers: JoinSet::new(),
             backoff: HashMap::new(),
@@ -105,19 +116,20 @@ impl Control {
         if self.writers.len() >= WRITERS {
             return Some(now + LONGEST_TIMER);
         }
-        let (task, plan) = {
+        let (waiting, task, plan) = {
             let Ok(world) = self.store.whole_world() else { return Some(now + READY_POLL) };
             let Some(task) = self.queue.pop(now) else {
                 return Some(self.queue.next_timer().unwrap_or(now + LONGEST_TIMER));
             };
             let plan = self.planner.plan(&task, &world, whole_seconds(Timestamp::now()));
-            (task, plan)
+            (waiting_since(&world, &task, &plan.writes), task, plan)
         };
-        self.start(task, plan, now);
+        self.start(task, plan, waiting, now);
         None
     }
 
-    fn start(&mut self, task: Task, Plan { mut writes, notice, recheck, wake }: Plan, now: Instant) {
+    fn start(&mut self, task: Task, plan: Plan, waiting: Option<Timestamp>, now: Instant) {
+        let Plan { mut writes, notice, recheck, wake } = plan;
         for other in wake {
             self.queue.push(other, Priority::Bulk);
         }
@@ -134,8 +146,14 @@ impl Control {
             self.backoff.remove(&task);
             return self.queue.done(task);
         }
-        let store = self.store.clone();
-        self.writers.spawn(async move { (task, carry_out(&store, &writes).await) });
+        let (store, metrics) = (self.store.clone(), self.metrics.clone());
+        self.writers.spawn(async move {
+            let result = carry_out(&store, &writes).await;
+            if let (Ok(()), Some(since)) = (&result, waiting) {
+                metrics.secret_made(since);
+            }
+            (task, result)
+        });
     }
 
     fn finish(&mut self, (task, result): Outcome) {

@@ -7,6 +7,7 @@
 mod adapters;
 mod boot_config;
 mod control;
+mod metrics;
 mod options;
 mod pki;
 mod plan;
@@ -18,6 +19,7 @@ pub use crate::adapters::admission::{NotAReview, review};
 pub use crate::boot_config::adoption::{is_adopted, release};
 pub use crate::boot_config::approve;
 pub use crate::control::run;
+pub use crate::metrics::Metrics;
 pub use crate::options::{CaSource, Options, ServerUrl, Webhook};
 pub use crate::pki::{CaUse, RotateError, authorities, rotate};
 pub use crate::preview::add_generated_boot_configs;

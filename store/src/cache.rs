@@ -1,6 +1,7 @@
 //! The world in memory, which a back end feeds and everything else reads.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use kindling_schemas::world::{Affected, Change, PoolAccess};
 use kindling_schemas::{Diagnostic, World};
@@ -10,11 +11,16 @@ use tokio::sync::mpsc;
 pub(crate) struct Cache {
     world: RwLock<World>,
     subscribers: Mutex<Vec<mpsc::UnboundedSender<Arc<Affected>>>>,
+    pub(crate) failed_writes: AtomicU64,
 }
 
 impl Cache {
     pub(crate) fn new(access: PoolAccess) -> Self {
-        Self { world: RwLock::new(World::new(access)), subscribers: Mutex::default() }
+        Self {
+            world: RwLock::new(World::new(access)),
+            subscribers: Mutex::default(),
+            failed_writes: 0.into(),
+        }
     }
 
     pub(crate) fn world(&self) -> RwLockReadGuard<'_, World> {

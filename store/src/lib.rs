@@ -9,6 +9,7 @@ pub mod cluster;
 pub mod directory;
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use futures::future::BoxFuture;
 use kindling_schemas::world::{Affected, Change, Join, PoolAccess};
@@ -110,6 +111,15 @@ impl Store {
     }
 
     pub async fn write(&self, write: &Write) -> Result<(), WriteError> {
-        self.backend.write(write).await
+        let result = self.backend.write(write).await;
+        if let Err(WriteError::Failed(_) | WriteError::Unanswered(_)) = result {
+            self.cache.failed_writes.fetch_add(1, Ordering::Relaxed);
+        }
+        result
+    }
+
+    /// How many writes were refused or got no answer. A conflict is routine, and does not count.
+    pub fn failed_writes(&self) -> u64 {
+        self.cache.failed_writes.load(Ordering::Relaxed)
     }
 }

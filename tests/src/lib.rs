@@ -27,6 +27,7 @@ mod scratch;
 mod site;
 mod trail;
 mod wait;
+mod watched;
 
 pub use api::{Api, condition, secret_text};
 pub use cluster::Cluster;
@@ -46,3 +47,4 @@ pub use proxy::Proxy;
 pub use scratch::{scratch, write_file};
 pub use site::Site;
 pub use wait::{eventually, eventually_eq, eventually_ok};
+pub use watched::Watched;

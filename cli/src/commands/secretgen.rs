@@ -118,15 +118,16 @@ pub(crate) fn run(args: Args) -> Outcome {
     daemon::run(&args.daemon, async |stop, monitor| {
         let store = args.cluster.watch(Role::Controller, &single).await?;
         tracing::info!("writing pointers to {}", options.url);
+        let mut webhook_ready = None;
         if let Some(listener) = args.webhook.bind().await? {
             let tls = Acceptor::start(CertificateSource::Secret(options.webhook_secret()), store.clone())?;
-            monitor.require(tls.readiness(&stop));
+            webhook_ready = Some(tls.readiness(&stop));
             let mut namespaces = store.world().pool_access().namespaces.clone();
             namespaces.extend(args.cluster.watch_namespace.iter().cloned());
             tokio::spawn(webhook::serve(listener, tls, namespaces));
         }
-        monitor.follow_controller(store.clone());
-        let work = || kindling_secretgen::run(store.clone(), options.clone(), stop.clone());
+        let metrics = monitor.follow_controller(&store, &options, webhook_ready);
+        let work = || kindling_secretgen::run(store.clone(), options.clone(), metrics.clone(), stop.clone());
         args.election.lead(&args.cluster, &stop, work).await
     })
 }

@@ -61,7 +61,9 @@ pub(crate) fn run(args: Args) -> Outcome {
         let store = directory::open(&args.dir, &state, &args.controller.for_state(&url))?;
         store.set_join(Join::Cluster { api_server_url: None, mounted: None });
         let options = args.controller.options(url.clone());
-        let controller = tokio::spawn(kindling_secretgen::run(store.clone(), options, stop.clone()));
+        let serve = monitor.run_server(server, store.clone(), stop.clone());
+        let metrics = monitor.follow_controller(&store, &options, None);
+        let controller = tokio::spawn(kindling_secretgen::run(store.clone(), options, metrics, stop));
         let greet = async {
             if args.daemon.logs_text() {
                 until_quiet(&store).await;
@@ -69,7 +71,6 @@ pub(crate) fn run(args: Args) -> Outcome {
             }
             std::future::pending().await
         };
-        let serve = monitor.run_server(server, store.clone(), stop);
         tokio::select! {
             result = async { tokio::try_join!(serve, async { Ok(controller.await?) }) } => result.map(drop),
             never = greet => never,

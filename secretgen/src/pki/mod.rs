@@ -62,7 +62,14 @@ pub(crate) fn plan(state: &mut Certificates, options: &Options, world: &World, n
     Plan { recheck: Some(recheck), ..Plan::default() }
 }
 
-fn read_bundle(options: &Options, world: &World) -> Option<Bundle> {
+/// The fingerprints of the earlier CAs that a link leads from.
+pub(crate) fn linked(options: &Options, world: &World, now: Timestamp) -> Vec<String> {
+    let secret = world.get::<Secret>(&options.ca_key()).filter(|_| options.ca_from.is_none());
+    let ring = secret.and_then(|secret| ring::Ring::load(&secret, now).ok());
+    ring.into_iter().flat_map(|ring| ring.retired).map(|old| old.ca.sha256).collect()
+}
+
+pub(crate) fn read_bundle(options: &Options, world: &World) -> Option<Bundle> {
     let source = options.bundle();
     match source.kind {
         Kind::Secret => Bundle::parse(world.get::<Secret>(&source.object)?.body.data.get(&source.key)?),

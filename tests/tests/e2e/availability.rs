@@ -2,46 +2,15 @@
 
 use std::fs;
 use std::net::TcpStream;
-use std::process::Command;
 
 use kindling_tests::kind::{BOOT_CONFIG, LEASE, SECRET};
 use kindling_tests::manifests::{boot_config, ignition_file, machine_config};
 use kindling_tests::{
-    Boot, Ca, Cluster, Crds, Endpoint, Process, Proxy, Request, Run, Site, eventually, eventually_eq,
-    manifests, scratch, write_file,
+    Boot, Ca, Cluster, Crds, Endpoint, Process, Proxy, Request, Run, Site, Watched, eventually,
+    eventually_eq, manifests, scratch, write_file,
 };
 use rustix::process::Signal;
 use serde_json::{Value, json};
-
-/// A daemon with `--metrics-listen`.
-struct Watched {
-    process: Process,
-    address: String,
-}
-
-impl Watched {
-    fn start(command: &mut Command) -> Self {
-        let address = Endpoint::reserve().address;
-        Self { process: command.args(["--metrics-listen", &address]).start(), address }
-    }
-
-    fn get(&self, path: &str) -> Request {
-        Request::get(format!("http://{}{path}", self.address))
-    }
-
-    /// The causes that have been counted.
-    fn failed_handshakes(&self) -> Vec<String> {
-        let text = self.get("/metrics").send().text();
-        let series =
-            text.lines().filter_map(|line| line.strip_prefix("kindling_tls_handshake_failures_total"));
-        let mut causes: Vec<_> = series
-            .filter(|line| !line.ends_with(" 0"))
-            .map(|line| line.split('"').nth(1).unwrap().into())
-            .collect();
-        causes.sort();
-        causes
-    }
-}
 
 fn lease(site: &Site) -> Value {
     site.api().wait_for(LEASE, &site.system_namespace, "kindling")["spec"].clone()

@@ -24,6 +24,7 @@ mod leaks;
 mod limits;
 mod machine_api;
 mod mco;
+mod monitoring;
 mod names;
 mod network;
 mod packaging;

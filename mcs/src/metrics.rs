@@ -1,0 +1,97 @@
+//! What the server counts. Every series is made in advance, so that a fetch only adds to a number.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use kindling_schemas::ignition::Spec;
+use prometheus_client::collector::Collector;
+use prometheus_client::encoding::DescriptorEncoder;
+use prometheus_client::metrics::MetricType;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::histogram::Histogram;
+use prometheus_client::registry::Registry;
+
+use crate::tls::Current;
+
+/// How a request for a config ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Answer {
+    Served(Spec),
+    RenderError(Spec),
+    NoToken,
+    /// A wrong name and a wrong token count as one, or the metrics would tell a stranger which names exist.
+    Unknown,
+    TokenEnded,
+    NotApproved,
+    UnknownSpec,
+    NotReady,
+}
+
+impl Answer {
+    fn all() -> impl Iterator<Item = Self> {
+        use Answer::*;
+        let refusals = [NoToken, Unknown, TokenEnded, NotApproved, UnknownSpec, NotReady];
+        Spec::ALL.map(Served).into_iter().chain(Spec::ALL.map(RenderError)).chain(refusals)
+    }
+
+    fn labels(self) -> [(&'static str, &'static str); 2] {
+        let (result, spec) = match self {
+            Self::Served(spec) => ("served", spec.as_str()),
+            Self::RenderError(spec) => ("render_error", spec.as_str()),
+            Self::NoToken => ("no_token", "none"),
+            Self::Unknown => ("unknown", "none"),
+            Self::TokenEnded => ("token_ended", "none"),
+            Self::NotApproved => ("not_approved", "none"),
+            Self::UnknownSpec => ("unknown_spec", "none"),
+            Self::NotReady => ("not_ready", "none"),
+        };
+        [("result", result), ("spec", spec)]
+    }
+}
+
+pub(crate) struct Fetches {
+    family: Family<[(&'static str, &'static str); 2], Counter>,
+    /// The family's counters, to be had without its lock.
+    counters: Vec<(Answer, Counter)>,
+    duration: Histogram,
+}
+
+impl Fetches {
+    pub(crate) fn new() -> Self {
+        let family = Family::default();
+        let counters =
+            Answer::all().map(|answer| (answer, family.get_or_create_owned(&answer.labels()))).collect();
+        let duration = Histogram::new([0.0001, 0.0005, 0.001, 0.005, 0.01, 0.05, 0.1, 0.5, 1.0, 5.0, 10.0]);
+        Self { family, counters, duration }
+    }
+
+    pub(crate) fn register(&self, registry: &mut Registry) {
+        registry.register("fetches", "Requests for a config", self.family.clone());
+        let help = "Time from a request until its config is ready to send";
+        registry.register("fetch_duration_seconds", help, self.duration.clone());
+    }
+
+    pub(crate) fn count(&self, answer: Answer, took: Duration) {
+        if let Some((_, counter)) = self.counters.iter().find(|(known, _)| *known == answer) {
+            counter.inc();
+        }
+        // Refusals are quick, and a flood of them would hide slow configs.
+        if let Answer::Served(_) = answer {
+            self.duration.observe(took.as_secs_f64());
+        }
+    }
+}
+
+/// Of the certificate that this server shows, which need not be the one in its Secret or file.
+#[derive(Debug)]
+pub(crate) struct Expiry(pub(crate) Arc<Current>);
+
+impl Collector for Expiry {
+    fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
+        let Some(time) = self.0.not_after() else { return Ok(()) };
+        let (name, help) = ("serving_certificate_expiry_timestamp_seconds", "When the certificate expires");
+        encoder.encode_descriptor(name, help, None, MetricType::Gauge)?.encode_gauge(&time)
+    }
+}
