@@ -105,7 +105,20 @@ fn every_way_in_and_the_tenant_pass_a_dry_run() {
     let route = &find(&routed, "Route", "kindling-mcs")["spec"];
     assert_eq!([&route["host"], &route["tls"]["termination"]], ["boot.example.com", "passthrough"]);
 
-    let tenant = checked(json!({"watchNamespaces": [system], "expose": {"type": "ClusterIP"}}));
+    let metrics =
+        json!({"serviceMonitor": true, "prometheusRule": true, "dashboard": true, "labels": {"team": "a"}});
+    let tenant =
+        checked(json!({"watchNamespaces": [system], "expose": {"type": "ClusterIP"}, "metrics": metrics}));
+    let file = |name| fs::read_to_string(repository().join(CHART).join("files").join(name)).unwrap();
+    assert_eq!(find(&tenant, "PrometheusRule", "kindling")["spec"], parse(&file("alerts.yaml"))[0]);
+    assert_eq!(
+        find(&tenant, "ConfigMap", "kindling-dashboard")["data"]["kindling.json"],
+        file("dashboard.json")
+    );
+    assert_eq!(
+        find(&tenant, "ServiceMonitor", "kindling")["spec"]["selector"]["matchLabels"],
+        find(&tenant, "Service", "kindling-metrics")["metadata"]["labels"]
+    );
     for object in &tenant {
         assert_eq!(object["metadata"]["namespace"], *system, "{object}");
     }
