@@ -19,3 +19,23 @@ pub fn manifests(page: &str) -> Vec<Value> {
     assert!(!objects.is_empty(), "{page} has no manifest");
     objects
 }
+
+/// The README's commands that start with these words.
+pub fn readme_commands(start: &str) -> Vec<String> {
+    blocks("README.md", "sh")
+        .concat()
+        .lines()
+        .filter(|line| line.starts_with(start))
+        .map(String::from)
+        .collect()
+}
+
+/// The README and every page under `docs`.
+pub fn pages() -> Vec<String> {
+    let within = |folder: &'static str| {
+        let entries = std::fs::read_dir(repository().join(folder)).expect("a folder of pages");
+        entries.flatten().map(move |entry| format!("{folder}/{}", entry.file_name().to_string_lossy()))
+    };
+    let pages = ["docs", "docs/providers"].into_iter().flat_map(within).filter(|name| name.ends_with(".md"));
+    pages.chain(["README.md".into()]).collect()
+}

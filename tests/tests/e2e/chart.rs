@@ -15,7 +15,7 @@ pub fn enforce(site: &Site, namespace: &str, level: &str) {
 }
 
 /// Returns the object as it would be stored, or the refusal.
-fn dry_run(site: &Site, object: &Value) -> Result<Value, String> {
+pub fn dry_run(site: &Site, object: &Value) -> Result<Value, String> {
     let metadata = &object["metadata"];
     let path = site.api().path(Kind::of(object), metadata["namespace"].as_str().unwrap_or_default());
     let name = metadata["name"].as_str().unwrap();

@@ -23,6 +23,7 @@ mod kubectl;
 mod leaks;
 mod limits;
 mod machine_api;
+mod manual;
 mod mco;
 mod monitoring;
 mod names;

@@ -4,7 +4,7 @@ use std::process::Command;
 use std::{env, fs};
 
 use kindling_tests::{
-    Folder, Run, eventually, eventually_eq, kindling, program, repository, scratch, write_file,
+    Folder, Run, docs, eventually, eventually_eq, kindling, program, repository, scratch, write_file,
 };
 use rustix::process::Signal;
 
@@ -75,6 +75,7 @@ fn try_prints_commands_that_work_and_leaves_nothing_behind() {
     let (exports, commands): (Vec<_>, Vec<_>) =
         printed.lines().filter_map(|line| line.strip_prefix("  ")).partition(|it| it.starts_with("export "));
     assert!(commands.contains(&"kubectl get bootconfigs"), "{printed}");
+    assert!(docs::readme_commands("kubectl ").iter().all(|it| commands.contains(&it.as_str())), "{printed}");
     assert!(exports.iter().any(|line| line.starts_with("export KUBECONFIG=")), "{printed}");
     for command in commands {
         let lines = format!("{}\n{command}", exports.join("\n"));
