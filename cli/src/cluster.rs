@@ -157,7 +157,7 @@ impl ClusterArgs {
     }
 }
 
-fn namespace(text: &str) -> Result<String, &'static str> {
+pub(crate) fn namespace(text: &str) -> Result<String, &'static str> {
     names::is_namespace(text).then(|| text.into()).ok_or("use lower-case letters, digits and dashes")
 }
 

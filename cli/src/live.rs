@@ -6,12 +6,14 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 use kindling_schemas::world::{Join, PoolAccess};
-use kindling_schemas::{World, Write};
+use kindling_schemas::{Key, World, Write};
 use kindling_store::cluster::{Cluster, Scope};
 use kindling_store::{Store, WriteError, directory};
+use tokio::runtime::Runtime;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
+use crate::cluster;
 use crate::commands::Outcome;
 use crate::commands::secretgen::ControllerArgs;
 
@@ -25,9 +27,46 @@ pub(crate) struct Place {
     /// Default: KUBECONFIG, ~/.kube/config, or the pod's own credentials
     #[arg(long, value_name = "FILE", conflicts_with = "state")]
     kubeconfig: Option<PathBuf>,
+    /// The context of the kubeconfig to use. Default: its current one
+    #[arg(long, value_name = "NAME", conflicts_with = "state")]
+    context: Option<String>,
     /// The state folder of `kindling serve`, running or not, in place of a cluster
     #[arg(long, value_name = "DIR")]
     state: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Where")]
+pub(crate) struct Namespaces {
+    /// The namespace of a name that has none. Default: the context's; in a folder, any
+    #[arg(short, long, value_name = "NS", value_parser = cluster::namespace)]
+    namespace: Option<String>,
+    /// Look in every namespace
+    #[arg(short = 'A', long)]
+    all_namespaces: bool,
+}
+
+impl Namespaces {
+    /// The namespace to look in, which is empty for all. As in kubectl, `-A` wins over `-n`.
+    pub(crate) fn or<'a>(&'a self, default: &'a str) -> &'a str {
+        if self.all_namespaces { "" } else { self.namespace.as_deref().unwrap_or(default) }
+    }
+
+    /// Reads `[NS/]NAME`.
+    pub(crate) fn key(&self, name: &str, default: &str) -> Key {
+        let (namespace, name) = name.split_once('/').unwrap_or((self.or(default), name));
+        Key::new(namespace, name)
+    }
+}
+
+pub(crate) enum Target {
+    Cluster(Cluster),
+    State(PathBuf),
+}
+
+pub(crate) struct Session {
+    pub(crate) target: Target,
+    pub(crate) runtime: Runtime,
 }
 
 pub(crate) struct Live {
@@ -36,18 +75,37 @@ pub(crate) struct Live {
 }
 
 impl Place {
+    pub(crate) fn open(&self) -> anyhow::Result<Session> {
+        let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
+        let connect = Cluster::connect_in(self.kubeconfig.clone(), self.context.clone());
+        let target = match &self.state {
+            Some(state) => Target::State(state.clone()),
+            None => Target::Cluster(runtime.block_on(connect)?),
+        };
+        Ok(Session { target, runtime })
+    }
+}
+
+impl Session {
+    /// The context's namespace. A state folder has none.
+    pub(crate) fn namespace(&self) -> &str {
+        match &self.target {
+            Target::Cluster(cluster) => cluster.namespace(),
+            Target::State(_) => "",
+        }
+    }
+
     /// Reads the scopes, or the whole state folder, and then runs `work`.
     pub(crate) fn run(
-        &self,
+        self,
         scopes: Vec<Scope>,
         work: impl AsyncFnOnce(&Live) -> anyhow::Result<()>,
     ) -> Outcome {
-        let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
-        let stop = CancellationToken::new();
+        let (Self { target, runtime }, stop) = (self, CancellationToken::new());
         let outcome = runtime.block_on(async {
-            let (live, controller) = match &self.state {
-                Some(state) => {
-                    let attached = directory::attach(state)?;
+            let (live, controller) = match target {
+                Target::State(state) => {
+                    let attached = directory::attach(&state)?;
                     let settings = attached.settings.filter(|_| !attached.served);
                     // With no `serve` running, this process stands in for its controller.
                     let options = settings.and_then(|settings| ControllerArgs::of_state(&settings));
@@ -62,8 +120,7 @@ impl Place {
                     };
                     (Live { store: attached.store.clone(), cluster: None }, options.map(run))
                 }
-                None => {
-                    let cluster = Cluster::connect(self.kubeconfig.clone()).await?;
+                Target::Cluster(cluster) => {
                     (Live { store: watch(&cluster, scopes), cluster: Some(cluster) }, None)
                 }
             };
@@ -80,12 +137,20 @@ impl Place {
     }
 }
 
+/// Only the daemons know which namespaces may use pools.
+pub(crate) fn every_pool() -> PoolAccess {
+    PoolAccess { namespaces: Default::default(), everywhere: true }
+}
+
 fn watch(cluster: &Cluster, scopes: Vec<Scope>) -> Store {
-    let access = PoolAccess { namespaces: Default::default(), everywhere: true };
-    cluster.watch(scopes, access, Join::Placeholder, Duration::from_secs(300))
+    cluster.watch(scopes, every_pool(), Join::Placeholder, Duration::from_secs(300))
 }
 
 impl Live {
+    pub(crate) fn is_cluster(&self) -> bool {
+        self.cluster.is_some()
+    }
+
     /// A store with these scopes, for what can be named only after a first look.
     pub(crate) async fn also(&self, scopes: Vec<Scope>) -> anyhow::Result<Store> {
         let store =
@@ -109,11 +174,16 @@ impl Live {
 
     /// Waits until the controller has nothing `left` to do.
     pub(crate) async fn until_done(&self, left: impl Fn(&World) -> usize) -> anyhow::Result<()> {
+        Self::until_none(|| left(&self.store.world())).await
+    }
+
+    /// The same for work that shows in more than one store.
+    pub(crate) async fn until_none(left: impl Fn() -> usize) -> anyhow::Result<()> {
         let mut before = usize::MAX;
         while before > 0 {
             let progress = async {
                 loop {
-                    let now = left(&self.store.world());
+                    let now = left();
                     if now < before {
                         return now;
                     }

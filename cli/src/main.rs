@@ -7,12 +7,13 @@ mod input;
 mod live;
 mod monitor;
 mod output;
+mod view;
 mod webhook;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::{check, crds, mcs, render, secretgen, serve};
 
@@ -26,6 +27,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Tell how a machine's boot is going and why it is stuck, or sum up the fleet
+    Inspect(commands::inspect::Args),
     /// Run the controller and the server over a folder of manifests, with no cluster
     Serve(serve::Args),
     /// Run the controller, which writes the user-data Secrets
@@ -53,19 +56,37 @@ enum Command {
     /// Replace the CA, without stranding the pointers that carry the old one
     RotateCa(commands::ca::RotateArgs),
     /// Show each CA, and the machines that may still hold it
-    Ca(commands::ca::Args),
+    Ca(commands::ca::ListArgs),
     /// Take over a pointer Secret, such as the installer's
     Adopt(commands::adoption::Args),
     /// Put an adopted Secret back as it was
     Release(commands::adoption::Args),
     /// Print Kindling's CustomResourceDefinitions
     Crds,
+    /// Print a script that completes commands and flags in a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+/// kubectl runs a program of this name for `kubectl kindling`.
+const PLUGIN_NAME: &str = "kubectl-kindling";
+
+fn parse(plugin: bool) -> Command {
+    let cli = if plugin { Cli::command().bin_name("kubectl kindling") } else { Cli::command() };
+    Cli::from_arg_matches(&cli.get_matches()).unwrap_or_else(|error| error.exit()).command
+}
+
+fn completions(shell: clap_complete::Shell) -> commands::Outcome {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "kindling", &mut script);
+    output::data(script)?;
+    Ok(ExitCode::SUCCESS)
 }
 
 fn main() -> ExitCode {
     let program = std::env::args_os().next().map(PathBuf::from).unwrap_or_default();
     let drop_in = program.ends_with(mcs::OPENSHIFT_NAME);
-    let command = if drop_in { Command::Mcs(mcs::Args::parse()) } else { Cli::parse().command };
+    let command =
+        if drop_in { Command::Mcs(mcs::Args::parse()) } else { parse(program.ends_with(PLUGIN_NAME)) };
     // It fails only if a provider is installed already.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     let outcome = match command {
@@ -86,6 +107,8 @@ fn main() -> ExitCode {
         Command::Adopt(args) => commands::adoption::adopt(&args),
         Command::Release(args) => commands::adoption::release(&args),
         Command::Crds => crds::run(),
+        Command::Inspect(args) => commands::inspect::run(&args),
+        Command::Completions { shell } => completions(shell),
     };
     outcome.unwrap_or_else(|error| output::fail(&error))
 }

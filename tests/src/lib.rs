@@ -25,6 +25,7 @@ mod programs;
 mod proxy;
 mod scratch;
 mod site;
+pub mod snapshot;
 mod trail;
 mod wait;
 mod watched;

@@ -10,27 +10,40 @@ use kindling_store::cluster::Scope;
 use serde_json::json;
 
 use super::Outcome;
-use crate::cluster::namespaced_name;
-use crate::live::Place;
-use crate::output;
+use crate::live::{Namespaces, Place, Session};
+use crate::output::{self, Usage};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// Such as openshift-machine-api/worker-user-data
-    #[arg(value_name = "NS/SECRET", value_parser = namespaced_name)]
-    secret: Key,
+    #[arg(value_name = "[NS/]SECRET")]
+    secret: String,
+    #[command(flatten)]
+    namespaces: Namespaces,
     #[command(flatten)]
     place: Place,
+}
+
+impl Args {
+    fn open(&self) -> anyhow::Result<(Session, Key)> {
+        let session = self.place.open()?;
+        let key = self.namespaces.key(&self.secret, session.namespace());
+        if !names::is_namespace(&key.namespace) || !names::is_object_name(&key.name) {
+            return Err(Usage("name one Secret, as NAMESPACE/NAME or with -n".into()).into());
+        }
+        Ok((session, key))
+    }
 }
 
 fn get(world: &World, key: &Key) -> anyhow::Result<Arc<Object<Secret>>> {
     world.get(key).with_context(|| format!("there is no Secret {key}"))
 }
 
-pub(crate) fn adopt(Args { secret: key, place }: &Args) -> Outcome {
+pub(crate) fn adopt(args: &Args) -> Outcome {
+    let (session, ref key) = args.open()?;
     let suffix = names::SECRET_SUFFIX;
     anyhow::ensure!(key.name.ends_with(suffix), "only a Secret named <BootConfig>{suffix} can be adopted");
-    place.run(vec![Scope::one(Kind::Secret, key)], async |live| {
+    session.run(vec![Scope::one(Kind::Secret, key)], async |live| {
         let secret = get(&live.store.world(), key)?;
         let own = secret.meta.annotation(names::BOOT_CONFIG).is_some() && !is_adopted(&secret);
         anyhow::ensure!(!own, "Secret {key} is Kindling's own");
@@ -42,8 +55,9 @@ pub(crate) fn adopt(Args { secret: key, place }: &Args) -> Outcome {
     })
 }
 
-pub(crate) fn release(Args { secret: key, place }: &Args) -> Outcome {
-    place.run(vec![Scope::one(Kind::Secret, key)], async |live| {
+pub(crate) fn release(args: &Args) -> Outcome {
+    let (session, ref key) = args.open()?;
+    session.run(vec![Scope::one(Kind::Secret, key)], async |live| {
         let plan = |world: &World| {
             kindling_secretgen::release(&*get(world, key)?)
                 .with_context(|| format!("Secret {key} is not adopted"))

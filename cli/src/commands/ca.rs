@@ -3,14 +3,15 @@
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
-use kindling_schemas::kinds::{ConfigMap, Kind, Secret};
+use kindling_schemas::kinds::{BootConfig, ConfigMap, Kind, Secret};
 use kindling_schemas::{Key, World, names, whole_seconds};
-use kindling_secretgen::authorities;
+use kindling_secretgen::{CaUse, authorities};
 use kindling_store::cluster::Scope;
+use serde_json::json;
 
 use super::Outcome;
-use crate::live::Place;
-use crate::output::{self, count};
+use crate::live::{Live, Place};
+use crate::output::{self, Format, Progress, count};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -26,6 +27,18 @@ pub(crate) struct RotateArgs {
     /// The CA's key has leaked: make no link from it, and replace every token. Old pointers stop working
     #[arg(long)]
     compromised: bool,
+    /// Wait until every live pointer carries the new CA
+    #[arg(long, default_value_t = true, action = clap::ArgAction::Set, value_name = "BOOL")]
+    wait: bool,
+    #[command(flatten)]
+    ca: Args,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct ListArgs {
+    /// The format to print
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Format,
     #[command(flatten)]
     ca: Args,
 }
@@ -50,8 +63,8 @@ impl Args {
     }
 }
 
-pub(crate) fn rotate(RotateArgs { compromised, ca: args }: &RotateArgs) -> Outcome {
-    args.place.run(args.scopes(), async |live| {
+pub(crate) fn rotate(RotateArgs { compromised, wait, ca: args }: &RotateArgs) -> Outcome {
+    args.place.open()?.run(args.scopes(), async |live| {
         let (key, namespace, now) = (args.key(), &args.system_namespace, whole_seconds(Timestamp::now()));
         let certificate =
             |world: &World| Some(world.get::<Secret>(&key)?.body.data.text("tls.crt")?.to_owned());
@@ -78,15 +91,48 @@ pub(crate) fn rotate(RotateArgs { compromised, ca: args }: &RotateArgs) -> Outco
             .next()
             .map(|ca| ca.sha256)
             .unwrap_or_default();
-        // Only a state folder shows its Secrets here. Its pointers are files, which the user may copy next.
-        live.until_done(|world| {
-            before.iter().flat_map(|ca| &ca.holders).filter(|key| is_stale(world, key, &new)).count()
-        })
-        .await?;
+        if *wait {
+            follow_pointers(live, &before, &new).await?;
+        }
         output::note(format_args!(
             "The CA is now {new:.12}. `kindling ca` shows who may still hold an older one."
         ));
         Ok(())
+    })
+}
+
+/// Waits until the pointers of the CAs from `before` have been rewritten.
+async fn follow_pointers(live: &Live, before: &[CaUse], new: &str) -> anyhow::Result<()> {
+    // On a cluster, a CA that is not on record may be another installation's.
+    let ours = before.iter().filter(|ca| ca.not_after.is_some() || !live.is_cluster());
+    let holders = BTreeSet::from_iter(ours.flat_map(|ca| &ca.holders));
+    let namespaces = BTreeSet::from_iter(holders.iter().map(|key| &*key.namespace));
+    let scopes = namespaces.into_iter().map(|namespace| Scope::all(Kind::Secret, namespace));
+    let secrets = match live.also(scopes.collect()).await {
+        Ok(secrets) => secrets,
+        Err(why) => {
+            output::note(format_args!("The pointers are being rewritten, but cannot be followed: {why}"));
+            return Ok(());
+        }
+    };
+    let progress = Progress::new("Rewriting pointers", holders.len());
+    let left = || {
+        let stale = Vec::from_iter(holders.iter().filter(|key| is_stale(&secrets.world(), key, new)));
+        stale.into_iter().filter(|key| is_tended(&live.store.world(), key)).count()
+    };
+    Live::until_none(|| {
+        let left = left();
+        progress.tell(left);
+        left
+    })
+    .await
+}
+
+/// Whether the controller keeps this BootConfig's Secret up to date.
+fn is_tended(world: &World, key: &Key) -> bool {
+    world.get::<BootConfig>(key).is_some_and(|config| {
+        let holds = |kind| config.body.status.condition(kind).map(|condition| condition.is_true());
+        holds("Ready") != Some(false) && holds("Paused") != Some(true)
     })
 }
 
@@ -97,8 +143,8 @@ fn is_stale(world: &World, boot_config: &Key, ca: &str) -> bool {
     })
 }
 
-pub(crate) fn list(args: &Args) -> Outcome {
-    args.place.run(args.scopes(), async |live| {
+pub(crate) fn list(ListArgs { output, ca: args }: &ListArgs) -> Outcome {
+    args.place.open()?.run(args.scopes(), async |live| {
         let uses = authorities(&live.store.world(), &args.system_namespace, Timestamp::now());
         anyhow::ensure!(
             !uses.is_empty(),
@@ -106,7 +152,7 @@ pub(crate) fn list(args: &Args) -> Outcome {
             args.system_namespace
         );
         let mut rows = vec![["SHA-256", "STATE", "EXPIRES", "LIVE TOKENS"].map(String::from).to_vec()];
-        let mut holders = String::new();
+        let (mut holders, mut items) = (String::new(), Vec::new());
         for ca in &uses {
             let state = if ca.current {
                 "current"
@@ -117,11 +163,15 @@ pub(crate) fn list(args: &Args) -> Outcome {
             };
             let expires = ca.not_after.map_or("-".into(), |time| time.to_string());
             rows.push(vec![ca.sha256.clone(), state.into(), expires, ca.holders.len().to_string()]);
+            let names = Vec::from_iter(ca.holders.iter().map(Key::to_string));
+            items.push(
+                json!({"sha256": ca.sha256, "state": state, "notAfter": ca.not_after, "holders": names}),
+            );
             if !ca.holders.is_empty() {
                 holders += &format!("\nIssued under {:.12}:\n", ca.sha256);
                 holders.extend(ca.holders.iter().map(|key| format!("  {key}\n")));
             }
         }
-        Ok(output::data(output::table(&rows) + &holders)?)
+        Ok(output.print(&json!({"authorities": items}), || output::table(&rows) + &holders)?)
     })
 }

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::Outcome;
 use crate::input;
-use crate::output::{self, count};
+use crate::output::{self, Format, count};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -27,24 +27,15 @@ pub(crate) struct Args {
     output: Format,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Text,
-    Json,
-}
-
 pub(crate) fn run(args: &Args) -> Outcome {
     let folder = input::read(&args.paths);
     let mut problems: Vec<_> = problems(args, &folder).into_iter().map(|p| (folder.locate(&p), p)).collect();
     problems.sort();
     let errors = problems.iter().filter(|(_, problem)| problem.is_error()).count();
     let warnings = problems.len() - errors;
-    output::data(match args.output {
-        Format::Text => problems.iter().map(|(_, problem)| input::describe(&folder, problem)).collect(),
-        Format::Json => {
-            let problems: Vec<_> = problems.iter().map(|(place, p)| to_json(place.as_ref(), p)).collect();
-            format!("{:#}\n", json!({"errors": errors, "warnings": warnings, "problems": problems}))
-        }
+    let listed: Vec<_> = problems.iter().map(|(place, p)| to_json(place.as_ref(), p)).collect();
+    args.output.print(&json!({"errors": errors, "warnings": warnings, "problems": listed}), || {
+        problems.iter().map(|(_, problem)| input::describe(&folder, problem)).collect()
     })?;
     output::note(format_args!("{}, {}", count(errors, "error"), count(warnings, "warning")));
     Ok(if errors == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })

@@ -1,7 +1,6 @@
 //! `kindling diff`
 
 use std::collections::BTreeSet;
-use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -159,16 +158,10 @@ impl Report {
     }
 
     fn print(self) -> anyhow::Result<ExitCode> {
-        let colour =
-            std::io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|it| it.is_empty());
         let mut text = String::new();
         let mut line = |style: &str, line: &str| {
             let line = Vec::from_iter(line.split('\t').map(|part| OneLine(part).to_string())).join("\t");
-            text += &if colour && !style.is_empty() {
-                format!("\x1b[{style}m{line}\x1b[0m\n")
-            } else {
-                line + "\n"
-            };
+            text += &(output::paint(style, &line) + "\n");
         };
         for ((heading, errors), names) in &self.notes {
             line("1", &format!("{heading}: {}", names.join(", ")));

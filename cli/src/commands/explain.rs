@@ -1,6 +1,5 @@
 //! `kindling explain`
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{anyhow, bail};
@@ -12,25 +11,29 @@ use kindling_store::directory::Location;
 use serde_json::json;
 
 use super::Outcome;
-use crate::input;
-use crate::output::{self, count};
+use crate::input::{self, Origin};
+use crate::output::{self, Format, count};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("subject").required(true))]
 pub(crate) struct Args {
-    /// A folder of manifests, or one manifest; - is standard input
-    path: PathBuf,
+    #[command(flatten)]
+    origin: Origin,
     /// Only this path, unit, user or kernel argument, and what is under it
+    #[arg(help_heading = None::<&str>)]
     entry: Option<String>,
+    /// The same as ENTRY, for when there is no PATH
+    #[arg(long, value_name = "ENTRY", conflicts_with = "entry", help_heading = None::<&str>)]
+    only: Option<String>,
     /// Explain this pool by itself
-    #[arg(long, value_name = "NAME", group = "subject")]
+    #[arg(long, value_name = "NAME", group = "subject", help_heading = None::<&str>)]
     pool: Option<String>,
     /// Explain this BootConfig or Machine
-    #[arg(long, value_name = "[NS/]NAME", group = "subject")]
+    #[arg(long, value_name = "[NS/]NAME", group = "subject", help_heading = None::<&str>)]
     machine: Option<String>,
     /// The format to print
-    #[arg(short, long, value_parser = ["text", "json"], default_value = "text")]
-    output: String,
+    #[arg(short, long, value_name = "FORMAT", default_value = "text", help_heading = None::<&str>)]
+    output: Format,
 }
 
 /// Finds an object's field in a file, if it came from one.
@@ -41,11 +44,11 @@ pub(super) fn located(problem: &Diagnostic, locate: Locate<'_>) -> String {
 }
 
 pub(crate) fn run(args: &Args) -> Outcome {
-    let folder = input::read(std::slice::from_ref(&args.path));
-    explain(args, &folder.world, &|problem| folder.locate(problem))
+    let (input, machine) = args.origin.read(args.machine.as_deref())?;
+    explain(args, &machine.unwrap_or_default(), input.world(), &|problem| input.locate(problem))
 }
 
-fn explain(args: &Args, world: &World, locate: Locate<'_>) -> Outcome {
+fn explain(args: &Args, machine: &str, world: &World, locate: Locate<'_>) -> Outcome {
     // These come first, because they may be why the pool or the machine is not found.
     let tell = |error| output::note(format_args!("error: {}", located(error, locate)));
     world.faults().iter().for_each(tell);
@@ -53,7 +56,7 @@ fn explain(args: &Args, world: &World, locate: Locate<'_>) -> Outcome {
     let (rendered, own) = if let Some(pool) = &args.pool {
         (renderer.pool(&*world.pool(pool).map_err(|error| anyhow!("{error}"))?), Vec::new())
     } else {
-        let inputs = input::machine(world, args.machine.as_deref().unwrap_or_default())?;
+        let inputs = input::machine(world, machine)?;
         (renderer.machine(&inputs), inputs.layers().into_iter().map(|layer| layer.object).collect())
     };
     rendered.errors().for_each(tell);
@@ -65,7 +68,7 @@ fn explain(args: &Args, world: &World, locate: Locate<'_>) -> Outcome {
         ));
     }
     let mut entries = rendered.explain();
-    if let Some(wanted) = &args.entry {
+    if let Some(wanted) = args.entry.as_ref().or(args.only.as_ref()) {
         let meant = nearest(wanted, entries.iter().map(|entry| &*entry.name));
         let hint = meant.map(|name| format!("; the nearest is {name}")).unwrap_or_default();
         entries.retain(|entry| {
@@ -80,7 +83,7 @@ fn explain(args: &Args, world: &World, locate: Locate<'_>) -> Outcome {
     }
     let layers = || rendered.pool_layers().iter().chain(&own);
     let find = |object: &str, field: &str| locate(&Diagnostic::error("", field, "", "").of(object));
-    let text = if args.output == "json" {
+    let value = {
         let source = |source: &Source| {
             let mut value = json!(source);
             value["location"] = json!(find(&source.object, &source.field));
@@ -90,10 +93,9 @@ fn explain(args: &Args, world: &World, locate: Locate<'_>) -> Outcome {
             json!({"kind": entry.kind, "name": entry.name, "sources": Vec::from_iter(entry.sources.iter().map(source))})
         });
         let layers = layers().map(|object| json!({"object": object, "location": find(object, "")}));
-        let all =
-            json!({"layers": Vec::from_iter(layers), "entries": Vec::from_iter(entries), "errors": errors});
-        format!("{all:#}\n")
-    } else {
+        json!({"layers": Vec::from_iter(layers), "entries": Vec::from_iter(entries), "errors": errors})
+    };
+    let text = || {
         let place = |object: &str, field: &str| {
             find(object, field).map(|at| format!("{}:{}", at.file.display(), at.line)).unwrap_or_default()
         };
@@ -118,7 +120,7 @@ fn explain(args: &Args, world: &World, locate: Locate<'_>) -> Outcome {
         }
         text
     };
-    output::data(text)?;
+    args.output.print(&value, text)?;
     Ok(if errors.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 

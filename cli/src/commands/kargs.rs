@@ -9,37 +9,34 @@ use std::process::ExitCode;
 
 use anyhow::{anyhow, bail};
 use kindling_render::early;
-use kindling_schemas::Diagnostic;
 
 use super::Outcome;
-use crate::{input, output};
+use crate::input::{self, Origin};
+use crate::output;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// A folder of manifests, or one manifest; - is standard input
-    path: PathBuf,
     /// The BootConfig or Machine
     #[arg(long, value_name = "[NS/]NAME")]
     machine: String,
     /// Write NetworkManager keyfiles for coreos-installer into this folder, in place of the arguments
     #[arg(long, value_name = "DIR")]
     keyfiles: Option<PathBuf>,
+    #[command(flatten)]
+    origin: Origin,
 }
 
 pub(crate) fn run(args: &Args) -> Outcome {
-    let folder = input::read(std::slice::from_ref(&args.path));
-    let tell = |problems: &[Diagnostic]| {
-        problems.iter().for_each(|problem| output::note(input::describe(&folder, problem).trim_end()));
-    };
+    let (input, machine) = args.origin.read(Some(&args.machine))?;
     // A file that cannot be read may hold one of the machine's profiles.
-    if !folder.world.faults().is_empty() {
-        tell(folder.world.faults());
+    if !input.world().faults().is_empty() {
+        input.tell(input.world().faults());
         return Ok(ExitCode::FAILURE);
     }
-    let inputs = input::machine(&folder.world, &args.machine)?;
+    let inputs = input::machine(input.world(), &machine.unwrap_or_default())?;
     if let Some(dir) = &args.keyfiles {
         let (files, problems) = early::keyfiles(&inputs);
-        tell(&problems);
+        input.tell(&problems);
         let Some(files) = files else { return Ok(ExitCode::FAILURE) };
         if files.is_empty() {
             bail!("{} has no keyfiles; describe its network in spec.network", inputs.config);
@@ -47,7 +44,7 @@ pub(crate) fn run(args: &Args) -> Outcome {
         write(dir, &files).map_err(|error| anyhow!("cannot write to {}: {error}", dir.display()))?;
     } else {
         let (line, problems) = early::kernel_arguments(&inputs);
-        tell(&problems);
+        input.tell(&problems);
         let Some(line) = line else { return Ok(ExitCode::FAILURE) };
         output::data(line + "\n")?;
     }

@@ -4,6 +4,7 @@ pub(crate) mod check;
 pub(crate) mod crds;
 pub(crate) mod diff;
 pub(crate) mod explain;
+pub(crate) mod inspect;
 pub(crate) mod kargs;
 pub(crate) mod mcs;
 pub(crate) mod render;

@@ -6,7 +6,7 @@ use kindling_schemas::{World, names};
 use kindling_store::cluster::Scope;
 
 use super::Outcome;
-use crate::live::Place;
+use crate::live::{Namespaces, Place};
 use crate::{input, output};
 
 #[derive(clap::Args)]
@@ -15,13 +15,16 @@ pub(crate) struct Args {
     #[arg(value_name = "[NS/]NAME")]
     name: String,
     #[command(flatten)]
+    namespaces: Namespaces,
+    #[command(flatten)]
     place: Place,
 }
 
-pub(crate) fn run(Args { name, place }: &Args) -> Outcome {
-    let namespace = name.split_once('/').map_or("", |(namespace, _)| namespace);
-    place.run(vec![Scope::all(Kind::BootConfig, namespace)], async |live| {
-        let key = input::machine(&live.store.world(), name)?.config.meta.key.clone();
+pub(crate) fn run(Args { name, namespaces, place }: &Args) -> Outcome {
+    let session = place.open()?;
+    let wanted = namespaces.key(name, session.namespace());
+    session.run(vec![Scope::all(Kind::BootConfig, &wanted.namespace)], async |live| {
+        let key = input::machine(&live.store.world(), &wanted.to_string())?.config.meta.key.clone();
         let ready = |world: &World| world.get::<BootConfig>(&key)?.body.status.condition("Ready").cloned();
         live.until_done(|world| usize::from(ready(world).is_none())).await?;
         if let Some(ready) = ready(&live.store.world()).filter(|ready| !ready.is_true()) {

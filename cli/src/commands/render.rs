@@ -1,22 +1,20 @@
 //! `kindling render`
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::anyhow;
 use kindling_render::{Rendered, Renderer};
 use kindling_schemas::Diagnostic;
 use kindling_schemas::ignition::{self, Spec};
-use kindling_store::directory::{Folder, IgnitionFile};
+use kindling_store::directory::IgnitionFile;
 
 use super::Outcome;
-use crate::input;
+use crate::input::{self, Input, Origin};
 use crate::output::{self, Usage};
 
 #[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("subject").args(["path", "pool", "machine"]).multiple(true).required(true))]
 pub(crate) struct Args {
-    /// A folder of manifests, one manifest, or an Ignition file; - is standard input
-    path: PathBuf,
     /// Render this pool by itself
     #[arg(long, value_name = "NAME", conflicts_with = "machine")]
     pool: Option<String>,
@@ -26,34 +24,36 @@ pub(crate) struct Args {
     /// The Ignition spec to write
     #[arg(long, value_name = "X.Y.Z", default_value_t = Spec::LATEST)]
     spec: Spec,
+    #[command(flatten)]
+    origin: Origin,
 }
 
 /// The config, unless there is an error among the problems.
 type Translation = (Option<Vec<u8>>, Vec<Diagnostic>);
 
 pub(crate) fn run(args: &Args) -> Outcome {
-    let folder = input::read(std::slice::from_ref(&args.path));
-    let (config, problems) = translate(args, &folder)?;
-    for problem in &problems {
-        output::note(input::describe(&folder, problem).trim_end());
-    }
+    let (input, machine) = args.origin.read(args.machine.as_deref())?;
+    let (config, problems) = translate(args, &input, machine.as_deref())?;
+    input.tell(&problems);
     let Some(mut config) = config else { return Ok(ExitCode::FAILURE) };
     config.push(b'\n');
     output::data(config)?;
     Ok(ExitCode::SUCCESS)
 }
 
-fn translate(args: &Args, folder: &Folder) -> anyhow::Result<Translation> {
-    let (world, renderer) = (&folder.world, Renderer::default());
+fn translate(args: &Args, input: &Input, machine: Option<&str>) -> anyhow::Result<Translation> {
+    let (world, renderer) = (input.world(), Renderer::default());
     if !world.faults().is_empty() {
         return Ok((None, world.faults().to_vec()));
     }
-    Ok(match (&args.pool, &args.machine, &folder.ignition_files[..]) {
+    Ok(match (&args.pool, machine, input.ignition_files()) {
         (Some(pool), ..) => {
             layers(&renderer.pool(&*world.pool(pool).map_err(|error| anyhow!("{error}"))?), args.spec)
         }
         (_, Some(machine), _) => layers(&renderer.machine(&input::machine(world, machine)?), args.spec),
-        (.., [file]) if !args.path.is_dir() => plain(file, args.spec),
+        (.., [file]) if args.origin.path.as_ref().is_some_and(|path| !path.is_dir()) => {
+            plain(file, args.spec)
+        }
         _ => return Err(Usage("give --pool or --machine, or the path of one Ignition file".into()).into()),
     })
 }

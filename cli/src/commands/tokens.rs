@@ -1,5 +1,6 @@
 //! `kindling approve`, `rearm` and `replace-token`
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use kindling_schemas::kinds::{BootConfig, Kind, Object};
@@ -8,7 +9,7 @@ use kindling_store::cluster::Scope;
 use serde_json::json;
 
 use super::Outcome;
-use crate::live::{Live, Place};
+use crate::live::{Live, Namespaces, Place};
 use crate::{input, output};
 
 #[derive(clap::Args)]
@@ -16,9 +17,8 @@ pub(crate) struct Args {
     /// BootConfigs, or their Machines
     #[arg(required = true, value_name = "[NS/]NAME")]
     names: Vec<String>,
-    /// The namespace of names that have none. Default: whichever has that name
-    #[arg(short, long, value_name = "NS")]
-    namespace: Option<String>,
+    #[command(flatten)]
+    namespaces: Namespaces,
     #[command(flatten)]
     place: Place,
 }
@@ -35,19 +35,18 @@ pub(crate) struct ReplaceArgs {
 impl Args {
     /// Finds every name before it changes anything.
     fn for_each(&self, done: &str, work: impl AsyncFn(&Live, &Key) -> anyhow::Result<()>) -> Outcome {
-        let qualify = |name: &String| match &self.namespace {
-            Some(namespace) if !name.contains('/') => format!("{namespace}/{name}"),
-            _ => name.clone(),
-        };
-        let names: Vec<_> = self.names.iter().map(qualify).collect();
-        let namespaces: Option<std::collections::BTreeSet<_>> =
-            names.iter().map(|name| Some(name.split_once('/')?.0)).collect();
-        let scopes = namespaces
-            .unwrap_or([""].into())
-            .into_iter()
-            .map(|namespace| Scope::all(Kind::BootConfig, namespace));
-        self.place.run(scopes.collect(), async |live| {
-            let find = |name: &String| Ok(input::machine(&live.store.world(), name)?.config.meta.key.clone());
+        let session = self.place.open()?;
+        let names =
+            Vec::from_iter(self.names.iter().map(|name| self.namespaces.key(name, session.namespace())));
+        let mut namespaces = BTreeSet::from_iter(names.iter().map(|key| &*key.namespace));
+        if namespaces.contains("") {
+            namespaces = [""].into();
+        }
+        let scopes = namespaces.into_iter().map(|namespace| Scope::all(Kind::BootConfig, namespace));
+        session.run(scopes.collect(), async |live| {
+            let find = |name: &Key| {
+                Ok(input::machine(&live.store.world(), &name.to_string())?.config.meta.key.clone())
+            };
             for key in names.iter().map(find).collect::<anyhow::Result<Vec<_>>>()? {
                 work(live, &key).await?;
                 output::data(format!("{key} {done}\n"))?;

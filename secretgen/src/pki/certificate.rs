@@ -14,20 +14,20 @@ const TAG: &str = "CERTIFICATE";
 pub(super) const BACKDATE: SignedDuration = SignedDuration::from_hours(24 * 365);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Certificate {
+pub struct Certificate {
     pub(crate) der: Vec<u8>,
-    pub(crate) sha256: String,
-    pub(crate) subject: String,
+    pub sha256: String,
+    pub subject: String,
     not_before: Timestamp,
-    pub(crate) not_after: Timestamp,
+    pub not_after: Timestamp,
     pub(crate) is_ca: bool,
     /// DNS names and IP addresses.
-    pub(crate) names: BTreeSet<String>,
+    pub names: BTreeSet<String>,
     pub(crate) public_key: Vec<u8>,
 }
 
 impl Certificate {
-    pub(crate) fn from_der(der: &[u8]) -> Option<Self> {
+    pub fn from_der(der: &[u8]) -> Option<Self> {
         let (_, parsed) = X509Certificate::from_der(der).ok()?;
         let name = |name: &GeneralName| match name {
             GeneralName::DNSName(name) => Some(name.to_string()),
@@ -52,7 +52,7 @@ impl Certificate {
         })
     }
 
-    pub(super) fn is_kindlings(&self) -> bool {
+    pub fn is_kindlings(&self) -> bool {
         self.subject.starts_with("CN=Kindling ")
     }
 
@@ -77,13 +77,13 @@ impl Certificate {
 
 /// One or more certificates, each once.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Bundle {
-    pub(crate) certificates: Vec<Certificate>,
+pub struct Bundle {
+    pub certificates: Vec<Certificate>,
 }
 
 impl Bundle {
     /// Comments and other blocks are left out, so a private key in the same file goes no further.
-    pub(crate) fn parse(text: &[u8]) -> Option<Self> {
+    pub fn parse(text: &[u8]) -> Option<Self> {
         let mut certificates = Vec::new();
         for block in pem::parse_many(text).ok()?.iter().filter(|block| block.tag() == TAG) {
             let certificate = Certificate::from_der(block.contents())?;

@@ -13,9 +13,9 @@ use kindling_schemas::kinds::{ConfigMap, Kind, Secret};
 use kindling_schemas::lifetime::later;
 use tracing::warn;
 
-pub(crate) use self::certificate::Bundle;
+pub use self::certificate::{Bundle, Certificate};
 pub use self::ring::{CaUse, RotateError, authorities, rotate};
-use self::verify::{Flaw, verify};
+pub use self::verify::{Flaw, verify};
 use crate::Options;
 use crate::plan::{Plan, Verdict};
 

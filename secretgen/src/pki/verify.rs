@@ -13,13 +13,13 @@ use rustls::{CertificateError, RootCertStore};
 use super::certificate::Bundle;
 
 #[derive(Debug, PartialEq, Eq)]
-pub(crate) enum Flaw {
+pub enum Flaw {
     Untrusted,
     Expired,
     NameMissing,
 }
 
-pub(crate) fn verify(chain: &Bundle, roots: &Bundle, host: &str, now: Timestamp) -> Result<(), Flaw> {
+pub fn verify(chain: &Bundle, roots: &Bundle, host: &str, now: Timestamp) -> Result<(), Flaw> {
     let ders = |bundle: &Bundle| {
         Vec::from_iter(bundle.certificates.iter().map(|c| CertificateDer::from(c.der.clone())))
     };

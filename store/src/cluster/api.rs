@@ -70,6 +70,10 @@ impl Api {
         Self { client }
     }
 
+    pub(super) async fn get(&self, scope: &Scope, name: &str) -> Result<String, ApiError> {
+        self.send(of_scope(scope).get(name, &GetParams::default())).await
+    }
+
     /// One page of a list, as JSON.
     pub(super) async fn list(
         &self,

@@ -3,6 +3,7 @@
 mod api;
 mod feed;
 mod lease;
+mod once;
 mod scope;
 mod watch;
 
@@ -18,6 +19,7 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 use self::api::{Api, ApiError};
 use self::feed::Feed;
 pub use self::lease::Lease;
+pub use self::once::ReadError;
 pub use self::scope::Scope;
 use crate::cache::Cache;
 use crate::{Backend, Store, WriteError};
@@ -30,24 +32,40 @@ pub struct ConnectError(String);
 #[derive(Clone)]
 pub struct Cluster {
     api: Api,
+    namespace: String,
 }
 
 impl Cluster {
     /// Looks where kubectl would, and then for a pod's own credentials.
     pub async fn connect(kubeconfig: Option<PathBuf>) -> Result<Self, ConnectError> {
+        Self::connect_in(kubeconfig, None).await
+    }
+
+    /// The same, with another context of the kubeconfig than its current one.
+    pub async fn connect_in(
+        kubeconfig: Option<PathBuf>,
+        context: Option<String>,
+    ) -> Result<Self, ConnectError> {
         let failed = |error: &dyn std::error::Error| ConnectError(error.to_string());
-        let mut config = match kubeconfig {
-            Some(path) => {
-                let file = Kubeconfig::read_from(path).map_err(|error| failed(&error))?;
-                let config = kube::Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await;
-                config.map_err(|error| failed(&error))?
-            }
-            None => kube::Config::infer().await.map_err(|error| failed(&error))?,
+        let mut config = if kubeconfig.is_none() && context.is_none() {
+            kube::Config::infer().await.map_err(|error| failed(&error))?
+        } else {
+            let file = kubeconfig.map_or_else(Kubeconfig::read, Kubeconfig::read_from);
+            let options = KubeConfigOptions { context, ..KubeConfigOptions::default() };
+            let config =
+                kube::Config::from_custom_kubeconfig(file.map_err(|error| failed(&error))?, &options);
+            config.await.map_err(|error| failed(&error))?
         };
+        let namespace = config.default_namespace.clone();
         // Callers plan again from fresh state, which beats repeating an old request.
         config.default_retry = false;
         let client = kube::Client::try_from(config).map_err(|error| failed(&error))?;
-        Ok(Self { api: Api::new(client) })
+        Ok(Self { api: Api::new(client), namespace })
+    }
+
+    /// The namespace of the context, or else `default`.
+    pub fn namespace(&self) -> &str {
+        &self.namespace
     }
 
     /// Starts to follow the scopes. The store is not ready until all have been read, nor once any has gone

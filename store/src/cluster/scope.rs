@@ -51,6 +51,10 @@ impl Scope {
         Self { of_hosts: true, ..Self::sources(Kind::Secret, namespace, others) }
     }
 
+    pub fn kind(&self) -> Kind {
+        self.kind
+    }
+
     /// The same objects at the version before, if Kindling reads that too.
     pub(super) fn older(&self) -> Option<Self> {
         Some(Self { api_version: self.kind.older_api_version()?, ..self.clone() })

@@ -25,13 +25,13 @@ const PROBE: Duration = Duration::from_secs(3);
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-struct Metadata {
+pub(super) struct Metadata {
     namespace: String,
     name: String,
     uid: String,
     resource_version: String,
     #[serde(rename = "continue")]
-    next_page: String,
+    pub(super) next_page: String,
 }
 
 #[derive(Deserialize)]
@@ -41,10 +41,10 @@ struct Head {
 }
 
 #[derive(Deserialize)]
-struct Page<'a> {
-    metadata: Metadata,
+pub(super) struct Page<'a> {
+    pub(super) metadata: Metadata,
     #[serde(borrow)]
-    items: Option<Vec<&'a RawValue>>,
+    pub(super) items: Option<Vec<&'a RawValue>>,
 }
 
 #[derive(Deserialize)]
@@ -174,7 +174,7 @@ impl Metadata {
     }
 }
 
-fn decode(kind: Kind, object: &RawValue) -> AnyObject {
+pub(super) fn decode(kind: Kind, object: &RawValue) -> AnyObject {
     kind.decode(&serde_json::from_str(object.get()).unwrap_or_else(|_| too_deep(object)))
 }
 

@@ -1,0 +1,63 @@
+//! The summary of a fleet, from the status of its BootConfigs alone. No I/O.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use kindling_schemas::kinds::{BootConfig, Object, Phase};
+use serde::Serialize;
+
+use super::diagnose::troubles;
+
+#[derive(Serialize)]
+pub(super) struct Fleet {
+    pub(super) groups: Vec<Group>,
+    /// By reason, the BootConfigs whose fetch or join is held up.
+    pub(super) troubled: BTreeMap<String, Vec<String>>,
+    /// Each stands for any number of machines, so they are in no group.
+    pub(super) shared: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub(super) struct Group {
+    #[serde(flatten)]
+    pub(super) traits: Traits,
+    pub(super) machines: Vec<String>,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub(super) struct Traits {
+    pub(super) phase: Phase,
+    /// The pool's config as it was fetched. The hash of the whole config differs for every machine.
+    pub(super) config: Option<String>,
+    pub(super) ignition: Option<String>,
+    pub(super) ca: Option<String>,
+}
+
+pub(super) fn sum_up(configs: impl Iterator<Item = Arc<Object<BootConfig>>>) -> Fleet {
+    let (mut groups, mut troubled) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, Vec<_>>::new());
+    let mut shared = Vec::new();
+    for config in configs {
+        let (name, status) = (config.meta.key.to_string(), &config.body.status);
+        let (phase, fetch) = (status.phase.unwrap_or(Phase::Pending), status.last_fetch.as_ref());
+        let booted = phase == Phase::Joined || fetch.is_some() && !config.body.is_shared();
+        let trouble = troubles(status).find(|it| !booted || it.kind == "Refused" || it.kind == "Stalled");
+        let expired = (phase == Phase::Expired && !booted).then_some("TokenEnded");
+        let unseen = status.conditions.is_empty().then_some("NoController");
+        if let Some(reason) = expired.or(unseen).or(trouble.map(|condition| &*condition.reason)) {
+            troubled.entry(reason.into()).or_default().push(name.clone());
+        }
+        if config.body.is_shared() {
+            shared.push(name);
+            continue;
+        }
+        let traits = Traits {
+            phase,
+            config: fetch.map(|fetch| fetch.pool_config.clone()).filter(|config| !config.is_empty()),
+            ignition: fetch.map(|fetch| fetch.client.trim_start_matches("Ignition/").into()),
+            ca: status.issued_under_ca.clone(),
+        };
+        groups.entry(traits).or_default().push(name);
+    }
+    let groups = groups.into_iter().map(|(traits, machines)| Group { traits, machines }).collect();
+    Fleet { groups, troubled, shared }
+}

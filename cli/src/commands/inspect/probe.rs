@@ -1,0 +1,109 @@
+//! Asks a config server for its certificates and its health.
+//!
+//! It is given no token and asks for no config, so the server records neither a fetch nor a refusal.
+
+use std::io::{self, Read, Write};
+use std::net::TcpStream;
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+
+use kindling_secretgen::Certificate;
+use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::crypto::{WebPkiSupportedAlgorithms, aws_lc_rs, verify_tls12_signature, verify_tls13_signature};
+use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::{ClientConfig, ClientConnection, DigitallySignedStruct, Error, SignatureScheme, StreamOwned};
+use url::{Position, Url};
+
+use super::pointer::host;
+
+const PATIENCE: Duration = Duration::from_secs(10);
+
+pub(super) struct Answer {
+    pub(super) path: &'static str,
+    pub(super) status: u16,
+    /// Empty without TLS.
+    pub(super) chain: Vec<Certificate>,
+}
+
+/// The error says why there was no answer.
+pub(super) fn ask(url: &Url, through: Option<&str>) -> Result<Answer, String> {
+    let port = url.port_or_known_default().unwrap_or_default();
+    let address =
+        through.map_or_else(|| format!("{}:{port}", url.host_str().unwrap_or_default()), String::from);
+    let (url, (sender, receiver)) = (url.clone(), mpsc::channel());
+    // A thread gives one deadline for all steps, even the lookup of the name.
+    std::thread::spawn(move || sender.send(exchange(&url, &address).map_err(|error| error.to_string())));
+    receiver.recv_timeout(PATIENCE).unwrap_or_else(|_| Err(format!("silent for {} s", PATIENCE.as_secs())))
+}
+
+fn exchange(url: &Url, address: &str) -> io::Result<Answer> {
+    // OpenShift's own server has no /readyz.
+    let path = if url.path().starts_with("/boot/") { "/readyz" } else { "/healthz" };
+    let mut socket = TcpStream::connect(address)?;
+    if url.scheme() == "http" {
+        return Ok(Answer { path, status: get(&mut socket, url, path)?, chain: Vec::new() });
+    }
+    let provider = Arc::new(aws_lc_rs::default_provider());
+    let verifier = Arc::new(AnyChain(provider.signature_verification_algorithms));
+    let config = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
+    let config = config.map_err(io::Error::other)?.dangerous().with_custom_certificate_verifier(verifier);
+    let name = ServerName::try_from(host(url).to_owned()).map_err(io::Error::other)?;
+    let client =
+        ClientConnection::new(Arc::new(config.with_no_client_auth()), name).map_err(io::Error::other)?;
+    let mut stream = StreamOwned::new(client, socket);
+    let status = get(&mut stream, url, path)?;
+    let chain = stream.conn.peer_certificates().into_iter().flatten();
+    Ok(Answer { path, status, chain: chain.filter_map(|der| Certificate::from_der(der)).collect() })
+}
+
+fn get(stream: &mut (impl Read + Write), url: &Url, path: &str) -> io::Result<u16> {
+    let host = &url[Position::BeforeHost..Position::AfterPort];
+    let request =
+        format!("GET {path} HTTP/1.1\r\nHost: {host}\r\nUser-Agent: kindling\r\nConnection: close\r\n\r\n");
+    stream.write_all(request.as_bytes())?;
+    let mut start = [0; "HTTP/1.1 200".len()];
+    stream.read_exact(&mut start)?;
+    let status =
+        str::from_utf8(&start).ok().and_then(|text| text.strip_prefix("HTTP/")?.get(4..)?.parse().ok());
+    status.ok_or_else(|| io::Error::other("the answer is not HTTP"))
+}
+
+/// The chain is judged after the handshake. Breaking that off would show in the server's log and alerts as a
+/// machine that cannot boot. The server must still prove that it has the certificate's key.
+#[derive(Debug)]
+struct AnyChain(WebPkiSupportedAlgorithms);
+
+impl ServerCertVerifier for AnyChain {
+    fn verify_server_cert(
+        &self,
+        _: &CertificateDer<'_>,
+        _: &[CertificateDer<'_>],
+        _: &ServerName<'_>,
+        _: &[u8],
+        _: UnixTime,
+    ) -> Result<ServerCertVerified, Error> {
+        Ok(ServerCertVerified::assertion())
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        verify_tls12_signature(message, certificate, signature, &self.0)
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        verify_tls13_signature(message, certificate, signature, &self.0)
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.0.supported_schemes()
+    }
+}

@@ -1,0 +1,49 @@
+//! Reads a scope once, for a command that only looks. It needs no right to watch.
+
+use kindling_schemas::kinds::AnyObject;
+use serde_json::value::RawValue;
+
+use super::api::{Api, ApiError};
+use super::watch::{Page, decode};
+use super::{Cluster, Scope};
+
+#[derive(Debug, thiserror::Error)]
+pub enum ReadError {
+    #[error("you may not read {0}")]
+    Forbidden(Scope),
+    #[error("cannot read {0}: {1}")]
+    Failed(Scope, String),
+}
+
+impl Cluster {
+    /// An object that does not exist gives nothing, and so does a kind that the cluster lacks.
+    pub async fn read(&self, scope: &Scope) -> Result<Vec<AnyObject>, ReadError> {
+        let objects = match (read(&self.api, scope).await, scope.older()) {
+            (Err(ApiError::NotFound(_)), Some(older)) => read(&self.api, &older).await,
+            (objects, _) => objects,
+        };
+        objects.or_else(|error| match error {
+            ApiError::NotFound(_) => Ok(Vec::new()),
+            ApiError::Forbidden(_) => Err(ReadError::Forbidden(scope.clone())),
+            other => Err(ReadError::Failed(scope.clone(), other.to_string())),
+        })
+    }
+}
+
+async fn read(api: &Api, scope: &Scope) -> Result<Vec<AnyObject>, ApiError> {
+    let in_one_place = !scope.namespace.is_empty() || !scope.kind.is_namespaced();
+    if let Some(name) = scope.name.as_ref().filter(|_| in_one_place) {
+        let text = api.get(scope, name).await?;
+        return Ok(vec![decode(scope.kind, serde_json::from_str::<&RawValue>(&text)?)]);
+    }
+    let (mut objects, mut next_page) = (Vec::new(), None);
+    loop {
+        let text = api.list(scope, next_page).await?;
+        let page: Page = serde_json::from_str(&text)?;
+        objects.extend(page.items.into_iter().flatten().map(|item| decode(scope.kind, item)));
+        if page.metadata.next_page.is_empty() {
+            return Ok(objects);
+        }
+        next_page = Some(page.metadata.next_page);
+    }
+}
