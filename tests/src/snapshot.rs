@@ -6,13 +6,19 @@ use crate::{repository, write_file};
 
 /// Replaces what differs from run to run: times, hashes, ports, releases and the numbers in unique names.
 pub fn normalise(text: &str) -> String {
+    // The name of a release of Ignition may have spaces.
+    let (head, tail) = text.split_once("Ignition/").unwrap_or((text, ""));
+    let text = match tail.split_once(':') {
+        Some((_, rest)) => format!("{head}Ignition/<release>:{rest}"),
+        None => text.into(),
+    };
     let is_part = |c: char| c.is_ascii_alphanumeric() || ":.-".contains(c);
     let mut before = "";
     let mut normal = String::new();
     for piece in text.split_inclusive(|c| !is_part(c)) {
         let word = piece.trim_end_matches(|c| !is_part(c));
         normal += &match before {
-            "Ignition/" | "spec " if word.starts_with(['2', '3']) => "<version>".into(),
+            "spec " if word.starts_with(['2', '3']) => "<version>".into(),
             _ => normal_word(word),
         };
         normal += &piece[word.len()..];
@@ -22,7 +28,9 @@ pub fn normalise(text: &str) -> String {
 }
 
 fn normal_word(word: &str) -> String {
-    if word.parse::<jiff::Timestamp>().is_ok() {
+    if word.parse::<jiff::Timestamp>().is_ok()
+        || word.parse::<jiff::civil::Date>().is_ok() && word.contains('-')
+    {
         return "<time>".into();
     }
     if word.starts_with("127.0.0.1:") {

@@ -84,7 +84,8 @@ fn names_what_holds_each_machine_of_a_fleet_up() {
     let fleet = json_of(&mut inspect(&site, &[]));
     let named = |name: &str| json!([format!("{}/{name}", site.namespace)]);
     for (reason, name) in [("PoolNotFound", "lost"), ("NotApproved", "gated"), ("TokenEnded", "late")] {
-        assert_eq!(fleet["troubled"][reason], named(name), "{fleet:#}");
+        // Other tests' pools come and go, and leave shared BootConfigs here.
+        assert!(fleet["troubled"][reason].as_array().unwrap().contains(&named(name)[0]), "{fleet:#}");
     }
     let [issued, joined, expired] = &fleet["groups"].as_array().unwrap()[..] else { panic!("{fleet:#}") };
     assert_eq!((issued["machines"].as_array().unwrap().len(), &expired["machines"]), (4, &named("late")));

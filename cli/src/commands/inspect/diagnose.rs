@@ -74,9 +74,7 @@ pub(super) fn judge(facts: &Facts, trust: Trust, now: Timestamp) -> (Verdict, Ve
     if let Some(refused) =
         inputs.and_then(refusal).filter(|it| findings.iter().all(|known| known.reason != it.reason))
     {
-        // Anyone can send a wrong token, and the cause of any other refusal may have been mended since.
-        findings
-            .push(Finding::of(refused).blocking_if(own.is_some() && !joined && !fetched && is_stalled(own)));
+        findings.push(Finding::of(refused).blocking_if(!joined && own.is_some_and(|it| stands(it, refused))));
     }
     let mut verdict = Verdict::Healthy;
     if !joined
@@ -101,6 +99,17 @@ fn holding<'a>(inputs: &'a MachineInputs, kind: &str) -> Option<&'a Condition> {
 
 fn refusal(inputs: &MachineInputs) -> Option<&Condition> {
     holding(inputs, "Refused")
+}
+
+/// Whether a refusal whose cause shows nowhere else, such as a boot image that is too old, still holds.
+fn stands(inputs: &MachineInputs, refused: &Condition) -> bool {
+    let time = inputs.config.body.status.last_refusal.as_ref().map(|refusal| refusal.time);
+    match &*refused.reason {
+        "NotApproved" => false,
+        // Anyone can send one.
+        "WrongToken" => inputs.first_fetch().is_none() && is_stalled(Some(inputs)),
+        _ => holding(inputs, "ConfigValid").is_none_or(|mended| Some(mended.last_transition_time) <= time),
+    }
 }
 
 fn is_stalled(inputs: Option<&MachineInputs>) -> bool {
