@@ -13,6 +13,7 @@ use serde_json::json;
 
 const COMMANDS: &[&str] = &[
     "kubectl get bootconfigs",
+    "kubectl kindling inspect worker-0",
     "kubectl describe bootconfig worker-0",
     "kubectl describe secret worker-0-user-data",
 ];
