@@ -29,6 +29,7 @@ pub(crate) struct RotateArgs {
     compromised: bool,
     /// Wait until every live pointer carries the new CA
     #[arg(long, default_value_t = true, action = clap::ArgAction::Set, value_name = "BOOL")]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     wait: bool,
     #[command(flatten)]
     ca: Args,

@@ -10,6 +10,8 @@ use kindling_tests::{
 };
 use serde_json::{Value, json};
 
+use crate::inspect::{inspect, json_of};
+
 const PAGE: &str = "docs/providers/cluster-api.md";
 const V1BETA1: &str = "cluster.x-k8s.io/v1beta1";
 const V1BETA2: &str = "cluster.x-k8s.io/v1beta2";
@@ -140,6 +142,13 @@ fn join_a_worker(core: &Core) {
     assert!(order.is_sorted_by(|a, b| a < b), "{order:?}");
 
     let pointer = Pointer::parse(&secret_text(&secret, "value"));
+    let story = |name| json_of(&mut inspect(site, &[name]));
+    for name in ["machine/a-m", "secret/a-user-data"] {
+        let story = story(name);
+        assert_eq!([&story["verdict"], &story["server"]["trust"]], ["Waiting", "Verified"], "{story:#}");
+        assert_eq!(story["machine"]["name"], format!("{}/a-m", site.namespace));
+        assert!(!story.to_string().contains(&pointer.token));
+    }
     let root = pointer.boot();
     assert!(root.read("/etc/kubernetes/join.yaml").contains("token: abcdef.0123456789abcdef"));
     assert_eq!(root.mode("/etc/kubernetes/join.yaml"), 0o600);
@@ -147,6 +156,7 @@ fn join_a_worker(core: &Core) {
     assert!(root.read("/etc/kindling/machine.env").contains("a-m"));
     core.join("a");
     eventually("the token to be refused", || (pointer.request().send().status != 200).then_some(()));
+    assert_eq!(story("a-m")["machine"]["node"], "a");
 
     site.delete(SECRET, "a-user-data");
     site.wait_for_condition("a", "Ready", "False");

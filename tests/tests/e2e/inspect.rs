@@ -6,12 +6,14 @@ use kindling_tests::kind::{CONFIG_MAP, Kind, SECRET};
 use kindling_tests::manifests::{
     self, boot_config, boot_profile, data_url, labelled, machine, object, tls_secret,
 };
-use kindling_tests::{Ca, Folder, Run, Site, eventually, eventually_ok, kindling, snapshot};
+use kindling_tests::{
+    Boot, Ca, Folder, Run, Site, eventually, eventually_ok, kindling, repository, snapshot,
+};
 use serde_json::{Value, json};
 
 use crate::cluster::add_pool;
 
-fn inspect(site: &Site, arguments: &[&str]) -> Command {
+pub fn inspect(site: &Site, arguments: &[&str]) -> Command {
     let mut command = kindling();
     command
         .args(["inspect", "-n", &site.namespace])
@@ -20,7 +22,7 @@ fn inspect(site: &Site, arguments: &[&str]) -> Command {
     command
 }
 
-fn json_of(command: &mut Command) -> Value {
+pub fn json_of(command: &mut Command) -> Value {
     serde_json::from_str(&command.args(["-o", "json"]).run().success()).unwrap()
 }
 
@@ -150,7 +152,7 @@ fn names_certificate_faults_in_its_own_secrets_and_the_installers() {
     serve(&old, "api-int.example.com");
     site.apply(&machine("node", &add_pool(&site, "worker")));
     let _secretgen = site.secretgen().arg(format!("--ca-from=configmap/{system}/ca/ca")).start();
-    let _mcs = site.mcs().start();
+    let _mcs = site.mcs().arg("--anonymous-pools").start();
     site.provider_pointer("node");
     site.mark_launched("node");
     eventually("the server", || {
@@ -185,6 +187,14 @@ fn names_certificate_faults_in_its_own_secrets_and_the_installers() {
         ["the Machine Config Operator", "Verified"]
     );
 
+    for (name, path) in [("no-ca", "config/worker"), ("copy", "boot/lab/gone")] {
+        let source = format!("{}/{path}", site.endpoint.url);
+        let pointer = json!({"ignition": {"version": "3.2.0", "config": {"merge": [{"source": source}]}}});
+        site.apply(&object(SECRET, name, json!({"stringData": {"userData": pointer.to_string()}})));
+        let story = json_of(&mut inspect(&site, &[name]));
+        assert_eq!([&story["verdict"], &story["findings"][0]["reason"]], ["Unknown", "NotChecked"]);
+    }
+
     site.apply(&object(
         SECRET,
         "cloud-init",
@@ -210,4 +220,56 @@ fn reads_a_state_folder_whether_it_is_served_or_not() {
     assert_eq!(story()["server"]["trust"], "Verified");
     server.terminate().success();
     assert_eq!(story()["findings"][0]["reason"], "ServerUnreachable");
+}
+
+fn pointer_to(url: &str, ca: &str) -> String {
+    let tls = json!({"certificateAuthorities": [{"source": data_url(ca)}]});
+    json!({"ignition": {"version": "3.2.0", "config": {"merge": [{"source": url}]}, "security": {"tls": tls}}})
+        .to_string()
+}
+
+#[test]
+fn a_secret_left_alone_is_no_trouble_but_a_pool_that_is_not_served_is() {
+    let site = Site::shared();
+    let hold = |text: &str| {
+        site.apply(&object(SECRET, "theirs-user-data", json!({"stringData": {"userData": text}})))
+    };
+    hold(r#"{"ignition": {"version": "3.2.0"}}"#);
+    site.apply(&boot_config("theirs", json!({"shared": true})));
+    let _daemons = site.start();
+    assert_eq!(site.wait_for_condition("theirs", "Ready", "False")["reason"], "SecretConflict");
+    assert_eq!(json_of(&mut inspect(&site, &[]))["troubled"]["SecretConflict"], Value::Null);
+    assert_eq!(json_of(&mut inspect(&site, &["theirs"]))["findings"][0]["blocks"], false);
+
+    hold(&pointer_to(&format!("{}/config/worker", site.endpoint.url), &site.ca().unwrap()));
+    let story = json_of(&mut inspect(&site, &["secret/theirs-user-data"]));
+    assert_eq!([&story["verdict"], &story["findings"][0]["reason"]], ["Stuck", "PoolNotServed"]);
+}
+
+#[test]
+fn the_manual_quotes_the_console_as_ignition_writes_it() {
+    let site = Site::shared();
+    site.apply(&boot_config("lost", json!({"pool": "no-such-pool"})));
+    let _secretgen = site.secretgen().arg("--san=boot.example.com").start();
+    let mut mcs = site.mcs().start();
+    site.endpoint.wait_ready(&mut mcs, || site.ca());
+    let page = std::fs::read_to_string(repository().join("docs/troubleshooting.md")).unwrap();
+    let shows = |user_data: &str, quotes: &[&str]| {
+        let mut boot = Boot::start(user_data);
+        for quote in quotes {
+            assert!(page.contains(quote), "the manual lacks {quote}");
+            boot.fetch.wait_for_log(quote);
+        }
+    };
+    let (pointer, ca) = (site.pointer("lost"), site.ca().unwrap());
+    let own = kindling_tests::secret_text(&site.get(SECRET, "lost-user-data").unwrap(), "userData");
+    shows(&own, &["GET result: Service Unavailable"]);
+    shows(&own.replace("/lost", "/other"), &["GET result: Network Authentication Required"]);
+    let bare = pointer.url.split('?').next().unwrap();
+    shows(&pointer_to(bare, &ca), &["GET result: Unauthorized"]);
+    shows(&pointer_to(&format!("{}/config/worker", site.endpoint.url), &ca), &["GET result: Not Found"]);
+    shows(&pointer_to(bare, &Ca::generate().pem.cert), &["GET error", "x509", "signed by unknown authority"]);
+    shows(&own.replace("127.0.0.1", "localhost"), &["certificate is valid for"]);
+    mcs.kill();
+    shows(&own, &["GET error", "dial tcp"]);
 }

@@ -59,7 +59,10 @@ fn commands_read_the_cluster_and_kubectl_alone_describes_a_secret() {
     assert!(explained["entries"][0]["sources"][0]["object"].as_str().unwrap().contains(&pool), "{explained}");
 
     let system = ["--system-namespace", &site.system_namespace];
-    let rotated = run(&[&["rotate-ca"], &system[..]].concat());
+    let first = site.ca();
+    let hasty = run(&[&["rotate-ca", "--wait=false"], &system[..]].concat());
+    assert!(hasty.code == Some(0) && !hasty.stderr.contains("Rewriting") && site.ca() != first, "{hasty:?}");
+    let rotated = run(&[&["rotate-ca", "--wait"], &system[..]].concat());
     let last =
         rotated.stderr.lines().rfind(|line| line.starts_with("Rewriting pointers: ")).expect("progress");
     let words = Vec::from_iter(last.split(' '));

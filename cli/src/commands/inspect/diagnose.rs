@@ -1,7 +1,7 @@
 //! Why a machine is stuck, and what to do. No I/O.
 
 use jiff::Timestamp;
-use kindling_schemas::kinds::{BootConfigStatus, Condition};
+use kindling_schemas::kinds::{BootConfig, BootConfigStatus, Condition};
 use kindling_schemas::world::{Approval, MachineInputs};
 use kindling_schemas::{Diagnostic, names};
 use serde::Serialize;
@@ -87,10 +87,34 @@ pub(super) fn judge(facts: &Facts, trust: Trust, now: Timestamp) -> (Verdict, Ve
     findings.sort_by_key(|finding| !finding.blocks);
     if findings.iter().any(|finding| finding.blocks) {
         verdict = Verdict::Stuck;
-    } else if verdict == Verdict::Healthy && !(joined || fetched) && facts.answer().is_none() {
-        verdict = Verdict::Unknown;
+    } else if verdict == Verdict::Healthy && !(joined || fetched) {
+        let doubt = doubt(facts, trust);
+        if doubt.is_some() || facts.answer().is_none() {
+            verdict = Verdict::Unknown;
+        }
+        findings.extend(doubt);
     }
     (verdict, findings)
+}
+
+/// Why a server's answer does not show that the pointer works.
+fn doubt(facts: &Facts, trust: Trust) -> Option<Finding> {
+    let (answer, url) = (facts.answer()?, facts.pointer.as_ref()?.server.as_ref()?);
+    let (cause, mend) = if answer.status != 200 {
+        ("the server does not answer as a config server does", "check the pointer's URL")
+    } else if url.path().starts_with("/boot/") && facts.inputs.is_none() {
+        ("no BootConfig is known for this Secret, so its token may not work", "inspect the one in its URL")
+    } else if trust == Trust::NotChecked && !answer.chain.is_empty() {
+        ("the pointer holds no CA that verifies the server", "check that the boot image trusts the issuer")
+    } else {
+        return None;
+    };
+    Some(finding("NotChecked", cause, mend).blocking_if(false))
+}
+
+/// A pool's BootConfig leaves the installer's Secret alone, as on every OpenShift cluster until it is adopted.
+pub(super) fn is_left_alone(config: &BootConfig, condition: &Condition) -> bool {
+    config.is_shared() && condition.reason == "SecretConflict"
 }
 
 fn holding<'a>(inputs: &'a MachineInputs, kind: &str) -> Option<&'a Condition> {
@@ -183,7 +207,9 @@ fn boot_config(facts: &Facts, inputs: &MachineInputs, trust: Trust) -> Vec<Findi
         "Paused" => false,
         _ => true,
     };
-    let mut findings = Vec::from_iter(troubles(&config.status).filter(|it| !seen_here(it)).map(Finding::of));
+    let others = troubles(&config.status).filter(|it| !seen_here(it));
+    let mut findings =
+        Vec::from_iter(others.map(|it| Finding::of(it).blocking_if(!is_left_alone(config, it))));
     let unapproved = config.status.condition("Approved").is_some_and(|condition| !condition.is_true());
     if if facts.settings_known { inputs.approval() == Approval::Waiting } else { unapproved } {
         let cause = "a BootProfile requires approval, so the server answers 503";
@@ -248,6 +274,11 @@ fn server(facts: &Facts, trust: Trust) -> Option<Finding> {
             "CertificateExpired",
             "the server's certificate, or the pointer's CA, has expired",
             "renew it. After a new CA, launch the machine again",
+        )),
+        _ if answer.lacks_pools => Some(finding(
+            "PoolNotServed",
+            "the server answers the pointer's URL with 404, which ends a boot",
+            "run `kindling adopt` on the Secret, or start the server with --anonymous-pools",
         )),
         _ if answer.status >= 500 => {
             let cause = format!("the server answers {} with {}", answer.path, answer.status);

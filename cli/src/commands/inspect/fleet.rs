@@ -6,7 +6,7 @@ use std::sync::Arc;
 use kindling_schemas::kinds::{BootConfig, Object, Phase};
 use serde::Serialize;
 
-use super::diagnose::troubles;
+use super::diagnose::{is_left_alone, troubles};
 
 #[derive(Serialize)]
 pub(super) struct Fleet {
@@ -40,7 +40,9 @@ pub(super) fn sum_up(configs: impl Iterator<Item = Arc<Object<BootConfig>>>) -> 
         let (name, status) = (config.meta.key.to_string(), &config.body.status);
         let (phase, fetch) = (status.phase.unwrap_or(Phase::Pending), status.last_fetch.as_ref());
         let booted = phase == Phase::Joined || fetch.is_some() && !config.body.is_shared();
-        let trouble = troubles(status).find(|it| !booted || it.kind == "Refused" || it.kind == "Stalled");
+        let trouble = troubles(status)
+            .filter(|it| !is_left_alone(&config.body, it) && it.reason != "MachineDeleted")
+            .find(|it| !booted || it.kind == "Refused" || it.kind == "Stalled");
         let expired = (phase == Phase::Expired && !booted).then_some("TokenEnded");
         let unseen = status.conditions.is_empty().then_some("NoController");
         if let Some(reason) = expired.or(unseen).or(trouble.map(|condition| &*condition.reason)) {

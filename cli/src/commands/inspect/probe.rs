@@ -1,6 +1,6 @@
 //! Asks a config server for its certificates and its health.
 //!
-//! It is given no token and asks for no config, so the server records neither a fetch nor a refusal.
+//! It is given no token and is sent no config, so the server records neither a fetch nor a refusal.
 
 use std::io::{self, Read, Write};
 use std::net::TcpStream;
@@ -23,6 +23,8 @@ pub(super) struct Answer {
     pub(super) status: u16,
     /// Empty without TLS.
     pub(super) chain: Vec<Certificate>,
+    /// Whether the pointer asks for `/config/<pool>`, and the server has no such path.
+    pub(super) lacks_pools: bool,
 }
 
 /// The error says why there was no answer.
@@ -39,9 +41,15 @@ pub(super) fn ask(url: &Url, through: Option<&str>) -> Result<Answer, String> {
 fn exchange(url: &Url, address: &str) -> io::Result<Answer> {
     // OpenShift's own server has no /readyz.
     let path = if url.path().starts_with("/boot/") { "/readyz" } else { "/healthz" };
+    let (status, chain) = request(url, address, path)?;
+    let lacks_pools = url.path().starts_with("/config/") && request(url, address, url.path())?.0 == 404;
+    Ok(Answer { path, status, chain, lacks_pools })
+}
+
+fn request(url: &Url, address: &str, path: &str) -> io::Result<(u16, Vec<Certificate>)> {
     let mut socket = TcpStream::connect(address)?;
     if url.scheme() == "http" {
-        return Ok(Answer { path, status: get(&mut socket, url, path)?, chain: Vec::new() });
+        return Ok((get(&mut socket, url, path)?, Vec::new()));
     }
     let provider = Arc::new(aws_lc_rs::default_provider());
     let verifier = Arc::new(AnyChain(provider.signature_verification_algorithms));
@@ -53,13 +61,16 @@ fn exchange(url: &Url, address: &str) -> io::Result<Answer> {
     let mut stream = StreamOwned::new(client, socket);
     let status = get(&mut stream, url, path)?;
     let chain = stream.conn.peer_certificates().into_iter().flatten();
-    Ok(Answer { path, status, chain: chain.filter_map(|der| Certificate::from_der(der)).collect() })
+    Ok((status, chain.filter_map(|der| Certificate::from_der(der)).collect()))
 }
 
 fn get(stream: &mut (impl Read + Write), url: &Url, path: &str) -> io::Result<u16> {
     let host = &url[Position::BeforeHost..Position::AfterPort];
-    let request =
-        format!("GET {path} HTTP/1.1\r\nHost: {host}\r\nUser-Agent: kindling\r\nConnection: close\r\n\r\n");
+    // No such spec exists, so a server that has pools answers 400, and sends no config.
+    let accept = "application/vnd.coreos.ignition+json;version=99.0.0";
+    let request = format!(
+        "GET {path} HTTP/1.1\r\nHost: {host}\r\nAccept: {accept}\r\nUser-Agent: kindling\r\nConnection: close\r\n\r\n"
+    );
     stream.write_all(request.as_bytes())?;
     let mut start = [0; "HTTP/1.1 200".len()];
     stream.read_exact(&mut start)?;
