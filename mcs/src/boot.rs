@@ -7,6 +7,7 @@ use http::request::Parts;
 use http::{HeaderValue, Method, StatusCode};
 use jiff::Timestamp;
 use kindling_schemas::Key;
+use kindling_schemas::kinds::settings::Compression;
 use kindling_schemas::kinds::{BootConfig, Fetch};
 use kindling_schemas::world::{Approval, MachineInputs};
 use tracing::debug;
@@ -64,6 +65,12 @@ fn token(request: &Parts) -> Option<&str> {
         .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
     let query = || request.uri.query()?.split('&').find_map(|pair| pair.strip_prefix("token="));
     bearer.map(|(_, token)| token.trim()).or_else(query).filter(|token| !token.is_empty())
+}
+
+/// User data is frozen at launch, so only the request can tell what the machine's pointer declares.
+fn compression(request: &Parts) -> Compression {
+    let mut pairs = request.uri.query().unwrap_or_default().split('&');
+    if pairs.any(|pair| pair == Compression::GZIP_QUERY) { Compression::Gzip } else { Compression::None }
 }
 
 /// Also tells whether the token is the present one, rather than one in its grace period.
@@ -124,7 +131,8 @@ async fn serve(
     };
     let config = inputs.config.clone();
     let starts_clock = current_token && inputs.first_fetch().is_none();
-    let body = routes.configs.machine(inputs, spec).await;
+    let compression = compression(request);
+    let body = routes.configs.machine(inputs, spec, compression).await;
     let body = body.map_err(|cause| Refused::NotYet(Answer::RenderError(spec), cause))?;
     let client = header(request, USER_AGENT);
     let delivery = (request.method == Method::GET && client.starts_with("Ignition/")).then(|| Delivery {
@@ -139,5 +147,5 @@ async fn serve(
             pool_config: body.pool_revision.as_deref().unwrap_or_default().into(),
         },
     });
-    Ok((Answer::Served(spec), reply::config(&body), delivery))
+    Ok((Answer::Served(spec), reply::config(&body, compression), delivery))
 }

@@ -4,6 +4,7 @@ use http::StatusCode;
 use http::header::ACCEPT;
 use http::request::Parts;
 use kindling_schemas::ignition::Spec;
+use kindling_schemas::kinds::settings::Compression;
 use kindling_store::bootstrap::{BootstrapError, BootstrapFolder};
 use tracing::{info, warn};
 
@@ -47,7 +48,7 @@ pub(crate) async fn answer(routes: &Routes, request: &Parts) -> (Answer, Reply) 
     match async { routes.configs.pool(inputs?, spec).await }.await {
         Ok(body) => {
             info!(pool = name, %spec, config = body.hash(), "served a pool");
-            (Answer::Served(spec), reply::config(&body))
+            (Answer::Served(spec), reply::config(&body, Compression::None))
         }
         Err(cause) => {
             warn!(reason = cause.reason, "refused a pool: {}", cause.message);

@@ -8,6 +8,7 @@ use bytes::Bytes;
 use http::header::{CACHE_CONTROL, CONTENT_LENGTH, CONTENT_TYPE};
 use http::{HeaderValue, StatusCode};
 use hyper::body::Frame;
+use kindling_schemas::kinds::settings::Compression;
 
 pub(crate) type Reply = http::Response<Pieces>;
 
@@ -41,8 +42,13 @@ fn reply(status: StatusCode, content_type: Option<&'static str>, pieces: Vec<Byt
     reply
 }
 
-pub(crate) fn config(body: &kindling_render::Body) -> Reply {
-    reply(StatusCode::OK, Some("application/json"), body.pieces.to_vec())
+/// Ignition does not decode a `Content-Encoding`, and a proxy might, so gzip goes as a type of its own.
+pub(crate) fn config(body: &kindling_render::Body, compression: Compression) -> Reply {
+    let content_type = match compression {
+        Compression::None => "application/json",
+        Compression::Gzip => "application/gzip",
+    };
+    reply(StatusCode::OK, Some(content_type), body.pieces.to_vec())
 }
 
 pub(crate) fn text(status: StatusCode, text: &str) -> Reply {

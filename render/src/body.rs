@@ -2,20 +2,22 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use kindling_schemas::Diagnostic;
 use kindling_schemas::ignition::{self, Config, Spec};
+use kindling_schemas::kinds::settings::Compression;
 use serde_json::{Map, Value};
 use sha2::{Digest as _, Sha256};
 
 use crate::Rendered;
+use crate::gzip::{Groups, Members};
 use crate::layering::{files_mut, units_mut};
 use crate::origin::blame;
 use crate::pool::PoolLayer;
 
-/// A config as compact JSON, in pieces.
+/// A config as compact JSON or the gzip of that, in pieces.
 #[derive(Clone)]
 pub struct Body {
     pub pieces: Box<[Bytes]>,
@@ -33,7 +35,7 @@ impl Body {
         self.pieces.concat()
     }
 
-    /// Changes whenever the bytes do. It is a hash of hashes, so that it costs a machine next to nothing.
+    /// Changes whenever the JSON does. It is a hash of hashes, so that it costs a machine next to nothing.
     pub fn hash(&self) -> String {
         hex::encode(self.hash)
     }
@@ -49,7 +51,11 @@ pub(crate) struct Encoded {
 struct List {
     text: Bytes,
     entries: Vec<Result<Entry, Vec<Diagnostic>>>,
+    groups: OnceLock<Groups>,
 }
+
+/// Neighbouring entries of a list.
+type Run<'a> = (&'a List, Range<usize>);
 
 struct Entry {
     range: Range<usize>,
@@ -96,7 +102,12 @@ impl List {
             Ok(Entry { range: start..text.len(), hash: Sha256::digest(&text[start..]).into() })
         };
         let entries = configs.map(encode).collect();
-        Self { text: text.into_boxed_slice().into(), entries }
+        Self { text: text.into_boxed_slice().into(), entries, groups: OnceLock::new() }
+    }
+
+    fn groups(&self) -> &Groups {
+        let entries = self.entries.iter().flatten().map(|entry| entry.range.clone());
+        self.groups.get_or_init(|| Groups::new(self.text.clone(), entries))
     }
 }
 
@@ -112,7 +123,11 @@ fn append_entries(text: &mut Vec<u8>, list: &Value) {
     }
 }
 
-pub(crate) fn assemble(rendered: &Rendered, spec: Spec) -> Result<Body, Vec<Diagnostic>> {
+pub(crate) fn assemble(
+    rendered: &Rendered,
+    spec: Spec,
+    compression: Compression,
+) -> Result<Body, Vec<Diagnostic>> {
     let mut out = Assembly::default();
     let handover = rendered.pool.as_ref().and_then(|pool| pool.handover.as_ref());
     let config =
@@ -133,22 +148,22 @@ pub(crate) fn assemble(rendered: &Rendered, spec: Spec) -> Result<Body, Vec<Diag
     let units = out.runs(shared.map(|shared| &shared.units), &rendered.taken_units);
     out.section(UNITS, systemd, units);
     out.own.push(b'}');
-    out.finish(rendered.pool.as_ref().map(|pool| pool.revision.clone()))
+    out.finish(compression, rendered.pool.as_ref().map(|pool| pool.revision.clone()))
 }
 
 #[derive(Default)]
-struct Assembly {
+struct Assembly<'a> {
     /// The machine's own text.
     own: Vec<u8>,
     /// The pool's text, with the offset in `own` that each piece goes before.
-    shared: Vec<(usize, Bytes)>,
+    shared: Vec<(usize, Run<'a>)>,
     hasher: Sha256,
     errors: Vec<Diagnostic>,
 }
 
-impl Assembly {
+impl<'a> Assembly<'a> {
     /// The entries that were not taken, with neighbours joined.
-    fn runs(&mut self, list: Option<&List>, taken: &[usize]) -> Vec<Bytes> {
+    fn runs(&mut self, list: Option<&'a List>, taken: &[usize]) -> Vec<Run<'a>> {
         let Some(list) = list else { return Vec::new() };
         let mut runs = Vec::<Range<usize>>::new();
         let kept = list.entries.iter().enumerate().filter(|(index, _)| taken.binary_search(index).is_err());
@@ -164,10 +179,10 @@ impl Assembly {
                 Err(errors) => self.errors.extend(errors.iter().cloned()),
             }
         }
-        runs.into_iter().filter(|run| !run.is_empty()).map(|run| list.text.slice(run)).collect()
+        runs.into_iter().filter(|run| !run.is_empty()).map(|run| (list, run)).collect()
     }
 
-    fn section(&mut self, [section, list]: [&str; 2], own: Value, mut runs: Vec<Bytes>) {
+    fn section(&mut self, [section, list]: [&str; 2], own: Value, mut runs: Vec<Run<'a>>) {
         let mut members = if let Value::Object(members) = own { members } else { Map::new() };
         if members.is_empty() && runs.is_empty() {
             return;
@@ -186,29 +201,52 @@ impl Assembly {
         // The last entry has no comma.
         if self.own.len() > offset {
             self.own.pop();
-        } else if let Some(last) = runs.last_mut() {
-            last.truncate(last.len() - 1);
+        } else if let Some((_, last)) = runs.last_mut() {
+            last.end -= 1;
         }
         self.shared.extend(runs.into_iter().map(|run| (offset, run)));
         self.own.extend(b"]}");
     }
 
-    fn finish(mut self, pool_revision: Option<Arc<str>>) -> Result<Body, Vec<Diagnostic>> {
+    fn finish(
+        mut self,
+        compression: Compression,
+        pool_revision: Option<Arc<str>>,
+    ) -> Result<Body, Vec<Diagnostic>> {
         if !self.errors.is_empty() {
             self.errors.sort();
             self.errors.dedup();
             return Err(self.errors);
         }
         self.hasher.update(&self.own);
-        let hash = self.hasher.finalize().first_chunk().copied().unwrap_or_default();
+        let hash = self.hasher.finalize_reset().first_chunk().copied().unwrap_or_default();
+        let pieces = match compression {
+            Compression::None => self.plain(),
+            Compression::Gzip => self.gzip(),
+        };
+        Ok(Body { pieces: pieces.into(), hash, pool_revision })
+    }
+
+    fn gzip(self) -> Vec<Bytes> {
+        let (mut members, mut done) = (Members::default(), 0);
+        for (offset, (list, run)) in self.shared {
+            members.own(&self.own[done..offset]);
+            members.shared(list.groups(), &run);
+            done = offset;
+        }
+        members.own(&self.own[done..]);
+        members.finish()
+    }
+
+    fn plain(self) -> Vec<Bytes> {
         let own = Bytes::from(self.own.into_boxed_slice());
         let (mut pieces, mut done) = (Vec::new(), 0);
-        for (offset, run) in self.shared {
-            pieces.extend([own.slice(done..offset), run]);
+        for (offset, (list, run)) in self.shared {
+            pieces.extend([own.slice(done..offset), list.text.slice(run)]);
             done = offset;
         }
         pieces.push(own.slice(done..));
         pieces.retain(|piece| !piece.is_empty());
-        Ok(Body { pieces: pieces.into(), hash, pool_revision })
+        pieces
     }
 }

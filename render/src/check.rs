@@ -33,6 +33,7 @@ pub fn check(world: &World, spec: Option<Spec>) -> BTreeSet<Diagnostic> {
         used.extend(inputs.layers().into_iter().map(|layer| layer.object));
         let rendered = renderer.machine(&inputs);
         problems.extend(rendered.own_diagnostics().iter().cloned().chain(unservable(&rendered)));
+        problems.extend(inputs.unsupported_compression());
         problems.extend(spec.and_then(|spec| unreadable_pointer(&inputs, spec)));
     }
     let mut unused = Vec::new();

@@ -7,6 +7,7 @@ mod body;
 mod check;
 pub mod diff;
 pub mod explain;
+mod gzip;
 mod host;
 mod layering;
 mod machine;

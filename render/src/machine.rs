@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use kindling_schemas::diagnostic::{child, has_errors};
 use kindling_schemas::ignition::{self, Config, Spec};
+use kindling_schemas::kinds::settings::Compression;
 use kindling_schemas::world::MachineInputs;
 use kindling_schemas::{Diagnostic, Severity};
 
@@ -142,8 +143,12 @@ impl Rendered {
 
     /// The config as it is served, unless a layer has an error or the spec cannot express it.
     pub fn body(&self, spec: Spec) -> Result<Body, Vec<Diagnostic>> {
+        self.body_with(spec, Compression::None)
+    }
+
+    pub fn body_with(&self, spec: Spec, compression: Compression) -> Result<Body, Vec<Diagnostic>> {
         let errors: Vec<_> = self.errors().cloned().collect();
-        if has_errors(&errors) { Err(errors) } else { body::assemble(self, spec) }
+        if has_errors(&errors) { Err(errors) } else { body::assemble(self, spec, compression) }
     }
 
     pub(crate) fn blame(&self, problem: Diagnostic, config: &Config) -> Diagnostic {

@@ -1,11 +1,14 @@
 //! A machine borrows most of its config from the pool. That must never show in the result.
 
 use std::collections::BTreeSet;
+use std::io::Read;
 
-use kindling_render::Renderer;
+use flate2::read::MultiGzDecoder;
+use kindling_render::{Rendered, Renderer};
 use kindling_schemas::diagnostic::has_errors;
 use kindling_schemas::ignition::{self, Spec};
 use kindling_schemas::kinds::Kind;
+use kindling_schemas::kinds::settings::Compression;
 use kindling_schemas::world::{Change, PoolAccess};
 use kindling_schemas::{Key, World};
 use proptest::prelude::*;
@@ -52,7 +55,7 @@ fn layer(tag: &'static str) -> impl Strategy<Value = Value> {
     )
 }
 
-fn served(layers: &[Value; 3], spec: Spec) -> Option<Value> {
+fn rendered(layers: &[Value; 3]) -> Rendered {
     let mut world = World::new(PoolAccess { namespaces: BTreeSet::new(), everywhere: true });
     let meta = json!({"name": "x", "namespace": "lab", "labels": {"a": "b"}});
     let specs = [
@@ -63,7 +66,11 @@ fn served(layers: &[Value; 3], spec: Spec) -> Option<Value> {
     ];
     world.apply(specs.map(|(kind, spec)| Change::Put(kind.decode(&json!({"metadata": meta, "spec": spec})))));
     let inputs = world.inputs(world.get(&Key::new("lab", "x")).unwrap());
-    let body = Renderer::default().machine(&inputs).body(spec).ok()?;
+    Renderer::default().machine(&inputs)
+}
+
+fn served(layers: &[Value; 3], spec: Spec) -> Option<Value> {
+    let body = rendered(layers).body(spec).ok()?;
     Some(serde_json::from_slice(&body.to_vec()).unwrap())
 }
 
@@ -93,5 +100,19 @@ proptest! {
         spec in select(&Spec::ALL[..]),
     ) {
         prop_assert_eq!(served(&layers, spec).map(sorted), merged_whole(&layers, spec).map(sorted));
+    }
+
+    #[test]
+    fn the_gzip_body_unpacks_to_the_plain_one(
+        layers in [layer("pool"), layer("profile"), layer("machine")],
+        spec in select(&Spec::ALL[..]),
+    ) {
+        let rendered = rendered(&layers);
+        let unpacked = rendered.body_with(spec, Compression::Gzip).map(|body| {
+            let mut text = Vec::new();
+            MultiGzDecoder::new(&*body.to_vec()).read_to_end(&mut text).unwrap();
+            (text, body.hash())
+        });
+        prop_assert_eq!(unpacked, rendered.body(spec).map(|body| (body.to_vec(), body.hash())));
     }
 }

@@ -3,6 +3,7 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use kindling_schemas::ignition::{self, Spec};
+use kindling_schemas::kinds::settings::Compression;
 use serde_json::{Value, json};
 
 use crate::pki::Bundle;
@@ -31,6 +32,8 @@ pub(crate) struct Target<'a> {
     pub(crate) token: &'a str,
     pub(crate) bundle: &'a Bundle,
     pub(crate) proxy: Option<ignition::types::Proxy>,
+    /// The caller sees to it that it suits the pointer's spec.
+    pub(crate) compression: Compression,
 }
 
 impl Target<'_> {
@@ -62,10 +65,7 @@ impl Target<'_> {
     /// Someone else's pointer, with only its server and that server's CA replaced. It keeps its spec, which
     /// is known to suit the boot image.
     pub(crate) fn retarget(&self, mut pointer: Value) -> Result<Value, &'static str> {
-        let version =
-            pointer["ignition"]["version"].as_str().ok_or("its userData is not an Ignition config")?;
-        let spec = if version.starts_with("2.") { Ok(Spec::V2_2) } else { version.parse() };
-        let spec = spec.map_err(|_| "its Ignition spec is not one that Kindling knows")?;
+        let spec = spec_of(&pointer)?;
         let reference =
             server_reference(&mut pointer).ok_or("it does not point at exactly one config server")?;
         let is_other = |header: &&Value| {
@@ -104,7 +104,14 @@ impl Target<'_> {
         if spec < Spec::V3_1 {
             return json!({"source": format!("{url}?token={token}")});
         }
-        json!({"source": url, "httpHeaders": [{"name": "Authorization", "value": format!("Bearer {token}")}]})
+        let headers = json!([{"name": "Authorization", "value": format!("Bearer {token}")}]);
+        match self.compression {
+            Compression::None => json!({"source": url, "httpHeaders": headers}),
+            Compression::Gzip => {
+                let source = format!("{url}?{}", Compression::GZIP_QUERY);
+                json!({"source": source, "compression": "gzip", "httpHeaders": headers})
+            }
+        }
     }
 
     /// Before release 2.4, Ignition reads only the first certificate of an entry.
@@ -115,6 +122,12 @@ impl Target<'_> {
         }
         self.bundle.certificates.iter().map(|certificate| entry(certificate.pem())).collect()
     }
+}
+
+pub(crate) fn spec_of(pointer: &Value) -> Result<Spec, &'static str> {
+    let version = pointer["ignition"]["version"].as_str().ok_or("its userData is not an Ignition config")?;
+    let spec = if version.starts_with("2.") { Ok(Spec::V2_2) } else { version.parse() };
+    spec.map_err(|_| "its Ignition spec is not one that Kindling knows")
 }
 
 /// The one reference to `/config/<pool>`, or else the only remote one.

@@ -32,7 +32,7 @@ impl Pointer {
         let (url, token) = source.split_once("?token=").unwrap_or_else(|| {
             let header = items(&reference["httpHeaders"]).find(|header| header["name"] == "Authorization");
             let token = header.and_then(|header| header["value"].as_str()?.strip_prefix("Bearer "));
-            (source, token.expect("user data has a token"))
+            (source.split_once('?').map_or(source, |(url, _)| url), token.expect("user data has a token"))
         });
         let ca = items(&config["ignition"]["security"]["tls"]["certificateAuthorities"])
             .map(|authority| {
@@ -59,6 +59,7 @@ impl Pointer {
     }
 
     /// The request that Ignition would make, but without its `User-Agent`, so it is not a machine's fetch.
+    /// It never asks for gzip.
     pub fn request(&self) -> Request {
         Request::get(&self.url).trusting(&self.ca).bearer(&self.token).header("Accept", IGNITION_ACCEPT)
     }

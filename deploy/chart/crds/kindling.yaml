@@ -236,6 +236,12 @@ spec:
                     - "3.4.0"
                     - "3.5.0"
                     - "3.6.0"
+                  compression:
+                    type: string
+                    enum:
+                    - none
+                    - gzip
+                    description: "With gzip, the machine fetches its config compressed, which needs a pointer of spec 3.1.0 or later. Default: none."
                 description: How the pointer in the user-data Secret is written.
               token:
                 type: object
@@ -703,6 +709,12 @@ spec:
                     - "3.4.0"
                     - "3.5.0"
                     - "3.6.0"
+                  compression:
+                    type: string
+                    enum:
+                    - none
+                    - gzip
+                    description: "With gzip, the machine fetches its config compressed, which needs a pointer of spec 3.1.0 or later. Default: none."
                 description: How the pointer in the user-data Secret is written.
               token:
                 type: object
@@ -976,6 +988,12 @@ spec:
                             - "3.4.0"
                             - "3.5.0"
                             - "3.6.0"
+                          compression:
+                            type: string
+                            enum:
+                            - none
+                            - gzip
+                            description: "With gzip, the machine fetches its config compressed, which needs a pointer of spec 3.1.0 or later. Default: none."
                         description: How the pointer in the user-data Secret is written.
                       token:
                         type: object

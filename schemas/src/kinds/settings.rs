@@ -131,6 +131,27 @@ pub struct Pointer {
     /// The pointer's Ignition spec, which must not be newer than the boot image's. Default: 3.2.0.
     #[schemars(with = "Option<String>", extend("enum" = Spec::ALL))]
     pub ignition_version: Option<Spec>,
+    /// With gzip, the machine fetches its config compressed, which needs a pointer of spec 3.1.0 or later.
+    /// Default: none.
+    pub compression: Option<Compression>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Compression {
+    None,
+    Gzip,
+}
+
+impl Compression {
+    pub const ALL: [Self; 2] = [Self::None, Self::Gzip];
+    /// How a pointer's URL asks for gzip.
+    pub const GZIP_QUERY: &str = "compression=gzip";
+
+    /// Whether a pointer of this spec can declare it.
+    pub fn suits(self, spec: Spec) -> bool {
+        self == Self::None || spec >= Spec::V3_1
+    }
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::hosts::{Inventory, annotation_field, awaited_state};
 use super::{PoolInputs, Source, World};
 use crate::ignition::Spec;
-use crate::kinds::settings::RenderedConfig;
+use crate::kinds::settings::{Compression, RenderedConfig};
 use crate::kinds::{AnyObject, BootConfig, BootProfile, Kind, Machine, Object, Settings, downcast};
 use crate::{Diagnostic, Digest, names};
 
@@ -93,6 +93,29 @@ impl MachineInputs {
     /// The default is what OpenShift's installer writes, and Ignition has read since release 2.7.
     pub fn pointer_spec(&self) -> Spec {
         self.setting(|settings| settings.pointer.as_ref()?.ignition_version).unwrap_or(Spec::V3_2)
+    }
+
+    /// What new pointers declare. A machine may hold an older one, so a server must not go by this.
+    pub fn pointer_compression(&self) -> Compression {
+        self.setting(|settings| settings.pointer.as_ref()?.compression).unwrap_or(Compression::None)
+    }
+
+    /// It is not among `problems`, since the pointers that machines already hold are still good.
+    pub fn unsupported_compression(&self) -> Option<Diagnostic> {
+        let spec = self.pointer_spec();
+        if self.pointer_compression().suits(spec) {
+            return None;
+        }
+        let error = Diagnostic::error(
+            "CompressionUnsupported",
+            "pointer.compression",
+            format!("a pointer of spec {spec} cannot ask for gzip"),
+            "raise pointer.ignitionVersion to 3.1.0 or later, or set pointer.compression to none",
+        );
+        let sets_it =
+            |layer: &Layer| layer.settings.pointer.as_ref().is_some_and(|it| it.compression.is_some());
+        let layer = self.layers().into_iter().rfind(sets_it)?;
+        Some(error.under(layer.field).of(&layer.object))
     }
 
     /// Equal inputs have equal digests.

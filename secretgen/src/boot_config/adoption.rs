@@ -6,8 +6,9 @@ use kindling_schemas::kinds::{Data, Object, Secret};
 use kindling_schemas::{Write, names};
 use serde_json::{Map, Value, json};
 
-use super::recipe::{ANNOTATIONS, KEYS, LABELS, USER_DATA};
-use crate::pointer::Target;
+use super::recipe::{ANNOTATIONS, COMPRESSION_UNSUPPORTED, KEYS, LABELS, USER_DATA};
+use super::secret::{Step, unready};
+use crate::pointer::{Target, spec_of};
 
 /// Holds the merge patch that undoes the adoption.
 const ORIGINAL: &str = "kindling-original";
@@ -56,8 +57,10 @@ fn saved(secret: &Object<Secret>) -> Option<Value> {
 }
 
 /// The keys that differ in an adopted Secret. The error says why it cannot be adopted.
-pub(super) fn data(secret: &Object<Secret>, target: &Target) -> Result<[(&'static str, String); 2], String> {
-    let cannot = |why: &str| format!("{secret}: {why}; mend it, or remove the label {}", names::ADOPT);
+pub(super) fn data(secret: &Object<Secret>, target: &Target) -> Result<[(&'static str, String); 2], Step> {
+    let cannot = |why: &str| {
+        unready("AdoptionFailed", format!("{secret}: {why}; mend it, or remove the label {}", names::ADOPT))
+    };
     let saved = match is_adopted(secret) {
         true => saved(secret).ok_or_else(|| cannot("the saved original is damaged"))?,
         false if secret.meta.annotation(names::BOOT_CONFIG).is_some() => {
@@ -74,7 +77,15 @@ pub(super) fn data(secret: &Object<Secret>, target: &Target) -> Result<[(&'stati
     };
     let original =
         Data::decode_value(&saved["data"][USER_DATA]).and_then(|bytes| serde_json::from_slice(&bytes).ok());
-    let pointer =
-        target.retarget(original.ok_or_else(|| cannot("its userData is not JSON"))?).map_err(cannot)?;
+    let original = original.ok_or_else(|| cannot("its userData is not JSON"))?;
+    let spec = spec_of(&original).map_err(cannot)?;
+    if !target.compression.suits(spec) {
+        let message = format!(
+            "{secret} keeps its spec, {spec}, and gzip needs 3.1.0 or later; \
+             set spec.pointer.compression to none in this BootConfig"
+        );
+        return Err(unready(COMPRESSION_UNSUPPORTED, message));
+    }
+    let pointer = target.retarget(original).map_err(cannot)?;
     Ok([(USER_DATA, pointer.to_string()), (ORIGINAL, saved.to_string())])
 }

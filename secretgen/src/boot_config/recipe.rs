@@ -21,6 +21,8 @@ const NO_TEMPLATES: &str = "disableTemplating";
 /// A copy from which a pointer that someone has overwritten can be put back.
 pub(super) const TOKEN: &str = "token";
 
+pub(super) const COMPRESSION_UNSUPPORTED: &str = "CompressionUnsupported";
+
 /// All that Kindling ever sets on a Secret.
 pub(super) const KEYS: [&str; 3] = [USER_DATA, NO_TEMPLATES, TOKEN];
 pub(super) const LABELS: [&str; 3] = [names::MANAGED_BY, MCO_KEEP_AWAY, names::POOL];
@@ -68,13 +70,15 @@ impl<'a> Recipe<'a> {
         let url = pass.planner.options.url.of(&config.meta.key);
         let proxy = pointer_proxy(&pass.inputs.layers())
             .map_err(|problems| unready("InvalidProxy", summary(&problems)))?;
-        let target = Target { url: &url, token, bundle, proxy };
+        let target =
+            Target { url: &url, token, bundle, proxy, compression: pass.inputs.pointer_compression() };
         let mut data = vec![(NO_TEMPLATES, "true\n".into()), (TOKEN, token.into())];
         match secret.filter(|_| mint.adopted.is_some()) {
-            Some(secret) => {
-                data.extend(adoption::data(secret, &target).map_err(|why| unready("AdoptionFailed", why))?)
-            }
+            Some(secret) => data.extend(adoption::data(secret, &target)?),
             None => {
+                if let Some(problem) = pass.inputs.unsupported_compression() {
+                    return Err(unready(COMPRESSION_UNSUPPORTED, problem.to_string()));
+                }
                 let pointer =
                     target.pointer(pass.inputs.pointer_spec()).map_err(|why| unready("InvalidProxy", why))?;
                 data.push((USER_DATA, pointer.to_string()));

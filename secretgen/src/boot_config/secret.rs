@@ -8,7 +8,7 @@ use kindling_schemas::token::{Ending, Mint, TokenState};
 use kindling_schemas::world::Approval;
 use kindling_schemas::{Key, Owner, Write, names, sha256_hex};
 
-use super::recipe::{Recipe, TOKEN, USER_DATA, VALUE, keep_ended};
+use super::recipe::{COMPRESSION_UNSUPPORTED, Recipe, TOKEN, USER_DATA, VALUE, keep_ended};
 use super::{Pass, adoption, lifecycle, size};
 use crate::plan::Verdict;
 use crate::pointer;
@@ -99,7 +99,13 @@ pub(super) fn plan(pass: &Pass) -> Step {
         Some(ending) => keep_ended(config, secret, ending),
         // With no recipe, the pointer that is there stays, and stays usable.
         None => {
-            let recipe = Recipe::new(pass, Some(secret), token, &state.mint).ok();
+            let recipe = match Recipe::new(pass, Some(secret), token, &state.mint) {
+                // No other condition would tell that the pointer is no longer kept up to date.
+                Err(Step::Settled(why)) if why.reason == COMPRESSION_UNSUPPORTED => {
+                    return Step::Settled(why);
+                }
+                recipe => recipe.ok(),
+            };
             let pointer = recipe.as_ref().map(Recipe::user_data).or(secret.body.data.text(USER_DATA));
             if let Err(step) = size::check(pass.world, config, pointer.unwrap_or_default()) {
                 return step;

@@ -9,6 +9,7 @@ use kindling_tests::{
 use serde_json::{Value, json};
 
 use crate::cluster::add_pool;
+use crate::gzip::{gzip_profile, pointer_that};
 use crate::rotation::{add_host, controller, on_cluster, pointer_with, rotate};
 
 const ADOPT: &str = "kindling.dev/adopt";
@@ -234,4 +235,21 @@ fn neither_kindling_nor_the_operator_rewrites_the_others_secrets() {
     for (secret, name) in managed {
         assert_eq!(site.get(SECRET, &name), Some(secret));
     }
+}
+
+#[test]
+fn an_adopted_pointer_asks_for_gzip_if_its_own_spec_can() {
+    let site = Site::shared();
+    let _daemons = site.start();
+    let [old, new] = [("old", "2.2.0"), ("new", "3.2.0")]
+        .map(|(pool, spec)| Installed::new(&site, pool, &installers_pointer(spec, &Ca::generate())));
+    let [before, _] = [&old, &new].map(Installed::adopt);
+    site.apply(&gzip_profile());
+    assert_eq!(pointer_that(true, || site.pointer(&new.pool)).boot().read("/etc/motd"), "hello\n");
+    assert_eq!(site.wait_for_condition(&old.pool, "Ready", "False")["reason"], "CompressionUnsupported");
+    assert_eq!(site.pointer(&old.pool), before);
+    site.patch(BOOT_CONFIG, &old.pool, &json!({"spec": {"pointer": {"compression": "none"}}}));
+    site.wait_for_condition(&old.pool, "Ready", "True");
+    new.run("release");
+    new.wait_for_original();
 }

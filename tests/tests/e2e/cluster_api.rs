@@ -318,3 +318,15 @@ fn a_move_keeps_live_tokens_live_and_ended_ones_ended() {
         condition(&target.get(BOOT_CONFIG, "ended").unwrap(), "Refused")["reason"].clone()
     });
 }
+
+#[test]
+fn a_machine_boots_from_a_gzip_pointer() {
+    let site = Site::shared();
+    site.apply(&crate::gzip::gzip_profile());
+    let (_daemons, core) = (site.start(), Core(&site, V1BETA2));
+    core.set_up();
+    core.pause(false);
+    core.launch("a");
+    let root = crate::gzip::pointer_that(true, || Pointer::from_secret(&core.secret("a"))).boot();
+    assert!(root.read("/etc/kindling/machine.env").contains("a-m"));
+}

@@ -5,6 +5,8 @@ use kindling_tests::manifests::{boot_config, data_url, ignition_file, machine, o
 use kindling_tests::{Cluster, Crds, Request, Root, Run, Site, condition, eventually_eq, eventually_ok};
 use serde_json::{Value, json};
 
+use crate::gzip::pointer_that;
+
 const NAMESPACE: &str = "openshift-machine-config-operator";
 const MCO: &str = "machineconfiguration.openshift.io";
 const API_URL: &str = "https://api-int.example.com:6443";
@@ -101,6 +103,9 @@ fn a_node_of_a_pool_in_mid_update_gets_all_that_it_needs_to_join() {
     assert_can_join(&root, "rendered-a");
     assert_eq!(root.read("/etc/hostname"), "node\n");
     assert_can_join(&site.pointer("eager").boot(), "rendered-b");
+
+    site.apply(&boot_config("packed", json!({"pool": "worker", "pointer": {"compression": "gzip"}})));
+    assert_can_join(&pointer_that(true, || site.pointer("packed")).boot(), "rendered-a");
 
     set_pool_status(&site, json!({"updatedMachineCount": 1}));
     let anonymous = Request::get(format!("{}/config/worker", site.endpoint.url))
