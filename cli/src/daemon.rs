@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use anyhow::Context;
 use jiff::SignedDuration;
-use tokio::net::TcpListener;
+use kindling_mcs::door::{self, Door};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use tracing::level_filters::LevelFilter;
@@ -37,6 +38,26 @@ impl DaemonArgs {
     pub(crate) fn logs_text(&self) -> bool {
         matches!(self.log_format, LogFormat::Text)
     }
+}
+
+#[derive(clap::Args)]
+pub(crate) struct ConnectionArgs {
+    /// How many connections may be open at once. More wait, and idle ones make room for them
+    #[arg(long, global = true, env = "KINDLING_MAX_CONNECTIONS", default_value_t = 2048, value_name = "COUNT", value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
+    max_connections: u32,
+}
+
+impl ConnectionArgs {
+    pub(crate) fn door(&self, monitor: &Monitor) -> Door {
+        monitor.doors.for_server(self.max_connections as usize)
+    }
+}
+
+/// Returns the limit that then holds. The usual soft limit of 1,024 is less than one fleet needs.
+fn raise_file_limit() -> usize {
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let raised = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+    raised.map_or(current, |()| maximum).and_then(|limit| limit.try_into().ok()).unwrap_or(usize::MAX)
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -73,9 +94,9 @@ pub(crate) fn run(
     let outcome = runtime.block_on(async {
         let (mut terminate, mut interrupt) =
             (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-        let monitor = Arc::new(Monitor::new());
+        let monitor = Arc::new(Monitor::new(raise_file_limit()));
         if let Some(address) = args.metrics_listen {
-            let listener = TcpListener::bind(address).await.with_context(|| {
+            let listener = door::listen(address).with_context(|| {
                 format!("cannot listen on {address}; stop what uses it, or give another --metrics-listen")
             })?;
             tokio::spawn(monitor.clone().listen(listener));

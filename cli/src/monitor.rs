@@ -3,13 +3,12 @@
 use std::convert::Infallible;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
 
 use http::header::CONTENT_TYPE;
 use http::{HeaderValue, Method, Response, StatusCode};
-use hyper::server::conn::http1;
 use hyper::service::service_fn;
-use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::rt::TokioIo;
+use kindling_mcs::door::{Doors, one_request};
 use kindling_mcs::{Readiness, Server};
 use kindling_secretgen::{Metrics, Options};
 use kindling_store::Store;
@@ -24,7 +23,7 @@ use prometheus_client::registry::Registry;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-const TEXT: &str = "text/plain; charset=utf-8";
+pub(crate) const TEXT: &str = "text/plain; charset=utf-8";
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 type Check = Box<dyn Fn() -> Result<(), String> + Send + Sync>;
@@ -71,14 +70,15 @@ impl Collector for Health {
 pub(crate) struct Monitor {
     registry: RwLock<Registry>,
     health: Arc<Health>,
+    pub(crate) doors: Doors,
 }
 
 impl Monitor {
-    pub(crate) fn new() -> Self {
+    pub(crate) fn new(file_limit: usize) -> Self {
         let (mut registry, health) = (Registry::with_prefix("kindling"), Arc::<Health>::default());
         registry.register("build", "The release", Info::new([("version", env!("CARGO_PKG_VERSION"))]));
         registry.register_collector(Box::new(health.clone()));
-        Self { registry: RwLock::new(registry), health }
+        Self { doors: Doors::new(file_limit, &mut registry), registry: RwLock::new(registry), health }
     }
 
     /// A controller is ready once it could lead, whether or not it does, and its webhook could answer.
@@ -112,23 +112,18 @@ impl Monitor {
 
     /// Never ends, so that probes are answered while the daemon winds up.
     pub(crate) async fn listen(self: Arc<Self>, listener: TcpListener) {
-        loop {
-            let Ok((stream, _)) = listener.accept().await else {
-                tokio::time::sleep(Duration::from_millis(100)).await;
-                continue;
-            };
+        let (door, never) = (self.doors.for_side("metrics"), CancellationToken::new());
+        door.serve(listener, &never, |stream, _, visit| {
             let monitor = self.clone();
             let service = service_fn(move |request: http::Request<_>| {
-                let (status, content_type, body) = monitor.answer(request.method(), request.uri().path());
-                let mut reply = Response::new(body);
-                *reply.status_mut() = status;
-                reply.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
-                std::future::ready(Ok::<_, Infallible>(reply))
+                std::future::ready(reply(monitor.answer(request.method(), request.uri().path())))
             });
-            let mut http = http1::Builder::new();
-            http.keep_alive(false).half_close(true).timer(TokioTimer::new()).max_buf_size(16 * 1024);
-            tokio::spawn(http.serve_connection(TokioIo::new(stream), service));
-        }
+            async move {
+                let _ = one_request().serve_connection(TokioIo::new(stream), service).await;
+                drop(visit);
+            }
+        })
+        .await;
     }
 
     fn answer(&self, method: &Method, path: &str) -> (StatusCode, &'static str, String) {
@@ -150,4 +145,13 @@ impl Monitor {
             _ => text(StatusCode::NOT_FOUND, "GET /metrics, /healthz or /readyz"),
         }
     }
+}
+
+pub(crate) fn reply(
+    (status, content_type, body): (StatusCode, &'static str, String),
+) -> Result<Response<String>, Infallible> {
+    let mut reply = Response::new(body);
+    *reply.status_mut() = status;
+    reply.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+    Ok(reply)
 }

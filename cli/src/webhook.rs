@@ -1,37 +1,30 @@
 //! The flags and the listener of the admission webhook.
 
 use std::collections::BTreeSet;
-use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::Context;
-use http::header::CONTENT_TYPE;
-use http::{HeaderValue, Method, Request, Response, StatusCode};
+use http::{Method, Request, StatusCode};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use hyper::body::{Body, Incoming};
-use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
 use kindling_mcs::Acceptor;
+use kindling_mcs::door::{self, Door, one_request};
 use kindling_schemas::{Key, names};
 use kindling_secretgen::{Webhook, review};
 use rustls::pki_types::ServerName;
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::Semaphore;
-use tokio::time::{sleep, timeout};
-use tracing::{debug, warn};
+use tokio_util::sync::CancellationToken;
+use tracing::debug;
 
 use crate::commands::secretgen::san;
+use crate::monitor::{TEXT, reply};
 
 const PATH: &str = "/machines";
 /// A Machine has a few kilobytes, and its annotations at most 256.
 const MAX_BODY: usize = 1 << 20;
-/// With `MAX_BODY`, this bounds the memory that callers can take.
-const MAX_CONNECTIONS: usize = 64;
-/// For a whole connection. The API server has given up by then.
-const PATIENCE: Duration = Duration::from_secs(10);
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Webhook")]
@@ -64,49 +57,39 @@ impl WebhookArgs {
         Some(Webhook { host: self.webhook_host.clone()?, config: self.webhook_config.clone()? })
     }
 
-    pub(crate) async fn bind(&self) -> anyhow::Result<Option<TcpListener>> {
+    pub(crate) fn bind(&self) -> anyhow::Result<Option<TcpListener>> {
         let Some(address) = self.webhook_listen else { return Ok(None) };
-        TcpListener::bind(address).await.map(Some).with_context(|| {
+        door::listen(address).map(Some).with_context(|| {
             format!("cannot listen on {address}; stop what uses it, or give another --webhook-listen")
         })
     }
 }
 
 /// Never ends, so that calls are answered while the daemon winds up.
-pub(crate) async fn serve(listener: TcpListener, tls: Acceptor, namespaces: BTreeSet<String>) {
-    let (namespaces, slots) = (Arc::new(namespaces), Arc::new(Semaphore::new(MAX_CONNECTIONS)));
-    while let Ok(slot) = slots.clone().acquire_owned().await {
-        let Ok((stream, peer)) = listener.accept().await else {
-            warn!("the webhook cannot accept a connection");
-            sleep(Duration::from_millis(100)).await;
-            continue;
-        };
+pub(crate) async fn serve(door: Door, listener: TcpListener, tls: Acceptor, namespaces: BTreeSet<String>) {
+    let (namespaces, never) = (Arc::new(namespaces), CancellationToken::new());
+    door.serve(listener, &never, |stream, peer, visit| {
         let (tls, namespaces) = (tls.clone(), namespaces.clone());
-        tokio::spawn(async move {
-            if let Ok(Err(error)) = timeout(PATIENCE, converse(stream, &tls, &namespaces)).await {
+        async move {
+            if let Err(error) = converse(stream, &tls, &namespaces).await {
                 debug!(%peer, "a call of the webhook ended early: {error}");
             }
-            drop(slot);
-        });
-    }
+            drop(visit);
+        }
+    })
+    .await;
 }
 
 async fn converse(stream: TcpStream, tls: &Acceptor, namespaces: &BTreeSet<String>) -> anyhow::Result<()> {
     stream.set_nodelay(true)?;
     let stream = TokioIo::new(tls.accept(stream).await?);
     let service = service_fn(|request| async move {
-        let (status, content_type, body) = match answer(request, namespaces).await {
+        reply(match answer(request, namespaces).await {
             Ok(review) => (StatusCode::OK, "application/json", review),
-            Err((status, why)) => (status, "text/plain; charset=utf-8", format!("{why}\n")),
-        };
-        let mut reply = Response::new(body);
-        *reply.status_mut() = status;
-        reply.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
-        Ok::<_, Infallible>(reply)
+            Err((status, why)) => (status, TEXT, format!("{why}\n")),
+        })
     });
-    let mut http = http1::Builder::new();
-    http.keep_alive(false).half_close(true).max_buf_size(16 * 1024);
-    Ok(http.serve_connection(stream, service).await?)
+    Ok(one_request().serve_connection(stream, service).await?)
 }
 
 async fn answer(

@@ -1,56 +1,37 @@
-//! Accepting connections, and the life of each: one handshake, one request, one reply.
+//! The life of a connection: one handshake, one request, one reply.
 
 use std::convert::Infallible;
 use std::io;
-use std::net::{IpAddr, SocketAddr};
+use std::net::IpAddr;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
-use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::net::{TcpListener, TcpStream};
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
 use tokio_util::sync::CancellationToken;
-use tokio_util::task::TaskTracker;
-use tracing::{debug, warn};
+use tracing::debug;
 
+use crate::door::{Door, STALL, Visit, one_request};
 use crate::handshakes::{Cause, Handshakes};
+use crate::reply;
 use crate::reports::Delivery;
 use crate::routes::Routes;
 use crate::tls::Current;
 
 /// Ignition itself gives up on a handshake, and on headers, after this long.
 const PATIENCE: Duration = Duration::from_secs(10);
-const MAX_HEADER_BYTES: usize = 16 * 1024;
 /// How long to wait for a client to show that it has read the whole body.
 const LINGER: Duration = Duration::from_secs(30);
-/// Once the listener has closed, how long a request may still take to arrive. Ignition tries again when a
-/// connection ends before the reply has begun.
-const LAST_CALL: Duration = Duration::from_secs(1);
-
-/// A client that takes no byte for this long is gone.
-#[cfg(target_os = "linux")]
-const STALL: Duration = Duration::from_secs(60);
-
-pub(crate) fn listen(address: SocketAddr) -> io::Result<TcpListener> {
-    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-    socket.set_reuseaddr(true)?;
-    // Accepted sockets inherit it.
-    #[cfg(target_os = "linux")]
-    socket2::SockRef::from(&socket).set_tcp_user_timeout(Some(STALL))?;
-    if address.is_ipv6() {
-        socket2::SockRef::from(&socket).set_only_v6(false)?;
-    }
-    socket.bind(address)?;
-    // A whole fleet may be switched on at once.
-    socket.listen(4096)
-}
+/// Bytes a second. A cut body ends a boot, so this allows for a whole fleet behind one thin link.
+const SLOWEST_LINK: u64 = 1024;
+/// For a reply other than a config, which fits in one packet.
+const SHORT_REPLY: Duration = Duration::from_secs(5);
 
 pub(crate) struct Tls {
     pub(crate) acceptor: TlsAcceptor,
@@ -74,60 +55,35 @@ impl Tls {
 
 /// Returns once `stop` has come and every reply has been sent.
 pub(crate) async fn serve(
+    door: &Door,
     listener: TcpListener,
     tls: Option<Arc<Tls>>,
     routes: Arc<Routes>,
-    stop: CancellationToken,
+    stop: &CancellationToken,
 ) {
-    let connections = TaskTracker::new();
-    while let Some(accepted) = stop.run_until_cancelled(listener.accept()).await {
-        match accepted {
-            Ok((stream, peer)) => {
-                let (tls, routes, stop) = (tls.clone(), routes.clone(), stop.clone());
-                connections.spawn(async move {
-                    let asked = AtomicBool::new(false);
-                    tokio::select! {
-                        () = converse(stream, peer.ip().to_canonical(), tls, &routes, &asked) => {}
-                        () = too_late_to_ask(&stop, &asked) => {}
-                    }
-                });
-            }
-            Err(error) => {
-                warn!("cannot accept a connection: {error}");
-                tokio::time::sleep(Duration::from_millis(100)).await;
-            }
-        }
-    }
-    drop(listener);
-    connections.close();
-    connections.wait().await;
-}
-
-async fn too_late_to_ask(stop: &CancellationToken, asked: &AtomicBool) {
-    stop.cancelled().await;
-    tokio::time::sleep(LAST_CALL).await;
-    if asked.load(Ordering::Relaxed) {
-        std::future::pending().await
-    }
+    door.serve(listener, stop, |stream, peer, visit| {
+        converse(stream, peer.ip().to_canonical(), tls.clone(), routes.clone(), visit)
+    })
+    .await;
 }
 
 async fn converse(
     stream: TcpStream,
     peer: IpAddr,
     tls: Option<Arc<Tls>>,
-    routes: &Routes,
-    asked: &AtomicBool,
+    routes: Arc<Routes>,
+    visit: Arc<Visit>,
 ) {
     let _ = stream.set_nodelay(true);
     // Every reply waits for its reader, since what the kernel still holds is lost with a pod's network.
     let Some(tls) = tls else {
-        if let Some((stream, _)) = exchange(stream, peer, false, routes, asked).await {
+        if let Some((stream, _)) = exchange(stream, peer, false, &routes, &visit).await {
             let _ = timeout(LINGER, read_to_the_end(stream)).await;
         }
         return;
     };
     let Some(stream) = tls.accept(stream, peer).await else { return };
-    match exchange(stream, peer, true, routes, asked).await {
+    match exchange(stream, peer, true, &routes, &visit).await {
         None => {}
         Some((mut stream, None)) => {
             let _ = timeout(PATIENCE, stream.shutdown()).await;
@@ -147,27 +103,29 @@ async fn exchange<S>(
     peer: IpAddr,
     tls: bool,
     routes: &Routes,
-    asked: &AtomicBool,
+    visit: &Visit,
 ) -> Option<(S, Option<Delivery>)>
 where
     S: AsyncRead + AsyncWrite + Unpin,
 {
     let delivery = Mutex::new(None);
     let service = service_fn(|request: http::Request<_>| {
-        asked.store(true, Ordering::Relaxed);
         let delivery = &delivery;
         Box::pin(async move {
-            let (reply, delivering) = routes.answer(&request.into_parts().0, peer, tls).await;
+            let request = request.into_parts().0;
+            visit.keep_for(STALL).await;
+            let (reply, delivering) = routes.answer(&request, peer, tls).await;
+            match reply::config_size(&reply).filter(|_| request.method == http::Method::GET) {
+                Some(bytes) => visit.keep_for(STALL + Duration::from_secs(bytes / SLOWEST_LINK)).await,
+                None => visit.tolerate_for(SHORT_REPLY),
+            }
             *delivery.lock() = delivering;
             Ok::<_, Infallible>(reply)
         })
     });
-    let connection = http1::Builder::new()
-        .keep_alive(false)
-        .half_close(true)
+    let connection = one_request()
         .timer(TokioTimer::new())
         .header_read_timeout(PATIENCE)
-        .max_buf_size(MAX_HEADER_BYTES)
         .serve_connection(TokioIo::new(stream), service);
     let ended = connection.without_shutdown().await;
     let parts = ended.inspect_err(|error| debug!(%peer, "connection ended early: {error}")).ok()?;

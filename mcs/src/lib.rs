@@ -7,6 +7,7 @@ mod accept;
 mod boot;
 mod configs;
 mod connection;
+pub mod door;
 mod handshakes;
 mod metrics;
 mod pools;
@@ -28,6 +29,7 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use crate::connection::Tls;
+use crate::door::Door;
 use crate::handshakes::Handshakes;
 use crate::metrics::{Expiry, Fetches};
 pub use crate::pools::AnonymousPools;
@@ -49,6 +51,8 @@ pub struct Options {
     pub certificate: CertificateSource,
     /// For plain HTTP, which never serves `/boot`.
     pub plain_listen: Option<SocketAddr>,
+    /// For both listeners together.
+    pub door: Door,
     pub tls: TlsPolicy,
     pub pools: AnonymousPools,
     /// How long to go on accepting, while not ready, after the order to stop.
@@ -68,7 +72,7 @@ pub struct Server {
 impl Server {
     pub fn bind(options: Options) -> Result<Self, Error> {
         let failed = |address| move |cause| Error::Listen { address, cause };
-        let listen = |address| connection::listen(address).map_err(failed(address));
+        let listen = |address| door::listen(address).map_err(failed(address));
         let (listener, plain) = (listen(options.listen)?, options.plain_listen.map(listen).transpose()?);
         Ok(Self {
             address: listener.local_addr().map_err(failed(options.listen))?,
@@ -110,8 +114,9 @@ impl Server {
             closed.cancel();
         };
         let listeners = [(self.listener, Some(tls))].into_iter().chain(self.plain.map(|plain| (plain, None)));
-        let serving =
-            listeners.map(|(listener, tls)| connection::serve(listener, tls, routes.clone(), closed.clone()));
+        let serving = listeners.map(|(listener, tls)| {
+            connection::serve(&self.options.door, listener, tls, routes.clone(), &closed)
+        });
         tokio::select! {
             _ = futures::future::join(close, futures::future::join_all(serving)) => {}
             () = certificate.follow() => {}

@@ -51,6 +51,12 @@ pub(crate) fn config(body: &kindling_render::Body, compression: Compression) -> 
     reply(StatusCode::OK, Some(content_type), body.pieces.to_vec())
 }
 
+/// In bytes, if the reply is a config. All others are text or empty.
+pub(crate) fn config_size(reply: &Reply) -> Option<u64> {
+    let size = || reply.body().0.as_slice().iter().map(|piece| piece.len() as u64).sum();
+    reply.headers().get(CONTENT_TYPE)?.as_bytes().starts_with(b"application/").then(size)
+}
+
 pub(crate) fn text(status: StatusCode, text: &str) -> Reply {
     reply(status, Some("text/plain; charset=utf-8"), vec![format!("{text}\n").into()])
 }

@@ -136,7 +136,7 @@ impl Request {
         }
     }
 
-    pub(crate) fn tls(&self, host: &str) -> io::Result<ClientConnection> {
+    pub fn tls(&self, host: &str) -> io::Result<ClientConnection> {
         let mut roots = RootCertStore::empty();
         for cert in CertificateDer::pem_slice_iter(self.ca.as_bytes()) {
             roots.add(cert.map_err(io::Error::other)?).map_err(io::Error::other)?;

@@ -1,5 +1,6 @@
 //! `kindling mcs`, which is also what runs under the name `machine-config-server`.
 
+use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -15,7 +16,8 @@ use kindling_store::bootstrap::BootstrapFolder;
 
 use super::Outcome;
 use crate::cluster::{ClusterArgs, Role};
-use crate::daemon::{self, DaemonArgs};
+use crate::daemon::{self, ConnectionArgs, DaemonArgs};
+use crate::monitor::Monitor;
 use crate::output::{self, Usage};
 
 pub(crate) const OPENSHIFT_NAME: &str = "machine-config-server";
@@ -80,6 +82,8 @@ struct Network {
     /// After SIGTERM, how long to go on accepting while /readyz fails, so that a balancer can notice
     #[arg(long, global = true, env = "KINDLING_SHUTDOWN_DELAY", default_value = "0s", value_name = "DURATION", value_parser = daemon::duration::<0>)]
     shutdown_delay: Duration,
+    #[command(flatten)]
+    connections: ConnectionArgs,
 }
 
 #[derive(clap::Args)]
@@ -183,8 +187,10 @@ impl Network {
 pub(crate) fn run(Args { command, network, daemon }: Args, drop_in: bool) -> Outcome {
     let (listen, plain_listen) = network.addresses(drop_in);
     let shutdown_delay = network.shutdown_delay;
-    let bind = |certificate, tls, pools| {
-        let server = Server::bind(Options { listen, plain_listen, certificate, tls, pools, shutdown_delay })?;
+    let bind = |monitor: &Monitor, certificate, tls, pools| {
+        let door = network.connections.door(monitor);
+        let server =
+            Server::bind(Options { listen, plain_listen, door, certificate, tls, pools, shutdown_delay })?;
         tracing::info!("listening on https://{}", server.address());
         anyhow::Ok(server)
     };
@@ -201,7 +207,7 @@ pub(crate) fn run(Args { command, network, daemon }: Args, drop_in: bool) -> Out
             let folder =
                 BootstrapFolder { base: args.server_basedir, kubeconfig, registry_cas: args.bootstrap_certs };
             let tls = TlsPolicy::of_profile(&folder.tls_profile()?);
-            let server = bind(network.files(), tls, AnonymousPools::Bootstrap(folder))?;
+            let server = bind(monitor, network.files(), tls, AnonymousPools::Bootstrap(folder))?;
             monitor.run_server(server, Store::empty(), stop).await
         }),
         Command::Start(args) => {
@@ -222,14 +228,16 @@ pub(crate) fn run(Args { command, network, daemon }: Args, drop_in: bool) -> Out
                 } else {
                     AnonymousPools::Off
                 };
-                let server = bind(certificate, tls, pools)?;
+                let server = bind(monitor, certificate, tls, pools)?;
                 let single = secret.map(|secret| (Kind::Secret, secret));
                 let api_server_url = args.apiserver_url.filter(|url| !url.is_empty());
-                let read = move || Join::Cluster {
-                    api_server_url: api_server_url.clone(),
-                    mounted: mounted_token(&args.bootstrap_token_dir),
-                };
-                let join = read();
+                let cluster =
+                    move |mounted| Join::Cluster { api_server_url: api_server_url.clone(), mounted };
+                let folder = args.bootstrap_token_dir;
+                let join = cluster(mounted_token(&folder).with_context(|| {
+                    format!("--bootstrap-token-dir: cannot read the files in {}", folder.display())
+                })?);
+                let read = move || mounted_token(&folder).map(&cluster);
                 let role = Role::Server { drop_in, join: &join, watch_join: args.openshift_join };
                 let store = args.cluster.watch(role, single.as_slice()).await?;
                 tokio::spawn(follow_token(store.clone(), join, read));
@@ -239,19 +247,23 @@ pub(crate) fn run(Args { command, network, daemon }: Args, drop_in: bool) -> Out
     }
 }
 
-fn mounted_token(folder: &Path) -> Option<(Vec<u8>, Vec<u8>)> {
-    Some((
-        std::fs::read(folder.join("token")).ok()?,
-        std::fs::read(folder.join("ca.crt")).unwrap_or_default(),
-    ))
+/// A file that cannot be opened, as when descriptors run out, must not pass for one that is absent.
+fn mounted_token(folder: &Path) -> io::Result<Option<(Vec<u8>, Vec<u8>)>> {
+    let read = |name| match std::fs::read(folder.join(name)) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        read => read.map(Some),
+    };
+    let Some(token) = read("token")? else { return Ok(None) };
+    Ok(Some((token, read("ca.crt")?.unwrap_or_default())))
 }
 
 /// The kubelet replaces a mounted token while the pod runs.
-async fn follow_token(store: Store, mut known: Join, read: impl Fn() -> Join) {
+async fn follow_token(store: Store, mut known: Join, read: impl Fn() -> io::Result<Join>) {
     loop {
         tokio::time::sleep(Duration::from_millis(500)).await;
-        let join = read();
-        if join != known {
+        if let Ok(join) = read()
+            && join != known
+        {
             store.set_join(join.clone());
             known = join;
         }

@@ -119,12 +119,12 @@ pub(crate) fn run(args: Args) -> Outcome {
         let store = args.cluster.watch(Role::Controller, &single).await?;
         tracing::info!("writing pointers to {}", options.url);
         let mut webhook_ready = None;
-        if let Some(listener) = args.webhook.bind().await? {
+        if let Some(listener) = args.webhook.bind()? {
             let tls = Acceptor::start(CertificateSource::Secret(options.webhook_secret()), store.clone())?;
             webhook_ready = Some(tls.readiness(&stop));
             let mut namespaces = store.world().pool_access().namespaces.clone();
             namespaces.extend(args.cluster.watch_namespace.iter().cloned());
-            tokio::spawn(webhook::serve(listener, tls, namespaces));
+            tokio::spawn(webhook::serve(monitor.doors.for_side("webhook"), listener, tls, namespaces));
         }
         let metrics = monitor.follow_controller(&store, &options, webhook_ready);
         let work = || kindling_secretgen::run(store.clone(), options.clone(), metrics.clone(), stop.clone());

@@ -13,7 +13,7 @@ use kindling_store::{Store, directory};
 
 use super::Outcome;
 use super::secretgen::ControllerArgs;
-use crate::daemon::{self, DaemonArgs};
+use crate::daemon::{self, ConnectionArgs, DaemonArgs};
 use crate::output::{self, Usage, count};
 
 #[derive(clap::Args)]
@@ -32,6 +32,8 @@ pub(crate) struct Args {
     /// Serve /config/POOL to anyone who can reach the port, with no token
     #[arg(long, env = "KINDLING_ANONYMOUS_POOLS")]
     anonymous_pools: bool,
+    #[command(flatten)]
+    connections: ConnectionArgs,
     #[command(flatten)]
     controller: ControllerArgs,
     #[command(flatten)]
@@ -53,6 +55,7 @@ pub(crate) fn run(args: Args) -> Outcome {
             listen: args.listen,
             certificate: CertificateSource::Secret(serving_secret.clone()),
             plain_listen: None,
+            door: args.connections.door(monitor),
             shutdown_delay: Duration::ZERO,
             tls: TlsPolicy::default(),
             pools: if args.anonymous_pools { AnonymousPools::FromStore } else { AnonymousPools::Off },

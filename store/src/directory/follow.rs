@@ -72,6 +72,12 @@ impl Follower {
             self.last_scan = scan;
             return Ok(false);
         }
+        for (path, source) in &self.sources {
+            let unreadable = source.faults.iter().any(|fault| fault.diagnostic.reason == scan::UNREADABLE);
+            if unreadable && scan.get(path).is_some_and(Result::is_ok) && scan::read_file(path).is_ok() {
+                self.parsed.remove(path);
+            }
+        }
         if scan != self.parsed {
             self.parse(scan);
             // What was read in the midst of an edit may be half of it.
@@ -81,10 +87,13 @@ impl Follower {
                 return Ok(false);
             }
         }
-        // Nothing is collected while a Secret's file is broken, and nothing is served then either.
-        if self.pending && !ledger.lock().has_secret_faults() {
+        if self.pending {
             let mut gathered = Gathered::default();
             self.sources.values().for_each(|source| gathered.add(source));
+            // Nothing is collected while a Secret's file is broken. The folder's own faults must outlast that.
+            if ledger.lock().has_secret_faults() && gathered.faults.is_empty() {
+                return Ok(false);
+            }
             let blank: Vec<&Path> =
                 self.sources.values().filter(|source| source.blank).map(|source| &*source.path).collect();
             let changed = ledger.lock().follow_folder(&self.dir, &gathered, &blank)?;
@@ -120,9 +129,10 @@ impl Follower {
             self.last_secret_scan.get(*path) == Some(stamp) && self.followed_secrets.get(*path) != Some(stamp)
         });
         let gone = missing.intersection(&self.missing_secrets);
-        let paths: Vec<_> = edited.clone().map(|(path, _)| path).chain(gone).cloned().collect();
+        let mut paths: BTreeSet<_> = edited.clone().map(|(path, _)| path).chain(gone).cloned().collect();
+        paths.extend(ledger.lock().unreadable_secrets().cloned());
         let edited: Listing = edited.map(|(path, stamp)| (path.clone(), stamp.clone())).collect();
-        ledger.lock().follow_secrets(&paths)?;
+        ledger.lock().follow_secrets(&Vec::from_iter(paths))?;
         self.followed_secrets.retain(|path, _| scan.contains_key(path));
         self.followed_secrets.extend(edited);
         (self.last_secret_scan, self.missing_secrets) = (scan, missing);

@@ -207,6 +207,10 @@ impl Ledger {
         !self.secret_faults.is_empty()
     }
 
+    pub(super) fn unreadable_secrets(&self) -> impl Iterator<Item = &PathBuf> {
+        self.secret_faults.iter().filter(|(_, fault)| fault.reason == scan::UNREADABLE).map(|(path, _)| path)
+    }
+
     /// The files under `secrets/` that were there at the last look or write.
     pub(super) fn secret_files(&self) -> impl Iterator<Item = &PathBuf> {
         self.secret_files.keys().chain(self.secret_faults.keys())
@@ -223,6 +227,8 @@ impl Ledger {
                 Ok(bytes) => layout::read_secret(path, &bytes)
                     .map(|(key, secret)| Some(((Kind::Secret, key), Some(Arc::new(secret))))),
                 Err(_) if matches!(file.try_exists(), Ok(false)) => Ok(known.map(|id| (id, None))),
+                // A folder that could not be listed for a while.
+                Err(_) if known.is_none() && file.read_dir().is_ok() => Ok(None),
                 Err(fault) => Err(fault),
             };
             match found {

@@ -13,6 +13,9 @@ use walkdir::WalkDir;
 /// Some file systems keep times to two seconds, so a file this young can change with no trace in them.
 const YOUNG_SECONDS: u64 = 3;
 
+/// The reason of a fault that can pass with no edit, as when descriptors run out.
+pub(super) const UNREADABLE: &str = "Unreadable";
+
 /// A file's device and inode.
 pub(super) type Identity = (u64, u64);
 
@@ -127,5 +130,5 @@ pub(super) fn read_stream(stream: impl Read) -> Result<Vec<u8>, Fault> {
 }
 
 fn unreadable(error: &io::Error) -> Fault {
-    Fault::new("Unreadable", None, &format!("cannot be read: {error}"), "check the path and its permissions")
+    Fault::new(UNREADABLE, None, &format!("cannot be read: {error}"), "check the path and its permissions")
 }

@@ -30,6 +30,7 @@ mod mco;
 mod monitoring;
 mod names;
 mod network;
+mod overload;
 mod packaging;
 mod plugin;
 mod restore;
