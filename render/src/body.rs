@@ -130,10 +130,10 @@ pub(crate) fn assemble(
 ) -> Result<Body, Vec<Diagnostic>> {
     let mut out = Assembly::default();
     let handover = rendered.pool.as_ref().and_then(|pool| pool.handover.as_ref());
-    let config =
-        handover.map_or(Cow::Borrowed(&rendered.own), |handover| handover.config_at(&rendered.own, spec));
+    let (unshared, taken_files) = rendered.unshared(spec);
+    let config = handover.map_or(Cow::Borrowed(&*unshared), |handover| handover.config_at(&unshared, spec));
     let mut own = ignition::lower(&config, spec).unwrap_or_else(|errors| {
-        out.errors.extend(errors.into_iter().map(|error| rendered.blame(error, &rendered.own)));
+        out.errors.extend(errors.into_iter().map(|error| rendered.blame(error, &unshared)));
         Value::Null
     });
     let shared = rendered.pool.as_ref().map(|pool| pool.encoded(spec));
@@ -143,7 +143,7 @@ pub(crate) fn assemble(
     // What is left always has a member, `ignition`, so the two sections follow it with a comma.
     append(&mut out.own, &own);
     out.own.pop();
-    let files = out.runs(shared.map(|shared| &shared.files), &rendered.taken_files);
+    let files = out.runs(shared.map(|shared| &shared.files), &taken_files);
     out.section(FILES, storage, files);
     let units = out.runs(shared.map(|shared| &shared.units), &rendered.taken_units);
     out.section(UNITS, systemd, units);

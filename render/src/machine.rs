@@ -1,5 +1,6 @@
 //! One machine's config: its own layers over the pool's.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::sync::Arc;
 
@@ -151,6 +152,23 @@ impl Rendered {
         if has_errors(&errors) { Err(errors) } else { body::assemble(self, spec, compression) }
     }
 
+    /// What must be encoded for this machine alone, and the positions of the pool's files in that.
+    pub(crate) fn unshared(&self, spec: Spec) -> (Cow<'_, Config>, Cow<'_, [usize]>) {
+        let filesystems = |config: &Config| config.storage.as_ref()?.filesystems.clone();
+        match &self.pool {
+            // In that spec, how a file is written depends on the filesystems.
+            Some(pool) if spec == Spec::V2_2 && filesystems(&self.own) != filesystems(&pool.rest) => {
+                let mut config = self.own.clone();
+                let all = 0..pool.files.len();
+                let left =
+                    all.clone().zip(&pool.files).filter(|(index, _)| !self.taken_files.contains(index));
+                files_mut(&mut config).splice(..0, left.map(|(_, file)| file.clone()));
+                (Cow::Owned(config), all.collect())
+            }
+            _ => (Cow::Borrowed(&self.own), Cow::Borrowed(&self.taken_files)),
+        }
+    }
+
     pub(crate) fn blame(&self, problem: Diagnostic, config: &Config) -> Diagnostic {
         let origins: Vec<_> = self.pool.iter().map(|pool| &pool.origins).chain([&self.origins]).collect();
         self.secrets.withhold(blame(problem, config, &origins, &self.object))
@@ -180,8 +198,6 @@ struct Reach<'a> {
     paths: HashSet<&'a str>,
     links: Vec<&'a str>,
     units: HashSet<&'a str>,
-    /// In spec 2.2, how a file is written depends on the filesystems.
-    filesystems: bool,
 }
 
 impl<'a> Reach<'a> {
@@ -193,7 +209,6 @@ impl<'a> Reach<'a> {
             reach.links.extend(storage.links.iter().flatten().map(|link| &*link.path));
             reach.paths.extend(files(config).iter().map(|file| &*file.path));
             reach.paths.extend(storage.directories.iter().flatten().map(|directory| &*directory.path));
-            reach.filesystems |= storage.filesystems.iter().flatten().next().is_some();
         }
         reach.paths.extend(&reach.links);
         reach.units.extend(reach.paths.iter().filter_map(|path| unit_at(path)));
@@ -201,8 +216,7 @@ impl<'a> Reach<'a> {
     }
 
     fn touches_file(&self, path: &str) -> bool {
-        self.filesystems
-            || self.paths.contains(path)
+        self.paths.contains(path)
             || self.links.iter().any(|link| path.starts_with(link))
             || unit_at(path).is_some_and(|unit| self.units.contains(unit))
     }

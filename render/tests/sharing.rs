@@ -69,6 +69,20 @@ fn rendered(layers: &[Value; 3]) -> Rendered {
     Renderer::default().machine(&inputs)
 }
 
+#[test]
+fn a_machine_with_a_filesystem_of_its_own_still_shares_the_pools_files() {
+    let with = |storage: Value| json!({"ignition": {"version": "3.4.0"}, "storage": storage});
+    let file = json!({"files": [{"path": "/var/d", "contents": {"source": "data:,pool"}}]});
+    let disk = json!({"filesystems": [{"device": "/dev/sdb", "format": "xfs", "path": "/var"}]});
+    let rendered = rendered(&[with(file), with(disk), with(json!({}))]);
+    let bodies = [(); 2].map(|()| rendered.body(Spec::V3_4).unwrap());
+    let [first, second] = bodies.each_ref().map(|body| {
+        let piece = body.pieces.iter().find(|piece| String::from_utf8_lossy(piece).contains("data:,pool"));
+        piece.unwrap().as_ptr()
+    });
+    assert_eq!(first, second);
+}
+
 fn served(layers: &[Value; 3], spec: Spec) -> Option<Value> {
     let body = rendered(layers).body(spec).ok()?;
     Some(serde_json::from_slice(&body.to_vec()).unwrap())

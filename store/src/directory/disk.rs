@@ -7,7 +7,7 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use super::OpenError;
-use super::layout::{CA_CERTIFICATE, OWN_NAMES};
+use super::layout::{CA_CERTIFICATE, OWN_NAMES, POINTERS};
 
 const FORMAT_FILE: &str = "format";
 const FORMAT: &str = "1";
@@ -97,7 +97,10 @@ impl Disk {
         // New files are durable before old ones go, so that a crash in a move leaves two copies, never none.
         let (puts, removals): (Vec<_>, Vec<_>) =
             steps.into_iter().partition(|(_, _, staged)| staged.is_some());
-        for steps in [puts, removals] {
+        // A pointer may be copied the moment it appears, so the Secret with its token is durable first.
+        let (derived, sources) =
+            puts.into_iter().partition(|(path, ..)| path.starts_with(POINTERS) || *path == CA_CERTIFICATE);
+        for steps in [sources, derived, removals] {
             let mut folders = BTreeSet::new();
             for (path, old, staged) in steps {
                 let target = self.root.join(path);
