@@ -59,7 +59,7 @@ pub(crate) async fn answer(
 }
 
 /// Pointers older than spec 3.1 cannot send a header.
-fn token(request: &Parts) -> Option<&str> {
+pub(crate) fn token(request: &Parts) -> Option<&str> {
     let bearer = header(request, AUTHORIZATION)
         .split_once(' ')
         .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));

@@ -8,6 +8,9 @@ mod boot;
 mod configs;
 mod connection;
 pub mod door;
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub mod fuzzing;
 mod handshakes;
 mod metrics;
 mod pools;

@@ -7,6 +7,9 @@
 mod adapters;
 mod boot_config;
 mod control;
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub mod fuzzing;
 mod metrics;
 mod options;
 mod pki;

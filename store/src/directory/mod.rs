@@ -6,6 +6,9 @@ mod disk;
 mod entry;
 mod folder;
 mod follow;
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub mod fuzzing;
 mod layout;
 mod ledger;
 mod remembered;

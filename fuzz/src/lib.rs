@@ -1,0 +1,52 @@
+//! Fuzz targets as plain functions, so that an ordinary build checks them and a test replays them.
+//!
+//! A target panics if a property fails. It returns whether its input got past the first refusal, by which the
+//! test knows that the seeds still reach the parsers.
+
+mod ignition;
+mod inspect;
+pub mod mutate;
+mod objects;
+mod records;
+mod seeds;
+mod text;
+
+pub struct Target {
+    pub name: &'static str,
+    pub run: fn(&[u8]) -> bool,
+    pub seeds: fn() -> Vec<Vec<u8>>,
+}
+
+pub const TARGETS: [Target; 6] = [
+    Target { name: "manifest", run: objects::manifest, seeds: seeds::manifests },
+    Target { name: "objects", run: objects::world, seeds: seeds::worlds },
+    Target { name: "settings", run: objects::settings, seeds: seeds::settings },
+    Target { name: "ignition", run: ignition::layers, seeds: seeds::ignition },
+    Target { name: "records", run: records::any, seeds: seeds::records },
+    Target { name: "text", run: text::selected, seeds: text::seeds },
+];
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_seed_reaches_its_parser() {
+        for Target { name, run, seeds } in TARGETS {
+            let seeds = seeds();
+            assert!(!seeds.is_empty(), "{name}");
+            for seed in seeds {
+                assert!(run(&seed), "{name} refuses {}", String::from_utf8_lossy(&seed));
+            }
+        }
+    }
+
+    #[test]
+    fn every_finding_stays_mended() {
+        for (path, input) in seeds::files("fuzz/findings") {
+            println!("{}", path.display());
+            let target = TARGETS.iter().find(|target| path.parent().unwrap().ends_with(target.name));
+            (target.expect("the folder is named for a target").run)(&input);
+        }
+    }
+}
