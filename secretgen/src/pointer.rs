@@ -38,10 +38,9 @@ pub(crate) struct Target<'a> {
 
 impl Target<'_> {
     pub(crate) fn pointer(&self, spec: Spec) -> Result<Value, &'static str> {
-        let verb = if spec == Spec::V2_2 { "append" } else { "merge" };
         let pointer = json!({"ignition": {
             "version": spec,
-            "config": {verb: [self.reference(spec)]},
+            "config": {verb(spec): [self.reference(spec)]},
             "security": {"tls": {"certificateAuthorities": self.authorities(spec)}},
         }});
         self.with_proxy(pointer, spec)
@@ -67,7 +66,7 @@ impl Target<'_> {
     pub(crate) fn retarget(&self, mut pointer: Value) -> Result<Value, &'static str> {
         let spec = spec_of(&pointer)?;
         let reference =
-            server_reference(&mut pointer).ok_or("it does not point at exactly one config server")?;
+            server_reference(&mut pointer, spec).ok_or("it does not point at exactly one config server")?;
         let is_other = |header: &&Value| {
             !header["name"].as_str().is_some_and(|name| name.eq_ignore_ascii_case("authorization"))
         };
@@ -130,10 +129,16 @@ pub(crate) fn spec_of(pointer: &Value) -> Result<Spec, &'static str> {
     spec.map_err(|_| "its Ignition spec is not one that Kindling knows")
 }
 
+fn verb(spec: Spec) -> &'static str {
+    if spec == Spec::V2_2 { "append" } else { "merge" }
+}
+
 /// The one reference to `/config/<pool>`, or else the only remote one.
-fn server_reference(pointer: &mut Value) -> Option<&mut Value> {
+fn server_reference(pointer: &mut Value, spec: Spec) -> Option<&mut Value> {
     let mut remote = Vec::new();
-    for references in pointer.pointer_mut("/ignition/config")?.as_object_mut()?.values_mut() {
+    let fields = pointer.pointer_mut("/ignition/config")?.as_object_mut()?.iter_mut();
+    // Ignition passes over any other field, so a server that is named there is never asked.
+    for (_, references) in fields.filter(|(name, _)| *name == verb(spec) || *name == "replace") {
         match references {
             Value::Array(list) => remote.extend(list),
             single => remote.push(single),
