@@ -7,8 +7,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
-use jiff::SignedDuration;
 use kindling_mcs::door::{self, Door};
+use kindling_schemas::lifetime::fine_duration;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
@@ -68,7 +68,7 @@ enum LogFormat {
 
 /// A parser for a flag's duration, from `LEAST` seconds to a day.
 pub(crate) fn duration<const LEAST: u64>(text: &str) -> Result<Duration, String> {
-    let parsed = text.parse::<SignedDuration>().ok().and_then(|signed| Duration::try_from(signed).ok());
+    let parsed = fine_duration(text).ok().and_then(|signed| Duration::try_from(signed).ok());
     parsed
         .filter(|duration| (Duration::from_secs(LEAST)..=Duration::from_hours(24)).contains(duration))
         .ok_or_else(|| format!("give a duration from {LEAST}s to 24h, such as 90s or 5m"))

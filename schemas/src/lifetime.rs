@@ -11,19 +11,31 @@ use serde::{Deserialize, Deserializer};
 #[error("write a span of time such as 90s, 30m, 1h30m or 7d, of at most 100 years")]
 pub struct InvalidDuration;
 
-/// Reads such as `1h30m`.
+const DAY: i64 = 86_400_000;
+/// In milliseconds.
+const UNITS: [(&str, i64); 5] = [("ms", 1), ("s", 1000), ("m", 60_000), ("h", 3_600_000), ("d", DAY)];
+
+/// Reads such as `1h30m`. Objects keep their times in whole seconds.
 pub fn duration(text: &str) -> Result<SignedDuration, InvalidDuration> {
-    const DAY: i64 = 24 * 3600;
-    let part = |part: &str| {
-        let (number, unit) = part.split_at_checked(part.len().checked_sub(1)?)?;
-        let seconds =
-            [("s", 1), ("m", 60), ("h", 3600), ("d", DAY)].into_iter().find(|(name, _)| *name == unit)?.1;
-        Some(i64::from(number.parse::<u32>().ok()?) * seconds)
-    };
-    let mut parts = text.split_inclusive(|c: char| !c.is_ascii_digit());
-    let seconds = parts.try_fold(0_i64, |sum, next| sum.checked_add(part(next)?));
-    let seconds = seconds.filter(|seconds| !text.is_empty() && *seconds <= 36_525 * DAY);
-    seconds.map(SignedDuration::from_secs).ok_or(InvalidDuration)
+    read(text, &UNITS[1..]).ok_or(InvalidDuration)
+}
+
+/// Also reads such as `200ms`, for a daemon's own timers.
+pub fn fine_duration(text: &str) -> Result<SignedDuration, InvalidDuration> {
+    read(text, &UNITS).ok_or(InvalidDuration)
+}
+
+fn read(mut text: &str, units: &[(&str, i64)]) -> Option<SignedDuration> {
+    let mut sum = 0_i64;
+    loop {
+        let (number, rest) = text.split_at(text.find(|c: char| !c.is_ascii_digit())?);
+        let (rest, unit) = units.iter().find_map(|(name, unit)| Some((rest.strip_prefix(name)?, unit)))?;
+        sum = sum.checked_add(i64::from(number.parse::<u32>().ok()?) * unit)?;
+        if rest.is_empty() {
+            return (sum <= 36_525 * DAY).then(|| SignedDuration::from_millis(sum));
+        }
+        text = rest;
+    }
 }
 
 /// Stops at the ends of time, where plain addition would panic.
@@ -32,7 +44,7 @@ pub fn later(time: Timestamp, by: SignedDuration) -> Timestamp {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Lifetime {
+pub(crate) enum Lifetime {
     Never,
     For(SignedDuration),
 }
@@ -80,9 +92,14 @@ mod tests {
 
     #[test]
     fn what_is_not_a_span_is_refused() {
-        for text in ["", "1", "h", "-1h", "+1h", "1.5h", "1 h", "1é", "99999d", "never"] {
+        for text in ["", "1", "h", "-1h", "+1h", "1.5h", "1 h", "1é", "99999d", "never", "200ms", "1h5"] {
             assert!(text.parse::<Lifetime>().is_err(), "{text}");
         }
+    }
+
+    #[test]
+    fn a_timer_may_have_milliseconds() {
+        assert_eq!(fine_duration("1m2s200ms").unwrap().as_millis(), 62_200);
     }
 
     proptest! {

@@ -57,7 +57,7 @@ impl Pairs {
         self.0.get(index).map(|(_, value)| &**value)
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
         self.0.iter().map(|(key, value)| (&**key, &**value))
     }
 
@@ -90,7 +90,7 @@ pub struct Owner {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub controller: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub block_owner_deletion: Option<bool>,
+    pub(crate) block_owner_deletion: Option<bool>,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -106,7 +106,7 @@ impl fmt::Display for ServerUrl {
 pub struct CaSource {
     pub kind: Kind,
     pub object: Key,
-    pub key: String,
+    pub(crate) key: String,
 }
 
 impl FromStr for CaSource {

@@ -178,7 +178,7 @@ impl Download {
 pub struct Response {
     pub status: u16,
     /// Names are in lower case.
-    pub headers: Vec<(String, String)>,
+    headers: Vec<(String, String)>,
     pub body: Vec<u8>,
 }
 

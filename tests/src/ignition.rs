@@ -6,7 +6,6 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use rustix::process::geteuid;
-use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::scratch::read_lossy;
@@ -107,10 +106,5 @@ impl Root {
             .filter_map(|file| fs::read_to_string(self.path(&format!("/home/core/.ssh/{file}"))).ok())
             .flat_map(|text| text.lines().map(String::from).collect::<Vec<_>>())
             .collect()
-    }
-
-    /// The pointer and the served config, as Ignition merged them.
-    pub fn config(&self) -> Value {
-        serde_json::from_str(&read_lossy(&self.folder.path().join("config-cache"))).expect("JSON")
     }
 }

@@ -5,7 +5,7 @@ use std::{env, fs};
 use crate::{repository, write_file};
 
 /// Replaces what differs from run to run: times, hashes, ports, releases and the numbers in unique names.
-pub fn normalise(text: &str) -> String {
+fn normalise(text: &str) -> String {
     // The name of a release of Ignition may have spaces.
     let (head, tail) = text.split_once("Ignition/").unwrap_or((text, ""));
     let text = match tail.split_once(':') {

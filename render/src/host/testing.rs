@@ -10,10 +10,10 @@ use serde_json::Value;
 #[derive(Debug, Default, PartialEq)]
 pub(super) struct Host {
     /// Mode and text, by path.
-    pub files: BTreeMap<String, (i64, String)>,
-    pub keys: Vec<String>,
-    pub parts: Vec<(usize, String)>,
-    pub problems: Vec<Diagnostic>,
+    pub(super) files: BTreeMap<String, (i64, String)>,
+    pub(super) keys: Vec<String>,
+    pub(super) parts: Vec<(usize, String)>,
+    pub(super) problems: Vec<Diagnostic>,
 }
 
 /// Each layer's object is named for its index.
@@ -38,11 +38,11 @@ pub(super) fn rendered(layers: impl IntoIterator<Item = Value>) -> Host {
 }
 
 impl Host {
-    pub fn errors(&self) -> Vec<String> {
+    pub(super) fn errors(&self) -> Vec<String> {
         self.places(true)
     }
 
-    pub fn warnings(&self) -> Vec<String> {
+    pub(super) fn warnings(&self) -> Vec<String> {
         self.places(false)
     }
 

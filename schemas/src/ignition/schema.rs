@@ -16,9 +16,9 @@ pub(super) enum Kind {
 }
 
 pub(super) struct Field {
-    pub name: &'static str,
-    pub kind: Kind,
-    pub since: Spec,
+    pub(crate) name: &'static str,
+    pub(crate) kind: Kind,
+    pub(crate) since: Spec,
 }
 
 pub(super) const fn field(name: &'static str, kind: Kind) -> Field {

@@ -15,13 +15,13 @@ use crate::{Diagnostic, Digest, Meta, crd, names};
 #[serde(rename_all = "camelCase")]
 pub struct BootConfigSpec {
     /// The MachineConfigPool whose config is the first layer. Optional.
-    pub pool: Option<String>,
+    pool: Option<String>,
     /// One pointer for many machines, whose token never ends by itself. It cannot be changed.
     shared: Option<bool>,
     /// Lets the machine boot where a profile has requireApproval. It is taken back when the pool changes.
     pub approved: Option<bool>,
     /// The machine waits at 503 until these BootProfiles exist and apply to it.
-    pub required_profiles: Option<Vec<String>>,
+    pub(crate) required_profiles: Option<Vec<String>>,
     #[serde(flatten)]
     pub settings: Settings,
 }

@@ -14,12 +14,12 @@ use crate::{Diagnostic, Meta, crd};
 #[serde(rename_all = "camelCase")]
 pub struct BootProfile {
     /// Selects BootConfigs of this namespace by their labels. {} selects all of them.
-    pub selector: Option<Selector>,
+    pub(crate) selector: Option<Selector>,
     /// Selects machines by the labels of the BareMetalHost or Hardware that they were given. With selector,
     /// both must match.
     pub host_selector: Option<Selector>,
     /// The machines wait at 503 until they are approved. No other layer can waive this.
-    pub require_approval: Option<bool>,
+    pub(crate) require_approval: Option<bool>,
     #[serde(flatten)]
     pub settings: Settings,
 }

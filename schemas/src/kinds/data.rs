@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
 
-use super::{Body, decode};
+use super::Body;
 use crate::{Diagnostic, Digest, Meta};
 
 /// The keys of a Secret or ConfigMap. It has no `Debug`, so that it cannot reach a log.
@@ -64,13 +64,11 @@ fn digest(object: &Value, meta: &Meta) -> Digest {
 
 pub struct Secret {
     pub data: Data,
-    pub secret_type: Option<String>,
 }
 
 impl Body for Secret {
     fn decode(object: &Value, _: &Meta, problems: &mut Vec<Diagnostic>) -> Self {
-        let data = Data::decode(object, "data", "stringData", problems);
-        Self { data, secret_type: decode::text(object, "/type") }
+        Self { data: Data::decode(object, "data", "stringData", problems) }
     }
 
     fn digest(object: &Value, meta: &Meta) -> Digest {

@@ -14,7 +14,7 @@ const OWNER_NAME: &str = "v1alpha1.tinkerbell.org/ownerName";
 const OWNER_NAMESPACE: &str = "v1alpha1.tinkerbell.org/ownerNamespace";
 
 #[derive(Debug)]
-pub struct Hardware(pub(crate) Host);
+pub(crate) struct Hardware(pub(crate) Host);
 
 #[derive(Default, Deserialize)]
 #[serde(default)]

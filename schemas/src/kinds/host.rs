@@ -35,7 +35,7 @@ pub(super) fn network(nmstate: &Value, interfaces: Vec<InterfaceMatch>) -> Optio
 }
 
 #[derive(Debug)]
-pub struct BareMetalHost(pub(crate) Host);
+pub(crate) struct BareMetalHost(pub(crate) Host);
 
 impl Body for BareMetalHost {
     fn decode(object: &Value, meta: &Meta, problems: &mut Vec<Diagnostic>) -> Self {
@@ -77,7 +77,7 @@ fn macs(host: &Value) -> Vec<String> {
 }
 
 #[derive(Debug)]
-pub struct NmStateConfig(pub(crate) Host);
+pub(crate) struct NmStateConfig(pub(crate) Host);
 
 impl Body for NmStateConfig {
     fn decode(object: &Value, _: &Meta, problems: &mut Vec<Diagnostic>) -> Self {

@@ -15,7 +15,7 @@ pub struct Provider {
     /// The `kind` of its providerSpec.
     kind: &'static str,
     /// The field of its providerSpec that names the Secret.
-    pub field: &'static str,
+    field: &'static str,
     /// Whether it heeds the reference's namespace. The others always look in the Machine's.
     pub follows_namespace: bool,
     /// The most bytes of user data, before any base64, that the platform is known to take.
@@ -65,7 +65,7 @@ pub struct Machine {
     /// The name of its Node, once that has joined.
     pub node: Option<String>,
     /// The names and addresses that the provider reports, which a node's certificate must keep to.
-    pub addresses: Vec<String>,
+    pub(crate) addresses: Vec<String>,
 }
 
 /// The Secret that the provider takes user data from.

@@ -29,11 +29,11 @@ pub use self::boot_config::{BootConfig, BootConfigSpec};
 pub use self::boot_profile::BootProfile;
 pub use self::cluster_api::{CapiCluster, CapiMachine};
 pub use self::data::{ConfigMap, Data, Secret};
-pub use self::hardware::Hardware;
-pub use self::host::{BareMetalHost, NmStateConfig};
-pub(crate) use self::host::{Consumer, Host, normal_mac};
+pub(crate) use self::hardware::Hardware;
+pub(crate) use self::host::{BareMetalHost, Consumer, Host, NmStateConfig, normal_mac};
 pub use self::machine::{Machine, SecretReference};
-pub use self::operator::{ControllerConfig, OsBuild, OsConfig};
+pub use self::operator::ControllerConfig;
+pub(crate) use self::operator::{OsBuild, OsConfig};
 pub use self::pool::{MachineConfig, Pool};
 pub use self::raw_json::RawJson;
 pub use self::selector::Selector;
@@ -202,7 +202,7 @@ impl<T: Body> Stored for Object<T> {
     }
 }
 
-pub fn downcast<T: Body>(object: &AnyObject) -> Option<Arc<Object<T>>> {
+pub(crate) fn downcast<T: Body>(object: &AnyObject) -> Option<Arc<Object<T>>> {
     let any: Arc<dyn Any + Send + Sync> = object.clone();
     any.downcast().ok()
 }

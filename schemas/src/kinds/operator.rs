@@ -11,9 +11,9 @@ use crate::{Diagnostic, Digest, Meta};
 pub struct ControllerConfig {
     pub kube_api_ca: Vec<u8>,
     pub cloud_ca: Vec<u8>,
-    pub api_server_url: Option<String>,
+    pub(crate) api_server_url: Option<String>,
     /// Such as `prod.example.com`.
-    pub base_domain: Option<String>,
+    pub(crate) base_domain: Option<String>,
 }
 
 impl Body for ControllerConfig {
@@ -43,9 +43,9 @@ impl Body for ControllerConfig {
 }
 
 /// A MachineOSConfig, which asks for a layered image for one pool.
-pub struct OsConfig {
-    pub pool: Option<String>,
-    pub image: Option<String>,
+pub(crate) struct OsConfig {
+    pub(crate) pool: Option<String>,
+    pub(crate) image: Option<String>,
 }
 
 impl Body for OsConfig {
@@ -62,10 +62,10 @@ impl Body for OsConfig {
 }
 
 /// A MachineOSBuild: the image of one MachineOSConfig for one rendered MachineConfig.
-pub struct OsBuild {
-    pub os_config: Option<String>,
-    pub machine_config: Option<String>,
-    pub succeeded: bool,
+pub(crate) struct OsBuild {
+    pub(crate) os_config: Option<String>,
+    pub(crate) machine_config: Option<String>,
+    pub(crate) succeeded: bool,
 }
 
 fn has_succeeded(build: &Value) -> bool {

@@ -11,12 +11,12 @@ use crate::{Diagnostic, Digest, Meta, Severity, crd, shape};
 
 #[derive(Debug)]
 pub struct Pool {
-    pub selector: Option<Selector>,
+    pub(crate) selector: Option<Selector>,
     /// The rendered config that the Machine Config Operator is moving the nodes to.
-    pub newest: Option<String>,
+    pub(crate) newest: Option<String>,
     /// The rendered config that all nodes last had.
-    pub settled: Option<String>,
-    pub has_updated_node: bool,
+    pub(crate) settled: Option<String>,
+    pub(crate) has_updated_node: bool,
 }
 
 fn has_updated_node(pool: &Value) -> bool {

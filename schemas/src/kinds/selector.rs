@@ -35,12 +35,12 @@ enum Operator {
 }
 
 impl Selector {
-    pub fn matches(&self, labels: &Pairs) -> bool {
+    pub(crate) fn matches(&self, labels: &Pairs) -> bool {
         self.match_labels.iter().flatten().all(|(key, value)| labels.get(key) == Some(value))
             && self.requirements().all(|requirement| requirement.holds(labels))
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.first_label().is_none() && self.requirements().next().is_none()
     }
 

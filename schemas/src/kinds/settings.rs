@@ -36,34 +36,34 @@ pub struct Settings {
     pub ignition: Option<RawJson>,
     /// Secrets and ConfigMaps of this namespace, labelled kindling.dev/source: "true", that hold Ignition or a
     /// MachineConfig. They are merged in order, before this layer's ignition.
-    pub ignition_from: Option<Vec<IgnitionSource>>,
+    pub(crate) ignition_from: Option<Vec<IgnitionSource>>,
     /// Which rendered config to serve while the Machine Config Operator updates the pool. Default: Current.
-    pub rendered_config: Option<RenderedConfig>,
+    pub(crate) rendered_config: Option<RenderedConfig>,
     /// How the pointer in the user-data Secret is written.
     pub pointer: Option<Pointer>,
     /// When the token ends. A shared token never ends by itself.
-    pub token: Option<Token>,
+    pub(crate) token: Option<Token>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct IgnitionSource {
+pub(crate) struct IgnitionSource {
     /// A key of a Secret. Give this or configMapKeyRef.
-    pub secret_key_ref: Option<KeyReference>,
+    pub(crate) secret_key_ref: Option<KeyReference>,
     /// A key of a ConfigMap. Give this or secretKeyRef.
-    pub config_map_key_ref: Option<KeyReference>,
+    pub(crate) config_map_key_ref: Option<KeyReference>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
-pub struct KeyReference {
+pub(crate) struct KeyReference {
     /// The object's name.
-    pub name: String,
+    pub(crate) name: String,
     /// The key that holds the config, as JSON or YAML.
-    pub key: String,
+    pub(crate) key: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
-pub enum RenderedConfig {
+pub(crate) enum RenderedConfig {
     Current,
     Newest,
 }
@@ -133,7 +133,7 @@ pub struct Pointer {
     pub ignition_version: Option<Spec>,
     /// With gzip, the machine fetches its config compressed, which needs a pointer of spec 3.1.0 or later.
     /// Default: none.
-    pub compression: Option<Compression>,
+    pub(crate) compression: Option<Compression>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
@@ -156,10 +156,10 @@ impl Compression {
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Token {
+pub(crate) struct Token {
     /// How long after Ignition's first fetch, such as 30m. Never also keeps the token after the Node has
     /// joined, for a host that boots from the network every time. Default: 1h.
-    pub expires_after_fetch: Option<Lifetime>,
+    pub(crate) expires_after_fetch: Option<Lifetime>,
     /// How long after it was issued, approved or rearmed, fetched or not. Default: Never.
-    pub expires_after_issue: Option<Lifetime>,
+    pub(crate) expires_after_issue: Option<Lifetime>,
 }

@@ -36,7 +36,7 @@ impl fmt::Display for Claimed {
 pub struct Claim {
     pub what: Claimed,
     pub layer: usize,
-    pub field: String,
+    field: String,
 }
 
 /// What the layers claim once they are merged. Malformed values are the renderer's to report.

@@ -84,7 +84,7 @@ impl MachineInputs {
     }
 
     /// A setting as the last layer that gives it has it.
-    pub fn setting<'a, T>(&'a self, read: impl Fn(&'a Settings) -> Option<T>) -> Option<T> {
+    pub(crate) fn setting<'a, T>(&'a self, read: impl Fn(&'a Settings) -> Option<T>) -> Option<T> {
         read(&self.config.body.spec.settings)
             .or_else(|| self.inventory.settings().rev().find_map(&read))
             .or_else(|| self.profiles.iter().rev().find_map(|profile| read(&profile.body.settings)))

@@ -10,12 +10,12 @@ use serde_json::{Value, json};
 type Json = BoxedStrategy<Value>;
 
 /// Settings under which every run tries the same cases.
-pub fn seeded(cases: u32) -> Config {
+pub(crate) fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }
 
 /// A config of spec `3.<minor>.0` that uses any field of that spec.
-pub fn config(minor: u8) -> Json {
+pub(crate) fn config(minor: u8) -> Json {
     let references = |sources| keyed("source", sources, resource(minor, minor >= 1));
     let proxy =
         object([("httpsProxy", maybe(["https://proxy.test"])), ("noProxy", some_of(&["a.test", "b.test"]))]);

@@ -6,7 +6,7 @@ use std::path::Path;
 use serde_json::Value;
 
 /// The cases of one file, such as `merge.jsonl`. Without the file there are none, and it says so.
-pub fn load(file: &str) -> Vec<Value> {
+pub(crate) fn load(file: &str) -> Vec<Value> {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/vectors").join(file);
     if !path.exists() {
         // Written directly, since the test harness hides what eprintln! prints.
@@ -21,7 +21,7 @@ pub fn load(file: &str) -> Vec<Value> {
 }
 
 /// Runs `check` on every case of a file, and fails once with all that went wrong.
-pub fn check_all(file: &str, check: impl Fn(&Value) -> Result<(), String>) {
+pub(crate) fn check_all(file: &str, check: impl Fn(&Value) -> Result<(), String>) {
     let cases = load(file);
     let failures: Vec<_> = cases
         .iter()

@@ -11,7 +11,7 @@ use crate::host::Report;
 
 /// One interface, route or rule, or the DNS settings. Places inside it are JSON pointers.
 pub(super) struct Entry {
-    pub value: Value,
+    pub(super) value: Value,
     sources: Vec<Source>,
     /// Place, layer and field of the values that came from outside NMState.
     outside: Vec<(String, usize, String)>,
@@ -26,7 +26,7 @@ struct Source {
 }
 
 impl Entry {
-    pub fn new() -> Self {
+    pub(super) fn new() -> Self {
         Self {
             value: Value::Object(Map::new()),
             sources: Vec::new(),
@@ -35,29 +35,29 @@ impl Entry {
         }
     }
 
-    pub fn of(layer: usize, field: String, value: Value) -> Self {
+    pub(super) fn of(layer: usize, field: String, value: Value) -> Self {
         let mut entry = Self::new();
         entry.overlay(layer, field, value);
         entry
     }
 
     /// Maps merge, null says nothing, and any other value replaces the earlier one.
-    pub fn overlay(&mut self, layer: usize, field: String, value: Value) {
+    pub(super) fn overlay(&mut self, layer: usize, field: String, value: Value) {
         overlay(&mut self.value, &value, 0);
         self.sources.push(Source { layer, field, value });
     }
 
     /// Sets one key from a field outside NMState.
-    pub fn overlay_one(&mut self, layer: usize, field: String, key: &str, value: String) {
+    pub(super) fn overlay_one(&mut self, layer: usize, field: String, key: &str, value: String) {
         self.set("", key, value);
         self.outside.push((format!("/{key}"), layer, field));
     }
 
-    pub fn last_layer(&self) -> Option<usize> {
+    pub(super) fn last_layer(&self) -> Option<usize> {
         self.sources.last().map(|source| source.layer)
     }
 
-    pub fn get(&self, at: &str) -> Option<&Value> {
+    pub(super) fn get(&self, at: &str) -> Option<&Value> {
         // `Value::pointer` allocates for every step.
         steps(at).try_fold(&self.value, |value, step| match value {
             Value::Array(items) => items.get(step.parse::<usize>().ok()?),
@@ -65,27 +65,27 @@ impl Entry {
         })
     }
 
-    pub fn text(&self, at: &str) -> Option<&str> {
+    pub(super) fn text(&self, at: &str) -> Option<&str> {
         self.get(at)?.as_str()
     }
 
-    pub fn name(&self) -> &str {
+    pub(super) fn name(&self) -> &str {
         self.text("/name").unwrap_or_default()
     }
 
     /// An interface with no type is Ethernet.
-    pub fn kind(&self) -> &str {
+    pub(super) fn kind(&self) -> &str {
         self.text("/type").unwrap_or("ethernet")
     }
 
     /// NMState takes numbers as strings too.
-    pub fn number(&self, at: &str) -> Option<i64> {
+    pub(super) fn number(&self, at: &str) -> Option<i64> {
         let value = self.get(at)?;
         value.as_i64().or_else(|| value.as_str()?.parse().ok())
     }
 
     /// NMState takes several spellings of true and false.
-    pub fn flag(&self, at: &str) -> Option<bool> {
+    pub(super) fn flag(&self, at: &str) -> Option<bool> {
         match self.get(at)? {
             Value::Bool(flag) => Some(*flag),
             Value::String(word) => match word.to_ascii_lowercase().as_str() {
@@ -98,18 +98,18 @@ impl Entry {
     }
 
     /// The places of a list's items.
-    pub fn items(&self, at: &str) -> Vec<String> {
+    pub(super) fn items(&self, at: &str) -> Vec<String> {
         let length = self.get(at).and_then(Value::as_array).map_or(0, Vec::len);
         (0..length).map(|index| format!("{at}/{index}")).collect()
     }
 
-    pub fn set(&mut self, parent: &str, key: &str, value: impl Into<Value>) {
+    pub(super) fn set(&mut self, parent: &str, key: &str, value: impl Into<Value>) {
         if let Some(Value::Object(map)) = self.value.pointer_mut(parent) {
             map.insert(key.into(), value.into());
         }
     }
 
-    pub fn remove(&mut self, key: &str) {
+    pub(super) fn remove(&mut self, key: &str) {
         if let Value::Object(map) = &mut self.value {
             map.shift_remove(key);
         }
@@ -117,7 +117,7 @@ impl Entry {
 
     /// The layer that gave the value at this place, and its field there. For a value that nobody gave,
     /// it is the last layer that gave the enclosing one.
-    pub fn origin(&self, at: &str) -> (usize, String) {
+    pub(super) fn origin(&self, at: &str) -> (usize, String) {
         if let Some((_, layer, field)) = self.outside.iter().find(|(place, ..)| place == at) {
             return (*layer, field.clone());
         }
@@ -134,7 +134,7 @@ impl Entry {
         }
     }
 
-    pub fn refuse(
+    pub(super) fn refuse(
         &mut self,
         report: &mut Report<'_>,
         at: &str,
@@ -148,7 +148,7 @@ impl Entry {
     }
 
     /// For the outputs, after which no check could repeat the error.
-    pub fn report_error(
+    pub(super) fn report_error(
         &self,
         report: &mut Report<'_>,
         at: &str,
@@ -159,15 +159,15 @@ impl Entry {
         report.add(layer, Diagnostic::error(REASON, field, message, mend));
     }
 
-    pub fn is_refused(&self, at: &str) -> bool {
+    pub(super) fn is_refused(&self, at: &str) -> bool {
         self.refused.iter().any(|refused| refused == at)
     }
 
-    pub fn has_errors(&self) -> bool {
+    pub(super) fn has_errors(&self) -> bool {
         !self.refused.is_empty()
     }
 
-    pub fn warn(
+    pub(super) fn warn(
         &self,
         report: &mut Report<'_>,
         at: &str,
@@ -178,14 +178,14 @@ impl Entry {
         report.add(layer, Diagnostic::warning("DoubtfulNetwork", field, message, mend));
     }
 
-    pub fn require(&mut self, report: &mut Report<'_>, at: &str, mend: &str) {
+    pub(super) fn require(&mut self, report: &mut Report<'_>, at: &str, mend: &str) {
         if self.get(at).is_none() {
             self.refuse(report, at, "this field is missing", mend);
         }
     }
 
     /// A value, if there is one, must be a whole number in the range.
-    pub fn limit(&mut self, report: &mut Report<'_>, at: &str, range: RangeInclusive<i64>) {
+    pub(super) fn limit(&mut self, report: &mut Report<'_>, at: &str, range: RangeInclusive<i64>) {
         if self.get(at).is_some() && !self.number(at).is_some_and(|number| range.contains(&number)) {
             let mend = format!("give a whole number from {} to {}", range.start(), range.end());
             self.refuse(report, at, "the value is out of range", mend);
@@ -193,7 +193,7 @@ impl Entry {
     }
 
     /// The nmstate crate writes keys and strings into keyfiles as they are.
-    pub fn refuse_unsafe_text(&mut self, report: &mut Report<'_>) {
+    pub(super) fn refuse_unsafe_text(&mut self, report: &mut Report<'_>) {
         let mut found = Vec::new();
         find_unsafe_text(&self.value, &mut String::new(), &mut found);
         for (at, message, mend) in found {

@@ -15,11 +15,11 @@ const SECTIONS: [&str; 5] = ["interfaces", "routes", "route-rules", "dns-resolve
 
 pub(super) struct Network {
     /// The last layer that said anything about the network.
-    pub layer: usize,
-    pub interfaces: Vec<Entry>,
-    pub routes: Vec<Entry>,
-    pub rules: Vec<Entry>,
-    pub dns: Entry,
+    pub(super) layer: usize,
+    pub(super) interfaces: Vec<Entry>,
+    pub(super) routes: Vec<Entry>,
+    pub(super) rules: Vec<Entry>,
+    pub(super) dns: Entry,
 }
 
 pub(super) fn merge(layers: &[Layer<'_>], report: &mut Report<'_>) -> Option<Network> {
@@ -42,7 +42,7 @@ pub(super) fn merge(layers: &[Layer<'_>], report: &mut Report<'_>) -> Option<Net
 }
 
 impl Network {
-    pub fn interface(&self, name: &str) -> Option<&Entry> {
+    pub(super) fn interface(&self, name: &str) -> Option<&Entry> {
         self.interfaces.iter().find(|entry| entry.name() == name && entry.kind() != "ovs-bridge")
     }
 }

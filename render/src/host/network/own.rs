@@ -16,9 +16,9 @@ const TYPES: &str = "ethernet 802-3-ethernet wifi 802-11-wireless 6lowpan 802-11
     ovs-interface ovs-patch ovs-port pppoe team tun veth vlan vpn vrf vxlan wifi-p2p wimax wireguard wpan";
 
 pub(super) struct Keyfile<'a> {
-    pub layer: usize,
-    pub field: String,
-    pub text: &'a str,
+    pub(super) layer: usize,
+    pub(super) field: String,
+    pub(super) text: &'a str,
 }
 
 /// By name without the extension. A later layer's text replaces an earlier one's, and an empty one removes it.
@@ -61,7 +61,7 @@ pub(super) fn checked<'a>(layers: &[Layer<'a>], report: &mut Report<'_>) -> BTre
 }
 
 impl Keyfile<'_> {
-    pub fn refuse(&self, report: &mut Report<'_>, message: impl Into<String>, mend: &str) {
+    pub(super) fn refuse(&self, report: &mut Report<'_>, message: impl Into<String>, mend: &str) {
         report.add(self.layer, Diagnostic::error(REASON, &self.field, message, mend));
     }
 }

@@ -15,17 +15,17 @@ pub(super) const U32: RangeInclusive<i64> = 0..=u32::MAX as i64;
 
 /// A value counts as read only if it is one that can be translated.
 pub(super) struct Fields<'a> {
-    pub entry: &'a Entry,
+    pub(super) entry: &'a Entry,
     read: RefCell<HashSet<String>>,
 }
 
 impl<'a> Fields<'a> {
-    pub fn of(entry: &'a Entry) -> Self {
+    pub(super) fn of(entry: &'a Entry) -> Self {
         Self { entry, read: RefCell::default() }
     }
 
     /// Counts a place as read, with all that is inside it.
-    pub fn accept(&self, at: &str) {
+    pub(super) fn accept(&self, at: &str) {
         self.read.borrow_mut().insert(at.into());
     }
 
@@ -33,47 +33,47 @@ impl<'a> Fields<'a> {
         value.inspect(|_| self.accept(at))
     }
 
-    pub fn parsed<T>(&self, at: &str, parse: impl FnOnce(&'a str) -> Option<T>) -> Option<T> {
+    pub(super) fn parsed<T>(&self, at: &str, parse: impl FnOnce(&'a str) -> Option<T>) -> Option<T> {
         self.take(at, self.entry.text(at).and_then(parse))
     }
 
     /// Text that means only itself to networkd: no space, line break, specifier, glob or negation.
-    pub fn text(&self, at: &str) -> Option<&'a str> {
+    pub(super) fn text(&self, at: &str) -> Option<&'a str> {
         let is_plain = |b: u8| b.is_ascii_alphanumeric() || b"-_.:".contains(&b);
         self.parsed(at, |text| (!text.is_empty() && text.bytes().all(is_plain)).then_some(text))
     }
 
-    pub fn word(&self, at: &str, words: &[&'static str]) -> Option<&'static str> {
+    pub(super) fn word(&self, at: &str, words: &[&'static str]) -> Option<&'static str> {
         self.parsed(at, |text| words.iter().copied().find(|word| *word == text))
     }
 
     /// One of the words, given as itself or as its position, which is the kernel's number for it.
-    pub fn choice(&self, at: &str, words: &[&'static str]) -> Option<&'static str> {
+    pub(super) fn choice(&self, at: &str, words: &[&'static str]) -> Option<&'static str> {
         let numbered = || words.get(usize::try_from(self.entry.number(at)?).ok()?).copied();
         self.word(at, words).or_else(|| self.take(at, numbered()))
     }
 
-    pub fn flag(&self, at: &str) -> Option<bool> {
+    pub(super) fn flag(&self, at: &str) -> Option<bool> {
         self.take(at, self.entry.flag(at))
     }
 
-    pub fn number(&self, at: &str, range: RangeInclusive<i64>) -> Option<i64> {
+    pub(super) fn number(&self, at: &str, range: RangeInclusive<i64>) -> Option<i64> {
         let hex = || i64::from_str_radix(self.entry.text(at)?.strip_prefix("0x")?, 16).ok();
         self.take(at, self.entry.number(at).or_else(hex).filter(|number| range.contains(number)))
     }
 
     /// The number just below the range is NMState's way to ask for the default.
-    pub fn number_or_default(&self, at: &str, range: RangeInclusive<i64>) -> Option<i64> {
+    pub(super) fn number_or_default(&self, at: &str, range: RangeInclusive<i64>) -> Option<i64> {
         self.number(at, range.start() - 1..=*range.end()).filter(|number| range.contains(number))
     }
 
-    pub fn refuse(&self, report: &mut Report<'_>, at: &str, message: &str, mend: &str) {
+    pub(super) fn refuse(&self, report: &mut Report<'_>, at: &str, message: &str, mend: &str) {
         self.accept(at);
         let (layer, field) = self.entry.origin(at);
         report.add(layer, Diagnostic::error(REASON, field, message, mend));
     }
 
-    pub fn refuse_unread(&self, report: &mut Report<'_>) {
+    pub(super) fn refuse_unread(&self, report: &mut Report<'_>) {
         self.refuse_unread_in(&self.entry.value, "", report);
     }
 

@@ -10,12 +10,12 @@ pub(super) struct Ini {
 
 impl Ini {
     /// Starts another section of a kind that may repeat.
-    pub fn begin(&mut self, section: &'static str) {
+    pub(super) fn begin(&mut self, section: &'static str) {
         self.sections.push((section, String::new()));
     }
 
     /// Adds a line to the last section of this name.
-    pub fn set(&mut self, section: &'static str, key: &str, value: impl Display) {
+    pub(super) fn set(&mut self, section: &'static str, key: &str, value: impl Display) {
         let line = format!("{key}={value}\n");
         match self.sections.iter_mut().rev().find(|(name, _)| *name == section) {
             Some((_, lines)) => lines.push_str(&line),
@@ -23,7 +23,7 @@ impl Ini {
         }
     }
 
-    pub fn set_some(&mut self, section: &'static str, key: &str, value: Option<impl Display>) {
+    pub(super) fn set_some(&mut self, section: &'static str, key: &str, value: Option<impl Display>) {
         if let Some(value) = value {
             self.set(section, key, value);
         }
