@@ -17,6 +17,7 @@ mod judges;
 pub mod kind;
 mod kindling;
 pub mod manifests;
+pub mod openshift;
 mod pki;
 mod pointer;
 mod ports;

@@ -178,7 +178,7 @@ fn each_option_brings_the_rights_that_it_needs() {
     let audited = Audited::new(&[Crds::MachineConfig, Crds::MachineApi]);
     let site = &audited.site;
     mco::begin_update(site);
-    mco::add_join_objects(site);
+    kindling_tests::openshift::add_join_credentials(site);
     let (ca, pki) = (Ca::generate(), site.create_namespace("pki"));
     site.api().apply(&pki, &object(CONFIG_MAP, "roots", json!({"data": {"ca.crt": ca.pem.cert}})));
     site.api().apply(&pki, &tls_secret("boot", &ca.issue(&["127.0.0.1"])));

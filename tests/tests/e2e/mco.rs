@@ -1,50 +1,27 @@
 //! A pool that the Machine Config Operator manages, on a real API server.
 
-use kindling_tests::kind::{BOOT_CONFIG, CONFIG_MAP, Kind, MACHINE, MACHINE_CONFIG, POOL, SECRET};
-use kindling_tests::manifests::{boot_config, data_url, ignition_file, machine, object, parse, pool};
+use kindling_tests::kind::{BOOT_CONFIG, MACHINE, MACHINE_CONFIG, POOL};
+use kindling_tests::manifests::{boot_config, ignition_file, machine, object, parse, pool};
+use kindling_tests::openshift::{API_URL, add_controller_config, add_join_credentials, base64};
 use kindling_tests::{Cluster, Crds, Request, Root, Run, Site, condition, eventually_eq, eventually_ok};
 use serde_json::{Value, json};
 
 use crate::gzip::pointer_that;
 
-const NAMESPACE: &str = "openshift-machine-config-operator";
 const MCO: &str = "machineconfiguration.openshift.io";
-const API_URL: &str = "https://api-int.example.com:6443";
 const ENCAPSULATED: &str = "/etc/ignition-machine-config-encapsulated.json";
-
-fn base64(text: &str) -> String {
-    data_url(text).replace("data:;base64,", "")
-}
 
 /// Pool `worker` on its way from `rendered-a` to `rendered-b`, with no node updated yet.
 pub fn begin_update(site: &Site) {
-    site.apply(&object(Kind("v1", "Namespace"), NAMESPACE, json!({})));
+    add_controller_config(site);
     for name in ["rendered-a", "rendered-b"] {
         let spec = json!({"config": ignition_file("3.5.0", "/etc/motd", name), "kernelArguments": ["nosmt"]});
         site.apply(&object(MACHINE_CONFIG, name, json!({"spec": spec})));
     }
-    let infra = json!({
-        "apiVersion": "config.openshift.io/v1", "kind": "Infrastructure", "spec": {},
-        "status": {"apiServerInternalURI": API_URL},
-    });
-    let spec = json!({
-        "kubeAPIServerServingCAData": base64("kubelet CA"), "cloudProviderCAData": base64("cloud CA"), "infra": infra,
-        "additionalTrustBundle": base64("bundle"), "baseOSContainerImage": "os", "cloudProviderConfig": "", "clusterDNSIP": "",
-        "dns": {"apiVersion": "config.openshift.io/v1", "kind": "DNS", "spec": {}}, "images": {}, "ipFamilies": "IPv4",
-        "network": {"mtuMigration": {}}, "proxy": {}, "releaseImage": "release", "rootCAData": base64("root CA"),
-    });
-    site.apply(&object(Kind(POOL.0, "ControllerConfig"), "machine-config-controller", json!({"spec": spec})));
     let mut worker = pool("worker");
     worker["spec"]["configuration"] = json!({"name": "rendered-b"});
     site.apply(&worker);
     set_pool_status(site, json!({"configuration": {"name": "rendered-a"}, "updatedMachineCount": 0}));
-}
-
-pub fn add_join_objects(site: &Site) {
-    let bundle = json!({"binaryData": {"ca-bundle.crt": base64("API CA")}});
-    site.api().apply(NAMESPACE, &object(CONFIG_MAP, "kubeconfig-data", bundle));
-    let token = json!({"stringData": {"token": "join"}});
-    site.api().apply(NAMESPACE, &object(SECRET, "node-bootstrapper-token", token));
 }
 
 fn set_pool_status(site: &Site, status: Value) {
@@ -98,7 +75,7 @@ fn a_node_of_a_pool_in_mid_update_gets_all_that_it_needs_to_join() {
         if reason.contains("node-bootstrapper-token") { Ok(()) } else { Err(reason) }
     });
 
-    add_join_objects(&site);
+    add_join_credentials(&site);
     let root = node.boot();
     assert_can_join(&root, "rendered-a");
     assert_eq!(root.read("/etc/hostname"), "node\n");
