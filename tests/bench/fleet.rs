@@ -60,15 +60,12 @@ impl Fleet {
             self.writer.create(&configs, worker::host(index)).await;
             self.writer.create(&machines, machine(&worker::name(index), "worker")).await;
         }));
-        self.read_pointers(size);
-    }
-
-    pub fn read_pointers(&mut self, size: usize) {
-        self.until_idle();
-        let mut secrets = self.site.api().list(SECRET, &self.site.namespace);
-        secrets
-            .retain(|secret| secret["metadata"]["name"].as_str().is_some_and(|it| it.starts_with("node-")));
-        assert_eq!(secrets.len(), size, "every machine has its Secret");
+        let secrets = eventually_ok("every machine's Secret", || {
+            self.until_idle();
+            let mut secrets = self.site.api().list(SECRET, &self.site.namespace);
+            secrets.retain(|secret| secret["metadata"]["name"] != "worker-user-data");
+            if secrets.len() == size { Ok(secrets) } else { Err(format!("there are {}", secrets.len())) }
+        });
         let fetch = |(index, secret): (usize, &Value)| {
             let pointer = Pointer::from_secret(secret);
             let path = pointer.url.replace(&self.site.endpoint.url, "");
