@@ -17,6 +17,10 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::{check, crds, mcs, render, secretgen, serve};
 
+/// With the system's allocator, a sixth of the server's time goes to allocating.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Gives every machine its own first-boot configuration.
 #[derive(Parser)]
 #[command(name = "kindling", version, max_term_width = 110)]

@@ -138,7 +138,10 @@ impl Meta {
 /// A slip such as `lables` would change which layers apply. A field like none of these may be a newer one.
 fn check_spelling(meta: &Value, problems: &mut Vec<Diagnostic>) {
     const FIELDS: [&str; 4] = ["name", "namespace", "labels", "annotations"];
-    for name in meta.as_object().into_iter().flat_map(|fields| fields.keys()) {
+    // Every object of a cluster has these, and comparing words is slow.
+    const USUAL: [&str; 5] = ["uid", "resourceVersion", "generation", "creationTimestamp", "ownerReferences"];
+    let names = meta.as_object().into_iter().flat_map(|fields| fields.keys());
+    for name in names.filter(|name| !USUAL.contains(&name.as_str())) {
         let misplaced = name == "spec" || name.contains('/');
         if misplaced || !FIELDS.contains(&name.as_str()) && nearest(name, FIELDS).is_some() {
             problems.push(shape::unknown_field(&format!("metadata.{name}"), name, FIELDS.into_iter()));

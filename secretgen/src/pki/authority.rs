@@ -89,7 +89,8 @@ impl Identity {
         now: Timestamp,
         lifetime: SignedDuration,
     ) -> Result<Self, PkiError> {
-        let key = KeyPair::generate()?;
+        // It signs once for each fetch, which with the default curve, P-384, costs several times as much.
+        let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?;
         let mut params =
             params("Kindling server", names, now, later(now, lifetime).min(self.certificate.not_after))?;
         params.is_ca = IsCa::ExplicitNoCa;

@@ -107,7 +107,7 @@ impl Api {
         in_time(self.client.request_stream(request.map_err(kube::Error::BuildRequest)?)).await
     }
 
-    pub(super) async fn write(&self, write: &Write) -> Result<Value, ApiError> {
+    pub(super) async fn write(&self, write: &Write) -> Result<String, ApiError> {
         let (target, name) = (of_kind(write.kind, &write.key.namespace), &*write.key.name);
         let patching = PatchParams { field_manager: Some(names::KINDLING.into()), ..Default::default() };
         let posting = PostParams { field_manager: Some(names::KINDLING.into()), ..Default::default() };
@@ -128,7 +128,7 @@ impl Api {
                 collection("v1", "events", namespace).create(&posting, serde_json::to_vec(&event)?)
             }
         };
-        Ok(serde_json::from_str(&self.send(request).await?)?)
+        self.send(request).await
     }
 
     pub(super) async fn send(&self, request: Built) -> Result<String, ApiError> {

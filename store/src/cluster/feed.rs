@@ -142,12 +142,12 @@ impl Feed {
     }
 
     /// The answer to a write, so that the writer need not wait for the watch.
-    pub(super) fn written(&self, object: AnyObject) {
+    pub(super) fn written(&self, slot: (Kind, Key), new_version: u64, object: impl FnOnce() -> AnyObject) {
         let mut held = self.held.lock();
+        let Some(object) = self.is_news(&held, &slot, new_version).then(object) else { return };
         // A watch that has passed this version may have seen the object deleted since.
-        let awaited = |watch: &WatchState| watch.scope.contains(&*object) && watch.reached < version(&object);
-        let slot = (object.kind(), object.meta().key.clone());
-        if self.is_news(&held, &slot, version(&object)) && self.watches.lock().iter().any(awaited) {
+        let awaited = |watch: &WatchState| watch.scope.contains(&*object) && watch.reached < new_version;
+        if self.watches.lock().iter().any(awaited) {
             held.insert(slot, Some(object));
             self.release(&mut held);
         }

@@ -6,6 +6,7 @@ mod lease;
 mod once;
 mod scope;
 mod watch;
+mod wire;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -100,7 +101,12 @@ impl ClusterBackend {
             (Ok(_) | Err(ApiError::NotFound(_)), Op::Delete { uid }) => {
                 self.feed.deleted(write.kind, &write.key, uid);
             }
-            (Ok(object), _) => self.feed.written(write.kind.decode(&object)),
+            (Ok(text), _) => {
+                let unreadable = |error| WriteError::Unanswered(ApiError::from(error).to_string());
+                let wire::Head { metadata } = serde_json::from_str(&text).map_err(unreadable)?;
+                let slot = (write.kind, metadata.key());
+                self.feed.written(slot, metadata.version(), || wire::decode(write.kind, &text));
+            }
             (Err(ApiError::Conflict), _)
             | (Err(ApiError::NotFound(_)), Op::Patch(_) | Op::PatchStatus(_)) => {
                 return Err(WriteError::Conflict);

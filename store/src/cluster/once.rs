@@ -1,10 +1,9 @@
 //! Reads a scope once, for a command that only looks. It needs no right to watch.
 
 use kindling_schemas::kinds::AnyObject;
-use serde_json::value::RawValue;
 
 use super::api::{Api, ApiError};
-use super::watch::{Page, decode};
+use super::wire::{Page, decode};
 use super::{Cluster, Scope};
 
 #[derive(Debug, thiserror::Error)]
@@ -34,13 +33,13 @@ async fn read(api: &Api, scope: &Scope) -> Result<Vec<AnyObject>, ApiError> {
     let in_one_place = !scope.namespace.is_empty() || !scope.kind.is_namespaced();
     if let Some(name) = scope.name.as_ref().filter(|_| in_one_place) {
         let text = api.get(scope, name).await?;
-        return Ok(vec![decode(scope.kind, serde_json::from_str::<&RawValue>(&text)?)]);
+        return Ok(vec![decode(scope.kind, &text)]);
     }
     let (mut objects, mut next_page) = (Vec::new(), None);
     loop {
         let text = api.list(scope, next_page).await?;
         let page: Page = serde_json::from_str(&text)?;
-        objects.extend(page.items.into_iter().flatten().map(|item| decode(scope.kind, item)));
+        objects.extend(page.items.into_iter().flatten().map(|item| decode(scope.kind, item.get())));
         if page.metadata.next_page.is_empty() {
             return Ok(objects);
         }

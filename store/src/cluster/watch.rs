@@ -8,52 +8,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::{AsyncBufReadExt, TryStreamExt};
-use kindling_schemas::Key;
-use kindling_schemas::kinds::{AnyObject, Kind};
-use serde::Deserialize;
+use kindling_schemas::kinds::AnyObject;
 use serde_json::Value;
-use serde_json::value::RawValue;
 use tracing::{debug, info, warn};
 
 use super::Scope;
 use super::api::{Api, ApiError};
-use super::feed::{Feed, number};
+use super::feed::Feed;
+use super::wire::{Event, Head, Page, decode, decode_event};
 
 const RETRY: Duration = Duration::from_secs(1);
 /// How often to look for a kind that the cluster lacks.
 const PROBE: Duration = Duration::from_secs(3);
-
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-pub(super) struct Metadata {
-    namespace: String,
-    name: String,
-    uid: String,
-    resource_version: String,
-    #[serde(rename = "continue")]
-    pub(super) next_page: String,
-}
-
-#[derive(Deserialize)]
-struct Head {
-    #[serde(default)]
-    metadata: Metadata,
-}
-
-#[derive(Deserialize)]
-pub(super) struct Page<'a> {
-    pub(super) metadata: Metadata,
-    #[serde(borrow)]
-    pub(super) items: Option<Vec<&'a RawValue>>,
-}
-
-#[derive(Deserialize)]
-struct Event<'a> {
-    #[serde(rename = "type")]
-    kind: &'a str,
-    #[serde(borrow)]
-    object: &'a RawValue,
-}
 
 struct Watch {
     api: Api,
@@ -126,12 +92,11 @@ impl Watch {
                     cached.meta().uid == meta.uid && cached.meta().resource_version == meta.resource_version
                 };
                 let cached = self.feed.cached(self.scope.kind, &meta.key()).filter(same);
-                objects.push(cached.unwrap_or_else(|| decode(self.scope.kind, item)));
+                objects.push(cached.unwrap_or_else(|| decode(self.scope.kind, item.get())));
             }
             if page.metadata.next_page.is_empty() {
-                let version = page.metadata.resource_version;
-                self.feed.listed(self.id, &self.scope, objects, number(&version));
-                return Ok(version);
+                self.feed.listed(self.id, &self.scope, objects, page.metadata.version());
+                return Ok(page.metadata.resource_version);
             }
             next_page = Some(page.metadata.next_page);
         }
@@ -149,16 +114,16 @@ impl Watch {
                 .map_err(|error| lost(&error))?
                 .map_err(|error| lost(&error))?
             {
-                let event: Event = serde_json::from_str(&line)?;
+                let event: Event<Head> = serde_json::from_str(&line)?;
                 if event.kind == "ERROR" {
-                    let status: Value = serde_json::from_str(event.object.get())?;
+                    let status: Value = serde_json::from_str::<Event<_>>(&line)?.object;
                     return if status["code"] == 410 { Ok(()) } else { Err(lost(&status["message"])) };
                 }
-                let Head { metadata: meta } = serde_json::from_str(event.object.get())?;
+                let meta = event.object.metadata;
                 if event.kind != "BOOKMARK" {
-                    let object = || (event.kind != "DELETED").then(|| decode(self.scope.kind, event.object));
+                    let object = || (event.kind != "DELETED").then(|| decode_event(self.scope.kind, &line));
                     let slot = (self.scope.kind, meta.key());
-                    self.feed.observed(self.id, slot, number(&meta.resource_version), object);
+                    self.feed.observed(self.id, slot, meta.version(), object);
                 }
                 version = meta.resource_version;
             }
@@ -166,25 +131,4 @@ impl Watch {
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
     }
-}
-
-impl Metadata {
-    fn key(&self) -> Key {
-        Key::new(&self.namespace, &self.name)
-    }
-}
-
-pub(super) fn decode(kind: Kind, object: &RawValue) -> AnyObject {
-    kind.decode(&serde_json::from_str(object.get()).unwrap_or_else(|_| too_deep(object)))
-}
-
-/// An object nested past the parser's limit keeps its metadata and gets a spec that no kind accepts. Its
-/// users are then refused, and the watch goes on.
-fn too_deep(object: &RawValue) -> Value {
-    #[derive(Default, Deserialize)]
-    struct Shell {
-        metadata: Value,
-    }
-    let shell: Shell = serde_json::from_str(object.get()).unwrap_or_default();
-    serde_json::json!({"metadata": shell.metadata, "spec": "nested more than 128 levels deep"})
 }

@@ -1,0 +1,129 @@
+//! Objects as the API server sends them.
+//!
+//! Most are known already, as the answer to a write or from the watch. So the metadata is skimmed first, and
+//! the rest is decoded only if it is news.
+
+use std::fmt;
+
+use kindling_schemas::Key;
+use kindling_schemas::kinds::{AnyObject, Kind};
+use serde::de::{IgnoredAny, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
+use serde_json::{Map, Value, json};
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub(super) struct Metadata {
+    namespace: String,
+    name: String,
+    pub(super) uid: String,
+    pub(super) resource_version: String,
+    #[serde(rename = "continue")]
+    pub(super) next_page: String,
+}
+
+impl Metadata {
+    pub(super) fn key(&self) -> Key {
+        Key::new(&self.namespace, &self.name)
+    }
+
+    pub(super) fn version(&self) -> u64 {
+        super::feed::number(&self.resource_version)
+    }
+}
+
+#[derive(Deserialize)]
+pub(super) struct Head {
+    #[serde(default)]
+    pub(super) metadata: Metadata,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Page<'a> {
+    pub(super) metadata: Metadata,
+    #[serde(borrow)]
+    pub(super) items: Option<Vec<&'a RawValue>>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Event<'a, T> {
+    #[serde(rename = "type")]
+    pub(super) kind: &'a str,
+    pub(super) object: T,
+}
+
+pub(super) fn decode(kind: Kind, object: &str) -> AnyObject {
+    kind.decode(&serde_json::from_str(object).map_or_else(|_| too_deep(object), |Lean(value)| value))
+}
+
+/// The object of an [`Event`].
+pub(super) fn decode_event(kind: Kind, line: &str) -> AnyObject {
+    match serde_json::from_str::<Event<Lean>>(line) {
+        Ok(event) => kind.decode(&event.object.0),
+        Err(_) => {
+            decode(kind, serde_json::from_str::<Event<&RawValue>>(line).map_or("", |it| it.object.get()))
+        }
+    }
+}
+
+/// An object nested past the parser's limit keeps its metadata and gets a spec that no kind accepts. Its
+/// users are then refused, and the watch goes on.
+fn too_deep(object: &str) -> Value {
+    #[derive(Deserialize)]
+    struct Shell {
+        metadata: Lean,
+    }
+    let metadata = serde_json::from_str::<Shell>(object).map(|shell| shell.metadata.0).unwrap_or_default();
+    json!({"metadata": metadata, "spec": "nested more than 128 levels deep"})
+}
+
+/// An object without `metadata.managedFields`, which is half of a BootConfig, and which nothing here reads.
+struct Lean(Value);
+
+impl<'de> Deserialize<'de> for Lean {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(LeanVisitor)
+    }
+}
+
+struct LeanVisitor;
+
+impl<'de> Visitor<'de> for LeanVisitor {
+    type Value = Lean;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<Lean, A::Error> {
+        let mut kept = Map::with_capacity(12);
+        while let Some(name) = fields.next_key::<String>()? {
+            match name.as_str() {
+                "managedFields" => drop(fields.next_value::<IgnoredAny>()?),
+                "metadata" => drop(kept.insert(name, fields.next_value::<Lean>()?.0)),
+                _ => drop(kept.insert(name, fields.next_value()?)),
+            }
+        }
+        Ok(Lean(kept.into()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_object_nested_too_deeply_keeps_its_name_and_gets_an_error() {
+        let deep = format!("{}1{}", r#"{"a":"#.repeat(200), "}".repeat(200));
+        let event = |spec: &str| {
+            let metadata = format!(r#"{{"name": "n", "namespace": "lab", "managedFields": [{deep}]}}"#);
+            let line =
+                format!(r#"{{"type": "ADDED", "object": {{"metadata": {metadata}, "spec": {spec}}}}}"#);
+            let object = decode_event(Kind::BootConfig, &line);
+            (object.meta().key.to_string(), object.problems().len())
+        };
+        assert_eq!(event("{}"), ("lab/n".into(), 0));
+        assert_eq!(event(&deep), ("lab/n".into(), 1));
+    }
+}
