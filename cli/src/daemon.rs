@@ -77,6 +77,7 @@ pub(crate) fn duration<const LEAST: u64>(text: &str) -> Result<Duration, String>
 /// Runs `work`, which is to wind up once its token is cancelled. A second signal does not wait for that.
 pub(crate) fn run(
     args: &DaemonArgs,
+    mut runtime: tokio::runtime::Builder,
     work: impl AsyncFnOnce(CancellationToken, &Monitor) -> anyhow::Result<()>,
 ) -> Outcome {
     // Libraries stay silent at every level, since they log headers, bodies and the values of settings.
@@ -89,8 +90,7 @@ pub(crate) fn run(
     tracing_subscriber::registry().with(lines).with(filter).try_init()?;
     // Rendering is all that blocks, and more threads than cores would not speed it up.
     let threads = std::thread::available_parallelism().map_or(2, |cores| cores.get() + 2);
-    let runtime =
-        tokio::runtime::Builder::new_multi_thread().max_blocking_threads(threads).enable_all().build()?;
+    let runtime = runtime.max_blocking_threads(threads).enable_all().build()?;
     let outcome = runtime.block_on(async {
         let (mut terminate, mut interrupt) =
             (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);

@@ -1,28 +1,46 @@
-//! Rendered configs, kept for as long as their inputs stay the same.
+//! Rendered configs. A machine's is made when its inputs change, so that a fleet which boots at once finds
+//! them ready, and is dropped once it has been fetched.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use kindling_render::{Body, Rendered, Renderer};
 use kindling_schemas::diagnostic::summary;
 use kindling_schemas::ignition::Spec;
+use kindling_schemas::kinds::BootConfig;
 use kindling_schemas::kinds::settings::Compression;
 use kindling_schemas::world::{MachineInputs, PoolInputs};
-use kindling_schemas::{Digest, Key};
+use kindling_schemas::{Digest, Key, World};
+use kindling_store::Store;
 use parking_lot::Mutex;
 
 use crate::reply::Unavailable;
 
+/// A machine with more than this of its own is rendered for each request, since a fleet of them would not fit.
+const MAX_KEPT_BYTES: usize = 16 << 10;
+/// How many machines to look over before requests get a turn.
+const BATCH: usize = 64;
+
 type Outcome = Result<Body, Unavailable>;
-type Slot = (Key, Spec, Compression);
+type Form = (Spec, Compression);
+
+/// What was rendered from one state of a machine's inputs.
+struct Kept {
+    digest: Digest,
+    /// `None` if it is too large to keep.
+    forms: Vec<(Form, Option<Outcome>)>,
+}
 
 #[derive(Default)]
-pub(crate) struct Configs {
-    renderer: Arc<Renderer>,
+struct Shared {
+    renderer: Renderer,
     /// Each request compares the digest with that of the inputs as they are now, so nothing here can go
     /// stale. Entries are dropped only to free memory.
-    machines: Mutex<HashMap<Slot, (Digest, Outcome)>>,
+    machines: Mutex<HashMap<Key, Kept>>,
 }
+
+#[derive(Default)]
+pub(crate) struct Configs(Arc<Shared>);
 
 impl Configs {
     pub(crate) async fn machine(
@@ -31,58 +49,91 @@ impl Configs {
         spec: Spec,
         compression: Compression,
     ) -> Outcome {
-        let (slot, digest) = ((inputs.config.meta.key.clone(), spec, compression), inputs.digest());
-        if let Some((_, outcome)) = self.machines.lock().get(&slot).filter(|(cached, _)| *cached == digest) {
-            return outcome.clone();
+        match self.0.kept(&inputs, (spec, compression)).flatten() {
+            Some(outcome) => outcome,
+            None => self.apart(move |shared| shared.render(&inputs, (spec, compression))).await?,
         }
-        let outcome = self.render(spec, compression, move |renderer| renderer.machine(&inputs)).await;
-        self.machines.lock().insert(slot, (digest, outcome.clone()));
-        outcome
     }
 
     pub(crate) async fn pool(&self, inputs: Arc<PoolInputs>, spec: Spec) -> Outcome {
-        self.render(spec, Compression::None, move |renderer| renderer.pool(&inputs)).await
+        self.apart(move |shared| body(&shared.renderer.pool(&inputs), (spec, Compression::None))).await?
     }
 
-    /// Off the I/O threads, since the first machine of a pool pays for the whole pool.
-    async fn render(
+    /// Off the thread that serves, since the first machine of a pool pays for the whole pool.
+    async fn apart<T: Send + 'static>(
         &self,
-        spec: Spec,
-        compression: Compression,
-        work: impl FnOnce(&Renderer) -> Rendered + Send + 'static,
-    ) -> Outcome {
-        let renderer = self.renderer.clone();
-        match tokio::task::spawn_blocking(move || work(&renderer).body_with(spec, compression)).await {
-            Ok(Ok(body)) => Ok(body),
-            Ok(Err(errors)) => {
-                let reason = errors.first().map_or("ConfigInvalid", |error| error.reason);
-                Err(Unavailable::new(reason, summary(&errors)))
+        work: impl FnOnce(&Shared) -> T + Send + 'static,
+    ) -> Result<T, Unavailable> {
+        let shared = self.0.clone();
+        let done = tokio::task::spawn_blocking(move || work(&shared)).await;
+        done.map_err(|_| Unavailable::new("InternalError", "rendering failed; see the server's log"))
+    }
+
+    /// Renders ahead and forgets, for as long as the store lives.
+    pub(crate) async fn follow(&self, store: &Store) {
+        let mut changes = store.subscribe();
+        let mut due: BTreeSet<_> = store.world().all::<BootConfig>().map(|it| it.meta.key.clone()).collect();
+        loop {
+            while due.is_empty() || !changes.is_empty() {
+                let Some(affected) = changes.recv().await else { return };
+                due.extend(affected.boot_configs.iter().cloned());
             }
-            Err(_) => Err(Unavailable::new("InternalError", "rendering failed; see the server's log")),
-        }
-    }
-
-    fn forget(&self, key: &Key) {
-        let mut machines = self.machines.lock();
-        for slot in slots(key) {
-            machines.remove(&slot);
-        }
-    }
-
-    /// Drops what was rendered from other inputs than these, which would keep an old pool's bytes alive.
-    pub(crate) fn forget_outdated(&self, key: &Key, current: impl FnOnce() -> Option<Digest>) {
-        let cached: Vec<_> = {
-            let machines = self.machines.lock();
-            slots(key).filter_map(|slot| Some(machines.get(&slot)?.0)).collect()
-        };
-        if !cached.is_empty() && current().is_none_or(|digest| cached.iter().any(|old| *old != digest)) {
-            self.forget(key);
+            let batch = std::iter::from_fn(|| due.pop_first()).take(BATCH);
+            let wanted: Vec<_> = batch.filter_map(|key| self.0.review(&store.world(), &key)).collect();
+            if !wanted.is_empty() {
+                // The machine's own request meets any failure again.
+                let all = move |shared: &Shared| {
+                    wanted.iter().for_each(|(it, form)| drop(shared.render(it, *form)))
+                };
+                let _ = self.apart(all).await;
+            } else if !due.is_empty() {
+                tokio::task::yield_now().await;
+            }
         }
     }
 }
 
-fn slots(key: &Key) -> impl Iterator<Item = Slot> {
-    Spec::ALL
-        .into_iter()
-        .flat_map(|spec| Compression::ALL.map(|compression| (key.clone(), spec, compression)))
+impl Shared {
+    fn kept(&self, inputs: &MachineInputs, form: Form) -> Option<Option<Outcome>> {
+        let (digest, mut machines) = (inputs.digest(), self.machines.lock());
+        let kept = machines.get(&inputs.config.meta.key)?;
+        if kept.digest != digest {
+            // It would keep an old pool's bytes alive.
+            machines.remove(&inputs.config.meta.key);
+            return None;
+        }
+        kept.forms.iter().find(|(known, _)| *known == form).map(|(_, outcome)| outcome.clone())
+    }
+
+    fn render(&self, inputs: &MachineInputs, form: Form) -> Outcome {
+        let (outcome, digest) = (body(&self.renderer.machine(inputs), form), inputs.digest());
+        let too_large =
+            !inputs.config.body.is_shared() && outcome.as_ref().is_ok_and(|it| it.own_bytes > MAX_KEPT_BYTES);
+        let mut machines = self.machines.lock();
+        let kept =
+            machines.entry(inputs.config.meta.key.clone()).or_insert(Kept { digest, forms: Vec::new() });
+        kept.forms.retain(|(known, _)| kept.digest == digest && *known != form);
+        kept.forms.reserve_exact(1);
+        kept.forms.push((form, (!too_large).then(|| outcome.clone())));
+        kept.digest = digest;
+        outcome
+    }
+
+    /// Drops what the machine will not ask for. Returns what it probably will, unless that is kept already.
+    fn review(&self, world: &World, key: &Key) -> Option<(MachineInputs, Form)> {
+        let Some(config) = world.get::<BootConfig>(key).filter(|config| config.body.awaits_a_fetch()) else {
+            self.machines.lock().remove(key);
+            return None;
+        };
+        let (asked_for, inputs) = (world.oldest_spec_beside(&config), world.inputs(config));
+        let form = (asked_for.unwrap_or(inputs.pointer_spec()), inputs.pointer_compression());
+        // Until some machine of the pool has asked, the spec would be a guess.
+        (self.kept(&inputs, form).is_none() && asked_for.is_some()).then_some((inputs, form))
+    }
+}
+
+fn body(rendered: &Rendered, (spec, compression): Form) -> Outcome {
+    rendered.body_with(spec, compression).map_err(|errors| {
+        Unavailable::new(errors.first().map_or("ConfigInvalid", |error| error.reason), summary(&errors))
+    })
 }

@@ -65,19 +65,7 @@ impl Routes {
 
     /// The work that is done off the request path. It never ends.
     pub(crate) async fn keep_up(&self) {
-        let mut changes = self.store.subscribe();
-        let tidy = async {
-            while let Some(affected) = changes.recv().await {
-                for key in &affected.boot_configs {
-                    self.configs.forget_outdated(key, || {
-                        let world = self.store.world();
-                        Some(world.inputs(world.get(key)?).digest())
-                    });
-                    tokio::task::consume_budget().await;
-                }
-            }
-        };
-        tokio::join!(tidy, self.reports.keep_writing());
+        tokio::join!(self.configs.follow(&self.store), self.reports.keep_writing());
     }
 }
 

@@ -21,6 +21,8 @@ use crate::pool::PoolLayer;
 #[derive(Clone)]
 pub struct Body {
     pub pieces: Box<[Bytes]>,
+    /// How much of the JSON is not shared with other machines.
+    pub own_bytes: usize,
     hash: [u8; 8],
     /// Which state of the pool it holds: the rendered config's name, or else `<pool>-<hash>`.
     pub pool_revision: Option<Arc<str>>,
@@ -220,11 +222,12 @@ impl<'a> Assembly<'a> {
         }
         self.hasher.update(&self.own);
         let hash = self.hasher.finalize_reset().first_chunk().copied().unwrap_or_default();
+        let own_bytes = self.own.len();
         let pieces = match compression {
             Compression::None => self.plain(),
             Compression::Gzip => self.gzip(),
         };
-        Ok(Body { pieces: pieces.into(), hash, pool_revision })
+        Ok(Body { pieces: pieces.into(), own_bytes, hash, pool_revision })
     }
 
     fn gzip(self) -> Vec<Bytes> {

@@ -137,11 +137,7 @@ impl TokenState {
 impl MachineInputs {
     /// The first fetch of the token's present round, as far as it has been recorded.
     pub fn first_fetch(&self) -> Option<Timestamp> {
-        let state = self.config.body.token.as_ref()?;
-        let reported = self.config.body.status.first_fetch.as_ref();
-        state
-            .fetched
-            .or_else(|| reported.filter(|fetch| fetch.token == state.round_id()).map(|fetch| fetch.time))
+        self.config.body.first_fetch()
     }
 
     /// When the token expires, given its first fetch.

@@ -184,6 +184,11 @@ impl Network {
 }
 
 /// `drop_in` brings the defaults of OpenShift's server.
+/// Handing each packet from thread to thread costs more than a second thread gains. Rendering has its own.
+fn runtime() -> tokio::runtime::Builder {
+    tokio::runtime::Builder::new_current_thread()
+}
+
 pub(crate) fn run(Args { command, network, daemon }: Args, drop_in: bool) -> Outcome {
     let (listen, plain_listen) = network.addresses(drop_in);
     let shutdown_delay = network.shutdown_delay;
@@ -199,7 +204,7 @@ pub(crate) fn run(Args { command, network, daemon }: Args, drop_in: bool) -> Out
             output::data(concat!("kindling ", env!("CARGO_PKG_VERSION"), "\n"))?;
             Ok(ExitCode::SUCCESS)
         }
-        Command::Bootstrap(args) => daemon::run(&daemon, async |stop, monitor| {
+        Command::Bootstrap(args) => daemon::run(&daemon, runtime(), async |stop, monitor| {
             let kubeconfig = args.bootstrap_kubeconfig;
             std::fs::metadata(&kubeconfig).ok().with_context(|| {
                 format!("--bootstrap-kubeconfig: {} does not exist", kubeconfig.display())
@@ -220,7 +225,7 @@ pub(crate) fn run(Args { command, network, daemon }: Args, drop_in: bool) -> Out
             }
             let secret = (!from_files && (!drop_in || args.cluster.tls_secret.is_some()))
                 .then(|| args.cluster.serving_secret());
-            daemon::run(&daemon, async |stop, monitor| {
+            daemon::run(&daemon, runtime(), async |stop, monitor| {
                 let certificate = secret.clone().map_or_else(|| network.files(), CertificateSource::Secret);
                 let tls = TlsPolicy::new(&network.tls_cipher_suites, &network.tls_min_version);
                 let pools = if drop_in || args.anonymous_pools {

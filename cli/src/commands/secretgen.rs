@@ -115,7 +115,7 @@ pub(crate) fn run(args: Args) -> Outcome {
             (Kind::WebhookConfig, webhook.config.clone()),
         ]);
     }
-    daemon::run(&args.daemon, async |stop, monitor| {
+    daemon::run(&args.daemon, tokio::runtime::Builder::new_multi_thread(), async |stop, monitor| {
         let store = args.cluster.watch(Role::Controller, &single).await?;
         tracing::info!("writing pointers to {}", options.url);
         let mut webhook_ready = None;

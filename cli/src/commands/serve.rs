@@ -50,7 +50,7 @@ pub(crate) fn run(args: Args) -> Outcome {
     }
     let state = args.state.unwrap_or_else(|| args.dir.join(".kindling"));
     let serving_secret = Key::new(names::SYSTEM_NAMESPACE, names::SERVING_SECRET);
-    daemon::run(&args.daemon, async |stop, monitor| {
+    daemon::run(&args.daemon, tokio::runtime::Builder::new_multi_thread(), async |stop, monitor| {
         let server = Server::bind(kindling_mcs::Options {
             listen: args.listen,
             certificate: CertificateSource::Secret(serving_secret.clone()),

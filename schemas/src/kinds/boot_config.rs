@@ -2,11 +2,13 @@
 
 use std::sync::LazyLock;
 
+use jiff::Timestamp;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use serde_json::value::RawValue;
 
-use super::{Body, BootConfigStatus, Settings, decode};
+use super::{Body, BootConfigStatus, Object, Settings, decode};
 use crate::token::TokenState;
 use crate::{Diagnostic, Digest, Meta, crd, names};
 
@@ -35,8 +37,25 @@ pub struct BootConfig {
 }
 
 impl BootConfig {
+    fn new(spec: BootConfigSpec, meta: &Meta, status: BootConfigStatus) -> Self {
+        let token = TokenState::read(meta).filter(|token| token.shared == (spec.shared == Some(true)));
+        Self { spec, status, token }
+    }
+
     pub fn is_shared(&self) -> bool {
         self.spec.shared == Some(true)
+    }
+
+    pub(crate) fn first_fetch(&self) -> Option<Timestamp> {
+        let state = self.token.as_ref()?;
+        let reported = || self.status.first_fetch.as_ref().filter(|fetch| fetch.token == state.round_id());
+        state.fetched.or_else(|| reported().map(|fetch| fetch.time))
+    }
+
+    /// Whether its token lives, and no machine has used it yet or many may.
+    pub fn awaits_a_fetch(&self) -> bool {
+        let lives = self.token.as_ref().is_some_and(|state| state.is_minted() && state.ended.is_none());
+        lives && (self.is_shared() || self.first_fetch().is_none())
     }
 
     pub fn pool(&self) -> Option<&str> {
@@ -57,12 +76,32 @@ impl Body for BootConfig {
                 "name a pool, or remove the field",
             ));
         }
-        let token = TokenState::read(meta).filter(|token| token.shared == (spec.shared == Some(true)));
-        Self { spec, status: BootConfigStatus::deserialize(&object["status"]).unwrap_or_default(), token }
+        Self::new(spec, meta, BootConfigStatus::deserialize(&object["status"]).unwrap_or_default())
     }
 
     fn digest(object: &Value, meta: &Meta) -> Digest {
-        let asked = [names::HOST_FOR, names::MACHINE_ENV].map(|name| meta.annotation(name));
-        Digest::of(&(&meta.key.name, &meta.labels, &object["spec"], asked))
+        digest_of(meta, &object["spec"])
+    }
+}
+
+fn digest_of(meta: &Meta, spec: &impl Serialize) -> Digest {
+    let asked = [names::HOST_FOR, names::MACHINE_ENV].map(|name| meta.annotation(name));
+    Digest::of(&(&meta.key.name, &meta.labels, spec, asked))
+}
+
+impl Object<BootConfig> {
+    /// A later version, if it renders as this one does. Every boot brings several, and this spares reading and
+    /// checking the spec for each.
+    pub fn revised(&self, metadata: &Value, spec: &RawValue, status: BootConfigStatus) -> Option<Self> {
+        let mut problems = Vec::new();
+        let meta = Meta::decode(metadata, true, &mut problems);
+        let digest = Digest::of(&(digest_of(&meta, &spec), &problems));
+        (problems.is_empty() && digest == self.digest).then(|| Self {
+            body: BootConfig::new(self.body.spec.clone(), &meta, status),
+            kind: self.kind,
+            meta,
+            problems,
+            digest,
+        })
     }
 }

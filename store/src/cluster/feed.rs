@@ -43,8 +43,8 @@ pub(super) fn number(resource_version: &str) -> u64 {
     resource_version.parse().unwrap_or_default()
 }
 
-fn version(object: &AnyObject) -> u64 {
-    number(&object.meta().resource_version)
+fn is_news(known: &Option<AnyObject>, new_version: u64) -> bool {
+    known.as_ref().is_none_or(|known| number(&known.meta().resource_version) < new_version)
 }
 
 impl Feed {
@@ -124,27 +124,34 @@ impl Feed {
         self.confirm(id);
     }
 
-    /// An event of a watch. `object` is called only if the cache does not have this version already, and
+    /// An event of a watch. `object` is called only if this version is news, with the one before it, and
     /// gives `None` for a deletion.
     pub(super) fn observed(
         &self,
         id: usize,
         slot: (Kind, Key),
         event_version: u64,
-        object: impl FnOnce() -> Option<AnyObject>,
+        object: impl FnOnce(Option<AnyObject>) -> Option<AnyObject>,
     ) {
         let mut held = self.held.lock();
         self.update(id, |watch| watch.reached = event_version);
-        if self.is_news(&held, &slot, event_version) {
-            held.insert(slot, object());
+        let known = self.known(&held, &slot);
+        if is_news(&known, event_version) {
+            held.insert(slot, object(known));
             self.release(&mut held);
         }
     }
 
     /// The answer to a write, so that the writer need not wait for the watch.
-    pub(super) fn written(&self, slot: (Kind, Key), new_version: u64, object: impl FnOnce() -> AnyObject) {
+    pub(super) fn written(
+        &self,
+        slot: (Kind, Key),
+        new_version: u64,
+        object: impl FnOnce(Option<AnyObject>) -> AnyObject,
+    ) {
         let mut held = self.held.lock();
-        let Some(object) = self.is_news(&held, &slot, new_version).then(object) else { return };
+        let known = self.known(&held, &slot);
+        let Some(object) = is_news(&known, new_version).then(|| object(known)) else { return };
         // A watch that has passed this version may have seen the object deleted since.
         let awaited = |watch: &WatchState| watch.scope.contains(&*object) && watch.reached < new_version;
         if self.watches.lock().iter().any(awaited) {
@@ -160,9 +167,8 @@ impl Feed {
         }
     }
 
-    fn is_news(&self, held: &Held, slot: &(Kind, Key), new_version: u64) -> bool {
-        let known = held.get(slot).cloned().unwrap_or_else(|| self.cached(slot.0, &slot.1));
-        known.is_none_or(|known| version(&known) < new_version)
+    fn known(&self, held: &Held, slot: &(Kind, Key)) -> Option<AnyObject> {
+        held.get(slot).cloned().unwrap_or_else(|| self.cached(slot.0, &slot.1))
     }
 
     fn release(&self, held: &mut Held) {

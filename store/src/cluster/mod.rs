@@ -105,7 +105,8 @@ impl ClusterBackend {
                 let unreadable = |error| WriteError::Unanswered(ApiError::from(error).to_string());
                 let wire::Head { metadata } = serde_json::from_str(&text).map_err(unreadable)?;
                 let slot = (write.kind, metadata.key());
-                self.feed.written(slot, metadata.version(), || wire::decode(write.kind, &text));
+                self.feed
+                    .written(slot, metadata.version(), |known| wire::decode_next(write.kind, &text, known));
             }
             (Err(ApiError::Conflict), _)
             | (Err(ApiError::NotFound(_)), Op::Patch(_) | Op::PatchStatus(_)) => {

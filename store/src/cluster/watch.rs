@@ -15,7 +15,7 @@ use tracing::{debug, info, warn};
 use super::Scope;
 use super::api::{Api, ApiError};
 use super::feed::Feed;
-use super::wire::{Event, Head, Page, decode, decode_event};
+use super::wire::{Event, Head, Page, decode, decode_next};
 
 const RETRY: Duration = Duration::from_secs(1);
 /// How often to look for a kind that the cluster lacks.
@@ -114,15 +114,16 @@ impl Watch {
                 .map_err(|error| lost(&error))?
                 .map_err(|error| lost(&error))?
             {
-                let event: Event<Head> = serde_json::from_str(&line)?;
+                let event: Event = serde_json::from_str(&line)?;
                 if event.kind == "ERROR" {
-                    let status: Value = serde_json::from_str::<Event<_>>(&line)?.object;
+                    let status: Value = serde_json::from_str(event.object.get())?;
                     return if status["code"] == 410 { Ok(()) } else { Err(lost(&status["message"])) };
                 }
-                let meta = event.object.metadata;
+                let (kind, text) = (self.scope.kind, event.object.get());
+                let Head { metadata: meta } = serde_json::from_str(text)?;
                 if event.kind != "BOOKMARK" {
-                    let object = || (event.kind != "DELETED").then(|| decode_event(self.scope.kind, &line));
-                    let slot = (self.scope.kind, meta.key());
+                    let object = |known| (event.kind != "DELETED").then(|| decode_next(kind, text, known));
+                    let slot = (kind, meta.key());
                     self.feed.observed(self.id, slot, meta.version(), object);
                 }
                 version = meta.resource_version;

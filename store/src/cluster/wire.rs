@@ -4,9 +4,10 @@
 //! the rest is decoded only if it is news.
 
 use std::fmt;
+use std::sync::Arc;
 
 use kindling_schemas::Key;
-use kindling_schemas::kinds::{AnyObject, Kind};
+use kindling_schemas::kinds::{AnyObject, BootConfig, BootConfigStatus, Kind, downcast};
 use serde::de::{IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
@@ -47,24 +48,31 @@ pub(super) struct Page<'a> {
 }
 
 #[derive(Deserialize)]
-pub(super) struct Event<'a, T> {
+pub(super) struct Event<'a> {
     #[serde(rename = "type")]
     pub(super) kind: &'a str,
-    pub(super) object: T,
+    #[serde(borrow)]
+    pub(super) object: &'a RawValue,
 }
 
 pub(super) fn decode(kind: Kind, object: &str) -> AnyObject {
     kind.decode(&serde_json::from_str(object).map_or_else(|_| too_deep(object), |Lean(value)| value))
 }
 
-/// The object of an [`Event`].
-pub(super) fn decode_event(kind: Kind, line: &str) -> AnyObject {
-    match serde_json::from_str::<Event<Lean>>(line) {
-        Ok(event) => kind.decode(&event.object.0),
-        Err(_) => {
-            decode(kind, serde_json::from_str::<Event<&RawValue>>(line).map_or("", |it| it.object.get()))
-        }
+/// The same as [`decode`], and quicker for a BootConfig whose spec is as in the version that is `known`.
+pub(super) fn decode_next(kind: Kind, object: &str, known: Option<AnyObject>) -> AnyObject {
+    #[derive(Deserialize)]
+    struct Parts<'a> {
+        metadata: Lean,
+        #[serde(borrow)]
+        spec: &'a RawValue,
+        status: BootConfigStatus,
     }
+    let revised = known.as_ref().and_then(downcast::<BootConfig>).and_then(|known| {
+        let Parts { metadata, spec, status } = serde_json::from_str(object).ok()?;
+        known.revised(&metadata.0, spec, status)
+    });
+    revised.map_or_else(|| decode(kind, object), |config| Arc::new(config))
 }
 
 /// An object nested past the parser's limit keeps its metadata and gets a spec that no kind accepts. Its
@@ -116,14 +124,40 @@ mod tests {
     #[test]
     fn an_object_nested_too_deeply_keeps_its_name_and_gets_an_error() {
         let deep = format!("{}1{}", r#"{"a":"#.repeat(200), "}".repeat(200));
-        let event = |spec: &str| {
+        let with_spec = |spec: &str| {
             let metadata = format!(r#"{{"name": "n", "namespace": "lab", "managedFields": [{deep}]}}"#);
-            let line =
-                format!(r#"{{"type": "ADDED", "object": {{"metadata": {metadata}, "spec": {spec}}}}}"#);
-            let object = decode_event(Kind::BootConfig, &line);
+            let object = decode(Kind::BootConfig, &format!(r#"{{"metadata": {metadata}, "spec": {spec}}}"#));
             (object.meta().key.to_string(), object.problems().len())
         };
-        assert_eq!(event("{}"), ("lab/n".into(), 0));
-        assert_eq!(event(&deep), ("lab/n".into(), 1));
+        assert_eq!(with_spec("{}"), ("lab/n".into(), 0));
+        assert_eq!(with_spec(&deep), ("lab/n".into(), 1));
+    }
+
+    #[test]
+    fn what_is_known_of_an_object_never_shows_in_its_next_version() {
+        let first = json!({"metadata": {"name": "n", "uid": "1"}, "spec": {"hostname": "a"}, "status": {}});
+        let versions = [
+            ("/status", json!({"phase": "Fetched"})),
+            ("/status", json!({"phase": 1})),
+            ("/spec", json!({"hostname": "b"})),
+            ("/spec", json!({"hostnme": "a"})),
+            ("/metadata", json!({"name": "n", "uid": "2", "annotations": {"a": "b"}})),
+            ("/metadata", json!({"name": "n", "labels": {"a": "b"}})),
+            ("/metadata", json!({"name": "n", "labels": 1})),
+        ];
+        let texts = versions.map(|(part, value)| {
+            let mut version = first.clone();
+            *version.pointer_mut(part).unwrap() = value;
+            version.to_string()
+        });
+        let all_of = |object: AnyObject| {
+            let config = downcast::<BootConfig>(&object).unwrap();
+            format!("{:?}", (&config.meta, &config.body, &config.problems, config.digest))
+        };
+        for (before, after) in texts.iter().flat_map(|before| texts.iter().map(move |after| (before, after)))
+        {
+            let next = decode_next(Kind::BootConfig, after, Some(decode(Kind::BootConfig, before)));
+            assert_eq!(all_of(next), all_of(decode(Kind::BootConfig, after)));
+        }
     }
 }
