@@ -19,6 +19,7 @@ use clap::Parser;
 
 use crate::figures::{Figures, ratio};
 use crate::fleet::Fleet;
+use crate::load::Fetch;
 use crate::peers::Peer;
 
 #[derive(Parser)]
@@ -76,14 +77,28 @@ fn main() {
     let rendered = worker::rendered("rendered-0").to_string().len();
     figures.row("Config", format!("{} KB as rendered, {} KB as served", rendered / 1000, body.len() / 1000));
     let nginx = Peer::nginx(&fleet.site, &body);
+    // Real Ignition takes this config. Its fetch also tells the server which spec the pool asks for.
+    let root = fleet.site.pointer(&worker::name(0)).boot();
+    assert_eq!(root.read("/etc/hostname").trim(), worker::hostname(0));
+    fleet.until_idle();
     let [fetch, _] = fleet.rounds(&fleet.fetches, small, &nginx);
     let before = Costs::measure(&mut fleet, fetch.median(), small);
 
     fleet.grow_to(large);
+    fleet.pool_edits(figures, if args.bench { 3 } else { 1 }, large - small);
     let [ours, theirs] = fleet.rounds(&fleet.fetches[small..6 * small], small, &nginx);
     fleet.assert_reported(6 * small);
     figures.row("Server CPU a fetch, against nginx", ratio(ours.median(), theirs.median()));
     figures.row("The five rounds", format!("Kindling {ours}, nginx {theirs}"));
+    let gzip = |fetch: &Fetch| Fetch { path: format!("{}?compression=gzip", fetch.path), ..fetch.clone() };
+    let size = fleet.body_of(&gzip(&fleet.fetches[0])).len() / 1000;
+    let cpu = fleet
+        .cpu_per_fetch(fleet.server.id(), fleet.fetches[6 * small..7 * small].iter().map(gzip).collect());
+    figures.row(
+        format!("As gzip, {size} KB, rendered on request, against nginx's plain"),
+        ratio(cpu, theirs.median()),
+    );
+    figures.row("Server memory so far", format!("{:.0} MiB", usage::peak_mib(fleet.server.id())));
 
     fleet.restart_server();
     let failed = fleet.storm(figures, "Kindling", fleet.fetches.clone(), small);
@@ -99,7 +114,6 @@ fn main() {
         figures.row("Its memory in that storm", format!("{:.0} MiB", usage::peak_mib(peer.process.id())));
     }
 
-    fleet.pool_edits(figures, if args.bench { 5 } else { 1 });
     fleet.machine_to_secret(figures, small / 2);
     fleet.change_of_ca(figures);
     fleet.idle(figures, Duration::from_secs(if args.bench { 70 } else { 1 }));

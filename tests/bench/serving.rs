@@ -32,7 +32,7 @@ impl Fleet {
         (usage::cpu(server) - before) / count as u32
     }
 
-    /// Each round is the first boot of its machines, on a server that has not seen them ask.
+    /// Each round is the first boot of its machines.
     pub fn rounds(&self, machines: &[Fetch], size: usize, nginx: &Peer) -> [Samples; 2] {
         let mut samples = [Samples::default(), Samples::default()];
         for round in machines.chunks(size) {
@@ -57,8 +57,8 @@ impl Fleet {
     }
 
     /// From the request that edits the pool to the end of the first body that shows it.
-    pub fn pool_edits(&self, figures: &Figures, edits: usize) {
-        let (mut samples, mut writes) = (Samples::default(), 0);
+    pub fn pool_edits(&self, figures: &Figures, edits: usize, waiting: usize) {
+        let (mut samples, mut writes, mut rendering) = (Samples::default(), 0, Samples::default());
         for edit in 1..=edits {
             let name = format!("rendered-{edit}");
             self.site.apply(&worker::rendered(&name));
@@ -66,14 +66,16 @@ impl Fleet {
             let (marker, before) = (format!("data:,{name}"), self.writes());
             let has_it =
                 |index: usize| String::from_utf8_lossy(&self.body_of(&self.fetches[index])).contains(&marker);
-            let start = Instant::now();
+            let (cpu, start) = (usage::cpu(self.server.id()), Instant::now());
             self.site.api().patch_status(POOL, "", "worker", &json!({"configuration": {"name": name}}));
             while !has_it(self.fetches.len() - edit) {}
             samples.add(start.elapsed());
             assert!((0..self.fetches.len()).step_by(97).all(has_it), "every machine has the edit at once");
             self.until_idle();
             writes += self.writes() - before - 1;
+            rendering.add((usage::cpu(self.server.id()) - cpu) / waiting as u32);
         }
+        figures.row("Server CPU to render one waiting machine ahead of its fetch", rendering);
         figures.row(
             "A pool edit, until it is served",
             format!(

@@ -24,7 +24,7 @@ pub fn until_idle(pids: &[u32]) {
     let total = || pids.iter().copied().map(cpu).sum::<Duration>();
     let mut before = total();
     loop {
-        std::thread::sleep(Duration::from_secs(2));
+        std::thread::sleep(Duration::from_millis(if cfg!(debug_assertions) { 200 } else { 1500 }));
         let now = total();
         if now - std::mem::replace(&mut before, now) <= Duration::from_millis(10) {
             return;
