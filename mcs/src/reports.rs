@@ -23,6 +23,9 @@ const RETRY: Duration = Duration::from_secs(2);
 /// A waiting machine asks every five seconds, and must not cost a write each time.
 const REPEAT_REFUSALS: SignedDuration = SignedDuration::from_mins(10);
 const WRITERS: usize = 8;
+/// With this many new reports in one round, a fleet is booting.
+const RUSH: usize = 16;
+const LONGEST_HOLD: Duration = Duration::from_secs(5);
 
 /// A config on its way to Ignition.
 pub(crate) struct Delivery {
@@ -109,10 +112,25 @@ impl Reports {
     pub(crate) async fn keep_writing(&self) {
         loop {
             self.wake.notified().await;
+            let _ = tokio::time::timeout(LONGEST_HOLD, self.until_the_rush_is_over()).await;
             let pause = if self.write_all().await { ROUND } else { RETRY };
             let now = Timestamp::now();
             self.refused.lock().retain(|_, time| now.duration_since(*time) < REPEAT_REFUSALS);
             tokio::time::sleep(pause).await;
+        }
+    }
+
+    /// Boots go first. Each report brings three more writes from the controller, and the API server often has
+    /// the same CPUs as this server.
+    async fn until_the_rush_is_over(&self) {
+        let mut before = 0;
+        loop {
+            let waiting = self.pending.lock().len();
+            if waiting < before + RUSH {
+                return;
+            }
+            before = waiting;
+            tokio::time::sleep(ROUND).await;
         }
     }
 

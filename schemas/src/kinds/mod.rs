@@ -202,7 +202,7 @@ impl<T: Body> Stored for Object<T> {
     }
 }
 
-pub(crate) fn downcast<T: Body>(object: &AnyObject) -> Option<Arc<Object<T>>> {
+pub fn downcast<T: Body>(object: &AnyObject) -> Option<Arc<Object<T>>> {
     let any: Arc<dyn Any + Send + Sync> = object.clone();
     any.downcast().ok()
 }
