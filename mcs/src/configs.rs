@@ -137,3 +137,44 @@ fn body(rendered: &Rendered, (spec, compression): Form) -> Outcome {
         Unavailable::new(errors.first().map_or("ConfigInvalid", |error| error.reason), summary(&errors))
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use kindling_schemas::kinds::Kind;
+    use kindling_schemas::names;
+    use kindling_schemas::token::TokenState;
+    use kindling_schemas::world::{Change, PoolAccess};
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    #[test]
+    fn a_small_config_is_kept_from_when_its_spec_is_known_until_it_is_fetched() {
+        let mut world = World::new(PoolAccess { namespaces: Default::default(), everywhere: true });
+        let (shared, key) = (Shared::default(), Key::new("lab", "a"));
+        // Returns whether the change had it rendered, and the hash of what is kept.
+        let mut put = |name: &str, spec: Value, fetched: bool| {
+            let (subject, fetched) = (format!("lab/{name}"), fetched.then(jiff::Timestamp::now));
+            let token = TokenState { subject, sha256: "0".repeat(64), fetched, ..TokenState::default() };
+            let annotations = json!({names::TOKEN_STATE: token.to_annotation()});
+            let status = fetched.map(|time| json!({"lastFetch": {"time": time, "ignitionVersion": "3.4.0"}}));
+            let metadata = json!({"namespace": "lab", "name": name, "annotations": annotations});
+            let object = json!({"metadata": metadata, "spec": spec, "status": status});
+            world.apply([Change::Put(Kind::BootConfig.decode(&object))]);
+            let rendered = shared.review(&world, &key).map(|(inputs, form)| shared.render(&inputs, form));
+            let kept = shared.kept(&world.inputs(world.get(&key).unwrap()), (Spec::V3_4, Compression::None));
+            (rendered.is_some(), kept.flatten().map(|outcome| outcome.unwrap().hash()))
+        };
+        assert_eq!(put("a", json!({"hostname": "a"}), false), (false, None));
+        let (rendered, first) = put("b", json!({}), true);
+        assert!(rendered && first.is_some());
+        assert_eq!(put("a", json!({"hostname": "a"}), false), (false, first.clone()));
+        let (rendered, second) = put("a", json!({"hostname": "c"}), false);
+        assert!(rendered && second.is_some() && second != first);
+        assert_eq!(put("a", json!({"hostname": "c"}), true), (false, None));
+
+        let large = json!({"kernelArguments": ["x".repeat(MAX_KEPT_BYTES)]});
+        assert_eq!(put("a", large.clone(), false), (true, None));
+        assert_eq!(put("a", large, false), (false, None));
+    }
+}

@@ -101,6 +101,8 @@ impl ClusterBackend {
             (Ok(_) | Err(ApiError::NotFound(_)), Op::Delete { uid }) => {
                 self.feed.deleted(write.kind, &write.key, uid);
             }
+            // A writer that names no version plans nothing from the result, so the watch is soon enough.
+            (Ok(_), Op::PatchStatus(patch)) if patch.get("metadata").is_none() => {}
             (Ok(text), _) => {
                 let unreadable = |error| WriteError::Unanswered(ApiError::from(error).to_string());
                 let wire::Head { metadata } = serde_json::from_str(&text).map_err(unreadable)?;

@@ -7,9 +7,10 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::{AsyncBufReadExt, TryStreamExt};
-use kindling_schemas::kinds::AnyObject;
+use futures::{AsyncBufReadExt, Stream, StreamExt, TryStreamExt, stream};
+use kindling_schemas::kinds::{AnyObject, Kind};
 use serde_json::Value;
+use tokio::time::{Instant, sleep_until};
 use tracing::{debug, info, warn};
 
 use super::Scope;
@@ -20,6 +21,9 @@ use super::wire::{Event, Head, Page, decode, decode_next};
 const RETRY: Duration = Duration::from_secs(1);
 /// How often to look for a kind that the cluster lacks.
 const PROBE: Duration = Duration::from_secs(3);
+/// Every boot changes its BootConfig three times. Events cost far less CPU back to back than one by one between
+/// other work. Other kinds never wait, so that no layer is later than the BootConfig that it belongs to.
+const TURN: Duration = Duration::from_millis(25);
 
 struct Watch {
     api: Api,
@@ -105,7 +109,9 @@ impl Watch {
     /// Returns `Ok` when the server has forgotten `version`, which calls for a new list.
     async fn stream(&self, mut version: String, seconds: u32) -> Result<(), ApiError> {
         loop {
-            let mut lines = pin!(self.api.watch(&self.scope, &version, seconds).await?.lines());
+            let lines = self.api.watch(&self.scope, &version, seconds).await?.lines();
+            let gap = if self.scope.kind == Kind::BootConfig { TURN } else { Duration::ZERO };
+            let mut lines = pin!(in_turns(lines, gap));
             self.feed.confirm(self.id);
             let silence = Duration::from_secs(u64::from(seconds) + 15);
             let lost = |cause: &dyn std::fmt::Display| ApiError::Other(format!("the watch broke: {cause}"));
@@ -130,6 +136,35 @@ impl Watch {
             }
             // A server that is shutting down ends every watch at once.
             tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+    }
+}
+
+/// The same items, in bursts at least `gap` apart. One that comes after a longer silence does not wait.
+fn in_turns<S: Stream>(items: S, gap: Duration) -> impl Stream<Item = S::Item> {
+    const MOST: usize = 1024;
+    let start = (Box::pin(items.fuse()), Instant::now());
+    let bursts = stream::unfold(start, move |(mut items, turn)| async move {
+        let mut burst = vec![items.next().await?];
+        if Instant::now() < turn {
+            burst.extend(items.by_ref().take(MOST).take_until(sleep_until(turn)).collect::<Vec<_>>().await);
+        }
+        Some((stream::iter(burst), (items, Instant::now() + gap)))
+    });
+    bursts.flatten()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn turns_keep_every_item_in_order_and_hold_none_back() {
+        for gap in [Duration::ZERO, TURN] {
+            let ended: Vec<_> = in_turns(stream::iter(0..3000), gap).collect().await;
+            let open: Vec<_> =
+                in_turns(stream::iter(0..3).chain(stream::pending()), gap).take(3).collect().await;
+            assert_eq!((ended, open), (Vec::from_iter(0..3000), vec![0, 1, 2]));
         }
     }
 }
