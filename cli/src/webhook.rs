@@ -71,19 +71,24 @@ pub(crate) async fn serve(door: Door, listener: TcpListener, tls: Acceptor, name
     door.serve(listener, &never, |stream, peer, visit| {
         let (tls, namespaces) = (tls.clone(), namespaces.clone());
         async move {
-            if let Err(error) = converse(stream, &tls, &namespaces).await {
+            if let Err(error) = converse(stream, &tls, &namespaces, &visit).await {
                 debug!(%peer, "a call of the webhook ended early: {error}");
             }
-            drop(visit);
         }
     })
     .await;
 }
 
-async fn converse(stream: TcpStream, tls: &Acceptor, namespaces: &BTreeSet<String>) -> anyhow::Result<()> {
-    stream.set_nodelay(true)?;
+async fn converse(
+    stream: TcpStream,
+    tls: &Acceptor,
+    namespaces: &BTreeSet<String>,
+    visit: &door::Visit,
+) -> anyhow::Result<()> {
     let stream = TokioIo::new(tls.accept(stream).await?);
     let service = service_fn(|request| async move {
+        // A call that is shed would refuse its Machine. The API server waits no longer than this.
+        visit.keep_for(std::time::Duration::from_secs(10)).await;
         reply(match answer(request, namespaces).await {
             Ok(review) => (StatusCode::OK, "application/json", review),
             Err((status, why)) => (status, TEXT, format!("{why}\n")),

@@ -17,7 +17,7 @@ use parking_lot::Mutex;
 use crate::reply::Unavailable;
 
 /// A machine with more than this of its own is rendered for each request, since a fleet of them would not fit.
-const MAX_KEPT_BYTES: usize = 16 << 10;
+const MAX_KEPT_BYTES: usize = 4 << 10;
 /// How many machines to look over before requests get a turn.
 const BATCH: usize = 64;
 

@@ -74,7 +74,6 @@ async fn converse(
     routes: Arc<Routes>,
     visit: Arc<Visit>,
 ) {
-    let _ = stream.set_nodelay(true);
     // Every reply waits for its reader, since what the kernel still holds is lost with a pod's network.
     let Some(tls) = tls else {
         if let Some((stream, _)) = exchange(stream, peer, false, &routes, &visit).await {

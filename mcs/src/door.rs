@@ -45,7 +45,8 @@ pub(crate) const STALL: Duration = Duration::from_secs(60);
 pub fn listen(address: SocketAddr) -> io::Result<TcpListener> {
     let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
     socket.set_reuseaddr(true)?;
-    // Accepted sockets inherit it.
+    // Accepted sockets inherit these.
+    socket.set_nodelay(true)?;
     #[cfg(target_os = "linux")]
     socket2::SockRef::from(&socket).set_tcp_user_timeout(Some(STALL))?;
     if address.is_ipv6() {
@@ -233,7 +234,7 @@ pub struct Visit {
 
 impl Visit {
     /// From now on only `time` ends it. If it has just been dismissed this never returns, so no body begins.
-    pub(crate) async fn keep_for(&self, time: Duration) {
+    pub async fn keep_for(&self, time: Duration) {
         if !self.set(true, time) {
             std::future::pending().await
         }

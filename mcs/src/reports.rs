@@ -48,6 +48,8 @@ pub(crate) struct Reports {
     store: Store,
     /// At most one for each BootConfig, and kept until it is written, however long the API server is away.
     pending: Mutex<HashMap<Key, Report>>,
+    /// First fetches that are written, until the cache shows them.
+    unseen: Mutex<HashMap<Key, FirstFetch>>,
     /// When each reason was last reported for a BootConfig, by its UID and its token's round.
     refused: Mutex<HashMap<(String, &'static str), Timestamp>>,
     wake: Notify,
@@ -59,7 +61,8 @@ fn round_id(config: &Object<BootConfig>) -> String {
 
 impl Reports {
     pub(crate) fn new(store: Store) -> Self {
-        Self { store, pending: Mutex::default(), refused: Mutex::default(), wake: Notify::new() }
+        let (pending, unseen, refused, wake) = Default::default();
+        Self { store, pending, unseen, refused, wake }
     }
 
     pub(crate) fn delivered(&self, Delivery { config, starts_clock, mut fetch }: Delivery) {
@@ -74,10 +77,21 @@ impl Reports {
         });
     }
 
-    /// A first fetch that is not written yet. Its clock runs even while the API server is away.
+    /// A first fetch that the cache does not show yet. Its clock runs even while the API server is away.
     pub(crate) fn first_fetch(&self, key: &Key, round_id: &str) -> Option<Timestamp> {
-        let pending = self.pending.lock();
-        pending.get(key)?.first_fetch.as_ref().filter(|first| first.token == round_id).map(|first| first.time)
+        let pending = self.pending.lock().get(key).and_then(|report| report.first_fetch.clone());
+        let known = pending.into_iter().chain(self.unseen.lock().get(key).cloned());
+        known.filter(|first| first.token == round_id).map(|first| first.time).min()
+    }
+
+    fn forget_what_the_cache_shows(&self) {
+        let world = self.store.world();
+        self.unseen.lock().retain(|key, first| {
+            let config = world.get::<BootConfig>(key).filter(|config| round_id(config) == first.token);
+            config.is_some_and(|it| {
+                it.body.status.first_fetch.as_ref().is_none_or(|old| old.token != first.token)
+            })
+        });
     }
 
     pub(crate) fn refused(&self, key: &Key, peer: IpAddr, cause: Unavailable) {
@@ -117,6 +131,7 @@ impl Reports {
             let now = Timestamp::now();
             self.refused.lock().retain(|_, time| now.duration_since(*time) < REPEAT_REFUSALS);
             tokio::time::sleep(pause).await;
+            self.forget_what_the_cache_shows();
         }
     }
 
@@ -134,10 +149,16 @@ impl Reports {
         }
     }
 
-    /// A last try, before the process ends.
+    /// Before the process ends. It goes on for as long as the API server takes reports.
     pub(crate) async fn flush(&self) {
-        if tokio::time::timeout(Duration::from_secs(5), self.write_all()).await != Ok(true) {
-            warn!("{} fetch reports were not written", self.pending.lock().len());
+        loop {
+            let before = self.pending.lock().len();
+            if tokio::time::timeout(Duration::from_secs(5), self.write_all()).await == Ok(true) {
+                return;
+            }
+            if self.pending.lock().len() >= before {
+                return warn!("{before} fetch reports were not written");
+            }
         }
     }
 
@@ -162,12 +183,14 @@ impl Reports {
         if let Some(config) = config.filter(|config| config.meta.uid == report.uid) {
             let mut status = json!({});
             // Another server may have been first, and a late report may be from an earlier round.
-            let recorded = config.body.status.first_fetch.as_ref();
+            let unseen = self.unseen.lock().get(&key).cloned();
+            let recorded = [&config.body.status.first_fetch, &unseen];
             let is_first = |new: &&FirstFetch| {
                 new.token == round_id(&config)
-                    && recorded.is_none_or(|old| old.token != new.token || new.time < old.time)
+                    && recorded.into_iter().flatten().all(|old| old.token != new.token || new.time < old.time)
             };
-            if let Some(first) = report.first_fetch.as_ref().filter(is_first) {
+            let first = report.first_fetch.as_ref().filter(is_first);
+            if let Some(first) = first {
                 status["firstFetch"] = json!(first);
             }
             if let Some(fetch) = &report.fetch {
@@ -178,8 +201,9 @@ impl Reports {
             }
             let op = Op::PatchStatus(json!({"status": status}));
             match self.store.write(&Write { kind: Kind::BootConfig, key: key.clone(), op }).await {
+                Ok(()) => self.unseen.lock().extend(first.map(|first| (key.clone(), first.clone()))),
                 // With no precondition, a conflict means that the BootConfig is gone.
-                Ok(()) | Err(WriteError::Conflict) => {}
+                Err(WriteError::Conflict) => {}
                 Err(error) => return Err(error),
             }
         }
@@ -188,5 +212,25 @@ impl Reports {
             pending.remove(&key);
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_written_first_fetch_keeps_its_clock_running_and_goes_with_its_boot_config() {
+        let (reports, key, time) =
+            (Reports::new(Store::empty()), Key::new("lab", "a"), Timestamp::UNIX_EPOCH);
+        reports.unseen.lock().insert(key.clone(), FirstFetch { time, token: "1".into() });
+        let later = FirstFetch { time: Timestamp::now(), token: "1".into() };
+        reports
+            .pending
+            .lock()
+            .insert(key.clone(), Report { first_fetch: Some(later.clone()), ..Report::default() });
+        assert_eq!(["1", "2"].map(|round| reports.first_fetch(&key, round)), [Some(time), None]);
+        reports.forget_what_the_cache_shows();
+        assert_eq!(reports.first_fetch(&key, "1"), Some(later.time));
     }
 }

@@ -2,9 +2,10 @@
 
 use std::time::{Duration, Instant};
 
+use kindling_schemas::names::REARM;
 use kindling_tests::kind::{BOOT_CONFIG, Kind, MACHINE, POOL, SECRET};
 use kindling_tests::manifests::{machine, pool};
-use kindling_tests::{Cluster, Crds, Pointer, Process, Run, Site, eventually_ok, openshift};
+use kindling_tests::{Cluster, Crds, Pointer, Process, Run, Site, eventually_eq, eventually_ok, openshift};
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
@@ -108,12 +109,21 @@ impl Fleet {
         self.runtime.block_on(self.writer.writes())
     }
 
+    /// Makes every machine's next fetch its first.
+    pub fn rearm(&self) {
+        let (configs, patch) = (self.path(BOOT_CONFIG), json!({"metadata": {"annotations": {REARM: "now"}}}));
+        self.runtime.block_on(each(0..self.fetches.len(), async |index| {
+            self.writer.patch(format!("{configs}/{}", worker::name(index)), patch.clone()).await;
+        }));
+        self.until_fetched(0);
+    }
+
     /// Shows that no fetch report was skipped to save time.
-    pub fn assert_reported(&self, machines: usize) {
-        eventually_ok("every fetch to be in its BootConfig's status", || {
+    pub fn until_fetched(&self, machines: usize) {
+        eventually_eq("the count of machines that have fetched", machines, || {
+            self.until_idle();
             let configs = self.site.api().list(BOOT_CONFIG, &self.site.namespace);
-            let reported = configs.iter().filter(|it| it["status"]["lastFetch"].is_object()).count();
-            if reported >= machines { Ok(()) } else { Err(format!("{reported} of {machines} are")) }
+            configs.iter().filter(|it| it["status"]["phase"] == "Fetched").count()
         });
     }
 }

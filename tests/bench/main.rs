@@ -85,10 +85,11 @@ fn main() {
     let before = Costs::measure(&mut fleet, fetch.median(), small);
 
     fleet.grow_to(large);
-    fleet.pool_edits(figures, if args.bench { 3 } else { 1 }, large - small);
+    let rendering = fleet.pool_edits(figures, if args.bench { 3 } else { 1 }, large - small);
     let [ours, theirs] = fleet.rounds(&fleet.fetches[small..6 * small], small, &nginx);
-    fleet.assert_reported(6 * small);
+    fleet.until_fetched(6 * small);
     figures.row("Server CPU a fetch, against nginx", ratio(ours.median(), theirs.median()));
+    figures.row("The same, with its rendering ahead", ratio(ours.median() + rendering, theirs.median()));
     figures.row("The five rounds", format!("Kindling {ours}, nginx {theirs}"));
     let gzip = |fetch: &Fetch| Fetch { path: format!("{}?compression=gzip", fetch.path), ..fetch.clone() };
     let size = fleet.body_of(&gzip(&fleet.fetches[0])).len() / 1000;
@@ -100,10 +101,10 @@ fn main() {
     );
     figures.row("Server memory so far", format!("{:.0} MiB", usage::peak_mib(fleet.server.id())));
 
+    fleet.rearm();
     fleet.restart_server();
     let failed = fleet.storm(figures, "Kindling", fleet.fetches.clone(), small);
-    fleet.until_idle();
-    fleet.assert_reported(large - failed);
+    fleet.until_fetched(large - failed);
     figures.row("Server memory in that storm", format!("{:.0} MiB", usage::peak_mib(fleet.server.id())));
     fleet.storm(figures, "nginx", vec![nginx.fetch.clone(); small], small);
     if let Some(binary) = &args.machine_config_server {

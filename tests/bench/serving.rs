@@ -56,8 +56,9 @@ impl Fleet {
         failures.len()
     }
 
-    /// From the request that edits the pool to the end of the first body that shows it.
-    pub fn pool_edits(&self, figures: &Figures, edits: usize, waiting: usize) {
+    /// From the request that edits the pool to the end of the first body that shows it. Returns the CPU
+    /// time that the server then spends on each machine that is waiting to boot.
+    pub fn pool_edits(&self, figures: &Figures, edits: usize, waiting: usize) -> Duration {
         let (mut samples, mut writes, mut rendering) = (Samples::default(), 0, Samples::default());
         for edit in 1..=edits {
             let name = format!("rendered-{edit}");
@@ -75,7 +76,7 @@ impl Fleet {
             writes += self.writes() - before - 1;
             rendering.add((usage::cpu(self.server.id()) - cpu) / waiting as u32);
         }
-        figures.row("Server CPU to render one waiting machine ahead of its fetch", rendering);
+        figures.row("Server CPU to render one waiting machine ahead of its fetch", &rendering);
         figures.row(
             "A pool edit, until it is served",
             format!(
@@ -83,5 +84,6 @@ impl Fleet {
                 samples.quantile(1.0)
             ),
         );
+        rendering.median()
     }
 }

@@ -89,6 +89,23 @@ fn two_thousand_idle_clients_fit_under_the_default_cap_and_do_not_stop_a_boot() 
 }
 
 #[test]
+fn two_thousand_trickling_clients_do_not_stop_a_boot_and_are_closed_in_the_end() {
+    let served = Served::start("4096", &["--max-connections=1000"], "hello");
+    // The start of a TLS record of 16 KiB, which never comes to its end.
+    let mut crowd: Vec<_> = (0..2000).map(|_| served.connect()).collect();
+    crowd.iter_mut().for_each(|socket| drop(socket.write_all(&[22, 3, 1, 64, 0])));
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            eventually("all to be closed", || {
+                crowd.retain_mut(|socket| socket.write_all(&[0]).is_ok());
+                crowd.is_empty().then_some(())
+            })
+        });
+        assert_eq!(served.pointer.boot().read("/etc/motd"), "hello");
+    });
+}
+
+#[test]
 fn at_the_cap_idle_clients_make_room_for_a_boot_and_a_slow_reader_keeps_its_body() {
     // More than the kernel's buffers hold.
     let motd = "x".repeat(6 << 20);
