@@ -124,8 +124,14 @@ pub(super) fn read_file(path: &Path) -> Result<Vec<u8>, Fault> {
 
 /// Stops just past the limit, where the parser refuses it.
 pub(super) fn read_stream(stream: impl Read) -> Result<Vec<u8>, Fault> {
-    let mut bytes = Vec::new();
-    stream.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(|error| unreadable(&error))?;
+    const USUAL: usize = 1 << 20;
+    let (mut stream, mut bytes) = (stream.take(MAX_BYTES as u64 + 1), Vec::new());
+    (&mut stream).take(USUAL as u64).read_to_end(&mut bytes).map_err(|error| unreadable(&error))?;
+    if bytes.len() == USUAL {
+        // Doubling up to the limit would take several times as much.
+        bytes.reserve_exact(MAX_BYTES + 1 - USUAL);
+        stream.read_to_end(&mut bytes).map_err(|error| unreadable(&error))?;
+    }
     Ok(bytes)
 }
 
