@@ -65,7 +65,9 @@ impl ElectionArgs {
         if self.leader_elect {
             let cluster = Cluster::connect(args.kubeconfig.clone()).await?;
             let key = Key::new(&args.system_namespace, names::KINDLING);
-            Lease::new(&cluster, key, self.lease_duration).lead(stop, work).await;
+            Lease::new(&cluster, key, self.lease_duration)
+                .lead(stop, work)
+                .await;
         } else {
             work().await;
         }
@@ -76,18 +78,31 @@ impl ElectionArgs {
 #[derive(Clone, Copy)]
 pub(crate) enum Role<'a> {
     Controller,
-    Server { drop_in: bool, join: &'a Join, watch_join: bool },
+    Server {
+        drop_in: bool,
+        join: &'a Join,
+        watch_join: bool,
+    },
 }
 
 impl ClusterArgs {
     pub(crate) fn serving_secret(&self) -> Key {
-        self.tls_secret.clone().unwrap_or_else(|| Key::new(&self.system_namespace, names::SERVING_SECRET))
+        self.tls_secret
+            .clone()
+            .unwrap_or_else(|| Key::new(&self.system_namespace, names::SERVING_SECRET))
     }
 
     /// Follows what the role needs, and some `single` objects.
-    pub(crate) async fn watch(&self, role: Role<'_>, single: &[(Kind, Key)]) -> anyhow::Result<Store> {
+    pub(crate) async fn watch(
+        &self,
+        role: Role<'_>,
+        single: &[(Kind, Key)],
+    ) -> anyhow::Result<Store> {
         let mut pool_namespaces: BTreeSet<_> = self.pool_namespace.iter().cloned().collect();
-        if let Some(both) = self.watch_namespace.iter().find(|namespace| pool_namespaces.contains(*namespace))
+        if let Some(both) = self
+            .watch_namespace
+            .iter()
+            .find(|namespace| pool_namespaces.contains(*namespace))
         {
             return Err(Usage(format!(
                 "{both} is both a --pool-namespace and a --watch-namespace; keep one"
@@ -109,8 +124,11 @@ impl ClusterArgs {
             if let Role::Controller = role {
                 let machines = Scope::all(Kind::Machine, namespace);
                 // A tenant's Role need not grant a provider that it does not use.
-                let machines =
-                    if pool_namespaces.contains(namespace) { machines } else { machines.if_allowed() };
+                let machines = if pool_namespaces.contains(namespace) {
+                    machines
+                } else {
+                    machines.if_allowed()
+                };
                 scopes.extend([Scope::all(Kind::Secret, namespace), machines]);
                 // Without these, Cluster API's BootConfigs get no Secret.
                 let cluster_api = [Kind::CapiMachine, Kind::CapiCluster];
@@ -121,18 +139,34 @@ impl ClusterArgs {
             if !scopes.contains(&Scope::all(*kind, &key.namespace)) {
                 let scope = Scope::one(*kind, key);
                 // A mistake in the webhook's rights must not hold up the Machines that do without it.
-                scopes.insert(if *kind == Kind::WebhookConfig { scope.if_allowed() } else { scope });
+                scopes.insert(if *kind == Kind::WebhookConfig {
+                    scope.if_allowed()
+                } else {
+                    scope
+                });
             }
         }
         if !pool_namespaces.is_empty() {
             scopes.extend(POOL_KINDS.map(|kind| Scope::all(kind, "")));
             // Only OpenShift's own pools need these, and say so when they are missing.
-            if let Role::Server { join, watch_join: true, .. } = role {
-                scopes.extend(join.objects().iter().map(|(kind, key)| Scope::one(*kind, key).if_allowed()));
+            if let Role::Server {
+                join,
+                watch_join: true,
+                ..
+            } = role
+            {
+                scopes.extend(
+                    join.objects()
+                        .iter()
+                        .map(|(kind, key)| Scope::one(*kind, key).if_allowed()),
+                );
             }
         }
         for namespace in pool_namespaces.iter().chain(&self.watch_namespace) {
-            for kind in [Kind::ConfigMap].into_iter().chain(self.secret_sources.then_some(Kind::Secret)) {
+            for kind in [Kind::ConfigMap]
+                .into_iter()
+                .chain(self.secret_sources.then_some(Kind::Secret))
+            {
                 if !scopes.contains(&Scope::all(kind, namespace)) {
                     scopes.insert(Scope::sources(kind, namespace, &scopes).if_allowed());
                     if kind == Kind::Secret {
@@ -142,8 +176,15 @@ impl ClusterArgs {
             }
             scopes.extend(HOST_KINDS.map(|kind| Scope::all(kind, namespace).if_allowed()));
         }
-        let access = PoolAccess { namespaces: pool_namespaces, everywhere: false };
-        let join = if let Role::Server { join, .. } = role { join.clone() } else { Join::Placeholder };
+        let access = PoolAccess {
+            namespaces: pool_namespaces,
+            everywhere: false,
+        };
+        let join = if let Role::Server { join, .. } = role {
+            join.clone()
+        } else {
+            Join::Placeholder
+        };
         let store = Cluster::connect(self.kubeconfig.clone()).await?.watch(
             Vec::from_iter(scopes),
             access,
@@ -158,11 +199,16 @@ impl ClusterArgs {
 }
 
 pub(crate) fn namespace(text: &str) -> Result<String, &'static str> {
-    names::is_namespace(text).then(|| text.into()).ok_or("use lower-case letters, digits and dashes")
+    names::is_namespace(text)
+        .then(|| text.into())
+        .ok_or("use lower-case letters, digits and dashes")
 }
 
 pub(crate) fn namespaced_name(text: &str) -> Result<Key, &'static str> {
-    let parts =
-        text.split_once('/').filter(|(ns, name)| names::is_namespace(ns) && names::is_object_name(name));
-    parts.map(|(namespace, name)| Key::new(namespace, name)).ok_or("write it as NAMESPACE/NAME")
+    let parts = text
+        .split_once('/')
+        .filter(|(ns, name)| names::is_namespace(ns) && names::is_object_name(name));
+    parts
+        .map(|(namespace, name)| Key::new(namespace, name))
+        .ok_or("write it as NAMESPACE/NAME")
 }

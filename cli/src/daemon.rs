@@ -23,13 +23,30 @@ use crate::monitor::Monitor;
 #[command(next_help_heading = "Logs and metrics")]
 pub(crate) struct DaemonArgs {
     /// error, warn, info, debug or trace
-    #[arg(long, global = true, env = "KINDLING_LOG_LEVEL", default_value = "info", value_name = "LEVEL")]
+    #[arg(
+        long,
+        global = true,
+        env = "KINDLING_LOG_LEVEL",
+        default_value = "info",
+        value_name = "LEVEL"
+    )]
     log_level: LevelFilter,
     /// How to write the log
-    #[arg(long, global = true, env = "KINDLING_LOG_FORMAT", default_value = "text", value_name = "FORMAT")]
+    #[arg(
+        long,
+        global = true,
+        env = "KINDLING_LOG_FORMAT",
+        default_value = "text",
+        value_name = "FORMAT"
+    )]
     log_format: LogFormat,
     /// Where to serve /metrics, /healthz and /readyz over plain HTTP. Default: nowhere
-    #[arg(long, global = true, env = "KINDLING_METRICS_LISTEN", value_name = "ADDR:PORT")]
+    #[arg(
+        long,
+        global = true,
+        env = "KINDLING_METRICS_LISTEN",
+        value_name = "ADDR:PORT"
+    )]
     metrics_listen: Option<SocketAddr>,
 }
 
@@ -56,8 +73,17 @@ impl ConnectionArgs {
 /// Returns the limit that then holds. The usual soft limit of 1,024 is less than one fleet needs.
 fn raise_file_limit() -> usize {
     let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
-    let raised = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
-    raised.map_or(current, |()| maximum).and_then(|limit| limit.try_into().ok()).unwrap_or(usize::MAX)
+    let raised = setrlimit(
+        Resource::Nofile,
+        Rlimit {
+            current: maximum,
+            maximum,
+        },
+    );
+    raised
+        .map_or(current, |()| maximum)
+        .and_then(|limit| limit.try_into().ok())
+        .unwrap_or(usize::MAX)
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -68,9 +94,13 @@ enum LogFormat {
 
 /// A parser for a flag's duration, from `LEAST` seconds to a day.
 pub(crate) fn duration<const LEAST: u64>(text: &str) -> Result<Duration, String> {
-    let parsed = fine_duration(text).ok().and_then(|signed| Duration::try_from(signed).ok());
+    let parsed = fine_duration(text)
+        .ok()
+        .and_then(|signed| Duration::try_from(signed).ok());
     parsed
-        .filter(|duration| (Duration::from_secs(LEAST)..=Duration::from_hours(24)).contains(duration))
+        .filter(|duration| {
+            (Duration::from_secs(LEAST)..=Duration::from_hours(24)).contains(duration)
+        })
         .ok_or_else(|| format!("give a duration from {LEAST}s to 24h, such as 90s or 5m"))
 }
 
@@ -82,12 +112,21 @@ pub(crate) fn run(
 ) -> Outcome {
     // Libraries stay silent at every level, since they log headers, bodies and the values of settings.
     let filter = Targets::new().with_target("kindling", args.log_level);
-    let lines = tracing_subscriber::fmt::layer().with_target(false).with_writer(std::io::stderr);
+    let lines = tracing_subscriber::fmt::layer()
+        .with_target(false)
+        .with_writer(std::io::stderr);
     let lines = match args.log_format {
         LogFormat::Text => lines.with_ansi(std::io::stderr().is_terminal()).boxed(),
-        LogFormat::Json => lines.json().flatten_event(true).with_span_list(false).boxed(),
+        LogFormat::Json => lines
+            .json()
+            .flatten_event(true)
+            .with_span_list(false)
+            .boxed(),
     };
-    tracing_subscriber::registry().with(lines).with(filter).try_init()?;
+    tracing_subscriber::registry()
+        .with(lines)
+        .with(filter)
+        .try_init()?;
     // Rendering is all that blocks, and more threads than cores would not speed it up.
     let threads = std::thread::available_parallelism().map_or(2, |cores| cores.get() + 2);
     let runtime = runtime.max_blocking_threads(threads).enable_all().build()?;

@@ -67,7 +67,11 @@ impl Input {
     }
 
     fn folder(&self) -> Option<&Folder> {
-        if let Self::Files(folder) = self { Some(folder) } else { None }
+        if let Self::Files(folder) = self {
+            Some(folder)
+        } else {
+            None
+        }
     }
 
     pub(crate) fn ignition_files(&self) -> &[IgnitionFile] {
@@ -79,7 +83,9 @@ impl Input {
     }
 
     pub(crate) fn tell(&self, problems: &[Diagnostic]) {
-        problems.iter().for_each(|problem| output::note(line(self.locate(problem), problem).trim_end()));
+        problems
+            .iter()
+            .for_each(|problem| output::note(line(self.locate(problem), problem).trim_end()));
     }
 }
 
@@ -93,20 +99,31 @@ pub(crate) fn read(paths: &[PathBuf]) -> Folder {
 /// `name` is `NAMESPACE/NAME`, or a name that only one namespace has.
 pub(crate) fn machine(world: &World, name: &str) -> anyhow::Result<MachineInputs> {
     let configs: Vec<_> = world.all::<BootConfig>().collect();
-    let found: Vec<_> =
-        configs.iter().filter(|c| *c.meta.key.name == *name || c.meta.key.to_string() == name).collect();
+    let found: Vec<_> = configs
+        .iter()
+        .filter(|c| *c.meta.key.name == *name || c.meta.key.to_string() == name)
+        .collect();
     match found[..] {
         [config] => Ok(world.inputs(config.clone())),
         [] => {
             let bare = name.rsplit('/').next().unwrap_or(name);
             let meant = nearest(bare, configs.iter().map(|config| &*config.meta.key.name));
-            match configs.iter().find(|config| Some(&*config.meta.key.name) == meant) {
-                Some(config) => bail!("there is no BootConfig {name}; the nearest is {}", config.meta.key),
+            match configs
+                .iter()
+                .find(|config| Some(&*config.meta.key.name) == meant)
+            {
+                Some(config) => bail!(
+                    "there is no BootConfig {name}; the nearest is {}",
+                    config.meta.key
+                ),
                 None => bail!("there is no BootConfig {name}"),
             }
         }
         [first, ..] => {
-            bail!("several namespaces have a BootConfig {name}; name one, such as {}", first.meta.key)
+            bail!(
+                "several namespaces have a BootConfig {name}; name one, such as {}",
+                first.meta.key
+            )
         }
     }
 }
@@ -117,12 +134,23 @@ pub(crate) fn describe(folder: &Folder, problem: &Diagnostic) -> String {
 }
 
 fn line(place: Option<Location>, problem: &Diagnostic) -> String {
-    let severity = if problem.is_error() { "error" } else { "warning" };
-    let Some(place) = place else { return format!("{severity}: {problem}\n") };
+    let severity = if problem.is_error() {
+        "error"
+    } else {
+        "warning"
+    };
+    let Some(place) = place else {
+        return format!("{severity}: {problem}\n");
+    };
     let file = place.file.display().to_string();
     let mut problem = problem.clone();
     if problem.object == file {
         problem.object.clear();
     }
-    format!("{}:{}:{}: {severity}: {problem}\n", OneLine(&file), place.line, place.column)
+    format!(
+        "{}:{}:{}: {severity}: {problem}\n",
+        OneLine(&file),
+        place.line,
+        place.column
+    )
 }

@@ -49,7 +49,11 @@ pub(crate) struct Namespaces {
 impl Namespaces {
     /// The namespace to look in, which is empty for all. As in kubectl, `-A` wins over `-n`.
     pub(crate) fn or<'a>(&'a self, default: &'a str) -> &'a str {
-        if self.all_namespaces { "" } else { self.namespace.as_deref().unwrap_or(default) }
+        if self.all_namespaces {
+            ""
+        } else {
+            self.namespace.as_deref().unwrap_or(default)
+        }
     }
 
     /// Reads `[NS/]NAME`.
@@ -76,7 +80,9 @@ pub(crate) struct Live {
 
 impl Place {
     pub(crate) fn open(&self) -> anyhow::Result<Session> {
-        let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .enable_all()
+            .build()?;
         let connect = Cluster::connect_in(self.kubeconfig.clone(), self.context.clone());
         let target = match &self.state {
             Some(state) => Target::State(state.clone()),
@@ -118,11 +124,21 @@ impl Session {
                             stop.clone(),
                         ))
                     };
-                    (Live { store: attached.store.clone(), cluster: None }, options.map(run))
+                    (
+                        Live {
+                            store: attached.store.clone(),
+                            cluster: None,
+                        },
+                        options.map(run),
+                    )
                 }
-                Target::Cluster(cluster) => {
-                    (Live { store: watch(&cluster, scopes), cluster: Some(cluster) }, None)
-                }
+                Target::Cluster(cluster) => (
+                    Live {
+                        store: watch(&cluster, scopes),
+                        cluster: Some(cluster),
+                    },
+                    None,
+                ),
             };
             live.store.until_read().await.map_err(anyhow::Error::msg)?;
             let result = work(&live).await;
@@ -139,11 +155,19 @@ impl Session {
 
 /// Only the daemons know which namespaces may use pools.
 pub(crate) fn every_pool() -> PoolAccess {
-    PoolAccess { namespaces: Default::default(), everywhere: true }
+    PoolAccess {
+        namespaces: Default::default(),
+        everywhere: true,
+    }
 }
 
 fn watch(cluster: &Cluster, scopes: Vec<Scope>) -> Store {
-    cluster.watch(scopes, every_pool(), Join::Placeholder, Duration::from_secs(300))
+    cluster.watch(
+        scopes,
+        every_pool(),
+        Join::Placeholder,
+        Duration::from_secs(300),
+    )
 }
 
 impl Live {
@@ -153,14 +177,19 @@ impl Live {
 
     /// A store with these scopes, for what can be named only after a first look.
     pub(crate) async fn also(&self, scopes: Vec<Scope>) -> anyhow::Result<Store> {
-        let store =
-            self.cluster.as_ref().map_or_else(|| self.store.clone(), |cluster| watch(cluster, scopes));
+        let store = self
+            .cluster
+            .as_ref()
+            .map_or_else(|| self.store.clone(), |cluster| watch(cluster, scopes));
         store.until_read().await.map_err(anyhow::Error::msg)?;
         Ok(store)
     }
 
     /// Plans the write again if someone else's gets in between.
-    pub(crate) async fn write(&self, plan: impl Fn(&World) -> anyhow::Result<Write>) -> anyhow::Result<()> {
+    pub(crate) async fn write(
+        &self,
+        plan: impl Fn(&World) -> anyhow::Result<Write>,
+    ) -> anyhow::Result<()> {
         for _ in 0..100 {
             let write = plan(&self.store.world())?;
             match self.store.write(&write).await {

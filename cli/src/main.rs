@@ -75,8 +75,14 @@ enum Command {
 const PLUGIN_NAME: &str = "kubectl-kindling";
 
 fn parse(plugin: bool) -> Command {
-    let cli = if plugin { Cli::command().bin_name("kubectl kindling") } else { Cli::command() };
-    Cli::from_arg_matches(&cli.get_matches()).unwrap_or_else(|error| error.exit()).command
+    let cli = if plugin {
+        Cli::command().bin_name("kubectl kindling")
+    } else {
+        Cli::command()
+    };
+    Cli::from_arg_matches(&cli.get_matches())
+        .unwrap_or_else(|error| error.exit())
+        .command
 }
 
 fn completions(shell: clap_complete::Shell) -> commands::Outcome {
@@ -87,10 +93,16 @@ fn completions(shell: clap_complete::Shell) -> commands::Outcome {
 }
 
 fn main() -> ExitCode {
-    let program = std::env::args_os().next().map(PathBuf::from).unwrap_or_default();
+    let program = std::env::args_os()
+        .next()
+        .map(PathBuf::from)
+        .unwrap_or_default();
     let drop_in = program.ends_with(mcs::OPENSHIFT_NAME);
-    let command =
-        if drop_in { Command::Mcs(mcs::Args::parse()) } else { parse(program.ends_with(PLUGIN_NAME)) };
+    let command = if drop_in {
+        Command::Mcs(mcs::Args::parse())
+    } else {
+        parse(program.ends_with(PLUGIN_NAME))
+    };
     // It fails only if a provider is installed already.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     let outcome = match command {

@@ -39,7 +39,9 @@ struct Health {
 impl Health {
     fn roles(&self) -> impl Iterator<Item = (&'static str, bool)> {
         let roles = [("server", &self.server), ("controller", &self.controller)];
-        roles.into_iter().filter_map(|(role, check)| Some((role, check.get()?().is_ok())))
+        roles
+            .into_iter()
+            .filter_map(|(role, check)| Some((role, check.get()?().is_ok())))
     }
 
     fn is_ready(&self) -> bool {
@@ -55,14 +57,25 @@ impl fmt::Debug for Health {
 
 impl Collector for Health {
     fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
-        let mut family =
-            encoder.encode_descriptor("ready", "Whether it can do its work", None, MetricType::Gauge)?;
+        let mut family = encoder.encode_descriptor(
+            "ready",
+            "Whether it can do its work",
+            None,
+            MetricType::Gauge,
+        )?;
         for (role, ready) in self.roles() {
-            family.encode_family(&[("role", role)])?.encode_gauge(&u64::from(ready))?;
+            family
+                .encode_family(&[("role", role)])?
+                .encode_gauge(&u64::from(ready))?;
         }
         let failed = ConstCounter::new(self.store.get().map_or(0, Store::failed_writes));
         let help = "Writes to the API server or state folder that were refused or got no answer";
-        failed.encode(encoder.encode_descriptor("failed_writes", help, None, MetricType::Counter)?)
+        failed.encode(encoder.encode_descriptor(
+            "failed_writes",
+            help,
+            None,
+            MetricType::Counter,
+        )?)
     }
 }
 
@@ -76,9 +89,17 @@ pub(crate) struct Monitor {
 impl Monitor {
     pub(crate) fn new(file_limit: usize) -> Self {
         let (mut registry, health) = (Registry::with_prefix("kindling"), Arc::<Health>::default());
-        registry.register("build", "The release", Info::new([("version", env!("CARGO_PKG_VERSION"))]));
+        registry.register(
+            "build",
+            "The release",
+            Info::new([("version", env!("CARGO_PKG_VERSION"))]),
+        );
         registry.register_collector(Box::new(health.clone()));
-        Self { doors: Doors::new(file_limit, &mut registry), registry: RwLock::new(registry), health }
+        Self {
+            doors: Doors::new(file_limit, &mut registry),
+            registry: RwLock::new(registry),
+            health,
+        }
     }
 
     /// A controller is ready once it could lead, whether or not it does, and its webhook could answer.
@@ -88,7 +109,10 @@ impl Monitor {
         options: &Options,
         webhook: Option<Readiness>,
     ) -> Metrics {
-        let (metrics, store) = (Metrics::default(), self.health.store.get_or_init(|| store.clone()).clone());
+        let (metrics, store) = (
+            Metrics::default(),
+            self.health.store.get_or_init(|| store.clone()).clone(),
+        );
         metrics.register(&mut self.registry.write(), store.clone(), options.clone());
         self.health.controller.get_or_init(|| match webhook {
             Some(readiness) => Box::new(move || readiness.check()),
@@ -106,7 +130,9 @@ impl Monitor {
     ) -> impl Future<Output = anyhow::Result<()>> {
         server.register_metrics(&mut self.registry.write());
         let readiness = server.readiness(self.health.store.get_or_init(|| store.clone()), &stop);
-        self.health.server.get_or_init(|| Box::new(move || readiness.check()));
+        self.health
+            .server
+            .get_or_init(|| Box::new(move || readiness.check()));
         async { Ok(server.run(store, stop).await?) }
     }
 
@@ -116,10 +142,14 @@ impl Monitor {
         door.serve(listener, &never, |stream, _, visit| {
             let monitor = self.clone();
             let service = service_fn(move |request: http::Request<_>| {
-                std::future::ready(reply(monitor.answer(request.method(), request.uri().path())))
+                std::future::ready(reply(
+                    monitor.answer(request.method(), request.uri().path()),
+                ))
             });
             async move {
-                let _ = one_request().serve_connection(TokioIo::new(stream), service).await;
+                let _ = one_request()
+                    .serve_connection(TokioIo::new(stream), service)
+                    .await;
                 drop(visit);
             }
         })
@@ -130,16 +160,22 @@ impl Monitor {
         let text = |status, text: &str| (status, TEXT, format!("{text}\n"));
         match (method, path) {
             (&Method::GET | &Method::HEAD, "/healthz") => text(StatusCode::OK, "ok"),
-            (&Method::GET | &Method::HEAD, "/readyz") if self.health.is_ready() => text(StatusCode::OK, "ok"),
-            // The cause names objects and files, and this port asks for no credentials.
-            (&Method::GET | &Method::HEAD, "/readyz") => {
-                text(StatusCode::SERVICE_UNAVAILABLE, "not ready; the log says why")
+            (&Method::GET | &Method::HEAD, "/readyz") if self.health.is_ready() => {
+                text(StatusCode::OK, "ok")
             }
+            // The cause names objects and files, and this port asks for no credentials.
+            (&Method::GET | &Method::HEAD, "/readyz") => text(
+                StatusCode::SERVICE_UNAVAILABLE,
+                "not ready; the log says why",
+            ),
             (&Method::GET | &Method::HEAD, "/metrics") => {
                 let mut body = String::new();
                 match encode(&mut body, &self.registry.read()) {
                     Ok(()) => (StatusCode::OK, OPEN_METRICS, body),
-                    Err(_) => text(StatusCode::INTERNAL_SERVER_ERROR, "cannot encode the metrics"),
+                    Err(_) => text(
+                        StatusCode::INTERNAL_SERVER_ERROR,
+                        "cannot encode the metrics",
+                    ),
                 }
             }
             _ => text(StatusCode::NOT_FOUND, "GET /metrics, /healthz or /readyz"),
@@ -152,6 +188,8 @@ pub(crate) fn reply(
 ) -> Result<Response<String>, Infallible> {
     let mut reply = Response::new(body);
     *reply.status_mut() = status;
-    reply.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+    reply
+        .headers_mut()
+        .insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
     Ok(reply)
 }

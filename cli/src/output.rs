@@ -18,7 +18,11 @@ pub(crate) enum Format {
 
 impl Format {
     /// Prints `text` for people, or `value` for programs.
-    pub(crate) fn print(self, value: &impl Serialize, text: impl FnOnce() -> String) -> io::Result<()> {
+    pub(crate) fn print(
+        self,
+        value: &impl Serialize,
+        text: impl FnOnce() -> String,
+    ) -> io::Result<()> {
         data(match self {
             Self::Text => text(),
             Self::Json => format!("{:#}\n", serde_json::to_value(value)?),
@@ -29,8 +33,13 @@ impl Format {
 
 /// `text` in an ANSI style, if standard output is a terminal and NO_COLOR does not object.
 pub(crate) fn paint(style: &str, text: &str) -> String {
-    let colour = io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|it| it.is_empty());
-    if colour && !style.is_empty() { format!("\x1b[{style}m{text}\x1b[0m") } else { text.into() }
+    let colour =
+        io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|it| it.is_empty());
+    if colour && !style.is_empty() {
+        format!("\x1b[{style}m{text}\x1b[0m")
+    } else {
+        text.into()
+    }
 }
 
 /// Tells how far long work has come: at its start, at most once a second, and at its end.
@@ -43,7 +52,11 @@ pub(crate) struct Progress {
 
 impl Progress {
     pub(crate) fn new(what: &'static str, total: usize) -> Self {
-        Self { what, total, told: Cell::new(None) }
+        Self {
+            what,
+            total,
+            told: Cell::new(None),
+        }
     }
 
     pub(crate) fn tell(&self, left: usize) {
@@ -52,7 +65,12 @@ impl Progress {
         };
         if self.total > 0 && self.told.get().is_none_or(is_due) {
             self.told.set(Some((Instant::now(), left)));
-            note(format_args!("{}: {} of {}", self.what, self.total.saturating_sub(left), self.total));
+            note(format_args!(
+                "{}: {} of {}",
+                self.what,
+                self.total.saturating_sub(left),
+                self.total
+            ));
         }
     }
 }
@@ -94,11 +112,17 @@ pub(crate) fn count(number: usize, noun: &str) -> String {
 
 /// Rows in aligned columns, as kubectl prints them.
 pub(crate) fn table(rows: &[Vec<String>]) -> String {
-    let width = |column: usize| rows.iter().filter_map(|row| Some(row.get(column)?.chars().count())).max();
+    let width = |column: usize| {
+        rows.iter()
+            .filter_map(|row| Some(row.get(column)?.chars().count()))
+            .max()
+    };
     let widths: Vec<_> = (0..).map_while(width).collect();
     let line = |row: &Vec<String>| {
-        let cells =
-            row.iter().zip(&widths).map(|(cell, width)| format!("{:width$}   ", OneLine(cell).to_string()));
+        let cells = row
+            .iter()
+            .zip(&widths)
+            .map(|(cell, width)| format!("{:width$}   ", OneLine(cell).to_string()));
         format!("{}\n", cells.collect::<String>().trim_end())
     };
     rows.iter().map(line).collect()

@@ -30,21 +30,42 @@ impl<'a> View<'a> {
                 }
             })?;
             let seen = store.world();
-            world.apply(Kind::ALL.iter().flat_map(|kind| seen.all_any(*kind)).cloned().map(Change::Put));
+            world.apply(
+                Kind::ALL
+                    .iter()
+                    .flat_map(|kind| seen.all_any(*kind))
+                    .cloned()
+                    .map(Change::Put),
+            );
             world.set_faults(seen.faults().to_vec());
         }
-        Ok(Self { session, world, asked: BTreeSet::new(), denied: BTreeMap::new() })
+        Ok(Self {
+            session,
+            world,
+            asked: BTreeSet::new(),
+            denied: BTreeMap::new(),
+        })
     }
 
     pub(crate) fn read(&mut self, scopes: impl IntoIterator<Item = Scope>) -> anyhow::Result<()> {
-        let Target::Cluster(cluster) = &self.session.target else { return Ok(()) };
-        let scopes = Vec::from_iter(scopes.into_iter().filter(|scope| self.asked.insert(scope.clone())));
-        let reads = async { futures::future::join_all(scopes.iter().map(|scope| cluster.read(scope))).await };
+        let Target::Cluster(cluster) = &self.session.target else {
+            return Ok(());
+        };
+        let scopes = Vec::from_iter(
+            scopes
+                .into_iter()
+                .filter(|scope| self.asked.insert(scope.clone())),
+        );
+        let reads = async {
+            futures::future::join_all(scopes.iter().map(|scope| cluster.read(scope))).await
+        };
         let mut objects = Vec::new();
         for read in self.session.runtime.block_on(reads) {
             match read {
                 Ok(more) => objects.extend(more),
-                Err(ReadError::Forbidden(scope)) => drop(self.denied.insert(scope.clone(), scope.kind())),
+                Err(ReadError::Forbidden(scope)) => {
+                    drop(self.denied.insert(scope.clone(), scope.kind()))
+                }
                 Err(error) => return Err(error.into()),
             }
         }
@@ -59,11 +80,26 @@ impl<'a> View<'a> {
     /// All that the config of this BootConfig is made from.
     pub(crate) fn read_layers(&mut self, key: &Key) -> anyhow::Result<()> {
         let namespace = &*key.namespace;
-        let whole = [Kind::BootConfig, Kind::BootProfile].into_iter().chain(HOST_KINDS);
-        let sources = [Kind::ConfigMap, Kind::Secret].map(|kind| Scope::sources(kind, namespace, []));
-        let others = [Scope::host_secrets(namespace, []), Scope::one(Kind::Machine, key)];
-        self.read(whole.map(|kind| Scope::all(kind, namespace)).chain(sources).chain(others))?;
-        if self.world.get::<BootConfig>(key).is_some_and(|config| config.body.pool().is_some()) {
+        let whole = [Kind::BootConfig, Kind::BootProfile]
+            .into_iter()
+            .chain(HOST_KINDS);
+        let sources =
+            [Kind::ConfigMap, Kind::Secret].map(|kind| Scope::sources(kind, namespace, []));
+        let others = [
+            Scope::host_secrets(namespace, []),
+            Scope::one(Kind::Machine, key),
+        ];
+        self.read(
+            whole
+                .map(|kind| Scope::all(kind, namespace))
+                .chain(sources)
+                .chain(others),
+        )?;
+        if self
+            .world
+            .get::<BootConfig>(key)
+            .is_some_and(|config| config.body.pool().is_some())
+        {
             self.read_pools()?;
         }
         Ok(())
@@ -76,13 +112,16 @@ impl<'a> View<'a> {
     /// Fails if the user was refused any of these kinds.
     pub(crate) fn require(&self, kinds: &[Kind]) -> Result<(), ReadError> {
         let refused = self.denied.iter().find(|(_, kind)| kinds.contains(kind));
-        refused.map_or(Ok(()), |(scope, _)| Err(ReadError::Forbidden(scope.clone())))
+        refused.map_or(Ok(()), |(scope, _)| {
+            Err(ReadError::Forbidden(scope.clone()))
+        })
     }
 
     /// Says what is missing from the view, if anything is.
     pub(crate) fn gaps(&self) -> Option<String> {
         let kinds = BTreeSet::from_iter(self.denied.values().map(|kind| kind.plural()));
         let kinds = Vec::from_iter(kinds).join(", ");
-        (!kinds.is_empty()).then(|| format!("you may not read {kinds}, so what they hold is left out"))
+        (!kinds.is_empty())
+            .then(|| format!("you may not read {kinds}, so what they hold is left out"))
     }
 }

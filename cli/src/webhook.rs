@@ -43,7 +43,8 @@ pub(crate) struct WebhookArgs {
 fn host(text: &str) -> Result<String, &'static str> {
     let name = san(text)?;
     // No certificate would verify for it, so the controller would issue for ever.
-    ServerName::try_from(name.as_str()).map_err(|_| "give one DNS name or IP address, with no wildcard")?;
+    ServerName::try_from(name.as_str())
+        .map_err(|_| "give one DNS name or IP address, with no wildcard")?;
     Ok(name)
 }
 
@@ -54,19 +55,31 @@ fn object_name(text: &str) -> Result<Key, &'static str> {
 
 impl WebhookArgs {
     pub(crate) fn options(&self) -> Option<Webhook> {
-        Some(Webhook { host: self.webhook_host.clone()?, config: self.webhook_config.clone()? })
+        Some(Webhook {
+            host: self.webhook_host.clone()?,
+            config: self.webhook_config.clone()?,
+        })
     }
 
     pub(crate) fn bind(&self) -> anyhow::Result<Option<TcpListener>> {
-        let Some(address) = self.webhook_listen else { return Ok(None) };
+        let Some(address) = self.webhook_listen else {
+            return Ok(None);
+        };
         door::listen(address).map(Some).with_context(|| {
-            format!("cannot listen on {address}; stop what uses it, or give another --webhook-listen")
+            format!(
+                "cannot listen on {address}; stop what uses it, or give another --webhook-listen"
+            )
         })
     }
 }
 
 /// Never ends, so that calls are answered while the daemon winds up.
-pub(crate) async fn serve(door: Door, listener: TcpListener, tls: Acceptor, namespaces: BTreeSet<String>) {
+pub(crate) async fn serve(
+    door: Door,
+    listener: TcpListener,
+    tls: Acceptor,
+    namespaces: BTreeSet<String>,
+) {
     let (namespaces, never) = (Arc::new(namespaces), CancellationToken::new());
     door.serve(listener, &never, |stream, peer, visit| {
         let (tls, namespaces) = (tls.clone(), namespaces.clone());
@@ -102,10 +115,17 @@ async fn answer(
     namespaces: &BTreeSet<String>,
 ) -> Result<String, (StatusCode, String)> {
     if request.method() != Method::POST || request.uri().path() != PATH {
-        return Err((StatusCode::NOT_FOUND, format!("POST an AdmissionReview to {PATH}")));
+        return Err((
+            StatusCode::NOT_FOUND,
+            format!("POST an AdmissionReview to {PATH}"),
+        ));
     }
-    let too_large =
-        || (StatusCode::PAYLOAD_TOO_LARGE, format!("a request may have at most {MAX_BODY} bytes"));
+    let too_large = || {
+        (
+            StatusCode::PAYLOAD_TOO_LARGE,
+            format!("a request may have at most {MAX_BODY} bytes"),
+        )
+    };
     if request.body().size_hint().lower() > MAX_BODY as u64 {
         return Err(too_large());
     }
@@ -114,6 +134,7 @@ async fn answer(
         Err(error) if error.is::<LengthLimitError>() => return Err(too_large()),
         Err(error) => return Err((StatusCode::BAD_REQUEST, error.to_string())),
     };
-    let reviewed = review(&body, namespaces).map_err(|error| (StatusCode::BAD_REQUEST, error.to_string()))?;
+    let reviewed =
+        review(&body, namespaces).map_err(|error| (StatusCode::BAD_REQUEST, error.to_string()))?;
     Ok(reviewed.to_string())
 }

@@ -7,10 +7,14 @@ use serde_json::Value;
 /// A JSON list of configs.
 pub(crate) fn layers(input: &[u8]) -> bool {
     let layers: Vec<Value> = serde_json::from_slice(input).unwrap_or_default();
-    let Some(merged) = layers.iter().filter_map(one).reduce(ignition::merge) else { return false };
+    let Some(merged) = layers.iter().filter_map(one).reduce(ignition::merge) else {
+        return false;
+    };
     if !has_errors(&ignition::validate(&merged)) {
         for spec in Spec::ALL {
-            ignition::lower(&merged, spec).iter().for_each(|lowered| assert_valid(lowered, spec));
+            ignition::lower(&merged, spec)
+                .iter()
+                .for_each(|lowered| assert_valid(lowered, spec));
         }
     }
     true
@@ -20,14 +24,20 @@ pub(crate) fn one(value: &Value) -> Option<Config> {
     let parsed = ignition::parse(value);
     assert_eq!(parsed.config.is_none(), has_errors(&parsed.diagnostics));
     let spec = parsed.spec?;
-    ignition::translate(value, spec).0.iter().for_each(|translated| assert_valid(translated, spec));
+    ignition::translate(value, spec)
+        .0
+        .iter()
+        .for_each(|translated| assert_valid(translated, spec));
     parsed.config
 }
 
 pub(crate) fn assert_valid(config: &Value, spec: Spec) {
     let parsed = ignition::parse(config);
     // Kindling writes more of spec 2 than it reads, such as filesystems.
-    let mut faults = parsed.diagnostics.iter().filter(|it| it.is_error() && it.reason != "NotConvertible");
+    let mut faults = parsed
+        .diagnostics
+        .iter()
+        .filter(|it| it.is_error() && it.reason != "NotConvertible");
     assert_eq!(faults.next(), None, "at {spec} in {config}");
     assert_eq!(parsed.spec, Some(spec));
 }

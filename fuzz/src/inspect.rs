@@ -13,7 +13,10 @@ use serde_json::json;
 pub(crate) fn server(bytes: &[u8]) -> Option<String> {
     let secret = Object::<Secret>::decode(&json!({"data": {"userData": Data::encode(bytes)}}));
     let url = pointer::Pointer::read(&secret.body.data)?.server?;
-    assert!(url.username().is_empty() && url.password().is_none() && url.query().is_none(), "{url}");
+    assert!(
+        url.username().is_empty() && url.password().is_none() && url.query().is_none(),
+        "{url}"
+    );
     assert!(!pointer::host(&url).is_empty(), "{url}");
     Some(url.into())
 }

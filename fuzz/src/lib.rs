@@ -18,12 +18,36 @@ pub struct Target {
 }
 
 pub const TARGETS: [Target; 6] = [
-    Target { name: "manifest", run: objects::manifest, seeds: seeds::manifests },
-    Target { name: "objects", run: objects::world, seeds: seeds::worlds },
-    Target { name: "settings", run: objects::settings, seeds: seeds::settings },
-    Target { name: "ignition", run: ignition::layers, seeds: seeds::ignition },
-    Target { name: "records", run: records::any, seeds: seeds::records },
-    Target { name: "text", run: text::selected, seeds: text::seeds },
+    Target {
+        name: "manifest",
+        run: objects::manifest,
+        seeds: seeds::manifests,
+    },
+    Target {
+        name: "objects",
+        run: objects::world,
+        seeds: seeds::worlds,
+    },
+    Target {
+        name: "settings",
+        run: objects::settings,
+        seeds: seeds::settings,
+    },
+    Target {
+        name: "ignition",
+        run: ignition::layers,
+        seeds: seeds::ignition,
+    },
+    Target {
+        name: "records",
+        run: records::any,
+        seeds: seeds::records,
+    },
+    Target {
+        name: "text",
+        run: text::selected,
+        seeds: text::seeds,
+    },
 ];
 
 #[cfg(test)]
@@ -36,7 +60,11 @@ mod tests {
             let seeds = seeds();
             assert!(!seeds.is_empty(), "{name}");
             for seed in seeds {
-                assert!(run(&seed), "{name} refuses {}", String::from_utf8_lossy(&seed));
+                assert!(
+                    run(&seed),
+                    "{name} refuses {}",
+                    String::from_utf8_lossy(&seed)
+                );
             }
         }
     }
@@ -45,7 +73,9 @@ mod tests {
     fn every_finding_stays_mended() {
         for (path, input) in seeds::files("fuzz/findings") {
             println!("{}", path.display());
-            let target = TARGETS.iter().find(|target| path.parent().unwrap().ends_with(target.name));
+            let target = TARGETS
+                .iter()
+                .find(|target| path.parent().unwrap().ends_with(target.name));
             (target.expect("the folder is named for a target").run)(&input);
         }
     }

@@ -29,14 +29,33 @@ impl Dice {
 impl Mutator {
     pub fn new(seeds: &[Vec<u8>]) -> Self {
         let mut donors = Vec::new();
-        for seed in seeds.iter().filter_map(|seed| serde_json::from_slice::<Value>(seed).ok()) {
+        for seed in seeds
+            .iter()
+            .filter_map(|seed| serde_json::from_slice::<Value>(seed).ok())
+        {
             let places = places(&seed, String::new()).into_iter();
-            donors.extend(places.filter_map(|at| seed.pointer(&at).cloned().map(|value| (at, value))));
+            donors.extend(
+                places.filter_map(|at| seed.pointer(&at).cloned().map(|value| (at, value))),
+            );
         }
-        let numbers = [0, 1, 8, 31, 32, 63, 64].map(|bits| 1_i128 << bits).map(|n| [n - 1, n, -n]);
-        let mut edges =
-            Vec::from_iter(numbers.as_flattened().iter().filter_map(|n| n.to_string().parse().ok()));
-        edges.extend([json!(null), json!(true), json!(false), json!(""), json!([]), json!([{}]), json!({})]);
+        let numbers = [0, 1, 8, 31, 32, 63, 64]
+            .map(|bits| 1_i128 << bits)
+            .map(|n| [n - 1, n, -n]);
+        let mut edges = Vec::from_iter(
+            numbers
+                .as_flattened()
+                .iter()
+                .filter_map(|n| n.to_string().parse().ok()),
+        );
+        edges.extend([
+            json!(null),
+            json!(true),
+            json!(false),
+            json!(""),
+            json!([]),
+            json!([{}]),
+            json!({}),
+        ]);
         Self { donors, edges }
     }
 
@@ -47,7 +66,11 @@ impl Mutator {
         let mut root: Value = serde_json::from_slice(input).ok()?;
         let at = dice.pick(&places(&root, String::new()))?.clone();
         // What stood under the same field in a seed is likely to be understood here.
-        let akin = Vec::from_iter(self.donors.iter().filter(|(place, _)| field(place) == field(&at)));
+        let akin = Vec::from_iter(
+            self.donors
+                .iter()
+                .filter(|(place, _)| field(place) == field(&at)),
+        );
         let donor = &dice.pick(&akin).copied().or(dice.pick(&self.donors))?.1;
         match (dice.below(10), root.pointer_mut(&at)?) {
             (0, _) => return None,
@@ -62,11 +85,15 @@ impl Mutator {
                 let (key, value) = *dice.pick(&Vec::from_iter(donor.as_object()?))?;
                 map.insert(key.clone(), value.clone());
             }
-            (3..5, Value::Array(items)) if !items.is_empty() => drop(items.remove(dice.below(items.len()))),
+            (3..5, Value::Array(items)) if !items.is_empty() => {
+                drop(items.remove(dice.below(items.len())))
+            }
             (5.., Value::Array(items)) => items.push(dice.pick(donor.as_array()?)?.clone()),
             (5.., Value::String(text)) => *text = changed(text.clone(), bytes),
             (5.., value) => {
-                *value = changed(value.to_string(), bytes).parse().unwrap_or(dice.below(5000).into())
+                *value = changed(value.to_string(), bytes)
+                    .parse()
+                    .unwrap_or(dice.below(5000).into())
             }
             (_, value) => *value = donor.clone(),
         }
@@ -84,14 +111,29 @@ fn changed(text: String, bytes: Bytes) -> String {
 /// The last name in a JSON pointer, and whether an index follows it.
 fn field(pointer: &str) -> (Option<&str>, bool) {
     let named = pointer.trim_end_matches(|c: char| c.is_ascii_digit() || c == '/');
-    (named.rsplit('/').next(), pointer[named.len()..].contains('/'))
+    (
+        named.rsplit('/').next(),
+        pointer[named.len()..].contains('/'),
+    )
 }
 
 fn places(value: &Value, at: String) -> Vec<String> {
-    let fields = value.as_object().into_iter().flatten().map(|(key, value)| (key.replace('/', "~1"), value));
-    let items = value.as_array().into_iter().flatten().enumerate().map(|(i, value)| (i.to_string(), value));
-    let mut found =
-        Vec::from_iter(fields.chain(items).flat_map(|(step, value)| places(value, format!("{at}/{step}"))));
+    let fields = value
+        .as_object()
+        .into_iter()
+        .flatten()
+        .map(|(key, value)| (key.replace('/', "~1"), value));
+    let items = value
+        .as_array()
+        .into_iter()
+        .flatten()
+        .enumerate()
+        .map(|(i, value)| (i.to_string(), value));
+    let mut found = Vec::from_iter(
+        fields
+            .chain(items)
+            .flat_map(|(step, value)| places(value, format!("{at}/{step}"))),
+    );
     found.push(at);
     found
 }

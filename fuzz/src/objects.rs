@@ -19,10 +19,16 @@ pub(crate) fn manifest(input: &[u8]) -> bool {
             locator.find(&found.place, &problem.field);
         }
     }
-    let Ok(documents) = manifest::documents(input) else { return false };
+    let Ok(documents) = manifest::documents(input) else {
+        return false;
+    };
     for document in documents {
         let yaml = manifest::to_yaml(&document);
-        assert_eq!(manifest::documents(yaml.as_bytes()), Ok(vec![document]), "{yaml}");
+        assert_eq!(
+            manifest::documents(yaml.as_bytes()),
+            Ok(vec![document]),
+            "{yaml}"
+        );
     }
     true
 }
@@ -39,19 +45,33 @@ pub(crate) fn world(input: &[u8]) -> bool {
     kindling_render::check(&world, None);
     let renderer = Renderer::default();
     for config in world.all::<BootConfig>() {
-        serve(&renderer, &world.inputs(config), &[Spec::V2_2, Spec::LATEST]);
+        serve(
+            &renderer,
+            &world.inputs(config),
+            &[Spec::V2_2, Spec::LATEST],
+        );
     }
-    world.apply(objects.iter().map(|object| Change::Remove(object.kind(), object.meta().key.clone())));
+    world.apply(
+        objects
+            .iter()
+            .map(|object| Change::Remove(object.kind(), object.meta().key.clone())),
+    );
     !objects.is_empty()
 }
 
 /// The `spec` of one BootConfig, as JSON.
 pub(crate) fn settings(input: &[u8]) -> bool {
-    let Ok(spec) = serde_json::from_slice::<Value>(input) else { return false };
+    let Ok(spec) = serde_json::from_slice::<Value>(input) else {
+        return false;
+    };
     let mut world = empty_world();
     let config = json!({"metadata": {"namespace": "lab", "name": "a"}, "spec": spec});
     world.apply([Change::Put(Kind::BootConfig.decode(&config))]);
-    let inputs = world.inputs(world.get(&Key::new("lab", "a")).expect("decoding drops no object"));
+    let inputs = world.inputs(
+        world
+            .get(&Key::new("lab", "a"))
+            .expect("decoding drops no object"),
+    );
     if let (Some(line), _) = early::kernel_arguments(&inputs) {
         assert!(!line.contains(char::is_control), "{line:?}");
     }
@@ -61,7 +81,10 @@ pub(crate) fn settings(input: &[u8]) -> bool {
 }
 
 fn empty_world() -> World {
-    World::new(PoolAccess { namespaces: [manifest::DEFAULT_NAMESPACE.into()].into(), everywhere: true })
+    World::new(PoolAccess {
+        namespaces: [manifest::DEFAULT_NAMESPACE.into()].into(),
+        everywhere: true,
+    })
 }
 
 /// The bodies that are not refused.

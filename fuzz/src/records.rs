@@ -11,11 +11,15 @@ use serde_json::{Value, json};
 use crate::{inspect, seeds};
 
 const URL: &str = "https://kindling.example.com:8443/boot/lab/a";
-static BUNDLE: LazyLock<Bundle> = LazyLock::new(|| Bundle::parse(seeds::CA.as_bytes()).expect("it is a CA"));
+static BUNDLE: LazyLock<Bundle> =
+    LazyLock::new(|| Bundle::parse(seeds::CA.as_bytes()).expect("it is a CA"));
 
 pub(crate) fn any(input: &[u8]) -> bool {
     let in_state_folder = kindling_store::directory::fuzzing::load(input) > 0;
-    in_state_folder | [pointer, review, token_state].map(|read| read(input).is_some()).contains(&true)
+    in_state_folder
+        | [pointer, review, token_state]
+            .map(|read| read(input).is_some())
+            .contains(&true)
 }
 
 fn pointer(input: &[u8]) -> Option<()> {
@@ -26,7 +30,10 @@ fn pointer(input: &[u8]) -> Option<()> {
     let text = new.to_string();
     assert!(fuzzing::tokens_in(&text).contains(&&*token), "{text}");
     if crate::ignition::one(&serde_json::from_slice(input).ok()?).is_some() {
-        assert!(crate::ignition::one(&new).is_some(), "a valid pointer became {text}");
+        assert!(
+            crate::ignition::one(&new).is_some(),
+            "a valid pointer became {text}"
+        );
         assert!(inspect::server(text.as_bytes()).is_some(), "{text}");
     }
     Some(())
@@ -45,8 +52,11 @@ fn review(input: &[u8]) -> Option<()> {
 
 fn token_state(input: &[u8]) -> Option<()> {
     let read = |text: &str| -> Option<TokenState> {
-        let metadata = json!({"namespace": "lab", "name": "a", "annotations": {names::TOKEN_STATE: text}});
-        Object::<BootConfig>::decode(&json!({"metadata": metadata})).body.token
+        let metadata =
+            json!({"namespace": "lab", "name": "a", "annotations": {names::TOKEN_STATE: text}});
+        Object::<BootConfig>::decode(&json!({"metadata": metadata}))
+            .body
+            .token
     };
     let state = read(str::from_utf8(input).ok()?)?;
     assert!(state.round_id().ends_with(&state.round.to_string()));

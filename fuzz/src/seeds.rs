@@ -12,25 +12,38 @@ pub(crate) const CA: &str = include_str!("../seeds/ca.crt");
 
 /// Every file at or under a path in the repository.
 pub(crate) fn files(path: &str) -> Vec<(PathBuf, Vec<u8>)> {
-    let entries =
-        WalkDir::new(Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)).sort_by_file_name();
-    let paths = entries.into_iter().map(|entry| entry.expect("the checkout can be read").into_path());
-    paths.filter_map(|path| fs::read(&path).ok().map(|bytes| (path, bytes))).collect()
+    let entries = WalkDir::new(Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path))
+        .sort_by_file_name();
+    let paths = entries
+        .into_iter()
+        .map(|entry| entry.expect("the checkout can be read").into_path());
+    paths
+        .filter_map(|path| fs::read(&path).ok().map(|bytes| (path, bytes)))
+        .collect()
 }
 
 fn documents(path: &str) -> Vec<Value> {
-    files(path).iter().flat_map(|(_, bytes)| manifest::documents(bytes).expect("a seed is YAML")).collect()
+    files(path)
+        .iter()
+        .flat_map(|(_, bytes)| manifest::documents(bytes).expect("a seed is YAML"))
+        .collect()
 }
 
 fn encoded(values: impl IntoIterator<Item = Value>) -> Vec<Vec<u8>> {
-    values.into_iter().map(|value| value.to_string().into()).collect()
+    values
+        .into_iter()
+        .map(|value| value.to_string().into())
+        .collect()
 }
 
 /// The YAML of each page of the manual, and of each example, as one stream.
 fn streams() -> Vec<Vec<u8>> {
     let pages = files("docs").into_iter().map(|(_, page)| {
         let page = String::from_utf8_lossy(&page);
-        let blocks = page.split("```yaml\n").skip(1).filter_map(|rest| rest.split("```").next());
+        let blocks = page
+            .split("```yaml\n")
+            .skip(1)
+            .filter_map(|rest| rest.split("```").next());
         Vec::from_iter(blocks).join("---\n").into_bytes()
     });
     let examples = [
@@ -39,8 +52,8 @@ fn streams() -> Vec<Vec<u8>> {
         "tests/vm/host.yaml",
         "fuzz/seeds/objects.yaml",
     ];
-    let examples =
-        examples.map(|path| Vec::from_iter(files(path).into_iter().map(|file| file.1)).join(&b"---\n"[..]));
+    let examples = examples
+        .map(|path| Vec::from_iter(files(path).into_iter().map(|file| file.1)).join(&b"---\n"[..]));
     pages
         .chain(examples)
         .filter(|stream| manifest::documents(stream).is_ok_and(|all| !all.is_empty()))
@@ -48,23 +61,47 @@ fn streams() -> Vec<Vec<u8>> {
 }
 
 pub(crate) fn manifests() -> Vec<Vec<u8>> {
-    let syntax =
-        "a: &a {b: !!str 1, c: [0o7, 0x1f, 1e3, ~, yes, \"\\u00e9\"]}\nd:\n  <<: *a\n  ? e\n  : >-\n    f\n";
-    [streams(), vec![syntax.into(), br#"{"apiVersion": "v1", "kind": "List", "items": [{}]}"#.into()]]
-        .concat()
+    let syntax = "a: &a {b: !!str 1, c: [0o7, 0x1f, 1e3, ~, yes, \"\\u00e9\"]}\nd:\n  <<: *a\n  ? e\n  : >-\n    f\n";
+    [
+        streams(),
+        vec![
+            syntax.into(),
+            br#"{"apiVersion": "v1", "kind": "List", "items": [{}]}"#.into(),
+        ],
+    ]
+    .concat()
 }
 
 pub(crate) fn worlds() -> Vec<Vec<u8>> {
     let objects = |stream: Vec<u8>| {
-        Vec::from_iter(manifest::read(&stream).manifests.into_iter().map(|found| found.value))
+        Vec::from_iter(
+            manifest::read(&stream)
+                .manifests
+                .into_iter()
+                .map(|found| found.value),
+        )
     };
-    encoded(streams().into_iter().map(objects).filter(|objects| !objects.is_empty()).map(Value::from))
+    encoded(
+        streams()
+            .into_iter()
+            .map(objects)
+            .filter(|objects| !objects.is_empty())
+            .map(Value::from),
+    )
 }
 
 /// Those that render by themselves, for each operating system.
 pub(crate) fn settings() -> Vec<Vec<u8>> {
-    let all = streams().into_iter().flat_map(|stream| manifest::documents(&stream).unwrap_or_default());
-    let specs = all.filter_map(|document| document.get("spec").unwrap_or(&document).as_object().cloned());
+    let all = streams()
+        .into_iter()
+        .flat_map(|stream| manifest::documents(&stream).unwrap_or_default());
+    let specs = all.filter_map(|document| {
+        document
+            .get("spec")
+            .unwrap_or(&document)
+            .as_object()
+            .cloned()
+    });
     let mut seeds = encoded(specs.flat_map(|mut spec| {
         spec.retain(|field, _| !["pool", "selector"].contains(&field.as_str()));
         ["CoreOS", "Flatcar"].map(|os| {
@@ -78,11 +115,16 @@ pub(crate) fn settings() -> Vec<Vec<u8>> {
 
 /// Each config alone, over itself, and in every spec that can express it.
 pub(crate) fn ignition() -> Vec<Vec<u8>> {
-    encoded(documents("fuzz/seeds/ignition.yaml").iter().flat_map(|value| {
-        let lowered =
-            Spec::ALL.into_iter().filter_map(|spec| Some(json!([ignition::translate(value, spec).0?])));
-        lowered.chain([json!([value]), json!([value, value])])
-    }))
+    encoded(
+        documents("fuzz/seeds/ignition.yaml")
+            .iter()
+            .flat_map(|value| {
+                let lowered = Spec::ALL
+                    .into_iter()
+                    .filter_map(|spec| Some(json!([ignition::translate(value, spec).0?])));
+                lowered.chain([json!([value]), json!([value, value])])
+            }),
+    )
 }
 
 pub(crate) fn records() -> Vec<Vec<u8>> {

@@ -23,7 +23,10 @@ const PARSERS: [Parser; 10] = [
             "arn:aws:s3:r:1:accesspoint/a/object/k",
         ],
     ),
-    (unit, &["# a\n[Unit]\nDescription=a \\\n b\n; c\n[Install]\nWantedBy=a.target\n"]),
+    (
+        unit,
+        &["# a\n[Unit]\nDescription=a \\\n b\n; c\n[Install]\nWantedBy=a.target\n"],
+    ),
     (
         keyfile,
         &[
@@ -31,23 +34,44 @@ const PARSERS: [Parser; 10] = [
         ],
     ),
     (keyfile_path, &["a.nmconnection", "a/.b.123456~"]),
-    (accept, &["application/vnd.coreos.ignition+json;version=3.4.0-a;q=0.5, */*;q=0.1"]),
-    (bearer, &["/boot/lab/a\nBearer 0f", "/boot/lab/a?b=c&token=0f\n"]),
+    (
+        accept,
+        &["application/vnd.coreos.ignition+json;version=3.4.0-a;q=0.5, */*;q=0.1"],
+    ),
+    (
+        bearer,
+        &["/boot/lab/a\nBearer 0f", "/boot/lab/a?b=c&token=0f\n"],
+    ),
     (span, &["7d1h30m90s"]),
-    (server_url, &["https://boot.example.com:8443", "https://[2001:db8::1]/"]),
-    (|text| text.parse::<CaSource>().is_ok(), &["secret/lab/a/ca.crt"]),
-    (|text| Bundle::parse(text.as_bytes()).is_some(), &[seeds::CA]),
+    (
+        server_url,
+        &["https://boot.example.com:8443", "https://[2001:db8::1]/"],
+    ),
+    (
+        |text| text.parse::<CaSource>().is_ok(),
+        &["secret/lab/a/ca.crt"],
+    ),
+    (
+        |text| Bundle::parse(text.as_bytes()).is_some(),
+        &[seeds::CA],
+    ),
 ];
 
 pub(crate) fn selected(input: &[u8]) -> bool {
-    let Some((selector, text)) = input.split_first() else { return false };
+    let Some((selector, text)) = input.split_first() else {
+        return false;
+    };
     PARSERS[usize::from(*selector) % PARSERS.len()].0(&String::from_utf8_lossy(text))
 }
 
 pub(crate) fn seeds() -> Vec<Vec<u8>> {
     let parsers = (0..).zip(PARSERS);
     parsers
-        .flat_map(|(i, (_, seeds))| seeds.iter().map(move |seed| [&[i], seed.as_bytes()].concat()))
+        .flat_map(|(i, (_, seeds))| {
+            seeds
+                .iter()
+                .map(move |seed| [&[i], seed.as_bytes()].concat())
+        })
         .collect()
 }
 
@@ -56,17 +80,30 @@ fn is_valid(section: &str, value: Value) -> bool {
 }
 
 fn source(text: &str) -> bool {
-    let encoded = Resource { source: Some(ignition::data_url(text.as_bytes())), ..Resource::default() };
+    let encoded = Resource {
+        source: Some(ignition::data_url(text.as_bytes())),
+        ..Resource::default()
+    };
     assert_eq!(ignition::decode(&encoded), Ok(Some(text.into())));
-    is_valid("storage", json!({"files": [{"path": "/a", "contents": {"source": text}}]}))
+    is_valid(
+        "storage",
+        json!({"files": [{"path": "/a", "contents": {"source": text}}]}),
+    )
 }
 
 fn unit(text: &str) -> bool {
-    is_valid("systemd", json!({"units": [{"name": "a.service", "enabled": true, "contents": text}]}))
+    is_valid(
+        "systemd",
+        json!({"units": [{"name": "a.service", "enabled": true, "contents": text}]}),
+    )
 }
 
 fn keyfile(text: &str) -> bool {
-    objects::settings(json!({"network": {"keyfiles": {"a": text}}}).to_string().as_bytes())
+    objects::settings(
+        json!({"network": {"keyfiles": {"a": text}}})
+            .to_string()
+            .as_bytes(),
+    )
 }
 
 fn keyfile_path(name: &str) -> bool {
@@ -84,21 +121,30 @@ fn accept(header: &str) -> bool {
 /// The request's target, a newline, and its Authorization header.
 fn bearer(text: &str) -> bool {
     let (uri, header) = text.split_once('\n').unwrap_or(("/", text));
-    let Ok(request) = Request::get(uri).header(AUTHORIZATION, header).body(()) else { return false };
+    let Ok(request) = Request::get(uri).header(AUTHORIZATION, header).body(()) else {
+        return false;
+    };
     token(&request.into_parts().0)
         .inspect(|token| assert!(!token.is_empty() && text.contains(token)))
         .is_some()
 }
 
 fn span(text: &str) -> bool {
-    let Ok(span) = duration(text) else { return false };
+    let Ok(span) = duration(text) else {
+        return false;
+    };
     assert_eq!(duration(&format!("{}s", span.as_secs())).ok(), Some(span));
     true
 }
 
 fn server_url(text: &str) -> bool {
-    let Ok(url) = text.parse::<ServerUrl>() else { return false };
+    let Ok(url) = text.parse::<ServerUrl>() else {
+        return false;
+    };
     let again: ServerUrl = url.to_string().parse().expect("a printed URL is read");
-    assert_eq!((again.to_string(), again.host()), (url.to_string(), url.host()));
+    assert_eq!(
+        (again.to_string(), again.host()),
+        (url.to_string(), url.host())
+    );
     true
 }

@@ -14,8 +14,10 @@ pub(crate) enum Wanted {
 /// Reads an `Accept` header as OpenShift's machine-config-server does: the most preferred entry with a full
 /// version decides, and there is no falling back to a later one.
 pub(crate) fn negotiate(header: &str) -> Wanted {
-    let best =
-        header.split(',').filter_map(entry).reduce(|best, next| if next.0 > best.0 { next } else { best });
+    let best = header
+        .split(',')
+        .filter_map(entry)
+        .reduce(|best, next| if next.0 > best.0 { next } else { best });
     match best.map(|(_, version)| version) {
         None => Wanted::Anything,
         Some((2, 2..)) => Wanted::Spec(Spec::V2_2),
@@ -42,7 +44,11 @@ fn entry(text: &str) -> Option<(f32, (u64, u64))> {
 }
 
 fn version(text: &str) -> Option<(u64, u64)> {
-    let mut numbers = text.split(['-', '+']).next()?.splitn(3, '.').map(|number| number.parse().ok());
+    let mut numbers = text
+        .split(['-', '+'])
+        .next()?
+        .splitn(3, '.')
+        .map(|number| number.parse().ok());
     let (major, minor, _patch) = (numbers.next()??, numbers.next()??, numbers.next()??);
     Some((major, minor))
 }
@@ -62,18 +68,35 @@ mod tests {
     fn the_most_preferred_full_version_decides() {
         for (header, spec) in [
             ("@;version=3.0.0, */*;q=0.1", Spec::V3_0),
-            ("@; version=2.4.0, @; version=1; q=0.5, */*; q=0.1", Spec::V2_2),
+            (
+                "@; version=2.4.0, @; version=1; q=0.5, */*; q=0.1",
+                Spec::V2_2,
+            ),
             ("@;version=3.9.0", Spec::LATEST),
             ("@;version=3.4.7-experimental", Spec::V3_4),
-            ("@;version=3.1.0;q=0.2, @;version=3.3.0;q=0.9, @;version=3.2.0;q=0.9", Spec::V3_3),
+            (
+                "@;version=3.1.0;q=0.2, @;version=3.3.0;q=0.9, @;version=3.2.0;q=0.9",
+                Spec::V3_3,
+            ),
             ("@;version=3.2, @;version=3.1.0;q=0", Spec::V3_1),
         ] {
             assert_eq!(ask(header), Wanted::Spec(spec), "{header}");
         }
-        for header in ["", "*/*", "application/json", "@", "@;version=1", "@;version=\"3.2.0\""] {
+        for header in [
+            "",
+            "*/*",
+            "application/json",
+            "@",
+            "@;version=1",
+            "@;version=\"3.2.0\"",
+        ] {
             assert_eq!(ask(header), Wanted::Anything, "{header}");
         }
-        for header in ["@;version=1.0.0", "@;version=2.1.0", "@;version=4.0.0, @;version=3.2.0"] {
+        for header in [
+            "@;version=1.0.0",
+            "@;version=2.1.0",
+            "@;version=4.0.0, @;version=3.2.0",
+        ] {
             assert_eq!(ask(header), Wanted::Unknown, "{header}");
         }
     }

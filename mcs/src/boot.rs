@@ -31,8 +31,13 @@ pub(crate) async fn answer(
     peer: IpAddr,
 ) -> (Answer, Reply, Option<Delivery>) {
     let Some(token) = token(request) else {
-        let mut reply = reply::text(StatusCode::UNAUTHORIZED, "send the token of the machine's pointer");
-        reply.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+        let mut reply = reply::text(
+            StatusCode::UNAUTHORIZED,
+            "send the token of the machine's pointer",
+        );
+        reply
+            .headers_mut()
+            .insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
         return (Answer::NoToken, reply, None);
     };
     let (namespace, name) = path.split_once('/').unwrap_or_default();
@@ -47,7 +52,10 @@ pub(crate) async fn answer(
         // A 5xx keeps Ignition trying, so that the boot goes on once the operator has mended the cause.
         Err(Refused::Stranger(answer, cause)) => (
             answer,
-            reply::text(StatusCode::NETWORK_AUTHENTICATION_REQUIRED, "no machine has this name and token"),
+            reply::text(
+                StatusCode::NETWORK_AUTHENTICATION_REQUIRED,
+                "no machine has this name and token",
+            ),
             cause,
         ),
     };
@@ -63,14 +71,27 @@ pub(crate) fn token(request: &Parts) -> Option<&str> {
     let bearer = header(request, AUTHORIZATION)
         .split_once(' ')
         .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-    let query = || request.uri.query()?.split('&').find_map(|pair| pair.strip_prefix("token="));
-    bearer.map(|(_, token)| token.trim()).or_else(query).filter(|token| !token.is_empty())
+    let query = || {
+        request
+            .uri
+            .query()?
+            .split('&')
+            .find_map(|pair| pair.strip_prefix("token="))
+    };
+    bearer
+        .map(|(_, token)| token.trim())
+        .or_else(query)
+        .filter(|token| !token.is_empty())
 }
 
 /// User data is frozen at launch, so only the request can tell what the machine's pointer declares.
 fn compression(request: &Parts) -> Compression {
     let mut pairs = request.uri.query().unwrap_or_default().split('&');
-    if pairs.any(|pair| pair == Compression::GZIP_QUERY) { Compression::Gzip } else { Compression::None }
+    if pairs.any(|pair| pair == Compression::GZIP_QUERY) {
+        Compression::Gzip
+    } else {
+        Compression::None
+    }
 }
 
 /// Also tells whether the token is the present one, rather than one in its grace period.
@@ -79,16 +100,28 @@ fn admit(routes: &Routes, key: &Key, token: &str) -> Result<(MachineInputs, bool
     let inputs = {
         let world = routes.store.whole_world().map_err(|why| {
             let config = routes.store.world().get::<BootConfig>(key);
-            let known = config
-                .is_some_and(|config| config.body.token.as_ref().is_some_and(|state| state.matches(token)));
-            let cause = if known { Unavailable::new("NotReady", why) } else { not_ready(&why) };
+            let known = config.is_some_and(|config| {
+                config
+                    .body
+                    .token
+                    .as_ref()
+                    .is_some_and(|state| state.matches(token))
+            });
+            let cause = if known {
+                Unavailable::new("NotReady", why)
+            } else {
+                not_ready(&why)
+            };
             Refused::NotYet(Answer::NotReady, cause)
         })?;
-        let config = world.get::<BootConfig>(key).filter(|config| !config.meta.deleting);
+        let config = world
+            .get::<BootConfig>(key)
+            .filter(|config| !config.meta.deleting);
         world.inputs(config.ok_or(Refused::Stranger(Answer::Unknown, None))?)
     };
-    let stranger =
-        |answer, reason, message: &str| Refused::Stranger(answer, Some(Unavailable::new(reason, message)));
+    let stranger = |answer, reason, message: &str| {
+        Refused::Stranger(answer, Some(Unavailable::new(reason, message)))
+    };
     let state = inputs
         .config
         .body
@@ -98,8 +131,14 @@ fn admit(routes: &Routes, key: &Key, token: &str) -> Result<(MachineInputs, bool
     let wrong = "the token is not this machine's, or has been replaced; launch the machine with the Secret as it is now";
     let state = state.ok_or_else(|| stranger(Answer::Unknown, "WrongToken", wrong))?;
     let current = state.matches(token);
-    let first_fetch = inputs.first_fetch().or_else(|| routes.reports.first_fetch(key, &state.round_id()));
-    if current && (state.ended.is_some() || inputs.token_deadline(first_fetch).is_some_and(|end| end <= now))
+    let first_fetch = inputs
+        .first_fetch()
+        .or_else(|| routes.reports.first_fetch(key, &state.round_id()));
+    if current
+        && (state.ended.is_some()
+            || inputs
+                .token_deadline(first_fetch)
+                .is_some_and(|end| end <= now))
     {
         let message = format!(
             "the token has ended. If that was the machine, run `kindling rearm {key}`; if not, it has leaked"
@@ -108,7 +147,10 @@ fn admit(routes: &Routes, key: &Key, token: &str) -> Result<(MachineInputs, bool
     }
     if inputs.approval() == Approval::Waiting {
         let message = format!("the machine waits for approval; run `kindling approve {key}`");
-        return Err(Refused::NotYet(Answer::NotApproved, Unavailable::new("NotApproved", message)));
+        return Err(Refused::NotYet(
+            Answer::NotApproved,
+            Unavailable::new("NotApproved", message),
+        ));
     }
     Ok((inputs, current))
 }
@@ -125,8 +167,12 @@ async fn serve(
         // Whoever could read the pointer can read its spec.
         Wanted::Anything => inputs.pointer_spec(),
         Wanted::Unknown => {
-            let message = "the client asks for a spec other than 2.2 or 3.x; use another boot image";
-            return Err(Refused::NotYet(Answer::UnknownSpec, Unavailable::new("UnknownSpec", message)));
+            let message =
+                "the client asks for a spec other than 2.2 or 3.x; use another boot image";
+            return Err(Refused::NotYet(
+                Answer::UnknownSpec,
+                Unavailable::new("UnknownSpec", message),
+            ));
         }
     };
     let config = inputs.config.clone();
@@ -135,17 +181,26 @@ async fn serve(
     let body = routes.configs.machine(inputs, spec, compression).await;
     let body = body.map_err(|cause| Refused::NotYet(Answer::RenderError(spec), cause))?;
     let client = header(request, USER_AGENT);
-    let delivery = (request.method == Method::GET && client.starts_with("Ignition/")).then(|| Delivery {
-        config,
-        starts_clock,
-        fetch: Fetch {
-            time: Timestamp::now(),
-            address: peer.to_string(),
-            client: client.chars().filter(|c| !c.is_control()).take(64).collect(),
-            ignition_version: spec.to_string(),
-            config_hash: body.hash(),
-            pool_config: body.pool_revision.as_deref().unwrap_or_default().into(),
-        },
-    });
-    Ok((Answer::Served(spec), reply::config(&body, compression), delivery))
+    let delivery =
+        (request.method == Method::GET && client.starts_with("Ignition/")).then(|| Delivery {
+            config,
+            starts_clock,
+            fetch: Fetch {
+                time: Timestamp::now(),
+                address: peer.to_string(),
+                client: client
+                    .chars()
+                    .filter(|c| !c.is_control())
+                    .take(64)
+                    .collect(),
+                ignition_version: spec.to_string(),
+                config_hash: body.hash(),
+                pool_config: body.pool_revision.as_deref().unwrap_or_default().into(),
+            },
+        });
+    Ok((
+        Answer::Served(spec),
+        reply::config(&body, compression),
+        delivery,
+    ))
 }

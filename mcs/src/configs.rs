@@ -51,12 +51,16 @@ impl Configs {
     ) -> Outcome {
         match self.0.kept(&inputs, (spec, compression)).flatten() {
             Some(outcome) => outcome,
-            None => self.apart(move |shared| shared.render(&inputs, (spec, compression))).await?,
+            None => {
+                self.apart(move |shared| shared.render(&inputs, (spec, compression)))
+                    .await?
+            }
         }
     }
 
     pub(crate) async fn pool(&self, inputs: Arc<PoolInputs>, spec: Spec) -> Outcome {
-        self.apart(move |shared| body(&shared.renderer.pool(&inputs), (spec, Compression::None))).await?
+        self.apart(move |shared| body(&shared.renderer.pool(&inputs), (spec, Compression::None)))
+            .await?
     }
 
     /// Off the thread that serves, since the first machine of a pool pays for the whole pool.
@@ -66,24 +70,36 @@ impl Configs {
     ) -> Result<T, Unavailable> {
         let shared = self.0.clone();
         let done = tokio::task::spawn_blocking(move || work(&shared)).await;
-        done.map_err(|_| Unavailable::new("InternalError", "rendering failed; see the server's log"))
+        done.map_err(|_| {
+            Unavailable::new("InternalError", "rendering failed; see the server's log")
+        })
     }
 
     /// Renders ahead and forgets, for as long as the store lives.
     pub(crate) async fn follow(&self, store: &Store) {
         let mut changes = store.subscribe();
-        let mut due: BTreeSet<_> = store.world().all::<BootConfig>().map(|it| it.meta.key.clone()).collect();
+        let mut due: BTreeSet<_> = store
+            .world()
+            .all::<BootConfig>()
+            .map(|it| it.meta.key.clone())
+            .collect();
         loop {
             while due.is_empty() || !changes.is_empty() {
-                let Some(affected) = changes.recv().await else { return };
+                let Some(affected) = changes.recv().await else {
+                    return;
+                };
                 due.extend(affected.boot_configs.iter().cloned());
             }
             let batch = std::iter::from_fn(|| due.pop_first()).take(BATCH);
-            let wanted: Vec<_> = batch.filter_map(|key| self.0.review(&store.world(), &key)).collect();
+            let wanted: Vec<_> = batch
+                .filter_map(|key| self.0.review(&store.world(), &key))
+                .collect();
             if !wanted.is_empty() {
                 // The machine's own request meets any failure again.
                 let all = move |shared: &Shared| {
-                    wanted.iter().for_each(|(it, form)| drop(shared.render(it, *form)))
+                    wanted
+                        .iter()
+                        .for_each(|(it, form)| drop(shared.render(it, *form)))
                 };
                 let _ = self.apart(all).await;
             } else if !due.is_empty() {
@@ -102,31 +118,48 @@ impl Shared {
             machines.remove(&inputs.config.meta.key);
             return None;
         }
-        kept.forms.iter().find(|(known, _)| *known == form).map(|(_, outcome)| outcome.clone())
+        kept.forms
+            .iter()
+            .find(|(known, _)| *known == form)
+            .map(|(_, outcome)| outcome.clone())
     }
 
     fn render(&self, inputs: &MachineInputs, form: Form) -> Outcome {
         let (outcome, digest) = (body(&self.renderer.machine(inputs), form), inputs.digest());
-        let too_large =
-            !inputs.config.body.is_shared() && outcome.as_ref().is_ok_and(|it| it.own_bytes > MAX_KEPT_BYTES);
+        let too_large = !inputs.config.body.is_shared()
+            && outcome
+                .as_ref()
+                .is_ok_and(|it| it.own_bytes > MAX_KEPT_BYTES);
         let mut machines = self.machines.lock();
-        let kept =
-            machines.entry(inputs.config.meta.key.clone()).or_insert(Kept { digest, forms: Vec::new() });
-        kept.forms.retain(|(known, _)| kept.digest == digest && *known != form);
+        let kept = machines
+            .entry(inputs.config.meta.key.clone())
+            .or_insert(Kept {
+                digest,
+                forms: Vec::new(),
+            });
+        kept.forms
+            .retain(|(known, _)| kept.digest == digest && *known != form);
         kept.forms.reserve_exact(1);
-        kept.forms.push((form, (!too_large).then(|| outcome.clone())));
+        kept.forms
+            .push((form, (!too_large).then(|| outcome.clone())));
         kept.digest = digest;
         outcome
     }
 
     /// Drops what the machine will not ask for. Returns what it probably will, unless that is kept already.
     fn review(&self, world: &World, key: &Key) -> Option<(MachineInputs, Form)> {
-        let Some(config) = world.get::<BootConfig>(key).filter(|config| config.body.awaits_a_fetch()) else {
+        let Some(config) = world
+            .get::<BootConfig>(key)
+            .filter(|config| config.body.awaits_a_fetch())
+        else {
             self.machines.lock().remove(key);
             return None;
         };
         let (asked_for, inputs) = (world.oldest_spec_beside(&config), world.inputs(config));
-        let form = (asked_for.unwrap_or(inputs.pointer_spec()), inputs.pointer_compression());
+        let form = (
+            asked_for.unwrap_or(inputs.pointer_spec()),
+            inputs.pointer_compression(),
+        );
         // Until some machine of the pool has asked, the spec would be a guess.
         (self.kept(&inputs, form).is_none() && asked_for.is_some()).then_some((inputs, form))
     }
@@ -134,7 +167,10 @@ impl Shared {
 
 fn body(rendered: &Rendered, (spec, compression): Form) -> Outcome {
     rendered.body_with(spec, compression).map_err(|errors| {
-        Unavailable::new(errors.first().map_or("ConfigInvalid", |error| error.reason), summary(&errors))
+        Unavailable::new(
+            errors.first().map_or("ConfigInvalid", |error| error.reason),
+            summary(&errors),
+        )
     })
 }
 
@@ -150,25 +186,45 @@ mod tests {
 
     #[test]
     fn a_small_config_is_kept_from_when_its_spec_is_known_until_it_is_fetched() {
-        let mut world = World::new(PoolAccess { namespaces: Default::default(), everywhere: true });
+        let mut world = World::new(PoolAccess {
+            namespaces: Default::default(),
+            everywhere: true,
+        });
         let (shared, key) = (Shared::default(), Key::new("lab", "a"));
         // Returns whether the change had it rendered, and the hash of what is kept.
         let mut put = |name: &str, spec: Value, fetched: bool| {
             let (subject, fetched) = (format!("lab/{name}"), fetched.then(jiff::Timestamp::now));
-            let token = TokenState { subject, sha256: "0".repeat(64), fetched, ..TokenState::default() };
+            let token = TokenState {
+                subject,
+                sha256: "0".repeat(64),
+                fetched,
+                ..TokenState::default()
+            };
             let annotations = json!({names::TOKEN_STATE: token.to_annotation()});
-            let status = fetched.map(|time| json!({"lastFetch": {"time": time, "ignitionVersion": "3.4.0"}}));
+            let status = fetched
+                .map(|time| json!({"lastFetch": {"time": time, "ignitionVersion": "3.4.0"}}));
             let metadata = json!({"namespace": "lab", "name": name, "annotations": annotations});
             let object = json!({"metadata": metadata, "spec": spec, "status": status});
             world.apply([Change::Put(Kind::BootConfig.decode(&object))]);
-            let rendered = shared.review(&world, &key).map(|(inputs, form)| shared.render(&inputs, form));
-            let kept = shared.kept(&world.inputs(world.get(&key).unwrap()), (Spec::V3_4, Compression::None));
-            (rendered.is_some(), kept.flatten().map(|outcome| outcome.unwrap().hash()))
+            let rendered = shared
+                .review(&world, &key)
+                .map(|(inputs, form)| shared.render(&inputs, form));
+            let kept = shared.kept(
+                &world.inputs(world.get(&key).unwrap()),
+                (Spec::V3_4, Compression::None),
+            );
+            (
+                rendered.is_some(),
+                kept.flatten().map(|outcome| outcome.unwrap().hash()),
+            )
         };
         assert_eq!(put("a", json!({"hostname": "a"}), false), (false, None));
         let (rendered, first) = put("b", json!({}), true);
         assert!(rendered && first.is_some());
-        assert_eq!(put("a", json!({"hostname": "a"}), false), (false, first.clone()));
+        assert_eq!(
+            put("a", json!({"hostname": "a"}), false),
+            (false, first.clone())
+        );
         let (rendered, second) = put("a", json!({"hostname": "c"}), false);
         assert!(rendered && second.is_some() && second != first);
         assert_eq!(put("a", json!({"hostname": "c"}), true), (false, None));

@@ -42,14 +42,25 @@ pub(crate) struct Tls {
 impl Tls {
     async fn accept(&self, stream: TcpStream, peer: IpAddr) -> Option<TlsStream<TcpStream>> {
         // A balancer's probe of the port sends nothing, and has not failed.
-        timeout(PATIENCE, stream.peek(&mut [0])).await.ok()?.ok().filter(|&bytes| bytes > 0)?;
+        timeout(PATIENCE, stream.peek(&mut [0]))
+            .await
+            .ok()?
+            .ok()
+            .filter(|&bytes| bytes > 0)?;
         let had_certificate = self.certificate.is_loaded();
         let accepted = timeout(PATIENCE, self.acceptor.accept(stream)).await;
         let failed = |error: &io::Error| {
-            let cause = if had_certificate { Cause::of(error) } else { Cause::NO_CERTIFICATE };
+            let cause = if had_certificate {
+                Cause::of(error)
+            } else {
+                Cause::NO_CERTIFICATE
+            };
             self.handshakes.failed(peer, cause, error);
         };
-        accepted.unwrap_or_else(|late| Err(late.into())).inspect_err(failed).ok()
+        accepted
+            .unwrap_or_else(|late| Err(late.into()))
+            .inspect_err(failed)
+            .ok()
     }
 }
 
@@ -62,7 +73,13 @@ pub(crate) async fn serve(
     stop: &CancellationToken,
 ) {
     door.serve(listener, stop, |stream, peer, visit| {
-        converse(stream, peer.ip().to_canonical(), tls.clone(), routes.clone(), visit)
+        converse(
+            stream,
+            peer.ip().to_canonical(),
+            tls.clone(),
+            routes.clone(),
+            visit,
+        )
     })
     .await;
 }
@@ -81,7 +98,9 @@ async fn converse(
         }
         return;
     };
-    let Some(stream) = tls.accept(stream, peer).await else { return };
+    let Some(stream) = tls.accept(stream, peer).await else {
+        return;
+    };
     match exchange(stream, peer, true, &routes, &visit).await {
         None => {}
         Some((mut stream, None)) => {
@@ -115,7 +134,11 @@ where
             visit.keep_for(STALL).await;
             let (reply, delivering) = routes.answer(&request, peer, tls).await;
             match reply::config_size(&reply).filter(|_| request.method == http::Method::GET) {
-                Some(bytes) => visit.keep_for(STALL + Duration::from_secs(bytes / SLOWEST_LINK)).await,
+                Some(bytes) => {
+                    visit
+                        .keep_for(STALL + Duration::from_secs(bytes / SLOWEST_LINK))
+                        .await
+                }
                 None => visit.tolerate_for(SHORT_REPLY),
             }
             *delivery.lock() = delivering;
@@ -127,7 +150,9 @@ where
         .header_read_timeout(PATIENCE)
         .serve_connection(TokioIo::new(stream), service);
     let ended = connection.without_shutdown().await;
-    let parts = ended.inspect_err(|error| debug!(%peer, "connection ended early: {error}")).ok()?;
+    let parts = ended
+        .inspect_err(|error| debug!(%peer, "connection ended early: {error}"))
+        .ok()?;
     Some((parts.io.into_inner(), delivery.lock().take()))
 }
 

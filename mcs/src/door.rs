@@ -43,7 +43,11 @@ const QUIET: Duration = Duration::from_secs(30);
 pub(crate) const STALL: Duration = Duration::from_secs(60);
 
 pub fn listen(address: SocketAddr) -> io::Result<TcpListener> {
-    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    let socket = if address.is_ipv4() {
+        TcpSocket::new_v4()
+    } else {
+        TcpSocket::new_v6()
+    }?;
     socket.set_reuseaddr(true)?;
     // Accepted sockets inherit these.
     socket.set_nodelay(true)?;
@@ -59,7 +63,9 @@ pub fn listen(address: SocketAddr) -> io::Result<TcpListener> {
 /// HTTP for a connection that carries a single request.
 pub fn one_request() -> http1::Builder {
     let mut http = http1::Builder::new();
-    http.keep_alive(false).half_close(true).max_buf_size(MAX_HEADER_BYTES);
+    http.keep_alive(false)
+        .half_close(true)
+        .max_buf_size(MAX_HEADER_BYTES);
     http
 }
 
@@ -72,9 +78,21 @@ pub struct Doors {
 
 impl Doors {
     pub fn new(file_limit: usize, registry: &mut Registry) -> Self {
-        let doors = Self { file_limit, open: Family::default(), shed: Family::default() };
-        registry.register("open_connections", "Connections that are open", doors.open.clone());
-        registry.register("shed_connections", "Connections closed to make room", doors.shed.clone());
+        let doors = Self {
+            file_limit,
+            open: Family::default(),
+            shed: Family::default(),
+        };
+        registry.register(
+            "open_connections",
+            "Connections that are open",
+            doors.open.clone(),
+        );
+        registry.register(
+            "shed_connections",
+            "Connections closed to make room",
+            doors.shed.clone(),
+        );
         doors
     }
 
@@ -82,7 +100,9 @@ impl Doors {
         let room = self.file_limit - RESERVE.min(self.file_limit / 4 * 3);
         if room < wanted {
             let limit = self.file_limit;
-            warn!("the limit of {limit} open files allows only {room} of {wanted} connections; raise it");
+            warn!(
+                "the limit of {limit} open files allows only {room} of {wanted} connections; raise it"
+            );
         }
         // The handshake and the headers have shorter limits of their own, which tell why they failed.
         self.door("server", wanted.min(room), Duration::from_secs(30))
@@ -90,11 +110,18 @@ impl Doors {
 
     /// For a few quick callers, such as the API server or Prometheus, which give up after ten seconds.
     pub fn for_side(&self, name: &'static str) -> Door {
-        self.door(name, SIDE_CONNECTIONS.min(self.file_limit / 8), Duration::from_secs(10))
+        self.door(
+            name,
+            SIDE_CONNECTIONS.min(self.file_limit / 8),
+            Duration::from_secs(10),
+        )
     }
 
     fn door(&self, name: &'static str, cap: usize, patience: Duration) -> Door {
-        let (cap, labels) = (u32::try_from(cap.max(1)).unwrap_or(u32::MAX), [("listener", name)]);
+        let (cap, labels) = (
+            u32::try_from(cap.max(1)).unwrap_or(u32::MAX),
+            [("listener", name)],
+        );
         Door {
             name,
             cap,
@@ -136,8 +163,12 @@ impl Door {
         F: Future<Output = ()> + Send + 'static,
     {
         let work = async {
-            stop.run_until_cancelled(self.admit(listener, converse)).await;
-            while timeout(LAST_CALL, self.slots.acquire_many(self.cap)).await.is_err() {
+            stop.run_until_cancelled(self.admit(listener, converse))
+                .await;
+            while timeout(LAST_CALL, self.slots.acquire_many(self.cap))
+                .await
+                .is_err()
+            {
                 self.dismiss_all(|terms| !terms.kept);
             }
         };
@@ -147,8 +178,11 @@ impl Door {
         }
     }
 
-    async fn admit<F>(&self, listener: TcpListener, converse: impl Fn(TcpStream, SocketAddr, Arc<Visit>) -> F)
-    where
+    async fn admit<F>(
+        &self,
+        listener: TcpListener,
+        converse: impl Fn(TcpStream, SocketAddr, Arc<Visit>) -> F,
+    ) where
         F: Future<Output = ()> + Send + 'static,
     {
         loop {
@@ -162,10 +196,18 @@ impl Door {
                 }
             };
             let (_slot, opened) = (self.slot().await, Instant::now());
-            let terms = Mutex::new(Some(Terms { kept: false, until: opened + self.patience }));
+            let terms = Mutex::new(Some(Terms {
+                kept: false,
+                until: opened + self.patience,
+            }));
             self.open.inc();
-            let visit =
-                Arc::new(Visit { opened, terms, task: OnceLock::new(), open: self.open.clone(), _slot });
+            let visit = Arc::new(Visit {
+                opened,
+                terms,
+                task: OnceLock::new(),
+                open: self.open.clone(),
+                _slot,
+            });
             let task = tokio::spawn(converse(stream, peer, visit.clone()));
             visit.task.get_or_init(|| task.abort_handle());
             self.visits.lock().push_back(Arc::downgrade(&visit));
@@ -177,7 +219,10 @@ impl Door {
         if let Ok(slot) = self.slots.clone().try_acquire_owned() {
             return slot;
         }
-        self.overloaded(format_args!("all {} connections are in use, so new ones wait", self.cap));
+        self.overloaded(format_args!(
+            "all {} connections are in use, so new ones wait",
+            self.cap
+        ));
         loop {
             self.shed_one();
             if let Ok(Ok(slot)) = timeout(RETRY, self.slots.clone().acquire_owned()).await {
@@ -188,7 +233,10 @@ impl Door {
 
     fn shed_one(&self) {
         let (now, visits) = (Instant::now(), self.visits.lock());
-        let mut old = visits.iter().filter_map(Weak::upgrade).take_while(|it| it.opened + self.grace <= now);
+        let mut old = visits
+            .iter()
+            .filter_map(Weak::upgrade)
+            .take_while(|it| it.opened + self.grace <= now);
         if old.any(|visit| visit.dismiss_if(|terms| !terms.kept)) {
             self.shed.inc();
         }
@@ -204,7 +252,9 @@ impl Door {
 
     /// Also forgets those that have ended.
     fn dismiss_all(&self, due: impl Fn(&Terms) -> bool) {
-        self.visits.lock().retain(|visit| visit.upgrade().is_some_and(|visit| !visit.dismiss_if(&due)));
+        self.visits
+            .lock()
+            .retain(|visit| visit.upgrade().is_some_and(|visit| !visit.dismiss_if(&due)));
     }
 
     fn overloaded(&self, what: std::fmt::Arguments) {
@@ -249,13 +299,21 @@ impl Visit {
         self.terms
             .lock()
             .as_mut()
-            .map(|terms| *terms = Terms { kept, until: Instant::now() + time })
+            .map(|terms| {
+                *terms = Terms {
+                    kept,
+                    until: Instant::now() + time,
+                }
+            })
             .is_some()
     }
 
     fn dismiss_if(&self, due: impl Fn(&Terms) -> bool) -> bool {
         let dismissed = self.terms.lock().take_if(|terms| due(terms));
-        dismissed.and(self.task.get()).map(AbortHandle::abort).is_some()
+        dismissed
+            .and(self.task.get())
+            .map(AbortHandle::abort)
+            .is_some()
     }
 }
 
@@ -275,15 +333,24 @@ mod tests {
     fn the_caps_leave_descriptors_for_other_work() {
         for (limit, server, side) in [(1 << 20, 2048, 64), (1024, 768, 64), (64, 16, 8)] {
             let doors = Doors::new(limit, &mut Registry::default());
-            assert_eq!((doors.for_server(2048).cap, doors.for_side("metrics").cap), (server, side));
+            assert_eq!(
+                (doors.for_server(2048).cap, doors.for_side("metrics").cap),
+                (server, side)
+            );
         }
     }
 
     #[tokio::test]
     async fn a_kept_connection_ends_when_its_time_is_up() {
-        let door = Doors::new(1024, &mut Registry::default()).door("test", 1, Duration::from_hours(1));
-        let (listener, stop) = (listen(([127, 0, 0, 1], 0).into()).unwrap(), CancellationToken::new());
-        let mut client = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
+        let door =
+            Doors::new(1024, &mut Registry::default()).door("test", 1, Duration::from_hours(1));
+        let (listener, stop) = (
+            listen(([127, 0, 0, 1], 0).into()).unwrap(),
+            CancellationToken::new(),
+        );
+        let mut client = TcpStream::connect(listener.local_addr().unwrap())
+            .await
+            .unwrap();
         let serve = door.serve(listener, &stop, |stream, _, visit| async move {
             visit.keep_for(Duration::ZERO).await;
             let _ = stream.readable().await;

@@ -27,22 +27,34 @@ impl Cause {
         label: "bad_certificate",
         advice: "the client rejects the certificate; check its clock, and the CA and host name in its pointer",
     };
-    const UNKNOWN_CA: Self =
-        Self { label: "unknown_ca", advice: "the client does not trust the server's CA" };
+    const UNKNOWN_CA: Self = Self {
+        label: "unknown_ca",
+        advice: "the client does not trust the server's CA",
+    };
     const EXPIRED: Self = Self {
         label: "certificate_expired",
         advice: "by the client's clock, the certificate has expired or is not yet valid",
     };
-    pub(crate) const NO_CERTIFICATE: Self =
-        Self { label: "no_certificate", advice: "the server has no serving certificate yet" };
-    const INCOMPATIBLE: Self =
-        Self { label: "incompatible", advice: "client and server share no TLS version, cipher or protocol" };
-    const NOT_TLS: Self = Self { label: "not_tls", advice: "the client does not speak TLS; use https://" };
+    pub(crate) const NO_CERTIFICATE: Self = Self {
+        label: "no_certificate",
+        advice: "the server has no serving certificate yet",
+    };
+    const INCOMPATIBLE: Self = Self {
+        label: "incompatible",
+        advice: "client and server share no TLS version, cipher or protocol",
+    };
+    const NOT_TLS: Self = Self {
+        label: "not_tls",
+        advice: "the client does not speak TLS; use https://",
+    };
     const INTERRUPTED: Self = Self {
         label: "interrupted",
         advice: "the client left or fell silent; check the network and its MTU",
     };
-    const OTHER: Self = Self { label: "other", advice: "client and server disagree on TLS" };
+    const OTHER: Self = Self {
+        label: "other",
+        advice: "client and server disagree on TLS",
+    };
 
     const ALL: [Self; 8] = [
         Self::BAD_CERTIFICATE,
@@ -84,9 +96,15 @@ impl Handshakes {
     pub(crate) fn register(&self, registry: &mut Registry) {
         // A series that starts at 1 shows no increase.
         for cause in Cause::ALL {
-            self.failures.get_or_create(&[("cause", cause.label)]).inc_by(0);
+            self.failures
+                .get_or_create(&[("cause", cause.label)])
+                .inc_by(0);
         }
-        registry.register("tls_handshake_failures", "TLS handshakes that failed", self.failures.clone());
+        registry.register(
+            "tls_handshake_failures",
+            "TLS handshakes that failed",
+            self.failures.clone(),
+        );
     }
 
     pub(crate) fn failed(&self, peer: IpAddr, cause: Cause, error: &io::Error) {
@@ -99,7 +117,9 @@ impl Handshakes {
 
     fn is_due(&self, cause: Cause) -> bool {
         let mut warned = self.warned.lock();
-        let due = warned.get(&cause).is_none_or(|last| last.elapsed() >= QUIET);
+        let due = warned
+            .get(&cause)
+            .is_none_or(|last| last.elapsed() >= QUIET);
         if due {
             warned.insert(cause, Instant::now());
         }
@@ -114,7 +134,12 @@ mod tests {
     #[test]
     fn a_flood_of_one_cause_is_logged_once_and_hides_no_other() {
         let handshakes = Handshakes::default();
-        assert_eq!((0..100).filter(|_| handshakes.is_due(Cause::NOT_TLS)).count(), 1);
+        assert_eq!(
+            (0..100)
+                .filter(|_| handshakes.is_due(Cause::NOT_TLS))
+                .count(),
+            1
+        );
         assert!(handshakes.is_due(Cause::BAD_CERTIFICATE));
     }
 }

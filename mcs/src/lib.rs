@@ -44,7 +44,10 @@ pub use crate::tls_policy::TlsPolicy;
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("cannot listen on {address}: {cause}; stop what uses it, or give another --listen")]
-    Listen { address: SocketAddr, cause: io::Error },
+    Listen {
+        address: SocketAddr,
+        cause: io::Error,
+    },
     #[error("cannot set up TLS: {0}")]
     Tls(#[from] rustls::Error),
 }
@@ -76,7 +79,10 @@ impl Server {
     pub fn bind(options: Options) -> Result<Self, Error> {
         let failed = |address| move |cause| Error::Listen { address, cause };
         let listen = |address| door::listen(address).map_err(failed(address));
-        let (listener, plain) = (listen(options.listen)?, options.plain_listen.map(listen).transpose()?);
+        let (listener, plain) = (
+            listen(options.listen)?,
+            options.plain_listen.map(listen).transpose()?,
+        );
         Ok(Self {
             address: listener.local_addr().map_err(failed(options.listen))?,
             listener,
@@ -99,24 +105,42 @@ impl Server {
     }
 
     pub fn readiness(&self, store: &Store, stop: &CancellationToken) -> Readiness {
-        Readiness { store: store.clone(), certificate: self.certificate.clone(), stop: stop.clone() }
+        Readiness {
+            store: store.clone(),
+            certificate: self.certificate.clone(),
+            stop: stop.clone(),
+        }
     }
 
     /// Serves until `stop`, then finishes the downloads and reports that are under way.
     pub async fn run(self, store: Store, stop: CancellationToken) -> Result<(), Error> {
         let readiness = self.readiness(&store, &stop);
-        let certificate =
-            tls::Certificate::new(self.options.certificate, store.clone(), self.certificate.clone());
+        let certificate = tls::Certificate::new(
+            self.options.certificate,
+            store.clone(),
+            self.certificate.clone(),
+        );
         let acceptor = tls::acceptor(certificate.clone(), &self.options.tls)?;
-        let tls = Arc::new(Tls { acceptor, certificate: self.certificate, handshakes: self.handshakes });
-        let routes = Arc::new(Routes::new(store, self.options.pools, readiness, self.fetches));
+        let tls = Arc::new(Tls {
+            acceptor,
+            certificate: self.certificate,
+            handshakes: self.handshakes,
+        });
+        let routes = Arc::new(Routes::new(
+            store,
+            self.options.pools,
+            readiness,
+            self.fetches,
+        ));
         let closed = CancellationToken::new();
         let close = async {
             stop.cancelled().await;
             tokio::time::sleep(self.options.shutdown_delay).await;
             closed.cancel();
         };
-        let listeners = [(self.listener, Some(tls))].into_iter().chain(self.plain.map(|plain| (plain, None)));
+        let listeners = [(self.listener, Some(tls))]
+            .into_iter()
+            .chain(self.plain.map(|plain| (plain, None)));
         let serving = listeners.map(|(listener, tls)| {
             connection::serve(&self.options.door, listener, tls, routes.clone(), &closed)
         });

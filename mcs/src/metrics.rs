@@ -32,8 +32,19 @@ pub(crate) enum Answer {
 impl Answer {
     fn all() -> impl Iterator<Item = Self> {
         use Answer::*;
-        let refusals = [NoToken, Unknown, TokenEnded, NotApproved, UnknownSpec, NotReady];
-        Spec::ALL.map(Served).into_iter().chain(Spec::ALL.map(RenderError)).chain(refusals)
+        let refusals = [
+            NoToken,
+            Unknown,
+            TokenEnded,
+            NotApproved,
+            UnknownSpec,
+            NotReady,
+        ];
+        Spec::ALL
+            .map(Served)
+            .into_iter()
+            .chain(Spec::ALL.map(RenderError))
+            .chain(refusals)
     }
 
     fn labels(self) -> [(&'static str, &'static str); 2] {
@@ -61,10 +72,17 @@ pub(crate) struct Fetches {
 impl Fetches {
     pub(crate) fn new() -> Self {
         let family = Family::default();
-        let counters =
-            Answer::all().map(|answer| (answer, family.get_or_create_owned(&answer.labels()))).collect();
-        let duration = Histogram::new([0.0001, 0.0005, 0.001, 0.005, 0.01, 0.05, 0.1, 0.5, 1.0, 5.0, 10.0]);
-        Self { family, counters, duration }
+        let counters = Answer::all()
+            .map(|answer| (answer, family.get_or_create_owned(&answer.labels())))
+            .collect();
+        let duration = Histogram::new([
+            0.0001, 0.0005, 0.001, 0.005, 0.01, 0.05, 0.1, 0.5, 1.0, 5.0, 10.0,
+        ]);
+        Self {
+            family,
+            counters,
+            duration,
+        }
     }
 
     pub(crate) fn register(&self, registry: &mut Registry) {
@@ -90,8 +108,15 @@ pub(crate) struct Expiry(pub(crate) Arc<Current>);
 
 impl Collector for Expiry {
     fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
-        let Some(time) = self.0.not_after() else { return Ok(()) };
-        let (name, help) = ("serving_certificate_expiry_timestamp_seconds", "When the certificate expires");
-        encoder.encode_descriptor(name, help, None, MetricType::Gauge)?.encode_gauge(&time)
+        let Some(time) = self.0.not_after() else {
+            return Ok(());
+        };
+        let (name, help) = (
+            "serving_certificate_expiry_timestamp_seconds",
+            "When the certificate expires",
+        );
+        encoder
+            .encode_descriptor(name, help, None, MetricType::Gauge)?
+            .encode_gauge(&time)
     }
 }

@@ -24,12 +24,22 @@ pub enum AnonymousPools {
 pub(crate) async fn answer(routes: &Routes, request: &Parts) -> (Answer, Reply) {
     let spec = match (&routes.pools, negotiate(header(request, ACCEPT))) {
         (AnonymousPools::Off, _) => return (Answer::Unknown, reply::empty(StatusCode::NOT_FOUND)),
-        (_, Wanted::Unknown) => return (Answer::UnknownSpec, reply::empty(StatusCode::BAD_REQUEST)),
+        (_, Wanted::Unknown) => {
+            return (Answer::UnknownSpec, reply::empty(StatusCode::BAD_REQUEST));
+        }
         (_, Wanted::Anything) => Spec::V2_2,
         (_, Wanted::Spec(spec)) => spec,
     };
-    let last = request.uri.path().trim_end_matches('/').rsplit('/').next().unwrap_or_default();
-    let name = percent_encoding::percent_decode_str(last).decode_utf8_lossy().into_owned();
+    let last = request
+        .uri
+        .path()
+        .trim_end_matches('/')
+        .rsplit('/')
+        .next()
+        .unwrap_or_default();
+    let name = percent_encoding::percent_decode_str(last)
+        .decode_utf8_lossy()
+        .into_owned();
     let inputs = if let AnonymousPools::Bootstrap(folder) = &routes.pools {
         let (folder, name) = (folder.clone(), name.clone());
         match tokio::task::spawn_blocking(move || folder.pool(&name)).await {
@@ -42,13 +52,19 @@ pub(crate) async fn answer(routes: &Routes, request: &Parts) -> (Answer, Reply) 
             Err(error) => Err(Unavailable::new("InternalError", error)),
         }
     } else {
-        (routes.store.whole_world().map_err(|why| not_ready(&why)))
-            .and_then(|world| world.pool(&name).map_err(|error| Unavailable::new(error.reason, &error)))
+        (routes.store.whole_world().map_err(|why| not_ready(&why))).and_then(|world| {
+            world
+                .pool(&name)
+                .map_err(|error| Unavailable::new(error.reason, &error))
+        })
     };
     match async { routes.configs.pool(inputs?, spec).await }.await {
         Ok(body) => {
             info!(pool = name, %spec, config = body.hash(), "served a pool");
-            (Answer::Served(spec), reply::config(&body, Compression::None))
+            (
+                Answer::Served(spec),
+                reply::config(&body, Compression::None),
+            )
         }
         Err(cause) => {
             warn!(reason = cause.reason, "refused a pool: {}", cause.message);

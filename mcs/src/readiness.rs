@@ -20,6 +20,9 @@ impl Readiness {
             return Err("the server is stopping".into());
         }
         drop(self.store.whole_world()?);
-        self.certificate.is_loaded().then_some(()).ok_or_else(|| "there is no serving certificate".into())
+        self.certificate
+            .is_loaded()
+            .then_some(())
+            .ok_or_else(|| "there is no serving certificate".into())
     }
 }

@@ -53,12 +53,29 @@ pub(crate) fn config(body: &kindling_render::Body, compression: Compression) -> 
 
 /// In bytes, if the reply is a config. All others are text or empty.
 pub(crate) fn config_size(reply: &Reply) -> Option<u64> {
-    let size = || reply.body().0.as_slice().iter().map(|piece| piece.len() as u64).sum();
-    reply.headers().get(CONTENT_TYPE)?.as_bytes().starts_with(b"application/").then(size)
+    let size = || {
+        reply
+            .body()
+            .0
+            .as_slice()
+            .iter()
+            .map(|piece| piece.len() as u64)
+            .sum()
+    };
+    reply
+        .headers()
+        .get(CONTENT_TYPE)?
+        .as_bytes()
+        .starts_with(b"application/")
+        .then(size)
 }
 
 pub(crate) fn text(status: StatusCode, text: &str) -> Reply {
-    reply(status, Some("text/plain; charset=utf-8"), vec![format!("{text}\n").into()])
+    reply(
+        status,
+        Some("text/plain; charset=utf-8"),
+        vec![format!("{text}\n").into()],
+    )
 }
 
 pub(crate) fn empty(status: StatusCode) -> Reply {
@@ -74,10 +91,16 @@ pub(crate) struct Unavailable {
 
 impl Unavailable {
     pub(crate) fn new(reason: &'static str, message: impl ToString) -> Self {
-        Self { reason, message: message.to_string() }
+        Self {
+            reason,
+            message: message.to_string(),
+        }
     }
 
     pub(crate) fn reply(&self) -> Reply {
-        text(StatusCode::SERVICE_UNAVAILABLE, &format!("{}: {}", self.reason, self.message))
+        text(
+            StatusCode::SERVICE_UNAVAILABLE,
+            &format!("{}: {}", self.reason, self.message),
+        )
     }
 }

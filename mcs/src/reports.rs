@@ -56,22 +56,48 @@ pub(crate) struct Reports {
 }
 
 fn round_id(config: &Object<BootConfig>) -> String {
-    config.body.token.as_ref().map(|state| state.round_id()).unwrap_or_default()
+    config
+        .body
+        .token
+        .as_ref()
+        .map(|state| state.round_id())
+        .unwrap_or_default()
 }
 
 impl Reports {
     pub(crate) fn new(store: Store) -> Self {
         let (pending, unseen, refused, wake) = Default::default();
-        Self { store, pending, unseen, refused, wake }
+        Self {
+            store,
+            pending,
+            unseen,
+            refused,
+            wake,
+        }
     }
 
-    pub(crate) fn delivered(&self, Delivery { config, starts_clock, mut fetch }: Delivery) {
+    pub(crate) fn delivered(
+        &self,
+        Delivery {
+            config,
+            starts_clock,
+            mut fetch,
+        }: Delivery,
+    ) {
         fetch.time = whole_seconds(Timestamp::now());
         info!(machine = %config.meta.key, peer = %fetch.address, spec = %fetch.ignition_version, config = %fetch.config_hash, "fetched");
         let token = round_id(&config);
         self.add(&config, |report| {
-            if starts_clock && report.first_fetch.as_ref().is_none_or(|first| first.token != token) {
-                report.first_fetch = Some(FirstFetch { time: fetch.time, token });
+            if starts_clock
+                && report
+                    .first_fetch
+                    .as_ref()
+                    .is_none_or(|first| first.token != token)
+            {
+                report.first_fetch = Some(FirstFetch {
+                    time: fetch.time,
+                    token,
+                });
             }
             report.fetch = Some(fetch);
         });
@@ -79,28 +105,48 @@ impl Reports {
 
     /// A first fetch that the cache does not show yet. Its clock runs even while the API server is away.
     pub(crate) fn first_fetch(&self, key: &Key, round_id: &str) -> Option<Timestamp> {
-        let pending = self.pending.lock().get(key).and_then(|report| report.first_fetch.clone());
-        let known = pending.into_iter().chain(self.unseen.lock().get(key).cloned());
-        known.filter(|first| first.token == round_id).map(|first| first.time).min()
+        let pending = self
+            .pending
+            .lock()
+            .get(key)
+            .and_then(|report| report.first_fetch.clone());
+        let known = pending
+            .into_iter()
+            .chain(self.unseen.lock().get(key).cloned());
+        known
+            .filter(|first| first.token == round_id)
+            .map(|first| first.time)
+            .min()
     }
 
     fn forget_what_the_cache_shows(&self) {
         let world = self.store.world();
         self.unseen.lock().retain(|key, first| {
-            let config = world.get::<BootConfig>(key).filter(|config| round_id(config) == first.token);
+            let config = world
+                .get::<BootConfig>(key)
+                .filter(|config| round_id(config) == first.token);
             config.is_some_and(|it| {
-                it.body.status.first_fetch.as_ref().is_none_or(|old| old.token != first.token)
+                it.body
+                    .status
+                    .first_fetch
+                    .as_ref()
+                    .is_none_or(|old| old.token != first.token)
             })
         });
     }
 
     pub(crate) fn refused(&self, key: &Key, peer: IpAddr, cause: Unavailable) {
-        let Some(config) = self.store.world().get::<BootConfig>(key) else { return };
+        let Some(config) = self.store.world().get::<BootConfig>(key) else {
+            return;
+        };
         let time = whole_seconds(Timestamp::now());
         {
             let mut refused = self.refused.lock();
             let last = refused
-                .entry((format!("{} {}", config.meta.uid, round_id(&config)), cause.reason))
+                .entry((
+                    format!("{} {}", config.meta.uid, round_id(&config)),
+                    cause.reason,
+                ))
                 .or_default();
             if time.duration_since(*last) < REPEAT_REFUSALS {
                 return;
@@ -108,8 +154,12 @@ impl Reports {
             *last = time;
         }
         warn!(machine = %key, %peer, reason = cause.reason, "refused: {}", cause.message);
-        let refusal =
-            Refusal { time, address: peer.to_string(), reason: cause.reason.into(), message: cause.message };
+        let refusal = Refusal {
+            time,
+            address: peer.to_string(),
+            reason: cause.reason.into(),
+            message: cause.message,
+        };
         self.add(&config, |report| report.refusal = Some(refusal));
     }
 
@@ -117,7 +167,10 @@ impl Reports {
         let mut pending = self.pending.lock();
         let report = pending.entry(config.meta.key.clone()).or_default();
         if report.uid != config.meta.uid {
-            *report = Report { uid: config.meta.uid.clone(), ..Report::default() };
+            *report = Report {
+                uid: config.meta.uid.clone(),
+                ..Report::default()
+            };
         }
         change(report);
         self.wake.notify_one();
@@ -129,7 +182,9 @@ impl Reports {
             let _ = tokio::time::timeout(LONGEST_HOLD, self.until_the_rush_is_over()).await;
             let pause = if self.write_all().await { ROUND } else { RETRY };
             let now = Timestamp::now();
-            self.refused.lock().retain(|_, time| now.duration_since(*time) < REPEAT_REFUSALS);
+            self.refused
+                .lock()
+                .retain(|_, time| now.duration_since(*time) < REPEAT_REFUSALS);
             tokio::time::sleep(pause).await;
             self.forget_what_the_cache_shows();
         }
@@ -165,7 +220,9 @@ impl Reports {
     /// Returns whether all went well.
     async fn write_all(&self) -> bool {
         let keys: Vec<_> = self.pending.lock().keys().cloned().collect();
-        let mut writes = futures::stream::iter(keys).map(|key| self.write(key)).buffer_unordered(WRITERS);
+        let mut writes = futures::stream::iter(keys)
+            .map(|key| self.write(key))
+            .buffer_unordered(WRITERS);
         let mut failure = None;
         while let Some(result) = writes.next().await {
             failure = result.err().or(failure);
@@ -178,7 +235,9 @@ impl Reports {
     }
 
     async fn write(&self, key: Key) -> Result<(), WriteError> {
-        let Some(report) = self.pending.lock().get(&key).cloned() else { return Ok(()) };
+        let Some(report) = self.pending.lock().get(&key).cloned() else {
+            return Ok(());
+        };
         let config = self.store.world().get::<BootConfig>(&key);
         if let Some(config) = config.filter(|config| config.meta.uid == report.uid) {
             let mut status = json!({});
@@ -187,7 +246,10 @@ impl Reports {
             let recorded = [&config.body.status.first_fetch, &unseen];
             let is_first = |new: &&FirstFetch| {
                 new.token == round_id(&config)
-                    && recorded.into_iter().flatten().all(|old| old.token != new.token || new.time < old.time)
+                    && recorded
+                        .into_iter()
+                        .flatten()
+                        .all(|old| old.token != new.token || new.time < old.time)
             };
             let first = report.first_fetch.as_ref().filter(is_first);
             if let Some(first) = first {
@@ -200,8 +262,19 @@ impl Reports {
                 status["lastRefusal"] = json!(refusal);
             }
             let op = Op::PatchStatus(json!({"status": status}));
-            match self.store.write(&Write { kind: Kind::BootConfig, key: key.clone(), op }).await {
-                Ok(()) => self.unseen.lock().extend(first.map(|first| (key.clone(), first.clone()))),
+            match self
+                .store
+                .write(&Write {
+                    kind: Kind::BootConfig,
+                    key: key.clone(),
+                    op,
+                })
+                .await
+            {
+                Ok(()) => self
+                    .unseen
+                    .lock()
+                    .extend(first.map(|first| (key.clone(), first.clone()))),
                 // With no precondition, a conflict means that the BootConfig is gone.
                 Err(WriteError::Conflict) => {}
                 Err(error) => return Err(error),
@@ -221,15 +294,33 @@ mod tests {
 
     #[test]
     fn a_written_first_fetch_keeps_its_clock_running_and_goes_with_its_boot_config() {
-        let (reports, key, time) =
-            (Reports::new(Store::empty()), Key::new("lab", "a"), Timestamp::UNIX_EPOCH);
-        reports.unseen.lock().insert(key.clone(), FirstFetch { time, token: "1".into() });
-        let later = FirstFetch { time: Timestamp::now(), token: "1".into() };
-        reports
-            .pending
-            .lock()
-            .insert(key.clone(), Report { first_fetch: Some(later.clone()), ..Report::default() });
-        assert_eq!(["1", "2"].map(|round| reports.first_fetch(&key, round)), [Some(time), None]);
+        let (reports, key, time) = (
+            Reports::new(Store::empty()),
+            Key::new("lab", "a"),
+            Timestamp::UNIX_EPOCH,
+        );
+        reports.unseen.lock().insert(
+            key.clone(),
+            FirstFetch {
+                time,
+                token: "1".into(),
+            },
+        );
+        let later = FirstFetch {
+            time: Timestamp::now(),
+            token: "1".into(),
+        };
+        reports.pending.lock().insert(
+            key.clone(),
+            Report {
+                first_fetch: Some(later.clone()),
+                ..Report::default()
+            },
+        );
+        assert_eq!(
+            ["1", "2"].map(|round| reports.first_fetch(&key, round)),
+            [Some(time), None]
+        );
         reports.forget_what_the_cache_shows();
         assert_eq!(reports.first_fetch(&key, "1"), Some(later.time));
     }

@@ -25,20 +25,43 @@ pub(crate) struct Routes {
 }
 
 pub(crate) fn header(request: &Parts, name: http::HeaderName) -> &str {
-    request.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+    request
+        .headers
+        .get(name)
+        .and_then(|value| value.to_str().ok())
+        .unwrap_or_default()
 }
 
 impl Routes {
-    pub(crate) fn new(store: Store, pools: AnonymousPools, readiness: Readiness, fetches: Fetches) -> Self {
+    pub(crate) fn new(
+        store: Store,
+        pools: AnonymousPools,
+        readiness: Readiness,
+        fetches: Fetches,
+    ) -> Self {
         let reports = Reports::new(store.clone());
-        Self { configs: Configs::default(), reports, store, pools, readiness, fetches }
+        Self {
+            configs: Configs::default(),
+            reports,
+            store,
+            pools,
+            readiness,
+            fetches,
+        }
     }
 
     /// The delivery, if any, is to be reported once the client has the whole body.
-    pub(crate) async fn answer(&self, request: &Parts, peer: IpAddr, tls: bool) -> (Reply, Option<Delivery>) {
+    pub(crate) async fn answer(
+        &self,
+        request: &Parts,
+        peer: IpAddr,
+        tls: bool,
+    ) -> (Reply, Option<Delivery>) {
         if !matches!(request.method, Method::GET | Method::HEAD) {
             let mut reply = reply::empty(StatusCode::METHOD_NOT_ALLOWED);
-            reply.headers_mut().insert(ALLOW, HeaderValue::from_static("GET, HEAD"));
+            reply
+                .headers_mut()
+                .insert(ALLOW, HeaderValue::from_static("GET, HEAD"));
             return (reply, None);
         }
         let (path, start) = (request.uri.path(), Instant::now());
@@ -65,12 +88,18 @@ impl Routes {
 
     /// The work that is done off the request path. It never ends.
     pub(crate) async fn keep_up(&self) {
-        tokio::join!(self.configs.follow(&self.store), self.reports.keep_writing());
+        tokio::join!(
+            self.configs.follow(&self.store),
+            self.reports.keep_writing()
+        );
     }
 }
 
 /// The cause names objects and files, so a caller who has shown no token does not get it.
 pub(crate) fn not_ready(why: &str) -> Unavailable {
     tracing::debug!("not ready: {why}");
-    Unavailable::new("NotReady", "the server's inputs are incomplete or out of date; its log says why")
+    Unavailable::new(
+        "NotReady",
+        "the server's inputs are incomplete or out of date; its log says why",
+    )
 }

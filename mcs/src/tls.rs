@@ -69,9 +69,17 @@ type Pem = (Vec<u8>, Vec<u8>);
 
 impl Certificate {
     pub(crate) fn new(source: CertificateSource, store: Store, current: Arc<Current>) -> Self {
-        let certificate = Self { source, store, current };
+        let certificate = Self {
+            source,
+            store,
+            current,
+        };
         // So that the first connection need not race with `follow`, which reports any error.
-        *certificate.current.0.write() = certificate.read().and_then(|pem| load(&pem)).ok().map(Arc::new);
+        *certificate.current.0.write() = certificate
+            .read()
+            .and_then(|pem| load(&pem))
+            .ok()
+            .map(Arc::new);
         certificate
     }
 
@@ -98,10 +106,15 @@ impl Certificate {
         match &self.source {
             CertificateSource::Secret(key) => {
                 let secret = self.store.world().get::<Secret>(key);
-                let secret = secret
-                    .ok_or_else(|| format!("there is no Secret {key} yet; `kindling secretgen` makes it"))?;
+                let secret = secret.ok_or_else(|| {
+                    format!("there is no Secret {key} yet; `kindling secretgen` makes it")
+                })?;
                 let data = |name| {
-                    secret.body.data.get(name).ok_or_else(|| format!("Secret {key} has no key {name}"))
+                    secret
+                        .body
+                        .data
+                        .get(name)
+                        .ok_or_else(|| format!("Secret {key} has no key {name}"))
                 };
                 Ok((data("tls.crt")?.into(), data("tls.key")?.into()))
             }
@@ -118,13 +131,19 @@ impl Certificate {
 /// The parser's own errors are dropped, because they can quote the key.
 fn load((chain, key): &Pem) -> Result<CertifiedKey, String> {
     let chain: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(chain).collect();
-    let chain = chain.ok().filter(|chain| !chain.is_empty()).ok_or("the certificate is not PEM")?;
+    let chain = chain
+        .ok()
+        .filter(|chain| !chain.is_empty())
+        .ok_or("the certificate is not PEM")?;
     let key = PrivateKeyDer::from_pem_slice(key).map_err(|_| "the key is not PEM")?;
     CertifiedKey::from_der(chain, key, &default_provider())
         .map_err(|error| format!("the key does not fit: {error}"))
 }
 
-pub(crate) fn acceptor(certificate: Certificate, policy: &TlsPolicy) -> Result<TlsAcceptor, rustls::Error> {
+pub(crate) fn acceptor(
+    certificate: Certificate,
+    policy: &TlsPolicy,
+) -> Result<TlsAcceptor, rustls::Error> {
     let mut config = ServerConfig::builder_with_provider(Arc::new(policy.provider()))
         .with_protocol_versions(policy.versions())?
         .with_no_client_auth()
@@ -147,14 +166,21 @@ impl Acceptor {
     /// Follows the source for as long as the runtime lives.
     pub fn start(source: CertificateSource, store: Store) -> Result<Self, Error> {
         let certificate = Certificate::new(source, store, Arc::default());
-        let (tls, followed) = (acceptor(certificate.clone(), &TlsPolicy::default())?, certificate.clone());
+        let (tls, followed) = (
+            acceptor(certificate.clone(), &TlsPolicy::default())?,
+            certificate.clone(),
+        );
         tokio::spawn(async move { followed.follow().await });
         Ok(Self { tls, certificate })
     }
 
     pub fn readiness(&self, stop: &CancellationToken) -> Readiness {
         let Certificate { store, current, .. } = self.certificate.clone();
-        Readiness { store, certificate: current, stop: stop.clone() }
+        Readiness {
+            store,
+            certificate: current,
+            stop: stop.clone(),
+        }
     }
 
     pub fn accept(&self, stream: TcpStream) -> Accept<TcpStream> {

@@ -52,29 +52,54 @@ pub struct TlsPolicy {
 
 impl Default for TlsPolicy {
     fn default() -> Self {
-        Self { tls12_suites: SUITES.iter().map(|(suite, ..)| *suite).collect() }
+        Self {
+            tls12_suites: SUITES.iter().map(|(suite, ..)| *suite).collect(),
+        }
     }
 }
 
 impl TlsPolicy {
     /// As in OpenShift's server, a mistake in either setting discards both.
     pub fn new(ciphers: &[String], min_version: &str) -> Self {
-        let ciphers: Vec<_> =
-            ciphers.iter().map(|name| name.trim()).filter(|name| !name.is_empty()).collect();
-        let families =
-            ["TLS_AES_", "TLS_CHACHA20_", "TLS_ECDHE_", "TLS_RSA_", "ECDHE-", "DHE-", "AES", "DES-"];
-        let known = ciphers.iter().all(|name| families.iter().any(|family| name.starts_with(family)));
+        let ciphers: Vec<_> = ciphers
+            .iter()
+            .map(|name| name.trim())
+            .filter(|name| !name.is_empty())
+            .collect();
+        let families = [
+            "TLS_AES_",
+            "TLS_CHACHA20_",
+            "TLS_ECDHE_",
+            "TLS_RSA_",
+            "ECDHE-",
+            "DHE-",
+            "AES",
+            "DES-",
+        ];
+        let known = ciphers
+            .iter()
+            .all(|name| families.iter().any(|family| name.starts_with(family)));
         match min_version {
-            "VersionTLS13" if known => Self { tls12_suites: Vec::new() },
+            "VersionTLS13" if known => Self {
+                tls12_suites: Vec::new(),
+            },
             "VersionTLS10" | "VersionTLS11" | "VersionTLS12" if known => {
-                let listed =
-                    |iana, openssl| ciphers.iter().any(|name| name.starts_with(iana) || *name == openssl);
-                let kept =
-                    SUITES.iter().filter(|(_, iana, openssl)| ciphers.is_empty() || listed(*iana, *openssl));
-                Self { tls12_suites: kept.map(|(suite, ..)| *suite).collect() }
+                let listed = |iana, openssl| {
+                    ciphers
+                        .iter()
+                        .any(|name| name.starts_with(iana) || *name == openssl)
+                };
+                let kept = SUITES
+                    .iter()
+                    .filter(|(_, iana, openssl)| ciphers.is_empty() || listed(*iana, *openssl));
+                Self {
+                    tls12_suites: kept.map(|(suite, ..)| *suite).collect(),
+                }
             }
             _ => {
-                warn!("the TLS ciphers or minimum version are not known; using the Intermediate profile");
+                warn!(
+                    "the TLS ciphers or minimum version are not known; using the Intermediate profile"
+                );
                 Self::default()
             }
         }
@@ -86,7 +111,8 @@ impl TlsPolicy {
         match profile["type"].as_str() {
             Some("Modern") => Self::new(&[], "VersionTLS13"),
             Some("Custom") => Self::new(
-                &serde_json::from_value::<Vec<String>>(custom["ciphers"].clone()).unwrap_or_default(),
+                &serde_json::from_value::<Vec<String>>(custom["ciphers"].clone())
+                    .unwrap_or_default(),
                 custom["minTLSVersion"].as_str().unwrap_or("VersionTLS12"),
             ),
             _ => Self::default(),
@@ -103,7 +129,11 @@ impl TlsPolicy {
 
     pub(crate) fn versions(&self) -> &'static [&'static SupportedProtocolVersion] {
         static NEWEST: &[&SupportedProtocolVersion] = &[&rustls::version::TLS13];
-        if self.tls12_suites.is_empty() { NEWEST } else { rustls::ALL_VERSIONS }
+        if self.tls12_suites.is_empty() {
+            NEWEST
+        } else {
+            rustls::ALL_VERSIONS
+        }
     }
 }
 
@@ -114,7 +144,11 @@ mod tests {
     use super::*;
 
     fn suites(ciphers: &[&str], min_version: &str) -> Vec<CipherSuite> {
-        TlsPolicy::new(&ciphers.iter().map(ToString::to_string).collect::<Vec<_>>(), min_version).tls12_suites
+        TlsPolicy::new(
+            &ciphers.iter().map(ToString::to_string).collect::<Vec<_>>(),
+            min_version,
+        )
+        .tls12_suites
     }
 
     #[test]
@@ -129,8 +163,12 @@ mod tests {
         assert_eq!(suites(&listed, "VersionTLS13"), []);
         assert_eq!(suites(&["nonsense"], "VersionTLS13").len(), 6);
         assert_eq!(suites(&listed, "1.3").len(), 6);
-        let custom = json!({"type": "Custom", "custom": {"ciphers": ["ECDHE-RSA-CHACHA20-POLY1305"]}});
+        let custom =
+            json!({"type": "Custom", "custom": {"ciphers": ["ECDHE-RSA-CHACHA20-POLY1305"]}});
         assert_eq!(TlsPolicy::of_profile(&custom).tls12_suites, chacha);
-        assert_eq!(TlsPolicy::of_profile(&json!({"type": "Modern"})).tls12_suites, []);
+        assert_eq!(
+            TlsPolicy::of_profile(&json!({"type": "Modern"})).tls12_suites,
+            []
+        );
     }
 }

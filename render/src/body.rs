@@ -72,8 +72,11 @@ impl Encoded {
         let with_file = |file| {
             let mut config = ignition::empty();
             files_mut(&mut config).push(file);
-            config.storage.get_or_insert_default().filesystems =
-                pool.rest.storage.as_ref().and_then(|storage| storage.filesystems.clone());
+            config.storage.get_or_insert_default().filesystems = pool
+                .rest
+                .storage
+                .as_ref()
+                .and_then(|storage| storage.filesystems.clone());
             config
         };
         let with_unit = |unit| {
@@ -82,10 +85,18 @@ impl Encoded {
             config
         };
         let at_spec = |file| {
-            pool.handover.as_ref().map_or_else(|| Clone::clone(file), |handover| handover.file_at(file, spec))
+            pool.handover.as_ref().map_or_else(
+                || Clone::clone(file),
+                |handover| handover.file_at(file, spec),
+            )
         };
         Self {
-            files: List::new(pool, spec, FILES, pool.files.iter().map(at_spec).map(with_file)),
+            files: List::new(
+                pool,
+                spec,
+                FILES,
+                pool.files.iter().map(at_spec).map(with_file),
+            ),
             units: List::new(pool, spec, UNITS, pool.units.iter().cloned().map(with_unit)),
         }
     }
@@ -93,23 +104,40 @@ impl Encoded {
 
 impl List {
     /// Each of `configs` holds one entry.
-    fn new(pool: &PoolLayer, spec: Spec, place: [&str; 2], configs: impl Iterator<Item = Config>) -> Self {
+    fn new(
+        pool: &PoolLayer,
+        spec: Spec,
+        place: [&str; 2],
+        configs: impl Iterator<Item = Config>,
+    ) -> Self {
         let mut text = Vec::new();
         let encode = |config: Config| {
             let named = |error| blame(error, &config, &[&pool.origins], &pool.object);
-            let lowered =
-                ignition::lower(&config, spec).map_err(|e| Vec::from_iter(e.into_iter().map(named)))?;
+            let lowered = ignition::lower(&config, spec)
+                .map_err(|e| Vec::from_iter(e.into_iter().map(named)))?;
             let start = text.len();
             append_entries(&mut text, &lowered[place[0]][place[1]]);
-            Ok(Entry { range: start..text.len(), hash: Sha256::digest(&text[start..]).into() })
+            Ok(Entry {
+                range: start..text.len(),
+                hash: Sha256::digest(&text[start..]).into(),
+            })
         };
         let entries = configs.map(encode).collect();
-        Self { text: text.into_boxed_slice().into(), entries, groups: OnceLock::new() }
+        Self {
+            text: text.into_boxed_slice().into(),
+            entries,
+            groups: OnceLock::new(),
+        }
     }
 
     fn groups(&self) -> &Groups {
-        let entries = self.entries.iter().flatten().map(|entry| entry.range.clone());
-        self.groups.get_or_init(|| Groups::new(self.text.clone(), entries))
+        let entries = self
+            .entries
+            .iter()
+            .flatten()
+            .map(|entry| entry.range.clone());
+        self.groups
+            .get_or_init(|| Groups::new(self.text.clone(), entries))
     }
 }
 
@@ -131,16 +159,28 @@ pub(crate) fn assemble(
     compression: Compression,
 ) -> Result<Body, Vec<Diagnostic>> {
     let mut out = Assembly::default();
-    let handover = rendered.pool.as_ref().and_then(|pool| pool.handover.as_ref());
+    let handover = rendered
+        .pool
+        .as_ref()
+        .and_then(|pool| pool.handover.as_ref());
     let (unshared, taken_files) = rendered.unshared(spec);
-    let config = handover.map_or(Cow::Borrowed(&*unshared), |handover| handover.config_at(&unshared, spec));
+    let config = handover.map_or(Cow::Borrowed(&*unshared), |handover| {
+        handover.config_at(&unshared, spec)
+    });
     let mut own = ignition::lower(&config, spec).unwrap_or_else(|errors| {
-        out.errors.extend(errors.into_iter().map(|error| rendered.blame(error, &unshared)));
+        out.errors.extend(
+            errors
+                .into_iter()
+                .map(|error| rendered.blame(error, &unshared)),
+        );
         Value::Null
     });
     let shared = rendered.pool.as_ref().map(|pool| pool.encoded(spec));
-    let mut take =
-        |section| own.as_object_mut().and_then(|own| own.shift_remove(section)).unwrap_or_default();
+    let mut take = |section| {
+        own.as_object_mut()
+            .and_then(|own| own.shift_remove(section))
+            .unwrap_or_default()
+    };
     let (storage, systemd) = (take(FILES[0]), take(UNITS[0]));
     // What is left always has a member, `ignition`, so the two sections follow it with a comma.
     append(&mut out.own, &own);
@@ -150,7 +190,10 @@ pub(crate) fn assemble(
     let units = out.runs(shared.map(|shared| &shared.units), &rendered.taken_units);
     out.section(UNITS, systemd, units);
     out.own.push(b'}');
-    out.finish(compression, rendered.pool.as_ref().map(|pool| pool.revision.clone()))
+    out.finish(
+        compression,
+        rendered.pool.as_ref().map(|pool| pool.revision.clone()),
+    )
 }
 
 #[derive(Default)]
@@ -168,7 +211,11 @@ impl<'a> Assembly<'a> {
     fn runs(&mut self, list: Option<&'a List>, taken: &[usize]) -> Vec<Run<'a>> {
         let Some(list) = list else { return Vec::new() };
         let mut runs = Vec::<Range<usize>>::new();
-        let kept = list.entries.iter().enumerate().filter(|(index, _)| taken.binary_search(index).is_err());
+        let kept = list
+            .entries
+            .iter()
+            .enumerate()
+            .filter(|(index, _)| taken.binary_search(index).is_err());
         for (_, entry) in kept {
             match entry {
                 Ok(entry) => {
@@ -181,11 +228,18 @@ impl<'a> Assembly<'a> {
                 Err(errors) => self.errors.extend(errors.iter().cloned()),
             }
         }
-        runs.into_iter().filter(|run| !run.is_empty()).map(|run| (list, run)).collect()
+        runs.into_iter()
+            .filter(|run| !run.is_empty())
+            .map(|run| (list, run))
+            .collect()
     }
 
     fn section(&mut self, [section, list]: [&str; 2], own: Value, mut runs: Vec<Run<'a>>) {
-        let mut members = if let Value::Object(members) = own { members } else { Map::new() };
+        let mut members = if let Value::Object(members) = own {
+            members
+        } else {
+            Map::new()
+        };
         if members.is_empty() && runs.is_empty() {
             return;
         }
@@ -206,7 +260,8 @@ impl<'a> Assembly<'a> {
         } else if let Some((_, last)) = runs.last_mut() {
             last.end -= 1;
         }
-        self.shared.extend(runs.into_iter().map(|run| (offset, run)));
+        self.shared
+            .extend(runs.into_iter().map(|run| (offset, run)));
         self.own.extend(b"]}");
     }
 
@@ -221,13 +276,23 @@ impl<'a> Assembly<'a> {
             return Err(self.errors);
         }
         self.hasher.update(&self.own);
-        let hash = self.hasher.finalize_reset().first_chunk().copied().unwrap_or_default();
+        let hash = self
+            .hasher
+            .finalize_reset()
+            .first_chunk()
+            .copied()
+            .unwrap_or_default();
         let own_bytes = self.own.len();
         let pieces = match compression {
             Compression::None => self.plain(),
             Compression::Gzip => self.gzip(),
         };
-        Ok(Body { pieces: pieces.into(), own_bytes, hash, pool_revision })
+        Ok(Body {
+            pieces: pieces.into(),
+            own_bytes,
+            hash,
+            pool_revision,
+        })
     }
 
     fn gzip(self) -> Vec<Bytes> {

@@ -20,10 +20,15 @@ pub fn check(world: &World, spec: Option<Spec>) -> BTreeSet<Diagnostic> {
     let mut problems: BTreeSet<_> = world.faults().iter().cloned().collect();
     let objects = Kind::ALL.iter().flat_map(|kind| world.all_any(*kind));
     problems.extend(objects.flat_map(|object| object.problems().iter().cloned()));
-    let unservable =
-        |rendered: &Rendered| spec.and_then(|spec| rendered.body(spec).err()).unwrap_or_default();
+    let unservable = |rendered: &Rendered| {
+        spec.and_then(|spec| rendered.body(spec).err())
+            .unwrap_or_default()
+    };
     let mut used = BTreeSet::new();
-    for pool in world.all::<Pool>().filter_map(|pool| world.pool(&pool.meta.key.name).ok()) {
+    for pool in world
+        .all::<Pool>()
+        .filter_map(|pool| world.pool(&pool.meta.key.name).ok())
+    {
         used.extend(pool.machine_configs.iter().map(|config| config.to_string()));
         let rendered = renderer.pool(&pool);
         problems.extend(rendered.diagnostics().cloned().chain(unservable(&rendered)));
@@ -32,48 +37,88 @@ pub fn check(world: &World, spec: Option<Spec>) -> BTreeSet<Diagnostic> {
         let inputs = world.inputs(config);
         used.extend(inputs.layers().into_iter().map(|layer| layer.object));
         let rendered = renderer.machine(&inputs);
-        problems.extend(rendered.own_diagnostics().iter().cloned().chain(unservable(&rendered)));
+        problems.extend(
+            rendered
+                .own_diagnostics()
+                .iter()
+                .cloned()
+                .chain(unservable(&rendered)),
+        );
         problems.extend(inputs.unsupported_compression());
         problems.extend(spec.and_then(|spec| unreadable_pointer(&inputs, spec)));
     }
     let mut unused = Vec::new();
-    for config in world.all::<MachineConfig>().filter(|config| !used.contains(&config.to_string())) {
+    for config in world
+        .all::<MachineConfig>()
+        .filter(|config| !used.contains(&config.to_string()))
+    {
         // What the Machine Config Operator renders is named by a pool, and not selected.
         if world.all::<Pool>().next().is_some() && !config.meta.key.name.starts_with("rendered-") {
-            let (message, mend) =
-                ("no pool selects it", "give it the labels of a pool's machineConfigSelector");
-            unused.push(Diagnostic::warning("Unused", "metadata.labels", message, mend).of(&config));
+            let (message, mend) = (
+                "no pool selects it",
+                "give it the labels of a pool's machineConfigSelector",
+            );
+            unused
+                .push(Diagnostic::warning("Unused", "metadata.labels", message, mend).of(&config));
         }
         let value = &config.body.object["spec"]["config"];
         if value.is_object() {
             alone(value, &config.to_string(), "spec.config", spec, &mut unused);
         }
     }
-    for profile in world.all::<BootProfile>().filter(|profile| !used.contains(&profile.to_string())) {
+    for profile in world
+        .all::<BootProfile>()
+        .filter(|profile| !used.contains(&profile.to_string()))
+    {
         let (object, settings) = (profile.to_string(), &profile.body.settings);
         if world.all::<BootConfig>().next().is_some() {
             let (field, mend) = match profile.body.host_selector {
-                Some(_) => {
-                    ("spec.hostSelector", "match the host of a BootConfig that has kindling.dev/host-for")
-                }
-                None => ("spec.selector", "match the labels of a BootConfig in the same namespace"),
+                Some(_) => (
+                    "spec.hostSelector",
+                    "match the host of a BootConfig that has kindling.dev/host-for",
+                ),
+                None => (
+                    "spec.selector",
+                    "match the labels of a BootConfig in the same namespace",
+                ),
             };
-            unused.push(Diagnostic::warning("Unused", field, "selects no machine", mend).of(&object));
+            unused
+                .push(Diagnostic::warning("Unused", field, "selects no machine", mend).of(&object));
         }
         if let Some(raw) = settings.ignition.as_ref().filter(|raw| !raw.is_empty()) {
             alone(&raw.to_value(), &object, "spec.ignition", spec, &mut unused);
         }
-        host::render(&[Layer { object, field: "spec", settings }], &mut unused);
+        host::render(
+            &[Layer {
+                object,
+                field: "spec",
+                settings,
+            }],
+            &mut unused,
+        );
     }
     problems.extend(unused);
     problems
 }
 
 /// Checks a layer that is merged with nothing.
-fn alone(value: &Value, object: &str, field: &str, spec: Option<Spec>, problems: &mut Vec<Diagnostic>) {
+fn alone(
+    value: &Value,
+    object: &str,
+    field: &str,
+    spec: Option<Spec>,
+    problems: &mut Vec<Diagnostic>,
+) {
     let config = layering::read(value, object, field, &mut Origins::default(), problems);
-    let errors = config.zip(spec).and_then(|(config, spec)| ignition::lower(&config, spec).err());
-    problems.extend(errors.into_iter().flatten().map(|error| error.under(field).of(object)));
+    let errors = config
+        .zip(spec)
+        .and_then(|(config, spec)| ignition::lower(&config, spec).err());
+    problems.extend(
+        errors
+            .into_iter()
+            .flatten()
+            .map(|error| error.under(field).of(object)),
+    );
 }
 
 /// An image reads no newer spec than its own, and one of spec 3 does not read spec 2.
@@ -90,8 +135,13 @@ fn unreadable_pointer(inputs: &MachineInputs, image: Spec) -> Option<Diagnostic>
         format!("set it to {image}"),
     );
     let layers = inputs.layers();
-    let sets_it =
-        |layer: &&Layer| layer.settings.pointer.as_ref().is_some_and(|p| p.ignition_version.is_some());
+    let sets_it = |layer: &&Layer| {
+        layer
+            .settings
+            .pointer
+            .as_ref()
+            .is_some_and(|p| p.ignition_version.is_some())
+    };
     let layer = layers.iter().rfind(sets_it).or(layers.last())?;
     Some(error.under(layer.field).of(&layer.object))
 }

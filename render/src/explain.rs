@@ -8,7 +8,14 @@ use crate::Rendered;
 use crate::origin::Origin;
 
 /// Fields to which a later layer adds, leaving what is there.
-const ADDITIVE: [&str; 6] = ["append", "dropins", "sshAuthorizedKeys", "groups", "partitions", "devices"];
+const ADDITIVE: [&str; 6] = [
+    "append",
+    "dropins",
+    "sshAuthorizedKeys",
+    "groups",
+    "partitions",
+    "devices",
+];
 
 #[derive(Serialize)]
 pub struct Entry {
@@ -50,12 +57,21 @@ impl Rendered {
     /// Every entry of the layers that could be read.
     pub fn explain(&self) -> Vec<Entry> {
         let mut histories = BTreeMap::<_, Vec<_>>::new();
-        for origin in self.pool.iter().flat_map(|pool| &pool.origins.0).chain(&self.origins.0) {
+        for origin in self
+            .pool
+            .iter()
+            .flat_map(|pool| &pool.origins.0)
+            .chain(&self.origins.0)
+        {
             histories.entry(&origin.id).or_default().push(origin);
         }
         let entry = |history: Vec<&Origin>| {
             let last = history.last()?;
-            Some(Entry { kind: last.kind, name: last.id.key.clone(), sources: sources(&history) })
+            Some(Entry {
+                kind: last.kind,
+                name: last.id.key.clone(),
+                sources: sources(&history),
+            })
         };
         histories.into_values().filter_map(entry).collect()
     }
@@ -78,9 +94,12 @@ fn sources(history: &[&Origin]) -> Vec<Source> {
             _ => Action::Changed,
         };
         for earlier in &mut sources {
-            let overrides = |field| displaces || (origin.sets.contains(field) && !ADDITIVE.contains(field));
-            let gone =
-                earlier.sets.iter().filter(|field| earlier.overridden.contains(field) || overrides(field));
+            let overrides =
+                |field| displaces || (origin.sets.contains(field) && !ADDITIVE.contains(field));
+            let gone = earlier
+                .sets
+                .iter()
+                .filter(|field| earlier.overridden.contains(field) || overrides(field));
             earlier.overridden = gone.copied().collect();
             let body_lost = earlier.overridden.iter().any(is_body);
             let all_lost = !earlier.sets.is_empty() && earlier.overridden == earlier.sets;
@@ -89,8 +108,19 @@ fn sources(history: &[&Origin]) -> Vec<Source> {
                 action = Action::Replaced;
             }
         }
-        let (object, field, sets) = (origin.object.clone(), origin.field.clone(), origin.sets.clone());
-        sources.push(Source { object, field, action, sets, overridden: Vec::new(), lost: false });
+        let (object, field, sets) = (
+            origin.object.clone(),
+            origin.field.clone(),
+            origin.sets.clone(),
+        );
+        sources.push(Source {
+            object,
+            field,
+            action,
+            sets,
+            overridden: Vec::new(),
+            lost: false,
+        });
         previous = Some(origin);
     }
     sources

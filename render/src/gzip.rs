@@ -29,10 +29,16 @@ pub(crate) struct Groups {
 impl Groups {
     /// The entries are neighbours in the text, and each ends in a comma.
     pub(crate) fn new(text: Bytes, entries: impl Iterator<Item = Range<usize>>) -> Self {
-        let entries: Box<[_]> =
-            entries.filter(|entry| !entry.is_empty()).map(|entry| entry.start..entry.end - 1).collect();
+        let entries: Box<[_]> = entries
+            .filter(|entry| !entry.is_empty())
+            .map(|entry| entry.start..entry.end - 1)
+            .collect();
         let members = (0..2 * entries.len()).map(|_| OnceLock::new()).collect();
-        Self { text, entries, members }
+        Self {
+            text,
+            entries,
+            members,
+        }
     }
 
     /// Writes what the group has of the run.
@@ -51,14 +57,22 @@ impl Groups {
     }
 
     fn write_one(&self, index: usize, run: &Range<usize>, out: &mut Members) {
-        if let Some(entry) = self.entries.get(index).filter(|entry| run.contains(&entry.start)) {
+        if let Some(entry) = self
+            .entries
+            .get(index)
+            .filter(|entry| run.contains(&entry.start))
+        {
             self.write_member(2 * index, entry.clone(), run, out);
         }
     }
 
     fn write_member(&self, slot: usize, text: Range<usize>, run: &Range<usize>, out: &mut Members) {
         out.end_own();
-        out.done.push(self.members[slot].get_or_init(|| deflated(&self.text[text.clone()])).clone());
+        out.done.push(
+            self.members[slot]
+                .get_or_init(|| deflated(&self.text[text.clone()]))
+                .clone(),
+        );
         if text.end < run.end {
             out.own(b",");
         }
@@ -101,7 +115,10 @@ impl Members {
 fn deflated(text: &[u8]) -> Bytes {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
     // Writing to a vector cannot fail.
-    let member = encoder.write_all(text).and_then(|()| encoder.finish()).unwrap_or_default();
+    let member = encoder
+        .write_all(text)
+        .and_then(|()| encoder.finish())
+        .unwrap_or_default();
     member.into_boxed_slice().into()
 }
 

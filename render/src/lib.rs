@@ -50,13 +50,16 @@ impl Renderer {
     fn layer(&self, inputs: &PoolInputs) -> Arc<PoolLayer> {
         let cell = {
             let mut pools = self.pools.lock();
-            let slot = pools.entry((inputs.pool.meta.key.name.clone(), inputs.ahead)).or_default();
+            let slot = pools
+                .entry((inputs.pool.meta.key.name.clone(), inputs.ahead))
+                .or_default();
             if slot.0 != inputs.digest {
                 *slot = (inputs.digest, Arc::default());
             }
             slot.1.clone()
         };
         // Outside the lock, so that only this pool's machines wait for it.
-        cell.get_or_init(|| Arc::new(PoolLayer::render(inputs))).clone()
+        cell.get_or_init(|| Arc::new(PoolLayer::render(inputs)))
+            .clone()
     }
 }

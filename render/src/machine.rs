@@ -41,8 +41,13 @@ impl Rendered {
     pub(crate) fn of_pool(pool: Arc<PoolLayer>) -> Self {
         // OpenShift renders such a pool, so it is no error until a machine adds a layer of its own.
         let loses = replaces(&pool.rest) && !(pool.files.is_empty() && pool.units.is_empty());
-        let warning =
-            loses.then(|| Diagnostic { severity: Severity::Warning, ..discarding() }.of(&pool.object));
+        let warning = loses.then(|| {
+            Diagnostic {
+                severity: Severity::Warning,
+                ..discarding()
+            }
+            .of(&pool.object)
+        });
         Self::over(
             pool.object.clone(),
             Some(pool),
@@ -57,37 +62,72 @@ impl Rendered {
         let (mut origins, mut problems) = (Origins::default(), inputs.problems.clone());
         let layers = inputs.layers();
         let mut parts = host::render(&layers, &mut problems);
-        match inputs.identity().map(|identity| host::identity::render(identity, &layers)).transpose() {
+        match inputs
+            .identity()
+            .map(|identity| host::identity::render(identity, &layers))
+            .transpose()
+        {
             Ok(part) => parts.extend(part),
             Err(problem) => problems.push(problem.of(&inputs.config)),
         }
-        problems.extend(pool::unexpected_addresses(&layers, &inputs.expected_addresses));
+        problems.extend(pool::unexpected_addresses(
+            &layers,
+            &inputs.expected_addresses,
+        ));
         let mut steps = Vec::new();
         let replacing_pool = pool.iter().filter(|pool| replaces(&pool.rest));
-        let mut replacing: Vec<_> = replacing_pool.map(|pool| discarding().of(&pool.object)).collect();
+        let mut replacing: Vec<_> = replacing_pool
+            .map(|pool| discarding().of(&pool.object))
+            .collect();
         for (index, layer) in layers.iter().enumerate() {
             for part in parts.extract_if(.., |part| part.layer == index) {
                 origins.record(&part.config, &layer.object, &part.field, false);
-                steps.push(Step { config: part.config, generated: true });
+                steps.push(Step {
+                    config: part.config,
+                    generated: true,
+                });
             }
             for source in inputs.sources.iter().filter(|source| source.layer == index) {
                 let configs = source::read(source, &mut origins, &mut problems, &mut replacing);
-                steps.extend(configs.into_iter().map(|config| Step { config, generated: false }));
+                steps.extend(configs.into_iter().map(|config| Step {
+                    config,
+                    generated: false,
+                }));
             }
-            if let Some(raw) = layer.settings.ignition.as_ref().filter(|raw| !raw.is_empty()) {
+            if let Some(raw) = layer
+                .settings
+                .ignition
+                .as_ref()
+                .filter(|raw| !raw.is_empty())
+            {
                 let field = child(layer.field, "ignition");
-                let config =
-                    layering::read(&raw.to_value(), &layer.object, &field, &mut origins, &mut problems);
+                let config = layering::read(
+                    &raw.to_value(),
+                    &layer.object,
+                    &field,
+                    &mut origins,
+                    &mut problems,
+                );
                 if config.as_ref().is_some_and(replaces) {
                     replacing.push(discarding().under(&field).of(&layer.object));
                 }
-                steps.extend(config.map(|config| Step { config, generated: false }));
+                steps.extend(config.map(|config| Step {
+                    config,
+                    generated: false,
+                }));
             }
         }
         if steps.len() + usize::from(pool.is_some()) > 1 {
             problems.extend(replacing);
         }
-        Self::over(inputs.config.to_string(), pool, steps, origins, Secrets::among(&inputs.sources), problems)
+        Self::over(
+            inputs.config.to_string(),
+            pool,
+            steps,
+            origins,
+            Secrets::among(&inputs.sources),
+            problems,
+        )
     }
 
     fn over(
@@ -98,31 +138,54 @@ impl Rendered {
         secrets: Secrets,
         mut diagnostics: Vec<Diagnostic>,
     ) -> Self {
-        let (mut own, mut taken_files, mut taken_units) = (ignition::empty(), Vec::new(), Vec::new());
+        let (mut own, mut taken_files, mut taken_units) =
+            (ignition::empty(), Vec::new(), Vec::new());
         if let Some(pool) = &pool {
             let reach = Reach::of(&steps);
             own = pool.rest.clone();
-            taken_files = take(&pool.files, |file| reach.touches_file(&file.path), files_mut(&mut own));
-            taken_units = take(&pool.units, |unit| reach.units.contains(&*unit.name), units_mut(&mut own));
+            taken_files = take(
+                &pool.files,
+                |file| reach.touches_file(&file.path),
+                files_mut(&mut own),
+            );
+            taken_units = take(
+                &pool.units,
+                |unit| reach.units.contains(&*unit.name),
+                units_mut(&mut own),
+            );
         }
         for step in steps {
             if step.generated {
-                files_mut(&mut own).retain(|old| files(&step.config).iter().all(|new| new.path != old.path));
+                files_mut(&mut own)
+                    .retain(|old| files(&step.config).iter().all(|new| new.path != old.path));
             }
             own = layering::overlay(own, step.config);
         }
         if let Some(pool) = &pool {
-            let mut found = pool::changed_entries(pool, (&taken_files, &taken_units), &own, &origins);
+            let mut found =
+                pool::changed_entries(pool, (&taken_files, &taken_units), &own, &origins);
             found.extend(pool::passing_keys(pool, &own, &origins));
             diagnostics.extend(found.into_iter().map(|problem| secrets.withhold(problem)));
         }
         layering::overwrite_by_default(&mut own);
-        let mut rendered =
-            Self { object, pool, taken_files, taken_units, own, origins, secrets, diagnostics };
+        let mut rendered = Self {
+            object,
+            pool,
+            taken_files,
+            taken_units,
+            own,
+            origins,
+            secrets,
+            diagnostics,
+        };
         // Valid layers can merge into an invalid config.
         if rendered.errors().next().is_none() {
-            let errors = ignition::validate(&rendered.own).into_iter().filter(Diagnostic::is_error);
-            let errors: Vec<_> = errors.map(|error| rendered.blame(error, &rendered.own)).collect();
+            let errors = ignition::validate(&rendered.own)
+                .into_iter()
+                .filter(Diagnostic::is_error);
+            let errors: Vec<_> = errors
+                .map(|error| rendered.blame(error, &rendered.own))
+                .collect();
             rendered.diagnostics.extend(errors);
         }
         rendered
@@ -135,7 +198,10 @@ impl Rendered {
 
     /// The problems of every layer.
     pub fn diagnostics(&self) -> impl Iterator<Item = &Diagnostic> {
-        self.pool.iter().flat_map(|pool| &pool.diagnostics).chain(&self.diagnostics)
+        self.pool
+            .iter()
+            .flat_map(|pool| &pool.diagnostics)
+            .chain(&self.diagnostics)
     }
 
     pub fn errors(&self) -> impl Iterator<Item = &Diagnostic> {
@@ -149,7 +215,11 @@ impl Rendered {
 
     pub fn body_with(&self, spec: Spec, compression: Compression) -> Result<Body, Vec<Diagnostic>> {
         let errors: Vec<_> = self.errors().cloned().collect();
-        if has_errors(&errors) { Err(errors) } else { body::assemble(self, spec, compression) }
+        if has_errors(&errors) {
+            Err(errors)
+        } else {
+            body::assemble(self, spec, compression)
+        }
     }
 
     /// What must be encoded for this machine alone, and the positions of the pool's files in that.
@@ -157,11 +227,15 @@ impl Rendered {
         let filesystems = |config: &Config| config.storage.as_ref()?.filesystems.clone();
         match &self.pool {
             // In that spec, how a file is written depends on the filesystems.
-            Some(pool) if spec == Spec::V2_2 && filesystems(&self.own) != filesystems(&pool.rest) => {
+            Some(pool)
+                if spec == Spec::V2_2 && filesystems(&self.own) != filesystems(&pool.rest) =>
+            {
                 let mut config = self.own.clone();
                 let all = 0..pool.files.len();
-                let left =
-                    all.clone().zip(&pool.files).filter(|(index, _)| !self.taken_files.contains(index));
+                let left = all
+                    .clone()
+                    .zip(&pool.files)
+                    .filter(|(index, _)| !self.taken_files.contains(index));
                 files_mut(&mut config).splice(..0, left.map(|(_, file)| file.clone()));
                 (Cow::Owned(config), all.collect())
             }
@@ -170,24 +244,44 @@ impl Rendered {
     }
 
     pub(crate) fn blame(&self, problem: Diagnostic, config: &Config) -> Diagnostic {
-        let origins: Vec<_> = self.pool.iter().map(|pool| &pool.origins).chain([&self.origins]).collect();
-        self.secrets.withhold(blame(problem, config, &origins, &self.object))
+        let origins: Vec<_> = self
+            .pool
+            .iter()
+            .map(|pool| &pool.origins)
+            .chain([&self.origins])
+            .collect();
+        self.secrets
+            .withhold(blame(problem, config, &origins, &self.object))
     }
 }
 
 pub(crate) fn replaces(config: &Config) -> bool {
-    config.ignition.config.as_ref().and_then(|config| config.replace.as_ref()?.source.as_ref()).is_some()
+    config
+        .ignition
+        .config
+        .as_ref()
+        .and_then(|config| config.replace.as_ref()?.source.as_ref())
+        .is_some()
 }
 
 pub(crate) fn discarding() -> Diagnostic {
     let message = "would make Ignition discard the other layers";
-    Diagnostic::error("LayersDiscarded", "ignition.config.replace", message, "use `merge`")
+    Diagnostic::error(
+        "LayersDiscarded",
+        "ignition.config.replace",
+        message,
+        "use `merge`",
+    )
 }
 
 /// Copies the wanted entries, and returns their positions.
 fn take<T: Clone>(entries: &[T], wanted: impl Fn(&T) -> bool, into: &mut Vec<T>) -> Vec<usize> {
-    let found = entries.iter().enumerate().filter(|(_, entry)| wanted(entry));
-    let (positions, copies): (_, Vec<_>) = found.map(|(index, entry)| (index, entry.clone())).unzip();
+    let found = entries
+        .iter()
+        .enumerate()
+        .filter(|(_, entry)| wanted(entry));
+    let (positions, copies): (_, Vec<_>) =
+        found.map(|(index, entry)| (index, entry.clone())).unzip();
     into.extend(copies);
     positions
 }
@@ -204,14 +298,30 @@ impl<'a> Reach<'a> {
     fn of(steps: &'a [Step]) -> Self {
         let mut reach = Self::default();
         for config in steps.iter().map(|step| &step.config) {
-            reach.units.extend(units(config).iter().map(|unit| &*unit.name));
-            let Some(storage) = &config.storage else { continue };
-            reach.links.extend(storage.links.iter().flatten().map(|link| &*link.path));
-            reach.paths.extend(files(config).iter().map(|file| &*file.path));
-            reach.paths.extend(storage.directories.iter().flatten().map(|directory| &*directory.path));
+            reach
+                .units
+                .extend(units(config).iter().map(|unit| &*unit.name));
+            let Some(storage) = &config.storage else {
+                continue;
+            };
+            reach
+                .links
+                .extend(storage.links.iter().flatten().map(|link| &*link.path));
+            reach
+                .paths
+                .extend(files(config).iter().map(|file| &*file.path));
+            reach.paths.extend(
+                storage
+                    .directories
+                    .iter()
+                    .flatten()
+                    .map(|directory| &*directory.path),
+            );
         }
         reach.paths.extend(&reach.links);
-        reach.units.extend(reach.paths.iter().filter_map(|path| unit_at(path)));
+        reach
+            .units
+            .extend(reach.paths.iter().filter_map(|path| unit_at(path)));
         reach
     }
 

@@ -41,22 +41,36 @@ impl Origins {
         }
         // Spec 2 is not literal either, but it comes from a field that holds Ignition.
         let generated = !literal && !field.ends_with("config") && !field.ends_with("ignition");
-        self.0.extend(entries(config).into_iter().map(|Entry { id, path, kind, sets }| Origin {
-            id,
-            kind,
-            sets,
-            generated,
-            object: object.into(),
-            field: if literal { child(field, &path) } else { field.into() },
-            literal,
-        }));
+        self.0.extend(entries(config).into_iter().map(
+            |Entry {
+                 id,
+                 path,
+                 kind,
+                 sets,
+             }| Origin {
+                id,
+                kind,
+                sets,
+                generated,
+                object: object.into(),
+                field: if literal {
+                    child(field, &path)
+                } else {
+                    field.into()
+                },
+                literal,
+            },
+        ));
     }
 
     /// `config` was read from the text that `object` holds at `field`.
     pub(crate) fn record_source(&mut self, config: &Config, object: &str, field: &str) {
         let earlier = self.0.len();
         self.record(config, object, field, false);
-        self.0.iter_mut().skip(earlier).for_each(|origin| origin.generated = false);
+        self.0
+            .iter_mut()
+            .skip(earlier)
+            .for_each(|origin| origin.generated = false);
     }
 }
 
@@ -71,11 +85,19 @@ pub(crate) fn blame(
     origins: &[&Origins],
     fallback: &str,
 ) -> Diagnostic {
-    let found = entries(config).into_iter().find_map(|Entry { id, path, .. }| {
-        let rest = problem.field.strip_prefix(&path)?;
-        let origin = origins.iter().flat_map(|origins| &origins.0).rfind(|origin| origin.id == id)?;
-        Some((origin, format!("{}{}", origin.field, if origin.literal { rest } else { "" })))
-    });
+    let found = entries(config)
+        .into_iter()
+        .find_map(|Entry { id, path, .. }| {
+            let rest = problem.field.strip_prefix(&path)?;
+            let origin = origins
+                .iter()
+                .flat_map(|origins| &origins.0)
+                .rfind(|origin| origin.id == id)?;
+            Some((
+                origin,
+                format!("{}{}", origin.field, if origin.literal { rest } else { "" }),
+            ))
+        });
     match found {
         Some((origin, field)) => {
             problem.field = field;
@@ -96,12 +118,24 @@ struct Entry {
 fn entries(config: &Config) -> Vec<Entry> {
     let mut found = Vec::new();
     let mut add = |space, kind, key, path, sets: &[(&'static str, bool)]| {
-        let sets = sets.iter().filter(|(_, set)| *set).map(|(name, _)| *name).collect();
-        found.push(Entry { id: EntryId { space, key }, path, kind, sets });
+        let sets = sets
+            .iter()
+            .filter(|(_, set)| *set)
+            .map(|(name, _)| *name)
+            .collect();
+        found.push(Entry {
+            id: EntryId { space, key },
+            path,
+            kind,
+            sets,
+        });
     };
     macro_rules! list {
         ($section:ident . $list:ident, $space:literal, $kind:literal, $item:ident . $key:ident, $sets:expr) => {
-            let items = config.$section.iter().flat_map(|section| section.$list.iter().flatten());
+            let items = config
+                .$section
+                .iter()
+                .flat_map(|section| section.$list.iter().flatten());
             for (index, $item) in items.enumerate() {
                 let path = format!("{}.{}[{index}]", stringify!($section), stringify!($list));
                 add($space, $kind, $item.$key.clone(), path, &$sets);
@@ -113,7 +147,13 @@ fn entries(config: &Config) -> Vec<Entry> {
             [$(($name, $set),)* $((stringify!($field), $item.$field.is_some()),)*]
         };
     }
-    list!(storage.directories, "path", "directory", it.path, sets!(it: mode user group overwrite));
+    list!(
+        storage.directories,
+        "path",
+        "directory",
+        it.path,
+        sets!(it: mode user group overwrite)
+    );
     list!(
         storage.files,
         "path",
@@ -123,11 +163,41 @@ fn entries(config: &Config) -> Vec<Entry> {
         "contents" = it.contents.as_ref().is_some_and(|contents| contents.source.is_some()),
         "append" = any(&it.append))
     );
-    list!(storage.links, "path", "link", it.path, sets!(it: target hard user group overwrite));
-    list!(storage.disks, "disk", "disk", it.device, sets!(it: partitions));
-    list!(storage.filesystems, "filesystem", "filesystem", it.device, sets!(it: format path label));
-    list!(storage.raid, "raid", "raid", it.name, sets!(it: level devices));
-    list!(storage.luks, "luks", "luks", it.name, sets!(it: device clevis, "keyFile" = it.key_file.is_some()));
+    list!(
+        storage.links,
+        "path",
+        "link",
+        it.path,
+        sets!(it: target hard user group overwrite)
+    );
+    list!(
+        storage.disks,
+        "disk",
+        "disk",
+        it.device,
+        sets!(it: partitions)
+    );
+    list!(
+        storage.filesystems,
+        "filesystem",
+        "filesystem",
+        it.device,
+        sets!(it: format path label)
+    );
+    list!(
+        storage.raid,
+        "raid",
+        "raid",
+        it.name,
+        sets!(it: level devices)
+    );
+    list!(
+        storage.luks,
+        "luks",
+        "luks",
+        it.name,
+        sets!(it: device clevis, "keyFile" = it.key_file.is_some())
+    );
     list!(
         systemd.units,
         "unit",
@@ -145,18 +215,39 @@ fn entries(config: &Config) -> Vec<Entry> {
         "groups" = any(&it.groups), "homeDir" = it.home_dir.is_some(),
         "primaryGroup" = it.primary_group.is_some(), "shouldExist" = it.should_exist.is_some())
     );
-    list!(passwd.groups, "group", "group", it.name, sets!(it: gid system));
+    list!(
+        passwd.groups,
+        "group",
+        "group",
+        it.name,
+        sets!(it: gid system)
+    );
     for (outer, unit) in crate::layering::units(config).iter().enumerate() {
         for (index, it) in unit.dropins.iter().flatten().enumerate() {
             let path = format!("systemd.units[{outer}].dropins[{index}]");
-            add("unit", "drop-in", format!("{}.d/{}", unit.name, it.name), path, &sets!(it: contents));
+            add(
+                "unit",
+                "drop-in",
+                format!("{}.d/{}", unit.name, it.name),
+                path,
+                &sets!(it: contents),
+            );
         }
     }
     if let Some(all) = &config.kernel_arguments {
-        for (name, list) in [("shouldExist", &all.should_exist), ("shouldNotExist", &all.should_not_exist)] {
+        for (name, list) in [
+            ("shouldExist", &all.should_exist),
+            ("shouldNotExist", &all.should_not_exist),
+        ] {
             for (index, argument) in list.iter().flatten().enumerate() {
                 let path = format!("kernelArguments.{name}[{index}]");
-                add("word", "kernel argument", argument.clone(), path, &[(name, true)]);
+                add(
+                    "word",
+                    "kernel argument",
+                    argument.clone(),
+                    path,
+                    &[(name, true)],
+                );
             }
         }
     }

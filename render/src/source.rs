@@ -19,7 +19,8 @@ pub(crate) fn read(
     discards: &mut Vec<Diagnostic>,
 ) -> Vec<Config> {
     let (object, field, mut found) = (source.object(), field(source), Vec::new());
-    let documents = manifest::documents(source.bytes()).map_err(|fault| found.push(*fault.diagnostic));
+    let documents =
+        manifest::documents(source.bytes()).map_err(|fault| found.push(*fault.diagnostic));
     if documents.as_ref().is_ok_and(Vec::is_empty) {
         found.push(Diagnostic::error(
             "SourceEmpty",
@@ -28,19 +29,27 @@ pub(crate) fn read(
             "put an Ignition config or a MachineConfig there",
         ));
     }
-    let mut configs: Vec<_> =
-        documents.iter().flatten().filter_map(|value| document(value, &mut found)).collect();
+    let mut configs: Vec<_> = documents
+        .iter()
+        .flatten()
+        .filter_map(|value| document(value, &mut found))
+        .collect();
     if source.is_secret() && configs.iter().any(|config| is_pointer(config, &source.key)) {
         let message = "is a pointer, which would give this machine the config of another";
-        problems
-            .push(Diagnostic::error("SourceIsPointer", &field, message, "name another Secret").of(&object));
+        problems.push(
+            Diagnostic::error("SourceIsPointer", &field, message, "name another Secret")
+                .of(&object),
+        );
         configs.clear();
     }
     for config in &configs {
         origins.record_source(config, &object, &field);
         discards.extend(replaces(config).then(|| placed(discarding(), source)));
     }
-    let mut found: Vec<_> = found.into_iter().map(|problem| placed(problem, source)).collect();
+    let mut found: Vec<_> = found
+        .into_iter()
+        .map(|problem| placed(problem, source))
+        .collect();
     found.dedup();
     problems.extend(found);
     configs
@@ -51,37 +60,66 @@ fn field(source: &Source) -> String {
 }
 
 fn document(value: &Value, problems: &mut Vec<Diagnostic>) -> Option<Config> {
-    let mut read = |value, field| layering::read(value, "", field, &mut Origins::default(), problems);
+    let mut read =
+        |value, field| layering::read(value, "", field, &mut Origins::default(), problems);
     if value.get("kind").is_none() {
         return read(value, "");
     }
     if value["kind"] != Kind::MachineConfig.name() {
         let message = "is neither an Ignition config nor a MachineConfig";
-        problems.push(Diagnostic::error("InvalidValue", "kind", message, "put one of them there"));
+        problems.push(Diagnostic::error(
+            "InvalidValue",
+            "kind",
+            message,
+            "put one of them there",
+        ));
         return None;
     }
     let inner = &value["spec"]["config"];
-    let mut config = if inner.is_object() { read(inner, "spec.config")? } else { ignition::empty() };
-    pool::apply_outside_pool(&Object::<MachineConfig>::decode(value), &mut config, problems);
+    let mut config = if inner.is_object() {
+        read(inner, "spec.config")?
+    } else {
+        ignition::empty()
+    };
+    pool::apply_outside_pool(
+        &Object::<MachineConfig>::decode(value),
+        &mut config,
+        problems,
+    );
     Some(config)
 }
 
 /// User data that leads elsewhere, or a config that leads to Kindling or to OpenShift's server.
 fn is_pointer(config: &Config, key: &str) -> bool {
     let others = config.ignition.config.iter();
-    others.flat_map(|others| others.merge.iter().flatten().chain(&others.replace)).any(|other| {
-        let Some(url) = other.source.as_deref().filter(|url| !url.starts_with("data:")) else { return false };
-        let authorized =
-            other.http_headers.iter().flatten().any(|it| it.name.eq_ignore_ascii_case("authorization"));
-        let kindlings = url.split('/').nth(3) == Some("boot") && (authorized || url.contains("?token="));
-        kindlings || url.contains(":22623/config/") || ["userData", "value"].contains(&key)
-    })
+    others
+        .flat_map(|others| others.merge.iter().flatten().chain(&others.replace))
+        .any(|other| {
+            let Some(url) = other
+                .source
+                .as_deref()
+                .filter(|url| !url.starts_with("data:"))
+            else {
+                return false;
+            };
+            let authorized = other
+                .http_headers
+                .iter()
+                .flatten()
+                .any(|it| it.name.eq_ignore_ascii_case("authorization"));
+            let kindlings =
+                url.split('/').nth(3) == Some("boot") && (authorized || url.contains("?token="));
+            kindlings || url.contains(":22623/config/") || ["userData", "value"].contains(&key)
+        })
 }
 
 /// Moves a problem of the content to the object and key that hold it.
 fn placed(problem: Diagnostic, source: &Source) -> Diagnostic {
     if !source.is_secret() {
-        return Diagnostic { object: source.object(), ..problem.under(&field(source)) };
+        return Diagnostic {
+            object: source.object(),
+            ..problem.under(&field(source))
+        };
     }
     Diagnostic {
         object: source.object(),
@@ -99,7 +137,11 @@ pub(crate) struct Secrets(Vec<String>);
 impl Secrets {
     pub(crate) fn among(sources: &[Source]) -> Self {
         let secrets = sources.iter().filter(|source| source.is_secret());
-        Self(secrets.map(|source| format!("{} ({})", source.object(), field(source))).collect())
+        Self(
+            secrets
+                .map(|source| format!("{} ({})", source.object(), field(source)))
+                .collect(),
+        )
     }
 
     /// A problem of the merged config may quote any layer, whichever is blamed for it.
@@ -114,7 +156,8 @@ impl Secrets {
                 problem.reason,
                 self.0.join(" or ")
             ),
-            mend: "run `kindling check` on its content, given as `ignition` in the Secret's place".into(),
+            mend: "run `kindling check` on its content, given as `ignition` in the Secret's place"
+                .into(),
             ..problem
         }
     }

@@ -56,15 +56,30 @@ fn layer(tag: &'static str) -> impl Strategy<Value = Value> {
 }
 
 fn rendered(layers: &[Value; 3]) -> Rendered {
-    let mut world = World::new(PoolAccess { namespaces: BTreeSet::new(), everywhere: true });
+    let mut world = World::new(PoolAccess {
+        namespaces: BTreeSet::new(),
+        everywhere: true,
+    });
     let meta = json!({"name": "x", "namespace": "lab", "labels": {"a": "b"}});
     let specs = [
-        (Kind::Pool, json!({"machineConfigSelector": {"matchLabels": {"a": "b"}}})),
+        (
+            Kind::Pool,
+            json!({"machineConfigSelector": {"matchLabels": {"a": "b"}}}),
+        ),
         (Kind::MachineConfig, json!({"config": layers[0]})),
-        (Kind::BootProfile, json!({"selector": {}, "ignition": layers[1]})),
-        (Kind::BootConfig, json!({"pool": "x", "ignition": layers[2]})),
+        (
+            Kind::BootProfile,
+            json!({"selector": {}, "ignition": layers[1]}),
+        ),
+        (
+            Kind::BootConfig,
+            json!({"pool": "x", "ignition": layers[2]}),
+        ),
     ];
-    world.apply(specs.map(|(kind, spec)| Change::Put(kind.decode(&json!({"metadata": meta, "spec": spec})))));
+    world
+        .apply(specs.map(|(kind, spec)| {
+            Change::Put(kind.decode(&json!({"metadata": meta, "spec": spec})))
+        }));
     let inputs = world.inputs(world.get(&Key::new("lab", "x")).unwrap());
     Renderer::default().machine(&inputs)
 }
@@ -77,7 +92,10 @@ fn a_machine_with_a_filesystem_of_its_own_still_shares_the_pools_files() {
     let rendered = rendered(&[with(file), with(disk), with(json!({}))]);
     let bodies = [(); 2].map(|()| rendered.body(Spec::V3_4).unwrap());
     let [first, second] = bodies.each_ref().map(|body| {
-        let piece = body.pieces.iter().find(|piece| String::from_utf8_lossy(piece).contains("data:,pool"));
+        let piece = body
+            .pieces
+            .iter()
+            .find(|piece| String::from_utf8_lossy(piece).contains("data:,pool"));
         piece.unwrap().as_ptr()
     });
     assert_eq!(first, second);
@@ -92,7 +110,11 @@ fn merged_whole(layers: &[Value; 3], spec: Spec) -> Option<Value> {
     let merged = layers.iter().try_fold(ignition::empty(), |parent, child| {
         Some(ignition::merge(parent, ignition::parse(child).config?))
     })?;
-    if has_errors(&ignition::validate(&merged)) { None } else { ignition::lower(&merged, spec).ok() }
+    if has_errors(&ignition::validate(&merged)) {
+        None
+    } else {
+        ignition::lower(&merged, spec).ok()
+    }
 }
 
 /// Ignition gives the order of files and units no meaning.

@@ -14,8 +14,10 @@ use serde_json::{Value, json};
 
 /// Every text setting, with a good value.
 fn settings(os: &str) -> Value {
-    let certificate =
-        pem::encode(&pem::Pem::new("CERTIFICATE", [&[0x30, 0x81, 128][..], &[0; 128]].concat()));
+    let certificate = pem::encode(&pem::Pem::new(
+        "CERTIFICATE",
+        [&[0x30, 0x81, 128][..], &[0; 128]].concat(),
+    ));
     let mut spec = json!({
         "hostname": "host",
         "time": {"servers": ["ntp.example.com"], "pools": ["pool.example.com"], "waitForSync": "2m"},
@@ -50,12 +52,15 @@ fn settings(os: &str) -> Value {
 fn places(value: &Value, at: String) -> Vec<String> {
     match value {
         Value::String(_) => vec![at],
-        Value::Array(items) => {
-            items.iter().enumerate().flat_map(|(i, item)| places(item, format!("{at}/{i}"))).collect()
-        }
-        Value::Object(map) => {
-            map.iter().flat_map(|(key, item)| places(item, format!("{at}/{key}"))).collect()
-        }
+        Value::Array(items) => items
+            .iter()
+            .enumerate()
+            .flat_map(|(i, item)| places(item, format!("{at}/{i}")))
+            .collect(),
+        Value::Object(map) => map
+            .iter()
+            .flat_map(|(key, item)| places(item, format!("{at}/{key}")))
+            .collect(),
         _ => Vec::new(),
     }
 }
@@ -63,31 +68,58 @@ fn places(value: &Value, at: String) -> Vec<String> {
 /// The folder of each file with the first word of each of its lines, and the lines of all else. `None` if refused.
 fn shape(os: &str, mut spec: Value) -> Option<(BTreeSet<(String, String)>, usize)> {
     spec["os"] = os.into();
-    let mut world = World::new(PoolAccess { namespaces: BTreeSet::new(), everywhere: true });
-    world.apply([Change::Put(
-        Kind::BootConfig.decode(&json!({"metadata": {"name": "a", "namespace": "lab"}, "spec": spec})),
-    )]);
+    let mut world = World::new(PoolAccess {
+        namespaces: BTreeSet::new(),
+        everywhere: true,
+    });
+    world.apply([Change::Put(Kind::BootConfig.decode(
+        &json!({"metadata": {"name": "a", "namespace": "lab"}, "spec": spec}),
+    ))]);
     let body = Renderer::default()
         .machine(&world.inputs(world.get(&Key::new("lab", "a"))?))
         .body(Spec::LATEST)
         .ok()?;
     let mut served: Value = serde_json::from_slice(&body.to_vec()).unwrap();
-    let config = ignition::parse(&served).config.expect("what is served is valid");
+    let config = ignition::parse(&served)
+        .config
+        .expect("what is served is valid");
     let (mut keys, mut lines) = (BTreeSet::new(), 0);
     for file in config.storage?.files? {
         let folder = file.path.rsplit_once('/').unwrap().0;
-        let text = String::from_utf8(ignition::decode(&file.contents.unwrap()).unwrap().unwrap()).unwrap();
+        let text =
+            String::from_utf8(ignition::decode(&file.contents.unwrap()).unwrap().unwrap()).unwrap();
         // The hostname is the whole of its file.
-        for line in text.split(['\n', '\r', '\0']).filter(|line| !line.is_empty()) {
-            let key = if file.path == "/etc/hostname" { "" } else { line.split(['=', ' ']).next().unwrap() };
+        for line in text
+            .split(['\n', '\r', '\0'])
+            .filter(|line| !line.is_empty())
+        {
+            let key = if file.path == "/etc/hostname" {
+                ""
+            } else {
+                line.split(['=', ' ']).next().unwrap()
+            };
             keys.insert((folder.to_owned(), key.to_owned()));
             lines += 1;
         }
     }
     served["storage"].take();
-    let breaks =
-        |place: String| served.pointer(&place).unwrap().as_str().unwrap().matches(['\n', '\r']).count();
-    Some((keys, lines + places(&served, String::new()).into_iter().map(breaks).sum::<usize>()))
+    let breaks = |place: String| {
+        served
+            .pointer(&place)
+            .unwrap()
+            .as_str()
+            .unwrap()
+            .matches(['\n', '\r'])
+            .count()
+    };
+    Some((
+        keys,
+        lines
+            + places(&served, String::new())
+                .into_iter()
+                .map(breaks)
+                .sum::<usize>(),
+    ))
 }
 
 fn hostile() -> impl Strategy<Value = String> {

@@ -51,7 +51,10 @@ impl Diagnostic {
         message: impl Into<String>,
         mend: impl Into<String>,
     ) -> Self {
-        Self { severity: Severity::Warning, ..Self::error(reason, field, message, mend) }
+        Self {
+            severity: Severity::Warning,
+            ..Self::error(reason, field, message, mend)
+        }
     }
 
     pub fn is_error(&self) -> bool {
@@ -115,7 +118,13 @@ pub fn summary<'a>(problems: impl IntoIterator<Item = &'a Diagnostic>) -> String
     const SHOWN: usize = 3;
     const CHARACTERS_EACH: usize = 600;
     let mut problems = problems.into_iter();
-    let line = |problem: &Diagnostic| problem.to_string().chars().take(CHARACTERS_EACH).collect::<String>();
+    let line = |problem: &Diagnostic| {
+        problem
+            .to_string()
+            .chars()
+            .take(CHARACTERS_EACH)
+            .collect::<String>()
+    };
     let mut lines: Vec<_> = problems.by_ref().take(SHOWN).map(line).collect();
     match problems.count() {
         0 => {}

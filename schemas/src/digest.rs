@@ -18,7 +18,14 @@ impl Digest {
         let mut hasher = Hasher(Sha256::new());
         // The writer cannot fail, and nothing hashed here has a map with other keys than strings.
         let _ = serde_json::to_writer(&mut hasher, value);
-        Self(hasher.0.finalize().iter().take(16).fold(0, |sum, byte| sum << 8 | u128::from(*byte)))
+        Self(
+            hasher
+                .0
+                .finalize()
+                .iter()
+                .take(16)
+                .fold(0, |sum, byte| sum << 8 | u128::from(*byte)),
+        )
     }
 }
 

@@ -13,7 +13,13 @@ pub struct InvalidDuration;
 
 const DAY: i64 = 86_400_000;
 /// In milliseconds.
-const UNITS: [(&str, i64); 5] = [("ms", 1), ("s", 1000), ("m", 60_000), ("h", 3_600_000), ("d", DAY)];
+const UNITS: [(&str, i64); 5] = [
+    ("ms", 1),
+    ("s", 1000),
+    ("m", 60_000),
+    ("h", 3_600_000),
+    ("d", DAY),
+];
 
 /// Reads such as `1h30m`. Objects keep their times in whole seconds.
 pub fn duration(text: &str) -> Result<SignedDuration, InvalidDuration> {
@@ -29,7 +35,9 @@ fn read(mut text: &str, units: &[(&str, i64)]) -> Option<SignedDuration> {
     let mut sum = 0_i64;
     loop {
         let (number, rest) = text.split_at(text.find(|c: char| !c.is_ascii_digit())?);
-        let (rest, unit) = units.iter().find_map(|(name, unit)| Some((rest.strip_prefix(name)?, unit)))?;
+        let (rest, unit) = units
+            .iter()
+            .find_map(|(name, unit)| Some((rest.strip_prefix(name)?, unit)))?;
         sum = sum.checked_add(i64::from(number.parse::<u32>().ok()?) * unit)?;
         if rest.is_empty() {
             return (sum <= 36_525 * DAY).then(|| SignedDuration::from_millis(sum));
@@ -40,7 +48,11 @@ fn read(mut text: &str, units: &[(&str, i64)]) -> Option<SignedDuration> {
 
 /// Stops at the ends of time, where plain addition would panic.
 pub fn later(time: Timestamp, by: SignedDuration) -> Timestamp {
-    time.checked_add(by).unwrap_or(if by.is_negative() { Timestamp::MIN } else { Timestamp::MAX })
+    time.checked_add(by).unwrap_or(if by.is_negative() {
+        Timestamp::MIN
+    } else {
+        Timestamp::MAX
+    })
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,14 +74,19 @@ impl FromStr for Lifetime {
     type Err = InvalidDuration;
 
     fn from_str(text: &str) -> Result<Self, InvalidDuration> {
-        if text == "Never" { Ok(Self::Never) } else { duration(text).map(Self::For) }
+        if text == "Never" {
+            Ok(Self::Never)
+        } else {
+            duration(text).map(Self::For)
+        }
     }
 }
 
 impl<'de> Deserialize<'de> for Lifetime {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let text = String::deserialize(deserializer)?;
-        text.parse().map_err(|error| serde::de::Error::custom(format_args!("{text:?}: {error}, or Never")))
+        text.parse()
+            .map_err(|error| serde::de::Error::custom(format_args!("{text:?}: {error}, or Never")))
     }
 }
 
@@ -92,7 +109,9 @@ mod tests {
 
     #[test]
     fn what_is_not_a_span_is_refused() {
-        for text in ["", "1", "h", "-1h", "+1h", "1.5h", "1 h", "1é", "99999d", "never", "200ms", "1h5"] {
+        for text in [
+            "", "1", "h", "-1h", "+1h", "1.5h", "1 h", "1é", "99999d", "never", "200ms", "1h5",
+        ] {
             assert!(text.parse::<Lifetime>().is_err(), "{text}");
         }
     }

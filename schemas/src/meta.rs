@@ -20,7 +20,10 @@ pub struct Key {
 
 impl Key {
     pub fn new(namespace: &str, name: &str) -> Self {
-        Self { namespace: namespace.into(), name: name.into() }
+        Self {
+            namespace: namespace.into(),
+            name: name.into(),
+        }
     }
 
     pub fn cluster(name: &str) -> Self {
@@ -29,7 +32,10 @@ impl Key {
 
     /// Another name in the same namespace.
     pub fn sibling(&self, name: &str) -> Self {
-        Self { namespace: self.namespace.clone(), name: name.into() }
+        Self {
+            namespace: self.namespace.clone(),
+            name: name.into(),
+        }
     }
 }
 
@@ -68,7 +74,10 @@ impl Pairs {
 
 impl<K: Into<Box<str>>, V: Into<Box<str>>> FromIterator<(K, V)> for Pairs {
     fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
-        let sorted: BTreeMap<_, _> = pairs.into_iter().map(|(k, v)| (k.into(), v.into())).collect();
+        let sorted: BTreeMap<_, _> = pairs
+            .into_iter()
+            .map(|(k, v)| (k.into(), v.into()))
+            .collect();
         Self(sorted.into_iter().collect())
     }
 }
@@ -114,7 +123,10 @@ impl Meta {
         check_spelling(meta, problems);
         let text = |field: &str| meta[field].as_str().unwrap_or_default();
         Self {
-            key: Key::new(if namespaced { text("namespace") } else { "" }, text("name")),
+            key: Key::new(
+                if namespaced { text("namespace") } else { "" },
+                text("name"),
+            ),
             uid: text("uid").into(),
             resource_version: text("resourceVersion").into(),
             generation: meta["generation"].as_i64().unwrap_or_default(),
@@ -139,12 +151,25 @@ impl Meta {
 fn check_spelling(meta: &Value, problems: &mut Vec<Diagnostic>) {
     const FIELDS: [&str; 4] = ["name", "namespace", "labels", "annotations"];
     // Every object of a cluster has these, and comparing words is slow.
-    const USUAL: [&str; 5] = ["uid", "resourceVersion", "generation", "creationTimestamp", "ownerReferences"];
-    let names = meta.as_object().into_iter().flat_map(|fields| fields.keys());
+    const USUAL: [&str; 5] = [
+        "uid",
+        "resourceVersion",
+        "generation",
+        "creationTimestamp",
+        "ownerReferences",
+    ];
+    let names = meta
+        .as_object()
+        .into_iter()
+        .flat_map(|fields| fields.keys());
     for name in names.filter(|name| !USUAL.contains(&name.as_str())) {
         let misplaced = name == "spec" || name.contains('/');
         if misplaced || !FIELDS.contains(&name.as_str()) && nearest(name, FIELDS).is_some() {
-            problems.push(shape::unknown_field(&format!("metadata.{name}"), name, FIELDS.into_iter()));
+            problems.push(shape::unknown_field(
+                &format!("metadata.{name}"),
+                name,
+                FIELDS.into_iter(),
+            ));
         }
     }
 }
@@ -157,7 +182,11 @@ fn pairs(meta: &Value, field: &str, problems: &mut Vec<Diagnostic>) -> Pairs {
         Value::Object(map) => map,
         Value::Null => return Pairs::default(),
         _ => {
-            wrong(format!("metadata.{field}"), "is not a map", "write it as `key: value` lines");
+            wrong(
+                format!("metadata.{field}"),
+                "is not a map",
+                "write it as `key: value` lines",
+            );
             return Pairs::default();
         }
     };
@@ -165,9 +194,16 @@ fn pairs(meta: &Value, field: &str, problems: &mut Vec<Diagnostic>) -> Pairs {
         Value::String(text) => (key.clone(), text.clone()),
         Value::Null => (key.clone(), String::new()),
         other => {
-            wrong(format!("metadata.{field}.{key}"), "is not a string", "put the value in quotes");
+            wrong(
+                format!("metadata.{field}.{key}"),
+                "is not a string",
+                "put the value in quotes",
+            );
             (key.clone(), other.to_string())
         }
     };
-    map.iter().filter(|(key, _)| *key != LAST_APPLIED).map(text).collect()
+    map.iter()
+        .filter(|(key, _)| *key != LAST_APPLIED)
+        .map(text)
+        .collect()
 }

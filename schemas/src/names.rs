@@ -77,7 +77,11 @@ fn shorten(name: &str, limit: usize) -> String {
         return name.into();
     }
     let head: String = name.chars().take(limit - HASH - 1).collect();
-    format!("{}-{:.HASH$}", head.trim_end_matches(['.', '-']), sha256_hex(name.as_bytes()))
+    format!(
+        "{}-{:.HASH$}",
+        head.trim_end_matches(['.', '-']),
+        sha256_hex(name.as_bytes())
+    )
 }
 
 /// Whether Kubernetes takes this as the name of an object. Such a name is safe in a URL and a file name.
@@ -86,7 +90,9 @@ pub fn is_object_name(name: &str) -> bool {
         !part.is_empty()
             && !part.starts_with('-')
             && !part.ends_with('-')
-            && part.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit() || b == b'-')
+            && part
+                .bytes()
+                .all(|b| b.is_ascii_lowercase() || b.is_ascii_digit() || b == b'-')
     };
     name.len() <= MAX_NAME && name.split('.').all(part)
 }
@@ -105,13 +111,26 @@ mod tests {
     fn derived_names_stay_valid_and_distinct() {
         let names: Vec<String> = [1, 63, 64, 243, 244, 253]
             .into_iter()
-            .flat_map(|n| ["a".repeat(n), "a".repeat(n - 1) + "b", format!("{:.1$}c", "a.".repeat(n), n - 1)])
+            .flat_map(|n| {
+                [
+                    "a".repeat(n),
+                    "a".repeat(n - 1) + "b",
+                    format!("{:.1$}c", "a.".repeat(n), n - 1),
+                ]
+            })
             .collect();
         let secrets: BTreeSet<_> = names.iter().map(|name| secret_name(name)).collect();
         let labels: BTreeSet<_> = names.iter().map(|name| label_value(name)).collect();
         assert_eq!((secrets.len(), labels.len()), (names.len(), names.len()));
         assert!(secrets.iter().all(|name| is_object_name(name)));
-        assert!(labels.iter().all(|label| label.len() <= 63 && is_object_name(label)));
-        assert_eq!(secret_name(&"a".repeat(243)), "a".repeat(243) + "-user-data");
+        assert!(
+            labels
+                .iter()
+                .all(|label| label.len() <= 63 && is_object_name(label))
+        );
+        assert_eq!(
+            secret_name(&"a".repeat(243)),
+            "a".repeat(243) + "-user-data"
+        );
     }
 }

@@ -12,17 +12,35 @@ pub(crate) fn check(value: &Value, schema: &Value, path: &str, problems: &mut Ve
         "object" => (value.is_object(), "a map", "write it as `key: value` lines"),
         "array" => (value.is_array(), "a list", "write it as [a, b]"),
         "string" => (value.is_string(), "a string", "give one value, in quotes"),
-        "boolean" => (value.is_boolean(), "true or false", "write true or false, without quotes"),
-        "integer" => (value.is_i64(), "a whole number", "write it in digits, without quotes"),
+        "boolean" => (
+            value.is_boolean(),
+            "true or false",
+            "write true or false, without quotes",
+        ),
+        "integer" => (
+            value.is_i64(),
+            "a whole number",
+            "write it in digits, without quotes",
+        ),
         _ => return,
     };
     if !fits {
-        return problems.push(Diagnostic::error("WrongType", path, format!("must be {wanted}"), mend));
+        return problems.push(Diagnostic::error(
+            "WrongType",
+            path,
+            format!("must be {wanted}"),
+            mend,
+        ));
     }
     match value {
         Value::Array(items) => {
             for (index, item) in items.iter().enumerate() {
-                check(item, &schema["items"], &format!("{path}[{index}]"), problems);
+                check(
+                    item,
+                    &schema["items"],
+                    &format!("{path}[{index}]"),
+                    problems,
+                );
             }
         }
         Value::Object(_) => check_fields(value, schema, path, problems),
@@ -30,7 +48,12 @@ pub(crate) fn check(value: &Value, schema: &Value, path: &str, problems: &mut Ve
             let choices: Vec<_> = strings(&schema["enum"]).collect();
             if !choices.is_empty() && !choices.contains(&text.as_str()) {
                 let mend = format!("use one of {}", choices.join(", "));
-                problems.push(Diagnostic::error("InvalidValue", path, format!("{text:?} is unknown"), mend));
+                problems.push(Diagnostic::error(
+                    "InvalidValue",
+                    path,
+                    format!("{text:?} is unknown"),
+                    mend,
+                ));
             }
         }
         _ => {}
@@ -39,7 +62,12 @@ pub(crate) fn check(value: &Value, schema: &Value, path: &str, problems: &mut Ve
 
 fn check_fields(value: &Value, schema: &Value, path: &str, problems: &mut Vec<Diagnostic>) {
     for name in strings(&schema["required"]).filter(|name| value[name].is_null()) {
-        problems.push(Diagnostic::error("MissingField", child(path, name), "is missing", "add it"));
+        problems.push(Diagnostic::error(
+            "MissingField",
+            child(path, name),
+            "is missing",
+            "add it",
+        ));
     }
     for (name, field) in value.as_object().into_iter().flatten() {
         let path = child(path, name);
@@ -67,12 +95,18 @@ pub(crate) fn unknown_field<'a>(
     let mend = match nearest(name, known.clone()) {
         Some(meant) => format!("write `{meant}`"),
         None => {
-            format!("check its indentation; the fields here are {}", known.collect::<Vec<_>>().join(", "))
+            format!(
+                "check its indentation; the fields here are {}",
+                known.collect::<Vec<_>>().join(", ")
+            )
         }
     };
     Diagnostic::error("UnknownField", path, "is not a known field", mend)
 }
 
 fn strings(list: &Value) -> impl Iterator<Item = &str> {
-    list.as_array().into_iter().flatten().filter_map(Value::as_str)
+    list.as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_str)
 }

@@ -97,7 +97,10 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 }
 
 fn is_hash_of(sha256: &str, token: &str) -> bool {
-    sha256_hex(token.as_bytes()).as_bytes().ct_eq(sha256.as_bytes()).into()
+    sha256_hex(token.as_bytes())
+        .as_bytes()
+        .ct_eq(sha256.as_bytes())
+        .into()
 }
 
 impl TokenState {
@@ -119,7 +122,9 @@ impl TokenState {
     }
 
     pub fn is_in_grace(&self, token: &str, now: Timestamp) -> bool {
-        self.previous.iter().any(|previous| now < previous.until && is_hash_of(&previous.sha256, token))
+        self.previous
+            .iter()
+            .any(|previous| now < previous.until && is_hash_of(&previous.sha256, token))
     }
 
     /// Names this token in this round, for the server's reports.
@@ -130,7 +135,9 @@ impl TokenState {
     /// The tokens that a machine may still boot with.
     pub fn live_mints(&self) -> impl Iterator<Item = &Mint> {
         let current = (self.is_minted() && self.ended.is_none()).then_some(&self.mint);
-        current.into_iter().chain(self.previous.iter().map(|previous| &previous.mint))
+        current
+            .into_iter()
+            .chain(self.previous.iter().map(|previous| &previous.mint))
     }
 }
 
@@ -142,11 +149,21 @@ impl MachineInputs {
 
     /// When the token expires, given its first fetch.
     pub fn token_deadline(&self, first_fetch: Option<Timestamp>) -> Option<Timestamp> {
-        let state = self.config.body.token.as_ref().filter(|state| !state.shared)?;
+        let state = self
+            .config
+            .body
+            .token
+            .as_ref()
+            .filter(|state| !state.shared)?;
         let waiting = state.waiting || self.approval() == Approval::Waiting;
         let after_issue = self.setting(|settings| settings.token.as_ref()?.expires_after_issue);
-        let by_issue = after_issue.filter(|_| !waiting).and_then(|lifetime| lifetime.end(Some(state.armed)));
-        by_issue.into_iter().chain(self.after_fetch().end(first_fetch)).min()
+        let by_issue = after_issue
+            .filter(|_| !waiting)
+            .and_then(|lifetime| lifetime.end(Some(state.armed)));
+        by_issue
+            .into_iter()
+            .chain(self.after_fetch().end(first_fetch))
+            .min()
     }
 
     /// A host that boots from the network every time needs its token after it has joined.
@@ -155,6 +172,7 @@ impl MachineInputs {
     }
 
     fn after_fetch(&self) -> Lifetime {
-        self.setting(|settings| settings.token.as_ref()?.expires_after_fetch).unwrap_or(AFTER_FETCH)
+        self.setting(|settings| settings.token.as_ref()?.expires_after_fetch)
+            .unwrap_or(AFTER_FETCH)
     }
 }

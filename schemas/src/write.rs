@@ -30,7 +30,12 @@ pub enum Op {
     /// Changes nothing, and fails if the object exists. It guards a later write against a cache that lags.
     ConfirmAbsent,
     /// An Event about the object.
-    Event { uid: String, warning: bool, reason: String, message: String },
+    Event {
+        uid: String,
+        warning: bool,
+        reason: String,
+        message: String,
+    },
 }
 
 impl Write {
@@ -40,7 +45,11 @@ impl Write {
         object["kind"] = kind.name().into();
         object["metadata"]["name"] = json!(key.name);
         object["metadata"]["namespace"] = json!(key.namespace);
-        Self { kind, key: key.clone(), op: Op::Create(object) }
+        Self {
+            kind,
+            key: key.clone(),
+            op: Op::Create(object),
+        }
     }
 
     /// Applies only to this very version of the object, so that a plan made from a stale cache does no harm.
@@ -49,11 +58,19 @@ impl Write {
     }
 
     pub fn patch_status<T>(object: &Object<T>, status: Value) -> Self {
-        Self::to(object, Op::PatchStatus(guarded(&object.meta, json!({"status": status}))))
+        Self::to(
+            object,
+            Op::PatchStatus(guarded(&object.meta, json!({"status": status}))),
+        )
     }
 
     pub fn delete<T>(object: &Object<T>) -> Self {
-        Self::to(object, Op::Delete { uid: object.meta.uid.clone() })
+        Self::to(
+            object,
+            Op::Delete {
+                uid: object.meta.uid.clone(),
+            },
+        )
     }
 
     /// Changes nothing, and fails unless this is the latest version of the object.
@@ -62,7 +79,11 @@ impl Write {
     }
 
     pub fn confirm_absent(kind: Kind, key: &Key) -> Self {
-        Self { kind, key: key.clone(), op: Op::ConfirmAbsent }
+        Self {
+            kind,
+            key: key.clone(),
+            op: Op::ConfirmAbsent,
+        }
     }
 
     pub fn event(object: &dyn Stored, warning: bool, reason: &str, message: &str) -> Self {
@@ -72,11 +93,19 @@ impl Write {
             reason: reason.into(),
             message: message.into(),
         };
-        Self { kind: object.kind(), key: object.meta().key.clone(), op }
+        Self {
+            kind: object.kind(),
+            key: object.meta().key.clone(),
+            op,
+        }
     }
 
     fn to<T>(object: &Object<T>, op: Op) -> Self {
-        Self { kind: object.kind, key: object.meta.key.clone(), op }
+        Self {
+            kind: object.kind,
+            key: object.meta.key.clone(),
+            op,
+        }
     }
 }
 

@@ -16,7 +16,9 @@ fn any_config() -> impl Strategy<Value = Value> {
 
 fn lifted(value: &Value) -> Config {
     let parsed = ignition::parse(value);
-    parsed.config.unwrap_or_else(|| panic!("{:?}", parsed.diagnostics))
+    parsed
+        .config
+        .unwrap_or_else(|| panic!("{:?}", parsed.diagnostics))
 }
 
 fn pointers(value: &Value, pointer: &str, found: &mut Vec<String>) {
@@ -59,15 +61,18 @@ fn junk() -> impl Strategy<Value = Value> {
         ".service",
         "sha512-",
     ];
-    let text = prop::collection::vec(select(pieces.to_vec()), 0..8).prop_map(|pieces| json!(pieces.concat()));
-    let others =
-        json!([null, true, -1, 0, 1.5, i64::MAX, i64::MIN, u64::MAX, [], [null], [[]], {}, {"x": {}}]);
+    let text = prop::collection::vec(select(pieces.to_vec()), 0..8)
+        .prop_map(|pieces| json!(pieces.concat()));
+    let others = json!([null, true, -1, 0, 1.5, i64::MAX, i64::MIN, u64::MAX, [], [null], [[]], {}, {"x": {}}]);
     prop_oneof![text, select(others.as_array().unwrap().clone())]
 }
 
 fn files(config: &Config, spec: Spec) -> Vec<Value> {
     let lowered = ignition::lower(config, spec).unwrap();
-    lowered["storage"]["files"].as_array().cloned().unwrap_or_default()
+    lowered["storage"]["files"]
+        .as_array()
+        .cloned()
+        .unwrap_or_default()
 }
 
 proptest! {

@@ -11,7 +11,9 @@ use serde_json::Value;
 
 fn lifted(config: &Value) -> Result<Config, String> {
     let parsed = ignition::parse(config);
-    parsed.config.ok_or_else(|| format!("{:?}", parsed.diagnostics))
+    parsed
+        .config
+        .ok_or_else(|| format!("{:?}", parsed.diagnostics))
 }
 
 fn same(got: Result<Value, Vec<Diagnostic>>, want: &Value) -> Result<(), String> {
@@ -29,7 +31,10 @@ fn validation_reaches_upstreams_verdict_at_upstreams_fields() {
         let parsed = ignition::parse(&case["config"]);
         // Ignition refuses spec 2, which OpenShift and Kindling read.
         if parsed.spec == Some(Spec::V2_2) {
-            return same(Ok(case["config"]["ignition"]["version"].clone()), &"2.2.0".into());
+            return same(
+                Ok(case["config"]["ignition"]["version"].clone()),
+                &"2.2.0".into(),
+            );
         }
         if case["valid"] != parsed.config.is_some() {
             return Err(format!("wrong verdict: {:?}", parsed.diagnostics));
@@ -37,28 +42,48 @@ fn validation_reaches_upstreams_verdict_at_upstreams_fields() {
         // Upstream blames a reference as a whole for its source, and `keys` for a key file's.
         let place = |path: &str| {
             let reference = path.contains(".merge.") || path.contains(".certificateAuthorities.");
-            let whole = path.strip_suffix(".source").filter(|_| reference).unwrap_or(path);
-            whole.strip_suffix(".keys").map_or(whole.to_owned(), |luks| format!("{luks}.keyFile.source"))
+            let whole = path
+                .strip_suffix(".source")
+                .filter(|_| reference)
+                .unwrap_or(path);
+            whole
+                .strip_suffix(".keys")
+                .map_or(whole.to_owned(), |luks| format!("{luks}.keyFile.source"))
         };
         let want: BTreeSet<_> = (case["problems"].as_array().unwrap().iter())
-            .map(|problem| (problem["severity"] == "error", place(problem["path"].as_str().unwrap())))
+            .map(|problem| {
+                (
+                    problem["severity"] == "error",
+                    place(problem["path"].as_str().unwrap()),
+                )
+            })
             .collect();
         let got: BTreeSet<_> = (parsed.diagnostics.iter())
             .map(|problem| {
                 (
                     problem.is_error(),
-                    place(&format!("$.{}", problem.field.replace('[', ".").replace(']', ""))),
+                    place(&format!(
+                        "$.{}",
+                        problem.field.replace('[', ".").replace(']', "")
+                    )),
                 )
             })
             .collect();
         let agrees = if want.contains(&(true, "$".to_owned())) {
-            parsed.diagnostics.iter().any(|problem| problem.reason == "WrongType")
+            parsed
+                .diagnostics
+                .iter()
+                .any(|problem| problem.reason == "WrongType")
         } else if want.is_empty() && parsed.config.is_none() {
             parsed.spec.is_none()
         } else {
             got == want
         };
-        if agrees { Ok(()) } else { Err(format!("got {got:?}, want {want:?}")) }
+        if agrees {
+            Ok(())
+        } else {
+            Err(format!("got {got:?}, want {want:?}"))
+        }
     });
 }
 
@@ -73,8 +98,10 @@ fn merging_gives_upstreams_result() {
 #[test]
 fn lowering_gives_upstreams_result() {
     vectors::check_all("downgrade.jsonl", |case| {
-        let (got, problems) =
-            ignition::translate(&case["config"], case["spec"].as_str().unwrap().parse().unwrap());
+        let (got, problems) = ignition::translate(
+            &case["config"],
+            case["spec"].as_str().unwrap().parse().unwrap(),
+        );
         same(got.ok_or(problems), &case["served"])
     });
 }
@@ -82,14 +109,21 @@ fn lowering_gives_upstreams_result() {
 #[test]
 fn a_lone_spec_2_config_is_lifted_as_openshift_renders_it() {
     vectors::check_all("render.jsonl", |case| {
-        let [only] = case["machineConfigs"].as_array().unwrap().as_slice() else { return Ok(()) };
+        let [only] = case["machineConfigs"].as_array().unwrap().as_slice() else {
+            return Ok(());
+        };
         let input = &only["spec"]["config"];
-        if !input["ignition"]["version"].as_str().is_some_and(|version| version.starts_with("2.")) {
+        if !input["ignition"]["version"]
+            .as_str()
+            .is_some_and(|version| version.starts_with("2."))
+        {
             return Ok(());
         }
         let parsed = ignition::parse(input);
-        let got =
-            parsed.config.ok_or(parsed.diagnostics).and_then(|config| ignition::lower(&config, Spec::V3_5));
+        let got = parsed
+            .config
+            .ok_or(parsed.diagnostics)
+            .and_then(|config| ignition::lower(&config, Spec::V3_5));
         same(got, &case["config"])
     });
 }

@@ -97,16 +97,26 @@ impl Control {
 
     fn notice(&mut self, affected: &Affected) {
         // A whole list, as at the start, is no more urgent than any other sweep.
-        let priority = if affected.objects.len() > 100 { Priority::Bulk } else { Priority::Urgent };
+        let priority = if affected.objects.len() > 100 {
+            Priority::Bulk
+        } else {
+            Priority::Urgent
+        };
         for task in self.planner.tasks_for(affected, &self.store.world()) {
-            let priority = if task == Task::Certificates { Priority::Urgent } else { priority };
+            let priority = if task == Task::Certificates {
+                Priority::Urgent
+            } else {
+                priority
+            };
             self.queue.push(task, priority);
         }
         if !affected.boot_configs.is_empty() {
-            self.queue.run_by(&Task::Certificates, Instant::now() + SURVEY);
+            self.queue
+                .run_by(&Task::Certificates, Instant::now() + SURVEY);
         }
         for key in &affected.boot_configs {
-            self.queue.push(Task::BootConfig(key.clone()), Priority::Bulk);
+            self.queue
+                .push(Task::BootConfig(key.clone()), Priority::Bulk);
         }
     }
 
@@ -117,11 +127,15 @@ impl Control {
             return Some(now + LONGEST_TIMER);
         }
         let (waiting, task, plan) = {
-            let Ok(world) = self.store.whole_world() else { return Some(now + READY_POLL) };
+            let Ok(world) = self.store.whole_world() else {
+                return Some(now + READY_POLL);
+            };
             let Some(task) = self.queue.pop(now) else {
                 return Some(self.queue.next_timer().unwrap_or(now + LONGEST_TIMER));
             };
-            let plan = self.planner.plan(&task, &world, whole_seconds(Timestamp::now()));
+            let plan = self
+                .planner
+                .plan(&task, &world, whole_seconds(Timestamp::now()));
             (waiting_since(&world, &task, &plan.writes), task, plan)
         };
         self.start(task, plan, waiting, now);
@@ -129,16 +143,24 @@ impl Control {
     }
 
     fn start(&mut self, task: Task, plan: Plan, waiting: Option<Timestamp>, now: Instant) {
-        let Plan { mut writes, notice, recheck, wake } = plan;
+        let Plan {
+            mut writes,
+            notice,
+            recheck,
+            wake,
+        } = plan;
         for other in wake {
             self.queue.push(other, Priority::Bulk);
         }
         let wait = |at| Duration::try_from(Timestamp::now().duration_until(at)).unwrap_or_default();
-        self.queue.set_timer(&task, recheck.map(|at| now + wait(at).min(LONGEST_TIMER)));
+        self.queue
+            .set_timer(&task, recheck.map(|at| now + wait(at).min(LONGEST_TIMER)));
         match notice {
             Some(notice) => {
                 let digest = Digest::of(&notice.op);
-                writes.extend((self.notices.insert(task.clone(), digest) != Some(digest)).then_some(notice));
+                writes.extend(
+                    (self.notices.insert(task.clone(), digest) != Some(digest)).then_some(notice),
+                );
             }
             None => drop(self.notices.remove(&task)),
         }
@@ -158,15 +180,20 @@ impl Control {
 
     fn finish(&mut self, (task, result): Outcome) {
         if let Err(WriteError::Failed(refusal)) = &result {
-            self.planner.refusals.insert(task.clone(), Verdict::no("WriteRefused", refusal));
+            self.planner
+                .refusals
+                .insert(task.clone(), Verdict::no("WriteRefused", refusal));
         }
         if result.is_ok() {
             // The writes have changed the cache, which brings the task back if it has more to do.
             self.backoff.remove(&task);
         } else {
-            let pause =
-                self.backoff.entry(task.clone()).and_modify(|pause| *pause = LAST_RETRY.min(*pause * 2));
-            self.queue.set_timer(&task, Some(Instant::now() + *pause.or_insert(FIRST_RETRY)));
+            let pause = self
+                .backoff
+                .entry(task.clone())
+                .and_modify(|pause| *pause = LAST_RETRY.min(*pause * 2));
+            self.queue
+                .set_timer(&task, Some(Instant::now() + *pause.or_insert(FIRST_RETRY)));
         }
         self.queue.done(task);
     }

@@ -7,7 +7,15 @@ use crate::Bundle;
 use crate::pointer::Target;
 
 pub fn retarget(pointer: Value, url: &str, token: &str, bundle: &Bundle) -> Option<Value> {
-    Target { url, token, bundle, proxy: None, compression: Compression::None }.retarget(pointer).ok()
+    Target {
+        url,
+        token,
+        bundle,
+        proxy: None,
+        compression: Compression::None,
+    }
+    .retarget(pointer)
+    .ok()
 }
 
 pub fn tokens_in(pointer: &str) -> Vec<&str> {

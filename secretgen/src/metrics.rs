@@ -30,31 +30,50 @@ impl Default for Metrics {
     fn default() -> Self {
         // Creation times are whole seconds, so finer buckets would say nothing.
         let buckets = [1.0, 2.0, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0, 600.0];
-        Self { leader: Gauge::default(), time_to_secret: Histogram::new(buckets) }
+        Self {
+            leader: Gauge::default(),
+            time_to_secret: Histogram::new(buckets),
+        }
     }
 }
 
 impl Metrics {
     pub fn register(&self, registry: &mut Registry, store: Store, options: Options) {
-        registry.register("leader", "Whether this controller is the one at work", self.leader.clone());
+        registry.register(
+            "leader",
+            "Whether this controller is the one at work",
+            self.leader.clone(),
+        );
         let help = "Time from the creation of a Machine, or else a BootConfig, to its Secret";
         registry.register("time_to_secret_seconds", help, self.time_to_secret.clone());
         registry.register_collector(Box::new(Fleet { store, options }));
     }
 
     pub(crate) fn secret_made(&self, asked: Timestamp) {
-        self.time_to_secret.observe(Timestamp::now().duration_since(asked).as_secs_f64().max(0.0));
+        self.time_to_secret.observe(
+            Timestamp::now()
+                .duration_since(asked)
+                .as_secs_f64()
+                .max(0.0),
+        );
     }
 }
 
 /// If these writes make a machine's first Secret, since when it has waited.
 pub(crate) fn waiting_since(world: &World, task: &Task, writes: &[Write]) -> Option<Timestamp> {
-    let Task::BootConfig(key) = task else { return None };
-    writes.iter().find(|write| write.kind == Kind::Secret && matches!(write.op, Op::Create(_)))?;
+    let Task::BootConfig(key) = task else {
+        return None;
+    };
+    writes
+        .iter()
+        .find(|write| write.kind == Kind::Secret && matches!(write.op, Op::Create(_)))?;
     let config = world
         .get::<BootConfig>(key)
         .filter(|config| config.body.token.is_none() && !config.body.is_shared())?;
-    world.get::<Machine>(key).and_then(|machine| machine.meta.created).or(config.meta.created)
+    world
+        .get::<Machine>(key)
+        .and_then(|machine| machine.meta.created)
+        .or(config.meta.created)
 }
 
 const PHASES: [(Phase, &str); 5] = [
@@ -80,30 +99,50 @@ struct Census {
 impl Census {
     /// One pass, which allocates nothing for a machine, since changes wait for it.
     fn take(world: &World, options: &Options) -> Self {
-        let (bundle, linked) =
-            (pki::read_bundle(options, world), pki::linked(options, world, Timestamp::now()));
-        let mut census = Self { ca_expiry: bundle.as_ref().map(|it| it.not_after()), ..Self::default() };
+        let (bundle, linked) = (
+            pki::read_bundle(options, world),
+            pki::linked(options, world, Timestamp::now()),
+        );
+        let mut census = Self {
+            ca_expiry: bundle.as_ref().map(|it| it.not_after()),
+            ..Self::default()
+        };
         for config in world.all::<BootConfig>() {
             let status = &config.body.status;
             // These can last for ever with nothing wrong. The second is the installer's Secret, left alone.
             let at_rest = |it: &Condition| {
-                it.reason == "MachineDeleted" || it.reason == "SecretConflict" && config.body.is_shared()
+                it.reason == "MachineDeleted"
+                    || it.reason == "SecretConflict" && config.body.is_shared()
             };
             for (count, (phase, _)) in census.phases.iter_mut().zip(PHASES) {
                 *count += u64::from(status.phase.unwrap_or(Phase::Pending) == phase);
             }
             for (count, kind) in census.unmet.iter_mut().zip(CONDITIONS) {
-                *count += u64::from(status.condition(kind).is_some_and(|it| !it.is_true() && !at_rest(it)));
+                *count += u64::from(
+                    status
+                        .condition(kind)
+                        .is_some_and(|it| !it.is_true() && !at_rest(it)),
+                );
             }
             let stall = status.condition("Stalled").filter(|it| it.is_true());
             for (count, reason) in census.stalled.iter_mut().zip(STALLS) {
                 *count += u64::from(stall.is_some_and(|it| it.reason == reason));
             }
-            let live = config.body.token.as_ref().filter(|state| state.is_minted() && state.ended.is_none());
-            let (Some(state), Some(bundle)) = (live, &bundle) else { continue };
+            let live = config
+                .body
+                .token
+                .as_ref()
+                .filter(|state| state.is_minted() && state.ended.is_none());
+            let (Some(state), Some(bundle)) = (live, &bundle) else {
+                continue;
+            };
             let carries = |sha256: &String| state.mint.ca.split(',').any(|ca| ca == sha256);
             if !bundle.certificates.iter().any(|ca| carries(&ca.sha256)) {
-                *if linked.iter().any(carries) { &mut census.linked } else { &mut census.stranded } += 1;
+                *if linked.iter().any(carries) {
+                    &mut census.linked
+                } else {
+                    &mut census.stranded
+                } += 1;
             }
         }
         census
@@ -124,18 +163,37 @@ impl fmt::Debug for Fleet {
 impl Collector for Fleet {
     fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
         // A replica that is behind gives nothing, or its old figures could outvote the other's.
-        let Ok(census) = self.store.whole_world().map(|world| Census::take(&world, &self.options)) else {
+        let Ok(census) = self
+            .store
+            .whole_world()
+            .map(|world| Census::take(&world, &self.options))
+        else {
             return Ok(());
         };
         let mut gauges = |name, help, label: &str, values: &[&str], counts: &[u64]| {
             let mut family = encoder.encode_descriptor(name, help, None, MetricType::Gauge)?;
             let mut series = values.iter().zip(counts);
-            series
-                .try_for_each(|(value, count)| family.encode_family(&[(label, *value)])?.encode_gauge(count))
+            series.try_for_each(|(value, count)| {
+                family
+                    .encode_family(&[(label, *value)])?
+                    .encode_gauge(count)
+            })
         };
-        gauges("boot_configs", "BootConfigs", "phase", &PHASES.map(|(_, name)| name), &census.phases)?;
+        gauges(
+            "boot_configs",
+            "BootConfigs",
+            "phase",
+            &PHASES.map(|(_, name)| name),
+            &census.phases,
+        )?;
         let help = "BootConfigs with a condition that is False";
-        gauges("unmet_conditions", help, "condition", &CONDITIONS, &census.unmet)?;
+        gauges(
+            "unmet_conditions",
+            help,
+            "condition",
+            &CONDITIONS,
+            &census.unmet,
+        )?;
         gauges(
             "stalled_machines",
             "Machines whose next step is overdue",
@@ -144,10 +202,22 @@ impl Collector for Fleet {
             &census.stalled,
         )?;
         let help = "Live tokens that were issued under an earlier CA";
-        gauges("stale_pointers", help, "state", &["linked", "stranded"], &[census.linked, census.stranded])?;
-        let Some(time) = census.ca_expiry else { return Ok(()) };
-        let (name, help) =
-            ("ca_expiry_timestamp_seconds", "When the last CA that new pointers carry expires");
-        encoder.encode_descriptor(name, help, None, MetricType::Gauge)?.encode_gauge(&time.as_second())
+        gauges(
+            "stale_pointers",
+            help,
+            "state",
+            &["linked", "stranded"],
+            &[census.linked, census.stranded],
+        )?;
+        let Some(time) = census.ca_expiry else {
+            return Ok(());
+        };
+        let (name, help) = (
+            "ca_expiry_timestamp_seconds",
+            "When the last CA that new pointers carry expires",
+        );
+        encoder
+            .encode_descriptor(name, help, None, MetricType::Gauge)?
+            .encode_gauge(&time.as_second())
     }
 }

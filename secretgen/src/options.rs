@@ -48,8 +48,11 @@ impl Options {
 
     /// Where the certificates that go into pointers are.
     pub fn bundle(&self) -> CaSource {
-        let own =
-            || CaSource { kind: Kind::ConfigMap, object: self.ca_key(), key: names::CA_BUNDLE_KEY.into() };
+        let own = || CaSource {
+            kind: Kind::ConfigMap,
+            object: self.ca_key(),
+            key: names::CA_BUNDLE_KEY.into(),
+        };
         self.ca_from.clone().unwrap_or_else(own)
     }
 }
@@ -80,7 +83,9 @@ impl FromStr for ServerUrl {
     type Err = InvalidOption;
 
     fn from_str(text: &str) -> Result<Self, InvalidOption> {
-        let url = Url::parse(text).ok().filter(|url| url.scheme() == "https" && url.has_host());
+        let url = Url::parse(text)
+            .ok()
+            .filter(|url| url.scheme() == "https" && url.has_host());
         let url = url.ok_or(InvalidOption("write it as https://HOST:PORT"))?;
         let extras = url.query().is_some() || url.fragment().is_some() || url.password().is_some();
         if url.path() != "/" || !url.username().is_empty() || extras {
@@ -91,7 +96,9 @@ impl FromStr for ServerUrl {
             Some(Host::Ipv6(address)) if address.is_unspecified() => {}
             _ => return Ok(Self(url)),
         }
-        Err(InvalidOption("give a name or an address that machines can reach"))
+        Err(InvalidOption(
+            "give a name or an address that machines can reach",
+        ))
     }
 }
 
@@ -113,13 +120,16 @@ impl FromStr for CaSource {
     type Err = InvalidOption;
 
     fn from_str(text: &str) -> Result<Self, InvalidOption> {
-        let invalid = InvalidOption("write it as configmap/NAMESPACE/NAME/KEY or secret/NAMESPACE/NAME/KEY");
+        let invalid =
+            InvalidOption("write it as configmap/NAMESPACE/NAME/KEY or secret/NAMESPACE/NAME/KEY");
         let [kind, namespace, name, key] = text.split('/').collect::<Vec<_>>()[..] else {
             return Err(invalid);
         };
-        let kind =
-            [Kind::ConfigMap, Kind::Secret].into_iter().find(|known| known.name().eq_ignore_ascii_case(kind));
-        let named = names::is_namespace(namespace) && names::is_object_name(name) && !key.is_empty();
+        let kind = [Kind::ConfigMap, Kind::Secret]
+            .into_iter()
+            .find(|known| known.name().eq_ignore_ascii_case(kind));
+        let named =
+            names::is_namespace(namespace) && names::is_object_name(name) && !key.is_empty();
         Ok(Self {
             kind: kind.filter(|_| named).ok_or(invalid)?,
             object: Key::new(namespace, name),

@@ -42,11 +42,17 @@ pub(crate) struct Plan {
 
 impl Plan {
     pub(crate) fn writing(writes: impl IntoIterator<Item = Write>) -> Self {
-        Self { writes: writes.into_iter().collect(), ..Self::default() }
+        Self {
+            writes: writes.into_iter().collect(),
+            ..Self::default()
+        }
     }
 
     pub(crate) fn noting(event: Write) -> Self {
-        Self { notice: Some(event), ..Self::default() }
+        Self {
+            notice: Some(event),
+            ..Self::default()
+        }
     }
 }
 
@@ -60,11 +66,19 @@ pub(crate) struct Verdict {
 
 impl Verdict {
     pub(crate) fn yes(reason: &'static str, message: impl Into<String>) -> Self {
-        Self { holds: true, reason: reason.into(), message: message.into() }
+        Self {
+            holds: true,
+            reason: reason.into(),
+            message: message.into(),
+        }
     }
 
     pub(crate) fn no(reason: &'static str, message: impl Into<String>) -> Self {
-        Self { holds: false, reason: reason.into(), message: message.into() }
+        Self {
+            holds: false,
+            reason: reason.into(),
+            message: message.into(),
+        }
     }
 }
 
@@ -82,7 +96,13 @@ pub(crate) struct Planner {
 impl Planner {
     pub(crate) fn new(options: Options) -> Self {
         let (renderer, certificates, validity, refusals) = Default::default();
-        Self { options, renderer, certificates, validity, refusals }
+        Self {
+            options,
+            renderer,
+            certificates,
+            validity,
+            refusals,
+        }
     }
 
     pub(crate) fn plan(&mut self, task: &Task, world: &World, now: Timestamp) -> Plan {
@@ -96,7 +116,9 @@ impl Planner {
                 }
                 if self.certificates != before {
                     plan.wake.extend(
-                        world.all::<BootConfig>().map(|config| Task::BootConfig(config.meta.key.clone())),
+                        world
+                            .all::<BootConfig>()
+                            .map(|config| Task::BootConfig(config.meta.key.clone())),
                     );
                 }
                 plan
@@ -116,17 +138,25 @@ impl Planner {
     pub(crate) fn all_tasks(&self, world: &World) -> Vec<Task> {
         let objects = Kind::ALL.iter().flat_map(|kind| world.all_any(*kind));
         let affected = Affected {
-            objects: objects.map(|object| (object.kind(), object.meta().key.clone())).collect(),
+            objects: objects
+                .map(|object| (object.kind(), object.meta().key.clone()))
+                .collect(),
             ..Affected::default()
         };
-        [Task::Certificates, Task::Webhook].into_iter().chain(self.tasks_for(&affected, world)).collect()
+        [Task::Certificates, Task::Webhook]
+            .into_iter()
+            .chain(self.tasks_for(&affected, world))
+            .collect()
     }
 
     /// The tasks for the objects that changed themselves.
     pub(crate) fn tasks_for(&self, affected: &Affected, world: &World) -> Vec<Task> {
         let mut tasks = Vec::new();
-        let certificates =
-            [self.options.ca_key(), self.options.serving_secret.clone(), self.options.bundle().object];
+        let certificates = [
+            self.options.ca_key(),
+            self.options.serving_secret.clone(),
+            self.options.bundle().object,
+        ];
         for (kind, key) in &affected.objects {
             match kind {
                 Kind::Secret | Kind::ConfigMap if certificates.contains(key) => {
@@ -137,16 +167,29 @@ impl Planner {
                 Kind::Secret if *key.name == *names::PLACEHOLDER_SECRET => {
                     tasks.push(Task::Placeholder(key.clone()))
                 }
-                Kind::Secret if withdrawn(world, key).is_some() => tasks.push(Task::Release(key.clone())),
-                Kind::Secret => tasks.extend(owners_of_secret(world, key).into_iter().flat_map(of_machine)),
+                Kind::Secret if withdrawn(world, key).is_some() => {
+                    tasks.push(Task::Release(key.clone()))
+                }
+                Kind::Secret => tasks.extend(
+                    owners_of_secret(world, key)
+                        .into_iter()
+                        .flat_map(of_machine),
+                ),
                 Kind::Machine => tasks.extend(of_machine(key.clone())),
                 Kind::BootConfig => {
                     tasks.extend(of_machine(key.clone()));
-                    tasks.extend(world.pool(&key.name).is_ok().then(|| Task::Pool(Key::cluster(&key.name))));
+                    tasks.extend(
+                        world
+                            .pool(&key.name)
+                            .is_ok()
+                            .then(|| Task::Pool(Key::cluster(&key.name))),
+                    );
                 }
-                Kind::CapiMachine | Kind::CapiCluster => {
-                    tasks.extend(cluster_api::concerned(world, *kind, key).into_iter().map(Task::BootConfig))
-                }
+                Kind::CapiMachine | Kind::CapiCluster => tasks.extend(
+                    cluster_api::concerned(world, *kind, key)
+                        .into_iter()
+                        .map(Task::BootConfig),
+                ),
                 Kind::Pool => tasks.push(Task::Pool(key.clone())),
                 _ => {}
             }
@@ -156,7 +199,9 @@ impl Planner {
 }
 
 fn withdrawn(world: &World, key: &Key) -> Option<Arc<Object<Secret>>> {
-    world.get::<Secret>(key).filter(|secret| adoption::is_withdrawn(secret))
+    world
+        .get::<Secret>(key)
+        .filter(|secret| adoption::is_withdrawn(secret))
 }
 
 /// A Machine and its BootConfig have one name, and each waits on the other.
@@ -166,7 +211,9 @@ fn of_machine(key: Key) -> [Task; 2] {
 
 /// The BootConfigs whose Secret this is, or would be.
 fn owners_of_secret(world: &World, secret: &Key) -> Vec<Key> {
-    let Some(stem) = secret.name.strip_suffix(names::SECRET_SUFFIX) else { return Vec::new() };
+    let Some(stem) = secret.name.strip_suffix(names::SECRET_SUFFIX) else {
+        return Vec::new();
+    };
     let mut owners = vec![secret.sibling(stem)];
     if names::may_be_shortened(&secret.name) {
         match world
@@ -176,8 +223,10 @@ fn owners_of_secret(world: &World, secret: &Key) -> Vec<Key> {
         {
             Some(name) => owners.push(secret.sibling(name)),
             None => owners.extend(
-                (world.in_namespace::<BootConfig>(&secret.namespace).map(|config| config.meta.key.clone()))
-                    .filter(|key| names::secret_name(&key.name) == *secret.name),
+                (world
+                    .in_namespace::<BootConfig>(&secret.namespace)
+                    .map(|config| config.meta.key.clone()))
+                .filter(|key| names::secret_name(&key.name) == *secret.name),
             ),
         }
     }

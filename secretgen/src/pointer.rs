@@ -23,7 +23,9 @@ pub(crate) fn is_token(text: &str) -> bool {
 
 /// Whatever in a pointer's text has the form of a token.
 pub(crate) fn tokens_in(pointer: &str) -> impl Iterator<Item = &str> {
-    pointer.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| is_token(word))
+    pointer
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .filter(|word| is_token(word))
 }
 
 /// How to reach the server.
@@ -47,7 +49,9 @@ impl Target<'_> {
     }
 
     fn with_proxy(&self, mut pointer: Value, spec: Spec) -> Result<Value, &'static str> {
-        let Some(proxy) = &self.proxy else { return Ok(pointer) };
+        let Some(proxy) = &self.proxy else {
+            return Ok(pointer);
+        };
         if spec < Spec::V3_1 {
             return Err(
                 "spec.proxy needs a pointer of Ignition spec 3.1.0 or later; raise spec.pointer.ignitionVersion",
@@ -65,17 +69,27 @@ impl Target<'_> {
     /// is known to suit the boot image.
     pub(crate) fn retarget(&self, mut pointer: Value) -> Result<Value, &'static str> {
         let spec = spec_of(&pointer)?;
-        let reference =
-            server_reference(&mut pointer, spec).ok_or("it does not point at exactly one config server")?;
+        let reference = server_reference(&mut pointer, spec)
+            .ok_or("it does not point at exactly one config server")?;
         let is_other = |header: &&Value| {
-            !header["name"].as_str().is_some_and(|name| name.eq_ignore_ascii_case("authorization"))
+            !header["name"]
+                .as_str()
+                .is_some_and(|name| name.eq_ignore_ascii_case("authorization"))
         };
         let mut new = self.reference(spec);
         if let Some(Value::Array(headers)) = new.get_mut("httpHeaders") {
-            headers
-                .extend(reference["httpHeaders"].as_array().into_iter().flatten().filter(is_other).cloned());
+            headers.extend(
+                reference["httpHeaders"]
+                    .as_array()
+                    .into_iter()
+                    .flatten()
+                    .filter(is_other)
+                    .cloned(),
+            );
         }
-        let had_tls = reference["source"].as_str().is_some_and(|source| source.starts_with("https:"));
+        let had_tls = reference["source"]
+            .as_str()
+            .is_some_and(|source| source.starts_with("https:"));
         *reference = new;
 
         let mut place = &mut pointer["ignition"];
@@ -91,7 +105,11 @@ impl Target<'_> {
             others.remove(others.iter().position(is_openshifts_ca).unwrap_or(0));
         }
         let mut authorities = self.authorities(spec);
-        others.retain(|other| authorities.iter().all(|ours| ours["source"] != other["source"]));
+        others.retain(|other| {
+            authorities
+                .iter()
+                .all(|ours| ours["source"] != other["source"])
+        });
         authorities.extend(others);
         *place = authorities.into();
         self.with_proxy(pointer, spec)
@@ -119,24 +137,41 @@ impl Target<'_> {
         if spec >= Spec::V3_2 {
             return vec![entry(self.bundle.pem())];
         }
-        self.bundle.certificates.iter().map(|certificate| entry(certificate.pem())).collect()
+        self.bundle
+            .certificates
+            .iter()
+            .map(|certificate| entry(certificate.pem()))
+            .collect()
     }
 }
 
 pub(crate) fn spec_of(pointer: &Value) -> Result<Spec, &'static str> {
-    let version = pointer["ignition"]["version"].as_str().ok_or("its userData is not an Ignition config")?;
-    let spec = if version.starts_with("2.") { Ok(Spec::V2_2) } else { version.parse() };
+    let version = pointer["ignition"]["version"]
+        .as_str()
+        .ok_or("its userData is not an Ignition config")?;
+    let spec = if version.starts_with("2.") {
+        Ok(Spec::V2_2)
+    } else {
+        version.parse()
+    };
     spec.map_err(|_| "its Ignition spec is not one that Kindling knows")
 }
 
 fn verb(spec: Spec) -> &'static str {
-    if spec == Spec::V2_2 { "append" } else { "merge" }
+    if spec == Spec::V2_2 {
+        "append"
+    } else {
+        "merge"
+    }
 }
 
 /// The one reference to `/config/<pool>`, or else the only remote one.
 fn server_reference(pointer: &mut Value, spec: Spec) -> Option<&mut Value> {
     let mut remote = Vec::new();
-    let fields = pointer.pointer_mut("/ignition/config")?.as_object_mut()?.iter_mut();
+    let fields = pointer
+        .pointer_mut("/ignition/config")?
+        .as_object_mut()?
+        .iter_mut();
     // Ignition passes over any other field, so a server that is named there is never asked.
     for (_, references) in fields.filter(|(name, _)| *name == verb(spec) || *name == "replace") {
         match references {
@@ -145,9 +180,12 @@ fn server_reference(pointer: &mut Value, spec: Spec) -> Option<&mut Value> {
         }
     }
     let url = |reference: &Value| {
-        url::Url::parse(reference["source"].as_str()?).ok().filter(|url| url.scheme().starts_with("http"))
+        url::Url::parse(reference["source"].as_str()?)
+            .ok()
+            .filter(|url| url.scheme().starts_with("http"))
     };
-    let is_pool = |reference: &Value| url(reference).is_some_and(|url| url.path().starts_with("/config/"));
+    let is_pool =
+        |reference: &Value| url(reference).is_some_and(|url| url.path().starts_with("/config/"));
     remote.retain(|reference| url(reference).is_some());
     if remote.iter().any(|reference| is_pool(reference)) {
         remote.retain(|reference| is_pool(reference));
@@ -156,9 +194,12 @@ fn server_reference(pointer: &mut Value, spec: Spec) -> Option<&mut Value> {
 }
 
 fn is_openshifts_ca(entry: &Value) -> bool {
-    let bytes =
-        serde_json::from_value(entry.clone()).ok().and_then(|resource| ignition::decode(&resource).ok()?);
-    let named = |subject: &str| subject.contains("machine-config-server") || subject.contains("OU=openshift");
+    let bytes = serde_json::from_value(entry.clone())
+        .ok()
+        .and_then(|resource| ignition::decode(&resource).ok()?);
+    let named = |subject: &str| {
+        subject.contains("machine-config-server") || subject.contains("OU=openshift")
+    };
     bytes
         .and_then(|bytes| Bundle::parse(&bytes))
         .is_some_and(|bundle| bundle.certificates.iter().any(|ca| named(&ca.subject)))

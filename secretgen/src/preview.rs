@@ -12,9 +12,11 @@ pub fn add_generated_boot_configs(world: &mut World) {
     let keys = |kind| world.all_any(kind).map(|object| &object.meta().key);
     let plans = (keys(Kind::Pool).map(|key| pools::plan(world, key)))
         .chain(keys(Kind::Machine).map(|key| machine_api::plan(world, key, Timestamp::MAX)));
-    let generated = plans.flat_map(|plan| plan.writes).filter_map(|write| match write.op {
-        Op::Create(object) => Some(Change::Put(write.kind.decode(&object))),
-        _ => None,
-    });
+    let generated = plans
+        .flat_map(|plan| plan.writes)
+        .filter_map(|write| match write.op {
+            Op::Create(object) => Some(Change::Put(write.kind.decode(&object))),
+            _ => None,
+        });
     world.apply(generated.collect::<Vec<_>>());
 }

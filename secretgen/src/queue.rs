@@ -27,7 +27,11 @@ pub(crate) struct Queue {
 
 impl Queue {
     pub(crate) fn push(&mut self, task: Task, priority: Priority) {
-        if self.waiting.get(&task).is_none_or(|current| priority < *current) {
+        if self
+            .waiting
+            .get(&task)
+            .is_none_or(|current| priority < *current)
+        {
             self.waiting.insert(task.clone(), priority);
             if !self.running.contains(&task) {
                 self.lines[priority as usize].push_back(task);
@@ -48,7 +52,11 @@ impl Queue {
 
     /// Brings the task's timer forward, if it is later than this.
     pub(crate) fn run_by(&mut self, task: &Task, at: Instant) {
-        if self.deadlines.get(task).is_none_or(|deadline| at < *deadline) {
+        if self
+            .deadlines
+            .get(task)
+            .is_none_or(|deadline| at < *deadline)
+        {
             self.set_timer(task, Some(at));
         }
     }
@@ -106,7 +114,10 @@ mod tests {
         }
         queue.push(task("new"), Priority::Urgent);
         queue.push(task("c"), Priority::Urgent);
-        assert_eq!(drain(&mut queue, Instant::now()), ["new", "c", "a", "b"].map(task));
+        assert_eq!(
+            drain(&mut queue, Instant::now()),
+            ["new", "c", "a", "b"].map(task)
+        );
     }
 
     #[test]

@@ -37,35 +37,59 @@ impl BootstrapFolder {
             ));
         }
         let mut pool = self.object(&format!("machine-pools/{name}.yaml"))?;
-        let rendered = pool["status"]["configuration"]["name"].as_str().unwrap_or_default().to_owned();
+        let rendered = pool["status"]["configuration"]["name"]
+            .as_str()
+            .unwrap_or_default()
+            .to_owned();
         let file = format!("machine-configs/{rendered}.yaml");
         if !names::is_object_name(&rendered) {
             return Err(BootstrapError::NotFound(self.base.join("machine-configs")));
         }
         let mut config = self.object(&file)?;
-        let mut controller =
-            self.object("controller-config/machine-config-controller.yaml").map_err(required)?;
+        let mut controller = self
+            .object("controller-config/machine-config-controller.yaml")
+            .map_err(required)?;
         // The files' names decide, whatever the objects call themselves.
-        for (object, name) in
-            [(&mut pool, name), (&mut config, &rendered), (&mut controller, "machine-config-controller")]
-        {
+        for (object, name) in [
+            (&mut pool, name),
+            (&mut config, &rendered),
+            (&mut controller, "machine-config-controller"),
+        ] {
             if !object["metadata"].is_object() {
                 object["metadata"] = Value::Null;
             }
             object["metadata"]["name"] = name.into();
         }
-        let ca = |(registry, file): &(String, PathBuf)| Ok((registry.clone(), read(&self.base.join(file))?));
+        let ca = |(registry, file): &(String, PathBuf)| {
+            Ok((registry.clone(), read(&self.base.join(file))?))
+        };
         let join = Join::Bootstrap {
             kubeconfig: read(&self.kubeconfig).map_err(required)?,
-            registry_cas: self.registry_cas.iter().map(ca).collect::<Result<_, _>>().map_err(required)?,
+            registry_cas: self
+                .registry_cas
+                .iter()
+                .map(ca)
+                .collect::<Result<_, _>>()
+                .map_err(required)?,
         };
-        let mut world = World::new(PoolAccess { namespaces: BTreeSet::new(), everywhere: false });
-        let objects =
-            [(Kind::Pool, pool), (Kind::MachineConfig, config), (Kind::ControllerConfig, controller)];
+        let mut world = World::new(PoolAccess {
+            namespaces: BTreeSet::new(),
+            everywhere: false,
+        });
+        let objects = [
+            (Kind::Pool, pool),
+            (Kind::MachineConfig, config),
+            (Kind::ControllerConfig, controller),
+        ];
         world.apply(
-            objects.iter().map(|(kind, object)| Change::Put(kind.decode(object))).chain([Change::Join(join)]),
+            objects
+                .iter()
+                .map(|(kind, object)| Change::Put(kind.decode(object)))
+                .chain([Change::Join(join)]),
         );
-        world.pool(name).map_err(|error| BootstrapError::Unavailable(error.to_string()))
+        world
+            .pool(name)
+            .map_err(|error| BootstrapError::Unavailable(error.to_string()))
     }
 
     /// `spec.tlsSecurityProfile` of the cluster's APIServer object, or null.
@@ -78,23 +102,32 @@ impl BootstrapFolder {
 
     fn object(&self, file: &str) -> Result<Value, BootstrapError> {
         let path = self.base.join(file);
-        let object =
-            manifest::documents(&read(&path)?).ok().and_then(|all| all.into_iter().find(Value::is_object));
+        let object = manifest::documents(&read(&path)?)
+            .ok()
+            .and_then(|all| all.into_iter().find(Value::is_object));
         let path = path.display();
         object.ok_or_else(|| {
-            BootstrapError::Unavailable(format!("{path} holds no object; run `kindling check` on it"))
+            BootstrapError::Unavailable(format!(
+                "{path} holds no object; run `kindling check` on it"
+            ))
         })
     }
 }
 
 fn read(path: &Path) -> Result<Vec<u8>, BootstrapError> {
     match std::fs::read(path) {
-        Ok(bytes) if bytes.is_empty() => {
-            Err(BootstrapError::Unavailable(format!("{} is empty", path.display())))
-        }
+        Ok(bytes) if bytes.is_empty() => Err(BootstrapError::Unavailable(format!(
+            "{} is empty",
+            path.display()
+        ))),
         Ok(bytes) => Ok(bytes),
-        Err(error) if error.kind() == ErrorKind::NotFound => Err(BootstrapError::NotFound(path.into())),
-        Err(error) => Err(BootstrapError::Unavailable(format!("{}: {error}", path.display()))),
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            Err(BootstrapError::NotFound(path.into()))
+        }
+        Err(error) => Err(BootstrapError::Unavailable(format!(
+            "{}: {error}",
+            path.display()
+        ))),
     }
 }
 

@@ -42,6 +42,8 @@ impl Cache {
             }
             Arc::new(world.apply(changes))
         };
-        self.subscribers.lock().retain(|subscriber| subscriber.send(affected.clone()).is_ok());
+        self.subscribers
+            .lock()
+            .retain(|subscriber| subscriber.send(affected.clone()).is_ok());
     }
 }

@@ -66,8 +66,14 @@ impl Backend for Empty {
 impl Store {
     /// For a server that has no machines of its own.
     pub fn empty() -> Self {
-        let access = PoolAccess { namespaces: Default::default(), everywhere: false };
-        Self { cache: Arc::new(Cache::new(access)), backend: Arc::new(Empty) }
+        let access = PoolAccess {
+            namespaces: Default::default(),
+            everywhere: false,
+        };
+        Self {
+            cache: Arc::new(Cache::new(access)),
+            backend: Arc::new(Empty),
+        }
     }
 
     /// Sets the credentials with which the nodes of OpenShift's pools join their cluster.

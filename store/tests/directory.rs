@@ -31,11 +31,20 @@ fn get<T: Body>(store: &Store, name: &str) -> Option<Arc<Object<T>>> {
 }
 
 fn hostname(store: &Store, name: &str) -> Option<String> {
-    get::<BootConfig>(store, name)?.body.spec.settings.hostname.clone()
+    get::<BootConfig>(store, name)?
+        .body
+        .spec
+        .settings
+        .hostname
+        .clone()
 }
 
 fn user_data(store: &Store, name: &str) -> Option<String> {
-    get::<Secret>(store, name)?.body.data.text("userData").map(String::from)
+    get::<Secret>(store, name)?
+        .body
+        .data
+        .text("userData")
+        .map(String::from)
 }
 
 fn create_secret(name: &str, owner: Owner) -> Write {
@@ -96,7 +105,13 @@ impl Lab {
     async fn issued() -> (Self, Store) {
         let lab = Self::with(&[("a.yaml", &host("a", "one"))]);
         let store = lab.open().await;
-        store.write(&create_secret("a", get::<BootConfig>(&store, "a").unwrap().as_owner())).await.unwrap();
+        store
+            .write(&create_secret(
+                "a",
+                get::<BootConfig>(&store, "a").unwrap().as_owner(),
+            ))
+            .await
+            .unwrap();
         (lab, store)
     }
 }
@@ -104,7 +119,8 @@ impl Lab {
 #[test]
 fn the_example_lab_reads_without_a_problem() {
     let world =
-        directory::read(&[concat!(env!("CARGO_MANIFEST_DIR"), "/../deploy/examples/lab").into()]).world;
+        directory::read(&[concat!(env!("CARGO_MANIFEST_DIR"), "/../deploy/examples/lab").into()])
+            .world;
     assert_eq!(world.faults(), []);
     assert_eq!(world.all::<BootConfig>().count(), 3);
     for config in world.all::<BootConfig>() {
@@ -137,7 +153,10 @@ fn backups_hidden_files_and_links_add_nothing() {
     }
     let folder = directory::read(&[lab.path(""), lab.path("a.yaml")]);
     assert_eq!(folder.world.faults(), []);
-    assert_eq!((folder.files_read, folder.world.all::<BootConfig>().count()), (2, 2));
+    assert_eq!(
+        (folder.files_read, folder.world.all::<BootConfig>().count()),
+        (2, 2)
+    );
 }
 
 #[test]
@@ -152,9 +171,15 @@ fn faults_and_fields_are_located() {
     let field = |field: &str, object: &str| Diagnostic::error("Test", field, "", "").of(object);
     assert!(folder.world.faults()[0].message.ends_with("a.yaml:4"));
     assert_eq!(at(&folder.world.faults()[0]), (lab.path("b.yaml"), 4));
-    assert_eq!(at(&field("spec.hostname", "BootConfig default/a")), (lab.path("a.yaml"), 6));
     assert_eq!(
-        at(&field("ignition.version", folder.ignition_files[0].path.to_str().unwrap())),
+        at(&field("spec.hostname", "BootConfig default/a")),
+        (lab.path("a.yaml"), 6)
+    );
+    assert_eq!(
+        at(&field(
+            "ignition.version",
+            folder.ignition_files[0].path.to_str().unwrap()
+        )),
         (lab.path("c.ign"), 2)
     );
 }
@@ -162,10 +187,18 @@ fn faults_and_fields_are_located() {
 #[test]
 fn huge_missing_and_dangling_files_are_faults() {
     let lab = Lab::with(&[]);
-    fs::File::create(lab.path("huge.yaml")).unwrap().set_len(1 << 30).unwrap();
+    fs::File::create(lab.path("huge.yaml"))
+        .unwrap()
+        .set_len(1 << 30)
+        .unwrap();
     symlink("gone", lab.path("link.yaml")).unwrap();
     let folder = directory::read(&[lab.path(""), lab.path("missing")]);
-    let reasons: Vec<_> = folder.world.faults().iter().map(|fault| fault.reason).collect();
+    let reasons: Vec<_> = folder
+        .world
+        .faults()
+        .iter()
+        .map(|fault| fault.reason)
+        .collect();
     assert_eq!(reasons, ["LimitExceeded", "Unreadable", "Unreadable"]);
 }
 
@@ -173,7 +206,10 @@ fn huge_missing_and_dangling_files_are_faults() {
 fn ten_thousand_hosts_are_read_from_one_file_or_many() {
     let hosts: Vec<_> = (0..10_000).map(|n| host(&format!("h{n}"), "x")).collect();
     let many = Lab::with(&[]);
-    hosts.iter().enumerate().for_each(|(n, host)| many.save(&format!("{n}.yaml"), host));
+    hosts
+        .iter()
+        .enumerate()
+        .for_each(|(n, host)| many.save(&format!("{n}.yaml"), host));
     for lab in [many, Lab::with(&[("all.yaml", &hosts.join("---\n"))])] {
         assert_eq!(lab.read().world.all::<BootConfig>().count(), 10_000);
     }
@@ -197,19 +233,30 @@ fn a_clusters_bookkeeping_is_not_taken_over() {
 #[tokio::test]
 async fn an_edit_that_keeps_size_and_time_is_followed_and_outdates_patches() {
     let (lab, store) = Lab::issued().await;
-    let (old, time) =
-        (get::<BootConfig>(&store, "a").unwrap(), fs::metadata(lab.path("a.yaml")).unwrap().modified());
+    let (old, time) = (
+        get::<BootConfig>(&store, "a").unwrap(),
+        fs::metadata(lab.path("a.yaml")).unwrap().modified(),
+    );
     lab.save("a.yaml", &host("a", "two"));
-    fs::File::open(lab.path("a.yaml")).unwrap().set_modified(time.unwrap()).unwrap();
+    fs::File::open(lab.path("a.yaml"))
+        .unwrap()
+        .set_modified(time.unwrap())
+        .unwrap();
     until(|| hostname(&store, "a").unwrap() == "two").await;
     let new = get::<BootConfig>(&store, "a").unwrap();
-    assert_eq!((new.meta.generation, &new.meta.uid, new.meta.created), (2, &old.meta.uid, old.meta.created));
+    assert_eq!(
+        (new.meta.generation, &new.meta.uid, new.meta.created),
+        (2, &old.meta.uid, old.meta.created)
+    );
     for stale in [
         Write::patch(&old, json!({})),
         create_secret("a", new.as_owner()),
         Write::confirm_absent(Kind::Secret, &key("a")),
     ] {
-        assert!(matches!(store.write(&stale).await, Err(WriteError::Conflict)), "{stale}");
+        assert!(
+            matches!(store.write(&stale).await, Err(WriteError::Conflict)),
+            "{stale}"
+        );
     }
 }
 
@@ -218,7 +265,12 @@ async fn a_broken_or_emptied_file_holds_everything_and_collects_nothing() {
     let (lab, mut store) = Lab::issued().await;
     for (text, said) in [("a: [", "line "), ("", "now empty")] {
         lab.save("a.yaml", text);
-        until(|| store.whole_world().is_err_and(|reason| reason.contains(said))).await;
+        until(|| {
+            store
+                .whole_world()
+                .is_err_and(|reason| reason.contains(said))
+        })
+        .await;
         drop(store);
         store = lab.open().await;
         assert!(store.whole_world().is_err() && lab.state(pointer_path(&key("a"))).exists());
@@ -233,12 +285,18 @@ async fn a_restart_keeps_what_was_written_in_private_files() {
     let name = "a".repeat(253);
     let lab = Lab::with(&[("a.yaml", &host(&name, "one"))]);
     let store = lab.open().await;
-    let (config, ca) =
-        (get::<BootConfig>(&store, &name).unwrap(), Key::new(names::SYSTEM_NAMESPACE, names::CA));
+    let (config, ca) = (
+        get::<BootConfig>(&store, &name).unwrap(),
+        Key::new(names::SYSTEM_NAMESPACE, names::CA),
+    );
     for write in [
         create_secret(&name, config.as_owner()),
         Write::patch_status(&config, json!({"phase": "Issued"})),
-        Write::create(Kind::ConfigMap, &ca, json!({"data": {names::CA_BUNDLE_KEY: "pem"}})),
+        Write::create(
+            Kind::ConfigMap,
+            &ca,
+            json!({"data": {names::CA_BUNDLE_KEY: "pem"}}),
+        ),
     ] {
         store.write(&write).await.unwrap();
     }
@@ -248,18 +306,35 @@ async fn a_restart_keeps_what_was_written_in_private_files() {
     fs::remove_dir_all(lab.state("pointers")).unwrap();
 
     let store = lab.open().await;
-    let (again, secret_again) =
-        (get::<BootConfig>(&store, &name).unwrap(), get::<Secret>(&store, &name).unwrap());
-    assert_eq!((&again.meta.uid, again.meta.created), (&config.meta.uid, config.meta.created));
-    assert_eq!((&secret_again.meta.uid, &secret_again.meta.owners), (&secret.meta.uid, &secret.meta.owners));
+    let (again, secret_again) = (
+        get::<BootConfig>(&store, &name).unwrap(),
+        get::<Secret>(&store, &name).unwrap(),
+    );
+    assert_eq!(
+        (&again.meta.uid, again.meta.created),
+        (&config.meta.uid, config.meta.created)
+    );
+    assert_eq!(
+        (&secret_again.meta.uid, &secret_again.meta.owners),
+        (&secret.meta.uid, &secret.meta.owners)
+    );
     assert!(again.body.status.phase.is_some() && store.world().get::<ConfigMap>(&ca).is_some());
-    let (pointer, file) = (lab.state(pointer_path(&key(&name))), lab.state(secret_path(&key(&name))));
+    let (pointer, file) = (
+        lab.state(pointer_path(&key(&name))),
+        lab.state(secret_path(&key(&name))),
+    );
     assert_eq!(fs::read(&pointer).unwrap(), b"token");
     let modes = [&lab.state(""), &pointer, &file, &lab.state("ca.crt")]
         .map(|path| path.metadata().unwrap().permissions().mode() & 0o777);
     assert_eq!(modes, [0o700, 0o600, 0o600, 0o644]);
-    let saved = manifest::documents(&fs::read(file).unwrap()).unwrap().remove(0);
-    assert_eq!(saved["metadata"].as_object().unwrap().len(), 3, "only a name, a namespace and annotations");
+    let saved = manifest::documents(&fs::read(file).unwrap())
+        .unwrap()
+        .remove(0);
+    assert_eq!(
+        saved["metadata"].as_object().unwrap().len(),
+        3,
+        "only a name, a namespace and annotations"
+    );
 }
 
 #[tokio::test]
@@ -270,11 +345,17 @@ async fn a_patched_spec_key_lasts_until_the_user_edits_that_key() {
     let reference = || machine().body.user_data.as_ref().unwrap().name.clone();
     let spec = json!({"providerSpec": {"value": {"userDataSecret": {"name": "patched"}}}});
     store
-        .write(&Write::patch(&machine(), json!({"metadata": {"labels": {"a": "b"}}, "spec": spec})))
+        .write(&Write::patch(
+            &machine(),
+            json!({"metadata": {"labels": {"a": "b"}}, "spec": spec}),
+        ))
         .await
         .unwrap();
     assert_eq!(fs::read_to_string(lab.path("m.yaml")).unwrap(), MACHINE);
-    lab.save("m.yaml", &MACHINE.replace("spec: {", "spec: {providerID: x, "));
+    lab.save(
+        "m.yaml",
+        &MACHINE.replace("spec: {", "spec: {providerID: x, "),
+    );
     until(|| machine().body.launched).await;
     assert_eq!((&*reference(), machine().meta.generation), ("patched", 3));
     lab.save("m.yaml", &MACHINE.replace("first", "edited"));
@@ -286,20 +367,34 @@ async fn a_patched_spec_key_lasts_until_the_user_edits_that_key() {
 async fn what_an_object_owns_leaves_and_returns_with_it_but_a_deletion_is_final() {
     let lab = Lab::with(&[("m.yaml", MACHINE)]);
     let store = lab.open().await;
-    let owned = json!({"metadata": {"ownerReferences": [get::<Machine>(&store, "m").unwrap().as_owner()]}});
-    store.write(&Write::create(Kind::BootConfig, &key("m"), owned)).await.unwrap();
+    let owned =
+        json!({"metadata": {"ownerReferences": [get::<Machine>(&store, "m").unwrap().as_owner()]}});
+    store
+        .write(&Write::create(Kind::BootConfig, &key("m"), owned))
+        .await
+        .unwrap();
     let config = get::<BootConfig>(&store, "m").unwrap();
-    store.write(&create_secret("m", config.as_owner())).await.unwrap();
-    let files = || [secret_path(&key("m")), pointer_path(&key("m"))].map(|path| lab.state(path).exists());
+    store
+        .write(&create_secret("m", config.as_owner()))
+        .await
+        .unwrap();
+    let files =
+        || [secret_path(&key("m")), pointer_path(&key("m"))].map(|path| lab.state(path).exists());
 
     fs::remove_file(lab.path("m.yaml")).unwrap();
     until(|| get::<Machine>(&store, "m").is_none()).await;
-    assert_eq!((hostname(&store, "m"), user_data(&store, "m"), files()), (None, None, [false; 2]));
+    assert_eq!(
+        (hostname(&store, "m"), user_data(&store, "m"), files()),
+        (None, None, [false; 2])
+    );
     drop(store);
     let store = lab.open().await;
     lab.save("moved.yaml", MACHINE);
     until(|| get::<Machine>(&store, "m").is_some()).await;
-    assert_eq!((user_data(&store, "m").as_deref(), files()), (Some("token"), [true; 2]));
+    assert_eq!(
+        (user_data(&store, "m").as_deref(), files()),
+        (Some("token"), [true; 2])
+    );
 
     store.write(&Write::delete(&config)).await.unwrap();
     assert_eq!((user_data(&store, "m"), files()), (None, [false; 2]));
@@ -309,14 +404,27 @@ async fn what_an_object_owns_leaves_and_returns_with_it_but_a_deletion_is_final(
 #[tokio::test]
 async fn outside_edits_of_a_secret_are_followed_and_a_damaged_one_is_never_replaced() {
     let (lab, store) = Lab::issued().await;
-    let (file, pointer) = (lab.state(secret_path(&key("a"))), lab.state(pointer_path(&key("a"))));
-    fs::write(&file, fs::read_to_string(&file).unwrap() + "stringData: {userData: other}\n").unwrap();
+    let (file, pointer) = (
+        lab.state(secret_path(&key("a"))),
+        lab.state(pointer_path(&key("a"))),
+    );
+    fs::write(
+        &file,
+        fs::read_to_string(&file).unwrap() + "stringData: {userData: other}\n",
+    )
+    .unwrap();
     until(|| user_data(&store, "a").unwrap() == "other").await;
     assert_eq!(fs::read(&pointer).unwrap(), b"other");
 
     fs::write(&file, "{").unwrap();
-    let patch = Write::patch(&get::<Secret>(&store, "a").unwrap(), json!({"type": "Opaque"}));
-    assert!(matches!(store.write(&patch).await, Err(WriteError::Failed(_))) && store.whole_world().is_err());
+    let patch = Write::patch(
+        &get::<Secret>(&store, "a").unwrap(),
+        json!({"type": "Opaque"}),
+    );
+    assert!(
+        matches!(store.write(&patch).await, Err(WriteError::Failed(_)))
+            && store.whole_world().is_err()
+    );
     fs::remove_file(&file).unwrap();
     until(|| store.whole_world().is_ok()).await;
     assert!(user_data(&store, "a").is_none() && !pointer.exists());
@@ -332,12 +440,21 @@ async fn a_failed_write_changes_nothing() {
     let (lab, store) = Lab::issued().await;
     fs::create_dir(lab.state(pointer_path(&key("b")))).unwrap();
     let write = create_secret("b", get::<BootConfig>(&store, "a").unwrap().as_owner());
-    assert!(matches!(store.write(&write).await, Err(WriteError::Failed(_))));
+    assert!(matches!(
+        store.write(&write).await,
+        Err(WriteError::Failed(_))
+    ));
     assert!(user_data(&store, "b").is_none() && !lab.state(secret_path(&key("b"))).exists());
 }
 
 #[tokio::test]
 async fn a_folder_that_is_not_this_formats_state_is_left_alone() {
-    assert!(matches!(Lab::with(&[("state/notes.txt", "")]).try_open(), Err(OpenError::NotState(_))));
-    assert!(matches!(Lab::with(&[("state/format", "2")]).try_open(), Err(OpenError::Format(_))));
+    assert!(matches!(
+        Lab::with(&[("state/notes.txt", "")]).try_open(),
+        Err(OpenError::NotState(_))
+    ));
+    assert!(matches!(
+        Lab::with(&[("state/format", "2")]).try_open(),
+        Err(OpenError::Format(_))
+    ));
 }

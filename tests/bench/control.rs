@@ -17,12 +17,15 @@ impl Fleet {
     /// A user-data Secret under another name, for a namespace that Kindling does not watch.
     fn bare_secrets(&self, namespace: &str) -> (String, impl Fn(usize) -> Value) {
         let model = self.site.get(SECRET, "node-00000-user-data").unwrap();
-        let collection = self.site.api().path(SECRET, &self.site.create_namespace(namespace));
+        let collection = self
+            .site
+            .api()
+            .path(SECRET, &self.site.create_namespace(namespace));
         (collection, move |index| {
             let mut secret = model.clone();
-            let [labels, annotations] = ["labels", "annotations"].map(|key| &model["metadata"][key]);
-            secret["metadata"] =
-                json!({"name": format!("bare-{index}"), "labels": labels, "annotations": annotations});
+            let [labels, annotations] =
+                ["labels", "annotations"].map(|key| &model["metadata"][key]);
+            secret["metadata"] = json!({"name": format!("bare-{index}"), "labels": labels, "annotations": annotations});
             secret
         })
     }
@@ -38,7 +41,9 @@ impl Fleet {
             let mut changes = self.writer.watch(&secrets).await;
             for index in 0..count {
                 let name = format!("late-{index}");
-                self.writer.create(&machines, machine(&name, "worker")).await;
+                self.writer
+                    .create(&machines, machine(&name, "worker"))
+                    .await;
                 let start = Instant::now();
                 let seen = loop {
                     let (seen, metadata) = changes.recv().await.expect("the watch goes on");
@@ -56,7 +61,10 @@ impl Fleet {
         });
         for (name, quantile) in [("99th percentile", 0.99), ("median", 0.5)] {
             let [ours, bare] = [&ours, &bare].map(|samples| samples.quantile(quantile));
-            figures.row(format!("Machine to Secret, {name}, against a bare create"), ratio(ours, bare));
+            figures.row(
+                format!("Machine to Secret, {name}, against a bare create"),
+                ratio(ours, bare),
+            );
         }
     }
 
@@ -66,7 +74,9 @@ impl Fleet {
         let count = self.site.api().list(SECRET, &self.site.namespace).len();
         let (bare_collection, bare_secret) = self.bare_secrets("rewrites");
         self.runtime.block_on(each(0..count, async |index| {
-            self.writer.create(&bare_collection, bare_secret(index)).await
+            self.writer
+                .create(&bare_collection, bare_secret(index))
+                .await
         }));
         let until_all_change = async |collection: &str, change: &dyn Fn()| {
             let mut changes = self.writer.watch(collection).await;
@@ -77,9 +87,18 @@ impl Fleet {
             }
             start.elapsed()
         };
-        let (ca, secrets, before) =
-            (tls_secret("kindling-ca", &Ca::generate().pem), self.path(SECRET), self.writes());
-        let replace = || drop(self.site.api().patch(SECRET, &self.site.system_namespace, "kindling-ca", &ca));
+        let (ca, secrets, before) = (
+            tls_secret("kindling-ca", &Ca::generate().pem),
+            self.path(SECRET),
+            self.writes(),
+        );
+        let replace = || {
+            drop(
+                self.site
+                    .api()
+                    .patch(SECRET, &self.site.system_namespace, "kindling-ca", &ca),
+            )
+        };
         let ours = self.runtime.block_on(until_all_change(&secrets, &replace));
         self.until_idle();
         let writes = self.writes() - before;
@@ -88,7 +107,9 @@ impl Fleet {
         let patch = json!({"metadata": {"annotations": new["metadata"]["annotations"]}, "data": {"userData": new["data"]["userData"]}});
         let bare = self.runtime.block_on(async {
             let rewrite = each(0..count, async |index| {
-                self.writer.patch(format!("{bare_collection}/bare-{index}"), patch.clone()).await
+                self.writer
+                    .patch(format!("{bare_collection}/bare-{index}"), patch.clone())
+                    .await
             });
             // The watch starts first, so that it misses none.
             let later = async {
@@ -109,11 +130,12 @@ impl Fleet {
     pub fn cpu_per_event(&self, count: usize) -> Duration {
         let used = || usage::cpu(self.controller.id()) + usage::cpu(self.server.id());
         let (configs, before) = (self.path(BOOT_CONFIG), used());
-        let patch =
-            json!({"spec": {"time": {"servers": [format!("ntp{}.example.com", self.fetches.len())]}}});
+        let patch = json!({"spec": {"time": {"servers": [format!("ntp{}.example.com", self.fetches.len())]}}});
         self.runtime.block_on(async {
             for index in 0..count {
-                self.writer.patch(format!("{configs}/{}", worker::name(index)), patch.clone()).await;
+                self.writer
+                    .patch(format!("{configs}/{}", worker::name(index)), patch.clone())
+                    .await;
             }
         });
         self.until_idle();
@@ -125,7 +147,10 @@ impl Fleet {
         std::thread::sleep(span);
         figures.row(
             "An idle fleet",
-            format!("{} API writes in {span:?}, beside Lease renewals", self.writes() - before),
+            format!(
+                "{} API writes in {span:?}, beside Lease renewals",
+                self.writes() - before
+            ),
         );
     }
 }
@@ -138,10 +163,21 @@ pub fn check(machines: usize) -> Duration {
     folder.apply(&config);
     folder.apply(&kindling_tests::manifests::pool("worker"));
     for index in 0..machines {
-        write_file(folder.manifests.join(format!("{index}.yaml")), to_yaml(&worker::host(index)));
+        write_file(
+            folder.manifests.join(format!("{index}.yaml")),
+            to_yaml(&worker::host(index)),
+        );
     }
     let start = Instant::now();
-    let output = kindling().arg("check").arg(&folder.manifests).output().expect("run kindling");
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
+    let output = kindling()
+        .arg("check")
+        .arg(&folder.manifests)
+        .output()
+        .expect("run kindling");
+    assert!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stdout)
+    );
     start.elapsed()
 }

@@ -8,7 +8,8 @@ pub struct Samples(Vec<Duration>);
 
 impl Samples {
     pub fn add(&mut self, sample: Duration) {
-        self.0.insert(self.0.partition_point(|other| *other < sample), sample);
+        self.0
+            .insert(self.0.partition_point(|other| *other < sample), sample);
     }
 
     /// By nearest rank.
@@ -23,12 +24,21 @@ impl Samples {
 
 impl Display for Samples {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{:.2?} ({:.2?} to {:.2?})", self.median(), self.quantile(0.0), self.quantile(1.0))
+        write!(
+            f,
+            "{:.2?} ({:.2?} to {:.2?})",
+            self.median(),
+            self.quantile(0.0),
+            self.quantile(1.0)
+        )
     }
 }
 
 pub fn ratio(one: Duration, other: Duration) -> String {
-    format!("{:.2} times: {one:.2?} against {other:.2?}", one.div_duration_f64(other))
+    format!(
+        "{:.2} times: {one:.2?} against {other:.2?}",
+        one.div_duration_f64(other)
+    )
 }
 
 pub struct Figures(());

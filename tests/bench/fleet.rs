@@ -5,7 +5,9 @@ use std::time::{Duration, Instant};
 use kindling_schemas::names::REARM;
 use kindling_tests::kind::{BOOT_CONFIG, Kind, MACHINE, POOL, SECRET};
 use kindling_tests::manifests::{machine, pool};
-use kindling_tests::{Cluster, Crds, Pointer, Process, Run, Site, eventually_eq, eventually_ok, openshift};
+use kindling_tests::{
+    Cluster, Crds, Pointer, Process, Run, Site, eventually_eq, eventually_ok, openshift,
+};
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
@@ -32,14 +34,29 @@ impl Fleet {
         let mut worker = pool("worker");
         worker["spec"]["configuration"] = json!({"name": "rendered-0"});
         site.apply(&worker);
-        site.api().patch_status(POOL, "", "worker", &json!({"configuration": {"name": "rendered-0"}}));
+        site.api().patch_status(
+            POOL,
+            "",
+            "worker",
+            &json!({"configuration": {"name": "rendered-0"}}),
+        );
         let runtime = Runtime::new().unwrap();
         let writer = runtime.block_on(Writer::new(&site.cluster.kubeconfig));
         // No Node ever joins here, and a fleet that stalls would not be idle.
-        let controller = site.secretgen().args(["--lease-duration=15s", "--stall-after=24h"]).start();
+        let controller = site
+            .secretgen()
+            .args(["--lease-duration=15s", "--stall-after=24h"])
+            .start();
         let mut server = site.mcs().start();
         site.endpoint.wait_ready(&mut server, || site.ca());
-        Self { controller, server, site, writer, runtime, fetches: Vec::new() }
+        Self {
+            controller,
+            server,
+            site,
+            writer,
+            runtime,
+            fetches: Vec::new(),
+        }
     }
 
     pub fn path(&self, kind: Kind) -> String {
@@ -57,15 +74,22 @@ impl Fleet {
     /// Each machine is a BootConfig with its name and address, and a Machine.
     pub fn grow_to(&mut self, size: usize) {
         let (configs, machines) = (self.path(BOOT_CONFIG), self.path(MACHINE));
-        self.runtime.block_on(each(self.fetches.len()..size, async |index| {
-            self.writer.create(&configs, worker::host(index)).await;
-            self.writer.create(&machines, machine(&worker::name(index), "worker")).await;
-        }));
+        self.runtime
+            .block_on(each(self.fetches.len()..size, async |index| {
+                self.writer.create(&configs, worker::host(index)).await;
+                self.writer
+                    .create(&machines, machine(&worker::name(index), "worker"))
+                    .await;
+            }));
         let secrets = eventually_ok("every machine's Secret", || {
             self.until_idle();
             let mut secrets = self.site.api().list(SECRET, &self.site.namespace);
             secrets.retain(|secret| secret["metadata"]["name"] != "worker-user-data");
-            if secrets.len() == size { Ok(secrets) } else { Err(format!("there are {}", secrets.len())) }
+            if secrets.len() == size {
+                Ok(secrets)
+            } else {
+                Err(format!("there are {}", secrets.len()))
+            }
         });
         let fetch = |(index, secret): (usize, &Value)| {
             let pointer = Pointer::from_secret(secret);
@@ -87,7 +111,13 @@ impl Fleet {
         let start = Instant::now();
         self.server = self.site.mcs().start();
         // The harness polls ever more slowly, which would round the time up.
-        while self.site.endpoint.request("/readyz", ca.as_ref().unwrap()).expecting(200).is_err() {
+        while self
+            .site
+            .endpoint
+            .request("/readyz", ca.as_ref().unwrap())
+            .expecting(200)
+            .is_err()
+        {
             assert!(self.server.is_running(), "{}", self.server.log());
             std::thread::sleep(Duration::from_millis(10));
         }
@@ -99,7 +129,11 @@ impl Fleet {
     /// Returns the CPU time that a new controller takes to read and check the whole fleet.
     pub fn restart_controller(&mut self) -> Duration {
         self.controller.terminate();
-        self.controller = self.site.secretgen().args(["--lease-duration=15s", "--stall-after=24h"]).start();
+        self.controller = self
+            .site
+            .secretgen()
+            .args(["--lease-duration=15s", "--stall-after=24h"])
+            .start();
         self.controller.wait_for_log("leading");
         self.until_idle();
         usage::cpu(self.controller.id())
@@ -111,10 +145,16 @@ impl Fleet {
 
     /// Makes every machine's next fetch its first.
     pub fn rearm(&self) {
-        let (configs, patch) = (self.path(BOOT_CONFIG), json!({"metadata": {"annotations": {REARM: "now"}}}));
-        self.runtime.block_on(each(0..self.fetches.len(), async |index| {
-            self.writer.patch(format!("{configs}/{}", worker::name(index)), patch.clone()).await;
-        }));
+        let (configs, patch) = (
+            self.path(BOOT_CONFIG),
+            json!({"metadata": {"annotations": {REARM: "now"}}}),
+        );
+        self.runtime
+            .block_on(each(0..self.fetches.len(), async |index| {
+                self.writer
+                    .patch(format!("{configs}/{}", worker::name(index)), patch.clone())
+                    .await;
+            }));
         self.until_fetched(0);
     }
 
@@ -123,7 +163,10 @@ impl Fleet {
         eventually_eq("the count of machines that have fetched", machines, || {
             self.until_idle();
             let configs = self.site.api().list(BOOT_CONFIG, &self.site.namespace);
-            configs.iter().filter(|it| it["status"]["phase"] == "Fetched").count()
+            configs
+                .iter()
+                .filter(|it| it["status"]["phase"] == "Fetched")
+                .count()
         });
     }
 }

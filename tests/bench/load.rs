@@ -50,7 +50,9 @@ impl Client {
         provider.kx_groups = vec![kx_group::X25519];
         provider.cipher_suites = vec![cipher_suite::TLS13_AES_128_GCM_SHA256];
         let builder = rustls::ClientConfig::builder_with_provider(Arc::new(provider));
-        let builder = builder.with_protocol_versions(&[&rustls::version::TLS13]).unwrap();
+        let builder = builder
+            .with_protocol_versions(&[&rustls::version::TLS13])
+            .unwrap();
         let mut config = builder.with_root_certificates(roots).with_no_client_auth();
         config.resumption = rustls::client::Resumption::disabled();
         Self(Arc::new(config).into())
@@ -62,9 +64,17 @@ impl Client {
         let headers = async {
             let stream = TcpStream::connect(&fetch.address).await?;
             stream.set_nodelay(true)?;
-            let mut stream =
-                BufReader::new(self.0.connect(ServerName::try_from("127.0.0.1")?, stream).await?);
-            let Fetch { address, path, token, .. } = fetch;
+            let mut stream = BufReader::new(
+                self.0
+                    .connect(ServerName::try_from("127.0.0.1")?, stream)
+                    .await?,
+            );
+            let Fetch {
+                address,
+                path,
+                token,
+                ..
+            } = fetch;
             let request = format!(
                 "GET {path} HTTP/1.1\r\nHost: {address}\r\nUser-Agent: {agent}\r\nAccept: {IGNITION_ACCEPT}\r\n\
                  Authorization: Bearer {token}\r\n\r\n"
@@ -79,8 +89,10 @@ impl Client {
         if !head.starts_with("http/1.1 200") {
             return Err(format!("answered {:?}", head.lines().next()).into());
         }
-        let length =
-            head.lines().find_map(|line| line.strip_prefix("content-length: ")).ok_or("no length")?;
+        let length = head
+            .lines()
+            .find_map(|line| line.strip_prefix("content-length: "))
+            .ok_or("no length")?;
         let mut body = vec![0; length.parse()?];
         stream.read_exact(&mut body).await?;
         // Go says farewell too, and a server may wait for it.
@@ -97,10 +109,16 @@ impl Client {
                 check(&body, fetch.machine).map(|()| waited)
             })
         };
-        let results: Vec<_> =
-            futures::stream::iter(fetches).map(one).buffer_unordered(at_once).collect().await;
-        let mut outcome =
-            Outcome { failures: Vec::new(), took: start.elapsed(), slowest_headers: Duration::ZERO };
+        let results: Vec<_> = futures::stream::iter(fetches)
+            .map(one)
+            .buffer_unordered(at_once)
+            .collect()
+            .await;
+        let mut outcome = Outcome {
+            failures: Vec::new(),
+            took: start.elapsed(),
+            slowest_headers: Duration::ZERO,
+        };
         for result in results {
             match result.expect("a fetch does not panic") {
                 Ok(waited) => outcome.slowest_headers = outcome.slowest_headers.max(waited),
@@ -149,18 +167,33 @@ fn check(body: &[u8], machine: Option<usize>) -> Result<(), Failure> {
     if is_gzip {
         flate2::read::MultiGzDecoder::new(body).read_to_end(&mut unpacked)?;
     }
-    let Config { storage, systemd } = serde_json::from_slice(if is_gzip { &unpacked } else { body })?;
-    let of_pool = storage.files.iter().filter(|file| file.path.starts_with("/etc/worker/")).count();
+    let Config { storage, systemd } =
+        serde_json::from_slice(if is_gzip { &unpacked } else { body })?;
+    let of_pool = storage
+        .files
+        .iter()
+        .filter(|file| file.path.starts_with("/etc/worker/"))
+        .count();
     if of_pool != worker::FILES - 1 || systemd.units.len() != worker::UNITS {
         return Err("the body lacks some of the pool".into());
     }
     let Some(index) = machine else { return Ok(()) };
     let text = |name: &str| {
-        let file = storage.files.iter().find(|file| file.path.ends_with(name))?;
-        percent_decode_str(file.contents.source.strip_prefix("data:,")?).decode_utf8().ok()
+        let file = storage
+            .files
+            .iter()
+            .find(|file| file.path.ends_with(name))?;
+        percent_decode_str(file.contents.source.strip_prefix("data:,")?)
+            .decode_utf8()
+            .ok()
     };
-    let is_its_own = text("/etc/hostname").is_some_and(|name| name.trim() == worker::hostname(index))
+    let is_its_own = text("/etc/hostname")
+        .is_some_and(|name| name.trim() == worker::hostname(index))
         && text("/eno1.nmconnection")
             .is_some_and(|it| it.contains(&format!("={}/8", worker::address(index))));
-    if is_its_own { Ok(()) } else { Err(format!("the body is not that of machine {index}").into()) }
+    if is_its_own {
+        Ok(())
+    } else {
+        Err(format!("the body is not that of machine {index}").into())
+    }
 }

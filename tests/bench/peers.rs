@@ -4,7 +4,9 @@ use std::path::Path;
 use std::process::Command;
 
 use kindling_tests::kind::SECRET;
-use kindling_tests::{Endpoint, Process, Run, Site, free_port, program, scratch, secret_text, write_file};
+use kindling_tests::{
+    Endpoint, Process, Run, Site, free_port, program, scratch, secret_text, write_file,
+};
 use tempfile::TempDir;
 
 use crate::load::Fetch;
@@ -33,7 +35,9 @@ impl Peer {
             );
             write_file(folder.join("nginx.conf"), config);
             let mut command = Command::new(program("nginx"));
-            command.args(["-e", "stderr", "-c", "nginx.conf", "-p"]).arg(folder);
+            command
+                .args(["-e", "stderr", "-c", "nginx.conf", "-p"])
+                .arg(folder);
             command
         })
     }
@@ -44,24 +48,54 @@ impl Peer {
         Self::start(site, None, |_, endpoint| {
             let port = endpoint.address.rsplit(':').next().unwrap();
             let mut command = Command::new(binary);
-            command.args(["start", "--cert=tls.crt", "--key=tls.key", "--apiserver-url", &site.api().url]);
-            command.args(["--secure-port", port, "--insecure-port", &free_port().to_string()]);
+            command.args([
+                "start",
+                "--cert=tls.crt",
+                "--key=tls.key",
+                "--apiserver-url",
+                &site.api().url,
+            ]);
+            command.args([
+                "--secure-port",
+                port,
+                "--insecure-port",
+                &free_port().to_string(),
+            ]);
             command.arg("--kubeconfig").arg(&site.cluster.kubeconfig);
             command
         })
     }
 
-    fn start(site: &Site, machine: Option<usize>, command: impl FnOnce(&Path, &Endpoint) -> Command) -> Self {
+    fn start(
+        site: &Site,
+        machine: Option<usize>,
+        command: impl FnOnce(&Path, &Endpoint) -> Command,
+    ) -> Self {
         let (folder, endpoint) = (scratch(), Endpoint::reserve());
-        let serving = site.api().wait_for(SECRET, &site.system_namespace, "kindling-serving");
+        let serving = site
+            .api()
+            .wait_for(SECRET, &site.system_namespace, "kindling-serving");
         for key in ["tls.crt", "tls.key"] {
             write_file(folder.path().join(key), secret_text(&serving, key));
         }
-        let mut process = command(folder.path(), &endpoint).current_dir(&folder).start();
+        let mut process = command(folder.path(), &endpoint)
+            .current_dir(&folder)
+            .start();
         let (ca, path) = (site.ca().unwrap(), "/config/worker");
-        let request = endpoint.request(path, &ca).header("Accept", kindling_tests::IGNITION_ACCEPT);
+        let request = endpoint
+            .request(path, &ca)
+            .header("Accept", kindling_tests::IGNITION_ACCEPT);
         process.wait_until("it to serve the config", || request.expecting(200));
-        let fetch = Fetch { address: endpoint.address, path: path.into(), token: "none".into(), machine };
-        Self { process, fetch, _folder: folder }
+        let fetch = Fetch {
+            address: endpoint.address,
+            path: path.into(),
+            token: "none".into(),
+            machine,
+        };
+        Self {
+            process,
+            fetch,
+            _folder: folder,
+        }
     }
 }

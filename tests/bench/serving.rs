@@ -17,7 +17,10 @@ const STEADY: usize = 16;
 
 impl Fleet {
     pub fn body_of(&self, fetch: &Fetch) -> Vec<u8> {
-        self.runtime.block_on(self.client().get(fetch, PROBE)).expect("a config").0
+        self.runtime
+            .block_on(self.client().get(fetch, PROBE))
+            .expect("a config")
+            .0
     }
 
     fn load(&self, fetches: Vec<Fetch>, at_once: usize) -> Outcome {
@@ -37,15 +40,30 @@ impl Fleet {
         let mut samples = [Samples::default(), Samples::default()];
         for round in machines.chunks(size) {
             samples[0].add(self.cpu_per_fetch(self.server.id(), round.to_vec()));
-            samples[1].add(self.cpu_per_fetch(nginx.process.id(), vec![nginx.fetch.clone(); round.len()]));
+            samples[1].add(
+                self.cpu_per_fetch(nginx.process.id(), vec![nginx.fetch.clone(); round.len()]),
+            );
         }
         samples
     }
 
-    pub fn storm(&self, figures: &Figures, name: &str, fetches: Vec<Fetch>, at_once: usize) -> usize {
+    pub fn storm(
+        &self,
+        figures: &Figures,
+        name: &str,
+        fetches: Vec<Fetch>,
+        at_once: usize,
+    ) -> usize {
         let count = fetches.len();
-        let Outcome { failures, took, slowest_headers } = self.load(fetches, at_once);
-        let first = failures.first().map(|failure| format!(" ({failure})")).unwrap_or_default();
+        let Outcome {
+            failures,
+            took,
+            slowest_headers,
+        } = self.load(fetches, at_once);
+        let first = failures
+            .first()
+            .map(|failure| format!(" ({failure})"))
+            .unwrap_or_default();
         figures.row(
             format!("{name}: {count} fetches, {at_once} at once"),
             format!(
@@ -65,18 +83,30 @@ impl Fleet {
             self.site.apply(&worker::rendered(&name));
             self.until_idle();
             let (marker, before) = (format!("data:,{name}"), self.writes());
-            let has_it =
-                |index: usize| String::from_utf8_lossy(&self.body_of(&self.fetches[index])).contains(&marker);
+            let has_it = |index: usize| {
+                String::from_utf8_lossy(&self.body_of(&self.fetches[index])).contains(&marker)
+            };
             let (cpu, start) = (usage::cpu(self.server.id()), Instant::now());
-            self.site.api().patch_status(POOL, "", "worker", &json!({"configuration": {"name": name}}));
+            self.site.api().patch_status(
+                POOL,
+                "",
+                "worker",
+                &json!({"configuration": {"name": name}}),
+            );
             while !has_it(self.fetches.len() - edit) {}
             samples.add(start.elapsed());
-            assert!((0..self.fetches.len()).step_by(97).all(has_it), "every machine has the edit at once");
+            assert!(
+                (0..self.fetches.len()).step_by(97).all(has_it),
+                "every machine has the edit at once"
+            );
             self.until_idle();
             writes += self.writes() - before - 1;
             rendering.add((usage::cpu(self.server.id()) - cpu) / waiting as u32);
         }
-        figures.row("Server CPU to render one waiting machine ahead of its fetch", &rendering);
+        figures.row(
+            "Server CPU to render one waiting machine ahead of its fetch",
+            &rendering,
+        );
         figures.row(
             "A pool edit, until it is served",
             format!(

@@ -7,7 +7,11 @@ use std::time::Duration;
 pub fn cpu(pid: u32) -> Duration {
     let stat = fs::read_to_string(format!("/proc/{pid}/stat")).expect("a running process");
     let fields = stat.rsplit_once(") ").expect("a command name").1.split(' ');
-    let ticks: u64 = fields.skip(11).take(2).map(|field| field.parse::<u64>().expect("a count")).sum();
+    let ticks: u64 = fields
+        .skip(11)
+        .take(2)
+        .map(|field| field.parse::<u64>().expect("a count"))
+        .sum();
     // Linux counts in hundredths of a second on every architecture.
     Duration::from_millis(ticks * 10)
 }
@@ -15,8 +19,15 @@ pub fn cpu(pid: u32) -> Duration {
 /// The most that it has had resident since it started.
 pub fn peak_mib(pid: u32) -> f64 {
     let status = fs::read_to_string(format!("/proc/{pid}/status")).expect("a running process");
-    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).expect("a peak");
-    line.trim_end_matches("kB").trim().parse::<f64>().expect("a size") / 1024.0
+    let line = status
+        .lines()
+        .find_map(|line| line.strip_prefix("VmHWM:"))
+        .expect("a peak");
+    line.trim_end_matches("kB")
+        .trim()
+        .parse::<f64>()
+        .expect("a size")
+        / 1024.0
 }
 
 /// Waits until the processes have done all that was put off, so that it counts towards what caused it.
@@ -24,7 +35,11 @@ pub fn until_idle(pids: &[u32]) {
     let total = || pids.iter().copied().map(cpu).sum::<Duration>();
     let mut before = total();
     loop {
-        std::thread::sleep(Duration::from_millis(if cfg!(debug_assertions) { 200 } else { 1500 }));
+        std::thread::sleep(Duration::from_millis(if cfg!(debug_assertions) {
+            200
+        } else {
+            1500
+        }));
         let now = total();
         if now - std::mem::replace(&mut before, now) <= Duration::from_millis(10) {
             return;
@@ -34,7 +49,12 @@ pub fn until_idle(pids: &[u32]) {
 
 pub fn hardware() -> String {
     let info = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
-    let model = info.lines().find_map(|line| line.strip_prefix("model name")?.split_once(": "));
+    let model = info
+        .lines()
+        .find_map(|line| line.strip_prefix("model name")?.split_once(": "));
     let cores = std::thread::available_parallelism().map_or(0, usize::from);
-    format!("{cores} cores of {}", model.map_or("an unknown CPU", |(_, name)| name))
+    format!(
+        "{cores} cores of {}",
+        model.map_or("an unknown CPU", |(_, name)| name)
+    )
 }

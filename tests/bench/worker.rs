@@ -16,11 +16,15 @@ fn script(seed: usize, bytes: usize) -> String {
     let words: Vec<_> = WORDS.split(' ').collect();
     let (mut state, mut text) = (seed as u64, String::new());
     let mut random = |below: usize| {
-        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        state = state
+            .wrapping_mul(6_364_136_223_846_793_005)
+            .wrapping_add(1_442_695_040_888_963_407);
         (state >> 33) as usize % below
     };
     while text.len() < bytes {
-        let line: Vec<_> = (0..3 + random(6)).map(|_| words[random(words.len())]).collect();
+        let line: Vec<_> = (0..3 + random(6))
+            .map(|_| words[random(words.len())])
+            .collect();
         writeln!(text, "# {} {}", line.join(" "), random(1000)).unwrap();
     }
     text
@@ -39,7 +43,8 @@ fn escaped(text: &str) -> String {
 pub fn rendered(name: &str) -> Value {
     let file = |path: String, text: &str| json!({"path": path, "mode": 0o644, "overwrite": true, "contents": {"source": escaped(text)}});
     let size = |index| if index == 1 { 30_000 } else { 1_290 };
-    let files = (1..FILES).map(|index| file(format!("/etc/worker/{index}"), &script(index, size(index))));
+    let files =
+        (1..FILES).map(|index| file(format!("/etc/worker/{index}"), &script(index, size(index))));
     let files: Vec<_> = files.chain([file("/etc/motd".into(), name)]).collect();
     let unit = |index| {
         let contents = format!(
@@ -49,8 +54,7 @@ pub fn rendered(name: &str) -> Value {
         json!({"name": format!("worker-{index}.service"), "enabled": true, "contents": contents})
     };
     let units: Vec<_> = (0..UNITS).map(unit).collect();
-    let config =
-        json!({"ignition": {"version": "3.2.0"}, "storage": {"files": files}, "systemd": {"units": units}});
+    let config = json!({"ignition": {"version": "3.2.0"}, "storage": {"files": files}, "systemd": {"units": units}});
     object(MACHINE_CONFIG, name, json!({"spec": {"config": config}}))
 }
 

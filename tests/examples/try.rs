@@ -20,12 +20,29 @@ const COMMANDS: &[&str] = &[
 
 fn main() {
     eprintln!("Starting etcd, kube-apiserver and Kindling...");
-    let site = Site::on(Cluster::private(&[Crds::Kindling, Crds::MachineConfig, Crds::MachineApi]));
-    let set_namespace = ["config", "set-context", "--current", "--namespace", &site.namespace];
+    let site = Site::on(Cluster::private(&[
+        Crds::Kindling,
+        Crds::MachineConfig,
+        Crds::MachineApi,
+    ]));
+    let set_namespace = [
+        "config",
+        "set-context",
+        "--current",
+        "--namespace",
+        &site.namespace,
+    ];
     site.cluster.kubectl().args(set_namespace).run().success();
-    site.apply(&machine_config("00", "worker", ignition_file("3.2.0", "/etc/motd", "Lit by Kindling\n")));
+    site.apply(&machine_config(
+        "00",
+        "worker",
+        ignition_file("3.2.0", "/etc/motd", "Lit by Kindling\n"),
+    ));
     site.apply(&pool("worker"));
-    site.apply(&boot_profile("site", json!({"selector": {}, "time": {"servers": ["ntp.example.com"]}})));
+    site.apply(&boot_profile(
+        "site",
+        json!({"selector": {}, "time": {"servers": ["ntp.example.com"]}}),
+    ));
     site.apply(&machine("worker-0", "worker"));
     let mut daemons = site.start();
     site.provider_pointer("worker-0");
@@ -33,8 +50,13 @@ fn main() {
 
     let bin = scratch();
     let ours = kindling().get_program().into();
-    for (name, file) in [("kubectl", &program("kubectl")), ("kindling", &ours), ("kubectl-kindling", &ours)] {
-        symlink(path::absolute(file).expect("a path"), bin.path().join(name)).expect("link a program");
+    for (name, file) in [
+        ("kubectl", &program("kubectl")),
+        ("kindling", &ours),
+        ("kubectl-kindling", &ours),
+    ] {
+        symlink(path::absolute(file).expect("a path"), bin.path().join(name))
+            .expect("link a program");
     }
     // kubectl would otherwise leave a cache of this API server in the home folder.
     let cache = scratch();

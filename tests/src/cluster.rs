@@ -40,15 +40,31 @@ impl Cluster {
         let ca = Ca::generate();
         let serving = ca.issue(&["127.0.0.1"]);
         // Other users of this machine can reach the port, so the token is one that they cannot guess.
-        let token: String = Ca::generate().pem.key.chars().filter(char::is_ascii_alphanumeric).collect();
+        let token: String = Ca::generate()
+            .pem
+            .key
+            .chars()
+            .filter(char::is_ascii_alphanumeric)
+            .collect();
         write_file(folder.path().join("tls.crt"), &serving.cert);
         write_file(folder.path().join("tls.key"), &serving.key);
         write_file(folder.path().join("ca.crt"), &ca.pem.cert);
-        write_file(folder.path().join("tokens.csv"), format!("{token},admin,admin,system:masters\n"));
+        write_file(
+            folder.path().join("tokens.csv"),
+            format!("{token},admin,admin,system:masters\n"),
+        );
 
         let port = free_port();
-        let mut arguments = vec![format!("--etcd-servers={etcd_url}"), format!("--secure-port={port}")];
-        arguments.extend(API_SERVER_ARGUMENTS.iter().chain(extra_arguments).map(|word| word.to_string()));
+        let mut arguments = vec![
+            format!("--etcd-servers={etcd_url}"),
+            format!("--secure-port={port}"),
+        ];
+        arguments.extend(
+            API_SERVER_ARGUMENTS
+                .iter()
+                .chain(extra_arguments)
+                .map(|word| word.to_string()),
+        );
         let mut cluster = Self {
             api: Api::new(&format!("https://127.0.0.1:{port}"), &ca.pem.cert, &token),
             kubeconfig: PathBuf::new(),
@@ -77,14 +93,20 @@ impl Cluster {
             "users": [{"name": "test", "user": {"token": token}}],
             "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
         });
-        let file = NamedTempFile::with_prefix_in("kubeconfig-", &self.folder).expect("create a kubeconfig");
-        write_file(file.keep().expect("keep a kubeconfig").1, config.to_string())
+        let file = NamedTempFile::with_prefix_in("kubeconfig-", &self.folder)
+            .expect("create a kubeconfig");
+        write_file(
+            file.keep().expect("keep a kubeconfig").1,
+            config.to_string(),
+        )
     }
 
     /// kubectl as the administrator. To poll, use [`Cluster::api`], which costs far less.
     pub fn kubectl(&self) -> Command {
         let mut command = go_program("kubectl", &self.folder);
-        command.env("KUBECONFIG", &self.kubeconfig).env("KUBECACHEDIR", self.folder.path().join("cache"));
+        command
+            .env("KUBECONFIG", &self.kubeconfig)
+            .env("KUBECACHEDIR", self.folder.path().join("cache"));
         command
     }
 
@@ -95,22 +117,35 @@ impl Cluster {
 
     pub fn start_api_server(&self) {
         self.stop_api_server();
-        let mut process = go_program("kube-apiserver", &self.folder).args(&self.arguments).start();
-        process.wait_until("the API server to be ready", || self.api.request("/readyz").expecting(200));
+        let mut process = go_program("kube-apiserver", &self.folder)
+            .args(&self.arguments)
+            .start();
+        process.wait_until("the API server to be ready", || {
+            self.api.request("/readyz").expecting(200)
+        });
         *self.api_server.lock().unwrap() = Some(process);
     }
 
     /// Makes owner references take effect from now on. Install CRDs first: the collector finds those
     /// that exist at once, but looks for new ones only every 30 seconds.
     pub fn collect_garbage(&self) {
-        self.garbage_collector.get_or_init(|| self.start_garbage_collector());
+        self.garbage_collector
+            .get_or_init(|| self.start_garbage_collector());
     }
 
     /// A collector that runs only until it is dropped, for a private cluster.
     pub fn start_garbage_collector(&self) -> Process {
         go_program("kube-controller-manager", &self.folder)
-            .args(["--controllers=garbagecollector", "--leader-elect=false", "--secure-port=0"])
-            .args(["--kube-api-qps=500", "--kube-api-burst=1000", "--kubeconfig"])
+            .args([
+                "--controllers=garbagecollector",
+                "--leader-elect=false",
+                "--secure-port=0",
+            ])
+            .args([
+                "--kube-api-qps=500",
+                "--kube-api-burst=1000",
+                "--kubeconfig",
+            ])
             .arg(&self.kubeconfig)
             .start()
     }
@@ -141,10 +176,29 @@ fn go_program(name: &str, folder: &TempDir) -> Command {
 fn start_etcd(folder: &TempDir) -> (Process, String) {
     let [url, peer] = [free_port(), free_port()].map(|port| format!("http://127.0.0.1:{port}"));
     let mut etcd = go_program("etcd", folder)
-        .args(["--data-dir=etcd", "--unsafe-no-fsync", "--heartbeat-interval=20", "--election-timeout=100"])
-        .args(["--listen-client-urls", &url, "--advertise-client-urls", &url, "--listen-peer-urls", &peer])
-        .args(["--initial-advertise-peer-urls", &peer, "--initial-cluster", &format!("default={peer}")])
+        .args([
+            "--data-dir=etcd",
+            "--unsafe-no-fsync",
+            "--heartbeat-interval=20",
+            "--election-timeout=100",
+        ])
+        .args([
+            "--listen-client-urls",
+            &url,
+            "--advertise-client-urls",
+            &url,
+            "--listen-peer-urls",
+            &peer,
+        ])
+        .args([
+            "--initial-advertise-peer-urls",
+            &peer,
+            "--initial-cluster",
+            &format!("default={peer}"),
+        ])
         .start();
-    etcd.wait_until("etcd to be healthy", || Request::get(format!("{url}/health")).expecting(200));
+    etcd.wait_until("etcd to be healthy", || {
+        Request::get(format!("{url}/health")).expecting(200)
+    });
     (etcd, url)
 }

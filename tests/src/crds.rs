@@ -27,24 +27,79 @@ const MCO: &str = "machineconfiguration.openshift.io/v1";
 
 /// The set, the file (`<folder>/<plural>`) and the kind.
 const UPSTREAM: &[(Crds, &str, Kind)] = &[
-    (MachineConfig, "openshift/machineconfigs", Kind(MCO, "MachineConfig")),
-    (MachineConfig, "openshift/machineconfigpools", Kind(MCO, "MachineConfigPool")),
-    (MachineConfig, "openshift/controllerconfigs", Kind(MCO, "ControllerConfig")),
-    (MachineConfig, "openshift/machineosconfigs", Kind(MCO, "MachineOSConfig")),
-    (MachineConfig, "openshift/machineosbuilds", Kind(MCO, "MachineOSBuild")),
-    (MachineApi, "openshift/machines", Kind("machine.openshift.io/v1beta1", "Machine")),
-    (MachineApi, "openshift/machinesets", Kind("machine.openshift.io/v1beta1", "MachineSet")),
-    (ClusterApi, "cluster-api/clusters", Kind("cluster.x-k8s.io/v1beta2", "Cluster")),
-    (ClusterApi, "cluster-api/machines", Kind("cluster.x-k8s.io/v1beta2", "Machine")),
-    (Metal3, "metal3/baremetalhosts", Kind("metal3.io/v1alpha1", "BareMetalHost")),
-    (Metal3, "metal3/metal3machines", Kind("infrastructure.cluster.x-k8s.io/v1beta2", "Metal3Machine")),
-    (Tinkerbell, "tinkerbell/hardware", Kind("tinkerbell.org/v1alpha1", "Hardware")),
+    (
+        MachineConfig,
+        "openshift/machineconfigs",
+        Kind(MCO, "MachineConfig"),
+    ),
+    (
+        MachineConfig,
+        "openshift/machineconfigpools",
+        Kind(MCO, "MachineConfigPool"),
+    ),
+    (
+        MachineConfig,
+        "openshift/controllerconfigs",
+        Kind(MCO, "ControllerConfig"),
+    ),
+    (
+        MachineConfig,
+        "openshift/machineosconfigs",
+        Kind(MCO, "MachineOSConfig"),
+    ),
+    (
+        MachineConfig,
+        "openshift/machineosbuilds",
+        Kind(MCO, "MachineOSBuild"),
+    ),
+    (
+        MachineApi,
+        "openshift/machines",
+        Kind("machine.openshift.io/v1beta1", "Machine"),
+    ),
+    (
+        MachineApi,
+        "openshift/machinesets",
+        Kind("machine.openshift.io/v1beta1", "MachineSet"),
+    ),
+    (
+        ClusterApi,
+        "cluster-api/clusters",
+        Kind("cluster.x-k8s.io/v1beta2", "Cluster"),
+    ),
+    (
+        ClusterApi,
+        "cluster-api/machines",
+        Kind("cluster.x-k8s.io/v1beta2", "Machine"),
+    ),
+    (
+        Metal3,
+        "metal3/baremetalhosts",
+        Kind("metal3.io/v1alpha1", "BareMetalHost"),
+    ),
+    (
+        Metal3,
+        "metal3/metal3machines",
+        Kind("infrastructure.cluster.x-k8s.io/v1beta2", "Metal3Machine"),
+    ),
+    (
+        Tinkerbell,
+        "tinkerbell/hardware",
+        Kind("tinkerbell.org/v1alpha1", "Hardware"),
+    ),
     (
         Tinkerbell,
         "tinkerbell/tinkerbellmachines",
-        Kind("infrastructure.cluster.x-k8s.io/v1beta1", "TinkerbellMachine"),
+        Kind(
+            "infrastructure.cluster.x-k8s.io/v1beta1",
+            "TinkerbellMachine",
+        ),
     ),
-    (Assisted, "assisted/nmstateconfigs", Kind("agent-install.openshift.io/v1beta1", "NMStateConfig")),
+    (
+        Assisted,
+        "assisted/nmstateconfigs",
+        Kind("agent-install.openshift.io/v1beta1", "NMStateConfig"),
+    ),
 ];
 
 static UPSTREAM_FOLDER: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
@@ -55,7 +110,15 @@ static UPSTREAM_FOLDER: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
 });
 
 impl Crds {
-    pub const ALL: &[Self] = &[Kindling, MachineConfig, MachineApi, ClusterApi, Metal3, Tinkerbell, Assisted];
+    pub const ALL: &[Self] = &[
+        Kindling,
+        MachineConfig,
+        MachineApi,
+        ClusterApi,
+        Metal3,
+        Tinkerbell,
+        Assisted,
+    ];
 }
 
 /// Returns once the API server serves all of them.
@@ -73,13 +136,21 @@ pub(crate) fn install(api: &Api, sets: &[Crds]) {
             Some(folder) => read_lossy(&folder.join(format!("{file}.yaml"))),
             None => stand_in(file, kind).to_string(),
         };
-        api.request(&api.path(CRD, "")).method("POST").body("application/yaml", text).expecting(201).unwrap();
+        api.request(&api.path(CRD, ""))
+            .method("POST")
+            .body("application/yaml", text)
+            .expecting(201)
+            .unwrap();
     }
 
     let wait_for = |kind: Kind| api.request(&api.path(kind, "")).until_status(200);
     for spec in own.iter().map(|crd| &crd["spec"]) {
-        let [group, version, kind] = [&spec["group"], &spec["versions"][0]["name"], &spec["names"]["kind"]]
-            .map(|field| field.as_str().expect("a complete CRD"));
+        let [group, version, kind] = [
+            &spec["group"],
+            &spec["versions"][0]["name"],
+            &spec["names"]["kind"],
+        ]
+        .map(|field| field.as_str().expect("a complete CRD"));
         wait_for(Kind(&format!("{group}/{version}"), kind));
     }
     for &(.., kind) in upstream() {

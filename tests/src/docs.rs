@@ -6,16 +6,23 @@ use crate::{manifests, repository};
 
 /// The fenced blocks of one language. `page` is relative to the repository.
 pub fn blocks(page: &str, language: &str) -> Vec<String> {
-    let text =
-        std::fs::read_to_string(repository().join(page)).unwrap_or_else(|error| panic!("{page}: {error}"));
+    let text = std::fs::read_to_string(repository().join(page))
+        .unwrap_or_else(|error| panic!("{page}: {error}"));
     let opening = format!("```{language}\n");
-    text.split(&opening).skip(1).map(|rest| rest.split("```").next().unwrap_or_default().into()).collect()
+    text.split(&opening)
+        .skip(1)
+        .map(|rest| rest.split("```").next().unwrap_or_default().into())
+        .collect()
 }
 
 /// Every whole object in the page's YAML blocks.
 pub fn manifests(page: &str) -> Vec<Value> {
-    let documents = blocks(page, "yaml").into_iter().flat_map(|block| manifests::parse(&block));
-    let objects: Vec<_> = documents.filter(|document| document["kind"].is_string()).collect();
+    let documents = blocks(page, "yaml")
+        .into_iter()
+        .flat_map(|block| manifests::parse(&block));
+    let objects: Vec<_> = documents
+        .filter(|document| document["kind"].is_string())
+        .collect();
     assert!(!objects.is_empty(), "{page} has no manifest");
     objects
 }
@@ -34,8 +41,13 @@ pub fn readme_commands(start: &str) -> Vec<String> {
 pub fn pages() -> Vec<String> {
     let within = |folder: &'static str| {
         let entries = std::fs::read_dir(repository().join(folder)).expect("a folder of pages");
-        entries.flatten().map(move |entry| format!("{folder}/{}", entry.file_name().to_string_lossy()))
+        entries
+            .flatten()
+            .map(move |entry| format!("{folder}/{}", entry.file_name().to_string_lossy()))
     };
-    let pages = ["docs", "docs/providers"].into_iter().flat_map(within).filter(|name| name.ends_with(".md"));
+    let pages = ["docs", "docs/providers"]
+        .into_iter()
+        .flat_map(within)
+        .filter(|name| name.ends_with(".md"));
     pages.chain(["README.md".into()]).collect()
 }

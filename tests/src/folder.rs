@@ -8,7 +8,9 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::scratch::read_lossy;
-use crate::{Endpoint, Pointer, Process, Run, eventually_ok, kindling, manifests, scratch, write_file};
+use crate::{
+    Endpoint, Pointer, Process, Run, eventually_ok, kindling, manifests, scratch, write_file,
+};
 
 pub struct Folder {
     pub manifests: PathBuf,
@@ -22,21 +24,38 @@ impl Folder {
         let scratch = scratch();
         let [manifests, state] = ["manifests", "state"].map(|name| scratch.path().join(name));
         fs::create_dir(&manifests).expect("create a folder");
-        Self { manifests, state, endpoint: Endpoint::reserve(), _scratch: scratch }
+        Self {
+            manifests,
+            state,
+            endpoint: Endpoint::reserve(),
+            _scratch: scratch,
+        }
     }
 
     /// Writes the object to `<kind>-<name>.yaml`, replacing its earlier form, and returns that path.
     pub fn apply(&self, object: &Value) -> PathBuf {
         let [kind, name] = [&object["kind"], &object["metadata"]["name"]]
             .map(|field| field.as_str().expect("an object with a kind and a name"));
-        write_file(self.manifests.join(format!("{kind}-{name}.yaml")), manifests::to_yaml(object))
+        write_file(
+            self.manifests.join(format!("{kind}-{name}.yaml")),
+            manifests::to_yaml(object),
+        )
     }
 
     /// The command line, to add to and [`Run::start`].
     pub fn serve(&self) -> Command {
         let mut command = kindling();
-        command.arg("serve").arg(&self.manifests).arg("--state").arg(&self.state);
-        command.args(["--listen", &self.endpoint.address, "--url", &self.endpoint.url]);
+        command
+            .arg("serve")
+            .arg(&self.manifests)
+            .arg("--state")
+            .arg(&self.state);
+        command.args([
+            "--listen",
+            &self.endpoint.address,
+            "--url",
+            &self.endpoint.url,
+        ]);
         command
     }
 
@@ -68,6 +87,8 @@ impl Folder {
     #[track_caller]
     pub fn pointer(&self, namespace: &str, name: &str) -> Pointer {
         let path = self.pointer_path(namespace, name);
-        Pointer::parse(&eventually_ok(&path.to_string_lossy(), || fs::read_to_string(&path)))
+        Pointer::parse(&eventually_ok(&path.to_string_lossy(), || {
+            fs::read_to_string(&path)
+        }))
     }
 }

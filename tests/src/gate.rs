@@ -45,7 +45,10 @@ impl Gate {
         });
         let state = Arc::clone(&shared);
         thread::spawn(move || {
-            for client in listener.incoming().flatten().take_while(|_| !state.dropped.load(Ordering::SeqCst))
+            for client in listener
+                .incoming()
+                .flatten()
+                .take_while(|_| !state.dropped.load(Ordering::SeqCst))
             {
                 let state = Arc::clone(&state);
                 thread::spawn(move || {
@@ -55,7 +58,12 @@ impl Gate {
                 });
             }
         });
-        Self { kubeconfig, address, shared, _folder: folder }
+        Self {
+            kubeconfig,
+            address,
+            shared,
+            _folder: folder,
+        }
     }
 
     pub fn is_shut(&self) -> bool {

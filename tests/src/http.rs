@@ -32,7 +32,9 @@ struct SlowClock(Duration);
 
 impl TimeProvider for SlowClock {
     fn current_time(&self) -> Option<UnixTime> {
-        Some(UnixTime::since_unix_epoch(UNIX_EPOCH.elapsed().ok()?.checked_sub(self.0)?))
+        Some(UnixTime::since_unix_epoch(
+            UNIX_EPOCH.elapsed().ok()?.checked_sub(self.0)?,
+        ))
     }
 }
 
@@ -50,17 +52,26 @@ impl Request {
     }
 
     pub fn method(self, method: &str) -> Self {
-        Self { method: method.into(), ..self }
+        Self {
+            method: method.into(),
+            ..self
+        }
     }
 
     /// Trusts the certificates of this PEM bundle, and no others.
     pub fn trusting(self, ca: &str) -> Self {
-        Self { ca: ca.into(), ..self }
+        Self {
+            ca: ca.into(),
+            ..self
+        }
     }
 
     /// Checks certificates as a host does whose clock is this much behind.
     pub fn with_slow_clock(self, behind: Duration) -> Self {
-        Self { clock: SlowClock(behind), ..self }
+        Self {
+            clock: SlowClock(behind),
+            ..self
+        }
     }
 
     /// Sets a header, replacing any of that name.
@@ -71,7 +82,8 @@ impl Request {
     }
 
     pub fn without_header(mut self, name: &str) -> Self {
-        self.headers.retain(|(other, _)| !other.eq_ignore_ascii_case(name));
+        self.headers
+            .retain(|(other, _)| !other.eq_ignore_ascii_case(name));
         self
     }
 
@@ -82,7 +94,9 @@ impl Request {
     pub fn body(self, content_type: &str, body: impl Into<Vec<u8>>) -> Self {
         let body = body.into();
         let length = body.len().to_string();
-        Self { body, ..self }.header("Content-Type", content_type).header("Content-Length", &length)
+        Self { body, ..self }
+            .header("Content-Type", content_type)
+            .header("Content-Length", &length)
     }
 
     #[track_caller]
@@ -96,7 +110,9 @@ impl Request {
     /// Sends it until the answer has this status. The server may be down or untrusted meanwhile.
     #[track_caller]
     pub fn until_status(&self, status: u16) -> Response {
-        crate::eventually_ok(&format!("{status} from {}", self.url), || self.expecting(status))
+        crate::eventually_ok(&format!("{status} from {}", self.url), || {
+            self.expecting(status)
+        })
     }
 
     /// Sends it once. Any other status is an error that quotes the answer.
@@ -117,8 +133,14 @@ impl Request {
         let (scheme, rest) = self.url.split_once("://").expect("a URL with a scheme");
         let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
         let (host, port) = authority.split_once(':').expect("a URL with a port");
-        let address = if host == "localhost" { Some(Ipv4Addr::LOCALHOST) } else { host.parse().ok() };
-        let address = address.filter(Ipv4Addr::is_loopback).expect("tests talk only to loopback");
+        let address = if host == "localhost" {
+            Some(Ipv4Addr::LOCALHOST)
+        } else {
+            host.parse().ok()
+        };
+        let address = address
+            .filter(Ipv4Addr::is_loopback)
+            .expect("tests talk only to loopback");
 
         let mut head = format!("{} /{path} HTTP/1.1\r\nHost: {authority}\r\n", self.method);
         for (name, value) in &self.headers {
@@ -139,7 +161,9 @@ impl Request {
     pub fn tls(&self, host: &str) -> io::Result<ClientConnection> {
         let mut roots = RootCertStore::empty();
         for cert in CertificateDer::pem_slice_iter(self.ca.as_bytes()) {
-            roots.add(cert.map_err(io::Error::other)?).map_err(io::Error::other)?;
+            roots
+                .add(cert.map_err(io::Error::other)?)
+                .map_err(io::Error::other)?;
         }
         let config = ClientConfig::builder_with_details(
             Arc::new(aws_lc_rs::default_provider()),
@@ -153,12 +177,19 @@ impl Request {
         ClientConnection::new(Arc::new(config), name).map_err(io::Error::other)
     }
 
-    fn exchange(&self, head: &str, mut stream: impl Read + Write + 'static) -> io::Result<Download> {
+    fn exchange(
+        &self,
+        head: &str,
+        mut stream: impl Read + Write + 'static,
+    ) -> io::Result<Download> {
         stream.write_all(&[head.as_bytes(), &self.body].concat())?;
         stream.flush()?;
         let mut reader = Box::new(BufReader::new(stream));
         reader.fill_buf()?;
-        Ok(Download { reader, to_head: self.method == "HEAD" })
+        Ok(Download {
+            reader,
+            to_head: self.method == "HEAD",
+        })
     }
 }
 
@@ -184,7 +215,10 @@ pub struct Response {
 
 impl Response {
     pub fn header(&self, name: &str) -> Option<&str> {
-        self.headers.iter().find(|(other, _)| other.eq_ignore_ascii_case(name)).map(|(_, value)| &**value)
+        self.headers
+            .iter()
+            .find(|(other, _)| other.eq_ignore_ascii_case(name))
+            .map(|(_, value)| &**value)
     }
 
     pub fn text(&self) -> String {
@@ -195,18 +229,35 @@ impl Response {
     pub fn json(&self) -> Value {
         match serde_json::from_slice(&self.body) {
             Ok(value) => value,
-            Err(error) => panic!("the {} answer is not JSON ({error}): {:.2000}", self.status, self.text()),
+            Err(error) => panic!(
+                "the {} answer is not JSON ({error}): {:.2000}",
+                self.status,
+                self.text()
+            ),
         }
     }
 
     fn read(reader: &mut impl BufRead, to_head: bool) -> io::Result<Self> {
-        let status = read_line(reader)?.split(' ').nth(1).unwrap_or("").parse().map_err(io::Error::other)?;
-        let mut response = Self { status, headers: vec![], body: vec![] };
+        let status = read_line(reader)?
+            .split(' ')
+            .nth(1)
+            .unwrap_or("")
+            .parse()
+            .map_err(io::Error::other)?;
+        let mut response = Self {
+            status,
+            headers: vec![],
+            body: vec![],
+        };
         while let Some((name, value)) = read_line(reader)?.split_once(':') {
-            response.headers.push((name.to_ascii_lowercase(), value.trim().into()));
+            response
+                .headers
+                .push((name.to_ascii_lowercase(), value.trim().into()));
         }
         if response.header("transfer-encoding") == Some("chunked") && !to_head {
-            while let size @ 1.. = usize::from_str_radix(&read_line(reader)?, 16).map_err(io::Error::other)? {
+            while let size @ 1.. =
+                usize::from_str_radix(&read_line(reader)?, 16).map_err(io::Error::other)?
+            {
                 response.read_body(reader, size)?;
                 read_line(reader)?;
             }
@@ -232,5 +283,7 @@ impl Response {
 fn read_line(reader: &mut impl BufRead) -> io::Result<String> {
     let mut line = String::new();
     reader.read_line(&mut line)?;
-    line.strip_suffix("\r\n").map(String::from).ok_or_else(|| io::ErrorKind::UnexpectedEof.into())
+    line.strip_suffix("\r\n")
+        .map(String::from)
+        .ok_or_else(|| io::ErrorKind::UnexpectedEof.into())
 }

@@ -22,7 +22,10 @@ impl Boot {
     pub fn start(user_data: &str) -> Self {
         let root = Root::new();
         write_file(root.folder.path().join("user-data.ign"), user_data);
-        Self { fetch: root.stage("fetch").start(), root }
+        Self {
+            fetch: root.stage("fetch").start(),
+            root,
+        }
     }
 
     /// Waits for the fetch, then runs the `files` stage. The error is the log of the stage that failed.
@@ -55,11 +58,15 @@ impl Root {
         let id = if geteuid().is_root() { 1000 } else { 0 };
         let passwd = format!("root:x:0:0::/root:/bin/sh\ncore:x:{id}:{id}::/home/core:/bin/sh\n");
         write_file(root.path("/etc/passwd"), passwd);
-        write_file(root.path("/etc/group"), format!("root:x:0:\ncore:x:{id}:\n"));
+        write_file(
+            root.path("/etc/group"),
+            format!("root:x:0:\ncore:x:{id}:\n"),
+        );
         write_file(root.path("/etc/shadow"), "root:*:1::::::\ncore:*:1::::::\n");
         write_file(root.path("/etc/selinux/config"), "SELINUXTYPE=targeted\n");
         fs::create_dir_all(root.path("/home/core")).expect("create a home folder");
-        std::os::unix::fs::chown(root.path("/home/core"), (id != 0).then_some(id), None).expect("chown");
+        std::os::unix::fs::chown(root.path("/home/core"), (id != 0).then_some(id), None)
+            .expect("chown");
         // Ignition writes some files with the rights of their owner, who must be able to reach them.
         for folder in root.folder.path().ancestors().take(2) {
             fs::set_permissions(folder, Permissions::from_mode(0o711)).expect("chmod");
@@ -75,19 +82,37 @@ impl Root {
             command.arg("--map-root-user").arg(program("ignition"));
         }
         let folder = self.folder.path();
-        command.args(["-platform", "file", "-stage", stage, "-log-to-stdout", "-root"]).arg(self.path("/"));
+        command
+            .args([
+                "-platform",
+                "file",
+                "-stage",
+                stage,
+                "-log-to-stdout",
+                "-root",
+            ])
+            .arg(self.path("/"));
         for flag in ["config-cache", "state-file", "neednet"] {
             command.arg(format!("-{flag}")).arg(folder.join(flag));
         }
         let stand_ins = crate::repository().join("tests/stand-ins");
-        command.env("PATH", format!("{}:/usr/sbin:/usr/bin:/sbin:/bin", stand_ins.display()));
+        command.env(
+            "PATH",
+            format!("{}:/usr/sbin:/usr/bin:/sbin:/bin", stand_ins.display()),
+        );
         command.env("IGNITION_CONFIG_FILE", folder.join("user-data.ign"));
-        command.env("IGNITION_SYSTEM_CONFIG_DIR", folder.join("no-system-config"));
+        command.env(
+            "IGNITION_SYSTEM_CONFIG_DIR",
+            folder.join("no-system-config"),
+        );
         command
     }
 
     pub fn path(&self, path: &str) -> PathBuf {
-        self.folder.path().join("root").join(path.trim_start_matches('/'))
+        self.folder
+            .path()
+            .join("root")
+            .join(path.trim_start_matches('/'))
     }
 
     pub fn read(&self, path: &str) -> String {
@@ -95,7 +120,8 @@ impl Root {
     }
 
     pub fn mode(&self, path: &str) -> u32 {
-        let metadata = fs::metadata(self.path(path)).unwrap_or_else(|error| panic!("{path}: {error}"));
+        let metadata =
+            fs::metadata(self.path(path)).unwrap_or_else(|error| panic!("{path}: {error}"));
         metadata.permissions().mode() & 0o7777
     }
 
@@ -103,7 +129,9 @@ impl Root {
     pub fn ssh_keys(&self) -> Vec<String> {
         ["authorized_keys", "authorized_keys.d/ignition"]
             .iter()
-            .filter_map(|file| fs::read_to_string(self.path(&format!("/home/core/.ssh/{file}"))).ok())
+            .filter_map(|file| {
+                fs::read_to_string(self.path(&format!("/home/core/.ssh/{file}"))).ok()
+            })
             .flat_map(|text| text.lines().map(String::from).collect::<Vec<_>>())
             .collect()
     }

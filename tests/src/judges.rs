@@ -7,7 +7,11 @@ use crate::{Run, program, scratch, write_file};
 
 /// The warnings of `ignition-validate`, or its errors. It knows specs up to 3.3.
 pub fn ignition_validate(config: impl AsRef<[u8]>) -> Result<String, String> {
-    Command::new(program("ignition-validate")).arg("-").start_with_input(config.as_ref()).wait().result()
+    Command::new(program("ignition-validate"))
+        .arg("-")
+        .start_with_input(config.as_ref())
+        .wait()
+        .result()
 }
 
 /// A keyfile as NetworkManager understood it, by `section.key`.
@@ -17,14 +21,23 @@ pub fn ignition_validate(config: impl AsRef<[u8]>) -> Result<String, String> {
 pub fn nmcli_read(keyfile: &str) -> BTreeMap<String, String> {
     // nmcli insists on a change, and clearing this property changes nothing that Kindling writes.
     let understood = Command::new(program("nmcli"))
-        .args(["--offline", "connection", "modify", "connection.secondaries", ""])
+        .args([
+            "--offline",
+            "connection",
+            "modify",
+            "connection.secondaries",
+            "",
+        ])
         .start_with_input(keyfile.as_bytes())
         .wait()
         .success();
     let mut values = BTreeMap::new();
     let mut section = "";
     for line in understood.lines() {
-        if let Some(name) = line.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
+        if let Some(name) = line
+            .strip_prefix('[')
+            .and_then(|rest| rest.strip_suffix(']'))
+        {
             section = name;
         } else if let Some((key, value)) = line.split_once('=') {
             values.insert(format!("{section}.{key}"), value.to_owned());
@@ -37,6 +50,10 @@ pub fn nmcli_read(keyfile: &str) -> BTreeMap<String, String> {
 pub fn chronyd_parse(config: &str) -> Result<Vec<String>, String> {
     let folder = scratch();
     let file = write_file(folder.path().join("chrony.conf"), config);
-    let printed = Command::new(program("chronyd")).args(["-p", "-f"]).arg(file).run().result()?;
+    let printed = Command::new(program("chronyd"))
+        .args(["-p", "-f"])
+        .arg(file)
+        .run()
+        .result()?;
     Ok(printed.lines().map(String::from).collect())
 }

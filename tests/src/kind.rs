@@ -16,7 +16,11 @@ pub const SECRET: Kind = Kind("v1", "Secret");
 
 impl<'a> Kind<'a> {
     pub fn of(object: &'a serde_json::Value) -> Self {
-        let field = |name| object[name].as_str().unwrap_or_else(|| panic!("no {name} in {object}"));
+        let field = |name| {
+            object[name]
+                .as_str()
+                .unwrap_or_else(|| panic!("no {name} in {object}"))
+        };
         Self(field("apiVersion"), field("kind"))
     }
 }

@@ -11,9 +11,16 @@ fn binary() -> PathBuf {
     let path = variable("KINDLING_BIN").unwrap_or_else(|| {
         // A test executable is target/<profile>/deps/<name>.
         let test = env::current_exe().expect("the path of this executable");
-        test.ancestors().nth(2).expect("a target folder").join("kindling")
+        test.ancestors()
+            .nth(2)
+            .expect("a target folder")
+            .join("kindling")
     });
-    assert!(path.is_file(), "{} is missing: run `cargo build`, or set KINDLING_BIN", path.display());
+    assert!(
+        path.is_file(),
+        "{} is missing: run `cargo build`, or set KINDLING_BIN",
+        path.display()
+    );
     path
 }
 
@@ -35,7 +42,10 @@ fn isolated(program: PathBuf) -> Command {
     let mut command = Command::new(program);
     for (name, _) in env::vars_os() {
         let text = name.to_string_lossy().to_uppercase();
-        if text.starts_with("KINDLING_") || text.starts_with("KUBERNETES_") || text.ends_with("_PROXY") {
+        if text.starts_with("KINDLING_")
+            || text.starts_with("KUBERNETES_")
+            || text.ends_with("_PROXY")
+        {
             command.env_remove(name);
         }
     }
@@ -55,7 +65,10 @@ pub struct Endpoint {
 impl Endpoint {
     pub fn reserve() -> Self {
         let address = format!("127.0.0.1:{}", free_port());
-        Self { url: format!("https://{address}"), address }
+        Self {
+            url: format!("https://{address}"),
+            address,
+        }
     }
 
     pub fn request(&self, path: &str, ca: &str) -> Request {
@@ -66,7 +79,8 @@ impl Endpoint {
     #[track_caller]
     pub fn wait_ready(&self, server: &mut Process, mut ca: impl FnMut() -> Option<String>) {
         server.wait_until("the server to be ready", || {
-            self.request("/readyz", &ca().ok_or("there is no CA yet")?).expecting(200)
+            self.request("/readyz", &ca().ok_or("there is no CA yet")?)
+                .expecting(200)
         });
     }
 }

@@ -34,19 +34,26 @@ pub fn labelled(mut object: Value, label: &str, value: &str) -> Value {
 
 /// A pool that selects the MachineConfigs of its own role.
 pub fn pool(name: &str) -> Value {
-    object(POOL, name, json!({"spec": {"machineConfigSelector": {"matchLabels": {ROLE: name}}}}))
+    object(
+        POOL,
+        name,
+        json!({"spec": {"machineConfigSelector": {"matchLabels": {ROLE: name}}}}),
+    )
 }
 
 /// A MachineConfig for the pool, named `<order>-<pool>`.
 pub fn machine_config(order: &str, pool: &str, config: Value) -> Value {
     let name = format!("{order}-{pool}");
-    labelled(object(MACHINE_CONFIG, &name, json!({"spec": {"config": config}})), ROLE, pool)
+    labelled(
+        object(MACHINE_CONFIG, &name, json!({"spec": {"config": config}})),
+        ROLE,
+        pool,
+    )
 }
 
 /// An Ignition config that writes one file.
 pub fn ignition_file(spec: &str, path: &str, text: &str) -> Value {
-    let file =
-        json!({"path": path, "mode": 0o644, "overwrite": true, "contents": {"source": data_url(text)}});
+    let file = json!({"path": path, "mode": 0o644, "overwrite": true, "contents": {"source": data_url(text)}});
     json!({"ignition": {"version": spec}, "storage": {"files": [file]}})
 }
 
@@ -56,10 +63,17 @@ pub fn data_url(text: &str) -> String {
 
 /// A Machine of the pool that asks for a Secret of its own.
 pub fn machine(name: &str, pool: &str) -> Value {
-    let provider =
-        json!({"kind": "VSphereMachineProviderSpec", "userDataSecret": {"name": "kindling-per-machine"}});
-    let machine = object(MACHINE, name, json!({"spec": {"providerSpec": {"value": provider}}}));
-    labelled(machine, "machine.openshift.io/cluster-api-machine-role", pool)
+    let provider = json!({"kind": "VSphereMachineProviderSpec", "userDataSecret": {"name": "kindling-per-machine"}});
+    let machine = object(
+        MACHINE,
+        name,
+        json!({"spec": {"providerSpec": {"value": provider}}}),
+    );
+    labelled(
+        machine,
+        "machine.openshift.io/cluster-api-machine-role",
+        pool,
+    )
 }
 
 pub fn boot_config(name: &str, spec: Value) -> Value {
@@ -77,7 +91,10 @@ pub fn static_network(interface: &str, address: &str) -> Value {
 }
 
 pub fn tls_secret(name: &str, pem: &KeyAndCert) -> Value {
-    let data =
-        json!({"tls.crt": BASE64_STANDARD.encode(&pem.cert), "tls.key": BASE64_STANDARD.encode(&pem.key)});
-    object(SECRET, name, json!({"type": "kubernetes.io/tls", "data": data}))
+    let data = json!({"tls.crt": BASE64_STANDARD.encode(&pem.cert), "tls.key": BASE64_STANDARD.encode(&pem.key)});
+    object(
+        SECRET,
+        name,
+        json!({"type": "kubernetes.io/tls", "data": data}),
+    )
 }

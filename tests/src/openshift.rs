@@ -25,12 +25,18 @@ pub fn add_controller_config(site: &Site) {
         "dns": {"apiVersion": "config.openshift.io/v1", "kind": "DNS", "spec": {}}, "images": {}, "ipFamilies": "IPv4",
         "network": {"mtuMigration": {}}, "proxy": {}, "releaseImage": "release", "rootCAData": base64("root CA"),
     });
-    site.apply(&object(Kind(POOL.0, "ControllerConfig"), "machine-config-controller", json!({"spec": spec})));
+    site.apply(&object(
+        Kind(POOL.0, "ControllerConfig"),
+        "machine-config-controller",
+        json!({"spec": spec}),
+    ));
 }
 
 pub fn add_join_credentials(site: &Site) {
     let bundle = json!({"binaryData": {"ca-bundle.crt": base64("API CA")}});
-    site.api().apply(NAMESPACE, &object(CONFIG_MAP, "kubeconfig-data", bundle));
+    site.api()
+        .apply(NAMESPACE, &object(CONFIG_MAP, "kubeconfig-data", bundle));
     let token = json!({"stringData": {"token": "join"}});
-    site.api().apply(NAMESPACE, &object(SECRET, "node-bootstrapper-token", token));
+    site.api()
+        .apply(NAMESPACE, &object(SECRET, "node-bootstrapper-token", token));
 }

@@ -34,10 +34,19 @@ impl Ca {
         params.distinguished_name.push(DnType::CommonName, name);
         set_validity(&mut params, years);
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::DigitalSignature];
+        params.key_usages = vec![
+            KeyUsagePurpose::KeyCertSign,
+            KeyUsagePurpose::DigitalSignature,
+        ];
         let key = KeyPair::generate().expect("generate a key");
         let cert = params.self_signed(&key).expect("sign a CA").pem();
-        Self { pem: KeyAndCert { key: key.serialize_pem(), cert }, issuer: Issuer::new(params, key) }
+        Self {
+            pem: KeyAndCert {
+                key: key.serialize_pem(),
+                cert,
+            },
+            issuer: Issuer::new(params, key),
+        }
     }
 
     /// A serving certificate for these host names or addresses.
@@ -52,13 +61,23 @@ impl Ca {
         set_validity(&mut params, years);
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
         let key = KeyPair::generate().expect("generate a key");
-        let cert = params.signed_by(&key, &self.issuer).expect("sign a certificate").pem();
-        KeyAndCert { key: key.serialize_pem(), cert }
+        let cert = params
+            .signed_by(&key, &self.issuer)
+            .expect("sign a certificate")
+            .pem();
+        KeyAndCert {
+            key: key.serialize_pem(),
+            cert,
+        }
     }
 }
 
 fn set_validity(params: &mut CertificateParams, years: Range<i32>) {
-    let this_year = i32::from(jiff::Timestamp::now().to_zoned(jiff::tz::TimeZone::UTC).year());
+    let this_year = i32::from(
+        jiff::Timestamp::now()
+            .to_zoned(jiff::tz::TimeZone::UTC)
+            .year(),
+    );
     params.not_before = rcgen::date_time_ymd(this_year + years.start, 1, 1);
     params.not_after = rcgen::date_time_ymd(this_year + years.end, 1, 1);
 }

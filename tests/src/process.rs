@@ -51,8 +51,13 @@ impl Run for Command {
         let files = scratch();
         let create = |name| File::create(files.path().join(name)).expect("create a log file");
         let mut command = Command::new(program("setpriv"));
-        command.args(["--pdeathsig", "KILL", "--"]).arg(self.get_program()).args(self.get_args());
-        command.stdin(File::open(write_file(files.path().join("stdin"), input)).expect("open the input"));
+        command
+            .args(["--pdeathsig", "KILL", "--"])
+            .arg(self.get_program())
+            .args(self.get_args());
+        command.stdin(
+            File::open(write_file(files.path().join("stdin"), input)).expect("open the input"),
+        );
         command.stdout(create("stdout")).stderr(create("stderr"));
         for (name, value) in self.get_envs() {
             match value {
@@ -65,11 +70,17 @@ impl Run for Command {
         }
 
         let file_name = Path::new(self.get_program()).file_name().into_iter();
-        let words: Vec<_> = file_name.chain(self.get_args()).map(|word| word.to_string_lossy()).collect();
+        let words: Vec<_> = file_name
+            .chain(self.get_args())
+            .map(|word| word.to_string_lossy())
+            .collect();
         let name = words.join(" ");
         let (reply, spawned) = mpsc::channel();
         SPAWNER.send((command, reply)).unwrap();
-        let child = spawned.recv().unwrap().unwrap_or_else(|error| panic!("cannot start `{name}`: {error}"));
+        let child = spawned
+            .recv()
+            .unwrap()
+            .unwrap_or_else(|error| panic!("cannot start `{name}`: {error}"));
         Process { name, child, files }
     }
 }
@@ -110,14 +121,21 @@ impl Process {
 
     /// Like [`eventually_ok`], but fails at once if the process ends first.
     #[track_caller]
-    pub fn wait_until<T, E: Display>(&mut self, what: &str, mut probe: impl FnMut() -> Result<T, E>) -> T {
+    pub fn wait_until<T, E: Display>(
+        &mut self,
+        what: &str,
+        mut probe: impl FnMut() -> Result<T, E>,
+    ) -> T {
         let result = eventually_ok(what, || match (self.exit_status(), probe()) {
             (Some(status), Err(_)) => Ok(Err(status)),
             (_, probed) => probed.map(Ok),
         });
         match result {
             Ok(value) => value,
-            Err(status) => panic!("`{}` ended ({status}) while the test waited for {what}", self.name),
+            Err(status) => panic!(
+                "`{}` ended ({status}) while the test waited for {what}",
+                self.name
+            ),
         }
     }
 
@@ -125,7 +143,11 @@ impl Process {
     pub fn wait_for_log(&mut self, text: &str) {
         let files = ["stdout", "stderr"].map(|name| self.files.path().join(name));
         self.wait_until(&format!("{text:?} in the log"), || {
-            files.iter().any(|file| read_lossy(file).contains(text)).then_some(()).ok_or("it is not there")
+            files
+                .iter()
+                .any(|file| read_lossy(file).contains(text))
+                .then_some(())
+                .ok_or("it is not there")
         });
     }
 
@@ -133,7 +155,12 @@ impl Process {
     #[track_caller]
     pub fn wait(&mut self) -> Outcome {
         let status = eventually(&format!("`{}` to end", self.name), || self.exit_status());
-        Outcome { name: self.name.clone(), code: status.code(), stdout: self.stdout(), stderr: self.stderr() }
+        Outcome {
+            name: self.name.clone(),
+            code: status.code(),
+            stdout: self.stdout(),
+            stderr: self.stderr(),
+        }
     }
 
     pub fn signal(&mut self, signal: Signal) {
@@ -164,7 +191,11 @@ impl Drop for Process {
             let log = self.log();
             let lines: Vec<_> = log.lines().collect();
             let tail = &lines[lines.len().saturating_sub(LINES_SHOWN)..];
-            eprintln!("---- the last output of `{}`\n{}", self.name, tail.join("\n"));
+            eprintln!(
+                "---- the last output of `{}`\n{}",
+                self.name,
+                tail.join("\n")
+            );
         }
     }
 }
@@ -184,7 +215,10 @@ impl Outcome {
     pub fn result(self) -> Result<String, String> {
         match self.code {
             Some(0) => Ok(self.stdout),
-            code => Err(format!("`{}` ended with {code:?}:\n{}{}", self.name, self.stdout, self.stderr)),
+            code => Err(format!(
+                "`{}` ended with {code:?}:\n{}{}",
+                self.name, self.stdout, self.stderr
+            )),
         }
     }
 

@@ -8,13 +8,19 @@ use std::path::{Path, PathBuf};
 const SYSTEM_FOLDERS: [&str; 2] = ["/usr/sbin", "/usr/lib/dracut/modules.d/30ignition"];
 
 pub(crate) fn variable(name: &str) -> Option<PathBuf> {
-    env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+    env::var_os(name)
+        .filter(|value| !value.is_empty())
+        .map(PathBuf::from)
 }
 
 /// The folder that `scripts/tools` fills.
 fn tools() -> Option<PathBuf> {
     let cache = variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")));
-    Some(variable("KINDLING_TOOLS").or_else(|| Some(cache?.join("kindling/tools")))?.join("bin"))
+    Some(
+        variable("KINDLING_TOOLS")
+            .or_else(|| Some(cache?.join("kindling/tools")))?
+            .join("bin"),
+    )
 }
 
 /// Finds a real program: in `KUBEBUILDER_ASSETS`, among those that `scripts/tools` got, or on the system.
@@ -29,14 +35,18 @@ pub fn program(name: &str) -> PathBuf {
         .map(|folder| folder.join(name))
         .find(|file| file.is_file());
     let Some(found) = found else {
-        panic!("this test needs the program {name}: run scripts/test, which gets it, or put it on PATH")
+        panic!(
+            "this test needs the program {name}: run scripts/test, which gets it, or put it on PATH"
+        )
     };
     found
 }
 
 /// The root of the checkout.
 pub fn repository() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("this crate is inside the workspace")
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .parent()
+        .expect("this crate is inside the workspace")
 }
 
 /// Optional test data in `../shared`, beside the checkout. When it is absent, says what is left out.
@@ -44,7 +54,10 @@ pub fn shared_data(name: &str, left_out: &str) -> Option<PathBuf> {
     let path = repository().join("../shared").join(name);
     if !path.exists() {
         // `eprintln!` would be captured, and so hidden when the test passes.
-        let _ = writeln!(std::io::stderr(), "note: ../shared/{name} is absent, so {left_out}");
+        let _ = writeln!(
+            std::io::stderr(),
+            "note: ../shared/{name} is absent, so {left_out}"
+        );
         return None;
     }
     Some(path)

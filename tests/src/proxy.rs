@@ -22,15 +22,29 @@ impl Proxy {
     /// Gives connections to the back ends in turn, and passes over any that refuses.
     pub fn start(address: &str, backends: &[&str]) -> Self {
         let loopback = |text: &str| {
-            text.parse().ok().filter(|it: &SocketAddr| it.ip().is_loopback()).expect("a loopback address")
+            text.parse()
+                .ok()
+                .filter(|it: &SocketAddr| it.ip().is_loopback())
+                .expect("a loopback address")
         };
         let mut backends: Vec<_> = backends.iter().map(|text| loopback(text)).collect();
-        let proxy = Self { address: loopback(address), state: Arc::default() };
-        let (listener, state) = (TcpListener::bind(proxy.address).expect("listen"), proxy.state.clone());
+        let proxy = Self {
+            address: loopback(address),
+            state: Arc::default(),
+        };
+        let (listener, state) = (
+            TcpListener::bind(proxy.address).expect("listen"),
+            proxy.state.clone(),
+        );
         thread::spawn(move || {
-            for client in listener.incoming().flatten().take_while(|_| !state.ended.load(Ordering::SeqCst)) {
+            for client in listener
+                .incoming()
+                .flatten()
+                .take_while(|_| !state.ended.load(Ordering::SeqCst))
+            {
                 backends.rotate_left(1);
-                let Some(server) = backends.iter().find_map(|to| TcpStream::connect(to).ok()) else {
+                let Some(server) = backends.iter().find_map(|to| TcpStream::connect(to).ok())
+                else {
                     continue;
                 };
                 let (client, server) = (Arc::new(client), Arc::new(server));

@@ -12,9 +12,14 @@ use tempfile::{NamedTempFile, TempDir};
 /// Statics are never dropped, so a shell removes the folder when this process's end closes its input.
 /// It has a process group of its own to survive Ctrl-C.
 static ROOT: LazyLock<(PathBuf, Child)> = LazyLock::new(|| {
-    let root = TempDir::with_prefix("kindling-tests-").expect("create a temporary folder").keep();
+    let root = TempDir::with_prefix("kindling-tests-")
+        .expect("create a temporary folder")
+        .keep();
     let janitor = Command::new("sh")
-        .args(["-c", r#"read -r _; rm -rf "$0" || { sleep 1; rm -rf "$0"; }"#])
+        .args([
+            "-c",
+            r#"read -r _; rm -rf "$0" || { sleep 1; rm -rf "$0"; }"#,
+        ])
         .arg(&root)
         .stdin(Stdio::piped())
         .stdout(Stdio::null())
@@ -46,6 +51,7 @@ pub fn write_file(path: impl Into<PathBuf>, contents: impl AsRef<[u8]>) -> PathB
 }
 
 pub(crate) fn read_lossy(path: &Path) -> String {
-    let bytes = fs::read(path).unwrap_or_else(|error| panic!("cannot read {}: {error}", path.display()));
+    let bytes =
+        fs::read(path).unwrap_or_else(|error| panic!("cannot read {}: {error}", path.display()));
     String::from_utf8_lossy(&bytes).into_owned()
 }

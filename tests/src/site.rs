@@ -8,7 +8,9 @@ use std::sync::{Arc, Mutex};
 use serde_json::{Value, json};
 
 use crate::kind::{BOOT_CONFIG, CONFIG_MAP, Kind, MACHINE, SECRET};
-use crate::{Api, Cluster, Endpoint, Pointer, Process, Run, condition, eventually_ok, kindling, manifests};
+use crate::{
+    Api, Cluster, Endpoint, Pointer, Process, Run, condition, eventually_ok, kindling, manifests,
+};
 
 /// Two namespaces and an address. Objects are in [`Site::namespace`] unless they say otherwise.
 ///
@@ -54,7 +56,10 @@ impl Site {
     /// Creates a namespace and returns its unique name.
     pub fn create_namespace(&self, name: &str) -> String {
         let name = self.unique(name);
-        self.api().apply("", &json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}));
+        self.api().apply(
+            "",
+            &json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}),
+        );
         name
     }
 
@@ -65,8 +70,10 @@ impl Site {
     #[track_caller]
     pub fn apply(&self, object: &Value) -> Value {
         let stored = self.api().apply(&self.namespace, object);
-        if let (None, Some(name)) = (stored["metadata"].get("namespace"), stored["metadata"]["name"].as_str())
-        {
+        if let (None, Some(name)) = (
+            stored["metadata"].get("namespace"),
+            stored["metadata"]["name"].as_str(),
+        ) {
             let path = format!("{}/{name}", self.api().path(Kind::of(object), ""));
             self.cluster_scoped.lock().unwrap().insert(path);
         }
@@ -99,13 +106,18 @@ impl Site {
     /// Waits until a BootConfig's condition has this status, and returns the condition.
     #[track_caller]
     pub fn wait_for_condition(&self, boot_config: &str, name: &str, status: &str) -> Value {
-        eventually_ok(&format!("{name}={status} on BootConfig {boot_config}"), || {
-            let object = self.get(BOOT_CONFIG, boot_config).ok_or("it does not exist")?;
-            match condition(&object, name) {
-                found if found["status"] == status => Ok(found.clone()),
-                _ => Err(format!("its status is {}", object["status"])),
-            }
-        })
+        eventually_ok(
+            &format!("{name}={status} on BootConfig {boot_config}"),
+            || {
+                let object = self
+                    .get(BOOT_CONFIG, boot_config)
+                    .ok_or("it does not exist")?;
+                match condition(&object, name) {
+                    found if found["status"] == status => Ok(found.clone()),
+                    _ => Err(format!("its status is {}", object["status"])),
+                }
+            },
+        )
     }
 
     /// Waits for the Secret of a BootConfig, and decodes it.
@@ -121,26 +133,43 @@ impl Site {
     /// Does as a Machine API provider does: follows the Machine's reference until it leads to a Secret.
     #[track_caller]
     pub fn provider_pointer(&self, machine: &str) -> Pointer {
-        Pointer::from_secret(&eventually_ok(&format!("the user data of Machine {machine}"), || {
-            let machine = self.get(MACHINE, machine).ok_or("the Machine does not exist")?;
-            let name = &machine["spec"]["providerSpec"]["value"]["userDataSecret"]["name"];
-            let name = name.as_str().ok_or("the Machine names no Secret")?;
-            self.get(SECRET, name).ok_or_else(|| format!("it names {name}, which does not exist"))
-        }))
+        Pointer::from_secret(&eventually_ok(
+            &format!("the user data of Machine {machine}"),
+            || {
+                let machine = self
+                    .get(MACHINE, machine)
+                    .ok_or("the Machine does not exist")?;
+                let name = &machine["spec"]["providerSpec"]["value"]["userDataSecret"]["name"];
+                let name = name.as_str().ok_or("the Machine names no Secret")?;
+                self.get(SECRET, name)
+                    .ok_or_else(|| format!("it names {name}, which does not exist"))
+            },
+        ))
     }
 
     /// The bundle that the controller publishes for its own CA.
     pub fn ca(&self) -> Option<String> {
-        let config_map = self.api().get(CONFIG_MAP, &self.system_namespace, "kindling-ca")?;
-        config_map["data"]["ca-bundle.crt"].as_str().map(String::from)
+        let config_map = self
+            .api()
+            .get(CONFIG_MAP, &self.system_namespace, "kindling-ca")?;
+        config_map["data"]["ca-bundle.crt"]
+            .as_str()
+            .map(String::from)
     }
 
     fn daemon(&self, arguments: &[&str]) -> Command {
         let mut command = kindling();
         // What is set in the environment, a test can override with a flag.
-        command.args(arguments).env("KINDLING_KUBECONFIG", &self.cluster.kubeconfig);
+        command
+            .args(arguments)
+            .env("KINDLING_KUBECONFIG", &self.cluster.kubeconfig);
         command.env("KINDLING_LEASE_DURATION", "5s");
-        command.args(["--system-namespace", &self.system_namespace, "--pool-namespace", &self.namespace]);
+        command.args([
+            "--system-namespace",
+            &self.system_namespace,
+            "--pool-namespace",
+            &self.namespace,
+        ]);
         command
     }
 
@@ -163,7 +192,9 @@ impl Site {
     #[track_caller]
     pub fn start(&self) -> [Process; 2] {
         let (mut secretgen, mut mcs) = (self.secretgen().start(), self.mcs().start());
-        secretgen.wait_until("the controller to publish its CA", || self.ca().ok_or("there is none"));
+        secretgen.wait_until("the controller to publish its CA", || {
+            self.ca().ok_or("there is none")
+        });
         self.endpoint.wait_ready(&mut mcs, || self.ca());
         [secretgen, mcs]
     }

@@ -56,7 +56,10 @@ fn normal_word(word: &str) -> String {
 /// With KINDLING_UPDATE_SNAPSHOTS set, it writes the file first.
 #[track_caller]
 pub fn assert_matches(name: &str, text: &str) {
-    let (path, text) = (repository().join(format!("tests/snapshots/{name}.txt")), normalise(text));
+    let (path, text) = (
+        repository().join(format!("tests/snapshots/{name}.txt")),
+        normalise(text),
+    );
     if env::var_os("KINDLING_UPDATE_SNAPSHOTS").is_some() {
         write_file(&path, &text);
     }

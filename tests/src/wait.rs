@@ -5,8 +5,10 @@ use std::time::{Duration, Instant};
 use std::{env, thread};
 
 fn patience() -> Duration {
-    let seconds = env::var("KINDLING_TEST_PATIENCE")
-        .map_or(90, |text| text.parse().expect("KINDLING_TEST_PATIENCE must be a whole number of seconds"));
+    let seconds = env::var("KINDLING_TEST_PATIENCE").map_or(90, |text| {
+        text.parse()
+            .expect("KINDLING_TEST_PATIENCE must be a whole number of seconds")
+    });
     Duration::from_secs(seconds)
 }
 

@@ -12,7 +12,10 @@ pub struct Watched {
 impl Watched {
     pub fn start(command: &mut Command) -> Self {
         let address = Endpoint::reserve().address;
-        Self { process: command.args(["--metrics-listen", &address]).start(), address }
+        Self {
+            process: command.args(["--metrics-listen", &address]).start(),
+            address,
+        }
     }
 
     pub fn get(&self, path: &str) -> Request {
@@ -21,9 +24,16 @@ impl Watched {
 
     /// The sum of the series that begin with `kindling_` and then `start`, if there are any.
     pub fn metric(&self, start: &str) -> Option<f64> {
-        let (text, start) = (self.get("/metrics").try_send().ok()?.text(), format!("kindling_{start}"));
-        let values = text.lines().filter_map(|line| line.strip_prefix(&start)?.rsplit(' ').next());
-        values.map(|value| value.parse::<f64>().expect("a number")).reduce(|sum, value| sum + value)
+        let (text, start) = (
+            self.get("/metrics").try_send().ok()?.text(),
+            format!("kindling_{start}"),
+        );
+        let values = text
+            .lines()
+            .filter_map(|line| line.strip_prefix(&start)?.rsplit(' ').next());
+        values
+            .map(|value| value.parse::<f64>().expect("a number"))
+            .reduce(|sum, value| sum + value)
     }
 
     #[track_caller]
@@ -34,8 +44,9 @@ impl Watched {
     /// The causes that have been counted.
     pub fn failed_handshakes(&self) -> Vec<String> {
         let text = self.get("/metrics").send().text();
-        let series =
-            text.lines().filter_map(|line| line.strip_prefix("kindling_tls_handshake_failures_total"));
+        let series = text
+            .lines()
+            .filter_map(|line| line.strip_prefix("kindling_tls_handshake_failures_total"));
         let mut causes: Vec<_> = series
             .filter(|line| !line.ends_with(" 0"))
             .map(|line| line.split('"').nth(1).unwrap().into())

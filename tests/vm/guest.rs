@@ -15,7 +15,12 @@ const KERNEL_ARGUMENTS: &str = "console=ttyS0 root=LABEL=root rw ignition.firstb
     systemd.default_timeout_start_sec=600";
 
 /// Ignition retries a fetch for ever, and its first attempts may come before the address.
-const SIGNS_OF_FAILURE: [&str; 4] = ["Kernel panic", "Ignition failed", "Failed to start", "attempt #25"];
+const SIGNS_OF_FAILURE: [&str; 4] = [
+    "Kernel panic",
+    "Ignition failed",
+    "Failed to start",
+    "attempt #25",
+];
 
 const REPORT_UNIT: &str = "[Unit]
 After=NetworkManager.service chrony.service
@@ -54,35 +59,65 @@ pub struct Guest {
 impl Guest {
     /// Boots for the first time, and waits for the report. It fails at once if one of the `servers` ends.
     pub fn boot(pointer: &str, kargs: &str, network: &[String], servers: &mut [Process]) -> Self {
-        let image = env::var_os("KINDLING_VM_IMAGE").expect("KINDLING_VM_IMAGE: run scripts/test-vm");
+        let image =
+            env::var_os("KINDLING_VM_IMAGE").expect("KINDLING_VM_IMAGE: run scripts/test-vm");
         let files = scratch();
         let pointer = write_file(files.path().join("pointer.ign"), pointer);
         let report = write_file(files.path().join("report"), "");
         let qemu = Command::new(program("qemu-system-x86_64"))
             .current_dir(image)
-            .args("-accel tcg -machine q35 -smp 2 -m 1024 -nodefaults -display none -no-reboot".split(' '))
-            .args(["-device", "virtio-rng-pci", "-kernel", "vmlinuz", "-initrd", "initrd.img"])
+            .args(
+                "-accel tcg -machine q35 -smp 2 -m 1024 -nodefaults -display none -no-reboot"
+                    .split(' '),
+            )
+            .args([
+                "-device",
+                "virtio-rng-pci",
+                "-kernel",
+                "vmlinuz",
+                "-initrd",
+                "initrd.img",
+            ])
             .args(["-append", &format!("{KERNEL_ARGUMENTS} {kargs}")])
             .args(["-drive", "file=disk.raw,format=raw,if=virtio,snapshot=on"])
-            .args(["-fw_cfg", &format!("name=opt/com.coreos/config,file={}", pointer.display())])
-            .args(["-serial", "file:/dev/stdout", "-serial", &format!("file:{}", report.display())])
+            .args([
+                "-fw_cfg",
+                &format!("name=opt/com.coreos/config,file={}", pointer.display()),
+            ])
+            .args([
+                "-serial",
+                "file:/dev/stdout",
+                "-serial",
+                &format!("file:{}", report.display()),
+            ])
             .args(network)
             .start();
 
-        let mut guest = Self { report: String::new(), qemu };
+        let mut guest = Self {
+            report: String::new(),
+            qemu,
+        };
         let start = Instant::now();
         while !guest.report.contains("end: of report") {
             thread::sleep(Duration::from_secs(1));
             let console = guest.console();
-            let sign = console.lines().find(|line| SIGNS_OF_FAILURE.iter().any(|sign| line.contains(sign)));
+            let sign = console
+                .lines()
+                .find(|line| SIGNS_OF_FAILURE.iter().any(|sign| line.contains(sign)));
             assert_eq!(sign, None, "the boot failed");
             assert!(
                 !console.contains("(userspace) =") || console.contains("Started report.service"),
                 "the boot ended without the units that Ignition enabled"
             );
             assert!(guest.qemu.is_running(), "the VM stopped before it reported");
-            assert!(servers.iter_mut().all(Process::is_running), "a server ended during the boot");
-            assert!(start.elapsed() < DEADLINE, "the VM did not report within {DEADLINE:?}");
+            assert!(
+                servers.iter_mut().all(Process::is_running),
+                "a server ended during the boot"
+            );
+            assert!(
+                start.elapsed() < DEADLINE,
+                "the VM did not report within {DEADLINE:?}"
+            );
             guest.report = fs::read_to_string(&report).unwrap();
         }
         guest
@@ -93,7 +128,10 @@ impl Guest {
     }
 
     pub fn lines(&self, topic: &str) -> Vec<&str> {
-        self.report.lines().filter_map(|line| line.strip_prefix(topic)?.strip_prefix(": ")).collect()
+        self.report
+            .lines()
+            .filter_map(|line| line.strip_prefix(topic)?.strip_prefix(": "))
+            .collect()
     }
 
     /// The items of a topic that is a JSON list.
@@ -103,15 +141,24 @@ impl Guest {
 
     /// The value on a `name : value` line, as chronyc writes them.
     pub fn field(&self, topic: &str, name: &str) -> Option<&str> {
-        let mut fields = self.lines(topic).into_iter().filter_map(|line| line.split_once(':'));
-        fields.find(|(key, _)| key.trim() == name).map(|(_, value)| value.trim())
+        let mut fields = self
+            .lines(topic)
+            .into_iter()
+            .filter_map(|line| line.split_once(':'));
+        fields
+            .find(|(key, _)| key.trim() == name)
+            .map(|(_, value)| value.trim())
     }
 }
 
 impl Drop for Guest {
     fn drop(&mut self) {
         if thread::panicking() {
-            eprintln!("---- the console\n{}\n---- the report\n{}", self.console(), self.report);
+            eprintln!(
+                "---- the console\n{}\n---- the report\n{}",
+                self.console(),
+                self.report
+            );
         }
     }
 }

@@ -8,7 +8,8 @@ use std::path::Path;
 use std::process::Command;
 
 use kindling_tests::{
-    Endpoint, Folder, Process, Run, eventually_ok, kindling, manifests, program, scratch, write_file,
+    Endpoint, Folder, Process, Run, eventually_ok, kindling, manifests, program, scratch,
+    write_file,
 };
 use serde_json::{Value, json};
 
@@ -23,18 +24,38 @@ fn a_host_without_dhcp_boots_into_its_bond_vlan_and_time() {
     let cables = network::set_up();
     let mut folder = Folder::empty();
     let address = format!("{VLAN_ADDRESS}:8443");
-    folder.endpoint = Endpoint { url: format!("https://{address}"), address };
+    folder.endpoint = Endpoint {
+        url: format!("https://{address}"),
+        address,
+    };
     folder.apply(&manifests::pool("worker"));
-    folder.apply(&manifests::machine_config("00", "worker", guest::reporting()));
-    write_file(folder.manifests.join("host.yaml"), include_str!("host.yaml"));
+    folder.apply(&manifests::machine_config(
+        "00",
+        "worker",
+        guest::reporting(),
+    ));
+    write_file(
+        folder.manifests.join("host.yaml"),
+        include_str!("host.yaml"),
+    );
     let files = scratch();
     let mut servers = [folder.serve().start(), time_server(files.path())];
     servers[0].wait_for_log("Serving");
 
     let pointer = eventually_ok("the pointer", || {
-        kindling().args(["pointer", "--state"]).arg(&folder.state).arg(HOST).run().result()
+        kindling()
+            .args(["pointer", "--state"])
+            .arg(&folder.state)
+            .arg(HOST)
+            .run()
+            .result()
     });
-    let kargs = kindling().arg("kargs").arg(&folder.manifests).args(["--machine", HOST]).run().success();
+    let kargs = kindling()
+        .arg("kargs")
+        .arg(&folder.manifests)
+        .args(["--machine", HOST])
+        .run()
+        .success();
     println!("kernel arguments: {kargs}");
     let guest = Guest::boot(&pointer, kargs.trim(), &cables, &mut servers);
 
@@ -54,43 +75,82 @@ fn time_server(folder: &Path) -> Process {
     );
     let config = write_file(folder.join("chrony.conf"), config);
     // -x leaves this machine's clock alone.
-    Command::new(program("chronyd")).args(["-x", "-d", "-u", "root", "-f"]).arg(config).start()
+    Command::new(program("chronyd"))
+        .args(["-x", "-d", "-u", "root", "-f"])
+        .arg(config)
+        .start()
 }
 
 fn assert_ignition_ran_in_the_initramfs(guest: &Guest) {
     let console = guest.console();
-    let (initramfs, _) = console.split_once("Switching root").expect("the switch to the real root");
-    assert!(initramfs.contains("files: files passed"), "Ignition wrote no files before the switch");
+    let (initramfs, _) = console
+        .split_once("Switching root")
+        .expect("the switch to the real root");
+    assert!(
+        initramfs.contains("files: files passed"),
+        "Ignition wrote no files before the switch"
+    );
 }
 
 fn assert_network(guest: &Guest) {
     let links = guest.list("links");
-    let mut ports = Vec::from_iter(links.iter().filter(|link| link["master"] == "bond0").map(|link| {
-        let port = &link["linkinfo"]["info_slave_data"];
-        json!([port["perm_hwaddr"], port["mii_status"]])
-    }));
+    let mut ports = Vec::from_iter(links.iter().filter(|link| link["master"] == "bond0").map(
+        |link| {
+            let port = &link["linkinfo"]["info_slave_data"];
+            json!([port["perm_hwaddr"], port["mii_status"]])
+        },
+    ));
     ports.sort_by_key(Value::to_string);
     assert_eq!(ports, MACS.map(|mac| json!([mac, "UP"])));
 
-    let link = |name| links.iter().find(|link| link["ifname"] == name).expect(name);
-    assert_eq!(link("bond0")["linkinfo"]["info_data"]["mode"], "active-backup");
+    let link = |name| {
+        links
+            .iter()
+            .find(|link| link["ifname"] == name)
+            .expect(name)
+    };
+    assert_eq!(
+        link("bond0")["linkinfo"]["info_data"]["mode"],
+        "active-backup"
+    );
     assert_eq!(link("bond0.100")["link"], "bond0");
     assert_eq!(link("bond0.100")["linkinfo"]["info_data"]["id"], 100);
 
     let mut addresses = Vec::new();
-    for link in guest.list("addresses").iter().filter(|link| link["ifname"] != "lo") {
+    for link in guest
+        .list("addresses")
+        .iter()
+        .filter(|link| link["ifname"] != "lo")
+    {
         for address in link["addr_info"].as_array().into_iter().flatten() {
-            addresses.push(json!([link["ifname"], address["local"], address["prefixlen"]]));
+            addresses.push(json!([
+                link["ifname"],
+                address["local"],
+                address["prefixlen"]
+            ]));
         }
     }
-    assert_eq!(addresses, [json!(["bond0", "192.0.2.10", 25]), json!(["bond0.100", "192.0.2.130", 25])]);
+    assert_eq!(
+        addresses,
+        [
+            json!(["bond0", "192.0.2.10", 25]),
+            json!(["bond0.100", "192.0.2.130", 25])
+        ]
+    );
 }
 
 /// The kernel arguments describe the same network, but NetworkManager keeps their profiles in /run, as it
 /// does those of links that it finds already set up.
 fn assert_network_is_from_the_keyfiles(guest: &Guest) {
-    let profiles = guest.lines("profiles").into_iter().filter_map(|line| line.split_once(':'));
-    let mut files = Vec::from_iter(profiles.filter(|(device, _)| *device != "lo").map(|(_, file)| file));
+    let profiles = guest
+        .lines("profiles")
+        .into_iter()
+        .filter_map(|line| line.split_once(':'));
+    let mut files = Vec::from_iter(
+        profiles
+            .filter(|(device, _)| *device != "lo")
+            .map(|(_, file)| file),
+    );
     files.sort_unstable();
     let keyfile = |name| format!("/etc/NetworkManager/system-connections/{name}.nmconnection");
     assert_eq!(files, ["bond0.100", "bond0", "left", "right"].map(keyfile));
@@ -109,12 +169,22 @@ fn assert_time(guest: &Guest) {
 }
 
 fn assert_fetch_was_recorded(folder: &Folder) {
-    let record = folder.state.join(format!("overlays/bootconfigs/default/{HOST}.json"));
+    let record = folder
+        .state
+        .join(format!("overlays/bootconfigs/default/{HOST}.json"));
     let fetch = eventually_ok("the fetch in the BootConfig's status", || {
         let text = fs::read_to_string(&record).map_err(|error| error.to_string())?;
         let record: Value = serde_json::from_str(&text).unwrap();
-        record.pointer("/value/patch/status/lastFetch").cloned().ok_or(text)
+        record
+            .pointer("/value/patch/status/lastFetch")
+            .cloned()
+            .ok_or(text)
     });
     assert_eq!(fetch["address"], "192.0.2.130");
-    assert!(fetch["client"].as_str().is_some_and(|client| client.starts_with("Ignition/")), "{fetch}");
+    assert!(
+        fetch["client"]
+            .as_str()
+            .is_some_and(|client| client.starts_with("Ignition/")),
+        "{fetch}"
+    );
 }

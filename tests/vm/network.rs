@@ -21,7 +21,10 @@ const TRUNK: &str = "127.0.0.1:4001";
 const ACCESS: &str = "127.0.0.1:4002";
 
 fn ip(arguments: &str) -> String {
-    Command::new(program("ip")).args(arguments.split(' ')).run().success()
+    Command::new(program("ip"))
+        .args(arguments.split(' '))
+        .run()
+        .success()
 }
 
 /// Sets up this side of the network, and returns the arguments that plug QEMU into it.
@@ -56,7 +59,10 @@ pub fn set_up() -> Vec<String> {
     }
     for (index, mac) in MACS.iter().enumerate() {
         arguments.extend(["-netdev".into(), format!("hubport,id=nic{index},hubid=0")]);
-        arguments.extend(["-device".into(), format!("virtio-net-pci,netdev=nic{index},mac={mac},romfile=")]);
+        arguments.extend([
+            "-device".into(),
+            format!("virtio-net-pci,netdev=nic{index},mac={mac},romfile="),
+        ]);
     }
     arguments
 }
@@ -65,7 +71,9 @@ pub fn set_up() -> Vec<String> {
 fn relay_vlan(socket: &UdpSocket) {
     let mut buffer = [0; 2048];
     while let Ok((length, from)) = socket.recv_from(&mut buffer) {
-        let Some((macs, rest)) = buffer[..length].split_at_checked(TAG_AT) else { continue };
+        let Some((macs, rest)) = buffer[..length].split_at_checked(TAG_AT) else {
+            continue;
+        };
         if from.to_string() == ACCESS {
             socket.send_to(&[macs, &TAG, rest].concat(), TRUNK).unwrap();
         } else if let Some(rest) = rest.strip_prefix(&TAG) {

@@ -36,21 +36,29 @@ impl Args {
 }
 
 fn get(world: &World, key: &Key) -> anyhow::Result<Arc<Object<Secret>>> {
-    world.get(key).with_context(|| format!("there is no Secret {key}"))
+    world
+        .get(key)
+        .with_context(|| format!("there is no Secret {key}"))
 }
 
 pub(crate) fn adopt(args: &Args) -> Outcome {
     let (session, ref key) = args.open()?;
     let suffix = names::SECRET_SUFFIX;
-    anyhow::ensure!(key.name.ends_with(suffix), "only a Secret named <BootConfig>{suffix} can be adopted");
+    anyhow::ensure!(
+        key.name.ends_with(suffix),
+        "only a Secret named <BootConfig>{suffix} can be adopted"
+    );
     session.run(vec![Scope::one(Kind::Secret, key)], async |live| {
         let secret = get(&live.store.world(), key)?;
         let own = secret.meta.annotation(names::BOOT_CONFIG).is_some() && !is_adopted(&secret);
         anyhow::ensure!(!own, "Secret {key} is Kindling's own");
         let label = json!({"metadata": {"labels": {names::ADOPT: "true"}}});
-        live.write(|world| Ok(Write::patch(&*get(world, key)?, label.clone()))).await?;
-        live.until_done(|world| usize::from(!get(world, key).is_ok_and(|secret| is_adopted(&secret))))
+        live.write(|world| Ok(Write::patch(&*get(world, key)?, label.clone())))
             .await?;
+        live.until_done(|world| {
+            usize::from(!get(world, key).is_ok_and(|secret| is_adopted(&secret)))
+        })
+        .await?;
         Ok(output::data(format!("{key} adopted\n"))?)
     })
 }

@@ -64,24 +64,62 @@ impl Args {
     }
 }
 
-pub(crate) fn rotate(RotateArgs { compromised, wait, ca: args }: &RotateArgs) -> Outcome {
+pub(crate) fn rotate(
+    RotateArgs {
+        compromised,
+        wait,
+        ca: args,
+    }: &RotateArgs,
+) -> Outcome {
     args.place.open()?.run(args.scopes(), async |live| {
-        let (key, namespace, now) = (args.key(), &args.system_namespace, whole_seconds(Timestamp::now()));
-        let certificate =
-            |world: &World| Some(world.get::<Secret>(&key)?.body.data.text("tls.crt")?.to_owned());
+        let (key, namespace, now) = (
+            args.key(),
+            &args.system_namespace,
+            whole_seconds(Timestamp::now()),
+        );
+        let certificate = |world: &World| {
+            Some(
+                world
+                    .get::<Secret>(&key)?
+                    .body
+                    .data
+                    .text("tls.crt")?
+                    .to_owned(),
+            )
+        };
         let old = certificate(&live.store.world());
         let before = authorities(&live.store.world(), namespace, now);
-        live.write(|world| Ok(kindling_secretgen::rotate(world, namespace, *compromised, now)?)).await?;
+        live.write(|world| {
+            Ok(kindling_secretgen::rotate(
+                world,
+                namespace,
+                *compromised,
+                now,
+            )?)
+        })
+        .await?;
         if *compromised {
             let relaunch: BTreeSet<_> = before.iter().flat_map(|ca| &ca.holders).collect();
             output::note(format_args!(
                 "{} may be held by a machine that has yet to boot. Launch these again:",
                 count(relaunch.len(), "old pointer")
             ));
-            output::data(relaunch.iter().map(|key| format!("{key}\n")).collect::<String>())?;
+            output::data(
+                relaunch
+                    .iter()
+                    .map(|key| format!("{key}\n"))
+                    .collect::<String>(),
+            )?;
         }
         let published = |world: &World| {
-            Some(world.get::<ConfigMap>(&key)?.body.data.text(names::CA_BUNDLE_KEY)?.to_owned())
+            Some(
+                world
+                    .get::<ConfigMap>(&key)?
+                    .body
+                    .data
+                    .text(names::CA_BUNDLE_KEY)?
+                    .to_owned(),
+            )
         };
         live.until_done(|world| {
             usize::from(certificate(world) == old || published(world) != certificate(world))
@@ -105,21 +143,34 @@ pub(crate) fn rotate(RotateArgs { compromised, wait, ca: args }: &RotateArgs) ->
 /// Waits until the pointers of the CAs from `before` have been rewritten.
 async fn follow_pointers(live: &Live, before: &[CaUse], new: &str) -> anyhow::Result<()> {
     // On a cluster, a CA that is not on record may be another installation's.
-    let ours = before.iter().filter(|ca| ca.not_after.is_some() || !live.is_cluster());
+    let ours = before
+        .iter()
+        .filter(|ca| ca.not_after.is_some() || !live.is_cluster());
     let holders = BTreeSet::from_iter(ours.flat_map(|ca| &ca.holders));
     let namespaces = BTreeSet::from_iter(holders.iter().map(|key| &*key.namespace));
-    let scopes = namespaces.into_iter().map(|namespace| Scope::all(Kind::Secret, namespace));
+    let scopes = namespaces
+        .into_iter()
+        .map(|namespace| Scope::all(Kind::Secret, namespace));
     let secrets = match live.also(scopes.collect()).await {
         Ok(secrets) => secrets,
         Err(why) => {
-            output::note(format_args!("The pointers are being rewritten, but cannot be followed: {why}"));
+            output::note(format_args!(
+                "The pointers are being rewritten, but cannot be followed: {why}"
+            ));
             return Ok(());
         }
     };
     let progress = Progress::new("Rewriting pointers", holders.len());
     let left = || {
-        let stale = Vec::from_iter(holders.iter().filter(|key| is_stale(&secrets.world(), key, new)));
-        stale.into_iter().filter(|key| is_tended(&live.store.world(), key)).count()
+        let stale = Vec::from_iter(
+            holders
+                .iter()
+                .filter(|key| is_stale(&secrets.world(), key, new)),
+        );
+        stale
+            .into_iter()
+            .filter(|key| is_tended(&live.store.world(), key))
+            .count()
     };
     Live::until_none(|| {
         let left = left();
@@ -132,16 +183,27 @@ async fn follow_pointers(live: &Live, before: &[CaUse], new: &str) -> anyhow::Re
 /// Whether the controller keeps this BootConfig's Secret up to date.
 fn is_tended(world: &World, key: &Key) -> bool {
     world.get::<BootConfig>(key).is_some_and(|config| {
-        let holds = |kind| config.body.status.condition(kind).map(|condition| condition.is_true());
+        let holds = |kind| {
+            config
+                .body
+                .status
+                .condition(kind)
+                .map(|condition| condition.is_true())
+        };
         holds("Ready") != Some(false) && holds("Paused") != Some(true)
     })
 }
 
 fn is_stale(world: &World, boot_config: &Key, ca: &str) -> bool {
-    world.get::<Secret>(&boot_config.sibling(&names::secret_name(&boot_config.name))).is_some_and(|secret| {
-        secret.meta.annotation(names::TOKEN_ENDED).is_none()
-            && secret.meta.annotation(names::CA_SHA256).is_some_and(|old| old != ca)
-    })
+    world
+        .get::<Secret>(&boot_config.sibling(&names::secret_name(&boot_config.name)))
+        .is_some_and(|secret| {
+            secret.meta.annotation(names::TOKEN_ENDED).is_none()
+                && secret
+                    .meta
+                    .annotation(names::CA_SHA256)
+                    .is_some_and(|old| old != ca)
+        })
 }
 
 pub(crate) fn list(ListArgs { output, ca: args }: &ListArgs) -> Outcome {

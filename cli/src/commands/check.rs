@@ -23,37 +23,78 @@ pub(crate) struct Args {
     #[arg(long, value_name = "X.Y.Z")]
     spec: Option<Spec>,
     /// How to print the problems
-    #[arg(short, long, visible_alias = "format", value_name = "FORMAT", default_value = "text")]
+    #[arg(
+        short,
+        long,
+        visible_alias = "format",
+        value_name = "FORMAT",
+        default_value = "text"
+    )]
     output: Format,
 }
 
 pub(crate) fn run(args: &Args) -> Outcome {
     let folder = input::read(&args.paths);
-    let mut problems: Vec<_> = problems(args, &folder).into_iter().map(|p| (folder.locate(&p), p)).collect();
+    let mut problems: Vec<_> = problems(args, &folder)
+        .into_iter()
+        .map(|p| (folder.locate(&p), p))
+        .collect();
     problems.sort();
-    let errors = problems.iter().filter(|(_, problem)| problem.is_error()).count();
+    let errors = problems
+        .iter()
+        .filter(|(_, problem)| problem.is_error())
+        .count();
     let warnings = problems.len() - errors;
-    let listed: Vec<_> = problems.iter().map(|(place, p)| to_json(place.as_ref(), p)).collect();
-    args.output.print(&json!({"errors": errors, "warnings": warnings, "problems": listed}), || {
-        problems.iter().map(|(_, problem)| input::describe(&folder, problem)).collect()
-    })?;
-    output::note(format_args!("{}, {}", count(errors, "error"), count(warnings, "warning")));
-    Ok(if errors == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    let listed: Vec<_> = problems
+        .iter()
+        .map(|(place, p)| to_json(place.as_ref(), p))
+        .collect();
+    args.output.print(
+        &json!({"errors": errors, "warnings": warnings, "problems": listed}),
+        || {
+            problems
+                .iter()
+                .map(|(_, problem)| input::describe(&folder, problem))
+                .collect()
+        },
+    )?;
+    output::note(format_args!(
+        "{}, {}",
+        count(errors, "error"),
+        count(warnings, "warning")
+    ));
+    Ok(if errors == 0 {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
 }
 
 fn problems(args: &Args, folder: &Folder) -> BTreeSet<Diagnostic> {
     let mut problems = kindling_render::check(&folder.world, args.spec);
     for file in &folder.ignition_files {
         let (_, found) = ignition::translate(&file.value, args.spec.unwrap_or(Spec::LATEST));
-        problems.extend(found.into_iter().map(|problem| problem.of(file.path.display())));
+        problems.extend(
+            found
+                .into_iter()
+                .map(|problem| problem.of(file.path.display())),
+        );
     }
-    let no_objects = Kind::ALL.iter().flat_map(|kind| folder.world.all_any(*kind)).next().is_none();
+    let no_objects = Kind::ALL
+        .iter()
+        .flat_map(|kind| folder.world.all_any(*kind))
+        .next()
+        .is_none();
     if problems.is_empty() && no_objects && folder.ignition_files.is_empty() {
-        let message =
-            "there is nothing to check: no Ignition config, and no object of a kind that Kindling reads";
-        let mend = "name a manifest, an Ignition file, or a folder of .yaml, .yml, .json or .ign files";
+        let message = "there is nothing to check: no Ignition config, and no object of a kind that Kindling reads";
+        let mend =
+            "name a manifest, an Ignition file, or a folder of .yaml, .yml, .json or .ign files";
         let error = Diagnostic::error("NothingToCheck", "", message, mend);
-        problems.extend(args.paths.iter().map(|path| error.clone().of(path.display())));
+        problems.extend(
+            args.paths
+                .iter()
+                .map(|path| error.clone().of(path.display())),
+        );
     }
     problems
 }

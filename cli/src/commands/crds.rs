@@ -8,6 +8,12 @@ use super::Outcome;
 use crate::output;
 
 pub(crate) fn run() -> Outcome {
-    output::data(crd::all().iter().map(manifest::to_yaml).collect::<Vec<_>>().join("---\n"))?;
+    output::data(
+        crd::all()
+            .iter()
+            .map(manifest::to_yaml)
+            .collect::<Vec<_>>()
+            .join("---\n"),
+    )?;
     Ok(ExitCode::SUCCESS)
 }

@@ -44,16 +44,27 @@ pub(crate) fn run(args: &Args) -> ExitCode {
 
 fn compare(args: &Args) -> anyhow::Result<ExitCode> {
     let [a, b] = [&args.a, &args.b].map(|path| input::read(std::slice::from_ref(path)));
-    let faults =
-        [&a, &b].into_iter().flat_map(|side| side.world.faults().iter().map(move |fault| (side, fault)));
-    if faults.map(|(side, fault)| output::note(input::describe(side, fault).trim_end())).count() > 0 {
+    let faults = [&a, &b]
+        .into_iter()
+        .flat_map(|side| side.world.faults().iter().map(move |fault| (side, fault)));
+    if faults
+        .map(|(side, fault)| output::note(input::describe(side, fault).trim_end()))
+        .count()
+        > 0
+    {
         bail!("nothing was compared, because some input could not be read");
     }
-    let mut report = Report { differ: Differ::new(args.show_secrets), ..Report::default() };
-    match [(&a, &args.a), (&b, &args.b)].map(|(side, path)| side.ignition_files.len() == 1 && !path.is_dir())
+    let mut report = Report {
+        differ: Differ::new(args.show_secrets),
+        ..Report::default()
+    };
+    match [(&a, &args.a), (&b, &args.b)]
+        .map(|(side, path)| side.ignition_files.len() == 1 && !path.is_dir())
     {
         [true, true] if args.machine.is_none() => report.files([&a, &b], args)?,
-        [false, false] => report.worlds([&a.world, &b.world], &|problem| b.locate(problem), args)?,
+        [false, false] => {
+            report.worlds([&a.world, &b.world], &|problem| b.locate(problem), args)?
+        }
         _ => bail!("give two Ignition files and no --machine, or two sets of manifests"),
     }
     report.print()
@@ -82,9 +93,14 @@ impl Report {
             };
             let parsed = ignition::parse(&file.value);
             let config = parsed.config.ok_or(parsed.diagnostics).map_err(tell).ok()?;
-            Some((ignition::lower(&config, args.spec).map_err(tell).ok()?, config))
+            Some((
+                ignition::lower(&config, args.spec).map_err(tell).ok()?,
+                config,
+            ))
         });
-        let (Some(a), Some(b)) = (a, b) else { bail!("nothing was compared, because a config has errors") };
+        let (Some(a), Some(b)) = (a, b) else {
+            bail!("nothing was compared, because a config has errors")
+        };
         if a.0 == b.0 {
             self.same += 1;
         } else {
@@ -95,23 +111,35 @@ impl Report {
     }
 
     /// `locate` is for the second world.
-    fn worlds(&mut self, worlds: [&World; 2], locate: Locate<'_>, args: &Args) -> anyhow::Result<()> {
+    fn worlds(
+        &mut self,
+        worlds: [&World; 2],
+        locate: Locate<'_>,
+        args: &Args,
+    ) -> anyhow::Result<()> {
         let sides = worlds.map(|world| (world, Renderer::default()));
         let mut machines = BTreeSet::<Key>::new();
         if let Some(name) = &args.machine {
-            let [a, b] = worlds.map(|world| input::machine(world, name).map(|it| it.config.meta.key.clone()));
+            let [a, b] = worlds
+                .map(|world| input::machine(world, name).map(|it| it.config.meta.key.clone()));
             machines.extend(a.iter().chain(&b).cloned());
             a.or(b)?;
         } else {
-            let pools =
-                worlds.iter().flat_map(|world| world.all::<Pool>()).map(|it| it.meta.key.name.clone());
+            let pools = worlds
+                .iter()
+                .flat_map(|world| world.all::<Pool>())
+                .map(|it| it.meta.key.name.clone());
             for name in BTreeSet::from_iter(pools) {
-                let pair =
-                    sides.each_ref().map(|(world, renderer)| Some(renderer.pool(&*world.pool(&name).ok()?)));
+                let pair = sides
+                    .each_ref()
+                    .map(|(world, renderer)| Some(renderer.pool(&*world.pool(&name).ok()?)));
                 self.subject(format!("pool {name}"), pair, locate, args.spec);
             }
             machines.extend(
-                worlds.iter().flat_map(|world| world.all::<BootConfig>()).map(|it| it.meta.key.clone()),
+                worlds
+                    .iter()
+                    .flat_map(|world| world.all::<BootConfig>())
+                    .map(|it| it.meta.key.clone()),
             );
         }
         for key in machines {
@@ -126,9 +154,17 @@ impl Report {
         Ok(())
     }
 
-    fn subject(&mut self, name: String, pair: [Option<Rendered>; 2], locate: Locate<'_>, spec: Spec) {
-        let [a, b] =
-            pair.each_ref().map(|side| side.as_ref().map(|side| (side, side.body(spec).map(|it| it.hash()))));
+    fn subject(
+        &mut self,
+        name: String,
+        pair: [Option<Rendered>; 2],
+        locate: Locate<'_>,
+        spec: Spec,
+    ) {
+        let [a, b] = pair.each_ref().map(|side| {
+            side.as_ref()
+                .map(|side| (side, side.body(spec).map(|it| it.hash())))
+        });
         let (heading, errors) = match (a, b) {
             (Some((_, Ok(a))), Some((_, Ok(b)))) if a == b => return self.same += 1,
             (Some((a, Ok(_))), Some((b, Ok(_)))) => {
@@ -153,35 +189,52 @@ impl Report {
         if found {
             self.changed.push(name);
         } else {
-            self.notes.entry(("Changed in order or encoding only", Vec::new())).or_default().push(name);
+            self.notes
+                .entry(("Changed in order or encoding only", Vec::new()))
+                .or_default()
+                .push(name);
         }
     }
 
     fn print(self) -> anyhow::Result<ExitCode> {
         let mut text = String::new();
         let mut line = |style: &str, line: &str| {
-            let line = Vec::from_iter(line.split('\t').map(|part| OneLine(part).to_string())).join("\t");
+            let line =
+                Vec::from_iter(line.split('\t').map(|part| OneLine(part).to_string())).join("\t");
             text += &(output::paint(style, &line) + "\n");
         };
         for ((heading, errors), names) in &self.notes {
             line("1", &format!("{heading}: {}", names.join(", ")));
-            errors.iter().for_each(|error| line("31", &format!("  {error}")));
+            errors
+                .iter()
+                .for_each(|error| line("31", &format!("  {error}")));
             line("", "");
         }
         for (subjects, changes) in self.differ.finish() {
-            let names = Vec::from_iter(subjects.iter().filter_map(|index| self.changed.get(*index).cloned()));
+            let names = Vec::from_iter(
+                subjects
+                    .iter()
+                    .filter_map(|index| self.changed.get(*index).cloned()),
+            );
             line("1", &format!("Changed: {}", names.join(", ")));
             for change in changes {
                 line("1", &format!("=== {}", change.title));
                 for text in &change.lines {
                     let styles = [('-', "31"), ('+', "32"), ('@', "36")];
-                    line(styles.iter().find(|(sign, _)| text.starts_with(*sign)).map_or("", |it| it.1), text);
+                    line(
+                        styles
+                            .iter()
+                            .find(|(sign, _)| text.starts_with(*sign))
+                            .map_or("", |it| it.1),
+                        text,
+                    );
                 }
             }
             line("", "");
         }
         output::data(text)?;
-        let different = self.changed.len() + self.notes.values().map(Vec::len).sum::<usize>() - self.broken;
+        let different =
+            self.changed.len() + self.notes.values().map(Vec::len).sum::<usize>() - self.broken;
         let total = count(different + self.same + self.broken, "config");
         output::note(format_args!(
             "{total}: {different} different, {} the same, {} still broken",

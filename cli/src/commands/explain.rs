@@ -40,12 +40,20 @@ pub(crate) struct Args {
 pub(super) type Locate<'a> = &'a dyn Fn(&Diagnostic) -> Option<Location>;
 
 pub(super) fn located(problem: &Diagnostic, locate: Locate<'_>) -> String {
-    locate(problem).map_or_else(|| problem.to_string(), |place| format!("{place}: {problem}"))
+    locate(problem).map_or_else(
+        || problem.to_string(),
+        |place| format!("{place}: {problem}"),
+    )
 }
 
 pub(crate) fn run(args: &Args) -> Outcome {
     let (input, machine) = args.origin.read(args.machine.as_deref())?;
-    explain(args, &machine.unwrap_or_default(), input.world(), &|problem| input.locate(problem))
+    explain(
+        args,
+        &machine.unwrap_or_default(),
+        input.world(),
+        &|problem| input.locate(problem),
+    )
 }
 
 fn explain(args: &Args, machine: &str, world: &World, locate: Locate<'_>) -> Outcome {
@@ -54,10 +62,20 @@ fn explain(args: &Args, machine: &str, world: &World, locate: Locate<'_>) -> Out
     world.faults().iter().for_each(tell);
     let renderer = Renderer::default();
     let (rendered, own) = if let Some(pool) = &args.pool {
-        (renderer.pool(&*world.pool(pool).map_err(|error| anyhow!("{error}"))?), Vec::new())
+        (
+            renderer.pool(&*world.pool(pool).map_err(|error| anyhow!("{error}"))?),
+            Vec::new(),
+        )
     } else {
         let inputs = input::machine(world, machine)?;
-        (renderer.machine(&inputs), inputs.layers().into_iter().map(|layer| layer.object).collect())
+        (
+            renderer.machine(&inputs),
+            inputs
+                .layers()
+                .into_iter()
+                .map(|layer| layer.object)
+                .collect(),
+        )
     };
     rendered.errors().for_each(tell);
     let errors: Vec<_> = world.faults().iter().chain(rendered.errors()).collect();
@@ -70,7 +88,9 @@ fn explain(args: &Args, machine: &str, world: &World, locate: Locate<'_>) -> Out
     let mut entries = rendered.explain();
     if let Some(wanted) = args.entry.as_ref().or(args.only.as_ref()) {
         let meant = nearest(wanted, entries.iter().map(|entry| &*entry.name));
-        let hint = meant.map(|name| format!("; the nearest is {name}")).unwrap_or_default();
+        let hint = meant
+            .map(|name| format!("; the nearest is {name}"))
+            .unwrap_or_default();
         entries.retain(|entry| {
             let rest = entry.name.strip_prefix(wanted.trim_end_matches('/'));
             rest.is_some_and(|rest| {
@@ -97,10 +117,17 @@ fn explain(args: &Args, machine: &str, world: &World, locate: Locate<'_>) -> Out
     };
     let text = || {
         let place = |object: &str, field: &str| {
-            find(object, field).map(|at| format!("{}:{}", at.file.display(), at.line)).unwrap_or_default()
+            find(object, field)
+                .map(|at| format!("{}:{}", at.file.display(), at.line))
+                .unwrap_or_default()
         };
-        let rows = layers().zip(1..).map(|(object, n)| vec![format!("  {n}. {object}"), place(object, "")]);
-        let mut text = format!("Layers (later ones win):\n{}", output::table(&Vec::from_iter(rows)));
+        let rows = layers()
+            .zip(1..)
+            .map(|(object, n)| vec![format!("  {n}. {object}"), place(object, "")]);
+        let mut text = format!(
+            "Layers (later ones win):\n{}",
+            output::table(&Vec::from_iter(rows))
+        );
         for entry in &entries {
             let rows = entry.sources.iter().map(|source| {
                 let outcome = if source.lost { "  lost" } else { "  kept" };
@@ -121,16 +148,28 @@ fn explain(args: &Args, machine: &str, world: &World, locate: Locate<'_>) -> Out
         text
     };
     args.output.print(&value, text)?;
-    Ok(if errors.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if errors.is_empty() {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
 }
 
 fn deed(source: &Source) -> String {
-    let fields = if source.sets.is_empty() { "the entry".into() } else { source.sets.join(", ") };
+    let fields = if source.sets.is_empty() {
+        "the entry".into()
+    } else {
+        source.sets.join(", ")
+    };
     let deed = match source.action {
         Action::Gave => format!("gave {fields}"),
         Action::Replaced if source.sets.contains(&"contents") => format!("replaced {fields}"),
         Action::Replaced => format!("replaced it, with {fields}"),
-        Action::Appended => fields.replacen("append", "appended", 1).replacen(", ", ", and set ", 1),
+        Action::Appended => {
+            fields
+                .replacen("append", "appended", 1)
+                .replacen(", ", ", and set ", 1)
+        }
         Action::Changed if source.sets.is_empty() => "named it again".into(),
         Action::Changed => format!("only set {fields}"),
     };

@@ -37,15 +37,23 @@ pub(crate) fn run(args: &Args) -> Outcome {
     if let Some(dir) = &args.keyfiles {
         let (files, problems) = early::keyfiles(&inputs);
         input.tell(&problems);
-        let Some(files) = files else { return Ok(ExitCode::FAILURE) };
+        let Some(files) = files else {
+            return Ok(ExitCode::FAILURE);
+        };
         if files.is_empty() {
-            bail!("{} has no keyfiles; describe its network in spec.network", inputs.config);
+            bail!(
+                "{} has no keyfiles; describe its network in spec.network",
+                inputs.config
+            );
         }
-        write(dir, &files).map_err(|error| anyhow!("cannot write to {}: {error}", dir.display()))?;
+        write(dir, &files)
+            .map_err(|error| anyhow!("cannot write to {}: {error}", dir.display()))?;
     } else {
         let (line, problems) = early::kernel_arguments(&inputs);
         input.tell(&problems);
-        let Some(line) = line else { return Ok(ExitCode::FAILURE) };
+        let Some(line) = line else {
+            return Ok(ExitCode::FAILURE);
+        };
         output::data(line + "\n")?;
     }
     Ok(ExitCode::SUCCESS)
@@ -56,7 +64,12 @@ fn write(dir: &Path, files: &BTreeMap<String, String>) -> io::Result<()> {
     fs::create_dir_all(dir)?;
     for (name, text) in files {
         let path = dir.join(name);
-        let mut file = OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(&path)?;
+        let mut file = OpenOptions::new()
+            .write(true)
+            .create(true)
+            .truncate(true)
+            .mode(0o600)
+            .open(&path)?;
         // A file that was there keeps its old mode.
         file.set_permissions(Permissions::from_mode(0o600))?;
         file.write_all(text.as_bytes())?;
@@ -65,7 +78,9 @@ fn write(dir: &Path, files: &BTreeMap<String, String>) -> io::Result<()> {
     for entry in fs::read_dir(dir)? {
         let name = entry?.file_name().to_string_lossy().into_owned();
         if name.ends_with(".nmconnection") && !files.contains_key(&name) {
-            output::note(format_args!("warning: {name:?} in that folder is not this machine's; remove it"));
+            output::note(format_args!(
+                "warning: {name:?} in that folder is not this machine's; remove it"
+            ));
         }
     }
     Ok(())

@@ -53,7 +53,12 @@ struct Network {
     #[arg(long, global = true, env = "KINDLING_SECURE_PORT", value_name = "PORT")]
     secure_port: Option<u16>,
     /// A port for plain HTTP, which never serves /boot. Default: none, or 22624 as machine-config-server
-    #[arg(long, global = true, env = "KINDLING_INSECURE_PORT", value_name = "PORT")]
+    #[arg(
+        long,
+        global = true,
+        env = "KINDLING_INSECURE_PORT",
+        value_name = "PORT"
+    )]
     insecure_port: Option<u16>,
     /// The serving certificate and its chain, in place of a Secret. It is read again when it changes
     #[arg(long, global = true, env = "KINDLING_CERT", value_name = "FILE")]
@@ -112,7 +117,12 @@ struct Start {
 #[derive(clap::Args)]
 struct Bootstrap {
     /// The folder that `machine-config-controller bootstrap` wrote
-    #[arg(long, env = "KINDLING_SERVER_BASEDIR", default_value = "/etc/mcs/bootstrap", value_name = "DIR")]
+    #[arg(
+        long,
+        env = "KINDLING_SERVER_BASEDIR",
+        default_value = "/etc/mcs/bootstrap",
+        value_name = "DIR"
+    )]
     server_basedir: PathBuf,
     /// The kubeconfig to give to nodes
     #[arg(
@@ -132,8 +142,13 @@ struct Bootstrap {
 
 /// OpenShift passes these. They are taken, and change nothing.
 fn klog_flags() -> Vec<Arg> {
-    let hidden =
-        |name: &'static str| Arg::new(name).long(name).global(true).hide(true).action(ArgAction::Append);
+    let hidden = |name: &'static str| {
+        Arg::new(name)
+            .long(name)
+            .global(true)
+            .hide(true)
+            .action(ArgAction::Append)
+    };
     let values = [
         "payload-version",
         "vmodule",
@@ -152,11 +167,18 @@ fn klog_flags() -> Vec<Arg> {
         "one_output",
     ];
     let switch = |name| hidden(name).num_args(0..=1).require_equals(true);
-    values.map(hidden).into_iter().chain(switches.map(switch)).chain([hidden("v").short('v')]).collect()
+    values
+        .map(hidden)
+        .into_iter()
+        .chain(switches.map(switch))
+        .chain([hidden("v").short('v')])
+        .collect()
 }
 
 fn registry_ca(text: &str) -> Result<(String, PathBuf), &'static str> {
-    let parts = text.split_once('=').filter(|(registry, file)| !registry.is_empty() && !file.is_empty());
+    let parts = text
+        .split_once('=')
+        .filter(|(registry, file)| !registry.is_empty() && !file.is_empty());
     parts
         .map(|(registry, file)| (registry.into(), file.trim_start_matches('/').into()))
         .ok_or("write it as REGISTRY=FILE")
@@ -167,12 +189,21 @@ impl Network {
     fn addresses(&self, drop_in: bool) -> (SocketAddr, Option<SocketAddr>) {
         let everywhere = || {
             let has_ipv6 = std::net::UdpSocket::bind((Ipv6Addr::UNSPECIFIED, 0)).is_ok();
-            if has_ipv6 { IpAddr::from(Ipv6Addr::UNSPECIFIED) } else { Ipv4Addr::UNSPECIFIED.into() }
+            if has_ipv6 {
+                IpAddr::from(Ipv6Addr::UNSPECIFIED)
+            } else {
+                Ipv4Addr::UNSPECIFIED.into()
+            }
         };
         let ip = self.listen.map_or_else(everywhere, |address| address.ip());
-        let port = self.secure_port.or(self.listen.map(|address| address.port()));
+        let port = self
+            .secure_port
+            .or(self.listen.map(|address| address.port()));
         let plain = self.insecure_port.or(drop_in.then_some(22624));
-        ((ip, port.unwrap_or(if drop_in { 22623 } else { 8443 })).into(), plain.map(|port| (ip, port).into()))
+        (
+            (ip, port.unwrap_or(if drop_in { 22623 } else { 8443 })).into(),
+            plain.map(|port| (ip, port).into()),
+        )
     }
 
     fn files(&self) -> CertificateSource {
@@ -189,13 +220,27 @@ fn runtime() -> tokio::runtime::Builder {
     tokio::runtime::Builder::new_current_thread()
 }
 
-pub(crate) fn run(Args { command, network, daemon }: Args, drop_in: bool) -> Outcome {
+pub(crate) fn run(
+    Args {
+        command,
+        network,
+        daemon,
+    }: Args,
+    drop_in: bool,
+) -> Outcome {
     let (listen, plain_listen) = network.addresses(drop_in);
     let shutdown_delay = network.shutdown_delay;
     let bind = |monitor: &Monitor, certificate, tls, pools| {
         let door = network.connections.door(monitor);
-        let server =
-            Server::bind(Options { listen, plain_listen, door, certificate, tls, pools, shutdown_delay })?;
+        let server = Server::bind(Options {
+            listen,
+            plain_listen,
+            door,
+            certificate,
+            tls,
+            pools,
+            shutdown_delay,
+        })?;
         tracing::info!("listening on https://{}", server.address());
         anyhow::Ok(server)
     };
@@ -207,12 +252,23 @@ pub(crate) fn run(Args { command, network, daemon }: Args, drop_in: bool) -> Out
         Command::Bootstrap(args) => daemon::run(&daemon, runtime(), async |stop, monitor| {
             let kubeconfig = args.bootstrap_kubeconfig;
             std::fs::metadata(&kubeconfig).ok().with_context(|| {
-                format!("--bootstrap-kubeconfig: {} does not exist", kubeconfig.display())
+                format!(
+                    "--bootstrap-kubeconfig: {} does not exist",
+                    kubeconfig.display()
+                )
             })?;
-            let folder =
-                BootstrapFolder { base: args.server_basedir, kubeconfig, registry_cas: args.bootstrap_certs };
+            let folder = BootstrapFolder {
+                base: args.server_basedir,
+                kubeconfig,
+                registry_cas: args.bootstrap_certs,
+            };
             let tls = TlsPolicy::of_profile(&folder.tls_profile()?);
-            let server = bind(monitor, network.files(), tls, AnonymousPools::Bootstrap(folder))?;
+            let server = bind(
+                monitor,
+                network.files(),
+                tls,
+                AnonymousPools::Bootstrap(folder),
+            )?;
             monitor.run_server(server, Store::empty(), stop).await
         }),
         Command::Start(args) => {
@@ -226,7 +282,9 @@ pub(crate) fn run(Args { command, network, daemon }: Args, drop_in: bool) -> Out
             let secret = (!from_files && (!drop_in || args.cluster.tls_secret.is_some()))
                 .then(|| args.cluster.serving_secret());
             daemon::run(&daemon, runtime(), async |stop, monitor| {
-                let certificate = secret.clone().map_or_else(|| network.files(), CertificateSource::Secret);
+                let certificate = secret
+                    .clone()
+                    .map_or_else(|| network.files(), CertificateSource::Secret);
                 let tls = TlsPolicy::new(&network.tls_cipher_suites, &network.tls_min_version);
                 let pools = if drop_in || args.anonymous_pools {
                     AnonymousPools::FromStore
@@ -236,14 +294,23 @@ pub(crate) fn run(Args { command, network, daemon }: Args, drop_in: bool) -> Out
                 let server = bind(monitor, certificate, tls, pools)?;
                 let single = secret.map(|secret| (Kind::Secret, secret));
                 let api_server_url = args.apiserver_url.filter(|url| !url.is_empty());
-                let cluster =
-                    move |mounted| Join::Cluster { api_server_url: api_server_url.clone(), mounted };
+                let cluster = move |mounted| Join::Cluster {
+                    api_server_url: api_server_url.clone(),
+                    mounted,
+                };
                 let folder = args.bootstrap_token_dir;
                 let join = cluster(mounted_token(&folder).with_context(|| {
-                    format!("--bootstrap-token-dir: cannot read the files in {}", folder.display())
+                    format!(
+                        "--bootstrap-token-dir: cannot read the files in {}",
+                        folder.display()
+                    )
                 })?);
                 let read = move || mounted_token(&folder).map(&cluster);
-                let role = Role::Server { drop_in, join: &join, watch_join: args.openshift_join };
+                let role = Role::Server {
+                    drop_in,
+                    join: &join,
+                    watch_join: args.openshift_join,
+                };
                 let store = args.cluster.watch(role, single.as_slice()).await?;
                 tokio::spawn(follow_token(store.clone(), join, read));
                 monitor.run_server(server, store, stop).await
@@ -258,7 +325,9 @@ fn mounted_token(folder: &Path) -> io::Result<Option<(Vec<u8>, Vec<u8>)>> {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         read => read.map(Some),
     };
-    let Some(token) = read("token")? else { return Ok(None) };
+    let Some(token) = read("token")? else {
+        return Ok(None);
+    };
     Ok(Some((token, read("ca.crt")?.unwrap_or_default())))
 }
 
@@ -282,7 +351,10 @@ mod tests {
     use super::*;
 
     fn ports(line: &str, drop_in: bool) -> (u16, Option<u16>) {
-        let (secure, plain) = Args::try_parse_from(line.split(' ')).unwrap().network.addresses(drop_in);
+        let (secure, plain) = Args::try_parse_from(line.split(' '))
+            .unwrap()
+            .network
+            .addresses(drop_in);
         assert!(secure.ip().is_unspecified());
         (secure.port(), plain.map(|address| address.port()))
     }
@@ -292,7 +364,10 @@ mod tests {
         assert_eq!(ports("x start", true), (22623, Some(22624)));
         assert_eq!(ports("x start", false), (8443, None));
         assert_eq!(
-            ports("x --v=2 --secure-port 1 bootstrap --logtostderr --insecure-port=2", false),
+            ports(
+                "x --v=2 --secure-port 1 bootstrap --logtostderr --insecure-port=2",
+                false
+            ),
             (1, Some(2))
         );
     }

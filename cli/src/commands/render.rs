@@ -35,7 +35,9 @@ pub(crate) fn run(args: &Args) -> Outcome {
     let (input, machine) = args.origin.read(args.machine.as_deref())?;
     let (config, problems) = translate(args, &input, machine.as_deref())?;
     input.tell(&problems);
-    let Some(mut config) = config else { return Ok(ExitCode::FAILURE) };
+    let Some(mut config) = config else {
+        return Ok(ExitCode::FAILURE);
+    };
     config.push(b'\n');
     output::data(config)?;
     Ok(ExitCode::SUCCESS)
@@ -47,19 +49,30 @@ fn translate(args: &Args, input: &Input, machine: Option<&str>) -> anyhow::Resul
         return Ok((None, world.faults().to_vec()));
     }
     Ok(match (&args.pool, machine, input.ignition_files()) {
-        (Some(pool), ..) => {
-            layers(&renderer.pool(&*world.pool(pool).map_err(|error| anyhow!("{error}"))?), args.spec)
-        }
-        (_, Some(machine), _) => layers(&renderer.machine(&input::machine(world, machine)?), args.spec),
+        (Some(pool), ..) => layers(
+            &renderer.pool(&*world.pool(pool).map_err(|error| anyhow!("{error}"))?),
+            args.spec,
+        ),
+        (_, Some(machine), _) => layers(
+            &renderer.machine(&input::machine(world, machine)?),
+            args.spec,
+        ),
         (.., [file]) if args.origin.path.as_ref().is_some_and(|path| !path.is_dir()) => {
             plain(file, args.spec)
         }
-        _ => return Err(Usage("give --pool or --machine, or the path of one Ignition file".into()).into()),
+        _ => {
+            return Err(
+                Usage("give --pool or --machine, or the path of one Ignition file".into()).into(),
+            );
+        }
     })
 }
 
 fn layers(rendered: &Rendered, spec: Spec) -> Translation {
-    let warnings = rendered.diagnostics().filter(|problem| !problem.is_error()).cloned();
+    let warnings = rendered
+        .diagnostics()
+        .filter(|problem| !problem.is_error())
+        .cloned();
     match rendered.body(spec) {
         Ok(body) => (Some(body.to_vec()), warnings.collect()),
         Err(errors) => (None, warnings.chain(errors).collect()),
@@ -68,6 +81,11 @@ fn layers(rendered: &Rendered, spec: Spec) -> Translation {
 
 fn plain(file: &IgnitionFile, spec: Spec) -> Translation {
     let (lowered, problems) = ignition::translate(&file.value, spec);
-    let problems = problems.into_iter().map(|problem| problem.of(file.path.display()));
-    (lowered.map(|value| value.to_string().into()), problems.collect())
+    let problems = problems
+        .into_iter()
+        .map(|problem| problem.of(file.path.display()));
+    (
+        lowered.map(|value| value.to_string().into()),
+        problems.collect(),
+    )
 }

@@ -85,7 +85,9 @@ impl ControllerArgs {
 
     pub(crate) fn of_state(settings: &Value) -> Option<Options> {
         Some(
-            Self::deserialize(&settings["controller"]).ok()?.options(settings["url"].as_str()?.parse().ok()?),
+            Self::deserialize(&settings["controller"])
+                .ok()?
+                .options(settings["url"].as_str()?.parse().ok()?),
         )
     }
 }
@@ -93,7 +95,11 @@ impl ControllerArgs {
 /// A shorter one would be due for renewal as soon as it was made.
 fn lifetime(text: &str) -> Result<SignedDuration, String> {
     let span = duration(text).map_err(|error| error.to_string())?;
-    if span.as_secs() < 3 { Err("give at least 3s".into()) } else { Ok(span) }
+    if span.as_secs() < 3 {
+        Err("give at least 3s".into())
+    } else {
+        Ok(span)
+    }
 }
 
 pub(crate) fn run(args: Args) -> Outcome {
@@ -105,7 +111,10 @@ pub(crate) fn run(args: Args) -> Outcome {
         ..args.controller.options(args.url)
     };
     let bundle = options.bundle();
-    let mut single = vec![(bundle.kind, bundle.object), (Kind::Secret, options.serving_secret.clone())];
+    let mut single = vec![
+        (bundle.kind, bundle.object),
+        (Kind::Secret, options.serving_secret.clone()),
+    ];
     if options.ca_from.is_none() {
         single.push((Kind::Secret, Key::new(&options.system_namespace, names::CA)));
     }
@@ -115,28 +124,50 @@ pub(crate) fn run(args: Args) -> Outcome {
             (Kind::WebhookConfig, webhook.config.clone()),
         ]);
     }
-    daemon::run(&args.daemon, tokio::runtime::Builder::new_multi_thread(), async |stop, monitor| {
-        let store = args.cluster.watch(Role::Controller, &single).await?;
-        tracing::info!("writing pointers to {}", options.url);
-        let mut webhook_ready = None;
-        if let Some(listener) = args.webhook.bind()? {
-            let tls = Acceptor::start(CertificateSource::Secret(options.webhook_secret()), store.clone())?;
-            webhook_ready = Some(tls.readiness(&stop));
-            let mut namespaces = store.world().pool_access().namespaces.clone();
-            namespaces.extend(args.cluster.watch_namespace.iter().cloned());
-            tokio::spawn(webhook::serve(monitor.doors.for_side("webhook"), listener, tls, namespaces));
-        }
-        let metrics = monitor.follow_controller(&store, &options, webhook_ready);
-        let work = || kindling_secretgen::run(store.clone(), options.clone(), metrics.clone(), stop.clone());
-        args.election.lead(&args.cluster, &stop, work).await
-    })
+    daemon::run(
+        &args.daemon,
+        tokio::runtime::Builder::new_multi_thread(),
+        async |stop, monitor| {
+            let store = args.cluster.watch(Role::Controller, &single).await?;
+            tracing::info!("writing pointers to {}", options.url);
+            let mut webhook_ready = None;
+            if let Some(listener) = args.webhook.bind()? {
+                let tls = Acceptor::start(
+                    CertificateSource::Secret(options.webhook_secret()),
+                    store.clone(),
+                )?;
+                webhook_ready = Some(tls.readiness(&stop));
+                let mut namespaces = store.world().pool_access().namespaces.clone();
+                namespaces.extend(args.cluster.watch_namespace.iter().cloned());
+                tokio::spawn(webhook::serve(
+                    monitor.doors.for_side("webhook"),
+                    listener,
+                    tls,
+                    namespaces,
+                ));
+            }
+            let metrics = monitor.follow_controller(&store, &options, webhook_ready);
+            let work = || {
+                kindling_secretgen::run(
+                    store.clone(),
+                    options.clone(),
+                    metrics.clone(),
+                    stop.clone(),
+                )
+            };
+            args.election.lead(&args.cluster, &stop, work).await
+        },
+    )
 }
 
 /// In the form in which it is read back from a certificate.
 pub(crate) fn san(text: &str) -> Result<String, &'static str> {
-    let name =
-        text.parse::<IpAddr>().map_or_else(|_| text.to_ascii_lowercase(), |address| address.to_string());
-    let valid =
-        name.parse::<IpAddr>().is_ok() || names::is_object_name(name.strip_prefix("*.").unwrap_or(&name));
-    valid.then_some(name).ok_or("give a DNS name or an IP address, with no scheme or port")
+    let name = text
+        .parse::<IpAddr>()
+        .map_or_else(|_| text.to_ascii_lowercase(), |address| address.to_string());
+    let valid = name.parse::<IpAddr>().is_ok()
+        || names::is_object_name(name.strip_prefix("*.").unwrap_or(&name));
+    valid
+        .then_some(name)
+        .ok_or("give a DNS name or an IP address, with no scheme or port")
 }

@@ -24,7 +24,12 @@ pub(crate) struct Args {
     #[arg(long, env = "KINDLING_STATE", value_name = "DIR")]
     state: Option<PathBuf>,
     /// Where to listen for TLS
-    #[arg(long, env = "KINDLING_LISTEN", default_value = "127.0.0.1:8443", value_name = "ADDR:PORT")]
+    #[arg(
+        long,
+        env = "KINDLING_LISTEN",
+        default_value = "127.0.0.1:8443",
+        value_name = "ADDR:PORT"
+    )]
     listen: SocketAddr,
     /// Where machines reach the server. Default: the address of --listen
     #[arg(long, env = "KINDLING_URL")]
@@ -50,44 +55,69 @@ pub(crate) fn run(args: Args) -> Outcome {
     }
     let state = args.state.unwrap_or_else(|| args.dir.join(".kindling"));
     let serving_secret = Key::new(names::SYSTEM_NAMESPACE, names::SERVING_SECRET);
-    daemon::run(&args.daemon, tokio::runtime::Builder::new_multi_thread(), async |stop, monitor| {
-        let server = Server::bind(kindling_mcs::Options {
-            listen: args.listen,
-            certificate: CertificateSource::Secret(serving_secret.clone()),
-            plain_listen: None,
-            door: args.connections.door(monitor),
-            shutdown_delay: Duration::ZERO,
-            tls: TlsPolicy::default(),
-            pools: if args.anonymous_pools { AnonymousPools::FromStore } else { AnonymousPools::Off },
-        })?;
-        let url = args.url.map_or_else(|| format!("https://{}", server.address()).parse(), Ok)?;
-        let store = directory::open(&args.dir, &state, &args.controller.for_state(&url))?;
-        store.set_join(Join::Cluster { api_server_url: None, mounted: None });
-        let options = args.controller.options(url.clone());
-        let serve = monitor.run_server(server, store.clone(), stop.clone());
-        let metrics = monitor.follow_controller(&store, &options, None);
-        let controller = tokio::spawn(kindling_secretgen::run(store.clone(), options, metrics, stop));
-        let greet = async {
-            if args.daemon.logs_text() {
-                until_quiet(&store).await;
-                output::note(greeting(&store.world(), &args.dir, &state, &url));
+    daemon::run(
+        &args.daemon,
+        tokio::runtime::Builder::new_multi_thread(),
+        async |stop, monitor| {
+            let server = Server::bind(kindling_mcs::Options {
+                listen: args.listen,
+                certificate: CertificateSource::Secret(serving_secret.clone()),
+                plain_listen: None,
+                door: args.connections.door(monitor),
+                shutdown_delay: Duration::ZERO,
+                tls: TlsPolicy::default(),
+                pools: if args.anonymous_pools {
+                    AnonymousPools::FromStore
+                } else {
+                    AnonymousPools::Off
+                },
+            })?;
+            let url = args
+                .url
+                .map_or_else(|| format!("https://{}", server.address()).parse(), Ok)?;
+            let store = directory::open(&args.dir, &state, &args.controller.for_state(&url))?;
+            store.set_join(Join::Cluster {
+                api_server_url: None,
+                mounted: None,
+            });
+            let options = args.controller.options(url.clone());
+            let serve = monitor.run_server(server, store.clone(), stop.clone());
+            let metrics = monitor.follow_controller(&store, &options, None);
+            let controller = tokio::spawn(kindling_secretgen::run(
+                store.clone(),
+                options,
+                metrics,
+                stop,
+            ));
+            let greet = async {
+                if args.daemon.logs_text() {
+                    until_quiet(&store).await;
+                    output::note(greeting(&store.world(), &args.dir, &state, &url));
+                }
+                std::future::pending().await
+            };
+            tokio::select! {
+                result = async { tokio::try_join!(serve, async { Ok(controller.await?) }) } => result.map(drop),
+                never = greet => never,
             }
-            std::future::pending().await
-        };
-        tokio::select! {
-            result = async { tokio::try_join!(serve, async { Ok(controller.await?) }) } => result.map(drop),
-            never = greet => never,
-        }
-    })
+        },
+    )
 }
 
 /// Until the controller has had its say on every machine.
 async fn until_quiet(store: &Store) {
     let mut changes = store.subscribe();
-    let settled =
-        || store.world().all::<BootConfig>().all(|config| config.body.status.condition("Ready").is_some());
+    let settled = || {
+        store
+            .world()
+            .all::<BootConfig>()
+            .all(|config| config.body.status.condition("Ready").is_some())
+    };
     for _ in 0..20 {
-        while tokio::time::timeout(Duration::from_millis(300), changes.recv()).await.is_ok() {}
+        while tokio::time::timeout(Duration::from_millis(300), changes.recv())
+            .await
+            .is_ok()
+        {}
         if settled() || !store.world().faults().is_empty() {
             return;
         }
@@ -102,10 +132,22 @@ fn greeting(world: &World, dir: &Path, state: &Path, url: &ServerUrl) -> String 
     let configs: Vec<_> = world.all::<BootConfig>().collect();
     let pointer = |key: &Key| state.join(directory::pointer_path(key));
     let trouble = |config: &Object<BootConfig>| {
-        let failing = |kind| config.body.status.condition(kind).filter(|condition| !condition.is_true());
-        failing("Ready").or(failing("ConfigValid")).map(|condition| condition.reason.clone())
+        let failing = |kind| {
+            config
+                .body
+                .status
+                .condition(kind)
+                .filter(|condition| !condition.is_true())
+        };
+        failing("Ready")
+            .or(failing("ConfigValid"))
+            .map(|condition| condition.reason.clone())
     };
-    let mut rows = vec![["BOOTCONFIG", "POOL", "STATE", "POINTER"].map(String::from).to_vec()];
+    let mut rows = vec![
+        ["BOOTCONFIG", "POOL", "STATE", "POINTER"]
+            .map(String::from)
+            .to_vec(),
+    ];
     rows.extend(configs.iter().take(SHOWN).map(|config| {
         let (key, pool) = (&config.meta.key, config.body.pool().unwrap_or("-"));
         vec![
@@ -115,8 +157,11 @@ fn greeting(world: &World, dir: &Path, state: &Path, url: &ServerUrl) -> String 
             pointer(key).display().to_string(),
         ]
     }));
-    let mut text =
-        format!("\nServing {} from {} at {url}\n\n", count(configs.len(), "BootConfig"), dir.display());
+    let mut text = format!(
+        "\nServing {} from {} at {url}\n\n",
+        count(configs.len(), "BootConfig"),
+        dir.display()
+    );
     text += &output::table(&rows);
     if configs.len() > SHOWN {
         text += &format!("and {} more\n", configs.len() - SHOWN);
@@ -144,6 +189,12 @@ fn greeting(world: &World, dir: &Path, state: &Path, url: &ServerUrl) -> String 
 /// A path as one word for a shell.
 fn quoted(path: &Path) -> String {
     let text = path.display().to_string();
-    let plain = text.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c));
-    if plain { text } else { format!("'{}'", text.replace('\'', r"'\''")) }
+    let plain = text
+        .chars()
+        .all(|c| c.is_alphanumeric() || "/._-".contains(c));
+    if plain {
+        text
+    } else {
+        format!("'{}'", text.replace('\'', r"'\''"))
+    }
 }

@@ -34,18 +34,31 @@ pub(crate) struct ReplaceArgs {
 
 impl Args {
     /// Finds every name before it changes anything.
-    fn for_each(&self, done: &str, work: impl AsyncFn(&Live, &Key) -> anyhow::Result<()>) -> Outcome {
+    fn for_each(
+        &self,
+        done: &str,
+        work: impl AsyncFn(&Live, &Key) -> anyhow::Result<()>,
+    ) -> Outcome {
         let session = self.place.open()?;
-        let names =
-            Vec::from_iter(self.names.iter().map(|name| self.namespaces.key(name, session.namespace())));
+        let names = Vec::from_iter(
+            self.names
+                .iter()
+                .map(|name| self.namespaces.key(name, session.namespace())),
+        );
         let mut namespaces = BTreeSet::from_iter(names.iter().map(|key| &*key.namespace));
         if namespaces.contains("") {
             namespaces = [""].into();
         }
-        let scopes = namespaces.into_iter().map(|namespace| Scope::all(Kind::BootConfig, namespace));
+        let scopes = namespaces
+            .into_iter()
+            .map(|namespace| Scope::all(Kind::BootConfig, namespace));
         session.run(scopes.collect(), async |live| {
             let find = |name: &Key| {
-                Ok(input::machine(&live.store.world(), &name.to_string())?.config.meta.key.clone())
+                Ok(input::machine(&live.store.world(), &name.to_string())?
+                    .config
+                    .meta
+                    .key
+                    .clone())
             };
             for key in names.iter().map(find).collect::<anyhow::Result<Vec<_>>>()? {
                 work(live, &key).await?;
@@ -57,38 +70,60 @@ impl Args {
 }
 
 fn get(world: &World, key: &Key) -> anyhow::Result<Arc<Object<BootConfig>>> {
-    world.get(key).ok_or_else(|| anyhow::anyhow!("BootConfig {key} is gone"))
+    world
+        .get(key)
+        .ok_or_else(|| anyhow::anyhow!("BootConfig {key} is gone"))
 }
 
 pub(crate) fn approve(args: &Args) -> Outcome {
     args.for_each("approved", async |live, key| {
-        live.write(|world| Ok(kindling_secretgen::approve(&*get(world, key)?))).await
+        live.write(|world| Ok(kindling_secretgen::approve(&*get(world, key)?)))
+            .await
     })
 }
 
 pub(crate) fn rearm(args: &Args) -> Outcome {
-    args.for_each("rearmed", async |live, key| request(live, key, names::REARM, "true").await)
+    args.for_each("rearmed", async |live, key| {
+        request(live, key, names::REARM, "true").await
+    })
 }
 
 pub(crate) fn replace(args: &ReplaceArgs) -> Outcome {
     let grace = args.grace.as_deref().unwrap_or("default");
-    args.targets
-        .for_each("has a new token", async |live, key| request(live, key, names::REPLACE_TOKEN, grace).await)
+    args.targets.for_each("has a new token", async |live, key| {
+        request(live, key, names::REPLACE_TOKEN, grace).await
+    })
 }
 
 /// Only the controller writes a token's state, so it is asked through an annotation.
 async fn request(live: &Live, key: &Key, annotation: &str, value: &str) -> anyhow::Result<()> {
     let round = |config: &Object<BootConfig>| {
-        config.body.token.as_ref().map(|state| (state.round, state.mint.serial))
+        config
+            .body
+            .token
+            .as_ref()
+            .map(|state| (state.round, state.mint.serial))
     };
     let before = round(&*get(&live.store.world(), key)?);
-    anyhow::ensure!(before.is_some(), "BootConfig {key} has no token yet; its Ready condition says why");
+    anyhow::ensure!(
+        before.is_some(),
+        "BootConfig {key} has no token yet; its Ready condition says why"
+    );
     live.write(|world| {
-        Ok(Write::patch(&*get(world, key)?, json!({"metadata": {"annotations": {annotation: value}}})))
+        Ok(Write::patch(
+            &*get(world, key)?,
+            json!({"metadata": {"annotations": {annotation: value}}}),
+        ))
     })
     .await?;
     let done = |config: Arc<Object<BootConfig>>| {
-        round(&config) != before && config.body.token.as_ref().is_some_and(|state| state.is_minted())
+        round(&config) != before
+            && config
+                .body
+                .token
+                .as_ref()
+                .is_some_and(|state| state.is_minted())
     };
-    live.until_done(|world| usize::from(!get(world, key).is_ok_and(done))).await
+    live.until_done(|world| usize::from(!get(world, key).is_ok_and(done)))
+        .await
 }

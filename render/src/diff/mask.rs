@@ -3,8 +3,18 @@
 pub(super) const MASK: &str = "<masked>";
 
 pub(super) fn is_secret_path(path: &str) -> bool {
-    const WORDS: [&str; 10] =
-        ["kubeconfig", "token", "secret", "shadow", "passw", "credential", "keytab", ".key", "luks", "netrc"];
+    const WORDS: [&str; 10] = [
+        "kubeconfig",
+        "token",
+        "secret",
+        "shadow",
+        "passw",
+        "credential",
+        "keytab",
+        ".key",
+        "luks",
+        "netrc",
+    ];
     let path = path.to_ascii_lowercase();
     WORDS.iter().any(|word| path.contains(word))
 }
@@ -44,8 +54,9 @@ pub(super) fn lines(lines: &[String]) -> Vec<String> {
         in_key &= text.rfind("-----END") <= text.rfind("-----BEGIN");
         let named = named_secret(text).is_some();
         // As in `- name: DB_PASSWORD`, whose value is on the next line.
-        let announces =
-            text.split_once("name:").is_some_and(|(_, name)| named_secret(&format!("{name}=")).is_some());
+        let announces = text
+            .split_once("name:")
+            .is_some_and(|(_, name)| named_secret(&format!("{name}=")).is_some());
         continued = announces || (hidden || named) && text.ends_with('\\');
         quoted ^= (quoted || named) && text.matches('"').count() % 2 == 1;
         open_list = block.is_some() && open_list || named && text.trim_end().ends_with([':', '[']);
@@ -78,8 +89,11 @@ pub(super) fn line(text: &str) -> String {
     ];
     let text = without_url_credentials(text);
     let starts_word = |at: &usize| !text[..*at].ends_with(|c: char| c.is_ascii_alphanumeric());
-    let starts =
-        STARTS.iter().filter_map(|start| text.match_indices(start).map(|(at, _)| at).find(starts_word));
+    let starts = STARTS.iter().filter_map(|start| {
+        text.match_indices(start)
+            .map(|(at, _)| at)
+            .find(starts_word)
+    });
     match starts.chain(named_secret(&text)).min() {
         Some(at) => format!("{}{MASK}", &text[..at]),
         None => text,
@@ -102,7 +116,10 @@ fn without_url_credentials(text: &str) -> String {
             _ => rest.into(),
         };
         match rest.split_once('?') {
-            Some((place, _)) => format!("{scheme}://{place}?{MASK}{}", &word[word.trim_end().len()..]),
+            Some((place, _)) => format!(
+                "{scheme}://{place}?{MASK}{}",
+                &word[word.trim_end().len()..]
+            ),
             None => format!("{scheme}://{rest}"),
         }
     };
@@ -111,7 +128,14 @@ fn without_url_credentials(text: &str) -> String {
 
 /// Where the value starts, in such as `psk=x`, `"token": "x"` or `--password x`.
 fn named_secret(text: &str) -> Option<usize> {
-    const PARTS: [&str; 6] = ["passw", "passphrase", "secret", "token", "credential", "authorization"];
+    const PARTS: [&str; 6] = [
+        "passw",
+        "passphrase",
+        "secret",
+        "token",
+        "credential",
+        "authorization",
+    ];
     const ENDS: [&str; 7] = ["psk", "key", "auth", "pass", "pwd", "pin", "cak"];
     let is_gap = |c: char| !c.is_ascii_alphanumeric() && !"-_".contains(c);
     let mut start = 0;
@@ -121,12 +145,13 @@ fn named_secret(text: &str) -> Option<usize> {
         let first = text[..start].trim().is_empty();
         start += piece.len();
         let stem = word.trim_end_matches(|c: char| c.is_ascii_digit());
-        let named =
-            PARTS.iter().any(|part| word.contains(part)) || ENDS.iter().any(|end| stem.ends_with(end));
+        let named = PARTS.iter().any(|part| word.contains(part))
+            || ENDS.iter().any(|end| stem.ends_with(end));
         let spaced = (named && (word.starts_with("--") || first))
             || ["bearer", "password", "--user", "-u"].contains(&stem);
         let value = if named {
-            rest.trim_start_matches(['"', '\'', ' ', '\t']).strip_prefix(['=', ':'])
+            rest.trim_start_matches(['"', '\'', ' ', '\t'])
+                .strip_prefix(['=', ':'])
         } else {
             None
         };
@@ -153,9 +178,18 @@ mod tests {
             "echo core:LEAK | chpasswd",
             "AGE-SECRET-KEY-1LEAK",
         ] {
-            let masked =
-                lines(&text.lines().chain(["mtu=9000"]).map(String::from).collect::<Vec<_>>()).join("\n");
-            assert!(!masked.contains("LEAK") && masked.ends_with("mtu=9000"), "{masked}");
+            let masked = lines(
+                &text
+                    .lines()
+                    .chain(["mtu=9000"])
+                    .map(String::from)
+                    .collect::<Vec<_>>(),
+            )
+            .join("\n");
+            assert!(
+                !masked.contains("LEAK") && masked.ends_with("mtu=9000"),
+                "{masked}"
+            );
         }
     }
 }

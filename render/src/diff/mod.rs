@@ -50,17 +50,26 @@ struct View {
 
 impl View {
     fn get(&self, label: &Label) -> Option<&Entry> {
-        self.own.get(label).map_or_else(|| self.pool.get(label), Option::as_ref)
+        self.own
+            .get(label)
+            .map_or_else(|| self.pool.get(label), Option::as_ref)
     }
 
     fn add(&mut self, config: &Config, origins: &Origins) {
-        self.own.extend(entry::all(config, origins).into_iter().map(|(label, entry)| (label, Some(entry))));
+        self.own.extend(
+            entry::all(config, origins)
+                .into_iter()
+                .map(|(label, entry)| (label, Some(entry))),
+        );
     }
 }
 
 impl Differ {
     pub fn new(show_secrets: bool) -> Self {
-        Self { show_secrets, ..Self::default() }
+        Self {
+            show_secrets,
+            ..Self::default()
+        }
     }
 
     /// Records the differences under the number `subject`, and says whether there are any.
@@ -98,12 +107,19 @@ impl Differ {
                 let mut config = ignition::empty();
                 files_mut(&mut config).clone_from(&pool.files);
                 units_mut(&mut config).clone_from(&pool.units);
-                (pool.clone(), Rc::new(entry::all(&config, &Origins::default())))
+                (
+                    pool.clone(),
+                    Rc::new(entry::all(&config, &Origins::default())),
+                )
             });
             view.pool = entries.clone();
             // A link or a directory may have displaced a file that was taken.
-            let taken = rendered.taken_files.iter().filter_map(|index| pool.files.get(*index));
-            view.own.extend(taken.map(|file| (("file", file.path.clone()), None)));
+            let taken = rendered
+                .taken_files
+                .iter()
+                .filter_map(|index| pool.files.get(*index));
+            view.own
+                .extend(taken.map(|file| (("file", file.path.clone()), None)));
         }
         view.add(&rendered.own, &rendered.origins);
         view
@@ -111,21 +127,32 @@ impl Differ {
 
     fn compare(&mut self, subject: usize, [old, new]: &[View; 2]) -> bool {
         let digest = |entry: Option<&Entry>| entry.map(|entry| entry.digest);
-        let shared = self.pool_changes.entry([old.address, new.address]).or_insert_with(|| {
-            let labels = old.pool.keys().chain(new.pool.keys());
-            labels
-                .filter(|label| digest(old.pool.get(label)) != digest(new.pool.get(label)))
-                .cloned()
-                .collect()
-        });
-        let labels: BTreeSet<_> = shared.iter().chain(old.own.keys()).chain(new.own.keys()).collect();
+        let shared = self
+            .pool_changes
+            .entry([old.address, new.address])
+            .or_insert_with(|| {
+                let labels = old.pool.keys().chain(new.pool.keys());
+                labels
+                    .filter(|label| digest(old.pool.get(label)) != digest(new.pool.get(label)))
+                    .cloned()
+                    .collect()
+            });
+        let labels: BTreeSet<_> = shared
+            .iter()
+            .chain(old.own.keys())
+            .chain(new.own.keys())
+            .collect();
         let mut found = false;
         for label in labels {
             let pair = [old.get(label), new.get(label)];
             if digest(pair[0]) != digest(pair[1]) {
-                let versions =
-                    pair.map(|entry| entry.map(|entry| (entry.digest, entry.private, entry.sealed)));
-                let known = self.changes.entry(label.clone()).or_default().entry(versions);
+                let versions = pair
+                    .map(|entry| entry.map(|entry| (entry.digest, entry.private, entry.sealed)));
+                let known = self
+                    .changes
+                    .entry(label.clone())
+                    .or_default()
+                    .entry(versions);
                 known
                     .or_insert_with(|| (entry::change(label, pair, self.show_secrets), Vec::new()))
                     .1

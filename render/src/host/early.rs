@@ -24,18 +24,28 @@ fn line(report: &mut Report<'_>) -> String {
         let warning = Diagnostic::warning("DoubtfulNetwork", "network", message, mend);
         report.add(layers.len().saturating_sub(1), warning);
     };
-    let line = words.iter().fold("rd.neednet=1".to_owned(), |line, word| line + " " + word);
+    let line = words
+        .iter()
+        .fold("rd.neednet=1".to_owned(), |line, word| line + " " + word);
     if words.is_empty() && !has_failed {
-        warn("the arguments give no address, so the fetch will use DHCP", "give one in network.nmstate");
+        warn(
+            "the arguments give no address, so the fetch will use DHCP",
+            "give one in network.nmstate",
+        );
     } else if line.len() > LONG_LINE {
-        warn("the kernel may cut a line this long", "give the installer the keyfiles");
+        warn(
+            "the kernel may cut a line this long",
+            "give the installer the keyfiles",
+        );
     }
     line
 }
 
 /// The machine's keyfiles by file name, unless there is an error among the problems.
 pub fn keyfiles(inputs: &MachineInputs) -> (Option<BTreeMap<String, String>>, Vec<Diagnostic>) {
-    checked(inputs, |report| network::installer_keyfiles(report.layers, report))
+    checked(inputs, |report| {
+        network::installer_keyfiles(report.layers, report)
+    })
 }
 
 fn checked<T>(
@@ -47,8 +57,15 @@ fn checked<T>(
         !problem.field.starts_with("spec.pool") && !problem.field.contains("ignitionFrom")
     };
     let mut problems: Vec<_> = inputs.problems.iter().filter(matters).cloned().collect();
-    let made = make(&mut Report { layers: &inputs.layers(), problems: &mut problems, errors: 0 });
-    ((!problems.iter().any(Diagnostic::is_error)).then_some(made), problems)
+    let made = make(&mut Report {
+        layers: &inputs.layers(),
+        problems: &mut problems,
+        errors: 0,
+    });
+    (
+        (!problems.iter().any(Diagnostic::is_error)).then_some(made),
+        problems,
+    )
 }
 
 #[cfg(test)]
@@ -63,10 +80,23 @@ mod tests {
         for (name, warns) in [("e1", true), ("../x", false)] {
             let network = json!({"network": {"nmstate": {"interfaces": [{"name": name}]}}});
             let settings = serde_json::from_value(network).unwrap();
-            let layers = [Layer { object: String::new(), field: "spec", settings: &settings }];
+            let layers = [Layer {
+                object: String::new(),
+                field: "spec",
+                settings: &settings,
+            }];
             let mut problems = Vec::new();
-            line(&mut Report { layers: &layers, problems: &mut problems, errors: 0 });
-            assert_eq!(problems.iter().any(|problem| problem.message.contains("will use DHCP")), warns);
+            line(&mut Report {
+                layers: &layers,
+                problems: &mut problems,
+                errors: 0,
+            });
+            assert_eq!(
+                problems
+                    .iter()
+                    .any(|problem| problem.message.contains("will use DHCP")),
+                warns
+            );
         }
     }
 }

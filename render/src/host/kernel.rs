@@ -10,11 +10,18 @@ pub(super) fn render(layers: &[Layer<'_>], report: &mut Report<'_>) -> Option<Pa
     for (layer, given) in layers.iter().enumerate() {
         for (index, text) in given.settings.kernel_arguments.iter().flatten().enumerate() {
             if text.contains(char::is_control) || text.matches('"').count() % 2 == 1 {
-                let (field, message) =
-                    (format!("kernelArguments[{index}]"), "holds a line break or an unpaired quote");
+                let (field, message) = (
+                    format!("kernelArguments[{index}]"),
+                    "holds a line break or an unpaired quote",
+                );
                 report.add(
                     layer,
-                    Diagnostic::error("InvalidKernelArgument", field, message, "give each as one list item"),
+                    Diagnostic::error(
+                        "InvalidKernelArgument",
+                        field,
+                        message,
+                        "give each as one list item",
+                    ),
                 );
             }
             for word in words(text) {

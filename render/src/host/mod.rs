@@ -46,7 +46,11 @@ pub(crate) fn render(layers: &[Layer<'_>], problems: &mut Vec<Diagnostic>) -> Ve
     ]
     .into_iter()
     .filter_map(|render| {
-        let mut report = Report { layers, problems, errors: 0 };
+        let mut report = Report {
+            layers,
+            problems,
+            errors: 0,
+        };
         render(layers, &mut report).filter(|_| report.errors == 0)
     })
     .collect()
@@ -72,13 +76,19 @@ impl Report<'_> {
 
 impl Part {
     fn new(layers: &[Layer<'_>], layer: usize, setting: &str, config: ignition::Config) -> Self {
-        Self { layer, field: child(layers.get(layer).map_or("", |layer| layer.field), setting), config }
+        Self {
+            layer,
+            field: child(layers.get(layer).map_or("", |layer| layer.field), setting),
+            config,
+        }
     }
 }
 
 /// The layer that chose Flatcar, unless a later one chose otherwise.
 fn flatcar(layers: &[Layer<'_>]) -> Option<usize> {
-    let layer = layers.iter().rposition(|layer| layer.settings.os.is_some())?;
+    let layer = layers
+        .iter()
+        .rposition(|layer| layer.settings.os.is_some())?;
     matches!(layers.get(layer)?.settings.os, Some(Os::Flatcar)).then_some(layer)
 }
 
@@ -90,7 +100,11 @@ fn config_of(files: Vec<types::File>) -> ignition::Config {
 
 /// Quotes the user's text for a message, which must stay short enough for a condition.
 fn quoted(text: &str) -> String {
-    match text.char_indices().nth(80).and_then(|(end, _)| text.get(..end)) {
+    match text
+        .char_indices()
+        .nth(80)
+        .and_then(|(end, _)| text.get(..end))
+    {
         Some(start) => format!("{start:?}..."),
         None => format!("{text:?}"),
     }
@@ -103,7 +117,9 @@ fn is_dns_name(name: &str) -> bool {
         (1..=63).contains(&label.len())
             && !label.starts_with('-')
             && !label.ends_with('-')
-            && label.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'-' || b == b'_')
+            && label
+                .bytes()
+                .all(|b| b.is_ascii_alphanumeric() || b == b'-' || b == b'_')
     };
     // Digits and dots alone are a mistyped address.
     name.len() <= 253

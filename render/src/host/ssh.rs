@@ -15,11 +15,20 @@ const REASON: &str = "InvalidSSHKey";
 pub(super) fn render(layers: &[Layer<'_>], report: &mut Report<'_>) -> Option<Part> {
     let (mut keys, mut seen, mut last) = (Vec::new(), HashSet::new(), None);
     for (index, layer) in layers.iter().enumerate() {
-        for (position, key) in layer.settings.ssh_authorized_keys.iter().flatten().enumerate() {
+        for (position, key) in layer
+            .settings
+            .ssh_authorized_keys
+            .iter()
+            .flatten()
+            .enumerate()
+        {
             // A YAML block and a .pub file both end in a newline.
             let key = key.trim();
             if let Some(problem) = check(key) {
-                report.add(index, problem.under(&format!("sshAuthorizedKeys[{position}]")));
+                report.add(
+                    index,
+                    problem.under(&format!("sshAuthorizedKeys[{position}]")),
+                );
             }
             if seen.insert(key) {
                 keys.push(key.to_owned());
@@ -39,27 +48,54 @@ pub(super) fn render(layers: &[Layer<'_>], report: &mut Report<'_>) -> Option<Pa
 fn check(key: &str) -> Option<Diagnostic> {
     let paste = "paste the line from the .pub file, such as \"ssh-ed25519 AAAA... name\"";
     if key.contains("PRIVATE KEY-----") {
-        return Some(Diagnostic::error(REASON, "", "this is a private key", paste));
+        return Some(Diagnostic::error(
+            REASON,
+            "",
+            "this is a private key",
+            paste,
+        ));
     }
     if key.contains(|c: char| c.is_control() && c != '\t') {
         let message = "the key holds a line break or another control character";
-        return Some(Diagnostic::error(REASON, "", message, "give each key as one list item on one line"));
+        return Some(Diagnostic::error(
+            REASON,
+            "",
+            message,
+            "give each key as one list item on one line",
+        ));
     }
     // Options may come before the type.
     let words = key.split_ascii_whitespace();
     let mut candidates = words
         .clone()
         .zip(words.skip(1))
-        .filter(|(kind, _)| ["ssh-", "ecdsa-", "sk-"].iter().any(|prefix| kind.starts_with(prefix)))
+        .filter(|(kind, _)| {
+            ["ssh-", "ecdsa-", "sk-"]
+                .iter()
+                .any(|prefix| kind.starts_with(prefix))
+        })
         .peekable();
     if candidates.peek().is_none() {
-        return Some(Diagnostic::error(REASON, "", "this is not an OpenSSH public key", paste));
+        return Some(Diagnostic::error(
+            REASON,
+            "",
+            "this is not an OpenSSH public key",
+            paste,
+        ));
     }
     let repeats_its_type = |(kind, data): (&str, &str)| {
-        STANDARD.decode(data).is_ok_and(|blob| blob.get(4..4 + kind.len()) == Some(kind.as_bytes()))
+        STANDARD
+            .decode(data)
+            .is_ok_and(|blob| blob.get(4..4 + kind.len()) == Some(kind.as_bytes()))
     };
-    (!candidates.any(repeats_its_type))
-        .then(|| Diagnostic::warning(REASON, "", "the key's data looks damaged, so sshd will skip it", paste))
+    (!candidates.any(repeats_its_type)).then(|| {
+        Diagnostic::warning(
+            REASON,
+            "",
+            "the key's data looks damaged, so sshd will skip it",
+            paste,
+        )
+    })
 }
 
 #[cfg(test)]
@@ -68,7 +104,8 @@ mod tests {
 
     use crate::host::testing::rendered;
 
-    const KEY: &str = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA";
+    const KEY: &str =
+        "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA";
 
     #[test]
     fn keys_add_up_without_repeats() {
@@ -86,7 +123,10 @@ mod tests {
         let private = "-----BEGIN OPENSSH PRIVATE KEY----- hush";
         let keys = [private, &format!("{KEY}\nhush"), "hush", "ssh-rsa hush"];
         let host = rendered([json!({"sshAuthorizedKeys": keys})]);
-        assert_eq!(host.errors(), [0, 1, 2].map(|i| format!("0 spec.sshAuthorizedKeys[{i}]")));
+        assert_eq!(
+            host.errors(),
+            [0, 1, 2].map(|i| format!("0 spec.sshAuthorizedKeys[{i}]"))
+        );
         assert_eq!(host.warnings(), ["0 spec.sshAuthorizedKeys[3]"]);
         assert!(!format!("{:?}", host.problems).contains("hush"));
     }

@@ -18,18 +18,39 @@ pub(super) struct Host {
 
 /// Each layer's object is named for its index.
 pub(super) fn rendered(layers: impl IntoIterator<Item = Value>) -> Host {
-    let settings: Vec<Settings> =
-        layers.into_iter().map(|layer| serde_json::from_value(layer).unwrap()).collect();
-    let layer = |(index, settings): (usize, _)| Layer { object: index.to_string(), field: "spec", settings };
+    let settings: Vec<Settings> = layers
+        .into_iter()
+        .map(|layer| serde_json::from_value(layer).unwrap())
+        .collect();
+    let layer = |(index, settings): (usize, _)| Layer {
+        object: index.to_string(),
+        field: "spec",
+        settings,
+    };
     let layers: Vec<_> = settings.iter().enumerate().map(layer).collect();
     let mut host = Host::default();
     for part in super::render(&layers, &mut host.problems) {
         host.parts.push((part.layer, part.field));
-        for file in part.config.storage.and_then(|storage| storage.files).unwrap_or_default() {
-            let bytes = kindling_schemas::ignition::decode(&file.contents.unwrap()).unwrap().unwrap();
-            host.files.insert(file.path, (file.mode.unwrap(), String::from_utf8(bytes).unwrap()));
+        for file in part
+            .config
+            .storage
+            .and_then(|storage| storage.files)
+            .unwrap_or_default()
+        {
+            let bytes = kindling_schemas::ignition::decode(&file.contents.unwrap())
+                .unwrap()
+                .unwrap();
+            host.files.insert(
+                file.path,
+                (file.mode.unwrap(), String::from_utf8(bytes).unwrap()),
+            );
         }
-        for user in part.config.passwd.and_then(|passwd| passwd.users).unwrap_or_default() {
+        for user in part
+            .config
+            .passwd
+            .and_then(|passwd| passwd.users)
+            .unwrap_or_default()
+        {
             assert_eq!(user.name, "core");
             host.keys.extend(user.ssh_authorized_keys.unwrap());
         }
@@ -47,7 +68,12 @@ impl Host {
     }
 
     fn places(&self, errors: bool) -> Vec<String> {
-        let chosen = self.problems.iter().filter(|problem| problem.is_error() == errors);
-        chosen.map(|problem| format!("{} {}", problem.object, problem.field)).collect()
+        let chosen = self
+            .problems
+            .iter()
+            .filter(|problem| problem.is_error() == errors);
+        chosen
+            .map(|problem| format!("{} {}", problem.object, problem.field))
+            .collect()
     }
 }

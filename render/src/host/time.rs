@@ -49,18 +49,28 @@ pub(super) fn uses_dhcp(layers: &[Layer<'_>]) -> bool {
 
 /// The last layer that gives a field, and its value.
 fn last<'a, T>(layers: &[Layer<'a>], field: impl Fn(&'a Time) -> Option<T>) -> Option<(usize, T)> {
-    let given = |(index, layer): (usize, &Layer<'a>)| Some((index, field(layer.settings.time.as_ref()?)?));
+    let given =
+        |(index, layer): (usize, &Layer<'a>)| Some((index, field(layer.settings.time.as_ref()?)?));
     layers.iter().enumerate().rev().find_map(given)
 }
 
 fn merge<'a>(layers: &[Layer<'a>], report: &mut Report<'_>) -> Sources<'a> {
     check_names(layers, report);
-    let nts = last(layers, |time| time.nts).filter(|(_, on)| *on).map(|(layer, _)| layer);
-    let speaks = |time: &Time| time.servers.is_some() || time.pools.is_some() || time.use_dhcp.is_some();
+    let nts = last(layers, |time| time.nts)
+        .filter(|(_, on)| *on)
+        .map(|(layer, _)| layer);
+    let speaks =
+        |time: &Time| time.servers.is_some() || time.pools.is_some() || time.use_dhcp.is_some();
     let sources = Sources {
-        layer: last(layers, |time| speaks(time).then_some(())).map(|(layer, ())| layer).max(nts),
-        servers: last(layers, |time| time.servers.as_deref()).unwrap_or_default().1,
-        pools: last(layers, |time| time.pools.as_deref()).unwrap_or_default().1,
+        layer: last(layers, |time| speaks(time).then_some(()))
+            .map(|(layer, ())| layer)
+            .max(nts),
+        servers: last(layers, |time| time.servers.as_deref())
+            .unwrap_or_default()
+            .1,
+        pools: last(layers, |time| time.pools.as_deref())
+            .unwrap_or_default()
+            .1,
         use_dhcp: uses_dhcp(layers),
         nts: nts.is_some(),
     };
@@ -70,20 +80,39 @@ fn merge<'a>(layers: &[Layer<'a>], report: &mut Report<'_>) -> Sources<'a> {
     let is_empty = sources.servers.is_empty() && sources.pools.is_empty();
     match (nts, sources.layer) {
         (Some(layer), _) if flatcar(layers).is_some() => {
-            refuse(layer, "time.nts", "Flatcar's timesyncd has no NTS", "set nts to false for this machine");
+            refuse(
+                layer,
+                "time.nts",
+                "Flatcar's timesyncd has no NTS",
+                "set nts to false for this machine",
+            );
         }
         (Some(layer), _) if is_empty => {
             let mend = "add servers or pools that offer NTS, since those from DHCP cannot use it";
-            refuse(layer, "time.nts", "there is no server to authenticate", mend);
+            refuse(
+                layer,
+                "time.nts",
+                "there is no server to authenticate",
+                mend,
+            );
         }
         (_, Some(layer)) if is_empty && !sources.use_dhcp => {
             let mend = "add servers or pools, or set useDHCP to true";
-            refuse(layer, "time", "the machine would have no source of time", mend);
+            refuse(
+                layer,
+                "time",
+                "the machine would have no source of time",
+                mend,
+            );
         }
         (_, Some(layer)) if is_empty => {
-            let message = "this removes the image's time sources, and leaves only those that DHCP offers";
+            let message =
+                "this removes the image's time sources, and leaves only those that DHCP offers";
             let mend = "add servers or pools, or remove these fields to keep the image's";
-            report.add(layer, Diagnostic::warning("DoubtfulTime", "time", message, mend));
+            report.add(
+                layer,
+                Diagnostic::warning("DoubtfulTime", "time", message, mend),
+            );
         }
         _ => {}
     }
@@ -92,12 +121,15 @@ fn merge<'a>(layers: &[Layer<'a>], report: &mut Report<'_>) -> Sources<'a> {
 
 fn check_names(layers: &[Layer<'_>], report: &mut Report<'_>) {
     for (index, layer) in layers.iter().enumerate() {
-        let Some(time) = &layer.settings.time else { continue };
+        let Some(time) = &layer.settings.time else {
+            continue;
+        };
         for (field, given) in [("servers", &time.servers), ("pools", &time.pools)] {
             for (position, name) in given.iter().flatten().enumerate() {
                 if name.parse::<IpAddr>().is_err() && !is_dns_name(name) {
                     let field = format!("time.{field}[{position}]");
-                    let message = format!("{} is neither a DNS name nor an IP address", quoted(name));
+                    let message =
+                        format!("{} is neither a DNS name nor an IP address", quoted(name));
                     let mend = "give one name or address in each item, with no port or options";
                     report.add(index, Diagnostic::error(REASON, field, message, mend));
                 }
@@ -113,7 +145,10 @@ fn wait_for_sync(layers: &[Layer<'_>], report: &mut Report<'_>) -> Option<(usize
         Ok(span) => (!span.is_zero()).then_some((layer, span.as_secs())),
         Err(mend) => {
             let message = format!("{} is not a span of time", quoted(text));
-            report.add(layer, Diagnostic::error(REASON, "time.waitForSync", message, mend.to_string()));
+            report.add(
+                layer,
+                Diagnostic::error(REASON, "time.waitForSync", message, mend.to_string()),
+            );
             None
         }
     }
@@ -128,7 +163,16 @@ fn chrony_conf(sources: &Sources<'_>) -> String {
     let mut seen = HashSet::new();
     for (directive, names) in [("server", sources.servers), ("pool", sources.pools)] {
         for name in names.iter().filter(|name| seen.insert((directive, *name))) {
-            text.extend([directive, " ", name, if sources.nts { " iburst nts\n" } else { " iburst\n" }]);
+            text.extend([
+                directive,
+                " ",
+                name,
+                if sources.nts {
+                    " iburst nts\n"
+                } else {
+                    " iburst\n"
+                },
+            ]);
         }
     }
     if sources.use_dhcp {
@@ -147,10 +191,18 @@ fn timesyncd_files(sources: &Sources<'_>) -> Vec<types::File> {
     // An empty value clears the image's list.
     let mut text = String::from("[Time]\nFallbackNTP=\nNTP=\n");
     let mut seen = HashSet::new();
-    for name in sources.servers.iter().chain(sources.pools).filter(|name| seen.insert(*name)) {
+    for name in sources
+        .servers
+        .iter()
+        .chain(sources.pools)
+        .filter(|name| seen.insert(*name))
+    {
         text.extend(["NTP=", name, "\n"]);
     }
-    let mut files = vec![file("/etc/systemd/timesyncd.conf.d/50-kindling.conf", &text)];
+    let mut files = vec![file(
+        "/etc/systemd/timesyncd.conf.d/50-kindling.conf",
+        &text,
+    )];
     if !sources.use_dhcp {
         // timesyncd takes whatever networkd passes on, so the switch is there.
         files.extend(FLATCAR_NETWORKS.map(|name| {
@@ -164,11 +216,15 @@ fn timesyncd_files(sources: &Sources<'_>) -> Vec<types::File> {
 /// Orders itself before the kubelet, since the Machine Config Operator takes a change to that unit as drift.
 fn wait_unit(seconds: i64, flatcar: bool) -> types::Unit {
     let (daemon, wait) = if flatcar {
-        let wait = "/bin/sh -c 'until test -e /run/systemd/timesync/synchronized; do sleep 1; done'";
+        let wait =
+            "/bin/sh -c 'until test -e /run/systemd/timesync/synchronized; do sleep 1; done'";
         ("systemd-timesyncd.service", wait)
     } else {
         // Asks every second, with no limit on tries, correction or skew. Debian names the unit chrony.
-        ("chronyd.service chrony.service", "/usr/bin/chronyc -n -h 127.0.0.1,::1 waitsync 0 0 0 1")
+        (
+            "chronyd.service chrony.service",
+            "/usr/bin/chronyc -n -h 127.0.0.1,::1 waitsync 0 0 0 1",
+        )
     };
     // The hyphen before the command keeps the unit from failing when the time is up.
     let contents = format!(
@@ -188,7 +244,13 @@ WantedBy=multi-user.target kubelet.service
 "
     );
     let name = "kindling-wait-for-sync.service".into();
-    types::Unit { name, contents: Some(contents), enabled: Some(true), dropins: None, mask: None }
+    types::Unit {
+        name,
+        contents: Some(contents),
+        enabled: Some(true),
+        dropins: None,
+        mask: None,
+    }
 }
 
 #[cfg(test)]
@@ -212,25 +274,39 @@ mod tests {
         ]);
         let (mode, text) = &host.files["/etc/chrony.conf"];
         assert_eq!(*mode, 0o644);
-        let sources =
-            "\nserver ntp.example.com iburst\nserver 2001:db8::1 iburst\npool pool.example.com iburst\n";
+        let sources = "\nserver ntp.example.com iburst\nserver 2001:db8::1 iburst\npool pool.example.com iburst\n";
         assert!(text.contains(sources) && !text.contains("old"), "{text}");
-        assert!(text.contains("\nmakestep ") && text.contains("\nsourcedir /run/chrony-dhcp\n"), "{text}");
+        assert!(
+            text.contains("\nmakestep ") && text.contains("\nsourcedir /run/chrony-dhcp\n"),
+            "{text}"
+        );
     }
 
     #[test]
     fn dhcp_servers_can_be_turned_off() {
-        let host =
-            rendered([json!({"time": {"servers": ["192.0.2.1"]}}), json!({"time": {"useDHCP": false}})]);
+        let host = rendered([
+            json!({"time": {"servers": ["192.0.2.1"]}}),
+            json!({"time": {"useDHCP": false}}),
+        ]);
         let text = &host.files["/etc/chrony.conf"].1;
-        assert!(!text.contains("sourcedir") && !text.contains("pool"), "{text}");
-        assert_eq!(rendered([json!({"time": {"useDHCP": false}})]).errors(), ["0 spec.time"]);
+        assert!(
+            !text.contains("sourcedir") && !text.contains("pool"),
+            "{text}"
+        );
+        assert_eq!(
+            rendered([json!({"time": {"useDHCP": false}})]).errors(),
+            ["0 spec.time"]
+        );
     }
 
     #[test]
     fn a_setting_that_nobody_gives_writes_no_file() {
         assert_eq!(
-            rendered([json!({}), json!({"time": {}, "network": {}, "sshAuthorizedKeys": []})]).parts,
+            rendered([
+                json!({}),
+                json!({"time": {}, "network": {}, "sshAuthorizedKeys": []})
+            ])
+            .parts,
             []
         );
     }
@@ -243,7 +319,11 @@ mod tests {
         ]);
         assert_eq!(
             host.errors(),
-            ["0 spec.time.servers[1]", "0 spec.time.servers[2]", "1 spec.time.pools[0]"]
+            [
+                "0 spec.time.servers[1]",
+                "0 spec.time.servers[2]",
+                "1 spec.time.pools[0]"
+            ]
         );
         assert_eq!(host.parts, []);
     }
@@ -254,7 +334,10 @@ mod tests {
         assert_eq!(rendered([nts()]).errors(), ["0 spec.time.nts"]);
         let flatcar = || json!({"os": "Flatcar", "time": {"servers": ["ntp.example.com"]}});
         assert_eq!(rendered([flatcar(), nts()]).errors(), ["1 spec.time.nts"]);
-        assert_eq!(rendered([flatcar(), nts(), json!({"time": {"nts": false}})]).problems, []);
+        assert_eq!(
+            rendered([flatcar(), nts(), json!({"time": {"nts": false}})]).problems,
+            []
+        );
     }
 
     #[test]
@@ -263,7 +346,10 @@ mod tests {
         let host = rendered([wait("2m")]);
         assert_eq!((host.parts.len(), host.files.len()), (1, 0));
         assert_eq!(rendered([wait("2m"), wait("0s")]).parts, []);
-        assert_eq!(rendered([wait("2m\nExecStart=x")]).errors(), ["0 spec.time.waitForSync"]);
+        assert_eq!(
+            rendered([wait("2m\nExecStart=x")]).errors(),
+            ["0 spec.time.waitForSync"]
+        );
     }
 
     #[test]
@@ -276,9 +362,14 @@ mod tests {
             text.ends_with("[Time]\nFallbackNTP=\nNTP=\nNTP=192.0.2.1\nNTP=pool.example.com\n"),
             "{text}"
         );
-        let host = rendered([json!({"os": "Flatcar", "time": time}), json!({"time": {"useDHCP": false}})]);
+        let host = rendered([
+            json!({"os": "Flatcar", "time": time}),
+            json!({"time": {"useDHCP": false}}),
+        ]);
         assert!(
-            host.files["/etc/systemd/network/zz-default.network.d/50-kindling.conf"].1.contains("UseNTP=no")
+            host.files["/etc/systemd/network/zz-default.network.d/50-kindling.conf"]
+                .1
+                .contains("UseNTP=no")
         );
     }
 }

@@ -17,21 +17,30 @@ pub(super) fn render(layers: &[Layer<'_>], report: &mut Report<'_>) -> Option<Pa
         return None;
     }
     let blocks = pem::parse_many(text).unwrap_or_default();
-    let is_certificate = |block: &pem::Pem| block.tag() == "CERTIFICATE" && is_der_sequence(block.contents());
+    let is_certificate =
+        |block: &pem::Pem| block.tag() == "CERTIFICATE" && is_der_sequence(block.contents());
     if blocks.is_empty()
         || blocks.len() != text.matches("-----BEGIN").count()
         || !blocks.iter().all(is_certificate)
     {
-        let (message, mend) =
-            ("holds something other than whole PEM certificates", "paste only certificates, and never a key");
-        report.add(layer, Diagnostic::error("InvalidTrustBundle", "trustBundle", message, mend));
+        let (message, mend) = (
+            "holds something other than whole PEM certificates",
+            "paste only certificates, and never a key",
+        );
+        report.add(
+            layer,
+            Diagnostic::error("InvalidTrustBundle", "trustBundle", message, mend),
+        );
     }
     let path = match layers.iter().rev().find_map(|layer| layer.settings.os) {
         Some(Os::Flatcar) => "/etc/ssl/certs/kindling.pem",
         Some(Os::CoreOS) | None => "/etc/pki/ca-trust/source/anchors/kindling.crt",
     };
     let style = EncodeConfig::new().set_line_ending(LineEnding::LF);
-    let text: String = blocks.iter().map(|block| pem::encode_config(block, style)).collect();
+    let text: String = blocks
+        .iter()
+        .map(|block| pem::encode_config(block, style))
+        .collect();
     Some(Part::new(
         layers,
         layer,
@@ -44,7 +53,9 @@ pub(super) fn render(layers: &[Layer<'_>], report: &mut Report<'_>) -> Option<Pa
 fn is_der_sequence(der: &[u8]) -> bool {
     match der {
         [0x30, 0x81, length, rest @ ..] => usize::from(*length) == rest.len(),
-        [0x30, 0x82, high, low, rest @ ..] => usize::from(u16::from_be_bytes([*high, *low])) == rest.len(),
+        [0x30, 0x82, high, low, rest @ ..] => {
+            usize::from(u16::from_be_bytes([*high, *low])) == rest.len()
+        }
         _ => false,
     }
 }

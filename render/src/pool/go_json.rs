@@ -20,12 +20,24 @@ const METADATA: [&str; 13] = [
     "annotations",
     "ownerReferences",
 ];
-const OWNER: [&str; 6] = ["apiVersion", "kind", "name", "uid", "controller", "blockOwnerDeletion"];
+const OWNER: [&str; 6] = [
+    "apiVersion",
+    "kind",
+    "name",
+    "uid",
+    "controller",
+    "blockOwnerDeletion",
+];
 
 /// A MachineConfig with the fields of Go's struct, in its order, and with `config` for its config.
 pub(super) fn machine_config(object: &Value, config: &Value) -> Value {
-    let mut metadata = pick(&object["metadata"], METADATA.into_iter().chain(["finalizers"]));
-    let owners = metadata.get_mut("ownerReferences").and_then(Value::as_array_mut);
+    let mut metadata = pick(
+        &object["metadata"],
+        METADATA.into_iter().chain(["finalizers"]),
+    );
+    let owners = metadata
+        .get_mut("ownerReferences")
+        .and_then(Value::as_array_mut);
     for owner in owners.into_iter().flatten() {
         *owner = pick(owner, OWNER);
     }
@@ -49,8 +61,12 @@ pub(super) fn machine_config(object: &Value, config: &Value) -> Value {
 
 fn pick<'a>(object: &Value, fields: impl IntoIterator<Item = &'a str>) -> Value {
     let empty = [Value::Null, json!(""), json!(0), json!([]), json!({})];
-    let kept = fields.into_iter().filter(|field| !empty.contains(&object[field]));
-    kept.map(|field| (field.to_owned(), sorted(&object[field]))).collect::<Map<_, _>>().into()
+    let kept = fields
+        .into_iter()
+        .filter(|field| !empty.contains(&object[field]));
+    kept.map(|field| (field.to_owned(), sorted(&object[field])))
+        .collect::<Map<_, _>>()
+        .into()
 }
 
 fn sorted(value: &Value) -> Value {
@@ -66,8 +82,10 @@ pub(super) fn compact(value: &Value) -> String {
 pub(super) fn indented(value: &Value) -> String {
     let mut text = Vec::new();
     // Neither a vector nor a value can fail here.
-    let _ =
-        value.serialize(&mut Serializer::with_formatter(&mut text, PrettyFormatter::with_indent(b"    ")));
+    let _ = value.serialize(&mut Serializer::with_formatter(
+        &mut text,
+        PrettyFormatter::with_indent(b"    "),
+    ));
     escape(&String::from_utf8_lossy(&text))
 }
 

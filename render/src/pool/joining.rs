@@ -15,14 +15,21 @@ pub(crate) fn unexpected_addresses(layers: &[Layer<'_>], expected: &[String]) ->
             expected.join(", ")
         );
         let mend = "use one of those, or approve the node's certificate requests by hand";
-        Diagnostic::warning("AddressMismatch", field, message, mend).under(layer.field).of(&layer.object)
+        Diagnostic::warning("AddressMismatch", field, message, mend)
+            .under(layer.field)
+            .of(&layer.object)
     };
     let mut warnings = Vec::new();
-    let hostname = layers.iter().rev().find_map(|layer| Some((layer, layer.settings.hostname.as_ref()?)));
+    let hostname = layers
+        .iter()
+        .rev()
+        .find_map(|layer| Some((layer, layer.settings.hostname.as_ref()?)));
     if let Some((layer, name)) = hostname
-        && !expected
-            .iter()
-            .any(|known| known.trim_end_matches('.').eq_ignore_ascii_case(name.trim_end_matches('.')))
+        && !expected.iter().any(|known| {
+            known
+                .trim_end_matches('.')
+                .eq_ignore_ascii_case(name.trim_end_matches('.'))
+        })
     {
         warnings.push(warn(layer, "hostname", format!("{name:?}")));
     }

@@ -40,12 +40,26 @@ pub(super) fn render(
     problems: &mut Vec<Diagnostic>,
 ) -> (Config, Handover) {
     let (rendered, controller) = (&managed.rendered, &managed.controller);
-    problems.extend(rendered.problems.iter().chain(&controller.problems).cloned());
+    problems.extend(
+        rendered
+            .problems
+            .iter()
+            .chain(&controller.problems)
+            .cloned(),
+    );
     let value = &rendered.body.object["spec"]["config"];
-    let mut config =
-        layering::read(value, &rendered.to_string(), "spec.config", origins, problems).unwrap_or_default();
-    let kernel_arguments =
-        config.kernel_arguments.as_ref().and_then(|arguments| arguments.should_exist.clone());
+    let mut config = layering::read(
+        value,
+        &rendered.to_string(),
+        "spec.config",
+        origins,
+        problems,
+    )
+    .unwrap_or_default();
+    let kernel_arguments = config
+        .kernel_arguments
+        .as_ref()
+        .and_then(|arguments| arguments.should_exist.clone());
     let handover = Handover {
         rendered: rendered.clone(),
         image: managed.image.clone(),
@@ -54,9 +68,15 @@ pub(super) fn render(
     };
 
     let mut added = Vec::new();
-    let cas = [(KUBELET_CA, &controller.body.kube_api_ca), (CLOUD_CA, &controller.body.cloud_ca)];
+    let cas = [
+        (KUBELET_CA, &controller.body.kube_api_ca),
+        (CLOUD_CA, &controller.body.cloud_ca),
+    ];
     for (path, ca) in cas.into_iter().filter(|(_, ca)| !ca.is_empty()) {
-        match files_mut(&mut config).iter_mut().find(|file| file.path == path) {
+        match files_mut(&mut config)
+            .iter_mut()
+            .find(|file| file.path == path)
+        {
             // The old compression and hash go with the old source.
             Some(old) => old.contents = file(path, ca).contents,
             None => added.push(file(path, ca)),
@@ -70,11 +90,19 @@ pub(super) fn render(
     }
     added.push(handover.encapsulated(DAEMON_SPEC));
 
-    for own in files(&config).iter().filter(|own| added.iter().any(|file| file.path == own.path)) {
-        let message = format!("has {}, which the server adds for the node to join", own.path);
+    for own in files(&config)
+        .iter()
+        .filter(|own| added.iter().any(|file| file.path == own.path))
+    {
+        let message = format!(
+            "has {}, which the server adds for the node to join",
+            own.path
+        );
         let mend = "remove the file from the MachineConfig that gives it";
-        problems
-            .push(Diagnostic::error("ReservedPath", "spec.config.storage.files", message, mend).of(rendered));
+        problems.push(
+            Diagnostic::error("ReservedPath", "spec.config.storage.files", message, mend)
+                .of(rendered),
+        );
     }
     let mut additions = ignition::empty();
     *files_mut(&mut additions) = added;
@@ -89,8 +117,13 @@ fn file(path: &str, contents: impl AsRef<[u8]>) -> File {
 
 fn annotations(managed: &Managed) -> String {
     let meta = &managed.rendered.meta;
-    let pre_built = meta.annotation(&format!("{PREFIX}/pre-built-image")).filter(|image| !image.is_empty());
-    let (name, image) = (Some(&*meta.key.name), pre_built.or(managed.image.as_deref()));
+    let pre_built = meta
+        .annotation(&format!("{PREFIX}/pre-built-image"))
+        .filter(|image| !image.is_empty());
+    let (name, image) = (
+        Some(&*meta.key.name),
+        pre_built.or(managed.image.as_deref()),
+    );
     let sorted = [
         ("currentConfig", name),
         ("currentImage", image),
@@ -99,8 +132,15 @@ fn annotations(managed: &Managed) -> String {
         ("firstPivotConfig", name),
         ("state", Some("Done")),
     ];
-    let entry = |(key, value): (&str, Option<&str>)| Some((format!("{PREFIX}/{key}"), value?.into()));
-    go_json::compact(&sorted.into_iter().filter_map(entry).collect::<Map<_, _>>().into())
+    let entry =
+        |(key, value): (&str, Option<&str>)| Some((format!("{PREFIX}/{key}"), value?.into()));
+    go_json::compact(
+        &sorted
+            .into_iter()
+            .filter_map(entry)
+            .collect::<Map<_, _>>()
+            .into(),
+    )
 }
 
 impl Handover {
@@ -120,10 +160,16 @@ impl Handover {
             return Cow::Borrowed(config);
         }
         let mut config = config.clone();
-        for file in files_mut(&mut config).iter_mut().filter(|file| varies(file)) {
+        for file in files_mut(&mut config)
+            .iter_mut()
+            .filter(|file| varies(file))
+        {
             *file = self.file_at(file, spec);
         }
-        let wanted = config.kernel_arguments.as_mut().and_then(|arguments| arguments.should_exist.as_mut());
+        let wanted = config
+            .kernel_arguments
+            .as_mut()
+            .and_then(|arguments| arguments.should_exist.as_mut());
         if let Some(wanted) = wanted.filter(|_| self.moves_arguments(spec)) {
             wanted.retain(|argument| !self.kernel_arguments.contains(argument));
         }
@@ -135,12 +181,22 @@ impl Handover {
     }
 
     fn content(&self, spec: Spec) -> File {
-        file(CONTENT, go_json::indented(&self.copy(spec, &self.rendered.body.object["spec"]["config"])))
+        file(
+            CONTENT,
+            go_json::indented(&self.copy(spec, &self.rendered.body.object["spec"]["config"])),
+        )
     }
 
     fn encapsulated(&self, spec: Spec) -> File {
-        let version = if self.bootstrap { DAEMON_SPEC } else { spec.min(DAEMON_SPEC) };
-        file(ENCAPSULATED, go_json::compact(&self.copy(spec, &json!({"ignition": {"version": version}}))))
+        let version = if self.bootstrap {
+            DAEMON_SPEC
+        } else {
+            spec.min(DAEMON_SPEC)
+        };
+        file(
+            ENCAPSULATED,
+            go_json::compact(&self.copy(spec, &json!({"ignition": {"version": version}}))),
+        )
     }
 
     fn copy(&self, spec: Spec, config: &Value) -> Value {
@@ -151,8 +207,13 @@ impl Handover {
         if self.moves_arguments(spec) {
             let list = &mut copy["spec"]["kernelArguments"];
             let own = list.as_array().into_iter().flatten().cloned();
-            *list =
-                own.chain(self.kernel_arguments.iter().map(|argument| argument.as_str().into())).collect();
+            *list = own
+                .chain(
+                    self.kernel_arguments
+                        .iter()
+                        .map(|argument| argument.as_str().into()),
+                )
+                .collect();
         }
         copy
     }

@@ -42,9 +42,13 @@ impl PoolLayer {
         let object = inputs.pool.to_string();
         let (mut origins, mut diagnostics) = (Origins::default(), Vec::new());
         let (mut config, handover) = match &inputs.managed {
-            None => (selected::render(inputs, &mut origins, &mut diagnostics), None),
+            None => (
+                selected::render(inputs, &mut origins, &mut diagnostics),
+                None,
+            ),
             Some(Ok(managed)) => {
-                let (config, handover) = managed::render(managed, &object, &mut origins, &mut diagnostics);
+                let (config, handover) =
+                    managed::render(managed, &object, &mut origins, &mut diagnostics);
                 (config, Some(handover))
             }
             Some(Err(missing)) => {
@@ -53,7 +57,9 @@ impl PoolLayer {
             }
         };
         if !has_errors(&diagnostics) {
-            let errors = ignition::validate(&config).into_iter().filter(Diagnostic::is_error);
+            let errors = ignition::validate(&config)
+                .into_iter()
+                .filter(Diagnostic::is_error);
             diagnostics.extend(errors.map(|error| blame(error, &config, &[&origins], &object)));
         }
         let revision = match &handover {
@@ -63,7 +69,17 @@ impl PoolLayer {
         let files = std::mem::take(files_mut(&mut config));
         let units = std::mem::take(units_mut(&mut config));
         let encoded = Default::default();
-        Self { object, revision, diagnostics, origins, files, units, rest: config, handover, encoded }
+        Self {
+            object,
+            revision,
+            diagnostics,
+            origins,
+            files,
+            units,
+            rest: config,
+            handover,
+            encoded,
+        }
     }
 
     pub(crate) fn encoded(&self, spec: Spec) -> &Encoded {

@@ -14,21 +14,41 @@ use crate::origin::Origins;
 
 const ROLE: &str = "machineconfiguration.openshift.io/role";
 const OTHER_KERNELS: [&str; 2] = ["realtime", "64k-pages"];
-const EXTENSIONS: [&str; 7] =
-    ["two-node-ha", "ipsec", "usbguard", "kerberos", "kernel-devel", "sandboxed-containers", "sysstat"];
+const EXTENSIONS: [&str; 7] = [
+    "two-node-ha",
+    "ipsec",
+    "usbguard",
+    "kerberos",
+    "kernel-devel",
+    "sandboxed-containers",
+    "sysstat",
+];
 
 type Source = Object<MachineConfig>;
 
-pub(super) fn render(inputs: &PoolInputs, origins: &mut Origins, problems: &mut Vec<Diagnostic>) -> Config {
+pub(super) fn render(
+    inputs: &PoolInputs,
+    origins: &mut Origins,
+    problems: &mut Vec<Diagnostic>,
+) -> Config {
     problems.extend(inputs.pool.problems.iter().cloned());
     if inputs.machine_configs.is_empty() && !has_errors(problems) {
-        let mend = format!("match the labels of at least one, such as matchLabels: {{{ROLE}: worker}}");
-        let error =
-            Diagnostic::error("PoolEmpty", "spec.machineConfigSelector", "selects no MachineConfig", mend);
+        let mend =
+            format!("match the labels of at least one, such as matchLabels: {{{ROLE}: worker}}");
+        let error = Diagnostic::error(
+            "PoolEmpty",
+            "spec.machineConfigSelector",
+            "selects no MachineConfig",
+            mend,
+        );
         problems.push(error.of(&inputs.pool));
     }
     // The worker's come first, so that a custom pool's own win whatever their names.
-    let mut sources: Vec<&Source> = inputs.machine_configs.iter().map(|source| &**source).collect();
+    let mut sources: Vec<&Source> = inputs
+        .machine_configs
+        .iter()
+        .map(|source| &**source)
+        .collect();
     sources.sort_by_key(|source| source.meta.label(ROLE) != Some("worker"));
     let mut config = ignition::empty();
     for (index, source) in sources.iter().enumerate() {
@@ -48,7 +68,11 @@ pub(super) fn render(inputs: &PoolInputs, origins: &mut Origins, problems: &mut 
 }
 
 /// Checks a MachineConfig that no pool selects, and adds its kernel arguments to its `config`.
-pub(crate) fn apply_outside_pool(source: &Source, config: &mut Config, problems: &mut Vec<Diagnostic>) {
+pub(crate) fn apply_outside_pool(
+    source: &Source,
+    config: &mut Config,
+    problems: &mut Vec<Diagnostic>,
+) {
     let found = source.problems.iter().cloned().chain(check(source));
     problems.extend(found.filter(|problem| !problem.field.starts_with("metadata")));
     add_kernel_arguments(&[source], config, problems);
@@ -58,7 +82,14 @@ pub(crate) fn apply_outside_pool(source: &Source, config: &mut Config, problems:
 pub(super) fn revision(inputs: &PoolInputs) -> String {
     let mut hasher = Sha256::new();
     for source in &inputs.machine_configs {
-        hasher.update(json!([&*source.meta.key.name, source.meta.label(ROLE), spec(source)]).to_string());
+        hasher.update(
+            json!([
+                &*source.meta.key.name,
+                source.meta.label(ROLE),
+                spec(source)
+            ])
+            .to_string(),
+        );
     }
     let hash: [u8; 8] = hasher.finalize().first_chunk().copied().unwrap_or_default();
     format!("{}-{}", inputs.pool.meta.key.name, hex::encode(hash))
@@ -69,24 +100,42 @@ fn spec(source: &Source) -> &Value {
 }
 
 fn list<'a>(source: &'a Source, field: &str) -> impl Iterator<Item = &'a str> {
-    spec(source)[field].as_array().into_iter().flatten().filter_map(Value::as_str)
+    spec(source)[field]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_str)
 }
 
 fn kernel_type(source: &Source) -> &str {
-    spec(source)["kernelType"].as_str().filter(|name| !name.is_empty()).unwrap_or("default")
+    spec(source)["kernelType"]
+        .as_str()
+        .filter(|name| !name.is_empty())
+        .unwrap_or("default")
 }
 
 fn read(source: &Source, origins: &mut Origins, problems: &mut Vec<Diagnostic>) -> Option<Config> {
     let value = Some(&spec(source)["config"]).filter(|value| value.is_object())?;
     let mut found = Vec::new();
-    let config = layering::read(value, &source.to_string(), "spec.config", origins, &mut found);
+    let config = layering::read(
+        value,
+        &source.to_string(),
+        "spec.config",
+        origins,
+        &mut found,
+    );
     for problem in &mut found {
-        if problem.reason == "SpecialModeIgnored" && problem.field.starts_with("spec.config.storage.files[") {
+        if problem.reason == "SpecialModeIgnored"
+            && problem.field.starts_with("spec.config.storage.files[")
+        {
             let octal = problem
                 .mend
                 .strip_suffix(", or use spec 3.6.0")
                 .unwrap_or("use at most 511, which is octal 0777");
-            let message = format!("{}, and a MachineConfig allows no mode above 0777", problem.message);
+            let message = format!(
+                "{}, and a MachineConfig allows no mode above 0777",
+                problem.message
+            );
             *problem = Diagnostic::error("InvalidMode", &problem.field, message, octal).of(source);
         }
     }
@@ -106,11 +155,18 @@ fn check(source: &Source) -> Vec<Diagnostic> {
             mend,
         ));
     }
-    let version = spec["config"]["ignition"]["version"].as_str().and_then(|text| text.parse::<Spec>().ok());
+    let version = spec["config"]["ignition"]["version"]
+        .as_str()
+        .and_then(|text| text.parse::<Spec>().ok());
     if let Some(version) = version.filter(|version| *version > Spec::V3_5) {
         let message = format!("a MachineConfig cannot be of spec {version}");
         let mend = "write 3.5.0, or move the config to a BootProfile";
-        found.push(Diagnostic::error("UnknownSpec", "spec.config.ignition.version", message, mend));
+        found.push(Diagnostic::error(
+            "UnknownSpec",
+            "spec.config.ignition.version",
+            message,
+            mend,
+        ));
     }
     let kernel = kernel_type(source);
     if kernel != "default" && !OTHER_KERNELS.contains(&kernel) {
@@ -123,7 +179,10 @@ fn check(source: &Source) -> Vec<Diagnostic> {
         ));
     }
     // The operator checks these only beside a config.
-    for (index, name) in list(source, "extensions").enumerate().filter(|_| spec["config"].is_object()) {
+    for (index, name) in list(source, "extensions")
+        .enumerate()
+        .filter(|_| spec["config"].is_object())
+    {
         if !EXTENSIONS.contains(&name) {
             let mend = format!(
                 "write {}",
@@ -131,10 +190,20 @@ fn check(source: &Source) -> Vec<Diagnostic> {
                     .map_or_else(|| format!("one of {}", EXTENSIONS.join(", ")), String::from)
             );
             let field = format!("spec.extensions[{index}]");
-            found.push(Diagnostic::error("InvalidValue", field, format!("{name:?} is no extension"), mend));
+            found.push(Diagnostic::error(
+                "InvalidValue",
+                field,
+                format!("{name:?} is no extension"),
+                mend,
+            ));
         }
     }
-    let named = |field| (field, spec[field].as_str().is_some_and(|image| !image.is_empty()));
+    let named = |field| {
+        (
+            field,
+            spec[field].as_str().is_some_and(|image| !image.is_empty()),
+        )
+    };
     let daemon_only = [
         ("fips", spec["fips"] == true),
         ("extensions", list(source, "extensions").next().is_some()),
@@ -143,21 +212,38 @@ fn check(source: &Source) -> Vec<Diagnostic> {
         named("baseOSExtensionsContainerImage"),
     ];
     for (field, _) in daemon_only.into_iter().filter(|(_, set)| *set) {
-        let message =
-            "has no effect: only the Machine Config Operator applies it, and it does not manage this pool";
+        let message = "has no effect: only the Machine Config Operator applies it, and it does not manage this pool";
         let mend = "build it into the boot image, and remove the field";
-        found.push(Diagnostic::warning("NeedsOperator", format!("spec.{field}"), message, mend));
+        found.push(Diagnostic::warning(
+            "NeedsOperator",
+            format!("spec.{field}"),
+            message,
+            mend,
+        ));
     }
     found
 }
 
 fn check_kernel_headers(sources: &[&Source]) -> Option<Diagnostic> {
-    let kernel = sources.iter().rfind(|source| OTHER_KERNELS.contains(&kernel_type(source)))?;
-    let headers =
-        sources.iter().find(|source| list(source, "extensions").any(|name| name == "kernel-devel"))?;
-    let message =
-        format!("kernel-devel needs the default kernel, but {kernel} asks for {}", kernel_type(kernel));
-    Some(Diagnostic::error("InvalidValue", "spec.extensions", message, "remove one of the two").of(headers))
+    let kernel = sources
+        .iter()
+        .rfind(|source| OTHER_KERNELS.contains(&kernel_type(source)))?;
+    let headers = sources
+        .iter()
+        .find(|source| list(source, "extensions").any(|name| name == "kernel-devel"))?;
+    let message = format!(
+        "kernel-devel needs the default kernel, but {kernel} asks for {}",
+        kernel_type(kernel)
+    );
+    Some(
+        Diagnostic::error(
+            "InvalidValue",
+            "spec.extensions",
+            message,
+            "remove one of the two",
+        )
+        .of(headers),
+    )
 }
 
 /// With no daemon to apply them, they become Ignition's, which allows no repeats.
@@ -167,13 +253,22 @@ fn add_kernel_arguments(sources: &[&Source], config: &mut Config, problems: &mut
             let arguments = config.kernel_arguments.get_or_insert_default();
             let wanted = arguments.should_exist.get_or_insert_default();
             let field = "spec.kernelArguments";
-            if arguments.should_not_exist.iter().flatten().any(|unwanted| unwanted == word) {
-                let message = format!("{word:?} is also in the pool's kernelArguments.shouldNotExist");
+            if arguments
+                .should_not_exist
+                .iter()
+                .flatten()
+                .any(|unwanted| unwanted == word)
+            {
+                let message =
+                    format!("{word:?} is also in the pool's kernelArguments.shouldNotExist");
                 problems.push(
-                    Diagnostic::error("InvalidValue", field, message, "remove one of the two").of(source),
+                    Diagnostic::error("InvalidValue", field, message, "remove one of the two")
+                        .of(source),
                 );
-            } else if let Some(earlier) =
-                wanted.iter().position(|earlier| earlier == word).filter(|_| word.starts_with("console="))
+            } else if let Some(earlier) = wanted
+                .iter()
+                .position(|earlier| earlier == word)
+                .filter(|_| word.starts_with("console="))
             {
                 // The last console is the primary one.
                 wanted[earlier..].rotate_left(1);
@@ -183,7 +278,8 @@ fn add_kernel_arguments(sources: &[&Source], config: &mut Config, problems: &mut
                 // Its meaning depends on the hugepagesz before it.
                 let message = format!("{word:?} comes twice, and Ignition can set it only once");
                 let mend = "give each page size a different count";
-                problems.push(Diagnostic::warning("RepeatDropped", field, message, mend).of(source));
+                problems
+                    .push(Diagnostic::warning("RepeatDropped", field, message, mend).of(source));
             }
         }
     }

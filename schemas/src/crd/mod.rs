@@ -50,7 +50,11 @@ fn boot_config() -> Value {
 fn boot_profile() -> Value {
     let mut spec = guarded(schema::<BootProfile>());
     let mend = "add a selector or a hostSelector; `selector: {}` selects every BootConfig of the namespace";
-    require(&mut spec, "has(self.selector) || has(self.hostSelector)", mend);
+    require(
+        &mut spec,
+        "has(self.selector) || has(self.hostSelector)",
+        mend,
+    );
     let mut crd = definition(
         Kind::BootProfile.name(),
         "bootprof",
@@ -74,7 +78,10 @@ fn template() -> Value {
         "The metadata of each BootConfig.",
         json!({"labels": pairs("Labels, by which BootProfiles select it."), "annotations": pairs("Annotations.")}),
     );
-    let template = object("The BootConfig to make.", json!({"metadata": metadata, "spec": spec}));
+    let template = object(
+        "The BootConfig to make.",
+        json!({"metadata": metadata, "spec": spec}),
+    );
     let mut spec = object("What Cluster API copies.", json!({"template": template}));
     spec["required"] = json!(["template"]);
     let description = "The pattern from which Cluster API makes a BootConfig for each Machine.";
@@ -100,7 +107,10 @@ fn wide(name: &str, path: &str) -> Value {
 }
 
 fn definition(kind: &str, short_name: &str, description: &str, properties: Value) -> Value {
-    let (group, version) = Kind::BootConfig.api_version().split_once('/').unwrap_or_default();
+    let (group, version) = Kind::BootConfig
+        .api_version()
+        .split_once('/')
+        .unwrap_or_default();
     let plural = format!("{}s", kind.to_lowercase());
     json!({
         "apiVersion": "apiextensions.k8s.io/v1",
@@ -138,13 +148,18 @@ pub(crate) fn schema<T: JsonSchema>() -> Value {
         settings.inline_subschemas = true;
         settings.meta_schema = None;
     });
-    let mut schema = settings.into_generator().into_root_schema_for::<T>().to_value();
+    let mut schema = settings
+        .into_generator()
+        .into_root_schema_for::<T>()
+        .to_value();
     tidy(&mut schema);
     schema
 }
 
 fn tidy(schema: &mut Value) {
-    let Some(fields) = schema.as_object_mut() else { return };
+    let Some(fields) = schema.as_object_mut() else {
+        return;
+    };
     // Defaults apply after layering, so the API server must add none. Without `nullable`, it drops nulls.
     for keyword in ["title", "default", "nullable"] {
         fields.shift_remove(keyword);

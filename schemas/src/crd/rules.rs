@@ -32,22 +32,32 @@ const RULES: &[(&str, &str, &str)] = &[
         "self.trim() == '' || self.contains('-----BEGIN CERTIFICATE') && !self.contains('PRIVATE KEY')",
         "paste only PEM certificates, and never a key",
     ),
-    ("kernelArguments/*", "!self.contains('\\n')", "give each argument as one list item, with no line break"),
+    (
+        "kernelArguments/*",
+        "!self.contains('\\n')",
+        "give each argument as one list item, with no line break",
+    ),
     (
         "ignitionFrom/*",
         "has(self.secretKeyRef) != has(self.configMapKeyRef)",
         "give either secretKeyRef or configMapKeyRef",
     ),
     ("selector/matchExpressions/*", REQUIREMENT, REQUIREMENT_MEND),
-    ("hostSelector/matchExpressions/*", REQUIREMENT, REQUIREMENT_MEND),
+    (
+        "hostSelector/matchExpressions/*",
+        REQUIREMENT,
+        REQUIREMENT_MEND,
+    ),
 ];
 
 const TIME_SOURCE: &str = "self.matches('^(?i)([-\\\\w.]+|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*)$')";
 const TIME_MEND: &str = "give one name or address in each item, with no port or options";
 const PROXY: &str = "self.matches('^\\\\s*(https?://\\\\S+)?\\\\s*$')";
 const PROXY_MEND: &str = "write it as http://HOST:PORT";
-const REQUIREMENT: &str = "(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)";
-const REQUIREMENT_MEND: &str = "give values with In and NotIn, and none with Exists and DoesNotExist";
+const REQUIREMENT: &str =
+    "(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)";
+const REQUIREMENT_MEND: &str =
+    "give values with In and NotIn, and none with Exists and DoesNotExist";
 
 /// The API server takes a rule only if it can bound its cost.
 const BOUNDS: &[(&str, &str, u32)] = &[

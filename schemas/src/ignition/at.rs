@@ -38,7 +38,11 @@ impl From<&At<'_>> for String {
 
 /// A name or path in quotes, cut short so that a runaway value cannot flood a condition.
 pub(super) fn quoted(text: &str) -> String {
-    match text.char_indices().nth(200).and_then(|(end, _)| text.get(..end)) {
+    match text
+        .char_indices()
+        .nth(200)
+        .and_then(|(end, _)| text.get(..end))
+    {
         Some(start) => format!("{start:?}..."),
         None => format!("{text:?}"),
     }

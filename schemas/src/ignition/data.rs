@@ -11,8 +11,10 @@ use super::types::{File, Resource};
 use crate::Diagnostic;
 
 pub(super) const MAX_DECOMPRESSED_MIB: u64 = 64;
-const BASE64: GeneralPurpose =
-    GeneralPurpose::new(&alphabet::STANDARD, PAD.with_decode_allow_trailing_bits(true));
+const BASE64: GeneralPurpose = GeneralPurpose::new(
+    &alphabet::STANDARD,
+    PAD.with_decode_allow_trailing_bits(true),
+);
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
     .remove(b'_')
@@ -34,7 +36,10 @@ pub fn data_url(bytes: &[u8]) -> String {
 /// A file that replaces whatever is at `path`.
 pub fn file(path: &str, mode: i64, contents: &[u8]) -> File {
     File {
-        contents: Some(Resource { source: Some(data_url(contents)), ..Resource::default() }),
+        contents: Some(Resource {
+            source: Some(data_url(contents)),
+            ..Resource::default()
+        }),
         mode: Some(mode),
         overwrite: Some(true),
         ..File::new(path.to_owned())
@@ -44,20 +49,31 @@ pub fn file(path: &str, mode: i64, contents: &[u8]) -> File {
 /// The bytes of a `data:` source, decompressed. `None` for a remote or absent source.
 /// The field of a diagnostic is relative to the resource.
 pub fn decode(resource: &Resource) -> Result<Option<Vec<u8>>, Diagnostic> {
-    let Some(bytes) = undecompressed(resource)? else { return Ok(None) };
+    let Some(bytes) = undecompressed(resource)? else {
+        return Ok(None);
+    };
     match resource.compression.as_deref() {
         Some("gzip") => gunzip(&bytes).map(Some),
         None | Some("") => Ok(Some(bytes)),
         Some(_) => {
             let (message, mend) = BAD_COMPRESSION;
-            Err(Diagnostic::error("InvalidCompression", "compression", message, mend))
+            Err(Diagnostic::error(
+                "InvalidCompression",
+                "compression",
+                message,
+                mend,
+            ))
         }
     }
 }
 
 /// The bytes of a `data:` source as the URL holds them.
 pub(super) fn undecompressed(resource: &Resource) -> Result<Option<Vec<u8>>, Diagnostic> {
-    let Some(rest) = resource.source.as_deref().and_then(|source| source.strip_prefix("data:")) else {
+    let Some(rest) = resource
+        .source
+        .as_deref()
+        .and_then(|source| source.strip_prefix("data:"))
+    else {
         return Ok(None);
     };
     let invalid = |(message, mend): Fault| Diagnostic::error("InvalidUrl", "source", message, mend);
@@ -69,31 +85,47 @@ pub(super) fn undecompressed(resource: &Resource) -> Result<Option<Vec<u8>>, Dia
 
 pub(super) fn not_gzip() -> Diagnostic {
     let message = "the contents are marked gzip but are not a whole gzip stream";
-    Diagnostic::error("InvalidCompression", "compression", message, "compress them, or remove compression")
+    Diagnostic::error(
+        "InvalidCompression",
+        "compression",
+        message,
+        "compress them, or remove compression",
+    )
 }
 
 pub(super) fn too_large(what: &str, limit_mib: u64) -> Diagnostic {
     let message = format!("{what} decompress to more than the limit of {limit_mib} MiB");
-    Diagnostic::error("TooLarge", "source", message, "serve the file from an https: URL")
+    Diagnostic::error(
+        "TooLarge",
+        "source",
+        message,
+        "serve the file from an https: URL",
+    )
 }
 
 fn gunzip(bytes: &[u8]) -> Result<Vec<u8>, Diagnostic> {
     // Measuring first costs a second pass, but a bomb is then refused with no memory spent on it.
     let limit = MAX_DECOMPRESSED_MIB << 20;
-    let size =
-        io::copy(&mut MultiGzDecoder::new(bytes).take(limit + 1), &mut io::sink()).map_err(|_| not_gzip())?;
+    let size = io::copy(
+        &mut MultiGzDecoder::new(bytes).take(limit + 1),
+        &mut io::sink(),
+    )
+    .map_err(|_| not_gzip())?;
     if size > limit {
         return Err(too_large("the contents", MAX_DECOMPRESSED_MIB));
     }
     let mut plain = Vec::with_capacity(usize::try_from(size).unwrap_or(0));
-    MultiGzDecoder::new(bytes).read_to_end(&mut plain).map_err(|_| not_gzip())?;
+    MultiGzDecoder::new(bytes)
+        .read_to_end(&mut plain)
+        .map_err(|_| not_gzip())?;
     Ok(plain)
 }
 
 /// A message and its mend. Neither quotes the URL, which may hold a secret.
 pub(super) type Fault = (&'static str, &'static str);
 
-pub(super) const BAD_COMPRESSION: Fault = ("the compression is unknown", "write gzip, or remove it");
+pub(super) const BAD_COMPRESSION: Fault =
+    ("the compression is unknown", "write gzip, or remove it");
 const BAD_HEADER: Fault = (
     "the data URL is malformed before its payload",
     "start it with \"data:,\" or \"data:;base64,\", or with a media type as in \"data:text/plain,\"",
@@ -117,14 +149,25 @@ pub(super) fn payload(url: &str) -> Result<Payload<'_>, Fault> {
     let payload = skip_header(url).ok_or(BAD_HEADER)?;
     match payload {
         Payload::Base64(text) if !is_base64(text) => Err(BAD_BASE64),
-        Payload::Escaped(text) if !(all(text, is_url_byte) && escapes_are_whole(text)) => Err(BAD_ESCAPES),
+        Payload::Escaped(text) if !(all(text, is_url_byte) && escapes_are_whole(text)) => {
+            Err(BAD_ESCAPES)
+        }
         _ => Ok(payload),
     }
 }
 
 fn skip_header(url: &str) -> Option<Payload<'_>> {
-    const TYPES: [&str; 9] =
-        ["text", "image", "audio", "video", "application", "message", "multipart", "x-", "X-"];
+    const TYPES: [&str; 9] = [
+        "text",
+        "image",
+        "audio",
+        "video",
+        "application",
+        "message",
+        "multipart",
+        "x-",
+        "X-",
+    ];
     let (kind, mut rest) = token(url);
     if !kind.is_empty() {
         let (subtype, after) = token(rest.strip_prefix('/')?);
@@ -152,7 +195,10 @@ fn skip_parameter_value(text: &str) -> Option<&str> {
     };
     let mut chars = quoted.chars();
     loop {
-        match chars.next().filter(|c| c.is_ascii() && !c.is_ascii_control())? {
+        match chars
+            .next()
+            .filter(|c| c.is_ascii() && !c.is_ascii_control())?
+        {
             '"' => return Some(chars.as_str()),
             '\\' => _ = chars.next()?,
             _ => {}
@@ -166,18 +212,25 @@ fn token(text: &str) -> (&str, &str) {
 }
 
 fn is_base64(text: &str) -> bool {
-    let digits = text.strip_suffix("==").or_else(|| text.strip_suffix('=')).unwrap_or(text);
+    let digits = text
+        .strip_suffix("==")
+        .or_else(|| text.strip_suffix('='))
+        .unwrap_or(text);
     text.len().is_multiple_of(4)
-        && all(digits, |byte| byte.is_ascii_alphanumeric() | matches!(byte, b'+' | b'/'))
+        && all(digits, |byte| {
+            byte.is_ascii_alphanumeric() | matches!(byte, b'+' | b'/')
+        })
 }
 
 fn is_url_byte(byte: u8) -> bool {
-    byte.is_ascii_graphic() & !matches!(byte, b'<' | b'>' | b'#' | b'"' | b'{'..=b'}' | b'['..=b'^' | b'`')
+    byte.is_ascii_graphic()
+        & !matches!(byte, b'<' | b'>' | b'#' | b'"' | b'{'..=b'}' | b'['..=b'^' | b'`')
 }
 
 /// With no early exit the loop can be vectorised, and payloads are most of a config's bytes.
 fn all(text: &str, allowed: impl Fn(u8) -> bool) -> bool {
-    text.bytes().fold(true, |so_far, byte| so_far & allowed(byte))
+    text.bytes()
+        .fold(true, |so_far, byte| so_far & allowed(byte))
 }
 
 /// Whether every `%` has two hex digits after it.

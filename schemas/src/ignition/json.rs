@@ -2,12 +2,22 @@
 
 use serde_json::Value;
 
-pub(super) fn entries<'a>(config: &'a mut Value, pointer: &str) -> impl Iterator<Item = &'a mut Value> {
-    config.pointer_mut(pointer).and_then(Value::as_array_mut).into_iter().flatten()
+pub(super) fn entries<'a>(
+    config: &'a mut Value,
+    pointer: &str,
+) -> impl Iterator<Item = &'a mut Value> {
+    config
+        .pointer_mut(pointer)
+        .and_then(Value::as_array_mut)
+        .into_iter()
+        .flatten()
 }
 
 pub(super) fn take(object: &mut Value, key: &str) -> Value {
-    object.as_object_mut().and_then(|map| map.shift_remove(key)).unwrap_or_default()
+    object
+        .as_object_mut()
+        .and_then(|map| map.shift_remove(key))
+        .unwrap_or_default()
 }
 
 pub(super) fn set(object: &mut Value, key: &str, value: Value) {
@@ -46,7 +56,9 @@ pub(super) fn prune(value: &mut Value) -> bool {
 /// Removes every `false` and `""`, except under the keys that `keep` picks, given the key above too.
 pub(super) fn drop_unset(value: &mut Value, parent: &str, keep: fn(&str, &str) -> bool) {
     match value {
-        Value::Array(items) => items.iter_mut().for_each(|item| drop_unset(item, parent, keep)),
+        Value::Array(items) => items
+            .iter_mut()
+            .for_each(|item| drop_unset(item, parent, keep)),
         Value::Object(map) => map.retain(|key, value| {
             drop_unset(value, key, keep);
             // Spec 2 cannot tell no spares from none given.

@@ -12,9 +12,18 @@ use super::types::*;
 pub fn merge(mut parent: Config, child: Config) -> Config {
     // Some lists share their keys: the child's entry in one removes the parent's from the others.
     if let (Some(old), Some(new)) = (&mut parent.storage, &child.storage) {
-        displace(&mut old.files, keys(&new.directories).chain(keys(&new.links)));
-        displace(&mut old.directories, keys(&new.files).chain(keys(&new.links)));
-        displace(&mut old.links, keys(&new.files).chain(keys(&new.directories)));
+        displace(
+            &mut old.files,
+            keys(&new.directories).chain(keys(&new.links)),
+        );
+        displace(
+            &mut old.directories,
+            keys(&new.files).chain(keys(&new.links)),
+        );
+        displace(
+            &mut old.links,
+            keys(&new.files).chain(keys(&new.directories)),
+        );
     }
     if let (Some(old), Some(new)) = (&mut parent.kernel_arguments, &child.kernel_arguments) {
         displace(&mut old.should_exist, keys(&new.should_not_exist));
@@ -117,18 +126,31 @@ impl<T: Merge> Merge for Option<T> {
 impl<T: Merge + Keyed> Merge for Vec<T> {
     fn absorb(&mut self, child: Self) {
         // The child is usually the shorter list, so it is the one indexed.
-        let index: HashMap<_, _> = child.iter().enumerate().map(|(i, entry)| (entry.key(), i)).collect();
-        let partners: Vec<_> = self.iter().map(|entry| index.get(&entry.key()).copied()).collect();
+        let index: HashMap<_, _> = child
+            .iter()
+            .enumerate()
+            .map(|(i, entry)| (entry.key(), i))
+            .collect();
+        let partners: Vec<_> = self
+            .iter()
+            .map(|entry| index.get(&entry.key()).copied())
+            .collect();
         drop(index);
         let mut child: Vec<_> = child.into_iter().map(Some).collect();
         let mut partners = partners.into_iter();
-        self.retain_mut(|entry| match partners.next().flatten().and_then(|i| child.get_mut(i)?.take()) {
-            Some(partner) if partner.deletes() => false,
-            Some(partner) => {
-                entry.absorb(partner);
-                true
+        self.retain_mut(|entry| {
+            match partners
+                .next()
+                .flatten()
+                .and_then(|i| child.get_mut(i)?.take())
+            {
+                Some(partner) if partner.deletes() => false,
+                Some(partner) => {
+                    entry.absorb(partner);
+                    true
+                }
+                None => true,
             }
-            None => true,
         });
         self.extend(child.into_iter().flatten());
     }

@@ -32,7 +32,8 @@ const fn since(since: Spec, name: &'static str, kind: Kind) -> Field {
 pub(super) const TEXTS: Kind = List(&Text);
 pub(super) const VERIFICATION: Kind = Object(&[field("hash", Text)]);
 pub(super) const OWNER: Kind = Object(&[field("id", Int), field("name", Text)]);
-pub(super) const TIMEOUTS: Kind = Object(&[field("httpResponseHeaders", Int), field("httpTotal", Int)]);
+pub(super) const TIMEOUTS: Kind =
+    Object(&[field("httpResponseHeaders", Int), field("httpTotal", Int)]);
 pub(super) const DROPINS: Kind = List(&Object(&[field("contents", Text), field("name", Key)]));
 const HEADERS: Kind = List(&Object(&[field("name", Key), field("value", Text)]));
 
@@ -51,13 +52,29 @@ const REFERENCE: Kind = Object(&[
 ]);
 
 const IGNITION: Kind = Object(&[
-    field("config", Object(&[field("merge", List(&REFERENCE)), field("replace", REFERENCE)])),
+    field(
+        "config",
+        Object(&[
+            field("merge", List(&REFERENCE)),
+            field("replace", REFERENCE),
+        ]),
+    ),
     since(
         V3_1,
         "proxy",
-        Object(&[field("httpProxy", Text), field("httpsProxy", Text), field("noProxy", TEXTS)]),
+        Object(&[
+            field("httpProxy", Text),
+            field("httpsProxy", Text),
+            field("noProxy", TEXTS),
+        ]),
     ),
-    field("security", Object(&[field("tls", Object(&[field("certificateAuthorities", List(&REFERENCE))]))])),
+    field(
+        "security",
+        Object(&[field(
+            "tls",
+            Object(&[field("certificateAuthorities", List(&REFERENCE))]),
+        )]),
+    ),
     field("timeouts", TIMEOUTS),
     field("version", Key),
 ]);
@@ -126,8 +143,11 @@ const PARTITION: Kind = Object(&[
     since(V3_0, "wipePartitionEntry", Bool),
 ]);
 
-const DISK: Kind =
-    Object(&[field("device", Key), field("partitions", List(&PARTITION)), field("wipeTable", Bool)]);
+const DISK: Kind = Object(&[
+    field("device", Key),
+    field("partitions", List(&PARTITION)),
+    field("wipeTable", Bool),
+]);
 
 const FILESYSTEM: Kind = Object(&[
     field("device", Key),
@@ -140,11 +160,21 @@ const FILESYSTEM: Kind = Object(&[
     field("wipeFilesystem", Bool),
 ]);
 
-const TANG: Kind =
-    Object(&[since(V3_4, "advertisement", Text), field("thumbprint", Text), field("url", Text)]);
+const TANG: Kind = Object(&[
+    since(V3_4, "advertisement", Text),
+    field("thumbprint", Text),
+    field("url", Text),
+]);
 
 const CLEVIS: Kind = Object(&[
-    field("custom", Object(&[field("config", Text), field("needsNetwork", Bool), field("pin", Text)])),
+    field(
+        "custom",
+        Object(&[
+            field("config", Text),
+            field("needsNetwork", Bool),
+            field("pin", Text),
+        ]),
+    ),
     field("tang", List(&TANG)),
     field("threshold", Int),
     field("tpm2", Bool),
@@ -192,8 +222,15 @@ const UNIT: Kind = Object(&[
 
 pub(super) const CONFIG: Kind = Object(&[
     field("ignition", IGNITION),
-    since(V3_3, "kernelArguments", Object(&[field("shouldExist", TEXTS), field("shouldNotExist", TEXTS)])),
-    field("passwd", Object(&[field("groups", List(&GROUP)), field("users", List(&USER))])),
+    since(
+        V3_3,
+        "kernelArguments",
+        Object(&[field("shouldExist", TEXTS), field("shouldNotExist", TEXTS)]),
+    ),
+    field(
+        "passwd",
+        Object(&[field("groups", List(&GROUP)), field("users", List(&USER))]),
+    ),
     field("storage", STORAGE),
     field("systemd", Object(&[field("units", List(&UNIT))])),
 ]);

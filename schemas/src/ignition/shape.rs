@@ -12,8 +12,13 @@ const UNKNOWN_FIELD: &str = "UnknownField";
 
 /// A copy of `value` with only known keys, in their proper case, and only values of the right type.
 pub(super) fn read(value: &Value, kind: Kind, spec: Spec) -> (Value, Vec<Diagnostic>) {
-    let mut reader = Reader { spec, diagnostics: Vec::new() };
-    let value = reader.value(value, kind, &At::Root).unwrap_or_else(|| zero(kind));
+    let mut reader = Reader {
+        spec,
+        diagnostics: Vec::new(),
+    };
+    let value = reader
+        .value(value, kind, &At::Root)
+        .unwrap_or_else(|| zero(kind));
     (value, reader.diagnostics)
 }
 
@@ -26,17 +31,27 @@ impl Reader {
     fn value(&mut self, value: &Value, kind: Kind, at: &At) -> Option<Value> {
         match (kind, value) {
             (Kind::Object(_), Value::Null) => {
-                self.warn("NullObject", at, "is null where an object belongs", "fill it in or remove it");
+                self.warn(
+                    "NullObject",
+                    at,
+                    "is null where an object belongs",
+                    "fill it in or remove it",
+                );
                 None
             }
             (_, Value::Null) => None,
-            (Kind::Text | Kind::Key, Value::String(_)) | (Kind::Bool, Value::Bool(_)) => Some(value.clone()),
+            (Kind::Text | Kind::Key, Value::String(_)) | (Kind::Bool, Value::Bool(_)) => {
+                Some(value.clone())
+            }
             (Kind::Int, Value::Number(number)) if number.is_i64() => Some(value.clone()),
             (Kind::Object(fields), Value::Object(map)) => Some(self.object(map, fields, at)),
             (Kind::List(&kind), Value::Array(items)) => Some(
                 // A bad item keeps its place, so that later ones are reported under their own index.
                 (items.iter().enumerate())
-                    .map(|(i, item)| self.value(item, kind, &at.index(i)).unwrap_or_else(|| zero(kind)))
+                    .map(|(i, item)| {
+                        self.value(item, kind, &at.index(i))
+                            .unwrap_or_else(|| zero(kind))
+                    })
                     .collect(),
             ),
             _ => {
@@ -50,7 +65,10 @@ impl Reader {
         let mut out = keys(fields);
         for (key, value) in map {
             let at = at.key(key);
-            match fields.iter().find(|field| field.name.eq_ignore_ascii_case(key)) {
+            match fields
+                .iter()
+                .find(|field| field.name.eq_ignore_ascii_case(key))
+            {
                 Some(field) if field.since > self.spec => {
                     let message = format!("spec {} has no such field, so it is ignored", self.spec);
                     let mend = format!("set ignition.version to {} or later", field.since);
@@ -59,10 +77,16 @@ impl Reader {
                 Some(field) => {
                     if field.name != key {
                         let mend = format!("write {:?}", field.name);
-                        self.warn(UNKNOWN_FIELD, &at, "the key is in the wrong letter case", &mend);
+                        self.warn(
+                            UNKNOWN_FIELD,
+                            &at,
+                            "the key is in the wrong letter case",
+                            &mend,
+                        );
                     }
                     // In spec 3.2 alone, Ignition takes a null for these two without a word.
-                    let nullable = self.spec == Spec::V3_2 && matches!(field.name, "clevis" | "custom");
+                    let nullable =
+                        self.spec == Spec::V3_2 && matches!(field.name, "clevis" | "custom");
                     if !(nullable && value.is_null())
                         && let Some(value) = self.value(value, field.kind, &at)
                     {
@@ -84,7 +108,8 @@ impl Reader {
     }
 
     fn warn(&mut self, reason: &'static str, at: &At, message: &str, mend: &str) {
-        self.diagnostics.push(Diagnostic::warning(reason, at, message, mend));
+        self.diagnostics
+            .push(Diagnostic::warning(reason, at, message, mend));
     }
 }
 
@@ -95,7 +120,10 @@ fn unknown_key_mend(key: &str, fields: &[Field]) -> String {
         None if matches!(key, "inline" | "local") => {
             "use source with a data: URL, or run butane on the config first".to_owned()
         }
-        None => format!("remove it, or use one of {}", names().collect::<Vec<_>>().join(", ")),
+        None => format!(
+            "remove it, or use one of {}",
+            names().collect::<Vec<_>>().join(", ")
+        ),
     }
 }
 
@@ -116,12 +144,20 @@ fn wrong_type(value: &Value, kind: Kind, at: &At) -> Diagnostic {
         Kind::Object(_) => ("an object", "write keys with their values"),
         Kind::List(_) => ("a list", "write a list, even for one item"),
     };
-    Diagnostic::error(WRONG_TYPE, at, format!("is {found} where {wanted} belongs"), mend)
+    Diagnostic::error(
+        WRONG_TYPE,
+        at,
+        format!("is {found} where {wanted} belongs"),
+        mend,
+    )
 }
 
 fn keys(fields: &[Field]) -> Map<String, Value> {
-    let keys = fields.iter().filter(|field| matches!(field.kind, Kind::Key));
-    keys.map(|field| (field.name.to_owned(), Value::from(""))).collect()
+    let keys = fields
+        .iter()
+        .filter(|field| matches!(field.kind, Kind::Key));
+    keys.map(|field| (field.name.to_owned(), Value::from("")))
+        .collect()
 }
 
 /// What Ignition makes of a null in a list.

@@ -19,8 +19,16 @@ pub enum Spec {
 }
 
 impl Spec {
-    pub const ALL: [Self; 8] =
-        [Self::V2_2, Self::V3_0, Self::V3_1, Self::V3_2, Self::V3_3, Self::V3_4, Self::V3_5, Self::V3_6];
+    pub const ALL: [Self; 8] = [
+        Self::V2_2,
+        Self::V3_0,
+        Self::V3_1,
+        Self::V3_2,
+        Self::V3_3,
+        Self::V3_4,
+        Self::V3_5,
+        Self::V3_6,
+    ];
     pub const LATEST: Self = Self::V3_6;
 
     pub const fn as_str(self) -> &'static str {
@@ -55,7 +63,10 @@ impl FromStr for Spec {
     type Err = UnknownSpec;
 
     fn from_str(text: &str) -> Result<Self, UnknownSpec> {
-        Self::ALL.into_iter().find(|spec| spec.as_str() == text).ok_or_else(|| UnknownSpec(text.to_owned()))
+        Self::ALL
+            .into_iter()
+            .find(|spec| spec.as_str() == text)
+            .ok_or_else(|| UnknownSpec(text.to_owned()))
     }
 }
 
@@ -67,6 +78,8 @@ impl Serialize for Spec {
 
 impl<'de> Deserialize<'de> for Spec {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
+        String::deserialize(deserializer)?
+            .parse()
+            .map_err(de::Error::custom)
     }
 }

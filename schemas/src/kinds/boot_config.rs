@@ -38,8 +38,13 @@ pub struct BootConfig {
 
 impl BootConfig {
     fn new(spec: BootConfigSpec, meta: &Meta, status: BootConfigStatus) -> Self {
-        let token = TokenState::read(meta).filter(|token| token.shared == (spec.shared == Some(true)));
-        Self { spec, status, token }
+        let token =
+            TokenState::read(meta).filter(|token| token.shared == (spec.shared == Some(true)));
+        Self {
+            spec,
+            status,
+            token,
+        }
     }
 
     pub fn is_shared(&self) -> bool {
@@ -48,13 +53,21 @@ impl BootConfig {
 
     pub(crate) fn first_fetch(&self) -> Option<Timestamp> {
         let state = self.token.as_ref()?;
-        let reported = || self.status.first_fetch.as_ref().filter(|fetch| fetch.token == state.round_id());
+        let reported = || {
+            self.status
+                .first_fetch
+                .as_ref()
+                .filter(|fetch| fetch.token == state.round_id())
+        };
         state.fetched.or_else(|| reported().map(|fetch| fetch.time))
     }
 
     /// Whether its token lives, and no machine has used it yet or many may.
     pub fn awaits_a_fetch(&self) -> bool {
-        let lives = self.token.as_ref().is_some_and(|state| state.is_minted() && state.ended.is_none());
+        let lives = self
+            .token
+            .as_ref()
+            .is_some_and(|state| state.is_minted() && state.ended.is_none());
         lives && (self.is_shared() || self.first_fetch().is_none())
     }
 
@@ -76,7 +89,11 @@ impl Body for BootConfig {
                 "name a pool, or remove the field",
             ));
         }
-        Self::new(spec, meta, BootConfigStatus::deserialize(&object["status"]).unwrap_or_default())
+        Self::new(
+            spec,
+            meta,
+            BootConfigStatus::deserialize(&object["status"]).unwrap_or_default(),
+        )
     }
 
     fn digest(object: &Value, meta: &Meta) -> Digest {
@@ -92,7 +109,12 @@ fn digest_of(meta: &Meta, spec: &impl Serialize) -> Digest {
 impl Object<BootConfig> {
     /// A later version, if it renders as this one does. Every boot brings several, and this spares reading and
     /// checking the spec for each.
-    pub fn revised(&self, metadata: &Value, spec: &RawValue, status: BootConfigStatus) -> Option<Self> {
+    pub fn revised(
+        &self,
+        metadata: &Value,
+        spec: &RawValue,
+        status: BootConfigStatus,
+    ) -> Option<Self> {
         let mut problems = Vec::new();
         let meta = Meta::decode(metadata, true, &mut problems);
         let digest = Digest::of(&(digest_of(&meta, &spec), &problems));

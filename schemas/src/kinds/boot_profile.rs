@@ -36,13 +36,24 @@ impl Body for BootProfile {
         }
         if object["spec"]["selector"].is_null() && object["spec"]["hostSelector"].is_null() {
             let mend = "add one, or a hostSelector; `selector: {}` selects every BootConfig of the namespace";
-            problems.push(Diagnostic::error("InvalidSelector", "spec.selector", "is missing", mend));
+            problems.push(Diagnostic::error(
+                "InvalidSelector",
+                "spec.selector",
+                "is missing",
+                mend,
+            ));
         }
         // Nobody can tell whom a broken selector was meant for, so its errors go to the whole namespace.
-        if problems.iter().any(|problem| problem.field.starts_with("spec.selector")) {
+        if problems
+            .iter()
+            .any(|problem| problem.field.starts_with("spec.selector"))
+        {
             profile.selector = None;
         }
-        if problems.iter().any(|problem| problem.field.starts_with("spec.hostSelector")) {
+        if problems
+            .iter()
+            .any(|problem| problem.field.starts_with("spec.hostSelector"))
+        {
             profile.host_selector = None;
         }
         profile

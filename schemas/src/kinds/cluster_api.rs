@@ -21,9 +21,13 @@ pub struct CapiMachine {
 impl Body for CapiMachine {
     fn decode(object: &Value, _: &Meta, _: &mut Vec<Diagnostic>) -> Self {
         let (spec, node) = (&object["spec"], text(object, "/status/nodeRef/name"));
-        let (config, infrastructure) = (&spec["bootstrap"]["configRef"], &spec["infrastructureRef"]);
+        let (config, infrastructure) =
+            (&spec["bootstrap"]["configRef"], &spec["infrastructureRef"]);
         // v1beta2 has the first of these fields, and v1beta1 the second.
-        let api = config["apiGroup"].as_str().or(config["apiVersion"].as_str()).unwrap_or_default();
+        let api = config["apiGroup"]
+            .as_str()
+            .or(config["apiVersion"].as_str())
+            .unwrap_or_default();
         let ours = config["kind"] == Kind::BootConfig.name()
             && api.split('/').next() == Kind::BootConfig.api_version().split('/').next();
         Self {
@@ -43,6 +47,8 @@ pub struct CapiCluster {
 
 impl Body for CapiCluster {
     fn decode(object: &Value, _: &Meta, _: &mut Vec<Diagnostic>) -> Self {
-        Self { paused: object["spec"]["paused"] == true }
+        Self {
+            paused: object["spec"]["paused"] == true,
+        }
     }
 }

@@ -13,7 +13,11 @@ pub struct Data(Box<[(String, Vec<u8>)]>);
 
 impl Data {
     pub fn get(&self, key: &str) -> Option<&[u8]> {
-        self.0.iter().rev().find(|(name, _)| name == key).map(|(_, bytes)| bytes.as_slice())
+        self.0
+            .iter()
+            .rev()
+            .find(|(name, _)| name == key)
+            .map(|(_, bytes)| bytes.as_slice())
     }
 
     pub fn text(&self, key: &str) -> Option<&str> {
@@ -37,7 +41,12 @@ impl Data {
                     Some(text) if field == plain => Ok(text.into()),
                     Some(text) => STANDARD
                         .decode(text.replace(['\r', '\n'], ""))
-                        .map_err(|_| ("is not base64", format!("encode it, or move it to `{plain}`"))),
+                        .map_err(|_| {
+                            (
+                                "is not base64",
+                                format!("encode it, or move it to `{plain}`"),
+                            )
+                        }),
                     None if value.is_null() => Ok(Vec::new()),
                     None => Err(("is not a string", "start its value with `|`".into())),
                 };
@@ -59,7 +68,10 @@ impl Data {
 }
 
 fn digest(object: &Value, meta: &Meta) -> Digest {
-    Digest::of(&(&meta.labels, ["data", "stringData", "binaryData"].map(|field| &object[field])))
+    Digest::of(&(
+        &meta.labels,
+        ["data", "stringData", "binaryData"].map(|field| &object[field]),
+    ))
 }
 
 pub struct Secret {
@@ -68,7 +80,9 @@ pub struct Secret {
 
 impl Body for Secret {
     fn decode(object: &Value, _: &Meta, problems: &mut Vec<Diagnostic>) -> Self {
-        Self { data: Data::decode(object, "data", "stringData", problems) }
+        Self {
+            data: Data::decode(object, "data", "stringData", problems),
+        }
     }
 
     fn digest(object: &Value, meta: &Meta) -> Digest {
@@ -82,7 +96,9 @@ pub struct ConfigMap {
 
 impl Body for ConfigMap {
     fn decode(object: &Value, _: &Meta, problems: &mut Vec<Diagnostic>) -> Self {
-        Self { data: Data::decode(object, "binaryData", "data", problems) }
+        Self {
+            data: Data::decode(object, "binaryData", "data", problems),
+        }
     }
 
     fn digest(object: &Value, meta: &Meta) -> Digest {

@@ -25,14 +25,27 @@ pub(super) fn spec<T: DeserializeOwned + Default>(
         return whole;
     }
     let mut sound = Map::new();
-    for (name, value) in spec.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null()) {
+    for (name, value) in spec
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(_, value)| !value.is_null())
+    {
         let path = format!("spec.{name}");
         match T::deserialize(json!({name: value})) {
             Ok(_) => drop(sound.insert(name.clone(), value.clone())),
-            Err(_) if problems.iter().any(|problem| problem.field.starts_with(&path)) => {}
+            Err(_)
+                if problems
+                    .iter()
+                    .any(|problem| problem.field.starts_with(&path)) => {}
             Err(error) => {
                 let mend = "correct it; `kubectl explain` describes each field";
-                problems.push(Diagnostic::error("InvalidValue", path, error.to_string(), mend));
+                problems.push(Diagnostic::error(
+                    "InvalidValue",
+                    path,
+                    error.to_string(),
+                    mend,
+                ));
             }
         }
     }
@@ -49,5 +62,9 @@ pub(super) fn check_top_level(object: &Value, problems: &mut Vec<Diagnostic>) {
 
 /// The string at a JSON pointer, unless it is absent or empty.
 pub(super) fn text(object: &Value, pointer: &str) -> Option<String> {
-    object.pointer(pointer)?.as_str().filter(|text| !text.is_empty()).map(String::from)
+    object
+        .pointer(pointer)?
+        .as_str()
+        .filter(|text| !text.is_empty())
+        .map(String::from)
 }

@@ -52,16 +52,28 @@ struct Route {
 
 impl Body for Hardware {
     fn decode(object: &Value, meta: &Meta, problems: &mut Vec<Diagnostic>) -> Self {
-        let listed =
-            serde_path_to_error::deserialize::<_, Option<Vec<Interface>>>(&object["spec"]["interfaces"]);
+        let listed = serde_path_to_error::deserialize::<_, Option<Vec<Interface>>>(
+            &object["spec"]["interfaces"],
+        );
         let interfaces = listed.unwrap_or_else(|error| {
-            let (at, mend) = (error.path().to_string(), "write it as Tinkerbell's CRD describes");
-            let problem =
-                Diagnostic::error("WrongType", at.trim_matches('.'), error.inner().to_string(), mend);
+            let (at, mend) = (
+                error.path().to_string(),
+                "write it as Tinkerbell's CRD describes",
+            );
+            let problem = Diagnostic::error(
+                "WrongType",
+                at.trim_matches('.'),
+                error.inner().to_string(),
+                mend,
+            );
             problems.push(problem.under("spec.interfaces"));
             None
         });
-        let nics: Vec<_> = interfaces.into_iter().flatten().map(|interface| interface.dhcp).collect();
+        let nics: Vec<_> = interfaces
+            .into_iter()
+            .flatten()
+            .map(|interface| interface.dhcp)
+            .collect();
         let owner = meta.label(OWNER_NAMESPACE).zip(meta.label(OWNER_NAME));
         Self(Host {
             consumer: owner.map(|(namespace, name)| Consumer {
@@ -69,7 +81,10 @@ impl Body for Hardware {
                 key: Key::new(namespace, name),
             }),
             provider_id: Some(format!("tinkerbell://{}", meta.key)),
-            macs: distinct(nics.iter().map(|nic| &nic.mac)).iter().map(|mac| normal_mac(mac)).collect(),
+            macs: distinct(nics.iter().map(|nic| &nic.mac))
+                .iter()
+                .map(|mac| normal_mac(mac))
+                .collect(),
             settings: settings(&nics, problems),
             network_secret: None,
         })
@@ -83,7 +98,10 @@ impl Body for Hardware {
 /// In their order, less the empty ones.
 fn distinct<'a>(texts: impl Iterator<Item = &'a String>) -> Vec<String> {
     let mut seen = std::collections::HashSet::new();
-    texts.filter(|text| !text.is_empty() && seen.insert(*text)).cloned().collect()
+    texts
+        .filter(|text| !text.is_empty() && seen.insert(*text))
+        .cloned()
+        .collect()
 }
 
 fn settings(nics: &[Dhcp], problems: &mut Vec<Diagnostic>) -> Settings {
@@ -97,7 +115,10 @@ fn settings(nics: &[Dhcp], problems: &mut Vec<Diagnostic>) -> Settings {
     let fixed = || nics.iter().filter(|nic| !nic.ip.address.is_empty());
     let mut nmstate = json!({"interfaces": state.interfaces, "routes": {"config": state.routes}});
     for (key, list) in [
-        ("server", distinct(fixed().flat_map(|nic| &nic.name_servers))),
+        (
+            "server",
+            distinct(fixed().flat_map(|nic| &nic.name_servers)),
+        ),
         ("search", distinct(fixed().map(|nic| &nic.domain_name))),
     ] {
         if !list.is_empty() {
@@ -106,8 +127,13 @@ fn settings(nics: &[Dhcp], problems: &mut Vec<Diagnostic>) -> Settings {
     }
     let servers = distinct(nics.iter().flat_map(|nic| &nic.time_servers));
     Settings {
-        hostname: distinct(nics.iter().map(|nic| &nic.hostname)).into_iter().next(),
-        time: (!servers.is_empty()).then(|| Time { servers: Some(servers), ..Time::default() }),
+        hostname: distinct(nics.iter().map(|nic| &nic.hostname))
+            .into_iter()
+            .next(),
+        time: (!servers.is_empty()).then(|| Time {
+            servers: Some(servers),
+            ..Time::default()
+        }),
         network: network(&nmstate, state.matches).filter(|_| !state.interfaces.is_empty()),
         ..Settings::default()
     }
@@ -127,27 +153,50 @@ impl State {
             return Ok(());
         }
         if nic.mac.is_empty() {
-            return Err(invalid("mac", "is missing", "give the interface's MAC address"));
+            return Err(invalid(
+                "mac",
+                "is missing",
+                "give the interface's MAC address",
+            ));
         }
-        let base = if nic.iface_name.is_empty() { format!("nic{index}") } else { nic.iface_name.clone() };
-        self.matches.push(InterfaceMatch { name: base.clone(), mac_address: nic.mac.clone() });
-        let (mut name, mut entry) = (base.clone(), json!({"name": base, "type": "ethernet", "state": "up"}));
+        let base = if nic.iface_name.is_empty() {
+            format!("nic{index}")
+        } else {
+            nic.iface_name.clone()
+        };
+        self.matches.push(InterfaceMatch {
+            name: base.clone(),
+            mac_address: nic.mac.clone(),
+        });
+        let (mut name, mut entry) = (
+            base.clone(),
+            json!({"name": base, "type": "ethernet", "state": "up"}),
+        );
         if let Some(id) = vlan {
             // The kernel takes names of up to 15 bytes.
             name = Some(format!("{base}.{id}"))
                 .filter(|it| it.len() <= 15)
                 .unwrap_or(format!("nic{index}.{id}"));
             self.interfaces.push(entry);
-            entry =
-                json!({"name": name, "type": "vlan", "state": "up", "vlan": {"id": id, "base-iface": base}});
+            entry = json!({"name": name, "type": "vlan", "state": "up", "vlan": {"id": id, "base-iface": base}});
         }
         if let Some((ip, length)) = address {
-            let (family, anywhere) = if ip.is_ipv4() { ("ipv4", "0.0.0.0/0") } else { ("ipv6", "::/0") };
-            entry[family] = json!({"enabled": true, "address": [{"ip": ip, "prefix-length": length}]});
-            let listed =
-                nic.classless_static_routes.iter().map(|it| (&*it.destination_descriptor, &it.router));
-            let has_default = listed.clone().any(|(destination, _)| destination == anywhere);
-            let default = (!nic.ip.gateway.is_empty() && !has_default).then_some((anywhere, &nic.ip.gateway));
+            let (family, anywhere) = if ip.is_ipv4() {
+                ("ipv4", "0.0.0.0/0")
+            } else {
+                ("ipv6", "::/0")
+            };
+            entry[family] =
+                json!({"enabled": true, "address": [{"ip": ip, "prefix-length": length}]});
+            let listed = nic
+                .classless_static_routes
+                .iter()
+                .map(|it| (&*it.destination_descriptor, &it.router));
+            let has_default = listed
+                .clone()
+                .any(|(destination, _)| destination == anywhere);
+            let default =
+                (!nic.ip.gateway.is_empty() && !has_default).then_some((anywhere, &nic.ip.gateway));
             for (destination, router) in default.into_iter().chain(listed) {
                 let mut route = json!({"destination": destination, "next-hop-interface": name});
                 // In DHCP, this router stands for the link itself.
@@ -179,7 +228,11 @@ fn vlan(text: &str) -> Result<Option<u16>, Diagnostic> {
         _ if text.is_empty() => Ok(None),
         Ok(0) => Ok(None),
         Ok(id @ 1..=4094) => Ok(Some(id)),
-        _ => Err(invalid("vlan_id", "is not one VLAN", "give the one that has the address, from 1 to 4094")),
+        _ => Err(invalid(
+            "vlan_id",
+            "is not one VLAN",
+            "give the one that has the address, from 1 to 4094",
+        )),
     }
 }
 
@@ -187,12 +240,26 @@ fn address(ip: &Ip) -> Result<Option<(IpAddr, u8)>, Diagnostic> {
     if ip.address.is_empty() {
         return Ok(None);
     }
-    let address: IpAddr = (ip.address.parse())
-        .map_err(|_| invalid("ip.address", "is not an IP address", "write it as in 192.0.2.10"))?;
-    let mask = ip.netmask.parse().ok().filter(|mask: &IpAddr| mask.is_ipv4() == address.is_ipv4());
-    let length = mask.and_then(|mask| ipnet::ip_mask_to_prefix(mask).ok()).filter(|length| *length > 0);
+    let address: IpAddr = (ip.address.parse()).map_err(|_| {
+        invalid(
+            "ip.address",
+            "is not an IP address",
+            "write it as in 192.0.2.10",
+        )
+    })?;
+    let mask = ip
+        .netmask
+        .parse()
+        .ok()
+        .filter(|mask: &IpAddr| mask.is_ipv4() == address.is_ipv4());
+    let length = mask
+        .and_then(|mask| ipnet::ip_mask_to_prefix(mask).ok())
+        .filter(|length| *length > 0);
     let mend = "write it as in 255.255.255.0 or ffff:ffff:ffff:ffff::";
-    Ok(Some((address, length.ok_or_else(|| invalid("ip.netmask", "is no mask for this address", mend))?)))
+    Ok(Some((
+        address,
+        length.ok_or_else(|| invalid("ip.netmask", "is no mask for this address", mend))?,
+    )))
 }
 
 #[cfg(test)]
@@ -210,11 +277,19 @@ mod tests {
             ("ip.address", json!({"ip": ip("192.0.2", "255.0.0.0")})),
             ("ip.netmask", json!({"ip": ip("192.0.2.1", "")})),
             ("ip.netmask", json!({"ip": ip("192.0.2.1", "255.0.255.0")})),
-            ("ip.netmask", json!({"ip": ip("2001:db8::1", "255.255.255.0")})),
+            (
+                "ip.netmask",
+                json!({"ip": ip("2001:db8::1", "255.255.255.0")}),
+            ),
             ("mac", json!({"ip": ip("192.0.2.1", "255.255.255.0")})),
         ] {
-            let hardware = Object::<Hardware>::decode(&json!({"spec": {"interfaces": [{}, {"dhcp": dhcp}]}}));
-            let fields: Vec<_> = hardware.problems.iter().map(|problem| problem.field.clone()).collect();
+            let hardware =
+                Object::<Hardware>::decode(&json!({"spec": {"interfaces": [{}, {"dhcp": dhcp}]}}));
+            let fields: Vec<_> = hardware
+                .problems
+                .iter()
+                .map(|problem| problem.field.clone())
+                .collect();
             assert_eq!(fields, [format!("spec.interfaces[1].dhcp.{field}")]);
         }
     }

@@ -27,7 +27,13 @@ const fn before_base64(encoded: usize) -> Option<usize> {
 }
 
 const fn cloud(name: &'static str, kind: &'static str, limit: Option<usize>) -> Provider {
-    Provider { name, kind, field: USUAL, follows_namespace: false, limit }
+    Provider {
+        name,
+        kind,
+        field: USUAL,
+        follows_namespace: false,
+        limit,
+    }
 }
 
 const PROVIDERS: &[Provider] = &[
@@ -35,7 +41,11 @@ const PROVIDERS: &[Provider] = &[
     cloud("Azure", "AzureMachineProviderSpec", Some(65_535)),
     cloud("GCP", "GCPMachineProviderSpec", Some(262_144)),
     // Some versions and settings take only 64 KB, but the Machine does not say which it will meet.
-    cloud("vSphere", "VSphereMachineProviderSpec", before_base64(1 << 20)),
+    cloud(
+        "vSphere",
+        "VSphereMachineProviderSpec",
+        before_base64(1 << 20),
+    ),
     cloud("Nutanix", "NutanixMachineProviderConfig", None),
     cloud("PowerVS", "PowerVSMachineProviderConfig", None),
     Provider {
@@ -80,13 +90,17 @@ pub struct SecretReference {
 impl Machine {
     /// Whether the provider picks a BareMetalHost for it.
     pub fn gets_host(&self) -> bool {
-        self.provider.is_some_and(|provider| provider.field == BARE_METAL)
+        self.provider
+            .is_some_and(|provider| provider.field == BARE_METAL)
     }
 
     /// Where the reference is, or belongs.
     pub fn reference_field(&self) -> &'static str {
         let present = self.user_data.as_ref().map(|reference| reference.field);
-        self.provider.map(|provider| provider.field).or(present).unwrap_or(USUAL)
+        self.provider
+            .map(|provider| provider.field)
+            .or(present)
+            .unwrap_or(USUAL)
     }
 }
 
@@ -95,25 +109,36 @@ impl Body for Machine {
         let spec = &object["spec"]["providerSpec"]["value"];
         // Bare metal's providerSpec may come without a kind.
         let bare = |field| field == BARE_METAL && spec["kind"].is_null() && spec[field].is_object();
-        let provider =
-            PROVIDERS.iter().find(|provider| spec["kind"] == provider.kind || bare(provider.field));
+        let provider = PROVIDERS
+            .iter()
+            .find(|provider| spec["kind"] == provider.kind || bare(provider.field));
         let reference = |field: &'static str| {
             let name = text(&spec[field], "/name")?;
-            Some(SecretReference { field, name, namespace: text(&spec[field], "/namespace") })
+            Some(SecretReference {
+                field,
+                name,
+                namespace: text(&spec[field], "/namespace"),
+            })
         };
         let references = || [USUAL, BARE_METAL].into_iter().filter_map(reference);
-        let is_read = |found: &SecretReference| provider.is_none_or(|provider| provider.field == found.field);
+        let is_read =
+            |found: &SecretReference| provider.is_none_or(|provider| provider.field == found.field);
         Self {
             provider,
             user_data: references().find(is_read),
             misplaced: references().find(|found| !is_read(found)),
             user_data_overridden: (spec["gcpMetadata"].as_array().into_iter().flatten())
                 .any(|item| item["key"] == "user-data"),
-            addresses: (object["status"]["addresses"].as_array().into_iter().flatten())
-                .filter_map(|entry| text(entry, "/address"))
-                .collect(),
+            addresses: (object["status"]["addresses"]
+                .as_array()
+                .into_iter()
+                .flatten())
+            .filter_map(|entry| text(entry, "/address"))
+            .collect(),
             node: text(object, "/status/nodeRef/name"),
-            launched: text(object, "/spec/providerID").or(text(object, "/status/nodeRef/name")).is_some(),
+            launched: text(object, "/spec/providerID")
+                .or(text(object, "/status/nodeRef/name"))
+                .is_some(),
         }
     }
 }

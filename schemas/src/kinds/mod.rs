@@ -38,7 +38,9 @@ pub use self::pool::{MachineConfig, Pool};
 pub use self::raw_json::RawJson;
 pub use self::selector::Selector;
 pub use self::settings::Settings;
-pub use self::status::{BootConfigStatus, Condition, Fetch, FirstFetch, Initialization, Phase, Refusal};
+pub use self::status::{
+    BootConfigStatus, Condition, Fetch, FirstFetch, Initialization, Phase, Refusal,
+};
 pub use self::webhook::WebhookConfig;
 use crate::{Diagnostic, Digest, Meta, Owner};
 
@@ -97,7 +99,10 @@ kinds! {
 
 impl Kind {
     pub fn find(api_version: &str, name: &str) -> Option<Self> {
-        Self::ALL.iter().copied().find(|kind| kind.name() == name && kind.api_version() == api_version)
+        Self::ALL
+            .iter()
+            .copied()
+            .find(|kind| kind.name() == name && kind.api_version() == api_version)
     }
 
     /// The version to read where a cluster does not serve the usual one.
@@ -107,7 +112,11 @@ impl Kind {
 
     /// Whether an owner reference names this kind, at any version.
     pub fn is(self, owner: &Owner) -> bool {
-        let group = |api_version: &'_ str| api_version.rsplit_once('/').map(|(group, _)| group.to_owned());
+        let group = |api_version: &'_ str| {
+            api_version
+                .rsplit_once('/')
+                .map(|(group, _)| group.to_owned())
+        };
         owner.kind == self.name() && group(&owner.api_version) == group(self.api_version())
     }
 }
@@ -147,9 +156,18 @@ impl<T: Body> Object<T> {
         let meta = Meta::decode(&object["metadata"], T::KIND.is_namespaced(), &mut problems);
         let body = T::decode(object, &meta, &mut problems);
         let name = format_args!("{} {}", T::KIND, meta.key);
-        let problems: Vec<_> = problems.into_iter().map(|problem| problem.of(name)).collect();
+        let problems: Vec<_> = problems
+            .into_iter()
+            .map(|problem| problem.of(name))
+            .collect();
         let digest = Digest::of(&(T::digest(object, &meta), &problems));
-        Self { kind: T::KIND, meta, body, problems, digest }
+        Self {
+            kind: T::KIND,
+            meta,
+            body,
+            problems,
+            digest,
+        }
     }
 }
 

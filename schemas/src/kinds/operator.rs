@@ -21,7 +21,9 @@ impl Body for ControllerConfig {
         let mut bytes = |name: &str| {
             let decoded = match &object["spec"][name] {
                 Value::Null => Some(Vec::new()),
-                value => value.as_str().and_then(|text| STANDARD.decode(text.replace(['\r', '\n'], "")).ok()),
+                value => value
+                    .as_str()
+                    .and_then(|text| STANDARD.decode(text.replace(['\r', '\n'], "")).ok()),
             };
             decoded.unwrap_or_else(|| {
                 problems.push(Diagnostic::error(
@@ -69,7 +71,10 @@ pub(crate) struct OsBuild {
 }
 
 fn has_succeeded(build: &Value) -> bool {
-    let mut conditions = build["status"]["conditions"].as_array().into_iter().flatten();
+    let mut conditions = build["status"]["conditions"]
+        .as_array()
+        .into_iter()
+        .flatten();
     conditions.any(|condition| condition["type"] == "Succeeded" && condition["status"] == "True")
 }
 

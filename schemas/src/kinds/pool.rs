@@ -20,7 +20,9 @@ pub struct Pool {
 }
 
 fn has_updated_node(pool: &Value) -> bool {
-    pool["status"]["updatedMachineCount"].as_i64().is_some_and(|count| count > 0)
+    pool["status"]["updatedMachineCount"]
+        .as_i64()
+        .is_some_and(|count| count > 0)
 }
 
 impl Body for Pool {
@@ -44,7 +46,11 @@ impl Body for Pool {
     }
 
     fn digest(object: &Value, _: &Meta) -> Digest {
-        Digest::of(&(&object["spec"], &object["status"]["configuration"]["name"], has_updated_node(object)))
+        Digest::of(&(
+            &object["spec"],
+            &object["status"]["configuration"]["name"],
+            has_updated_node(object),
+        ))
     }
 }
 
@@ -57,8 +63,10 @@ pub struct MachineConfig {
 impl Body for MachineConfig {
     fn decode(object: &Value, _: &Meta, problems: &mut Vec<Diagnostic>) -> Self {
         static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
-            let (text, list) =
-                (json!({"type": "string"}), json!({"type": "array", "items": {"type": "string"}}));
+            let (text, list) = (
+                json!({"type": "string"}),
+                json!({"type": "array", "items": {"type": "string"}}),
+            );
             json!({"type": "object", "properties": {
                 "config": {"type": "object"}, "kernelArguments": list, "extensions": list,
                 "fips": {"type": "boolean"}, "kernelType": text, "osImageURL": text,
@@ -73,14 +81,20 @@ impl Body for MachineConfig {
         for mut problem in found {
             // A newer OpenShift may add fields. Only one that looks like a slip stops the pool.
             let name = problem.field.trim_start_matches("spec.");
-            let known = SCHEMA["properties"].as_object().into_iter().flatten().map(|(name, _)| name.as_str());
+            let known = SCHEMA["properties"]
+                .as_object()
+                .into_iter()
+                .flatten()
+                .map(|(name, _)| name.as_str());
             let slips = known.chain(["ignition", "storage", "systemd", "passwd"]);
             if problem.reason == "UnknownField" && nearest(name, slips).is_none() {
                 problem.severity = Severity::Warning;
             }
             problems.push(problem);
         }
-        Self { object: object.clone() }
+        Self {
+            object: object.clone(),
+        }
     }
 
     fn digest(object: &Value, _: &Meta) -> Digest {

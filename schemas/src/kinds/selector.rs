@@ -36,8 +36,13 @@ enum Operator {
 
 impl Selector {
     pub(crate) fn matches(&self, labels: &Pairs) -> bool {
-        self.match_labels.iter().flatten().all(|(key, value)| labels.get(key) == Some(value))
-            && self.requirements().all(|requirement| requirement.holds(labels))
+        self.match_labels
+            .iter()
+            .flatten()
+            .all(|(key, value)| labels.get(key) == Some(value))
+            && self
+                .requirements()
+                .all(|requirement| requirement.holds(labels))
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -52,12 +57,16 @@ impl Selector {
 
     pub(crate) fn check(&self, path: &str, problems: &mut Vec<Diagnostic>) {
         for (index, requirement) in self.requirements().enumerate() {
-            let has_values = requirement.values.as_ref().is_some_and(|values| !values.is_empty());
+            let has_values = requirement
+                .values
+                .as_ref()
+                .is_some_and(|values| !values.is_empty());
             let (message, mend) = match (requirement.operator, has_values) {
                 (Operator::In | Operator::NotIn, false) => ("is empty", "list at least one value"),
-                (Operator::Exists | Operator::DoesNotExist, true) => {
-                    ("has no meaning with this operator", "remove it, or use In or NotIn")
-                }
+                (Operator::Exists | Operator::DoesNotExist, true) => (
+                    "has no meaning with this operator",
+                    "remove it, or use In or NotIn",
+                ),
                 _ => continue,
             };
             let field = format!("{path}.matchExpressions[{index}].values");
@@ -73,7 +82,12 @@ impl Selector {
 impl Requirement {
     fn holds(&self, labels: &Pairs) -> bool {
         let value = labels.get(&self.key);
-        let listed = || self.values.iter().flatten().any(|listed| Some(listed.as_str()) == value);
+        let listed = || {
+            self.values
+                .iter()
+                .flatten()
+                .any(|listed| Some(listed.as_str()) == value)
+        };
         match self.operator {
             Operator::In => listed(),
             Operator::NotIn => !listed(),

@@ -14,6 +14,11 @@ pub struct WebhookConfig {
 impl Body for WebhookConfig {
     fn decode(object: &Value, _: &Meta, _: &mut Vec<Diagnostic>) -> Self {
         let entries = object["webhooks"].as_array().into_iter().flatten();
-        Self { webhooks: entries.filter(|entry| entry["clientConfig"].is_object()).cloned().collect() }
+        Self {
+            webhooks: entries
+                .filter(|entry| entry["clientConfig"].is_object())
+                .cloned()
+                .collect(),
+        }
     }
 }

@@ -11,17 +11,28 @@ use crate::{Key, crd, names};
 /// Real kinds that are spelt much like one of ours.
 const NEIGHBOURS: [&str; 3] = ["MachineSet", "MachineConfigNode", "MachineConfiguration"];
 /// Kinds whose names other projects use too.
-const COMMON: [Kind; 5] =
-    [Kind::ControllerConfig, Kind::Hardware, Kind::Machine, Kind::Secret, Kind::ConfigMap];
+const COMMON: [Kind; 5] = [
+    Kind::ControllerConfig,
+    Kind::Hardware,
+    Kind::Machine,
+    Kind::Secret,
+    Kind::ConfigMap,
+];
 
 /// A document's `apiVersion` and `kind`.
 type Type<'a> = (Option<&'a str>, Option<&'a str>);
 
 pub(super) fn document(document: usize, root: &Node, ignition: bool, contents: &mut Contents) {
-    let place = Place { document, path: String::new() };
-    if root.text("kind").is_none() && root.get("variant").is_some() && root.get("version").is_some() {
+    let place = Place {
+        document,
+        path: String::new(),
+    };
+    if root.text("kind").is_none() && root.get("variant").is_some() && root.get("version").is_some()
+    {
         let mend = "run `butane` on it first, and use what that writes in its place";
-        contents.faults.push(fault(root, "variant", "this is a Butane config", mend));
+        contents
+            .faults
+            .push(fault(root, "variant", "this is a Butane config", mend));
     } else if root.get("kind").is_none() && !root.is_null() && (ignition || is_ignition(root)) {
         contents.ignition.push((place, root.to_value()));
     } else {
@@ -34,7 +45,10 @@ fn is_ignition(root: &Node) -> bool {
 }
 
 fn object(node: &Node, place: Place, implied: Type<'_>, contents: &mut Contents) {
-    let (api_version, kind) = (node.text("apiVersion").or(implied.0), node.text("kind").or(implied.1));
+    let (api_version, kind) = (
+        node.text("apiVersion").or(implied.0),
+        node.text("kind").or(implied.1),
+    );
     let item_kind = kind.and_then(|kind| kind.strip_suffix("List"));
     let (list, path, implied) = match (item_kind, node.get("items")) {
         (Some(""), Some(items)) => (items, child(&place.path, "items"), (None, None)),
@@ -46,7 +60,10 @@ fn object(node: &Node, place: Place, implied: Type<'_>, contents: &mut Contents)
     };
     if let Shape::List(items) = &list.shape {
         for (index, item) in items.iter().enumerate() {
-            let place = Place { document: place.document, path: format!("{path}[{index}]") };
+            let place = Place {
+                document: place.document,
+                path: format!("{path}[{index}]"),
+            };
             object(item, place, implied, contents);
         }
     } else if item_kind.is_some() && list.is_null() {
@@ -95,39 +112,72 @@ fn identify(node: &Node, (api_version, kind): Type<'_>) -> Result<Option<Kind>, 
     if let Some(kind) = Kind::find(api_version, kind) {
         return Ok(Some(kind));
     }
-    let meant = nearest(kind, Kind::ALL.iter().map(|kind| kind.name()).chain(NEIGHBOURS));
-    let meant = Kind::ALL.iter().copied().find(|kind| Some(kind.name()) == meant).filter(|meant| {
-        !group(api_version).contains('.')
-            || nearest(group(api_version), [group(meant.api_version())]).is_some()
-            || is_our_group(api_version)
-            || (meant.name() == kind && !COMMON.contains(meant))
-    });
+    let meant = nearest(
+        kind,
+        Kind::ALL.iter().map(|kind| kind.name()).chain(NEIGHBOURS),
+    );
+    let meant = Kind::ALL
+        .iter()
+        .copied()
+        .find(|kind| Some(kind.name()) == meant)
+        .filter(|meant| {
+            !group(api_version).contains('.')
+                || nearest(group(api_version), [group(meant.api_version())]).is_some()
+                || is_our_group(api_version)
+                || (meant.name() == kind && !COMMON.contains(meant))
+        });
     match meant {
         Some(meant) => {
-            let field = if meant.name() == kind { "apiVersion" } else { "kind" };
-            let mend = format!("write `apiVersion: {}` and `kind: {meant}`", meant.api_version());
-            Err(fault(node, field, &format!("this is nearly a {meant}, but its `{field}` is wrong"), &mend))
+            let field = if meant.name() == kind {
+                "apiVersion"
+            } else {
+                "kind"
+            };
+            let mend = format!(
+                "write `apiVersion: {}` and `kind: {meant}`",
+                meant.api_version()
+            );
+            Err(fault(
+                node,
+                field,
+                &format!("this is nearly a {meant}, but its `{field}` is wrong"),
+                &mend,
+            ))
         }
         None if nearest(group(api_version), [group(Kind::BootConfig.api_version())]).is_some() => {
-            Err(fault(node, "kind", "Kindling has no such `kind`", "use one that `kindling crds` lists"))
+            Err(fault(
+                node,
+                "kind",
+                "Kindling has no such `kind`",
+                "use one that `kindling crds` lists",
+            ))
         }
         // No API has such a kind, so this is no unrelated object.
         None if (is_our_group(api_version) || api_version == "v1")
             && !kind.bytes().all(|byte| byte.is_ascii_alphanumeric()) =>
         {
-            Err(fault(node, "kind", "the `kind` is not a plain word", "type it in ASCII letters and digits"))
+            Err(fault(
+                node,
+                "kind",
+                "the `kind` is not a plain word",
+                "type it in ASCII letters and digits",
+            ))
         }
         None => Ok(None),
     }
 }
 
 fn group(api_version: &str) -> &str {
-    api_version.split_once('/').map_or(api_version, |(group, _)| group)
+    api_version
+        .split_once('/')
+        .map_or(api_version, |(group, _)| group)
 }
 
 fn is_our_group(api_version: &str) -> bool {
     let groups = Kind::ALL.iter().map(|kind| group(kind.api_version()));
-    groups.filter(|group| group.contains('.')).any(|ours| ours == group(api_version))
+    groups
+        .filter(|group| group.contains('.'))
+        .any(|ours| ours == group(api_version))
 }
 
 fn looks_like_ours(node: &Node) -> bool {
@@ -141,7 +191,10 @@ fn looks_like_ours(node: &Node) -> bool {
 }
 
 fn manifest(node: &Node, kind: Kind, place: Place) -> Result<Manifest, Fault> {
-    let Some((meta, name)) = node.get("metadata").and_then(|meta| Some((meta, meta.text("name")?))) else {
+    let Some((meta, name)) = node
+        .get("metadata")
+        .and_then(|meta| Some((meta, meta.text("name")?)))
+    else {
         let message = format!("the {kind} has no `metadata.name`");
         return Err(fault(
             node,
@@ -151,8 +204,7 @@ fn manifest(node: &Node, kind: Kind, place: Place) -> Result<Manifest, Fault> {
         ));
     };
     if !names::is_object_name(name) {
-        let mend =
-            "use up to 253 lower-case letters, digits, `-` and `.`, with a letter or digit at each end";
+        let mend = "use up to 253 lower-case letters, digits, `-` and `.`, with a letter or digit at each end";
         return Err(fault(
             node,
             "metadata.name",
@@ -179,7 +231,12 @@ fn manifest(node: &Node, kind: Kind, place: Place) -> Result<Manifest, Fault> {
     if kind.is_namespaced() {
         value["metadata"]["namespace"] = json!(namespace);
     }
-    Ok(Manifest { kind, key: Key::new(namespace, name), value, place })
+    Ok(Manifest {
+        kind,
+        key: Key::new(namespace, name),
+        value,
+        place,
+    })
 }
 
 fn fault(node: &Node, field: &str, message: &str, mend: &str) -> Fault {

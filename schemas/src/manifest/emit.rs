@@ -58,18 +58,26 @@ fn fits_a_block(text: &str) -> bool {
     text.contains('\n')
         && !text.starts_with([' ', '\n'])
         && !text.ends_with("\n\n")
-        && text.split('\n').all(|line| !line.ends_with(' ') && !line.contains(needs_escape))
+        && text
+            .split('\n')
+            .all(|line| !line.ends_with(' ') && !line.contains(needs_escape))
 }
 
 fn needs_escape(c: char) -> bool {
-    c.is_control() || matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
+    c.is_control()
+        || matches!(
+            c,
+            '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'
+        )
 }
 
 fn word(text: &str) -> String {
     let plain = text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '/')
         && !text.ends_with([' ', ':'])
         && !text.contains(": ")
-        && text.bytes().all(|b| b.is_ascii_alphanumeric() || b" -_./:=+,()@;'".contains(&b))
+        && text
+            .bytes()
+            .all(|b| b.is_ascii_alphanumeric() || b" -_./:=+,()@;'".contains(&b))
         && scalar::resolve(text).is_string();
     if plain {
         return text.into();

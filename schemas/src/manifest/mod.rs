@@ -64,17 +64,30 @@ pub struct Fault {
 }
 
 impl Fault {
-    pub fn new(reason: &'static str, position: Option<Position>, message: &str, mend: &str) -> Self {
+    pub fn new(
+        reason: &'static str,
+        position: Option<Position>,
+        message: &str,
+        mend: &str,
+    ) -> Self {
         let message = match position {
             Some(Position { line, column }) => format!("line {line}, column {column}: {message}"),
             None => message.into(),
         };
-        Self { position, diagnostic: Diagnostic::error(reason, "", message, mend).into() }
+        Self {
+            position,
+            diagnostic: Diagnostic::error(reason, "", message, mend).into(),
+        }
     }
 
     pub fn too_large() -> Self {
         let message = format!("is larger than the limit of {} MiB", MAX_BYTES >> 20);
-        Self::new("LimitExceeded", None, &message, "split it, or move it out of the folder")
+        Self::new(
+            "LimitExceeded",
+            None,
+            &message,
+            "split it, or move it out of the folder",
+        )
     }
 }
 
@@ -91,7 +104,10 @@ pub struct Contents {
 
 impl From<Fault> for Contents {
     fn from(fault: Fault) -> Self {
-        Self { faults: vec![fault], ..Self::default() }
+        Self {
+            faults: vec![fault],
+            ..Self::default()
+        }
     }
 }
 
@@ -104,7 +120,13 @@ pub fn read(bytes: &[u8]) -> Contents {
 pub fn read_ignition(bytes: &[u8]) -> Contents {
     let contents = read_as(bytes, true);
     if contents.ignition.is_empty() && contents.manifests.is_empty() && contents.faults.is_empty() {
-        return Fault::new("InvalidManifest", None, "is empty", "write the config again").into();
+        return Fault::new(
+            "InvalidManifest",
+            None,
+            "is empty",
+            "write the config again",
+        )
+        .into();
     }
     contents
 }
@@ -112,7 +134,10 @@ pub fn read_ignition(bytes: &[u8]) -> Contents {
 fn read_as(bytes: &[u8], ignition: bool) -> Contents {
     let read = || {
         let text = text::decode(bytes)?;
-        let mut contents = Contents { blank: text.trim().is_empty(), ..Contents::default() };
+        let mut contents = Contents {
+            blank: text.trim().is_empty(),
+            ..Contents::default()
+        };
         tree::parse(&text, &mut |document, root| {
             classify::document(document, &root, ignition, &mut contents)
         })
@@ -125,7 +150,9 @@ fn read_as(bytes: &[u8], ignition: bool) -> Contents {
 /// Every document of a file that is not empty, whatever it holds.
 pub fn documents(bytes: &[u8]) -> Result<Vec<Value>, Fault> {
     let mut values = Vec::new();
-    tree::parse(&text::decode(bytes)?, &mut |_, root| values.push(root.to_value()))?;
+    tree::parse(&text::decode(bytes)?, &mut |_, root| {
+        values.push(root.to_value())
+    })?;
     values.retain(|value| !value.is_null());
     Ok(values)
 }
@@ -137,12 +164,17 @@ impl Locator {
     pub fn new(bytes: &[u8]) -> Self {
         let mut roots = Vec::new();
         // The documents before a fault can still be searched.
-        let _ = text::decode(bytes).and_then(|text| tree::parse(&text, &mut |_, root| roots.push(root)));
+        let _ = text::decode(bytes)
+            .and_then(|text| tree::parse(&text, &mut |_, root| roots.push(root)));
         Self(roots)
     }
 
     /// The position of a field such as `spec.files[0].path`, or else of the nearest one that encloses it.
     pub fn find(&self, place: &Place, field: &str) -> Option<Position> {
-        Some(self.0.get(place.document)?.find(&crate::diagnostic::child(&place.path, field)))
+        Some(
+            self.0
+                .get(place.document)?
+                .find(&crate::diagnostic::child(&place.path, field)),
+        )
     }
 }

@@ -5,8 +5,12 @@ use serde_json::Value;
 pub(super) fn resolve(text: &str) -> Value {
     match text {
         "" | "~" | "null" | "Null" | "NULL" => Value::Null,
-        "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "true" | "True" | "TRUE" => true.into(),
-        "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" | "false" | "False" | "FALSE" => false.into(),
+        "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "true" | "True" | "TRUE" => {
+            true.into()
+        }
+        "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" | "false" | "False" | "FALSE" => {
+            false.into()
+        }
         _ => number(text).unwrap_or_else(|| text.into()),
     }
 }
@@ -20,7 +24,11 @@ fn number(text: &str) -> Option<Value> {
         let float = text.parse::<f64>().ok().filter(|float| float.is_finite())?;
         // On its way through JSON, 1.0 becomes 1.
         let whole = float.fract() == 0.0 && float.abs() < 2f64.powi(53);
-        Some(if whole { (float as i64).into() } else { float.into() })
+        Some(if whole {
+            (float as i64).into()
+        } else {
+            float.into()
+        })
     })
 }
 
@@ -30,6 +38,12 @@ fn integer(text: &str) -> Option<Value> {
         .into_iter()
         .find_map(|(prefix, radix)| Some((unsigned.strip_prefix(prefix)?, radix)))
         .unwrap_or((unsigned, 10));
-    let size = u64::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+'))?;
-    if text.starts_with('-') { 0i64.checked_sub_unsigned(size).map(Value::from) } else { Some(size.into()) }
+    let size = u64::from_str_radix(digits, radix)
+        .ok()
+        .filter(|_| !digits.starts_with('+'))?;
+    if text.starts_with('-') {
+        0i64.checked_sub_unsigned(size).map(Value::from)
+    } else {
+        Some(size.into())
+    }
 }

@@ -4,24 +4,37 @@ use serde_json::{Value, json};
 
 use super::*;
 
-const HOST: &str =
-    "apiVersion: kindling.dev/v1alpha1\nkind: BootConfig\nmetadata:\n  name: a\nspec:\n  hostname: a\n";
+const HOST: &str = "apiVersion: kindling.dev/v1alpha1\nkind: BootConfig\nmetadata:\n  name: a\nspec:\n  hostname: a\n";
 
 fn objects(bytes: impl AsRef<[u8]>) -> Vec<Value> {
     let contents = read(bytes.as_ref());
     assert_eq!(contents.faults, []);
-    contents.manifests.into_iter().map(|manifest| manifest.value).collect()
+    contents
+        .manifests
+        .into_iter()
+        .map(|manifest| manifest.value)
+        .collect()
 }
 
 fn fault(bytes: impl AsRef<[u8]>) -> String {
-    read(bytes.as_ref()).faults.first().expect("a fault").diagnostic.to_string()
+    read(bytes.as_ref())
+        .faults
+        .first()
+        .expect("a fault")
+        .diagnostic
+        .to_string()
 }
 
 #[test]
 fn files_as_people_save_them_read_like_clean_ones() {
     let clean = objects(HOST);
     let json = serde_json::to_string_pretty(&clean[0]).unwrap();
-    let utf16 = |unit: fn(u16) -> [u8; 2]| format!("\u{feff}{HOST}").encode_utf16().flat_map(unit).collect();
+    let utf16 = |unit: fn(u16) -> [u8; 2]| {
+        format!("\u{feff}{HOST}")
+            .encode_utf16()
+            .flat_map(unit)
+            .collect()
+    };
     let typed = "{apiVersion: kindling.dev/v1alpha1, kind: BootConfigList, items: [{metadata: {name: a}, spec: {hostname: a}}]}";
     let forms: [Vec<u8>; 10] = [
         HOST.replace('\n', "\r\n").into(),
@@ -68,7 +81,11 @@ fn scalars_mean_what_they_mean_to_kubectl() {
 #[test]
 fn what_may_be_a_layer_is_never_skipped_and_never_quoted() {
     for (from, to, said) in [
-        ("BootConfig", "Bootconfig", "line 2, column 1: this is nearly a BootConfig"),
+        (
+            "BootConfig",
+            "Bootconfig",
+            "line 2, column 1: this is nearly a BootConfig",
+        ),
         ("BootConfig", "Hunter2", "no such `kind`"),
         ("v1alpha1", "v1", "`apiVersion` is wrong"),
         ("kindling.dev", "kindling.io", "`apiVersion` is wrong"),
@@ -76,15 +93,26 @@ fn what_may_be_a_layer_is_never_skipped_and_never_quoted() {
         ("spec:", "---\nspec:", "no `kind`"),
         ("  name: a", "  nome: a", "no `metadata.name`"),
         ("  name: a", "  name: ../hunter2", "line 4, column 3"),
-        ("  name: a", "  name: a\n  namespace: hunter2.b", "invalid `metadata.namespace`"),
+        (
+            "  name: a",
+            "  name: a\n  namespace: hunter2.b",
+            "invalid `metadata.namespace`",
+        ),
         ("spec:", "hunter2: 1\nhunter2:", "given twice"),
         ("hostname: a", "hostname: \"hunter2", "line "),
         ("hostname: a", "hostname: *hunter2", "line 6"),
         ("spec:", "\0spec:", "line 5"),
-        (HOST, "variant: fcos\nversion: 1.5.0\nignition: {}", "run `butane`"),
+        (
+            HOST,
+            "variant: fcos\nversion: 1.5.0\nignition: {}",
+            "run `butane`",
+        ),
     ] {
         let message = fault(HOST.replace(from, to));
-        assert!(message.contains(said) && !message.contains("unter2"), "{to}: {message}");
+        assert!(
+            message.contains(said) && !message.contains("unter2"),
+            "{to}: {message}"
+        );
     }
 }
 
@@ -95,7 +123,14 @@ fn input_past_a_limit_is_refused_naming_it() {
         fault("a0: &a0 x\n".to_owned() + &(0..30).map(level).collect::<String>())
             .contains("limit of 1000000")
     );
-    assert!(fault(format!("- &a {}\n{}", "x".repeat(100_000), "- *a\n".repeat(1000))).contains("64 MiB"));
+    assert!(
+        fault(format!(
+            "- &a {}\n{}",
+            "x".repeat(100_000),
+            "- *a\n".repeat(1000)
+        ))
+        .contains("64 MiB")
+    );
     assert!(fault("[".repeat(100_000)).contains("limit of 64 levels"));
     assert!(fault("- ".repeat(100_000)).contains("limit of 64 levels"));
     assert!(fault(vec![0; MAX_BYTES + 1]).contains("limit of 64 MiB"));
@@ -103,14 +138,23 @@ fn input_past_a_limit_is_refused_naming_it() {
 
 #[test]
 fn a_field_is_found_or_else_the_nearest_that_encloses_it() {
-    let text =
-        format!("---\n---\nkind: List\nitems:\n- {}a.b/c:\n  - 1\n  - path: x\n", HOST.replace('\n', "\n  "));
+    let text = format!(
+        "---\n---\nkind: List\nitems:\n- {}a.b/c:\n  - 1\n  - path: x\n",
+        HOST.replace('\n', "\n  ")
+    );
     let place = read(text.as_bytes()).manifests.remove(0).place;
     let locator = Locator::new(text.as_bytes());
-    for (field, line, column) in
-        [("", 5, 3), ("spec.hostname", 10, 5), ("spec.pool", 9, 3), ("a.b/c[1].path", 13, 5)]
-    {
-        assert_eq!(locator.find(&place, field), Some(Position { line, column }), "{field}");
+    for (field, line, column) in [
+        ("", 5, 3),
+        ("spec.hostname", 10, 5),
+        ("spec.pool", 9, 3),
+        ("a.b/c[1].path", 13, 5),
+    ] {
+        assert_eq!(
+            locator.find(&place, field),
+            Some(Position { line, column }),
+            "{field}"
+        );
     }
 }
 
@@ -123,8 +167,11 @@ fn values() -> impl Strategy<Value = Value> {
             "k{1100}"
         ]
     };
-    let leaf =
-        prop_oneof![Just(Value::Null), any::<i64>().prop_map(Value::from), text().prop_map(Value::from)];
+    let leaf = prop_oneof![
+        Just(Value::Null),
+        any::<i64>().prop_map(Value::from),
+        text().prop_map(Value::from)
+    ];
     leaf.prop_recursive(4, 24, 4, move |inner| {
         prop_oneof![
             prop::collection::vec(inner.clone(), 0..4).prop_map(Value::from),

@@ -8,7 +8,9 @@ use std::sync::Arc;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
-use serde_saphyr::granit_parser::{self, ErrorKind, Event, Marker, Parser, ScalarStyle, ScanError, Tag};
+use serde_saphyr::granit_parser::{
+    self, ErrorKind, Event, Marker, Parser, ScalarStyle, ScanError, Tag,
+};
 
 use super::{Fault, MAX_ALIASED_NODES, MAX_BYTES, MAX_DEPTH, MAX_NODES, Position, scalar};
 
@@ -35,18 +37,28 @@ impl Node {
         match &self.shape {
             Shape::Scalar(value) => (**value).clone(),
             Shape::List(items) => items.iter().map(|item| item.to_value()).collect(),
-            Shape::Map(fields) => fields.iter().map(|field| (&*field.name, field.value.to_value())).collect(),
+            Shape::Map(fields) => fields
+                .iter()
+                .map(|field| (&*field.name, field.value.to_value()))
+                .collect(),
         }
     }
 
     pub(super) fn get(&self, name: &str) -> Option<&Node> {
-        let Shape::Map(fields) = &self.shape else { return None };
-        fields.iter().find(|field| &*field.name == name).map(|field| &*field.value)
+        let Shape::Map(fields) = &self.shape else {
+            return None;
+        };
+        fields
+            .iter()
+            .find(|field| &*field.name == name)
+            .map(|field| &*field.value)
     }
 
     /// The field, unless it is absent, empty or no string.
     pub(super) fn text(&self, name: &str) -> Option<&str> {
-        let Shape::Scalar(value) = &self.get(name)?.shape else { return None };
+        let Shape::Scalar(value) = &self.get(name)?.shape else {
+            return None;
+        };
         value.as_str().filter(|text| !text.is_empty())
     }
 
@@ -74,7 +86,13 @@ impl Node {
             // Keys may hold dots, so the longest that fits is taken.
             Shape::Map(fields) => fields
                 .iter()
-                .filter_map(|field| Some((&*field.value, field.position, path.strip_prefix(&*field.name)?)))
+                .filter_map(|field| {
+                    Some((
+                        &*field.value,
+                        field.position,
+                        path.strip_prefix(&*field.name)?,
+                    ))
+                })
                 .filter(|(_, _, rest)| rest.is_empty() || rest.starts_with(['.', '[']))
                 .min_by_key(|(_, _, rest)| rest.len()),
         }
@@ -137,7 +155,12 @@ impl<'a> Builder<'a> {
     }
 
     /// Returns the node and how many levels it has.
-    fn node(&mut self, event: Event<'a>, at: Position, depth: usize) -> Result<(Arc<Node>, usize), Fault> {
+    fn node(
+        &mut self,
+        event: Event<'a>,
+        at: Position,
+        depth: usize,
+    ) -> Result<(Arc<Node>, usize), Fault> {
         let (before, anchor) = (self.tally, event.anchor_id());
         self.tally.nodes += 1;
         self.check(at, depth)?;
@@ -145,7 +168,10 @@ impl<'a> Builder<'a> {
             Event::Alias(id) => return self.alias(id, at, depth),
             Event::Scalar(text, style, _, tag) => {
                 self.tally.bytes += text.len();
-                (Shape::Scalar(scalar(&text, style, tag.as_deref(), at)?.into()), 0)
+                (
+                    Shape::Scalar(scalar(&text, style, tag.as_deref(), at)?.into()),
+                    0,
+                )
             }
             Event::SequenceStart(..) => {
                 let (items, height) = self.children(depth)?;
@@ -157,10 +183,24 @@ impl<'a> Builder<'a> {
             }
             _ => return Err(syntax(at, "a value is missing")),
         };
-        let node = Arc::new(Node { position: at, shape });
+        let node = Arc::new(Node {
+            position: at,
+            shape,
+        });
         if let Some(id) = anchor {
-            let (nodes, bytes) = (self.tally.nodes - before.nodes, self.tally.bytes - before.bytes);
-            self.anchors.insert(id, Anchor { node: node.clone(), nodes, bytes, height });
+            let (nodes, bytes) = (
+                self.tally.nodes - before.nodes,
+                self.tally.bytes - before.bytes,
+            );
+            self.anchors.insert(
+                id,
+                Anchor {
+                    node: node.clone(),
+                    nodes,
+                    bytes,
+                    height,
+                },
+            );
         }
         Ok((node, height))
     }
@@ -178,8 +218,16 @@ impl<'a> Builder<'a> {
         }
     }
 
-    fn alias(&mut self, id: usize, at: Position, depth: usize) -> Result<(Arc<Node>, usize), Fault> {
-        let anchor = self.anchors.get(&id).ok_or_else(|| syntax(at, "an alias is inside its own anchor"))?;
+    fn alias(
+        &mut self,
+        id: usize,
+        at: Position,
+        depth: usize,
+    ) -> Result<(Arc<Node>, usize), Fault> {
+        let anchor = self
+            .anchors
+            .get(&id)
+            .ok_or_else(|| syntax(at, "an alias is inside its own anchor"))?;
         self.tally.nodes += anchor.nodes;
         self.tally.aliased_nodes += anchor.nodes;
         self.tally.bytes += anchor.bytes;
@@ -199,20 +247,30 @@ impl<'a> Builder<'a> {
         } else {
             return Ok(());
         };
-        Err(Fault::new("LimitExceeded", Some(at), &message, "split the file, or use fewer aliases"))
+        Err(Fault::new(
+            "LimitExceeded",
+            Some(at),
+            &message,
+            "split the file, or use fewer aliases",
+        ))
     }
 }
 
 fn scalar(text: &str, style: ScalarStyle, tag: Option<&Tag>, at: Position) -> Result<Value, Fault> {
     let Some(tag) = tag else {
-        return Ok(if style == ScalarStyle::Plain { scalar::resolve(text) } else { text.into() });
+        return Ok(if style == ScalarStyle::Plain {
+            scalar::resolve(text)
+        } else {
+            text.into()
+        });
     };
     match tag.suffix_in_namespace("tag:yaml.org,2002:").as_deref() {
         Some("int" | "float" | "bool" | "null") => Ok(scalar::resolve(text)),
         Some("binary") => {
             let bytes = STANDARD.decode(text.replace(char::is_whitespace, "")).ok();
             let text = bytes.and_then(|bytes| String::from_utf8(bytes).ok());
-            text.map(Value::from).ok_or_else(|| syntax(at, "a !!binary value is not the base64 of text"))
+            text.map(Value::from)
+                .ok_or_else(|| syntax(at, "a !!binary value is not the base64 of text"))
         }
         _ => Ok(text.into()),
     }
@@ -224,30 +282,55 @@ fn fields(items: &[Arc<Node>]) -> Result<Vec<Field>, Fault> {
     for [key, value] in items.as_chunks().0 {
         let Shape::Scalar(name) = &key.shape else {
             let mend = "if this is a template, fill it in first; otherwise put the value in quotes";
-            return Err(Fault::new("InvalidSyntax", Some(key.position), "a key is a list or a map", mend));
+            return Err(Fault::new(
+                "InvalidSyntax",
+                Some(key.position),
+                "a key is a list or a map",
+                mend,
+            ));
         };
-        let name: Box<str> = name.as_str().map_or_else(|| name.to_string().into(), Box::from);
+        let name: Box<str> = name
+            .as_str()
+            .map_or_else(|| name.to_string().into(), Box::from);
         if &*name == "<<" {
             match &value.shape {
                 Shape::List(maps) => merged.extend(maps),
                 _ => merged.push(value),
             }
         } else if names.insert(name.clone()) {
-            fields.push(Field { name, position: key.position, value: value.clone() });
+            fields.push(Field {
+                name,
+                position: key.position,
+                value: value.clone(),
+            });
         } else {
             let mend = "remove one, or put a line with `---` between two objects";
-            return Err(Fault::new("DuplicateKey", Some(key.position), "this key is given twice", mend));
+            return Err(Fault::new(
+                "DuplicateKey",
+                Some(key.position),
+                "this key is given twice",
+                mend,
+            ));
         }
     }
     for map in merged {
-        let Shape::Map(more) = &map.shape else { return Err(syntax(map.position, "`<<` takes only maps")) };
-        fields.extend(more.iter().filter(|field| names.insert(field.name.clone())).cloned());
+        let Shape::Map(more) = &map.shape else {
+            return Err(syntax(map.position, "`<<` takes only maps"));
+        };
+        fields.extend(
+            more.iter()
+                .filter(|field| names.insert(field.name.clone()))
+                .cloned(),
+        );
     }
     Ok(fields)
 }
 
 fn position(marker: &Marker) -> Position {
-    Position { line: marker.line().max(1), column: marker.col() + 1 }
+    Position {
+        line: marker.line().max(1),
+        column: marker.col() + 1,
+    }
 }
 
 fn scan_fault(error: &ScanError) -> Fault {
@@ -266,5 +349,10 @@ fn too_deep(at: Position) -> Fault {
 }
 
 fn syntax(at: Position, message: &str) -> Fault {
-    Fault::new("InvalidSyntax", Some(at), message, "correct the YAML or JSON at or just before this place")
+    Fault::new(
+        "InvalidSyntax",
+        Some(at),
+        message,
+        "correct the YAML or JSON at or just before this place",
+    )
 }

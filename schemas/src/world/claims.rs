@@ -47,20 +47,35 @@ pub fn claims(layers: &[Layer<'_>]) -> Vec<Claim> {
     // Whether each Linux bridge lists a port, and the controller that each interface names.
     let (mut bridges, mut controllers) = (BTreeMap::new(), BTreeMap::new());
     for (layer, given) in layers.iter().enumerate() {
-        let claim = |what: Option<Claimed>, field: String| what.map(|what| Claim { what, layer, field });
+        let claim =
+            |what: Option<Claimed>, field: String| what.map(|what| Claim { what, layer, field });
         let mut put = |owner: &str, part, claims: Vec<Option<Claim>>| {
             slots.insert((owner.into(), part), claims.into_iter().flatten().collect());
         };
         if let Some(name) = &given.settings.hostname {
-            put("", "hostname", vec![claim(hostname(name), "hostname".into())]);
+            put(
+                "",
+                "hostname",
+                vec![claim(hostname(name), "hostname".into())],
+            );
         }
-        let Some(network) = &given.settings.network else { continue };
+        let Some(network) = &given.settings.network else {
+            continue;
+        };
         if let Some(matches) = &network.interfaces {
             let field = |index| format!("network.interfaces[{index}].macAddress");
             put(
-                if network.interfaces_add_up { &given.object } else { "" },
+                if network.interfaces_add_up {
+                    &given.object
+                } else {
+                    ""
+                },
                 "macs",
-                matches.iter().enumerate().map(|(i, nic)| claim(mac(&nic.mac_address), field(i))).collect(),
+                matches
+                    .iter()
+                    .enumerate()
+                    .map(|(i, nic)| claim(mac(&nic.mac_address), field(i)))
+                    .collect(),
             );
         }
         for (name, text) in network.keyfiles.iter().flatten() {
@@ -69,16 +84,30 @@ pub fn claims(layers: &[Layer<'_>]) -> Vec<Claim> {
             put(
                 name,
                 "keyfile",
-                in_keyfile(text).map(|what| claim(what, format!("network.keyfiles.{name}"))).collect(),
+                in_keyfile(text)
+                    .map(|what| claim(what, format!("network.keyfiles.{name}")))
+                    .collect(),
             );
         }
-        let state = network.nmstate.as_ref().map(|state| state.to_value()).unwrap_or_default();
+        let state = network
+            .nmstate
+            .as_ref()
+            .map(|state| state.to_value())
+            .unwrap_or_default();
         for (index, interface) in items(&state["interfaces"]) {
-            let (name, at) = (interface["name"].to_string(), format!("network.nmstate.interfaces[{index}]"));
+            let (name, at) = (
+                interface["name"].to_string(),
+                format!("network.nmstate.interfaces[{index}]"),
+            );
             // Many machines rightly have one anycast address on such a device.
-            let local =
-                matches!(interface["type"].as_str(), Some("loopback" | "dummy")) || interface["name"] == "lo";
-            if local || matches!(interface["state"].as_str(), Some("absent" | "ignore" | "down")) {
+            let local = matches!(interface["type"].as_str(), Some("loopback" | "dummy"))
+                || interface["name"] == "lo";
+            if local
+                || matches!(
+                    interface["state"].as_str(),
+                    Some("absent" | "ignore" | "down")
+                )
+            {
                 exempt.insert(name.clone());
             } else if interface["state"] == "up" {
                 exempt.remove(&name);
@@ -86,8 +115,9 @@ pub fn claims(layers: &[Layer<'_>]) -> Vec<Claim> {
             if interface["type"] == "linux-bridge" {
                 bridges.entry(name.clone()).or_insert(false);
             }
-            if let Some(ports) =
-                ["port", "ports", "slaves"].iter().find_map(|key| interface["bridge"][key].as_array())
+            if let Some(ports) = ["port", "ports", "slaves"]
+                .iter()
+                .find_map(|key| interface["bridge"][key].as_array())
             {
                 bridges.insert(name.clone(), !ports.is_empty());
             }
@@ -95,7 +125,11 @@ pub fn claims(layers: &[Layer<'_>]) -> Vec<Claim> {
                 controllers.insert(name.clone(), interface["controller"].to_string());
             }
             if let Some(text) = interface["mac-address"].as_str() {
-                put(&name, "mac", vec![claim(mac(text), format!("{at}.mac-address"))]);
+                put(
+                    &name,
+                    "mac",
+                    vec![claim(mac(text), format!("{at}.mac-address"))],
+                );
             }
             for family in ["ipv4", "ipv6"] {
                 let list = &interface[family]["address"];
@@ -111,7 +145,10 @@ pub fn claims(layers: &[Layer<'_>]) -> Vec<Claim> {
                     put(
                         &name,
                         family,
-                        items(list).filter(|(_, entry)| !is_lease(entry)).map(entry).collect(),
+                        items(list)
+                            .filter(|(_, entry)| !is_lease(entry))
+                            .map(entry)
+                            .collect(),
                     );
                 }
             }
@@ -133,16 +170,25 @@ pub fn claims(layers: &[Layer<'_>]) -> Vec<Claim> {
 
 /// `nmstatectl show` lists what DHCP gave, but the machine is not configured with it.
 fn is_lease(address: &Value) -> bool {
-    let mut times =
-        ["valid-life-time", "valid-left", "valid-lft"].into_iter().filter_map(|key| address[key].as_str());
+    let mut times = ["valid-life-time", "valid-left", "valid-lft"]
+        .into_iter()
+        .filter_map(|key| address[key].as_str());
     times.any(|time| time != "forever")
 }
 
 /// A value in a keyfile's `[connection]` section.
 fn connection<'a>(text: &'a str, key: &str) -> Option<&'a str> {
-    let section = text.lines().map(str::trim).skip_while(|line| *line != "[connection]").skip(1);
-    let mut pairs = section.take_while(|line| !line.starts_with('[')).filter_map(|line| line.split_once('='));
-    pairs.find(|(found, _)| found.trim() == key).map(|(_, value)| value.trim())
+    let section = text
+        .lines()
+        .map(str::trim)
+        .skip_while(|line| *line != "[connection]")
+        .skip(1);
+    let mut pairs = section
+        .take_while(|line| !line.starts_with('['))
+        .filter_map(|line| line.split_once('='));
+    pairs
+        .find(|(found, _)| found.trim() == key)
+        .map(|(_, value)| value.trim())
 }
 
 fn items(list: &Value) -> impl Iterator<Item = (usize, &Value)> {
@@ -151,7 +197,8 @@ fn items(list: &Value) -> impl Iterator<Item = (usize, &Value)> {
 
 fn hostname(text: &str) -> Option<Claimed> {
     let name = text.trim().trim_end_matches('.').to_ascii_lowercase();
-    (!name.is_empty() && name.split('.').next() != Some("localhost")).then_some(Claimed::Hostname(name))
+    (!name.is_empty() && name.split('.').next() != Some("localhost"))
+        .then_some(Claimed::Hostname(name))
 }
 
 fn address(text: &str) -> Option<Claimed> {
@@ -172,13 +219,15 @@ fn mac(text: &str) -> Option<Claimed> {
 
 fn in_keyfile(text: &str) -> impl Iterator<Item = Option<Claimed>> {
     let is_local = matches!(connection(text, "type"), Some("dummy" | "loopback"));
-    text.lines().filter_map(|line| line.split_once('=')).map(move |(key, value)| {
-        match key.trim().trim_end_matches(|c: char| c.is_ascii_digit()) {
-            "address" | "addresses" if !is_local => address(value),
-            "mac-address" | "cloned-mac-address" => mac(value),
-            _ => None,
-        }
-    })
+    text.lines()
+        .filter_map(|line| line.split_once('='))
+        .map(
+            move |(key, value)| match key.trim().trim_end_matches(|c: char| c.is_ascii_digit()) {
+                "address" | "addresses" if !is_local => address(value),
+                "mac-address" | "cloned-mac-address" => mac(value),
+                _ => None,
+            },
+        )
 }
 
 /// Lower goes first.
@@ -198,8 +247,15 @@ impl Rank {
             .token
             .as_ref()
             .is_some_and(|state| fetched || state.fetched.is_some() || state.node.is_some());
-        let created = config.meta.created.map_or(0, |time: Timestamp| time.as_second().unsigned_abs());
-        Self { not_booted: !booted, created, key: config.meta.key.clone() }
+        let created = config
+            .meta
+            .created
+            .map_or(0, |time: Timestamp| time.as_second().unsigned_abs());
+        Self {
+            not_booted: !booted,
+            created,
+            key: config.meta.key.clone(),
+        }
     }
 }
 
@@ -226,7 +282,11 @@ fn thing(key: &Key, claim: &Claim) -> Digest {
 impl World {
     /// Brings the machines' claims up to date, and returns the others whose standing that changes.
     /// `same_settings` are those that need only be ranked again.
-    pub(super) fn reclaim(&mut self, machines: &BTreeSet<Key>, same_settings: &BTreeSet<Key>) -> Vec<Key> {
+    pub(super) fn reclaim(
+        &mut self,
+        machines: &BTreeSet<Key>,
+        same_settings: &BTreeSet<Key>,
+    ) -> Vec<Key> {
         let mut firsts = HashMap::new();
         for key in machines {
             let old = self.claims.by_machine.remove(key);
@@ -237,7 +297,12 @@ impl World {
             let new = new.map(|config| {
                 let rank = Rank::of(&config);
                 if same_settings.contains(key) {
-                    return (rank, old.as_ref().map(|(_, things)| things.clone()).unwrap_or_default());
+                    return (
+                        rank,
+                        old.as_ref()
+                            .map(|(_, things)| things.clone())
+                            .unwrap_or_default(),
+                    );
                 }
                 (
                     rank,
@@ -249,9 +314,9 @@ impl World {
             });
             if old != new {
                 for thing in old.iter().chain(&new).flat_map(|(_, things)| things) {
-                    firsts
-                        .entry(*thing)
-                        .or_insert_with(|| self.claims.of(*thing).next().map(|first| first.key.clone()));
+                    firsts.entry(*thing).or_insert_with(|| {
+                        self.claims.of(*thing).next().map(|first| first.key.clone())
+                    });
                 }
                 let entries = |(rank, things): &(Rank, Box<[Digest]>)| {
                     Vec::from_iter(things.iter().map(|thing| (*thing, rank.clone())))
@@ -261,30 +326,44 @@ impl World {
                 }
                 self.claims.claimants.extend(new.iter().flat_map(entries));
             }
-            self.claims
-                .by_machine
-                .extend(new.filter(|(_, things)| !things.is_empty()).map(|new| (key.clone(), new)));
+            self.claims.by_machine.extend(
+                new.filter(|(_, things)| !things.is_empty())
+                    .map(|new| (key.clone(), new)),
+            );
         }
-        let changed = firsts
-            .into_iter()
-            .filter(|(thing, old)| self.claims.of(*thing).next().map(|first| &first.key) != old.as_ref());
-        changed.flat_map(|(thing, _)| self.claims.of(thing).map(|rank| rank.key.clone())).collect()
+        let changed = firsts.into_iter().filter(|(thing, old)| {
+            self.claims.of(*thing).next().map(|first| &first.key) != old.as_ref()
+        });
+        changed
+            .flat_map(|(thing, _)| self.claims.of(thing).map(|rank| rank.key.clone()))
+            .collect()
     }
 
     pub(super) fn conflicts(&self, inputs: &MachineInputs) -> Vec<Diagnostic> {
         let key = &inputs.config.meta.key;
-        let rival = |thing| self.claims.of(thing).next().filter(|first| first.key != *key);
+        let rival = |thing| {
+            self.claims
+                .of(thing)
+                .next()
+                .filter(|first| first.key != *key)
+        };
         let own = self
             .claims
             .by_machine
             .get(key)
             .filter(|(_, things)| things.iter().any(|thing| rival(*thing).is_some()));
-        let Some((rank, _)) = own else { return Vec::new() };
+        let Some((rank, _)) = own else {
+            return Vec::new();
+        };
         let layers = inputs.layers();
         let report = |claim: Claim| {
             let (other, layer) = (&rival(thing(key, &claim))?.key, layers.get(claim.layer)?);
             let message = format!("{key} and {other} both have the {}", claim.what);
-            let report = if rank.not_booted { Diagnostic::error } else { Diagnostic::warning };
+            let report = if rank.not_booted {
+                Diagnostic::error
+            } else {
+                Diagnostic::warning
+            };
             let reason = match claim.what {
                 Claimed::Hostname(_) => "DuplicateHostname",
                 Claimed::Address(_) => "DuplicateAddress",
@@ -308,15 +387,22 @@ mod tests {
 
     fn count(network: Value) -> usize {
         let settings = serde_json::from_value(json!({"network": network})).unwrap();
-        claims(&[Layer { object: String::new(), field: "spec", settings: &settings }]).len()
+        claims(&[Layer {
+            object: String::new(),
+            field: "spec",
+            settings: &settings,
+        }])
+        .len()
     }
 
     #[test]
     fn leases_and_host_local_addresses_claim_nothing() {
         let bridge = |ports: Value, time, controller| {
             let address = json!({"ip": "192.0.2.1", "prefix-length": 24, "valid-life-time": time});
-            count(json!({"nmstate": {"interfaces": [{"name": "e", "controller": controller},
-                {"name": "br0", "type": "linux-bridge", "bridge": {"port": ports}, "ipv4": {"address": [address]}}]}}))
+            count(
+                json!({"nmstate": {"interfaces": [{"name": "e", "controller": controller},
+                {"name": "br0", "type": "linux-bridge", "bridge": {"port": ports}, "ipv4": {"address": [address]}}]}}),
+            )
         };
         assert_eq!(bridge(json!([]), "forever", ""), 0);
         assert_eq!(bridge(json!([]), "forever", "br0"), 1);

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use super::{Layer, World};
 use crate::kinds::settings::Network;
 use crate::kinds::{
-    AnyObject, BareMetalHost, BootConfig, Consumer, Hardware, Host, Kind, NmStateConfig, Object, Secret,
-    Settings, normal_mac,
+    AnyObject, BareMetalHost, BootConfig, Consumer, Hardware, Host, Kind, NmStateConfig, Object,
+    Secret, Settings, normal_mac,
 };
 use crate::{Diagnostic, Digest, Key, Pairs, manifest, names};
 
@@ -36,13 +36,21 @@ pub(super) struct HostIndex {
 
 impl HostIndex {
     /// Returns the BootConfigs that this concerns.
-    pub(super) fn replace(&mut self, id: &Id, old: Option<&AnyObject>, new: Option<&AnyObject>) -> Vec<Key> {
+    pub(super) fn replace(
+        &mut self,
+        id: &Id,
+        old: Option<&AnyObject>,
+        new: Option<&AnyObject>,
+    ) -> Vec<Key> {
         let [old, new] = [old, new].map(|object| object.map(offered_by).unwrap_or_default());
         for link in &old {
             unlink(&mut self.offers, link, id);
         }
         for link in &new {
-            self.offers.entry(link.clone()).or_default().insert(id.clone());
+            self.offers
+                .entry(link.clone())
+                .or_default()
+                .insert(id.clone());
         }
         let secret = (id.0 == Kind::Secret).then(|| Link::Secret(id.1.clone()));
         old.iter()
@@ -56,24 +64,35 @@ impl HostIndex {
 }
 
 fn unlink<T: Ord>(table: &mut BTreeMap<Link, BTreeSet<T>>, link: &Link, item: &T) {
-    if table.get_mut(link).is_some_and(|items| items.remove(item) && items.is_empty()) {
+    if table
+        .get_mut(link)
+        .is_some_and(|items| items.remove(item) && items.is_empty())
+    {
         table.remove(link);
     }
 }
 
 fn host_in(object: &AnyObject) -> Option<&Host> {
     let any: &dyn std::any::Any = &**object;
-    (any.downcast_ref::<Object<BareMetalHost>>().map(|it| &it.body.0))
-        .or_else(|| any.downcast_ref::<Object<Hardware>>().map(|it| &it.body.0))
-        .or_else(|| any.downcast_ref::<Object<NmStateConfig>>().map(|it| &it.body.0))
+    (any.downcast_ref::<Object<BareMetalHost>>()
+        .map(|it| &it.body.0))
+    .or_else(|| any.downcast_ref::<Object<Hardware>>().map(|it| &it.body.0))
+    .or_else(|| {
+        any.downcast_ref::<Object<NmStateConfig>>()
+            .map(|it| &it.body.0)
+    })
 }
 
 fn offered_by(object: &AnyObject) -> Vec<Link> {
-    let Some(host) = host_in(object) else { return Vec::new() };
+    let Some(host) = host_in(object) else {
+        return Vec::new();
+    };
     match object.kind() {
-        Kind::NmStateConfig => {
-            host.macs.iter().map(|mac| Link::Mac(object.meta().key.sibling(mac))).collect()
-        }
+        Kind::NmStateConfig => host
+            .macs
+            .iter()
+            .map(|mac| Link::Mac(object.meta().key.sibling(mac)))
+            .collect(),
         _ => host.consumer.iter().cloned().map(Link::Consumer).collect(),
     }
 }
@@ -89,7 +108,10 @@ pub(super) fn annotation_field(name: &str) -> String {
 /// The host is found by what it says itself, so no BootConfig can ask for another namespace's.
 fn consumer_of(config: &Object<BootConfig>) -> Option<Consumer> {
     let (kind, name) = config.meta.annotation(names::HOST_FOR)?.split_once('/')?;
-    names::is_object_name(name).then(|| Consumer { kind: kind.into(), key: config.meta.key.sibling(name) })
+    names::is_object_name(name).then(|| Consumer {
+        kind: kind.into(),
+        key: config.meta.key.sibling(name),
+    })
 }
 
 /// What the inventory knows of one machine.
@@ -105,7 +127,11 @@ pub(super) struct Inventory {
 
 impl Inventory {
     pub(super) fn layers(&self) -> impl Iterator<Item = Layer<'_>> {
-        self.settings.iter().map(|(object, settings)| Layer { object: object.clone(), field: "", settings })
+        self.settings.iter().map(|(object, settings)| Layer {
+            object: object.clone(),
+            field: "",
+            settings,
+        })
     }
 
     pub(super) fn settings(&self) -> impl DoubleEndedIterator<Item = &Settings> {
@@ -127,17 +153,35 @@ impl Inventory {
     fn take(&mut self, object: &AnyObject) {
         self.digests.push((name_of(object), object.digest()));
         self.problems.extend_from_slice(object.problems());
-        let gives = |it: &&Settings| it.hostname.is_some() || it.time.is_some() || it.network.is_some();
+        let gives =
+            |it: &&Settings| it.hostname.is_some() || it.time.is_some() || it.network.is_some();
         let settings = host_in(object).map(|host| &host.settings).filter(gives);
-        self.settings.extend(settings.map(|settings| (name_of(object), settings.clone())));
+        self.settings
+            .extend(settings.map(|settings| (name_of(object), settings.clone())));
     }
 }
 
 /// MAC addresses with no state to match them to mean that an NMStateConfig is still to come.
-pub(super) fn awaited_state(config: &Object<BootConfig>, layers: &[Layer<'_>]) -> Option<Diagnostic> {
-    let first = config.body.spec.settings.network.as_ref()?.interfaces.as_ref()?.first()?;
-    let has_state =
-        |layer: &Layer<'_>| layer.settings.network.as_ref().is_some_and(|it| it.nmstate.is_some());
+pub(super) fn awaited_state(
+    config: &Object<BootConfig>,
+    layers: &[Layer<'_>],
+) -> Option<Diagnostic> {
+    let first = config
+        .body
+        .spec
+        .settings
+        .network
+        .as_ref()?
+        .interfaces
+        .as_ref()?
+        .first()?;
+    let has_state = |layer: &Layer<'_>| {
+        layer
+            .settings
+            .network
+            .as_ref()
+            .is_some_and(|it| it.nmstate.is_some())
+    };
     (!layers.iter().any(has_state)).then(|| {
         let message = format!("no layer gives network.nmstate, and no NMStateConfig lists {}", first.mac_address);
         let mend = "give the state, or remove this list; if the NMStateConfig exists, let Kindling list and watch \
@@ -153,52 +197,83 @@ impl World {
             for link in self.hosts.sought.remove(key).unwrap_or_default() {
                 unlink(&mut self.hosts.seekers, &link, key);
             }
-            let links = self.get(key).map(|config| self.inventory_of(&config).links).unwrap_or_default();
+            let links = self
+                .get(key)
+                .map(|config| self.inventory_of(&config).links)
+                .unwrap_or_default();
             for link in &links {
-                self.hosts.seekers.entry(link.clone()).or_default().insert(key.clone());
+                self.hosts
+                    .seekers
+                    .entry(link.clone())
+                    .or_default()
+                    .insert(key.clone());
             }
-            self.hosts.sought.extend((!links.is_empty()).then(|| (key.clone(), links)));
+            self.hosts
+                .sought
+                .extend((!links.is_empty()).then(|| (key.clone(), links)));
         }
     }
 
     fn offering(&self, links: &[Link]) -> Vec<&AnyObject> {
-        let ids: BTreeSet<_> =
-            links.iter().filter_map(|link| self.hosts.offers.get(link)).flatten().collect();
-        ids.into_iter().filter_map(|(kind, key)| self.get_any(*kind, key)).collect()
+        let ids: BTreeSet<_> = links
+            .iter()
+            .filter_map(|link| self.hosts.offers.get(link))
+            .flatten()
+            .collect();
+        ids.into_iter()
+            .filter_map(|(kind, key)| self.get_any(*kind, key))
+            .collect()
     }
 
     pub(super) fn host_labels(&self, config: &Object<BootConfig>) -> Option<&Pairs> {
-        self.host_for(consumer_of(config)).ok().map(|host| &host.meta().labels)
+        self.host_for(consumer_of(config))
+            .ok()
+            .map(|host| &host.meta().labels)
     }
 
     pub(super) fn inventory_of(&self, config: &Object<BootConfig>) -> Inventory {
         let mut found = Inventory::default();
-        let own =
-            config.body.spec.settings.network.iter().flat_map(|network| network.interfaces.iter().flatten());
+        let own = config
+            .body
+            .spec
+            .settings
+            .network
+            .iter()
+            .flat_map(|network| network.interfaces.iter().flatten());
         let mut macs: Vec<_> = own.map(|nic| normal_mac(&nic.mac_address)).collect();
         if config.meta.annotation(names::HOST_FOR).is_some() {
             let consumer = consumer_of(config);
             found.links.extend(consumer.clone().map(Link::Consumer));
             match self.host_for(consumer) {
                 Ok(host) => {
-                    macs.extend(host_in(host).into_iter().flat_map(|host| host.macs.iter().cloned()));
+                    macs.extend(
+                        host_in(host)
+                            .into_iter()
+                            .flat_map(|host| host.macs.iter().cloned()),
+                    );
                     self.take_host(host, &mut found);
                 }
-                Err(problem) => {
-                    found.problems.push(problem.under(&annotation_field(names::HOST_FOR)).of(config))
-                }
+                Err(problem) => found
+                    .problems
+                    .push(problem.under(&annotation_field(names::HOST_FOR)).of(config)),
             }
         }
-        let macs: Vec<_> = macs.iter().map(|mac| Link::Mac(config.meta.key.sibling(mac))).collect();
+        let macs: Vec<_> = macs
+            .iter()
+            .map(|mac| Link::Mac(config.meta.key.sibling(mac)))
+            .collect();
         match self.offering(&macs)[..] {
             [] => {}
             [state] => found.take(state),
             [a, b, ..] => {
-                let message =
-                    format!("{} and {} both list a MAC address of this machine", name_of(a), name_of(b));
-                found
-                    .problems
-                    .push(Diagnostic::error("HostAmbiguous", "", message, "join the two").of(config));
+                let message = format!(
+                    "{} and {} both list a MAC address of this machine",
+                    name_of(a),
+                    name_of(b)
+                );
+                found.problems.push(
+                    Diagnostic::error("HostAmbiguous", "", message, "join the two").of(config),
+                );
             }
         }
         found.links.extend(macs);
@@ -206,9 +281,14 @@ impl World {
     }
 
     fn host_for(&self, consumer: Option<Consumer>) -> Result<&AnyObject, Diagnostic> {
-        let error = |reason, message: String, mend: &str| Err(Diagnostic::error(reason, "", message, mend));
+        let error =
+            |reason, message: String, mend: &str| Err(Diagnostic::error(reason, "", message, mend));
         let Some(consumer) = consumer else {
-            return error("InvalidValue", "names no object".into(), "write it as KIND/NAME, or remove it");
+            return error(
+                "InvalidValue",
+                "names no object".into(),
+                "write it as KIND/NAME, or remove it",
+            );
         };
         let wanted = format!("{} {}", consumer.kind, consumer.key);
         let (kind, by) = match &*consumer.kind {
@@ -236,17 +316,27 @@ impl World {
     fn take_host(&self, host: &AnyObject, found: &mut Inventory) {
         found.take(host);
         found.host = Some(host.clone());
-        let Some(name) = host_in(host).and_then(|host| host.network_secret.as_ref()) else { return };
+        let Some(name) = host_in(host).and_then(|host| host.network_secret.as_ref()) else {
+            return;
+        };
         let key = host.meta().key.sibling(name);
         match self.network_in(&key) {
             Ok((network, digest)) => {
                 let object = format!("{} {key}", Kind::Secret);
                 found.digests.push((object.clone(), digest));
-                found.settings.push((object, Settings { network: Some(network), ..Settings::default() }));
+                found.settings.push((
+                    object,
+                    Settings {
+                        network: Some(network),
+                        ..Settings::default()
+                    },
+                ));
             }
-            Err(problem) => {
-                found.problems.push(problem.under("spec.preprovisioningNetworkDataName").of(name_of(host)))
-            }
+            Err(problem) => found.problems.push(
+                problem
+                    .under("spec.preprovisioningNetworkDataName")
+                    .of(name_of(host)),
+            ),
         }
         found.links.push(Link::Secret(key));
     }
@@ -267,21 +357,40 @@ impl World {
                 && !has(names::MANAGED_BY, names::KINDLING)
         });
         let secret = secret.ok_or_else(|| {
-            let message = format!("does not exist, or lacks the label {label}: {value}, which Metal3 adds");
-            error("SourceNotFound", &message, "create or label it, and let Kindling list and watch secrets")
+            let message =
+                format!("does not exist, or lacks the label {label}: {value}, which Metal3 adds");
+            error(
+                "SourceNotFound",
+                &message,
+                "create or label it, and let Kindling list and watch secrets",
+            )
         })?;
         let mend = "put the host's NMState there, as one YAML map; {} stands for none";
         let bytes = secret.body.data.get(NMSTATE_KEY);
-        let bytes = bytes.ok_or_else(|| error("SourceNotFound", "has no readable key nmstate", mend))?;
+        let bytes =
+            bytes.ok_or_else(|| error("SourceNotFound", "has no readable key nmstate", mend))?;
         if bytes.len() > MAX_NMSTATE {
-            return Err(error("LimitExceeded", "has more than 256 KiB under nmstate", "shorten it"));
+            return Err(error(
+                "LimitExceeded",
+                "has more than 256 KiB under nmstate",
+                "shorten it",
+            ));
         }
-        let invalid =
-            |why: &str| error("InvalidNetwork", &format!("has no NMState under nmstate: {why}"), mend);
+        let invalid = |why: &str| {
+            error(
+                "InvalidNetwork",
+                &format!("has no NMState under nmstate: {why}"),
+                mend,
+            )
+        };
         match &manifest::documents(bytes).map_err(|fault| invalid(&fault.diagnostic.message))?[..] {
-            [state] if state.is_object() => {
-                Ok((Network { nmstate: Some(state.into()), ..Network::default() }, secret.digest))
-            }
+            [state] if state.is_object() => Ok((
+                Network {
+                    nmstate: Some(state.into()),
+                    ..Network::default()
+                },
+                secret.digest,
+            )),
             _ => Err(invalid("it is not one map")),
         }
     }

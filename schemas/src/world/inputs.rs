@@ -50,7 +50,11 @@ pub enum Approval {
 impl MachineInputs {
     pub fn approval(&self) -> Approval {
         let (config, pool) = (&self.config, self.config.body.pool().unwrap_or_default());
-        if !self.profiles.iter().any(|profile| profile.body.require_approval == Some(true)) {
+        if !self
+            .profiles
+            .iter()
+            .any(|profile| profile.body.require_approval == Some(true))
+        {
             Approval::NotRequired
         } else if config.body.spec.approved == Some(true)
             && config.meta.annotation(names::APPROVED_POOL) == Some(pool)
@@ -63,41 +67,66 @@ impl MachineInputs {
 
     /// The first problem that leaves one of these fields of a spec unknown.
     pub fn unreadable(&self, fields: &[&str]) -> Option<&Diagnostic> {
-        let fields = || fields.iter().chain(&["spec.selector", "spec.hostSelector", "spec.shared"]);
-        self.problems
-            .iter()
-            .find(|p| p.reason == "ProfilesUnreadable" || fields().any(|field| p.field.starts_with(field)))
+        let fields = || {
+            fields
+                .iter()
+                .chain(&["spec.selector", "spec.hostSelector", "spec.shared"])
+        };
+        self.problems.iter().find(|p| {
+            p.reason == "ProfilesUnreadable" || fields().any(|field| p.field.starts_with(field))
+        })
     }
 
     /// The layers above the pool's. Later ones win.
     pub fn layers(&self) -> Vec<Layer<'_>> {
-        let layer = |object, settings| Layer { object, field: "spec", settings };
-        let profiles = self.profiles.iter().map(|profile| layer(profile.to_string(), &profile.body.settings));
+        let layer = |object, settings| Layer {
+            object,
+            field: "spec",
+            settings,
+        };
+        let profiles = self
+            .profiles
+            .iter()
+            .map(|profile| layer(profile.to_string(), &profile.body.settings));
         let own = layer(self.config.to_string(), &self.config.body.spec.settings);
-        profiles.chain(self.inventory.layers()).chain([own]).collect()
+        profiles
+            .chain(self.inventory.layers())
+            .chain([own])
+            .collect()
     }
 
     pub fn identity(&self) -> Option<Identity<'_>> {
         let name = self.config.meta.annotation(names::MACHINE_ENV)?;
         let field = annotation_field(names::MACHINE_ENV);
-        Some(Identity { field, name, provider_id: self.inventory.provider_id() })
+        Some(Identity {
+            field,
+            name,
+            provider_id: self.inventory.provider_id(),
+        })
     }
 
     /// A setting as the last layer that gives it has it.
     pub(crate) fn setting<'a, T>(&'a self, read: impl Fn(&'a Settings) -> Option<T>) -> Option<T> {
         read(&self.config.body.spec.settings)
             .or_else(|| self.inventory.settings().rev().find_map(&read))
-            .or_else(|| self.profiles.iter().rev().find_map(|profile| read(&profile.body.settings)))
+            .or_else(|| {
+                self.profiles
+                    .iter()
+                    .rev()
+                    .find_map(|profile| read(&profile.body.settings))
+            })
     }
 
     /// The default is what OpenShift's installer writes, and Ignition has read since release 2.7.
     pub fn pointer_spec(&self) -> Spec {
-        self.setting(|settings| settings.pointer.as_ref()?.ignition_version).unwrap_or(Spec::V3_2)
+        self.setting(|settings| settings.pointer.as_ref()?.ignition_version)
+            .unwrap_or(Spec::V3_2)
     }
 
     /// What new pointers declare. A machine may hold an older one, so a server must not go by this.
     pub fn pointer_compression(&self) -> Compression {
-        self.setting(|settings| settings.pointer.as_ref()?.compression).unwrap_or(Compression::None)
+        self.setting(|settings| settings.pointer.as_ref()?.compression)
+            .unwrap_or(Compression::None)
     }
 
     /// It is not among `problems`, since the pointers that machines already hold are still good.
@@ -112,8 +141,13 @@ impl MachineInputs {
             format!("a pointer of spec {spec} cannot ask for gzip"),
             "raise pointer.ignitionVersion to 3.1.0 or later, or set pointer.compression to none",
         );
-        let sets_it =
-            |layer: &Layer| layer.settings.pointer.as_ref().is_some_and(|it| it.compression.is_some());
+        let sets_it = |layer: &Layer| {
+            layer
+                .settings
+                .pointer
+                .as_ref()
+                .is_some_and(|it| it.compression.is_some())
+        };
         let layer = self.layers().into_iter().rfind(sets_it)?;
         Some(error.under(layer.field).of(&layer.object))
     }
@@ -134,7 +168,10 @@ impl MachineInputs {
 }
 
 pub(super) fn addresses_of(machine: Option<&AnyObject>) -> Vec<String> {
-    machine.and_then(downcast::<Machine>).map(|machine| machine.body.addresses.clone()).unwrap_or_default()
+    machine
+        .and_then(downcast::<Machine>)
+        .map(|machine| machine.body.addresses.clone())
+        .unwrap_or_default()
 }
 
 impl World {
@@ -150,16 +187,23 @@ impl World {
         let mut problems = config.problems.clone();
         let pool = config.body.pool().and_then(|name| {
             let pool = self.pool_for(&config.meta.key.namespace, name);
-            pool.map_err(|problem| problems.push(problem.under("spec.pool").of(&config))).ok()
+            pool.map_err(|problem| problems.push(problem.under("spec.pool").of(&config)))
+                .ok()
         });
         let mut inventory = self.inventory_of(&config);
         problems.append(&mut inventory.problems);
         let profiles = self.profiles_of(&config.meta, inventory.host_labels());
-        problems.extend(profiles.iter().flat_map(|profile| profile.problems.iter().cloned()));
+        problems.extend(
+            profiles
+                .iter()
+                .flat_map(|profile| profile.problems.iter().cloned()),
+        );
         problems.extend(self.missing_profiles(&config, &profiles));
         let managed = pool.as_ref().is_some_and(|pool| pool.managed.is_some());
-        let expected_addresses =
-            addresses_of(self.get_any(Kind::Machine, &config.meta.key).filter(|_| managed));
+        let expected_addresses = addresses_of(
+            self.get_any(Kind::Machine, &config.meta.key)
+                .filter(|_| managed),
+        );
         let mut inputs = MachineInputs {
             config,
             pool,
@@ -187,7 +231,9 @@ impl World {
         Err(Diagnostic::error(
             "PoolForbidden",
             "",
-            format!("namespace {namespace} may not use pools, which hold the cluster's own credentials"),
+            format!(
+                "namespace {namespace} may not use pools, which hold the cluster's own credentials"
+            ),
             "remove the field, or move the BootConfig to a --pool-namespace",
         ))
     }

@@ -17,11 +17,17 @@ const NAMESPACE: &str = "openshift-machine-config-operator";
 const CONTROLLER_CONFIG: &str = "machine-config-controller";
 const TOKEN_SECRET: &str = "node-bootstrapper-token";
 const CA_CONFIG_MAP: &str = "kubeconfig-data";
-const PLACEHOLDER: &[u8] = b"# PLACEHOLDER: the server puts the cluster's bootstrap kubeconfig here.\n";
+const PLACEHOLDER: &[u8] =
+    b"# PLACEHOLDER: the server puts the cluster's bootstrap kubeconfig here.\n";
 
 /// The cluster-scoped kinds that pools are rendered from. Whoever renders pools watches all of each.
-pub const POOL_KINDS: [Kind; 5] =
-    [Kind::Pool, Kind::MachineConfig, Kind::ControllerConfig, Kind::OsConfig, Kind::OsBuild];
+pub const POOL_KINDS: [Kind; 5] = [
+    Kind::Pool,
+    Kind::MachineConfig,
+    Kind::ControllerConfig,
+    Kind::OsConfig,
+    Kind::OsBuild,
+];
 
 /// Where the credentials come from with which a node of a managed pool joins its cluster.
 /// It has no `Debug`, so that it cannot reach a log.
@@ -38,15 +44,25 @@ pub enum Join {
         mounted: Option<(Vec<u8>, Vec<u8>)>,
     },
     /// For the server that runs before there is a cluster. Every pool counts as managed.
-    Bootstrap { kubeconfig: Vec<u8>, registry_cas: Vec<(String, Vec<u8>)> },
+    Bootstrap {
+        kubeconfig: Vec<u8>,
+        registry_cas: Vec<(String, Vec<u8>)>,
+    },
 }
 
 impl Join {
     /// The single objects that a server with these credentials must watch.
     pub fn objects(&self) -> Vec<(Kind, Key)> {
-        let Self::Cluster { mounted, .. } = self else { return Vec::new() };
-        let secret = mounted.is_none().then(|| (Kind::Secret, Key::new(NAMESPACE, TOKEN_SECRET)));
-        [(Kind::ConfigMap, Key::new(NAMESPACE, CA_CONFIG_MAP))].into_iter().chain(secret).collect()
+        let Self::Cluster { mounted, .. } = self else {
+            return Vec::new();
+        };
+        let secret = mounted
+            .is_none()
+            .then(|| (Kind::Secret, Key::new(NAMESPACE, TOKEN_SECRET)));
+        [(Kind::ConfigMap, Key::new(NAMESPACE, CA_CONFIG_MAP))]
+            .into_iter()
+            .chain(secret)
+            .collect()
     }
 }
 
@@ -54,7 +70,10 @@ impl Join {
 pub(super) fn feeds_pools(kind: Kind, key: &Key) -> bool {
     POOL_KINDS.contains(&kind)
         || *key.namespace == *NAMESPACE
-            && matches!((kind, &*key.name), (Kind::Secret, TOKEN_SECRET) | (Kind::ConfigMap, CA_CONFIG_MAP))
+            && matches!(
+                (kind, &*key.name),
+                (Kind::Secret, TOKEN_SECRET) | (Kind::ConfigMap, CA_CONFIG_MAP)
+            )
 }
 
 /// A rendered config, and what is added to it. It has no `Debug`, since it holds a token.
@@ -73,8 +92,17 @@ impl Managed {
         let controller = &self.controller.body;
         Digest::of(&(
             self.rendered.digest,
-            [&controller.kube_api_ca, &controller.cloud_ca, &self.kubeconfig],
-            (&self.controller.problems, &self.registry_cas, &self.image, self.bootstrap),
+            [
+                &controller.kube_api_ca,
+                &controller.cloud_ca,
+                &self.kubeconfig,
+            ],
+            (
+                &self.controller.problems,
+                &self.registry_cas,
+                &self.image,
+                self.bootstrap,
+            ),
         ))
     }
 }
@@ -97,7 +125,8 @@ impl World {
         };
         let name = name.ok_or_else(|| not_found("names no rendered MachineConfig yet".into()))?;
         let rendered = self.get::<MachineConfig>(&Key::cluster(name));
-        let rendered = rendered.ok_or_else(|| not_found(format!("there is no MachineConfig {name:?}")))?;
+        let rendered =
+            rendered.ok_or_else(|| not_found(format!("there is no MachineConfig {name:?}")))?;
         let controller = self.get::<ControllerConfig>(&Key::cluster(CONTROLLER_CONFIG)).ok_or_else(|| {
             let message = format!(
                 "the pool names a rendered config, but there is no ControllerConfig {CONTROLLER_CONFIG}"
@@ -107,17 +136,35 @@ impl World {
         })?;
         let url = controller.body.api_server_url.as_deref();
         let (kubeconfig, registry_cas) = match &self.join {
-            Join::Placeholder => {
-                (self.kubeconfig(url, None).unwrap_or_else(|_| PLACEHOLDER.into()), Vec::new())
-            }
-            Join::Cluster { api_server_url, mounted } => {
-                (self.kubeconfig(api_server_url.as_deref().or(url), mounted.as_ref())?, Vec::new())
-            }
-            Join::Bootstrap { kubeconfig, registry_cas } => (kubeconfig.clone(), registry_cas.clone()),
+            Join::Placeholder => (
+                self.kubeconfig(url, None)
+                    .unwrap_or_else(|_| PLACEHOLDER.into()),
+                Vec::new(),
+            ),
+            Join::Cluster {
+                api_server_url,
+                mounted,
+            } => (
+                self.kubeconfig(api_server_url.as_deref().or(url), mounted.as_ref())?,
+                Vec::new(),
+            ),
+            Join::Bootstrap {
+                kubeconfig,
+                registry_cas,
+            } => (kubeconfig.clone(), registry_cas.clone()),
         };
         let bootstrap = self.in_bootstrap();
-        let image = self.layered_image(pool, name, &controller.body).filter(|_| !bootstrap);
-        Ok(Managed { rendered, controller, kubeconfig, registry_cas, image, bootstrap })
+        let image = self
+            .layered_image(pool, name, &controller.body)
+            .filter(|_| !bootstrap);
+        Ok(Managed {
+            rendered,
+            controller,
+            kubeconfig,
+            registry_cas,
+            image,
+            bootstrap,
+        })
     }
 
     fn kubeconfig(
@@ -126,7 +173,12 @@ impl World {
         mounted: Option<&(Vec<u8>, Vec<u8>)>,
     ) -> Result<Vec<u8>, Diagnostic> {
         let missing = |what: &str, mend: &str| {
-            Diagnostic::error("JoinCredentialsMissing", "", format!("a node needs {what} to join"), mend)
+            Diagnostic::error(
+                "JoinCredentialsMissing",
+                "",
+                format!("a node needs {what} to join"),
+                mend,
+            )
         };
         let url = url.filter(|url| !url.is_empty()).ok_or_else(|| {
             let mend =
@@ -136,17 +188,24 @@ impl World {
         let secret = self.get::<Secret>(&Key::new(NAMESPACE, TOKEN_SECRET));
         let (token, own_ca) = match (mounted, &secret) {
             (Some((token, ca)), _) => (Some(&**token), Some(&**ca)),
-            (None, Some(secret)) => (secret.body.data.get("token"), secret.body.data.get("ca.crt")),
+            (None, Some(secret)) => (
+                secret.body.data.get("token"),
+                secret.body.data.get("ca.crt"),
+            ),
             (None, None) => (None, None),
         };
         let mend = format!(
             "check that Secret {NAMESPACE}/{TOKEN_SECRET} has it, and that the server can read it \
                      (--openshift-join, or the chart's openshiftJoin)"
         );
-        let token = token.and_then(|token| str::from_utf8(token).ok()).filter(|token| !token.is_empty());
+        let token = token
+            .and_then(|token| str::from_utf8(token).ok())
+            .filter(|token| !token.is_empty());
         let token = token.ok_or_else(|| missing("a bootstrap `token`", &mend))?;
         let bundle = self.get::<ConfigMap>(&Key::new(NAMESPACE, CA_CONFIG_MAP));
-        let bundle = bundle.as_ref().and_then(|bundle| bundle.body.data.get("ca-bundle.crt"));
+        let bundle = bundle
+            .as_ref()
+            .and_then(|bundle| bundle.body.data.get("ca-bundle.crt"));
         let ca = bundle.into_iter().chain(own_ca).find(|ca| !ca.is_empty());
         let ca = STANDARD.encode(ca.ok_or_else(|| missing("the API server's `ca.crt`", &mend))?);
         let kubeconfig = json!({
@@ -164,14 +223,19 @@ impl World {
         rendered: &str,
         controller: &ControllerConfig,
     ) -> Option<String> {
-        let config =
-            self.all::<OsConfig>().find(|config| config.body.pool.as_deref() == Some(&pool.meta.key.name))?;
+        let config = self
+            .all::<OsConfig>()
+            .find(|config| config.body.pool.as_deref() == Some(&pool.meta.key.name))?;
         let built = self.all::<OsBuild>().any(|build| {
             build.body.succeeded
                 && build.body.os_config.as_deref() == Some(&config.meta.key.name)
                 && build.body.machine_config.as_deref() == Some(rendered)
         });
-        let image = config.body.image.clone().filter(|_| built && pool.body.has_updated_node);
+        let image = config
+            .body
+            .image
+            .clone()
+            .filter(|_| built && pool.body.has_updated_node);
         image.filter(|image| !is_in_cluster(image, controller.base_domain.as_deref()))
     }
 }
@@ -179,7 +243,11 @@ impl World {
 /// Whether the registry looks like a Service or Route of this cluster, which a node cannot use before it has
 /// joined. A wrong yes costs one reboot: the node starts on the base image, and its daemon then moves it.
 fn is_in_cluster(image: &str, base_domain: Option<&str>) -> bool {
-    let host = image.split(['/', ':']).next().unwrap_or_default().to_ascii_lowercase();
+    let host = image
+        .split(['/', ':'])
+        .next()
+        .unwrap_or_default()
+        .to_ascii_lowercase();
     host.contains("openshift-image-registry")
         || host.split('.').skip(2).any(|label| label == "svc")
         || base_domain.is_some_and(|domain| host.ends_with(&format!(".apps.{domain}")))

@@ -109,7 +109,10 @@ impl World {
     }
 
     pub fn all_any(&self, kind: Kind) -> impl Iterator<Item = &AnyObject> {
-        self.objects.get(&kind).into_iter().flat_map(BTreeMap::values)
+        self.objects
+            .get(&kind)
+            .into_iter()
+            .flat_map(BTreeMap::values)
     }
 
     pub fn in_namespace<T: Body>(&self, namespace: &str) -> impl Iterator<Item = Arc<Object<T>>> {
@@ -154,10 +157,15 @@ impl World {
                 Some(object) => table.insert(key.clone(), object.clone()),
                 None => table.remove(&key),
             };
-            self.sources.replace(&(kind, key.clone()), old.as_ref(), new.as_ref());
-            let differs = old.as_ref().map(|old| old.digest()) != new.as_ref().map(|new| new.digest());
+            self.sources
+                .replace(&(kind, key.clone()), old.as_ref(), new.as_ref());
+            let differs =
+                old.as_ref().map(|old| old.digest()) != new.as_ref().map(|new| new.digest());
             if differs {
-                edited.extend(self.hosts.replace(&(kind, key.clone()), old.as_ref(), new.as_ref()));
+                edited.extend(
+                    self.hosts
+                        .replace(&(kind, key.clone()), old.as_ref(), new.as_ref()),
+                );
             }
             match kind {
                 Kind::BootConfig => {
@@ -171,7 +179,8 @@ impl World {
                     profiles.extend(old.into_iter().chain(new));
                 }
                 Kind::Machine => {
-                    let [old, new] = [&old, &new].map(|machine| inputs::addresses_of(machine.as_ref()));
+                    let [old, new] =
+                        [&old, &new].map(|machine| inputs::addresses_of(machine.as_ref()));
                     if old != new && self.get_any(Kind::BootConfig, &key).is_some() {
                         affected.boot_configs.insert(key.clone());
                     }
@@ -185,14 +194,22 @@ impl World {
         edited.extend(self.users_of_profiles(&profiles));
         touched.retain(|key| !edited.contains(key));
         edited.extend(touched.iter().cloned());
-        affected.boot_configs.extend(self.reclaim(&edited, &touched));
+        affected
+            .boot_configs
+            .extend(self.reclaim(&edited, &touched));
         affected.boot_configs.append(&mut edited);
-        affected.boot_configs.extend(self.users_of_sources(&affected.objects));
+        affected
+            .boot_configs
+            .extend(self.users_of_sources(&affected.objects));
         affected.boot_configs.extend(self.users_of_specs());
         if pools_changed {
             let pools = self.reindex_pools();
-            let users = self.all::<BootConfig>().filter(|config| config.body.pool().is_some_and(&pools));
-            affected.boot_configs.extend(users.map(|config| config.meta.key.clone()));
+            let users = self
+                .all::<BootConfig>()
+                .filter(|config| config.body.pool().is_some_and(&pools));
+            affected
+                .boot_configs
+                .extend(users.map(|config| config.meta.key.clone()));
         }
         affected
     }

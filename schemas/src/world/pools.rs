@@ -25,7 +25,10 @@ pub struct PoolInputs {
 
 impl PoolInputs {
     fn digests(&self) -> (Digest, Option<Digest>) {
-        (self.digest, self.newest.as_ref().map(|newest| newest.digest))
+        (
+            self.digest,
+            self.newest.as_ref().map(|newest| newest.digest),
+        )
     }
 }
 
@@ -37,7 +40,12 @@ impl World {
                 Some(meant) => format!("write {meant:?}, or create that MachineConfigPool"),
                 None => "create that MachineConfigPool, or name one that exists".into(),
             };
-            Diagnostic::error("PoolNotFound", "", format!("there is no pool {name:?}"), mend)
+            Diagnostic::error(
+                "PoolNotFound",
+                "",
+                format!("there is no pool {name:?}"),
+                mend,
+            )
         })
     }
 
@@ -48,7 +56,8 @@ impl World {
             .map(|pool| (pool.meta.key.name.clone(), Arc::new(self.gather(pool))))
             .collect();
         let same = |name: &&Arc<str>| {
-            self.pools.get(*name).map(|old| old.digests()) == pools.get(*name).map(|new| new.digests())
+            self.pools.get(*name).map(|old| old.digests())
+                == pools.get(*name).map(|new| new.digests())
         };
         let unchanged: BTreeSet<_> = pools.keys().filter(same).cloned().collect();
         self.pools = pools;
@@ -67,17 +76,27 @@ impl World {
         }
         let ahead = newest.is_some() && newest != settled;
         PoolInputs {
-            newest: ahead.then(|| Arc::new(PoolInputs { ahead, ..at_newest() })),
+            newest: ahead.then(|| {
+                Arc::new(PoolInputs {
+                    ahead,
+                    ..at_newest()
+                })
+            }),
             ..self.at_rendered(&pool, "status.configuration.name", settled)
         }
     }
 
     fn at_rendered(&self, pool: &Arc<Object<Pool>>, field: &str, name: Option<&str>) -> PoolInputs {
-        let managed = self.managed(pool, field, name).map_err(|problem| problem.of(pool));
+        let managed = self
+            .managed(pool, field, name)
+            .map_err(|problem| problem.of(pool));
         PoolInputs {
             digest: Digest::of(&(&pool.meta.key.name, managed.as_ref().map(Managed::digest))),
             pool: pool.clone(),
-            machine_configs: managed.iter().map(|managed| managed.rendered.clone()).collect(),
+            machine_configs: managed
+                .iter()
+                .map(|managed| managed.rendered.clone())
+                .collect(),
             managed: Some(managed),
             newest: None,
             ahead: false,
@@ -85,7 +104,11 @@ impl World {
     }
 
     fn select(&self, pool: Arc<Object<Pool>>) -> PoolInputs {
-        let selector = pool.body.selector.as_ref().filter(|selector| !selector.is_empty());
+        let selector = pool
+            .body
+            .selector
+            .as_ref()
+            .filter(|selector| !selector.is_empty());
         // One whose labels cannot be read may have been meant for any pool.
         let unreadable = |config: &Object<_>| {
             let in_metadata = |p: &&Diagnostic| p.field.starts_with("metadata.");
@@ -97,10 +120,19 @@ impl World {
         };
         let machine_configs: Vec<_> = self
             .all::<MachineConfig>()
-            .filter(|config| selector.is_some_and(|s| s.matches(&config.meta.labels) || unreadable(config)))
+            .filter(|config| {
+                selector.is_some_and(|s| s.matches(&config.meta.labels) || unreadable(config))
+            })
             .collect();
         let digests: Vec<_> = machine_configs.iter().map(|config| config.digest).collect();
         let digest = Digest::of(&(&pool.meta.key.name, pool.digest, digests));
-        PoolInputs { digest, pool, machine_configs, managed: None, newest: None, ahead: false }
+        PoolInputs {
+            digest,
+            pool,
+            machine_configs,
+            managed: None,
+            newest: None,
+            ahead: false,
+        }
     }
 }

@@ -20,7 +20,11 @@ enum Bearer {
 pub(super) struct ProfileIndex(HashMap<Bucket, BTreeSet<Key>>);
 
 impl ProfileIndex {
-    pub(super) fn replace(&mut self, old: Option<&Object<BootProfile>>, new: Option<&Object<BootProfile>>) {
+    pub(super) fn replace(
+        &mut self,
+        old: Option<&Object<BootProfile>>,
+        new: Option<&Object<BootProfile>>,
+    ) {
         if let Some(old) = old {
             let bucket = bucket(old);
             if let Some(keys) = self.0.get_mut(&bucket)
@@ -31,32 +35,63 @@ impl ProfileIndex {
             }
         }
         if let Some(new) = new {
-            self.0.entry(bucket(new)).or_default().insert(new.meta.key.clone());
+            self.0
+                .entry(bucket(new))
+                .or_default()
+                .insert(new.meta.key.clone());
         }
     }
 }
 
 fn bucket(profile: &Object<BootProfile>) -> Bucket {
-    let selectors = [(Bearer::Host, &profile.body.host_selector), (Bearer::Config, &profile.body.selector)];
+    let selectors = [
+        (Bearer::Host, &profile.body.host_selector),
+        (Bearer::Config, &profile.body.selector),
+    ];
     let label = selectors.into_iter().find_map(|(bearer, selector)| {
-        selector.as_ref()?.first_label().map(|(key, value)| (bearer, key.into(), value.into()))
+        selector
+            .as_ref()?
+            .first_label()
+            .map(|(key, value)| (bearer, key.into(), value.into()))
     });
     (profile.meta.key.namespace.clone(), label)
 }
 
 fn selects(profile: &Object<BootProfile>, config: &Meta, host: Option<&Pairs>) -> bool {
-    profile.body.selector.as_ref().is_none_or(|selector| selector.matches(&config.labels))
-        && profile.body.host_selector.as_ref().is_none_or(|it| host.is_some_and(|labels| it.matches(labels)))
+    profile
+        .body
+        .selector
+        .as_ref()
+        .is_none_or(|selector| selector.matches(&config.labels))
+        && profile
+            .body
+            .host_selector
+            .as_ref()
+            .is_none_or(|it| host.is_some_and(|labels| it.matches(labels)))
 }
 
 impl World {
     /// In the order of their names.
-    pub(super) fn profiles_of(&self, config: &Meta, host: Option<&Pairs>) -> Vec<Arc<Object<BootProfile>>> {
-        let bearers = [(Bearer::Config, &config.labels)].into_iter().chain(host.map(|it| (Bearer::Host, it)));
-        let labels = bearers
-            .flat_map(|(bearer, labels)| labels.iter().map(move |(k, v)| Some((bearer, k.into(), v.into()))));
-        let buckets = labels.chain([None]).map(|label| (config.key.namespace.clone(), label));
-        let keys: BTreeSet<_> = buckets.filter_map(|bucket| self.profiles.0.get(&bucket)).flatten().collect();
+    pub(super) fn profiles_of(
+        &self,
+        config: &Meta,
+        host: Option<&Pairs>,
+    ) -> Vec<Arc<Object<BootProfile>>> {
+        let bearers = [(Bearer::Config, &config.labels)]
+            .into_iter()
+            .chain(host.map(|it| (Bearer::Host, it)));
+        let labels = bearers.flat_map(|(bearer, labels)| {
+            labels
+                .iter()
+                .map(move |(k, v)| Some((bearer, k.into(), v.into())))
+        });
+        let buckets = labels
+            .chain([None])
+            .map(|label| (config.key.namespace.clone(), label));
+        let keys: BTreeSet<_> = buckets
+            .filter_map(|bucket| self.profiles.0.get(&bucket))
+            .flatten()
+            .collect();
         keys.into_iter()
             .filter_map(|key| self.get(key))
             .filter(|profile| selects(profile, config, host))
@@ -68,21 +103,36 @@ impl World {
         config: &Object<BootConfig>,
         applied: &[Arc<Object<BootProfile>>],
     ) -> Vec<Diagnostic> {
-        let required = config.body.spec.required_profiles.iter().flatten().enumerate();
-        let missing =
-            required.filter(|(_, name)| !applied.iter().any(|profile| *profile.meta.key.name == ***name));
+        let required = config
+            .body
+            .spec
+            .required_profiles
+            .iter()
+            .flatten()
+            .enumerate();
+        let missing = required.filter(|(_, name)| {
+            !applied
+                .iter()
+                .any(|profile| *profile.meta.key.name == ***name)
+        });
         let report = |(index, name): (usize, &String)| {
             let (message, mend) = match self.get::<BootProfile>(&config.meta.key.sibling(name)) {
-                Some(profile) => {
-                    (format!("{profile} does not select this machine"), "mend its selector, or the labels")
-                }
+                Some(profile) => (
+                    format!("{profile} does not select this machine"),
+                    "mend its selector, or the labels",
+                ),
                 None => (
                     format!("there is no BootProfile {name:?} in this namespace"),
                     "create it, or correct the name",
                 ),
             };
-            Diagnostic::error("ProfileMissing", format!("spec.requiredProfiles[{index}]"), message, mend)
-                .of(config)
+            Diagnostic::error(
+                "ProfileMissing",
+                format!("spec.requiredProfiles[{index}]"),
+                message,
+                mend,
+            )
+            .of(config)
         };
         missing.map(report).collect()
     }
@@ -92,7 +142,10 @@ impl World {
         const FEW: usize = 8;
         let mut by_namespace = BTreeMap::<_, Vec<_>>::new();
         for profile in profiles {
-            by_namespace.entry(&*profile.meta.key.namespace).or_default().push(profile);
+            by_namespace
+                .entry(&*profile.meta.key.namespace)
+                .or_default()
+                .push(profile);
         }
         let mut users = Vec::new();
         for (namespace, profiles) in by_namespace {

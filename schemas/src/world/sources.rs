@@ -6,7 +6,9 @@ use std::sync::Arc;
 use super::{Layer, World};
 use crate::diagnostic::child;
 use crate::kinds::settings::{IgnitionSource, KeyReference};
-use crate::kinds::{AnyObject, BootConfig, BootProfile, ConfigMap, Data, Kind, Object, Secret, downcast};
+use crate::kinds::{
+    AnyObject, BootConfig, BootProfile, ConfigMap, Data, Kind, Object, Secret, downcast,
+};
 use crate::{Diagnostic, Digest, Key, Meta, names};
 
 /// For each layer. Every reference is parsed for every machine.
@@ -68,7 +70,11 @@ pub(super) struct SourceIndex(BTreeMap<Id, BTreeSet<Id>>);
 impl SourceIndex {
     pub(super) fn replace(&mut self, user: &Id, old: Option<&AnyObject>, new: Option<&AnyObject>) {
         for source in old.map(named_by).unwrap_or_default() {
-            if self.0.get_mut(&source).is_some_and(|users| users.remove(user) && users.is_empty()) {
+            if self
+                .0
+                .get_mut(&source)
+                .is_some_and(|users| users.remove(user) && users.is_empty())
+            {
                 self.0.remove(&source);
             }
         }
@@ -81,13 +87,17 @@ impl SourceIndex {
 fn named_by(object: &AnyObject) -> Vec<Id> {
     let ids = |list: &Option<Vec<IgnitionSource>>| {
         let references = list.iter().flatten().filter_map(reference);
-        references.map(|(kind, reference)| (kind, object.meta().key.sibling(&reference.name))).collect()
+        references
+            .map(|(kind, reference)| (kind, object.meta().key.sibling(&reference.name)))
+            .collect()
     };
     match object.kind() {
         Kind::BootConfig => {
             downcast::<BootConfig>(object).map(|it| ids(&it.body.spec.settings.ignition_from))
         }
-        Kind::BootProfile => downcast::<BootProfile>(object).map(|it| ids(&it.body.settings.ignition_from)),
+        Kind::BootProfile => {
+            downcast::<BootProfile>(object).map(|it| ids(&it.body.settings.ignition_from))
+        }
         _ => None,
     }
     .unwrap_or_default()
@@ -112,38 +122,68 @@ fn is_offered(kind: Kind, meta: &Meta) -> bool {
 impl World {
     /// The BootConfigs that take in any of the `changed` objects. It costs one lookup for an object that nobody names.
     pub(super) fn users_of_sources(&self, changed: &[Id]) -> Vec<Key> {
-        let users: BTreeSet<_> = changed.iter().filter_map(|id| self.sources.0.get(id)).flatten().collect();
-        let of_kind = |wanted| users.iter().filter(move |(kind, _)| *kind == wanted).map(|(_, key)| key);
-        let profiles: Vec<_> = of_kind(Kind::BootProfile).filter_map(|key| self.get(key)).collect();
-        of_kind(Kind::BootConfig).cloned().chain(self.users_of_profiles(&profiles)).collect()
+        let users: BTreeSet<_> = changed
+            .iter()
+            .filter_map(|id| self.sources.0.get(id))
+            .flatten()
+            .collect();
+        let of_kind = |wanted| {
+            users
+                .iter()
+                .filter(move |(kind, _)| *kind == wanted)
+                .map(|(_, key)| key)
+        };
+        let profiles: Vec<_> = of_kind(Kind::BootProfile)
+            .filter_map(|key| self.get(key))
+            .collect();
+        of_kind(Kind::BootConfig)
+            .cloned()
+            .chain(self.users_of_profiles(&profiles))
+            .collect()
     }
 
     /// In the order of merging.
-    pub(super) fn sources_of(&self, config: &Key, layers: &[Layer]) -> (Vec<Source>, Vec<Diagnostic>) {
+    pub(super) fn sources_of(
+        &self,
+        config: &Key,
+        layers: &[Layer],
+    ) -> (Vec<Source>, Vec<Diagnostic>) {
         let (mut sources, mut problems) = (Vec::new(), Vec::new());
         for (position, layer) in layers.iter().enumerate() {
-            let Some(list) = &layer.settings.ignition_from else { continue };
+            let Some(list) = &layer.settings.ignition_from else {
+                continue;
+            };
             let field = child(layer.field, "ignitionFrom");
             if list.len() > MAX_SOURCES {
                 let message = format!("has more than {MAX_SOURCES} items");
-                problems
-                    .push(Diagnostic::error("LimitExceeded", field, message, "join some").of(&layer.object));
+                problems.push(
+                    Diagnostic::error("LimitExceeded", field, message, "join some")
+                        .of(&layer.object),
+                );
                 continue;
             }
             for (index, item) in list.iter().enumerate() {
                 match self.source(config, position, item) {
                     Ok(source) => sources.push(source),
-                    Err(problem) => {
-                        problems.push(problem.under(&format!("{field}[{index}]")).of(&layer.object))
-                    }
+                    Err(problem) => problems.push(
+                        problem
+                            .under(&format!("{field}[{index}]"))
+                            .of(&layer.object),
+                    ),
                 }
             }
         }
         (sources, problems)
     }
 
-    fn source(&self, config: &Key, layer: usize, item: &IgnitionSource) -> Result<Source, Diagnostic> {
-        let error = |reason, message: String, mend: &str| Diagnostic::error(reason, "", message, mend);
+    fn source(
+        &self,
+        config: &Key,
+        layer: usize,
+        item: &IgnitionSource,
+    ) -> Result<Source, Diagnostic> {
+        let error =
+            |reason, message: String, mend: &str| Diagnostic::error(reason, "", message, mend);
         let Some((kind, KeyReference { name, key })) = reference(item) else {
             return Err(error(
                 "InvalidValue",
@@ -153,23 +193,40 @@ impl World {
         };
         if !names::is_object_name(name) {
             let mend = "give the bare name of one in this namespace";
-            return Err(error("InvalidValue", format!("{name:?} is no name of a {kind}"), mend));
+            return Err(error(
+                "InvalidValue",
+                format!("{name:?} is no name of a {kind}"),
+                mend,
+            ));
         }
         if kind == Kind::Secret && self.secret_sources_refused {
-            let message = "Secrets are not read, because Kindling runs with --secret-sources=false".into();
-            return Err(error("SecretSourcesOff", message, "use a ConfigMap, or drop that flag"));
+            let message =
+                "Secrets are not read, because Kindling runs with --secret-sources=false".into();
+            return Err(error(
+                "SecretSourcesOff",
+                message,
+                "use a ConfigMap, or drop that flag",
+            ));
         }
         let id = config.sibling(name);
         // One message for all these cases, so that it does not tell which Secrets exist.
-        let found = self.get_any(kind, &id).filter(|object| is_offered(kind, object.meta()));
-        let holder = found
-            .and_then(|it| downcast(it).map(Holder::Secret).or_else(|| downcast(it).map(Holder::ConfigMap)));
+        let found = self
+            .get_any(kind, &id)
+            .filter(|object| is_offered(kind, object.meta()));
+        let holder = found.and_then(|it| {
+            downcast(it)
+                .map(Holder::Secret)
+                .or_else(|| downcast(it).map(Holder::ConfigMap))
+        });
         let Some(holder) = holder else {
             let message = format!(
                 "there is no {kind} {id} with the label {}: \"true\", other than Kindling's own",
                 names::SOURCE
             );
-            let mend = format!("create or label it, and let Kindling list and watch {}", kind.plural());
+            let mend = format!(
+                "create or label it, and let Kindling list and watch {}",
+                kind.plural()
+            );
             return Err(error("SourceNotFound", message, &mend));
         };
         if holder.data().get(key).is_none() {
@@ -179,6 +236,10 @@ impl World {
                 "add it, or name another key",
             ));
         }
-        Ok(Source { layer, key: key.clone(), holder })
+        Ok(Source {
+            layer,
+            key: key.clone(),
+            holder,
+        })
     }
 }

@@ -15,12 +15,19 @@ const LATELY: SignedDuration = SignedDuration::from_hours(7 * 24);
 
 /// A pool, or the machines of one namespace that have none.
 fn group(config: &Object<BootConfig>) -> Key {
-    config.body.pool().map_or_else(|| config.meta.key.sibling(""), Key::cluster)
+    config
+        .body
+        .pool()
+        .map_or_else(|| config.meta.key.sibling(""), Key::cluster)
 }
 
 fn last_fetch(config: &Object<BootConfig>) -> Option<(Key, Spec, (Timestamp, Key))> {
     let fetch = config.body.status.last_fetch.as_ref()?;
-    Some((group(config), fetch.ignition_version.parse().ok()?, (fetch.time, config.meta.key.clone())))
+    Some((
+        group(config),
+        fetch.ignition_version.parse().ok()?,
+        (fetch.time, config.meta.key.clone()),
+    ))
 }
 
 #[derive(Default)]
@@ -31,17 +38,28 @@ pub(super) struct SpecIndex {
 }
 
 impl SpecIndex {
-    pub(super) fn replace(&mut self, old: Option<&Object<BootConfig>>, new: Option<&Object<BootConfig>>) {
+    pub(super) fn replace(
+        &mut self,
+        old: Option<&Object<BootConfig>>,
+        new: Option<&Object<BootConfig>>,
+    ) {
         let [old, new] = [old, new].map(|config| last_fetch(config?));
         if old == new {
             return;
         }
-        for (is_new, (group, spec, fetch)) in
-            old.map(|old| (false, old)).into_iter().chain(new.map(|new| (true, new)))
+        for (is_new, (group, spec, fetch)) in old
+            .map(|old| (false, old))
+            .into_iter()
+            .chain(new.map(|new| (true, new)))
         {
             let oldest = self.oldest(&group);
             self.before.entry(group.clone()).or_insert(oldest);
-            let fetches = self.fetches.entry(group).or_default().entry(spec).or_default();
+            let fetches = self
+                .fetches
+                .entry(group)
+                .or_default()
+                .entry(spec)
+                .or_default();
             if is_new {
                 fetches.insert(fetch);
             } else {
@@ -51,10 +69,16 @@ impl SpecIndex {
     }
 
     fn oldest(&self, group: &Key) -> Option<Spec> {
-        let latest =
-            self.fetches.get(group)?.iter().filter_map(|(spec, fetches)| Some((*spec, fetches.last()?.0)));
+        let latest = self
+            .fetches
+            .get(group)?
+            .iter()
+            .filter_map(|(spec, fetches)| Some((*spec, fetches.last()?.0)));
         let since = later(latest.clone().map(|(_, time)| time).max()?, -LATELY);
-        latest.filter(|(_, time)| *time >= since).map(|(spec, _)| spec).next()
+        latest
+            .filter(|(_, time)| *time >= since)
+            .map(|(spec, _)| spec)
+            .next()
     }
 }
 
@@ -71,7 +95,9 @@ impl World {
         if changed.is_empty() {
             return Vec::new();
         }
-        let users = self.all::<BootConfig>().filter(|config| changed.contains_key(&group(config)));
+        let users = self
+            .all::<BootConfig>()
+            .filter(|config| changed.contains_key(&group(config)));
         users.map(|config| config.meta.key.clone()).collect()
     }
 }

@@ -37,7 +37,9 @@ pub fn review(body: &[u8], namespaces: &BTreeSet<String>) -> Result<Value, NotAR
     let label = names::PER_MACHINE;
     match decide(request, namespaces) {
         Decision::Leave => {}
-        Decision::Warn(why) => response["warnings"] = json!([format!("{label} has no effect: {why}")]),
+        Decision::Warn(why) => {
+            response["warnings"] = json!([format!("{label} has no effect: {why}")])
+        }
         Decision::Refuse(why) => {
             response["allowed"] = false.into();
             let message = format!("this Machine has the label {label}, but {why}");
@@ -50,19 +52,23 @@ pub fn review(body: &[u8], namespaces: &BTreeSet<String>) -> Result<Value, NotAR
                 Data::encode(json!([{"op": "add", "path": path, "value": value}]).to_string());
         }
     }
-    Ok(json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}))
+    Ok(
+        json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}),
+    )
 }
 
 fn decide(request: &Value, namespaces: &BTreeSet<String>) -> Decision {
     let object = &request["object"];
-    let is_machine =
-        object["apiVersion"] == Kind::Machine.api_version() && object["kind"] == Kind::Machine.name();
+    let is_machine = object["apiVersion"] == Kind::Machine.api_version()
+        && object["kind"] == Kind::Machine.name();
     if request["operation"] != "CREATE" || !is_machine {
         return Decision::Leave;
     }
     let mut machine = Object::<Machine>::decode(object);
     machine.meta.key.namespace = request["namespace"].as_str().unwrap_or_default().into();
-    let generated = object["metadata"]["generateName"].as_str().unwrap_or_default();
+    let generated = object["metadata"]["generateName"]
+        .as_str()
+        .unwrap_or_default();
     let trial = request["dryRun"] == true && generated.starts_with(TEMPLATE_TRIAL);
     let body = &machine.body;
     if machine.meta.label(names::PER_MACHINE) != Some("true") {
@@ -79,9 +85,14 @@ fn decide(request: &Value, namespaces: &BTreeSet<String>) -> Decision {
     } else if body.launched {
         Decision::Warn("this Machine already has an instance")
     } else if body.provider.is_none() && body.user_data.is_none() {
-        Decision::Refuse("its provider is unknown; name any Secret in spec.providerSpec.value.userDataSecret")
+        Decision::Refuse(
+            "its provider is unknown; name any Secret in spec.providerSpec.value.userDataSecret",
+        )
     } else {
-        Decision::Set(body.reference_field(), reference_to(&machine, names::PLACEHOLDER_SECRET))
+        Decision::Set(
+            body.reference_field(),
+            reference_to(&machine, names::PLACEHOLDER_SECRET),
+        )
     }
 }
 
@@ -90,7 +101,8 @@ mod tests {
     use super::*;
 
     fn decided(change: Value) -> Decision {
-        let provider = json!({"kind": "GCPMachineProviderSpec", "userDataSecret": {"name": "shared"}});
+        let provider =
+            json!({"kind": "GCPMachineProviderSpec", "userDataSecret": {"name": "shared"}});
         let mut request = json!({"operation": "CREATE", "namespace": "lab", "object": {
             "apiVersion": "machine.openshift.io/v1beta1", "kind": "Machine",
             "metadata": {"name": "a", "labels": {names::PER_MACHINE: "true"}},
@@ -107,26 +119,47 @@ mod tests {
     #[test]
     fn only_a_new_labelled_machine_without_a_secret_of_its_own_is_changed() {
         let placeholder = json!({"name": names::PLACEHOLDER_SECRET});
-        assert_eq!(decided(json!({})), Decision::Set("userDataSecret", placeholder.clone()));
+        assert_eq!(
+            decided(json!({})),
+            Decision::Set("userDataSecret", placeholder.clone())
+        );
         assert_eq!(decided(json!({"operation": "UPDATE"})), Decision::Leave);
-        assert_eq!(decided(json!({"object": {"metadata": {"labels": null}}})), Decision::Leave);
-        assert_eq!(decided(json!({"object": {"apiVersion": "cluster.x-k8s.io/v1beta1"}})), Decision::Leave);
-        assert_eq!(with_provider(json!({"userDataSecret": {"name": "a-user-data"}})), Decision::Leave);
-        assert_eq!(with_provider(json!({"userDataSecret": placeholder})), Decision::Leave);
-        assert!(matches!(decided(json!({"object": {"spec": {"providerID": "gce://a"}}})), Decision::Warn(_)));
+        assert_eq!(
+            decided(json!({"object": {"metadata": {"labels": null}}})),
+            Decision::Leave
+        );
+        assert_eq!(
+            decided(json!({"object": {"apiVersion": "cluster.x-k8s.io/v1beta1"}})),
+            Decision::Leave
+        );
+        assert_eq!(
+            with_provider(json!({"userDataSecret": {"name": "a-user-data"}})),
+            Decision::Leave
+        );
+        assert_eq!(
+            with_provider(json!({"userDataSecret": placeholder})),
+            Decision::Leave
+        );
+        assert!(matches!(
+            decided(json!({"object": {"spec": {"providerID": "gce://a"}}})),
+            Decision::Warn(_)
+        ));
     }
 
     #[test]
     fn bare_metal_is_known_without_its_kind() {
-        let provider =
-            json!({"kind": null, "userDataSecret": null, "userData": {"name": "shared", "namespace": "far"}});
+        let provider = json!({"kind": null, "userDataSecret": null, "userData": {"name": "shared", "namespace": "far"}});
         let wanted = json!({"name": names::PLACEHOLDER_SECRET, "namespace": "lab"});
         assert_eq!(with_provider(provider), Decision::Set("userData", wanted));
     }
 
     #[test]
     fn a_machine_that_would_not_read_its_secret_is_refused() {
-        for provider in [json!({"gcpMetadata": [{"key": "user-data"}]}), json!("text"), json!(null)] {
+        for provider in [
+            json!({"gcpMetadata": [{"key": "user-data"}]}),
+            json!("text"),
+            json!(null),
+        ] {
             assert!(matches!(with_provider(provider), Decision::Refuse(_)));
         }
     }

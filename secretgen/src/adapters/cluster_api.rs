@@ -37,7 +37,10 @@ pub(crate) fn standing(world: &World, config: &Object<BootConfig>, now: Timestam
         return Standing::Unrelated;
     }
     let (meta, machine) = (&config.meta, owner(world, config));
-    let cluster = machine.as_ref().map(|machine| &*machine.body.cluster).or(meta.label(CLUSTER_NAME));
+    let cluster = machine
+        .as_ref()
+        .map(|machine| &*machine.body.cluster)
+        .or(meta.label(CLUSTER_NAME));
     let cluster = cluster.and_then(|name| world.get::<CapiCluster>(&meta.key.sibling(name)));
     let paused = |why: String| Standing::Held("Paused", Verdict::yes("Paused", why));
     let refused = |reason, why: &str| Standing::Held("Ready", Verdict::no(reason, why));
@@ -45,9 +48,13 @@ pub(crate) fn standing(world: &World, config: &Object<BootConfig>, now: Timestam
     let untouched = config.body.status.conditions.is_empty();
     match &cluster {
         Some(cluster) if cluster.body.paused && untouched => return Standing::Silent(None),
-        Some(cluster) if cluster.body.paused => return paused(format!("{cluster} has spec.paused")),
+        Some(cluster) if cluster.body.paused => {
+            return paused(format!("{cluster} has spec.paused"));
+        }
         None if untouched && config.body.token.is_some() => return Standing::Silent(None),
-        _ if meta.annotation(PAUSED).is_some() => return paused(format!("it has the annotation {PAUSED}")),
+        _ if meta.annotation(PAUSED).is_some() => {
+            return paused(format!("it has the annotation {PAUSED}"));
+        }
         _ => {}
     }
     if has_owner(config, "MachinePool") {
@@ -55,7 +62,10 @@ pub(crate) fn standing(world: &World, config: &Object<BootConfig>, now: Timestam
         return refused("MachinePoolUnsupported", why);
     }
     let Some(machine) = machine.filter(|_| cluster.is_some()) else {
-        let due = meta.created.map(|created| later(created, PATIENCE)).filter(|due| now < *due);
+        let due = meta
+            .created
+            .map(|created| later(created, PATIENCE))
+            .filter(|due| now < *due);
         if due.is_some() || (untouched && config.body.token.is_some()) {
             return Standing::Silent(due);
         }
@@ -69,8 +79,14 @@ pub(crate) fn standing(world: &World, config: &Object<BootConfig>, now: Timestam
             "a Machine needs a BootConfig of its own; make one without spec.shared",
         );
     }
-    if world.get::<Secret>(&secret_key(&meta.key)).is_some_and(|secret| adoption::is_offered(&secret)) {
-        let why = format!("an adopted Secret cannot serve Cluster API; remove its label {}", names::ADOPT);
+    if world
+        .get::<Secret>(&secret_key(&meta.key))
+        .is_some_and(|secret| adoption::is_offered(&secret))
+    {
+        let why = format!(
+            "an adopted Secret cannot serve Cluster API; remove its label {}",
+            names::ADOPT
+        );
         return refused("AdoptedSecret", &why);
     }
     Standing::Bound(machine)
@@ -87,11 +103,16 @@ fn is_claimed(world: &World, config: &Object<BootConfig>) -> bool {
     if world.pool_access().everywhere || meta.annotation(names::MACHINE_ID).is_some() {
         return false;
     }
-    let marked = meta.label(CLUSTER_NAME).or(meta.annotation(CLONED_FROM)).is_some();
+    let marked = meta
+        .label(CLUSTER_NAME)
+        .or(meta.annotation(CLONED_FROM))
+        .is_some();
     marked && !config.body.is_shared()
         || has_owner(config, "Machine")
         || has_owner(config, "MachinePool")
-        || world.in_namespace::<CapiMachine>(&meta.key.namespace).any(|machine| names_it(&machine, config))
+        || world
+            .in_namespace::<CapiMachine>(&meta.key.namespace)
+            .any(|machine| names_it(&machine, config))
 }
 
 fn names_it(machine: &Object<CapiMachine>, config: &Object<BootConfig>) -> bool {
@@ -99,10 +120,15 @@ fn names_it(machine: &Object<CapiMachine>, config: &Object<BootConfig>) -> bool 
 }
 
 fn owner(world: &World, config: &Object<BootConfig>) -> Option<Arc<Object<CapiMachine>>> {
-    config.meta.owners.iter().filter(|owner| Kind::CapiMachine.is(owner)).find_map(|owner| {
-        let machine = world.get::<CapiMachine>(&config.meta.key.sibling(&owner.name))?;
-        (machine.meta.uid == owner.uid && names_it(&machine, config)).then_some(machine)
-    })
+    config
+        .meta
+        .owners
+        .iter()
+        .filter(|owner| Kind::CapiMachine.is(owner))
+        .find_map(|owner| {
+            let machine = world.get::<CapiMachine>(&config.meta.key.sibling(&owner.name))?;
+            (machine.meta.uid == owner.uid && names_it(&machine, config)).then_some(machine)
+        })
 }
 
 pub(crate) fn subject(machine: &Arc<Object<CapiMachine>>) -> Subject {
@@ -115,24 +141,32 @@ pub(crate) fn subject(machine: &Arc<Object<CapiMachine>>) -> Subject {
 }
 
 /// Tells the server what it must add for this Machine. It comes before the Secret, so no boot can miss it.
-pub(crate) fn annotate(machine: &Object<CapiMachine>, config: &Object<BootConfig>) -> Option<Write> {
+pub(crate) fn annotate(
+    machine: &Object<CapiMachine>,
+    config: &Object<BootConfig>,
+) -> Option<Write> {
     let host_for = (machine.body.infrastructure.as_ref())
         .filter(|(kind, _)| ON_HOSTS.contains(&kind.as_str()))
         .map(|(kind, name)| (names::HOST_FOR, format!("{kind}/{name}")));
-    let due: Map<_, _> =
-        (host_for.into_iter().chain([(names::MACHINE_ENV, machine.meta.key.name.to_string())]))
-            .filter(|(name, value)| config.meta.annotation(name) != Some(value))
-            .map(|(name, value)| (name.into(), value.into()))
-            .collect();
+    let due: Map<_, _> = (host_for
+        .into_iter()
+        .chain([(names::MACHINE_ENV, machine.meta.key.name.to_string())]))
+    .filter(|(name, value)| config.meta.annotation(name) != Some(value))
+    .map(|(name, value)| (name.into(), value.into()))
+    .collect();
     (!due.is_empty()).then(|| Write::patch(config, json!({"metadata": {"annotations": due}})))
 }
 
 /// The BootConfigs that a change to this Machine or Cluster concerns.
 pub(crate) fn concerned(world: &World, kind: Kind, key: &Key) -> Vec<Key> {
-    let named = |machine: Arc<Object<CapiMachine>>| Some(key.sibling(machine.body.boot_config.as_ref()?));
+    let named =
+        |machine: Arc<Object<CapiMachine>>| Some(key.sibling(machine.body.boot_config.as_ref()?));
     if kind == Kind::CapiMachine {
         return Vec::from_iter(world.get(key).and_then(named));
     }
     let machines = world.in_namespace::<CapiMachine>(&key.namespace);
-    machines.filter(|machine| *machine.body.cluster == *key.name).filter_map(named).collect()
+    machines
+        .filter(|machine| *machine.body.cluster == *key.name)
+        .filter_map(named)
+        .collect()
 }

@@ -29,10 +29,17 @@ pub(crate) fn plan(world: &World, key: &Key, now: Timestamp) -> Plan {
         .filter(|id| !id.is_empty());
     let Some(machine) = world.get::<Machine>(key) else {
         // A restored BootConfig may be waiting for its Machine.
-        let left = |config: &&Object<_>| config.meta.annotation(names::BOUND_AS) == Some(&config.meta.uid);
-        return match config.as_deref().filter(left).filter(|_| bound_to.is_some()) {
+        let left =
+            |config: &&Object<_>| config.meta.annotation(names::BOUND_AS) == Some(&config.meta.uid);
+        return match config
+            .as_deref()
+            .filter(left)
+            .filter(|_| bound_to.is_some())
+        {
             Some(config) => Plan::writing(
-                [Write::confirm_absent(Kind::Machine, key)].into_iter().chain(end_predecessor(world, config)),
+                [Write::confirm_absent(Kind::Machine, key)]
+                    .into_iter()
+                    .chain(end_predecessor(world, config)),
             ),
             None => Plan::default(),
         };
@@ -40,14 +47,22 @@ pub(crate) fn plan(world: &World, key: &Key, now: Timestamp) -> Plan {
     if let (Some(config), Some(id)) = (&config, bound_to)
         && id != identity(&machine)
     {
-        return Plan::writing([Write::confirm(&machine)].into_iter().chain(end_predecessor(world, config)));
+        return Plan::writing(
+            [Write::confirm(&machine)]
+                .into_iter()
+                .chain(end_predecessor(world, config)),
+        );
     }
     if machine.meta.deleting {
         return Plan::default();
     }
-    let plan = own_reference(&machine).map(|reference| serve(world, &machine, reference, config, now));
+    let plan =
+        own_reference(&machine).map(|reference| serve(world, &machine, reference, config, now));
     let plan = plan.unwrap_or_default();
-    Plan { notice: plan.notice.or_else(|| warning(&machine)), ..plan }
+    Plan {
+        notice: plan.notice.or_else(|| warning(&machine)),
+        ..plan
+    }
 }
 
 fn serve(
@@ -60,7 +75,10 @@ fn serve(
     let key = &machine.meta.key;
     let shared = match &config {
         Some(config) => config.body.is_shared(),
-        None => world.pool_access().namespaces.contains(&*key.namespace) && world.pool(&key.name).is_ok(),
+        None => {
+            world.pool_access().namespaces.contains(&*key.namespace)
+                && world.pool(&key.name).is_ok()
+        }
     };
     match config {
         _ if shared && is_waiting(reference) => {
@@ -104,15 +122,26 @@ fn warning(machine: &Object<Machine>) -> Option<Write> {
 
 /// Such a set replaces every Machine whose providerSpec differs from its template.
 pub(super) fn in_control_plane_set(machine: &Object<Machine>) -> bool {
-    machine.meta.owners.iter().any(|owner| owner.kind == "ControlPlaneMachineSet")
+    machine
+        .meta
+        .owners
+        .iter()
+        .any(|owner| owner.kind == "ControlPlaneMachineSet")
 }
 
 /// The platform that is yet to be given this BootConfig's pointer, and the most bytes that it takes.
-pub(crate) fn user_data_limit(world: &World, config: &Object<BootConfig>) -> Option<(&'static str, usize)> {
+pub(crate) fn user_data_limit(
+    world: &World,
+    config: &Object<BootConfig>,
+) -> Option<(&'static str, usize)> {
     // Bound or not, since a Machine that names its own Secret launches as soon as that exists.
-    let machine = world.get::<Machine>(&config.meta.key).filter(|_| !config.body.is_shared())?;
-    let provider =
-        machine.body.provider.filter(|_| !machine.body.launched && own_reference(&machine).is_some())?;
+    let machine = world
+        .get::<Machine>(&config.meta.key)
+        .filter(|_| !config.body.is_shared())?;
+    let provider = machine
+        .body
+        .provider
+        .filter(|_| !machine.body.launched && own_reference(&machine).is_some())?;
     Some((provider.name, provider.limit?))
 }
 
@@ -129,9 +158,13 @@ pub(super) fn subject(world: &World, config: &Object<BootConfig>) -> Option<Subj
 
 pub(crate) fn plan_placeholder(world: &World, key: &Key) -> Plan {
     let message = "this name must never exist: Machines that wait for their own Secret would launch with this one; delete it";
-    let event =
-        world.get::<Secret>(key).map(|secret| Write::event(&*secret, true, "PlaceholderExists", message));
-    Plan { notice: event, ..Plan::default() }
+    let event = world
+        .get::<Secret>(key)
+        .map(|secret| Write::event(&*secret, true, "PlaceholderExists", message));
+    Plan {
+        notice: event,
+        ..Plan::default()
+    }
 }
 
 fn is_waiting(reference: &SecretReference) -> bool {
@@ -141,8 +174,14 @@ fn is_waiting(reference: &SecretReference) -> bool {
 /// The Machine's reference, if it asks for a Secret of its own or has one.
 pub(super) fn own_reference(machine: &Object<Machine>) -> Option<&SecretReference> {
     let (key, reference) = (&machine.meta.key, machine.body.user_data.as_ref()?);
-    let elsewhere = machine.body.provider.is_some_and(|provider| provider.follows_namespace)
-        && reference.namespace.as_ref().is_some_and(|namespace| **namespace != *key.namespace);
+    let elsewhere = machine
+        .body
+        .provider
+        .is_some_and(|provider| provider.follows_namespace)
+        && reference
+            .namespace
+            .as_ref()
+            .is_some_and(|namespace| **namespace != *key.namespace);
     let asks = is_waiting(reference) && !in_control_plane_set(machine);
     (asks || reference.name == names::secret_name(&key.name) && !elsewhere).then_some(reference)
 }
@@ -151,7 +190,12 @@ pub(super) fn own_reference(machine: &Object<Machine>) -> Option<&SecretReferenc
 /// providers have no such field.
 pub(super) fn reference_to(machine: &Object<Machine>, secret: &str) -> Value {
     let mut reference = json!({"name": secret});
-    if machine.body.user_data.as_ref().is_some_and(|old| old.namespace.is_some()) {
+    if machine
+        .body
+        .user_data
+        .as_ref()
+        .is_some_and(|old| old.namespace.is_some())
+    {
         reference["namespace"] = json!(machine.meta.key.namespace);
     }
     reference
@@ -165,7 +209,11 @@ fn host_for(key: &Key) -> String {
 fn identity(machine: &Object<Machine>) -> &str {
     // The annotation is written together with the reference, so on a waiting Machine it is a copy's leftover.
     let copied = !machine.body.launched && machine.body.user_data.as_ref().is_some_and(is_waiting);
-    machine.meta.annotation(names::MACHINE_ID).filter(|_| !copied).unwrap_or(&machine.meta.uid)
+    machine
+        .meta
+        .annotation(names::MACHINE_ID)
+        .filter(|_| !copied)
+        .unwrap_or(&machine.meta.uid)
 }
 
 /// Ends the token of an earlier Machine of this name.
@@ -173,14 +221,23 @@ fn end_predecessor(world: &World, config: &Object<BootConfig>) -> Vec<Write> {
     if !is_generated(config) {
         return vec![release(config)];
     }
-    let secret = world.get::<Secret>(&secret_key(&config.meta.key)).filter(|secret| is_ours(secret, config));
-    let deletes = secret.map(|secret| adoption::discard(&secret)).into_iter().chain([Write::delete(config)]);
-    [Write::confirm(config)].into_iter().chain(deletes).collect()
+    let secret = world
+        .get::<Secret>(&secret_key(&config.meta.key))
+        .filter(|secret| is_ours(secret, config));
+    let deletes = secret
+        .map(|secret| adoption::discard(&secret))
+        .into_iter()
+        .chain([Write::delete(config)]);
+    [Write::confirm(config)]
+        .into_iter()
+        .chain(deletes)
+        .collect()
 }
 
 /// A user's own BootConfig outlives its Machine, but its token and its approval do not.
 fn release(config: &Object<BootConfig>) -> Write {
-    let annotations = json!({names::MACHINE_ID: "", names::BOUND_AS: null, names::TOKEN_STATE: null});
+    let annotations =
+        json!({names::MACHINE_ID: "", names::BOUND_AS: null, names::TOKEN_STATE: null});
     let mut patch = json!({"metadata": {"annotations": annotations}});
     if config.meta.annotation(names::HOST_FOR) == Some(&host_for(&config.meta.key)) {
         patch["metadata"]["annotations"][names::HOST_FOR] = json!(null);
@@ -191,7 +248,12 @@ fn release(config: &Object<BootConfig>) -> Write {
     Write::patch(config, patch)
 }
 
-fn generate(world: &World, machine: &Object<Machine>, reference: &SecretReference, now: Timestamp) -> Plan {
+fn generate(
+    world: &World,
+    machine: &Object<Machine>,
+    reference: &SecretReference,
+    now: Timestamp,
+) -> Plan {
     let key = &machine.meta.key;
     // Its user data is frozen, so a new token would only be one more that nobody holds.
     if machine.body.launched || in_control_plane_set(machine) {
@@ -200,11 +262,17 @@ fn generate(world: &World, machine: &Object<Machine>, reference: &SecretReferenc
     let foreign = |secret: &Object<Secret>| {
         secret.meta.annotation(names::BOOT_CONFIG).is_none() && !adoption::is_offered(secret)
     };
-    if !is_waiting(reference) && world.get::<Secret>(&secret_key(key)).is_some_and(|secret| foreign(&secret))
+    if !is_waiting(reference)
+        && world
+            .get::<Secret>(&secret_key(key))
+            .is_some_and(|secret| foreign(&secret))
     {
         return Plan::default();
     }
-    let patience = machine.meta.created.and_then(|created| created.checked_add(RESTORE_WAIT).ok());
+    let patience = machine
+        .meta
+        .created
+        .and_then(|created| created.checked_add(RESTORE_WAIT).ok());
     if identity(machine) != machine.meta.uid && patience.is_some_and(|until| now < until) {
         let message = "this Machine comes from a backup; waiting five minutes for its BootConfig before making a new one";
         return Plan {
@@ -232,8 +300,14 @@ fn generate(world: &World, machine: &Object<Machine>, reference: &SecretReferenc
 
 fn pool<'a>(world: &World, machine: &'a Object<Machine>) -> Option<&'a str> {
     // A control-plane Machine should wait for its pool, and never come up as a worker.
-    let role = machine.meta.label(ROLE).filter(|role| *role == "master" || world.pool(role).is_ok());
-    let default = world.pool_access().allows(&machine.meta.key.namespace).then(|| role.unwrap_or("worker"));
+    let role = machine
+        .meta
+        .label(ROLE)
+        .filter(|role| *role == "master" || world.pool(role).is_ok());
+    let default = world
+        .pool_access()
+        .allows(&machine.meta.key.namespace)
+        .then(|| role.unwrap_or("worker"));
     machine.meta.label(names::POOL).or(default)
 }
 
@@ -246,16 +320,23 @@ fn bind(world: &World, machine: &Object<Machine>, config: &Object<BootConfig>) -
             return repair;
         }
     }
-    let old_secret =
-        || world.get::<Secret>(&secret_key(&config.meta.key)).is_some_and(|secret| is_ours(&secret, config));
+    let old_secret = || {
+        world
+            .get::<Secret>(&secret_key(&config.meta.key))
+            .is_some_and(|secret| is_ours(&secret, config))
+    };
     if bound_to == Some("") && old_secret() || is_bound(machine, config) {
         return None;
     }
-    let mut annotations = json!({names::MACHINE_ID: identity(machine), names::BOUND_AS: config.meta.uid});
+    let mut annotations =
+        json!({names::MACHINE_ID: identity(machine), names::BOUND_AS: config.meta.uid});
     if machine.body.gets_host() {
         annotations[names::HOST_FOR] = host_for(&machine.meta.key).into();
     }
-    Some(Write::patch(config, json!({"metadata": {"annotations": annotations}})))
+    Some(Write::patch(
+        config,
+        json!({"metadata": {"annotations": annotations}}),
+    ))
 }
 
 fn is_bound(machine: &Object<Machine>, config: &Object<BootConfig>) -> bool {
@@ -273,8 +354,16 @@ fn hand_over(
     reference: &SecretReference,
     config: &Object<BootConfig>,
 ) -> Option<Write> {
-    let ready = config.body.token.as_ref().is_some_and(|state| state.is_minted())
-        && config.body.status.condition("Ready").is_some_and(|c| c.is_true());
+    let ready = config
+        .body
+        .token
+        .as_ref()
+        .is_some_and(|state| state.is_minted())
+        && config
+            .body
+            .status
+            .condition("Ready")
+            .is_some_and(|c| c.is_true());
     let done = !is_waiting(reference) && machine.meta.annotation(names::MACHINE_ID).is_some();
     if done
         || !ready

@@ -38,19 +38,32 @@ fn is_generated<T>(object: &Object<T>) -> bool {
 /// The object's owners with this one among them, unless it is there already. A restore drops owners or
 /// leaves them with UIDs that no longer exist.
 pub(crate) fn owners_with<T>(object: &Object<T>, mut owner: Owner) -> Option<Vec<Owner>> {
-    if object.meta.owners.iter().any(|known| known.uid == owner.uid) {
+    if object
+        .meta
+        .owners
+        .iter()
+        .any(|known| known.uid == owner.uid)
+    {
         return None;
     }
-    let others =
-        object.meta.owners.iter().filter(|known| (&known.kind, &known.name) != (&owner.kind, &owner.name));
+    let others = object
+        .meta
+        .owners
+        .iter()
+        .filter(|known| (&known.kind, &known.name) != (&owner.kind, &owner.name));
     let mut owners: Vec<_> = others.cloned().collect();
     // An object may have only one controller.
-    owner.controller.take_if(|_| owners.iter().any(|known| known.controller == Some(true)));
+    owner
+        .controller
+        .take_if(|_| owners.iter().any(|known| known.controller == Some(true)));
     owners.push(owner);
     Some(owners)
 }
 
 fn repair_owner<T>(object: &Object<T>, owner: Owner) -> Option<Write> {
     let owners = owners_with(object, owner)?;
-    Some(Write::patch(object, json!({"metadata": {"ownerReferences": owners}})))
+    Some(Write::patch(
+        object,
+        json!({"metadata": {"ownerReferences": owners}}),
+    ))
 }

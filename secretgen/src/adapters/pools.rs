@@ -16,13 +16,13 @@ pub(crate) fn plan(world: &World, key: &Key) -> Plan {
         let key = Key::new(namespace, &key.name);
         match world.get::<BootConfig>(&key) {
             None => {
-                let labels =
-                    json!({names::MANAGED_BY: names::KINDLING, names::POOL: names::label_value(&key.name)});
+                let labels = json!({names::MANAGED_BY: names::KINDLING, names::POOL: names::label_value(&key.name)});
                 let object = json!({
                     "metadata": {"labels": labels, "ownerReferences": [pool.as_owner()]},
                     "spec": {"pool": key.name, "shared": true},
                 });
-                plan.writes.push(Write::create(Kind::BootConfig, &key, object));
+                plan.writes
+                    .push(Write::create(Kind::BootConfig, &key, object));
             }
             Some(config) if !config.body.is_shared() => {
                 let message = format!(

@@ -32,7 +32,10 @@ pub fn release(secret: &Object<Secret>) -> Option<Write> {
     let readable = saved(secret);
     let saved = readable.clone().unwrap_or_default();
     let restore = |field: &str, names: &[&str]| -> Map<_, _> {
-        names.iter().map(|name| ((*name).into(), saved[field][name].clone())).collect()
+        names
+            .iter()
+            .map(|name| ((*name).into(), saved[field][name].clone()))
+            .collect()
     };
     let mut patch = json!({
         "metadata": {"labels": restore("labels", &LABELS), "annotations": restore("annotations", &ANNOTATIONS)},
@@ -57,9 +60,18 @@ fn saved(secret: &Object<Secret>) -> Option<Value> {
 }
 
 /// The keys that differ in an adopted Secret. The error says why it cannot be adopted.
-pub(super) fn data(secret: &Object<Secret>, target: &Target) -> Result<[(&'static str, String); 2], Step> {
+pub(super) fn data(
+    secret: &Object<Secret>,
+    target: &Target,
+) -> Result<[(&'static str, String); 2], Step> {
     let cannot = |why: &str| {
-        unready("AdoptionFailed", format!("{secret}: {why}; mend it, or remove the label {}", names::ADOPT))
+        unready(
+            "AdoptionFailed",
+            format!(
+                "{secret}: {why}; mend it, or remove the label {}",
+                names::ADOPT
+            ),
+        )
     };
     let saved = match is_adopted(secret) {
         true => saved(secret).ok_or_else(|| cannot("the saved original is damaged"))?,
@@ -70,13 +82,14 @@ pub(super) fn data(secret: &Object<Secret>, target: &Target) -> Result<[(&'stati
             let data = KEYS
                 .into_iter()
                 .filter_map(|key| Some((key.into(), Data::encode(secret.body.data.get(key)?))));
-            let labels =
-                LABELS.into_iter().filter_map(|name| Some((name.into(), secret.meta.label(name)?.into())));
+            let labels = LABELS
+                .into_iter()
+                .filter_map(|name| Some((name.into(), secret.meta.label(name)?.into())));
             json!({"data": Value::Object(data.collect()), "labels": Value::Object(labels.collect())})
         }
     };
-    let original =
-        Data::decode_value(&saved["data"][USER_DATA]).and_then(|bytes| serde_json::from_slice(&bytes).ok());
+    let original = Data::decode_value(&saved["data"][USER_DATA])
+        .and_then(|bytes| serde_json::from_slice(&bytes).ok());
     let original = original.ok_or_else(|| cannot("its userData is not JSON"))?;
     let spec = spec_of(&original).map_err(cannot)?;
     if !target.compression.suits(spec) {
@@ -87,5 +100,8 @@ pub(super) fn data(secret: &Object<Secret>, target: &Target) -> Result<[(&'stati
         return Err(unready(COMPRESSION_UNSUPPORTED, message));
     }
     let pointer = target.retarget(original).map_err(cannot)?;
-    Ok([(USER_DATA, pointer.to_string()), (ORIGINAL, saved.to_string())])
+    Ok([
+        (USER_DATA, pointer.to_string()),
+        (ORIGINAL, saved.to_string()),
+    ])
 }

@@ -7,12 +7,19 @@ use serde_json::json;
 /// Approves the BootConfig as it stands.
 pub fn approve(config: &Object<BootConfig>) -> Write {
     let annotations = json!({names::APPROVED_POOL: config.body.pool().unwrap_or_default()});
-    Write::patch(config, json!({"metadata": {"annotations": annotations}, "spec": {"approved": true}}))
+    Write::patch(
+        config,
+        json!({"metadata": {"annotations": annotations}, "spec": {"approved": true}}),
+    )
 }
 
 pub(super) fn next_write(config: &Object<BootConfig>) -> Option<Write> {
-    let (approved, pool) = (config.body.spec.approved == Some(true), config.body.pool().unwrap_or_default());
-    let annotate = |value: Option<&str>| json!({"metadata": {"annotations": {names::APPROVED_POOL: value}}});
+    let (approved, pool) = (
+        config.body.spec.approved == Some(true),
+        config.body.pool().unwrap_or_default(),
+    );
+    let annotate =
+        |value: Option<&str>| json!({"metadata": {"annotations": {names::APPROVED_POOL: value}}});
     let patch = match (approved, config.meta.annotation(names::APPROVED_POOL)) {
         // A spec that could not be read may only seem to have changed.
         _ if !config.problems.is_empty() => return None,

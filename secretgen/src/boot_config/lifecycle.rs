@@ -16,14 +16,22 @@ const SHARED_GRACE: SignedDuration = SignedDuration::from_hours(1);
 
 pub(super) fn next_write(pass: &Pass) -> Option<Write> {
     let (config, now) = (&pass.inputs.config, pass.now);
-    let (rearm, replace) =
-        (config.meta.annotation(names::REARM), config.meta.annotation(names::REPLACE_TOKEN));
+    let (rearm, replace) = (
+        config.meta.annotation(names::REARM),
+        config.meta.annotation(names::REPLACE_TOKEN),
+    );
     let mut state = config.body.token.clone();
     if let Some(state) = &mut state {
         let epoch = pass.planner.certificates.epoch;
         // Whoever has a compromised CA's key may have taken a token by posing as the server.
-        state.previous.retain(|previous| now < previous.until && previous.mint.epoch >= epoch);
-        let usual = if state.shared { SHARED_GRACE } else { SignedDuration::ZERO };
+        state
+            .previous
+            .retain(|previous| now < previous.until && previous.mint.epoch >= epoch);
+        let usual = if state.shared {
+            SHARED_GRACE
+        } else {
+            SignedDuration::ZERO
+        };
         let grace = match replace {
             _ if state.is_minted() && state.mint.epoch < epoch => Some(SignedDuration::ZERO),
             Some(grace) => Some(duration(grace).unwrap_or(usual)),
@@ -42,8 +50,9 @@ pub(super) fn next_write(pass: &Pass) -> Option<Write> {
         return None;
     }
     let mut patch = state.map_or(json!({}), |state| state_patch(&state));
-    for (request, _) in
-        [(names::REARM, rearm), (names::REPLACE_TOKEN, replace)].iter().filter(|(_, made)| made.is_some())
+    for (request, _) in [(names::REARM, rearm), (names::REPLACE_TOKEN, replace)]
+        .iter()
+        .filter(|(_, made)| made.is_some())
     {
         patch["metadata"]["annotations"][request] = Value::Null;
     }
@@ -66,8 +75,13 @@ pub(super) fn record(config: &Object<BootConfig>, state: &TokenState) -> Write {
 
 /// When the token's state changes by the clock alone.
 pub(super) fn deadlines(inputs: &MachineInputs) -> impl Iterator<Item = Timestamp> {
-    let graces =
-        inputs.config.body.token.iter().flat_map(|state| &state.previous).map(|previous| previous.until);
+    let graces = inputs
+        .config
+        .body
+        .token
+        .iter()
+        .flat_map(|state| &state.previous)
+        .map(|previous| previous.until);
     graces.chain(inputs.token_deadline(inputs.first_fetch()))
 }
 
@@ -84,19 +98,31 @@ fn changed_hands(pass: &Pass, state: &TokenState) -> bool {
 /// an ended token is ended too.
 fn retire(pass: &Pass, state: &mut TokenState, grace: SignedDuration) {
     let (inputs, now) = (pass.inputs, pass.now);
-    let until = later(now, grace).min(inputs.token_deadline(inputs.first_fetch()).unwrap_or(Timestamp::MAX));
+    let until = later(now, grace).min(
+        inputs
+            .token_deadline(inputs.first_fetch())
+            .unwrap_or(Timestamp::MAX),
+    );
     let sha256 = std::mem::take(&mut state.sha256);
     if !sha256.is_empty() && state.ended.is_none() {
-        state.previous.push(Previous { sha256, until, mint: state.mint.clone() });
+        state.previous.push(Previous {
+            sha256,
+            until,
+            mint: state.mint.clone(),
+        });
     }
     for previous in &mut state.previous {
         previous.until = previous.until.min(until);
     }
     state.previous.retain(|previous| now < previous.until);
     // Past the Secret's own, which a restore may have left ahead, so that its token is not taken for new.
-    let secret = pass.world.get::<Secret>(&secret_key(&inputs.config.meta.key));
-    state.mint.serial =
-        secret.map_or(0, |secret| mint_of(&secret).serial).max(state.mint.serial).wrapping_add(1);
+    let secret = pass
+        .world
+        .get::<Secret>(&secret_key(&inputs.config.meta.key));
+    state.mint.serial = secret
+        .map_or(0, |secret| mint_of(&secret).serial)
+        .max(state.mint.serial)
+        .wrapping_add(1);
     if state.ended.is_none() {
         arm(state, now);
     }
@@ -114,7 +140,11 @@ fn follow(pass: &Pass, state: &mut TokenState) {
         state.mint.hosts.push(host);
     }
     // An end is for good, so it is not decided from settings that could not be read.
-    if state.shared || inputs.unreadable(&["spec.token", "spec.requireApproval"]).is_some() {
+    if state.shared
+        || inputs
+            .unreadable(&["spec.token", "spec.requireApproval"])
+            .is_some()
+    {
         return;
     }
     let deadline = inputs.token_deadline(inputs.first_fetch());
@@ -127,7 +157,9 @@ fn follow(pass: &Pass, state: &mut TokenState) {
         (state.node, state.joined) = (pass.subject.node.clone(), true);
     }
     let joined = (state.joined && inputs.token_ends_on_join()).then_some(Ending::Joined);
-    state.ended = state.ended.or(joined).or(deadline.filter(|end| *end <= pass.now).map(|_| Ending::Expired));
+    state.ended = state.ended.or(joined).or(deadline
+        .filter(|end| *end <= pass.now)
+        .map(|_| Ending::Expired));
     if state.ended.is_some() {
         state.previous.clear();
     }

@@ -42,20 +42,37 @@ pub(crate) fn plan(
     refusal: Option<Verdict>,
     now: Timestamp,
 ) -> Plan {
-    let Some(config) = world.get::<BootConfig>(key).filter(|config| !config.meta.deleting) else {
+    let Some(config) = world
+        .get::<BootConfig>(key)
+        .filter(|config| !config.meta.deleting)
+    else {
         planner.validity.remove(key);
         return Plan::default();
     };
     let (subject, annotate) = match cluster_api::standing(world, &config, now) {
         Standing::Unrelated => (adapters::subject(world, &config), None),
-        Standing::Bound(machine) => {
-            (cluster_api::subject(&machine), cluster_api::annotate(&machine, &config))
+        Standing::Bound(machine) => (
+            cluster_api::subject(&machine),
+            cluster_api::annotate(&machine, &config),
+        ),
+        Standing::Silent(recheck) => {
+            return Plan {
+                recheck,
+                ..Plan::default()
+            };
         }
-        Standing::Silent(recheck) => return Plan { recheck, ..Plan::default() },
-        Standing::Held(kind, verdict) => return Plan::writing(status::hold(&config, kind, verdict, now)),
+        Standing::Held(kind, verdict) => {
+            return Plan::writing(status::hold(&config, kind, verdict, now));
+        }
     };
     let inputs = world.inputs(config);
-    let pass = Pass { planner, world, inputs: &inputs, subject: &subject, now };
+    let pass = Pass {
+        planner,
+        world,
+        inputs: &inputs,
+        subject: &subject,
+        now,
+    };
     // The Secret does not wait for a valid config. A machine launched with it retries until that is mended.
     let step = match annotate
         .or_else(|| approval::next_write(&inputs.config))
@@ -71,8 +88,20 @@ pub(crate) fn plan(
         (Step::Settled(ready), _) => (ready, Vec::new()),
     };
     let valid = validity::judge(planner, world, &inputs);
-    let pass = Pass { planner, world, inputs: &inputs, subject: &subject, now };
+    let pass = Pass {
+        planner,
+        world,
+        inputs: &inputs,
+        subject: &subject,
+        now,
+    };
     let writes = status::update(&pass, ready, valid);
-    let recheck = lifecycle::deadlines(&inputs).chain(trail::stalls_at(&pass)).filter(|at| *at > now).min();
-    Plan { recheck, ..Plan::writing(if writes.is_empty() { retry } else { writes }) }
+    let recheck = lifecycle::deadlines(&inputs)
+        .chain(trail::stalls_at(&pass))
+        .filter(|at| *at > now)
+        .min();
+    Plan {
+        recheck,
+        ..Plan::writing(if writes.is_empty() { retry } else { writes })
+    }
 }

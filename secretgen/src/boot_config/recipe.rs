@@ -13,7 +13,8 @@ use crate::adapters::{cluster_api, owners_with};
 use crate::pointer::Target;
 
 /// OpenShift's certificate rotation rewrites the CA of every pointer Secret that lacks this label.
-const MCO_KEEP_AWAY: &str = "machineconfiguration.openshift.io/managed-ca-bundle-derived-from-configmap";
+const MCO_KEEP_AWAY: &str =
+    "machineconfiguration.openshift.io/managed-ca-bundle-derived-from-configmap";
 pub(super) const USER_DATA: &str = "userData";
 /// Where Cluster API looks for the pointer.
 pub(super) const VALUE: &str = "value";
@@ -70,8 +71,13 @@ impl<'a> Recipe<'a> {
         let url = pass.planner.options.url.of(&config.meta.key);
         let proxy = pointer_proxy(&pass.inputs.layers())
             .map_err(|problems| unready("InvalidProxy", summary(&problems)))?;
-        let target =
-            Target { url: &url, token, bundle, proxy, compression: pass.inputs.pointer_compression() };
+        let target = Target {
+            url: &url,
+            token,
+            bundle,
+            proxy,
+            compression: pass.inputs.pointer_compression(),
+        };
         let mut data = vec![(NO_TEMPLATES, "true\n".into()), (TOKEN, token.into())];
         match secret.filter(|_| mint.adopted.is_some()) {
             Some(secret) => data.extend(adoption::data(secret, &target)?),
@@ -79,19 +85,29 @@ impl<'a> Recipe<'a> {
                 if let Some(problem) = pass.inputs.unsupported_compression() {
                     return Err(unready(COMPRESSION_UNSUPPORTED, problem.to_string()));
                 }
-                let pointer =
-                    target.pointer(pass.inputs.pointer_spec()).map_err(|why| unready("InvalidProxy", why))?;
+                let pointer = target
+                    .pointer(pass.inputs.pointer_spec())
+                    .map_err(|why| unready("InvalidProxy", why))?;
                 data.push((USER_DATA, pointer.to_string()));
             }
         }
         let cluster = pass.subject.cluster.clone();
         if cluster.is_some() {
-            let value = data.iter().find(|(key, _)| *key == USER_DATA).map(|(_, text)| (VALUE, text.clone()));
+            let value = data
+                .iter()
+                .find(|(key, _)| *key == USER_DATA)
+                .map(|(_, text)| (VALUE, text.clone()));
             // A Secret from before its Machine came keeps its type, which cannot change, and its keys.
-            data.retain(|(key, _)| *key == TOKEN || secret.is_some_and(|it| it.body.data.get(key).is_some()));
+            data.retain(|(key, _)| {
+                *key == TOKEN || secret.is_some_and(|it| it.body.data.get(key).is_some())
+            });
             data.extend(value.into_iter().chain([("format", "ignition".into())]));
         }
-        let pool = config.body.pool().filter(|pool| names::is_object_name(pool)).map(names::label_value);
+        let pool = config
+            .body
+            .pool()
+            .filter(|pool| names::is_object_name(pool))
+            .map(names::label_value);
         let annotations = [
             Some(config.meta.key.name.to_string()),
             config.body.is_shared().then(|| "true".into()),
@@ -99,11 +115,20 @@ impl<'a> Recipe<'a> {
             Some(bundle.fingerprints()),
             Some(bundle.not_after().to_string()),
             serde_json::to_string(mint).ok(),
-            config.body.token.as_ref().and_then(|state| state.ended).map(|ending| ending.as_str().into()),
+            config
+                .body
+                .token
+                .as_ref()
+                .and_then(|state| state.ended)
+                .map(|ending| ending.as_str().into()),
         ];
         Ok(Self {
             config,
-            secret_type: if cluster.is_some() { cluster_api::SECRET_TYPE } else { "Opaque" },
+            secret_type: if cluster.is_some() {
+                cluster_api::SECRET_TYPE
+            } else {
+                "Opaque"
+            },
             labels: LABELS
                 .into_iter()
                 .zip([Some(names::KINDLING.into()), Some(String::new()), pool])
@@ -117,7 +142,10 @@ impl<'a> Recipe<'a> {
     }
 
     pub(super) fn user_data(&self) -> &str {
-        self.data.iter().find(|(key, _)| *key == USER_DATA).map_or("", |(_, text)| text)
+        self.data
+            .iter()
+            .find(|(key, _)| *key == USER_DATA)
+            .map_or("", |(_, text)| text)
     }
 
     pub(super) fn create(&self) -> Write {
@@ -131,20 +159,32 @@ impl<'a> Recipe<'a> {
 
     /// Leaves what others have added.
     pub(super) fn update(&self, secret: &Object<Secret>) -> Option<Write> {
-        let patch = self.patch(&secret.meta.labels, &secret.meta.annotations, &secret.body.data);
+        let patch = self.patch(
+            &secret.meta.labels,
+            &secret.meta.annotations,
+            &secret.body.data,
+        );
         finish(patch, secret, self.owned.then_some(self.config))
     }
 
     fn patch(&self, labels: &Pairs, annotations: &Pairs, data: &Data) -> Value {
         let mut patch = json!({});
-        for (field, wanted, present) in
-            [("labels", &self.labels, labels), ("annotations", &self.annotations, annotations)]
-        {
-            for (name, value) in wanted.iter().filter(|(name, value)| present.get(name) != value.as_deref()) {
+        for (field, wanted, present) in [
+            ("labels", &self.labels, labels),
+            ("annotations", &self.annotations, annotations),
+        ] {
+            for (name, value) in wanted
+                .iter()
+                .filter(|(name, value)| present.get(name) != value.as_deref())
+            {
                 patch["metadata"][field][name] = json!(value);
             }
         }
-        for (key, text) in self.data.iter().filter(|(key, text)| data.text(key) != Some(text)) {
+        for (key, text) in self
+            .data
+            .iter()
+            .filter(|(key, text)| data.text(key) != Some(text))
+        {
             patch["data"][key] = Data::encode(text);
         }
         patch
@@ -161,10 +201,18 @@ pub(super) fn keep_ended(
     if secret.meta.annotation(names::TOKEN_ENDED) != Some(ending.as_str()) {
         patch["metadata"]["annotations"][names::TOKEN_ENDED] = ending.as_str().into();
     }
-    finish(patch, secret, (!adoption::is_adopted(secret)).then_some(config))
+    finish(
+        patch,
+        secret,
+        (!adoption::is_adopted(secret)).then_some(config),
+    )
 }
 
-fn finish(mut patch: Value, secret: &Object<Secret>, owner: Option<&Object<BootConfig>>) -> Option<Write> {
+fn finish(
+    mut patch: Value,
+    secret: &Object<Secret>,
+    owner: Option<&Object<BootConfig>>,
+) -> Option<Write> {
     if let Some(owners) = owner.and_then(|owner| owners_with(secret, owner.as_owner())) {
         patch["metadata"]["ownerReferences"] = json!(owners);
     }

@@ -32,7 +32,12 @@ pub(crate) fn secret_key(config: &Key) -> Key {
 pub(crate) fn is_ours(secret: &Object<Secret>, config: &Object<BootConfig>) -> bool {
     let marked = secret.meta.annotation(names::BOOT_CONFIG) == Some(&config.meta.key.name)
         && is_shared(secret) == config.body.is_shared();
-    marked || secret.meta.owners.iter().any(|owner| owner.uid == config.meta.uid)
+    marked
+        || secret
+            .meta
+            .owners
+            .iter()
+            .any(|owner| owner.uid == config.meta.uid)
 }
 
 fn is_shared(secret: &Object<Secret>) -> bool {
@@ -40,12 +45,20 @@ fn is_shared(secret: &Object<Secret>) -> bool {
 }
 
 pub(super) fn mint_of(secret: &Object<Secret>) -> Mint {
-    secret.meta.annotation(names::MINT).and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
+    secret
+        .meta
+        .annotation(names::MINT)
+        .and_then(|text| serde_json::from_str(text).ok())
+        .unwrap_or_default()
 }
 
 pub(super) fn plan(pass: &Pass) -> Step {
     let config = &*pass.inputs.config;
-    let (name, key, state) = (&config.meta.key, secret_key(&config.meta.key), config.body.token.as_ref());
+    let (name, key, state) = (
+        &config.meta.key,
+        secret_key(&config.meta.key),
+        config.body.token.as_ref(),
+    );
     let secret = pass.world.get::<Secret>(&key);
     let secret = secret.as_deref();
     let ours = secret.filter(|secret| is_ours(secret, config));
@@ -72,13 +85,17 @@ pub(super) fn plan(pass: &Pass) -> Step {
         return Step::Wait;
     }
     let Some(state) = state.filter(|state| state.is_minted()) else {
-        let awaited =
-            |secret: &&Object<Secret>| state.is_none_or(|state| state.mint.serial == mint_of(secret).serial);
-        let minted = ours.filter(awaited).and_then(|secret| Some((secret, secret.body.data.text(TOKEN)?)));
+        let awaited = |secret: &&Object<Secret>| {
+            state.is_none_or(|state| state.mint.serial == mint_of(secret).serial)
+        };
+        let minted = ours
+            .filter(awaited)
+            .and_then(|secret| Some((secret, secret.body.data.text(TOKEN)?)));
         return match minted.filter(|(_, token)| pointer::is_token(token)) {
-            Some((secret, token)) => {
-                Step::Write(vec![lifecycle::record(config, &recorded(pass, secret, token))])
-            }
+            Some((secret, token)) => Step::Write(vec![lifecycle::record(
+                config,
+                &recorded(pass, secret, token),
+            )]),
             None => mint(pass, secret).unwrap_or_else(|step| step),
         };
     };
@@ -106,7 +123,10 @@ pub(super) fn plan(pass: &Pass) -> Step {
                 }
                 recipe => recipe.ok(),
             };
-            let pointer = recipe.as_ref().map(Recipe::user_data).or(secret.body.data.text(USER_DATA));
+            let pointer = recipe
+                .as_ref()
+                .map(Recipe::user_data)
+                .or(secret.body.data.text(USER_DATA));
             if let Err(step) = size::check(pass.world, config, pointer.unwrap_or_default()) {
                 return step;
             }
@@ -123,27 +143,42 @@ pub(super) fn plan(pass: &Pass) -> Step {
             format!("Secret {key} has no key {VALUE} for Cluster API: {mend}"),
         );
     }
-    write.map_or(Step::Settled(Verdict::yes("Issued", "")), |write| Step::Write(vec![write]))
+    write.map_or(Step::Settled(Verdict::yes("Issued", "")), |write| {
+        Step::Write(vec![write])
+    })
 }
 
 /// Writes a new token into the Secret.
 fn mint(pass: &Pass, secret: Option<&Object<Secret>>) -> Result<Step, Step> {
     let (config, certificates) = (&pass.inputs.config, &pass.planner.certificates);
-    let token =
-        pointer::new_token().ok_or_else(|| unready("NoRandomness", "the system gave no random bytes"))?;
+    let token = pointer::new_token()
+        .ok_or_else(|| unready("NoRandomness", "the system gave no random bytes"))?;
     let mint = Mint {
-        serial: config.body.token.as_ref().map_or(0, |state| state.mint.serial),
+        serial: config
+            .body
+            .token
+            .as_ref()
+            .map_or(0, |state| state.mint.serial),
         epoch: certificates.epoch,
-        ca: certificates.bundle.as_ref().map(|bundle| bundle.fingerprints()).unwrap_or_default(),
+        ca: certificates
+            .bundle
+            .as_ref()
+            .map(|bundle| bundle.fingerprints())
+            .unwrap_or_default(),
         hosts: vec![pass.planner.options.url.host()],
-        adopted: secret.is_some_and(adoption::is_offered).then(|| config.meta.uid.clone()),
+        adopted: secret
+            .is_some_and(adoption::is_offered)
+            .then(|| config.meta.uid.clone()),
     };
     let recipe = Recipe::new(pass, secret, &token, &mint)?;
     size::check(pass.world, config, recipe.user_data())?;
     Ok(Step::Write(match secret {
         None => vec![recipe.create()],
         // From a stale BootConfig, this would write over a token that is already in use.
-        Some(secret) => [Write::confirm(config)].into_iter().chain(recipe.update(secret)).collect(),
+        Some(secret) => [Write::confirm(config)]
+            .into_iter()
+            .chain(recipe.update(secret))
+            .collect(),
     }))
 }
 
@@ -152,11 +187,19 @@ fn recorded(pass: &Pass, secret: &Object<Secret>, token: &str) -> TokenState {
     let first = || {
         // The Secret may have outlived an earlier state, as when the BootConfig was replaced whole.
         let noted = secret.meta.annotation(names::TOKEN_ENDED);
-        let ended =
-            [Ending::Joined, Ending::Expired].into_iter().find(|ending| Some(ending.as_str()) == noted);
+        let ended = [Ending::Joined, Ending::Expired]
+            .into_iter()
+            .find(|ending| Some(ending.as_str()) == noted);
         let (subject, shared) = (config.meta.key.to_string(), config.body.is_shared());
         let waiting = !shared && pass.inputs.approval() == Approval::Waiting;
-        TokenState { subject, shared, armed: pass.now, waiting, ended, ..TokenState::default() }
+        TokenState {
+            subject,
+            shared,
+            armed: pass.now,
+            waiting,
+            ended,
+            ..TokenState::default()
+        }
     };
     TokenState {
         sha256: sha256_hex(token.as_bytes()),
@@ -167,8 +210,12 @@ fn recorded(pass: &Pass, secret: &Object<Secret>, token: &str) -> TokenState {
 
 /// Whether the Secret was left by an earlier BootConfig of this name. A restored one has a token state.
 fn is_predecessors(secret: &Object<Secret>, config: &Object<BootConfig>) -> bool {
-    let adopted_by_other =
-        || !is_shared(secret) && mint_of(secret).adopted.is_some_and(|uid| uid != config.meta.uid);
+    let adopted_by_other = || {
+        !is_shared(secret)
+            && mint_of(secret)
+                .adopted
+                .is_some_and(|uid| uid != config.meta.uid)
+    };
     let other = |owner: &Owner| Kind::BootConfig.is(owner) && owner.uid != config.meta.uid;
     config.body.token.is_none()
         && (secret.meta.owners.iter().any(other)
@@ -178,7 +225,12 @@ fn is_predecessors(secret: &Object<Secret>, config: &Object<BootConfig>) -> bool
 
 fn token_in<'a>(secret: &'a Object<Secret>, state: &TokenState) -> Option<&'a str> {
     let data = &secret.body.data;
-    let in_pointer =
-        [USER_DATA, VALUE].into_iter().filter_map(|key| data.text(key)).flat_map(pointer::tokens_in);
-    data.text(TOKEN).into_iter().chain(in_pointer).find(|token| state.matches(token))
+    let in_pointer = [USER_DATA, VALUE]
+        .into_iter()
+        .filter_map(|key| data.text(key))
+        .flat_map(pointer::tokens_in);
+    data.text(TOKEN)
+        .into_iter()
+        .chain(in_pointer)
+        .find(|token| state.matches(token))
 }

@@ -14,17 +14,30 @@ pub(super) fn update(pass: &Pass, ready: Verdict, valid: Verdict) -> Vec<Write> 
     let old = &config.body.status;
     let condition = |(kind, verdict): (&str, Verdict)| dated(config, kind, verdict, pass.now);
     // Cluster API launches on these flags, so they come after the Secret and the token's hash, and then stay.
-    let flags = [old.ready, old.initialization.as_ref().and_then(|it| it.data_secret_created)];
+    let flags = [
+        old.ready,
+        old.initialization
+            .as_ref()
+            .and_then(|it| it.data_secret_created),
+    ];
     let done = flags.contains(&Some(true)) || pass.subject.cluster.is_some() && ready.holds;
-    let certificate =
-        pass.planner.certificates.health.clone().map(|health| condition(("CertificateValid", health)));
+    let certificate = pass
+        .planner
+        .certificates
+        .health
+        .clone()
+        .map(|health| condition(("CertificateValid", health)));
     let steps = trail::conditions(pass, &ready, &valid);
     let mut conditions = Vec::from([("Ready", ready), ("ConfigValid", valid)].map(condition));
     // While it is not known, it stays as it is.
     conditions.extend(certificate.or_else(|| old.condition("CertificateValid").cloned()));
     conditions.extend(steps.into_iter().map(condition));
-    conditions
-        .extend(pass.subject.cluster.as_ref().map(|_| condition(("Paused", Verdict::no("NotPaused", "")))));
+    conditions.extend(
+        pass.subject
+            .cluster
+            .as_ref()
+            .map(|_| condition(("Paused", Verdict::no("NotPaused", "")))),
+    );
 
     let token = config.body.token.as_ref().filter(|state| state.is_minted());
     let secret = (done || token.is_some()).then(|| names::secret_name(&config.meta.key.name));
@@ -38,8 +51,7 @@ pub(super) fn update(pass: &Pass, ready: Verdict, valid: Verdict) -> Vec<Write> 
     {
         return Vec::new();
     }
-    let mut status =
-        json!({"phase": phase, "dataSecretName": secret, "issuedUnderCA": ca, "conditions": conditions});
+    let mut status = json!({"phase": phase, "dataSecretName": secret, "issuedUnderCA": ca, "conditions": conditions});
     if done {
         status["ready"] = true.into();
         status["initialization"] = json!({"dataSecretCreated": true});
@@ -51,16 +63,33 @@ pub(super) fn update(pass: &Pass, ready: Verdict, valid: Verdict) -> Vec<Write> 
         };
         !old.condition(&new.kind).is_some_and(same)
     };
-    let events = conditions.iter().filter(is_news).filter_map(|condition| event(pass, condition));
-    [Write::patch_status(config, status)].into_iter().chain(events).collect()
+    let events = conditions
+        .iter()
+        .filter(is_news)
+        .filter_map(|condition| event(pass, condition));
+    [Write::patch_status(config, status)]
+        .into_iter()
+        .chain(events)
+        .collect()
 }
 
 fn short_fingerprints(fingerprints: &str) -> String {
-    fingerprints.split(',').map(|fingerprint| format!("{fingerprint:.12}")).collect::<Vec<_>>().join(",")
+    fingerprints
+        .split(',')
+        .map(|fingerprint| format!("{fingerprint:.12}"))
+        .collect::<Vec<_>>()
+        .join(",")
 }
 
 fn phase(pass: &Pass) -> Phase {
-    match pass.inputs.config.body.token.as_ref().filter(|state| state.is_minted()) {
+    match pass
+        .inputs
+        .config
+        .body
+        .token
+        .as_ref()
+        .filter(|state| state.is_minted())
+    {
         None => Phase::Pending,
         Some(state) if state.joined || state.ended == Some(Ending::Joined) => Phase::Joined,
         Some(state) if state.ended.is_some() => Phase::Expired,
@@ -74,23 +103,36 @@ fn event(pass: &Pass, condition: &Condition) -> Option<Write> {
     let issued;
     let (warning, reason, message) = match (&*condition.kind, condition.is_true()) {
         ("Ready", true) => {
-            issued =
-                format!("the pointer is in Secret {}", names::secret_name(&pass.inputs.config.meta.key.name));
+            issued = format!(
+                "the pointer is in Secret {}",
+                names::secret_name(&pass.inputs.config.meta.key.name)
+            );
             (false, "PointerIssued", &issued)
         }
         ("Ready", false) => (true, &*condition.reason, &condition.message),
-        ("Refused", true) if condition.reason == "TokenEnded" => (true, "EndedTokenUsed", &condition.message),
+        ("Refused", true) if condition.reason == "TokenEnded" => {
+            (true, "EndedTokenUsed", &condition.message)
+        }
         ("Refused" | "Stalled", true) => (true, &*condition.kind, &condition.message),
         ("Approved" | "Fetched" | "Joined" | "TokenEnded", true) => {
             (false, &*condition.kind, &condition.message)
         }
         _ => return None,
     };
-    Some(Write::event(&*pass.subject.object, warning, reason, message))
+    Some(Write::event(
+        &*pass.subject.object,
+        warning,
+        reason,
+        message,
+    ))
 }
 
 fn dated(config: &Object<BootConfig>, kind: &str, verdict: Verdict, now: Timestamp) -> Condition {
-    let unchanged = config.body.status.condition(kind).filter(|before| before.is_true() == verdict.holds);
+    let unchanged = config
+        .body
+        .status
+        .condition(kind)
+        .filter(|before| before.is_true() == verdict.holds);
     Condition {
         kind: kind.into(),
         status: if verdict.holds { "True" } else { "False" }.into(),
@@ -108,8 +150,13 @@ pub(super) fn hold(
     verdict: Verdict,
     now: Timestamp,
 ) -> Option<Write> {
-    let (old, new) = (&config.body.status.conditions, dated(config, kind, verdict, now));
-    let others = old.iter().filter(|other| other.kind != kind && other.kind != "Paused");
+    let (old, new) = (
+        &config.body.status.conditions,
+        dated(config, kind, verdict, now),
+    );
+    let others = old
+        .iter()
+        .filter(|other| other.kind != kind && other.kind != "Paused");
     let conditions: Vec<_> = others.cloned().chain([new]).collect();
     (conditions != *old).then(|| Write::patch_status(config, json!({"conditions": conditions})))
 }

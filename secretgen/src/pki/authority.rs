@@ -6,8 +6,8 @@ use jiff::{SignedDuration, Timestamp};
 use kindling_schemas::kinds::Data;
 use kindling_schemas::lifetime::later;
 use rcgen::{
-    BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer,
-    KeyPair, KeyUsagePurpose, PublicKeyData, SerialNumber,
+    BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa,
+    Issuer, KeyPair, KeyUsagePurpose, PublicKeyData, SerialNumber,
 };
 use time::OffsetDateTime;
 
@@ -43,9 +43,13 @@ impl Identity {
 
     pub(super) fn load_from(data: &Data, certificate: &str, key: &str) -> Result<Self, PkiError> {
         let chain = data.get(certificate).and_then(Bundle::parse);
-        let certificate =
-            chain.and_then(|chain| chain.certificates.into_iter().next()).ok_or(PkiError::NoCertificate)?;
-        let blocks = data.get(key).and_then(|text| pem::parse_many(text).ok()).unwrap_or_default();
+        let certificate = chain
+            .and_then(|chain| chain.certificates.into_iter().next())
+            .ok_or(PkiError::NoCertificate)?;
+        let blocks = data
+            .get(key)
+            .and_then(|text| pem::parse_many(text).ok())
+            .unwrap_or_default();
         let key = blocks
             .iter()
             .find_map(|block| KeyPair::try_from(block.contents()).ok())
@@ -68,7 +72,11 @@ impl Identity {
     ) -> Result<(Self, Option<Certificate>), PkiError> {
         let key = KeyPair::generate()?;
         // A name of its own, so that a verifier never takes one CA for another.
-        let name = format!("Kindling CA {} {}", now.strftime("%F"), hex::encode(random::<4>()?));
+        let name = format!(
+            "Kindling CA {} {}",
+            now.strftime("%F"),
+            hex::encode(random::<4>()?)
+        );
         let mut params = params(&name, BTreeSet::new(), now, later(now, lifetime))?;
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
@@ -91,17 +99,27 @@ impl Identity {
     ) -> Result<Self, PkiError> {
         // It signs once for each fetch, which with the default curve, P-384, costs several times as much.
         let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?;
-        let mut params =
-            params("Kindling server", names, now, later(now, lifetime).min(self.certificate.not_after))?;
+        let mut params = params(
+            "Kindling server",
+            names,
+            now,
+            later(now, lifetime).min(self.certificate.not_after),
+        )?;
         params.is_ca = IsCa::ExplicitNoCa;
         params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
         params.use_authority_key_identifier_extension = true;
-        Ok(Self { certificate: read(&params.signed_by(&key, &self.issuer()?)?)?, key })
+        Ok(Self {
+            certificate: read(&params.signed_by(&key, &self.issuer()?)?)?,
+            key,
+        })
     }
 
     fn issuer(&self) -> Result<Issuer<'_, &KeyPair>, PkiError> {
-        Ok(Issuer::from_ca_cert_der(&self.certificate.der.as_slice().into(), &self.key)?)
+        Ok(Issuer::from_ca_cert_der(
+            &self.certificate.der.as_slice().into(),
+            &self.key,
+        )?)
     }
 }
 

@@ -47,7 +47,11 @@ impl Certificate {
             not_after: Timestamp::from_second(parsed.validity().not_after.timestamp())
                 .unwrap_or(Timestamp::MAX),
             is_ca: parsed.is_ca(),
-            names: names.iter().flat_map(|names| &names.value.general_names).filter_map(name).collect(),
+            names: names
+                .iter()
+                .flat_map(|names| &names.value.general_names)
+                .filter_map(name)
+                .collect(),
             public_key: parsed.public_key().raw.into(),
         })
     }
@@ -57,7 +61,11 @@ impl Certificate {
     }
 
     pub(super) fn issued(&self) -> Timestamp {
-        if self.is_kindlings() { later(self.not_before, BACKDATE) } else { self.not_before }
+        if self.is_kindlings() {
+            later(self.not_before, BACKDATE)
+        } else {
+            self.not_before
+        }
     }
 
     pub(super) fn lifetime(&self) -> SignedDuration {
@@ -66,12 +74,18 @@ impl Certificate {
 
     /// When a third of its life is left.
     pub(super) fn renew_at(&self) -> Timestamp {
-        later(self.not_after, SignedDuration::from_secs(-(self.lifetime().as_secs().max(0) / 3)))
+        later(
+            self.not_after,
+            SignedDuration::from_secs(-(self.lifetime().as_secs().max(0) / 3)),
+        )
     }
 
     /// With nothing after the last line, since Ignition ends the boot on even a blank one.
     pub(crate) fn pem(&self) -> String {
-        pem::encode_config(&Pem::new(TAG, &*self.der), EncodeConfig::new().set_line_ending(LineEnding::LF))
+        pem::encode_config(
+            &Pem::new(TAG, &*self.der),
+            EncodeConfig::new().set_line_ending(LineEnding::LF),
+        )
     }
 }
 
@@ -85,7 +99,11 @@ impl Bundle {
     /// Comments and other blocks are left out, so a private key in the same file goes no further.
     pub fn parse(text: &[u8]) -> Option<Self> {
         let mut certificates = Vec::new();
-        for block in pem::parse_many(text).ok()?.iter().filter(|block| block.tag() == TAG) {
+        for block in pem::parse_many(text)
+            .ok()?
+            .iter()
+            .filter(|block| block.tag() == TAG)
+        {
             let certificate = Certificate::from_der(block.contents())?;
             if !certificates.contains(&certificate) {
                 certificates.push(certificate);
@@ -99,11 +117,19 @@ impl Bundle {
     }
 
     pub(crate) fn fingerprints(&self) -> String {
-        self.certificates.iter().map(|certificate| &*certificate.sha256).collect::<Vec<_>>().join(",")
+        self.certificates
+            .iter()
+            .map(|certificate| &*certificate.sha256)
+            .collect::<Vec<_>>()
+            .join(",")
     }
 
     /// When the last of them expires.
     pub(crate) fn not_after(&self) -> Timestamp {
-        self.certificates.iter().map(|certificate| certificate.not_after).max().unwrap_or_default()
+        self.certificates
+            .iter()
+            .map(|certificate| certificate.not_after)
+            .max()
+            .unwrap_or_default()
     }
 }

@@ -35,11 +35,20 @@ pub(crate) struct Certificates {
     pub(crate) health: Option<Verdict>,
 }
 
-pub(crate) fn plan(state: &mut Certificates, options: &Options, world: &World, now: Timestamp) -> Plan {
+pub(crate) fn plan(
+    state: &mut Certificates,
+    options: &Options,
+    world: &World,
+    now: Timestamp,
+) -> Plan {
     state.bundle = read_bundle(options, world);
     let mut recheck = later(now, RECHECK);
-    let mut accepted: Vec<_> =
-        state.bundle.iter().flat_map(|b| &b.certificates).map(|ca| ca.sha256.clone()).collect();
+    let mut accepted: Vec<_> = state
+        .bundle
+        .iter()
+        .flat_map(|b| &b.certificates)
+        .map(|ca| ca.sha256.clone())
+        .collect();
     let mut trouble = None;
     if options.ca_from.is_none() {
         let published = world.get::<ConfigMap>(&options.ca_key());
@@ -47,7 +56,10 @@ pub(crate) fn plan(state: &mut Certificates, options: &Options, world: &World, n
         match own::plan(options, world, now) {
             // Half-way through a change, the pieces need not fit, and the whole fleet need not be told so.
             Ok(own::Step::Write(write)) => return Plan::writing([write]),
-            Ok(own::Step::Settled { linked, recheck: due }) => {
+            Ok(own::Step::Settled {
+                linked,
+                recheck: due,
+            }) => {
                 accepted.extend(linked);
                 recheck = due.map_or(recheck, |due| due.min(recheck));
             }
@@ -59,26 +71,50 @@ pub(crate) fn plan(state: &mut Certificates, options: &Options, world: &World, n
         warn!(reason = &*health.reason, "{}", health.message);
     }
     (state.health, state.accepted) = (Some(health), accepted);
-    Plan { recheck: Some(recheck), ..Plan::default() }
+    Plan {
+        recheck: Some(recheck),
+        ..Plan::default()
+    }
 }
 
 /// The fingerprints of the earlier CAs that a link leads from.
 pub(crate) fn linked(options: &Options, world: &World, now: Timestamp) -> Vec<String> {
-    let secret = world.get::<Secret>(&options.ca_key()).filter(|_| options.ca_from.is_none());
+    let secret = world
+        .get::<Secret>(&options.ca_key())
+        .filter(|_| options.ca_from.is_none());
     let ring = secret.and_then(|secret| ring::Ring::load(&secret, now).ok());
-    ring.into_iter().flat_map(|ring| ring.retired).map(|old| old.ca.sha256).collect()
+    ring.into_iter()
+        .flat_map(|ring| ring.retired)
+        .map(|old| old.ca.sha256)
+        .collect()
 }
 
 pub(crate) fn read_bundle(options: &Options, world: &World) -> Option<Bundle> {
     let source = options.bundle();
     match source.kind {
-        Kind::Secret => Bundle::parse(world.get::<Secret>(&source.object)?.body.data.get(&source.key)?),
-        _ => Bundle::parse(world.get::<ConfigMap>(&source.object)?.body.data.get(&source.key)?),
+        Kind::Secret => Bundle::parse(
+            world
+                .get::<Secret>(&source.object)?
+                .body
+                .data
+                .get(&source.key)?,
+        ),
+        _ => Bundle::parse(
+            world
+                .get::<ConfigMap>(&source.object)?
+                .body
+                .data
+                .get(&source.key)?,
+        ),
     }
 }
 
 fn health(bundle: Option<&Bundle>, options: &Options, world: &World, now: Timestamp) -> Verdict {
-    let (source, serving, host) = (options.bundle(), &options.serving_secret, options.url.host());
+    let (source, serving, host) = (
+        options.bundle(),
+        &options.serving_secret,
+        options.url.host(),
+    );
     let Some(bundle) = bundle else {
         return Verdict::no(
             "CANotFound",
@@ -86,17 +122,20 @@ fn health(bundle: Option<&Bundle>, options: &Options, world: &World, now: Timest
         );
     };
     let secret = world.get::<Secret>(serving);
-    let Some(chain) = secret.and_then(|secret| Bundle::parse(secret.body.data.get("tls.crt")?)) else {
-        let message =
-            format!("there is no certificate in Secret {serving} to check; --tls-secret names the server's");
+    let Some(chain) = secret.and_then(|secret| Bundle::parse(secret.body.data.get("tls.crt")?))
+    else {
+        let message = format!(
+            "there is no certificate in Secret {serving} to check; --tls-secret names the server's"
+        );
         return Verdict::yes("NotChecked", message);
     };
     let certificate = format!("the certificate in Secret {serving}");
     match verify(&chain, bundle, &host, now) {
         Ok(()) => Verdict::yes("Verified", ""),
-        Err(Flaw::Expired) => {
-            Verdict::no("CertificateExpired", format!("{certificate}, or its CA, has expired; renew it"))
-        }
+        Err(Flaw::Expired) => Verdict::no(
+            "CertificateExpired",
+            format!("{certificate}, or its CA, has expired; renew it"),
+        ),
         Err(Flaw::NameMissing) => Verdict::no(
             "NameMissing",
             format!("{certificate} does not name {host}; add it there, or correct --url"),

@@ -32,10 +32,13 @@ pub(super) enum Step {
 pub(super) fn plan(options: &Options, world: &World, now: Timestamp) -> Result<Step, Verdict> {
     let key = options.ca_key();
     let mend = "restore it from a backup, or run `kindling rotate-ca --compromised`";
-    let unusable = |error: PkiError| Verdict::no("CAInvalid", format!("Secret {key}: {error}; {mend}"));
+    let unusable =
+        |error: PkiError| Verdict::no("CAInvalid", format!("Secret {key}: {error}; {mend}"));
     let Some(secret) = world.get::<Secret>(&key) else {
         if world.get::<ConfigMap>(&key).is_some()
-            || world.all::<BootConfig>().any(|config| config.body.token.is_some())
+            || world
+                .all::<BootConfig>()
+                .any(|config| config.body.token.is_some())
         {
             return Err(Verdict::no(
                 "CAMissing",
@@ -52,7 +55,11 @@ pub(super) fn plan(options: &Options, world: &World, now: Timestamp) -> Result<S
     let ring = Ring::load(&secret, now).map_err(unusable)?;
     if ring.ca.certificate.renew_at() <= now {
         let data = ring.rotated(now, options.ca_lifetime).map_err(unusable)?;
-        return Ok(Step::Write(put_tls_secret(world, &key, json!({"data": data}))));
+        return Ok(Step::Write(put_tls_secret(
+            world,
+            &key,
+            json!({"data": data}),
+        )));
     }
     let renew_leaf = match serving(options, world, &ring, now)? {
         Ok(renew_at) => renew_at,
@@ -61,10 +68,20 @@ pub(super) fn plan(options: &Options, world: &World, now: Timestamp) -> Result<S
     if let Some(write) = publish(world, &secret, &ring.ca.certificate.pem()) {
         return Ok(Step::Write(write));
     }
-    let links = ring.retired.iter().map(|old| later(old.link.issued(), options.keep_links));
+    let links = ring
+        .retired
+        .iter()
+        .map(|old| later(old.link.issued(), options.keep_links));
     Ok(Step::Settled {
-        linked: ring.retired.iter().map(|old| old.ca.sha256.clone()).collect(),
-        recheck: links.chain([renew_leaf, ring.ca.certificate.renew_at()]).filter(|at| *at > now).min(),
+        linked: ring
+            .retired
+            .iter()
+            .map(|old| old.ca.sha256.clone())
+            .collect(),
+        recheck: links
+            .chain([renew_leaf, ring.ca.certificate.renew_at()])
+            .filter(|at| *at > now)
+            .min(),
     })
 }
 
@@ -75,23 +92,46 @@ fn needs(
     ring: &Ring,
     now: Timestamp,
 ) -> (BTreeSet<String>, Vec<Certificate>) {
-    let mut names: BTreeSet<_> = options.sans.iter().cloned().chain([options.url.host()]).collect();
+    let mut names: BTreeSet<_> = options
+        .sans
+        .iter()
+        .cloned()
+        .chain([options.url.host()])
+        .collect();
     // A token that is being minted right now is not on record yet.
-    let mut depth =
-        ring.retired.iter().take_while(|old| now < later(old.link.issued(), options.keep_links)).count();
+    let mut depth = ring
+        .retired
+        .iter()
+        .take_while(|old| now < later(old.link.issued(), options.keep_links))
+        .count();
     for config in world.all::<BootConfig>() {
-        for mint in config.body.token.iter().flat_map(|state| state.live_mints()) {
+        for mint in config
+            .body
+            .token
+            .iter()
+            .flat_map(|state| state.live_mints())
+        {
             for host in &mint.hosts {
                 if !names.contains(host) && ServerName::try_from(host.as_str()).is_ok() {
                     names.insert(host.clone());
                 }
             }
             depth = depth.max(
-                ring.retired.iter().position(|old| old.ca.sha256 == mint.ca).map_or(0, |index| index + 1),
+                ring.retired
+                    .iter()
+                    .position(|old| old.ca.sha256 == mint.ca)
+                    .map_or(0, |index| index + 1),
             );
         }
     }
-    (names, ring.retired.iter().take(depth).map(|old| old.link.clone()).collect())
+    (
+        names,
+        ring.retired
+            .iter()
+            .take(depth)
+            .map(|old| old.link.clone())
+            .collect(),
+    )
 }
 
 /// When the certificate is due for renewal, or else the write that it needs now.
@@ -104,33 +144,62 @@ fn serving(
     let (key, host) = (&options.serving_secret, options.url.host());
     let secret = world.get::<Secret>(key);
     if secret.as_ref().is_some_and(|secret| !is_ours(secret)) {
-        let message = format!("Secret {key} is not Kindling's; delete it, or name its CA with --ca-from");
+        let message =
+            format!("Secret {key} is not Kindling's; delete it, or name its CA with --ca-from");
         return Err(Verdict::no("SecretConflict", message));
     }
     let (names, links) = needs(options, world, ring, now);
-    let alone = |certificate: &Certificate| Bundle { certificates: vec![certificate.clone()] };
-    let verifies =
-        |leaf: &Identity| verify(&alone(&leaf.certificate), &alone(&ring.ca.certificate), &host, now).is_ok();
+    let alone = |certificate: &Certificate| Bundle {
+        certificates: vec![certificate.clone()],
+    };
+    let verifies = |leaf: &Identity| {
+        verify(
+            &alone(&leaf.certificate),
+            &alone(&ring.ca.certificate),
+            &host,
+            now,
+        )
+        .is_ok()
+    };
     let good = |leaf: &Identity| {
         leaf.certificate.names == names && now < leaf.certificate.renew_at() && verifies(leaf)
     };
-    let cannot =
-        |cause: &str| Verdict::no("CAInvalid", format!("cannot issue a certificate for {host}: {cause}"));
-    let leaf = match secret.as_ref().and_then(|secret| Identity::load(&secret.body.data).ok()).filter(good) {
+    let cannot = |cause: &str| {
+        Verdict::no(
+            "CAInvalid",
+            format!("cannot issue a certificate for {host}: {cause}"),
+        )
+    };
+    let leaf = match secret
+        .as_ref()
+        .and_then(|secret| Identity::load(&secret.body.data).ok())
+        .filter(good)
+    {
         Some(leaf) => leaf,
-        None => {
-            ring.ca.issue(names, now, options.cert_lifetime).map_err(|error| cannot(&error.to_string()))?
-        }
+        None => ring
+            .ca
+            .issue(names, now, options.cert_lifetime)
+            .map_err(|error| cannot(&error.to_string()))?,
     };
     // Otherwise a CA with constraints would have us issue for ever.
     if !verifies(&leaf) {
-        return Err(cannot("it does not verify; check the CA's constraints and --url"));
+        return Err(cannot(
+            "it does not verify; check the CA's constraints and --url",
+        ));
     }
-    let chain: String = [&leaf.certificate].into_iter().chain(&links).map(Certificate::pem).collect();
+    let chain: String = [&leaf.certificate]
+        .into_iter()
+        .chain(&links)
+        .map(Certificate::pem)
+        .collect();
     if secret.is_some_and(|secret| secret.body.data.text("tls.crt") == Some(&chain)) {
         return Ok(Ok(leaf.certificate.renew_at()));
     }
-    Ok(Err(put_tls_secret(world, key, json!({"data": tls_data(&chain, &leaf)}))))
+    Ok(Err(put_tls_secret(
+        world,
+        key,
+        json!({"data": tls_data(&chain, &leaf)}),
+    )))
 }
 
 fn publish(world: &World, ca: &Object<Secret>, pem: &str) -> Option<Write> {

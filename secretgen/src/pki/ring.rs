@@ -17,7 +17,9 @@ const RETIRED: &str = "retired.crt";
 pub(super) const EPOCH: &str = "kindling.dev/epoch";
 
 pub(super) fn epoch(meta: &Meta) -> i64 {
-    meta.annotation(EPOCH).and_then(|text| text.parse().ok()).unwrap_or_default()
+    meta.annotation(EPOCH)
+        .and_then(|text| text.parse().ok())
+        .unwrap_or_default()
 }
 
 /// An earlier CA, and its signature on the one that followed it.
@@ -39,7 +41,13 @@ impl Ring {
             return Err(PkiError::NotCa);
         }
         let list = |key| {
-            secret.body.data.get(key).and_then(Bundle::parse).map(|b| b.certificates).unwrap_or_default()
+            secret
+                .body
+                .data
+                .get(key)
+                .and_then(Bundle::parse)
+                .map(|b| b.certificates)
+                .unwrap_or_default()
         };
         let mut retired = Vec::<Retired>::new();
         for (old, link) in list(RETIRED).into_iter().zip(list(LINKS)) {
@@ -54,10 +62,16 @@ impl Ring {
     }
 
     /// The Secret's data after a rotation.
-    pub(super) fn rotated(&self, now: Timestamp, lifetime: SignedDuration) -> Result<Value, PkiError> {
+    pub(super) fn rotated(
+        &self,
+        now: Timestamp,
+        lifetime: SignedDuration,
+    ) -> Result<Value, PkiError> {
         let (next, link) = Identity::new_ca(now, lifetime, Some(&self.ca))?;
         let links = link.iter().chain(self.retired.iter().map(|old| &old.link));
-        let retired = [&self.ca.certificate].into_iter().chain(self.retired.iter().map(|old| &old.ca));
+        let retired = [&self.ca.certificate]
+            .into_iter()
+            .chain(self.retired.iter().map(|old| &old.ca));
         let mut data = tls_data(&next.certificate.pem(), &next);
         data[LINKS] = Data::encode(links.map(Certificate::pem).collect::<String>());
         data[RETIRED] = Data::encode(retired.map(Certificate::pem).collect::<String>());
@@ -98,19 +112,26 @@ pub fn rotate(
     let key = Key::new(system_namespace, names::CA);
     let secret = world.get::<Secret>(&key);
     let serving = world.get::<Secret>(&key.sibling(names::SERVING_SECRET));
-    let traces = world.get::<ConfigMap>(&key).is_some() || serving.is_some_and(|secret| is_ours(&secret));
+    let traces =
+        world.get::<ConfigMap>(&key).is_some() || serving.is_some_and(|secret| is_ours(&secret));
     if secret.is_none() && !traces {
         return Err(RotateError::NoCa(system_namespace.into()));
     }
-    let unusable = |error: PkiError| RotateError::Unusable(key.clone(), format!("is unusable: {error}"));
+    let unusable =
+        |error: PkiError| RotateError::Unusable(key.clone(), format!("is unusable: {error}"));
     let ring = secret.as_ref().map(|secret| Ring::load(secret, now));
     // As long as the last one that Kindling made, so that the controller's --ca-lifetime holds here too.
-    let last = ring.as_ref().and_then(|ring| ring.as_ref().ok()).map(|ring| &ring.ca.certificate);
-    let lifetime =
-        last.filter(|ca| ca.is_kindlings()).map_or(crate::options::CA_LIFETIME, Certificate::lifetime);
+    let last = ring
+        .as_ref()
+        .and_then(|ring| ring.as_ref().ok())
+        .map(|ring| &ring.ca.certificate);
+    let lifetime = last
+        .filter(|ca| ca.is_kindlings())
+        .map_or(crate::options::CA_LIFETIME, Certificate::lifetime);
     if !compromised {
-        let ring =
-            ring.ok_or_else(|| RotateError::Unusable(key.clone(), "is gone".into()))?.map_err(unusable)?;
+        let ring = ring
+            .ok_or_else(|| RotateError::Unusable(key.clone(), "is gone".into()))?
+            .map_err(unusable)?;
         return Ok(put_tls_secret(
             world,
             &key,
@@ -124,8 +145,15 @@ pub fn rotate(
         .get::<ConfigMap>(&key)
         .map(|map| epoch(&map.meta))
         .max(secret.map(|secret| epoch(&secret.meta)));
-    let epoch = now.as_second().max(known.unwrap_or_default().saturating_add(1)).to_string();
-    Ok(put_tls_secret(world, &key, json!({"metadata": {"annotations": {EPOCH: epoch}}, "data": data})))
+    let epoch = now
+        .as_second()
+        .max(known.unwrap_or_default().saturating_add(1))
+        .to_string();
+    Ok(put_tls_secret(
+        world,
+        &key,
+        json!({"metadata": {"annotations": {EPOCH: epoch}}, "data": data}),
+    ))
 }
 
 pub(super) fn is_ours(secret: &Object<Secret>) -> bool {
@@ -146,27 +174,35 @@ pub struct CaUse {
 pub fn authorities(world: &World, system_namespace: &str, now: Timestamp) -> Vec<CaUse> {
     let secret = world.get::<Secret>(&Key::new(system_namespace, names::CA));
     let ring = secret.and_then(|secret| Ring::load(&secret, now).ok());
-    let known = ring
-        .iter()
-        .flat_map(|ring| [&ring.ca.certificate].into_iter().chain(ring.retired.iter().map(|old| &old.ca)));
+    let known = ring.iter().flat_map(|ring| {
+        [&ring.ca.certificate]
+            .into_iter()
+            .chain(ring.retired.iter().map(|old| &old.ca))
+    });
     let unused = |sha256: &str, not_after, current| CaUse {
         sha256: sha256.into(),
         not_after,
         current,
         holders: Vec::new(),
     };
-    let mut uses: Vec<_> =
-        known.enumerate().map(|(index, ca)| unused(&ca.sha256, Some(ca.not_after), index == 0)).collect();
+    let mut uses: Vec<_> = known
+        .enumerate()
+        .map(|(index, ca)| unused(&ca.sha256, Some(ca.not_after), index == 0))
+        .collect();
     for config in world.all::<BootConfig>() {
-        for sha256 in
-            config.body.token.iter().flat_map(|state| state.live_mints()).flat_map(|mint| mint.ca.split(','))
+        for sha256 in config
+            .body
+            .token
+            .iter()
+            .flat_map(|state| state.live_mints())
+            .flat_map(|mint| mint.ca.split(','))
         {
             if !uses.iter().any(|known| known.sha256 == sha256) {
                 uses.push(unused(sha256, None, false));
             }
-            let held = uses
-                .iter_mut()
-                .filter(|known| known.sha256 == sha256 && known.holders.last() != Some(&config.meta.key));
+            let held = uses.iter_mut().filter(|known| {
+                known.sha256 == sha256 && known.holders.last() != Some(&config.meta.key)
+            });
             held.for_each(|known| known.holders.push(config.meta.key.clone()));
         }
     }

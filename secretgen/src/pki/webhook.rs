@@ -21,7 +21,9 @@ const BUNDLE: &str = "ca.crt";
 const CA_KEY: &str = "ca.key";
 
 pub(crate) fn plan(options: &Options, world: &World, now: Timestamp) -> Plan {
-    let Some(webhook) = &options.webhook else { return Plan::default() };
+    let Some(webhook) = &options.webhook else {
+        return Plan::default();
+    };
     let key = options.webhook_secret();
     let secret = world.get::<Secret>(&key);
     if secret.as_ref().is_some_and(|secret| !is_ours(secret)) {
@@ -34,7 +36,9 @@ pub(crate) fn plan(options: &Options, world: &World, now: Timestamp) -> Plan {
     let Some((bundle, renew_at)) = data.and_then(|data| usable(data, &webhook.host, now)) else {
         let renewed = renew(options, webhook, data, now)
             .inspect_err(|error| warn!("cannot issue the webhook's certificate: {error}"));
-        return Plan::writing(renewed.map(|data| put_tls_secret(world, &key, json!({"data": data}))));
+        return Plan::writing(
+            renewed.map(|data| put_tls_secret(world, &key, json!({"data": data}))),
+        );
     };
     let config = world.get::<WebhookConfig>(&webhook.config);
     if config.is_none() {
@@ -43,14 +47,28 @@ pub(crate) fn plan(options: &Options, world: &World, now: Timestamp) -> Plan {
             webhook.config
         );
     }
-    Plan { recheck: Some(renew_at), ..Plan::writing(config.and_then(|config| publish(&config, &bundle))) }
+    Plan {
+        recheck: Some(renew_at),
+        ..Plan::writing(config.and_then(|config| publish(&config, &bundle)))
+    }
 }
 
 /// The bundle and the time of renewal, unless that is due.
 fn usable(data: &Data, host: &str, now: Timestamp) -> Option<(Bundle, Timestamp)> {
-    let (leaf, bundle) = (Identity::load(data).ok()?.certificate, Bundle::parse(data.get(BUNDLE)?)?);
+    let (leaf, bundle) = (
+        Identity::load(data).ok()?.certificate,
+        Bundle::parse(data.get(BUNDLE)?)?,
+    );
     let renew_at = leaf.renew_at();
-    verify(&Bundle { certificates: vec![leaf] }, &bundle, host, now).ok()?;
+    verify(
+        &Bundle {
+            certificates: vec![leaf],
+        },
+        &bundle,
+        host,
+        now,
+    )
+    .ok()?;
     (now < renew_at).then_some((bundle, renew_at))
 }
 
@@ -64,10 +82,19 @@ fn renew(
     let old = old.filter(|ca| ca.certificate.is_ca && now < ca.certificate.not_after);
     let (ca, link) = Identity::new_ca(now, options.cert_lifetime, old.as_ref())?;
     let leaf = ca.issue([webhook.host.clone()].into(), now, options.cert_lifetime)?;
-    let chain: String = [&leaf.certificate].into_iter().chain(&link).map(Certificate::pem).collect();
+    let chain: String = [&leaf.certificate]
+        .into_iter()
+        .chain(&link)
+        .map(Certificate::pem)
+        .collect();
     let mut data = tls_data(&chain, &leaf);
-    data[BUNDLE] =
-        Data::encode([&ca].into_iter().chain(&old).map(|ca| ca.certificate.pem()).collect::<String>());
+    data[BUNDLE] = Data::encode(
+        [&ca]
+            .into_iter()
+            .chain(&old)
+            .map(|ca| ca.certificate.pem())
+            .collect::<String>(),
+    );
     data[CA_KEY] = Data::encode(ca.key_pem());
     Ok(data)
 }

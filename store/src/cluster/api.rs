@@ -54,7 +54,10 @@ impl From<kube::Error> for ApiError {
 
 impl From<serde_json::Error> for ApiError {
     fn from(error: serde_json::Error) -> Self {
-        Self::Other(format!("the API server's answer is unreadable at column {}", error.column()))
+        Self::Other(format!(
+            "the API server's answer is unreadable at column {}",
+            error.column()
+        ))
     }
 }
 
@@ -71,7 +74,8 @@ impl Api {
     }
 
     pub(super) async fn get(&self, scope: &Scope, name: &str) -> Result<String, ApiError> {
-        self.send(of_scope(scope).get(name, &GetParams::default())).await
+        self.send(of_scope(scope).get(name, &GetParams::default()))
+            .await
     }
 
     /// One page of a list, as JSON.
@@ -104,13 +108,23 @@ impl Api {
             ..Default::default()
         };
         let request = of_scope(scope).watch(&params, version);
-        in_time(self.client.request_stream(request.map_err(kube::Error::BuildRequest)?)).await
+        in_time(
+            self.client
+                .request_stream(request.map_err(kube::Error::BuildRequest)?),
+        )
+        .await
     }
 
     pub(super) async fn write(&self, write: &Write) -> Result<String, ApiError> {
         let (target, name) = (of_kind(write.kind, &write.key.namespace), &*write.key.name);
-        let patching = PatchParams { field_manager: Some(names::KINDLING.into()), ..Default::default() };
-        let posting = PostParams { field_manager: Some(names::KINDLING.into()), ..Default::default() };
+        let patching = PatchParams {
+            field_manager: Some(names::KINDLING.into()),
+            ..Default::default()
+        };
+        let posting = PostParams {
+            field_manager: Some(names::KINDLING.into()),
+            ..Default::default()
+        };
         let request = match &write.op {
             Op::Create(object) => target.create(&posting, serde_json::to_vec(object)?),
             Op::Patch(patch) => target.patch(name, &patching, &Patch::Merge(patch)),
@@ -118,12 +132,30 @@ impl Api {
                 target.patch_subresource("status", name, &patching, &Patch::Merge(patch))
             }
             Op::Delete { uid } => {
-                let preconditions = Some(Preconditions { uid: Some(uid.clone()), resource_version: None });
-                target.delete(name, &DeleteParams { preconditions, ..DeleteParams::background() })
+                let preconditions = Some(Preconditions {
+                    uid: Some(uid.clone()),
+                    resource_version: None,
+                });
+                target.delete(
+                    name,
+                    &DeleteParams {
+                        preconditions,
+                        ..DeleteParams::background()
+                    },
+                )
             }
             Op::ConfirmAbsent => target.get(name, &GetParams::default()),
-            Op::Event { uid, warning, reason, message } => {
-                let namespace = if write.kind.is_namespaced() { &write.key.namespace } else { "default" };
+            Op::Event {
+                uid,
+                warning,
+                reason,
+                message,
+            } => {
+                let namespace = if write.kind.is_namespaced() {
+                    &write.key.namespace
+                } else {
+                    "default"
+                };
                 let event = event(write, uid, *warning, reason, message);
                 collection("v1", "events", namespace).create(&posting, serde_json::to_vec(&event)?)
             }
@@ -132,12 +164,21 @@ impl Api {
     }
 
     pub(super) async fn send(&self, request: Built) -> Result<String, ApiError> {
-        in_time(self.client.request_text(request.map_err(kube::Error::BuildRequest)?)).await
+        in_time(
+            self.client
+                .request_text(request.map_err(kube::Error::BuildRequest)?),
+        )
+        .await
     }
 }
 
 async fn in_time<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T, ApiError> {
-    let late = |_| ApiError::Other(format!("the API server did not answer in {} s", DEADLINE.as_secs()));
+    let late = |_| {
+        ApiError::Other(format!(
+            "the API server did not answer in {} s",
+            DEADLINE.as_secs()
+        ))
+    };
     Ok(tokio::time::timeout(DEADLINE, call).await.map_err(late)??)
 }
 
@@ -150,7 +191,11 @@ fn of_kind(kind: Kind, namespace: &str) -> Request {
 }
 
 pub(super) fn collection(api_version: &str, plural: &str, namespace: &str) -> Request {
-    let root = if api_version.contains('/') { "apis" } else { "api" };
+    let root = if api_version.contains('/') {
+        "apis"
+    } else {
+        "api"
+    };
     Request::new(match namespace {
         "" => format!("/{root}/{api_version}/{plural}"),
         _ => format!("/{root}/{api_version}/namespaces/{namespace}/{plural}"),

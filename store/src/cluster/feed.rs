@@ -44,12 +44,19 @@ pub(super) fn number(resource_version: &str) -> u64 {
 }
 
 fn is_news(known: &Option<AnyObject>, new_version: u64) -> bool {
-    known.as_ref().is_none_or(|known| number(&known.meta().resource_version) < new_version)
+    known
+        .as_ref()
+        .is_none_or(|known| number(&known.meta().resource_version) < new_version)
 }
 
 impl Feed {
     pub(super) fn new(cache: Arc<Cache>, scopes: Vec<Scope>, max_staleness: Duration) -> Self {
-        let start = |scope| WatchState { scope, trouble: Some(UNREAD.into()), confirmed: None, reached: 0 };
+        let start = |scope| WatchState {
+            scope,
+            trouble: Some(UNREAD.into()),
+            confirmed: None,
+            reached: 0,
+        };
         Self {
             cache,
             max_staleness,
@@ -61,26 +68,41 @@ impl Feed {
     pub(super) fn unready(&self) -> Option<String> {
         let watches = self.watches.lock();
         let now = Instant::now();
-        let fresh = |watch: &WatchState| watch.confirmed.is_some_and(|at| now - at <= self.max_staleness);
+        let fresh = |watch: &WatchState| {
+            watch
+                .confirmed
+                .is_some_and(|at| now - at <= self.max_staleness)
+        };
         if watches.iter().all(fresh) {
             return None;
         }
-        let trouble = (watches.iter().filter_map(|watch| Some((&watch.scope, watch.trouble.as_ref()?))))
-            .min_by_key(|(_, trouble)| *trouble == UNREAD)
-            .map(|(scope, trouble)| format!("{scope}: {trouble}"));
+        let trouble = (watches
+            .iter()
+            .filter_map(|watch| Some((&watch.scope, watch.trouble.as_ref()?))))
+        .min_by_key(|(_, trouble)| *trouble == UNREAD)
+        .map(|(scope, trouble)| format!("{scope}: {trouble}"));
         let cause = trouble.unwrap_or_else(|| "the API server is silent".into());
-        Some(format!("the cache of the cluster is not up to date: {cause}"))
+        Some(format!(
+            "the cache of the cluster is not up to date: {cause}"
+        ))
     }
 
     pub(super) fn is_starting(&self) -> bool {
         let watches = self.watches.lock();
         watches.iter().any(|watch| watch.confirmed.is_none())
-            && watches.iter().all(|watch| watch.trouble.as_deref().is_none_or(|trouble| trouble == UNREAD))
+            && watches.iter().all(|watch| {
+                watch
+                    .trouble
+                    .as_deref()
+                    .is_none_or(|trouble| trouble == UNREAD)
+            })
     }
 
     /// Returns whether this is news.
     pub(super) fn broke(&self, id: usize, trouble: &str) -> bool {
-        self.update(id, |watch| watch.trouble.replace(trouble.into()).as_deref() != Some(trouble))
+        self.update(id, |watch| {
+            watch.trouble.replace(trouble.into()).as_deref() != Some(trouble)
+        })
     }
 
     pub(super) fn confirm(&self, id: usize) {
@@ -94,9 +116,19 @@ impl Feed {
     }
 
     /// A whole list replaces what was there, whatever the versions: they go backwards when etcd is restored.
-    pub(super) fn listed(&self, id: usize, scope: &Scope, objects: Vec<AnyObject>, list_version: u64) {
+    pub(super) fn listed(
+        &self,
+        id: usize,
+        scope: &Scope,
+        objects: Vec<AnyObject>,
+        list_version: u64,
+    ) {
         let mut held = self.held.lock();
-        held.retain(|_, object| object.as_ref().is_none_or(|object| !scope.contains(&**object)));
+        held.retain(|_, object| {
+            object
+                .as_ref()
+                .is_none_or(|object| !scope.contains(&**object))
+        });
         {
             let world = self.cache.world();
             let listed: HashSet<_> = objects.iter().map(|object| &object.meta().key).collect();
@@ -106,18 +138,28 @@ impl Feed {
             held.extend(gone.map(|object| ((scope.kind, object.meta().key.clone()), None)));
             for object in &objects {
                 let slot = (scope.kind, object.meta().key.clone());
-                if world.get_any(slot.0, &slot.1).is_some_and(|cached| Arc::ptr_eq(cached, object)) {
+                if world
+                    .get_any(slot.0, &slot.1)
+                    .is_some_and(|cached| Arc::ptr_eq(cached, object))
+                {
                     held.remove(&slot);
                 } else {
                     held.insert(slot, Some(object.clone()));
                 }
             }
         }
-        self.update(id, |watch| (watch.trouble, watch.reached) = (None, list_version));
+        self.update(id, |watch| {
+            (watch.trouble, watch.reached) = (None, list_version)
+        });
         if self.all_current() {
             self.release(&mut held);
             let now = Instant::now();
-            for watch in self.watches.lock().iter_mut().filter(|watch| watch.confirmed.is_none()) {
+            for watch in self
+                .watches
+                .lock()
+                .iter_mut()
+                .filter(|watch| watch.confirmed.is_none())
+            {
                 watch.confirmed = Some(now);
             }
         }
@@ -151,9 +193,12 @@ impl Feed {
     ) {
         let mut held = self.held.lock();
         let known = self.known(&held, &slot);
-        let Some(object) = is_news(&known, new_version).then(|| object(known)) else { return };
+        let Some(object) = is_news(&known, new_version).then(|| object(known)) else {
+            return;
+        };
         // A watch that has passed this version may have seen the object deleted since.
-        let awaited = |watch: &WatchState| watch.scope.contains(&*object) && watch.reached < new_version;
+        let awaited =
+            |watch: &WatchState| watch.scope.contains(&*object) && watch.reached < new_version;
         if self.watches.lock().iter().any(awaited) {
             held.insert(slot, Some(object));
             self.release(&mut held);
@@ -162,28 +207,43 @@ impl Feed {
 
     pub(super) fn deleted(&self, kind: Kind, key: &Key, uid: &str) {
         let _order = self.held.lock();
-        if self.cached(kind, key).is_some_and(|cached| cached.meta().uid == uid) {
-            self.cache.apply(vec![Change::Remove(kind, key.clone())], None);
+        if self
+            .cached(kind, key)
+            .is_some_and(|cached| cached.meta().uid == uid)
+        {
+            self.cache
+                .apply(vec![Change::Remove(kind, key.clone())], None);
         }
     }
 
     fn known(&self, held: &Held, slot: &(Kind, Key)) -> Option<AnyObject> {
-        held.get(slot).cloned().unwrap_or_else(|| self.cached(slot.0, &slot.1))
+        held.get(slot)
+            .cloned()
+            .unwrap_or_else(|| self.cached(slot.0, &slot.1))
     }
 
     fn release(&self, held: &mut Held) {
         if !held.is_empty() && self.all_current() {
-            let change =
-                |((kind, key), object): (_, Option<_>)| object.map_or(Change::Remove(kind, key), Change::Put);
-            self.cache.apply(std::mem::take(held).into_iter().map(change).collect(), None);
+            let change = |((kind, key), object): (_, Option<_>)| {
+                object.map_or(Change::Remove(kind, key), Change::Put)
+            };
+            self.cache
+                .apply(std::mem::take(held).into_iter().map(change).collect(), None);
         }
     }
 
     fn all_current(&self) -> bool {
-        self.watches.lock().iter().all(|watch| watch.trouble.is_none())
+        self.watches
+            .lock()
+            .iter()
+            .all(|watch| watch.trouble.is_none())
     }
 
     fn update<T: Default>(&self, id: usize, change: impl FnOnce(&mut WatchState) -> T) -> T {
-        self.watches.lock().get_mut(id).map(change).unwrap_or_default()
+        self.watches
+            .lock()
+            .get_mut(id)
+            .map(change)
+            .unwrap_or_default()
     }
 }

@@ -46,12 +46,23 @@ impl Lease {
         // A container that restarts has the same host name and process id as before.
         let salt = RandomState::new().hash_one(());
         let identity = format!("{}_{}_{salt:x}", host.trim(), std::process::id());
-        Self { api: cluster.api.clone(), key, identity, duration, rival: None, trouble: None }
+        Self {
+            api: cluster.api.clone(),
+            key,
+            identity,
+            duration,
+            rival: None,
+            trouble: None,
+        }
     }
 
     /// Runs `work` whenever this process holds the Lease, and drops it when the Lease is in doubt. `work` is
     /// to end after `stop`, and the Lease is then handed on.
-    pub async fn lead<F: Future<Output = ()>>(mut self, stop: &CancellationToken, work: impl Fn() -> F) {
+    pub async fn lead<F: Future<Output = ()>>(
+        mut self,
+        stop: &CancellationToken,
+        work: impl Fn() -> F,
+    ) {
         while let Some(since) = stop.run_until_cancelled(self.acquire()).await {
             info!("leading, with Lease {}", self.key);
             tokio::select! {
@@ -61,7 +72,10 @@ impl Lease {
             }
         }
         if !matches!(timeout(self.duration / 3, self.release()).await, Ok(Ok(()))) {
-            warn!("cannot hand on Lease {}; it will run out by itself", self.key);
+            warn!(
+                "cannot hand on Lease {}; it will run out by itself",
+                self.key
+            );
         }
     }
 
@@ -106,7 +120,11 @@ impl Lease {
             Err(_) => "the API server did not answer in time".into(),
         };
         if self.trouble.as_ref() != Some(&trouble) {
-            warn!("cannot take or renew Lease {}: {}", self.key, OneLine(&trouble));
+            warn!(
+                "cannot take or renew Lease {}: {}",
+                self.key,
+                OneLine(&trouble)
+            );
         }
         self.trouble = Some(trouble);
         Claim::Unknown
@@ -122,7 +140,9 @@ impl Lease {
         );
         let (old, now) = (&lease["spec"], json!(format!("{:.6}", Timestamp::now())));
         let renewing = holder(&lease) == self.identity;
-        let transitions = old["leaseTransitions"].as_u64().map_or(0, |count| count + u64::from(!renewing));
+        let transitions = old["leaseTransitions"]
+            .as_u64()
+            .map_or(0, |count| count + u64::from(!renewing));
         lease["spec"] = json!({
             "holderIdentity": self.identity,
             "leaseDurationSeconds": self.duration.as_millis().div_ceil(1000),
@@ -138,23 +158,44 @@ impl Lease {
     fn is_anothers(&mut self, found: Option<&Value>) -> bool {
         match found {
             Some(lease) if ["", &self.identity].contains(&holder(lease)) => return false,
-            Some(lease) if self.rival.as_ref().is_none_or(|(seen, _)| seen["spec"] != lease["spec"]) => {
-                if self.rival.as_ref().is_none_or(|(seen, _)| holder(seen) != holder(lease)) {
-                    info!("standing by: {} holds Lease {}", OneLine(holder(lease)), self.key);
+            Some(lease)
+                if self
+                    .rival
+                    .as_ref()
+                    .is_none_or(|(seen, _)| seen["spec"] != lease["spec"]) =>
+            {
+                if self
+                    .rival
+                    .as_ref()
+                    .is_none_or(|(seen, _)| holder(seen) != holder(lease))
+                {
+                    info!(
+                        "standing by: {} holds Lease {}",
+                        OneLine(holder(lease)),
+                        self.key
+                    );
                 }
-                let seconds =
-                    lease["spec"]["leaseDurationSeconds"].as_u64().and_then(|n| u32::try_from(n).ok());
-                let duration = seconds.map_or(self.duration, |seconds| Duration::from_secs(seconds.into()));
+                let seconds = lease["spec"]["leaseDurationSeconds"]
+                    .as_u64()
+                    .and_then(|n| u32::try_from(n).ok());
+                let duration =
+                    seconds.map_or(self.duration, |seconds| Duration::from_secs(seconds.into()));
                 self.rival = Some((lease.clone(), Instant::now() + duration));
             }
             // The holder of a Lease that someone has deleted may not know it yet.
             _ => {}
         }
-        self.rival.as_ref().is_some_and(|(_, ends)| Instant::now() < *ends)
+        self.rival
+            .as_ref()
+            .is_some_and(|(_, ends)| Instant::now() < *ends)
     }
 
     async fn release(&self) -> Result<(), ApiError> {
-        while let Some(mut lease) = self.read().await?.filter(|lease| holder(lease) == self.identity) {
+        while let Some(mut lease) = self
+            .read()
+            .await?
+            .filter(|lease| holder(lease) == self.identity)
+        {
             lease["spec"]["holderIdentity"] = Value::Null;
             match self.write(&lease).await {
                 // A renewal was still on its way.
@@ -166,7 +207,11 @@ impl Lease {
     }
 
     async fn read(&self) -> Result<Option<Value>, ApiError> {
-        match self.api.send(self.leases().get(&self.key.name, &GetParams::default())).await {
+        match self
+            .api
+            .send(self.leases().get(&self.key.name, &GetParams::default()))
+            .await
+        {
             Ok(text) => Ok(Some(Value::Object(serde_json::from_str(&text)?))),
             Err(ApiError::NotFound(_)) => Ok(None),
             Err(error) => Err(error),

@@ -49,19 +49,29 @@ impl Cluster {
     ) -> Result<Self, ConnectError> {
         let failed = |error: &dyn std::error::Error| ConnectError(error.to_string());
         let mut config = if kubeconfig.is_none() && context.is_none() {
-            kube::Config::infer().await.map_err(|error| failed(&error))?
+            kube::Config::infer()
+                .await
+                .map_err(|error| failed(&error))?
         } else {
             let file = kubeconfig.map_or_else(Kubeconfig::read, Kubeconfig::read_from);
-            let options = KubeConfigOptions { context, ..KubeConfigOptions::default() };
-            let config =
-                kube::Config::from_custom_kubeconfig(file.map_err(|error| failed(&error))?, &options);
+            let options = KubeConfigOptions {
+                context,
+                ..KubeConfigOptions::default()
+            };
+            let config = kube::Config::from_custom_kubeconfig(
+                file.map_err(|error| failed(&error))?,
+                &options,
+            );
             config.await.map_err(|error| failed(&error))?
         };
         let namespace = config.default_namespace.clone();
         // Callers plan again from fresh state, which beats repeating an old request.
         config.default_retry = false;
         let client = kube::Client::try_from(config).map_err(|error| failed(&error))?;
-        Ok(Self { api: Api::new(client), namespace })
+        Ok(Self {
+            api: Api::new(client),
+            namespace,
+        })
     }
 
     /// The namespace of the context, or else `default`.
@@ -82,9 +92,21 @@ impl Cluster {
         cache.apply(vec![Change::Join(join)], None);
         let feed = Arc::new(Feed::new(cache.clone(), scopes.clone(), max_staleness));
         for (id, scope) in scopes.into_iter().enumerate() {
-            tokio::spawn(watch::follow(self.api.clone(), feed.clone(), id, scope, max_staleness));
+            tokio::spawn(watch::follow(
+                self.api.clone(),
+                feed.clone(),
+                id,
+                scope,
+                max_staleness,
+            ));
         }
-        Store { cache, backend: Arc::new(ClusterBackend { api: self.api.clone(), feed }) }
+        Store {
+            cache,
+            backend: Arc::new(ClusterBackend {
+                api: self.api.clone(),
+                feed,
+            }),
+        }
     }
 }
 
@@ -107,8 +129,9 @@ impl ClusterBackend {
                 let unreadable = |error| WriteError::Unanswered(ApiError::from(error).to_string());
                 let wire::Head { metadata } = serde_json::from_str(&text).map_err(unreadable)?;
                 let slot = (write.kind, metadata.key());
-                self.feed
-                    .written(slot, metadata.version(), |known| wire::decode_next(write.kind, &text, known));
+                self.feed.written(slot, metadata.version(), |known| {
+                    wire::decode_next(write.kind, &text, known)
+                });
             }
             (Err(ApiError::Conflict), _)
             | (Err(ApiError::NotFound(_)), Op::Patch(_) | Op::PatchStatus(_)) => {

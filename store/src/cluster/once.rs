@@ -39,7 +39,12 @@ async fn read(api: &Api, scope: &Scope) -> Result<Vec<AnyObject>, ApiError> {
     loop {
         let text = api.list(scope, next_page).await?;
         let page: Page = serde_json::from_str(&text)?;
-        objects.extend(page.items.into_iter().flatten().map(|item| decode(scope.kind, item.get())));
+        objects.extend(
+            page.items
+                .into_iter()
+                .flatten()
+                .map(|item| decode(scope.kind, item.get())),
+        );
         if page.metadata.next_page.is_empty() {
             return Ok(objects);
         }

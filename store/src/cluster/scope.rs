@@ -25,7 +25,11 @@ impl Scope {
         Self {
             kind,
             api_version: kind.api_version(),
-            namespace: if kind.is_namespaced() { namespace.into() } else { String::new() },
+            namespace: if kind.is_namespaced() {
+                namespace.into()
+            } else {
+                String::new()
+            },
             name: None,
             sources_except: None,
             of_hosts: false,
@@ -35,20 +39,35 @@ impl Scope {
 
     /// One object, which a Role can grant by name.
     pub fn one(kind: Kind, key: &Key) -> Self {
-        Self { name: Some(key.name.to_string()), ..Self::all(kind, &key.namespace) }
+        Self {
+            name: Some(key.name.to_string()),
+            ..Self::all(kind, &key.namespace)
+        }
     }
 
     /// What `ignitionFrom` may name. It leaves out the single objects among `others`, since a watch reports an
     /// object that loses the label as deleted.
-    pub fn sources<'a>(kind: Kind, namespace: &str, others: impl IntoIterator<Item = &'a Self>) -> Self {
-        let beside = others.into_iter().filter(|other| other.kind == kind && other.namespace == namespace);
+    pub fn sources<'a>(
+        kind: Kind,
+        namespace: &str,
+        others: impl IntoIterator<Item = &'a Self>,
+    ) -> Self {
+        let beside = others
+            .into_iter()
+            .filter(|other| other.kind == kind && other.namespace == namespace);
         let names = beside.filter_map(|other| other.name.clone()).collect();
-        Self { sources_except: Some(names), ..Self::all(kind, namespace) }
+        Self {
+            sources_except: Some(names),
+            ..Self::all(kind, namespace)
+        }
     }
 
     /// The Secrets that may hold a host's network, less those that [`Scope::sources`] has.
     pub fn host_secrets<'a>(namespace: &str, others: impl IntoIterator<Item = &'a Self>) -> Self {
-        Self { of_hosts: true, ..Self::sources(Kind::Secret, namespace, others) }
+        Self {
+            of_hosts: true,
+            ..Self::sources(Kind::Secret, namespace, others)
+        }
     }
 
     pub fn kind(&self) -> Kind {
@@ -57,13 +76,24 @@ impl Scope {
 
     /// The same objects at the version before, if Kindling reads that too.
     pub(super) fn older(&self) -> Option<Self> {
-        Some(Self { api_version: self.kind.older_api_version()?, ..self.clone() })
+        Some(Self {
+            api_version: self.kind.older_api_version()?,
+            ..self.clone()
+        })
     }
 
     pub(super) fn field_selector(&self) -> Option<String> {
-        let others = self.sources_except.iter().flatten().map(|name| format!("metadata.name!={name}"));
-        let terms: Vec<_> =
-            self.name.iter().map(|name| format!("metadata.name={name}")).chain(others).collect();
+        let others = self
+            .sources_except
+            .iter()
+            .flatten()
+            .map(|name| format!("metadata.name!={name}"));
+        let terms: Vec<_> = self
+            .name
+            .iter()
+            .map(|name| format!("metadata.name={name}"))
+            .chain(others)
+            .collect();
         (!terms.is_empty()).then(|| terms.join(","))
     }
 
@@ -72,9 +102,19 @@ impl Scope {
         self.sources_except.as_ref().map(|_| match self.kind {
             Kind::Secret if self.of_hosts => {
                 let (label, value) = names::HOST_SECRET;
-                format!("{label}={value},{}!=true,{}!={}", names::SOURCE, names::MANAGED_BY, names::KINDLING)
+                format!(
+                    "{label}={value},{}!=true,{}!={}",
+                    names::SOURCE,
+                    names::MANAGED_BY,
+                    names::KINDLING
+                )
             }
-            Kind::Secret => format!("{}=true,{}!={}", names::SOURCE, names::MANAGED_BY, names::KINDLING),
+            Kind::Secret => format!(
+                "{}=true,{}!={}",
+                names::SOURCE,
+                names::MANAGED_BY,
+                names::KINDLING
+            ),
             _ => format!("{}=true", names::SOURCE),
         })
     }
@@ -82,7 +122,10 @@ impl Scope {
     /// The store does without this scope for as long as it has never been allowed to read it.
     #[must_use]
     pub fn if_allowed(self) -> Self {
-        Self { may_be_denied: true, ..self }
+        Self {
+            may_be_denied: true,
+            ..self
+        }
     }
 
     /// What stands for the objects of a scope that cannot be read. An unseen profile may be a layer of any
@@ -91,25 +134,43 @@ impl Scope {
         if self.kind != Kind::BootProfile {
             return Vec::new();
         }
-        let problem =
-            Diagnostic::error("ProfilesUnreadable", "", why, format!("let Kindling list and watch {self}"));
-        let meta = Meta { key: Key::new(&self.namespace, "*"), ..Meta::default() };
+        let problem = Diagnostic::error(
+            "ProfilesUnreadable",
+            "",
+            why,
+            format!("let Kindling list and watch {self}"),
+        );
+        let meta = Meta {
+            key: Key::new(&self.namespace, "*"),
+            ..Meta::default()
+        };
         let (body, digest) = (BootProfile::default(), Digest::of(&problem));
-        vec![Arc::new(Object { kind: self.kind, meta, body, problems: vec![problem], digest })]
+        vec![Arc::new(Object {
+            kind: self.kind,
+            meta,
+            body,
+            problems: vec![problem],
+            digest,
+        })]
     }
 
     /// Other projects' kinds may be missing, and are picked up when they appear.
     pub(super) fn is_optional(&self) -> bool {
         self.may_be_denied
-            || !matches!(self.kind, Kind::BootConfig | Kind::BootProfile | Kind::Secret | Kind::ConfigMap)
+            || !matches!(
+                self.kind,
+                Kind::BootConfig | Kind::BootProfile | Kind::Secret | Kind::ConfigMap
+            )
     }
 
     pub(super) fn contains(&self, object: &dyn Stored) -> bool {
         let (meta, key) = (object.meta(), &object.meta().key);
         let is_source = |except: &Vec<String>| {
             (meta.label(names::SOURCE) == Some("true")) != self.of_hosts
-                && (!self.of_hosts || meta.label(names::HOST_SECRET.0) == Some(names::HOST_SECRET.1))
-                && (self.kind != Kind::Secret || meta.label(names::MANAGED_BY) != Some(names::KINDLING))
+                && (!self.of_hosts
+                    || meta.label(names::HOST_SECRET.0) == Some(names::HOST_SECRET.1))
+                && (self.kind != Kind::Secret
+                    || meta.label(names::MANAGED_BY) != Some(names::KINDLING))
                 && except.iter().all(|name| *key.name != **name)
         };
         object.kind() == self.kind
@@ -129,7 +190,15 @@ impl fmt::Display for Scope {
             write!(f, "/{name}")?;
         }
         if self.sources_except.is_some() {
-            write!(f, " labelled {}", if self.of_hosts { names::HOST_SECRET.0 } else { names::SOURCE })?;
+            write!(
+                f,
+                " labelled {}",
+                if self.of_hosts {
+                    names::HOST_SECRET.0
+                } else {
+                    names::SOURCE
+                }
+            )?;
         }
         if !self.namespace.is_empty() {
             write!(f, " in namespace {}", self.namespace)?;

@@ -32,11 +32,27 @@ struct Watch {
     scope: Scope,
 }
 
-pub(super) async fn follow(api: Api, feed: Arc<Feed>, id: usize, scope: Scope, max_staleness: Duration) {
+pub(super) async fn follow(
+    api: Api,
+    feed: Arc<Feed>,
+    id: usize,
+    scope: Scope,
+    max_staleness: Duration,
+) {
     // Each new watch request confirms that the API server is there.
     let seconds = u32::try_from((max_staleness.as_secs() / 3).clamp(1, 60)).unwrap_or(60);
-    let older = scope.older().map(|scope| Watch { api: api.clone(), feed: feed.clone(), id, scope });
-    let watch = Watch { api, feed, id, scope };
+    let older = scope.older().map(|scope| Watch {
+        api: api.clone(),
+        feed: feed.clone(),
+        id,
+        scope,
+    });
+    let watch = Watch {
+        api,
+        feed,
+        id,
+        scope,
+    };
     let (feed, scope) = (&watch.feed, &watch.scope);
     let (mut absent, mut ever_read) = (false, false);
     loop {
@@ -46,7 +62,9 @@ pub(super) async fn follow(api: Api, feed: Arc<Feed>, id: usize, scope: Scope, m
         };
         let listed = listed.map_err(|error| match error {
             // An API server that is starting denies what it will allow, and what was read must outlast that.
-            ApiError::Forbidden(why) if scope.may_be_denied && !ever_read => ApiError::NotFound(why),
+            ApiError::Forbidden(why) if scope.may_be_denied && !ever_read => {
+                ApiError::NotFound(why)
+            }
             other => other,
         });
         let error = match listed {
@@ -93,13 +111,15 @@ impl Watch {
             for item in page.items.into_iter().flatten() {
                 let Head { metadata: meta } = serde_json::from_str(item.get())?;
                 let same = |cached: &AnyObject| {
-                    cached.meta().uid == meta.uid && cached.meta().resource_version == meta.resource_version
+                    cached.meta().uid == meta.uid
+                        && cached.meta().resource_version == meta.resource_version
                 };
                 let cached = self.feed.cached(self.scope.kind, &meta.key()).filter(same);
                 objects.push(cached.unwrap_or_else(|| decode(self.scope.kind, item.get())));
             }
             if page.metadata.next_page.is_empty() {
-                self.feed.listed(self.id, &self.scope, objects, page.metadata.version());
+                self.feed
+                    .listed(self.id, &self.scope, objects, page.metadata.version());
                 return Ok(page.metadata.resource_version);
             }
             next_page = Some(page.metadata.next_page);
@@ -109,12 +129,22 @@ impl Watch {
     /// Returns `Ok` when the server has forgotten `version`, which calls for a new list.
     async fn stream(&self, mut version: String, seconds: u32) -> Result<(), ApiError> {
         loop {
-            let lines = self.api.watch(&self.scope, &version, seconds).await?.lines();
-            let gap = if self.scope.kind == Kind::BootConfig { TURN } else { Duration::ZERO };
+            let lines = self
+                .api
+                .watch(&self.scope, &version, seconds)
+                .await?
+                .lines();
+            let gap = if self.scope.kind == Kind::BootConfig {
+                TURN
+            } else {
+                Duration::ZERO
+            };
             let mut lines = pin!(in_turns(lines, gap));
             self.feed.confirm(self.id);
             let silence = Duration::from_secs(u64::from(seconds) + 15);
-            let lost = |cause: &dyn std::fmt::Display| ApiError::Other(format!("the watch broke: {cause}"));
+            let lost = |cause: &dyn std::fmt::Display| {
+                ApiError::Other(format!("the watch broke: {cause}"))
+            };
             while let Some(line) = tokio::time::timeout(silence, lines.try_next())
                 .await
                 .map_err(|error| lost(&error))?
@@ -123,12 +153,17 @@ impl Watch {
                 let event: Event = serde_json::from_str(&line)?;
                 if event.kind == "ERROR" {
                     let status: Value = serde_json::from_str(event.object.get())?;
-                    return if status["code"] == 410 { Ok(()) } else { Err(lost(&status["message"])) };
+                    return if status["code"] == 410 {
+                        Ok(())
+                    } else {
+                        Err(lost(&status["message"]))
+                    };
                 }
                 let (kind, text) = (self.scope.kind, event.object.get());
                 let Head { metadata: meta } = serde_json::from_str(text)?;
                 if event.kind != "BOOKMARK" {
-                    let object = |known| (event.kind != "DELETED").then(|| decode_next(kind, text, known));
+                    let object =
+                        |known| (event.kind != "DELETED").then(|| decode_next(kind, text, known));
                     let slot = (kind, meta.key());
                     self.feed.observed(self.id, slot, meta.version(), object);
                 }
@@ -147,7 +182,14 @@ fn in_turns<S: Stream>(items: S, gap: Duration) -> impl Stream<Item = S::Item> {
     let bursts = stream::unfold(start, move |(mut items, turn)| async move {
         let mut burst = vec![items.next().await?];
         if Instant::now() < turn {
-            burst.extend(items.by_ref().take(MOST).take_until(sleep_until(turn)).collect::<Vec<_>>().await);
+            burst.extend(
+                items
+                    .by_ref()
+                    .take(MOST)
+                    .take_until(sleep_until(turn))
+                    .collect::<Vec<_>>()
+                    .await,
+            );
         }
         Some((stream::iter(burst), (items, Instant::now() + gap)))
     });
@@ -162,8 +204,10 @@ mod tests {
     async fn turns_keep_every_item_in_order_and_hold_none_back() {
         for gap in [Duration::ZERO, TURN] {
             let ended: Vec<_> = in_turns(stream::iter(0..3000), gap).collect().await;
-            let open: Vec<_> =
-                in_turns(stream::iter(0..3).chain(stream::pending()), gap).take(3).collect().await;
+            let open: Vec<_> = in_turns(stream::iter(0..3).chain(stream::pending()), gap)
+                .take(3)
+                .collect()
+                .await;
             assert_eq!((ended, open), (Vec::from_iter(0..3000), vec![0, 1, 2]));
         }
     }

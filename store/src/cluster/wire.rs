@@ -56,7 +56,9 @@ pub(super) struct Event<'a> {
 }
 
 pub(super) fn decode(kind: Kind, object: &str) -> AnyObject {
-    kind.decode(&serde_json::from_str(object).map_or_else(|_| too_deep(object), |Lean(value)| value))
+    kind.decode(
+        &serde_json::from_str(object).map_or_else(|_| too_deep(object), |Lean(value)| value),
+    )
 }
 
 /// The same as [`decode`], and quicker for a BootConfig whose spec is as in the version that is `known`.
@@ -68,10 +70,17 @@ pub(super) fn decode_next(kind: Kind, object: &str, known: Option<AnyObject>) ->
         spec: &'a RawValue,
         status: BootConfigStatus,
     }
-    let revised = known.as_ref().and_then(downcast::<BootConfig>).and_then(|known| {
-        let Parts { metadata, spec, status } = serde_json::from_str(object).ok()?;
-        known.revised(&metadata.0, spec, status)
-    });
+    let revised = known
+        .as_ref()
+        .and_then(downcast::<BootConfig>)
+        .and_then(|known| {
+            let Parts {
+                metadata,
+                spec,
+                status,
+            } = serde_json::from_str(object).ok()?;
+            known.revised(&metadata.0, spec, status)
+        });
     revised.map_or_else(|| decode(kind, object), |config| Arc::new(config))
 }
 
@@ -82,7 +91,9 @@ fn too_deep(object: &str) -> Value {
     struct Shell {
         metadata: Lean,
     }
-    let metadata = serde_json::from_str::<Shell>(object).map(|shell| shell.metadata.0).unwrap_or_default();
+    let metadata = serde_json::from_str::<Shell>(object)
+        .map(|shell| shell.metadata.0)
+        .unwrap_or_default();
     json!({"metadata": metadata, "spec": "nested more than 128 levels deep"})
 }
 
@@ -125,8 +136,12 @@ mod tests {
     fn an_object_nested_too_deeply_keeps_its_name_and_gets_an_error() {
         let deep = format!("{}1{}", r#"{"a":"#.repeat(200), "}".repeat(200));
         let with_spec = |spec: &str| {
-            let metadata = format!(r#"{{"name": "n", "namespace": "lab", "managedFields": [{deep}]}}"#);
-            let object = decode(Kind::BootConfig, &format!(r#"{{"metadata": {metadata}, "spec": {spec}}}"#));
+            let metadata =
+                format!(r#"{{"name": "n", "namespace": "lab", "managedFields": [{deep}]}}"#);
+            let object = decode(
+                Kind::BootConfig,
+                &format!(r#"{{"metadata": {metadata}, "spec": {spec}}}"#),
+            );
             (object.meta().key.to_string(), object.problems().len())
         };
         assert_eq!(with_spec("{}"), ("lab/n".into(), 0));
@@ -135,13 +150,17 @@ mod tests {
 
     #[test]
     fn what_is_known_of_an_object_never_shows_in_its_next_version() {
-        let first = json!({"metadata": {"name": "n", "uid": "1"}, "spec": {"hostname": "a"}, "status": {}});
+        let first =
+            json!({"metadata": {"name": "n", "uid": "1"}, "spec": {"hostname": "a"}, "status": {}});
         let versions = [
             ("/status", json!({"phase": "Fetched"})),
             ("/status", json!({"phase": 1})),
             ("/spec", json!({"hostname": "b"})),
             ("/spec", json!({"hostnme": "a"})),
-            ("/metadata", json!({"name": "n", "uid": "2", "annotations": {"a": "b"}})),
+            (
+                "/metadata",
+                json!({"name": "n", "uid": "2", "annotations": {"a": "b"}}),
+            ),
             ("/metadata", json!({"name": "n", "labels": {"a": "b"}})),
             ("/metadata", json!({"name": "n", "labels": 1})),
         ];
@@ -152,11 +171,20 @@ mod tests {
         });
         let all_of = |object: AnyObject| {
             let config = downcast::<BootConfig>(&object).unwrap();
-            format!("{:?}", (&config.meta, &config.body, &config.problems, config.digest))
+            format!(
+                "{:?}",
+                (&config.meta, &config.body, &config.problems, config.digest)
+            )
         };
-        for (before, after) in texts.iter().flat_map(|before| texts.iter().map(move |after| (before, after)))
+        for (before, after) in texts
+            .iter()
+            .flat_map(|before| texts.iter().map(move |after| (before, after)))
         {
-            let next = decode_next(Kind::BootConfig, after, Some(decode(Kind::BootConfig, before)));
+            let next = decode_next(
+                Kind::BootConfig,
+                after,
+                Some(decode(Kind::BootConfig, before)),
+            );
             assert_eq!(all_of(next), all_of(decode(Kind::BootConfig, after)));
         }
     }

@@ -39,16 +39,34 @@ pub fn attach(state: &Path) -> Result<Attached, OpenError> {
         let (dir, settings) = remembered::read(state)?;
         if let Ok(remote) = Remote::connect(state) {
             tokio::spawn(follow(Arc::downgrade(&remote.0)));
-            let store = Store { cache: remote.0.cache.clone(), backend: Arc::new(remote) };
-            return Ok(Attached { store, served: true, settings });
+            let store = Store {
+                cache: remote.0.cache.clone(),
+                backend: Arc::new(remote),
+            };
+            return Ok(Attached {
+                store,
+                served: true,
+                settings,
+            });
         }
         if !dir.is_dir() {
-            return Err(OpenError::FolderGone { state: state.into(), dir });
+            return Err(OpenError::FolderGone {
+                state: state.into(),
+                dir,
+            });
         }
         match serve::start(&dir, state, None) {
-            Err(OpenError::Locked(_)) if start.elapsed() < PATIENCE => std::thread::sleep(POLL_INTERVAL),
+            Err(OpenError::Locked(_)) if start.elapsed() < PATIENCE => {
+                std::thread::sleep(POLL_INTERVAL)
+            }
             Err(OpenError::Locked(state)) => return Err(OpenError::Silent(state)),
-            store => return Ok(Attached { store: store?, served: false, settings }),
+            store => {
+                return Ok(Attached {
+                    store: store?,
+                    served: false,
+                    settings,
+                });
+            }
         }
     }
 }
@@ -66,7 +84,12 @@ struct Mirror {
 impl Remote {
     fn connect(state: &Path) -> Result<Self, WriteError> {
         let (cache, (shown, trouble)) = (Arc::new(Cache::new(pool_access())), Default::default());
-        let mirror = Mirror { state: state.into(), cache, shown, trouble };
+        let mirror = Mirror {
+            state: state.into(),
+            cache,
+            shown,
+            trouble,
+        };
         mirror.exchange(None)?;
         Ok(Self(Arc::new(mirror)))
     }
@@ -76,8 +99,18 @@ impl Mirror {
     fn exchange(&self, write: Option<Write>) -> Result<(), WriteError> {
         let mut shown = self.shown.lock();
         let write = write.map(|write| (Name::of(write.kind, &write.key), write.op));
-        let reply = ask(&self.state, &Request { since: shown.0, write }).map_err(|error| {
-            format!("the `kindling serve` on {} does not answer: {error}", self.state.display())
+        let reply = ask(
+            &self.state,
+            &Request {
+                since: shown.0,
+                write,
+            },
+        )
+        .map_err(|error| {
+            format!(
+                "the `kindling serve` on {} does not answer: {error}",
+                self.state.display()
+            )
         });
         *self.trouble.lock() = reply.as_ref().err().cloned();
         let reply = reply.map_err(WriteError::Unanswered)?;
@@ -90,17 +123,26 @@ impl Mirror {
     /// Returns the objects that the cache now has.
     fn show(&self, snapshot: Snapshot, before: &BTreeSet<Id>) -> BTreeSet<Id> {
         let (mut present, mut changes) = (BTreeSet::new(), Vec::new());
-        for (id, object) in
-            snapshot.objects.into_iter().filter_map(|(name, object)| Some((name.id()?, object)))
+        for (id, object) in snapshot
+            .objects
+            .into_iter()
+            .filter_map(|(name, object)| Some((name.id()?, object)))
         {
             changes.extend(object.map(|object| Change::Put(id.0.decode(&object))));
             present.insert(id);
         }
-        changes.extend(before.difference(&present).map(|(kind, key)| Change::Remove(*kind, key.clone())));
+        changes.extend(
+            before
+                .difference(&present)
+                .map(|(kind, key)| Change::Remove(*kind, key.clone())),
+        );
         let fault = |[object, message, mend]: [String; 3]| {
             Diagnostic::error("Unreadable", "", message, mend).of(object)
         };
-        self.cache.apply(changes, Some(snapshot.faults.into_iter().map(fault).collect()));
+        self.cache.apply(
+            changes,
+            Some(snapshot.faults.into_iter().map(fault).collect()),
+        );
         present
     }
 }
@@ -114,13 +156,16 @@ fn ask(state: &Path, request: &Request) -> io::Result<Reply> {
     let mut bytes = Vec::new();
     stream.read_to_end(&mut bytes)?;
     // The parser's own message may quote a Secret.
-    serde_json::from_slice(&bytes).map_err(|_| io::Error::other("it has stopped, or is another release"))
+    serde_json::from_slice(&bytes)
+        .map_err(|_| io::Error::other("it has stopped, or is another release"))
 }
 
 async fn follow(mirror: Weak<Mirror>) {
     loop {
         tokio::time::sleep(POLL_INTERVAL).await;
-        let Some(mirror) = mirror.upgrade() else { return };
+        let Some(mirror) = mirror.upgrade() else {
+            return;
+        };
         // A failure is kept as the mirror's trouble.
         let _ = spawn_blocking(move || mirror.exchange(None)).await;
     }

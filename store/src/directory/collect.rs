@@ -28,20 +28,36 @@ fn owner_id(owner: &Owner, dependent: &Key) -> Option<Id> {
     let kind = Kind::ALL.iter().copied().find(|kind| kind.is(owner))?;
     Some((
         kind,
-        if kind.is_namespaced() { dependent.sibling(&owner.name) } else { Key::cluster(&owner.name) },
+        if kind.is_namespaced() {
+            dependent.sibling(&owner.name)
+        } else {
+            Key::cluster(&owner.name)
+        },
     ))
 }
 
 /// Whether the object has no owners, or one that is in the folder or is itself wanted.
 /// `changes` stand in for the entries of their names.
 pub(super) fn is_wanted(entries: &Entries, changes: &Entries, key: &Key, object: &Value) -> bool {
-    wanted(&|id| changes.get(id).or_else(|| entries.get(id)), key, object, LONGEST_CHAIN)
+    wanted(
+        &|id| changes.get(id).or_else(|| entries.get(id)),
+        key,
+        object,
+        LONGEST_CHAIN,
+    )
 }
 
-fn wanted<'a>(find: &dyn Fn(&Id) -> Option<&'a Entry>, key: &Key, object: &Value, steps: usize) -> bool {
+fn wanted<'a>(
+    find: &dyn Fn(&Id) -> Option<&'a Entry>,
+    key: &Key,
+    object: &Value,
+    steps: usize,
+) -> bool {
     let owners = owners(object);
     let stays = |owner: &Owner| {
-        let Some(id) = owner_id(owner, key) else { return true };
+        let Some(id) = owner_id(owner, key) else {
+            return true;
+        };
         let Some(entry) = find(&id) else { return false };
         let is_owner = |candidate: &Value| candidate["metadata"]["uid"] == owner.uid;
         entry.manifest.as_deref().is_some_and(is_owner)
@@ -52,7 +68,10 @@ fn wanted<'a>(find: &dyn Fn(&Id) -> Option<&'a Entry>, key: &Key, object: &Value
 }
 
 fn created_or_parked(entry: &Entry) -> Option<&Value> {
-    entry.created.as_deref().or_else(|| entry.parked.as_ref()?.created.as_deref())
+    entry
+        .created
+        .as_deref()
+        .or_else(|| entry.parked.as_ref()?.created.as_deref())
 }
 
 /// Adds to `changes` the parking of all that has lost its manifest or its owners, and the return of all that
@@ -62,7 +81,11 @@ pub(super) fn park_and_restore(entries: &Entries, changes: &mut Entries, now: Ti
     let unchanged = entries.iter().filter(|(id, _)| !changes.contains_key(id));
     for (id, old) in unchanged.chain(&*changes) {
         let mut entry = old.clone();
-        let empty = Parked { since: now, overlay: None, created: None };
+        let empty = Parked {
+            since: now,
+            overlay: None,
+            created: None,
+        };
         let mut parked = entry.parked.take().unwrap_or(empty);
         if entry.manifest.is_none() {
             if let Some(overlay) = entry.overlay.take() {
@@ -79,7 +102,8 @@ pub(super) fn park_and_restore(entries: &Entries, changes: &mut Entries, now: Ti
             }
             _ => {}
         }
-        entry.parked = Some(parked).filter(|parked| parked.overlay.is_some() || parked.created.is_some());
+        entry.parked =
+            Some(parked).filter(|parked| parked.overlay.is_some() || parked.created.is_some());
         if entry != *old {
             moves.insert(id.clone(), entry);
         }
@@ -91,9 +115,21 @@ pub(super) fn park_and_restore(entries: &Entries, changes: &mut Entries, now: Ti
 pub(super) fn cascade(entries: &Entries, changes: &mut Entries) {
     let orphans: Entries = (entries.iter().filter(|(id, _)| !changes.contains_key(id)))
         .filter(|((_, key), entry)| {
-            entry.created.as_ref().is_some_and(|object| !is_wanted(entries, changes, key, object))
+            entry
+                .created
+                .as_ref()
+                .is_some_and(|object| !is_wanted(entries, changes, key, object))
         })
-        .map(|(id, entry)| (id.clone(), Entry { created: None, parked: None, ..entry.clone() }))
+        .map(|(id, entry)| {
+            (
+                id.clone(),
+                Entry {
+                    created: None,
+                    parked: None,
+                    ..entry.clone()
+                },
+            )
+        })
         .collect();
     changes.extend(orphans);
 }
@@ -104,7 +140,11 @@ pub(super) fn expire(entries: &Entries, now: Timestamp) -> Entries {
     let mut changes = Entries::new();
     for (id, old) in entries {
         let parked = old.parked.as_ref().is_some_and(|parked| over(parked.since));
-        let seen = old.seen.as_ref().and_then(|seen| seen.left).is_some_and(over);
+        let seen = old
+            .seen
+            .as_ref()
+            .and_then(|seen| seen.left)
+            .is_some_and(over);
         if parked || seen {
             let mut entry = old.clone();
             entry.parked.take_if(|_| parked);
@@ -128,7 +168,13 @@ mod tests {
         let owner = json!({"apiVersion": Kind::BootConfig.api_version(), "kind": "BootConfig", "name": "a", "uid": "1"});
         let secret = Arc::new(json!({"metadata": {"ownerReferences": [owner]}}));
         let id = (Kind::Secret, Key::new("default", "a"));
-        let entries = Entries::from([(id.clone(), Entry { created: Some(secret), ..Entry::default() })]);
+        let entries = Entries::from([(
+            id.clone(),
+            Entry {
+                created: Some(secret),
+                ..Entry::default()
+            },
+        )]);
         let (mut parked, start) = (Entries::new(), Timestamp::UNIX_EPOCH);
         park_and_restore(&entries, &mut parked, start);
         assert!(parked[&id].created.is_none() && parked[&id].parked.is_some());

@@ -25,7 +25,10 @@ pub struct DiskError {
 }
 
 pub(super) fn at(path: &Path) -> impl FnOnce(io::Error) -> DiskError {
-    move |cause| DiskError { path: path.into(), cause }
+    move |cause| DiskError {
+        path: path.into(),
+        cause,
+    }
 }
 
 pub(super) struct Disk {
@@ -39,18 +42,32 @@ impl Disk {
         make_folder(root).map_err(at(root))?;
         let marker = root.join(FORMAT_FILE);
         let format = read(&marker).map_err(at(&marker))?;
-        if format.as_ref().is_some_and(|format| format.trim_ascii() != FORMAT.as_bytes()) {
+        if format
+            .as_ref()
+            .is_some_and(|format| format.trim_ascii() != FORMAT.as_bytes())
+        {
             return Err(OpenError::Format(marker));
         }
         // Files are replaced and removed here, and the folder is made private, so it must be no one else's.
-        let mut names = fs::read_dir(root).map_err(at(root))?.flatten().map(|entry| entry.file_name());
-        let foreign =
-            |name: &str| !name.starts_with('.') && name != "lost+found" && !OWN_NAMES.contains(&name);
-        if format.is_none() && names.any(|name| name != FORMAT_FILE && foreign(&name.to_string_lossy())) {
+        let mut names = fs::read_dir(root)
+            .map_err(at(root))?
+            .flatten()
+            .map(|entry| entry.file_name());
+        let foreign = |name: &str| {
+            !name.starts_with('.') && name != "lost+found" && !OWN_NAMES.contains(&name)
+        };
+        if format.is_none()
+            && names.any(|name| name != FORMAT_FILE && foreign(&name.to_string_lossy()))
+        {
             return Err(OpenError::NotState(root.into()));
         }
         let path = root.join(LOCK_FILE);
-        let lock = File::options().append(true).create(true).mode(0o600).open(&path).map_err(at(&path))?;
+        let lock = File::options()
+            .append(true)
+            .create(true)
+            .mode(0o600)
+            .open(&path)
+            .map_err(at(&path))?;
         lock.try_lock().map_err(|error| match error {
             TryLockError::WouldBlock => OpenError::Locked(root.into()),
             TryLockError::Error(cause) => at(&path)(cause).into(),
@@ -59,7 +76,10 @@ impl Disk {
         if let Err(error) = fs::set_permissions(root, Permissions::from_mode(0o700)) {
             tracing::warn!("cannot make {} private: {error}", root.display());
         }
-        let disk = Self { root: root.into(), _lock: lock };
+        let disk = Self {
+            root: root.into(),
+            _lock: lock,
+        };
         disk.clear_staging();
         if format.is_none() {
             disk.commit(&[(FORMAT_FILE.into(), Some(format!("{FORMAT}\n").into()))].into())?;
@@ -90,16 +110,21 @@ impl Disk {
         for (index, (path, new)) in edits.iter().enumerate() {
             let old = self.read(path)?;
             if old != *new {
-                let staged = new.as_ref().map(|bytes| self.stage(index, path, bytes)).transpose();
+                let staged = new
+                    .as_ref()
+                    .map(|bytes| self.stage(index, path, bytes))
+                    .transpose();
                 steps.push((path, old, staged.map_err(at(&self.root.join(path)))?));
             }
         }
         // New files are durable before old ones go, so that a crash in a move leaves two copies, never none.
-        let (puts, removals): (Vec<_>, Vec<_>) =
-            steps.into_iter().partition(|(_, _, staged)| staged.is_some());
+        let (puts, removals): (Vec<_>, Vec<_>) = steps
+            .into_iter()
+            .partition(|(_, _, staged)| staged.is_some());
         // A pointer may be copied the moment it appears, so the Secret with its token is durable first.
-        let (derived, sources) =
-            puts.into_iter().partition(|(path, ..)| path.starts_with(POINTERS) || *path == CA_CERTIFICATE);
+        let (derived, sources) = puts
+            .into_iter()
+            .partition(|(path, ..)| path.starts_with(POINTERS) || *path == CA_CERTIFICATE);
         for steps in [sources, derived, removals] {
             let mut folders = BTreeSet::new();
             for (path, old, staged) in steps {
@@ -112,7 +137,9 @@ impl Disk {
                 undo.insert(path.clone(), old);
                 folders.extend(target.parent().map(Path::to_owned));
             }
-            folders.iter().try_for_each(|folder| sync(folder).map_err(at(folder)))?;
+            folders
+                .iter()
+                .try_for_each(|folder| sync(folder).map_err(at(folder)))?;
         }
         Ok(())
     }
@@ -122,7 +149,12 @@ impl Disk {
         make_folder(&staging)?;
         self.root.join(path).parent().map_or(Ok(()), make_folder)?;
         let staged = staging.join(index.to_string());
-        let mut file = File::options().write(true).create(true).truncate(true).mode(0o600).open(&staged)?;
+        let mut file = File::options()
+            .write(true)
+            .create(true)
+            .truncate(true)
+            .mode(0o600)
+            .open(&staged)?;
         if path == Path::new(CA_CERTIFICATE) {
             file.set_permissions(Permissions::from_mode(0o644))?;
         }
@@ -148,7 +180,9 @@ pub(super) fn make_folder(path: &Path) -> io::Result<()> {
     if path.is_dir() {
         return Ok(());
     }
-    let parent = path.parent().filter(|parent| !parent.as_os_str().is_empty());
+    let parent = path
+        .parent()
+        .filter(|parent| !parent.as_os_str().is_empty());
     parent.map_or(Ok(()), make_folder)?;
     DirBuilder::new().mode(0o700).create(path)?;
     sync(parent.unwrap_or(Path::new(".")))

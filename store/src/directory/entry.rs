@@ -12,7 +12,12 @@ use serde_json::{Map, Value, json};
 use super::source::remove;
 
 /// Where a user's edit of a key ends the overlay's say over that key.
-const SECTIONS: [&str; 4] = ["/spec", "/data", "/metadata/labels", "/metadata/annotations"];
+const SECTIONS: [&str; 4] = [
+    "/spec",
+    "/data",
+    "/metadata/labels",
+    "/metadata/annotations",
+];
 
 #[derive(Clone, Default, PartialEq)]
 pub(super) struct Entry {
@@ -61,37 +66,64 @@ pub(super) struct Parked {
 impl Entry {
     /// The object that readers see, less its resourceVersion.
     pub(super) fn object(&self, kind: Kind) -> Option<Value> {
-        let Some(mut object) = self.base(kind) else { return self.created.as_deref().cloned() };
+        let Some(mut object) = self.base(kind) else {
+            return self.created.as_deref().cloned();
+        };
         if let Some(overlay) = &self.overlay {
             json_patch::merge(&mut object, &overlay.patch);
         }
         if let Some(seen) = &self.seen {
-            let patches = self.overlay.as_ref().map_or(0, |overlay| overlay.generations);
+            let patches = self
+                .overlay
+                .as_ref()
+                .map_or(0, |overlay| overlay.generations);
             let (created, generation) = (seen.created, seen.generation.saturating_add(patches));
-            set_metadata(&mut object, json!({"creationTimestamp": created, "generation": generation}));
+            set_metadata(
+                &mut object,
+                json!({"creationTimestamp": created, "generation": generation}),
+            );
         }
         Some(object)
     }
 
     fn base(&self, kind: Kind) -> Option<Value> {
-        self.manifest.as_deref().map(|manifest| normalised(kind, manifest.clone()))
+        self.manifest
+            .as_deref()
+            .map(|manifest| normalised(kind, manifest.clone()))
     }
 
     /// Takes in the manifest as the folder now has it.
     pub(super) fn edit(&mut self, kind: Kind, manifest: &Arc<Value>, file: &str, now: Timestamp) {
-        let known = self.manifest.replace(manifest.clone()).is_some_and(|old| old == *manifest);
+        let known = self
+            .manifest
+            .replace(manifest.clone())
+            .is_some_and(|old| old == *manifest);
         if known && self.seen.as_ref().is_some_and(|seen| seen.file == file) {
             return;
         }
         let spec_sha256 = hash(manifest.get("spec"));
         let (created, generation) = self.seen.as_ref().map_or((now, 1), |seen| {
-            (seen.created, seen.generation.saturating_add((seen.spec_sha256 != spec_sha256).into()))
+            (
+                seen.created,
+                seen.generation
+                    .saturating_add((seen.spec_sha256 != spec_sha256).into()),
+            )
         });
-        self.seen = Some(Seen { created, generation, spec_sha256, file: file.into(), left: None });
-        let parked = self.parked.as_mut().and_then(|parked| parked.overlay.take());
+        self.seen = Some(Seen {
+            created,
+            generation,
+            spec_sha256,
+            file: file.into(),
+            left: None,
+        });
+        let parked = self
+            .parked
+            .as_mut()
+            .and_then(|parked| parked.overlay.take());
         let overlay = self.overlay.take().or(parked);
-        self.overlay =
-            overlay.zip(self.base(kind)).map(|(overlay, base)| Arc::new(overlay.yielding_to(&base)));
+        self.overlay = overlay
+            .zip(self.base(kind))
+            .map(|(overlay, base)| Arc::new(overlay.yielding_to(&base)));
     }
 
     /// Applies a merge patch to the status alone, or to all else. `None` if there is no object.
@@ -104,7 +136,14 @@ impl Entry {
             key => status == (key == "status"),
         });
         let mut patch = Value::Object(patch);
-        let fixed = ["name", "namespace", "uid", "resourceVersion", "generation", "creationTimestamp"];
+        let fixed = [
+            "name",
+            "namespace",
+            "uid",
+            "resourceVersion",
+            "generation",
+            "creationTimestamp",
+        ];
         remove(&mut patch, "/metadata", &fixed);
         let mut new = old.clone();
         json_patch::merge(&mut new, &patch);
@@ -116,12 +155,18 @@ impl Entry {
         }
         if let Some(base) = self.base(kind) {
             remove(&mut new, "/metadata", &["generation", "creationTimestamp"]);
-            let generations =
-                self.overlay.as_ref().map_or(0, |overlay| overlay.generations).saturating_add(step);
+            let generations = self
+                .overlay
+                .as_ref()
+                .map_or(0, |overlay| overlay.generations)
+                .saturating_add(step);
             entry.overlay = Some(Arc::new(Overlay::between(&base, &new, generations)));
         } else {
             if let Some(generation) = old["metadata"]["generation"].as_i64() {
-                set_metadata(&mut new, json!({"generation": generation.saturating_add(step)}));
+                set_metadata(
+                    &mut new,
+                    json!({"generation": generation.saturating_add(step)}),
+                );
             }
             entry.created = Some(Arc::new(new));
         }
@@ -134,9 +179,17 @@ impl Overlay {
         let patch = difference(base, object);
         let covers = SECTIONS.into_iter().filter_map(|section| {
             let keys = patch.pointer(section)?.as_object()?.keys();
-            Some((section.into(), keys.map(|key| (key.clone(), covered(base, section, key))).collect()))
+            Some((
+                section.into(),
+                keys.map(|key| (key.clone(), covered(base, section, key)))
+                    .collect(),
+            ))
         });
-        Self { covers: covers.collect(), patch, generations }
+        Self {
+            covers: covers.collect(),
+            patch,
+            generations,
+        }
     }
 
     /// Less the keys that the user has edited since they were patched.
@@ -164,10 +217,22 @@ fn hash(value: Option<&Value>) -> String {
 
 /// The merge patch that makes `to` of `from`.
 fn difference(from: &Value, to: &Value) -> Value {
-    let (Some(from), Some(to)) = (from.as_object(), to.as_object()) else { return to.clone() };
-    let gone = from.keys().filter(|key| !to.contains_key(*key)).map(|key| (key.clone(), Value::Null));
-    let changed = (to.iter().filter(|(key, value)| from.get(*key) != Some(value)))
-        .map(|(key, value)| (key.clone(), difference(from.get(key).unwrap_or(&Value::Null), value)));
+    let (Some(from), Some(to)) = (from.as_object(), to.as_object()) else {
+        return to.clone();
+    };
+    let gone = from
+        .keys()
+        .filter(|key| !to.contains_key(*key))
+        .map(|key| (key.clone(), Value::Null));
+    let changed = (to
+        .iter()
+        .filter(|(key, value)| from.get(*key) != Some(value)))
+    .map(|(key, value)| {
+        (
+            key.clone(),
+            difference(from.get(key).unwrap_or(&Value::Null), value),
+        )
+    });
     Value::Object(gone.chain(changed).collect::<Map<_, _>>())
 }
 
@@ -177,9 +242,14 @@ pub(super) fn set_metadata(object: &mut Value, fields: Value) {
 
 /// Moves a Secret's `stringData` into `data`, as an API server does, so that it cannot hide a later patch.
 pub(super) fn normalised(kind: Kind, mut object: Value) -> Value {
-    let plain = object["stringData"].as_object().filter(|_| kind == Kind::Secret);
-    let encode = |(key, value): (&String, &Value)| Some((key.clone(), Data::encode(value.as_str()?)));
-    if let Some(data) = plain.and_then(|plain| plain.iter().map(encode).collect::<Option<Map<_, _>>>()) {
+    let plain = object["stringData"]
+        .as_object()
+        .filter(|_| kind == Kind::Secret);
+    let encode =
+        |(key, value): (&String, &Value)| Some((key.clone(), Data::encode(value.as_str()?)));
+    if let Some(data) =
+        plain.and_then(|plain| plain.iter().map(encode).collect::<Option<Map<_, _>>>())
+    {
         json_patch::merge(&mut object, &json!({"data": data, "stringData": null}));
     }
     object

@@ -42,13 +42,23 @@ pub struct Location {
 
 impl Location {
     fn new(file: &Path, Position { line, column }: Position) -> Self {
-        Self { file: file.into(), line, column }
+        Self {
+            file: file.into(),
+            line,
+            column,
+        }
     }
 }
 
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}:{}", OneLine(&self.file.to_string_lossy()), self.line, self.column)
+        write!(
+            f,
+            "{}:{}:{}",
+            OneLine(&self.file.to_string_lossy()),
+            self.line,
+            self.column
+        )
     }
 }
 
@@ -57,7 +67,10 @@ impl Folder {
     pub fn locate(&self, diagnostic: &Diagnostic) -> Option<Location> {
         self.faults.get(diagnostic).cloned().or_else(|| {
             let (source, place) = self.origins.get(&diagnostic.object)?;
-            Some(Location::new(&source.path, source.find(place, &diagnostic.field)?))
+            Some(Location::new(
+                &source.path,
+                source.find(place, &diagnostic.field)?,
+            ))
         })
     }
 }
@@ -65,19 +78,28 @@ impl Folder {
 /// Reads files, whatever their names, and the manifests and `.ign` files under folders. `-` is standard input.
 pub fn read(paths: &[PathBuf]) -> Folder {
     let sources = sources(paths);
-    let (mut gathered, mut origins, mut ignition_files) = (Gathered::default(), HashMap::new(), Vec::new());
+    let (mut gathered, mut origins, mut ignition_files) =
+        (Gathered::default(), HashMap::new(), Vec::new());
     for source in &sources {
         gathered.add(source);
         for (place, value) in &source.ignition {
             origins
                 .entry(source.path.display().to_string())
                 .or_insert_with(|| (source.clone(), place.clone()));
-            ignition_files.push(IgnitionFile { path: source.path.clone(), value: value.clone() });
+            ignition_files.push(IgnitionFile {
+                path: source.path.clone(),
+                value: value.clone(),
+            });
         }
     }
     let mut world = World::new(pool_access());
     world.set_faults(gathered.diagnostics());
-    world.apply(gathered.objects.iter().map(|((kind, _), (_, _, value))| Change::Put(kind.decode(value))));
+    world.apply(
+        gathered
+            .objects
+            .iter()
+            .map(|((kind, _), (_, _, value))| Change::Put(kind.decode(value))),
+    );
     let faults = (world.faults().iter().zip(&gathered.faults))
         .filter_map(|(diagnostic, (path, fault))| {
             Some((diagnostic.clone(), Location::new(path, fault.position?)))
@@ -86,7 +108,13 @@ pub fn read(paths: &[PathBuf]) -> Folder {
     for ((kind, key), (source, place, _)) in gathered.objects {
         origins.insert(format!("{kind} {key}"), (source, place));
     }
-    Folder { world, ignition_files, files_read: sources.len(), origins, faults }
+    Folder {
+        world,
+        ignition_files,
+        files_read: sources.len(),
+        origins,
+        faults,
+    }
 }
 
 fn sources(paths: &[PathBuf]) -> Vec<Arc<Source>> {
@@ -98,12 +126,17 @@ fn sources(paths: &[PathBuf]) -> Vec<Arc<Source>> {
             add(path.clone(), scan::read_stream(io::stdin().lock()));
         } else if path.is_dir() {
             for (path, stamp) in scan::list(path, &extensions, None) {
-                if stamp.as_ref().map_or(true, |stamp| visited.insert(stamp.identity)) {
+                if stamp
+                    .as_ref()
+                    .map_or(true, |stamp| visited.insert(stamp.identity))
+                {
                     let bytes = stamp.and_then(|_| scan::read_file(&path));
                     add(path, bytes);
                 }
             }
-        } else if fs::metadata(path).map_or(true, |metadata| visited.insert(scan::identity(&metadata))) {
+        } else if fs::metadata(path)
+            .map_or(true, |metadata| visited.insert(scan::identity(&metadata)))
+        {
             add(path.clone(), scan::read_file(path));
         }
     }

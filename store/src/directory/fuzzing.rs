@@ -24,7 +24,10 @@ pub fn load(bytes: &[u8]) -> usize {
     let path = Path::new("secrets/default/a.yaml");
     if let Ok((_, secret)) = layout::read_secret(path, bytes) {
         let again = layout::read_secret(path, &layout::write_secret(&secret));
-        assert_eq!(again.expect("a written Secret is read").1["data"], secret["data"]);
+        assert_eq!(
+            again.expect("a written Secret is read").1["data"],
+            secret["data"]
+        );
         taken += 1;
     }
     let manifest = Arc::new(json!({"metadata": {"name": "a"}, "spec": {"pool": "worker"}}));
@@ -36,6 +39,7 @@ pub fn load(bytes: &[u8]) -> usize {
     }
     collect::park_and_restore(&entries, &mut changes, Timestamp::UNIX_EPOCH);
     collect::park_and_restore(&entries, &mut entries.clone(), Timestamp::UNIX_EPOCH);
-    layout::load_seen(&layout::write_seen(changes.iter()), &mut entries).expect("a written history is read");
+    layout::load_seen(&layout::write_seen(changes.iter()), &mut entries)
+        .expect("a written history is read");
     taken
 }

@@ -24,7 +24,15 @@ pub(super) const OVERLAYS: &str = "overlays";
 pub(super) const PARKED: &str = "parked";
 /// One file for all manifests, so that the first look at a large folder is one write.
 pub(super) const SEEN: &str = "seen.json";
-pub(super) const OWN_NAMES: [&str; 7] = [CA_CERTIFICATE, SECRETS, POINTERS, OBJECTS, OVERLAYS, PARKED, SEEN];
+pub(super) const OWN_NAMES: [&str; 7] = [
+    CA_CERTIFICATE,
+    SECRETS,
+    POINTERS,
+    OBJECTS,
+    OVERLAYS,
+    PARKED,
+    SEEN,
+];
 
 const LONGEST_FILE_NAME: usize = 255;
 
@@ -51,14 +59,21 @@ fn path(folder: &Path, key: &Key, extension: &str) -> PathBuf {
     let mut file = format!("{name}.{extension}");
     if file.len() > LONGEST_FILE_NAME {
         // No object's name has an underscore, so this is no other object's file.
-        file = format!("{name:.200}_{:.32}.{extension}", sha256_hex(name.as_bytes()));
+        file = format!(
+            "{name:.200}_{:.32}.{extension}",
+            sha256_hex(name.as_bytes())
+        );
     }
     folder.join(&*key.namespace).join(file)
 }
 
 pub(super) fn is_valid((kind, key): &Id) -> bool {
     names::is_object_name(&key.name)
-        && if kind.is_namespaced() { names::is_namespace(&key.namespace) } else { key.namespace.is_empty() }
+        && if kind.is_namespaced() {
+            names::is_namespace(&key.namespace)
+        } else {
+            key.namespace.is_empty()
+        }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -80,8 +95,13 @@ impl<T> Record<T> {
     }
 
     fn open(self) -> Result<(Id, T), String> {
-        let kind = Kind::ALL.iter().copied().find(|kind| kind.name() == self.kind);
-        let id = kind.map(|kind| (kind, Key::new(&self.namespace, &self.name))).filter(is_valid);
+        let kind = Kind::ALL
+            .iter()
+            .copied()
+            .find(|kind| kind.name() == self.kind);
+        let id = kind
+            .map(|kind| (kind, Key::new(&self.namespace, &self.name)))
+            .filter(is_valid);
         Ok((id.ok_or("it names no valid object")?, self.value))
     }
 }
@@ -93,7 +113,8 @@ fn to_json(value: &impl Serialize) -> Vec<u8> {
 
 /// The parser's own message may quote the file.
 fn from_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
-    serde_json::from_slice(bytes).map_err(|error| format!("line {}, column {}", error.line(), error.column()))
+    serde_json::from_slice(bytes)
+        .map_err(|error| format!("line {}, column {}", error.line(), error.column()))
 }
 
 /// Adds the edits that bring an entry's own files from `old` to `new`.
@@ -106,7 +127,10 @@ pub(super) fn record(id: &Id, old: &Entry, new: &Entry, edits: &mut Edits) {
         edits: &mut Edits,
     ) {
         if old != new {
-            edits.insert(record_path(folder, id), new.as_ref().map(|value| to_json(&Record::new(id, value))));
+            edits.insert(
+                record_path(folder, id),
+                new.as_ref().map(|value| to_json(&Record::new(id, value))),
+            );
         }
     }
     part(OVERLAYS, id, &old.overlay, &new.overlay, edits);
@@ -119,7 +143,12 @@ pub(super) fn record(id: &Id, old: &Entry, new: &Entry, edits: &mut Edits) {
 }
 
 /// Puts what a file under `folder` holds into its entry.
-pub(super) fn load(folder: &str, path: &Path, bytes: &[u8], entries: &mut Entries) -> Result<(), String> {
+pub(super) fn load(
+    folder: &str,
+    path: &Path,
+    bytes: &[u8],
+    entries: &mut Entries,
+) -> Result<(), String> {
     let (id, value) = from_json::<Record<Value>>(bytes)?.open()?;
     if record_path(folder, &id) != path || !value.is_object() {
         return Err("it does not hold the object that it is named for".into());
@@ -135,7 +164,9 @@ pub(super) fn load(folder: &str, path: &Path, bytes: &[u8], entries: &mut Entrie
 
 pub(super) fn write_seen<'a>(entries: impl Iterator<Item = (&'a Id, &'a Entry)>) -> Vec<u8> {
     to_json(
-        &entries.filter_map(|(id, entry)| Some(Record::new(id, entry.seen.as_ref()?))).collect::<Vec<_>>(),
+        &entries
+            .filter_map(|(id, entry)| Some(Record::new(id, entry.seen.as_ref()?)))
+            .collect::<Vec<_>>(),
     )
 }
 
@@ -148,23 +179,35 @@ pub(super) fn load_seen(bytes: &[u8], entries: &mut Entries) -> Result<(), Strin
 }
 
 pub(super) fn write_secret(secret: &Value) -> Vec<u8> {
-    let fields =
-        LOCAL_METADATA.into_iter().filter_map(|field| Some((field, secret["metadata"].get(field)?.clone())));
+    let fields = LOCAL_METADATA
+        .into_iter()
+        .filter_map(|field| Some((field, secret["metadata"].get(field)?.clone())));
     let local: Value = fields.collect();
     let mut secret = secret.clone();
     remove(&mut secret, "/metadata", &LOCAL_METADATA);
-    set_metadata(&mut secret, json!({"annotations": {LOCAL_ANNOTATION: local.to_string()}}));
+    set_metadata(
+        &mut secret,
+        json!({"annotations": {LOCAL_ANNOTATION: local.to_string()}}),
+    );
     manifest::to_yaml(&secret).into()
 }
 
 pub(super) fn read_secret(path: &Path, bytes: &[u8]) -> Result<(Key, Value), Fault> {
-    let fault = |message: &str| Fault::new("InvalidState", None, message, "restore the file, or remove it");
+    let fault = |message: &str| {
+        Fault::new(
+            "InvalidState",
+            None,
+            message,
+            "restore the file, or remove it",
+        )
+    };
     let contents = manifest::read(bytes);
     if let Some(fault) = contents.faults.into_iter().next() {
         return Err(fault);
     }
     let only = <[_; 1]>::try_from(contents.manifests).ok();
-    let Some([found]) = only.filter(|[found]| found.kind == Kind::Secret && secret_path(&found.key) == path)
+    let Some([found]) =
+        only.filter(|[found]| found.kind == Kind::Secret && secret_path(&found.key) == path)
     else {
         return Err(fault("does not hold just the Secret that it is named for"));
     };
@@ -172,11 +215,15 @@ pub(super) fn read_secret(path: &Path, bytes: &[u8]) -> Result<(Key, Value), Fau
     if let Some(problem) = Object::<Secret>::decode(&secret).problems.first() {
         return Err(fault(&format!("{} {}", problem.field, problem.message)));
     }
-    let local = secret["metadata"]["annotations"][LOCAL_ANNOTATION].as_str().unwrap_or("{}");
+    let local = secret["metadata"]["annotations"][LOCAL_ANNOTATION]
+        .as_str()
+        .unwrap_or("{}");
     let mut local: Map<_, _> = from_json(local.as_bytes())
         .map_err(|_| fault(&format!("the annotation {LOCAL_ANNOTATION} is damaged")))?;
     local.retain(|field, _| LOCAL_METADATA.contains(&field.as_str()));
-    local.entry("uid").or_insert_with(|| uid(&(Kind::Secret, found.key.clone()), "state").into());
+    local
+        .entry("uid")
+        .or_insert_with(|| uid(&(Kind::Secret, found.key.clone()), "state").into());
     remove(&mut secret, "/metadata", &LOCAL_METADATA);
     remove(&mut secret, "/metadata/annotations", &[LOCAL_ANNOTATION]);
     set_metadata(&mut secret, local.into());
@@ -188,13 +235,21 @@ pub(super) fn derived((kind, key): &Id, object: &Value) -> Option<(PathBuf, Vec<
     match kind {
         Kind::Secret => {
             let secret = Object::<Secret>::decode(object);
-            let name =
-                secret.meta.annotation(names::BOOT_CONFIG).filter(|name| names::is_object_name(name))?;
-            Some((pointer_path(&key.sibling(name)), secret.body.data.get("userData")?.into()))
+            let name = secret
+                .meta
+                .annotation(names::BOOT_CONFIG)
+                .filter(|name| names::is_object_name(name))?;
+            Some((
+                pointer_path(&key.sibling(name)),
+                secret.body.data.get("userData")?.into(),
+            ))
         }
         Kind::ConfigMap if *key == Key::new(names::SYSTEM_NAMESPACE, names::CA) => {
             let bundle = Object::<ConfigMap>::decode(object).body.data;
-            Some((CA_CERTIFICATE.into(), bundle.get(names::CA_BUNDLE_KEY)?.into()))
+            Some((
+                CA_CERTIFICATE.into(),
+                bundle.get(names::CA_BUNDLE_KEY)?.into(),
+            ))
         }
         _ => None,
     }

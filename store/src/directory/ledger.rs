@@ -40,19 +40,35 @@ impl Ledger {
     /// Reads the state folder and shows the objects that it holds.
     pub(super) fn open(disk: Disk, cache: Arc<Cache>) -> Result<Self, OpenError> {
         let entries = load(&disk)?;
-        let secrets =
-            entries.iter().filter(|((kind, _), entry)| *kind == Kind::Secret && entry.created.is_some());
-        let secret_files = secrets.map(|(id, _)| (layout::secret_path(&id.1), id.clone())).collect();
+        let secrets = entries
+            .iter()
+            .filter(|((kind, _), entry)| *kind == Kind::Secret && entry.created.is_some());
+        let secret_files = secrets
+            .map(|(id, _)| (layout::secret_path(&id.1), id.clone()))
+            .collect();
         let version = Timestamp::now().as_microsecond().into();
         let (folder_faults, secret_faults) = Default::default();
-        let mut ledger = Self { disk, cache, entries, version, folder_faults, secret_faults, secret_files };
-        let objects: Vec<_> = ledger.objects().map(|(id, object)| (id.clone(), Some(object))).collect();
+        let mut ledger = Self {
+            disk,
+            cache,
+            entries,
+            version,
+            folder_faults,
+            secret_faults,
+            secret_files,
+        };
+        let objects: Vec<_> = ledger
+            .objects()
+            .map(|(id, object)| (id.clone(), Some(object)))
+            .collect();
         ledger.publish(objects);
         Ok(ledger)
     }
 
     fn objects(&self) -> impl Iterator<Item = (&Id, Value)> {
-        self.entries.iter().filter_map(|(id, entry)| Some((id, entry.object(id.0)?)))
+        self.entries
+            .iter()
+            .filter_map(|(id, entry)| Some((id, entry.object(id.0)?)))
     }
 
     /// The present version, and how things stand if that is not `since`.
@@ -64,26 +80,40 @@ impl Ledger {
         let objects = self.entries.iter().filter_map(|((kind, key), entry)| {
             let version = &world.get_any(*kind, key)?.meta().resource_version;
             // A later `since` is from before a restart on a clock that was set back.
-            let known = version.parse().is_ok_and(|version| (version..self.version).contains(&since));
+            let known = version
+                .parse()
+                .is_ok_and(|version| (version..self.version).contains(&since));
             let mut object = if known { None } else { entry.object(*kind) };
-            object.iter_mut().for_each(|object| set_metadata(object, json!({"resourceVersion": version})));
+            object
+                .iter_mut()
+                .for_each(|object| set_metadata(object, json!({"resourceVersion": version})));
             Some((Name::of(*kind, key), object))
         });
         let faults = world
             .faults()
             .iter()
             .map(|fault| [&fault.object, &fault.message, &fault.mend].map(String::clone));
-        (self.version, Some(Snapshot { objects: objects.collect(), faults: faults.collect() }))
+        (
+            self.version,
+            Some(Snapshot {
+                objects: objects.collect(),
+                faults: faults.collect(),
+            }),
+        )
     }
 
     /// Brings the derived files in line with the objects, as a crash or an edit between runs may require.
     pub(super) fn repair(&self) -> Result<(), DiskError> {
         let mut edits = Edits::new();
         if self.folder_faults.is_empty() {
-            let present = list(&self.disk.root, POINTERS, "ign").into_keys().chain([CA_CERTIFICATE.into()]);
+            let present = list(&self.disk.root, POINTERS, "ign")
+                .into_keys()
+                .chain([CA_CERTIFICATE.into()]);
             edits.extend(present.map(|path| (path, None)));
         }
-        let derived = self.objects().filter_map(|(id, object)| layout::derived(id, &object));
+        let derived = self
+            .objects()
+            .filter_map(|(id, object)| layout::derived(id, &object));
         edits.extend(derived.map(|(path, bytes)| (path, Some(bytes))));
         self.disk.commit(&edits)
     }
@@ -91,12 +121,15 @@ impl Ledger {
     pub(super) fn write(&mut self, write: &Write) -> Result<(), WriteError> {
         let id = (write.kind, write.key.clone());
         if !layout::is_valid(&id) {
-            return Err(WriteError::Failed("that is not a valid name and namespace".into()));
+            return Err(WriteError::Failed(
+                "that is not a valid name and namespace".into(),
+            ));
         }
         if write.kind == Kind::Secret {
             // An edit that no scan has found yet must not be written over.
             let path = layout::secret_path(&write.key);
-            self.follow_secrets(std::slice::from_ref(&path)).map_err(failed)?;
+            self.follow_secrets(std::slice::from_ref(&path))
+                .map_err(failed)?;
             if let Some(fault) = self.secret_faults.get(&path) {
                 return Err(failed(fault));
             }
@@ -104,7 +137,15 @@ impl Ledger {
         let current = self.cache.world().get_any(write.kind, &write.key).cloned();
         let entry = self.entry(&id);
         let new = match (&write.op, current.as_ref().map(|object| object.meta())) {
-            (Op::Event { warning, reason, message, .. }, _) => {
+            (
+                Op::Event {
+                    warning,
+                    reason,
+                    message,
+                    ..
+                },
+                _,
+            ) => {
                 let (kind, key, reason, message) =
                     (write.kind, &write.key, OneLine(reason), OneLine(message));
                 if *warning {
@@ -119,14 +160,21 @@ impl Ledger {
             (Op::Create(object), None)
                 if collect::is_wanted(&self.entries, &Entries::new(), &id.1, object) =>
             {
-                Entry { created: Some(Arc::new(self.fresh(&id, object))), ..entry }
+                Entry {
+                    created: Some(Arc::new(self.fresh(&id, object))),
+                    ..entry
+                }
             }
             (Op::Patch(patch) | Op::PatchStatus(patch), Some(meta))
-                if allows(&patch["metadata"]["resourceVersion"], &meta.resource_version)
-                    && allows(&patch["metadata"]["uid"], &meta.uid) =>
+                if allows(
+                    &patch["metadata"]["resourceVersion"],
+                    &meta.resource_version,
+                ) && allows(&patch["metadata"]["uid"], &meta.uid) =>
             {
                 let status = matches!(write.op, Op::PatchStatus(_));
-                entry.patched(write.kind, patch, status).ok_or(WriteError::Conflict)?
+                entry
+                    .patched(write.kind, patch, status)
+                    .ok_or(WriteError::Conflict)?
             }
             (Op::Delete { uid }, Some(meta)) if *uid == meta.uid => return self.delete(id, entry),
             _ => return Err(WriteError::Conflict),
@@ -156,9 +204,19 @@ impl Ledger {
     fn delete(&mut self, id: Id, entry: Entry) -> Result<(), WriteError> {
         let mut changes = Entries::from([(id.clone(), Entry::default())]);
         collect::cascade(&self.entries, &mut changes);
-        changes.insert(id, Entry { overlay: None, created: None, parked: None, ..entry });
+        changes.insert(
+            id,
+            Entry {
+                overlay: None,
+                created: None,
+                parked: None,
+                ..entry
+            },
+        );
         match self.commit(changes).map_err(failed)? {
-            0 => Err(failed("it comes from the folder of manifests; remove it there")),
+            0 => Err(failed(
+                "it comes from the folder of manifests; remove it there",
+            )),
             _ => Ok(()),
         }
     }
@@ -170,14 +228,27 @@ impl Ledger {
         gathered: &Gathered,
         blank: &[&Path],
     ) -> Result<usize, DiskError> {
-        let relative = |path: &Path| path.strip_prefix(root).unwrap_or(path).to_string_lossy().into_owned();
-        let present =
-            self.entries.values().filter_map(|entry| entry.seen.as_ref().filter(|seen| seen.left.is_none()));
+        let relative = |path: &Path| {
+            path.strip_prefix(root)
+                .unwrap_or(path)
+                .to_string_lossy()
+                .into_owned()
+        };
+        let present = self
+            .entries
+            .values()
+            .filter_map(|entry| entry.seen.as_ref().filter(|seen| seen.left.is_none()));
         let held_objects: BTreeSet<_> = present.map(|seen| &seen.file).collect();
-        let emptied =
-            Fault::new("FileEmptied", None, "held objects and is now empty", "save it again, or remove it");
+        let emptied = Fault::new(
+            "FileEmptied",
+            None,
+            "held objects and is now empty",
+            "save it again, or remove it",
+        );
         let mut faults = gathered.diagnostics();
-        let blank = blank.iter().filter(|path| held_objects.contains(&relative(path)));
+        let blank = blank
+            .iter()
+            .filter(|path| held_objects.contains(&relative(path)));
         faults.extend(blank.map(|path| source::diagnostic(path, &emptied)));
         if !faults.is_empty() {
             self.hold(faults);
@@ -189,12 +260,23 @@ impl Ledger {
             entry.edit(id.0, manifest, &relative(&source.path), now);
             changes.insert(id.clone(), entry);
         }
-        for (id, entry) in self.entries.iter().filter(|(id, _)| !gathered.objects.contains_key(id)) {
-            changes.insert(id.clone(), Entry { manifest: None, ..entry.clone() });
+        for (id, entry) in self
+            .entries
+            .iter()
+            .filter(|(id, _)| !gathered.objects.contains_key(id))
+        {
+            changes.insert(
+                id.clone(),
+                Entry {
+                    manifest: None,
+                    ..entry.clone()
+                },
+            );
         }
         collect::park_and_restore(&self.entries, &mut changes, now);
         let earlier = std::mem::take(&mut self.folder_faults);
-        self.commit(changes).inspect_err(|_| self.folder_faults = earlier)
+        self.commit(changes)
+            .inspect_err(|_| self.folder_faults = earlier)
     }
 
     /// Keeps the objects as they are, and has nothing served until the folder is taken in again.
@@ -208,7 +290,10 @@ impl Ledger {
     }
 
     pub(super) fn unreadable_secrets(&self) -> impl Iterator<Item = &PathBuf> {
-        self.secret_faults.iter().filter(|(_, fault)| fault.reason == scan::UNREADABLE).map(|(path, _)| path)
+        self.secret_faults
+            .iter()
+            .filter(|(_, fault)| fault.reason == scan::UNREADABLE)
+            .map(|(path, _)| path)
     }
 
     /// The files under `secrets/` that were there at the last look or write.
@@ -220,10 +305,17 @@ impl Ledger {
     pub(super) fn follow_secrets(&mut self, paths: &[PathBuf]) -> Result<(), DiskError> {
         let mut changes = Entries::new();
         for path in paths {
-            let (known, file) = (self.secret_files.get(path).cloned(), self.disk.root.join(path));
-            let held = known.as_ref().and_then(|id| self.entries.get(id)?.created.as_deref());
+            let (known, file) = (
+                self.secret_files.get(path).cloned(),
+                self.disk.root.join(path),
+            );
+            let held = known
+                .as_ref()
+                .and_then(|id| self.entries.get(id)?.created.as_deref());
             let found = match scan::read_file(&file) {
-                Ok(bytes) if held.is_some_and(|held| layout::write_secret(held) == bytes) => Ok(None),
+                Ok(bytes) if held.is_some_and(|held| layout::write_secret(held) == bytes) => {
+                    Ok(None)
+                }
                 Ok(bytes) => layout::read_secret(path, &bytes)
                     .map(|(key, secret)| Some(((Kind::Secret, key), Some(Arc::new(secret))))),
                 Err(_) if matches!(file.try_exists(), Ok(false)) => Ok(known.map(|id| (id, None))),
@@ -234,18 +326,29 @@ impl Ledger {
             match found {
                 Ok(change) => {
                     self.secret_faults.remove(path);
-                    changes.extend(
-                        change.map(|(id, created)| (id.clone(), Entry { created, ..self.entry(&id) })),
-                    );
+                    changes.extend(change.map(|(id, created)| {
+                        (
+                            id.clone(),
+                            Entry {
+                                created,
+                                ..self.entry(&id)
+                            },
+                        )
+                    }));
                 }
-                Err(fault) => {
-                    drop(self.secret_faults.insert(path.clone(), source::diagnostic(&file, &fault)))
-                }
+                Err(fault) => drop(
+                    self.secret_faults
+                        .insert(path.clone(), source::diagnostic(&file, &fault)),
+                ),
             }
         }
         let changed = self.commit(changes)?;
         if changed > 0 {
-            tracing::info!(changed, "followed an edit under {}", self.disk.root.join(SECRETS).display());
+            tracing::info!(
+                changed,
+                "followed an edit under {}",
+                self.disk.root.join(SECRETS).display()
+            );
         }
         Ok(())
     }
@@ -277,15 +380,22 @@ impl Ledger {
             }
         }
         if seen {
-            let unchanged = self.entries.iter().filter(|(id, _)| !changes.contains_key(id));
-            edits.insert(SEEN.into(), Some(layout::write_seen(unchanged.chain(&changes))));
+            let unchanged = self
+                .entries
+                .iter()
+                .filter(|(id, _)| !changes.contains_key(id));
+            edits.insert(
+                SEEN.into(),
+                Some(layout::write_seen(unchanged.chain(&changes))),
+            );
         }
         self.disk.commit(&edits)?;
         for (id, entry) in changes {
             match (id.0, &entry.created) {
-                (Kind::Secret, Some(_)) => {
-                    drop(self.secret_files.insert(layout::secret_path(&id.1), id.clone()))
-                }
+                (Kind::Secret, Some(_)) => drop(
+                    self.secret_files
+                        .insert(layout::secret_path(&id.1), id.clone()),
+                ),
                 (Kind::Secret, None) => drop(self.secret_files.remove(&layout::secret_path(&id.1))),
                 _ => {}
             }
@@ -302,7 +412,12 @@ impl Ledger {
 
     /// Shows these objects and the present faults in one step.
     fn publish(&mut self, objects: Vec<(Id, Option<Value>)>) {
-        let faults: Vec<_> = self.folder_faults.iter().chain(self.secret_faults.values()).cloned().collect();
+        let faults: Vec<_> = self
+            .folder_faults
+            .iter()
+            .chain(self.secret_faults.values())
+            .cloned()
+            .collect();
         let earlier = self.cache.world().faults().to_vec();
         if objects.is_empty() && faults == earlier {
             return;
@@ -317,18 +432,24 @@ impl Ledger {
         self.version += 1;
         let change = |((kind, key), object): (Id, Option<Value>)| match object {
             Some(mut object) => {
-                set_metadata(&mut object, json!({"resourceVersion": self.version.to_string()}));
+                set_metadata(
+                    &mut object,
+                    json!({"resourceVersion": self.version.to_string()}),
+                );
                 Change::Put(kind.decode(&object))
             }
             None => Change::Remove(kind, key),
         };
-        self.cache.apply(objects.into_iter().map(change).collect(), Some(faults));
+        self.cache
+            .apply(objects.into_iter().map(change).collect(), Some(faults));
     }
 }
 
 /// Whether a patch's precondition is absent or met.
 fn allows(precondition: &Value, actual: &str) -> bool {
-    precondition.as_str().is_none_or(|wanted| wanted.is_empty() || wanted == actual)
+    precondition
+        .as_str()
+        .is_none_or(|wanted| wanted.is_empty() || wanted == actual)
 }
 
 fn failed(error: impl ToString) -> WriteError {
@@ -348,19 +469,26 @@ pub(super) fn list(state: &Path, folder: &str, extension: &str) -> Listing {
         return Listing::new();
     }
     let files = scan::watch(&folder, &[extension], None).into_iter();
-    files.filter_map(|(path, stamp)| Some((path.strip_prefix(state).ok()?.into(), stamp))).collect()
+    files
+        .filter_map(|(path, stamp)| Some((path.strip_prefix(state).ok()?.into(), stamp)))
+        .collect()
 }
 
 fn load(disk: &Disk) -> Result<Entries, OpenError> {
-    let corrupt = |path: &Path, problem| OpenError::Corrupt { path: disk.root.join(path), problem };
+    let corrupt = |path: &Path, problem| OpenError::Corrupt {
+        path: disk.root.join(path),
+        problem,
+    };
     let mut entries = Entries::new();
     if let Some(bytes) = disk.read(SEEN.as_ref())? {
-        layout::load_seen(&bytes, &mut entries).map_err(|problem| corrupt(SEEN.as_ref(), problem))?;
+        layout::load_seen(&bytes, &mut entries)
+            .map_err(|problem| corrupt(SEEN.as_ref(), problem))?;
     }
     for folder in [OBJECTS, OVERLAYS, PARKED] {
         for path in list(&disk.root, folder, "json").into_keys() {
             let bytes = disk.read(&path)?.unwrap_or_default();
-            layout::load(folder, &path, &bytes, &mut entries).map_err(|problem| corrupt(&path, problem))?;
+            layout::load(folder, &path, &bytes, &mut entries)
+                .map_err(|problem| corrupt(&path, problem))?;
         }
     }
     for path in list(&disk.root, SECRETS, "yaml").into_keys() {

@@ -31,5 +31,8 @@ pub use self::serve::{OpenError, open};
 type Id = (Kind, Key);
 
 fn pool_access() -> PoolAccess {
-    PoolAccess { namespaces: [DEFAULT_NAMESPACE.into()].into(), everywhere: true }
+    PoolAccess {
+        namespaces: [DEFAULT_NAMESPACE.into()].into(),
+        everywhere: true,
+    }
 }

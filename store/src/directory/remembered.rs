@@ -17,7 +17,10 @@ pub(super) fn write(disk: &Disk, dir: &Path, settings: &Value) -> Result<(), Dis
     let real = |path: &Path| path.canonicalize().map_err(at(path));
     let (dir, state) = (real(dir)?, real(&disk.root)?);
     // A folder that holds its own state may be moved or copied as a whole.
-    let dir = state.strip_prefix(&dir).map(|inside| inside.iter().map(|_| "..").collect()).unwrap_or(dir);
+    let dir = state
+        .strip_prefix(&dir)
+        .map(|inside| inside.iter().map(|_| "..").collect())
+        .unwrap_or(dir);
     let mut edits = Edits::from([
         (FOLDER_FILE.into(), Some(dir.into_os_string().into_vec())),
         (SETTINGS_FILE.into(), Some(settings.to_string().into())),
@@ -32,10 +35,15 @@ pub(super) fn write(disk: &Disk, dir: &Path, settings: &Value) -> Result<(), Dis
 pub(super) fn read(state: &Path) -> Result<(PathBuf, Option<Value>), OpenError> {
     let read = |name| disk::read(&state.join(name)).map_err(at(state));
     let dir = read(FOLDER_FILE)?.ok_or_else(|| OpenError::NoState(state.into()))?;
-    let settings = read(SETTINGS_FILE)?.map(|bytes| serde_json::from_slice::<Value>(&bytes)).transpose();
+    let settings = read(SETTINGS_FILE)?
+        .map(|bytes| serde_json::from_slice::<Value>(&bytes))
+        .transpose();
     let settings = settings.map_err(|_| OpenError::Corrupt {
         path: state.join(SETTINGS_FILE),
         problem: "it is not JSON".into(),
     })?;
-    Ok((state.join(OsString::from_vec(dir)), settings.filter(|settings| !settings.is_null())))
+    Ok((
+        state.join(OsString::from_vec(dir)),
+        settings.filter(|settings| !settings.is_null()),
+    ))
 }

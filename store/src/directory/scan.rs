@@ -42,14 +42,21 @@ pub(super) fn hash(bytes: &[u8]) -> u64 {
 }
 
 pub(super) fn has_extension(path: &Path, extensions: &[&str]) -> bool {
-    path.extension().is_some_and(|found| extensions.iter().any(|wanted| found.eq_ignore_ascii_case(wanted)))
+    path.extension().is_some_and(|found| {
+        extensions
+            .iter()
+            .any(|wanted| found.eq_ignore_ascii_case(wanted))
+    })
 }
 
 /// Lists each file once, however many links lead to it. The folder `except` is left out.
 pub(super) fn list(root: &Path, extensions: &[&str], except: Option<Identity>) -> Listing {
     let mut listing = Listing::new();
     let mut visited: HashSet<_> = except.into_iter().collect();
-    let walk = WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter();
+    let walk = WalkDir::new(root)
+        .follow_links(true)
+        .sort_by_file_name()
+        .into_iter();
     let mut walk = walk.filter_entry(|entry| entry.depth() == 0 || !is_ignored(entry.path()));
     while let Some(entry) = walk.next() {
         match entry.and_then(|entry| Ok((entry.metadata()?, entry.into_path()))) {
@@ -68,8 +75,8 @@ pub(super) fn list(root: &Path, extensions: &[&str], except: Option<Identity>) -
             }
             Err(error) => {
                 let path = error.path().unwrap_or(root);
-                let matters =
-                    path == root || (!is_ignored(path) && (has_extension(path, extensions) || path.is_dir()));
+                let matters = path == root
+                    || (!is_ignored(path) && (has_extension(path, extensions) || path.is_dir()));
                 // A loop has no I/O error, and leads only to what is listed anyway.
                 if let Some(cause) = error.io_error().filter(|_| matters) {
                     listing.insert(path.into(), Err(unreadable(cause)));
@@ -126,15 +133,25 @@ pub(super) fn read_file(path: &Path) -> Result<Vec<u8>, Fault> {
 pub(super) fn read_stream(stream: impl Read) -> Result<Vec<u8>, Fault> {
     const USUAL: usize = 1 << 20;
     let (mut stream, mut bytes) = (stream.take(MAX_BYTES as u64 + 1), Vec::new());
-    (&mut stream).take(USUAL as u64).read_to_end(&mut bytes).map_err(|error| unreadable(&error))?;
+    (&mut stream)
+        .take(USUAL as u64)
+        .read_to_end(&mut bytes)
+        .map_err(|error| unreadable(&error))?;
     if bytes.len() == USUAL {
         // Doubling up to the limit would take several times as much.
         bytes.reserve_exact(MAX_BYTES + 1 - USUAL);
-        stream.read_to_end(&mut bytes).map_err(|error| unreadable(&error))?;
+        stream
+            .read_to_end(&mut bytes)
+            .map_err(|error| unreadable(&error))?;
     }
     Ok(bytes)
 }
 
 fn unreadable(error: &io::Error) -> Fault {
-    Fault::new(UNREADABLE, None, &format!("cannot be read: {error}"), "check the path and its permissions")
+    Fault::new(
+        UNREADABLE,
+        None,
+        &format!("cannot be read: {error}"),
+        "check the path and its permissions",
+    )
 }

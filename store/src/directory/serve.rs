@@ -52,8 +52,16 @@ pub fn open(dir: &Path, state: &Path, settings: &Value) -> Result<Store, OpenErr
 }
 
 /// Without `settings` it is for one command, which others wait for rather than attach to.
-pub(super) fn start(dir: &Path, state: &Path, settings: Option<&Value>) -> Result<Store, OpenError> {
-    let identity = |path| fs::metadata(path).map(|metadata| scan::identity(&metadata)).map_err(at(path));
+pub(super) fn start(
+    dir: &Path,
+    state: &Path,
+    settings: Option<&Value>,
+) -> Result<Store, OpenError> {
+    let identity = |path| {
+        fs::metadata(path)
+            .map(|metadata| scan::identity(&metadata))
+            .map_err(at(path))
+    };
     let own = identity(dir)?;
     if !dir.is_dir() {
         return Err(OpenError::NotAFolder(dir.into()));
@@ -73,12 +81,24 @@ pub(super) fn start(dir: &Path, state: &Path, settings: Option<&Value>) -> Resul
     let task = tokio::spawn(follow(follower, Arc::downgrade(&ledger)));
     let listener = settings.and_then(|_| {
         let warn = |error: &_| {
-            tracing::warn!("commands cannot reach this process through {}: {error}", state.display())
+            tracing::warn!(
+                "commands cannot reach this process through {}: {error}",
+                state.display()
+            )
         };
         socket::bind(state).inspect_err(warn).ok()
     });
-    let commands = listener.map(|listener| tokio::spawn(socket::listen(listener, Arc::downgrade(&ledger))));
-    Ok(Store { cache, backend: Arc::new(Directory { state: state.into(), ledger, task, commands }) })
+    let commands =
+        listener.map(|listener| tokio::spawn(socket::listen(listener, Arc::downgrade(&ledger))));
+    Ok(Store {
+        cache,
+        backend: Arc::new(Directory {
+            state: state.into(),
+            ledger,
+            task,
+            commands,
+        }),
+    })
 }
 
 /// Ends with the store, which holds the only lasting reference to the ledger and so to the lock.
@@ -86,7 +106,9 @@ async fn follow(mut follower: Follower, ledger: Weak<Mutex<Ledger>>) {
     let mut pause = POLL_INTERVAL;
     loop {
         tokio::time::sleep(pause).await;
-        let Some(ledger) = ledger.upgrade() else { return };
+        let Some(ledger) = ledger.upgrade() else {
+            return;
+        };
         let start = Instant::now();
         let poll = spawn_blocking(move || {
             follower.poll(&ledger);
@@ -125,6 +147,8 @@ impl Backend for Directory {
     }
 
     fn unready(&self) -> Option<String> {
-        self.task.is_finished().then(|| "edits to the folder are no longer followed; restart Kindling".into())
+        self.task
+            .is_finished()
+            .then(|| "edits to the folder are no longer followed; restart Kindling".into())
     }
 }

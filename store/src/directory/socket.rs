@@ -36,11 +36,18 @@ pub(super) struct Name(String, String, String);
 
 impl Name {
     pub(super) fn of(kind: Kind, key: &Key) -> Self {
-        Self(kind.name().into(), key.namespace.to_string(), key.name.to_string())
+        Self(
+            kind.name().into(),
+            key.namespace.to_string(),
+            key.name.to_string(),
+        )
     }
 
     pub(super) fn id(&self) -> Option<Id> {
-        Some((*Kind::ALL.iter().find(|kind| kind.name() == self.0)?, Key::new(&self.1, &self.2)))
+        Some((
+            *Kind::ALL.iter().find(|kind| kind.name() == self.0)?,
+            Key::new(&self.1, &self.2),
+        ))
     }
 }
 
@@ -68,7 +75,10 @@ pub(super) struct Snapshot {
 }
 
 /// Calls `act` with a path to the socket that fits in an address, however deep the state folder lies.
-pub(super) fn at_address<T>(state: &Path, act: impl FnOnce(PathBuf) -> io::Result<T>) -> io::Result<T> {
+pub(super) fn at_address<T>(
+    state: &Path,
+    act: impl FnOnce(PathBuf) -> io::Result<T>,
+) -> io::Result<T> {
     let path = state.join(FOLDER).join(SOCKET);
     if path.as_os_str().len() <= LONGEST_PATH {
         return act(path);
@@ -101,17 +111,28 @@ pub(super) async fn listen(listener: UnixListener, ledger: Weak<Mutex<Ledger>>) 
 
 async fn answer(mut stream: UnixStream, ledger: Weak<Mutex<Ledger>>) -> Option<()> {
     let mut bytes = Vec::new();
-    (&mut stream).take(LARGEST_REQUEST).read_to_end(&mut bytes).await.ok()?;
+    (&mut stream)
+        .take(LARGEST_REQUEST)
+        .read_to_end(&mut bytes)
+        .await
+        .ok()?;
     let reply = spawn_blocking(move || {
         let Request { since, write } = serde_json::from_slice(&bytes).ok()?;
         let ledger = ledger.upgrade()?;
         let mut ledger = ledger.lock();
         let written = match write {
-            Some((name, op)) => name.id().map(|(kind, key)| ledger.write(&Write { kind, key, op }))?,
+            Some((name, op)) => name
+                .id()
+                .map(|(kind, key)| ledger.write(&Write { kind, key, op }))?,
             None => Ok(()),
         };
         let (version, snapshot) = ledger.snapshot(since);
-        serde_json::to_vec(&Reply { written, version, snapshot }).ok()
+        serde_json::to_vec(&Reply {
+            written,
+            version,
+            snapshot,
+        })
+        .ok()
     });
     stream.write_all(&reply.await.ok()??).await.ok()
 }

@@ -57,13 +57,26 @@ impl Source {
     }
 
     pub(super) fn find(&self, place: &Place, field: &str) -> Option<Position> {
-        self.locator.get_or_init(|| Locator::new(&self.bytes)).find(place, field)
+        self.locator
+            .get_or_init(|| Locator::new(&self.bytes))
+            .find(place, field)
     }
 }
 
-fn admit(Manifest { kind, key, mut value, place }: Manifest) -> (Id, Place, Arc<Value>) {
+fn admit(
+    Manifest {
+        kind,
+        key,
+        mut value,
+        place,
+    }: Manifest,
+) -> (Id, Place, Arc<Value>) {
     remove(&mut value, "/metadata", &PASTED_METADATA);
-    remove(&mut value, "/metadata/annotations", &[names::TOKEN_STATE, names::MACHINE_ID]);
+    remove(
+        &mut value,
+        "/metadata/annotations",
+        &[names::TOKEN_STATE, names::MACHINE_ID],
+    );
     if kind == Kind::BootConfig {
         remove(&mut value, "", &["status"]);
     }
@@ -81,7 +94,9 @@ pub(super) fn remove(object: &mut Value, pointer: &str, keys: &[&str]) {
 /// Shaped like a UUID, and the same for the same arguments.
 pub(super) fn uid((kind, key): &Id, salt: &str) -> String {
     let hash = sha256_hex(format!("{kind} {key} {salt}").as_bytes());
-    [0..8, 8..12, 12..16, 16..20, 20..32].map(|part| hash.get(part).unwrap_or_default()).join("-")
+    [0..8, 8..12, 12..16, 16..20, 20..32]
+        .map(|part| hash.get(part).unwrap_or_default())
+        .join("-")
 }
 
 pub(super) fn diagnostic(path: &Path, fault: &Fault) -> Diagnostic {
@@ -97,17 +112,34 @@ pub(super) struct Gathered {
 
 impl Gathered {
     pub(super) fn add(&mut self, source: &Arc<Source>) {
-        self.faults.extend(source.faults.iter().map(|fault| (source.path.clone(), fault.clone())));
+        self.faults.extend(
+            source
+                .faults
+                .iter()
+                .map(|fault| (source.path.clone(), fault.clone())),
+        );
         for (id, place, value) in &source.objects {
             match self.objects.entry(id.clone()) {
-                Entry::Vacant(slot) => drop(slot.insert((source.clone(), place.clone(), value.clone()))),
+                Entry::Vacant(slot) => {
+                    drop(slot.insert((source.clone(), place.clone(), value.clone())))
+                }
                 Entry::Occupied(slot) => {
                     let ((kind, key), (first, first_place, _)) = (id, slot.get());
-                    let line = first.find(first_place, "metadata.name").unwrap_or(Position::START).line;
-                    let message = format!("{kind} {key} is also defined at {}:{line}", first.path.display());
+                    let line = first
+                        .find(first_place, "metadata.name")
+                        .unwrap_or(Position::START)
+                        .line;
+                    let message = format!(
+                        "{kind} {key} is also defined at {}:{line}",
+                        first.path.display()
+                    );
                     let position = source.find(place, "metadata.name");
-                    let fault =
-                        Fault::new("DuplicateObject", position, &message, "remove or rename one of them");
+                    let fault = Fault::new(
+                        "DuplicateObject",
+                        position,
+                        &message,
+                        "remove or rename one of them",
+                    );
                     self.faults.push((source.path.clone(), fault));
                 }
             }
@@ -115,6 +147,9 @@ impl Gathered {
     }
 
     pub(super) fn diagnostics(&self) -> Vec<Diagnostic> {
-        self.faults.iter().map(|(path, fault)| diagnostic(path, fault)).collect()
+        self.faults
+            .iter()
+            .map(|(path, fault)| diagnostic(path, fault))
+            .collect()
     }
 }

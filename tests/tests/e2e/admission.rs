@@ -6,7 +6,12 @@ use kindling_tests::{Ca, Run, Site, kindling};
 use serde_json::{Value, json};
 
 fn check_passes(object: &Value) -> bool {
-    kindling().args(["check", "-"]).start_with_input(object.to_string().as_bytes()).wait().code == Some(0)
+    kindling()
+        .args(["check", "-"])
+        .start_with_input(object.to_string().as_bytes())
+        .wait()
+        .code
+        == Some(0)
 }
 
 fn template(spec: &Value) -> Value {
@@ -24,25 +29,79 @@ fn profile(spec: &Value) -> Value {
 fn a_mistake_is_refused_at_apply_with_its_field_and_mend() {
     let site = Site::shared();
     let refused = |object: &Value, field: &str, mend: &str| {
-        let refusal = site.api().try_apply(&site.namespace, object).expect_err(&object.to_string());
-        assert!(refusal.contains(field) && refusal.contains(mend), "{refusal}");
+        let refusal = site
+            .api()
+            .try_apply(&site.namespace, object)
+            .expect_err(&object.to_string());
+        assert!(
+            refusal.contains(field) && refusal.contains(mend),
+            "{refusal}"
+        );
     };
     let key = Ca::generate().pem.key;
     let nic = json!({"interfaces": [{"name": "eno1", "macAddress": "5254.00aa.bbcc"}]});
     for (spec, field, mend) in [
-        (json!({"hostname": "worker_0"}), "spec.hostname", "letters, digits"),
-        (json!({"hostname": format!("{0}.{0}", "a".repeat(32))}), "spec.hostname", "at most 64"),
-        (json!({"time": {"servers": ["a", "ntp.example.com:123"]}}), "spec.time.servers[1]", "no port"),
-        (json!({"time": {"pools": ["pool.example.com iburst"]}}), "spec.time.pools[0]", "options"),
-        (json!({"network": nic}), "spec.network.interfaces[0].macAddress", "six pairs"),
-        (json!({"sshAuthorizedKeys": ["~/.ssh/id.pub"]}), "spec.sshAuthorizedKeys[0]", ".pub file"),
-        (json!({"proxy": {"httpsProxy": "proxy:3128"}}), "spec.proxy.httpsProxy", "http://HOST:PORT"),
-        (json!({"trustBundle": key}), "spec.trustBundle", "never a key"),
-        (json!({"kernelArguments": ["quiet\nnosmt"]}), "spec.kernelArguments[0]", "one list item"),
-        (json!({"ignitionFrom": [{}]}), "spec.ignitionFrom[0]", "either"),
+        (
+            json!({"hostname": "worker_0"}),
+            "spec.hostname",
+            "letters, digits",
+        ),
+        (
+            json!({"hostname": format!("{0}.{0}", "a".repeat(32))}),
+            "spec.hostname",
+            "at most 64",
+        ),
+        (
+            json!({"time": {"servers": ["a", "ntp.example.com:123"]}}),
+            "spec.time.servers[1]",
+            "no port",
+        ),
+        (
+            json!({"time": {"pools": ["pool.example.com iburst"]}}),
+            "spec.time.pools[0]",
+            "options",
+        ),
+        (
+            json!({"network": nic}),
+            "spec.network.interfaces[0].macAddress",
+            "six pairs",
+        ),
+        (
+            json!({"sshAuthorizedKeys": ["~/.ssh/id.pub"]}),
+            "spec.sshAuthorizedKeys[0]",
+            ".pub file",
+        ),
+        (
+            json!({"proxy": {"httpsProxy": "proxy:3128"}}),
+            "spec.proxy.httpsProxy",
+            "http://HOST:PORT",
+        ),
+        (
+            json!({"trustBundle": key}),
+            "spec.trustBundle",
+            "never a key",
+        ),
+        (
+            json!({"kernelArguments": ["quiet\nnosmt"]}),
+            "spec.kernelArguments[0]",
+            "one list item",
+        ),
+        (
+            json!({"ignitionFrom": [{}]}),
+            "spec.ignitionFrom[0]",
+            "either",
+        ),
         (json!({"os": "RHCOS"}), "spec.os", "CoreOS"),
-        (json!({"token": {"expiresAfterFetch": "never"}}), "spec.token.expiresAfterFetch", "Never"),
-        (json!({"pointer": {"ignitionVersion": "3.2"}}), "spec.pointer.ignitionVersion", "3.2.0"),
+        (
+            json!({"token": {"expiresAfterFetch": "never"}}),
+            "spec.token.expiresAfterFetch",
+            "Never",
+        ),
+        (
+            json!({"pointer": {"ignitionVersion": "3.2"}}),
+            "spec.pointer.ignitionVersion",
+            "3.2.0",
+        ),
     ] {
         let config = boot_config("c", spec.clone());
         assert!(!check_passes(&config), "{spec}");
@@ -52,9 +111,21 @@ fn a_mistake_is_refused_at_apply_with_its_field_and_mend() {
     }
     let no_values = json!({"matchExpressions": [{"key": "rack", "operator": "In"}]});
     for (object, field, mend) in [
-        (boot_config("c", json!({"pool": ""})), "spec.pool", "name a pool"),
-        (boot_profile("p", json!({"hostname": "a"})), "spec", "add a selector"),
-        (boot_profile("p", json!({"hostSelector": no_values})), "matchExpressions[0]", "give values"),
+        (
+            boot_config("c", json!({"pool": ""})),
+            "spec.pool",
+            "name a pool",
+        ),
+        (
+            boot_profile("p", json!({"hostname": "a"})),
+            "spec",
+            "add a selector",
+        ),
+        (
+            boot_profile("p", json!({"hostSelector": no_values})),
+            "matchExpressions[0]",
+            "give values",
+        ),
     ] {
         assert!(!check_passes(&object), "{object}");
         refused(&object, field, mend);

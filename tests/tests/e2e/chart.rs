@@ -11,46 +11,73 @@ use serde_json::{Value, json};
 
 pub fn enforce(site: &Site, namespace: &str, level: &str) {
     let labels = json!({"pod-security.kubernetes.io/enforce": level});
-    site.patch(Kind("v1", "Namespace"), namespace, &json!({"metadata": {"labels": labels}}));
+    site.patch(
+        Kind("v1", "Namespace"),
+        namespace,
+        &json!({"metadata": {"labels": labels}}),
+    );
 }
 
 /// Returns the object as it would be stored, or the refusal.
 pub fn dry_run(site: &Site, object: &Value) -> Result<Value, String> {
     let metadata = &object["metadata"];
-    let path = site.api().path(Kind::of(object), metadata["namespace"].as_str().unwrap_or_default());
+    let path = site.api().path(
+        Kind::of(object),
+        metadata["namespace"].as_str().unwrap_or_default(),
+    );
     let name = metadata["name"].as_str().unwrap();
-    let request =
-        site.api().request(&format!("{path}/{name}?dryRun=All&fieldManager=tests&fieldValidation=Strict"));
-    let response = request.method("PATCH").body("application/apply-patch+yaml", object.to_string()).send();
-    if response.status < 300 { Ok(response.json()) } else { Err(response.text()) }
+    let request = site.api().request(&format!(
+        "{path}/{name}?dryRun=All&fieldManager=tests&fieldValidation=Strict"
+    ));
+    let response = request
+        .method("PATCH")
+        .body("application/apply-patch+yaml", object.to_string())
+        .send();
+    if response.status < 300 {
+        Ok(response.json())
+    } else {
+        Err(response.text())
+    }
 }
 
 /// Pod Security only warns of a Deployment, so this tries one of its Pods.
 pub fn admit_pod(site: &Site, deployment: &Value) -> Result<Value, String> {
-    let mut pod = object(Kind("v1", "Pod"), "trial", json!({"spec": deployment["spec"]["template"]["spec"]}));
+    let mut pod = object(
+        Kind("v1", "Pod"),
+        "trial",
+        json!({"spec": deployment["spec"]["template"]["spec"]}),
+    );
     pod["metadata"]["namespace"] = deployment["metadata"]["namespace"].clone();
     dry_run(site, &pod)
 }
 
 #[track_caller]
 fn find<'a>(objects: &'a [Value], kind: &str, name: &str) -> &'a Value {
-    objects.iter().find(|it| it["kind"] == kind && it["metadata"]["name"] == name).expect("such an object")
+    objects
+        .iter()
+        .find(|it| it["kind"] == kind && it["metadata"]["name"] == name)
+        .expect("such an object")
 }
 
 /// Stand-ins for kinds that no other test uses. They check an object's metadata, and take any spec.
 fn add_stand_ins(site: &Site) {
     let monitoring = "monitoring.coreos.com";
-    for (group, kind) in
-        [("route.openshift.io", "Route"), (monitoring, "ServiceMonitor"), (monitoring, "PrometheusRule")]
-    {
+    for (group, kind) in [
+        ("route.openshift.io", "Route"),
+        (monitoring, "ServiceMonitor"),
+        (monitoring, "PrometheusRule"),
+    ] {
         let plural = format!("{}s", kind.to_lowercase());
-        let schema =
-            json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+        let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
         let spec = json!({
             "group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural},
             "versions": [{"name": "v1", "served": true, "storage": true, "schema": schema}],
         });
-        site.apply(&object(CRD, &format!("{plural}.{group}"), json!({"spec": spec})));
+        site.apply(&object(
+            CRD,
+            &format!("{plural}.{group}"),
+            json!({"spec": spec}),
+        ));
     }
 }
 
@@ -63,10 +90,23 @@ fn the_generated_files_are_in_step_and_the_chart_passes_lint() {
         .env("HELM", program("helm"))
         .run()
         .success();
-    helm().args(["lint", "--strict", CHART, "--set", "url=https://boot.example.com"]).run().success();
-    let chart = &parse(&fs::read_to_string(repository().join(CHART).join("Chart.yaml")).unwrap())[0];
+    helm()
+        .args([
+            "lint",
+            "--strict",
+            CHART,
+            "--set",
+            "url=https://boot.example.com",
+        ])
+        .run()
+        .success();
+    let chart =
+        &parse(&fs::read_to_string(repository().join(CHART).join("Chart.yaml")).unwrap())[0];
     let version = kindling().arg("--version").run().success();
-    assert_eq!(chart["appVersion"].as_str(), version.split_whitespace().nth(1));
+    assert_eq!(
+        chart["appVersion"].as_str(),
+        version.split_whitespace().nth(1)
+    );
 }
 
 #[test]
@@ -93,24 +133,34 @@ fn every_way_in_and_the_tenant_pass_a_dry_run() {
     };
     let admit = |objects: &[Value], name| admit_pod(&site, find(objects, "Deployment", name));
 
-    let balanced =
-        checked(json!({"url": "https://[2001:db8::1]:8443", "expose": {"sourceRanges": ["192.0.2.0/24"]}}));
+    let balanced = checked(
+        json!({"url": "https://[2001:db8::1]:8443", "expose": {"sourceRanges": ["192.0.2.0/24"]}}),
+    );
     let service = &find(&balanced, "Service", "kindling-mcs")["spec"];
-    assert_eq!((&service["type"], &service["ports"][0]["port"]), (&json!("LoadBalancer"), &json!(8443)));
+    assert_eq!(
+        (&service["type"], &service["ports"][0]["port"]),
+        (&json!("LoadBalancer"), &json!(8443))
+    );
     admit(&balanced, "kindling-mcs").unwrap();
 
-    let all =
-        json!({"expose": {"type": "Route"}, "webhook": true, "approvalPolicy": true, "clusterAPI": true});
+    let all = json!({"expose": {"type": "Route"}, "webhook": true, "approvalPolicy": true, "clusterAPI": true});
     let routed = checked(all);
     let route = &find(&routed, "Route", "kindling-mcs")["spec"];
-    assert_eq!([&route["host"], &route["tls"]["termination"]], ["boot.example.com", "passthrough"]);
+    assert_eq!(
+        [&route["host"], &route["tls"]["termination"]],
+        ["boot.example.com", "passthrough"]
+    );
 
-    let metrics =
-        json!({"serviceMonitor": true, "prometheusRule": true, "dashboard": true, "labels": {"team": "a"}});
-    let tenant =
-        checked(json!({"watchNamespaces": [system], "expose": {"type": "ClusterIP"}, "metrics": metrics}));
-    let file = |name| fs::read_to_string(repository().join(CHART).join("files").join(name)).unwrap();
-    assert_eq!(find(&tenant, "PrometheusRule", "kindling")["spec"], parse(&file("alerts.yaml"))[0]);
+    let metrics = json!({"serviceMonitor": true, "prometheusRule": true, "dashboard": true, "labels": {"team": "a"}});
+    let tenant = checked(
+        json!({"watchNamespaces": [system], "expose": {"type": "ClusterIP"}, "metrics": metrics}),
+    );
+    let file =
+        |name| fs::read_to_string(repository().join(CHART).join("files").join(name)).unwrap();
+    assert_eq!(
+        find(&tenant, "PrometheusRule", "kindling")["spec"],
+        parse(&file("alerts.yaml"))[0]
+    );
     assert_eq!(
         find(&tenant, "ConfigMap", "kindling-dashboard")["data"]["kindling.json"],
         file("dashboard.json")
@@ -125,7 +175,11 @@ fn every_way_in_and_the_tenant_pass_a_dry_run() {
 
     let on_host = checked(json!({"expose": {"type": "HostNetwork"}}));
     admit(&on_host, "kindling-secretgen").unwrap();
-    assert!(admit(&on_host, "kindling-mcs").unwrap_err().contains("hostNetwork=true"));
+    assert!(
+        admit(&on_host, "kindling-mcs")
+            .unwrap_err()
+            .contains("hostNetwork=true")
+    );
     enforce(&site, system, "privileged");
     kindling_tests::eventually_ok("the new level", || admit(&on_host, "kindling-mcs"));
 }
@@ -138,10 +192,22 @@ fn a_mistake_in_the_values_is_refused_by_name() {
         (json!({"url": "https://boot.example.com/path"}), "/url"),
         (json!({"webhok": true}), "webhok"),
         (json!({"mcs": {"replica": 3}}), "replica"),
-        (json!({"poolNamespaces": ["a"], "watchNamespaces": ["a"]}), "a is in poolNamespaces too"),
-        (json!({"url": "https://192.0.2.1", "expose": {"type": "Route"}}), "give a DNS name"),
-        (json!({"expose": {"type": "Route", "sourceRanges": ["192.0.2.0/24"]}}), "only a LoadBalancer"),
-        (json!({"outsideCA": {"tlsSecret": "a/b"}}), "set outsideCA.bundle"),
+        (
+            json!({"poolNamespaces": ["a"], "watchNamespaces": ["a"]}),
+            "a is in poolNamespaces too",
+        ),
+        (
+            json!({"url": "https://192.0.2.1", "expose": {"type": "Route"}}),
+            "give a DNS name",
+        ),
+        (
+            json!({"expose": {"type": "Route", "sourceRanges": ["192.0.2.0/24"]}}),
+            "only a LoadBalancer",
+        ),
+        (
+            json!({"outsideCA": {"tlsSecret": "a/b"}}),
+            "set outsideCA.bundle",
+        ),
     ] {
         let complaint = render("kindling", "system", &values, &[]).unwrap_err();
         assert!(complaint.contains(named), "{complaint}");
@@ -150,12 +216,17 @@ fn a_mistake_in_the_values_is_refused_by_name() {
 
 #[test]
 fn the_manuals_values_render_and_openshift_brings_its_namespace() {
-    let [values] = &docs::blocks("docs/openshift.md", "yaml")[..] else { panic!("one block of values") };
+    let [values] = &docs::blocks("docs/openshift.md", "yaml")[..] else {
+        panic!("one block of values")
+    };
     let flags = ["--api-versions", "machine.openshift.io/v1beta1"];
     let objects = render("kindling", "system", &parse(values)[0], &flags).unwrap();
     assert_eq!(
         find(&objects, "Role", "kindling-mcs-machines")["metadata"]["namespace"],
         "openshift-machine-api"
     );
-    assert_eq!(find(&objects, "Route", "kindling-mcs")["spec"]["host"], "boot.apps.example.com");
+    assert_eq!(
+        find(&objects, "Route", "kindling-mcs")["spec"]["host"],
+        "boot.apps.example.com"
+    );
 }

@@ -28,7 +28,13 @@ fn machines_boot_with_their_own_files_before_and_after_a_change_of_ca() {
     let pointers = HOSTS.map(|host| site.provider_pointer(host.name));
     assert_ne!(pointers[0].token, pointers[1].token);
     for (host, pointer) in HOSTS.iter().zip(&pointers) {
-        assert_eq!(pointer.url, format!("{}/boot/{}/{}", site.endpoint.url, site.namespace, host.name));
+        assert_eq!(
+            pointer.url,
+            format!(
+                "{}/boot/{}/{}",
+                site.endpoint.url, site.namespace, host.name
+            )
+        );
         host.assert_booted(&pointer.boot());
         site.wait_for_condition(host.name, "Ready", "True");
     }
@@ -36,11 +42,17 @@ fn machines_boot_with_their_own_files_before_and_after_a_change_of_ca() {
 
     let ca = Ca::generate();
     let new_keys = json!({"data": tls_secret("kindling-ca", &ca.pem)["data"]});
-    site.api().patch(SECRET, &site.system_namespace, "kindling-ca", &new_keys);
+    site.api()
+        .patch(SECRET, &site.system_namespace, "kindling-ca", &new_keys);
     for (host, old) in HOSTS.iter().zip(&pointers) {
         host.assert_booted(&rewritten(old, &ca, || site.provider_pointer(host.name)).boot());
     }
-    assert_eq!(rewritten(&shared, &ca, || site.pointer(&pool)).boot().read("/etc/motd"), "hello\n");
+    assert_eq!(
+        rewritten(&shared, &ca, || site.pointer(&pool))
+            .boot()
+            .read("/etc/motd"),
+        "hello\n"
+    );
     assert!(daemons.iter_mut().all(|daemon| daemon.is_running()));
 }
 
@@ -55,10 +67,20 @@ fn a_machines_secret_is_labelled_and_owned_and_a_pools_has_no_owner() {
     let secret = site.get(SECRET, "node-user-data").unwrap();
     let metadata = &secret["metadata"];
     assert_eq!(secret_text(&secret, "disableTemplating").trim(), "true");
-    assert_eq!(metadata["labels"]["app.kubernetes.io/managed-by"], "kindling");
+    assert_eq!(
+        metadata["labels"]["app.kubernetes.io/managed-by"],
+        "kindling"
+    );
     assert_eq!(metadata["labels"]["kindling.dev/pool"], pool);
-    for annotation in ["kindling.dev/ca-sha256", "kindling.dev/ca-not-after", "kindling.dev/url"] {
-        assert!(metadata["annotations"][annotation].is_string(), "no {annotation} in {metadata}");
+    for annotation in [
+        "kindling.dev/ca-sha256",
+        "kindling.dev/ca-not-after",
+        "kindling.dev/url",
+    ] {
+        assert!(
+            metadata["annotations"][annotation].is_string(),
+            "no {annotation} in {metadata}"
+        );
     }
     assert_eq!(
         metadata["ownerReferences"][0]["uid"],
@@ -67,7 +89,9 @@ fn a_machines_secret_is_labelled_and_owned_and_a_pools_has_no_owner() {
     assert!(pointer.trusts(&site.ca().unwrap()));
     assert_eq!(site.get(SECRET, "kindling-per-machine"), None);
 
-    let shared = site.api().wait_for(SECRET, &site.namespace, &format!("{pool}-user-data"));
+    let shared = site
+        .api()
+        .wait_for(SECRET, &site.namespace, &format!("{pool}-user-data"));
     assert_eq!(shared["metadata"].get("ownerReferences"), None);
 }
 
@@ -100,8 +124,12 @@ fn a_deleted_machine_loses_its_secret_and_its_token_is_refused() {
     deleted.request().until_status(200);
 
     site.delete(MACHINE, "deleted");
-    eventually_eq("the BootConfig to go", None, || site.get(BOOT_CONFIG, "deleted"));
-    eventually_eq("the Secret to go", None, || site.get(SECRET, "deleted-user-data"));
+    eventually_eq("the BootConfig to go", None, || {
+        site.get(BOOT_CONFIG, "deleted")
+    });
+    eventually_eq("the Secret to go", None, || {
+        site.get(SECRET, "deleted-user-data")
+    });
     deleted.request().until_status(511);
     kept.request().until_status(200);
 }
@@ -122,8 +150,14 @@ fn a_broken_machine_config_holds_only_its_own_pool_until_it_is_mended() {
     assert!(body.contains(name), "{body}");
     let condition = site.wait_for_condition("held", "ConfigValid", "False");
     let message = condition["message"].as_str().unwrap();
-    assert!(message.contains(name) && message.contains("storage.files[0].path"), "{message}");
-    assert_eq!(site.provider_pointer("served").boot().read("/etc/motd"), "hello\n");
+    assert!(
+        message.contains(name) && message.contains("storage.files[0].path"),
+        "{message}"
+    );
+    assert_eq!(
+        site.provider_pointer("served").boot().read("/etc/motd"),
+        "hello\n"
+    );
     site.wait_for_condition("served", "ConfigValid", "True");
 
     let mut boot = Boot::start(&held.text);
@@ -138,12 +172,24 @@ fn works_without_the_machine_api_and_picks_it_up_when_it_appears() {
     let site = Site::on(Cluster::private(&[Crds::Kindling, Crds::MachineConfig]));
     let pool = add_pool(&site, "worker");
     let _daemons = site.start();
-    site.apply(&boot_config("by-hand", json!({"pool": pool, "hostname": "by-hand"})));
-    assert_eq!(site.pointer("by-hand").boot().read("/etc/hostname").trim_end(), "by-hand");
+    site.apply(&boot_config(
+        "by-hand",
+        json!({"pool": pool, "hostname": "by-hand"}),
+    ));
+    assert_eq!(
+        site.pointer("by-hand")
+            .boot()
+            .read("/etc/hostname")
+            .trim_end(),
+        "by-hand"
+    );
 
     site.cluster.install(&[Crds::MachineApi]);
     site.apply(&machine("node", &pool));
-    assert_eq!(site.provider_pointer("node").boot().read("/etc/motd"), "hello\n");
+    assert_eq!(
+        site.provider_pointer("node").boot().read("/etc/motd"),
+        "hello\n"
+    );
 }
 
 #[test]
@@ -153,10 +199,17 @@ fn a_write_that_the_api_server_refuses_shows_in_a_condition() {
     site.apply(&boot_config("a", json!({})));
     site.wait_for_condition("a", "Ready", "True");
     site.patch(SECRET, "a-user-data", &json!({"immutable": true}));
-    site.patch(BOOT_CONFIG, "a", &json!({"spec": {"pointer": {"ignitionVersion": "3.0.0"}}}));
+    site.patch(
+        BOOT_CONFIG,
+        "a",
+        &json!({"spec": {"pointer": {"ignitionVersion": "3.0.0"}}}),
+    );
     let condition = site.wait_for_condition("a", "Ready", "False");
     assert_eq!(condition["reason"], "WriteRefused");
-    assert!(condition["message"].as_str().unwrap().contains("immutable"), "{condition}");
+    assert!(
+        condition["message"].as_str().unwrap().contains("immutable"),
+        "{condition}"
+    );
 }
 
 #[test]
@@ -168,7 +221,10 @@ fn a_shared_token_never_opens_one_machines_config() {
     shared.request().until_status(200);
     site.delete(BOOT_CONFIG, "a");
     site.apply(&boot_config("a", json!({"hostname": "private"})));
-    assert_eq!(site.wait_for_condition("a", "Ready", "False")["reason"], "SecretConflict");
+    assert_eq!(
+        site.wait_for_condition("a", "Ready", "False")["reason"],
+        "SecretConflict"
+    );
     shared.request().until_status(511);
 }
 
@@ -180,7 +236,11 @@ fn a_token_ends_with_its_machine_even_with_no_owner_reference() {
     site.apply(&machine("node", &pool));
     let pointer = site.provider_pointer("node");
     controller.terminate();
-    site.patch(BOOT_CONFIG, "node", &json!({"metadata": {"ownerReferences": null}}));
+    site.patch(
+        BOOT_CONFIG,
+        "node",
+        &json!({"metadata": {"ownerReferences": null}}),
+    );
     site.delete(MACHINE, "node");
     pointer.request().until_status(200);
     let _controller = site.secretgen().start();

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use kindling_tests::kind::{BOOT_CONFIG, BOOT_PROFILE, CRD, Kind, SECRET};
 use kindling_tests::manifests::{boot_config, object};
 use kindling_tests::{
-    Cluster, Crds, Pointer, Run, Site, condition, docs, eventually, eventually_eq, kindling, repository,
-    scratch, secret_text, write_file,
+    Cluster, Crds, Pointer, Run, Site, condition, docs, eventually, eventually_eq, kindling,
+    repository, scratch, secret_text, write_file,
 };
 use serde_json::{Value, json};
 
@@ -24,7 +24,8 @@ struct Core<'a>(&'a Site, &'static str);
 impl Core<'_> {
     fn set_up(&self) {
         for file in ["credentials.yaml", "join.yaml"] {
-            self.0.apply_yaml(&read(&format!("deploy/examples/cluster-api/{file}")));
+            self.0
+                .apply_yaml(&read(&format!("deploy/examples/cluster-api/{file}")));
         }
         for manifest in docs::manifests(PAGE) {
             self.0.apply(&manifest);
@@ -32,7 +33,11 @@ impl Core<'_> {
     }
 
     fn pause(&self, paused: bool) {
-        self.0.apply(&object(Kind(self.1, "Cluster"), "lab", json!({"spec": {"paused": paused}})));
+        self.0.apply(&object(
+            Kind(self.1, "Cluster"),
+            "lab",
+            json!({"spec": {"paused": paused}}),
+        ));
     }
 
     fn copy_template(&self, name: &str) {
@@ -46,7 +51,9 @@ impl Core<'_> {
     /// Makes the Machine `<name>-m`, and lets it own the BootConfig.
     fn own(&self, name: &str, infrastructure: &str) -> Value {
         let reference = |group: &str, version: &str, kind: &str| match self.1 {
-            V1BETA1 => json!({"apiVersion": format!("{group}/{version}"), "kind": kind, "name": name}),
+            V1BETA1 => {
+                json!({"apiVersion": format!("{group}/{version}"), "kind": kind, "name": name})
+            }
             _ => json!({"apiGroup": group, "kind": kind, "name": name}),
         };
         let spec = json!({
@@ -54,22 +61,33 @@ impl Core<'_> {
             "bootstrap": {"configRef": reference("kindling.dev", "v1alpha1", "BootConfig")},
             "infrastructureRef": reference("infrastructure.cluster.x-k8s.io", "v1beta1", infrastructure),
         });
-        let machine =
-            self.0.apply(&object(Kind(self.1, "Machine"), &format!("{name}-m"), json!({"spec": spec})));
+        let machine = self.0.apply(&object(
+            Kind(self.1, "Machine"),
+            &format!("{name}-m"),
+            json!({"spec": spec}),
+        ));
         let meta = &machine["metadata"];
         let owner = json!({"apiVersion": self.1, "kind": "Machine", "name": meta["name"], "uid": meta["uid"], "controller": true});
-        let patch = json!({"metadata": {"ownerReferences": [owner], "labels": {CLUSTER_NAME: "lab"}}});
+        let patch =
+            json!({"metadata": {"ownerReferences": [owner], "labels": {CLUSTER_NAME: "lab"}}});
         self.0.patch(BOOT_CONFIG, name, &patch)
     }
 
     /// Waits for this version's done flag, and reads the Secret at once.
     fn secret(&self, name: &str) -> Value {
-        let flag =
-            if self.1 == V1BETA1 { "/status/ready" } else { "/status/initialization/dataSecretCreated" };
+        let flag = if self.1 == V1BETA1 {
+            "/status/ready"
+        } else {
+            "/status/initialization/dataSecretCreated"
+        };
         let config = eventually("the done flag", || {
-            self.0.get(BOOT_CONFIG, name).filter(|config| config.pointer(flag) == Some(&json!(true)))
+            self.0
+                .get(BOOT_CONFIG, name)
+                .filter(|config| config.pointer(flag) == Some(&json!(true)))
         });
-        self.0.get(SECRET, config["status"]["dataSecretName"].as_str().unwrap()).unwrap()
+        self.0
+            .get(SECRET, config["status"]["dataSecretName"].as_str().unwrap())
+            .unwrap()
     }
 
     fn launch(&self, name: &str) -> Pointer {
@@ -80,10 +98,14 @@ impl Core<'_> {
 
     fn join(&self, name: &str) {
         let (kind, node) = (Kind(self.1, "Machine"), json!({"nodeRef": {"name": name}}));
-        self.0.api().patch_status(kind, &self.0.namespace, &format!("{name}-m"), &node);
+        self.0
+            .api()
+            .patch_status(kind, &self.0.namespace, &format!("{name}-m"), &node);
         eventually("the Secret to note the end", || {
             let secret = self.0.get(SECRET, &format!("{name}-user-data"))?;
-            secret["metadata"]["annotations"].get("kindling.dev/token-ended").cloned()
+            secret["metadata"]["annotations"]
+                .get("kindling.dev/token-ended")
+                .cloned()
         });
     }
 }
@@ -93,7 +115,11 @@ fn read(file: &str) -> String {
 }
 
 fn version(object: &Value) -> u64 {
-    object["metadata"]["resourceVersion"].as_str().unwrap().parse().unwrap()
+    object["metadata"]["resourceVersion"]
+        .as_str()
+        .unwrap()
+        .parse()
+        .unwrap()
 }
 
 /// Returns once the controller has worked on a BootConfig that is newer than all before it.
@@ -104,14 +130,18 @@ fn let_the_controller_pass(site: &Site, marker: &str) {
 
 /// Every version of the BootConfig since `from`.
 fn history(site: &Site, from: &Value) -> Vec<Value> {
-    let (path, name) =
-        (site.api().path(BOOT_CONFIG, &site.namespace), from["metadata"]["name"].as_str().unwrap());
+    let (path, name) = (
+        site.api().path(BOOT_CONFIG, &site.namespace),
+        from["metadata"]["name"].as_str().unwrap(),
+    );
     let query = format!(
         "watch=1&timeoutSeconds=2&fieldSelector=metadata.name={name}&resourceVersion={}",
         version(from)
     );
     let text = site.api().request(&format!("{path}?{query}")).send().text();
-    text.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()["object"].take()).collect()
+    text.lines()
+        .map(|line| serde_json::from_str::<Value>(line).unwrap()["object"].take())
+        .collect()
 }
 
 fn join_a_worker(core: &Core) {
@@ -130,9 +160,19 @@ fn join_a_worker(core: &Core) {
     assert_eq!(secret["metadata"]["labels"][CLUSTER_NAME], "lab");
     assert_eq!(secret_text(&secret, "format"), "ignition");
     let owner = &secret["metadata"]["ownerReferences"][0];
-    assert_eq!((&owner["uid"], &owner["controller"]), (&owned["metadata"]["uid"], &json!(true)));
+    assert_eq!(
+        (&owner["uid"], &owner["controller"]),
+        (&owned["metadata"]["uid"], &json!(true))
+    );
     let history = history(site, &owned);
-    let first = |field: &str| version(history.iter().find(|it| it.pointer(field).is_some()).expect(field));
+    let first = |field: &str| {
+        version(
+            history
+                .iter()
+                .find(|it| it.pointer(field).is_some())
+                .expect(field),
+        )
+    };
     let order = [
         first("/metadata/annotations/kindling.dev~1machine-env"),
         version(&secret),
@@ -145,23 +185,38 @@ fn join_a_worker(core: &Core) {
     let story = |name| json_of(&mut inspect(site, &[name]));
     for name in ["machine/a-m", "secret/a-user-data"] {
         let story = story(name);
-        assert_eq!([&story["verdict"], &story["server"]["trust"]], ["Waiting", "Verified"], "{story:#}");
+        assert_eq!(
+            [&story["verdict"], &story["server"]["trust"]],
+            ["Waiting", "Verified"],
+            "{story:#}"
+        );
         assert_eq!(story["machine"]["name"], format!("{}/a-m", site.namespace));
         assert!(!story.to_string().contains(&pointer.token));
     }
     let root = pointer.boot();
-    assert!(root.read("/etc/kubernetes/join.yaml").contains("token: abcdef.0123456789abcdef"));
+    assert!(
+        root.read("/etc/kubernetes/join.yaml")
+            .contains("token: abcdef.0123456789abcdef")
+    );
     assert_eq!(root.mode("/etc/kubernetes/join.yaml"), 0o600);
-    assert!(root.read("/etc/systemd/system/kubeadm-join.service").contains("kubeadm join"));
+    assert!(
+        root.read("/etc/systemd/system/kubeadm-join.service")
+            .contains("kubeadm join")
+    );
     assert!(root.read("/etc/kindling/machine.env").contains("a-m"));
     core.join("a");
-    eventually("the token to be refused", || (pointer.request().send().status != 200).then_some(()));
+    eventually("the token to be refused", || {
+        (pointer.request().send().status != 200).then_some(())
+    });
     assert_eq!(story("a-m")["machine"]["node"], "a");
 
     site.delete(SECRET, "a-user-data");
     site.wait_for_condition("a", "Ready", "False");
     let status = &site.get(BOOT_CONFIG, "a").unwrap()["status"];
-    assert!(status["ready"] == true && status["initialization"]["dataSecretCreated"] == true, "{status}");
+    assert!(
+        status["ready"] == true && status["initialization"]["dataSecretCreated"] == true,
+        "{status}"
+    );
 }
 
 #[test]
@@ -180,8 +235,13 @@ fn a_cluster_that_serves_only_v1beta1_works_too() {
         let (mut old, mut new) = (versions[0].clone(), versions.last().unwrap().clone());
         (old["name"], old["served"], old["storage"]) = ("v1beta1".into(), true.into(), true.into());
         (new["served"], new["storage"]) = (false.into(), false.into());
-        cluster.api.patch(CRD, "", &name, &json!({"spec": {"versions": [old, new]}}));
-        cluster.api.request(&format!("/apis/{V1BETA2}/{plural}")).until_status(404);
+        cluster
+            .api
+            .patch(CRD, "", &name, &json!({"spec": {"versions": [old, new]}}));
+        cluster
+            .api
+            .request(&format!("/apis/{V1BETA2}/{plural}"))
+            .until_status(404);
     }
     join_a_worker(&Core(&Site::on(cluster), V1BETA1));
 }
@@ -190,25 +250,55 @@ fn a_cluster_that_serves_only_v1beta1_works_too() {
 fn core_can_find_and_manage_the_kinds() {
     let site = Site::shared();
     let role = site.apply(
-        &kindling_tests::chart::part("kindling", &site.namespace, "clusterAPI", "cluster-api-role.yaml")[0],
+        &kindling_tests::chart::part(
+            "kindling",
+            &site.namespace,
+            "clusterAPI",
+            "cluster-api-role.yaml",
+        )[0],
     );
-    assert_eq!(role["metadata"]["labels"]["cluster.x-k8s.io/aggregate-to-manager"], "true");
+    assert_eq!(
+        role["metadata"]["labels"]["cluster.x-k8s.io/aggregate-to-manager"],
+        "true"
+    );
     for plural in ["bootconfigs", "bootconfigtemplates"] {
-        let labels =
-            &site.api().get(CRD, "", &format!("{plural}.kindling.dev")).unwrap()["metadata"]["labels"];
+        let labels = &site
+            .api()
+            .get(CRD, "", &format!("{plural}.kindling.dev"))
+            .unwrap()["metadata"]["labels"];
         assert_eq!(
             *labels,
             json!({V1BETA1: "v1alpha1", V1BETA2: "v1alpha1", "clusterctl.cluster.x-k8s.io": ""})
         );
-        assert!(role["rules"][0]["resources"].as_array().unwrap().contains(&json!(plural)));
+        assert!(
+            role["rules"][0]["resources"]
+                .as_array()
+                .unwrap()
+                .contains(&json!(plural))
+        );
     }
     for field in ["approved", "shared"] {
-        let template = object(TEMPLATE, "t", json!({"spec": {"template": {"spec": {field: true}}}}));
-        assert!(site.api().try_apply(&site.namespace, &template).unwrap_err().contains(field));
+        let template = object(
+            TEMPLATE,
+            "t",
+            json!({"spec": {"template": {"spec": {field: true}}}}),
+        );
+        assert!(
+            site.api()
+                .try_apply(&site.namespace, &template)
+                .unwrap_err()
+                .contains(field)
+        );
     }
     let folder = scratch();
-    write_file(folder.path().join("template.yaml"), docs::blocks(PAGE, "yaml").concat());
-    write_file(folder.path().join("node.json"), boot_config("node", json!({"hostname": "node"})).to_string());
+    write_file(
+        folder.path().join("template.yaml"),
+        docs::blocks(PAGE, "yaml").concat(),
+    );
+    write_file(
+        folder.path().join("node.json"),
+        boot_config("node", json!({"hostname": "node"})).to_string(),
+    );
     kindling().arg("check").arg(folder.path()).run().success();
 }
 
@@ -221,34 +311,55 @@ fn a_hand_made_boot_config_keeps_its_token_and_a_machine_pool_is_refused() {
     core.pause(false);
     core.own("early", "Metal3Machine");
     let secret = core.secret("early");
-    assert_eq!((secret_text(&secret, "value"), &secret["type"]), (before.text, &json!("Opaque")));
+    assert_eq!(
+        (secret_text(&secret, "value"), &secret["type"]),
+        (before.text, &json!("Opaque"))
+    );
     let annotations = &site.get(BOOT_CONFIG, "early").unwrap()["metadata"]["annotations"];
     assert_eq!(annotations["kindling.dev/host-for"], "Metal3Machine/early");
 
-    let annotate =
-        |annotations| site.patch(BOOT_CONFIG, "early", &json!({"metadata": {"annotations": annotations}}));
+    let annotate = |annotations| {
+        site.patch(
+            BOOT_CONFIG,
+            "early",
+            &json!({"metadata": {"annotations": annotations}}),
+        )
+    };
     annotate(json!({"cluster.x-k8s.io/paused": "", "kindling.dev/replace-token": "0s"}));
     site.wait_for_condition("early", "Paused", "True");
     assert_eq!(site.get(SECRET, "early-user-data").unwrap(), secret);
     annotate(json!({"cluster.x-k8s.io/paused": null}));
-    eventually("the request to be met", || (site.pointer("early").token != before.token).then_some(()));
+    eventually("the request to be met", || {
+        (site.pointer("early").token != before.token).then_some(())
+    });
 
     let mut config = boot_config("many", json!({}));
     config["metadata"]["ownerReferences"] =
         json!([{"apiVersion": V1BETA2, "kind": "MachinePool", "name": "many", "uid": "1"}]);
     site.apply(&config);
-    assert_eq!(site.wait_for_condition("many", "Ready", "False")["reason"], "MachinePoolUnsupported");
+    assert_eq!(
+        site.wait_for_condition("many", "Ready", "False")["reason"],
+        "MachinePoolUnsupported"
+    );
     assert!(site.get(SECRET, "many-user-data").is_none());
 }
 
 #[test]
 fn a_move_keeps_live_tokens_live_and_ended_ones_ended() {
-    let (source, mut target) =
-        (Site::shared(), Site::on(Cluster::private(&[Crds::Kindling, Crds::ClusterApi])));
+    let (source, mut target) = (
+        Site::shared(),
+        Site::on(Cluster::private(&[Crds::Kindling, Crds::ClusterApi])),
+    );
     target.namespace = source.namespace.clone();
-    target.api().apply("", &object(Kind("v1", "Namespace"), &target.namespace, json!({})));
-    let (from, to, _daemons) =
-        (Core(&source, V1BETA2), Core(&target, V1BETA2), [source.start(), target.start()]);
+    target.api().apply(
+        "",
+        &object(Kind("v1", "Namespace"), &target.namespace, json!({})),
+    );
+    let (from, to, _daemons) = (
+        Core(&source, V1BETA2),
+        Core(&target, V1BETA2),
+        [source.start(), target.start()],
+    );
     from.set_up();
     from.pause(false);
     let (live, ended) = (from.launch("live"), from.launch("ended"));
@@ -280,39 +391,74 @@ fn a_move_keeps_live_tokens_live_and_ended_ones_ended() {
         copy["metadata"] =
             json!({"name": name, "labels": meta["labels"], "annotations": meta["annotations"]});
         if let Some(mut owners) = meta["ownerReferences"].as_array().cloned() {
-            owners.iter_mut().for_each(|owner| owner["uid"] = uids[&owner["uid"]].clone());
+            owners
+                .iter_mut()
+                .for_each(|owner| owner["uid"] = uids[&owner["uid"]].clone());
             copy["metadata"]["ownerReferences"] = owners.into();
         }
-        let request = target.api().request(&target.api().path(kind, &target.namespace)).method("POST");
-        let copy = request.body("application/json", copy.to_string()).expecting(201).unwrap().json();
+        let request = target
+            .api()
+            .request(&target.api().path(kind, &target.namespace))
+            .method("POST");
+        let copy = request
+            .body("application/json", copy.to_string())
+            .expecting(201)
+            .unwrap()
+            .json();
         uids.insert(meta["uid"].clone(), copy["metadata"]["uid"].clone());
         copies.push((kind, name, version(&original), version(&copy)));
         let_the_controller_pass(&target, &format!("step-{step}"));
     }
     for &(kind, name, original, _) in copies.iter().rev() {
-        assert_eq!(version(&source.get(kind, name).unwrap()), original, "{name} changed in the source");
+        assert_eq!(
+            version(&source.get(kind, name).unwrap()),
+            original,
+            "{name} changed in the source"
+        );
         source.delete(kind, name);
     }
     let_the_controller_pass(&source, "gone");
     assert!(source.get(SECRET, "live-user-data").is_none());
     for &(kind, name, _, copy) in &copies {
-        assert_eq!(version(&target.get(kind, name).unwrap()), copy, "{name} changed in the target");
+        assert_eq!(
+            version(&target.get(kind, name).unwrap()),
+            copy,
+            "{name} changed in the target"
+        );
     }
     let events = target.api().list(Kind("v1", "Event"), &target.namespace);
-    assert!(
-        events.iter().all(|event| event["involvedObject"]["name"].as_str().unwrap().starts_with("step-"))
-    );
+    assert!(events.iter().all(|event| {
+        event["involvedObject"]["name"]
+            .as_str()
+            .unwrap()
+            .starts_with("step-")
+    }));
 
     to.pause(false);
     let [new_live, new_ended] = ["live", "ended"].map(|name| {
         let secret = to.secret(name);
-        assert!(uids.values().any(|uid| *uid == secret["metadata"]["uid"]), "{name} has another Secret");
+        assert!(
+            uids.values().any(|uid| *uid == secret["metadata"]["uid"]),
+            "{name} has another Secret"
+        );
         Pointer::from_secret(&secret)
     });
-    assert_eq!((&new_live.token, &new_ended.token), (&live.token, &ended.token));
+    assert_eq!(
+        (&new_live.token, &new_ended.token),
+        (&live.token, &ended.token)
+    );
     assert!(new_live.url.starts_with(&target.endpoint.url) && !new_live.trusts(&live.ca));
-    assert!(new_live.boot().read("/etc/kubernetes/join.yaml").contains("JoinConfiguration"));
-    let retry = Pointer { url: new_live.url.replace("/live", "/ended"), ca: new_live.ca, ..ended };
+    assert!(
+        new_live
+            .boot()
+            .read("/etc/kubernetes/join.yaml")
+            .contains("JoinConfiguration")
+    );
+    let retry = Pointer {
+        url: new_live.url.replace("/live", "/ended"),
+        ca: new_live.ca,
+        ..ended
+    };
     assert_ne!(retry.request().send().status, 200);
     eventually_eq("the reason for the refusal", "TokenEnded", || {
         condition(&target.get(BOOT_CONFIG, "ended").unwrap(), "Refused")["reason"].clone()

@@ -13,8 +13,19 @@ const WRITES_PER_MACHINE: usize = 6;
 /// It takes no Lease, so that two really write at once, and no pools, which other tests would add to.
 fn controller(site: &Site, gate: &Gate) -> Process {
     kindling()
-        .args(["secretgen", "--url", &site.endpoint.url, "--log-level", "debug"])
-        .args(["--system-namespace", &site.system_namespace, "--watch-namespace", &site.namespace])
+        .args([
+            "secretgen",
+            "--url",
+            &site.endpoint.url,
+            "--log-level",
+            "debug",
+        ])
+        .args([
+            "--system-namespace",
+            &site.system_namespace,
+            "--watch-namespace",
+            &site.namespace,
+        ])
         .env("KUBECONFIG", &gate.kubeconfig)
         .env("KINDLING_LEADER_ELECT", "false")
         .start()
@@ -25,11 +36,17 @@ fn is_handed_over(machine: &Value) -> bool {
 }
 
 fn all_handed_over(site: &Site) -> bool {
-    site.api().list(MACHINE, &site.namespace).iter().all(is_handed_over)
+    site.api()
+        .list(MACHINE, &site.namespace)
+        .iter()
+        .all(is_handed_over)
 }
 
 fn add_machine(site: &Site, name: &str, secret: &str) {
-    site.apply(&boot_profile(name, json!({"selector": {"matchLabels": {"host": name}}, "hostname": name})));
+    site.apply(&boot_profile(
+        name,
+        json!({"selector": {"matchLabels": {"host": name}}, "hostname": name}),
+    ));
     let mut machine = labelled(machine(name, "worker"), "host", name);
     machine["spec"]["providerSpec"]["value"]["userDataSecret"]["name"] = secret.into();
     site.apply(&machine);
@@ -37,9 +54,13 @@ fn add_machine(site: &Site, name: &str, secret: &str) {
 
 /// Runs controllers until each has made `writes` writes or the work is done. Returns how many made them.
 fn run_and_kill(site: &Site, controllers: usize, writes: usize) -> usize {
-    let gates: Vec<_> = (0..controllers).map(|_| Gate::allowing(&site.cluster, writes)).collect();
+    let gates: Vec<_> = (0..controllers)
+        .map(|_| Gate::allowing(&site.cluster, writes))
+        .collect();
     let _killed_on_return: Vec<_> = gates.iter().map(|gate| controller(site, gate)).collect();
-    eventually("the last write", || (gates.iter().all(Gate::is_shut) || all_handed_over(site)).then_some(()));
+    eventually("the last write", || {
+        (gates.iter().all(Gate::is_shut) || all_handed_over(site)).then_some(())
+    });
     gates.iter().filter(|gate| gate.is_shut()).count()
 }
 
@@ -49,11 +70,17 @@ fn act_as_providers(site: &Site, read: &mut BTreeMap<String, Pointer>) {
         let name = machine["metadata"]["name"].as_str().unwrap();
         let reference = &machine["spec"]["providerSpec"]["value"]["userDataSecret"]["name"];
         let Some(secret) = site.get(SECRET, reference.as_str().unwrap()) else {
-            assert!(!is_handed_over(&machine), "{name} was handed a Secret that does not exist");
+            assert!(
+                !is_handed_over(&machine),
+                "{name} was handed a Secret that does not exist"
+            );
             continue;
         };
         let pointer = Pointer::from_secret(&secret);
-        assert_eq!(*read.entry(name.into()).or_insert_with(|| pointer.clone()), pointer);
+        assert_eq!(
+            *read.entry(name.into()).or_insert_with(|| pointer.clone()),
+            pointer
+        );
         // A Machine that names its Secret from the start may be launched early. Ignition then retries.
         if is_handed_over(&machine) {
             pointer.request().until_status(200);
@@ -84,10 +111,18 @@ fn every_pointer_that_a_provider_could_read_works_though_two_controllers_race_an
     let _server = site.mcs().start();
     let mut read = BTreeMap::new();
     for writes in 1..=WRITES_PER_MACHINE {
-        add_machine(&site, &format!("named-{writes}"), &format!("named-{writes}-user-data"));
+        add_machine(
+            &site,
+            &format!("named-{writes}"),
+            &format!("named-{writes}-user-data"),
+        );
         // Enough work that both cannot stay under the limit.
         for index in 0..writes.div_ceil(3) {
-            add_machine(&site, &format!("waiting-{writes}-{index}"), "kindling-per-machine");
+            add_machine(
+                &site,
+                &format!("waiting-{writes}-{index}"),
+                "kindling-per-machine",
+            );
         }
         let mut kills = 0;
         while !all_handed_over(&site) {

@@ -4,8 +4,8 @@ use std::process::Command;
 
 use kindling_tests::manifests::{boot_config, ignition_file, machine_config, pool, to_yaml};
 use kindling_tests::{
-    Boot, Ca, Cluster, Crds, Endpoint, IGNITION_ACCEPT, Process, Request, Run, Site, free_port, kindling_as,
-    scratch, shared_data, write_file,
+    Boot, Ca, Cluster, Crds, Endpoint, IGNITION_ACCEPT, Process, Request, Run, Site, free_port,
+    kindling_as, scratch, shared_data, write_file,
 };
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -26,20 +26,36 @@ impl DropIn {
         let serving = ca.issue(&["127.0.0.1"]);
         write_file(dir.path().join("tls.crt"), serving.cert);
         write_file(dir.path().join("tls.key"), serving.key);
-        Self { dir, ca: ca.pem.cert, endpoint: Endpoint::reserve(), plain_port: free_port() }
+        Self {
+            dir,
+            ca: ca.pem.cert,
+            endpoint: Endpoint::reserve(),
+            plain_port: free_port(),
+        }
     }
 
     fn command(&self, mode: &str) -> Command {
         let mut command = kindling_as("machine-config-server", self.dir.path());
         command.current_dir(self.dir.path()).arg(mode);
-        command.args(["--payload-version=4.21.0", "--v=2", "--cert=tls.crt", "--key=tls.key"]);
-        command.args(["--listen", &self.endpoint.address, "--insecure-port", &self.plain_port.to_string()]);
+        command.args([
+            "--payload-version=4.21.0",
+            "--v=2",
+            "--cert=tls.crt",
+            "--key=tls.key",
+        ]);
+        command.args([
+            "--listen",
+            &self.endpoint.address,
+            "--insecure-port",
+            &self.plain_port.to_string(),
+        ]);
         command
     }
 
     fn start(&self, command: &mut Command) -> Process {
         let mut server = command.start();
-        self.endpoint.wait_ready(&mut server, || Some(self.ca.clone()));
+        self.endpoint
+            .wait_ready(&mut server, || Some(self.ca.clone()));
         server
     }
 
@@ -62,7 +78,10 @@ impl DropIn {
 
 #[test]
 fn bootstrap_mode_answers_as_the_vectors_say() {
-    let Some(path) = shared_data("vectors/mcs.jsonl", "the comparison with OpenShift's server") else {
+    let Some(path) = shared_data(
+        "vectors/mcs.jsonl",
+        "the comparison with OpenShift's server",
+    ) else {
         return;
     };
     for line in std::fs::read_to_string(path).unwrap().lines() {
@@ -83,11 +102,24 @@ fn bootstrap_mode_answers_as_the_vectors_say() {
             if name.starts_with("accept-3.0/") {
                 assert_eq!(response.json()["ignition"]["version"], "3.0.0");
             } else if case["status"] == 500 {
-                assert_eq!((response.status, response.body.is_empty()), (503, false), "{name}");
-            } else {
-                assert_eq!(case["status"], response.status, "{name}: {}", response.text());
                 assert_eq!(
-                    if response.body.is_empty() { Value::Null } else { response.json() },
+                    (response.status, response.body.is_empty()),
+                    (503, false),
+                    "{name}"
+                );
+            } else {
+                assert_eq!(
+                    case["status"],
+                    response.status,
+                    "{name}: {}",
+                    response.text()
+                );
+                assert_eq!(
+                    if response.body.is_empty() {
+                        Value::Null
+                    } else {
+                        response.json()
+                    },
                     case["body"],
                     "{name}"
                 );
@@ -105,20 +137,34 @@ fn a_control_plane_node_boots_from_a_bootstrap_folder_that_is_still_being_writte
     let mut master = pool("master");
     master["status"] = json!({"configuration": {"name": "rendered-master"}});
     write("machine-pools/master.yaml", &to_yaml(&master));
-    let rendered = machine_config("rendered", "master", ignition_file("3.5.0", "/etc/motd", "hello\n"));
+    let rendered = machine_config(
+        "rendered",
+        "master",
+        ignition_file("3.5.0", "/etc/motd", "hello\n"),
+    );
     write("machine-configs/rendered-master.yaml", &to_yaml(&rendered));
     let _process = server.bootstrap(&["--bootstrap-certs=mirror.example.com:5000=registry.crt"]);
 
     let source = format!("http://127.0.0.1:{}/config/master", server.plain_port);
     let mut boot = Boot::start(
-        &json!({"ignition": {"version": "3.2.0", "config": {"merge": [{"source": source}]}}}).to_string(),
+        &json!({"ignition": {"version": "3.2.0", "config": {"merge": [{"source": source}]}}})
+            .to_string(),
     );
     boot.fetch.wait_for_log("Service Unavailable");
-    write("controller-config/machine-config-controller.yaml", "{kind: ControllerConfig, spec: {}}");
+    write(
+        "controller-config/machine-config-controller.yaml",
+        "{kind: ControllerConfig, spec: {}}",
+    );
     let root = boot.finish();
     assert_eq!(root.read("/etc/motd"), "hello\n");
-    assert_eq!(root.read("/etc/kubernetes/kubeconfig"), "the bootstrap kubeconfig\n");
-    assert_eq!(root.read("/etc/docker/certs.d/mirror.example.com:5000/ca.crt"), "the registry's CA\n");
+    assert_eq!(
+        root.read("/etc/kubernetes/kubeconfig"),
+        "the bootstrap kubeconfig\n"
+    );
+    assert_eq!(
+        root.read("/etc/docker/certs.d/mirror.example.com:5000/ca.crt"),
+        "the registry's CA\n"
+    );
     assert_eq!(server.secure("/config/worker").send().status, 503);
 }
 
@@ -139,10 +185,19 @@ fn with_the_daemonsets_arguments_pools_are_on_both_ports_and_boot_only_under_tls
     );
     let path = format!("/config/{pool}");
     for request in [server.secure(&path), server.plain(&path)] {
-        assert_eq!(request.until_status(200).json()["ignition"]["version"], "2.2.0");
-        assert_eq!(request.header("Accept", IGNITION_ACCEPT).send().json()["ignition"]["version"], "3.3.0");
+        assert_eq!(
+            request.until_status(200).json()["ignition"]["version"],
+            "2.2.0"
+        );
+        assert_eq!(
+            request.header("Accept", IGNITION_ACCEPT).send().json()["ignition"]["version"],
+            "3.3.0"
+        );
     }
-    let (path, token) = (format!("/boot/{}/a", site.namespace), site.pointer("a").token);
+    let (path, token) = (
+        format!("/boot/{}/a", site.namespace),
+        site.pointer("a").token,
+    );
     server.secure(&path).bearer(&token).until_status(200);
     let refused = server.plain(&path).bearer(&token).send();
     assert_eq!((refused.status, refused.body.len()), (404, 0));
@@ -167,10 +222,24 @@ roleRef: {{apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: mcs}}
 subjects: [{{kind: ServiceAccount, name: mcs, namespace: {}}}]",
         site.namespace
     ));
-    let token =
-        site.cluster.kubectl().args(["create", "token", "mcs", "-n", &site.namespace]).run().success();
+    let token = site
+        .cluster
+        .kubectl()
+        .args(["create", "token", "mcs", "-n", &site.namespace])
+        .run()
+        .success();
     let server = DropIn::new();
-    let _process = server
-        .start(server.command("start").arg("--kubeconfig").arg(site.cluster.kubeconfig_for(token.trim())));
-    assert!(server.secure(&format!("/config/{pool}")).until_status(200).text().contains("/etc/motd"));
+    let _process = server.start(
+        server
+            .command("start")
+            .arg("--kubeconfig")
+            .arg(site.cluster.kubeconfig_for(token.trim())),
+    );
+    assert!(
+        server
+            .secure(&format!("/config/{pool}"))
+            .until_status(200)
+            .text()
+            .contains("/etc/motd")
+    );
 }

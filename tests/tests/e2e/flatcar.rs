@@ -18,11 +18,20 @@ impl Machine {
     fn start(spec: Value) -> Self {
         let root = booted(spec);
         // The namespace has no other id for networkd to change to.
-        write_file(root.path("/etc/passwd"), "systemd-network:x:0:0::/:/bin/false\n");
-        write_file(root.path("/etc/machine-id"), "0123456789abcdef0123456789abcdef\n");
+        write_file(
+            root.path("/etc/passwd"),
+            "systemd-network:x:0:0::/:/bin/false\n",
+        );
+        write_file(
+            root.path("/etc/machine-id"),
+            "0123456789abcdef0123456789abcdef\n",
+        );
         // Like Flatcar's file of this name, it takes every NIC that no earlier file has matched.
         let default = "[Match]\nName=nic*\n[Network]\nAddress=203.0.113.99/32\n";
-        write_file(root.path("/etc/systemd/network/zz-default.network"), default);
+        write_file(
+            root.path("/etc/systemd/network/zz-default.network"),
+            default,
+        );
         // A read-only /sys tells networkd not to wait for udev.
         let script = r#"
             mount -t tmpfs none /run
@@ -35,17 +44,39 @@ impl Machine {
             mount --bind "$2" /etc
             exec "$3""#;
         let mut networkd = Command::new(program("unshare"))
-            .args(["--map-root-user", "--net", "--mount", "--uts", "sh", "-ec", script, "sh"])
-            .args([program("ip"), root.path("/etc"), program("systemd-networkd")])
+            .args([
+                "--map-root-user",
+                "--net",
+                "--mount",
+                "--uts",
+                "sh",
+                "-ec",
+                script,
+                "sh",
+            ])
+            .args([
+                program("ip"),
+                root.path("/etc"),
+                program("systemd-networkd"),
+            ])
             .env("SYSTEMD_LOG_TARGET", "console")
             .start();
         networkd.wait_for_log("Enumeration completed");
-        Self { networkd, _root: root }
+        Self {
+            networkd,
+            _root: root,
+        }
     }
 
     fn ip(&self, arguments: &str) -> Vec<Value> {
         let output = Command::new(program("nsenter"))
-            .args(["--preserve-credentials", "--user", "--net", "--target", &self.networkd.id().to_string()])
+            .args([
+                "--preserve-credentials",
+                "--user",
+                "--net",
+                "--target",
+                &self.networkd.id().to_string(),
+            ])
             .arg(program("ip"))
             .arg("-json")
             .args(arguments.split(' '))
@@ -66,8 +97,12 @@ impl Machine {
     fn expect_addresses(&self, name: &str, expected: &[&str]) {
         eventually_eq(name, expected.join(" "), || {
             let links = self.ip(&format!("address show dev {name} scope global"));
-            let all = links.iter().flat_map(|link| link["addr_info"].as_array()).flatten();
-            let shown = all.filter_map(|at| Some(format!("{}/{}", at["local"].as_str()?, at["prefixlen"])));
+            let all = links
+                .iter()
+                .flat_map(|link| link["addr_info"].as_array())
+                .flatten();
+            let shown =
+                all.filter_map(|at| Some(format!("{}/{}", at["local"].as_str()?, at["prefixlen"])));
             shown.collect::<Vec<_>>().join(" ")
         });
     }
@@ -77,8 +112,13 @@ impl Machine {
     fn assert_no_complaint(&self) {
         let log = self.networkd.log();
         // In a user namespace it may not enlarge its buffers, whatever the files say.
-        let mut lines = log.lines().filter(|line| !line.contains("receive buffer size"));
-        assert!(!lines.any(|line| line.starts_with("/etc/") || line.contains("gnoring")), "{log}");
+        let mut lines = log
+            .lines()
+            .filter(|line| !line.contains("receive buffer size"));
+        assert!(
+            !lines.any(|line| line.starts_with("/etc/") || line.contains("gnoring")),
+            "{log}"
+        );
     }
 }
 
@@ -112,22 +152,46 @@ fn addresses_routes_rules_and_a_bridge_come_up() {
     machine.expect_addresses("nic2", &[]);
     machine.expect("link show nic1", &["mtu"], json!([[9000]]));
     machine.expect("link show nic2", &["master"], json!([["br0"]]));
-    machine.expect("link show br0", &["address"], json!([["52:54:00:00:00:02"]]));
+    machine.expect(
+        "link show br0",
+        &["address"],
+        json!([["52:54:00:00:00:02"]]),
+    );
     let route = ["gateway", "dev", "metric"];
-    machine.expect("-4 route show default", &route, json!([["192.0.2.1", "nic1", 50]]));
-    machine.expect("-6 route show default", &route, json!([["2001:db8::1", "nic1", 60]]));
+    machine.expect(
+        "-4 route show default",
+        &route,
+        json!([["192.0.2.1", "nic1", 50]]),
+    );
+    machine.expect(
+        "-6 route show default",
+        &route,
+        json!([["2001:db8::1", "nic1", 60]]),
+    );
     machine.expect(
         "route show table 200",
         &["dst", "gateway", "dev"],
         json!([["10.0.0.0/8", "198.51.100.1", "br0"]]),
     );
-    machine.expect("route show table 201", &["dst", "type"], json!([["10.9.0.0/16", "blackhole"]]));
+    machine.expect(
+        "route show table 201",
+        &["dst", "type"],
+        json!([["10.9.0.0/16", "blackhole"]]),
+    );
     let rule = ["priority", "src", "srclen", "fwmark"];
-    machine.expect("rule show table 200", &rule, json!([[30000, "198.51.100.0", 25, "0x10"]]));
-    let state = format!("/proc/{}/root/run/systemd/netif/state", machine.networkd.id());
+    machine.expect(
+        "rule show table 200",
+        &rule,
+        json!([[30000, "198.51.100.0", 25, "0x10"]]),
+    );
+    let state = format!(
+        "/proc/{}/root/run/systemd/netif/state",
+        machine.networkd.id()
+    );
     eventually_eq("networkd's DNS", true, || {
-        std::fs::read_to_string(&state)
-            .is_ok_and(|text| text.contains("DNS=192.0.2.53\n") && text.contains("DOMAINS=example.com\n"))
+        std::fs::read_to_string(&state).is_ok_and(|text| {
+            text.contains("DNS=192.0.2.53\n") && text.contains("DOMAINS=example.com\n")
+        })
     });
     machine.assert_no_complaint();
 }
@@ -136,7 +200,9 @@ fn addresses_routes_rules_and_a_bridge_come_up() {
 #[test]
 fn networkd_reads_the_example_with_bond_options_and_dhcp() {
     let mut spec = example("flatcar.md");
-    let interfaces = spec["network"]["nmstate"]["interfaces"].as_array_mut().unwrap();
+    let interfaces = spec["network"]["nmstate"]["interfaces"]
+        .as_array_mut()
+        .unwrap();
     interfaces.extend([
         json!({"name": "bond1", "type": "bond", "link-aggregation": {"mode": "active-backup", "port": ["x", "y"], "options": {
             "primary": "x", "primary_reselect": "better", "fail_over_mac": "active", "arp_interval": 200,

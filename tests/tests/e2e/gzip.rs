@@ -10,15 +10,19 @@ use crate::inspect::{inspect, json_of};
 use crate::scenario::{HOSTS, objects};
 
 pub fn gzip_profile() -> Value {
-    boot_profile("gzip", json!({"selector": {}, "pointer": {"compression": "gzip"}}))
+    boot_profile(
+        "gzip",
+        json!({"selector": {}, "pointer": {"compression": "gzip"}}),
+    )
 }
 
 /// Waits for the pointer to ask for gzip, or to stop asking.
 #[track_caller]
 pub fn pointer_that(asks: bool, current: impl Fn() -> Pointer) -> Pointer {
     eventually("the pointer to follow the setting", || {
-        let says =
-            |it: &Pointer| ["?compression=gzip\"", r#""compression":"gzip""#].map(|s| it.text.contains(s));
+        let says = |it: &Pointer| {
+            ["?compression=gzip\"", r#""compression":"gzip""#].map(|s| it.text.contains(s))
+        };
         Some(current()).filter(|pointer| says(pointer) == [asks; 2])
     })
 }
@@ -40,7 +44,11 @@ fn a_pointer_boots_whatever_the_setting_has_become_since() {
     let story = json_of(&mut inspect(&site, &[host.name]));
     assert_eq!(story["server"]["trust"], "Verified", "{story:#}");
 
-    site.patch(BOOT_CONFIG, host.name, &json!({"spec": {"pointer": {"compression": "none"}}}));
+    site.patch(
+        BOOT_CONFIG,
+        host.name,
+        &json!({"spec": {"pointer": {"compression": "none"}}}),
+    );
     assert_eq!(pointer_that(false, || site.pointer(host.name)), plain);
     host.assert_booted(&gzip.boot());
 }
@@ -57,8 +65,17 @@ fn a_fetch_is_reported_with_the_same_hash_either_way() {
     }
     let _daemons = site.start();
     let [plain, packed] = [("plain", false), ("packed", true)].map(|(name, asks)| {
-        assert_eq!(pointer_that(asks, || site.pointer(name)).boot().read("/etc/motd"), "hello\n");
-        eventually("a report", || site.status_of(name)["lastFetch"]["configHash"].as_str().map(String::from))
+        assert_eq!(
+            pointer_that(asks, || site.pointer(name))
+                .boot()
+                .read("/etc/motd"),
+            "hello\n"
+        );
+        eventually("a report", || {
+            site.status_of(name)["lastFetch"]["configHash"]
+                .as_str()
+                .map(String::from)
+        })
     });
     assert_eq!(plain, packed);
 }
@@ -74,10 +91,15 @@ fn a_folder_serves_gzip_only_to_a_request_that_asks_in_its_url() {
         let pointer = pointer_that(true, || folder.pointer("default", host.name));
         host.assert_booted(&pointer.boot());
         let mut print = kindling();
-        print.args(["pointer", host.name, "--state"]).arg(&folder.state);
+        print
+            .args(["pointer", host.name, "--state"])
+            .arg(&folder.state);
         assert_eq!(print.run().success().trim_end(), pointer.text.trim_end());
 
-        let plain = pointer.request().header("Accept-Encoding", "gzip").until_status(200);
+        let plain = pointer
+            .request()
+            .header("Accept-Encoding", "gzip")
+            .until_status(200);
         assert_eq!(plain.json()["ignition"]["version"], "3.3.0");
         let url = format!("{}?compression=gzip", pointer.url);
         let packed = Pointer { url, ..pointer }.request().until_status(200);
@@ -88,7 +110,10 @@ fn a_folder_serves_gzip_only_to_a_request_that_asks_in_its_url() {
 
 #[test]
 fn a_spec_below_3_1_is_an_error_that_strands_no_machine() {
-    let old = boot_config("old", json!({"hostname": "old", "pointer": {"ignitionVersion": "3.0.0"}}));
+    let old = boot_config(
+        "old",
+        json!({"hostname": "old", "pointer": {"ignitionVersion": "3.0.0"}}),
+    );
     let folder = Folder::empty();
     folder.apply(&old);
     folder.apply(&gzip_profile());
@@ -111,6 +136,15 @@ fn a_spec_below_3_1_is_an_error_that_strands_no_machine() {
     );
     assert_eq!(launched.boot().read("/etc/hostname"), "old\n");
 
-    site.patch(BOOT_CONFIG, "old", &json!({"spec": {"pointer": {"ignitionVersion": "3.1.0"}}}));
-    assert_eq!(pointer_that(true, || site.pointer("old")).boot().read("/etc/hostname"), "old\n");
+    site.patch(
+        BOOT_CONFIG,
+        "old",
+        &json!({"spec": {"pointer": {"ignitionVersion": "3.1.0"}}}),
+    );
+    assert_eq!(
+        pointer_that(true, || site.pointer("old"))
+            .boot()
+            .read("/etc/hostname"),
+        "old\n"
+    );
 }

@@ -3,7 +3,9 @@
 use std::os::unix::fs::symlink;
 use std::path::Path;
 
-use kindling_tests::manifests::{boot_config, boot_profile, ignition_file, machine_config, pool, to_yaml};
+use kindling_tests::manifests::{
+    boot_config, boot_profile, ignition_file, machine_config, pool, to_yaml,
+};
 use kindling_tests::{Run, kindling, scratch, write_file};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
@@ -15,20 +17,41 @@ use crate::specs::configs::seeded;
 fn objects() -> Vec<Value> {
     let file = |text| ignition_file("3.2.0", "/etc/a", text);
     let profile = |name, path| {
-        boot_profile(name, json!({"selector": {}, "ignition": ignition_file("3.2.0", path, name)}))
+        boot_profile(
+            name,
+            json!({"selector": {}, "ignition": ignition_file("3.2.0", path, name)}),
+        )
     };
     let node = boot_config("node", json!({"pool": "worker", "hostname": "node"}));
-    let (first, second) =
-        (machine_config("10", "worker", file("a")), machine_config("20", "worker", file("b")));
-    vec![pool("worker"), first, second, profile("one", "/etc/b"), profile("two", "/etc/c"), node]
+    let (first, second) = (
+        machine_config("10", "worker", file("a")),
+        machine_config("20", "worker", file("b")),
+    );
+    vec![
+        pool("worker"),
+        first,
+        second,
+        profile("one", "/etc/b"),
+        profile("two", "/etc/c"),
+        node,
+    ]
 }
 
 fn yaml(objects: &[Value]) -> String {
-    objects.iter().map(to_yaml).collect::<Vec<_>>().join("---\n")
+    objects
+        .iter()
+        .map(to_yaml)
+        .collect::<Vec<_>>()
+        .join("---\n")
 }
 
 fn render(folder: &Path) -> String {
-    kindling().arg("render").arg(folder).args(["--machine", "node"]).run().success()
+    kindling()
+        .arg("render")
+        .arg(folder)
+        .args(["--machine", "node"])
+        .run()
+        .success()
 }
 
 fn render_file(name: &str, bytes: impl AsRef<[u8]>) -> String {
@@ -44,7 +67,8 @@ fn every_ordinary_form_gives_the_same_bytes() {
     let marked = format!("\u{feff}{}", text.replace('\n', "\r\n"));
     let mut fetched = objects();
     for object in &mut fetched {
-        object["metadata"]["managedFields"] = json!([{"manager": "kubectl", "fieldsV1": {"f:spec": {}}}]);
+        object["metadata"]["managedFields"] =
+            json!([{"manager": "kubectl", "fieldsV1": {"f:spec": {}}}]);
         object["metadata"]["resourceVersion"] = "7".into();
         object["status"] = json!({"conditions": []});
     }
@@ -54,15 +78,30 @@ fn every_ordinary_form_gives_the_same_bytes() {
         + "metadata: {name: &name node}\nspec: {<<: {pool: worker}, hostname: *name}\n";
     let forms: [(&str, Vec<u8>); 10] = [
         ("crlf-and-mark.yaml", marked.clone().into()),
-        ("utf16le.yaml", marked.encode_utf16().flat_map(u16::to_le_bytes).collect()),
-        ("utf16be.yaml", marked.encode_utf16().flat_map(u16::to_be_bytes).collect()),
-        ("deep/down/empty-documents.yml", text.replace("---\n", "---\n# none\n---\n---\n").into()),
+        (
+            "utf16le.yaml",
+            marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        ),
+        (
+            "utf16be.yaml",
+            marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        ),
+        (
+            "deep/down/empty-documents.yml",
+            text.replace("---\n", "---\n# none\n---\n---\n").into(),
+        ),
         ("list.yaml", to_yaml(&list).into()),
         ("list.json", list.to_string().into()),
         ("anchors.yaml", anchored.into()),
         ("octal.yaml", text.replace("mode: 420", "mode: 0644").into()),
-        ("new-octal.yaml", text.replace("mode: 420", "mode: 0o644").into()),
-        ("unrelated.yaml", format!("{text}---\napiVersion: apps/v1\nkind: Deployment\n").into()),
+        (
+            "new-octal.yaml",
+            text.replace("mode: 420", "mode: 0o644").into(),
+        ),
+        (
+            "unrelated.yaml",
+            format!("{text}---\napiVersion: apps/v1\nkind: Deployment\n").into(),
+        ),
     ];
     let clean = render_file("a.yaml", &text);
     for (name, bytes) in forms {
@@ -73,7 +112,13 @@ fn every_ordinary_form_gives_the_same_bytes() {
 #[test]
 fn backups_and_the_links_of_a_mounted_config_map_are_read_once() {
     let (folder, text) = (scratch(), yaml(&objects()));
-    for name in ["..2026_01_01/a.yaml", "a.yaml~", "a.yaml.bak", ".a.yaml.swp", "#a.yaml#"] {
+    for name in [
+        "..2026_01_01/a.yaml",
+        "a.yaml~",
+        "a.yaml.bak",
+        ".a.yaml.swp",
+        "#a.yaml#",
+    ] {
         write_file(folder.path().join(name), &text);
     }
     symlink("..2026_01_01", folder.path().join("..data")).unwrap();
@@ -84,20 +129,34 @@ fn backups_and_the_links_of_a_mounted_config_map_are_read_once() {
 #[test]
 fn a_butane_file_is_told_to_run_butane() {
     let folder = scratch();
-    let file = write_file(folder.path().join("a.bu"), "variant: fcos\nversion: 1.5.0\n");
-    assert!(problems(&file, &[])[0]["mend"].as_str().unwrap().contains("run `butane`"));
+    let file = write_file(
+        folder.path().join("a.bu"),
+        "variant: fcos\nversion: 1.5.0\n",
+    );
+    assert!(
+        problems(&file, &[])[0]["mend"]
+            .as_str()
+            .unwrap()
+            .contains("run `butane`")
+    );
 }
 
 #[test]
 fn what_pasting_leaves_behind_is_named() {
     let folder = scratch();
     for (text, mend) in [
-        ("apiVersion: machineconfiguration.openshift.io/v1\nkind: ＭａｃｈｉｎｅＣｏｎｆｉｇ\n", "ASCII"),
+        (
+            "apiVersion: machineconfiguration.openshift.io/v1\nkind: ＭａｃｈｉｎｅＣｏｎｆｉｇ\n",
+            "ASCII",
+        ),
         ("```yaml\na: b\n```\n", "Markdown fence"),
         ("apiVersion:\u{a0}v1\nkind: Secret\n", "no-break spaces"),
     ] {
         let found = problems(&write_file(folder.path().join("a.yaml"), text), &[]);
-        assert!(found[0]["mend"].as_str().unwrap().contains(mend), "{found:?}");
+        assert!(
+            found[0]["mend"].as_str().unwrap().contains(mend),
+            "{found:?}"
+        );
     }
 }
 

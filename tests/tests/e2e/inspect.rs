@@ -30,8 +30,18 @@ pub fn json_of(command: &mut Command) -> Value {
 #[track_caller]
 fn assert_story(site: &Site, name: &str, file: &str, verdict: &str, reasons: &[&str]) -> String {
     let story = json_of(&mut inspect(site, &[name]));
-    let found = Vec::from_iter(story["findings"].as_array().unwrap().iter().map(|it| it["reason"].clone()));
-    assert_eq!((&story["verdict"], json!(found)), (&json!(verdict), json!(reasons)), "{story:#}");
+    let found = Vec::from_iter(
+        story["findings"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|it| it["reason"].clone()),
+    );
+    assert_eq!(
+        (&story["verdict"], json!(found)),
+        (&json!(verdict), json!(reasons)),
+        "{story:#}"
+    );
     let text = inspect(site, &[name]).run().success();
     snapshot::assert_matches(&format!("inspect/{file}"), &text);
     text + &story.to_string()
@@ -41,15 +51,26 @@ fn assert_story(site: &Site, name: &str, file: &str, verdict: &str, reasons: &[&
 fn names_what_holds_each_machine_of_a_fleet_up() {
     let site = Site::shared();
     let pool = add_pool(&site, "worker");
-    site.apply(&boot_profile("ntp", json!({"selector": {}, "time": {"servers": ["192.0.2.1"]}})));
+    site.apply(&boot_profile(
+        "ntp",
+        json!({"selector": {}, "time": {"servers": ["192.0.2.1"]}}),
+    ));
     site.apply(&boot_profile(
         "gate",
         json!({"selector": {"matchLabels": {"gate": "yes"}}, "requireApproval": true}),
     ));
-    let file = json!({"ignition": {"version": "3.2.0"}, "storage": {"files": [{"path": "etc/motd"}]}});
+    let file =
+        json!({"ignition": {"version": "3.2.0"}, "storage": {"files": [{"path": "etc/motd"}]}});
     site.apply(&boot_config("invalid", json!({"ignition": file})));
-    site.apply(&boot_config("late", json!({"token": {"expiresAfterIssue": "1s"}})));
-    site.apply(&labelled(machine("lost", &pool), "kindling.dev/pool", "no-such-pool"));
+    site.apply(&boot_config(
+        "late",
+        json!({"token": {"expiresAfterIssue": "1s"}}),
+    ));
+    site.apply(&labelled(
+        machine("lost", &pool),
+        "kindling.dev/pool",
+        "no-such-pool",
+    ));
     site.apply(&labelled(machine("gated", &pool), "gate", "yes"));
     site.apply(&machine("good", &pool));
     let _daemons = site.start();
@@ -70,14 +91,28 @@ fn names_what_holds_each_machine_of_a_fleet_up() {
     site.wait_for_phase("good", "Fetched");
     site.mark_joined("good");
     site.wait_for_condition("good", "TokenEnded", "True");
-    assert!(!assert_story(&site, "machine/good", "healthy", "Healthy", &[]).contains(&pointer.token));
+    assert!(
+        !assert_story(&site, "machine/good", "healthy", "Healthy", &[]).contains(&pointer.token)
+    );
     let by_secret = json_of(&mut inspect(&site, &["secret/good-user-data"]));
     assert_eq!(by_secret["machine"]["node"], "good");
 
     assert_story(&site, "lost", "missing-pool", "Stuck", &["PoolNotFound"]);
     let reason = site.wait_for_condition("invalid", "ConfigValid", "False")["reason"].take();
-    assert_story(&site, "invalid", "invalid-config", "Stuck", &[reason.as_str().unwrap()]);
-    assert_story(&site, "bootconfig/gated", "not-approved", "Stuck", &["NotApproved"]);
+    assert_story(
+        &site,
+        "invalid",
+        "invalid-config",
+        "Stuck",
+        &[reason.as_str().unwrap()],
+    );
+    assert_story(
+        &site,
+        "bootconfig/gated",
+        "not-approved",
+        "Stuck",
+        &["NotApproved"],
+    );
     site.wait_for_phase("late", "Expired");
     site.pointer("late").request().until_status(511);
     site.wait_for_condition("late", "Refused", "True");
@@ -85,12 +120,30 @@ fn names_what_holds_each_machine_of_a_fleet_up() {
 
     let fleet = json_of(&mut inspect(&site, &[]));
     let named = |name: &str| json!([format!("{}/{name}", site.namespace)]);
-    for (reason, name) in [("PoolNotFound", "lost"), ("NotApproved", "gated"), ("TokenEnded", "late")] {
+    for (reason, name) in [
+        ("PoolNotFound", "lost"),
+        ("NotApproved", "gated"),
+        ("TokenEnded", "late"),
+    ] {
         // Other tests' pools come and go, and leave shared BootConfigs here.
-        assert!(fleet["troubled"][reason].as_array().unwrap().contains(&named(name)[0]), "{fleet:#}");
+        assert!(
+            fleet["troubled"][reason]
+                .as_array()
+                .unwrap()
+                .contains(&named(name)[0]),
+            "{fleet:#}"
+        );
     }
-    let [issued, joined, expired] = &fleet["groups"].as_array().unwrap()[..] else { panic!("{fleet:#}") };
-    assert_eq!((issued["machines"].as_array().unwrap().len(), &expired["machines"]), (4, &named("late")));
+    let [issued, joined, expired] = &fleet["groups"].as_array().unwrap()[..] else {
+        panic!("{fleet:#}")
+    };
+    assert_eq!(
+        (
+            issued["machines"].as_array().unwrap().len(),
+            &expired["machines"]
+        ),
+        (4, &named("late"))
+    );
     let status = site.status_of("good");
     assert_eq!(
         [&joined["config"], &joined["ca"]],
@@ -99,7 +152,9 @@ fn names_what_holds_each_machine_of_a_fleet_up() {
     let release = joined["ignition"].as_str().unwrap();
     let table = inspect(&site, &[]).run().success();
     assert!(
-        table.lines().any(|row| ["Joined", &pool, release, "good"].iter().all(|it| row.contains(it))),
+        table.lines().any(|row| ["Joined", &pool, release, "good"]
+            .iter()
+            .all(|it| row.contains(it))),
         "{table}"
     );
 }
@@ -108,7 +163,13 @@ fn names_what_holds_each_machine_of_a_fleet_up() {
 fn names_a_machine_that_never_fetched_and_degrades_without_rights() {
     let site = Site::shared();
     site.apply(&machine("node", &add_pool(&site, "worker")));
-    assert_story(&site, "node", "no-controller", "Stuck", &["BootConfigMissing"]);
+    assert_story(
+        &site,
+        "node",
+        "no-controller",
+        "Stuck",
+        &["BootConfigMissing"],
+    );
     let _secretgen = site.secretgen().args(["--stall-after", "1s"]).start();
     let mut mcs = site.mcs().start();
     site.endpoint.wait_ready(&mut mcs, || site.ca());
@@ -118,26 +179,46 @@ fn names_a_machine_that_never_fetched_and_degrades_without_rights() {
     assert_story(&site, "node", "never-fetched", "Stuck", &["NeverFetched"]);
 
     let rbac = |kind| Kind("rbac.authorization.k8s.io/v1", kind);
-    let rule = json!({"apiGroups": ["kindling.dev"], "resources": ["bootconfigs"], "verbs": ["get"]});
+    let rule =
+        json!({"apiGroups": ["kindling.dev"], "resources": ["bootconfigs"], "verbs": ["get"]});
     site.apply(&object(Kind("v1", "ServiceAccount"), "viewer", json!({})));
     site.apply(&object(rbac("Role"), "viewer", json!({"rules": [rule]})));
     let subject = json!({"kind": "ServiceAccount", "name": "viewer", "namespace": site.namespace});
     let role = json!({"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": "viewer"});
-    site.apply(&object(rbac("RoleBinding"), "viewer", json!({"subjects": [subject], "roleRef": role})));
-    let token =
-        site.cluster.kubectl().args(["create", "token", "viewer", "-n", &site.namespace]).run().success();
+    site.apply(&object(
+        rbac("RoleBinding"),
+        "viewer",
+        json!({"subjects": [subject], "roleRef": role}),
+    ));
+    let token = site
+        .cluster
+        .kubectl()
+        .args(["create", "token", "viewer", "-n", &site.namespace])
+        .run()
+        .success();
     let kubeconfig = site.cluster.kubeconfig_for(token.trim());
     let text = eventually_ok("the Role to apply", || {
-        inspect(&site, &["node"]).env("KUBECONFIG", &kubeconfig).run().result()
+        inspect(&site, &["node"])
+            .env("KUBECONFIG", &kubeconfig)
+            .run()
+            .result()
     });
     assert!(
-        text.contains("NeverFetched") && text.contains("you may not read") && !text.contains("PoolNotFound"),
+        text.contains("NeverFetched")
+            && text.contains("you may not read")
+            && !text.contains("PoolNotFound"),
         "{text}"
     );
 
     mcs.kill();
-    assert_eq!(json_of(&mut inspect(&site, &["node"]))["server"]["answers"], false);
-    assert_eq!(json_of(&mut inspect(&site, &["node", "--no-probe"]))["server"]["answers"], Value::Null);
+    assert_eq!(
+        json_of(&mut inspect(&site, &["node"]))["server"]["answers"],
+        false
+    );
+    assert_eq!(
+        json_of(&mut inspect(&site, &["node", "--no-probe"]))["server"]["answers"],
+        Value::Null
+    );
 }
 
 #[test]
@@ -145,25 +226,38 @@ fn names_certificate_faults_in_its_own_secrets_and_the_installers() {
     let site = Site::shared();
     let system = &site.system_namespace;
     let [old, new] = [Ca::generate(), Ca::generate()];
-    let publish =
-        |ca: &Ca| site.api().apply(system, &object(CONFIG_MAP, "ca", json!({"data": {"ca": ca.pem.cert}})));
-    let serve = |ca: &Ca, name| site.api().apply(system, &tls_secret("kindling-serving", &ca.issue(&[name])));
+    let publish = |ca: &Ca| {
+        site.api().apply(
+            system,
+            &object(CONFIG_MAP, "ca", json!({"data": {"ca": ca.pem.cert}})),
+        )
+    };
+    let serve = |ca: &Ca, name| {
+        site.api()
+            .apply(system, &tls_secret("kindling-serving", &ca.issue(&[name])))
+    };
     publish(&old);
     serve(&old, "api-int.example.com");
     site.apply(&machine("node", &add_pool(&site, "worker")));
-    let _secretgen = site.secretgen().arg(format!("--ca-from=configmap/{system}/ca/ca")).start();
+    let _secretgen = site
+        .secretgen()
+        .arg(format!("--ca-from=configmap/{system}/ca/ca"))
+        .start();
     let _mcs = site.mcs().arg("--anonymous-pools").start();
     site.provider_pointer("node");
     site.mark_launched("node");
     eventually("the server", || {
-        (json_of(&mut inspect(&site, &["node"]))["server"]["detail"] == "/readyz gives 200").then_some(())
+        (json_of(&mut inspect(&site, &["node"]))["server"]["detail"] == "/readyz gives 200")
+            .then_some(())
     });
     assert_story(&site, "node", "name-missing", "Stuck", &["NameMissing"]);
 
     // The Secret follows the new CA, but the launched machine holds the old one.
     publish(&new);
     serve(&new, "127.0.0.1");
-    eventually("the new CA", || site.pointer("node").trusts(&new.pem.cert).then_some(()));
+    eventually("the new CA", || {
+        site.pointer("node").trusts(&new.pem.cert).then_some(())
+    });
     site.pointer("node").request().until_status(200);
     site.wait_for_condition("node", "CertificateValid", "True");
     assert_story(&site, "node", "stale-ca", "Stuck", &["StaleCA"]);
@@ -174,12 +268,28 @@ fn names_certificate_faults_in_its_own_secrets_and_the_installers() {
             "config": {verb: [{"source": format!("{}/config/worker", site.endpoint.url), "verification": {}}]},
             "security": {"tls": {"certificateAuthorities": [{"source": data_url(&ca.pem.cert)}]}},
         }, "storage": {}});
-        site.apply(&object(SECRET, name, json!({"stringData": {"userData": pointer.to_string()}})));
+        site.apply(&object(
+            SECRET,
+            name,
+            json!({"stringData": {"userData": pointer.to_string()}}),
+        ));
     };
     foreign("worker-user-data", "2.2.0", "append", &old);
-    assert_story(&site, "worker-user-data", "installer-stale-ca", "Stuck", &["StaleCA"]);
+    assert_story(
+        &site,
+        "worker-user-data",
+        "installer-stale-ca",
+        "Stuck",
+        &["StaleCA"],
+    );
     foreign("master-user-data", "3.2.0", "merge", &new);
-    assert_story(&site, "secret/master-user-data", "installer", "Healthy", &[]);
+    assert_story(
+        &site,
+        "secret/master-user-data",
+        "installer",
+        "Healthy",
+        &[],
+    );
     foreign("worker-user-data-managed", "3.5.0", "merge", &new);
     let story = json_of(&mut inspect(&site, &["worker-user-data-managed"]));
     assert_eq!(
@@ -189,10 +299,18 @@ fn names_certificate_faults_in_its_own_secrets_and_the_installers() {
 
     for (name, path) in [("no-ca", "config/worker"), ("copy", "boot/lab/gone")] {
         let source = format!("{}/{path}", site.endpoint.url);
-        let pointer = json!({"ignition": {"version": "3.2.0", "config": {"merge": [{"source": source}]}}});
-        site.apply(&object(SECRET, name, json!({"stringData": {"userData": pointer.to_string()}})));
+        let pointer =
+            json!({"ignition": {"version": "3.2.0", "config": {"merge": [{"source": source}]}}});
+        site.apply(&object(
+            SECRET,
+            name,
+            json!({"stringData": {"userData": pointer.to_string()}}),
+        ));
         let story = json_of(&mut inspect(&site, &[name]));
-        assert_eq!([&story["verdict"], &story["findings"][0]["reason"]], ["Unknown", "NotChecked"]);
+        assert_eq!(
+            [&story["verdict"], &story["findings"][0]["reason"]],
+            ["Unknown", "NotChecked"]
+        );
     }
 
     site.apply(&object(
@@ -201,22 +319,33 @@ fn names_certificate_faults_in_its_own_secrets_and_the_installers() {
         json!({"stringData": {"userData": "#cloud-config\npassword: hunter2"}}),
     ));
     let text = inspect(&site, &["cloud-init"]).run().success();
-    assert!(text.contains("NotAPointer") && !text.contains("hunter2"), "{text}");
+    assert!(
+        text.contains("NotAPointer") && !text.contains("hunter2"),
+        "{text}"
+    );
 }
 
 #[test]
 fn reads_a_state_folder_whether_it_is_served_or_not() {
     let folder = Folder::empty();
-    folder.apply(&boot_config("old", json!({"pointer": {"ignitionVersion": "3.0.0"}})));
+    folder.apply(&boot_config(
+        "old",
+        json!({"pointer": {"ignitionVersion": "3.0.0"}}),
+    ));
     let mut server = folder.start();
     let token = folder.pointer("default", "old").token;
     let story = || {
-        let yaml =
-            kindling().args(["inspect", "old", "-o", "yaml", "--state"]).arg(&folder.state).run().success();
+        let yaml = kindling()
+            .args(["inspect", "old", "-o", "yaml", "--state"])
+            .arg(&folder.state)
+            .run()
+            .success();
         assert!(!yaml.contains(&token), "{yaml}");
         manifests::parse(&yaml).remove(0)
     };
-    eventually("the status", || (story()["verdict"] == "Waiting").then_some(()));
+    eventually("the status", || {
+        (story()["verdict"] == "Waiting").then_some(())
+    });
     assert_eq!(story()["server"]["trust"], "Verified");
     server.terminate().success();
     assert_eq!(story()["findings"][0]["reason"], "ServerUnreachable");
@@ -232,18 +361,37 @@ fn pointer_to(url: &str, ca: &str) -> String {
 fn a_secret_left_alone_is_no_trouble_but_a_pool_that_is_not_served_is() {
     let site = Site::shared();
     let hold = |text: &str| {
-        site.apply(&object(SECRET, "theirs-user-data", json!({"stringData": {"userData": text}})))
+        site.apply(&object(
+            SECRET,
+            "theirs-user-data",
+            json!({"stringData": {"userData": text}}),
+        ))
     };
     hold(r#"{"ignition": {"version": "3.2.0"}}"#);
     site.apply(&boot_config("theirs", json!({"shared": true})));
     let _daemons = site.start();
-    assert_eq!(site.wait_for_condition("theirs", "Ready", "False")["reason"], "SecretConflict");
-    assert_eq!(json_of(&mut inspect(&site, &[]))["troubled"]["SecretConflict"], Value::Null);
-    assert_eq!(json_of(&mut inspect(&site, &["theirs"]))["findings"][0]["blocks"], false);
+    assert_eq!(
+        site.wait_for_condition("theirs", "Ready", "False")["reason"],
+        "SecretConflict"
+    );
+    assert_eq!(
+        json_of(&mut inspect(&site, &[]))["troubled"]["SecretConflict"],
+        Value::Null
+    );
+    assert_eq!(
+        json_of(&mut inspect(&site, &["theirs"]))["findings"][0]["blocks"],
+        false
+    );
 
-    hold(&pointer_to(&format!("{}/config/worker", site.endpoint.url), &site.ca().unwrap()));
+    hold(&pointer_to(
+        &format!("{}/config/worker", site.endpoint.url),
+        &site.ca().unwrap(),
+    ));
     let story = json_of(&mut inspect(&site, &["secret/theirs-user-data"]));
-    assert_eq!([&story["verdict"], &story["findings"][0]["reason"]], ["Stuck", "PoolNotServed"]);
+    assert_eq!(
+        [&story["verdict"], &story["findings"][0]["reason"]],
+        ["Stuck", "PoolNotServed"]
+    );
 }
 
 #[test]
@@ -264,12 +412,24 @@ fn the_manual_quotes_the_console_as_ignition_writes_it() {
     let (pointer, ca) = (site.pointer("lost"), site.ca().unwrap());
     let own = kindling_tests::secret_text(&site.get(SECRET, "lost-user-data").unwrap(), "userData");
     shows(&own, &["GET result: Service Unavailable"]);
-    shows(&own.replace("/lost", "/other"), &["GET result: Network Authentication Required"]);
+    shows(
+        &own.replace("/lost", "/other"),
+        &["GET result: Network Authentication Required"],
+    );
     let bare = pointer.url.split('?').next().unwrap();
     shows(&pointer_to(bare, &ca), &["GET result: Unauthorized"]);
-    shows(&pointer_to(&format!("{}/config/worker", site.endpoint.url), &ca), &["GET result: Not Found"]);
-    shows(&pointer_to(bare, &Ca::generate().pem.cert), &["GET error", "x509", "signed by unknown authority"]);
-    shows(&own.replace("127.0.0.1", "localhost"), &["certificate is valid for"]);
+    shows(
+        &pointer_to(&format!("{}/config/worker", site.endpoint.url), &ca),
+        &["GET result: Not Found"],
+    );
+    shows(
+        &pointer_to(bare, &Ca::generate().pem.cert),
+        &["GET error", "x509", "signed by unknown authority"],
+    );
+    shows(
+        &own.replace("127.0.0.1", "localhost"),
+        &["certificate is valid for"],
+    );
     mcs.kill();
     shows(&own, &["GET error", "dial tcp"]);
 }

@@ -6,8 +6,8 @@ use kindling_tests::chart::{CHART, helm};
 use kindling_tests::kind::{CONFIG_MAP, CRD, Kind, MACHINE, POOL, SECRET};
 use kindling_tests::manifests::{self, boot_config, boot_profile, machine, object, tls_secret};
 use kindling_tests::{
-    Api, Ca, Cluster, Crds, Endpoint, Process, Request, Run, Site, docs, eventually, kindling, repository,
-    scratch, write_file,
+    Api, Ca, Cluster, Crds, Endpoint, Process, Request, Run, Site, docs, eventually, kindling,
+    repository, scratch, write_file,
 };
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -35,7 +35,10 @@ impl Audited {
         let policy = write_file(folder.path().join("policy.json"), policy.to_string());
         let arguments = [
             &format!("--audit-policy-file={}", policy.display()),
-            &format!("--audit-log-path={}", folder.path().join("audit.log").display()),
+            &format!(
+                "--audit-log-path={}",
+                folder.path().join("audit.log").display()
+            ),
             // OpenShift has this on, and it asks more of whoever sets an owner.
             "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
         ];
@@ -48,7 +51,9 @@ impl Audited {
     fn install(&self, mut values: Value) -> String {
         values["url"] = self.site.endpoint.url.clone().into();
         let mut command = helm();
-        command.env("KUBECONFIG", &self.site.cluster.kubeconfig).env("KUBECACHEDIR", self.folder.path());
+        command
+            .env("KUBECONFIG", &self.site.cluster.kubeconfig)
+            .env("KUBECACHEDIR", self.folder.path());
         command.args([
             "upgrade",
             "--install",
@@ -59,19 +64,38 @@ impl Audited {
             "-n",
             &self.site.system_namespace,
         ]);
-        command.start_with_input(values.to_string().as_bytes()).wait().success()
+        command
+            .start_with_input(values.to_string().as_bytes())
+            .wait()
+            .success()
     }
 
     fn token(&self, account: &str) -> String {
-        let arguments = ["create", "token", account, "-n", &self.site.system_namespace];
-        self.site.cluster.kubectl().args(arguments).run().success().trim().into()
+        let arguments = [
+            "create",
+            "token",
+            account,
+            "-n",
+            &self.site.system_namespace,
+        ];
+        self.site
+            .cluster
+            .kubectl()
+            .args(arguments)
+            .run()
+            .success()
+            .trim()
+            .into()
     }
 
     /// Does as the kubelet would with each Deployment, on loopback, and waits for its probes.
     fn start(&self) -> [Process; 2] {
         let site = &self.site;
         ["kindling-secretgen", "kindling-mcs"].map(|name| {
-            let deployment = site.api().get(DEPLOYMENT, &site.system_namespace, name).unwrap();
+            let deployment = site
+                .api()
+                .get(DEPLOYMENT, &site.system_namespace, name)
+                .unwrap();
             admit_pod(site, &deployment).unwrap();
             let pod = &deployment["spec"]["template"]["spec"];
             let (container, probes) = (&pod["containers"][0], Endpoint::reserve().address);
@@ -80,17 +104,28 @@ impl Audited {
                 command.arg(match argument.split_once('=') {
                     Some((flag @ "--listen", _)) => format!("{flag}={}", site.endpoint.address),
                     Some((flag @ "--metrics-listen", _)) => format!("{flag}={probes}"),
-                    Some((flag @ "--webhook-listen", _)) => format!("{flag}={}", Endpoint::reserve().address),
+                    Some((flag @ "--webhook-listen", _)) => {
+                        format!("{flag}={}", Endpoint::reserve().address)
+                    }
                     _ => argument.into(),
                 });
             }
             command.envs(
-                container["env"].as_array().unwrap().iter().map(|it| (text(&it["name"]), text(&it["value"]))),
+                container["env"]
+                    .as_array()
+                    .unwrap()
+                    .iter()
+                    .map(|it| (text(&it["name"]), text(&it["value"]))),
             );
-            let kubeconfig = site.cluster.kubeconfig_for(&self.token(text(&pod["serviceAccountName"])));
+            let kubeconfig = site
+                .cluster
+                .kubeconfig_for(&self.token(text(&pod["serviceAccountName"])));
             let mut daemon = command.env("KINDLING_KUBECONFIG", kubeconfig).start();
             for probe in ["livenessProbe", "readinessProbe"] {
-                let url = format!("http://{probes}{}", text(&container[probe]["httpGet"]["path"]));
+                let url = format!(
+                    "http://{probes}{}",
+                    text(&container[probe]["httpGet"]["path"])
+                );
                 daemon.wait_until(probe, || Request::get(&url).expecting(200));
             }
             daemon
@@ -101,14 +136,38 @@ impl Audited {
     fn forbidden(&self) -> Vec<String> {
         let log = fs::read_to_string(self.folder.path().join("audit.log")).unwrap();
         // The last line may be half written.
-        let whole = log.split_inclusive('\n').filter(|line| line.ends_with('\n'));
-        let events: Vec<Value> = whole.map(|line| serde_json::from_str(line).unwrap()).collect();
-        let account = |event: &Value| text(&event["user"]["username"]).rsplit(':').next().unwrap().to_owned();
+        let whole = log
+            .split_inclusive('\n')
+            .filter(|line| line.ends_with('\n'));
+        let events: Vec<Value> = whole
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect();
+        let account = |event: &Value| {
+            text(&event["user"]["username"])
+                .rsplit(':')
+                .next()
+                .unwrap()
+                .to_owned()
+        };
         for daemon in ["kindling-secretgen", "kindling-mcs"] {
-            assert!(events.iter().any(|event| account(event) == daemon), "the log has nothing of {daemon}");
+            assert!(
+                events.iter().any(|event| account(event) == daemon),
+                "the log has nothing of {daemon}"
+            );
         }
-        let refused = events.iter().filter(|event| event["responseStatus"]["code"] == 403);
-        refused.map(|event| format!("{} {} {}", account(event), event["verb"], event["requestURI"])).collect()
+        let refused = events
+            .iter()
+            .filter(|event| event["responseStatus"]["code"] == 403);
+        refused
+            .map(|event| {
+                format!(
+                    "{} {} {}",
+                    account(event),
+                    event["verb"],
+                    event["requestURI"]
+                )
+            })
+            .collect()
     }
 }
 
@@ -121,7 +180,10 @@ fn the_chart_runs_the_main_job_with_no_request_forbidden() {
     let audited = Audited::new(&[Crds::MachineApi]);
     let site = &audited.site;
     let notes = audited.install(json!({"poolNamespaces": [site.namespace]}));
-    assert!(notes.contains("kubectl create -f deploy/machine-config-crds.yaml"), "{notes}");
+    assert!(
+        notes.contains("kubectl create -f deploy/machine-config-crds.yaml"),
+        "{notes}"
+    );
     let create_crds = || {
         site.cluster
             .kubectl()
@@ -143,23 +205,39 @@ fn the_chart_runs_the_main_job_with_no_request_forbidden() {
     HOSTS[0].assert_booted(&first.boot());
     site.wait_for_phase(HOSTS[0].name, "Fetched");
     let ca = rotate(site, &[]);
-    let renewed = eventually("the new CA", || Some(site.pointer("worker")).filter(|it| it.trusts(&ca)));
+    let renewed = eventually("the new CA", || {
+        Some(site.pointer("worker")).filter(|it| it.trusts(&ca))
+    });
     assert_eq!(renewed.boot().read("/etc/motd"), "hello\n");
     HOSTS[1].assert_booted(&second.boot());
     site.mark_joined(HOSTS[0].name);
     site.wait_for_phase(HOSTS[0].name, "Joined");
     site.delete(MACHINE, HOSTS[1].name);
-    eventually("the Secret to go", || site.get(SECRET, "node-1-user-data").is_none().then_some(()));
+    eventually("the Secret to go", || {
+        site.get(SECRET, "node-1-user-data").is_none().then_some(())
+    });
     eventually("the pool's Event", || {
         let events = site.api().list(Kind("v1", "Event"), "default");
-        events.into_iter().find(|event| event["involvedObject"]["kind"] == POOL.1)
+        events
+            .into_iter()
+            .find(|event| event["involvedObject"]["kind"] == POOL.1)
     });
     controller.terminate().success();
     assert_eq!(audited.forbidden(), [""; 0]);
 
-    let server = Api::new(&site.api().url, &site.api().ca, &audited.token("kindling-mcs"));
-    let [own, machines] = [&site.system_namespace, &site.namespace].map(|it| site.api().path(SECRET, it));
-    server.request(&format!("{own}?fieldSelector=metadata.name%3Dkindling-serving")).expecting(200).unwrap();
+    let server = Api::new(
+        &site.api().url,
+        &site.api().ca,
+        &audited.token("kindling-mcs"),
+    );
+    let [own, machines] =
+        [&site.system_namespace, &site.namespace].map(|it| site.api().path(SECRET, it));
+    server
+        .request(&format!(
+            "{own}?fieldSelector=metadata.name%3Dkindling-serving"
+        ))
+        .expecting(200)
+        .unwrap();
     let others = [
         format!("{own}/kindling-ca"),
         format!("{own}?fieldSelector=metadata.name%3Dkindling-ca"),
@@ -170,7 +248,9 @@ fn the_chart_runs_the_main_job_with_no_request_forbidden() {
     for path in &others {
         assert_eq!(server.request(path).send().status, 403, "{path}");
     }
-    eventually("the audit log to show those", || (audited.forbidden().len() == others.len()).then_some(()));
+    eventually("the audit log to show those", || {
+        (audited.forbidden().len() == others.len()).then_some(())
+    });
 }
 
 #[test]
@@ -180,8 +260,16 @@ fn each_option_brings_the_rights_that_it_needs() {
     mco::begin_update(site);
     kindling_tests::openshift::add_join_credentials(site);
     let (ca, pki) = (Ca::generate(), site.create_namespace("pki"));
-    site.api().apply(&pki, &object(CONFIG_MAP, "roots", json!({"data": {"ca.crt": ca.pem.cert}})));
-    site.api().apply(&pki, &tls_secret("boot", &ca.issue(&["127.0.0.1"])));
+    site.api().apply(
+        &pki,
+        &object(
+            CONFIG_MAP,
+            "roots",
+            json!({"data": {"ca.crt": ca.pem.cert}}),
+        ),
+    );
+    site.api()
+        .apply(&pki, &tls_secret("boot", &ca.issue(&["127.0.0.1"])));
     audited.install(json!({
         "poolNamespaces": [site.namespace], "watchNamespaces": [site.create_namespace("tenant")],
         "outsideCA": {"bundle": format!("configmap/{pki}/roots/ca.crt"), "tlsSecret": format!("{pki}/boot")},
@@ -192,23 +280,41 @@ fn each_option_brings_the_rights_that_it_needs() {
     let source = object(SECRET, "source", json!({"stringData": {"config": config}}));
     site.apply(&manifests::labelled(source, "kindling.dev/source", "true"));
     let from = json!([{"secretKeyRef": {"name": "source", "key": "config"}}]);
-    site.apply(&boot_profile("all", json!({"selector": {}, "requireApproval": true, "ignitionFrom": from})));
+    site.apply(&boot_profile(
+        "all",
+        json!({"selector": {}, "requireApproval": true, "ignitionFrom": from}),
+    ));
     site.apply(&machine("node", "worker"));
     let daemons = audited.start();
 
     let pointer = site.provider_pointer("node");
     assert!(pointer.trusts(&ca.pem.cert));
-    site.patch(kindling_tests::kind::BOOT_CONFIG, "node", &json!({"spec": {"approved": true}}));
+    site.patch(
+        kindling_tests::kind::BOOT_CONFIG,
+        "node",
+        &json!({"spec": {"approved": true}}),
+    );
     let root = pointer.boot();
     mco::assert_can_join(&root, "rendered-a");
     assert_eq!(root.read("/etc/private"), "kept");
     site.wait_for_phase("node", "Fetched");
     eventually("the webhook's caBundle", || {
-        let config =
-            site.get(Kind("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration"), "kindling")?;
-        config["webhooks"][0]["clientConfig"].get("caBundle").cloned()
+        let config = site.get(
+            Kind(
+                "admissionregistration.k8s.io/v1",
+                "MutatingWebhookConfiguration",
+            ),
+            "kindling",
+        )?;
+        config["webhooks"][0]["clientConfig"]
+            .get("caBundle")
+            .cloned()
     });
-    assert!(daemons.iter().all(|daemon| daemon.stderr().starts_with('{')));
+    assert!(
+        daemons
+            .iter()
+            .all(|daemon| daemon.stderr().starts_with('{'))
+    );
     assert_eq!(audited.forbidden(), [""; 0]);
 }
 
@@ -217,11 +323,22 @@ fn url_is_enough_on_a_bare_cluster_and_an_upgrade_can_make_it_a_tenant() {
     let audited = Audited::new(&[]);
     let site = &audited.site;
     let notes = audited.install(json!({}));
-    assert!(notes.contains(&format!("BootConfigs of: {}", site.system_namespace)), "{notes}");
+    assert!(
+        notes.contains(&format!("BootConfigs of: {}", site.system_namespace)),
+        "{notes}"
+    );
     audited.install(json!({"watchNamespaces": [site.namespace, site.system_namespace]}));
     let upgrade = docs::blocks("docs/install.md", "sh").concat();
-    let upgrade = upgrade.lines().find(|line| line.ends_with("deploy/chart/crds")).unwrap();
-    site.cluster.kubectl().current_dir(repository()).args(upgrade.split(' ').skip(1)).run().success();
+    let upgrade = upgrade
+        .lines()
+        .find(|line| line.ends_with("deploy/chart/crds"))
+        .unwrap();
+    site.cluster
+        .kubectl()
+        .current_dir(repository())
+        .args(upgrade.split(' ').skip(1))
+        .run()
+        .success();
 
     site.apply(&boot_config("node", json!({"hostname": "node"})));
     let _daemons = audited.start();
@@ -248,20 +365,32 @@ fn kustomize_applies_with_the_url_set_in_one_place() {
     let edited = shipped
         .replace("boot.example.com", "mine.example.org")
         .replace("components: []", "components: [openshift]");
-    for (kustomization, url, join) in
-        [(shipped, "https://boot.example.com", "false"), (edited, "https://mine.example.org", "true")]
-    {
+    for (kustomization, url, join) in [
+        (shipped, "https://boot.example.com", "false"),
+        (edited, "https://mine.example.org", "true"),
+    ] {
         write_file(folder.join("kustomization.yaml"), kustomization);
-        site.cluster.kubectl().args(["apply", "--server-side", "-k"]).arg(&folder).run().success();
+        site.cluster
+            .kubectl()
+            .args(["apply", "--server-side", "-k"])
+            .arg(&folder)
+            .run()
+            .success();
         for (name, value) in [("kindling-secretgen", url), ("kindling-mcs", join)] {
             let deployment = site.api().get(DEPLOYMENT, "kindling-system", name).unwrap();
             admit_pod(&site, &deployment).unwrap();
-            let env = deployment["spec"]["template"]["spec"]["containers"][0]["env"].as_array().unwrap();
-            assert_eq!(env.iter().map(|it| text(&it["value"])).collect::<Vec<_>>(), [value]);
+            let env = deployment["spec"]["template"]["spec"]["containers"][0]["env"]
+                .as_array()
+                .unwrap();
+            assert_eq!(
+                env.iter().map(|it| text(&it["value"])).collect::<Vec<_>>(),
+                [value]
+            );
         }
-        let roles = site
-            .api()
-            .list(Kind("rbac.authorization.k8s.io/v1", "Role"), "openshift-machine-config-operator");
+        let roles = site.api().list(
+            Kind("rbac.authorization.k8s.io/v1", "Role"),
+            "openshift-machine-config-operator",
+        );
         assert_eq!(roles.len(), usize::from(join == "true"));
     }
     assert!(site.get(CRD, "bootconfigs.kindling.dev").is_some());

@@ -19,13 +19,23 @@ fn get_shows_pool_phase_secret_last_fetch_and_age() {
     pointer.boot();
     eventually_eq("the phase", "Fetched", phase);
 
-    let table =
-        site.cluster.kubectl().args(["get", "bootconfigs", "node", "-n", &site.namespace]).run().success();
-    let rows: Vec<Vec<_>> = table.lines().map(|line| line.split_whitespace().collect()).collect();
+    let table = site
+        .cluster
+        .kubectl()
+        .args(["get", "bootconfigs", "node", "-n", &site.namespace])
+        .run()
+        .success();
+    let rows: Vec<Vec<_>> = table
+        .lines()
+        .map(|line| line.split_whitespace().collect())
+        .collect();
     assert_eq!(rows[0].join(" "), "NAME POOL PHASE SECRET LAST FETCH AGE");
     assert_eq!(rows[1][..4], ["node", &pool, "Fetched", "node-user-data"]);
     let is_age = |cell: &&str| cell.starts_with(|first: char| first.is_ascii_digit());
-    assert!(rows[1].len() == 6 && rows[1][4..].iter().all(is_age), "{table}");
+    assert!(
+        rows[1].len() == 6 && rows[1][4..].iter().all(is_age),
+        "{table}"
+    );
 }
 
 /// Collects the paths of the fields that have no description.
@@ -34,12 +44,19 @@ fn undocumented(path: &str, schema: &Value, found: &mut Vec<String>) {
         let field_path = format!("{path}.{name}");
         // The API server describes an object's own metadata, and forbids a CRD to.
         let is_builtin = name == "metadata" && !path.contains('.');
-        if !is_builtin && field["description"].as_str().is_none_or(|text| text.trim().is_empty()) {
+        if !is_builtin
+            && field["description"]
+                .as_str()
+                .is_none_or(|text| text.trim().is_empty())
+        {
             found.push(field_path.clone());
         }
         undocumented(&field_path, field, found);
     }
-    for inner in ["items", "additionalProperties"].iter().filter_map(|key| schema.get(key)) {
+    for inner in ["items", "additionalProperties"]
+        .iter()
+        .filter_map(|key| schema.get(key))
+    {
         undocumented(path, inner, found);
     }
 }
@@ -57,11 +74,25 @@ fn explain_documents_every_field() {
 
         // The API server publishes a CRD's schema a little after it serves the kind.
         let explained = eventually_ok("kubectl explain", || {
-            cluster.kubectl().args(["explain", &format!("{plural}.spec")]).run().result()
+            cluster
+                .kubectl()
+                .args(["explain", &format!("{plural}.spec")])
+                .run()
+                .result()
         });
-        assert!(!explained.contains("<no description>") && !explained.contains("<empty>"), "{explained}");
-        for field in schema["properties"]["spec"]["properties"].as_object().unwrap().keys() {
-            assert!(explained.contains(&format!("  {field}\t")), "no {field} in {explained}");
+        assert!(
+            !explained.contains("<no description>") && !explained.contains("<empty>"),
+            "{explained}"
+        );
+        for field in schema["properties"]["spec"]["properties"]
+            .as_object()
+            .unwrap()
+            .keys()
+        {
+            assert!(
+                explained.contains(&format!("  {field}\t")),
+                "no {field} in {explained}"
+            );
         }
     }
     assert!(found.is_empty(), "fields without a description: {found:#?}");

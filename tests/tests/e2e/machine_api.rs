@@ -48,7 +48,10 @@ pub fn in_control_plane_set(mut machine: Value) -> Value {
 }
 
 pub fn create(site: &Site, namespace: &str, machine: &Value, query: &str) -> Response {
-    let request = site.api().request(&(site.api().path(MACHINE, namespace) + query)).method("POST");
+    let request = site
+        .api()
+        .request(&(site.api().path(MACHINE, namespace) + query))
+        .method("POST");
     request.body("application/json", machine.to_string()).send()
 }
 
@@ -56,7 +59,9 @@ pub fn create(site: &Site, namespace: &str, machine: &Value, query: &str) -> Res
 pub fn machine_of_set(site: &Site, set: &str, pool: &str) -> Value {
     let objects = docs::manifests("docs/providers/machine-api.md");
     let stored: Vec<_> = objects.iter().map(|object| site.apply(object)).collect();
-    let found = stored.iter().find(|it| it["kind"] == "MachineSet" && it["metadata"]["name"] == set);
+    let found = stored
+        .iter()
+        .find(|it| it["kind"] == "MachineSet" && it["metadata"]["name"] == set);
     let mut machine = object(MACHINE, "", found.unwrap()["spec"]["template"].clone());
     machine["metadata"]["generateName"] = format!("{set}-").into();
     labelled(machine, "kindling.dev/pool", pool)
@@ -65,11 +70,20 @@ pub fn machine_of_set(site: &Site, set: &str, pool: &str) -> Value {
 #[test]
 fn every_provider_finds_the_machines_own_secret_by_its_own_rules() {
     let site = Site::shared();
-    let (pool, elsewhere) = (add_pool(&site, "worker"), site.create_namespace("elsewhere"));
+    let (pool, elsewhere) = (
+        add_pool(&site, "worker"),
+        site.create_namespace("elsewhere"),
+    );
     let name_of = |kind: &str| kind[..5].to_lowercase();
     let follow = |reference: &Value, heeds: Option<bool>| {
-        let namespace = reference["namespace"].as_str().filter(|_| heeds == Some(true));
-        site.api().get(SECRET, namespace.unwrap_or(&site.namespace), reference["name"].as_str()?)
+        let namespace = reference["namespace"]
+            .as_str()
+            .filter(|_| heeds == Some(true));
+        site.api().get(
+            SECRET,
+            namespace.unwrap_or(&site.namespace),
+            reference["name"].as_str()?,
+        )
     };
     // The machine controller is quicker than Kindling: it sets its finalizer and phase, and finds no Secret.
     for (kind, field, heeds) in PROVIDERS {
@@ -77,14 +91,27 @@ fn every_provider_finds_the_machines_own_secret_by_its_own_rules() {
         if heeds.is_some() {
             reference["namespace"] = json!(elsewhere);
         }
-        site.apply(&machine_on(&name, &pool, json!({"kind": kind, field: reference, "other": "kept"})));
-        site.patch(MACHINE, &name, &json!({"metadata": {"finalizers": ["machine.machine.openshift.io"]}}));
-        site.api().patch_status(MACHINE, &site.namespace, &name, &json!({"phase": "Provisioning"}));
+        site.apply(&machine_on(
+            &name,
+            &pool,
+            json!({"kind": kind, field: reference, "other": "kept"}),
+        ));
+        site.patch(
+            MACHINE,
+            &name,
+            &json!({"metadata": {"finalizers": ["machine.machine.openshift.io"]}}),
+        );
+        site.api().patch_status(
+            MACHINE,
+            &site.namespace,
+            &name,
+            &json!({"phase": "Provisioning"}),
+        );
         assert_eq!(follow(&reference, heeds), None);
     }
-    let consumer =
-        json!({"apiVersion": MACHINE.0, "kind": MACHINE.1, "namespace": site.namespace, "name": "barem"});
-    let claimed = json!({"online": true, "consumerRef": consumer, "userData": {"name": PLACEHOLDER}});
+    let consumer = json!({"apiVersion": MACHINE.0, "kind": MACHINE.1, "namespace": site.namespace, "name": "barem"});
+    let claimed =
+        json!({"online": true, "consumerRef": consumer, "userData": {"name": PLACEHOLDER}});
     site.apply(&object(HOST, "rack-1", json!({"spec": claimed})));
 
     let _daemons = site.start();
@@ -98,7 +125,10 @@ fn every_provider_finds_the_machines_own_secret_by_its_own_rules() {
         if heeds.is_some() {
             reference["namespace"] = json!(site.namespace);
         }
-        assert_eq!(spec, json!({"kind": kind, field: reference, "other": "kept"}));
+        assert_eq!(
+            spec,
+            json!({"kind": kind, field: reference, "other": "kept"})
+        );
         let config = site.patch(BOOT_CONFIG, &name, &json!({"spec": {"hostname": name}}));
         let host_for = config["metadata"]["annotations"]["kindling.dev/host-for"].as_str();
         assert_eq!(host_for, (field == "userData").then_some("Machine/barem"));
@@ -106,11 +136,18 @@ fn every_provider_finds_the_machines_own_secret_by_its_own_rules() {
             let host = site.patch(HOST, "rack-1", &json!({"spec": {"userData": reference}}));
             secret = follow(&host["spec"]["userData"], heeds).unwrap();
         }
-        assert!(secret["data"]["disableTemplating"].is_string() && secret["data"]["userData"].is_string());
+        assert!(
+            secret["data"]["disableTemplating"].is_string()
+                && secret["data"]["userData"].is_string()
+        );
         site.mark_launched(&name);
         let pointer = Pointer::from_secret(&secret);
         eventually("the edit", || {
-            pointer.request().expecting(200).ok().filter(|it| it.text().contains("/etc/hostname"))
+            pointer
+                .request()
+                .expecting(200)
+                .ok()
+                .filter(|it| it.text().contains("/etc/hostname"))
         });
         let root = pointer.boot();
         assert_eq!(
@@ -126,17 +163,29 @@ fn the_manuals_set_gives_a_machine_with_a_generated_name_its_profile() {
     let machine = machine_of_set(&site, "edge", &add_pool(&site, "worker"));
     let _daemons = site.start();
     let created = create(&site, &site.namespace, &machine, "").json();
-    let root = site.provider_pointer(created["metadata"]["name"].as_str().unwrap()).boot();
-    assert!(root.read("/etc/chrony.conf").contains("ntp.edge.example.com"));
+    let root = site
+        .provider_pointer(created["metadata"]["name"].as_str().unwrap())
+        .boot();
+    assert!(
+        root.read("/etc/chrony.conf")
+            .contains("ntp.edge.example.com")
+    );
 }
 
 #[test]
 fn a_machine_waits_while_its_cloud_would_refuse_the_user_data() {
     let site = Site::shared();
     let (pool, ca) = (add_pool(&site, "worker"), Ca::generate());
-    let publish =
-        |bundle: &str| site.apply(&object(CONFIG_MAP, "outside", json!({"data": {"ca.crt": bundle}})));
-    publish(&(0..40).fold(ca.pem.cert.clone(), |bundle, _| bundle + &Ca::generate().pem.cert));
+    let publish = |bundle: &str| {
+        site.apply(&object(
+            CONFIG_MAP,
+            "outside",
+            json!({"data": {"ca.crt": bundle}}),
+        ))
+    };
+    publish(&(0..40).fold(ca.pem.cert.clone(), |bundle, _| {
+        bundle + &Ca::generate().pem.cert
+    }));
     let serving = tls_secret("kindling-serving", &ca.issue(&["127.0.0.1"]));
     site.api().apply(&site.system_namespace, &serving);
     site.apply(&boot_config("late", json!({"pool": pool})));
@@ -157,11 +206,17 @@ fn a_machine_waits_while_its_cloud_would_refuse_the_user_data() {
             site.wait_for_condition(name, "Ready", "False")["reason"].take()
         });
         let message = site.wait_for_condition(name, "Ready", "False")["message"].to_string();
-        assert!(message.contains("AWS takes at most 16384") && message.contains("CA bundle"), "{message}");
+        assert!(
+            message.contains("AWS takes at most 16384") && message.contains("CA bundle"),
+            "{message}"
+        );
     }
     site.let_controller_catch_up();
     for name in ["aws", "late"] {
-        assert_eq!(provider_spec(&site.get(MACHINE, name).unwrap())[USUAL]["name"], PLACEHOLDER);
+        assert_eq!(
+            provider_spec(&site.get(MACHINE, name).unwrap())[USUAL]["name"],
+            PLACEHOLDER
+        );
     }
     assert_eq!(site.get(SECRET, "named-user-data"), None);
 
@@ -186,22 +241,40 @@ fn machines_that_cannot_have_their_own_secret_are_left_alone_and_told_why() {
             &pool,
             json!({"kind": "BareMetalMachineProviderSpec", USUAL: {"name": PLACEHOLDER}}),
         ),
-        machine_on("far", &pool, json!({"kind": "OpenstackProviderSpec", USUAL: far})),
+        machine_on(
+            "far",
+            &pool,
+            json!({"kind": "OpenstackProviderSpec", USUAL: far}),
+        ),
     ];
     let stored = machines.map(|machine| site.apply(&machine));
     let gcp = json!({"kind": "GCPMachineProviderSpec", USUAL: {"name": PLACEHOLDER}, "gcpMetadata": [{"key": "user-data"}]});
     site.apply(&machine_on("gcp", &pool, gcp));
     let _daemons = site.start();
 
-    for (name, reason) in
-        [("asks", "ControlPlaneMachineSet"), ("stray", "WrongField"), ("gcp", "UserDataOverridden")]
-    {
-        assert_eq!(site.wait_for_event_on(MACHINE, name, reason)["type"], "Warning");
+    for (name, reason) in [
+        ("asks", "ControlPlaneMachineSet"),
+        ("stray", "WrongField"),
+        ("gcp", "UserDataOverridden"),
+    ] {
+        assert_eq!(
+            site.wait_for_event_on(MACHINE, name, reason)["type"],
+            "Warning"
+        );
     }
-    assert_eq!(site.provider_pointer("shared").boot().read("/etc/motd"), "hello\n");
+    assert_eq!(
+        site.provider_pointer("shared").boot().read("/etc/motd"),
+        "hello\n"
+    );
     site.let_controller_catch_up();
     for machine in stored {
         let name = machine["metadata"]["name"].as_str().unwrap();
-        assert_eq!((site.get(MACHINE, name).as_ref(), site.get(BOOT_CONFIG, name)), (Some(&machine), None));
+        assert_eq!(
+            (
+                site.get(MACHINE, name).as_ref(),
+                site.get(BOOT_CONFIG, name)
+            ),
+            (Some(&machine), None)
+        );
     }
 }

@@ -8,8 +8,8 @@ use std::process::Command;
 use kindling_tests::kind::{CONFIG_MAP, MACHINE_CONFIG, SECRET};
 use kindling_tests::manifests::{self, boot_config, machine};
 use kindling_tests::{
-    Ca, Endpoint, Folder, Process, Request, Run, Site, Watched, eventually, eventually_eq, eventually_ok,
-    program, repository, scratch, write_file,
+    Ca, Endpoint, Folder, Process, Request, Run, Site, Watched, eventually, eventually_eq,
+    eventually_ok, program, repository, scratch, write_file,
 };
 use serde_json::{Value, json};
 
@@ -26,11 +26,18 @@ fn read(path: &str) -> String {
 }
 
 fn texts(list: &Value, field: &str) -> Vec<String> {
-    list.as_array().into_iter().flatten().map(|item| item[field].as_str().unwrap().into()).collect()
+    list.as_array()
+        .into_iter()
+        .flatten()
+        .map(|item| item[field].as_str().unwrap().into())
+        .collect()
 }
 
 fn alerts(field: &str) -> Vec<String> {
-    texts(&manifests::parse(&read(ALERTS))[0]["groups"][0]["rules"], field)
+    texts(
+        &manifests::parse(&read(ALERTS))[0]["groups"][0]["rules"],
+        field,
+    )
 }
 
 /// With Grafana's variables filled in.
@@ -51,13 +58,23 @@ fn dashboard_queries() -> Vec<String> {
 fn selectors(query: &str) -> impl Iterator<Item = &str> {
     query.match_indices("kindling_").map(|(start, _)| {
         let rest = &query[start..];
-        let name = rest.find(|c: char| !c.is_ascii_lowercase() && c != '_').unwrap_or(rest.len());
-        if rest[name..].starts_with('{') { &rest[..=rest.find('}').unwrap()] } else { &rest[..name] }
+        let name = rest
+            .find(|c: char| !c.is_ascii_lowercase() && c != '_')
+            .unwrap_or(rest.len());
+        if rest[name..].starts_with('{') {
+            &rest[..=rest.find('}').unwrap()]
+        } else {
+            &rest[..name]
+        }
     })
 }
 
 fn promtool(verb: &str, file: PathBuf) {
-    Command::new(program("promtool")).args([verb, "rules"]).arg(file).run().success();
+    Command::new(program("promtool"))
+        .args([verb, "rules"])
+        .arg(file)
+        .run()
+        .success();
 }
 
 struct Prometheus {
@@ -76,8 +93,13 @@ impl Prometheus {
             "scrape_configs": [{"job_name": "kindling", "static_configs": [{"targets": targets}]}],
         });
         let mut command = Command::new(program("prometheus"));
-        command.arg("--config.file").arg(write_file(scratch.path().join("config.yaml"), config.to_string()));
-        command.arg("--storage.tsdb.path").arg(scratch.path().join("data"));
+        command.arg("--config.file").arg(write_file(
+            scratch.path().join("config.yaml"),
+            config.to_string(),
+        ));
+        command
+            .arg("--storage.tsdb.path")
+            .arg(scratch.path().join("data"));
         Self {
             _process: command.args(["--web.listen-address", &address]).start(),
             address,
@@ -88,9 +110,15 @@ impl Prometheus {
     #[track_caller]
     fn wait_for_data(&self, query: &str) {
         let encoded: String = query.bytes().map(|byte| format!("%{byte:02x}")).collect();
-        let request = Request::get(format!("http://{}/api/v1/query?query={encoded}", self.address));
+        let request = Request::get(format!(
+            "http://{}/api/v1/query?query={encoded}",
+            self.address
+        ));
         eventually_ok(query, || {
-            request.expecting(200)?.json()["data"]["result"].get(0).map(drop).ok_or("no data".to_owned())
+            request.expecting(200)?.json()["data"]["result"]
+                .get(0)
+                .map(drop)
+                .ok_or("no data".to_owned())
         });
     }
 }
@@ -98,17 +126,30 @@ impl Prometheus {
 /// Returns the lines.
 #[track_caller]
 fn assert_json_log(log: &str, token: &str) -> Vec<Value> {
-    assert!(!log.is_empty() && !log.contains(token) && !log.contains("PRIVATE KEY"), "{log}");
+    assert!(
+        !log.is_empty() && !log.contains(token) && !log.contains("PRIVATE KEY"),
+        "{log}"
+    );
     let parse = |line| {
-        let parsed: Value = serde_json::from_str(line).unwrap_or_else(|error| panic!("{error}: {line}"));
-        assert!(["timestamp", "level", "message"].iter().all(|field| parsed[field].is_string()), "{line}");
+        let parsed: Value =
+            serde_json::from_str(line).unwrap_or_else(|error| panic!("{error}: {line}"));
+        assert!(
+            ["timestamp", "level", "message"]
+                .iter()
+                .all(|field| parsed[field].is_string()),
+            "{line}"
+        );
         parsed
     };
     log.lines().map(parse).collect()
 }
 
 fn watch(mut command: Command) -> Watched {
-    Watched::start(command.env("KINDLING_LOG_FORMAT", "json").args(["--log-level", "trace"]))
+    Watched::start(
+        command
+            .env("KINDLING_LOG_FORMAT", "json")
+            .args(["--log-level", "trace"]),
+    )
 }
 
 #[test]
@@ -117,17 +158,31 @@ fn every_alert_is_tested_both_firing_and_quiet_and_every_query_parses() {
     promtool("test", repository().join(CASES));
     let (cases, page) = (read(CASES), read("docs/monitoring.md"));
     for name in alerts("alert") {
-        assert!(cases.contains(&format!("{name}, eval_time: 19m, exp_alerts: []")), "{name} is never quiet");
-        assert!(cases.contains(&format!(r#""{name}", alertstate="firing""#)), "{name} never fires");
-        assert!(page.contains(&format!("`{name}`")), "{name} is not in the manual");
+        assert!(
+            cases.contains(&format!("{name}, eval_time: 19m, exp_alerts: []")),
+            "{name} is never quiet"
+        );
+        assert!(
+            cases.contains(&format!(r#""{name}", alertstate="firing""#)),
+            "{name} never fires"
+        );
+        assert!(
+            page.contains(&format!("`{name}`")),
+            "{name} is not in the manual"
+        );
     }
     let rules = dashboard_queries()
         .into_iter()
         .enumerate()
         .map(|(n, expr)| json!({"record": format!("q{n}"), "expr": expr}));
-    let (scratch, file) =
-        (scratch(), json!({"groups": [{"name": "dashboard", "rules": Vec::from_iter(rules)}]}));
-    promtool("check", write_file(scratch.path().join("rules.yaml"), file.to_string()));
+    let (scratch, file) = (
+        scratch(),
+        json!({"groups": [{"name": "dashboard", "rules": Vec::from_iter(rules)}]}),
+    );
+    promtool(
+        "check",
+        write_file(scratch.path().join("rules.yaml"), file.to_string()),
+    );
 }
 
 #[test]
@@ -144,8 +199,13 @@ fn metrics_follow_a_fetch_refusals_an_invalid_config_and_a_rotation() {
     leader.wait_for_metric("leader", 1);
     let (standby, server) = (controller(), watch(site.mcs()));
     let prometheus = Prometheus::scraping(&[&leader, &standby, &server]);
-    let fleet = |series: &str, value| [&leader, &standby].map(|it| it.wait_for_metric(series, value));
-    let fetches = |result: &str| server.metric(&format!("fetches_total{{result=\"{result}\"")).unwrap();
+    let fleet =
+        |series: &str, value| [&leader, &standby].map(|it| it.wait_for_metric(series, value));
+    let fetches = |result: &str| {
+        server
+            .metric(&format!("fetches_total{{result=\"{result}\""))
+            .unwrap()
+    };
     server.wait_for_metric(r#"ready{role="server"}"#, 1);
     fleet(r#"ready{role="controller"}"#, 1);
     standby.wait_for_metric("leader", 0);
@@ -160,13 +220,37 @@ fn metrics_follow_a_fetch_refusals_an_invalid_config_and_a_rotation() {
     fleet(r#"stalled_machines{reason="NeverFetched"}"#, 0);
     fleet(r#"stalled_machines{reason="NeverJoined"}"#, 1);
     let spec = &site.status_of("node")["lastFetch"]["ignitionVersion"];
-    server.wait_for_metric(&format!(r#"fetches_total{{result="served",spec={spec}}}"#), 1);
+    server.wait_for_metric(
+        &format!(r#"fetches_total{{result="served",spec={spec}}}"#),
+        1,
+    );
 
     let unknown = fetches("unknown");
     assert_eq!(pointer.request().bearer("wrong").send().status, 511);
-    assert_eq!(site.endpoint.request("/boot/no/such", &pointer.ca).bearer("wrong").send().status, 511);
-    assert_eq!(pointer.request().without_header("Authorization").send().status, 401);
-    assert_eq!([fetches("unknown") - unknown, fetches("no_token"), fetches("served")], [2.0, 1.0, 1.0]);
+    assert_eq!(
+        site.endpoint
+            .request("/boot/no/such", &pointer.ca)
+            .bearer("wrong")
+            .send()
+            .status,
+        511
+    );
+    assert_eq!(
+        pointer
+            .request()
+            .without_header("Authorization")
+            .send()
+            .status,
+        401
+    );
+    assert_eq!(
+        [
+            fetches("unknown") - unknown,
+            fetches("no_token"),
+            fetches("served")
+        ],
+        [2.0, 1.0, 1.0]
+    );
     server.wait_for_metric("fetch_duration_seconds_count", 1);
 
     let broken = site.apply(&broken_machine_config(&pool));
@@ -178,7 +262,13 @@ fn metrics_follow_a_fetch_refusals_an_invalid_config_and_a_rotation() {
 
     let now = jiff::Timestamp::now().as_second() as f64;
     let days = |daemon: &Watched, name| ((daemon.metric(name).unwrap() - now) / DAY).round();
-    assert_eq!([days(&standby, "ca_expiry"), days(&server, "serving_certificate_expiry")], [3650.0, 365.0]);
+    assert_eq!(
+        [
+            days(&standby, "ca_expiry"),
+            days(&server, "serving_certificate_expiry")
+        ],
+        [3650.0, 365.0]
+    );
     site.mark_joined("node");
     fleet(r#"boot_configs{phase="Joined"}"#, 1);
     fleet("stalled_machines", 0);
@@ -190,7 +280,9 @@ fn metrics_follow_a_fetch_refusals_an_invalid_config_and_a_rotation() {
     fleet("stale_pointers", 0);
     rotate(&site, &[]);
     eventually("linked pointers", || {
-        standby.metric(r#"stale_pointers{state="linked"}"#).filter(|n| *n >= 2.0)
+        standby
+            .metric(r#"stale_pointers{state="linked"}"#)
+            .filter(|n| *n >= 2.0)
     });
     fleet(r#"stale_pointers{state="stranded"}"#, 0);
     assert!(standby.metric("ca_expiry") > first_expiry);
@@ -207,10 +299,14 @@ fn metrics_follow_a_fetch_refusals_an_invalid_config_and_a_rotation() {
 
     let standby_log = { standby }.process.terminate().stderr;
     let leader_log = leader.process.terminate().stderr;
-    let lines =
-        [standby_log, leader_log, server.process.stderr()].map(|log| assert_json_log(&log, &pointer.token));
+    let lines = [standby_log, leader_log, server.process.stderr()]
+        .map(|log| assert_json_log(&log, &pointer.token));
     let name = format!("{}/node", site.namespace);
-    assert!(lines[2].iter().any(|line| line["message"] == "fetched" && line["machine"] == name));
+    assert!(
+        lines[2]
+            .iter()
+            .any(|line| line["message"] == "fetched" && line["machine"] == name)
+    );
 }
 
 #[test]
@@ -221,8 +317,12 @@ fn serve_shows_both_roles_and_logs_only_json() {
     serve.wait_for_metric("ready", 2);
     let pointer = folder.pointer("default", "node");
     pointer.boot();
-    for series in ["leader", "build_info", "time_to_secret_seconds_count", r#"fetches_total{result="served""#]
-    {
+    for series in [
+        "leader",
+        "build_info",
+        "time_to_secret_seconds_count",
+        r#"fetches_total{result="served""#,
+    ] {
         serve.wait_for_metric(series, 1);
     }
     serve.wait_for_metric(r#"boot_configs{phase="Fetched"}"#, 1);
@@ -239,15 +339,25 @@ fn serve_shows_both_roles_and_logs_only_json() {
 
     let second = folder.serve().args(["--log-format", "json"]).run();
     assert_eq!(second.code, Some(1));
-    assert_eq!(assert_json_log(&second.stderr, &pointer.token).last().unwrap()["level"], "ERROR");
+    assert_eq!(
+        assert_json_log(&second.stderr, &pointer.token)
+            .last()
+            .unwrap()["level"],
+        "ERROR"
+    );
     assert_json_log(&serve.process.terminate().stderr, &pointer.token);
 }
 
 #[test]
 fn an_outside_ca_that_is_withdrawn_strands_its_pointers_and_refused_writes_are_counted() {
     let site = Site::shared();
-    let publish =
-        |ca: &Ca| site.apply(&manifests::object(CONFIG_MAP, "ca", json!({"data": {"pem": ca.pem.cert}})));
+    let publish = |ca: &Ca| {
+        site.apply(&manifests::object(
+            CONFIG_MAP,
+            "ca",
+            json!({"data": {"pem": ca.pem.cert}}),
+        ))
+    };
     publish(&Ca::generate());
     let source = format!("configmap/{}/ca/pem", site.namespace);
     let controller = Watched::start(site.secretgen().args(["--ca-from", &source]));
@@ -259,10 +369,14 @@ fn an_outside_ca_that_is_withdrawn_strands_its_pointers_and_refused_writes_are_c
     site.patch(SECRET, "host-user-data", &json!({"immutable": true}));
     publish(&Ca::generate());
     eventually("stranded pointers", || {
-        controller.metric(r#"stale_pointers{state="stranded"}"#).filter(|n| *n > 0.0)
+        controller
+            .metric(r#"stale_pointers{state="stranded"}"#)
+            .filter(|n| *n > 0.0)
     });
     controller.wait_for_metric(r#"stale_pointers{state="linked"}"#, 0);
-    eventually_eq("a failed write", true, || controller.metric("failed_writes_total") > failed);
+    eventually_eq("a failed write", true, || {
+        controller.metric("failed_writes_total") > failed
+    });
     eventually_eq("an unready Secret", true, || {
         controller.metric(r#"unmet_conditions{condition="Ready"}"#) > Some(0.0)
     });

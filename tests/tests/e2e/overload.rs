@@ -22,21 +22,43 @@ impl Served {
     /// `files` is the server's soft and hard limit, as prlimit takes them.
     fn start(files: &str, flags: &[&str], motd: &str) -> Self {
         let maximum = getrlimit(Resource::Nofile).maximum;
-        assert!(maximum.is_none_or(|limit| limit >= 8192), "these tests need `ulimit -Hn` of 8192 or more");
-        setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).unwrap();
+        assert!(
+            maximum.is_none_or(|limit| limit >= 8192),
+            "these tests need `ulimit -Hn` of 8192 or more"
+        );
+        setrlimit(
+            Resource::Nofile,
+            Rlimit {
+                current: maximum,
+                maximum,
+            },
+        )
+        .unwrap();
 
         let folder = Folder::empty();
         folder.apply(&manifests::pool("worker"));
-        folder.apply(&machine_config("00", "worker", ignition_file("3.2.0", "/etc/motd", motd)));
+        folder.apply(&machine_config(
+            "00",
+            "worker",
+            ignition_file("3.2.0", "/etc/motd", motd),
+        ));
         let (serve, mut command) = (folder.serve(), Command::new(program("prlimit")));
-        command.arg(format!("--nofile={files}")).arg(serve.get_program()).args(serve.get_args()).args(flags);
+        command
+            .arg(format!("--nofile={files}"))
+            .arg(serve.get_program())
+            .args(serve.get_args())
+            .args(flags);
         for (name, _) in serve.get_envs() {
             command.env_remove(name);
         }
         let server = Watched::start(&mut command);
         let pointer = folder.pointer("default", "worker");
         pointer.request().until_status(200);
-        Self { server, folder, pointer }
+        Self {
+            server,
+            folder,
+            pointer,
+        }
     }
 
     fn connect(&self) -> TcpStream {
@@ -49,8 +71,12 @@ impl Served {
 
     /// A request that lacks only its last line.
     fn in_mid_headers(&self) -> std::io::Result<StreamOwned<ClientConnection, TcpStream>> {
-        let (mut stream, token) = (StreamOwned::new(self.tls(), self.connect()), &self.pointer.token);
-        stream.write_all(format!("GET /boot/default/worker?token={token} HTTP/1.1\r\n").as_bytes())?;
+        let (mut stream, token) = (
+            StreamOwned::new(self.tls(), self.connect()),
+            &self.pointer.token,
+        );
+        stream
+            .write_all(format!("GET /boot/default/worker?token={token} HTTP/1.1\r\n").as_bytes())?;
         stream.flush().map(|()| stream)
     }
 
@@ -58,23 +84,35 @@ impl Served {
     fn crowd(&self, count: usize) -> Vec<TcpStream> {
         let mut hello = Vec::new();
         self.tls().write_tls(&mut hello).unwrap();
-        let mut crowd: Vec<_> =
-            (0..count / 10).map(|_| eventually("TLS", || self.in_mid_headers().ok()).sock).collect();
-        crowd.extend([0, 20, hello.len()].into_iter().cycle().take(count - crowd.len()).map(|sent| {
-            let mut socket = self.connect();
-            socket.write_all(&hello[..sent]).unwrap();
-            socket
-        }));
+        let mut crowd: Vec<_> = (0..count / 10)
+            .map(|_| eventually("TLS", || self.in_mid_headers().ok()).sock)
+            .collect();
+        crowd.extend(
+            [0, 20, hello.len()]
+                .into_iter()
+                .cycle()
+                .take(count - crowd.len())
+                .map(|sent| {
+                    let mut socket = self.connect();
+                    socket.write_all(&hello[..sent]).unwrap();
+                    socket
+                }),
+        );
         crowd
     }
 
     fn set_soft_file_limit(&self, limit: u32) {
-        let flags = [format!("--pid={}", self.server.process.id()), format!("--nofile={limit}:")];
+        let flags = [
+            format!("--pid={}", self.server.process.id()),
+            format!("--nofile={limit}:"),
+        ];
         Command::new(program("prlimit")).args(flags).run().success();
     }
 
     fn wait_for_shedding(&self) {
-        eventually("connections to be shed", || self.server.metric(SHED).filter(|&shed| shed > 0.0));
+        eventually("connections to be shed", || {
+            self.server.metric(SHED).filter(|&shed| shed > 0.0)
+        });
     }
 }
 
@@ -93,7 +131,9 @@ fn two_thousand_trickling_clients_do_not_stop_a_boot_and_are_closed_in_the_end()
     let served = Served::start("4096", &["--max-connections=1000"], "hello");
     // The start of a TLS record of 16 KiB, which never comes to its end.
     let mut crowd: Vec<_> = (0..2000).map(|_| served.connect()).collect();
-    crowd.iter_mut().for_each(|socket| drop(socket.write_all(&[22, 3, 1, 64, 0])));
+    crowd
+        .iter_mut()
+        .for_each(|socket| drop(socket.write_all(&[22, 3, 1, 64, 0])));
     std::thread::scope(|scope| {
         scope.spawn(|| {
             eventually("all to be closed", || {
@@ -110,16 +150,39 @@ fn at_the_cap_idle_clients_make_room_for_a_boot_and_a_slow_reader_keeps_its_body
     // More than the kernel's buffers hold.
     let motd = "x".repeat(6 << 20);
     let served = Served::start("4096", &["--max-connections=300"], &motd);
-    let (whole, slow) = (served.pointer.request().send().body, served.pointer.request().begin().unwrap());
-    served.folder.apply(&machine_config("00", "worker", ignition_file("3.2.0", "/etc/motd", "hello")));
-    eventually("the edit", || served.pointer.request().expecting(200).ok().filter(|it| it.body != whole));
+    let (whole, slow) = (
+        served.pointer.request().send().body,
+        served.pointer.request().begin().unwrap(),
+    );
+    served.folder.apply(&machine_config(
+        "00",
+        "worker",
+        ignition_file("3.2.0", "/etc/motd", "hello"),
+    ));
+    eventually("the edit", || {
+        served
+            .pointer
+            .request()
+            .expecting(200)
+            .ok()
+            .filter(|it| it.body != whole)
+    });
 
     let _crowd = served.crowd(2000);
     served.wait_for_shedding();
     assert!(served.server.metric(OPEN).unwrap() <= 300.0);
     assert_eq!(served.pointer.boot().read("/etc/motd"), "hello");
     assert!(slow.finish().unwrap().body == whole);
-    assert!((1..5).contains(&served.server.process.log().matches("connections are in use").count()));
+    assert!(
+        (1..5).contains(
+            &served
+                .server
+                .process
+                .log()
+                .matches("connections are in use")
+                .count()
+        )
+    );
 }
 
 #[test]
@@ -133,16 +196,29 @@ fn a_refused_client_that_stays_makes_room() {
 #[test]
 fn idle_clients_do_not_lock_out_probes() {
     let served = Served::start("4096", &[], "hello");
-    let _crowd: Vec<_> = (0..200).map(|_| TcpStream::connect(&served.server.address).unwrap()).collect();
+    let _crowd: Vec<_> = (0..200)
+        .map(|_| TcpStream::connect(&served.server.address).unwrap())
+        .collect();
     assert_eq!(served.server.get("/healthz").send().status, 200);
-    assert!(served.server.metric(r#"shed_connections_total{listener="metrics"}"#).unwrap() > 0.0);
+    assert!(
+        served
+            .server
+            .metric(r#"shed_connections_total{listener="metrics"}"#)
+            .unwrap()
+            > 0.0
+    );
 }
 
 #[test]
 fn oversized_headers_are_refused() {
     let served = Served::start("4096", &[], "hello");
     for request in [served.pointer.request(), served.server.get("/healthz")] {
-        let padded = |bytes| request.clone().header("Padding", &"x".repeat(bytes)).try_send();
+        let padded = |bytes| {
+            request
+                .clone()
+                .header("Padding", &"x".repeat(bytes))
+                .try_send()
+        };
         assert_eq!(padded(8_000).unwrap().status, 200);
         // The server leaves the rest unread, so a reset may overtake its answer.
         assert_eq!(padded(40_000).map_or(431, |answer| answer.status), 431);
@@ -156,7 +232,10 @@ fn under_a_tiny_file_limit_a_crowd_leaves_descriptors_for_a_boot() {
     assert_eq!(served.pointer.boot().read("/etc/motd"), "hello");
     served.wait_for_shedding();
     let log = served.server.process.log();
-    assert!(log.contains("allows only 16 of 2048") && !log.contains("Too many open files"), "{log}");
+    assert!(
+        log.contains("allows only 16 of 2048") && !log.contains("Too many open files"),
+        "{log}"
+    );
 }
 
 /// The cap keeps clients from using up the descriptors, so the limit is lowered under the running server.
@@ -165,17 +244,37 @@ fn a_server_with_no_descriptors_serves_no_config_that_lacks_a_layer_and_recovers
     let mut served = Served::start("64", &[], "hello");
     let mut early = served.in_mid_headers().unwrap();
     served.set_soft_file_limit(3);
-    served.folder.apply(&machine_config("10", "worker", ignition_file("3.2.0", "/etc/late", "late")));
-    served.server.process.wait_for_log("manifests: cannot be read: Too many open files");
+    served.folder.apply(&machine_config(
+        "10",
+        "worker",
+        ignition_file("3.2.0", "/etc/late", "late"),
+    ));
+    served
+        .server
+        .process
+        .wait_for_log("manifests: cannot be read: Too many open files");
     let mut answer = String::new();
-    let _ = early.write_all(b"\r\n").and_then(|()| early.read_to_string(&mut answer));
+    let _ = early
+        .write_all(b"\r\n")
+        .and_then(|()| early.read_to_string(&mut answer));
     // It is empty only if the server's patience with the headers ran out first.
-    assert!(answer.is_empty() || answer.starts_with("HTTP/1.1 503"), "{answer}");
+    assert!(
+        answer.is_empty() || answer.starts_with("HTTP/1.1 503"),
+        "{answer}"
+    );
     let _waiting = served.connect();
-    served.server.process.wait_for_log("cannot accept a connection");
+    served
+        .server
+        .process
+        .wait_for_log("cannot accept a connection");
 
     served.set_soft_file_limit(64);
     let root = served.pointer.boot();
-    assert_eq!([root.read("/etc/motd"), root.read("/etc/late")], ["hello", "late"]);
-    eventually_eq("the same pointer", served.pointer.clone(), || served.folder.pointer("default", "worker"));
+    assert_eq!(
+        [root.read("/etc/motd"), root.read("/etc/late")],
+        ["hello", "late"]
+    );
+    eventually_eq("the same pointer", served.pointer.clone(), || {
+        served.folder.pointer("default", "worker")
+    });
 }

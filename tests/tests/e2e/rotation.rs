@@ -16,24 +16,34 @@ use crate::cluster::add_pool;
 /// A command on the site's cluster.
 pub fn on_cluster(site: &Site, arguments: &[&str]) -> Command {
     let mut command = kindling();
-    command.env("KUBECONFIG", &site.cluster.kubeconfig).args(arguments);
+    command
+        .env("KUBECONFIG", &site.cluster.kubeconfig)
+        .args(arguments);
     command
 }
 
 /// A command on the site's CA.
 pub fn on_system(site: &Site, command: &str) -> Command {
-    on_cluster(site, &[command, "--system-namespace", &site.system_namespace])
+    on_cluster(
+        site,
+        &[command, "--system-namespace", &site.system_namespace],
+    )
 }
 
 /// A controller that waits for no Lease of one that was killed, and keeps only the links that tokens need.
 pub fn controller(site: &Site) -> Command {
     let mut command = site.secretgen();
-    command.env("KINDLING_LEADER_ELECT", "false").args(["--keep-links", "0s"]);
+    command
+        .env("KINDLING_LEADER_ELECT", "false")
+        .args(["--keep-links", "0s"]);
     command
 }
 
 fn system_certificate(site: &Site, secret: &str) -> String {
-    secret_text(&site.api().wait_for(SECRET, &site.system_namespace, secret), "tls.crt")
+    secret_text(
+        &site.api().wait_for(SECRET, &site.system_namespace, secret),
+        "tls.crt",
+    )
 }
 
 pub fn serving_chain(site: &Site) -> String {
@@ -53,9 +63,13 @@ pub fn rotate(site: &Site, flags: &[&str]) -> String {
 /// The command's own write, with no wait for a controller. Returns the new CA.
 fn begin_rotation(site: &Site) -> String {
     let old = system_certificate(site, "kindling-ca");
-    on_system(site, "rotate-ca").start().wait_until("a new CA", || {
-        Some(system_certificate(site, "kindling-ca")).filter(|new| *new != old).ok_or("it is the old one")
-    })
+    on_system(site, "rotate-ca")
+        .start()
+        .wait_until("a new CA", || {
+            Some(system_certificate(site, "kindling-ca"))
+                .filter(|new| *new != old)
+                .ok_or("it is the old one")
+        })
 }
 
 /// Adds a BootConfig whose hostname is its name, and returns its first pointer.
@@ -73,7 +87,9 @@ pub fn assert_boots(pointer: &Pointer, hostname: &str) {
 
 #[track_caller]
 pub fn pointer_with(ca: &str, current: impl Fn() -> Pointer) -> Pointer {
-    eventually("the pointer to get the new CA", || Some(current()).filter(|pointer| pointer.trusts(ca)))
+    eventually("the pointer to get the new CA", || {
+        Some(current()).filter(|pointer| pointer.trusts(ca))
+    })
 }
 
 fn join(site: &Site, name: &str) {
@@ -87,12 +103,19 @@ fn join(site: &Site, name: &str) {
 }
 
 fn version(object: &Value) -> u64 {
-    object["metadata"]["resourceVersion"].as_str().unwrap().parse().unwrap()
+    object["metadata"]["resourceVersion"]
+        .as_str()
+        .unwrap()
+        .parse()
+        .unwrap()
 }
 
 #[track_caller]
 fn assert_untrusted(pointer: &Pointer) {
-    let error = pointer.request().try_send().expect_err("a failed handshake");
+    let error = pointer
+        .request()
+        .try_send()
+        .expect_err("a failed handshake");
     assert!(error.to_string().contains("UnknownIssuer"), "{error}");
 }
 
@@ -100,22 +123,40 @@ fn assert_untrusted(pointer: &Pointer) {
 fn controller_limited_to(site: &Site, name: &str, objects: &[(&str, &str)]) -> Process {
     const RBAC: &str = "rbac.authorization.k8s.io";
     let (name, api_version) = (site.unique(name), format!("{RBAC}/v1"));
-    let mut rules = vec![json!({"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list", "watch"]})];
+    let mut rules =
+        vec![json!({"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list", "watch"]})];
     rules.push(json!({"apiGroups": ["kindling.dev"], "resources": ["*"], "verbs": ["*"]}));
     rules.extend(objects.iter().map(|(resource, name)| {
         json!({"apiGroups": [""], "resources": [resource], "resourceNames": [name], "verbs": ["patch", "update"]})
     }));
     let account = Kind("v1", "ServiceAccount");
     site.apply(&object(account, &name, json!({})));
-    site.apply(&object(Kind(&api_version, "ClusterRole"), &name, json!({"rules": rules})));
+    site.apply(&object(
+        Kind(&api_version, "ClusterRole"),
+        &name,
+        json!({"rules": rules}),
+    ));
     let binding = json!({
         "roleRef": {"apiGroup": RBAC, "kind": "ClusterRole", "name": name},
         "subjects": [{"kind": account.1, "namespace": site.namespace, "name": name}],
     });
-    site.apply(&object(Kind(&api_version, "ClusterRoleBinding"), &name, binding));
-    let request = site.api().request(&format!("{}/{name}/token", site.api().path(account, &site.namespace)));
-    let issued = request.method("POST").body("application/json", r#"{"spec": {}}"#).until_status(201).json();
-    let kubeconfig = site.cluster.kubeconfig_for(issued["status"]["token"].as_str().unwrap());
+    site.apply(&object(
+        Kind(&api_version, "ClusterRoleBinding"),
+        &name,
+        binding,
+    ));
+    let request = site.api().request(&format!(
+        "{}/{name}/token",
+        site.api().path(account, &site.namespace)
+    ));
+    let issued = request
+        .method("POST")
+        .body("application/json", r#"{"spec": {}}"#)
+        .until_status(201)
+        .json();
+    let kubeconfig = site
+        .cluster
+        .kubeconfig_for(issued["status"]["token"].as_str().unwrap());
 
     controller(site).arg("--kubeconfig").arg(kubeconfig).start()
 }
@@ -128,8 +169,11 @@ fn pointers_of_three_cas_boot_though_the_controller_is_killed_at_every_step() {
     let mut secretgen = controller(&site).start();
     let mut launched = vec![("a", add_host(&site, "a"))];
     let first = add_host(&site, "probe");
-    let writes =
-        [("secrets", "kindling-serving"), ("configmaps", "kindling-ca"), ("secrets", "probe-user-data")];
+    let writes = [
+        ("secrets", "kindling-serving"),
+        ("configmaps", "kindling-ca"),
+        ("secrets", "probe-user-data"),
+    ];
 
     for next in ["b", "c"] {
         secretgen.kill();
@@ -146,21 +190,41 @@ fn pointers_of_three_cas_boot_though_the_controller_is_killed_at_every_step() {
             assert_boots(&first, "probe");
             assert_boots(&site.pointer("probe"), "probe");
             for (name, pointer) in &launched {
-                assert_eq!(pointer.request().send().status, 200, "{name} after {done} writes");
-                assert_eq!(site.pointer(name).request().send().status, 200, "{name} after {done} writes");
+                assert_eq!(
+                    pointer.request().send().status,
+                    200,
+                    "{name} after {done} writes"
+                );
+                assert_eq!(
+                    site.pointer(name).request().send().status,
+                    200,
+                    "{name} after {done} writes"
+                );
             }
         }
         secretgen = controller(&site).start();
         for (name, pointer) in &launched {
-            assert_eq!(pointer_with(&ca, || site.pointer(name)).token, pointer.token);
+            assert_eq!(
+                pointer_with(&ca, || site.pointer(name)).token,
+                pointer.token
+            );
         }
         launched.push((next, add_host(&site, next)));
     }
 
     assert_eq!(serving_chain(&site).matches("BEGIN CERTIFICATE").count(), 3);
     for (name, pointer) in &launched {
-        assert_eq!(launched.iter().filter(|(_, other)| other.trusts(&pointer.ca)).count(), 1);
-        assert_eq!(site.get(BOOT_CONFIG, name).unwrap()["status"]["phase"], "Issued");
+        assert_eq!(
+            launched
+                .iter()
+                .filter(|(_, other)| other.trusts(&pointer.ca))
+                .count(),
+            1
+        );
+        assert_eq!(
+            site.get(BOOT_CONFIG, name).unwrap()["status"]["phase"],
+            "Issued"
+        );
         assert_boots(pointer, name);
     }
 }
@@ -171,20 +235,33 @@ fn a_boot_in_flight_survives_an_edit_a_rotation_and_a_restart() {
     let mut site = Site::shared();
     // No other test uses the default, which lets the command go without any argument.
     site.system_namespace = "kindling-system".into();
-    site.api().apply("", &object(Kind("v1", "Namespace"), "kindling-system", json!({})));
+    site.api().apply(
+        "",
+        &object(Kind("v1", "Namespace"), "kindling-system", json!({})),
+    );
     let pool = add_pool(&site, "worker");
     let first_server = Endpoint::reserve();
-    let daemons = [controller(&site).start(), site.mcs_at(&first_server).start()];
+    let daemons = [
+        controller(&site).start(),
+        site.mcs_at(&first_server).start(),
+    ];
     site.apply(&machine("node", &pool));
     let pointer = site.provider_pointer("node");
 
-    site.apply(&machine_config("50-edit", &pool, ignition_file("3.2.0", "/etc/edited", "yes\n")));
+    site.apply(&machine_config(
+        "50-edit",
+        &pool,
+        ignition_file("3.2.0", "/etc/edited", "yes\n"),
+    ));
     on_cluster(&site, &["rotate-ca"]).run().success();
     let ca = system_certificate(&site, "kindling-ca");
     assert!(!pointer.trusts(&ca));
     let rewritten = pointer_with(&ca, || site.pointer("node"));
     let listing = on_cluster(&site, &["ca"]).run().success();
-    assert!(listing.contains(&format!("{}/node", site.namespace)), "{listing}");
+    assert!(
+        listing.contains(&format!("{}/node", site.namespace)),
+        "{listing}"
+    );
     drop(daemons);
 
     let _daemons = [controller(&site).start(), site.mcs().start()];
@@ -209,14 +286,28 @@ fn a_link_is_served_only_while_a_live_token_needs_it() {
     for (name, state) in [("new", "current"), ("old", "linked")] {
         let config = site.get(BOOT_CONFIG, name).unwrap();
         let issuer = config["status"]["issuedUnderCA"].as_str().unwrap();
-        assert!(listing.lines().any(|row| row.starts_with(issuer) && row.contains(state)), "{listing}");
-        let holders = listing.split("\n\n").find(|part| part.starts_with(&format!("Issued under {issuer}")));
-        assert!(holders.unwrap().contains(&format!("{}/{name}", site.namespace)), "{listing}");
+        assert!(
+            listing
+                .lines()
+                .any(|row| row.starts_with(issuer) && row.contains(state)),
+            "{listing}"
+        );
+        let holders = listing
+            .split("\n\n")
+            .find(|part| part.starts_with(&format!("Issued under {issuer}")));
+        assert!(
+            holders
+                .unwrap()
+                .contains(&format!("{}/{name}", site.namespace)),
+            "{listing}"
+        );
     }
 
     // The pool's shared token never ends, so it has to be replaced.
     let shared = format!("{}/{pool}", site.namespace);
-    on_cluster(&site, &["replace-token", &shared, "--grace", "0s"]).run().success();
+    on_cluster(&site, &["replace-token", &shared, "--grace", "0s"])
+        .run()
+        .success();
     new.request().until_status(200);
     assert_eq!(old.request().send().status, 200);
     join(&site, "old");
@@ -249,22 +340,37 @@ fn a_deleted_ca_is_reported_and_never_replaced_silently() {
     };
     let before = objects();
 
-    site.api().delete(SECRET, &site.system_namespace, "kindling-ca");
+    site.api()
+        .delete(SECRET, &site.system_namespace, "kindling-ca");
     let missing = certificate_condition(&site, "CAMissing");
     assert_eq!(missing["status"], "False");
-    assert!(missing["message"].as_str().unwrap().contains("--compromised"), "{missing}");
+    assert!(
+        missing["message"]
+            .as_str()
+            .unwrap()
+            .contains("--compromised"),
+        "{missing}"
+    );
     drop(secretgen);
     let _secretgen = controller(&site).start();
     assert_boots(&add_host(&site, "later"), "later");
     assert_boots(&pointer, "node");
     assert_eq!(on_system(&site, "rotate-ca").run().code, Some(1));
-    assert_eq!(site.api().get(SECRET, &site.system_namespace, "kindling-ca"), None);
+    assert_eq!(
+        site.api()
+            .get(SECRET, &site.system_namespace, "kindling-ca"),
+        None
+    );
     assert_eq!(objects(), before);
 
-    on_system(&site, "rotate-ca").arg("--compromised").run().success();
+    on_system(&site, "rotate-ca")
+        .arg("--compromised")
+        .run()
+        .success();
     certificate_condition(&site, "Verified");
-    let renewed =
-        eventually("a new token", || Some(site.pointer("node")).filter(|it| it.token != pointer.token));
+    let renewed = eventually("a new token", || {
+        Some(site.pointer("node")).filter(|it| it.token != pointer.token)
+    });
     assert_boots(&renewed, "node");
 }
 
@@ -283,14 +389,28 @@ fn a_compromised_ca_takes_every_token_with_it() {
     let leaked = rotate(&site, &[]);
     let rewritten = pointer_with(&leaked, || site.pointer("waiting"));
 
-    let listing = on_system(&site, "rotate-ca").arg("--compromised").run().success();
-    let listed = |name| listing.split_whitespace().any(|word| word == format!("{}/{name}", site.namespace));
+    let listing = on_system(&site, "rotate-ca")
+        .arg("--compromised")
+        .run()
+        .success();
+    let listed = |name| {
+        listing
+            .split_whitespace()
+            .any(|word| word == format!("{}/{name}", site.namespace))
+    };
     assert!(listed("waiting") && !listed("joined"), "{listing}");
 
     let ca = system_certificate(&site, "kindling-ca");
-    for (name, old) in [("waiting", &waiting), ("waiting", &rewritten), (&pool, &shared)] {
+    for (name, old) in [
+        ("waiting", &waiting),
+        ("waiting", &rewritten),
+        (&pool, &shared),
+    ] {
         let new = pointer_with(&ca, || site.pointer(name));
-        assert_ne!(new.token, old.token, "{name} got the new CA with its old token");
+        assert_ne!(
+            new.token, old.token,
+            "{name} got the new CA with its old token"
+        );
         assert_eq!(new.boot().read("/etc/motd"), "hello\n");
         assert_untrusted(old);
         assert_eq!(old.request().trusting(&ca).send().status, 511);
@@ -298,10 +418,13 @@ fn a_compromised_ca_takes_every_token_with_it() {
     assert_eq!(serving_chain(&site).matches("BEGIN CERTIFICATE").count(), 1);
 
     // An ended token stays ended, and a rearm does not bring the leaked one back.
-    let replaced =
-        eventually("a new token", || Some(site.pointer("joined")).filter(|it| it.token != joined.token));
+    let replaced = eventually("a new token", || {
+        Some(site.pointer("joined")).filter(|it| it.token != joined.token)
+    });
     assert_eq!(replaced.request().send().status, 511);
-    on_cluster(&site, &["rearm", &format!("{}/joined", site.namespace)]).run().success();
+    on_cluster(&site, &["rearm", &format!("{}/joined", site.namespace)])
+        .run()
+        .success();
     replaced.request().until_status(200);
     assert_eq!(joined.request().trusting(&ca).send().status, 511);
 }
@@ -318,19 +441,29 @@ fn a_new_machine_goes_ahead_of_a_fleets_rewrite() {
     }
     let fleet = |kind| {
         let mut objects = site.api().list(kind, &site.namespace);
-        objects.retain(|it| it["metadata"]["name"].as_str().unwrap().starts_with("fleet-"));
+        objects.retain(|it| {
+            it["metadata"]["name"]
+                .as_str()
+                .unwrap()
+                .starts_with("fleet-")
+        });
         objects
     };
     site.wait_for_condition(&format!("fleet-{}", FLEET - 1), "Ready", "True");
     eventually("the fleet", || {
-        fleet(BOOT_CONFIG).iter().all(|it| it["status"]["phase"] == "Issued").then_some(())
+        fleet(BOOT_CONFIG)
+            .iter()
+            .all(|it| it["status"]["phase"] == "Issued")
+            .then_some(())
     });
 
     secretgen.signal(Signal::STOP);
     let ca = begin_rotation(&site);
     secretgen.signal(Signal::CONT);
     // With no pause between looks, so that most of the rewrite is still to come.
-    eventually("the new CA to be published", || (0..100).find(|_| site.ca().as_ref() == Some(&ca)));
+    eventually("the new CA to be published", || {
+        (0..100).find(|_| site.ca().as_ref() == Some(&ca))
+    });
     secretgen.signal(Signal::STOP);
     site.apply(&machine("new", &pool));
     secretgen.signal(Signal::CONT);
@@ -340,7 +473,10 @@ fn a_new_machine_goes_ahead_of_a_fleets_rewrite() {
         Some(fleet(SECRET)).filter(|all| all.iter().all(|it| Pointer::from_secret(it).trusts(&ca)))
     });
     let served = version(&site.get(MACHINE, "new").unwrap());
-    let later = rewrites.iter().filter(|secret| version(secret) > served).count();
+    let later = rewrites
+        .iter()
+        .filter(|secret| version(secret) > served)
+        .count();
     assert!(
         0 < later && later < FLEET,
         "{later} of {FLEET} pointers were rewritten after the Machine got its own"
@@ -352,10 +488,17 @@ fn a_new_machine_goes_ahead_of_a_fleets_rewrite() {
 fn a_state_folder_rotates_with_the_server_running_or_stopped() {
     let folder = Folder::empty();
     folder.apply(&boot_config("node", json!({"hostname": "node"})));
-    let run =
-        |arguments: &[&str]| kindling().args(arguments).arg("--state").arg(&folder.state).run().success();
+    let run = |arguments: &[&str]| {
+        kindling()
+            .args(arguments)
+            .arg("--state")
+            .arg(&folder.state)
+            .run()
+            .success()
+    };
     let current = || folder.pointer("default", "node");
-    let after = |old: &Pointer| eventually("a new CA", || Some(current()).filter(|it| it.ca != old.ca));
+    let after =
+        |old: &Pointer| eventually("a new CA", || Some(current()).filter(|it| it.ca != old.ca));
     let mut server = folder.start();
     let a = current();
 

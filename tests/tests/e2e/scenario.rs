@@ -16,8 +16,16 @@ pub struct Host {
     address: &'static str,
 }
 
-pub const HOSTS: [Host; 2] =
-    [Host { name: "node-0", address: "192.0.2.10" }, Host { name: "node-1", address: "192.0.2.11" }];
+pub const HOSTS: [Host; 2] = [
+    Host {
+        name: "node-0",
+        address: "192.0.2.10",
+    },
+    Host {
+        name: "node-1",
+        address: "192.0.2.11",
+    },
+];
 
 /// A pool whose one file is `/etc/motd`. The pool comes last, since it is served as soon as it exists.
 pub fn small_pool(pool: &str) -> [Value; 2] {
@@ -30,7 +38,11 @@ pub fn motd(pool: &str, text: &str) -> Value {
 
 /// Ignition takes only absolute paths.
 pub fn broken_machine_config(pool: &str) -> Value {
-    machine_config("50-broken", pool, ignition_file("3.2.0", "etc/relative", "x"))
+    machine_config(
+        "50-broken",
+        pool,
+        ignition_file("3.2.0", "etc/relative", "x"),
+    )
 }
 
 pub fn objects(pool: &str) -> Vec<Value> {
@@ -50,8 +62,15 @@ pub fn objects(pool: &str) -> Vec<Value> {
     own["pool"] = pool.into();
     let mut by_label = second.settings();
     by_label["selector"] = json!({"matchLabels": {"host": second.name}});
-    objects.extend([boot_config(first.name, own), boot_profile(second.name, by_label)]);
-    objects.extend(HOSTS.iter().map(|host| manifests::labelled(machine(host.name, pool), "host", host.name)));
+    objects.extend([
+        boot_config(first.name, own),
+        boot_profile(second.name, by_label),
+    ]);
+    objects.extend(
+        HOSTS
+            .iter()
+            .map(|host| manifests::labelled(machine(host.name, pool), "host", host.name)),
+    );
     objects
 }
 
@@ -79,15 +98,18 @@ impl Host {
         assert_eq!(connection.get("ipv4.address2"), None);
 
         let directives = chronyd_parse(&root.read("/etc/chrony.conf")).unwrap();
-        let servers = directives.iter().filter_map(|line| line.strip_prefix("server ")?.split(' ').next());
+        let servers = directives
+            .iter()
+            .filter_map(|line| line.strip_prefix("server ")?.split(' ').next());
         assert_eq!(servers.collect::<Vec<_>>(), TIME_SERVERS);
     }
 }
 
 /// Waits for a pointer to be rewritten for `ca`, checks it against the `old` one, and returns it.
 pub fn rewritten(old: &Pointer, ca: &Ca, current: impl Fn() -> Pointer) -> Pointer {
-    let new =
-        eventually("the pointer to get the new CA", || Some(current()).filter(|it| it.trusts(&ca.pem.cert)));
+    let new = eventually("the pointer to get the new CA", || {
+        Some(current()).filter(|it| it.trusts(&ca.pem.cert))
+    });
     assert_eq!((&new.token, &new.url), (&old.token, &old.url));
     // The pointer may still trust the old CA too, so ask with the new one alone.
     new.request().trusting(&ca.pem.cert).until_status(200);

@@ -29,14 +29,20 @@ fn machines_boot_with_their_own_files_before_and_after_a_change_of_ca() {
             pointer
         );
     }
-    assert_eq!(fs::metadata(&folder.state).unwrap().permissions().mode() & 0o777, 0o700);
+    assert_eq!(
+        fs::metadata(&folder.state).unwrap().permissions().mode() & 0o777,
+        0o700
+    );
 
     let ca = Ca::generate();
     let mut secret = folder.secret("kindling-system", "kindling-ca");
     for key in ["tls.crt", "tls.key"] {
         secret["data"][key] = tls_secret("kindling-ca", &ca.pem)["data"][key].take();
     }
-    write_file(folder.secret_path("kindling-system", "kindling-ca"), to_yaml(&secret));
+    write_file(
+        folder.secret_path("kindling-system", "kindling-ca"),
+        to_yaml(&secret),
+    );
     for (host, old) in HOSTS.iter().zip(&pointers) {
         host.assert_booted(&rewritten(old, &ca, || folder.pointer("default", host.name)).boot());
     }
@@ -52,7 +58,9 @@ fn edits_to_the_folder_are_served_without_a_restart() {
 
     // Of the same length as before, so that the size of the file does not give the edit away.
     folder.apply(&motd("worker", "howdy\n"));
-    eventually_eq("the edit to be served", "howdy\n", || pointer.boot().read("/etc/motd"));
+    eventually_eq("the edit to be served", "howdy\n", || {
+        pointer.boot().read("/etc/motd")
+    });
 
     let broken = folder.apply(&broken_machine_config("worker"));
     let body = pointer.request().until_status(503).text();
@@ -71,7 +79,10 @@ fn edits_to_the_folder_are_served_without_a_restart() {
 fn a_restart_keeps_the_ca_and_the_tokens() {
     let folder = lab();
     let mut server = folder.start();
-    let (ca, pointers) = (folder.ca(), HOSTS.map(|host| folder.pointer("default", host.name)));
+    let (ca, pointers) = (
+        folder.ca(),
+        HOSTS.map(|host| folder.pointer("default", host.name)),
+    );
     server.terminate().success();
 
     let _server = folder.start();
@@ -86,7 +97,11 @@ fn a_restart_keeps_the_ca_and_the_tokens() {
 fn says_where_it_serves_and_where_the_pointers_are() {
     let folder = lab();
     let mut server = folder.start();
-    for text in [&*folder.endpoint.url, &*folder.state.join("pointers").to_string_lossy(), "node-0"] {
+    for text in [
+        &*folder.endpoint.url,
+        &*folder.state.join("pointers").to_string_lossy(),
+        "node-0",
+    ] {
         server.wait_for_log(text);
     }
     let token = folder.pointer("default", "node-0").token;

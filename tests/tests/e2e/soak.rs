@@ -8,7 +8,9 @@ use std::time::{Duration, Instant};
 use std::{env, thread};
 
 use kindling_tests::manifests::{self, boot_config, ignition_file, machine, machine_config};
-use kindling_tests::{Cluster, Crds, Endpoint, Pointer, Process, Proxy, Run, Site, eventually, kindling};
+use kindling_tests::{
+    Cluster, Crds, Endpoint, Pointer, Process, Proxy, Run, Site, eventually, kindling,
+};
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use serde_json::json;
@@ -41,7 +43,11 @@ impl Host {
     fn boot(&self) -> Duration {
         let (start, root) = (Instant::now(), self.pointer.boot());
         assert_eq!(root.read("/etc/hostname").trim(), self.name);
-        assert!(root.read("/etc/pool") == pool_file(), "{} lacks its pool's file", self.name);
+        assert!(
+            root.read("/etc/pool") == pool_file(),
+            "{} lacks its pool's file",
+            self.name
+        );
         start.elapsed()
     }
 }
@@ -62,24 +68,45 @@ struct Installation {
 
 impl Installation {
     fn start() -> Self {
-        let site = Site::on(Cluster::private(&[Crds::Kindling, Crds::MachineConfig, Crds::MachineApi]));
+        let site = Site::on(Cluster::private(&[
+            Crds::Kindling,
+            Crds::MachineConfig,
+            Crds::MachineApi,
+        ]));
         let pool = site.unique("worker");
-        site.apply(&machine_config("00", &pool, ignition_file("3.2.0", "/etc/pool", &pool_file())));
+        site.apply(&machine_config(
+            "00",
+            &pool,
+            ignition_file("3.2.0", "/etc/pool", &pool_file()),
+        ));
         site.apply(&manifests::pool(&pool));
         let controllers = [controller(&site), controller(&site)];
         let [a, b] = [Endpoint::reserve(), Endpoint::reserve()];
         let _balancer = Proxy::start(&site.endpoint.address, &[&a.address, &b.address]);
         let servers = [a, b].map(|endpoint| server(&site, endpoint)).into();
-        Self { site, pool, servers, controllers, hosts: 0, _balancer }
+        Self {
+            site,
+            pool,
+            servers,
+            controllers,
+            hosts: 0,
+            _balancer,
+        }
     }
 
     /// Makes a Machine, and takes its pointer as soon as a provider could.
     fn add_host(&mut self) -> Host {
         self.hosts += 1;
         let name = format!("node-{}", self.hosts);
-        self.site.apply(&boot_config(&name, json!({"pool": self.pool, "hostname": name})));
+        self.site.apply(&boot_config(
+            &name,
+            json!({"pool": self.pool, "hostname": name}),
+        ));
         self.site.apply(&machine(&name, &self.pool));
-        Host { pointer: self.site.provider_pointer(&name), name }
+        Host {
+            pointer: self.site.provider_pointer(&name),
+            name,
+        }
     }
 
     fn suffer(&mut self, fault: Fault) {
@@ -89,8 +116,13 @@ impl Installation {
                 let before = site.ca();
                 let mut rotate = kindling();
                 rotate.args(["rotate-ca", "--system-namespace", &site.system_namespace]);
-                rotate.env("KUBECONFIG", &site.cluster.kubeconfig).run().success();
-                eventually("a new CA", || site.ca().filter(|ca| Some(ca) != before.as_ref()));
+                rotate
+                    .env("KUBECONFIG", &site.cluster.kubeconfig)
+                    .run()
+                    .success();
+                eventually("a new CA", || {
+                    site.ca().filter(|ca| Some(ca) != before.as_ref())
+                });
             }
             RestartServer => {
                 let (endpoint, mut process) = self.servers.pop_front().unwrap();
@@ -98,8 +130,9 @@ impl Installation {
                 self.servers.push_back(server(site, endpoint));
             }
             KillLeader => {
-                let leader =
-                    eventually("a leader", || self.controllers.iter().position(|it| leads(site, it)));
+                let leader = eventually("a leader", || {
+                    self.controllers.iter().position(|it| leads(site, it))
+                });
                 self.controllers[leader].kill();
                 self.controllers[leader] = controller(site);
             }
@@ -110,7 +143,9 @@ impl Installation {
 
 /// With `--keep-links` out of the way, only live tokens keep an old CA's link in the chain.
 fn controller(site: &Site) -> Process {
-    site.secretgen().args(["--lease-duration=3s", "--keep-links=1s"]).start()
+    site.secretgen()
+        .args(["--lease-duration=3s", "--keep-links=1s"])
+        .start()
 }
 
 fn server(site: &Site, endpoint: Endpoint) -> (Endpoint, Process) {
@@ -134,7 +169,10 @@ fn keep_booting(hosts: &Mutex<mpsc::Receiver<Host>>) -> Vec<Duration> {
 }
 
 fn setting(name: &str, default: u64) -> u64 {
-    env::var(name).map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
+    env::var(name).map_or(default, |text| {
+        text.parse()
+            .unwrap_or_else(|_| panic!("{name} must be a number"))
+    })
 }
 
 #[test]
@@ -178,15 +216,23 @@ fn no_boot_is_lost_to_rotations_restarts_and_kills() {
             launch.send(host.clone()).unwrap();
         }
         drop(launch);
-        booters.into_iter().flat_map(|booter| booter.join().expect("every boot succeeds")).collect()
+        booters
+            .into_iter()
+            .flat_map(|booter| booter.join().expect("every boot succeeds"))
+            .collect()
     });
 
     kept.dedup_by_key(|host| host.pointer.ca.clone());
-    assert!(kept.len() > ROTATIONS as usize, "the kept pointers span only {} CAs", kept.len());
+    assert!(
+        kept.len() > ROTATIONS as usize,
+        "the kept pointers span only {} CAs",
+        kept.len()
+    );
     assert!(times.len() >= installation.hosts);
     assert!(installation.controllers.iter_mut().all(Process::is_running));
     times.sort();
-    let [median, p99, slowest] = [50, 99, 100].map(|percent| times[(times.len() - 1) * percent / 100]);
+    let [median, p99, slowest] =
+        [50, 99, 100].map(|percent| times[(times.len() - 1) * percent / 100]);
     println!(
         "{} boots of {} machines in {:.0?}; {suffered:?}",
         times.len(),

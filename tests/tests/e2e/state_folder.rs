@@ -5,7 +5,9 @@ use std::process::Command;
 use std::time::Duration;
 
 use kindling_tests::manifests::{boot_config, boot_profile, ignition_file};
-use kindling_tests::{Folder, Pointer, Run, eventually, eventually_eq, kindling, program, write_file};
+use kindling_tests::{
+    Folder, Pointer, Run, eventually, eventually_eq, kindling, program, write_file,
+};
 use rustix::process::Signal;
 use serde_json::json;
 
@@ -13,8 +15,10 @@ const LAYER: &str = "/etc/from-profile";
 
 fn lab() -> Folder {
     let folder = Folder::empty();
-    folder
-        .apply(&boot_profile("all", json!({"selector": {}, "ignition": ignition_file("3.2.0", LAYER, "x")})));
+    folder.apply(&boot_profile(
+        "all",
+        json!({"selector": {}, "ignition": ignition_file("3.2.0", LAYER, "x")}),
+    ));
     folder.apply(&boot_config("a", json!({"hostname": "a"})));
     folder
 }
@@ -31,7 +35,9 @@ fn kills_in_the_midst_of_writing_cost_no_ca_and_no_token() {
     let (mut issued, mut ca) = (Vec::new(), None);
     for round in 0..5 {
         let names: Vec<_> = (0..12).map(|index| format!("n{round}-{index}")).collect();
-        names.iter().for_each(|name| drop(folder.apply(&boot_config(name, json!({})))));
+        names
+            .iter()
+            .for_each(|name| drop(folder.apply(&boot_config(name, json!({})))));
         let mut server = folder.serve().start();
         let read = |name: &String| fs::read_to_string(folder.pointer_path("default", name)).ok();
         // Looks more often than `eventually`, or the batch would be over.
@@ -42,7 +48,11 @@ fn kills_in_the_midst_of_writing_cost_no_ca_and_no_token() {
             })
         });
         server.kill();
-        issued.extend(names.iter().filter_map(|name| Some((name.clone(), Pointer::parse(&read(name)?)))));
+        issued.extend(
+            names
+                .iter()
+                .filter_map(|name| Some((name.clone(), Pointer::parse(&read(name)?)))),
+        );
         assert_eq!(*ca.get_or_insert(folder.ca()), folder.ca());
     }
     let _server = folder.start();
@@ -60,24 +70,43 @@ fn a_full_disk_loses_nothing_and_serves_no_config_that_lacks_a_layer() {
     fs::create_dir(&folder.state).unwrap();
     let (serve, outside) = (folder.serve(), folder.state.clone());
     let mut command = Command::new(program("unshare"));
-    command.args(["-Urm", "sh", "-c", r#"mount -t tmpfs -o size=1m tmpfs "$0" && exec "$@""#]);
-    let mut server = command.arg(&outside).arg(serve.get_program()).args(serve.get_args()).start();
+    command.args([
+        "-Urm",
+        "sh",
+        "-c",
+        r#"mount -t tmpfs -o size=1m tmpfs "$0" && exec "$@""#,
+    ]);
+    let mut server = command
+        .arg(&outside)
+        .arg(serve.get_program())
+        .args(serve.get_args())
+        .start();
     folder.state = format!("/proc/{}/root{}", server.id(), outside.display()).into();
     folder.endpoint.wait_ready(&mut server, || folder.ca());
     let (a, ca) = (folder.pointer("default", "a"), folder.ca());
     assert_served_whole(&a);
 
     let filler = folder.state.join("filler");
-    assert_eq!(fs::write(&filler, vec![0; 2 << 20]).unwrap_err().kind(), std::io::ErrorKind::StorageFull);
+    assert_eq!(
+        fs::write(&filler, vec![0; 2 << 20]).unwrap_err().kind(),
+        std::io::ErrorKind::StorageFull
+    );
     // A write under way may yet free a block, so the edit needs more than that.
-    let hosts: Vec<_> = (0..100).map(|index| boot_config(&format!("n{index}"), json!({}))).collect();
-    let late =
-        boot_profile("late", json!({"selector": {}, "ignition": ignition_file("3.2.0", "/etc/late", "x")}));
+    let hosts: Vec<_> = (0..100)
+        .map(|index| boot_config(&format!("n{index}"), json!({})))
+        .collect();
+    let late = boot_profile(
+        "late",
+        json!({"selector": {}, "ignition": ignition_file("3.2.0", "/etc/late", "x")}),
+    );
     let list = json!({"apiVersion": "v1", "kind": "List", "metadata": {"name": "more"}, "items": ([hosts, vec![late]].concat())});
     let more = folder.apply(&list);
     a.request().until_status(503);
     server.wait_for_log("make room on that disk");
-    assert_eq!((folder.pointer("default", "a"), folder.ca()), (a.clone(), ca.clone()));
+    assert_eq!(
+        (folder.pointer("default", "a"), folder.ca()),
+        (a.clone(), ca.clone())
+    );
 
     write_file(
         more,
@@ -90,7 +119,11 @@ fn a_full_disk_loses_nothing_and_serves_no_config_that_lacks_a_layer() {
     assert_served_whole(&added);
 
     server.signal(Signal::STOP);
-    Command::new(program("cp")).arg("-rT").args([&folder.state, &outside]).run().success();
+    Command::new(program("cp"))
+        .arg("-rT")
+        .args([&folder.state, &outside])
+        .run()
+        .success();
     server.kill();
     folder.state = outside;
     let _server = folder.start();
@@ -103,7 +136,10 @@ fn a_full_disk_loses_nothing_and_serves_no_config_that_lacks_a_layer() {
 fn a_half_saved_manifest_holds_every_machine_until_it_is_whole() {
     let folder = lab();
     let _server = folder.start();
-    let (a, path) = (folder.pointer("default", "a"), folder.manifests.join("BootProfile-all.yaml"));
+    let (a, path) = (
+        folder.pointer("default", "a"),
+        folder.manifests.join("BootProfile-all.yaml"),
+    );
     assert_served_whole(&a);
     let whole = fs::read_to_string(&path).unwrap();
     for part in [&whole[..whole.find("metadata").unwrap()], ""] {
@@ -132,16 +168,27 @@ fn a_second_server_is_refused_and_the_first_goes_on() {
     let refusal = second.run().result().unwrap_err();
     assert!(refusal.contains("another process is using"), "{refusal}");
     assert_served_whole(&folder.pointer("default", "a"));
-    assert_eq!(fs::read_to_string(folder.state.join(".gitignore")).unwrap(), "*\n");
+    assert_eq!(
+        fs::read_to_string(folder.state.join(".gitignore")).unwrap(),
+        "*\n"
+    );
 }
 
 #[test]
 fn commands_reach_a_deep_state_folder_whether_or_not_it_is_served() {
     let mut folder = lab();
     folder.state.push("deep ".repeat(40));
-    let replace = || kindling().args(["replace-token", "default/a", "--state"]).arg(&folder.state).run();
+    let replace = || {
+        kindling()
+            .args(["replace-token", "default/a", "--state"])
+            .arg(&folder.state)
+            .run()
+    };
     let refusal = replace().result().unwrap_err();
-    assert!(refusal.contains("is not a state folder") && !folder.state.exists(), "{refusal}");
+    assert!(
+        refusal.contains("is not a state folder") && !folder.state.exists(),
+        "{refusal}"
+    );
 
     let mut server = folder.start();
     let first = folder.pointer("default", "a");

@@ -1,7 +1,9 @@
 //! What the server answers. Ignition retries any 5xx and gives up on any 4xx.
 
 use kindling_tests::manifests::boot_config;
-use kindling_tests::{Folder, IGNITION_ACCEPT, Request, Run, Site, eventually_eq, ignition_validate};
+use kindling_tests::{
+    Folder, IGNITION_ACCEPT, Request, Run, Site, eventually_eq, ignition_validate,
+};
 use serde_json::json;
 
 use crate::cluster::add_pool;
@@ -13,13 +15,19 @@ fn folder_with(names: &[&str]) -> Folder {
         folder.apply(&object);
     }
     for name in names {
-        folder.apply(&boot_config(name, json!({"pool": "worker", "hostname": name})));
+        folder.apply(&boot_config(
+            name,
+            json!({"pool": "worker", "hostname": name}),
+        ));
     }
     folder
 }
 
 fn accepting(request: Request, spec: &str) -> Request {
-    request.header("Accept", &format!("application/vnd.coreos.ignition+json;version={spec}, */*;q=0.1"))
+    request.header(
+        "Accept",
+        &format!("application/vnd.coreos.ignition+json;version={spec}, */*;q=0.1"),
+    )
 }
 
 #[test]
@@ -29,15 +37,29 @@ fn only_a_machines_own_token_gets_its_config() {
     let [a, b] = ["a", "b"].map(|name| folder.pointer("default", name));
     let served = a.request().until_status(200);
 
-    let in_query = folder.endpoint.request(&format!("/boot/default/a?token={}", a.token), &a.ca);
-    assert_eq!(in_query.header("Accept", IGNITION_ACCEPT).send().text(), served.text());
-    assert_eq!(a.request().without_header("Authorization").send().status, 401);
+    let in_query = folder
+        .endpoint
+        .request(&format!("/boot/default/a?token={}", a.token), &a.ca);
+    assert_eq!(
+        in_query.header("Accept", IGNITION_ACCEPT).send().text(),
+        served.text()
+    );
+    assert_eq!(
+        a.request().without_header("Authorization").send().status,
+        401
+    );
 
     let refusals = [
         a.request().bearer("wrong"),
         a.request().bearer(&b.token),
-        folder.endpoint.request("/boot/default/unknown", &a.ca).bearer(&a.token),
-        folder.endpoint.request("/boot/unknown/a", &a.ca).bearer(&a.token),
+        folder
+            .endpoint
+            .request("/boot/default/unknown", &a.ca)
+            .bearer(&a.token),
+        folder
+            .endpoint
+            .request("/boot/unknown/a", &a.ca)
+            .bearer(&a.token),
     ]
     .map(|request| request.send());
     for refusal in &refusals {
@@ -52,7 +74,10 @@ fn head_gives_the_length_and_no_body() {
     let request = folder.pointer("default", "a").request();
     let length = request.until_status(200).body.len().to_string();
     let head = request.method("HEAD").send();
-    assert_eq!((head.status, head.header("Content-Length"), head.body.len()), (200, Some(&*length), 0));
+    assert_eq!(
+        (head.status, head.header("Content-Length"), head.body.len()),
+        (200, Some(&*length), 0)
+    );
 }
 
 #[test]
@@ -60,7 +85,9 @@ fn the_config_has_the_spec_that_accept_asks_for() {
     let folder = folder_with(&["a"]);
     let _server = folder.start();
     let pointer = folder.pointer("default", "a");
-    for spec in ["3.0.0", "3.1.0", "3.2.0", "3.3.0", "3.4.0", "3.5.0", "3.6.0"] {
+    for spec in [
+        "3.0.0", "3.1.0", "3.2.0", "3.3.0", "3.4.0", "3.5.0", "3.6.0",
+    ] {
         let response = accepting(pointer.request(), spec).until_status(200);
         assert_eq!(response.json()["ignition"]["version"], spec);
         if spec <= "3.3.0" {
@@ -72,13 +99,19 @@ fn the_config_has_the_spec_that_accept_asks_for() {
 #[test]
 fn a_config_that_the_spec_cannot_express_is_503_and_names_the_field() {
     let folder = Folder::empty();
-    let config = json!({"ignition": {"version": "3.3.0"}, "kernelArguments": {"shouldExist": ["nosmt"]}});
+    let config =
+        json!({"ignition": {"version": "3.3.0"}, "kernelArguments": {"shouldExist": ["nosmt"]}});
     folder.apply(&boot_config("a", json!({"ignition": config})));
     let _server = folder.start();
     let pointer = folder.pointer("default", "a");
-    let served = accepting(pointer.request(), "3.3.0").until_status(200).json();
+    let served = accepting(pointer.request(), "3.3.0")
+        .until_status(200)
+        .json();
     assert_eq!(served["kernelArguments"]["shouldExist"], json!(["nosmt"]));
-    let body = accepting(pointer.request(), "3.2.0").expecting(503).unwrap().text();
+    let body = accepting(pointer.request(), "3.2.0")
+        .expecting(503)
+        .unwrap()
+        .text();
     assert!(body.contains("kernelArguments"), "{body}");
 }
 
@@ -87,14 +120,23 @@ fn pools_are_served_without_a_token_only_on_request() {
     let folder = folder_with(&[]);
     let mut server = folder.start();
     let ca = folder.ca().unwrap();
-    let request = folder.endpoint.request("/config/worker", &ca).header("Accept", IGNITION_ACCEPT);
+    let request = folder
+        .endpoint
+        .request("/config/worker", &ca)
+        .header("Accept", IGNITION_ACCEPT);
     assert_eq!(folder.endpoint.request("/healthz", &ca).send().status, 200);
     assert_eq!(request.send().status, 404);
 
     server.kill();
     let _server = folder.serve().arg("--anonymous-pools").start();
     let config = request.until_status(200).json();
-    assert!(config["storage"]["files"].as_array().unwrap().iter().any(|file| file["path"] == "/etc/motd"));
+    assert!(
+        config["storage"]["files"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .any(|file| file["path"] == "/etc/motd")
+    );
 }
 
 #[test]
@@ -106,10 +148,15 @@ fn a_missing_pool_is_503_until_it_exists() {
     let pointer = site.pointer("node");
     let body = pointer.request().until_status(503).text();
     assert!(body.contains(&pool), "{body}");
-    assert_eq!(site.wait_for_condition("node", "ConfigValid", "False")["reason"], "PoolNotFound");
+    assert_eq!(
+        site.wait_for_condition("node", "ConfigValid", "False")["reason"],
+        "PoolNotFound"
+    );
 
     add_pool(&site, "late");
     // Pools and MachineConfigs have separate watches, so the server may see the pool first.
-    eventually_eq("the pool's file", true, || pointer.boot().path("/etc/motd").exists());
+    eventually_eq("the pool's file", true, || {
+        pointer.boot().path("/etc/motd").exists()
+    });
     site.wait_for_condition("node", "ConfigValid", "True");
 }

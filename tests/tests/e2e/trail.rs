@@ -14,7 +14,10 @@ use crate::scenario::motd;
 #[test]
 fn status_and_events_follow_a_machine_from_issue_to_join() {
     let site = Site::shared();
-    site.apply(&boot_profile("gate", json!({"selector": {}, "requireApproval": true})));
+    site.apply(&boot_profile(
+        "gate",
+        json!({"selector": {}, "requireApproval": true}),
+    ));
     site.apply(&machine("node", &add_pool(&site, "worker")));
     let _daemons = site.start();
     let step = |reason| site.wait_for_event_on(MACHINE, "node", reason);
@@ -23,12 +26,17 @@ fn status_and_events_follow_a_machine_from_issue_to_join() {
     let status = site.status_of("node");
     assert_eq!(status["phase"], "Issued");
     let secret = site.get(SECRET, "node-user-data").unwrap();
-    let fingerprint = secret["metadata"]["annotations"]["kindling.dev/ca-sha256"].as_str().unwrap();
+    let fingerprint = secret["metadata"]["annotations"]["kindling.dev/ca-sha256"]
+        .as_str()
+        .unwrap();
     assert_eq!(status["issuedUnderCA"], fingerprint[..12]);
 
     pointer.request().until_status(503);
     assert_eq!(step("Refused")["type"], "Warning");
-    assert_eq!(site.status_of("node")["lastRefusal"]["reason"], "NotApproved");
+    assert_eq!(
+        site.status_of("node")["lastRefusal"]["reason"],
+        "NotApproved"
+    );
     site.operate(&["approve"], "node");
     step("Approved");
 
@@ -39,19 +47,39 @@ fn status_and_events_follow_a_machine_from_issue_to_join() {
     assert_eq!(config["status"]["phase"], "Fetched");
     assert_eq!(config["status"]["firstFetch"]["time"], fetch["time"]);
     assert_eq!(condition(&config, "Refused"), &Value::Null);
-    for (field, start) in
-        [("address", "127.0.0.1"), ("client", "Ignition/"), ("ignitionVersion", "3."), ("configHash", "")]
-    {
+    for (field, start) in [
+        ("address", "127.0.0.1"),
+        ("client", "Ignition/"),
+        ("ignitionVersion", "3."),
+        ("configHash", ""),
+    ] {
         let value = fetch[field].as_str().unwrap();
         assert!(!value.is_empty() && value.starts_with(start), "{fetch}");
-        assert!(event["message"].as_str().unwrap().contains(value), "no {field} in {event}");
+        assert!(
+            event["message"].as_str().unwrap().contains(value),
+            "no {field} in {event}"
+        );
     }
 
     site.mark_joined("node");
     step("TokenEnded");
     assert_eq!(site.status_of("node")["phase"], "Joined");
-    let reasons = Vec::from_iter(site.events_on(MACHINE, "node").iter().map(|it| it["reason"].clone()));
-    assert_eq!(reasons, ["PointerIssued", "Refused", "Approved", "Fetched", "Joined", "TokenEnded"]);
+    let reasons = Vec::from_iter(
+        site.events_on(MACHINE, "node")
+            .iter()
+            .map(|it| it["reason"].clone()),
+    );
+    assert_eq!(
+        reasons,
+        [
+            "PointerIssued",
+            "Refused",
+            "Approved",
+            "Fetched",
+            "Joined",
+            "TokenEnded"
+        ]
+    );
 }
 
 /// Machines stop at different steps. Two of them then go on.
@@ -59,7 +87,10 @@ fn status_and_events_follow_a_machine_from_issue_to_join() {
 fn a_stalled_machine_is_marked_with_its_likely_cause_until_it_moves() {
     let site = Site::shared();
     let pool = add_pool(&site, "worker");
-    let _daemons = [site.secretgen().args(["--stall-after", "1s"]).start(), site.mcs().start()];
+    let _daemons = [
+        site.secretgen().args(["--stall-after", "1s"]).start(),
+        site.mcs().start(),
+    ];
     let cases = [
         ("unlaunched", "NeverFetched", "has not launched"),
         ("silent", "NeverFetched", &*site.endpoint.url),
@@ -76,20 +107,36 @@ fn a_stalled_machine_is_marked_with_its_likely_cause_until_it_moves() {
         }
     }
     site.pointer("wrong-token").request().until_status(200);
-    site.pointer("wrong-token").request().bearer("stale").until_status(511);
+    site.pointer("wrong-token")
+        .request()
+        .bearer("stale")
+        .until_status(511);
     site.pointer("fetched").boot();
     let stalled = |name| condition(&site.get(BOOT_CONFIG, name).unwrap(), "Stalled").clone();
     for (name, reason, cause) in cases {
-        eventually_ok(&format!("{name} to be {reason}, with {cause:?}"), || match stalled(name) {
-            found if found["reason"] == reason && found["message"].to_string().contains(cause) => Ok(()),
-            found => Err(found),
-        });
-        assert_eq!(site.wait_for_event_on(MACHINE, name, "Stalled")["type"], "Warning");
+        eventually_ok(
+            &format!("{name} to be {reason}, with {cause:?}"),
+            || match stalled(name) {
+                found
+                    if found["reason"] == reason
+                        && found["message"].to_string().contains(cause) =>
+                {
+                    Ok(())
+                }
+                found => Err(found),
+            },
+        );
+        assert_eq!(
+            site.wait_for_event_on(MACHINE, name, "Stalled")["type"],
+            "Warning"
+        );
     }
     assert_eq!(stalled(&pool), Value::Null);
 
     site.pointer("silent").boot();
-    eventually_eq("the next stall", "NeverJoined", || stalled("silent")["reason"].take());
+    eventually_eq("the next stall", "NeverJoined", || {
+        stalled("silent")["reason"].take()
+    });
     site.mark_joined("fetched");
     eventually_eq("the stall to end", Value::Null, || stalled("fetched"));
 }
@@ -100,8 +147,14 @@ fn versions(site: &Site) -> BTreeMap<String, Value> {
     for kind in [MACHINE, BOOT_CONFIG, SECRET, Kind("v1", "Event")] {
         for object in site.api().list(kind, &site.namespace) {
             let metadata = &object["metadata"];
-            if let Some(name) = metadata["name"].as_str().filter(|name| name.starts_with("node-")) {
-                versions.insert(format!("{} {name}", kind.1), metadata["resourceVersion"].clone());
+            if let Some(name) = metadata["name"]
+                .as_str()
+                .filter(|name| name.starts_with("node-"))
+            {
+                versions.insert(
+                    format!("{} {name}", kind.1),
+                    metadata["resourceVersion"].clone(),
+                );
             }
         }
     }
@@ -122,8 +175,14 @@ fn idling_pool_edits_and_repeated_refusals_cost_no_writes() {
     const FLEET: usize = 20;
     let site = Site::shared();
     let pool = add_pool(&site, "worker");
-    site.apply(&boot_profile("gate", json!({"selector": {}, "requireApproval": true})));
-    site.apply(&boot_config("node-approved", json!({"pool": pool, "approved": true})));
+    site.apply(&boot_profile(
+        "gate",
+        json!({"selector": {}, "requireApproval": true}),
+    ));
+    site.apply(&boot_config(
+        "node-approved",
+        json!({"pool": pool, "approved": true}),
+    ));
     let names = Vec::from_iter((0..FLEET).map(|index| format!("node-{index}")));
     for name in &names {
         site.apply(&machine(name, &pool));
@@ -141,21 +200,43 @@ fn idling_pool_edits_and_repeated_refusals_cost_no_writes() {
 
     controller.terminate();
     let _controller = start_controller();
-    assert_eq!(settled_versions(&site), idle, "an idle fleet was written to");
+    assert_eq!(
+        settled_versions(&site),
+        idle,
+        "an idle fleet was written to"
+    );
 
     let approved = site.pointer("node-approved").request();
     let before = approved.until_status(200).body;
     site.apply(&motd(&pool, "edited\n"));
-    eventually("the edit to be served", || (approved.until_status(200).body != before).then_some(()));
-    assert_eq!(settled_versions(&site), idle, "a pool edit wrote to machines");
+    eventually("the edit to be served", || {
+        (approved.until_status(200).body != before).then_some(())
+    });
+    assert_eq!(
+        settled_versions(&site),
+        idle,
+        "a pool edit wrote to machines"
+    );
 
-    let ask = || pointers.iter().for_each(|pointer| assert_eq!(pointer.request().send().status, 503));
+    let ask = || {
+        pointers
+            .iter()
+            .for_each(|pointer| assert_eq!(pointer.request().send().status, 503))
+    };
     ask();
     for name in &names {
         site.wait_for_event_on(MACHINE, name, "Refused");
     }
     let refused = settled_versions(&site);
-    assert_eq!(refused.len(), idle.len() + FLEET, "each machine should have one more Event");
+    assert_eq!(
+        refused.len(),
+        idle.len() + FLEET,
+        "each machine should have one more Event"
+    );
     (0..1000 / FLEET).for_each(|_| ask());
-    assert_eq!(settled_versions(&site), refused, "repeated refusals were written");
+    assert_eq!(
+        settled_versions(&site),
+        refused,
+        "repeated refusals were written"
+    );
 }

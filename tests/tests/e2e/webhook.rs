@@ -10,9 +10,14 @@ use kindling_tests::{Endpoint, Request, Run, Site, chart, eventually, eventually
 use serde_json::{Value, json};
 
 use crate::cluster::add_pool;
-use crate::machine_api::{PLACEHOLDER, create, in_control_plane_set, machine_of_set, on_aws, provider_spec};
+use crate::machine_api::{
+    PLACEHOLDER, create, in_control_plane_set, machine_of_set, on_aws, provider_spec,
+};
 
-const CONFIG: Kind = Kind("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration");
+const CONFIG: Kind = Kind(
+    "admissionregistration.k8s.io/v1",
+    "MutatingWebhookConfiguration",
+);
 const DRY_RUN: &str = "?dryRun=All";
 const SHARED: &str = "worker-user-data";
 
@@ -28,8 +33,13 @@ impl Hooked {
     fn new() -> Self {
         let (site, endpoint) = (Site::shared(), Endpoint::reserve());
         let values = json!({"webhook": true, "poolNamespaces": [site.namespace]});
-        for mut object in
-            chart::render(&site.unique("kindling"), &site.system_namespace, &values, &[]).unwrap()
+        for mut object in chart::render(
+            &site.unique("kindling"),
+            &site.system_namespace,
+            &values,
+            &[],
+        )
+        .unwrap()
         {
             if object["kind"] == CONFIG.1 {
                 let hook = &mut object["webhooks"][0];
@@ -40,15 +50,36 @@ impl Hooked {
             }
             site.apply(&object);
         }
-        let arguments = ["create", "token", "kindling-secretgen", "-n", &site.system_namespace];
-        let kubeconfig =
-            site.cluster.kubeconfig_for(site.cluster.kubectl().args(arguments).run().success().trim());
-        Self { site, endpoint, kubeconfig }
+        let arguments = [
+            "create",
+            "token",
+            "kindling-secretgen",
+            "-n",
+            &site.system_namespace,
+        ];
+        let kubeconfig = site.cluster.kubeconfig_for(
+            site.cluster
+                .kubectl()
+                .args(arguments)
+                .run()
+                .success()
+                .trim(),
+        );
+        Self {
+            site,
+            endpoint,
+            kubeconfig,
+        }
     }
 
     fn replica(&self, endpoint: &Endpoint) -> Command {
         let mut command = self.site.secretgen();
-        command.args(["--webhook-listen", &endpoint.address, "--webhook-host", "127.0.0.1"]);
+        command.args([
+            "--webhook-listen",
+            &endpoint.address,
+            "--webhook-host",
+            "127.0.0.1",
+        ]);
         command.env("KINDLING_WEBHOOK_CONFIG", self.site.unique("kindling"));
         command.env("KINDLING_KUBECONFIG", &self.kubeconfig);
         command
@@ -57,7 +88,8 @@ impl Hooked {
     fn ca_bundle(&self) -> String {
         eventually("a caBundle", || {
             let config = self.site.get(CONFIG, &self.site.unique("kindling"))?;
-            let bundle = BASE64_STANDARD.decode(config["webhooks"][0]["clientConfig"]["caBundle"].as_str()?);
+            let bundle =
+                BASE64_STANDARD.decode(config["webhooks"][0]["clientConfig"]["caBundle"].as_str()?);
             String::from_utf8(bundle.ok()?).ok()
         })
     }
@@ -65,7 +97,9 @@ impl Hooked {
     /// The Secret that the Machine names once it is admitted, or the refusal.
     fn admitted(&self, namespace: &str, machine: &Value, query: &str) -> String {
         let response = create(&self.site, namespace, machine, query);
-        let secret = provider_spec(&response.json())["userDataSecret"]["name"].as_str().map(String::from);
+        let secret = provider_spec(&response.json())["userDataSecret"]["name"]
+            .as_str()
+            .map(String::from);
         secret.unwrap_or_else(|| response.text())
     }
 
@@ -77,11 +111,18 @@ impl Hooked {
 }
 
 fn asking(name: &str) -> Value {
-    labelled(on_aws(name, "worker", SHARED), "kindling.dev/per-machine", "true")
+    labelled(
+        on_aws(name, "worker", SHARED),
+        "kindling.dev/per-machine",
+        "true",
+    )
 }
 
 fn call(endpoint: &Endpoint, ca: &str, body: &str) -> Request {
-    endpoint.request("/machines", ca).method("POST").body("application/json", body)
+    endpoint
+        .request("/machines", ca)
+        .method("POST")
+        .body("application/json", body)
 }
 
 #[test]
@@ -90,9 +131,15 @@ fn a_labelled_machine_boots_from_its_own_secret_and_never_from_the_shared_one() 
     let (site, here) = (&hooked.site, &hooked.site.namespace);
     let machine = machine_of_set(site, "cloud", &add_pool(site, "worker"));
     eventually("a refusal while Kindling is away", || {
-        hooked.admitted(here, &machine, DRY_RUN).contains("failed calling webhook").then_some(())
+        hooked
+            .admitted(here, &machine, DRY_RUN)
+            .contains("failed calling webhook")
+            .then_some(())
     });
-    assert_eq!(hooked.admitted(here, &on_aws("plain", "worker", SHARED), ""), SHARED);
+    assert_eq!(
+        hooked.admitted(here, &on_aws("plain", "worker", SHARED), ""),
+        SHARED
+    );
 
     // The replica that is called does not lead.
     let _leader = hooked.replica(&Endpoint::reserve()).start();
@@ -103,24 +150,46 @@ fn a_labelled_machine_boots_from_its_own_secret_and_never_from_the_shared_one() 
     let created = create(site, here, &machine, "").json();
     let name = created["metadata"]["name"].as_str().unwrap();
     let pointer = site.provider_pointer(name);
-    assert!(pointer.url.ends_with(&format!("/{name}")), "{}", pointer.url);
+    assert!(
+        pointer.url.ends_with(&format!("/{name}")),
+        "{}",
+        pointer.url
+    );
     assert_eq!(pointer.boot().read("/etc/motd"), "hello\n");
 
-    assert_eq!(hooked.admitted(here, &in_control_plane_set(asking("master-0")), ""), SHARED);
+    assert_eq!(
+        hooked.admitted(here, &in_control_plane_set(asking("master-0")), ""),
+        SHARED
+    );
     let mut template = asking("");
     template["metadata"]["generateName"] = "tmp-machine-dry-run".into();
     assert_eq!(hooked.admitted(here, &template, DRY_RUN), SHARED);
     let unwatched = create(site, &site.system_namespace, &asking("far"), "");
-    assert_eq!(provider_spec(&unwatched.json()), provider_spec(&asking("far")));
-    assert!(unwatched.header("Warning").unwrap().contains("does not watch"));
+    assert_eq!(
+        provider_spec(&unwatched.json()),
+        provider_spec(&asking("far"))
+    );
+    assert!(
+        unwatched
+            .header("Warning")
+            .unwrap()
+            .contains("does not watch")
+    );
     let mut overridden = asking("gcp");
     overridden["spec"]["providerSpec"]["value"]["gcpMetadata"] = json!([{"key": "user-data"}]);
-    assert!(hooked.admitted(here, &overridden, "").contains("gcpMetadata takes the Secret's place"));
+    assert!(
+        hooked
+            .admitted(here, &overridden, "")
+            .contains("gcpMetadata takes the Secret's place")
+    );
 
     site.let_controller_catch_up();
-    for (kind, name) in
-        [(MACHINE, "trial"), (BOOT_CONFIG, "trial"), (SECRET, "trial-user-data"), (BOOT_CONFIG, "master-0")]
-    {
+    for (kind, name) in [
+        (MACHINE, "trial"),
+        (BOOT_CONFIG, "trial"),
+        (SECRET, "trial-user-data"),
+        (BOOT_CONFIG, "master-0"),
+    ] {
         assert_eq!(site.get(kind, name), None);
     }
 }
@@ -129,27 +198,45 @@ fn a_labelled_machine_boots_from_its_own_secret_and_never_from_the_shared_one() 
 fn a_renewed_certificate_and_the_last_one_verify_with_either_bundle() {
     let hooked = Hooked::new();
     let (site, endpoint) = (&hooked.site, &hooked.endpoint);
-    let secret = || site.api().wait_for(SECRET, &site.system_namespace, "kindling-webhook");
+    let secret = || {
+        site.api()
+            .wait_for(SECRET, &site.system_namespace, "kindling-webhook")
+    };
     let start = |host| {
         // A change of name brings about a renewal at a time of the test's choosing.
         let mut command = site.secretgen();
-        command.args(["--leader-elect=false", "--webhook-listen", &endpoint.address, "--webhook-host", host]);
-        command.args(["--webhook-config", &site.unique("kindling")]).start()
+        command.args([
+            "--leader-elect=false",
+            "--webhook-listen",
+            &endpoint.address,
+            "--webhook-host",
+            host,
+        ]);
+        command
+            .args(["--webhook-config", &site.unique("kindling")])
+            .start()
     };
     let first = start("localhost");
     let old = hooked.ca_bundle();
     drop(first);
     let _second = start("127.0.0.1");
     hooked.wait_until_called();
-    eventually_eq("the new bundle", secret_text(&secret(), "ca.crt"), || hooked.ca_bundle());
+    eventually_eq("the new bundle", secret_text(&secret(), "ca.crt"), || {
+        hooked.ca_bundle()
+    });
     let new = hooked.ca_bundle();
     assert!(new != old && new.contains(&old));
     for bundle in [&old, &new] {
-        call(endpoint, bundle, r#"{"request": {"uid": "a"}}"#).expecting(200).unwrap();
+        call(endpoint, bundle, r#"{"request": {"uid": "a"}}"#)
+            .expecting(200)
+            .unwrap();
     }
 
     call(endpoint, &new, "{}").expecting(400).unwrap();
-    call(endpoint, &new, "").header("Content-Length", "1048577").expecting(413).unwrap();
+    call(endpoint, &new, "")
+        .header("Content-Length", "1048577")
+        .expecting(413)
+        .unwrap();
     endpoint.request("/machines", &new).expecting(404).unwrap();
 
     let config = site.unique("kindling");
@@ -162,7 +249,10 @@ fn a_renewed_certificate_and_the_last_one_verify_with_either_bundle() {
 #[test]
 fn the_certificate_is_renewed_in_time_and_served_without_a_restart() {
     let hooked = Hooked::new();
-    let _replica = hooked.replica(&hooked.endpoint).arg("--cert-lifetime=3s").start();
+    let _replica = hooked
+        .replica(&hooked.endpoint)
+        .arg("--cert-lifetime=3s")
+        .start();
     let first = hooked.ca_bundle();
     eventually("a certificate that only a later CA verifies", || {
         let bundle = Some(hooked.ca_bundle()).filter(|bundle| !bundle.contains(&first))?;

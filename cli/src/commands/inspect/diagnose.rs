@@ -29,19 +29,29 @@ pub(super) struct Finding {
 }
 
 fn finding(reason: &str, cause: impl Into<String>, mend: impl Into<String>) -> Finding {
-    Finding { reason: reason.into(), blocks: true, cause: cause.into(), mend: mend.into() }
+    Finding {
+        reason: reason.into(),
+        blocks: true,
+        cause: cause.into(),
+        mend: mend.into(),
+    }
 }
 
 impl Finding {
     fn blocking_if(self, blocks: bool) -> Self {
-        Self { blocks: self.blocks && blocks, ..self }
+        Self {
+            blocks: self.blocks && blocks,
+            ..self
+        }
     }
 
     /// A condition's message ends with its mend, unless it lists several problems.
     fn of(condition: &Condition) -> Self {
         let message = &*condition.message;
-        let (cause, mend) =
-            message.split_once("; ").filter(|_| !message.contains(" | ")).unwrap_or((message, ""));
+        let (cause, mend) = message
+            .split_once("; ")
+            .filter(|_| !message.contains(" | "))
+            .unwrap_or((message, ""));
         finding(&condition.reason, cause, mend)
     }
 }
@@ -59,22 +69,38 @@ pub(super) fn troubles(status: &BootConfigStatus) -> impl Iterator<Item = &Condi
 pub(super) fn judge(facts: &Facts, trust: Trust, now: Timestamp) -> (Verdict, Vec<Finding>) {
     let inputs = facts.inputs.as_ref();
     let own = inputs.filter(|inputs| !inputs.config.body.is_shared());
-    let joined = facts.machine.as_ref().is_some_and(|machine| machine.node.is_some());
+    let joined = facts
+        .machine
+        .as_ref()
+        .is_some_and(|machine| machine.node.is_some());
     let fetched = own.is_some_and(|inputs| inputs.first_fetch().is_some());
 
     let mut findings = objects(facts);
     findings.extend(facts.errors.iter().map(error));
-    findings.extend(inputs.map(|inputs| boot_config(facts, inputs, trust)).unwrap_or_default());
+    findings.extend(
+        inputs
+            .map(|inputs| boot_config(facts, inputs, trust))
+            .unwrap_or_default(),
+    );
     findings.extend(server(facts, trust));
-    findings.extend(own.and_then(|inputs| frozen_ca(facts, inputs)).filter(|_| !fetched));
+    findings.extend(
+        own.and_then(|inputs| frozen_ca(facts, inputs))
+            .filter(|_| !fetched),
+    );
     // These matter only for a fetch that is still to come.
     let to_fetch = !(joined || fetched) || own.is_some_and(|it| refusal(it).is_some());
-    findings = findings.into_iter().map(|finding| finding.blocking_if(to_fetch)).collect();
+    findings = findings
+        .into_iter()
+        .map(|finding| finding.blocking_if(to_fetch))
+        .collect();
     findings.extend(own.and_then(|inputs| token(facts, inputs, joined, now)));
-    if let Some(refused) =
-        inputs.and_then(refusal).filter(|it| findings.iter().all(|known| known.reason != it.reason))
+    if let Some(refused) = inputs
+        .and_then(refusal)
+        .filter(|it| findings.iter().all(|known| known.reason != it.reason))
     {
-        findings.push(Finding::of(refused).blocking_if(!joined && own.is_some_and(|it| stands(it, refused))));
+        findings.push(
+            Finding::of(refused).blocking_if(!joined && own.is_some_and(|it| stands(it, refused))),
+        );
     }
     let mut verdict = Verdict::Healthy;
     if !joined
@@ -101,11 +127,20 @@ pub(super) fn judge(facts: &Facts, trust: Trust, now: Timestamp) -> (Verdict, Ve
 fn doubt(facts: &Facts, trust: Trust) -> Option<Finding> {
     let (answer, url) = (facts.answer()?, facts.pointer.as_ref()?.server.as_ref()?);
     let (cause, mend) = if answer.status != 200 {
-        ("the server does not answer as a config server does", "check the pointer's URL")
+        (
+            "the server does not answer as a config server does",
+            "check the pointer's URL",
+        )
     } else if url.path().starts_with("/boot/") && facts.inputs.is_none() {
-        ("no BootConfig is known for this Secret, so its token may not work", "inspect the one in its URL")
+        (
+            "no BootConfig is known for this Secret, so its token may not work",
+            "inspect the one in its URL",
+        )
     } else if trust == Trust::NotChecked && !answer.chain.is_empty() {
-        ("the pointer holds no CA that verifies the server", "check that the boot image trusts the issuer")
+        (
+            "the pointer holds no CA that verifies the server",
+            "check that the boot image trusts the issuer",
+        )
     } else {
         return None;
     };
@@ -118,7 +153,12 @@ pub(super) fn is_left_alone(config: &BootConfig, condition: &Condition) -> bool 
 }
 
 fn holding<'a>(inputs: &'a MachineInputs, kind: &str) -> Option<&'a Condition> {
-    inputs.config.body.status.condition(kind).filter(|condition| condition.is_true())
+    inputs
+        .config
+        .body
+        .status
+        .condition(kind)
+        .filter(|condition| condition.is_true())
 }
 
 fn refusal(inputs: &MachineInputs) -> Option<&Condition> {
@@ -127,12 +167,19 @@ fn refusal(inputs: &MachineInputs) -> Option<&Condition> {
 
 /// Whether a refusal whose cause shows nowhere else, such as a boot image that is too old, still holds.
 fn stands(inputs: &MachineInputs, refused: &Condition) -> bool {
-    let time = inputs.config.body.status.last_refusal.as_ref().map(|refusal| refusal.time);
+    let time = inputs
+        .config
+        .body
+        .status
+        .last_refusal
+        .as_ref()
+        .map(|refusal| refusal.time);
     match &*refused.reason {
         "NotApproved" => false,
         // Anyone can send one.
         "WrongToken" => inputs.first_fetch().is_none() && is_stalled(Some(inputs)),
-        _ => holding(inputs, "ConfigValid").is_none_or(|mended| Some(mended.last_transition_time) <= time),
+        _ => holding(inputs, "ConfigValid")
+            .is_none_or(|mended| Some(mended.last_transition_time) <= time),
     }
 }
 
@@ -141,22 +188,48 @@ fn is_stalled(inputs: Option<&MachineInputs>) -> bool {
 }
 
 fn error(problem: &Diagnostic) -> Finding {
-    finding(problem.reason, Diagnostic { mend: String::new(), ..problem.clone() }.to_string(), &problem.mend)
+    finding(
+        problem.reason,
+        Diagnostic {
+            mend: String::new(),
+            ..problem.clone()
+        }
+        .to_string(),
+        &problem.mend,
+    )
 }
 
 /// What is missing between the Machine and its pointer.
 fn objects(facts: &Facts) -> Vec<Finding> {
     let mut findings = Vec::from_iter(facts.machine.as_ref().and_then(reference));
-    if let Some(key) = facts.missing_config.as_ref().filter(|_| findings.is_empty()) {
+    if let Some(key) = facts
+        .missing_config
+        .as_ref()
+        .filter(|_| findings.is_empty())
+    {
         let mend = "check that the controller runs and has this namespace among its flags, and read the Machine's \
                     Events. If the BootConfig was deleted, restore it";
-        findings.push(finding("BootConfigMissing", format!("there is no BootConfig {key}"), mend));
+        findings.push(finding(
+            "BootConfigMissing",
+            format!("there is no BootConfig {key}"),
+            mend,
+        ));
     }
     // A BootConfig's Ready condition has more to say of its own Secret.
-    if let Some(key) = facts.missing_secret.as_ref().filter(|_| facts.inputs.is_none() && findings.is_empty())
+    if let Some(key) = facts
+        .missing_secret
+        .as_ref()
+        .filter(|_| facts.inputs.is_none() && findings.is_empty())
     {
-        let mend = format!("create it, or name {} in the Machine", names::PLACEHOLDER_SECRET);
-        findings.push(finding("SecretMissing", format!("there is no Secret {key}"), mend));
+        let mend = format!(
+            "create it, or name {} in the Machine",
+            names::PLACEHOLDER_SECRET
+        );
+        findings.push(finding(
+            "SecretMissing",
+            format!("there is no Secret {key}"),
+            mend,
+        ));
     }
     match (&facts.secret, &facts.pointer) {
         (Some(secret), None) => findings.push(finding(
@@ -176,23 +249,51 @@ fn objects(facts: &Facts) -> Vec<Finding> {
 
 fn reference(facts: &MachineFacts) -> Option<Finding> {
     let Some(machine) = &facts.object else {
-        let mend =
-            "name a BootConfig in spec.bootstrap.configRef, or inspect the Machine's Secret by its name";
-        let other = finding("OtherProvider", "its bootstrap provider is not Kindling", mend);
-        return facts.boot_config.is_none().then(|| other.blocking_if(false));
+        let mend = "name a BootConfig in spec.bootstrap.configRef, or inspect the Machine's Secret by its name";
+        let other = finding(
+            "OtherProvider",
+            "its bootstrap provider is not Kindling",
+            mend,
+        );
+        return facts
+            .boot_config
+            .is_none()
+            .then(|| other.blocking_if(false));
     };
     let body = &machine.body;
-    let in_set = machine.meta.owners.iter().any(|owner| owner.kind == "ControlPlaneMachineSet");
+    let in_set = machine
+        .meta
+        .owners
+        .iter()
+        .any(|owner| owner.kind == "ControlPlaneMachineSet");
     if body.user_data_overridden {
         let cause = "the item user-data in its gcpMetadata takes the Secret's place";
-        Some(finding("UserDataOverridden", cause, "remove the item").blocking_if(facts.boot_config.is_some()))
+        Some(
+            finding("UserDataOverridden", cause, "remove the item")
+                .blocking_if(facts.boot_config.is_some()),
+        )
     } else if facts.secret.is_none() && facts.boot_config.is_none() {
-        let mend = format!("name one in spec.providerSpec.value.{}", body.reference_field());
-        let reason = if body.misplaced.is_some() { "WrongField" } else { "NoUserData" };
-        Some(finding(reason, "the Machine names no Secret that its provider reads", mend))
+        let mend = format!(
+            "name one in spec.providerSpec.value.{}",
+            body.reference_field()
+        );
+        let reason = if body.misplaced.is_some() {
+            "WrongField"
+        } else {
+            "NoUserData"
+        };
+        Some(finding(
+            reason,
+            "the Machine names no Secret that its provider reads",
+            mend,
+        ))
     } else if in_set && facts.secret.is_none() {
         let cause = "a Machine of such a set cannot have a Secret of its own";
-        Some(finding("ControlPlaneMachineSet", cause, "name the pool's Secret in the set's template"))
+        Some(finding(
+            "ControlPlaneMachineSet",
+            cause,
+            "name the pool's Secret in the set's template",
+        ))
     } else {
         None
     }
@@ -201,7 +302,10 @@ fn reference(facts: &MachineFacts) -> Option<Finding> {
 fn boot_config(facts: &Facts, inputs: &MachineInputs, trust: Trust) -> Vec<Finding> {
     let (key, config) = (&inputs.config.meta.key, &inputs.config.body);
     let seen_here = |condition: &Condition| match &*condition.kind {
-        "Ready" => facts.errors.iter().any(|error| error.reason == condition.reason),
+        "Ready" => facts
+            .errors
+            .iter()
+            .any(|error| error.reason == condition.reason),
         "ConfigValid" => !facts.errors.is_empty(),
         "CertificateValid" => is_flawed(trust) && !condition.reason.starts_with("CA"),
         "Paused" => false,
@@ -210,19 +314,38 @@ fn boot_config(facts: &Facts, inputs: &MachineInputs, trust: Trust) -> Vec<Findi
     let others = troubles(&config.status).filter(|it| !seen_here(it));
     let mut findings =
         Vec::from_iter(others.map(|it| Finding::of(it).blocking_if(!is_left_alone(config, it))));
-    let unapproved = config.status.condition("Approved").is_some_and(|condition| !condition.is_true());
-    if if facts.settings_known { inputs.approval() == Approval::Waiting } else { unapproved } {
+    let unapproved = config
+        .status
+        .condition("Approved")
+        .is_some_and(|condition| !condition.is_true());
+    if if facts.settings_known {
+        inputs.approval() == Approval::Waiting
+    } else {
+        unapproved
+    } {
         let cause = "a BootProfile requires approval, so the server answers 503";
-        findings.push(finding("NotApproved", cause, format!("run `kindling approve {key}`")));
+        findings.push(finding(
+            "NotApproved",
+            cause,
+            format!("run `kindling approve {key}`"),
+        ));
     }
     if config.status.conditions.is_empty() {
         let mend = "check that the controller runs, and has this namespace among its flags";
-        findings.push(finding("NoController", "no controller has looked at the BootConfig", mend));
+        findings.push(finding(
+            "NoController",
+            "no controller has looked at the BootConfig",
+            mend,
+        ));
     }
-    if facts.machine.as_ref().is_some_and(|it| it.object.is_some() && it.secret.is_none())
+    if facts
+        .machine
+        .as_ref()
+        .is_some_and(|it| it.object.is_some() && it.secret.is_none())
         && config.is_shared()
     {
-        let cause = "a pool or shared BootConfig has this Machine's name, so it cannot have its own Secret";
+        let cause =
+            "a pool or shared BootConfig has this Machine's name, so it cannot have its own Secret";
         findings.push(finding("NameConflict", cause, "rename the Machine"));
     }
     findings
@@ -240,14 +363,23 @@ fn server(facts: &Facts, trust: Trust) -> Option<Finding> {
             let mend = "check that the server runs. If only machines can reach it, try --connect with a port-forward";
             // The machine's network is not the operator's.
             return Some(
-                finding("ServerUnreachable", format!("no answer from here: {why}"), mend).blocking_if(false),
+                finding(
+                    "ServerUnreachable",
+                    format!("no answer from here: {why}"),
+                    mend,
+                )
+                .blocking_if(false),
             );
         }
     };
-    let ours =
-        facts.secret.as_ref().is_some_and(|secret| secret.meta.annotation(names::BOOT_CONFIG).is_some());
-    let ended =
-        facts.secret.as_ref().is_some_and(|secret| secret.meta.annotation(names::TOKEN_ENDED).is_some());
+    let ours = facts
+        .secret
+        .as_ref()
+        .is_some_and(|secret| secret.meta.annotation(names::BOOT_CONFIG).is_some());
+    let ended = facts
+        .secret
+        .as_ref()
+        .is_some_and(|secret| secret.meta.annotation(names::TOKEN_ENDED).is_some());
     match trust {
         // Such a Secret is no longer kept up to date, and a rearm mends that.
         _ if ended => None,
@@ -282,7 +414,11 @@ fn server(facts: &Facts, trust: Trust) -> Option<Finding> {
         )),
         _ if answer.status >= 500 => {
             let cause = format!("the server answers {} with {}", answer.path, answer.status);
-            Some(finding("ServerNotReady", cause, "read its log, which says what it lacks"))
+            Some(finding(
+                "ServerNotReady",
+                cause,
+                "read its log, which says what it lacks",
+            ))
         }
         _ => None,
     }
@@ -290,35 +426,59 @@ fn server(facts: &Facts, trust: Trust) -> Option<Finding> {
 
 /// The Secret follows a change of CA, but the user data of a launched machine does not.
 fn frozen_ca(facts: &Facts, inputs: &MachineInputs) -> Option<Finding> {
-    let first = &inputs.config.body.token.as_ref().filter(|state| state.is_minted())?.mint.ca;
+    let first = &inputs
+        .config
+        .body
+        .token
+        .as_ref()
+        .filter(|state| state.is_minted())?
+        .mint
+        .ca;
     let present = &facts.pointer.as_ref()?.authorities;
     // Kindling's own CA sends a link from each earlier one that a live token was issued under.
-    let linked =
-        present.first()?.is_kindlings() && facts.answer().is_none_or(|answer| answer.chain.len() > 1);
-    let kept = first.split(',').any(|old| present.iter().any(|ca| ca.sha256 == old));
+    let linked = present.first()?.is_kindlings()
+        && facts.answer().is_none_or(|answer| answer.chain.len() > 1);
+    let kept = first
+        .split(',')
+        .any(|old| present.iter().any(|ca| ca.sha256 == old));
     let launched = facts.machine.as_ref().map(|machine| machine.launched);
     (!linked && !kept && launched != Some(false)).then(|| {
-        let cause = format!("its first pointer carried CA {first:.12}, which has since been replaced");
-        finding("StaleCA", cause, "launch the machine again with the Secret as it is now")
-            .blocking_if(launched == Some(true) || is_stalled(Some(inputs)))
+        let cause =
+            format!("its first pointer carried CA {first:.12}, which has since been replaced");
+        finding(
+            "StaleCA",
+            cause,
+            "launch the machine again with the Secret as it is now",
+        )
+        .blocking_if(launched == Some(true) || is_stalled(Some(inputs)))
     })
 }
 
 fn token(facts: &Facts, inputs: &MachineInputs, joined: bool, now: Timestamp) -> Option<Finding> {
     let (key, state) = (&inputs.config.meta.key, inputs.config.body.token.as_ref()?);
     // A server keeps to the deadline even while the controller is down.
-    let deadline = inputs.token_deadline(inputs.first_fetch()).filter(|_| facts.settings_known);
+    let deadline = inputs
+        .token_deadline(inputs.first_fetch())
+        .filter(|_| facts.settings_known);
     if state.ended.is_none() && deadline.is_none_or(|deadline| now < deadline) {
         return None;
     }
     let rearm = format!("run `kindling rearm {key}`");
     if refusal(inputs).is_some_and(|refused| refused.reason == "TokenEnded") {
         let mend = format!("if that was the machine, {rearm}. If not, the token has leaked");
-        Some(finding("TokenEnded", "its token has ended, and a request with it got 511", mend))
+        Some(finding(
+            "TokenEnded",
+            "its token has ended, and a request with it got 511",
+            mend,
+        ))
     } else if joined || state.joined {
         None
     } else if inputs.first_fetch().is_none() {
-        Some(finding("TokenEnded", "its token expired before the machine fetched its config", rearm))
+        Some(finding(
+            "TokenEnded",
+            "its token expired before the machine fetched its config",
+            rearm,
+        ))
     } else {
         let mend = format!("to boot from the same pointer again, {rearm}");
         Some(finding("TokenEnded", "its token expired after the fetch", mend).blocking_if(false))
@@ -335,9 +495,18 @@ fn next_step(facts: &Facts, own: Option<&MachineInputs>, fetched: bool) -> Optio
     }
     if launched == Some(false) {
         let cause = "the provider has not launched the machine";
-        return Some(finding("NeverFetched", cause, "read the Machine's status and Events"));
+        return Some(finding(
+            "NeverFetched",
+            cause,
+            "read the Machine's status and Events",
+        ));
     }
-    let replaced = own?.config.body.token.as_ref().is_some_and(|state| state.mint.serial > 0);
+    let replaced = own?
+        .config
+        .body
+        .token
+        .as_ref()
+        .is_some_and(|state| state.mint.serial > 0);
     let mend = format!(
         "check that it is on, that it can reach the server, and its clock; the server logs failed TLS handshakes{}",
         if replaced {
@@ -346,5 +515,9 @@ fn next_step(facts: &Facts, own: Option<&MachineInputs>, fetched: bool) -> Optio
             ""
         }
     );
-    Some(finding("NeverFetched", "the machine has not fetched its config", mend))
+    Some(finding(
+        "NeverFetched",
+        "the machine has not fetched its config",
+        mend,
+    ))
 }

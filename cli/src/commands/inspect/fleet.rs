@@ -38,15 +38,24 @@ pub(super) fn sum_up(configs: impl Iterator<Item = Arc<Object<BootConfig>>>) -> 
     let mut shared = Vec::new();
     for config in configs {
         let (name, status) = (config.meta.key.to_string(), &config.body.status);
-        let (phase, fetch) = (status.phase.unwrap_or(Phase::Pending), status.last_fetch.as_ref());
+        let (phase, fetch) = (
+            status.phase.unwrap_or(Phase::Pending),
+            status.last_fetch.as_ref(),
+        );
         let booted = phase == Phase::Joined || fetch.is_some() && !config.body.is_shared();
         let trouble = troubles(status)
             .filter(|it| !is_left_alone(&config.body, it) && it.reason != "MachineDeleted")
             .find(|it| !booted || it.kind == "Refused" || it.kind == "Stalled");
         let expired = (phase == Phase::Expired && !booted).then_some("TokenEnded");
         let unseen = status.conditions.is_empty().then_some("NoController");
-        if let Some(reason) = expired.or(unseen).or(trouble.map(|condition| &*condition.reason)) {
-            troubled.entry(reason.into()).or_default().push(name.clone());
+        if let Some(reason) = expired
+            .or(unseen)
+            .or(trouble.map(|condition| &*condition.reason))
+        {
+            troubled
+                .entry(reason.into())
+                .or_default()
+                .push(name.clone());
         }
         if config.body.is_shared() {
             shared.push(name);
@@ -54,12 +63,21 @@ pub(super) fn sum_up(configs: impl Iterator<Item = Arc<Object<BootConfig>>>) -> 
         }
         let traits = Traits {
             phase,
-            config: fetch.map(|fetch| fetch.pool_config.clone()).filter(|config| !config.is_empty()),
+            config: fetch
+                .map(|fetch| fetch.pool_config.clone())
+                .filter(|config| !config.is_empty()),
             ignition: fetch.map(|fetch| fetch.client.trim_start_matches("Ignition/").into()),
             ca: status.issued_under_ca.clone(),
         };
         groups.entry(traits).or_default().push(name);
     }
-    let groups = groups.into_iter().map(|(traits, machines)| Group { traits, machines }).collect();
-    Fleet { groups, troubled, shared }
+    let groups = groups
+        .into_iter()
+        .map(|(traits, machines)| Group { traits, machines })
+        .collect();
+    Fleet {
+        groups,
+        troubled,
+        shared,
+    }
 }

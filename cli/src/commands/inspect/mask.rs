@@ -4,16 +4,29 @@ use serde_json::Value;
 use url::Url;
 
 const MASK: &str = "***";
-const PLAIN: [&str; 9] =
-    ["version", "name", "path", "device", "format", "label", "compression", "noProxy", "groups"];
+const PLAIN: [&str; 9] = [
+    "version",
+    "name",
+    "path",
+    "device",
+    "format",
+    "label",
+    "compression",
+    "noProxy",
+    "groups",
+];
 const URLS: [&str; 3] = ["source", "httpProxy", "httpsProxy"];
 
 /// `None` for a value that holds nothing, of which OpenShift's pointers have many.
 pub(super) fn config(field: &str, value: &Value) -> Option<Value> {
     match value {
         Value::Object(fields) => {
-            let shown = fields.iter().filter_map(|(name, value)| Some((name.clone(), config(name, value)?)));
-            Some(shown.collect::<serde_json::Map<_, _>>()).filter(|map| !map.is_empty()).map(Value::Object)
+            let shown = fields
+                .iter()
+                .filter_map(|(name, value)| Some((name.clone(), config(name, value)?)));
+            Some(shown.collect::<serde_json::Map<_, _>>())
+                .filter(|map| !map.is_empty())
+                .map(Value::Object)
         }
         Value::Array(items) => {
             let shown = Vec::from_iter(items.iter().filter_map(|item| config(field, item)));
@@ -31,8 +44,14 @@ pub(super) fn url(text: &str) -> String {
     if text.starts_with("data:") {
         return format!("data:{MASK}");
     }
-    let Some(url) = Url::parse(text).ok().filter(Url::has_host) else { return MASK.into() };
-    let user = if url.username().is_empty() && url.password().is_none() { "" } else { "***@" };
+    let Some(url) = Url::parse(text).ok().filter(Url::has_host) else {
+        return MASK.into();
+    };
+    let user = if url.username().is_empty() && url.password().is_none() {
+        ""
+    } else {
+        "***@"
+    };
     let path = match Vec::from_iter(url.path().split('/'))[..] {
         ["", "boot", _, _] | ["", "config", _] => url.path(),
         [""] | ["", ""] => "",
@@ -66,7 +85,12 @@ mod tests {
         });
         let shown = config("", &pointer).unwrap().to_string();
         assert!(!shown.to_uppercase().contains("SECRET"), "{shown}");
-        for kept in ["https://boot:8443/boot/lab/a?***", "http://***@proxy:3128", "a.service", "Key"] {
+        for kept in [
+            "https://boot:8443/boot/lab/a?***",
+            "http://***@proxy:3128",
+            "a.service",
+            "Key",
+        ] {
             assert!(shown.contains(kept), "{shown}");
         }
     }

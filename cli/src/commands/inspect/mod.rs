@@ -34,7 +34,12 @@ pub(crate) struct Args {
     #[arg(long, requires = "name")]
     no_probe: bool,
     /// Reach that server here, such as through a port-forward. Its certificate must still have the pointer's name
-    #[arg(long, value_name = "HOST:PORT", requires = "name", conflicts_with = "no_probe")]
+    #[arg(
+        long,
+        value_name = "HOST:PORT",
+        requires = "name",
+        conflicts_with = "no_probe"
+    )]
     connect: Option<String>,
     #[command(flatten)]
     namespaces: Namespaces,
@@ -48,8 +53,13 @@ pub(crate) fn run(args: &Args) -> Outcome {
     if let Some(name) = &args.name {
         let key = args.namespaces.key(&name.rest, session.namespace());
         let mut facts = gather::facts(&mut view, name.kinds, &key)?;
-        let server = facts.pointer.as_ref().and_then(|pointer| pointer.server.as_ref());
-        facts.probe = server.filter(|_| !args.no_probe).map(|url| probe::ask(url, args.connect.as_deref()));
+        let server = facts
+            .pointer
+            .as_ref()
+            .and_then(|pointer| pointer.server.as_ref());
+        facts.probe = server
+            .filter(|_| !args.no_probe)
+            .map(|url| probe::ask(url, args.connect.as_deref()));
         let story = story::tell(&facts, Timestamp::now());
         args.output.print(&story, || print::story(&story))?;
     } else {
@@ -57,9 +67,11 @@ pub(crate) fn run(args: &Args) -> Outcome {
         view.read([Scope::all(Kind::BootConfig, namespace)])?;
         view.require(&[Kind::BootConfig])?;
         let configs = view.world.all::<BootConfig>();
-        let fleet =
-            fleet::sum_up(configs.filter(|it| namespace.is_empty() || *it.meta.key.namespace == *namespace));
-        args.output.print(&fleet, || print::fleet(&fleet, namespace))?;
+        let fleet = fleet::sum_up(
+            configs.filter(|it| namespace.is_empty() || *it.meta.key.namespace == *namespace),
+        );
+        args.output
+            .print(&fleet, || print::fleet(&fleet, namespace))?;
     }
     Ok(ExitCode::SUCCESS)
 }

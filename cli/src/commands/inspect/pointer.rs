@@ -23,8 +23,11 @@ pub(super) struct Pointer {
 impl Pointer {
     /// `None` if the Secret holds no Ignition config.
     pub(super) fn read(data: &Data) -> Option<Self> {
-        let config: Value = serde_json::from_slice(data.get("userData").or(data.get("value"))?).ok()?;
-        let section = config.get("ignition").filter(|section| section["version"].is_string())?;
+        let config: Value =
+            serde_json::from_slice(data.get("userData").or(data.get("value"))?).ok()?;
+        let section = config
+            .get("ignition")
+            .filter(|section| section["version"].is_string())?;
         let mut pointer = Self {
             masked: mask::config("", &config)?,
             server: server(&section["config"]),
@@ -32,9 +35,16 @@ impl Pointer {
             has_remote_ca: false,
             has_broken_ca: false,
         };
-        for entry in section["security"]["tls"]["certificateAuthorities"].as_array().into_iter().flatten() {
+        for entry in section["security"]["tls"]["certificateAuthorities"]
+            .as_array()
+            .into_iter()
+            .flatten()
+        {
             let resource = json!({"source": entry["source"], "compression": entry["compression"]});
-            match serde_json::from_value(resource).ok().and_then(|it| ignition::decode(&it).ok()) {
+            match serde_json::from_value(resource)
+                .ok()
+                .and_then(|it| ignition::decode(&it).ok())
+            {
                 Some(None) => pointer.has_remote_ca = true,
                 bytes => match bytes.flatten().and_then(|bytes| Bundle::parse(&bytes)) {
                     Some(bundle) => pointer.authorities.extend(bundle.certificates),
@@ -48,12 +58,19 @@ impl Pointer {
 
 /// An adopted pointer may merge other configs too, so a config server's path goes first.
 fn server(references: &Value) -> Option<Url> {
-    let lists = ["merge", "append"].into_iter().filter_map(|verb| references[verb].as_array()).flatten();
+    let lists = ["merge", "append"]
+        .into_iter()
+        .filter_map(|verb| references[verb].as_array())
+        .flatten();
     let urls = [&references["replace"]].into_iter().chain(lists);
     let urls = urls.filter_map(|reference| Url::parse(reference["source"].as_str()?).ok());
     let mut url = urls
         .filter(|url| matches!(url.scheme(), "http" | "https"))
-        .min_by_key(|url| ["/boot/", "/config/", ""].iter().position(|path| url.path().starts_with(path)))?;
+        .min_by_key(|url| {
+            ["/boot/", "/config/", ""]
+                .iter()
+                .position(|path| url.path().starts_with(path))
+        })?;
     url.set_query(None);
     url.set_fragment(None);
     url.set_password(None).and(url.set_username("")).ok()?;

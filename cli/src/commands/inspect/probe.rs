@@ -9,9 +9,13 @@ use std::time::Duration;
 
 use kindling_secretgen::Certificate;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::crypto::{WebPkiSupportedAlgorithms, aws_lc_rs, verify_tls12_signature, verify_tls13_signature};
+use rustls::crypto::{
+    WebPkiSupportedAlgorithms, aws_lc_rs, verify_tls12_signature, verify_tls13_signature,
+};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
-use rustls::{ClientConfig, ClientConnection, DigitallySignedStruct, Error, SignatureScheme, StreamOwned};
+use rustls::{
+    ClientConfig, ClientConnection, DigitallySignedStruct, Error, SignatureScheme, StreamOwned,
+};
 use url::{Position, Url};
 
 use super::pointer::host;
@@ -30,20 +34,36 @@ pub(super) struct Answer {
 /// The error says why there was no answer.
 pub(super) fn ask(url: &Url, through: Option<&str>) -> Result<Answer, String> {
     let port = url.port_or_known_default().unwrap_or_default();
-    let address =
-        through.map_or_else(|| format!("{}:{port}", url.host_str().unwrap_or_default()), String::from);
+    let address = through.map_or_else(
+        || format!("{}:{port}", url.host_str().unwrap_or_default()),
+        String::from,
+    );
     let (url, (sender, receiver)) = (url.clone(), mpsc::channel());
     // A thread gives one deadline for all steps, even the lookup of the name.
-    std::thread::spawn(move || sender.send(exchange(&url, &address).map_err(|error| error.to_string())));
-    receiver.recv_timeout(PATIENCE).unwrap_or_else(|_| Err(format!("silent for {} s", PATIENCE.as_secs())))
+    std::thread::spawn(move || {
+        sender.send(exchange(&url, &address).map_err(|error| error.to_string()))
+    });
+    receiver
+        .recv_timeout(PATIENCE)
+        .unwrap_or_else(|_| Err(format!("silent for {} s", PATIENCE.as_secs())))
 }
 
 fn exchange(url: &Url, address: &str) -> io::Result<Answer> {
     // OpenShift's own server has no /readyz.
-    let path = if url.path().starts_with("/boot/") { "/readyz" } else { "/healthz" };
+    let path = if url.path().starts_with("/boot/") {
+        "/readyz"
+    } else {
+        "/healthz"
+    };
     let (status, chain) = request(url, address, path)?;
-    let lacks_pools = url.path().starts_with("/config/") && request(url, address, url.path())?.0 == 404;
-    Ok(Answer { path, status, chain, lacks_pools })
+    let lacks_pools =
+        url.path().starts_with("/config/") && request(url, address, url.path())?.0 == 404;
+    Ok(Answer {
+        path,
+        status,
+        chain,
+        lacks_pools,
+    })
 }
 
 fn request(url: &Url, address: &str, path: &str) -> io::Result<(u16, Vec<Certificate>)> {
@@ -53,15 +73,22 @@ fn request(url: &Url, address: &str, path: &str) -> io::Result<(u16, Vec<Certifi
     }
     let provider = Arc::new(aws_lc_rs::default_provider());
     let verifier = Arc::new(AnyChain(provider.signature_verification_algorithms));
-    let config = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
-    let config = config.map_err(io::Error::other)?.dangerous().with_custom_certificate_verifier(verifier);
+    let config =
+        ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
+    let config = config
+        .map_err(io::Error::other)?
+        .dangerous()
+        .with_custom_certificate_verifier(verifier);
     let name = ServerName::try_from(host(url).to_owned()).map_err(io::Error::other)?;
-    let client =
-        ClientConnection::new(Arc::new(config.with_no_client_auth()), name).map_err(io::Error::other)?;
+    let client = ClientConnection::new(Arc::new(config.with_no_client_auth()), name)
+        .map_err(io::Error::other)?;
     let mut stream = StreamOwned::new(client, socket);
     let status = get(&mut stream, url, path)?;
     let chain = stream.conn.peer_certificates().into_iter().flatten();
-    Ok((status, chain.filter_map(|der| Certificate::from_der(der)).collect()))
+    Ok((
+        status,
+        chain.filter_map(|der| Certificate::from_der(der)).collect(),
+    ))
 }
 
 fn get(stream: &mut (impl Read + Write), url: &Url, path: &str) -> io::Result<u16> {
@@ -74,8 +101,9 @@ fn get(stream: &mut (impl Read + Write), url: &Url, path: &str) -> io::Result<u1
     stream.write_all(request.as_bytes())?;
     let mut start = [0; "HTTP/1.1 200".len()];
     stream.read_exact(&mut start)?;
-    let status =
-        str::from_utf8(&start).ok().and_then(|text| text.strip_prefix("HTTP/")?.get(4..)?.parse().ok());
+    let status = str::from_utf8(&start)
+        .ok()
+        .and_then(|text| text.strip_prefix("HTTP/")?.get(4..)?.parse().ok());
     status.ok_or_else(|| io::Error::other("the answer is not HTTP"))
 }
 

@@ -126,7 +126,9 @@ impl Facts {
         let (pointer, chain) = (self.pointer.as_ref()?, &self.answer()?.chain);
         // With no CA of its own, a pointer relies on the roots of the boot image.
         chain.first().and(pointer.authorities.first())?;
-        let [chain, roots] = [chain, &pointer.authorities].map(|list| Bundle { certificates: list.clone() });
+        let [chain, roots] = [chain, &pointer.authorities].map(|list| Bundle {
+            certificates: list.clone(),
+        });
         match verify(&chain, &roots, host(pointer.server.as_ref()?), now) {
             Ok(()) => Some(Trust::Verified),
             Err(Flaw::Untrusted) => (!pointer.has_remote_ca).then_some(Trust::Untrusted),
@@ -146,31 +148,49 @@ pub(super) fn tell(facts: &Facts, now: Timestamp) -> Story {
     };
     let trust = facts.trust(now).unwrap_or(Trust::NotChecked);
     let (verdict, findings) = diagnose::judge(facts, trust, now);
-    let server = facts.pointer.as_ref().and_then(|pointer| pointer.server.as_ref()).map(|url| Server {
-        url: mask::url(url.as_str()),
-        answers: facts.probe.as_ref().map(Result::is_ok),
-        detail: match &facts.probe {
-            Some(Ok(answer)) => format!("{} gives {}", answer.path, answer.status),
-            Some(Err(why)) => why.clone(),
-            None => "not asked".into(),
-        },
-        trust,
-        certificate: facts.answer().and_then(|answer| answer.chain.first()).map(show),
-    });
+    let server = facts
+        .pointer
+        .as_ref()
+        .and_then(|pointer| pointer.server.as_ref())
+        .map(|url| Server {
+            url: mask::url(url.as_str()),
+            answers: facts.probe.as_ref().map(Result::is_ok),
+            detail: match &facts.probe {
+                Some(Ok(answer)) => format!("{} gives {}", answer.path, answer.status),
+                Some(Err(why)) => why.clone(),
+                None => "not asked".into(),
+            },
+            trust,
+            certificate: facts
+                .answer()
+                .and_then(|answer| answer.chain.first())
+                .map(show),
+        });
     Story {
         subject: facts.subject.clone(),
         verdict,
         findings,
         machine: facts.machine.clone(),
-        boot_config: facts.inputs.as_ref().map(|MachineInputs { config, .. }| Config {
-            name: config.meta.key.to_string(),
-            phase: config.body.status.phase.unwrap_or(Phase::Pending),
-            pool: config.body.pool().map(String::from),
-            shared: config.body.is_shared(),
+        boot_config: facts
+            .inputs
+            .as_ref()
+            .map(|MachineInputs { config, .. }| Config {
+                name: config.meta.key.to_string(),
+                phase: config.body.status.phase.unwrap_or(Phase::Pending),
+                pool: config.body.pool().map(String::from),
+                shared: config.body.is_shared(),
+            }),
+        secret: facts.secret.as_ref().map(|it| Holder {
+            name: it.meta.key.to_string(),
+            writer: writer(it),
         }),
-        secret: facts.secret.as_ref().map(|it| Holder { name: it.meta.key.to_string(), writer: writer(it) }),
         pointer: facts.pointer.as_ref().map(|pointer| pointer.masked.clone()),
-        authorities: facts.pointer.iter().flat_map(|pointer| &pointer.authorities).map(show).collect(),
+        authorities: facts
+            .pointer
+            .iter()
+            .flat_map(|pointer| &pointer.authorities)
+            .map(show)
+            .collect(),
         server,
         layers: facts.layers.clone(),
         trail: facts.inputs.as_ref().map(trail).unwrap_or_default(),
@@ -197,19 +217,35 @@ fn writer(secret: &Object<Secret>) -> &'static str {
 
 fn trail(inputs: &MachineInputs) -> Vec<Step> {
     let (meta, status) = (&inputs.config.meta, &inputs.config.body.status);
-    let mut steps =
-        Vec::from_iter(meta.created.map(|time| Step { time, step: "Created", detail: String::new() }));
+    let mut steps = Vec::from_iter(meta.created.map(|time| Step {
+        time,
+        step: "Created",
+        detail: String::new(),
+    }));
     let passed = |kind, step| {
-        let condition = status.condition(kind).filter(|condition| condition.is_true())?;
+        let condition = status
+            .condition(kind)
+            .filter(|condition| condition.is_true())?;
         let detail = match step {
-            "Issued" => format!("under CA {}", status.issued_under_ca.as_deref().unwrap_or("unknown")),
+            "Issued" => format!(
+                "under CA {}",
+                status.issued_under_ca.as_deref().unwrap_or("unknown")
+            ),
             "Joined" => condition.message.clone(),
             _ if condition.reason == kind => String::new(),
             _ => condition.reason.clone(),
         };
-        Some(Step { time: condition.last_transition_time, step, detail })
+        Some(Step {
+            time: condition.last_transition_time,
+            step,
+            detail,
+        })
     };
-    steps.extend([passed("Ready", "Issued"), passed("Approved", "Approved")].into_iter().flatten());
+    steps.extend(
+        [passed("Ready", "Issued"), passed("Approved", "Approved")]
+            .into_iter()
+            .flatten(),
+    );
     steps.extend(status.last_fetch.as_ref().map(|fetch| Step {
         time: fetch.time,
         step: "Fetched",
@@ -218,7 +254,11 @@ fn trail(inputs: &MachineInputs) -> Vec<Step> {
             fetch.address, fetch.client, fetch.ignition_version, fetch.config_hash
         ),
     }));
-    steps.extend(["Joined", "TokenEnded", "Stalled"].into_iter().filter_map(|kind| passed(kind, kind)));
+    steps.extend(
+        ["Joined", "TokenEnded", "Stalled"]
+            .into_iter()
+            .filter_map(|kind| passed(kind, kind)),
+    );
     steps.extend(status.last_refusal.as_ref().map(|refusal| Step {
         time: refusal.time,
         step: "Refused",

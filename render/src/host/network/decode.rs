@@ -16,15 +16,19 @@ const MAX_FAILURES: usize = 8;
 pub(super) fn state(network: &mut Network, report: &mut Report<'_>) -> NetworkState {
     let mut state = NetworkState::new();
     // With its type unknown, so are an interface's fields.
-    for entry in
-        network.interfaces.iter_mut().filter(|entry| !is_unmanaged(entry) && !entry.is_refused("/type"))
+    for entry in network
+        .interfaces
+        .iter_mut()
+        .filter(|entry| !is_unmanaged(entry) && !entry.is_refused("/type"))
     {
         if let Some(interface) = decode(entry, report) {
             state.interfaces.push(interface);
         }
     }
-    state.routes.config = (!network.routes.is_empty()).then(|| decode_all(&mut network.routes, report));
-    state.rules.config = (!network.rules.is_empty()).then(|| decode_all(&mut network.rules, report));
+    state.routes.config =
+        (!network.routes.is_empty()).then(|| decode_all(&mut network.routes, report));
+    state.rules.config =
+        (!network.rules.is_empty()).then(|| decode_all(&mut network.rules, report));
     if network.dns.last_layer().is_some() {
         let mut dns = DnsState::default();
         dns.config = decode(&mut network.dns, report);
@@ -34,7 +38,10 @@ pub(super) fn state(network: &mut Network, report: &mut Report<'_>) -> NetworkSt
 }
 
 fn decode_all<T: DeserializeOwned>(entries: &mut [Entry], report: &mut Report<'_>) -> Vec<T> {
-    entries.iter_mut().filter_map(|entry| decode(entry, report)).collect()
+    entries
+        .iter_mut()
+        .filter_map(|entry| decode(entry, report))
+        .collect()
 }
 
 fn decode<T: DeserializeOwned>(entry: &mut Entry, report: &mut Report<'_>) -> Option<T> {
@@ -51,7 +58,9 @@ fn decode<T: DeserializeOwned>(entry: &mut Entry, report: &mut Report<'_>) -> Op
             let (message, mend) = explain(&at, &message);
             entry.refuse(report, &at, message, mend);
         }
-        let Some((parent, key)) = at.rsplit_once('/') else { break };
+        let Some((parent, key)) = at.rsplit_once('/') else {
+            break;
+        };
         match rest.pointer_mut(parent) {
             Some(Value::Object(map)) => drop(map.shift_remove(key)),
             // Taking out one item would renumber the others.
@@ -72,10 +81,15 @@ fn locate(root: &Value, message: &str, failure: impl Fn(&Value) -> Option<String
     let (mut at, mut node) = (String::new(), root);
     loop {
         let children: Vec<(String, &Value)> = match node {
-            Value::Array(items) => {
-                items.iter().enumerate().map(|(index, item)| (index.to_string(), item)).collect()
-            }
-            Value::Object(map) => map.iter().map(|(key, value)| (key.clone(), value)).collect(),
+            Value::Array(items) => items
+                .iter()
+                .enumerate()
+                .map(|(index, item)| (index.to_string(), item))
+                .collect(),
+            Value::Object(map) => map
+                .iter()
+                .map(|(key, value)| (key.clone(), value))
+                .collect(),
             _ => return at,
         };
         let fails_with_first = |count: usize| {
@@ -93,7 +107,8 @@ fn locate(root: &Value, message: &str, failure: impl Fn(&Value) -> Option<String
                 _ => {}
             }
             failure(&trial).is_some_and(|other| {
-                other == message || count == 0 && is_about_missing(&other) && is_about_missing(message)
+                other == message
+                    || count == 0 && is_about_missing(&other) && is_about_missing(message)
             })
         };
         if fails_with_first(0) {
@@ -101,7 +116,9 @@ fn locate(root: &Value, message: &str, failure: impl Fn(&Value) -> Option<String
         }
         let counts: Vec<usize> = (1..=children.len()).collect();
         match children.get(counts.partition_point(|count| !fails_with_first(*count))) {
-            Some((step, child)) if !step.contains(['/', '~']) => (at, node) = (format!("{at}/{step}"), child),
+            Some((step, child)) if !step.contains(['/', '~']) => {
+                (at, node) = (format!("{at}/{step}"), child)
+            }
             _ => return at,
         }
     }
@@ -110,10 +127,14 @@ fn locate(root: &Value, message: &str, failure: impl Fn(&Value) -> Option<String
 fn explain(at: &str, message: &str) -> (String, String) {
     // Serde quotes the word that it met, and then those that it knows.
     let mut words = message.split('`').skip(1).step_by(2);
-    let near = words.next().and_then(|typed| nearest(typed, words)).map(|known| format!("write {known}"));
+    let near = words
+        .next()
+        .and_then(|typed| nearest(typed, words))
+        .map(|known| format!("write {known}"));
     if message.starts_with("unknown field") {
-        let mend =
-            near.unwrap_or_else(|| "check its spelling, its indentation and the interface's type".into());
+        let mend = near.unwrap_or_else(|| {
+            "check its spelling, its indentation and the interface's type".into()
+        });
         return ("NMState has no such field here".into(), mend);
     }
     let mend = near.unwrap_or_else(|| "correct it to NMState's format".into());

@@ -44,7 +44,11 @@ impl Entry {
     /// Maps merge, null says nothing, and any other value replaces the earlier one.
     pub(super) fn overlay(&mut self, layer: usize, field: String, value: Value) {
         overlay(&mut self.value, &value, 0);
-        self.sources.push(Source { layer, field, value });
+        self.sources.push(Source {
+            layer,
+            field,
+            value,
+        });
     }
 
     /// Sets one key from a field outside NMState.
@@ -124,12 +128,16 @@ impl Entry {
         let (mut known, mut missing) = (at, String::new());
         loop {
             if self.get(known).is_some() {
-                let find = |source: &Source| Some((source.layer, child(&source.field_at(known)?, &missing)));
+                let find = |source: &Source| {
+                    Some((source.layer, child(&source.field_at(known)?, &missing)))
+                };
                 if let Some(found) = self.sources.iter().rev().find_map(find) {
                     return found;
                 }
             }
-            let Some((parent, step)) = known.rsplit_once('/') else { return (0, missing) };
+            let Some((parent, step)) = known.rsplit_once('/') else {
+                return (0, missing);
+            };
             (known, missing) = (parent, child(step, &missing));
         }
     }
@@ -175,7 +183,10 @@ impl Entry {
         mend: impl Into<String>,
     ) {
         let (layer, field) = self.origin(at);
-        report.add(layer, Diagnostic::warning("DoubtfulNetwork", field, message, mend));
+        report.add(
+            layer,
+            Diagnostic::warning("DoubtfulNetwork", field, message, mend),
+        );
     }
 
     pub(super) fn require(&mut self, report: &mut Report<'_>, at: &str, mend: &str) {
@@ -186,8 +197,16 @@ impl Entry {
 
     /// A value, if there is one, must be a whole number in the range.
     pub(super) fn limit(&mut self, report: &mut Report<'_>, at: &str, range: RangeInclusive<i64>) {
-        if self.get(at).is_some() && !self.number(at).is_some_and(|number| range.contains(&number)) {
-            let mend = format!("give a whole number from {} to {}", range.start(), range.end());
+        if self.get(at).is_some()
+            && !self
+                .number(at)
+                .is_some_and(|number| range.contains(&number))
+        {
+            let mend = format!(
+                "give a whole number from {} to {}",
+                range.start(),
+                range.end()
+            );
             self.refuse(report, at, "the value is out of range", mend);
         }
     }
@@ -208,10 +227,14 @@ impl Source {
         let (mut value, mut field) = (&self.value, self.field.clone());
         for (depth, step) in steps(at).enumerate() {
             (value, field) = match value {
-                Value::Array(items) => (items.get(step.parse::<usize>().ok()?)?, format!("{field}[{step}]")),
+                Value::Array(items) => (
+                    items.get(step.parse::<usize>().ok()?)?,
+                    format!("{field}[{step}]"),
+                ),
                 _ => {
-                    let given =
-                        |(key, value): &(&String, &Value)| canonical(key, depth) == step && !value.is_null();
+                    let given = |(key, value): &(&String, &Value)| {
+                        canonical(key, depth) == step && !value.is_null()
+                    };
                     let (key, value) = value.as_object()?.iter().find(given)?;
                     (value, child(&field, key))
                 }
@@ -235,18 +258,28 @@ fn canonical(key: &str, depth: usize) -> &str {
 }
 
 fn overlay(base: &mut Value, over: &Value, depth: usize) {
-    let Value::Object(over) = over else { return *base = over.clone() };
+    let Value::Object(over) = over else {
+        return *base = over.clone();
+    };
     if !base.is_object() {
         *base = Value::Object(Map::new());
     }
     if let Value::Object(base) = base {
         for (key, value) in over.iter().filter(|(_, value)| !value.is_null()) {
-            overlay(base.entry(canonical(key, depth)).or_insert(Value::Null), value, depth + 1);
+            overlay(
+                base.entry(canonical(key, depth)).or_insert(Value::Null),
+                value,
+                depth + 1,
+            );
         }
     }
 }
 
-fn find_unsafe_text(value: &Value, at: &mut String, found: &mut Vec<(String, &'static str, &'static str)>) {
+fn find_unsafe_text(
+    value: &Value,
+    at: &mut String,
+    found: &mut Vec<(String, &'static str, &'static str)>,
+) {
     let mut descend = |step: &dyn std::fmt::Display, value, found: &mut _| {
         let length = at.len();
         // Writing to a string cannot fail.
@@ -255,24 +288,42 @@ fn find_unsafe_text(value: &Value, at: &mut String, found: &mut Vec<(String, &'s
         at.truncate(length);
     };
     match value {
-        Value::Array(items) => {
-            items.iter().enumerate().for_each(|(index, item)| descend(&index, item, found))
-        }
+        Value::Array(items) => items
+            .iter()
+            .enumerate()
+            .for_each(|(index, item)| descend(&index, item, found)),
         Value::Object(map) => {
             let is_plain = |key: &str| {
-                !key.is_empty() && key.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_.:+".contains(&b))
+                !key.is_empty()
+                    && key
+                        .bytes()
+                        .all(|b| b.is_ascii_alphanumeric() || b"-_.:+".contains(&b))
             };
-            map.iter().filter(|(key, _)| is_plain(key)).for_each(|(key, value)| descend(key, value, found));
+            map.iter()
+                .filter(|(key, _)| is_plain(key))
+                .for_each(|(key, value)| descend(key, value, found));
             if !map.keys().all(|key| is_plain(key)) {
                 let mend = "use only letters, digits and - _ . : + in keys";
-                found.push((at.clone(), "a key in this map cannot be written to a keyfile", mend));
+                found.push((
+                    at.clone(),
+                    "a key in this map cannot be written to a keyfile",
+                    mend,
+                ));
             }
         }
         Value::String(text) if text.contains(char::is_control) => {
-            found.push((at.clone(), "the text holds a line break or another control character", "remove it"));
+            found.push((
+                at.clone(),
+                "the text holds a line break or another control character",
+                "remove it",
+            ));
         }
         Value::String(text) if text == "<_password_hid_by_nmstate>" => {
-            found.push((at.clone(), "nmstatectl has hidden this secret", "give the real one"));
+            found.push((
+                at.clone(),
+                "nmstatectl has hidden this secret",
+                "give the real one",
+            ));
         }
         _ => {}
     }

@@ -57,8 +57,11 @@ pub(super) fn is_down(entry: &Entry) -> bool {
 
 /// The place of an address's finite lifetime. NMState takes such an address for a lease, and drops it.
 pub(super) fn lease(entry: &Entry, address: &str) -> Option<String> {
-    let places = ["valid-life-time", "valid-left", "valid-lft"].map(|key| format!("{address}/{key}"));
-    places.into_iter().find(|at| entry.text(at).is_some_and(|time| time != "forever"))
+    let places =
+        ["valid-life-time", "valid-left", "valid-lft"].map(|key| format!("{address}/{key}"));
+    places
+        .into_iter()
+        .find(|at| entry.text(at).is_some_and(|time| time != "forever"))
 }
 
 pub(super) fn is_matched_by_mac(entry: &Entry) -> bool {
@@ -74,12 +77,18 @@ pub(super) fn is_mac(text: &str, pairs: usize) -> bool {
 pub(super) fn is_plain_name(name: &str, limit: usize) -> bool {
     (1..=limit).contains(&name.len())
         && !name.starts_with('.')
-        && name.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_.".contains(&b))
+        && name
+            .bytes()
+            .all(|b| b.is_ascii_alphanumeric() || b"-_.".contains(&b))
 }
 
 pub(super) fn check_name(entry: &mut Entry, at: &str, report: &mut Report<'_>) {
     // The kernel never sees the name of an interface that is matched by MAC.
-    let limit = if at == "/name" && is_matched_by_mac(entry) { 64 } else { 15 };
+    let limit = if at == "/name" && is_matched_by_mac(entry) {
+        64
+    } else {
+        15
+    };
     if let Some(name) = entry.text(at).filter(|name| !is_plain_name(name, limit)) {
         let message = format!("{} cannot name an interface", quoted(name));
         entry.refuse(
@@ -98,12 +107,22 @@ fn drop_unwritable(entry: &mut Entry, report: &mut Report<'_>) {
     let is_set = |entry: &Entry, at| entry.get(at).is_some_and(|value| !is_blank(value));
     let later = "remove it, and apply it once the machine runs";
     if is_set(entry, "/alt-names") {
-        entry.warn(report, "/alt-names", "this has no effect, since a keyfile cannot hold it", later);
+        entry.warn(
+            report,
+            "/alt-names",
+            "this has no effect, since a keyfile cannot hold it",
+            later,
+        );
     }
     // For mptcp, the nmstate crate would consult the kernel that it runs on.
     for at in ["/mptcp", "/dispatch", "/copy-mac-from"] {
         if is_set(entry, at) {
-            entry.refuse(report, at, "this cannot be set before the machine runs", later);
+            entry.refuse(
+                report,
+                at,
+                "this cannot be set before the machine runs",
+                later,
+            );
         }
     }
     for key in ["alt-names", "mptcp", "dispatch", "copy-mac-from"] {
@@ -116,7 +135,15 @@ fn drop_unwritable(entry: &mut Entry, report: &mut Report<'_>) {
 
 fn check_kind(entry: &mut Entry, report: &mut Report<'_>) {
     if entry.get("/type").is_none() {
-        entry.set("", "type", if entry.name() == "lo" { "loopback" } else { "ethernet" });
+        entry.set(
+            "",
+            "type",
+            if entry.name() == "lo" {
+                "loopback"
+            } else {
+                "ethernet"
+            },
+        );
     }
     let kind = entry.text("/type").unwrap_or_default();
     let Some((kind, required)) = KINDS.iter().find(|(known, _)| *known == kind) else {
@@ -133,24 +160,47 @@ fn check_kind(entry: &mut Entry, report: &mut Report<'_>) {
     }
     check_name(entry, "/veth/peer", report);
     if entry.text("/state") == Some("unknown") {
-        entry.refuse(report, "/state", "the state is unknown", "write up, down, absent or ignore");
+        entry.refuse(
+            report,
+            "/state",
+            "the state is unknown",
+            "write up, down, absent or ignore",
+        );
     }
 }
 
 fn check_mac(entry: &mut Entry, report: &mut Report<'_>) {
     let at = "/mac-address";
     if is_matched_by_mac(entry) {
-        entry.require(report, at, "add it, or the profile would match any interface");
+        entry.require(
+            report,
+            at,
+            "add it, or the profile would match any interface",
+        );
         if entry.kind() != "ethernet" {
             let message = "only an Ethernet interface can be matched by MAC address";
-            entry.refuse(report, "/identifier", message, "match its ports or its base interface");
+            entry.refuse(
+                report,
+                "/identifier",
+                message,
+                "match its ports or its base interface",
+            );
         }
     } else if entry.text("/identifier") == Some("pci-address") {
-        entry.require(report, "/pci-address", "add it, or the profile would match any interface");
+        entry.require(
+            report,
+            "/pci-address",
+            "add it, or the profile would match any interface",
+        );
     }
     let Some(mac) = entry.text(at) else { return };
     if !is_mac(mac, if entry.kind() == "infiniband" { 20 } else { 6 }) {
-        entry.refuse(report, at, format!("{} is not a MAC address", quoted(mac)), MAC_MEND);
+        entry.refuse(
+            report,
+            at,
+            format!("{} is not a MAC address", quoted(mac)),
+            MAC_MEND,
+        );
     } else if entry.kind() == "ethernet" && entry.get("/identifier").is_none() {
         let message = "this sets the interface's MAC address, and does not select the interface";
         entry.warn(
@@ -175,7 +225,11 @@ fn check_numbers(entry: &mut Entry, report: &mut Report<'_>) {
             entry.refuse(report, &at, "this is not a MAC address", MAC_MEND);
         }
     }
-    for owner in entry.items("/bridge/port").into_iter().chain(["/bridge".into()]) {
+    for owner in entry
+        .items("/bridge/port")
+        .into_iter()
+        .chain(["/bridge".into()])
+    {
         entry.limit(report, &format!("{owner}/vlan/tag"), 0..=4094);
         for tag in entry.items(&format!("{owner}/vlan/trunk-tags")) {
             for number in ["id", "id-range/min", "id-range/max"] {
@@ -195,11 +249,23 @@ fn check_ip(entry: &mut Entry, family: &str, report: &mut Report<'_>) {
     for address in &addresses {
         let (ip, length) = (format!("{address}/ip"), format!("{address}/prefix-length"));
         entry.require(report, &ip, "add it");
-        entry.require(report, &length, "add it, such as 24 for the netmask 255.255.255.0");
+        entry.require(
+            report,
+            &length,
+            "add it, such as 24 for the netmask 255.255.255.0",
+        );
         entry.limit(report, &length, 1..=if is_v6 { 128 } else { 32 });
-        let is_usable = |ip: IpAddr| ip.is_ipv6() == is_v6 && !ip.is_unspecified() && !ip.is_multicast();
-        if let Some(text) = entry.text(&ip).filter(|text| !text.parse().is_ok_and(is_usable)) {
-            let (version, example) = if is_v6 { (6, "2001:db8::10") } else { (4, "192.0.2.10") };
+        let is_usable =
+            |ip: IpAddr| ip.is_ipv6() == is_v6 && !ip.is_unspecified() && !ip.is_multicast();
+        if let Some(text) = entry
+            .text(&ip)
+            .filter(|text| !text.parse().is_ok_and(is_usable))
+        {
+            let (version, example) = if is_v6 {
+                (6, "2001:db8::10")
+            } else {
+                (4, "192.0.2.10")
+            };
             let message = format!("{} is not a host's IPv{version} address", quoted(text));
             entry.refuse(
                 report,
@@ -220,29 +286,63 @@ fn check_ip(entry: &mut Entry, family: &str, report: &mut Report<'_>) {
         && entry.origin(&at("enabled")).0 <= entry.origin(&at("address")).0
     {
         let message = "these addresses would be dropped, because enabled is false";
-        entry.refuse(report, &at("address"), message, "set enabled to true beside them, or remove them");
+        entry.refuse(
+            report,
+            &at("address"),
+            message,
+            "set enabled to true beside them, or remove them",
+        );
     }
     let is_on = entry.flag(&at("enabled")) == Some(true);
     if is_on && dhcp != Some(true) && autoconf != Some(true) {
         for address in &addresses {
             if let Some(at) = lease(entry, address) {
-                let message = "an address with a finite lifetime counts as a lease, and would be dropped";
-                entry.refuse(report, &at, message, "remove the lifetimes, or set dhcp to true");
+                let message =
+                    "an address with a finite lifetime counts as a lease, and would be dropped";
+                entry.refuse(
+                    report,
+                    &at,
+                    message,
+                    "remove the lifetimes, or set dhcp to true",
+                );
             }
         }
         if !is_v6 && addresses.is_empty() {
             let message = "IPv4 is enabled, but has neither an address nor DHCP";
-            entry.warn(report, &at("enabled"), message, "add an address, or set dhcp to true");
+            entry.warn(
+                report,
+                &at("enabled"),
+                message,
+                "add an address, or set dhcp to true",
+            );
         }
     }
-    if is_v6 && is_on && autoconf == Some(true) && dhcp != Some(true) && flatcar(report.layers).is_none() {
+    if is_v6
+        && is_on
+        && autoconf == Some(true)
+        && dhcp != Some(true)
+        && flatcar(report.layers).is_none()
+    {
         let message = "NetworkManager cannot use autoconf without DHCPv6";
-        entry.refuse(report, &at("autoconf"), message, "set dhcp to true beside it");
+        entry.refuse(
+            report,
+            &at("autoconf"),
+            message,
+            "set dhcp to true beside it",
+        );
     }
     let hostname = at("dhcp-custom-hostname");
-    if let Some(name) = entry.text(&hostname).filter(|name| !name.is_empty() && !is_dns_name(name)) {
+    if let Some(name) = entry
+        .text(&hostname)
+        .filter(|name| !name.is_empty() && !is_dns_name(name))
+    {
         let message = format!("{} is not a hostname", quoted(name));
-        entry.refuse(report, &hostname, message, "use letters, digits, hyphens and dots");
+        entry.refuse(
+            report,
+            &hostname,
+            message,
+            "use letters, digits, hyphens and dots",
+        );
     }
     for metric in ["auto-route-metric", "prefix-route-metric"] {
         entry.limit(report, &at(metric), -1..=u32::MAX.into());

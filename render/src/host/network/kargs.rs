@@ -19,7 +19,10 @@ const KINDS: [&str; 4] = ["ethernet", "bond", "vlan", "linux-bridge"];
 
 /// The fields of an interface that the arguments carry, or that change nothing. Any other gets a warning.
 const CARRIED: [(&str, &str); 5] = [
-    ("", "name type state identifier description profile-name mtu ipv4 ipv6 link-aggregation vlan bridge"),
+    (
+        "",
+        "name type state identifier description profile-name mtu ipv4 ipv6 link-aggregation vlan bridge",
+    ),
     ("/ipv4", "enabled dhcp address"),
     ("/ipv6", "enabled dhcp autoconf address"),
     ("/link-aggregation", "mode options port"),
@@ -33,7 +36,14 @@ pub(super) fn arguments(
     hostname: &str,
     report: &mut Report<'_>,
 ) -> Vec<String> {
-    let mut line = Line { network, hostname, report, links: vec![], names: HashMap::new(), words: vec![] };
+    let mut line = Line {
+        network,
+        hostname,
+        report,
+        links: vec![],
+        names: HashMap::new(),
+        words: vec![],
+    };
     line.choose_links();
     for link in line.links.clone() {
         line.name_link(link);
@@ -46,19 +56,41 @@ pub(super) fn arguments(
     for link in line.links.clone() {
         has_address |= line.configure(link, &mut routes);
     }
-    for Route { destination, gateway, link } in routes {
-        let destination =
-            if destination.addr().is_ipv6() { format!("[{destination}]") } else { destination.to_string() };
-        line.words.push(format!("rd.route={destination}:{}:{}", bracketed(gateway), line.name(link)));
+    for Route {
+        destination,
+        gateway,
+        link,
+    } in routes
+    {
+        let destination = if destination.addr().is_ipv6() {
+            format!("[{destination}]")
+        } else {
+            destination.to_string()
+        };
+        line.words.push(format!(
+            "rd.route={destination}:{}:{}",
+            bracketed(gateway),
+            line.name(link)
+        ));
     }
     line.dns();
-    for bridge in network.interfaces.iter().filter(|entry| is_empty_bridge(network, entry)) {
-        let message = "the arguments leave out a bridge with no port, since dracut would choose one for it";
+    for bridge in network
+        .interfaces
+        .iter()
+        .filter(|entry| is_empty_bridge(network, entry))
+    {
+        let message =
+            "the arguments leave out a bridge with no port, since dracut would choose one for it";
         let mend = "if the fetch needs it, add a port, or give the installer the keyfiles";
         if has_address {
             bridge.warn(line.report, "", message, mend);
         } else {
-            bridge.report_error(line.report, "", format!("{message}, and nothing else has an address"), mend);
+            bridge.report_error(
+                line.report,
+                "",
+                format!("{message}, and nothing else has an address"),
+                mend,
+            );
         }
     }
     if has_address { line.words } else { Vec::new() }
@@ -71,7 +103,10 @@ fn is_up(entry: &Entry) -> bool {
 fn is_empty_bridge(network: &Network, entry: &Entry) -> bool {
     entry.kind() == "linux-bridge"
         && is_up(entry)
-        && !ports(entry).iter().filter_map(|at| network.interface(entry.text(at)?)).any(is_up)
+        && !ports(entry)
+            .iter()
+            .filter_map(|at| network.interface(entry.text(at)?))
+            .any(is_up)
 }
 
 struct Line<'a, 'r, 'l> {
@@ -92,12 +127,23 @@ struct Route<'a> {
 
 impl<'a> Line<'a, '_, '_> {
     fn leave_out(&mut self, entry: &Entry, at: &str) {
-        let message = "kernel arguments cannot express this, so it is not in effect during the fetch";
-        entry.warn(self.report, at, message, "if the fetch needs it, give the installer the keyfiles");
+        let message =
+            "kernel arguments cannot express this, so it is not in effect during the fetch";
+        entry.warn(
+            self.report,
+            at,
+            message,
+            "if the fetch needs it, give the installer the keyfiles",
+        );
     }
 
     fn leave_out_others(&mut self, entry: &Entry, at: &str, carried: &str) {
-        for (key, value) in entry.get(at).and_then(Value::as_object).into_iter().flatten() {
+        for (key, value) in entry
+            .get(at)
+            .and_then(Value::as_object)
+            .into_iter()
+            .flatten()
+        {
             if !is_blank(value) && !carried.split(' ').any(|known| known == key) {
                 self.leave_out(entry, &format!("{at}/{key}"));
             }
@@ -114,10 +160,14 @@ impl<'a> Line<'a, '_, '_> {
 
     fn choose_links(&mut self) {
         let network = self.network;
-        for entry in
-            network.interfaces.iter().filter(|entry| is_up(entry) && !is_empty_bridge(network, entry))
+        for entry in network
+            .interfaces
+            .iter()
+            .filter(|entry| is_up(entry) && !is_empty_bridge(network, entry))
         {
-            let base = entry.text("/vlan/base-iface").and_then(|name| network.interface(name));
+            let base = entry
+                .text("/vlan/base-iface")
+                .and_then(|name| network.interface(name));
             if base.is_some_and(|base| is_empty_bridge(network, base)) {
                 self.leave_out(entry, "/vlan/base-iface");
                 continue;
@@ -128,7 +178,11 @@ impl<'a> Line<'a, '_, '_> {
             }
             self.links.push(entry);
             for (at, carried) in CARRIED {
-                let mac = if is_matched_by_mac(entry) { " mac-address" } else { "" };
+                let mac = if is_matched_by_mac(entry) {
+                    " mac-address"
+                } else {
+                    ""
+                };
                 self.leave_out_others(entry, at, &format!("{carried}{mac}"));
             }
             self.leave_out_others(entry, "/bridge", "port");
@@ -136,26 +190,38 @@ impl<'a> Line<'a, '_, '_> {
                 self.leave_out_others(entry, &port, "name");
             }
         }
-        self.links.sort_by_key(|link| KINDS.iter().position(|kind| *kind == link.kind()));
+        self.links
+            .sort_by_key(|link| KINDS.iter().position(|kind| *kind == link.kind()));
     }
 
     fn name_link(&mut self, link: &'a Entry) {
         let name = link.name();
         let number = |text: &str| text.parse::<i64>().ok();
         let (candidates, why) = if let Some(id) = link.number("/vlan/id") {
-            let digits = name.strip_prefix("vlan").or(name.split_once('.').map(|(_, digits)| digits));
+            let digits = name
+                .strip_prefix("vlan")
+                .or(name.split_once('.').map(|(_, digits)| digits));
             if digits.and_then(number) == Some(id) {
                 return;
             }
-            let base = self.links.iter().position(|base| Some(base.name()) == link.text("/vlan/base-iface"));
-            let names = [format!("vlan{id}"), format!("link{}.{id}", base.unwrap_or(self.links.len()))];
+            let base = self
+                .links
+                .iter()
+                .position(|base| Some(base.name()) == link.text("/vlan/base-iface"));
+            let names = [
+                format!("vlan{id}"),
+                format!("link{}.{id}", base.unwrap_or(self.links.len())),
+            ];
             (names, "dracut takes a VLAN's id from its name")
         } else if is_matched_by_mac(link)
             && (name.len() > 15 || name.strip_prefix("eth").and_then(number).is_some())
         {
             let index = self.names.len();
             let names = [format!("nic{index}"), format!("bootnic{index}")];
-            (names, "ifname= needs a name of at most 15 characters that the kernel never gives itself")
+            (
+                names,
+                "ifname= needs a name of at most 15 characters that the kernel never gives itself",
+            )
         } else {
             return;
         };
@@ -165,7 +231,12 @@ impl<'a> Line<'a, '_, '_> {
         match candidates.into_iter().find(is_free) {
             Some(new) => {
                 let message = format!("the arguments call this interface {new}, since {why}");
-                link.warn(self.report, "/name", message, format!("to have one name, call it {new}"));
+                link.warn(
+                    self.report,
+                    "/name",
+                    message,
+                    format!("to have one name, call it {new}"),
+                );
                 self.names.insert(name, new);
             }
             None => link.report_error(self.report, "/name", why, "rename the interface"),
@@ -175,9 +246,15 @@ impl<'a> Line<'a, '_, '_> {
     /// The name of the port or base interface at this place.
     fn lower(&mut self, link: &Entry, at: &str) -> Option<String> {
         let name = link.text(at)?;
-        let Some(lower) = self.network.interface(name) else { return Some(name.into()) };
+        let Some(lower) = self.network.interface(name) else {
+            return Some(name.into());
+        };
         if !KINDS.contains(&lower.kind()) || link.kind() == "bond" && lower.kind() != "ethernet" {
-            let message = format!("kernel arguments cannot put a {} on {}", link.kind(), quoted(name));
+            let message = format!(
+                "kernel arguments cannot put a {} on {}",
+                link.kind(),
+                quoted(name)
+            );
             link.report_error(self.report, at, message, "give the installer the keyfiles");
         }
         (link.kind() == "vlan" || self.link(name).is_some()).then(|| self.name(name))
@@ -185,19 +262,30 @@ impl<'a> Line<'a, '_, '_> {
 
     fn declare(&mut self, link: &Entry, keyfile: &str) {
         let name = self.name(link.name());
-        let ports: Vec<_> = ports(link).iter().filter_map(|at| self.lower(link, at)).collect();
+        let ports: Vec<_> = ports(link)
+            .iter()
+            .filter_map(|at| self.lower(link, at))
+            .collect();
         let ports = ports.join(",");
         match link.kind() {
             "ethernet" => {
-                let mac = link.text("/mac-address").filter(|_| is_matched_by_mac(link));
+                let mac = link
+                    .text("/mac-address")
+                    .filter(|_| is_matched_by_mac(link));
                 // udev compares the address as text, and the kernel's is in lower case.
-                self.words.extend(mac.map(|mac| format!("ifname={name}:{}", mac.to_ascii_lowercase())));
+                self.words
+                    .extend(mac.map(|mac| format!("ifname={name}:{}", mac.to_ascii_lowercase())));
             }
             "vlan" => {
-                let Some(base) = self.lower(link, "/vlan/base-iface") else { return };
+                let Some(base) = self.lower(link, "/vlan/base-iface") else {
+                    return;
+                };
                 self.words.push(format!("vlan={name}:{base}"));
                 let idle = format!("ip=:::::{base}:off");
-                if link.text("/vlan/base-iface").and_then(|base| self.link(base)).is_none()
+                if link
+                    .text("/vlan/base-iface")
+                    .and_then(|base| self.link(base))
+                    .is_none()
                     && !self.words.contains(&idle)
                 {
                     self.words.push(idle);
@@ -205,11 +293,17 @@ impl<'a> Line<'a, '_, '_> {
             }
             _ if ports.is_empty() => {
                 let message = "dracut would give a bond with no port one of its own choice";
-                link.report_error(self.report, "", message, "add a port, or give the installer the keyfiles");
+                link.report_error(
+                    self.report,
+                    "",
+                    message,
+                    "add a port, or give the installer the keyfiles",
+                );
             }
             "bond" => {
                 let options = self.bond_options(link, keyfile);
-                self.words.push(format!("bond={name}:{ports}:{options}{}", mtu(link)));
+                self.words
+                    .push(format!("bond={name}:{ports}:{options}{}", mtu(link)));
             }
             _ => self.words.push(format!("bridge={name}:{ports}")),
         }
@@ -220,8 +314,15 @@ impl<'a> Line<'a, '_, '_> {
         let section = keyfile.lines().skip_while(|line| *line != "[bond]").skip(1);
         let mut options = Vec::new();
         for (key, value) in section.map_while(|line| line.split_once('=')) {
-            let value = if key == "primary" { self.name(value) } else { value.to_owned() };
-            if value.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_.+".contains(&b)) {
+            let value = if key == "primary" {
+                self.name(value)
+            } else {
+                value.to_owned()
+            };
+            if value
+                .bytes()
+                .all(|b| b.is_ascii_alphanumeric() || b"-_.+".contains(&b))
+            {
                 options.push(format!("{key}={value}"));
             } else {
                 self.leave_out(link, &format!("/link-aggregation/options/{key}"));
@@ -238,7 +339,9 @@ impl<'a> Line<'a, '_, '_> {
         entries.sort_by_key(|entry| (metric(entry).unwrap_or(100), Reverse(entry.last_layer())));
         let mut routes: Vec<Route<'a>> = Vec::new();
         for entry in entries {
-            let link = entry.text("/next-hop-interface").and_then(|name| self.link(name));
+            let link = entry
+                .text("/next-hop-interface")
+                .and_then(|name| self.link(name));
             let destination = entry.text("/destination").and_then(parse_network);
             let is_plain = matches!(entry.number("/table-id"), None | Some(0 | 254))
                 && entry.get("/route-type").is_none();
@@ -249,9 +352,15 @@ impl<'a> Line<'a, '_, '_> {
                 {
                     let carried = "destination next-hop-address next-hop-interface table-id state";
                     self.leave_out_others(entry, "", carried);
-                    let gateway = entry.text("/next-hop-address").and_then(|text| text.parse().ok());
+                    let gateway = entry
+                        .text("/next-hop-address")
+                        .and_then(|text| text.parse().ok());
                     let gateway = gateway.filter(|ip: &IpAddr| !ip.is_unspecified());
-                    routes.push(Route { destination, gateway, link: link.name() });
+                    routes.push(Route {
+                        destination,
+                        gateway,
+                        link: link.name(),
+                    });
                 }
                 _ => self.leave_out(entry, ""),
             }
@@ -264,33 +373,49 @@ impl<'a> Line<'a, '_, '_> {
 
     /// Writes the `ip=` arguments, takes their gateways out of `routes`, and tells if there is an address.
     fn configure(&mut self, link: &Entry, routes: &mut Vec<Route<'a>>) -> bool {
-        let (name, hostname, mtu, before) =
-            (self.name(link.name()), self.hostname, mtu(link), self.words.len());
+        let (name, hostname, mtu, before) = (
+            self.name(link.name()),
+            self.hostname,
+            mtu(link),
+            self.words.len(),
+        );
         let mut dynamic = Vec::new();
         for (family, method) in [("ipv4", "dhcp"), ("ipv6", "dhcp6")] {
             if link.flag(&format!("/{family}/enabled")) != Some(true) {
                 continue;
             }
             let addresses = link.items(&format!("/{family}/address"));
-            for address in
-                addresses.iter().filter(|at| lease(link, at).is_none()).filter_map(|at| address(link, at))
+            for address in addresses
+                .iter()
+                .filter(|at| lease(link, at).is_none())
+                .filter_map(|at| address(link, at))
             {
                 let is_default = |route: &mut Route<'_>| {
                     route.link == link.name()
                         && route.destination.prefix_len() == 0
-                        && route.gateway.is_some_and(|ip| ip.is_ipv6() == address.addr().is_ipv6())
+                        && route
+                            .gateway
+                            .is_some_and(|ip| ip.is_ipv6() == address.addr().is_ipv6())
                 };
-                let gateway = bracketed(routes.extract_if(.., is_default).next().and_then(|r| r.gateway));
+                let gateway = bracketed(
+                    routes
+                        .extract_if(.., is_default)
+                        .next()
+                        .and_then(|r| r.gateway),
+                );
                 let mask = match address {
                     IpNet::V4(address) => address.netmask().to_string(),
                     IpNet::V6(address) => address.prefix_len().to_string(),
                 };
                 let ip = bracketed(Some(address.addr()));
-                self.words.push(format!("ip={ip}::{gateway}:{mask}:{hostname}:{name}:none{mtu}"));
+                self.words.push(format!(
+                    "ip={ip}::{gateway}:{mask}:{hostname}:{name}:none{mtu}"
+                ));
             }
             if is_dynamic(link, family) {
                 dynamic.push(method);
-            } else if family == "ipv6" && (addresses.is_empty() || link.flag("/ipv6/autoconf") == Some(true))
+            } else if family == "ipv6"
+                && (addresses.is_empty() || link.flag("/ipv6/autoconf") == Some(true))
             {
                 // A link-local address alone, or autoconf without DHCPv6.
                 self.leave_out(link, "/ipv6");
@@ -298,12 +423,19 @@ impl<'a> Line<'a, '_, '_> {
         }
         // Last, because `none` turns off each IP version that has no address yet.
         if !dynamic.is_empty() {
-            self.words.push(format!("ip=::::{hostname}:{name}:{}{mtu}", dynamic.join(",")));
+            self.words.push(format!(
+                "ip=::::{hostname}:{name}:{}{mtu}",
+                dynamic.join(",")
+            ));
         }
         if self.words.len() > before {
             return true;
         }
-        let has_it = |other: &&Entry| ports(other).iter().any(|at| other.text(at) == Some(link.name()));
+        let has_it = |other: &&Entry| {
+            ports(other)
+                .iter()
+                .any(|at| other.text(at) == Some(link.name()))
+        };
         // Anything but a port would wait for DHCP. A bond sets its ports' MTU.
         let controller = self.links.iter().copied().find(has_it);
         if controller.is_none_or(|controller| controller.kind() != "bond" && !mtu.is_empty()) {
@@ -325,13 +457,19 @@ impl<'a> Line<'a, '_, '_> {
 }
 
 fn address(link: &Entry, at: &str) -> Option<IpNet> {
-    let length = link.number(&format!("{at}/prefix-length"))?.try_into().ok()?;
+    let length = link
+        .number(&format!("{at}/prefix-length"))?
+        .try_into()
+        .ok()?;
     IpNet::new(link.text(&format!("{at}/ip"))?.parse().ok()?, length).ok()
 }
 
 /// The optional last field of `ip=` and `bond=`.
 fn mtu(link: &Entry) -> String {
-    link.number("/mtu").filter(|mtu| *mtu > 0).map(|mtu| format!(":{mtu}")).unwrap_or_default()
+    link.number("/mtu")
+        .filter(|mtu| *mtu > 0)
+        .map(|mtu| format!(":{mtu}"))
+        .unwrap_or_default()
 }
 
 fn bracketed(ip: Option<IpAddr>) -> String {

@@ -33,7 +33,12 @@ pub(super) fn generate(
         Err(_) => Err("the nmstate library failed on this state".into()),
     };
     generated
-        .and_then(|generated| normalise(network, generated.get("NetworkManager").map_or(&[], Vec::as_slice)))
+        .and_then(|generated| {
+            normalise(
+                network,
+                generated.get("NetworkManager").map_or(&[], Vec::as_slice),
+            )
+        })
         .map_err(|message| blame(network, &message, report))
         .ok()
 }
@@ -47,15 +52,29 @@ fn blame(network: &Network, message: &str, report: &mut Report<'_>) {
     });
     let (layer, field) = entry.map_or((network.layer, NMSTATE.into()), |entry| entry.origin(""));
     let message: String = message.chars().take(400).collect();
-    report.add(layer, Diagnostic::error(REASON, field, message, "correct it, here or in an earlier layer"));
+    report.add(
+        layer,
+        Diagnostic::error(
+            REASON,
+            field,
+            message,
+            "correct it, here or in an earlier layer",
+        ),
+    );
 }
 
-fn normalise(network: &Network, generated: &[(String, String)]) -> Result<Vec<(String, String)>, String> {
+fn normalise(
+    network: &Network,
+    generated: &[(String, String)],
+) -> Result<Vec<(String, String)>, String> {
     let mut files = BTreeMap::new();
     for (file_name, text) in generated {
         // The crate names a file for its profile, which is free text.
         let profile = file_name.strip_suffix(".nmconnection").unwrap_or(file_name);
-        let owner = network.interfaces.iter().find(|entry| entry.text("/profile-name") == Some(profile));
+        let owner = network
+            .interfaces
+            .iter()
+            .find(|entry| entry.text("/profile-name") == Some(profile));
         let name = match owner {
             Some(entry) if entry.kind() == "ovs-bridge" => format!("{}-br", entry.name()),
             Some(entry) => entry.name().to_owned(),
@@ -65,26 +84,38 @@ fn normalise(network: &Network, generated: &[(String, String)]) -> Result<Vec<(S
             return Err(format!("{} cannot name a keyfile", quoted(&name)));
         }
         if files.insert(name, parse(text)).is_some() {
-            return Err(format!("{} would share its keyfile with another profile", quoted(profile)));
+            return Err(format!(
+                "{} would share its keyfile with another profile",
+                quoted(profile)
+            ));
         }
     }
     settle_rules(&mut files);
-    files.into_iter().map(|(name, sections)| write(&name, sections).map(|text| (name, text))).collect()
+    files
+        .into_iter()
+        .map(|(name, sections)| write(&name, sections).map(|text| (name, text)))
+        .collect()
 }
 
 fn parse(text: &str) -> Vec<Section<'_>> {
     let mut sections: Vec<Section<'_>> = Vec::new();
     let mut routes = BTreeMap::new();
     for line in text.lines() {
-        let (Some((key, value)), Some(section)) = (line.split_once('='), sections.last_mut()) else {
+        let (Some((key, value)), Some(section)) = (line.split_once('='), sections.last_mut())
+        else {
             if line.starts_with('[') {
-                sections.push(Section { header: line, ..Section::default() });
+                sections.push(Section {
+                    header: line,
+                    ..Section::default()
+                });
                 routes.clear();
             }
             continue;
         };
-        let is_numbered =
-            |key: &str, stem| key.strip_prefix(stem).is_some_and(|n: &str| n.parse::<u32>().is_ok());
+        let is_numbered = |key: &str, stem| {
+            key.strip_prefix(stem)
+                .is_some_and(|n: &str| n.parse::<u32>().is_ok())
+        };
         if !matches!(section.header, "[ipv4]" | "[ipv6]") {
             section.settings.push((key, value));
         } else if is_numbered(key, "routing-rule") {
@@ -106,17 +137,25 @@ fn settle_rules(files: &mut BTreeMap<String, Vec<Section<'_>>>) {
     let mut sections: Vec<_> = files.values_mut().flatten().collect();
     let mut rules = Vec::new();
     for (index, section) in sections.iter_mut().enumerate() {
-        rules
-            .extend(std::mem::take(&mut section.rules).into_iter().map(|rule| (index, section.header, rule)));
+        rules.extend(
+            std::mem::take(&mut section.rules)
+                .into_iter()
+                .map(|rule| (index, section.header, rule)),
+        );
     }
     for (index, header, rule) in rules {
         let table = rule.split(' ').skip_while(|word| *word != "table").nth(1);
-        let in_table =
-            |(_, options): &(&str, &str)| options.split(',').any(|o| o.strip_prefix("table=") == table);
+        let in_table = |(_, options): &(&str, &str)| {
+            options
+                .split(',')
+                .any(|o| o.strip_prefix("table=") == table)
+        };
         let first = sections
             .iter()
             .position(|section| section.header == header && section.routes.iter().any(in_table));
-        if let Some(section) = sections.get_mut(first.filter(|_| !rule.contains(" iif ")).unwrap_or(index)) {
+        if let Some(section) =
+            sections.get_mut(first.filter(|_| !rule.contains(" iif ")).unwrap_or(index))
+        {
             section.rules.push(rule);
         }
     }
@@ -125,7 +164,10 @@ fn settle_rules(files: &mut BTreeMap<String, Vec<Section<'_>>>) {
 fn write(name: &str, sections: Vec<Section<'_>>) -> Result<String, String> {
     let mut text = String::new();
     for mut section in sections {
-        let has_dns = section.settings.iter().any(|(key, _)| matches!(*key, "dns" | "dns-search"));
+        let has_dns = section
+            .settings
+            .iter()
+            .any(|(key, _)| matches!(*key, "dns" | "dns-search"));
         if section.settings.contains(&("method", "disabled"))
             && (has_dns || !section.routes.is_empty() || !section.rules.is_empty())
         {
@@ -134,11 +176,17 @@ fn write(name: &str, sections: Vec<Section<'_>>) -> Result<String, String> {
                 section.header
             ));
         }
-        text.extend([if text.is_empty() { "" } else { "\n" }, section.header, "\n"]);
+        text.extend([
+            if text.is_empty() { "" } else { "\n" },
+            section.header,
+            "\n",
+        ]);
         for (key, value) in section.settings {
             // A keyfile reads a backslash as an escape, and skips spaces at the start.
             let value = value.replace('\\', "\\\\");
-            let (start, rest) = value.strip_prefix(' ').map_or(("", value.as_str()), |rest| ("\\s", rest));
+            let (start, rest) = value
+                .strip_prefix(' ')
+                .map_or(("", value.as_str()), |rest| ("\\s", rest));
             text.extend([key, "=", start, rest, "\n"]);
         }
         section.routes.sort_unstable();

@@ -25,10 +25,18 @@ const BASES: [&str; 5] = [
 
 /// The places where an interface names its ports. Those of Open vSwitch need not be interfaces.
 pub(super) fn ports(entry: &Entry) -> Vec<String> {
-    let named = |list| entry.items(list).into_iter().map(|item| item + "/name").collect();
+    let named = |list| {
+        entry
+            .items(list)
+            .into_iter()
+            .map(|item| item + "/name")
+            .collect()
+    };
     match entry.kind() {
         _ if is_unmanaged(entry) => Vec::new(),
-        "bond" if entry.get("/link-aggregation/port").is_some() => entry.items("/link-aggregation/port"),
+        "bond" if entry.get("/link-aggregation/port").is_some() => {
+            entry.items("/link-aggregation/port")
+        }
         "bond" => named("/link-aggregation/ports-config"),
         "linux-bridge" => named("/bridge/port"),
         "vrf" => entry.items("/vrf/port"),
@@ -38,13 +46,31 @@ pub(super) fn ports(entry: &Entry) -> Vec<String> {
 
 /// Moves each `controller` into that interface's list of ports, which is what the outputs read.
 fn fold_controllers(network: &mut Network) {
-    let wish = |entry: &Entry| Some((entry.name().to_owned(), entry.text("/controller")?.to_owned()));
-    let wishes: Vec<_> =
-        network.interfaces.iter().filter(|entry| !is_unmanaged(entry)).filter_map(wish).collect();
+    let wish = |entry: &Entry| {
+        Some((
+            entry.name().to_owned(),
+            entry.text("/controller")?.to_owned(),
+        ))
+    };
+    let wishes: Vec<_> = network
+        .interfaces
+        .iter()
+        .filter(|entry| !is_unmanaged(entry))
+        .filter_map(wish)
+        .collect();
     for (port, name) in wishes {
         let is_it = |entry: &&mut Entry| entry.name() == name && !is_unmanaged(entry);
-        if network.interfaces.iter_mut().find(is_it).is_some_and(|controller| add_port(controller, &port)) {
-            for entry in network.interfaces.iter_mut().filter(|entry| entry.name() == port) {
+        if network
+            .interfaces
+            .iter_mut()
+            .find(is_it)
+            .is_some_and(|controller| add_port(controller, &port))
+        {
+            for entry in network
+                .interfaces
+                .iter_mut()
+                .filter(|entry| entry.name() == port)
+            {
                 entry.remove("controller");
             }
         }
@@ -73,7 +99,10 @@ fn add_port(controller: &mut Entry, port: &str) -> bool {
     if controller.get(&parent).is_none() {
         controller.set("", section, json!({}));
     }
-    let mut list = controller.get(&format!("{parent}/{key}")).cloned().unwrap_or(json!([]));
+    let mut list = controller
+        .get(&format!("{parent}/{key}"))
+        .cloned()
+        .unwrap_or(json!([]));
     if let Some(items) = list.as_array_mut() {
         items.push(item);
     }
@@ -97,7 +126,9 @@ pub(super) fn complete(network: &mut Network, layers: &[Layer<'_>], report: &mut
     }
     for ((layer, field), name) in mentioned {
         if network.interface(&name).is_none() {
-            network.interfaces.push(Entry::of(layer, field, json!({"name": name})));
+            network
+                .interfaces
+                .push(Entry::of(layer, field, json!({"name": name})));
         }
     }
 
@@ -105,9 +136,13 @@ pub(super) fn complete(network: &mut Network, layers: &[Layer<'_>], report: &mut
         let given = layer.settings.network.as_ref()?;
         Some((index, given.interfaces_add_up, given.interfaces.as_ref()?))
     });
-    let last = lists.clone().rfind(|(_, adds_up, _)| !adds_up).map(|(layer, ..)| layer);
+    let last = lists
+        .clone()
+        .rfind(|(_, adds_up, _)| !adds_up)
+        .map(|(layer, ..)| layer);
     let mut matched = HashMap::new();
-    for (layer, _, matches) in lists.filter(|(layer, adds_up, _)| *adds_up || Some(*layer) == last) {
+    for (layer, _, matches) in lists.filter(|(layer, adds_up, _)| *adds_up || Some(*layer) == last)
+    {
         apply_matches(network, layer, matches, &mut matched, report);
     }
 }
@@ -134,9 +169,20 @@ fn apply_matches<'a>(
                 format!("{} is listed twice", quoted(&given.name)),
                 "keep one",
             ))
-        } else if let Some(other) = matched.insert(&given.name, mac.clone()).filter(|other| *other != mac) {
-            let message = format!("an earlier layer matches {} to {other}", quoted(&given.name));
-            Some(Diagnostic::error(REASON, "macAddress", message, "make them equal, or use another name"))
+        } else if let Some(other) = matched
+            .insert(&given.name, mac.clone())
+            .filter(|other| *other != mac)
+        {
+            let message = format!(
+                "an earlier layer matches {} to {other}",
+                quoted(&given.name)
+            );
+            Some(Diagnostic::error(
+                REASON,
+                "macAddress",
+                message,
+                "make them equal, or use another name",
+            ))
         } else {
             match_by_mac(network, &given.name, mac, layer, &field)
         };
@@ -158,10 +204,19 @@ fn match_by_mac(
             || ports(entry).iter().any(|at| entry.text(at) == Some(name))
     };
     if network.interface(name).is_none() && network.interfaces.iter().any(mentions) {
-        network.interfaces.push(Entry::of(layer, field.into(), json!({"name": name})));
+        network
+            .interfaces
+            .push(Entry::of(layer, field.into(), json!({"name": name})));
     }
-    let Some(entry) = network.interfaces.iter_mut().find(|entry| entry.name() == name) else {
-        let message = format!("nmstate has no interface {}, so this has no effect", quoted(name));
+    let Some(entry) = network
+        .interfaces
+        .iter_mut()
+        .find(|entry| entry.name() == name)
+    else {
+        let message = format!(
+            "nmstate has no interface {}, so this has no effect",
+            quoted(name)
+        );
         return Some(Diagnostic::warning(
             "DoubtfulNetwork",
             "name",
@@ -171,7 +226,12 @@ fn match_by_mac(
     };
     if entry.kind() != "ethernet" {
         let message = format!("{} is not an Ethernet interface", quoted(name));
-        return Some(Diagnostic::error(REASON, "name", message, "match its ports or its base interface"));
+        return Some(Diagnostic::error(
+            REASON,
+            "name",
+            message,
+            "match its ports or its base interface",
+        ));
     }
     let is_this = |at| entry.text(at).map(|known| known.eq_ignore_ascii_case(&mac));
     // `nmstatectl show` gives a bond's ports the bond's address, and their own as the permanent one.
@@ -180,7 +240,12 @@ fn match_by_mac(
         && entry.origin("/mac-address").0 >= layer
     {
         let message = format!("nmstate gives {} another mac-address", quoted(name));
-        return Some(Diagnostic::error(REASON, "macAddress", message, "make them equal, or remove one"));
+        return Some(Diagnostic::error(
+            REASON,
+            "macAddress",
+            message,
+            "make them equal, or remove one",
+        ));
     }
     entry.set("", "identifier", "mac-address");
     entry.overlay_one(layer, format!("{field}.macAddress"), "mac-address", mac);
@@ -190,10 +255,19 @@ fn match_by_mac(
 pub(super) fn check(network: &mut Network, report: &mut Report<'_>) {
     let mut refusals = Vec::new();
     let mut bad_names = Vec::new();
-    let (mut macs, mut profiles, mut controllers) = (HashMap::new(), HashMap::new(), HashMap::new());
-    for (index, entry) in network.interfaces.iter().enumerate().filter(|(_, entry)| !is_unmanaged(entry)) {
-        let mut refuse = |at: &str, message, mend| refusals.push((index, at.to_owned(), message, mend));
-        if let Some(mac) = entry.text("/mac-address").filter(|_| is_matched_by_mac(entry))
+    let (mut macs, mut profiles, mut controllers) =
+        (HashMap::new(), HashMap::new(), HashMap::new());
+    for (index, entry) in network
+        .interfaces
+        .iter()
+        .enumerate()
+        .filter(|(_, entry)| !is_unmanaged(entry))
+    {
+        let mut refuse =
+            |at: &str, message, mend| refusals.push((index, at.to_owned(), message, mend));
+        if let Some(mac) = entry
+            .text("/mac-address")
+            .filter(|_| is_matched_by_mac(entry))
             && let Some(other) = macs.insert(mac.to_ascii_uppercase(), entry.name())
         {
             refuse(
@@ -203,8 +277,10 @@ pub(super) fn check(network: &mut Network, report: &mut Report<'_>) {
             );
         }
         if !entry.kind().starts_with("ovs-")
-            && let Some(other) =
-                profiles.insert(entry.text("/profile-name").unwrap_or(entry.name()), entry.name())
+            && let Some(other) = profiles.insert(
+                entry.text("/profile-name").unwrap_or(entry.name()),
+                entry.name(),
+            )
         {
             refuse(
                 "/profile-name",
@@ -224,7 +300,9 @@ pub(super) fn check(network: &mut Network, report: &mut Report<'_>) {
             }
         }
         for at in ports(entry).into_iter().chain(BASES.map(String::from)) {
-            let Some(name) = entry.text(&at).filter(|name| !name.is_empty() || !at.starts_with("/vxlan"))
+            let Some(name) = entry
+                .text(&at)
+                .filter(|name| !name.is_empty() || !at.starts_with("/vxlan"))
             else {
                 continue;
             };
@@ -246,11 +324,18 @@ pub(super) fn check(network: &mut Network, report: &mut Report<'_>) {
         check_lower(network, entry, report);
         let primary = "/link-aggregation/options/primary";
         if flatcar(report.layers).is_none()
-            && entry.text(primary).and_then(|name| network.interface(name)).is_some_and(is_matched_by_mac)
+            && entry
+                .text(primary)
+                .and_then(|name| network.interface(name))
+                .is_some_and(is_matched_by_mac)
         {
-            let message =
-                "this port is matched by MAC address, but primary works only with the kernel's name";
-            entry.warn(report, primary, message, "use the kernel's name for it, or priority in ports-config");
+            let message = "this port is matched by MAC address, but primary works only with the kernel's name";
+            entry.warn(
+                report,
+                primary,
+                message,
+                "use the kernel's name for it, or priority in ports-config",
+            );
         }
     }
     for (index, at, message, mend) in refusals {
@@ -272,10 +357,17 @@ fn check_lower(network: &Network, entry: &Entry, report: &mut Report<'_>) {
         return;
     }
     if entry.kind() == "bond" && ports(entry).is_empty() {
-        entry.warn(report, "/link-aggregation/port", "a bond with no port carries no traffic", "add a port");
+        entry.warn(
+            report,
+            "/link-aggregation/port",
+            "a bond with no port carries no traffic",
+            "add a port",
+        );
     }
     let at = "/vlan/base-iface";
-    let Some(base) = entry.text(at).and_then(|name| network.interface(name)) else { return };
+    let Some(base) = entry.text(at).and_then(|name| network.interface(name)) else {
+        return;
+    };
     let name = quoted(base.name());
     if is_down(base) {
         entry.warn(
@@ -289,19 +381,30 @@ fn check_lower(network: &Network, entry: &Entry, report: &mut Report<'_>) {
         && (1..own).contains(&limit)
     {
         let message = format!("a VLAN's MTU cannot exceed its base's, and {name} has {limit}");
-        entry.warn(report, "/mtu", message, format!("lower it, or raise that of {name}"));
+        entry.warn(
+            report,
+            "/mtu",
+            message,
+            format!("lower it, or raise that of {name}"),
+        );
     }
 }
 
 /// NetworkManager ignores the addresses of a bond's or bridge's port.
 fn check_ports_have_no_ip(network: &mut Network, report: &mut Report<'_>) {
     let mut controllers = HashMap::new();
-    for entry in network.interfaces.iter().filter(|entry| entry.kind() != "vrf") {
+    for entry in network
+        .interfaces
+        .iter()
+        .filter(|entry| entry.kind() != "vrf")
+    {
         let names = ports(entry).into_iter().filter_map(|at| entry.text(&at));
         controllers.extend(names.map(|name| (name.to_owned(), quoted(entry.name()))));
     }
     for entry in &mut network.interfaces {
-        let Some(controller) = controllers.get(entry.name()) else { continue };
+        let Some(controller) = controllers.get(entry.name()) else {
+            continue;
+        };
         for family in ["/ipv4", "/ipv6"] {
             if entry.flag(&format!("{family}/enabled")) == Some(true) {
                 let message = format!("a port of {controller} cannot have IP settings");

@@ -11,7 +11,13 @@ use crate::host::{Report, quoted};
 
 /// The most items in one list, since entries are compared in pairs, here and in the nmstate crate.
 const MAX_ITEMS: usize = 1024;
-const SECTIONS: [&str; 5] = ["interfaces", "routes", "route-rules", "dns-resolver", "description"];
+const SECTIONS: [&str; 5] = [
+    "interfaces",
+    "routes",
+    "route-rules",
+    "dns-resolver",
+    "description",
+];
 
 pub(super) struct Network {
     /// The last layer that said anything about the network.
@@ -31,25 +37,43 @@ pub(super) fn merge(layers: &[Layer<'_>], report: &mut Report<'_>) -> Option<Net
             .is_some_and(|given| given.nmstate.is_some() || given.interfaces.is_some())
     };
     let layer = layers.iter().rposition(speaks)?;
-    let mut network = Network { layer, interfaces: vec![], routes: vec![], rules: vec![], dns: Entry::new() };
+    let mut network = Network {
+        layer,
+        interfaces: vec![],
+        routes: vec![],
+        rules: vec![],
+        dns: Entry::new(),
+    };
     for (layer, given) in layers.iter().enumerate() {
-        if let Some(state) = given.settings.network.as_ref().and_then(|given| given.nmstate.as_ref()) {
+        if let Some(state) = given
+            .settings
+            .network
+            .as_ref()
+            .and_then(|given| given.nmstate.as_ref())
+        {
             Reader { layer, report }.read(state.to_value(), &mut network);
         }
     }
-    network.interfaces.retain(|entry| !is_default_loopback(entry));
+    network
+        .interfaces
+        .retain(|entry| !is_default_loopback(entry));
     Some(network)
 }
 
 impl Network {
     pub(super) fn interface(&self, name: &str) -> Option<&Entry> {
-        self.interfaces.iter().find(|entry| entry.name() == name && entry.kind() != "ovs-bridge")
+        self.interfaces
+            .iter()
+            .find(|entry| entry.name() == name && entry.kind() != "ovs-bridge")
     }
 }
 
 /// `nmstatectl show` lists it, but it needs no profile, and NetworkManager before 1.42 cannot read one.
 fn is_default_loopback(entry: &Entry) -> bool {
-    let mut addresses = entry.items("/ipv4/address").into_iter().chain(entry.items("/ipv6/address"));
+    let mut addresses = entry
+        .items("/ipv4/address")
+        .into_iter()
+        .chain(entry.items("/ipv6/address"));
     entry.name() == "lo"
         && addresses.all(|at| matches!(entry.text(&format!("{at}/ip")), Some("127.0.0.1" | "::1")))
 }
@@ -91,11 +115,16 @@ impl Reader<'_, '_> {
                 "hostname" if value.get("config").is_none_or(is_blank) => {}
                 "ovs-db" | "ovn" if is_blank(&value) => {}
                 "hostname" => self.ignore(field, "use the hostname setting beside network"),
-                "ovs-db" | "ovn" => self.ignore(field, "remove it, and apply it once the machine runs"),
+                "ovs-db" | "ovn" => {
+                    self.ignore(field, "remove it, and apply it once the machine runs")
+                }
                 _ => {
                     let mend = match nearest(&key, SECTIONS) {
                         Some(known) => format!("write {known}"),
-                        None => format!("give the state itself, whose fields are {}", SECTIONS.join(", ")),
+                        None => format!(
+                            "give the state itself, whose fields are {}",
+                            SECTIONS.join(", ")
+                        ),
                     };
                     self.refuse(&field, "NMState has no such field", mend);
                 }
@@ -105,17 +134,29 @@ impl Reader<'_, '_> {
 
     fn interface(&mut self, field: String, value: Value, interfaces: &mut Vec<Entry>) {
         let Some(name) = value.get("name").and_then(Value::as_str) else {
-            return self.refuse(&child(&field, "name"), "the interface has no name", "give one, as a string");
+            return self.refuse(
+                &child(&field, "name"),
+                "the interface has no name",
+                "give one, as a string",
+            );
         };
         // An Open vSwitch bridge and its internal interface usually share a name.
-        let is_ovs_bridge = value.get("type").and_then(Value::as_str).map(|kind| kind == "ovs-bridge");
+        let is_ovs_bridge = value
+            .get("type")
+            .and_then(Value::as_str)
+            .map(|kind| kind == "ovs-bridge");
         let is_same = |entry: &&mut Entry| {
-            entry.name() == name && is_ovs_bridge.is_none_or(|is| is == (entry.kind() == "ovs-bridge"))
+            entry.name() == name
+                && is_ovs_bridge.is_none_or(|is| is == (entry.kind() == "ovs-bridge"))
         };
         match interfaces.iter_mut().find(is_same) {
             Some(entry) if entry.last_layer() == Some(self.layer) => {
                 let message = format!("{} is listed twice", quoted(name));
-                self.refuse(&child(&field, "name"), message, "rename one, or join the two");
+                self.refuse(
+                    &child(&field, "name"),
+                    message,
+                    "rename one, or join the two",
+                );
             }
             Some(entry) => entry.overlay(self.layer, field, value),
             None => interfaces.push(Entry::of(self.layer, field, value)),
@@ -124,14 +165,23 @@ impl Reader<'_, '_> {
 
     /// As in NMState, an absent item removes those that have all its values. It spares its own layer's.
     fn add_up(&mut self, field: &str, list: Value, entries: &mut Vec<Entry>) {
-        let list =
-            self.list(field, list).into_iter().map(|(field, value)| Entry::of(self.layer, field, value));
+        let list = self
+            .list(field, list)
+            .into_iter()
+            .map(|(field, value)| Entry::of(self.layer, field, value));
         let (absent, present): (Vec<_>, Vec<_>) =
             list.partition(|entry| entry.text("/state") == Some("absent"));
         for pattern in absent {
-            let wanted =
-                || pattern.value.as_object().into_iter().flatten().filter(|(key, _)| *key != "state");
-            entries.retain(|entry| !wanted().all(|(key, value)| entry.value.get(key) == Some(value)));
+            let wanted = || {
+                pattern
+                    .value
+                    .as_object()
+                    .into_iter()
+                    .flatten()
+                    .filter(|(key, _)| *key != "state")
+            };
+            entries
+                .retain(|entry| !wanted().all(|(key, value)| entry.value.get(key) == Some(value)));
         }
         for entry in present {
             if entry.text("/state") != Some("ignore")
@@ -161,8 +211,11 @@ impl Reader<'_, '_> {
 
     fn map(&mut self, field: &str, value: Value) -> Map<String, Value> {
         let Value::Object(map) = value else {
-            let mend =
-                if field == NMSTATE { "write the state as a map" } else { "put the settings under config" };
+            let mend = if field == NMSTATE {
+                "write the state as a map"
+            } else {
+                "put the settings under config"
+            };
             self.refuse(field, "this is not a map", mend);
             return Map::new();
         };
@@ -178,21 +231,27 @@ impl Reader<'_, '_> {
                     .map(|(i, item)| (format!("{field}[{i}]"), item))
                     .collect();
             }
-            Value::Array(_) => {
-                self.refuse(field, "the list is too long", format!("give at most {MAX_ITEMS} items"))
-            }
+            Value::Array(_) => self.refuse(
+                field,
+                "the list is too long",
+                format!("give at most {MAX_ITEMS} items"),
+            ),
             _ => self.refuse(field, "this is not a list", "start each item with a hyphen"),
         }
         Vec::new()
     }
 
     fn refuse(&mut self, field: &str, message: impl Into<String>, mend: impl Into<String>) {
-        self.report.add(self.layer, Diagnostic::error(REASON, field, message, mend));
+        self.report
+            .add(self.layer, Diagnostic::error(REASON, field, message, mend));
     }
 
     fn ignore(&mut self, field: String, mend: &str) {
         let message = "this has no effect, since a keyfile cannot hold it";
-        self.report.add(self.layer, Diagnostic::warning("DoubtfulNetwork", field, message, mend));
+        self.report.add(
+            self.layer,
+            Diagnostic::warning("DoubtfulNetwork", field, message, mend),
+        );
     }
 }
 

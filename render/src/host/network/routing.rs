@@ -14,7 +14,13 @@ const VIA: &str = "/next-hop-interface";
 const GATEWAY: &str = "/next-hop-address";
 
 pub(super) fn check(network: &mut Network, report: &mut Report<'_>) {
-    let Network { interfaces, routes, rules, dns, .. } = network;
+    let Network {
+        interfaces,
+        routes,
+        rules,
+        dns,
+        ..
+    } = network;
     for route in routes.iter_mut() {
         check_route(route, interfaces, report);
     }
@@ -36,15 +42,20 @@ pub(super) fn metric(route: &Entry) -> Option<i64> {
 /// Routes add up, so a machine's own gateway does not replace its profile's. Weights ask for several.
 fn check_defaults(routes: &[Entry], report: &mut Report<'_>) {
     let mut seen = HashSet::new();
-    for route in routes.iter().filter(|route| !route.has_errors() && route.get("/weight").is_none()) {
+    for route in routes
+        .iter()
+        .filter(|route| !route.has_errors() && route.get("/weight").is_none())
+    {
         let destination = route.text("/destination").and_then(parse_network);
-        let table = route.number("/table-id").filter(|table| *table != 0).unwrap_or(254);
+        let table = route
+            .number("/table-id")
+            .filter(|table| *table != 0)
+            .unwrap_or(254);
         if let Some(default) = destination.filter(|network| network.prefix_len() == 0)
             && !seen.insert((default, table, metric(route)))
         {
             let message = "an earlier default route has the same metric, so either may be used";
-            let mend =
-                "remove an earlier layer's route with \"state: absent\", or give them different metrics";
+            let mend = "remove an earlier layer's route with \"state: absent\", or give them different metrics";
             route.warn(report, "", message, mend);
         }
     }
@@ -68,11 +79,15 @@ pub(super) fn is_dynamic(interface: &Entry, family: &str) -> bool {
 fn carries(interface: &Entry, family: &str) -> bool {
     !is_unmanaged(interface)
         && interface.flag(&format!("/{family}/enabled")) == Some(true)
-        && (family == "ipv6" || is_dynamic(interface, family) || interface.get("/ipv4/address/0").is_some())
+        && (family == "ipv6"
+            || is_dynamic(interface, family)
+            || interface.get("/ipv4/address/0").is_some())
 }
 
 pub(super) fn parse_network(text: &str) -> Option<IpNet> {
-    text.parse().ok().or_else(|| text.parse::<IpAddr>().ok().map(IpNet::from))
+    text.parse()
+        .ok()
+        .or_else(|| text.parse::<IpAddr>().ok().map(IpNet::from))
 }
 
 /// `nmstatectl show` prints an empty string for a value that is not set.
@@ -93,19 +108,36 @@ fn network_at(entry: &mut Entry, at: &str, report: &mut Report<'_>) -> Option<Ip
 
 fn check_route(route: &mut Entry, interfaces: &[Entry], report: &mut Report<'_>) {
     route.refuse_unsafe_text(report);
-    for key in ["destination", "next-hop-address", "next-hop-interface", "source"] {
+    for key in [
+        "destination",
+        "next-hop-address",
+        "next-hop-interface",
+        "source",
+    ] {
         if route.value.get(key).is_some_and(|value| value == "") {
             route.remove(key);
         }
     }
-    route.require(report, "/destination", "add it, such as 0.0.0.0/0 for the default route");
+    route.require(
+        report,
+        "/destination",
+        "add it, such as 0.0.0.0/0 for the default route",
+    );
     route.limit(report, "/metric", -1..=u32::MAX.into());
     let wanted = network_at(route, "/destination", report).map(|network| family(network.addr()));
     for at in [GATEWAY, "/source"] {
         let fits = |ip| wanted.is_none_or(|wanted| wanted == family(ip));
         if let Some(text) = route.text(at).filter(|text| !text.parse().is_ok_and(fits)) {
-            let message = format!("{} is not an address of the destination's IP version", quoted(text));
-            route.refuse(report, at, message, "give one address, with no prefix length");
+            let message = format!(
+                "{} is not an address of the destination's IP version",
+                quoted(text)
+            );
+            route.refuse(
+                report,
+                at,
+                message,
+                "give one address, with no prefix length",
+            );
         }
     }
     // Routes such as blackholes lead to no interface.
@@ -117,16 +149,28 @@ fn check_route(route: &mut Entry, interfaces: &[Entry], report: &mut Report<'_>)
     match (find(interfaces, name), wanted) {
         (None, _) => {
             let message = format!("there is no interface {}", quoted(name));
-            route.refuse(report, VIA, message, "use a name from interfaces, or add the interface there");
+            route.refuse(
+                report,
+                VIA,
+                message,
+                "use a name from interfaces, or add the interface there",
+            );
         }
         (Some(interface), _) if is_down(interface) => {
             let message = format!("{} is down", quoted(name));
             let mend = "set its state to up, or remove the route with \"state: absent\"";
             route.refuse(report, VIA, message, mend);
         }
-        (Some(interface), Some(family)) if !carries(interface, family) && !interface.has_errors() => {
+        (Some(interface), Some(family))
+            if !carries(interface, family) && !interface.has_errors() =>
+        {
             let message = format!("{} has no {family} address", quoted(name));
-            route.refuse(report, VIA, message, "give it an address or DHCP, or name another interface");
+            route.refuse(
+                report,
+                VIA,
+                message,
+                "give it an address or DHCP, or name another interface",
+            );
         }
         _ => {}
     }
@@ -139,11 +183,18 @@ fn check_gateway(
     report: &mut Report<'_>,
 ) -> Option<()> {
     let gateway: IpAddr = route.text(GATEWAY)?.parse().ok()?;
-    let interface = find(interfaces, route.text(VIA)?).filter(|interface| !interface.has_errors())?;
-    let subnets = interface.items(&format!("/{}/address", family(gateway))).into_iter().filter_map(|at| {
-        let length = interface.number(&format!("{at}/prefix-length"))?.try_into().ok()?;
-        IpNet::new(interface.text(&format!("{at}/ip"))?.parse().ok()?, length).ok()
-    });
+    let interface =
+        find(interfaces, route.text(VIA)?).filter(|interface| !interface.has_errors())?;
+    let subnets = interface
+        .items(&format!("/{}/address", family(gateway)))
+        .into_iter()
+        .filter_map(|at| {
+            let length = interface
+                .number(&format!("{at}/prefix-length"))?
+                .try_into()
+                .ok()?;
+            IpNet::new(interface.text(&format!("{at}/ip"))?.parse().ok()?, length).ok()
+        });
     let on_link = routes
         .iter()
         .filter(|other| other.get(GATEWAY).is_none() && other.get(VIA) == route.get(VIA))
@@ -151,10 +202,17 @@ fn check_gateway(
     let reachable = gateway.is_unspecified()
         || matches!(gateway, IpAddr::V6(ip) if ip.is_unicast_link_local())
         || is_dynamic(interface, family(gateway))
-        || subnets.chain(on_link).any(|network| network.contains(&gateway));
+        || subnets
+            .chain(on_link)
+            .any(|network| network.contains(&gateway));
     (!reachable).then(|| {
         let message = format!("{gateway} is in no subnet of {}", quoted(interface.name()));
-        route.warn(report, GATEWAY, message, "check it against the interface's address and prefix-length");
+        route.warn(
+            report,
+            GATEWAY,
+            message,
+            "check it against the interface's address and prefix-length",
+        );
     })
 }
 
@@ -162,25 +220,46 @@ fn check_rule(rule: &mut Entry, interfaces: &[Entry], report: &mut Report<'_>) {
     rule.refuse_unsafe_text(report);
     // The nmstate crate counts up from the highest priority, for rules that have none.
     rule.limit(report, "/priority", -1..=i32::MAX.into());
-    let (from, to) = (network_at(rule, "/ip-from", report), network_at(rule, "/ip-to", report));
+    let (from, to) = (
+        network_at(rule, "/ip-from", report),
+        network_at(rule, "/ip-to", report),
+    );
     let wanted = from.or(to).map(|network| family(network.addr()));
     if wanted.is_some() && to.is_some_and(|to| Some(family(to.addr())) != wanted) {
-        rule.refuse(report, "/ip-to", "ip-from is of another IP version", "write one rule for each version");
+        rule.refuse(
+            report,
+            "/ip-to",
+            "ip-from is of another IP version",
+            "write one rule for each version",
+        );
     }
     if wanted.is_none() && !rule.has_errors() {
-        rule.require(report, "/family", "write ipv4 or ipv6, or add ip-from or ip-to");
+        rule.require(
+            report,
+            "/family",
+            "write ipv4 or ipv6, or add ip-from or ip-to",
+        );
     }
-    let Some(family) = wanted.or(rule.text("/family")).filter(|_| !interfaces.iter().any(Entry::has_errors))
+    let Some(family) = wanted
+        .or(rule.text("/family"))
+        .filter(|_| !interfaces.iter().any(Entry::has_errors))
     else {
         return;
     };
     // NetworkManager keeps a rule in an interface's profile.
     let name = rule.text("/iif");
-    if !interfaces.iter().any(|entry| name.is_none_or(|name| name == entry.name()) && carries(entry, family))
+    if !interfaces
+        .iter()
+        .any(|entry| name.is_none_or(|name| name == entry.name()) && carries(entry, family))
     {
         let at = if name.is_some() { "/iif" } else { "" };
         let message = "no interface with an address of this IP version can hold the rule";
-        rule.refuse(report, at, message, "give the interface an address or DHCP, or remove the rule");
+        rule.refuse(
+            report,
+            at,
+            message,
+            "give the interface an address or DHCP, or remove the rule",
+        );
     }
 }
 
@@ -189,7 +268,9 @@ fn check_dns(dns: &mut Entry, interfaces: &[Entry], report: &mut Report<'_>) {
     for at in dns.items("/server") {
         let Some(text) = dns.text(&at) else { continue };
         let ip = match text.split_once('%') {
-            Some((ip, zone)) => find(interfaces, zone).and(ip.parse::<Ipv6Addr>().ok()).map(IpAddr::V6),
+            Some((ip, zone)) => find(interfaces, zone)
+                .and(ip.parse::<Ipv6Addr>().ok())
+                .map(IpAddr::V6),
             None => text.parse().ok(),
         };
         match ip.map(family) {
@@ -199,8 +280,13 @@ fn check_dns(dns: &mut Entry, interfaces: &[Entry], report: &mut Report<'_>) {
                 format!("{} is not an IP address", quoted(text)),
                 "give one in each item",
             ),
-            Some(family) if !interfaces.iter().any(|entry| carries(entry, family) || entry.has_errors()) => {
-                let message = format!("no interface has an {family} address to reach this server from");
+            Some(family)
+                if !interfaces
+                    .iter()
+                    .any(|entry| carries(entry, family) || entry.has_errors()) =>
+            {
+                let message =
+                    format!("no interface has an {family} address to reach this server from");
                 dns.refuse(
                     report,
                     &at,
@@ -212,14 +298,23 @@ fn check_dns(dns: &mut Entry, interfaces: &[Entry], report: &mut Report<'_>) {
         }
     }
     for at in dns.items("/search") {
-        let is_domain =
-            |text: &str| matches!(text, "." | "~.") || is_dns_name(text.strip_prefix('~').unwrap_or(text));
+        let is_domain = |text: &str| {
+            matches!(text, "." | "~.") || is_dns_name(text.strip_prefix('~').unwrap_or(text))
+        };
         if let Some(text) = dns.text(&at).filter(|text| !is_domain(text)) {
-            dns.refuse(report, &at, format!("{} is not a domain", quoted(text)), "give one in each item");
+            dns.refuse(
+                report,
+                &at,
+                format!("{} is not a domain", quoted(text)),
+                "give one in each item",
+            );
         }
     }
     for at in dns.items("/options") {
-        let is_plain = |text: &str| text.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_:".contains(&b));
+        let is_plain = |text: &str| {
+            text.bytes()
+                .all(|b| b.is_ascii_alphanumeric() || b"-_:".contains(&b))
+        };
         if let Some(text) = dns.text(&at).filter(|text| !is_plain(text)) {
             dns.refuse(
                 report,

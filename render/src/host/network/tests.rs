@@ -23,17 +23,22 @@ fn route(destination: &str, gateway: &str, interface: &str) -> Value {
 #[track_caller]
 fn assert_lines(host: &Host, name: &str, lines: &[&str]) {
     assert_eq!(host.errors(), [""; 0], "{:#?}", host.problems);
-    let (mode, text) = &host.files[&format!("/etc/NetworkManager/system-connections/{name}.nmconnection")];
+    let (mode, text) =
+        &host.files[&format!("/etc/NetworkManager/system-connections/{name}.nmconnection")];
     assert_eq!(*mode, 0o600);
     for line in lines {
-        assert!(text.lines().any(|found| found == *line), "no {line} in\n{text}");
+        assert!(
+            text.lines().any(|found| found == *line),
+            "no {line} in\n{text}"
+        );
     }
 }
 
 /// A bond of ports matched by MAC, a VLAN, a bridge, both IP versions, DNS, routes and rules.
 fn rack() -> Value {
-    let rules: Vec<_> =
-        (1..5).map(|n| json!({"ip-from": format!("10.{n}.0.0/16"), "route-table": 254})).collect();
+    let rules: Vec<_> = (1..5)
+        .map(|n| json!({"ip-from": format!("10.{n}.0.0/16"), "route-table": 254}))
+        .collect();
     json!({"network": {
         "interfaces": [
             {"name": "eno1", "macAddress": "52:54:00:aa:bb:01"},
@@ -69,13 +74,29 @@ fn a_bond_of_matched_ports_with_a_vlan_gets_a_keyfile_for_each_interface() {
     assert_eq!(host.problems, []);
     assert_eq!(host.files.len(), 7);
     assert_lines(&host, "eno2", &["mac-address=52:54:00:AA:BB:02"]);
-    assert_lines(&host, "bond0", &["id=a/b", "mode=802.3ad", "address0=192.0.2.10/24", "dns=192.0.2.1"]);
     assert_lines(
         &host,
         "bond0",
-        &["route1=::/0,2001:db8::1,1024", r"nmstate.interface.description=\sC:\\new"],
+        &[
+            "id=a/b",
+            "mode=802.3ad",
+            "address0=192.0.2.10/24",
+            "dns=192.0.2.1",
+        ],
     );
-    assert_lines(&host, "bond0.7", &["id=7", "parent=bond0", "route1=10.0.0.0/8,198.51.100.1,0"]);
+    assert_lines(
+        &host,
+        "bond0",
+        &[
+            "route1=::/0,2001:db8::1,1024",
+            r"nmstate.interface.description=\sC:\\new",
+        ],
+    );
+    assert_lines(
+        &host,
+        "bond0.7",
+        &["id=7", "parent=bond0", "route1=10.0.0.0/8,198.51.100.1,0"],
+    );
     assert_lines(&host, "eno4", &["autoconnect=false"]);
 }
 
@@ -104,10 +125,28 @@ fn interfaces_merge_by_name_and_routes_add_up() {
             ]},
         })),
     ]);
-    assert_lines(&host, "eno1", &["mtu=9000", "method=manual", "address0=192.0.2.10/24"]);
-    assert_lines(&host, "eno1", &["route1=0.0.0.0/0,192.0.2.1,0", "route2=10.0.0.0/8,192.0.2.2,0"]);
-    assert!(host.files.values().all(|(_, text)| !text.contains("route3") && !text.contains("192.0.2.9")));
-    assert_eq!((host.files.len(), host.parts), (1, vec![(1, "spec.network".into())]));
+    assert_lines(
+        &host,
+        "eno1",
+        &["mtu=9000", "method=manual", "address0=192.0.2.10/24"],
+    );
+    assert_lines(
+        &host,
+        "eno1",
+        &[
+            "route1=0.0.0.0/0,192.0.2.1,0",
+            "route2=10.0.0.0/8,192.0.2.2,0",
+        ],
+    );
+    assert!(
+        host.files
+            .values()
+            .all(|(_, text)| !text.contains("route3") && !text.contains("192.0.2.9"))
+    );
+    assert_eq!(
+        (host.files.len(), host.parts),
+        (1, vec![(1, "spec.network".into())])
+    );
 }
 
 #[test]
@@ -135,7 +174,11 @@ fn the_output_of_nmstatectl_show_works() {
         "ovn": {},
     }))]);
     assert_eq!((host.files.len(), &host.problems), (1, &vec![]));
-    assert_lines(&host, "eno1", &["address0=192.0.2.10/24", "route1=0.0.0.0/0,192.0.2.1,100"]);
+    assert_lines(
+        &host,
+        "eno1",
+        &["address0=192.0.2.10/24", "route1=0.0.0.0/0,192.0.2.1,100"],
+    );
 }
 
 #[test]
@@ -155,23 +198,55 @@ fn a_bad_value_is_blamed_on_the_layer_that_gave_it() {
         "1 spec.network.nmstate.interfaces[0].mtu",
     ];
     assert_eq!(errors, expected);
-    assert!(host.problems.iter().any(|problem| problem.mend == "write dhcp"));
+    assert!(
+        host.problems
+            .iter()
+            .any(|problem| problem.mend == "write dhcp")
+    );
 }
 
 #[test]
 fn what_would_boot_wrongly_is_refused_at_its_field() {
     // A place in the rack's NMState, a value for it, and the field that the one error names.
     let cases = [
-        ("/interfaces/3/name", json!("sixteen-letters-"), "interfaces[3].name"),
+        (
+            "/interfaces/3/name",
+            json!("sixteen-letters-"),
+            "interfaces[3].name",
+        ),
         ("/interfaces/3/name", json!("../x"), "interfaces[3].name"),
         ("/interfaces/3/name", json!("br0"), "interfaces[3].name"),
         ("/interfaces/3/state", json!("upp"), "interfaces[3].state"),
-        ("/interfaces/3", json!({"name": "x", "mac-address": "zz"}), "interfaces[3].mac-address"),
-        ("/interfaces/3", json!({"name": "x", "identifier": "mac-address"}), "interfaces[3].mac-address"),
-        ("/interfaces/3", json!({"name": "x", "type": "hsr"}), "interfaces[3].type"),
-        ("/interfaces/3", json!({"name": "eno1", "ipv4": {"dhcp": true}}), "interfaces[3].ipv4"),
-        ("/interfaces/0/description", json!("a\nb=c"), "interfaces[0].description"),
-        ("/interfaces/0/link-aggregation/mode", json!("lacpp"), "interfaces[0].link-aggregation.mode"),
+        (
+            "/interfaces/3",
+            json!({"name": "x", "mac-address": "zz"}),
+            "interfaces[3].mac-address",
+        ),
+        (
+            "/interfaces/3",
+            json!({"name": "x", "identifier": "mac-address"}),
+            "interfaces[3].mac-address",
+        ),
+        (
+            "/interfaces/3",
+            json!({"name": "x", "type": "hsr"}),
+            "interfaces[3].type",
+        ),
+        (
+            "/interfaces/3",
+            json!({"name": "eno1", "ipv4": {"dhcp": true}}),
+            "interfaces[3].ipv4",
+        ),
+        (
+            "/interfaces/0/description",
+            json!("a\nb=c"),
+            "interfaces[0].description",
+        ),
+        (
+            "/interfaces/0/link-aggregation/mode",
+            json!("lacpp"),
+            "interfaces[0].link-aggregation.mode",
+        ),
         (
             "/interfaces/0/link-aggregation/slaves",
             json!(["eno1", "eno2", "a/b"]),
@@ -187,27 +262,52 @@ fn what_would_boot_wrongly_is_refused_at_its_field() {
             json!({"ip": "192.0.2.9"}),
             "interfaces[0].ipv4.address[0].prefix-length",
         ),
-        ("/interfaces/1/vlan/id", json!(5000), "interfaces[1].vlan.id"),
+        (
+            "/interfaces/1/vlan/id",
+            json!(5000),
+            "interfaces[1].vlan.id",
+        ),
         (
             "/interfaces/2/bridge/port/0/vlan/trunk-tags/0/id-range/max",
             json!(65535),
             "interfaces[2].bridge.port[0].vlan.trunk-tags[0].id-range.max",
         ),
-        ("/routes/config/0/next-hop-interface", json!("bond1"), "routes.config[0].next-hop-interface"),
-        ("/routes/config/0/next-hop-address", json!("2001:db8::1"), "routes.config[0].next-hop-address"),
-        ("/routes/config/0/destination", json!("default"), "routes.config[0].destination"),
+        (
+            "/routes/config/0/next-hop-interface",
+            json!("bond1"),
+            "routes.config[0].next-hop-interface",
+        ),
+        (
+            "/routes/config/0/next-hop-address",
+            json!("2001:db8::1"),
+            "routes.config[0].next-hop-address",
+        ),
+        (
+            "/routes/config/0/destination",
+            json!("default"),
+            "routes.config[0].destination",
+        ),
         (
             "/route-rules/config/0",
             json!({"family": "ipv4", "priority": i64::MAX}),
             "route-rules.config[0].priority",
         ),
-        ("/dns-resolver/config/search/0", json!("a;b"), "dns-resolver.config.search[0]"),
+        (
+            "/dns-resolver/config/search/0",
+            json!("a;b"),
+            "dns-resolver.config.search[0]",
+        ),
     ];
     for (at, value, field) in cases {
         let mut settings = rack();
         *settings["network"]["nmstate"].pointer_mut(at).unwrap() = value;
         let host = rendered([settings]);
-        assert_eq!(host.errors(), [format!("0 spec.network.nmstate.{field}")], "{:#?}", host.problems);
+        assert_eq!(
+            host.errors(),
+            [format!("0 spec.network.nmstate.{field}")],
+            "{:#?}",
+            host.problems
+        );
         assert!(host.files.is_empty());
     }
 }
@@ -217,14 +317,20 @@ fn only_a_later_layer_may_turn_addresses_off() {
     let on = interface(json!({"name": "eno1", "ipv4": address("192.0.2.10", 24)}));
     let off = interface(json!({"name": "eno1", "ipv4": {"enabled": false}}));
     assert_eq!(rendered([on.clone(), off.clone()]).problems, []);
-    assert_eq!(rendered([off, on]).errors(), ["1 spec.network.nmstate.interfaces[0].ipv4.address"]);
+    assert_eq!(
+        rendered([off, on]).errors(),
+        ["1 spec.network.nmstate.interfaces[0].ipv4.address"]
+    );
 }
 
 #[test]
 fn one_mac_cannot_match_two_interfaces() {
     let mut settings = rack();
     settings["network"]["interfaces"][1]["macAddress"] = json!("52:54:00:AA:BB:01");
-    assert_eq!(rendered([settings]).errors(), ["0 spec.network.interfaces[1].macAddress"]);
+    assert_eq!(
+        rendered([settings]).errors(),
+        ["0 spec.network.interfaces[1].macAddress"]
+    );
 }
 
 #[test]
@@ -244,18 +350,34 @@ fn likely_mistakes_are_served_with_a_warning() {
         "interfaces[1].bond.options.primary",
         "routes.config[0].next-hop-address",
     ];
-    assert_eq!(host.warnings(), fields.map(|field| format!("1 spec.network.nmstate.{field}")));
+    assert_eq!(
+        host.warnings(),
+        fields.map(|field| format!("1 spec.network.nmstate.{field}"))
+    );
     assert_lines(&host, "bond0", &["mode=active-backup", "miimon=100"]);
 }
 
 /// The kernel arguments of one state for each layer, and the number of errors.
 fn kargs(layers: &[Value]) -> (String, usize) {
-    let settings: Vec<_> =
-        layers.iter().map(|layer| serde_json::from_value(layer.clone()).unwrap()).collect();
-    let layer = |settings| super::Layer { object: String::new(), field: "spec", settings };
+    let settings: Vec<_> = layers
+        .iter()
+        .map(|layer| serde_json::from_value(layer.clone()).unwrap())
+        .collect();
+    let layer = |settings| super::Layer {
+        object: String::new(),
+        field: "spec",
+        settings,
+    };
     let layers: Vec<_> = settings.iter().map(layer).collect();
-    let mut report = super::Report { layers: &layers, problems: &mut Vec::new(), errors: 0 };
-    (super::kernel_arguments(&layers, "", &mut report).join(" "), report.errors)
+    let mut report = super::Report {
+        layers: &layers,
+        problems: &mut Vec::new(),
+        errors: 0,
+    };
+    (
+        super::kernel_arguments(&layers, "", &mut report).join(" "),
+        report.errors,
+    )
 }
 
 fn on_flatcar(layer: Value) -> Host {
@@ -270,7 +392,10 @@ fn an_address_with_a_lifetime_is_a_lease() {
     };
     let field = "0 spec.network.nmstate.interfaces[0].ipv4.address[0].valid-life-time";
     assert_eq!(rendered([with("300sec", false)]).errors(), [field]);
-    assert_eq!(kargs(&[with("300sec", true)]), ("ip=:::::e1:dhcp".into(), 0));
+    assert_eq!(
+        kargs(&[with("300sec", true)]),
+        ("ip=:::::e1:dhcp".into(), 0)
+    );
     assert_eq!(on_flatcar(with("forever", false)).problems, []);
 }
 
@@ -282,8 +407,14 @@ fn of_two_equal_default_routes_the_arguments_take_the_later() {
         via("192.0.2.1"),
         via("192.0.2.2"),
     ];
-    assert_eq!(kargs(&layers).0, "ip=192.0.2.10::192.0.2.2:255.255.255.0::e1:none");
-    assert_eq!(rendered(layers).warnings(), ["2 spec.network.nmstate.routes.config[0]"]);
+    assert_eq!(
+        kargs(&layers).0,
+        "ip=192.0.2.10::192.0.2.2:255.255.255.0::e1:none"
+    );
+    assert_eq!(
+        rendered(layers).warnings(),
+        ["2 spec.network.nmstate.routes.config[0]"]
+    );
 }
 
 #[test]
@@ -294,8 +425,16 @@ fn links_that_carry_nothing_get_a_warning() {
         {"name": "b", "type": "bond", "bond": {"mode": "active-backup"}},
         {"name": "v", "type": "vlan", "mtu": 9000, "vlan": {"id": 7, "base-iface": "e1"}},
     ]}))]);
-    let fields = ["[1].ipv4.enabled", "[2].bond.port", "[3].vlan.base-iface", "[3].mtu"];
-    assert_eq!(host.warnings(), fields.map(|field| format!("0 spec.network.nmstate.interfaces{field}")));
+    let fields = [
+        "[1].ipv4.enabled",
+        "[2].bond.port",
+        "[3].vlan.base-iface",
+        "[3].mtu",
+    ];
+    assert_eq!(
+        host.warnings(),
+        fields.map(|field| format!("0 spec.network.nmstate.interfaces{field}"))
+    );
 }
 
 #[test]
@@ -303,14 +442,21 @@ fn a_port_may_name_its_controller() {
     let state = layer(json!({"interfaces": [{"name": "e1", "controller": "b"},
         {"name": "b", "type": "bond", "bond": {"mode": "active-backup"}, "ipv4": {"dhcp": true}}]}));
     assert_eq!(on_flatcar(state.clone()).problems, []);
-    assert_eq!(kargs(&[state]), ("bond=b:e1:mode=active-backup ip=:::::b:dhcp".into(), 0));
+    assert_eq!(
+        kargs(&[state]),
+        ("bond=b:e1:mode=active-backup ip=:::::b:dhcp".into(), 0)
+    );
 }
 
 #[test]
 fn the_arguments_leave_out_a_bridge_with_no_port() {
-    let bridge = interface(json!({"name": "br0", "type": "linux-bridge", "ipv4": address("192.0.2.1", 24)}));
+    let bridge =
+        interface(json!({"name": "br0", "type": "linux-bridge", "ipv4": address("192.0.2.1", 24)}));
     let uplink = interface(json!({"name": "e1", "ipv4": {"dhcp": true}}));
-    assert_eq!(kargs(&[bridge.clone(), uplink]), ("ip=:::::e1:dhcp".into(), 0));
+    assert_eq!(
+        kargs(&[bridge.clone(), uplink]),
+        ("ip=:::::e1:dhcp".into(), 0)
+    );
     assert_eq!(kargs(&[bridge]), (String::new(), 1));
 }
 
@@ -326,17 +472,28 @@ fn flatcar_is_free_of_networkmanagers_limits() {
 
 #[test]
 fn a_route_through_a_down_interface_says_so() {
-    let host =
-        rendered([rack(), layer(json!({"routes": {"config": [route("10.9.0.0/16", "192.0.2.1", "eno4")]}}))]);
-    assert!(host.problems.iter().any(|problem| problem.is_error() && problem.message == "\"eno4\" is down"));
+    let host = rendered([
+        rack(),
+        layer(json!({"routes": {"config": [route("10.9.0.0/16", "192.0.2.1", "eno4")]}})),
+    ]);
+    assert!(
+        host.problems
+            .iter()
+            .any(|problem| problem.is_error() && problem.message == "\"eno4\" is down")
+    );
 }
 
 fn places(value: &Value, at: &str) -> Vec<String> {
     let children: Vec<_> = match value {
-        Value::Array(items) => {
-            items.iter().enumerate().map(|(index, item)| (index.to_string(), item)).collect()
-        }
-        Value::Object(map) => map.iter().map(|(key, value)| (key.clone(), value)).collect(),
+        Value::Array(items) => items
+            .iter()
+            .enumerate()
+            .map(|(index, item)| (index.to_string(), item))
+            .collect(),
+        Value::Object(map) => map
+            .iter()
+            .map(|(key, value)| (key.clone(), value))
+            .collect(),
         _ => Vec::new(),
     };
     children

@@ -20,7 +20,9 @@ pub(super) fn inspect(config: &Config, spec: Spec, diagnostics: &mut Vec<Diagnos
     let refused = diagnostics.iter().filter(|problem| problem.is_error());
     let refused: HashSet<_> = refused.map(|problem| &problem.field).collect();
     found.retain(|problem| !refused.contains(&problem.field));
-    let special = diagnostics.iter().filter(|problem| problem.reason == "SpecialModeIgnored");
+    let special = diagnostics
+        .iter()
+        .filter(|problem| problem.reason == "SpecialModeIgnored");
     let special: HashSet<_> = special.map(|problem| &problem.field).collect();
     found.retain(|problem| problem.reason != modes::OCTAL || !special.contains(&problem.field));
     if spec == Spec::V2_2 {
@@ -46,38 +48,71 @@ fn problems(config: &Config) -> Vec<Diagnostic> {
     if let Some(references) = &config.ignition.config {
         let at = at.key("config");
         for (i, reference) in references.merge.iter().flatten().enumerate() {
-            found.extend(payload(reference, Role::Bytes, &at.key("merge").index(i), ""));
+            found.extend(payload(
+                reference,
+                Role::Bytes,
+                &at.key("merge").index(i),
+                "",
+            ));
         }
         if let Some(reference) = &references.replace {
             found.extend(payload(reference, Role::Bytes, &at.key("replace"), ""));
         }
     }
-    let tls = config.ignition.security.iter().flat_map(|security| &security.tls);
-    for (i, ca) in tls.flat_map(|tls| tls.certificate_authorities.iter().flatten()).enumerate() {
+    let tls = config
+        .ignition
+        .security
+        .iter()
+        .flat_map(|security| &security.tls);
+    for (i, ca) in tls
+        .flat_map(|tls| tls.certificate_authorities.iter().flatten())
+        .enumerate()
+    {
         let list = at.key("security.tls.certificateAuthorities");
         found.extend(payload(ca, Role::Authority, &list.index(i), ""));
     }
-    let Some(storage) = &config.storage else { return found };
+    let Some(storage) = &config.storage else {
+        return found;
+    };
     for (i, file) in storage.files.iter().flatten().enumerate() {
         let list = At::Root.key("storage.files");
         let at = list.index(i);
         if let Some(contents) = &file.contents {
-            found.extend(payload(contents, Role::Bytes, &at.key("contents"), &file.path));
+            found.extend(payload(
+                contents,
+                Role::Bytes,
+                &at.key("contents"),
+                &file.path,
+            ));
         }
         for (i, contents) in file.append.iter().flatten().enumerate() {
-            found.extend(payload(contents, Role::Bytes, &at.key("append").index(i), &file.path));
+            found.extend(payload(
+                contents,
+                Role::Bytes,
+                &at.key("append").index(i),
+                &file.path,
+            ));
         }
         found.extend(modes::meant_as_octal(file.mode, &file.path, &at));
         found.extend(keyfiles::skipped(file, &at));
     }
     for (i, directory) in storage.directories.iter().flatten().enumerate() {
         let list = At::Root.key("storage.directories");
-        found.extend(modes::meant_as_octal(directory.mode, &directory.path, &list.index(i)));
+        found.extend(modes::meant_as_octal(
+            directory.mode,
+            &directory.path,
+            &list.index(i),
+        ));
     }
     for (i, volume) in storage.luks.iter().flatten().enumerate() {
         if let Some(key) = &volume.key_file {
             let list = At::Root.key("storage.luks");
-            found.extend(payload(key, Role::Bytes, &list.index(i).key("keyFile"), &volume.name));
+            found.extend(payload(
+                key,
+                Role::Bytes,
+                &list.index(i).key("keyFile"),
+                &volume.name,
+            ));
         }
     }
     found

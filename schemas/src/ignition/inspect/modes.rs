@@ -7,9 +7,19 @@ pub(super) const OCTAL: &str = "ModeMeantAsOctal";
 
 pub(super) fn meant_as_octal(mode: Option<i64>, path: &str, at: &At) -> Option<Diagnostic> {
     let mode = mode.filter(|mode| (0..=0o7777).contains(mode))?;
-    let meant = i64::from_str_radix(&mode.to_string(), 8).ok().filter(|meant| is_usual(*meant))?;
-    let message = format!("mode {mode} of {} is decimal, and means octal {mode:o}", quoted(path));
-    Some(Diagnostic::warning(OCTAL, &at.key("mode"), message, format!("write {meant} for octal {mode}")))
+    let meant = i64::from_str_radix(&mode.to_string(), 8)
+        .ok()
+        .filter(|meant| is_usual(*meant))?;
+    let message = format!(
+        "mode {mode} of {} is decimal, and means octal {mode:o}",
+        quoted(path)
+    );
+    Some(Diagnostic::warning(
+        OCTAL,
+        &at.key("mode"),
+        message,
+        format!("write {meant} for octal {mode}"),
+    ))
 }
 
 /// The owner may read, nobody has more than the class before, and whoever has anything may read.

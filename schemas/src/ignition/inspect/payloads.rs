@@ -32,23 +32,33 @@ pub(super) struct Payloads {
 
 /// Whether the resource is a `data:` URL whose bytes have this hash.
 pub fn matches_hash(resource: &Resource, hash: &str) -> bool {
-    data::undecompressed(resource).ok().flatten().is_some_and(|bytes| {
-        let mut hasher = Hasher::for_hash(hash);
-        Payloads::default().stream(resource, &bytes, &mut |chunk| hasher.update(chunk)).is_ok()
-            && hasher.finish().eq_ignore_ascii_case(hash)
-    })
+    data::undecompressed(resource)
+        .ok()
+        .flatten()
+        .is_some_and(|bytes| {
+            let mut hasher = Hasher::for_hash(hash);
+            Payloads::default()
+                .stream(resource, &bytes, &mut |chunk| hasher.update(chunk))
+                .is_ok()
+                && hasher.finish().eq_ignore_ascii_case(hash)
+        })
 }
 
 impl Payloads {
     /// The field of the diagnostic is relative to the resource.
     pub(super) fn check(&mut self, resource: &Resource, role: Role) -> Result<(), Diagnostic> {
-        let hash = resource.verification.as_ref().and_then(|verification| verification.hash.as_deref());
+        let hash = resource
+            .verification
+            .as_ref()
+            .and_then(|verification| verification.hash.as_deref());
         // Validation has seen to it that the URL decodes. Past the total, the config is refused already.
         let plain = hash.is_none() && !is_gzip(resource) && role == Role::Bytes;
         if plain || self.decompressed > MAX_TOTAL_MIB << 20 {
             return Ok(());
         }
-        let Some(bytes) = data::undecompressed(resource)? else { return hash.map_or(Ok(()), check_digits) };
+        let Some(bytes) = data::undecompressed(resource)? else {
+            return hash.map_or(Ok(()), check_digits);
+        };
         let (mut hasher, mut kept) = (hash.map(Hasher::for_hash), Vec::new());
         self.stream(resource, &bytes, &mut |chunk| {
             hasher.iter_mut().for_each(|hasher| hasher.update(chunk));
@@ -57,10 +67,18 @@ impl Payloads {
             }
         })?;
         // The right hash is not told: that of a short secret would give the secret away.
-        if hash.zip(hasher).is_some_and(|(hash, hasher)| !hasher.finish().eq_ignore_ascii_case(hash)) {
+        if hash
+            .zip(hasher)
+            .is_some_and(|(hash, hasher)| !hasher.finish().eq_ignore_ascii_case(hash))
+        {
             let mend = "give the hash of the decoded and decompressed bytes, or remove it";
             let message = "the contents do not match the hash";
-            return Err(Diagnostic::error("HashMismatch", "verification.hash", message, mend));
+            return Err(Diagnostic::error(
+                "HashMismatch",
+                "verification.hash",
+                message,
+                mend,
+            ));
         }
         check_authorities(&String::from_utf8_lossy(&kept))
     }
@@ -75,10 +93,13 @@ impl Payloads {
             sink(bytes);
             return Ok(());
         }
-        let (mut decoder, mut buffer, start) = (MultiGzDecoder::new(bytes), [0; 32 << 10], self.decompressed);
+        let (mut decoder, mut buffer, start) =
+            (MultiGzDecoder::new(bytes), [0; 32 << 10], self.decompressed);
         loop {
             let length = decoder.read(&mut buffer).map_err(|_| data::not_gzip())?;
-            let Some(chunk) = buffer.get(..length).filter(|chunk| !chunk.is_empty()) else { return Ok(()) };
+            let Some(chunk) = buffer.get(..length).filter(|chunk| !chunk.is_empty()) else {
+                return Ok(());
+            };
             self.decompressed += length as u64;
             if self.decompressed > MAX_TOTAL_MIB << 20 {
                 return Err(data::too_large("the config's payloads", MAX_TOTAL_MIB));
@@ -96,21 +117,39 @@ fn is_gzip(resource: &Resource) -> bool {
 }
 
 fn check_digits(hash: &str) -> Result<(), Diagnostic> {
-    if hash.split_once('-').is_none_or(|(_, digits)| digits.bytes().all(|byte| byte.is_ascii_hexdigit())) {
+    if hash
+        .split_once('-')
+        .is_none_or(|(_, digits)| digits.bytes().all(|byte| byte.is_ascii_hexdigit()))
+    {
         return Ok(());
     }
     let message = "the hash is not hexadecimal, so nothing can match it";
-    Err(Diagnostic::error(HASH_NOT_HEX, "verification.hash", message, "copy it from sha512sum or sha256sum"))
+    Err(Diagnostic::error(
+        HASH_NOT_HEX,
+        "verification.hash",
+        message,
+        "copy it from sha512sum or sha256sum",
+    ))
 }
 
 /// Ignition skips text before a PEM block, and stops the boot at anything after the last.
 fn check_authorities(mut text: &str) -> Result<(), Diagnostic> {
-    let fault = |message, mend| Err(Diagnostic::error("InvalidCertificate", "source", message, mend));
+    let fault = |message, mend| {
+        Err(Diagnostic::error(
+            "InvalidCertificate",
+            "source",
+            message,
+            mend,
+        ))
+    };
     let mut any = false;
     while !text.is_empty() {
         let Some((_, block)) = text.split_once("-----BEGIN ") else {
             return if any {
-                fault("Ignition stops at what follows the last certificate", "remove it, even a blank line")
+                fault(
+                    "Ignition stops at what follows the last certificate",
+                    "remove it, even a blank line",
+                )
             } else {
                 Err(Diagnostic::error(
                     CA_NOT_PEM,
@@ -135,11 +174,15 @@ fn after_certificate(block: &str) -> Option<&str> {
     let (label, rest) = block.split_once("-----")?;
     let (body, rest) = rest.split_once(&format!("\n-----END {label}-----"))?;
     let (line, rest) = rest.split_once('\n').unwrap_or((rest, ""));
-    let der = STANDARD.decode(body.replace(char::is_whitespace, "")).ok()?;
+    let der = STANDARD
+        .decode(body.replace(char::is_whitespace, ""))
+        .ok()?;
     // One DER sequence that fills the block.
     let whole = match der.as_slice() {
         [0x30, 0x81, length, inner @ ..] => inner.len() == usize::from(*length),
-        [0x30, 0x82, high, low, inner @ ..] => inner.len() == usize::from(u16::from_be_bytes([*high, *low])),
+        [0x30, 0x82, high, low, inner @ ..] => {
+            inner.len() == usize::from(u16::from_be_bytes([*high, *low]))
+        }
         _ => false,
     };
     (whole && label.ends_with("CERTIFICATE") && line.trim().is_empty()).then_some(rest)
@@ -152,7 +195,11 @@ enum Hasher {
 
 impl Hasher {
     fn for_hash(hash: &str) -> Self {
-        if hash.starts_with("sha256-") { Self::Sha256(Sha256::new()) } else { Self::Sha512(Sha512::new()) }
+        if hash.starts_with("sha256-") {
+            Self::Sha256(Sha256::new())
+        } else {
+            Self::Sha512(Sha512::new())
+        }
     }
 
     fn update(&mut self, bytes: &[u8]) {

@@ -19,11 +19,24 @@ pub fn lower(config: &Config, spec: Spec) -> Result<Value, Vec<Diagnostic>> {
 }
 
 /// `special_modes` is the oldest spec into which setuid, setgid and sticky bits may be written.
-pub(super) fn lower_with(config: &Config, spec: Spec, special_modes: Spec) -> Result<Value, Vec<Diagnostic>> {
+pub(super) fn lower_with(
+    config: &Config,
+    spec: Spec,
+    special_modes: Spec,
+) -> Result<Value, Vec<Diagnostic>> {
     let mut value = serde_json::to_value(config).map_err(|error| {
-        vec![Diagnostic::error(NOT_EXPRESSIBLE, "", error.to_string(), "report this as a bug")]
+        vec![Diagnostic::error(
+            NOT_EXPRESSIBLE,
+            "",
+            error.to_string(),
+            "report this as a bug",
+        )]
     })?;
-    let mut lowering = Lowering { spec, special_modes, diagnostics: Vec::new() };
+    let mut lowering = Lowering {
+        spec,
+        special_modes,
+        diagnostics: Vec::new(),
+    };
     if let Some(version) = value.pointer_mut("/ignition/version") {
         *version = spec.as_str().into();
     }
@@ -33,7 +46,11 @@ pub(super) fn lower_with(config: &Config, spec: Spec, special_modes: Spec) -> Re
         spec2::rewrite(&mut value);
     }
     prune(&mut value);
-    if lowering.diagnostics.is_empty() { Ok(value) } else { Err(lowering.diagnostics) }
+    if lowering.diagnostics.is_empty() {
+        Ok(value)
+    } else {
+        Err(lowering.diagnostics)
+    }
 }
 
 const NOT_EXPRESSIBLE: &str = "NotExpressible";
@@ -51,7 +68,12 @@ impl Lowering {
             (Kind::Object(fields), Value::Object(map)) => self.object(map, fields, at, entry),
             (Kind::List(&kind), Value::Array(items)) => {
                 for (i, item) in items.iter_mut().enumerate() {
-                    let entry = if entry.is_empty() { name_of(item, kind) } else { entry }.to_owned();
+                    let entry = if entry.is_empty() {
+                        name_of(item, kind)
+                    } else {
+                        entry
+                    }
+                    .to_owned();
                     self.value(item, kind, &at.index(i), &entry);
                 }
             }
@@ -62,11 +84,16 @@ impl Lowering {
     fn object(&mut self, map: &mut Map<String, Value>, fields: &[Field], at: &At, entry: &str) {
         // Spec 3.2 takes any custom object for a pin in use, which excludes every other pin.
         let pin = map.get("custom").and_then(|custom| custom.get("pin"));
-        if self.spec == Spec::V3_2 && pin.is_some_and(is_unset) && map.get("custom").is_some_and(is_unset) {
+        if self.spec == Spec::V3_2
+            && pin.is_some_and(is_unset)
+            && map.get("custom").is_some_and(is_unset)
+        {
             map.shift_remove("custom");
         }
         for field in fields {
-            let Some(value) = map.get_mut(field.name).filter(|value| !value.is_null()) else { continue };
+            let Some(value) = map.get_mut(field.name).filter(|value| !value.is_null()) else {
+                continue;
+            };
             let at = at.key(field.name);
             if field.since > self.spec {
                 self.newer_field(field, &value.take(), &at, entry);
@@ -88,7 +115,12 @@ impl Lowering {
             ("shouldExist", ..) => self.require(field.since, at, entry, "shouldExist: false"),
             ("luks", Kind::List(&kind), Value::Array(volumes)) => {
                 for (i, volume) in volumes.iter().enumerate() {
-                    self.require(field.since, &at.index(i), name_of(volume, kind), "a LUKS volume");
+                    self.require(
+                        field.since,
+                        &at.index(i),
+                        name_of(volume, kind),
+                        "a LUKS volume",
+                    );
                 }
             }
             // OpenShift's server refuses even an empty one here.
@@ -104,24 +136,37 @@ impl Lowering {
         if since <= self.spec {
             return;
         }
-        let place = if entry.is_empty() { String::new() } else { format!(" (in {})", quoted(entry)) };
-        let message = format!("spec {} cannot express {what}{place}, which needs spec {since}", self.spec);
+        let place = if entry.is_empty() {
+            String::new()
+        } else {
+            format!(" (in {})", quoted(entry))
+        };
+        let message = format!(
+            "spec {} cannot express {what}{place}, which needs spec {since}",
+            self.spec
+        );
         let mend = format!("use a boot image that takes spec {since} or later, or do without it");
-        self.diagnostics.push(Diagnostic::error(NOT_EXPRESSIBLE, at, message, mend));
+        self.diagnostics
+            .push(Diagnostic::error(NOT_EXPRESSIBLE, at, message, mend));
     }
 }
 
 fn name_of(entry: &Value, kind: Kind) -> &str {
-    let Kind::Object(fields) = kind else { return "" };
+    let Kind::Object(fields) = kind else {
+        return "";
+    };
     let key = fields.iter().find(|field| matches!(field.kind, Kind::Key));
-    key.and_then(|key| entry.get(key.name)?.as_str()).unwrap_or_default()
+    key.and_then(|key| entry.get(key.name)?.as_str())
+        .unwrap_or_default()
 }
 
 /// A value that came later than its field.
 fn newer_value(field: &str, value: &Value, special_modes: Spec) -> Option<(&'static str, Spec)> {
     let text = value.as_str().unwrap_or_default();
-    let starts =
-        |prefix: &str| text.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix));
+    let starts = |prefix: &str| {
+        text.get(..prefix.len())
+            .is_some_and(|start| start.eq_ignore_ascii_case(prefix))
+    };
     match field {
         "hash" if starts("sha256-") => Some(("a sha256 hash", Spec::V3_1)),
         "source" if starts("gs:") => Some(("a gs: URL", Spec::V3_2)),
@@ -130,7 +175,11 @@ fn newer_value(field: &str, value: &Value, special_modes: Spec) -> Option<(&'sta
         "pin" if !matches!(text, "" | "tpm2" | "tang" | "sss") => {
             Some(("a Clevis pin other than tpm2, tang or sss", Spec::V3_6))
         }
-        "mode" if value.as_i64().is_some_and(|mode| mode & SPECIAL_MODE_BITS != 0) => {
+        "mode"
+            if value
+                .as_i64()
+                .is_some_and(|mode| mode & SPECIAL_MODE_BITS != 0) =>
+        {
             Some(("a setuid, setgid or sticky bit", special_modes))
         }
         _ => None,

@@ -11,7 +11,9 @@ use crate::ignition::{Config, Spec};
 
 /// Reports what spec 2.2 has fields for and still cannot say.
 pub(super) fn check(config: &Config, lowering: &mut Lowering) {
-    let Some(storage) = &config.storage else { return };
+    let Some(storage) = &config.storage else {
+        return;
+    };
     let at = At::Root.key("storage");
     let mut refuse = |list, i, field, entry: &str, what| {
         lowering.require(Spec::V3_0, &at.key(list).index(i).key(field), entry, what);
@@ -19,33 +21,75 @@ pub(super) fn check(config: &Config, lowering: &mut Lowering) {
     let mut mounts = HashSet::new();
     for (i, filesystem) in storage.filesystems.iter().flatten().enumerate() {
         if filesystem.format.as_deref().is_none_or(str::is_empty) {
-            refuse("filesystems", i, "format", &filesystem.device, "a filesystem without a format");
+            refuse(
+                "filesystems",
+                i,
+                "format",
+                &filesystem.device,
+                "a filesystem without a format",
+            );
         }
         mounts.extend(filesystem.path.as_deref());
     }
     let files = storage.files.iter().flatten().enumerate();
     for (i, file) in files.clone() {
-        let has_source = file.contents.as_ref().is_some_and(|contents| contents.source.is_some());
-        if !has_source && !file.append.iter().flatten().any(|append| append.source.is_some()) {
-            refuse("files", i, "contents", &file.path, "a file without a source");
+        let has_source = file
+            .contents
+            .as_ref()
+            .is_some_and(|contents| contents.source.is_some());
+        if !has_source
+            && !file
+                .append
+                .iter()
+                .flatten()
+                .any(|append| append.source.is_some())
+        {
+            refuse(
+                "files",
+                i,
+                "contents",
+                &file.path,
+                "a file without a source",
+            );
         }
     }
     let nodes = (files.map(|(i, file)| ("files", i, &file.path)))
-        .chain(storage.directories.iter().flatten().enumerate().map(|(i, dir)| ("directories", i, &dir.path)))
-        .chain(storage.links.iter().flatten().enumerate().map(|(i, link)| ("links", i, &link.path)));
+        .chain(
+            storage
+                .directories
+                .iter()
+                .flatten()
+                .enumerate()
+                .map(|(i, dir)| ("directories", i, &dir.path)),
+        )
+        .chain(
+            storage
+                .links
+                .iter()
+                .flatten()
+                .enumerate()
+                .map(|(i, link)| ("links", i, &link.path)),
+        );
     for (list, i, path) in nodes {
         match mount_of(path, mounts.iter().copied()) {
             Some((_, "")) => refuse(list, i, "path", path, "an entry for a mount point itself"),
-            None if mounts.contains("/") => {
-                refuse(list, i, "path", path, "an entry on a filesystem listed at /")
-            }
+            None if mounts.contains("/") => refuse(
+                list,
+                i,
+                "path",
+                path,
+                "an entry on a filesystem listed at /",
+            ),
             _ => {}
         }
     }
 }
 
 /// The deepest mount point that holds `path`, and the path inside it.
-fn mount_of<'a>(path: &'a str, mounts: impl Iterator<Item = &'a str>) -> Option<(&'a str, &'a str)> {
+fn mount_of<'a>(
+    path: &'a str,
+    mounts: impl Iterator<Item = &'a str>,
+) -> Option<(&'a str, &'a str)> {
     mounts
         .filter_map(|mount| Some((mount, path.strip_prefix(mount)?)))
         .filter(|(mount, rest)| !mount.is_empty() && (rest.is_empty() || rest.starts_with('/')))
@@ -63,7 +107,10 @@ pub(super) fn rewrite(config: &mut Value) {
         entries(config, list).for_each(|node| place(node, &mounts));
     }
     if let Some(Value::Array(files)) = config.pointer_mut("/storage/files") {
-        *files = std::mem::take(files).into_iter().flat_map(split_appends).collect();
+        *files = std::mem::take(files)
+            .into_iter()
+            .flat_map(split_appends)
+            .collect();
     }
     // Spec 2.2 leaves out false and "", except where they differ from saying nothing.
     drop_unset(config, "", |parent, key| {
@@ -95,8 +142,13 @@ fn name_filesystems(config: &mut Value) -> Vec<String> {
 }
 
 fn place(node: &mut Value, mounts: &[String]) {
-    let path = node.get("path").and_then(Value::as_str).unwrap_or_default().to_owned();
-    let (filesystem, path) = mount_of(&path, mounts.iter().map(String::as_str)).unwrap_or(("root", &path));
+    let path = node
+        .get("path")
+        .and_then(Value::as_str)
+        .unwrap_or_default()
+        .to_owned();
+    let (filesystem, path) =
+        mount_of(&path, mounts.iter().map(String::as_str)).unwrap_or(("root", &path));
     set(node, "filesystem", filesystem.into());
     set(node, "path", path.into());
 }
@@ -105,9 +157,18 @@ fn place(node: &mut Value, mounts: &[String]) {
 fn split_appends(mut file: Value) -> Vec<Value> {
     let (contents, appends) = (take(&mut file, "contents"), take(&mut file, "append"));
     let overwrite = take(&mut file, "overwrite") == true;
-    let appends = if let Value::Array(appends) = appends { appends } else { Vec::new() };
-    let first = contents.get("source").is_some().then_some((contents, false));
-    let parts = first.into_iter().chain(appends.into_iter().map(|contents| (contents, true)));
+    let appends = if let Value::Array(appends) = appends {
+        appends
+    } else {
+        Vec::new()
+    };
+    let first = contents
+        .get("source")
+        .is_some()
+        .then_some((contents, false));
+    let parts = first
+        .into_iter()
+        .chain(appends.into_iter().map(|contents| (contents, true)));
     parts
         .map(|(contents, append)| {
             let mut entry = file.clone();

@@ -16,16 +16,24 @@ pub(super) fn read(value: &Value, version: &str) -> (Option<Config>, Vec<Diagnos
     let refused = refusals(&mut value);
     // The keys inside a refused object are unknown only because nothing lists them.
     let inside = [".create.", ".mount.", "].partitions[", "networkd.units["];
-    diagnostics
-        .retain(|problem| problem.is_error() || !inside.iter().any(|part| problem.field.contains(part)));
+    diagnostics.retain(|problem| {
+        problem.is_error() || !inside.iter().any(|part| problem.field.contains(part))
+    });
     diagnostics.extend(refused);
     rewrite(&mut value, version);
-    let Some(mut config) = parse::typed(value, &mut diagnostics) else { return (None, diagnostics) };
+    let Some(mut config) = parse::typed(value, &mut diagnostics) else {
+        return (None, diagnostics);
+    };
 
     // The rules run while entries are still where the user wrote them, and again for the repeats
     // that folding does not settle.
     let problems = validate::by_rules_of(Spec::V2_2, &config);
-    diagnostics.extend(problems.into_iter().filter(|problem| !is_folded(problem)).map(in_spec2_terms));
+    diagnostics.extend(
+        problems
+            .into_iter()
+            .filter(|problem| !is_folded(problem))
+            .map(in_spec2_terms),
+    );
     repeats::fold(&mut config);
     if !has_errors(&diagnostics) {
         let problems = validate::by_rules_of(Spec::V2_2, &config);
@@ -42,8 +50,10 @@ fn is_folded(problem: &Diagnostic) -> bool {
 }
 
 fn in_spec2_terms(mut problem: Diagnostic) -> Diagnostic {
-    problem.field =
-        problem.field.replace("].append[0]", "].contents").replace("config.merge[", "config.append[");
+    problem.field = problem
+        .field
+        .replace("].append[0]", "].contents")
+        .replace("config.merge[", "config.append[");
     problem
 }
 
@@ -54,36 +64,60 @@ fn refusals(config: &mut Value) -> Vec<Diagnostic> {
         for (i, entry) in entries(config, &format!("/{}", list.replace('.', "/"))).enumerate() {
             let field = || format!("{list}[{i}]{field}");
             found.extend(
-                fault(entry).map(|message| Diagnostic::error("NotConvertible", field(), message, mend)),
+                fault(entry)
+                    .map(|message| Diagnostic::error("NotConvertible", field(), message, mend)),
             );
         }
     };
     let in_spec3 = "write this config in spec 3";
-    scan("networkd.units", "", "write it as a file under /etc/systemd/network", |_| {
-        Some("spec 3 has no networkd section".to_owned())
-    });
+    scan(
+        "networkd.units",
+        "",
+        "write it as a file under /etc/systemd/network",
+        |_| Some("spec 3 has no networkd section".to_owned()),
+    );
     scan("passwd.users", ".name", in_spec3, |user| {
         let name = text(user, "name");
-        (name != "core").then(|| format!("a spec 2 config may have only the user core, not {}", quoted(name)))
+        (name != "core").then(|| {
+            format!(
+                "a spec 2 config may have only the user core, not {}",
+                quoted(name)
+            )
+        })
     });
-    scan("passwd.users", ".create", "move its fields up into the user", |user| {
-        user.get("create").map(|_| "spec 3 has no create".to_owned())
-    });
+    scan(
+        "passwd.users",
+        ".create",
+        "move its fields up into the user",
+        |user| {
+            user.get("create")
+                .map(|_| "spec 3 has no create".to_owned())
+        },
+    );
     scan("storage.disks", ".partitions", in_spec3, |disk| {
         disk.pointer("/partitions/0")
             .map(|_| "spec 2 measures partitions in sectors of unknown size".to_owned())
     });
     scan("storage.filesystems", "", in_spec3, |filesystem| {
         let name = text(filesystem, "name");
-        (name != "root" || filesystem.get("mount").is_some())
-            .then(|| format!("spec 2 does not say where the filesystem {} is mounted", quoted(name)))
+        (name != "root" || filesystem.get("mount").is_some()).then(|| {
+            format!(
+                "spec 2 does not say where the filesystem {} is mounted",
+                quoted(name)
+            )
+        })
     });
     for list in ["storage.directories", "storage.files", "storage.links"] {
-        scan(list, ".filesystem", "set it to root, or write this config in spec 3", |node| {
-            let path = text(node, "path");
-            (text(node, "filesystem") != "root")
-                .then(|| format!("{} is not on the root filesystem", quoted(path)))
-        });
+        scan(
+            list,
+            ".filesystem",
+            "set it to root, or write this config in spec 3",
+            |node| {
+                let path = text(node, "path");
+                (text(node, "filesystem") != "root")
+                    .then(|| format!("{} is not on the root filesystem", quoted(path)))
+            },
+        );
     }
     found
 }
@@ -97,7 +131,10 @@ fn rewrite(config: &mut Value, version: &str) {
     drop_unset(config, "", |parent, key| match key {
         "name" => !matches!(parent, "user" | "group"),
         "passwordHash" => parent == "users",
-        _ => matches!(key, "overwrite" | "enabled" | "path" | "device" | "source" | "hash"),
+        _ => matches!(
+            key,
+            "overwrite" | "enabled" | "path" | "device" | "source" | "hash"
+        ),
     });
     if let Some(references) = config.pointer_mut("/ignition/config") {
         let append = take(references, "append");

@@ -14,11 +14,19 @@ pub(super) fn fold(config: &mut Config) {
     }
     if let Some(systemd) = &mut config.systemd {
         fold_list(&mut systemd.units, |unit| &unit.name, earlier_unit);
-        systemd.units.iter_mut().flatten().for_each(|unit| keep_first(&mut unit.dropins));
+        systemd
+            .units
+            .iter_mut()
+            .flatten()
+            .for_each(|unit| keep_first(&mut unit.dropins));
     }
     if let Some(passwd) = &mut config.passwd {
         fold_list(&mut passwd.users, |user| &user.name, earlier_user);
-        passwd.users.iter_mut().flatten().for_each(|user| keep_first(&mut user.ssh_authorized_keys));
+        passwd
+            .users
+            .iter_mut()
+            .flatten()
+            .for_each(|user| keep_first(&mut user.ssh_authorized_keys));
     }
 }
 
@@ -40,7 +48,10 @@ fn earlier_file(later: &mut File, earlier: File) {
     if later.contents.is_some() {
         return;
     }
-    later.append.get_or_insert_default().splice(..0, earlier.append.into_iter().flatten());
+    later
+        .append
+        .get_or_insert_default()
+        .splice(..0, earlier.append.into_iter().flatten());
     later.contents = earlier.contents;
     later.overwrite = earlier.overwrite;
     later.mode = later.mode.or(earlier.mode);

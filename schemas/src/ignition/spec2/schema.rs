@@ -6,8 +6,20 @@ use crate::ignition::schema::{DROPINS, OWNER, RAID, TEXTS, TIMEOUTS, VERIFICATIO
 const REFERENCE: Kind = Object(&[field("source", Key), field("verification", VERIFICATION)]);
 
 const IGNITION: Kind = Object(&[
-    field("config", Object(&[field("append", List(&REFERENCE)), field("replace", REFERENCE)])),
-    field("security", Object(&[field("tls", Object(&[field("certificateAuthorities", List(&REFERENCE))]))])),
+    field(
+        "config",
+        Object(&[
+            field("append", List(&REFERENCE)),
+            field("replace", REFERENCE),
+        ]),
+    ),
+    field(
+        "security",
+        Object(&[field(
+            "tls",
+            Object(&[field("certificateAuthorities", List(&REFERENCE))]),
+        )]),
+    ),
     field("timeouts", TIMEOUTS),
     field("version", Key),
 ]);
@@ -32,8 +44,12 @@ const USER: Kind = Object(&[
     field("system", Bool),
 ]);
 
-const GROUP: Kind =
-    Object(&[field("gid", Int), field("name", Key), field("passwordHash", Text), field("system", Bool)]);
+const GROUP: Kind = Object(&[
+    field("gid", Int),
+    field("name", Key),
+    field("passwordHash", Text),
+    field("system", Bool),
+]);
 
 macro_rules! node {
     ($($name:literal: $kind:expr),+) => {
@@ -48,17 +64,34 @@ macro_rules! node {
     };
 }
 
-const CONTENTS: Kind =
-    Object(&[field("compression", Text), field("source", Text), field("verification", VERIFICATION)]);
+const CONTENTS: Kind = Object(&[
+    field("compression", Text),
+    field("source", Text),
+    field("verification", VERIFICATION),
+]);
 
 const STORAGE: Kind = Object(&[
     field("directories", List(&node!("mode": Int))),
     field(
         "disks",
-        List(&Object(&[field("device", Key), field("partitions", List(&REFUSED)), field("wipeTable", Bool)])),
+        List(&Object(&[
+            field("device", Key),
+            field("partitions", List(&REFUSED)),
+            field("wipeTable", Bool),
+        ])),
     ),
-    field("files", List(&node!("append": Bool, "contents": CONTENTS, "mode": Int))),
-    field("filesystems", List(&Object(&[field("mount", REFUSED), field("name", Key), field("path", Text)]))),
+    field(
+        "files",
+        List(&node!("append": Bool, "contents": CONTENTS, "mode": Int)),
+    ),
+    field(
+        "filesystems",
+        List(&Object(&[
+            field("mount", REFUSED),
+            field("name", Key),
+            field("path", Text),
+        ])),
+    ),
     field("links", List(&node!("hard": Bool, "target": Text))),
     field("raid", List(&RAID)),
 ]);
@@ -75,7 +108,10 @@ const UNIT: Kind = Object(&[
 pub(super) const CONFIG: Kind = Object(&[
     field("ignition", IGNITION),
     field("networkd", Object(&[field("units", List(&REFUSED))])),
-    field("passwd", Object(&[field("groups", List(&GROUP)), field("users", List(&USER))])),
+    field(
+        "passwd",
+        Object(&[field("groups", List(&GROUP)), field("users", List(&USER))]),
+    ),
     field("storage", STORAGE),
     field("systemd", Object(&[field("units", List(&UNIT))])),
 ]);

@@ -8,19 +8,32 @@ use crate::ignition::at::{At, quoted};
 use crate::ignition::types::{Disk, Filesystem, Partition, Raid, Storage};
 
 /// Each format, with the longest label that it takes.
-const FORMATS: [(&str, usize); 5] = [("ext4", 16), ("btrfs", 256), ("xfs", 12), ("swap", 15), ("vfat", 11)];
+const FORMATS: [(&str, usize); 5] = [
+    ("ext4", 16),
+    ("btrfs", 256),
+    ("xfs", 12),
+    ("swap", 15),
+    ("vfat", 11),
+];
 
 impl Check {
     pub(super) fn disks(&mut self, storage: &Storage, at: &At) {
         self.each(items(&storage.disks), &at.key("disks"), Self::disk);
         self.each(items(&storage.raid), &at.key("raid"), Self::raid);
-        let disks: HashMap<_, _> = items(&storage.disks).iter().map(|disk| (&disk.device, disk)).collect();
-        self.each(items(&storage.filesystems), &at.key("filesystems"), |check, filesystem, at| {
-            check.filesystem(filesystem, at);
-            if let Some(disk) = disks.get(&filesystem.device) {
-                check.whole_disk_filesystem(filesystem, disk, &at.key("device"));
-            }
-        });
+        let disks: HashMap<_, _> = items(&storage.disks)
+            .iter()
+            .map(|disk| (&disk.device, disk))
+            .collect();
+        self.each(
+            items(&storage.filesystems),
+            &at.key("filesystems"),
+            |check, filesystem, at| {
+                check.filesystem(filesystem, at);
+                if let Some(disk) = disks.get(&filesystem.device) {
+                    check.whole_disk_filesystem(filesystem, disk, &at.key("device"));
+                }
+            },
+        );
     }
 
     fn disk(&mut self, disk: &Disk, at: &At) {
@@ -31,8 +44,9 @@ impl Check {
             return;
         }
         let mut labels = HashSet::new();
-        if let Some(i) =
-            partitions.iter().position(|entry| entry.label.as_ref().is_some_and(|l| !labels.insert(l)))
+        if let Some(i) = partitions
+            .iter()
+            .position(|entry| entry.label.as_ref().is_some_and(|l| !labels.insert(l)))
         {
             self.error(
                 DUPLICATE,
@@ -42,21 +56,42 @@ impl Check {
             );
         }
         if let Some((first, met)) = overlap(partitions) {
-            let message = format!("it overlaps partitions[{first}] of {}", quoted(&disk.device));
-            self.error("InvalidPartition", &at.index(met), message, "change startMiB or sizeMiB");
+            let message = format!(
+                "it overlaps partitions[{first}] of {}",
+                quoted(&disk.device)
+            );
+            self.error(
+                "InvalidPartition",
+                &at.index(met),
+                message,
+                "change startMiB or sizeMiB",
+            );
         }
     }
 
     fn partition(&mut self, partition: &Partition, at: &At) {
-        let Partition { label, guid, type_guid, start_mib, size_mib, .. } = partition;
-        let described =
-            label.is_some() || filled(guid) || filled(type_guid) || start_mib.or(*size_mib).is_some();
+        let Partition {
+            label,
+            guid,
+            type_guid,
+            start_mib,
+            size_mib,
+            ..
+        } = partition;
+        let described = label.is_some()
+            || filled(guid)
+            || filled(type_guid)
+            || start_mib.or(*size_mib).is_some();
         if partition.should_exist == Some(false) && described {
             let message = "a partition that should not exist has a label, start, size or GUID";
             self.conflict(at, message, "name it by its number alone");
         }
         if partition.number.unwrap_or(0) == 0 && label.is_none() {
-            self.missing(at, "the partition has neither a number nor a label", "give one of them");
+            self.missing(
+                at,
+                "the partition has neither a number nor a label",
+                "give one of them",
+            );
         }
         self.label_length(label, 36, "partition", at);
         if text(label).contains(':') {
@@ -84,7 +119,11 @@ impl Check {
         let level = text(&raid.level);
         match (level, level.strip_prefix("raid").unwrap_or(level)) {
             ("linear" | "stripe", _) | (_, "0") if raid.spares.unwrap_or(0) != 0 => {
-                self.conflict(&at.key("level"), format!("level {level} cannot have spares"), "remove spares");
+                self.conflict(
+                    &at.key("level"),
+                    format!("level {level} cannot have spares"),
+                    "remove spares",
+                );
             }
             ("linear" | "stripe" | "mirror", _) | (_, "0" | "1" | "4" | "5" | "6" | "10") => {}
             _ => {
@@ -99,25 +138,39 @@ impl Check {
         }
         let (devices, at) = (items(&raid.devices), at.key("devices"));
         if devices.is_empty() {
-            self.missing(&at, format!("the array {} has no devices", quoted(&raid.name)), "list them");
+            self.missing(
+                &at,
+                format!("the array {} has no devices", quoted(&raid.name)),
+                "list them",
+            );
         }
         self.each(devices, &at, |check, device, at| check.path(device, at));
     }
 
     fn filesystem(&mut self, filesystem: &Filesystem, at: &At) {
-        let Filesystem { label, path, uuid, options, mount_options, .. } = filesystem;
+        let Filesystem {
+            label,
+            path,
+            uuid,
+            options,
+            mount_options,
+            ..
+        } = filesystem;
         self.path(&filesystem.device, &at.key("device"));
         if filled(path) {
             self.path(text(path), &at.key("path"));
         }
         match text(&filesystem.format) {
             "" => {
-                let has_options = [options, mount_options].into_iter().any(|list| !items(list).is_empty());
+                let has_options = [options, mount_options]
+                    .into_iter()
+                    .any(|list| !items(list).is_empty());
                 if has_options
                     || [path, label, uuid].into_iter().any(filled)
                     || filesystem.wipe_filesystem == Some(true)
                 {
-                    let message = format!("{} has settings but no format", quoted(&filesystem.device));
+                    let message =
+                        format!("{} has settings but no format", quoted(&filesystem.device));
                     self.missing(&at.key("format"), message, "give one, such as xfs or ext4");
                 }
                 if filled(label) {
@@ -132,7 +185,8 @@ impl Check {
             format => match FORMATS.iter().find(|(known, _)| *known == format) {
                 Some(&(_, limit)) => self.label_length(label, limit, format, at),
                 None => {
-                    let message = format!("{} is not a format of spec {}", quoted(format), self.spec);
+                    let message =
+                        format!("{} is not a format of spec {}", quoted(format), self.spec);
                     let mend = "use ext4, btrfs, xfs, swap, vfat or, from spec 3.3.0, none";
                     self.error("InvalidFilesystem", &at.key("format"), message, mend);
                 }
@@ -142,9 +196,15 @@ impl Check {
 
     fn whole_disk_filesystem(&mut self, filesystem: &Filesystem, disk: &Disk, at: &At) {
         let (effect, mend) = if !items(&disk.partitions).is_empty() {
-            ("overwrites that disk's partitions", "name a partition as the device")
+            (
+                "overwrites that disk's partitions",
+                "name a partition as the device",
+            )
         } else if disk.wipe_table == Some(true) && filesystem.wipe_filesystem != Some(true) {
-            ("is wiped by that disk's wipeTable", "set wipeFilesystem, or remove wipeTable")
+            (
+                "is wiped by that disk's wipeTable",
+                "set wipeFilesystem, or remove wipeTable",
+            )
         } else {
             return;
         };
@@ -167,7 +227,11 @@ fn overlap(partitions: &[Partition]) -> Option<(usize, usize)> {
     let mut spans: Vec<(i64, i64, usize)> = (partitions.iter().enumerate())
         .filter_map(|(i, partition)| {
             let start = partition.start_mib.filter(|start| *start != 0)?;
-            Some((start, start.saturating_add(partition.size_mib?.max(1) - 1), i))
+            Some((
+                start,
+                start.saturating_add(partition.size_mib?.max(1) - 1),
+                i,
+            ))
         })
         .collect();
     spans.sort_unstable();
@@ -178,6 +242,8 @@ fn overlap(partitions: &[Partition]) -> Option<(usize, usize)> {
         meets
     });
     let &(start, end, first) = meeting.map(|(_, span)| span).min_by_key(|span| span.2)?;
-    let met = spans.iter().filter(|other| other.2 != first && other.0 <= end && start <= other.1);
+    let met = spans
+        .iter()
+        .filter(|other| other.2 != first && other.0 <= end && start <= other.1);
     Some((first, met.map(|other| other.2).min()?))
 }

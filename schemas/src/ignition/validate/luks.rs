@@ -26,12 +26,32 @@ impl Check {
         if let Some(clevis) = &luks.clevis {
             self.clevis(clevis, &at.key("clevis"));
         }
-        if luks.cex.as_ref().is_some_and(|cex| cex.enabled == Some(true)) {
-            if luks.clevis.as_ref().is_some_and(|clevis| has_custom_pin(clevis) || has_stock_pin(clevis)) {
-                self.conflict(&at.key("cex"), "the volume has both cex and clevis", "keep one of them");
+        if luks
+            .cex
+            .as_ref()
+            .is_some_and(|cex| cex.enabled == Some(true))
+        {
+            if luks
+                .clevis
+                .as_ref()
+                .is_some_and(|clevis| has_custom_pin(clevis) || has_stock_pin(clevis))
+            {
+                self.conflict(
+                    &at.key("cex"),
+                    "the volume has both cex and clevis",
+                    "keep one of them",
+                );
             }
-            if luks.key_file.as_ref().is_some_and(|key_file| filled(&key_file.source)) {
-                self.conflict(&at.key("cex"), "the volume has both cex and a key file", "keep one of them");
+            if luks
+                .key_file
+                .as_ref()
+                .is_some_and(|key_file| filled(&key_file.source))
+            {
+                self.conflict(
+                    &at.key("cex"),
+                    "the volume has both cex and a key file",
+                    "keep one of them",
+                );
             }
         }
     }
@@ -41,7 +61,11 @@ impl Check {
         let Some(custom) = &clevis.custom else { return };
         self.custom_pin(custom, &at.key("custom"));
         if (has_custom_pin(clevis) || self.spec == Spec::V3_2) && has_stock_pin(clevis) {
-            self.conflict(at, "custom excludes tang, tpm2 and threshold", "keep either custom or the others");
+            self.conflict(
+                at,
+                "custom excludes tang, tpm2 and threshold",
+                "keep either custom or the others",
+            );
         }
     }
 
@@ -51,16 +75,29 @@ impl Check {
             return;
         }
         match text(&custom.pin) {
-            "" => self.missing(&at.key("pin"), "the custom pin has no name", "give one, such as sss"),
+            "" => self.missing(
+                &at.key("pin"),
+                "the custom pin has no name",
+                "give one, such as sss",
+            ),
             "tpm2" | "tang" | "sss" => {}
             _ if self.spec >= Spec::V3_6 => {}
             pin => {
                 let message = format!("{} is not a pin of spec {}", quoted(pin), self.spec);
-                self.error("InvalidLuks", &at.key("pin"), message, "use tpm2, tang or sss, or spec 3.6.0");
+                self.error(
+                    "InvalidLuks",
+                    &at.key("pin"),
+                    message,
+                    "use tpm2, tang or sss, or spec 3.6.0",
+                );
             }
         }
         if !filled(&custom.config) {
-            self.missing(&at.key("config"), "the custom pin has no config", "give the pin's JSON");
+            self.missing(
+                &at.key("config"),
+                "the custom pin has no config",
+                "give the pin's JSON",
+            );
         }
     }
 
@@ -68,21 +105,35 @@ impl Check {
         self.web_url(text(&tang.url), &at.key("url"));
         if !filled(&tang.thumbprint) {
             let mend = "give the one that tang-show-keys prints";
-            self.missing(&at.key("thumbprint"), "the Tang server has no thumbprint", mend);
+            self.missing(
+                &at.key("thumbprint"),
+                "the Tang server has no thumbprint",
+                mend,
+            );
         }
         if filled(&tang.advertisement)
             && serde_json::from_str::<IgnoredAny>(text(&tang.advertisement)).is_err()
         {
             let mend = "give what the server answers at /adv";
-            self.error("InvalidLuks", &at.key("advertisement"), "the advertisement is not JSON", mend);
+            self.error(
+                "InvalidLuks",
+                &at.key("advertisement"),
+                "the advertisement is not JSON",
+                mend,
+            );
         }
     }
 }
 
 fn has_custom_pin(clevis: &Clevis) -> bool {
-    clevis.custom.as_ref().is_some_and(|custom| filled(&custom.pin))
+    clevis
+        .custom
+        .as_ref()
+        .is_some_and(|custom| filled(&custom.pin))
 }
 
 fn has_stock_pin(clevis: &Clevis) -> bool {
-    !items(&clevis.tang).is_empty() || clevis.tpm2 == Some(true) || clevis.threshold.unwrap_or(0) != 0
+    !items(&clevis.tang).is_empty()
+        || clevis.tpm2 == Some(true)
+        || clevis.threshold.unwrap_or(0) != 0
 }

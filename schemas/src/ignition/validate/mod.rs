@@ -24,7 +24,10 @@ pub fn validate(config: &Config) -> Vec<Diagnostic> {
 }
 
 pub(super) fn by_rules_of(spec: Spec, config: &Config) -> Vec<Diagnostic> {
-    let mut check = Check { spec, diagnostics: Vec::new() };
+    let mut check = Check {
+        spec,
+        diagnostics: Vec::new(),
+    };
     let root = At::Root;
     check.ignition(&config.ignition, &root.key("ignition"));
     if let Some(arguments) = &config.kernel_arguments {
@@ -33,7 +36,11 @@ pub(super) fn by_rules_of(spec: Spec, config: &Config) -> Vec<Diagnostic> {
     if let Some(passwd) = &config.passwd {
         check.passwd(passwd, &root.key("passwd"));
     }
-    let units = config.systemd.as_ref().and_then(|systemd| systemd.units.as_deref()).unwrap_or_default();
+    let units = config
+        .systemd
+        .as_ref()
+        .and_then(|systemd| systemd.units.as_deref())
+        .unwrap_or_default();
     if let Some(storage) = &config.storage {
         let at = root.key("storage");
         check.nodes(storage, units, &at);
@@ -50,12 +57,26 @@ struct Check {
 }
 
 impl Check {
-    fn error(&mut self, reason: &'static str, at: &At, message: impl Into<String>, mend: impl Into<String>) {
-        self.diagnostics.push(Diagnostic::error(reason, at, message, mend));
+    fn error(
+        &mut self,
+        reason: &'static str,
+        at: &At,
+        message: impl Into<String>,
+        mend: impl Into<String>,
+    ) {
+        self.diagnostics
+            .push(Diagnostic::error(reason, at, message, mend));
     }
 
-    fn warn(&mut self, reason: &'static str, at: &At, message: impl Into<String>, mend: impl Into<String>) {
-        self.diagnostics.push(Diagnostic::warning(reason, at, message, mend));
+    fn warn(
+        &mut self,
+        reason: &'static str,
+        at: &At,
+        message: impl Into<String>,
+        mend: impl Into<String>,
+    ) {
+        self.diagnostics
+            .push(Diagnostic::warning(reason, at, message, mend));
     }
 
     fn missing(&mut self, at: &At, message: impl Into<String>, mend: impl Into<String>) {
@@ -88,25 +109,44 @@ impl Check {
         if path.is_empty() {
             self.missing(at, "no path is given", "give an absolute path");
         } else if !path.starts_with('/') {
-            self.error("InvalidPath", at, format!("{} is not absolute", quoted(path)), "start it with /");
-        } else if path != "/" && path.split('/').skip(1).any(|part| matches!(part, "" | "." | "..")) {
+            self.error(
+                "InvalidPath",
+                at,
+                format!("{} is not absolute", quoted(path)),
+                "start it with /",
+            );
+        } else if path != "/"
+            && path
+                .split('/')
+                .skip(1)
+                .any(|part| matches!(part, "" | "." | ".."))
+        {
             let message = format!("{} has an empty, . or .. part, or ends in /", quoted(path));
-            self.error("InvalidPath", at, message, format!("write {}", quoted(&clean(path))));
+            self.error(
+                "InvalidPath",
+                at,
+                message,
+                format!("write {}", quoted(&clean(path))),
+            );
         }
     }
 
     fn label_length(&mut self, label: &Option<String>, limit: usize, of: &str, at: &At) {
         if text(label).len() > limit {
-            let message = format!("{} is longer than the {limit} bytes of a {of} label", quoted(text(label)));
+            let message = format!(
+                "{} is longer than the {limit} bytes of a {of} label",
+                quoted(text(label))
+            );
             self.error("InvalidLabel", &at.key("label"), message, "shorten it");
         }
     }
 
     fn kernel_arguments(&mut self, arguments: &KernelArguments, at: &At) {
         let mut seen = HashSet::new();
-        for (key, list) in
-            [("shouldExist", &arguments.should_exist), ("shouldNotExist", &arguments.should_not_exist)]
-        {
+        for (key, list) in [
+            ("shouldExist", &arguments.should_exist),
+            ("shouldNotExist", &arguments.should_not_exist),
+        ] {
             for (i, argument) in items(list).iter().enumerate() {
                 if !seen.insert(argument) {
                     let message = "the argument is already in shouldExist or shouldNotExist";

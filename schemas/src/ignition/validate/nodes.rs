@@ -21,20 +21,34 @@ struct Taken<'a> {
 
 impl<'a> Taken<'a> {
     fn new(storage: &'a Storage, units: &[Unit]) -> Self {
-        let links: HashSet<_> = items(&storage.links).iter().map(|link| link.path.as_str()).collect();
+        let links: HashSet<_> = items(&storage.links)
+            .iter()
+            .map(|link| link.path.as_str())
+            .collect();
         let mut unit_files = HashSet::new();
         for unit in units {
             unit_files.extend(filled(&unit.contents).then(|| unit.name.clone()));
-            let dropins = items(&unit.dropins).iter().filter(|dropin| filled(&dropin.contents));
+            let dropins = items(&unit.dropins)
+                .iter()
+                .filter(|dropin| filled(&dropin.contents));
             unit_files.extend(dropins.map(|dropin| format!("{}.d/{}", unit.name, dropin.name)));
         }
         let nodes = HashSet::with_capacity(items(&storage.files).len());
-        Self { nodes, link_lengths: links.iter().map(|path| path.len()).collect(), links, unit_files }
+        Self {
+            nodes,
+            link_lengths: links.iter().map(|path| path.len()).collect(),
+            links,
+            unit_files,
+        }
     }
 
     fn link_above<'p>(&self, path: &'p str) -> Option<&'p str> {
-        let ends = path.match_indices('/').map(|(end, _)| end).filter(|end| self.link_lengths.contains(end));
-        ends.filter_map(|end| path.get(..end)).find(|above| self.links.contains(above))
+        let ends = path
+            .match_indices('/')
+            .map(|(end, _)| end)
+            .filter(|end| self.link_lengths.contains(end));
+        ends.filter_map(|end| path.get(..end))
+            .find(|above| self.links.contains(above))
     }
 }
 
@@ -69,10 +83,21 @@ impl Check {
         }
         if let Some(link) = taken.link_above(path) {
             let message = format!("{} is below the link {}", quoted(path), quoted(link));
-            self.error("PathConflict", at, message, "use the path that the link points to");
+            self.error(
+                "PathConflict",
+                at,
+                message,
+                "use the path that the link points to",
+            );
         }
-        if path.strip_prefix(UNIT_DIRECTORY).is_some_and(|name| taken.unit_files.contains(name)) {
-            let message = format!("{} is also written by an entry of systemd.units", quoted(path));
+        if path
+            .strip_prefix(UNIT_DIRECTORY)
+            .is_some_and(|name| taken.unit_files.contains(name))
+        {
+            let message = format!(
+                "{} is also written by an entry of systemd.units",
+                quoted(path)
+            );
             self.error(
                 "PathConflict",
                 &at.key("path"),
@@ -97,8 +122,16 @@ impl Check {
     fn mode(&mut self, mode: Option<i64>, path: &str, at: &At) {
         let Some(mode) = mode else { return };
         if !(0..=0o7777).contains(&mode) {
-            let message = format!("mode {mode} of {} is outside 0 to 4095 (octal 7777)", quoted(path));
-            self.error("InvalidMode", at, message, "write it in decimal, such as 420 for octal 644");
+            let message = format!(
+                "mode {mode} of {} is outside 0 to 4095 (octal 7777)",
+                quoted(path)
+            );
+            self.error(
+                "InvalidMode",
+                at,
+                message,
+                "write it in decimal, such as 420 for octal 644",
+            );
         }
         if self.spec < Spec::V3_6 && mode & SPECIAL_MODE_BITS != 0 {
             let message = format!(
@@ -120,9 +153,15 @@ impl Check {
         self.owner(&file.user, &file.group, at);
         self.mode(file.mode, &file.path, &at.key("mode"));
         if file.overwrite == Some(true)
-            && file.contents.as_ref().is_none_or(|contents| contents.source.is_none())
+            && file
+                .contents
+                .as_ref()
+                .is_none_or(|contents| contents.source.is_none())
         {
-            let message = format!("{} is to be overwritten but has no contents.source", quoted(&file.path));
+            let message = format!(
+                "{} is to be overwritten but has no contents.source",
+                quoted(&file.path)
+            );
             self.conflict(
                 &at.key("overwrite"),
                 message,
@@ -142,21 +181,43 @@ impl Check {
         let target = text(&link.target);
         if target.is_empty() && self.spec >= Spec::V3_3 {
             let message = format!("the link {} has no target", quoted(&link.path));
-            return self.missing(&at.key("target"), message, "give the path that it points to");
+            return self.missing(
+                &at.key("target"),
+                message,
+                "give the path that it points to",
+            );
         }
         if link.hard != Some(true) {
             return;
         }
         // Ignition resolves a relative target against the link itself, not its directory.
-        let base = if target.starts_with('/') { "" } else { &link.path };
+        let base = if target.starts_with('/') {
+            ""
+        } else {
+            &link.path
+        };
         if directories.contains(clean(&format!("{base}/{target}")).as_str()) {
             let message = format!("the hard link {} points to a directory", quoted(&link.path));
-            self.error("PathConflict", at, message, "remove hard to make it a symbolic link");
+            self.error(
+                "PathConflict",
+                at,
+                message,
+                "remove hard to make it a symbolic link",
+            );
         }
         for (key, id, name) in owners(&link.user, &link.group) {
-            for field in id.map(|_| "id").into_iter().chain(name.as_ref().map(|_| "name")) {
+            for field in id
+                .map(|_| "id")
+                .into_iter()
+                .chain(name.as_ref().map(|_| "name"))
+            {
                 let message = "a hard link has the owner of its target, so this is ignored";
-                self.warn("IgnoredField", &at.key(key).key(field), message, "remove it");
+                self.warn(
+                    "IgnoredField",
+                    &at.key(key).key(field),
+                    message,
+                    "remove it",
+                );
             }
         }
     }

@@ -10,17 +10,25 @@ impl Check {
     pub(super) fn ignition(&mut self, ignition: &Ignition, at: &At) {
         if let Some(config) = &ignition.config {
             let at = at.key("config");
-            self.each(items(&config.merge), &at.key("merge"), |check, reference, at| {
-                if check.spec >= Spec::V3_1 {
-                    check.require_source(reference, at);
-                }
-                check.reference(reference, at);
-            });
+            self.each(
+                items(&config.merge),
+                &at.key("merge"),
+                |check, reference, at| {
+                    if check.spec >= Spec::V3_1 {
+                        check.require_source(reference, at);
+                    }
+                    check.reference(reference, at);
+                },
+            );
             if let Some(reference) = &config.replace {
                 self.reference(reference, &at.key("replace"));
             }
         }
-        if let Some(tls) = ignition.security.as_ref().and_then(|security| security.tls.as_ref()) {
+        if let Some(tls) = ignition
+            .security
+            .as_ref()
+            .and_then(|security| security.tls.as_ref())
+        {
             let authorities = items(&tls.certificate_authorities);
             self.each(
                 authorities,
@@ -37,12 +45,20 @@ impl Check {
     }
 
     fn proxy(&mut self, proxy: &Proxy, at: &At) {
-        for (key, address) in [("httpProxy", &proxy.http_proxy), ("httpsProxy", &proxy.https_proxy)] {
+        for (key, address) in [
+            ("httpProxy", &proxy.http_proxy),
+            ("httpsProxy", &proxy.https_proxy),
+        ] {
             let Some(address) = address else { continue };
             self.web_url(address, &at.key(key));
             if key == "httpsProxy" && url::web_scheme(address) == Some("http") {
                 let message = "the proxy for HTTPS is reached over plain HTTP";
-                self.warn("InsecureProxy", &at.key(key), message, "use an https: URL if the proxy takes one");
+                self.warn(
+                    "InsecureProxy",
+                    &at.key(key),
+                    message,
+                    "use an https: URL if the proxy takes one",
+                );
             }
         }
         self.distinct(&proxy.no_proxy, &at.key("noProxy"));
@@ -61,7 +77,11 @@ impl Check {
 
     fn require_source(&mut self, reference: &Resource, at: &At) {
         if !filled(&reference.source) {
-            self.missing(&at.key("source"), "the entry has no source", "give a URL, or remove the entry");
+            self.missing(
+                &at.key("source"),
+                "the entry has no source",
+                "give a URL, or remove the entry",
+            );
         }
     }
 
@@ -82,7 +102,10 @@ impl Check {
         if let Err((message, mend)) = url::check_source(text(&resource.source), self.spec) {
             self.error("InvalidUrl", &at.key("source"), message, mend);
         }
-        if let Some(hash) = resource.verification.as_ref().and_then(|verification| verification.hash.as_ref())
+        if let Some(hash) = resource
+            .verification
+            .as_ref()
+            .and_then(|verification| verification.hash.as_ref())
         {
             let at = at.key("verification");
             self.hash(hash, &at.key("hash"));
@@ -96,7 +119,11 @@ impl Check {
         }
         let (headers, at) = (items(&resource.http_headers), at.key("httpHeaders"));
         if !headers.is_empty() && url::web_scheme(text(&resource.source)).is_none() {
-            self.conflict(&at, "headers need an http or https source", "remove them, or change the source");
+            self.conflict(
+                &at,
+                "headers need an http or https source",
+                "remove them, or change the source",
+            );
         }
         self.each(headers, &at, |check, header, at| {
             if header.name.is_empty() {
@@ -110,12 +137,19 @@ impl Check {
     }
 
     fn hash(&mut self, hash: &str, at: &At) {
-        let (message, mend) = match hash.split_once('-').map(|(function, sum)| (function, sum.len())) {
-            Some(("sha256", _)) if self.spec < Spec::V3_1 => {
-                ("this spec has no sha256 hashes", "use sha512, or spec 3.1.0 or later")
-            }
+        let (message, mend) = match hash
+            .split_once('-')
+            .map(|(function, sum)| (function, sum.len()))
+        {
+            Some(("sha256", _)) if self.spec < Spec::V3_1 => (
+                "this spec has no sha256 hashes",
+                "use sha512, or spec 3.1.0 or later",
+            ),
             Some(("sha512", 128) | ("sha256", 64)) => return,
-            _ => ("the hash is malformed", "write sha512- and 128 hex digits, or sha256- and 64"),
+            _ => (
+                "the hash is malformed",
+                "write sha512- and 128 hex digits, or sha256- and 64",
+            ),
         };
         self.error("InvalidHash", at, message, mend);
     }

@@ -5,17 +5,39 @@ use crate::ignition::data::Fault;
 const LINE_MAX: usize = 2048;
 const BUFFER: usize = 4096;
 
-const TOO_LONG: Fault = ("is longer than 2048 bytes", "split it, ending each part in a backslash");
+const TOO_LONG: Fault = (
+    "is longer than 2048 bytes",
+    "split it, ending each part in a backslash",
+);
 const UNCLOSED: Fault = ("has a section header with no ]", "close it");
-const AFTER_HEADER: Fault = ("has text after a section header", "move it to a line of its own");
-const NO_EQUALS: Fault = ("has no =", "write Key=value, or end the line before it in a backslash");
+const AFTER_HEADER: Fault = (
+    "has text after a section header",
+    "move it to a line of its own",
+);
+const NO_EQUALS: Fault = (
+    "has no =",
+    "write Key=value, or end the line before it in a backslash",
+);
 
 /// Whether there is an option under `[Install]`. An error has the number of its line.
 pub(super) fn has_install(text: &str) -> Result<bool, (usize, Fault)> {
-    let mut reader = Reader { text, position: 0, step: 0, buffered: 0, line_end: 0 };
-    reader
-        .unit()
-        .map_err(|fault| (text.bytes().take(reader.step).filter(|byte| *byte == b'\n').count() + 1, fault))
+    let mut reader = Reader {
+        text,
+        position: 0,
+        step: 0,
+        buffered: 0,
+        line_end: 0,
+    };
+    reader.unit().map_err(|fault| {
+        (
+            text.bytes()
+                .take(reader.step)
+                .filter(|byte| *byte == b'\n')
+                .count()
+                + 1,
+            fault,
+        )
+    })
 }
 
 /// Ignition notices a long line only when enough of it happens to be in its read buffer, and so
@@ -54,7 +76,11 @@ impl<'a> Reader<'a> {
         self.begin_step()?;
         let name = self.through(']').strip_suffix(']').ok_or(UNCLOSED)?;
         self.begin_step()?;
-        if self.line().trim().is_empty() { Ok(name) } else { Err(AFTER_HEADER) }
+        if self.line().trim().is_empty() {
+            Ok(name)
+        } else {
+            Err(AFTER_HEADER)
+        }
     }
 
     fn comment(&mut self) -> Result<(), Fault> {
@@ -92,9 +118,16 @@ impl<'a> Reader<'a> {
             return Ok(());
         }
         if self.line_end <= self.position {
-            self.line_end = self.rest().find(['\n', '\r']).map_or(self.text.len(), |end| self.position + end);
+            self.line_end = self
+                .rest()
+                .find(['\n', '\r'])
+                .map_or(self.text.len(), |end| self.position + end);
         }
-        if self.line_end - self.position >= LINE_MAX { Err(TOO_LONG) } else { Ok(()) }
+        if self.line_end - self.position >= LINE_MAX {
+            Err(TOO_LONG)
+        } else {
+            Ok(())
+        }
     }
 
     fn peek(&mut self) -> Result<Option<char>, Fault> {
@@ -113,7 +146,11 @@ impl<'a> Reader<'a> {
     }
 
     fn through(&mut self, delimiter: char) -> &'a str {
-        let piece = self.rest().split_inclusive(delimiter).next().unwrap_or_default();
+        let piece = self
+            .rest()
+            .split_inclusive(delimiter)
+            .next()
+            .unwrap_or_default();
         let mut start = self.position;
         self.position += piece.len();
         while self.buffered < self.position {

@@ -25,7 +25,9 @@ impl Check {
     pub(super) fn units(&mut self, units: &[Unit], at: &At) {
         let uninstallable_templates: HashSet<&str> = (units.iter())
             .filter_map(|unit| Some((unit.name.strip_suffix("@.service")?, &unit.contents)))
-            .filter(|(_, contents)| filled(contents) && unit_file::has_install(text(contents)) == Ok(false))
+            .filter(|(_, contents)| {
+                filled(contents) && unit_file::has_install(text(contents)) == Ok(false)
+            })
             .map(|(prefix, _)| prefix)
             .collect();
         self.each(units, at, |check, unit, at| {
@@ -39,22 +41,31 @@ impl Check {
                     format!("end it in one of {}", UNIT_TYPES.join(", ")),
                 );
             }
-            let own = check.unit_contents(name, &unit.contents, at) == Some(false) && filled(&unit.contents);
-            let inherited = template_of(name).is_some_and(|prefix| uninstallable_templates.contains(prefix));
+            let own = check.unit_contents(name, &unit.contents, at) == Some(false)
+                && filled(&unit.contents);
+            let inherited =
+                template_of(name).is_some_and(|prefix| uninstallable_templates.contains(prefix));
             if unit.enabled == Some(true) && (own || inherited) {
                 let whose = if own { "it" } else { "its template" };
-                let message =
-                    format!("enabling {} does nothing, since {whose} has no [Install] section", quoted(name));
+                let message = format!(
+                    "enabling {} does nothing, since {whose} has no [Install] section",
+                    quoted(name)
+                );
                 let mend = "add one, such as WantedBy=multi-user.target";
                 check.warn("NoInstallSection", &at.key("contents"), message, mend);
             }
-            check.each(items(&unit.dropins), &at.key("dropins"), |check, dropin, at| {
-                if !dropin.name.ends_with(".conf") {
-                    let message = format!("{} is not the name of a drop-in", quoted(&dropin.name));
-                    check.error("InvalidUnit", &at.key("name"), message, "end it in .conf");
-                }
-                check.unit_contents(&dropin.name, &dropin.contents, at);
-            });
+            check.each(
+                items(&unit.dropins),
+                &at.key("dropins"),
+                |check, dropin, at| {
+                    if !dropin.name.ends_with(".conf") {
+                        let message =
+                            format!("{} is not the name of a drop-in", quoted(&dropin.name));
+                        check.error("InvalidUnit", &at.key("name"), message, "end it in .conf");
+                    }
+                    check.unit_contents(&dropin.name, &dropin.contents, at);
+                },
+            );
         });
     }
 

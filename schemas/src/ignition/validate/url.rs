@@ -20,7 +20,9 @@ struct Url<'a> {
 /// `http` or `https`, if `text` is a well-formed URL of that scheme.
 pub(super) fn web_scheme(text: &str) -> Option<&'static str> {
     let url = split(text)?;
-    ["http", "https"].into_iter().find(|scheme| *scheme == url.scheme)
+    ["http", "https"]
+        .into_iter()
+        .find(|scheme| *scheme == url.scheme)
 }
 
 pub(super) fn check_source(source: &str, spec: Spec) -> Result<(), Fault> {
@@ -36,10 +38,18 @@ pub(super) fn check_source(source: &str, spec: Spec) -> Result<(), Fault> {
         "gs" if spec >= Spec::V3_2 => Ok(()),
         "gs" => Err(("this spec has no gs: URLs", "use spec 3.2.0 or later")),
         "s3" => check_version_id(url.query),
-        "arn" if spec >= Spec::V3_4 => check_arn(url.body).and_then(|()| check_version_id(url.query)),
+        "arn" if spec >= Spec::V3_4 => {
+            check_arn(url.body).and_then(|()| check_version_id(url.query))
+        }
         "arn" => Err(("this spec has no arn: URLs", "use spec 3.4.0 or later")),
-        "data" => Err(("the scheme of a data URL is not in lower case", "write data:")),
-        _ => Err(("Ignition cannot fetch this scheme", "use http, https, tftp, s3, gs, arn or data")),
+        "data" => Err((
+            "the scheme of a data URL is not in lower case",
+            "write data:",
+        )),
+        _ => Err((
+            "Ignition cannot fetch this scheme",
+            "use http, https, tftp, s3, gs, arn or data",
+        )),
     }
 }
 
@@ -47,7 +57,8 @@ fn check_arn(body: &str) -> Result<(), Fault> {
     let slashes = body.matches('/').count();
     match body.splitn(5, ':').collect::<Vec<_>>()[..] {
         [partition, "s3", _region, _account, resource]
-            if !partition.starts_with('/') && slashes > usize::from(resource.starts_with("accesspoint/")) =>
+            if !partition.starts_with('/')
+                && slashes > usize::from(resource.starts_with("accesspoint/")) =>
         {
             Ok(())
         }
@@ -59,10 +70,14 @@ fn check_arn(body: &str) -> Result<(), Fault> {
 }
 
 fn check_version_id(query: &str) -> Result<(), Fault> {
-    let pairs = query.split('&').filter(|pair| !pair.contains(';') && escapes_are_whole(pair));
+    let pairs = query
+        .split('&')
+        .filter(|pair| !pair.contains(';') && escapes_are_whole(pair));
     let mut pairs = pairs.flat_map(|pair| ::url::form_urlencoded::parse(pair.as_bytes()));
     match pairs.find(|(key, _)| key == "versionId") {
-        Some((_, id)) if id.is_empty() => Err(("the versionId is empty", "give a version, or remove it")),
+        Some((_, id)) if id.is_empty() => {
+            Err(("the versionId is empty", "give a version, or remove it"))
+        }
         _ => Ok(()),
     }
 }
@@ -72,24 +87,37 @@ fn split(text: &str) -> Option<Url<'_>> {
     let (scheme, rest) = text.split_once(':')?;
     let (body, query) = rest.split_once('?').unwrap_or((rest, ""));
     let well_formed = scheme.starts_with(|c: char| c.is_ascii_alphabetic())
-        && scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c))
+        && scheme
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c))
         && !text.bytes().any(|byte| byte.is_ascii_control())
         && escapes_are_whole(fragment)
         && (!body.starts_with('/') || escapes_are_whole(body))
-        && body.strip_prefix("//").and_then(|rest| rest.split('/').next()).is_none_or(is_authority);
-    well_formed.then(|| Url { scheme: scheme.to_ascii_lowercase(), body, query })
+        && body
+            .strip_prefix("//")
+            .and_then(|rest| rest.split('/').next())
+            .is_none_or(is_authority);
+    well_formed.then(|| Url {
+        scheme: scheme.to_ascii_lowercase(),
+        body,
+        query,
+    })
 }
 
 fn is_authority(authority: &str) -> bool {
     let (user, host) = authority.rsplit_once('@').unwrap_or(("", authority));
-    user.chars().all(|c| c.is_ascii_alphanumeric() || "-._:~!$&'()*+,;=%@".contains(c)) && is_host(host)
+    user.chars()
+        .all(|c| c.is_ascii_alphanumeric() || "-._:~!$&'()*+,;=%@".contains(c))
+        && is_host(host)
 }
 
 fn is_host(host: &str) -> bool {
     let is_port = |port: &str| port.bytes().all(|byte| byte.is_ascii_digit());
     if let Some(bracketed) = host.strip_prefix('[') {
         return bracketed.rsplit_once(']').is_some_and(|(address, rest)| {
-            let address = address.split_once("%25").map_or(address, |(address, _zone)| address);
+            let address = address
+                .split_once("%25")
+                .map_or(address, |(address, _zone)| address);
             address.parse::<Ipv6Addr>().is_ok()
                 && (rest.is_empty() || rest.strip_prefix(':').is_some_and(is_port))
         });
@@ -97,8 +125,8 @@ fn is_host(host: &str) -> bool {
     // In a host, only % itself and bytes beyond ASCII may be escaped.
     let may_be_escaped = |hex: &str| hex.starts_with("25") || hex.starts_with(|c: char| c > '7');
     host.rsplit_once(':').is_none_or(|(_, port)| is_port(port))
-        && host
-            .chars()
-            .all(|c| !c.is_ascii() || c.is_ascii_alphanumeric() || "-_.~!$&'()*+,;=:[]<>\"%".contains(c))
+        && host.chars().all(|c| {
+            !c.is_ascii() || c.is_ascii_alphanumeric() || "-_.~!$&'()*+,;=:[]<>\"%".contains(c)
+        })
         && host.split('%').skip(1).all(may_be_escaped)
 }

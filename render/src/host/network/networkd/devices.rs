@@ -8,16 +8,39 @@ use super::ini::Ini;
 use crate::host::Report;
 
 /// Each list of words is in the order of the kernel's numbers.
-const BOND_MODES: [&str; 7] =
-    ["balance-rr", "active-backup", "balance-xor", "broadcast", "802.3ad", "balance-tlb", "balance-alb"];
+const BOND_MODES: [&str; 7] = [
+    "balance-rr",
+    "active-backup",
+    "balance-xor",
+    "broadcast",
+    "802.3ad",
+    "balance-tlb",
+    "balance-alb",
+];
 const BOND_CHOICES: [(&str, &str, &[&str]); 7] = [
     ("ad_select", "AdSelect", &["stable", "bandwidth", "count"]),
     ("arp_all_targets", "ARPAllTargets", &["any", "all"]),
-    ("arp_validate", "ARPValidate", &["none", "active", "backup", "all"]),
-    ("fail_over_mac", "FailOverMACPolicy", &["none", "active", "follow"]),
+    (
+        "arp_validate",
+        "ARPValidate",
+        &["none", "active", "backup", "all"],
+    ),
+    (
+        "fail_over_mac",
+        "FailOverMACPolicy",
+        &["none", "active", "follow"],
+    ),
     ("lacp_rate", "LACPTransmitRate", &["slow", "fast"]),
-    ("primary_reselect", "PrimaryReselectPolicy", &["always", "better", "failure"]),
-    ("xmit_hash_policy", "TransmitHashPolicy", &["layer2", "layer3+4", "layer2+3", "encap2+3", "encap3+4"]),
+    (
+        "primary_reselect",
+        "PrimaryReselectPolicy",
+        &["always", "better", "failure"],
+    ),
+    (
+        "xmit_hash_policy",
+        "TransmitHashPolicy",
+        &["layer2", "layer3+4", "layer2+3", "encap2+3", "encap3+4"],
+    ),
 ];
 /// Option, key, least and greatest value, and unit.
 const BOND_NUMBERS: [(&str, &str, i64, i64, &str); 11] = [
@@ -63,7 +86,11 @@ pub(super) fn files(fields: &Fields<'_>) -> Vec<(&'static str, Ini)> {
 
 fn bond(fields: &Fields<'_>, netdev: &mut Ini) {
     let at = |option: &str| format!("/link-aggregation/options/{option}");
-    netdev.set_some("Bond", "Mode", fields.choice("/link-aggregation/mode", &BOND_MODES));
+    netdev.set_some(
+        "Bond",
+        "Mode",
+        fields.choice("/link-aggregation/mode", &BOND_MODES),
+    );
     for (option, key, words) in BOND_CHOICES {
         netdev.set_some("Bond", key, fields.choice(&at(option), words));
     }
@@ -71,35 +98,60 @@ fn bond(fields: &Fields<'_>, netdev: &mut Ini) {
         netdev.set_some(
             "Bond",
             key,
-            fields.number(&at(option), least..=greatest).map(|n| format!("{n}{unit}")),
+            fields
+                .number(&at(option), least..=greatest)
+                .map(|n| format!("{n}{unit}")),
         );
     }
-    if fields.entry.get(&at("miimon")).is_none() && fields.entry.number(&at("arp_interval")).unwrap_or(0) == 0
+    if fields.entry.get(&at("miimon")).is_none()
+        && fields.entry.number(&at("arp_interval")).unwrap_or(0) == 0
     {
         // NetworkManager's default. With networkd's, the bond would never notice a dead port.
         netdev.set("Bond", "MIIMonitorSec", "100ms");
     }
     let targets = fields.parsed(&at("arp_ip_target"), |list| {
-        list.split(',').map(|ip| ip.trim().parse().ok()).collect::<Option<Vec<Ipv4Addr>>>()
+        list.split(',')
+            .map(|ip| ip.trim().parse().ok())
+            .collect::<Option<Vec<Ipv4Addr>>>()
     });
     for target in targets.into_iter().flatten() {
         netdev.set("Bond", "ARPIPTargets", target);
     }
     let duplicates = fields.choice(&at("all_slaves_active"), &["dropped", "delivered"]);
-    netdev.set_some("Bond", "AllSlavesActive", duplicates.map(|word| word == "delivered"));
-    netdev.set_some("Bond", "DynamicTransmitLoadBalancing", fields.flag(&at("tlb_dynamic_lb")));
+    netdev.set_some(
+        "Bond",
+        "AllSlavesActive",
+        duplicates.map(|word| word == "delivered"),
+    );
+    netdev.set_some(
+        "Bond",
+        "DynamicTransmitLoadBalancing",
+        fields.flag(&at("tlb_dynamic_lb")),
+    );
 }
 
 fn vlan(fields: &Fields<'_>, netdev: &mut Ini) {
     netdev.set_some("VLAN", "Id", fields.number("/vlan/id", 0..=4094));
-    netdev.set_some("VLAN", "Protocol", fields.word("/vlan/protocol", &["802.1q", "802.1ad"]));
-    netdev.set_some("VLAN", "ReorderHeader", fields.flag("/vlan/reorder-headers"));
+    netdev.set_some(
+        "VLAN",
+        "Protocol",
+        fields.word("/vlan/protocol", &["802.1q", "802.1ad"]),
+    );
+    netdev.set_some(
+        "VLAN",
+        "ReorderHeader",
+        fields.flag("/vlan/reorder-headers"),
+    );
     netdev.set_some("VLAN", "LooseBinding", fields.flag("/vlan/loose-binding"));
 }
 
 fn bridge(fields: &Fields<'_>, netdev: &mut Ini) {
     // On by default, as in NetworkManager.
-    netdev.set("Bridge", "STP", fields.flag("/bridge/options/stp/enabled") != Some(false));
+    netdev.set(
+        "Bridge",
+        "STP",
+        fields.flag("/bridge/options/stp/enabled") != Some(false),
+    );
     for (option, key, range) in [
         ("stp/forward-delay", "ForwardDelaySec", 2..=30),
         ("stp/hello-time", "HelloTimeSec", 1..=10),
@@ -108,9 +160,17 @@ fn bridge(fields: &Fields<'_>, netdev: &mut Ini) {
         ("stp/priority", "Priority", 1..=65535),
         ("mac-ageing-time", "AgeingTimeSec", U32),
     ] {
-        netdev.set_some("Bridge", key, fields.number(&format!("/bridge/options/{option}"), range));
+        netdev.set_some(
+            "Bridge",
+            key,
+            fields.number(&format!("/bridge/options/{option}"), range),
+        );
     }
-    netdev.set_some("Bridge", "MulticastSnooping", fields.flag("/bridge/options/multicast-snooping"));
+    netdev.set_some(
+        "Bridge",
+        "MulticastSnooping",
+        fields.flag("/bridge/options/multicast-snooping"),
+    );
 }
 
 /// In networkd it is the port that names its bond or bridge, and the base that names its VLANs.
@@ -121,31 +181,51 @@ pub(super) fn attach(links: &mut [Link<'_>], report: &mut Report<'_>) {
         let (key, places) = match entry.kind() {
             "bond" => ("Bond", entry.items("/link-aggregation/port")),
             "vlan" => ("VLAN", vec!["/vlan/base-iface".into()]),
-            "linux-bridge" => {
-                ("Bridge", entry.items("/bridge/port").into_iter().map(|at| at + "/name").collect())
-            }
+            "linux-bridge" => (
+                "Bridge",
+                entry
+                    .items("/bridge/port")
+                    .into_iter()
+                    .map(|at| at + "/name")
+                    .collect(),
+            ),
             _ => continue,
         };
         for at in places {
             let name = fields.text(&at);
             let Some(lower) = links.iter().position(|link| Some(link.name()) == name) else {
                 let message = "networkd needs a file for this interface, and it would have none";
-                fields.refuse(report, &at, message, "list it under interfaces, with the state up");
+                fields.refuse(
+                    report,
+                    &at,
+                    message,
+                    "list it under interfaces, with the state up",
+                );
                 continue;
             };
-            let mut add = |section, key, value: Option<String>| lines.push((lower, section, key, value));
+            let mut add =
+                |section, key, value: Option<String>| lines.push((lower, section, key, value));
             add("Network", key, Some(entry.name().into()));
             let primary = |primary| (Some(primary) == name).then(|| "true".into());
-            add("Network", "PrimarySlave", fields.parsed("/link-aggregation/options/primary", primary));
+            add(
+                "Network",
+                "PrimarySlave",
+                fields.parsed("/link-aggregation/options/primary", primary),
+            );
             if let Some(port) = at.strip_suffix("/name") {
-                let number =
-                    |key, range| fields.number(&format!("{port}/{key}"), range).map(|n| n.to_string());
+                let number = |key, range| {
+                    fields
+                        .number(&format!("{port}/{key}"), range)
+                        .map(|n| n.to_string())
+                };
                 add("Bridge", "Priority", number("stp-priority", 0..=63));
                 add("Bridge", "Cost", number("stp-path-cost", 1..=65535));
                 add(
                     "Bridge",
                     "HairPin",
-                    fields.flag(&format!("{port}/stp-hairpin-mode")).map(|on| on.to_string()),
+                    fields
+                        .flag(&format!("{port}/stp-hairpin-mode"))
+                        .map(|on| on.to_string()),
                 );
             }
         }

@@ -21,7 +21,10 @@ pub(super) struct Fields<'a> {
 
 impl<'a> Fields<'a> {
     pub(super) fn of(entry: &'a Entry) -> Self {
-        Self { entry, read: RefCell::default() }
+        Self {
+            entry,
+            read: RefCell::default(),
+        }
     }
 
     /// Counts a place as read, with all that is inside it.
@@ -33,14 +36,20 @@ impl<'a> Fields<'a> {
         value.inspect(|_| self.accept(at))
     }
 
-    pub(super) fn parsed<T>(&self, at: &str, parse: impl FnOnce(&'a str) -> Option<T>) -> Option<T> {
+    pub(super) fn parsed<T>(
+        &self,
+        at: &str,
+        parse: impl FnOnce(&'a str) -> Option<T>,
+    ) -> Option<T> {
         self.take(at, self.entry.text(at).and_then(parse))
     }
 
     /// Text that means only itself to networkd: no space, line break, specifier, glob or negation.
     pub(super) fn text(&self, at: &str) -> Option<&'a str> {
         let is_plain = |b: u8| b.is_ascii_alphanumeric() || b"-_.:".contains(&b);
-        self.parsed(at, |text| (!text.is_empty() && text.bytes().all(is_plain)).then_some(text))
+        self.parsed(at, |text| {
+            (!text.is_empty() && text.bytes().all(is_plain)).then_some(text)
+        })
     }
 
     pub(super) fn word(&self, at: &str, words: &[&'static str]) -> Option<&'static str> {
@@ -49,7 +58,11 @@ impl<'a> Fields<'a> {
 
     /// One of the words, given as itself or as its position, which is the kernel's number for it.
     pub(super) fn choice(&self, at: &str, words: &[&'static str]) -> Option<&'static str> {
-        let numbered = || words.get(usize::try_from(self.entry.number(at)?).ok()?).copied();
+        let numbered = || {
+            words
+                .get(usize::try_from(self.entry.number(at)?).ok()?)
+                .copied()
+        };
         self.word(at, words).or_else(|| self.take(at, numbered()))
     }
 
@@ -59,12 +72,19 @@ impl<'a> Fields<'a> {
 
     pub(super) fn number(&self, at: &str, range: RangeInclusive<i64>) -> Option<i64> {
         let hex = || i64::from_str_radix(self.entry.text(at)?.strip_prefix("0x")?, 16).ok();
-        self.take(at, self.entry.number(at).or_else(hex).filter(|number| range.contains(number)))
+        self.take(
+            at,
+            self.entry
+                .number(at)
+                .or_else(hex)
+                .filter(|number| range.contains(number)),
+        )
     }
 
     /// The number just below the range is NMState's way to ask for the default.
     pub(super) fn number_or_default(&self, at: &str, range: RangeInclusive<i64>) -> Option<i64> {
-        self.number(at, range.start() - 1..=*range.end()).filter(|number| range.contains(number))
+        self.number(at, range.start() - 1..=*range.end())
+            .filter(|number| range.contains(number))
     }
 
     pub(super) fn refuse(&self, report: &mut Report<'_>, at: &str, message: &str, mend: &str) {

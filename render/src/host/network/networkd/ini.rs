@@ -17,13 +17,23 @@ impl Ini {
     /// Adds a line to the last section of this name.
     pub(super) fn set(&mut self, section: &'static str, key: &str, value: impl Display) {
         let line = format!("{key}={value}\n");
-        match self.sections.iter_mut().rev().find(|(name, _)| *name == section) {
+        match self
+            .sections
+            .iter_mut()
+            .rev()
+            .find(|(name, _)| *name == section)
+        {
             Some((_, lines)) => lines.push_str(&line),
             None => self.sections.push((section, line)),
         }
     }
 
-    pub(super) fn set_some(&mut self, section: &'static str, key: &str, value: Option<impl Display>) {
+    pub(super) fn set_some(
+        &mut self,
+        section: &'static str,
+        key: &str,
+        value: Option<impl Display>,
+    ) {
         if let Some(value) = value {
             self.set(section, key, value);
         }
@@ -33,6 +43,8 @@ impl Ini {
 impl Display for Ini {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str("# Written by Kindling at first boot.\n")?;
-        self.sections.iter().try_for_each(|(name, lines)| write!(out, "\n[{name}]\n{lines}"))
+        self.sections
+            .iter()
+            .try_for_each(|(name, lines)| write!(out, "\n[{name}]\n{lines}"))
     }
 }

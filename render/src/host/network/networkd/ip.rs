@@ -16,7 +16,11 @@ pub(super) fn configure(fields: &Fields<'_>, use_ntp: bool, network: &mut Ini) {
         (false, false) => "no",
     };
     network.set("Network", "DHCP", dhcp);
-    network.set("Network", "LinkLocalAddressing", if v6 { "ipv6" } else { "no" });
+    network.set(
+        "Network",
+        "LinkLocalAddressing",
+        if v6 { "ipv6" } else { "no" },
+    );
     network.set("Network", "IPv6AcceptRA", autoconf);
     // This is networkd's default.
     fields.word("/ipv6/addr-gen-mode", &["eui64"]);
@@ -25,12 +29,29 @@ pub(super) fn configure(fields: &Fields<'_>, use_ntp: bool, network: &mut Ini) {
     if dhcp4 {
         learned4.write_client("DHCPv4", use_ntp, network);
         learned4.write_routes("DHCPv4", "UseRoutes", network);
-        network.set("DHCPv4", "UseMTU", fields.entry.number("/mtu").is_none_or(|mtu| mtu == 0));
+        network.set(
+            "DHCPv4",
+            "UseMTU",
+            fields.entry.number("/mtu").is_none_or(|mtu| mtu == 0),
+        );
         // Reservations usually name the MAC address, and networkd would send a DUID.
-        let is_duid = fields.word("/ipv4/dhcp-client-id", &["ll", "iaid+duid"]) == Some("iaid+duid");
-        network.set("DHCPv4", "ClientIdentifier", if is_duid { "duid" } else { "mac" });
-        network.set_some("DHCPv4", "SendHostname", fields.flag("/ipv4/dhcp-send-hostname"));
-        network.set_some("DHCPv4", "Hostname", fields.text("/ipv4/dhcp-custom-hostname"));
+        let is_duid =
+            fields.word("/ipv4/dhcp-client-id", &["ll", "iaid+duid"]) == Some("iaid+duid");
+        network.set(
+            "DHCPv4",
+            "ClientIdentifier",
+            if is_duid { "duid" } else { "mac" },
+        );
+        network.set_some(
+            "DHCPv4",
+            "SendHostname",
+            fields.flag("/ipv4/dhcp-send-hostname"),
+        );
+        network.set_some(
+            "DHCPv4",
+            "Hostname",
+            fields.text("/ipv4/dhcp-custom-hostname"),
+        );
     }
     if dhcp6 {
         learned6.write_client("DHCPv6", use_ntp, network);
@@ -67,7 +88,11 @@ fn addresses(fields: &Fields<'_>, family: &str, network: &mut Ini) -> bool {
         }
         let ip = fields.text(&format!("{at}/ip"));
         let length = fields.number(&format!("{at}/prefix-length"), 1..=128);
-        network.set_some("Network", "Address", ip.zip(length).map(|(ip, length)| format!("{ip}/{length}")));
+        network.set_some(
+            "Network",
+            "Address",
+            ip.zip(length).map(|(ip, length)| format!("{ip}/{length}")),
+        );
     }
     true
 }
@@ -89,7 +114,8 @@ impl Learned {
             routes: is_on("auto-routes"),
             gateway: is_on("auto-gateway"),
             metric: fields.number_or_default(&format!("{family}/auto-route-metric"), U32),
-            table: fields.number_or_default(&format!("{family}/auto-route-table-id"), 1..=*U32.end()),
+            table: fields
+                .number_or_default(&format!("{family}/auto-route-table-id"), 1..=*U32.end()),
         }
     }
 

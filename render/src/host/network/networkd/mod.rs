@@ -27,9 +27,16 @@ struct Link<'a> {
 
 pub(super) fn render(layers: &[Layer<'_>], report: &mut Report<'_>) -> Option<Part> {
     let (network, _) = super::describe(layers, report)?;
-    let managed = network.interfaces.iter().filter(|entry| !is_unmanaged(entry));
+    let managed = network
+        .interfaces
+        .iter()
+        .filter(|entry| !is_unmanaged(entry));
     let mut links: Vec<_> = managed
-        .map(|entry| Link { fields: Fields::of(entry), network: Ini::default(), is_bond_port: false })
+        .map(|entry| Link {
+            fields: Fields::of(entry),
+            network: Ini::default(),
+            is_bond_port: false,
+        })
         .collect();
     for link in &mut links {
         link.network.begin("Match");
@@ -44,11 +51,16 @@ pub(super) fn render(layers: &[Layer<'_>], report: &mut Report<'_>) -> Option<Pa
         link.select();
         let devices = devices::files(&link.fields);
         link.fields.refuse_unread(report);
-        for (extension, ini) in
-            devices.iter().map(|(name, ini)| (*name, ini)).chain([("network", &link.network)])
+        for (extension, ini) in devices
+            .iter()
+            .map(|(name, ini)| (*name, ini))
+            .chain([("network", &link.network)])
         {
             // networkd takes the first file that matches, and Flatcar's own start with yy and zz.
-            let path = format!("/etc/systemd/network/10-kindling-{}.{extension}", link.name());
+            let path = format!(
+                "/etc/systemd/network/10-kindling-{}.{extension}",
+                link.name()
+            );
             files.push(ignition::file(&path, 0o644, ini.to_string().as_bytes()));
         }
     }
@@ -63,18 +75,29 @@ impl<'a> Link<'a> {
     /// Whether it comes up with this IP version, `ipv4` or `ipv6`.
     fn carries(&self, family: &str) -> bool {
         let entry = self.fields.entry;
-        entry.text("/state") != Some("down") && entry.flag(&format!("/{family}/enabled")) == Some(true)
+        entry.text("/state") != Some("down")
+            && entry.flag(&format!("/{family}/enabled")) == Some(true)
     }
 
     fn configure(&mut self, report: &mut Report<'_>) {
-        let Self { fields, network, .. } = self;
+        let Self {
+            fields, network, ..
+        } = self;
         fields.text("/name");
         // A label for people, which changes nothing on the machine.
         fields.accept("/description");
         fields.word("/identifier", &["name", "mac-address"]);
-        if fields.word("/type", &["ethernet", "bond", "vlan", "linux-bridge"]).is_none() {
+        if fields
+            .word("/type", &["ethernet", "bond", "vlan", "linux-bridge"])
+            .is_none()
+        {
             let message = "this type has no translation for Flatcar's networkd";
-            fields.refuse(report, "/type", message, "use ethernet, bond, vlan or linux-bridge");
+            fields.refuse(
+                report,
+                "/type",
+                message,
+                "use ethernet, bond, vlan or linux-bridge",
+            );
             fields.accept("");
         }
         if fields.word("/state", &["up", "down"]) == Some("down") {
@@ -92,8 +115,13 @@ impl<'a> Link<'a> {
             return self.network.set("Match", "Name", self.name());
         }
         // A bond overwrites the address of its ports. Other interfaces keep theirs, and may have no permanent one.
-        let key = if self.is_bond_port { "PermanentMACAddress" } else { "MACAddress" };
-        self.network.set_some("Match", key, self.fields.text("/mac-address"));
+        let key = if self.is_bond_port {
+            "PermanentMACAddress"
+        } else {
+            "MACAddress"
+        };
+        self.network
+            .set_some("Match", key, self.fields.text("/mac-address"));
         // A bond, VLAN or bridge on top has the same address, but a type of its own. The type needs udev, and
         // the kind needs systemd 251, so both are given.
         self.network.set("Match", "Type", "ether");

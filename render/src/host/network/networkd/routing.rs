@@ -19,20 +19,30 @@ pub(super) fn configure(network: &Network, links: &mut [Link<'_>], report: &mut 
         Some(()) => fields.refuse_unread(report),
         None => {
             let message = "no interface that is up can hold this";
-            fields.refuse(report, "", message, "give one an address of this IP version, or remove this");
+            fields.refuse(
+                report,
+                "",
+                message,
+                "give one an address of this IP version, or remove this",
+            );
         }
     };
     for fields in network.routes.iter().map(Fields::of) {
         let placed = route(&fields, links);
         finish(fields, placed);
     }
-    let given = network.rules.iter().filter_map(|rule| rule.number("/priority"));
+    let given = network
+        .rules
+        .iter()
+        .filter_map(|rule| rule.number("/priority"));
     let mut priority = given.fold(FIRST_PRIORITY - 1, i64::max);
     for fields in network.rules.iter().map(Fields::of) {
-        let priority = fields.number_or_default("/priority", U32).unwrap_or_else(|| {
-            priority += 1;
-            priority
-        });
+        let priority = fields
+            .number_or_default("/priority", U32)
+            .unwrap_or_else(|| {
+                priority += 1;
+                priority
+            });
         let placed = rule(&fields, priority, network, links);
         finish(fields, placed);
     }
@@ -46,19 +56,27 @@ fn family(ip: IpAddr) -> &'static str {
 }
 
 fn prefix(fields: &Fields<'_>, at: &str) -> Option<IpNet> {
-    let parse = |text: &str| text.parse().ok().or_else(|| text.parse::<IpAddr>().ok().map(IpNet::from));
+    let parse = |text: &str| {
+        text.parse()
+            .ok()
+            .or_else(|| text.parse::<IpAddr>().ok().map(IpNet::from))
+    };
     fields.parsed(at, parse).as_ref().map(IpNet::trunc)
 }
 
 fn address(fields: &Fields<'_>, at: &str) -> Option<IpAddr> {
-    fields.parsed(at, |text| text.parse::<IpAddr>().ok()).filter(|ip| !ip.is_unspecified())
+    fields
+        .parsed(at, |text| text.parse::<IpAddr>().ok())
+        .filter(|ip| !ip.is_unspecified())
 }
 
 fn route(fields: &Fields<'_>, links: &mut [Link<'_>]) -> Option<()> {
     let destination = prefix(fields, "/destination")?;
     let rejection = fields.word("/route-type", &REJECTIONS);
     // `nmstatectl show` says that a route to nowhere leaves by the loopback.
-    let via = fields.text("/next-hop-interface").filter(|_| rejection.is_none());
+    let via = fields
+        .text("/next-hop-interface")
+        .filter(|_| rejection.is_none());
     let holds = |link: &&mut Link<'_>| match via {
         Some(name) => link.name() == name,
         None => link.carries(family(destination.addr())),
@@ -70,7 +88,11 @@ fn route(fields: &Fields<'_>, links: &mut [Link<'_>]) -> Option<()> {
     network.set_some("Route", "Gateway", address(fields, "/next-hop-address"));
     network.set_some("Route", "PreferredSource", address(fields, "/source"));
     network.set_some("Route", "Metric", fields.number_or_default("/metric", U32));
-    network.set_some("Route", "Table", fields.number_or_default("/table-id", 1..=*U32.end()));
+    network.set_some(
+        "Route",
+        "Table",
+        fields.number_or_default("/table-id", 1..=*U32.end()),
+    );
     Some(())
 }
 
@@ -83,15 +105,25 @@ fn rule(fields: &Fields<'_>, priority: i64, all: &Network, links: &mut [Link<'_>
     };
     let table = fields.number_or_default("/route-table", 1..=*U32.end());
     // The kernel knows an interface that is matched by MAC address by another name.
-    let by_name = |name| all.interface(name).filter(|entry| !is_matched_by_mac(entry)).map(|_| name);
+    let by_name = |name| {
+        all.interface(name)
+            .filter(|entry| !is_matched_by_mac(entry))
+            .map(|_| name)
+    };
     let incoming = fields.parsed("/iif", by_name);
 
     // A rule lasts while its interface is up, so it goes with the routes that it leads to.
-    let in_table = all.routes.iter().filter(|route| table.is_some() && route.number("/table-id") == table);
-    let preferred =
-        incoming.into_iter().chain(in_table.filter_map(|route| route.text("/next-hop-interface")));
+    let in_table = all
+        .routes
+        .iter()
+        .filter(|route| table.is_some() && route.number("/table-id") == table);
+    let preferred = incoming
+        .into_iter()
+        .chain(in_table.filter_map(|route| route.text("/next-hop-interface")));
     let find = |name: Option<&str>| {
-        links.iter().position(|link| name.is_none_or(|name| name == link.name()) && link.carries(version))
+        links
+            .iter()
+            .position(|link| name.is_none_or(|name| name == link.name()) && link.carries(version))
     };
     let holder = preferred.map(Some).chain([None]).find_map(find)?;
     let network = &mut links.get_mut(holder)?.network;
@@ -103,9 +135,15 @@ fn rule(fields: &Fields<'_>, priority: i64, all: &Network, links: &mut [Link<'_>
     network.set_some(RULE, "Table", table);
     network.set_some(RULE, "IncomingInterface", incoming);
     network.set_some(RULE, "Type", fields.word("/action", &REJECTIONS));
-    network.set_some(RULE, "SuppressPrefixLength", fields.number("/suppress-prefix-length", 0..=128));
+    network.set_some(
+        RULE,
+        "SuppressPrefixLength",
+        fields.number("/suppress-prefix-length", 0..=128),
+    );
     if let Some(mark) = fields.number("/fwmark", 1..=*U32.end()) {
-        let mask = fields.number("/fwmask", 1..=*U32.end()).unwrap_or(*U32.end());
+        let mask = fields
+            .number("/fwmask", 1..=*U32.end())
+            .unwrap_or(*U32.end());
         network.set(RULE, "FirewallMark", format_args!("{mark}/{mask}"));
     }
     Some(())
@@ -115,18 +153,26 @@ fn rule(fields: &Fields<'_>, priority: i64, all: &Network, links: &mut [Link<'_>
 fn dns(fields: &Fields<'_>, links: &mut [Link<'_>]) -> Option<()> {
     let mut add = |key, value: &str, holds: &dyn Fn(&Link<'_>) -> bool| {
         let holders = links.iter_mut().filter(|link| holds(link));
-        holders.map(|link| link.network.set("Network", key, value)).reduce(|(), ()| ())
+        holders
+            .map(|link| link.network.set("Network", key, value))
+            .reduce(|(), ()| ())
     };
     for at in fields.entry.items("/server") {
         let text = fields.parsed(&at, Some)?;
-        let (ip, zone) = text.split_once('%').map_or((text, None), |(ip, zone)| (ip, Some(zone)));
+        let (ip, zone) = text
+            .split_once('%')
+            .map_or((text, None), |(ip, zone)| (ip, Some(zone)));
         let ip: IpAddr = ip.parse().ok()?;
-        let holds = |link: &Link<'_>| link.carries(family(ip)) && zone.is_none_or(|zone| zone == link.name());
+        let holds = |link: &Link<'_>| {
+            link.carries(family(ip)) && zone.is_none_or(|zone| zone == link.name())
+        };
         add("DNS", &ip.to_string(), &holds)?;
     }
     for at in fields.entry.items("/search") {
         // It has been checked to be a domain.
-        add("Domains", fields.parsed(&at, Some)?, &|link| link.carries("ipv4") || link.carries("ipv6"))?;
+        add("Domains", fields.parsed(&at, Some)?, &|link| {
+            link.carries("ipv4") || link.carries("ipv6")
+        })?;
     }
     Some(())
 }

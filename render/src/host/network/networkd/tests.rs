@@ -5,7 +5,10 @@ use serde_json::{Value, json};
 use crate::host::testing::{Host, rendered};
 
 fn flatcar(nmstate: &Value) -> Host {
-    rendered([json!({"os": "Flatcar"}), json!({"network": {"nmstate": nmstate}})])
+    rendered([
+        json!({"os": "Flatcar"}),
+        json!({"network": {"nmstate": nmstate}}),
+    ])
 }
 
 fn state() -> Value {
@@ -28,7 +31,10 @@ fn ports_name_their_bond_and_a_base_its_vlan() {
     let host = flatcar(&state());
     assert_eq!(host, flatcar(&state()));
     for (file, lines) in [
-        ("a.network", "[Match]\nPermanentMACAddress=52:54:00:00:00:01\nType=ether\n"),
+        (
+            "a.network",
+            "[Match]\nPermanentMACAddress=52:54:00:00:00:01\nType=ether\n",
+        ),
         ("a.network", "\nBond=bond0\n"),
         ("b.network", "\nBond=bond0\nPrimarySlave=true\n"),
         (
@@ -36,7 +42,10 @@ fn ports_name_their_bond_and_a_base_its_vlan() {
             "Mode=active-backup\nARPIntervalSec=200ms\nARPIPTargets=192.0.2.1\nARPIPTargets=192.0.2.2\n",
         ),
         ("bond0.link", "MACAddressPolicy=none\n"),
-        ("bond0.network", "\nVLAN=v\nDNS=192.0.2.53\nDomains=example.com\n"),
+        (
+            "bond0.network",
+            "\nVLAN=v\nDNS=192.0.2.53\nDomains=example.com\n",
+        ),
         ("v.netdev", "[VLAN]\nId=7\n"),
     ] {
         let (_, text) = &host.files[&format!("/etc/systemd/network/10-kindling-{file}")];
@@ -47,17 +56,42 @@ fn ports_name_their_bond_and_a_base_its_vlan() {
 #[test]
 fn what_is_not_translated_is_an_error_that_names_it() {
     for (parent, key, value, field) in [
-        ("/interfaces/0", "accept-all-mac-addresses", json!(true), "interfaces[0].accept-all-mac-addresses"),
+        (
+            "/interfaces/0",
+            "accept-all-mac-addresses",
+            json!(true),
+            "interfaces[0].accept-all-mac-addresses",
+        ),
         (
             "/interfaces/1/link-aggregation/options",
             "use_carrier",
             json!(false),
             "interfaces[1].link-aggregation.options.use_carrier",
         ),
-        ("/interfaces/1/ipv4", "dhcp-client-id", json!("mine"), "interfaces[1].ipv4.dhcp-client-id"),
-        ("/interfaces/2/vlan", "base-iface", json!("other"), "interfaces[2].vlan.base-iface"),
-        ("/routes/config/0", "cwnd", json!(10), "routes.config[0].cwnd"),
-        ("/dns-resolver/config", "options", json!(["rotate"]), "dns-resolver.config.options[0]"),
+        (
+            "/interfaces/1/ipv4",
+            "dhcp-client-id",
+            json!("mine"),
+            "interfaces[1].ipv4.dhcp-client-id",
+        ),
+        (
+            "/interfaces/2/vlan",
+            "base-iface",
+            json!("other"),
+            "interfaces[2].vlan.base-iface",
+        ),
+        (
+            "/routes/config/0",
+            "cwnd",
+            json!(10),
+            "routes.config[0].cwnd",
+        ),
+        (
+            "/dns-resolver/config",
+            "options",
+            json!(["rotate"]),
+            "dns-resolver.config.options[0]",
+        ),
     ] {
         let mut state = state();
         state.pointer_mut(parent).unwrap()[key] = value;
@@ -66,9 +100,18 @@ fn what_is_not_translated_is_an_error_that_names_it() {
         assert_eq!(host.parts, []);
     }
     let dummy = flatcar(&json!({"interfaces": [{"name": "d", "type": "dummy", "mtu": 1400}]}));
-    assert_eq!(dummy.errors(), ["1 spec.network.nmstate.interfaces[0].type"]);
-    let keyfiles = rendered([json!({"os": "Flatcar", "network": {"keyfiles": {"a": "[connection]"}}})]);
-    assert!(keyfiles.problems.iter().any(|problem| problem.message.contains("Flatcar")));
+    assert_eq!(
+        dummy.errors(),
+        ["1 spec.network.nmstate.interfaces[0].type"]
+    );
+    let keyfiles =
+        rendered([json!({"os": "Flatcar", "network": {"keyfiles": {"a": "[connection]"}}})]);
+    assert!(
+        keyfiles
+            .problems
+            .iter()
+            .any(|problem| problem.message.contains("Flatcar"))
+    );
 }
 
 fn texts(value: &mut Value) -> Vec<&mut String> {
