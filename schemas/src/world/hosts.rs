@@ -1,6 +1,7 @@
 //! Host inventory: which host a machine was given, and the settings that this brings.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
 
 use super::{Layer, World};
 use crate::kinds::settings::Network;
@@ -114,6 +115,14 @@ fn consumer_of(config: &Object<BootConfig>) -> Option<Consumer> {
     })
 }
 
+/// The kind of host that such a consumer is given, and where that host names it.
+fn host_kind(consumer: &Consumer) -> (Kind, &'static str) {
+    match &*consumer.kind {
+        "TinkerbellMachine" => (Kind::Hardware, "owner labels"),
+        _ => (Kind::BareMetalHost, "spec.consumerRef"),
+    }
+}
+
 /// What the inventory knows of one machine.
 #[derive(Default)]
 pub(super) struct Inventory {
@@ -144,6 +153,21 @@ impl Inventory {
 
     pub(super) fn provider_id(&self) -> Option<&str> {
         host_in(self.host.as_ref()?)?.provider_id.as_deref()
+    }
+
+    /// The kinds that were searched in the machine's namespace, whether an object was found or not.
+    pub(super) fn searched_kinds(&self) -> impl Iterator<Item = Kind> {
+        self.links.iter().map(|link| match link {
+            // The host's MAC addresses may lead to an NMStateConfig.
+            Link::Consumer(_) | Link::Mac(_) => Kind::NmStateConfig,
+            Link::Secret(_) => Kind::Secret,
+        })
+    }
+
+    /// The host's kind and namespace. A machine whose host is not found is not served in any case.
+    pub(super) fn host_scope(&self) -> Option<(Kind, Arc<str>)> {
+        let host = self.host.as_ref()?;
+        Some((host.kind(), host.meta().key.namespace.clone()))
     }
 
     pub(super) fn digest(&self) -> Digest {
@@ -291,10 +315,7 @@ impl World {
             );
         };
         let wanted = format!("{} {}", consumer.kind, consumer.key);
-        let (kind, by) = match &*consumer.kind {
-            "TinkerbellMachine" => (Kind::Hardware, "owner labels"),
-            _ => (Kind::BareMetalHost, "spec.consumerRef"),
-        };
+        let (kind, by) = host_kind(&consumer);
         match self.offering(&[Link::Consumer(consumer)])[..] {
             [host] => Ok(host),
             [] => error(

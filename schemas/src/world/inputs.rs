@@ -1,8 +1,11 @@
 //! Which objects make up one machine.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::hosts::{Inventory, annotation_field, awaited_state};
+use super::managed::NAMESPACE;
+use super::sources::kinds_named_by;
 use super::{PoolInputs, Source, World};
 use crate::ignition::Spec;
 use crate::kinds::settings::{Compression, RenderedConfig};
@@ -150,6 +153,30 @@ impl MachineInputs {
         };
         let layer = self.layers().into_iter().rfind(sets_it)?;
         Some(error.under(layer.field).of(&layer.object))
+    }
+
+    /// The kinds whose objects give this machine a layer, or could, each with its namespace. That of a
+    /// cluster-scoped kind is empty. While the cache of one of them is stale or denied, a config rendered from
+    /// these inputs may lack a layer.
+    pub fn dependencies(&self) -> BTreeSet<(Kind, Arc<str>)> {
+        let mut kinds = vec![Kind::BootConfig, Kind::BootProfile];
+        let mut elsewhere = Vec::from_iter(self.inventory.host_scope());
+        if self.config.body.pool().is_some() {
+            kinds.extend([Kind::Pool, Kind::MachineConfig]);
+        }
+        if self.pool.iter().any(|pool| pool.managed.is_some()) {
+            kinds.extend([Kind::ControllerConfig, Kind::OsConfig, Kind::OsBuild]);
+            elsewhere.extend([Kind::Secret, Kind::ConfigMap].map(|kind| (kind, NAMESPACE.into())));
+        }
+        let profiles = self.profiles.iter().map(|profile| &profile.body.settings);
+        let settings = profiles.chain([&self.config.body.spec.settings]);
+        kinds.extend(settings.flat_map(kinds_named_by));
+        kinds.extend(self.inventory.searched_kinds());
+        let scope = |kind: Kind| match kind.is_namespaced() {
+            true => (kind, self.config.meta.key.namespace.clone()),
+            false => (kind, Arc::default()),
+        };
+        kinds.into_iter().map(scope).chain(elsewhere).collect()
     }
 
     /// Equal inputs have equal digests.

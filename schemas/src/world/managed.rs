@@ -13,7 +13,7 @@ use crate::kinds::{
 use crate::manifest::to_yaml;
 use crate::{Diagnostic, Digest, Key};
 
-const NAMESPACE: &str = "openshift-machine-config-operator";
+pub(super) const NAMESPACE: &str = "openshift-machine-config-operator";
 const CONTROLLER_CONFIG: &str = "machine-config-controller";
 const TOKEN_SECRET: &str = "node-bootstrapper-token";
 const CA_CONFIG_MAP: &str = "kubeconfig-data";

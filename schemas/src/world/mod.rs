@@ -11,6 +11,8 @@ mod pools;
 mod profiles;
 mod sources;
 mod specs;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -116,11 +118,21 @@ impl World {
     }
 
     pub fn in_namespace<T: Body>(&self, namespace: &str) -> impl Iterator<Item = Arc<Object<T>>> {
-        let table = self.objects.get(&T::KIND).into_iter();
+        self.in_namespace_any(T::KIND, namespace)
+            .filter_map(downcast)
+    }
+
+    /// Returns the objects of one kind in one namespace, in the order of their names.
+    pub fn in_namespace_any(
+        &self,
+        kind: Kind,
+        namespace: &str,
+    ) -> impl Iterator<Item = &AnyObject> {
+        let table = self.objects.get(&kind).into_iter();
         table
             .flat_map(move |table| table.range(Key::new(namespace, "")..))
             .take_while(move |(key, _)| *key.namespace == *namespace)
-            .filter_map(|(_, object)| downcast(object))
+            .map(|(_, object)| object)
     }
 
     /// Input that could not be read as objects at all, such as a file with a syntax error. It may have held

@@ -7,7 +7,7 @@ use super::{Layer, World};
 use crate::diagnostic::child;
 use crate::kinds::settings::{IgnitionSource, KeyReference};
 use crate::kinds::{
-    AnyObject, BootConfig, BootProfile, ConfigMap, Data, Kind, Object, Secret, downcast,
+    AnyObject, BootConfig, BootProfile, ConfigMap, Data, Kind, Object, Secret, Settings, downcast,
 };
 use crate::{Diagnostic, Digest, Key, Meta, names};
 
@@ -101,6 +101,12 @@ fn named_by(object: &AnyObject) -> Vec<Id> {
         _ => None,
     }
     .unwrap_or_default()
+}
+
+/// The kinds of the sources that one layer names, whether they exist or not.
+pub(super) fn kinds_named_by(settings: &Settings) -> impl Iterator<Item = Kind> {
+    let references = settings.ignition_from.iter().flatten();
+    references.filter_map(reference).map(|(kind, _)| kind)
 }
 
 fn reference(source: &IgnitionSource) -> Option<(Kind, &KeyReference)> {
