@@ -96,11 +96,8 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
-fn is_hash_of(sha256: &str, token: &str) -> bool {
-    sha256_hex(token.as_bytes())
-        .as_bytes()
-        .ct_eq(sha256.as_bytes())
-        .into()
+fn is_same_hash(a: &str, b: &str) -> bool {
+    a.as_bytes().ct_eq(b.as_bytes()).into()
 }
 
 impl TokenState {
@@ -118,13 +115,15 @@ impl TokenState {
     }
 
     pub fn matches(&self, token: &str) -> bool {
-        is_hash_of(&self.sha256, token)
+        is_same_hash(&self.sha256, &sha256_hex(token.as_bytes()))
     }
 
     pub fn is_in_grace(&self, token: &str, now: Timestamp) -> bool {
+        // A tenant can make the list long, so the token is hashed only once.
+        let sha256 = sha256_hex(token.as_bytes());
         self.previous
             .iter()
-            .any(|previous| now < previous.until && is_hash_of(&previous.sha256, token))
+            .any(|previous| now < previous.until && is_same_hash(&previous.sha256, &sha256))
     }
 
     /// Names this token in this round, for the server's reports.

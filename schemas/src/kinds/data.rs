@@ -1,5 +1,7 @@
 //! Secrets and ConfigMaps.
 
+use std::collections::BTreeMap;
+
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
@@ -13,11 +15,8 @@ pub struct Data(Box<[(String, Vec<u8>)]>);
 
 impl Data {
     pub fn get(&self, key: &str) -> Option<&[u8]> {
-        self.0
-            .iter()
-            .rev()
-            .find(|(name, _)| name == key)
-            .map(|(_, bytes)| bytes.as_slice())
+        let index = self.0.binary_search_by(|(name, _)| name.as_str().cmp(key));
+        self.0.get(index.ok()?).map(|(_, bytes)| bytes.as_slice())
     }
 
     pub fn text(&self, key: &str) -> Option<&str> {
@@ -34,7 +33,7 @@ impl Data {
     }
 
     fn decode(object: &Value, encoded: &str, plain: &str, problems: &mut Vec<Diagnostic>) -> Self {
-        let mut entries = Vec::new();
+        let mut entries = BTreeMap::new();
         for field in [encoded, plain] {
             for (key, value) in object[field].as_object().into_iter().flatten() {
                 let bytes = match value.as_str() {
@@ -51,7 +50,7 @@ impl Data {
                     None => Err(("is not a string", "start its value with `|`".into())),
                 };
                 match bytes {
-                    Ok(bytes) => entries.push((key.clone(), bytes)),
+                    Ok(bytes) => drop(entries.insert(key.clone(), bytes)),
                     Err((message, mend)) => {
                         problems.push(Diagnostic::error(
                             "WrongType",
@@ -63,7 +62,7 @@ impl Data {
                 }
             }
         }
-        Self(entries.into())
+        Self(entries.into_iter().collect())
     }
 }
 

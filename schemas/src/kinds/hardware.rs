@@ -12,6 +12,7 @@ use crate::{Diagnostic, Digest, Key, Meta};
 
 const OWNER_NAME: &str = "v1alpha1.tinkerbell.org/ownerName";
 const OWNER_NAMESPACE: &str = "v1alpha1.tinkerbell.org/ownerNamespace";
+const MAX_NAME_BYTES: usize = 255;
 
 #[derive(Debug)]
 pub(crate) struct Hardware(pub(crate) Host);
@@ -159,6 +160,11 @@ impl State {
                 "give the interface's MAC address",
             ));
         }
+        // Each route repeats the name, so without a limit the state could grow as the square of the object.
+        if nic.iface_name.len() > MAX_NAME_BYTES {
+            let message = format!("is longer than the limit of {MAX_NAME_BYTES} bytes");
+            return Err(invalid("iface_name", &message, "shorten it"));
+        }
         let base = if nic.iface_name.is_empty() {
             format!("nic{index}")
         } else {
@@ -280,6 +286,10 @@ mod tests {
             (
                 "ip.netmask",
                 json!({"ip": ip("2001:db8::1", "255.255.255.0")}),
+            ),
+            (
+                "iface_name",
+                json!({"mac": "52:54:00:00:00:01", "vlan_id": "7", "iface_name": "n".repeat(256)}),
             ),
             ("mac", json!({"ip": ip("192.0.2.1", "255.255.255.0")})),
         ] {

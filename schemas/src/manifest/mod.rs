@@ -2,6 +2,7 @@
 //!
 //! Nothing that may be a layer of a machine is skipped in silence, and no message quotes the input.
 
+mod budget;
 mod classify;
 mod emit;
 mod scalar;
@@ -12,6 +13,7 @@ mod tree;
 
 use serde_json::Value;
 
+pub use self::budget::Budget;
 pub use self::emit::to_yaml;
 use self::tree::Node;
 use crate::kinds::Kind;
@@ -131,6 +133,10 @@ pub fn read_ignition(bytes: &[u8]) -> Contents {
     contents
 }
 
+fn file_budget() -> Budget {
+    Budget::new(MAX_BYTES, MAX_NODES)
+}
+
 fn read_as(bytes: &[u8], ignition: bool) -> Contents {
     let read = || {
         let text = text::decode(bytes)?;
@@ -138,7 +144,7 @@ fn read_as(bytes: &[u8], ignition: bool) -> Contents {
             blank: text.trim().is_empty(),
             ..Contents::default()
         };
-        tree::parse(&text, &mut |document, root| {
+        tree::parse(&text, &mut file_budget(), &mut |document, root| {
             classify::document(document, &root, ignition, &mut contents)
         })
         .map_err(|fault| text::with_likely_cause(fault, &text))?;
@@ -149,8 +155,13 @@ fn read_as(bytes: &[u8], ignition: bool) -> Contents {
 
 /// Every document of a file that is not empty, whatever it holds.
 pub fn documents(bytes: &[u8]) -> Result<Vec<Value>, Fault> {
+    documents_within(bytes, &mut file_budget())
+}
+
+/// Reads as [`documents`] does, within the caller's limits. Texts that share a budget are limited in their sum.
+pub fn documents_within(bytes: &[u8], budget: &mut Budget) -> Result<Vec<Value>, Fault> {
     let mut values = Vec::new();
-    tree::parse(&text::decode(bytes)?, &mut |_, root| {
+    tree::parse(&text::decode(bytes)?, budget, &mut |_, root| {
         values.push(root.to_value())
     })?;
     values.retain(|value| !value.is_null());
@@ -164,8 +175,9 @@ impl Locator {
     pub fn new(bytes: &[u8]) -> Self {
         let mut roots = Vec::new();
         // The documents before a fault can still be searched.
-        let _ = text::decode(bytes)
-            .and_then(|text| tree::parse(&text, &mut |_, root| roots.push(root)));
+        let _ = text::decode(bytes).and_then(|text| {
+            tree::parse(&text, &mut file_budget(), &mut |_, root| roots.push(root))
+        });
         Self(roots)
     }
 

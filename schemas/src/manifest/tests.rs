@@ -137,6 +137,41 @@ fn input_past_a_limit_is_refused_naming_it() {
 }
 
 #[test]
+fn a_budget_counts_the_text_and_what_its_aliases_stand_for() {
+    // The list, its first item and that item's two, and for each alias itself and those three again.
+    let (text, nodes) = ("[&a [abc, de], *a, *a]", 12);
+    let bytes = text.len() + 2 * "abcde".len();
+    let read = |bytes, nodes| {
+        let found = documents_within(text.as_bytes(), &mut Budget::new(bytes, nodes));
+        found.map_err(|fault| fault.diagnostic.message)
+    };
+    assert_eq!(read(bytes, nodes), Ok(vec![json!(vec![["abc", "de"]; 3])]));
+    assert_eq!(
+        read(bytes - 1, nodes).unwrap_err(),
+        "line 1, column 20: the text expands past the limit of 31 bytes"
+    );
+    assert_eq!(
+        read(bytes, nodes - 1).unwrap_err(),
+        "line 1, column 20: the text passes the limit of 11 keys and values"
+    );
+}
+
+#[test]
+fn texts_that_share_a_budget_are_limited_in_their_sum() {
+    let text = format!("- &a {}\n{}", "x".repeat(1000), "- *a\n".repeat(400));
+    let mut budget = Budget::new(1 << 20, 10_000);
+    for _ in 0..2 {
+        assert!(documents_within(text.as_bytes(), &mut budget).is_ok());
+    }
+    assert!(!budget.is_exceeded());
+    for text in [&text, "a: 1"] {
+        let fault = documents_within(text.as_bytes(), &mut budget).unwrap_err();
+        assert!(fault.diagnostic.message.ends_with("limit of 1 MiB"));
+    }
+    assert!(budget.is_exceeded());
+}
+
+#[test]
 fn a_field_is_found_or_else_the_nearest_that_encloses_it() {
     let text = format!(
         "---\n---\nkind: List\nitems:\n- {}a.b/c:\n  - 1\n  - path: x\n",

@@ -12,7 +12,7 @@ use serde_saphyr::granit_parser::{
     self, ErrorKind, Event, Marker, Parser, ScalarStyle, ScanError, Tag,
 };
 
-use super::{Fault, MAX_ALIASED_NODES, MAX_BYTES, MAX_DEPTH, MAX_NODES, Position, scalar};
+use super::{Budget, Fault, MAX_ALIASED_NODES, MAX_DEPTH, Position, scalar};
 
 pub(super) struct Node {
     pub(super) position: Position,
@@ -100,22 +100,29 @@ impl Node {
 }
 
 /// Hands each document to `each`, with its index.
-pub(super) fn parse(text: &str, each: &mut dyn FnMut(usize, Arc<Node>)) -> Result<(), Fault> {
+pub(super) fn parse(
+    text: &str,
+    budget: &mut Budget,
+    each: &mut dyn FnMut(usize, Arc<Node>),
+) -> Result<(), Fault> {
     let options = granit_parser::options! {
         emit_comments: false,
     };
     let mut builder = Builder {
         parser: Parser::new_from_str_with_options(text, options),
+        budget,
         tally: Tally::default(),
         anchors: HashMap::new(),
     };
+    builder.spend(text.len(), 0, Position::START)?;
     let mut index = 0;
     loop {
         match builder.next()? {
             (Event::StreamEnd, _) => return Ok(()),
             (event, position) if event.is_node() => {
                 let (root, _) = builder.node(event, position, 0)?;
-                builder.anchors.clear();
+                // Clearing the map would cost its whole capacity again for each later document.
+                builder.anchors = HashMap::new();
                 each(index, root);
                 index += 1;
             }
@@ -141,6 +148,7 @@ struct Anchor {
 
 struct Builder<'a> {
     parser: Parser<'a, granit_parser::StrInput<'a>>,
+    budget: &'a mut Budget,
     tally: Tally,
     anchors: HashMap<usize, Anchor>,
 }
@@ -163,7 +171,10 @@ impl<'a> Builder<'a> {
     ) -> Result<(Arc<Node>, usize), Fault> {
         let (before, anchor) = (self.tally, event.anchor_id());
         self.tally.nodes += 1;
-        self.check(at, depth)?;
+        self.spend(0, 1, at)?;
+        if depth > MAX_DEPTH {
+            return Err(too_deep(at));
+        }
         let (shape, height) = match event {
             Event::Alias(id) => return self.alias(id, at, depth),
             Event::Scalar(text, style, _, tag) => {
@@ -228,31 +239,30 @@ impl<'a> Builder<'a> {
             .anchors
             .get(&id)
             .ok_or_else(|| syntax(at, "an alias is inside its own anchor"))?;
-        self.tally.nodes += anchor.nodes;
-        self.tally.aliased_nodes += anchor.nodes;
-        self.tally.bytes += anchor.bytes;
-        self.check(at, depth + anchor.height)?;
-        Ok((anchor.node.clone(), anchor.height))
+        let (node, nodes, bytes, height) = (
+            anchor.node.clone(),
+            anchor.nodes,
+            anchor.bytes,
+            anchor.height,
+        );
+        self.tally.nodes += nodes;
+        self.tally.aliased_nodes += nodes;
+        self.tally.bytes += bytes;
+        if depth + height > MAX_DEPTH {
+            return Err(too_deep(at));
+        }
+        if self.tally.aliased_nodes > MAX_ALIASED_NODES {
+            let message =
+                format!("aliases expand past the limit of {MAX_ALIASED_NODES} keys and values");
+            return Err(too_large(at, &message));
+        }
+        self.spend(bytes, nodes, at)?;
+        Ok((node, height))
     }
 
-    fn check(&self, at: Position, depth: usize) -> Result<(), Fault> {
-        let message = if depth > MAX_DEPTH {
-            return Err(too_deep(at));
-        } else if self.tally.aliased_nodes > MAX_ALIASED_NODES {
-            format!("aliases expand past the limit of {MAX_ALIASED_NODES} keys and values")
-        } else if self.tally.bytes > MAX_BYTES {
-            format!("the text expands past the limit of {} MiB", MAX_BYTES >> 20)
-        } else if self.tally.nodes > MAX_NODES {
-            format!("the file passes the limit of {MAX_NODES} keys and values")
-        } else {
-            return Ok(());
-        };
-        Err(Fault::new(
-            "LimitExceeded",
-            Some(at),
-            &message,
-            "split the file, or use fewer aliases",
-        ))
+    fn spend(&mut self, bytes: usize, nodes: usize, at: Position) -> Result<(), Fault> {
+        let spent = self.budget.spend(bytes, nodes);
+        spent.map_err(|message| too_large(at, &message))
     }
 }
 
@@ -341,6 +351,15 @@ fn scan_fault(error: &ScanError) -> Fault {
         ErrorKind::UnexpectedCharacter { .. } => syntax(at, "this character is not allowed here"),
         _ => syntax(at, &error.info()),
     }
+}
+
+fn too_large(at: Position, message: &str) -> Fault {
+    Fault::new(
+        "LimitExceeded",
+        Some(at),
+        message,
+        "split the file, or use fewer aliases",
+    )
 }
 
 fn too_deep(at: Position) -> Fault {
