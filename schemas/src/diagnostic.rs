@@ -4,6 +4,9 @@ use std::fmt;
 
 use serde::Serialize;
 
+pub use crate::field_path::child;
+use crate::{FieldPath, ObjectRef};
+
 /// An error stops a machine from being served. A warning does not.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -30,35 +33,50 @@ pub struct Diagnostic {
 
 impl Diagnostic {
     pub fn error(
-        reason: &'static str,
+        reason: impl Into<&'static str>,
         field: impl Into<String>,
         message: impl Into<String>,
-        mend: impl Into<String>,
+        hint: impl Into<String>,
     ) -> Self {
         Self {
             severity: Severity::Error,
-            reason,
+            reason: reason.into(),
             object: String::new(),
             field: field.into(),
             message: message.into(),
-            mend: mend.into(),
+            mend: hint.into(),
         }
     }
 
     pub fn warning(
-        reason: &'static str,
+        reason: impl Into<&'static str>,
         field: impl Into<String>,
         message: impl Into<String>,
-        mend: impl Into<String>,
+        hint: impl Into<String>,
     ) -> Self {
         Self {
             severity: Severity::Warning,
-            ..Self::error(reason, field, message, mend)
+            ..Self::error(reason, field, message, hint)
         }
     }
 
     pub fn is_error(&self) -> bool {
         self.severity == Severity::Error
+    }
+
+    /// Returns what to do about the problem.
+    pub fn hint(&self) -> &str {
+        &self.mend
+    }
+
+    /// Returns the field, for comparing by segments.
+    pub fn field_path(&self) -> FieldPath {
+        self.field.as_str().into()
+    }
+
+    /// Returns the object. It is `None` if the problem is in a file, or if no caller has named the object yet.
+    pub fn object_ref(&self) -> Option<ObjectRef> {
+        ObjectRef::parse(&self.object)
     }
 
     /// Names the object, unless a caller nearer to the problem has done so.
@@ -133,15 +151,6 @@ pub fn summary<'a>(problems: impl IntoIterator<Item = &'a Diagnostic>) -> String
     lines.join(" | ")
 }
 
-/// The path of `field` inside `parent`. Either may be empty.
-pub fn child(parent: &str, field: &str) -> String {
-    if parent.is_empty() || field.is_empty() || field.starts_with('[') {
-        format!("{parent}{field}")
-    } else {
-        format!("{parent}.{field}")
-    }
-}
-
 /// The known word that `typed` most likely misspells.
 pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     // The distance is quadratic in the length, and no name is this long.
@@ -172,6 +181,19 @@ mod tests {
             problem.to_string(),
             r#"BootProfile lab/ntp: spec.time.servers[0]: "a\nb" is no name; remove it"#
         );
+    }
+
+    #[test]
+    fn a_diagnostic_gives_back_the_object_that_it_was_given() {
+        use crate::{Key, Reason, kind::Kind};
+        let problem = || Diagnostic::error(Reason::Unused, "", "", "");
+        for object in [
+            ObjectRef::new(Kind::Secret, Key::new("lab", "a")),
+            ObjectRef::new(Kind::Pool, Key::cluster("worker")),
+        ] {
+            assert_eq!(problem().of(&object).object_ref(), Some(object));
+        }
+        assert_eq!(problem().of("my hosts/a.yaml").object_ref(), None);
     }
 
     #[test]

@@ -4,21 +4,36 @@
 //! make up each machine. Whoever wants to change one describes the change as a [`Write`].
 
 pub mod crd;
+mod deprecated;
 pub mod diagnostic;
 mod digest;
+mod field_path;
 pub mod ignition;
+mod key;
+mod kind;
 pub mod kinds;
 pub mod lifetime;
 pub mod manifest;
 mod meta;
 pub mod names;
+mod object_ref;
+mod owner;
+mod reason;
 mod shape;
 pub mod token;
+mod words;
 pub mod world;
 mod write;
 
 pub use diagnostic::{Diagnostic, Severity};
 pub use digest::{Digest, sha256_hex};
-pub use meta::{Key, Meta, Owner, Pairs, whole_seconds};
+pub use field_path::FieldPath;
+pub use key::Key;
+pub use kinds::ConditionType;
+pub use meta::{Meta, Pairs, whole_seconds};
+pub use object_ref::ObjectRef;
+pub use owner::Owner;
+pub use reason::Reason;
+pub use token::Token;
 pub use world::World;
 pub use write::{Op, Write};

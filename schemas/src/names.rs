@@ -26,7 +26,7 @@ pub const APPROVED_POOL: &str = "kindling.dev/approved-pool";
 pub const REARM: &str = "kindling.dev/rearm";
 /// The same for a new token. Its value is the old token's grace period.
 pub const REPLACE_TOKEN: &str = "kindling.dev/replace-token";
-/// Annotation on a Secret: its token's [`crate::token::Mint`].
+/// Annotation on a Secret: its token's [`crate::token::Issuance`].
 pub const MINT: &str = "kindling.dev/mint";
 /// Annotation on a Secret: why its token has ended.
 pub const TOKEN_ENDED: &str = "kindling.dev/token-ended";

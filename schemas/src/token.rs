@@ -2,15 +2,59 @@
 //!
 //! The server and the controller judge by the same rules, so a token ends on time with the controller down.
 
+use std::fmt;
+
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use subtle::ConstantTimeEq;
 
+#[allow(deprecated)]
+pub use crate::deprecated::Mint;
 use crate::lifetime::Lifetime;
 use crate::world::{Approval, MachineInputs};
-use crate::{Meta, names, sha256_hex};
+use crate::{Meta, Reason, names, sha256_hex};
 
 const AFTER_FETCH: Lifetime = Lifetime::For(SignedDuration::from_hours(1));
+
+/// The bearer token of a pointer. It has no `Display` or `Serialize`, and its `Debug` shows none of it.
+#[derive(Clone)]
+pub struct Token(String);
+
+impl Token {
+    /// How many random bytes a token is made from.
+    pub const BYTES: usize = 32;
+
+    /// Makes a token from bytes that the caller drew from a secure source.
+    pub fn from_random(bytes: [u8; Self::BYTES]) -> Self {
+        Self(hex::encode(bytes))
+    }
+
+    /// Wraps whatever a request or a Secret gives as a token.
+    pub fn new(text: &str) -> Self {
+        Self(text.into())
+    }
+
+    /// Returns whether it has the form of the tokens that Kindling issues.
+    pub fn is_well_formed(&self) -> bool {
+        self.0.len() == 2 * Self::BYTES && self.0.bytes().all(|byte| byte.is_ascii_hexdigit())
+    }
+
+    /// Returns the hash that [`TokenState`] keeps.
+    pub fn sha256(&self) -> String {
+        sha256_hex(self.0.as_bytes())
+    }
+
+    /// Returns the secret text, for a pointer, a Secret or a comparison. It must never reach a log.
+    pub fn expose(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Debug for Token {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Token(redacted)")
+    }
+}
 
 /// Kept in an annotation of the BootConfig, since a backup keeps metadata and loses status.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,7 +69,7 @@ pub struct TokenState {
     /// Empty between the end of one token and the minting of the next.
     pub sha256: String,
     #[serde(flatten)]
-    pub mint: Mint,
+    pub mint: Issuance,
     /// When its clocks last started: at its issue, its approval or a rearm.
     pub armed: Timestamp,
     /// Counts rearms, so that a fetch from before one starts no clock after it.
@@ -53,7 +97,7 @@ pub struct TokenState {
 /// How a token came to be. Its Secret has a copy, since the Secret is written first.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-pub struct Mint {
+pub struct Issuance {
     /// Counts replacements.
     #[serde(skip_serializing_if = "is_default")]
     pub serial: u32,
@@ -74,7 +118,7 @@ pub struct Previous {
     pub sha256: String,
     pub until: Timestamp,
     #[serde(flatten)]
-    pub mint: Mint,
+    pub mint: Issuance,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -84,11 +128,17 @@ pub enum Ending {
 }
 
 impl Ending {
-    pub fn as_str(self) -> &'static str {
+    /// Returns the reason of the condition `TokenEnded`.
+    pub fn reason(self) -> Reason {
         match self {
-            Self::Joined => "Joined",
-            Self::Expired => "Expired",
+            Self::Joined => Reason::Joined,
+            Self::Expired => Reason::Expired,
         }
+    }
+
+    /// Returns the word that annotations and conditions store.
+    pub fn as_str(self) -> &'static str {
+        self.reason().as_str()
     }
 }
 
@@ -114,6 +164,11 @@ impl TokenState {
         !self.sha256.is_empty()
     }
 
+    /// Returns whether a token has been minted and has not ended.
+    pub fn is_live(&self) -> bool {
+        self.is_minted() && self.ended.is_none()
+    }
+
     pub fn matches(&self, token: &str) -> bool {
         is_same_hash(&self.sha256, &sha256_hex(token.as_bytes()))
     }
@@ -132,8 +187,8 @@ impl TokenState {
     }
 
     /// The tokens that a machine may still boot with.
-    pub fn live_mints(&self) -> impl Iterator<Item = &Mint> {
-        let current = (self.is_minted() && self.ended.is_none()).then_some(&self.mint);
+    pub fn live_issuances(&self) -> impl Iterator<Item = &Issuance> {
+        let current = self.is_live().then_some(&self.mint);
         current
             .into_iter()
             .chain(self.previous.iter().map(|previous| &previous.mint))
@@ -173,5 +228,38 @@ impl MachineInputs {
     fn after_fetch(&self) -> Lifetime {
         self.setting(|settings| settings.token.as_ref()?.expires_after_fetch)
             .unwrap_or(AFTER_FETCH)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_token_matches_its_hash_and_is_not_shown_by_debug() {
+        let token = Token::from_random([0xab; Token::BYTES]);
+        let state = TokenState {
+            sha256: token.sha256(),
+            ..TokenState::default()
+        };
+        assert!(token.is_well_formed() && !Token::new("abab").is_well_formed());
+        assert!(state.matches(token.expose()) && !state.matches("abab"));
+        assert_eq!(format!("{token:?}"), "Token(redacted)");
+    }
+
+    #[test]
+    fn a_token_is_live_from_its_minting_to_its_end() {
+        for (sha256, ended, live) in [
+            ("", None, false),
+            ("ab", None, true),
+            ("ab", Some(Ending::Expired), false),
+        ] {
+            let state = TokenState {
+                sha256: sha256.into(),
+                ended,
+                ..TokenState::default()
+            };
+            assert_eq!(state.is_live(), live);
+        }
     }
 }

@@ -64,10 +64,7 @@ impl BootConfig {
 
     /// Whether its token lives, and no machine has used it yet or many may.
     pub fn awaits_a_fetch(&self) -> bool {
-        let lives = self
-            .token
-            .as_ref()
-            .is_some_and(|state| state.is_minted() && state.ended.is_none());
+        let lives = self.token.as_ref().is_some_and(TokenState::is_live);
         lives && (self.is_shared() || self.first_fetch().is_none())
     }
 

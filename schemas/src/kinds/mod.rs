@@ -39,36 +39,17 @@ pub use self::raw_json::RawJson;
 pub use self::selector::Selector;
 pub use self::settings::Settings;
 pub use self::status::{
-    BootConfigStatus, Condition, Fetch, FirstFetch, Initialization, Phase, Refusal,
+    BootConfigStatus, Condition, ConditionType, Fetch, FirstFetch, Initialization, Phase, Refusal,
 };
 pub use self::webhook::WebhookConfig;
-use crate::{Diagnostic, Digest, Meta, Owner};
+pub use crate::kind::Kind;
+use crate::{Diagnostic, Digest, Meta, ObjectRef, Owner};
 
-/// Declares [`Kind`] from one row per kind: the type of its body, API version, name, plural and scope.
-macro_rules! kinds {
-    ($($body:ident: $api_version:literal, $name:literal, $plural:literal, $namespaced:literal;)*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        pub enum Kind { $($body),* }
-
+/// Pairs each [`Kind`] with the [`Body`] of the same name. It does not compile if a kind is left out.
+macro_rules! bodies {
+    ($($body:ident),*) => {
         impl Kind {
-            pub const ALL: &[Kind] = &[$(Kind::$body),*];
-
-            pub fn api_version(self) -> &'static str {
-                match self { $(Kind::$body => $api_version),* }
-            }
-
-            pub fn name(self) -> &'static str {
-                match self { $(Kind::$body => $name),* }
-            }
-
-            pub fn plural(self) -> &'static str {
-                match self { $(Kind::$body => $plural),* }
-            }
-
-            pub fn is_namespaced(self) -> bool {
-                match self { $(Kind::$body => $namespaced),* }
-            }
-
+            /// Decodes an object of this kind.
             pub fn decode(self, object: &Value) -> AnyObject {
                 match self { $(Kind::$body => Arc::new(Object::<$body>::decode(object))),* }
             }
@@ -78,54 +59,7 @@ macro_rules! kinds {
     };
 }
 
-kinds! {
-    BootConfig: "kindling.dev/v1alpha1", "BootConfig", "bootconfigs", true;
-    BootProfile: "kindling.dev/v1alpha1", "BootProfile", "bootprofiles", true;
-    Secret: "v1", "Secret", "secrets", true;
-    ConfigMap: "v1", "ConfigMap", "configmaps", true;
-    WebhookConfig: "admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", "mutatingwebhookconfigurations", false;
-    Pool: "machineconfiguration.openshift.io/v1", "MachineConfigPool", "machineconfigpools", false;
-    MachineConfig: "machineconfiguration.openshift.io/v1", "MachineConfig", "machineconfigs", false;
-    ControllerConfig: "machineconfiguration.openshift.io/v1", "ControllerConfig", "controllerconfigs", false;
-    OsConfig: "machineconfiguration.openshift.io/v1", "MachineOSConfig", "machineosconfigs", false;
-    OsBuild: "machineconfiguration.openshift.io/v1", "MachineOSBuild", "machineosbuilds", false;
-    Machine: "machine.openshift.io/v1beta1", "Machine", "machines", true;
-    CapiMachine: "cluster.x-k8s.io/v1beta2", "Machine", "machines", true;
-    CapiCluster: "cluster.x-k8s.io/v1beta2", "Cluster", "clusters", true;
-    BareMetalHost: "metal3.io/v1alpha1", "BareMetalHost", "baremetalhosts", true;
-    Hardware: "tinkerbell.org/v1alpha1", "Hardware", "hardware", true;
-    NmStateConfig: "agent-install.openshift.io/v1beta1", "NMStateConfig", "nmstateconfigs", true;
-}
-
-impl Kind {
-    pub fn find(api_version: &str, name: &str) -> Option<Self> {
-        Self::ALL
-            .iter()
-            .copied()
-            .find(|kind| kind.name() == name && kind.api_version() == api_version)
-    }
-
-    /// The version to read where a cluster does not serve the usual one.
-    pub fn older_api_version(self) -> Option<&'static str> {
-        matches!(self, Self::CapiMachine | Self::CapiCluster).then_some("cluster.x-k8s.io/v1beta1")
-    }
-
-    /// Whether an owner reference names this kind, at any version.
-    pub fn is(self, owner: &Owner) -> bool {
-        let group = |api_version: &'_ str| {
-            api_version
-                .rsplit_once('/')
-                .map(|(group, _)| group.to_owned())
-        };
-        owner.kind == self.name() && group(&owner.api_version) == group(self.api_version())
-    }
-}
-
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
-    }
-}
+bodies! { BootConfig, BootProfile, Secret, ConfigMap, WebhookConfig, Pool, MachineConfig, ControllerConfig, OsConfig, OsBuild, Machine, CapiMachine, CapiCluster, BareMetalHost, Hardware, NmStateConfig }
 
 pub trait HasKind {
     const KIND: Kind;
@@ -172,6 +106,11 @@ impl<T: Body> Object<T> {
 }
 
 impl<T> Object<T> {
+    /// Returns the object's kind and key.
+    pub fn object_ref(&self) -> ObjectRef {
+        ObjectRef::new(self.kind, self.meta.key.clone())
+    }
+
     /// A reference that makes this object the controlling owner of another.
     pub fn as_owner(&self) -> Owner {
         Owner {
@@ -200,6 +139,11 @@ pub trait Stored: Any + Send + Sync {
     fn meta(&self) -> &Meta;
     fn problems(&self) -> &[Diagnostic];
     fn digest(&self) -> Digest;
+
+    /// Returns the object's kind and key.
+    fn object_ref(&self) -> ObjectRef {
+        ObjectRef::new(self.kind(), self.meta().key.clone())
+    }
 }
 
 impl<T: Body> Stored for Object<T> {

@@ -42,7 +42,7 @@ pub struct Settings {
     /// How the pointer in the user-data Secret is written.
     pub pointer: Option<Pointer>,
     /// When the token ends. A shared token never ends by itself.
-    pub(crate) token: Option<Token>,
+    pub(crate) token: Option<TokenSettings>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -156,7 +156,7 @@ impl Compression {
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct Token {
+pub(crate) struct TokenSettings {
     /// How long after Ignition's first fetch, such as 30m. Never also keeps the token after the Node has
     /// joined, for a host that boots from the network every time. Default: 1h.
     pub(crate) expires_after_fetch: Option<Lifetime>,

@@ -4,6 +4,34 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::words::words;
+
+words! {
+    /// What a condition of a BootConfig is about.
+    ConditionType {
+        /// The Secret is usable.
+        Ready,
+        /// The config can be served.
+        ConfigValid,
+        /// Machines will accept the server's certificate.
+        CertificateValid,
+        /// The machine may fetch its config. It is present only where a profile requires approval.
+        Approved,
+        /// The machine has fetched its config.
+        Fetched,
+        /// The machine's Node has joined.
+        Joined,
+        /// The token has expired, or its Node has joined.
+        TokenEnded,
+        /// The server refused a request, and no fetch or rearm has come since.
+        Refused,
+        /// The machine's fetch or join is overdue.
+        Stalled,
+        /// Cluster API has paused the BootConfig or its Cluster.
+        Paused,
+    }
+}
+
 /// What has happened to the machine's first boot so far.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
@@ -31,10 +59,10 @@ pub struct BootConfigStatus {
 }
 
 impl BootConfigStatus {
-    pub fn condition(&self, kind: &str) -> Option<&Condition> {
+    pub fn condition(&self, kind: impl AsRef<str>) -> Option<&Condition> {
         self.conditions
             .iter()
-            .find(|condition| condition.kind == kind)
+            .find(|condition| condition.kind == kind.as_ref())
     }
 }
 

@@ -67,7 +67,7 @@ pub struct Fault {
 
 impl Fault {
     pub fn new(
-        reason: &'static str,
+        reason: impl Into<&'static str>,
         position: Option<Position>,
         message: &str,
         mend: &str,

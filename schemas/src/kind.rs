@@ -1,0 +1,96 @@
+//! The table of the Kubernetes kinds that Kindling reads.
+
+use std::fmt;
+
+use crate::Owner;
+
+/// Declares [`Kind`] from one row for each kind: its API version, name, plural, and whether it is namespaced.
+macro_rules! kinds {
+    ($($kind:ident: $api_version:literal, $name:literal, $plural:literal, $namespaced:literal;)*) => {
+        /// A Kubernetes kind, at the version that Kindling reads.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum Kind {
+            $(#[doc = concat!("`", $name, "` of `", $api_version, "`.")] $kind),*
+        }
+
+        impl Kind {
+            /// Every kind.
+            pub const ALL: &[Kind] = &[$(Kind::$kind),*];
+
+            /// Returns the `apiVersion` of its objects.
+            pub fn api_version(self) -> &'static str {
+                match self { $(Kind::$kind => $api_version),* }
+            }
+
+            /// Returns the `kind` of its objects.
+            pub fn name(self) -> &'static str {
+                match self { $(Kind::$kind => $name),* }
+            }
+
+            /// Returns the name of its resource in URLs and RBAC rules.
+            pub fn plural(self) -> &'static str {
+                match self { $(Kind::$kind => $plural),* }
+            }
+
+            /// Returns whether its objects have a namespace.
+            pub fn is_namespaced(self) -> bool {
+                match self { $(Kind::$kind => $namespaced),* }
+            }
+        }
+    };
+}
+
+kinds! {
+    BootConfig: "kindling.dev/v1alpha1", "BootConfig", "bootconfigs", true;
+    BootProfile: "kindling.dev/v1alpha1", "BootProfile", "bootprofiles", true;
+    Secret: "v1", "Secret", "secrets", true;
+    ConfigMap: "v1", "ConfigMap", "configmaps", true;
+    WebhookConfig: "admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", "mutatingwebhookconfigurations", false;
+    Pool: "machineconfiguration.openshift.io/v1", "MachineConfigPool", "machineconfigpools", false;
+    MachineConfig: "machineconfiguration.openshift.io/v1", "MachineConfig", "machineconfigs", false;
+    ControllerConfig: "machineconfiguration.openshift.io/v1", "ControllerConfig", "controllerconfigs", false;
+    OsConfig: "machineconfiguration.openshift.io/v1", "MachineOSConfig", "machineosconfigs", false;
+    OsBuild: "machineconfiguration.openshift.io/v1", "MachineOSBuild", "machineosbuilds", false;
+    Machine: "machine.openshift.io/v1beta1", "Machine", "machines", true;
+    CapiMachine: "cluster.x-k8s.io/v1beta2", "Machine", "machines", true;
+    CapiCluster: "cluster.x-k8s.io/v1beta2", "Cluster", "clusters", true;
+    BareMetalHost: "metal3.io/v1alpha1", "BareMetalHost", "baremetalhosts", true;
+    Hardware: "tinkerbell.org/v1alpha1", "Hardware", "hardware", true;
+    NmStateConfig: "agent-install.openshift.io/v1beta1", "NMStateConfig", "nmstateconfigs", true;
+}
+
+impl Kind {
+    /// Finds the kind of an object by its `apiVersion` and `kind`.
+    pub fn find(api_version: &str, name: &str) -> Option<Self> {
+        Self::ALL
+            .iter()
+            .copied()
+            .find(|kind| kind.name() == name && kind.api_version() == api_version)
+    }
+
+    /// Returns its API group, which is empty for the core group.
+    pub fn group(self) -> &'static str {
+        group_of(self.api_version())
+    }
+
+    /// Returns the version to read where a cluster does not serve the usual one.
+    pub fn older_api_version(self) -> Option<&'static str> {
+        matches!(self, Self::CapiMachine | Self::CapiCluster).then_some("cluster.x-k8s.io/v1beta1")
+    }
+
+    /// Returns whether an owner reference names this kind, at any version.
+    pub fn is(self, owner: &Owner) -> bool {
+        owner.kind == self.name() && group_of(&owner.api_version) == self.group()
+    }
+}
+
+/// Returns the API group of an `apiVersion`, which is empty for the core group.
+pub(crate) fn group_of(api_version: &str) -> &str {
+    api_version.split_once('/').map_or("", |(group, _)| group)
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}

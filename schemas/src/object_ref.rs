@@ -1,0 +1,36 @@
+//! The identity of an object of any kind.
+
+use std::fmt;
+
+use crate::Key;
+use crate::kind::Kind;
+
+/// Names one object. It displays as diagnostics name it, such as `BootProfile lab/ntp`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ObjectRef {
+    /// The object's kind.
+    pub kind: Kind,
+    /// The object's namespace and name.
+    pub key: Key,
+}
+
+impl ObjectRef {
+    /// Names the object of this kind and key.
+    pub fn new(kind: Kind, key: Key) -> Self {
+        Self { kind, key }
+    }
+
+    /// Reads what `Display` writes. Of the two kinds named `Machine`, it takes the Machine API's.
+    pub(crate) fn parse(text: &str) -> Option<Self> {
+        let (kind, key) = text.split_once(' ')?;
+        let kind = *Kind::ALL.iter().find(|known| known.name() == kind)?;
+        let (namespace, name) = key.split_once('/').unwrap_or(("", key));
+        Some(Self::new(kind, Key::new(namespace, name)))
+    }
+}
+
+impl fmt::Display for ObjectRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.kind, self.key)
+    }
+}
