@@ -46,4 +46,5 @@ mod tenants;
 mod time;
 mod tokens;
 mod trail;
+mod upgrade;
 mod webhook;
