@@ -133,7 +133,7 @@ fn same(got: &Value, wanted: &Value) -> Result<(), String> {
 
 #[test]
 fn pools_render_as_the_operator_renders_them() {
-    vectors::check_all("render.jsonl", |case| {
+    vectors::check_all(&vectors::load("render.jsonl"), |case| {
         let mut world = world();
         let sources = case["machineConfigs"].as_array().unwrap();
         world.apply(
@@ -185,10 +185,10 @@ fn pools_render_as_the_operator_renders_them() {
 
 #[test]
 fn the_added_files_are_those_of_the_operators_server() {
-    vectors::check_all("mcs.jsonl", |case| {
-        let Some(version) = case["body"]["ignition"]["version"].as_str() else {
-            return Ok(());
-        };
+    let mut cases = vectors::load("mcs.jsonl");
+    cases.retain(|case| case["body"]["ignition"]["version"].is_string());
+    vectors::check_all(&cases, |case| {
+        let version = case["body"]["ignition"]["version"].as_str().unwrap();
         let mut world = world();
         for text in case["files"].as_object().unwrap().values() {
             let found = manifest::read(text.as_str().unwrap().as_bytes()).manifests;

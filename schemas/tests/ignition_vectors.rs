@@ -27,7 +27,7 @@ fn same(got: Result<Value, Vec<Diagnostic>>, want: &Value) -> Result<(), String>
 
 #[test]
 fn validation_reaches_upstreams_verdict_at_upstreams_fields() {
-    vectors::check_all("validate.jsonl", |case| {
+    vectors::check_all(&vectors::load("validate.jsonl"), |case| {
         let parsed = ignition::parse(&case["config"]);
         // Ignition refuses spec 2, which OpenShift and Kindling read.
         if parsed.spec == Some(Spec::V2_2) {
@@ -89,7 +89,7 @@ fn validation_reaches_upstreams_verdict_at_upstreams_fields() {
 
 #[test]
 fn merging_gives_upstreams_result() {
-    vectors::check_all("merge.jsonl", |case| {
+    vectors::check_all(&vectors::load("merge.jsonl"), |case| {
         let merged = ignition::merge(lifted(&case["parent"])?, lifted(&case["child"])?);
         same(ignition::lower(&merged, Spec::LATEST), &case["merged"])
     });
@@ -97,7 +97,7 @@ fn merging_gives_upstreams_result() {
 
 #[test]
 fn lowering_gives_upstreams_result() {
-    vectors::check_all("downgrade.jsonl", |case| {
+    vectors::check_all(&vectors::load("downgrade.jsonl"), |case| {
         let (got, problems) = ignition::translate(
             &case["config"],
             case["spec"].as_str().unwrap().parse().unwrap(),
@@ -108,17 +108,14 @@ fn lowering_gives_upstreams_result() {
 
 #[test]
 fn a_lone_spec_2_config_is_lifted_as_openshift_renders_it() {
-    vectors::check_all("render.jsonl", |case| {
-        let [only] = case["machineConfigs"].as_array().unwrap().as_slice() else {
-            return Ok(());
-        };
-        let input = &only["spec"]["config"];
-        if !input["ignition"]["version"]
-            .as_str()
-            .is_some_and(|version| version.starts_with("2."))
-        {
-            return Ok(());
-        }
+    let mut cases = vectors::load("render.jsonl");
+    cases.retain(|case| {
+        let sources = case["machineConfigs"].as_array().unwrap();
+        let version = &case["machineConfigs"][0]["spec"]["config"]["ignition"]["version"];
+        sources.len() == 1 && version.as_str().is_some_and(|it| it.starts_with("2."))
+    });
+    vectors::check_all(&cases, |case| {
+        let input = &case["machineConfigs"][0]["spec"]["config"];
         let parsed = ignition::parse(input);
         let got = parsed
             .config

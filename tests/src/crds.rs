@@ -6,8 +6,9 @@ use std::sync::LazyLock;
 use serde_json::{Value, json};
 
 use crate::kind::{CRD, Kind};
+use crate::programs::shared_data;
 use crate::scratch::read_lossy;
-use crate::{Api, Run, kindling, manifests, shared_data};
+use crate::{Api, Run, kindling, manifests};
 
 /// A set of CRDs that come together.
 #[derive(Clone, Copy, PartialEq)]

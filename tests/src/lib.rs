@@ -44,7 +44,7 @@ pub use pki::{Ca, KeyAndCert};
 pub use pointer::{IGNITION_ACCEPT, Pointer};
 pub use ports::free_port;
 pub use process::{Outcome, Process, Run};
-pub use programs::{program, repository, shared_data};
+pub use programs::{program, repository};
 pub use proxy::Proxy;
 pub use scratch::{scratch, write_file};
 pub use site::Site;

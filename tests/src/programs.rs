@@ -50,7 +50,7 @@ pub fn repository() -> &'static Path {
 }
 
 /// Optional test data in `../shared`, beside the checkout. When it is absent, says what is left out.
-pub fn shared_data(name: &str, left_out: &str) -> Option<PathBuf> {
+pub(crate) fn shared_data(name: &str, left_out: &str) -> Option<PathBuf> {
     let path = repository().join("../shared").join(name);
     if !path.exists() {
         // `eprintln!` would be captured, and so hidden when the test passes.

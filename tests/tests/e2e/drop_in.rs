@@ -5,12 +5,13 @@ use std::process::Command;
 use kindling_tests::manifests::{boot_config, ignition_file, machine_config, pool, to_yaml};
 use kindling_tests::{
     Boot, Ca, Cluster, Crds, Endpoint, IGNITION_ACCEPT, Process, Request, Run, Site, free_port,
-    kindling_as, scratch, shared_data, write_file,
+    kindling_as, scratch, write_file,
 };
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::cluster::add_pool;
+use crate::specs::vectors;
 
 /// A server's files and ports.
 struct DropIn {
@@ -78,14 +79,7 @@ impl DropIn {
 
 #[test]
 fn bootstrap_mode_answers_as_the_vectors_say() {
-    let Some(path) = shared_data(
-        "vectors/mcs.jsonl",
-        "the comparison with OpenShift's server",
-    ) else {
-        return;
-    };
-    for line in std::fs::read_to_string(path).unwrap().lines() {
-        let case: Value = serde_json::from_str(line).unwrap();
+    vectors::check_all(&vectors::load("mcs.jsonl"), |case| {
         let text = |field: &str| case[field].as_str().unwrap();
         let server = DropIn::new();
         for (file, contents) in case["files"].as_object().unwrap() {
@@ -125,7 +119,8 @@ fn bootstrap_mode_answers_as_the_vectors_say() {
                 );
             }
         }
-    }
+        Ok(())
+    });
 }
 
 #[test]

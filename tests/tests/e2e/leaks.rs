@@ -210,8 +210,10 @@ fn nothing_secret_is_logged_or_reported_through_a_whole_life() {
             .until_status(200)
             .text()
     };
-    eventually_eq("the server to have counted something", true, || {
-        scrape(&metrics[1]).contains("kindling_")
+    eventually_eq("the server to count the failed handshake", true, || {
+        scrape(&metrics[1]).lines().any(|line| {
+            line.starts_with("kindling_tls_handshake_failures_total{") && !line.ends_with(" 0")
+        })
     });
     seen.extend(metrics.iter().map(scrape));
     seen.extend(daemons.map(|mut daemon| daemon.terminate().stderr));

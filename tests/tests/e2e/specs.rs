@@ -3,7 +3,7 @@
 #[path = "../../../schemas/tests/support/configs.rs"]
 pub(crate) mod configs;
 #[path = "../../../schemas/tests/support/vectors.rs"]
-mod vectors;
+pub(crate) mod vectors;
 
 use kindling_tests::manifests::{boot_config, machine_config, pool};
 use kindling_tests::{Folder, Outcome, Run, ignition_validate, kindling, scratch, write_file};
@@ -35,7 +35,7 @@ fn check_reaches_upstreams_verdict_unless_a_payload_is_bad() {
         write_file(path(case), case["config"].to_string());
     }
     let found = problems(folder.path(), &[]);
-    vectors::check_all("validate.jsonl", |case| {
+    vectors::check_all(&cases, |case| {
         let file = path(case);
         let errors: Vec<_> = found
             .iter()
@@ -57,7 +57,7 @@ fn check_reaches_upstreams_verdict_unless_a_payload_is_bad() {
 
 #[test]
 fn render_lowers_as_upstream_does() {
-    vectors::check_all("downgrade.jsonl", |case| {
+    vectors::check_all(&vectors::load("downgrade.jsonl"), |case| {
         let outcome = render(
             std::slice::from_ref(&case["config"]),
             &["--spec", case["spec"].as_str().unwrap()],
