@@ -112,9 +112,8 @@ impl List {
     ) -> Self {
         let mut text = Vec::new();
         let encode = |config: Config| {
-            let named = |error| blame(error, &config, &[&pool.origins], &pool.object);
-            let lowered = ignition::lower(&config, spec)
-                .map_err(|e| Vec::from_iter(e.into_iter().map(named)))?;
+            let named = |errors| blame(errors, &config, &[&pool.origins], &pool.object);
+            let lowered = ignition::lower(&config, spec).map_err(named)?;
             let start = text.len();
             append_entries(&mut text, &lowered[place[0]][place[1]]);
             Ok(Entry {
@@ -168,11 +167,7 @@ pub(crate) fn assemble(
         handover.config_at(&unshared, spec)
     });
     let mut own = ignition::lower(&config, spec).unwrap_or_else(|errors| {
-        out.errors.extend(
-            errors
-                .into_iter()
-                .map(|error| rendered.blame(error, &unshared)),
-        );
+        out.errors = rendered.blame(errors, &unshared);
         Value::Null
     });
     let shared = rendered.pool.as_ref().map(|pool| pool.encoded(spec));

@@ -109,7 +109,14 @@ fn alone(
     spec: Option<Spec>,
     problems: &mut Vec<Diagnostic>,
 ) {
-    let config = layering::read(value, object, field, &mut Origins::default(), problems);
+    let config = layering::read(
+        value,
+        object,
+        field,
+        &mut Default::default(),
+        &mut Origins::default(),
+        problems,
+    );
     let errors = config
         .zip(spec)
         .and_then(|(config, spec)| ignition::lower(&config, spec).err());

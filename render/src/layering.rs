@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use kindling_schemas::Diagnostic;
 use kindling_schemas::ignition::types::{File, Resource, Unit};
-use kindling_schemas::ignition::{self, Config, Spec};
+use kindling_schemas::ignition::{self, Config, GzipBudget, Spec};
+use kindling_schemas::{Diagnostic, limits};
 use serde_json::Value;
 
 use crate::origin::Origins;
@@ -46,10 +46,12 @@ pub(crate) fn read(
     value: &Value,
     object: &str,
     field: &str,
+    gzip: &mut GzipBudget,
     origins: &mut Origins,
     problems: &mut Vec<Diagnostic>,
 ) -> Option<Config> {
-    let parsed = ignition::parse_and_inspect(value);
+    let mut parsed = ignition::parse_and_inspect_within(value, gzip);
+    limits::truncate(&mut parsed.diagnostics);
     problems.extend(
         parsed
             .diagnostics

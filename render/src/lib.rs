@@ -4,6 +4,7 @@
 //! once, and a machine borrows from it all the files and units that its own layers leave alone.
 
 mod body;
+mod budget;
 mod check;
 pub mod diff;
 pub mod explain;

@@ -8,9 +8,10 @@ use kindling_schemas::diagnostic::{child, has_errors};
 use kindling_schemas::ignition::{self, Config, Spec};
 use kindling_schemas::kinds::settings::Compression;
 use kindling_schemas::world::MachineInputs;
-use kindling_schemas::{Diagnostic, Severity};
+use kindling_schemas::{Diagnostic, Severity, limits};
 
 use crate::body::{self, Body};
+use crate::budget::{self, Budget};
 use crate::host;
 use crate::layering::{self, files, files_mut, units, units_mut};
 use crate::origin::{Origins, blame};
@@ -60,6 +61,16 @@ impl Rendered {
 
     pub(crate) fn of_machine(inputs: &MachineInputs, pool: Option<Arc<PoolLayer>>) -> Self {
         let (mut origins, mut problems) = (Origins::default(), inputs.problems.clone());
+        let Some(mut budget) = inputs.source_allowance().map(Budget::new) else {
+            return Self::over(
+                inputs.config.to_string(),
+                pool,
+                Vec::new(),
+                origins,
+                Secrets::default(),
+                problems,
+            );
+        };
         let layers = inputs.layers();
         let mut parts = host::render(&layers, &mut problems);
         match inputs
@@ -79,7 +90,7 @@ impl Rendered {
         let mut replacing: Vec<_> = replacing_pool
             .map(|pool| discarding().of(&pool.object))
             .collect();
-        for (index, layer) in layers.iter().enumerate() {
+        'layers: for (index, layer) in layers.iter().enumerate() {
             for part in parts.extract_if(.., |part| part.layer == index) {
                 origins.record(&part.config, &layer.object, &part.field, false);
                 steps.push(Step {
@@ -88,11 +99,20 @@ impl Rendered {
                 });
             }
             for source in inputs.sources.iter().filter(|source| source.layer == index) {
-                let configs = source::read(source, &mut origins, &mut problems, &mut replacing);
+                let configs = source::read(
+                    source,
+                    &mut budget,
+                    &mut origins,
+                    &mut problems,
+                    &mut replacing,
+                );
                 steps.extend(configs.into_iter().map(|config| Step {
                     config,
                     generated: false,
                 }));
+                if budget.exceeded().is_some() {
+                    break 'layers;
+                }
             }
             if let Some(raw) = layer
                 .settings
@@ -105,6 +125,7 @@ impl Rendered {
                     &raw.to_value(),
                     &layer.object,
                     &field,
+                    &mut budget.gzip,
                     &mut origins,
                     &mut problems,
                 );
@@ -115,6 +136,9 @@ impl Rendered {
                     config,
                     generated: false,
                 }));
+                if budget.exceeded().is_some() {
+                    break;
+                }
             }
         }
         if steps.len() + usize::from(pool.is_some()) > 1 {
@@ -156,8 +180,8 @@ impl Rendered {
         }
         for step in steps {
             if step.generated {
-                files_mut(&mut own)
-                    .retain(|old| files(&step.config).iter().all(|new| new.path != old.path));
+                let paths: HashSet<_> = files(&step.config).iter().map(|file| &file.path).collect();
+                files_mut(&mut own).retain(|old| !paths.contains(&old.path));
             }
             own = layering::overlay(own, step.config);
         }
@@ -180,14 +204,13 @@ impl Rendered {
         };
         // Valid layers can merge into an invalid config.
         if rendered.errors().next().is_none() {
-            let errors = ignition::validate(&rendered.own)
-                .into_iter()
-                .filter(Diagnostic::is_error);
-            let errors: Vec<_> = errors
-                .map(|error| rendered.blame(error, &rendered.own))
-                .collect();
+            let mut errors = ignition::validate(&rendered.own);
+            errors.retain(Diagnostic::is_error);
+            errors.extend(budget::check_merged(&rendered.own));
+            let errors = rendered.blame(errors, &rendered.own);
             rendered.diagnostics.extend(errors);
         }
+        limits::truncate(&mut rendered.diagnostics);
         rendered
     }
 
@@ -243,15 +266,18 @@ impl Rendered {
         }
     }
 
-    pub(crate) fn blame(&self, problem: Diagnostic, config: &Config) -> Diagnostic {
+    pub(crate) fn blame(&self, mut problems: Vec<Diagnostic>, config: &Config) -> Vec<Diagnostic> {
+        limits::truncate(&mut problems);
         let origins: Vec<_> = self
             .pool
             .iter()
             .map(|pool| &pool.origins)
             .chain([&self.origins])
             .collect();
-        self.secrets
-            .withhold(blame(problem, config, &origins, &self.object))
+        let problems = blame(problems, config, &origins, &self.object).into_iter();
+        problems
+            .map(|problem| self.secrets.withhold(problem))
+            .collect()
     }
 }
 

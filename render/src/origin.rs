@@ -1,8 +1,10 @@
 //! Which object gave each entry of a merged config.
 
+use std::collections::{BTreeMap, HashMap};
+
 use kindling_schemas::Diagnostic;
 use kindling_schemas::diagnostic::child;
-use kindling_schemas::ignition::Config;
+use kindling_schemas::ignition::{Config, MAX_UNIT_NAME};
 use kindling_schemas::kinds::Kind;
 
 /// An entry of one of a config's lists, as merging tells it from others.
@@ -78,33 +80,33 @@ pub(crate) fn is_secret(object: &str) -> bool {
     object.split(' ').next() == Some(Kind::Secret.name())
 }
 
-/// Moves a problem of the merged `config` to the object that last touched the entry, or else to `fallback`.
+/// Moves each problem of the merged `config` to the object that last touched its entry, or else to `fallback`.
 pub(crate) fn blame(
-    mut problem: Diagnostic,
+    problems: Vec<Diagnostic>,
     config: &Config,
     origins: &[&Origins],
     fallback: &str,
-) -> Diagnostic {
-    let found = entries(config)
-        .into_iter()
-        .find_map(|Entry { id, path, .. }| {
-            let rest = problem.field.strip_prefix(&path)?;
-            let origin = origins
-                .iter()
-                .flat_map(|origins| &origins.0)
-                .rfind(|origin| origin.id == id)?;
-            Some((
-                origin,
-                format!("{}{}", origin.field, if origin.literal { rest } else { "" }),
-            ))
-        });
-    match found {
-        Some((origin, field)) => {
-            problem.field = field;
-            problem.of(&origin.object)
-        }
-        None => problem.of(fallback),
+) -> Vec<Diagnostic> {
+    if problems.is_empty() {
+        return problems;
     }
+    let origins = origins.iter().flat_map(|origins| &origins.0);
+    let last: BTreeMap<_, _> = origins.map(|origin| (&origin.id, origin)).collect();
+    let by_path: HashMap<_, _> = entries(config)
+        .into_iter()
+        .filter_map(|entry| Some((entry.path, *last.get(&entry.id)?)))
+        .collect();
+    let blame = |mut problem: Diagnostic| {
+        // The path of an entry ends with its index.
+        let end = problem.field.find(']').map_or(0, |at| at + 1);
+        let (path, rest) = problem.field.split_at(end);
+        let Some(origin) = by_path.get(path) else {
+            return problem.of(fallback);
+        };
+        problem.field = format!("{}{}", origin.field, if origin.literal { rest } else { "" });
+        problem.of(&origin.object)
+    };
+    problems.into_iter().map(blame).collect()
 }
 
 struct Entry {
@@ -223,6 +225,10 @@ fn entries(config: &Config) -> Vec<Entry> {
         sets!(it: gid system)
     );
     for (outer, unit) in crate::layering::units(config).iter().enumerate() {
+        // A longer name can be no file's, and would be copied for each drop-in.
+        if unit.name.len() > MAX_UNIT_NAME {
+            continue;
+        }
         for (index, it) in unit.dropins.iter().flatten().enumerate() {
             let path = format!("systemd.units[{outer}].dropins[{index}]");
             add(

@@ -1,12 +1,13 @@
 //! Reads what `ignitionFrom` names, and keeps a Secret's content out of diagnostics.
 
 use kindling_schemas::diagnostic::child;
-use kindling_schemas::ignition::{self, Config};
+use kindling_schemas::ignition::{self, Config, GzipBudget};
 use kindling_schemas::kinds::{Kind, MachineConfig, Object};
 use kindling_schemas::world::Source;
-use kindling_schemas::{Diagnostic, manifest};
+use kindling_schemas::{Diagnostic, limits, manifest};
 use serde_json::Value;
 
+use crate::budget::Budget;
 use crate::machine::{discarding, replaces};
 use crate::origin::Origins;
 use crate::{layering, pool};
@@ -14,13 +15,14 @@ use crate::{layering, pool};
 /// The configs of the source's documents. `discards` gets the errors that hold only beside other layers.
 pub(crate) fn read(
     source: &Source,
+    budget: &mut Budget,
     origins: &mut Origins,
     problems: &mut Vec<Diagnostic>,
     discards: &mut Vec<Diagnostic>,
 ) -> Vec<Config> {
     let (object, field, mut found) = (source.object(), field(source), Vec::new());
-    let documents =
-        manifest::documents(source.bytes()).map_err(|fault| found.push(*fault.diagnostic));
+    let documents = manifest::documents_within(source.bytes(), &mut budget.text)
+        .map_err(|fault| found.push(*fault.diagnostic));
     if documents.as_ref().is_ok_and(Vec::is_empty) {
         found.push(Diagnostic::error(
             "SourceEmpty",
@@ -29,11 +31,18 @@ pub(crate) fn read(
             "put an Ignition config or a MachineConfig there",
         ));
     }
-    let mut configs: Vec<_> = documents
-        .iter()
-        .flatten()
-        .filter_map(|value| document(value, &mut found))
-        .collect();
+    let documents = documents.unwrap_or_default();
+    budget.documents += documents.len();
+    let mut configs = Vec::new();
+    for value in &documents {
+        if budget.exceeded().is_none() {
+            configs.extend(document(value, &mut budget.gzip, &mut found));
+        }
+    }
+    if let Some(error) = budget.exceeded() {
+        problems.push(error.under(&field).of(&object));
+        return Vec::new();
+    }
     if source.is_secret() && configs.iter().any(|config| is_pointer(config, &source.key)) {
         let message = "is a pointer, which would give this machine the config of another";
         problems.push(
@@ -51,6 +60,7 @@ pub(crate) fn read(
         .map(|problem| placed(problem, source))
         .collect();
     found.dedup();
+    limits::truncate(&mut found);
     problems.extend(found);
     configs
 }
@@ -59,9 +69,13 @@ fn field(source: &Source) -> String {
     child("data", &source.key)
 }
 
-fn document(value: &Value, problems: &mut Vec<Diagnostic>) -> Option<Config> {
+fn document(
+    value: &Value,
+    gzip: &mut GzipBudget,
+    problems: &mut Vec<Diagnostic>,
+) -> Option<Config> {
     let mut read =
-        |value, field| layering::read(value, "", field, &mut Origins::default(), problems);
+        |value, field| layering::read(value, "", field, gzip, &mut Origins::default(), problems);
     if value.get("kind").is_none() {
         return read(value, "");
     }

@@ -13,6 +13,7 @@ mod key;
 mod kind;
 pub mod kinds;
 pub mod lifetime;
+pub mod limits;
 pub mod manifest;
 mod meta;
 pub mod names;

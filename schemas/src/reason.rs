@@ -26,6 +26,7 @@ words! {
         NothingToCheck,
         /// The state folder cannot be written.
         StateUnwritable,
+        TooManyProblems,
         /// A file or folder cannot be read. This can pass with no edit.
         Unreadable,
 

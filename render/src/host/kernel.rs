@@ -1,12 +1,14 @@
 //! Kernel arguments for the installed system.
 
+use std::collections::HashMap;
+
 use kindling_schemas::world::Layer;
 use kindling_schemas::{Diagnostic, ignition};
 
 use super::{Part, Report};
 
 pub(super) fn render(layers: &[Layer<'_>], report: &mut Report<'_>) -> Option<Part> {
-    let (mut arguments, mut last) = (Vec::<String>::new(), None);
+    let (mut arguments, mut last) = (Vec::new(), None);
     for (layer, given) in layers.iter().enumerate() {
         for (index, text) in given.settings.kernel_arguments.iter().flatten().enumerate() {
             if text.contains(char::is_control) || text.matches('"').count() % 2 == 1 {
@@ -25,18 +27,32 @@ pub(super) fn render(layers: &[Layer<'_>], report: &mut Report<'_>) -> Option<Pa
                 );
             }
             for word in words(text) {
-                // Ignition allows no repeats, and the last console is the primary one.
-                arguments.retain(|earlier| earlier != word || !word.starts_with("console="));
-                if !arguments.iter().any(|earlier| earlier == word) {
-                    arguments.push(word.into());
-                }
+                arguments.push(word);
                 last = Some(layer);
             }
         }
     }
     let mut config = ignition::empty();
-    config.kernel_arguments.get_or_insert_default().should_exist = Some(arguments);
+    config.kernel_arguments.get_or_insert_default().should_exist =
+        Some(without_repeats(&arguments));
     Some(Part::new(layers, last?, "kernelArguments", config))
+}
+
+/// Ignition allows no repeats. A word stays where it first comes, but a console goes where it last does, since
+/// the last console is the primary one.
+pub(crate) fn without_repeats(words: &[&str]) -> Vec<String> {
+    let mut places = HashMap::new();
+    for (index, word) in words.iter().enumerate() {
+        let place = places.entry(word).or_insert(index);
+        if word.starts_with("console=") {
+            *place = index;
+        }
+    }
+    let kept = words
+        .iter()
+        .enumerate()
+        .filter(|(index, word)| places.get(word) == Some(index));
+    kept.map(|(_, word)| word.to_string()).collect()
 }
 
 /// Splits at white space outside double quotes.

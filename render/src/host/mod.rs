@@ -18,9 +18,10 @@ use kindling_schemas::Diagnostic;
 use kindling_schemas::diagnostic::child;
 use kindling_schemas::ignition::{self, types};
 use kindling_schemas::kinds::settings::Os;
+use kindling_schemas::limits::{self, MAX_PROBLEMS};
 use kindling_schemas::world::Layer;
 
-pub(crate) use self::kernel::words;
+pub(crate) use self::kernel::{without_repeats, words};
 pub use self::proxy::pointer_proxy;
 
 /// What one setting adds to the machine's config.
@@ -71,6 +72,14 @@ impl Report<'_> {
             Some(layer) => problem.under(layer.field).of(&layer.object),
             None => problem,
         });
+        if self.problems.len() > 2 * MAX_PROBLEMS {
+            limits::truncate(self.problems);
+        }
+    }
+
+    /// Whether there are so many errors that no further one would be listed.
+    fn is_full(&self) -> bool {
+        self.errors > MAX_PROBLEMS
     }
 }
 

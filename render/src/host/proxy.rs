@@ -1,5 +1,7 @@
 //! The HTTP proxy: for Ignition in the pointer, and for the host's services and shells.
 
+use std::collections::HashSet;
+
 use kindling_schemas::Diagnostic;
 use kindling_schemas::ignition::{self, types};
 use kindling_schemas::kinds::settings::Proxy;
@@ -97,7 +99,7 @@ fn merge(layers: &[Layer<'_>], report: &mut Report<'_>) -> Option<(usize, types:
         url("httpProxy", |proxy| &proxy.http_proxy),
         url("httpsProxy", |proxy| &proxy.https_proxy),
     );
-    let mut hosts = Vec::new();
+    let (mut hosts, mut seen) = (Vec::new(), HashSet::new());
     if let Some((layer, list)) =
         given().find_map(|(layer, proxy)| Some((layer, proxy.no_proxy.as_ref()?)))
     {
@@ -123,11 +125,7 @@ fn merge(layers: &[Layer<'_>], report: &mut Report<'_>) -> Option<(usize, types:
                     ),
                 );
             }
-            for part in parts() {
-                if !hosts.iter().any(|known| known == part) {
-                    hosts.push(part.to_owned());
-                }
-            }
+            hosts.extend(parts().filter(|part| seen.insert(*part)).map(String::from));
         }
     }
     let no_proxy = (!hosts.is_empty()).then_some(hosts);

@@ -1,5 +1,6 @@
 //! Whether the cluster would approve the certificate of a node with this name and these addresses.
 
+use std::collections::HashSet;
 use std::net::IpAddr;
 
 use kindling_schemas::Diagnostic;
@@ -39,9 +40,9 @@ pub(crate) fn unexpected_addresses(layers: &[Layer<'_>], expected: &[String]) ->
         _ => None,
     };
     let addresses: Vec<_> = claims(layers).into_iter().filter_map(address).collect();
-    let is_known = |address: &IpAddr| expected.iter().any(|known| known.parse() == Ok(*address));
+    let known: HashSet<IpAddr> = expected.iter().flat_map(|known| known.parse()).collect();
     if let Some((layer, address)) = addresses.first()
-        && !addresses.iter().any(|(_, address)| is_known(address))
+        && !addresses.iter().any(|(_, address)| known.contains(address))
     {
         warnings.push(warn(layer, "network", address.to_string()));
     }

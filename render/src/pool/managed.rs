@@ -52,6 +52,7 @@ pub(super) fn render(
         value,
         &rendered.to_string(),
         "spec.config",
+        &mut Default::default(),
         origins,
         problems,
     )

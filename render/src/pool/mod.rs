@@ -57,10 +57,9 @@ impl PoolLayer {
             }
         };
         if !has_errors(&diagnostics) {
-            let errors = ignition::validate(&config)
-                .into_iter()
-                .filter(Diagnostic::is_error);
-            diagnostics.extend(errors.map(|error| blame(error, &config, &[&origins], &object)));
+            let mut errors = ignition::validate(&config);
+            errors.retain(Diagnostic::is_error);
+            diagnostics.extend(blame(errors, &config, &[&origins], &object));
         }
         let revision = match &handover {
             Some(handover) => handover.rendered.meta.key.name.clone(),

@@ -1,5 +1,7 @@
 //! Renders a pool from its selector, by the Machine Config Operator's rules.
 
+use std::collections::HashSet;
+
 use kindling_schemas::Diagnostic;
 use kindling_schemas::diagnostic::{has_errors, nearest};
 use kindling_schemas::ignition::{self, Config, Spec};
@@ -8,7 +10,7 @@ use kindling_schemas::world::PoolInputs;
 use serde_json::{Value, json};
 use sha2::{Digest as _, Sha256};
 
-use crate::host::words;
+use crate::host::{without_repeats, words};
 use crate::layering;
 use crate::origin::Origins;
 
@@ -121,6 +123,7 @@ fn read(source: &Source, origins: &mut Origins, problems: &mut Vec<Diagnostic>) 
         value,
         &source.to_string(),
         "spec.config",
+        &mut Default::default(),
         origins,
         &mut found,
     );
@@ -248,39 +251,48 @@ fn check_kernel_headers(sources: &[&Source]) -> Option<Diagnostic> {
 
 /// With no daemon to apply them, they become Ignition's, which allows no repeats.
 fn add_kernel_arguments(sources: &[&Source], config: &mut Config, problems: &mut Vec<Diagnostic>) {
+    const FIELD: &str = "spec.kernelArguments";
+    let mut given = Vec::new();
     for source in sources {
-        for word in list(source, "kernelArguments").flat_map(words) {
-            let arguments = config.kernel_arguments.get_or_insert_default();
-            let wanted = arguments.should_exist.get_or_insert_default();
-            let field = "spec.kernelArguments";
-            if arguments
-                .should_not_exist
-                .iter()
-                .flatten()
-                .any(|unwanted| unwanted == word)
-            {
-                let message =
-                    format!("{word:?} is also in the pool's kernelArguments.shouldNotExist");
-                problems.push(
-                    Diagnostic::error("InvalidValue", field, message, "remove one of the two")
-                        .of(source),
-                );
-            } else if let Some(earlier) = wanted
-                .iter()
-                .position(|earlier| earlier == word)
-                .filter(|_| word.starts_with("console="))
-            {
-                // The last console is the primary one.
-                wanted[earlier..].rotate_left(1);
-            } else if !wanted.iter().any(|earlier| earlier == word) {
-                wanted.push(word.into());
-            } else if word.starts_with("hugepages=") {
-                // Its meaning depends on the hugepagesz before it.
-                let message = format!("{word:?} comes twice, and Ignition can set it only once");
-                let mend = "give each page size a different count";
-                problems
-                    .push(Diagnostic::warning("RepeatDropped", field, message, mend).of(source));
-            }
+        given.extend(
+            list(source, "kernelArguments")
+                .flat_map(words)
+                .map(|word| (source, word)),
+        );
+    }
+    if given.is_empty() {
+        return;
+    }
+    let arguments = config.kernel_arguments.get_or_insert_default();
+    let unwanted: HashSet<_> = arguments
+        .should_not_exist
+        .iter()
+        .flatten()
+        .map(String::as_str)
+        .collect();
+    let mut wanted: Vec<_> = arguments
+        .should_exist
+        .iter()
+        .flatten()
+        .map(String::as_str)
+        .collect();
+    let mut seen: HashSet<_> = wanted.iter().copied().collect();
+    for (source, word) in given {
+        if unwanted.contains(word) {
+            let message = format!("{word:?} is also in the pool's kernelArguments.shouldNotExist");
+            problems.push(
+                Diagnostic::error("InvalidValue", FIELD, message, "remove one of the two")
+                    .of(source),
+            );
+            continue;
+        }
+        wanted.push(word);
+        // Its meaning depends on the hugepagesz before it.
+        if !seen.insert(word) && word.starts_with("hugepages=") {
+            let message = format!("{word:?} comes twice, and Ignition can set it only once");
+            let mend = "give each page size a different count";
+            problems.push(Diagnostic::warning("RepeatDropped", FIELD, message, mend).of(source));
         }
     }
+    arguments.should_exist = Some(without_repeats(&wanted));
 }

@@ -18,16 +18,19 @@ mod validate;
 
 pub use data::{data_url, decode, file};
 pub use ignition_config::v3_6 as types;
-pub use inspect::matches_hash;
+pub use inspect::{GzipBudget, matches_hash};
 pub use lower::lower;
 pub use merge::merge;
-pub use parse::{Parsed, parse, parse_and_inspect, translate};
+pub use parse::{Parsed, parse, parse_and_inspect, parse_and_inspect_within, translate};
 pub use spec::{Spec, UnknownSpec};
 pub use types::Config;
 pub use validate::validate;
 
 /// The setuid, setgid and sticky bits, which take effect only from spec 3.6.
 const SPECIAL_MODE_BITS: i64 = 0o7000;
+
+/// The longest name of a file, and so of a unit that can have drop-ins.
+pub const MAX_UNIT_NAME: usize = 255;
 
 /// The config that does nothing.
 pub fn empty() -> Config {

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::at::quoted;
-use super::inspect::{PLACEHOLDERS, inspect};
+use super::inspect::{GzipBudget, PLACEHOLDERS, inspect};
 use super::lower::lower_with;
 use super::{Config, SPECIAL_MODE_BITS, Spec, schema, shape, spec2, validate};
 use crate::diagnostic::{Diagnostic, Severity, has_errors};
@@ -21,12 +21,17 @@ pub struct Parsed {
 
 /// Reads a config and checks it by the rules of the spec that it declares.
 pub fn parse(value: &Value) -> Parsed {
-    unlifted(value, false).lifted()
+    unlifted(value, None).lifted()
 }
 
 /// Goes further than Ignition's validation: it decodes payloads, and looks at modes and keyfiles.
 pub fn parse_and_inspect(value: &Value) -> Parsed {
-    unlifted(value, true).lifted()
+    parse_and_inspect_within(value, &mut GzipBudget::default())
+}
+
+/// Does as [`parse_and_inspect`], with a budget that several configs may share.
+pub fn parse_and_inspect_within(value: &Value, budget: &mut GzipBudget) -> Parsed {
+    unlifted(value, Some(budget)).lifted()
 }
 
 /// Inspects one config and writes it for `spec`. There is no result if a diagnostic is an error.
@@ -35,7 +40,7 @@ pub fn translate(value: &Value, spec: Spec) -> (Option<Value>, Vec<Diagnostic>) 
         config,
         spec: declared,
         mut diagnostics,
-    } = unlifted(value, true);
+    } = unlifted(value, Some(&mut GzipBudget::default()));
     // A plain file is served to nobody, so a stand-in value leaves it the verdict of ignition-validate.
     for problem in diagnostics
         .iter_mut()
@@ -74,8 +79,8 @@ impl Parsed {
     }
 }
 
-/// Its config may have errors.
-fn unlifted(value: &Value, inspected: bool) -> Parsed {
+/// Its config may have errors. With a budget, it is inspected too.
+fn unlifted(value: &Value, budget: Option<&mut GzipBudget>) -> Parsed {
     let (spec, version) = match declared_spec(value) {
         Ok(declared) => declared,
         Err(problem) => {
@@ -91,8 +96,8 @@ fn unlifted(value: &Value, inspected: bool) -> Parsed {
     } else {
         read(value, spec)
     };
-    if inspected && let Some(config) = &config {
-        inspect(config, spec, &mut diagnostics);
+    if let Some((config, budget)) = config.as_ref().zip(budget) {
+        inspect(config, spec, budget, &mut diagnostics);
     }
     drop_echoes(&mut diagnostics);
     Parsed {

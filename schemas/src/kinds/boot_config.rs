@@ -9,6 +9,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::{Body, BootConfigStatus, Object, Settings, decode};
+use crate::limits::Size;
 use crate::token::TokenState;
 use crate::{Diagnostic, Digest, Meta, crd, names};
 
@@ -76,7 +77,8 @@ impl BootConfig {
 impl Body for BootConfig {
     fn decode(object: &Value, meta: &Meta, problems: &mut Vec<Diagnostic>) -> Self {
         static SCHEMA: LazyLock<Value> = LazyLock::new(crd::schema::<BootConfigSpec>);
-        let spec: BootConfigSpec = decode::spec(object, &SCHEMA, problems);
+        let mut spec: BootConfigSpec = decode::spec(object, &SCHEMA, problems);
+        spec.settings.size = Size::of(&object["spec"]);
         // As an unset variable of a template leaves it.
         if spec.pool.as_deref() == Some("") {
             problems.push(Diagnostic::error(

@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Body, Selector, Settings, decode};
+use crate::limits::Size;
 use crate::{Diagnostic, Meta, crd};
 
 /// Which machines the profile is for, and what it gives them.
@@ -28,6 +29,7 @@ impl Body for BootProfile {
     fn decode(object: &Value, _: &Meta, problems: &mut Vec<Diagnostic>) -> Self {
         static SCHEMA: LazyLock<Value> = LazyLock::new(crd::schema::<BootProfile>);
         let mut profile: Self = decode::spec(object, &SCHEMA, problems);
+        profile.settings.size = Size::of(&object["spec"]);
         if let Some(selector) = &profile.selector {
             selector.check("spec.selector", problems);
         }

@@ -89,6 +89,7 @@ impl<T: Body> Object<T> {
         let mut problems = Vec::new();
         let meta = Meta::decode(&object["metadata"], T::KIND.is_namespaced(), &mut problems);
         let body = T::decode(object, &meta, &mut problems);
+        crate::limits::truncate(&mut problems);
         let name = format_args!("{} {}", T::KIND, meta.key);
         let problems: Vec<_> = problems
             .into_iter()

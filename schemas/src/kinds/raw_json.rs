@@ -18,6 +18,12 @@ impl RawJson {
         serde_json::from_str(&self.0).unwrap_or_default()
     }
 
+    /// Whether both come from one parse.
+    #[cfg(test)]
+    pub(crate) fn shares_text_with(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
     pub fn is_empty(&self) -> bool {
         &*self.0 == "{}"
     }

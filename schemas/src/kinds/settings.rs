@@ -11,6 +11,7 @@ use serde::Deserialize;
 use super::RawJson;
 use crate::ignition::Spec;
 use crate::lifetime::Lifetime;
+use crate::limits::Size;
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -43,6 +44,9 @@ pub struct Settings {
     pub pointer: Option<Pointer>,
     /// When the token ends. A shared token never ends by itself.
     pub(crate) token: Option<TokenSettings>,
+    /// The size of the spec that these settings were decoded from.
+    #[serde(skip)]
+    pub(crate) size: Size,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]

@@ -13,6 +13,7 @@ use serde_json::Value;
 
 use super::{Layer, MachineInputs, World};
 use crate::kinds::{BootConfig, Object};
+use crate::limits::MAX_CLAIMS;
 use crate::{Diagnostic, Digest, Key};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -155,8 +156,9 @@ pub fn claims(layers: &[Layer<'_>]) -> Vec<Claim> {
         }
     }
     // A bridge with no port reaches no other machine.
+    let controllers: BTreeSet<_> = controllers.into_values().collect();
     for (name, has_port) in bridges {
-        if !has_port && !controllers.values().any(|controller| *controller == name) {
+        if !has_port && !controllers.contains(&name) {
             slots.remove(&(name.clone(), "ipv4"));
             slots.remove(&(name, "ipv6"));
         }
@@ -304,13 +306,14 @@ impl World {
                             .unwrap_or_default(),
                     );
                 }
-                (
-                    rank,
-                    claims(&self.gather_inputs(config).layers())
-                        .iter()
-                        .map(|claim| thing(key, claim))
-                        .collect(),
-                )
+                let inputs = self.gather_inputs(config);
+                let claims = match inputs.source_allowance() {
+                    Some(_) => claims(&inputs.layers()),
+                    None => Vec::new(),
+                };
+                // One past the limit is kept, which is how `conflicts` knows of it.
+                let claims = claims.iter().take(MAX_CLAIMS + 1);
+                (rank, claims.map(|claim| thing(key, claim)).collect())
             });
             if old != new {
                 for thing in old.iter().chain(&new).flat_map(|(_, things)| things) {
@@ -341,6 +344,20 @@ impl World {
 
     pub(super) fn conflicts(&self, inputs: &MachineInputs) -> Vec<Diagnostic> {
         let key = &inputs.config.meta.key;
+        if self
+            .claims
+            .by_machine
+            .get(key)
+            .is_some_and(|(_, things)| things.len() > MAX_CLAIMS)
+        {
+            let message = format!(
+                "the layers give this machine more than the limit of {MAX_CLAIMS} addresses"
+            );
+            return vec![
+                Diagnostic::error("LimitExceeded", "spec.network", message, "remove some")
+                    .of(&inputs.config),
+            ];
+        }
         let rival = |thing| {
             self.claims
                 .of(thing)

@@ -1,19 +1,22 @@
 //! Host inventory: which host a machine was given, and the settings that this brings.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::{Layer, World};
 use crate::kinds::settings::Network;
 use crate::kinds::{
     AnyObject, BareMetalHost, BootConfig, Consumer, Hardware, Host, Kind, NmStateConfig, Object,
-    Secret, Settings, normal_mac,
+    RawJson, Secret, Settings, downcast, normal_mac,
 };
+use crate::limits::NMSTATE_SIZE;
+use crate::manifest::Budget;
 use crate::{Diagnostic, Digest, Key, Pairs, manifest, names};
 
 pub const HOST_KINDS: [Kind; 3] = [Kind::BareMetalHost, Kind::Hardware, Kind::NmStateConfig];
 const NMSTATE_KEY: &str = "nmstate";
-/// The state is parsed for each request.
+const NMSTATE_FIX: &str = "put the host's NMState there, as one YAML map; {} stands for none";
+/// The most bytes of NMState in a host's Secret, with its aliases expanded.
 const MAX_NMSTATE: usize = 256 << 10;
 
 type Id = (Kind, Key);
@@ -33,6 +36,8 @@ pub(super) struct HostIndex {
     /// The BootConfigs that look for a link, whether it is offered or not.
     seekers: BTreeMap<Link, BTreeSet<Key>>,
     sought: HashMap<Key, Vec<Link>>,
+    /// The NMState of each Secret that has some. It is parsed once, when a host first names the Secret.
+    states: HashMap<Key, OnceLock<Result<RawJson, Diagnostic>>>,
 }
 
 impl HostIndex {
@@ -43,6 +48,13 @@ impl HostIndex {
         old: Option<&AnyObject>,
         new: Option<&AnyObject>,
     ) -> Vec<Key> {
+        if id.0 == Kind::Secret {
+            let secret = new.and_then(downcast::<Secret>);
+            match secret.is_some_and(|secret| secret.body.data.get(NMSTATE_KEY).is_some()) {
+                true => self.states.insert(id.1.clone(), OnceLock::new()),
+                false => self.states.remove(&id.1),
+            };
+        }
         let [old, new] = [old, new].map(|object| object.map(offered_by).unwrap_or_default());
         for link in &old {
             unlink(&mut self.offers, link, id);
@@ -386,33 +398,43 @@ impl World {
                 "create or label it, and let Kindling list and watch secrets",
             )
         })?;
-        let mend = "put the host's NMState there, as one YAML map; {} stands for none";
-        let bytes = secret.body.data.get(NMSTATE_KEY);
-        let bytes =
-            bytes.ok_or_else(|| error("SourceNotFound", "has no readable key nmstate", mend))?;
-        if bytes.len() > MAX_NMSTATE {
-            return Err(error(
-                "LimitExceeded",
-                "has more than 256 KiB under nmstate",
-                "shorten it",
-            ));
-        }
-        let invalid = |why: &str| {
-            error(
-                "InvalidNetwork",
-                &format!("has no NMState under nmstate: {why}"),
-                mend,
-            )
+        let (bytes, state) = (secret
+            .body
+            .data
+            .get(NMSTATE_KEY)
+            .zip(self.hosts.states.get(key)))
+        .ok_or_else(|| error("SourceNotFound", "has no readable key nmstate", NMSTATE_FIX))?;
+        let network = Network {
+            nmstate: Some(state.get_or_init(|| parse_nmstate(key, bytes)).clone()?),
+            ..Network::default()
         };
-        match &manifest::documents(bytes).map_err(|fault| invalid(&fault.diagnostic.message))?[..] {
-            [state] if state.is_object() => Ok((
-                Network {
-                    nmstate: Some(state.into()),
-                    ..Network::default()
-                },
-                secret.digest,
-            )),
-            _ => Err(invalid("it is not one map")),
+        Ok((network, secret.digest))
+    }
+}
+
+/// Parses the NMState that the Secret with this key holds.
+fn parse_nmstate(key: &Key, bytes: &[u8]) -> Result<RawJson, Diagnostic> {
+    let invalid = |why: &str| {
+        let message = format!("Secret {key} has no NMState under nmstate: {why}");
+        Diagnostic::error("InvalidNetwork", "", message, NMSTATE_FIX)
+    };
+    let mut budget = Budget::new(MAX_NMSTATE, NMSTATE_SIZE.nodes);
+    match manifest::documents_within(bytes, &mut budget).as_deref() {
+        Ok([state]) if state.is_object() => Ok(state.into()),
+        Ok(_) => Err(invalid("it is not one map")),
+        Err(_) if budget.is_exceeded() => {
+            let message = format!(
+                "Secret {key} has more than {} KiB under nmstate, or more than {} keys and values, with aliases expanded",
+                MAX_NMSTATE >> 10,
+                NMSTATE_SIZE.nodes
+            );
+            Err(Diagnostic::error(
+                "LimitExceeded",
+                "",
+                message,
+                "shorten it",
+            ))
         }
+        Err(fault) => Err(invalid(&fault.diagnostic.message)),
     }
 }

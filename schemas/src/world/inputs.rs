@@ -10,7 +10,8 @@ use super::{PoolInputs, Source, World};
 use crate::ignition::Spec;
 use crate::kinds::settings::{Compression, RenderedConfig};
 use crate::kinds::{AnyObject, BootConfig, BootProfile, Kind, Machine, Object, Settings, downcast};
-use crate::{Diagnostic, Digest, names};
+use crate::limits::{self, MACHINE_SIZE, MAX_PROFILES, Size};
+use crate::{Diagnostic, Digest, Reason, names};
 
 /// All that a machine's config is rendered from. It borrows nothing, so rendering holds no lock.
 pub struct MachineInputs {
@@ -24,6 +25,8 @@ pub struct MachineInputs {
     pub problems: Vec<Diagnostic>,
     /// The names and addresses that the cluster will accept in the node's certificate. Empty: not known.
     pub expected_addresses: Vec<String>,
+    /// What the layers leave of [`MACHINE_SIZE`] for the sources. `None` if they pass a limit themselves.
+    allowance: Option<Size>,
 }
 
 /// What a machine is told about itself.
@@ -76,8 +79,16 @@ impl MachineInputs {
                 .chain(&["spec.selector", "spec.hostSelector", "spec.shared"])
         };
         self.problems.iter().find(|p| {
-            p.reason == "ProfilesUnreadable" || fields().any(|field| p.field.starts_with(field))
+            p.reason == Reason::TooManyProblems
+                || p.reason == "ProfilesUnreadable"
+                || fields().any(|field| p.field.starts_with(field))
         })
+    }
+
+    /// Returns how large the sources may be together. It is `None` if the layers pass a limit by themselves, in
+    /// which case `problems` says so, and no work should be spent on them.
+    pub fn source_allowance(&self) -> Option<Size> {
+        self.allowance
     }
 
     /// The layers above the pool's. Later ones win.
@@ -194,6 +205,28 @@ impl MachineInputs {
     }
 }
 
+/// Returns what a machine's profiles and BootConfig leave of [`MACHINE_SIZE`].
+fn allowance(
+    config: &Object<BootConfig>,
+    profiles: &[Arc<Object<BootProfile>>],
+) -> Result<Size, Diagnostic> {
+    if profiles.len() > MAX_PROFILES {
+        let message =
+            format!("more BootProfiles select this machine than the limit of {MAX_PROFILES}");
+        let fix = "join some, or narrow their selectors";
+        return Err(Diagnostic::error("LimitExceeded", "metadata.labels", message, fix).of(config));
+    }
+    let too_large = || limits::machine_too_large().under("spec");
+    let mut left = MACHINE_SIZE;
+    for profile in profiles {
+        left = left
+            .checked_sub(profile.body.settings.size)
+            .ok_or_else(|| too_large().of(profile))?;
+    }
+    left.checked_sub(config.body.spec.settings.size)
+        .ok_or_else(|| too_large().of(config))
+}
+
 pub(super) fn addresses_of(machine: Option<&AnyObject>) -> Vec<String> {
     machine
         .and_then(downcast::<Machine>)
@@ -206,6 +239,7 @@ impl World {
         let mut inputs = self.gather_inputs(config);
         let conflicts = self.conflicts(&inputs);
         inputs.problems.extend(conflicts);
+        limits::truncate(&mut inputs.problems);
         inputs
     }
 
@@ -231,7 +265,9 @@ impl World {
             self.get_any(Kind::Machine, &config.meta.key)
                 .filter(|_| managed),
         );
+        let allowance = allowance(&config, &profiles).map_err(|problem| problems.push(problem));
         let mut inputs = MachineInputs {
+            allowance: allowance.ok(),
             config,
             pool,
             profiles,

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::World;
 use crate::kinds::{BootConfig, BootProfile, Object};
+use crate::limits::MAX_PROBLEMS;
 use crate::{Diagnostic, Key, Meta, Pairs};
 
 /// The namespace, and a label that the profile requires. Profiles that require none share a bucket.
@@ -110,11 +111,11 @@ impl World {
             .iter()
             .flatten()
             .enumerate();
-        let missing = required.filter(|(_, name)| {
-            !applied
-                .iter()
-                .any(|profile| *profile.meta.key.name == ***name)
-        });
+        let applied: BTreeSet<_> = applied
+            .iter()
+            .map(|profile| &*profile.meta.key.name)
+            .collect();
+        let missing = required.filter(|(_, name)| !applied.contains(name.as_str()));
         let report = |(index, name): (usize, &String)| {
             let (message, mend) = match self.get::<BootProfile>(&config.meta.key.sibling(name)) {
                 Some(profile) => (
@@ -134,7 +135,7 @@ impl World {
             )
             .of(config)
         };
-        missing.map(report).collect()
+        missing.take(MAX_PROBLEMS + 1).map(report).collect()
     }
 
     /// May name too many: past a few profiles, it is cheaper to name their whole namespace.

@@ -9,10 +9,11 @@ use crate::kinds::settings::{IgnitionSource, KeyReference};
 use crate::kinds::{
     AnyObject, BootConfig, BootProfile, ConfigMap, Data, Kind, Object, Secret, Settings, downcast,
 };
+use crate::limits::{self, MAX_SOURCES};
 use crate::{Diagnostic, Digest, Key, Meta, names};
 
-/// For each layer. Every reference is parsed for every machine.
-const MAX_SOURCES: usize = 64;
+/// The most items in one `ignitionFrom`.
+const MAX_ITEMS: usize = 64;
 
 type Id = (Kind, Key);
 
@@ -155,18 +156,24 @@ impl World {
         layers: &[Layer],
     ) -> (Vec<Source>, Vec<Diagnostic>) {
         let (mut sources, mut problems) = (Vec::new(), Vec::new());
+        let mut named = 0;
         for (position, layer) in layers.iter().enumerate() {
             let Some(list) = &layer.settings.ignition_from else {
                 continue;
             };
             let field = child(layer.field, "ignitionFrom");
-            if list.len() > MAX_SOURCES {
-                let message = format!("has more than {MAX_SOURCES} items");
+            if list.len() > MAX_ITEMS {
+                let message = format!("has more than {MAX_ITEMS} items");
                 problems.push(
                     Diagnostic::error("LimitExceeded", field, message, "join some")
                         .of(&layer.object),
                 );
                 continue;
+            }
+            named += list.len();
+            if named > MAX_SOURCES {
+                problems.push(limits::too_many_sources().under(&field).of(&layer.object));
+                break;
             }
             for (index, item) in list.iter().enumerate() {
                 match self.source(config, position, item) {

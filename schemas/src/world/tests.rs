@@ -109,3 +109,44 @@ fn a_machine_depends_on_the_kinds_that_it_searches_whether_it_finds_an_object_or
         assert_eq!(inputs(&world, "a").dependencies(), expected, "{config}");
     }
 }
+
+fn host_with_state(state: &str) -> World {
+    let consumer = json!({"kind": "Machine", "name": "a"});
+    let host = json!({"consumerRef": consumer, "preprovisioningNetworkDataName": "net"});
+    world([
+        (BootConfig, "a", with_host("Machine/a")),
+        (BareMetalHost, "h", json!({"spec": host})),
+        (Secret, "net", json!({"stringData": {"nmstate": state}})),
+    ])
+}
+
+#[test]
+fn the_state_in_a_hosts_secret_is_parsed_once_and_shared() {
+    let world = host_with_state("interfaces: [{name: e}]");
+    let [first, second] = [(); 2].map(|()| {
+        let inputs = inputs(&world, "a");
+        let network = inputs.layers()[0].settings.network.clone();
+        network.unwrap().nmstate.unwrap()
+    });
+    assert!(first.shares_text_with(&second));
+}
+
+#[test]
+fn the_state_in_a_hosts_secret_is_limited_with_its_aliases_expanded() {
+    let list = |item: &str| vec![item; 200].join(",");
+    let world = host_with_state(&format!("a: &a [{}]\nb: [{}]", list("0"), list("*a")));
+    let problems = inputs(&world, "a").problems;
+    let places: Vec<_> = problems
+        .iter()
+        .map(|it| (it.reason, &*it.object, &*it.field))
+        .collect();
+    let field = "spec.preprovisioningNetworkDataName";
+    assert_eq!(places, [("LimitExceeded", "BareMetalHost lab/h", field)]);
+}
+
+#[test]
+fn a_setting_counts_as_unreadable_when_its_problem_is_one_of_too_many() {
+    let spec = json!({"sshAuthorizedKeys": vec![1; 500], "token": 1});
+    let inputs = inputs(&world([(BootConfig, "a", json!({"spec": spec}))]), "a");
+    assert!(inputs.unreadable(&["spec.token"]).is_some());
+}

@@ -42,6 +42,7 @@ mod sources;
 mod specs;
 mod state_folder;
 mod status_codes;
+mod tenant_limits;
 mod tenants;
 mod time;
 mod tokens;

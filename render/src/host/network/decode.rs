@@ -51,6 +51,9 @@ fn decode<T: DeserializeOwned>(entry: &mut Entry, report: &mut Report<'_>) -> Op
     let failure = |value: &Value| T::deserialize(value).err().map(|error| error.to_string());
     let mut rest = entry.value.clone();
     for _ in 0..MAX_FAILURES {
+        if report.is_full() {
+            break;
+        }
         let Some(message) = failure(&rest) else { break };
         let at = locate(&rest, &message, failure);
         // Else it has been reported as missing, or as bad and then taken out below.

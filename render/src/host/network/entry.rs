@@ -1,9 +1,11 @@
 //! A merged piece of NMState that remembers which layers gave it.
 
+use std::collections::HashSet;
 use std::ops::RangeInclusive;
 
 use kindling_schemas::Diagnostic;
 use kindling_schemas::diagnostic::child;
+use kindling_schemas::limits::MAX_PROBLEMS;
 use serde_json::{Map, Value};
 
 use super::REASON;
@@ -16,7 +18,7 @@ pub(super) struct Entry {
     /// Place, layer and field of the values that came from outside NMState.
     outside: Vec<(String, usize, String)>,
     /// Places that have an error, so that a later check does not repeat it.
-    refused: Vec<String>,
+    refused: HashSet<String>,
 }
 
 struct Source {
@@ -31,7 +33,7 @@ impl Entry {
             value: Value::Object(Map::new()),
             sources: Vec::new(),
             outside: Vec::new(),
-            refused: Vec::new(),
+            refused: HashSet::new(),
         }
     }
 
@@ -151,7 +153,7 @@ impl Entry {
     ) {
         if !self.is_refused(at) {
             self.report_error(report, at, message, mend);
-            self.refused.push(at.into());
+            self.refused.insert(at.into());
         }
     }
 
@@ -163,12 +165,14 @@ impl Entry {
         message: impl Into<String>,
         mend: impl Into<String>,
     ) {
-        let (layer, field) = self.origin(at);
-        report.add(layer, Diagnostic::error(REASON, field, message, mend));
+        if !report.is_full() {
+            let (layer, field) = self.origin(at);
+            report.add(layer, Diagnostic::error(REASON, field, message, mend));
+        }
     }
 
     pub(super) fn is_refused(&self, at: &str) -> bool {
-        self.refused.iter().any(|refused| refused == at)
+        self.refused.contains(at)
     }
 
     pub(super) fn has_errors(&self) -> bool {
@@ -280,6 +284,9 @@ fn find_unsafe_text(
     at: &mut String,
     found: &mut Vec<(String, &'static str, &'static str)>,
 ) {
+    if found.len() > MAX_PROBLEMS {
+        return;
+    }
     let mut descend = |step: &dyn std::fmt::Display, value, found: &mut _| {
         let length = at.len();
         // Writing to a string cannot fail.

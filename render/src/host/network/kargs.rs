@@ -11,7 +11,7 @@ use super::entry::Entry;
 use super::interface::{is_down, is_matched_by_mac, is_unmanaged, lease};
 use super::links::ports;
 use super::merge::{Network, is_blank};
-use super::routing::{is_dynamic, metric, parse_network};
+use super::routing::{address, is_dynamic, metric, parse_network};
 use crate::host::{Report, quoted};
 
 /// In the order of their arguments, since a port must be declared before its bond or bridge.
@@ -454,14 +454,6 @@ impl<'a> Line<'a, '_, '_> {
             }
         }
     }
-}
-
-fn address(link: &Entry, at: &str) -> Option<IpNet> {
-    let length = link
-        .number(&format!("{at}/prefix-length"))?
-        .try_into()
-        .ok()?;
-    IpNet::new(link.text(&format!("{at}/ip"))?.parse().ok()?, length).ok()
 }
 
 /// The optional last field of `ip=` and `bond=`.

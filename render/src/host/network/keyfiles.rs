@@ -1,6 +1,6 @@
 //! Has the nmstate crate write keyfiles, and makes them the same bytes on every run.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use kindling_schemas::Diagnostic;
@@ -67,15 +67,15 @@ fn normalise(
     network: &Network,
     generated: &[(String, String)],
 ) -> Result<Vec<(String, String)>, String> {
+    let interfaces = network.interfaces.iter().rev();
+    let owners: HashMap<_, _> = interfaces
+        .filter_map(|entry| Some((entry.text("/profile-name")?, entry)))
+        .collect();
     let mut files = BTreeMap::new();
     for (file_name, text) in generated {
         // The crate names a file for its profile, which is free text.
         let profile = file_name.strip_suffix(".nmconnection").unwrap_or(file_name);
-        let owner = network
-            .interfaces
-            .iter()
-            .find(|entry| entry.text("/profile-name") == Some(profile));
-        let name = match owner {
+        let name = match owners.get(profile) {
             Some(entry) if entry.kind() == "ovs-bridge" => format!("{}-br", entry.name()),
             Some(entry) => entry.name().to_owned(),
             None => profile.to_owned(),
@@ -135,8 +135,17 @@ fn parse(text: &str) -> Vec<Section<'_>> {
 /// Of the interfaces with a route in a rule's table, the crate gives the rule to any. This picks the first.
 fn settle_rules(files: &mut BTreeMap<String, Vec<Section<'_>>>) {
     let mut sections: Vec<_> = files.values_mut().flatten().collect();
-    let mut rules = Vec::new();
+    let (mut rules, mut first_in_table) = (Vec::new(), HashMap::new());
     for (index, section) in sections.iter_mut().enumerate() {
+        for option in section
+            .routes
+            .iter()
+            .flat_map(|(_, options)| options.split(','))
+        {
+            first_in_table
+                .entry((section.header, option.strip_prefix("table=")))
+                .or_insert(index);
+        }
         rules.extend(
             std::mem::take(&mut section.rules)
                 .into_iter()
@@ -145,14 +154,7 @@ fn settle_rules(files: &mut BTreeMap<String, Vec<Section<'_>>>) {
     }
     for (index, header, rule) in rules {
         let table = rule.split(' ').skip_while(|word| *word != "table").nth(1);
-        let in_table = |(_, options): &(&str, &str)| {
-            options
-                .split(',')
-                .any(|o| o.strip_prefix("table=") == table)
-        };
-        let first = sections
-            .iter()
-            .position(|section| section.header == header && section.routes.iter().any(in_table));
+        let first = first_in_table.get(&(header, table)).copied();
         if let Some(section) =
             sections.get_mut(first.filter(|_| !rule.contains(" iif ")).unwrap_or(index))
         {

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use kindling_schemas::Diagnostic;
 use kindling_schemas::kinds::settings::InterfaceMatch;
 use kindling_schemas::world::Layer;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::REASON;
 use super::entry::Entry;
@@ -58,31 +58,35 @@ fn fold_controllers(network: &mut Network) {
         .filter(|entry| !is_unmanaged(entry))
         .filter_map(wish)
         .collect();
+    let mut listed = HashMap::new();
     for (port, name) in wishes {
-        let is_it = |entry: &&mut Entry| entry.name() == name && !is_unmanaged(entry);
-        if network
+        let Some(controller) = network
             .interfaces
-            .iter_mut()
-            .find(is_it)
-            .is_some_and(|controller| add_port(controller, &port))
-        {
-            for entry in network
-                .interfaces
-                .iter_mut()
-                .filter(|entry| entry.name() == port)
-            {
+            .find_mut(&name, |entry| !is_unmanaged(entry))
+        else {
+            continue;
+        };
+        let listed = listed.entry(name).or_insert_with(|| port_names(controller));
+        if listed.contains(&port) || add_port(controller, &port) {
+            let has_controller = |entry: &Entry| entry.get("/controller").is_some();
+            while let Some(entry) = network.interfaces.find_mut(&port, has_controller) {
                 entry.remove("controller");
             }
+            listed.insert(port);
         }
     }
 }
 
+fn port_names(entry: &Entry) -> HashSet<String> {
+    let places = ports(entry).into_iter();
+    places
+        .filter_map(|at| entry.text(&at))
+        .map(String::from)
+        .collect()
+}
+
 /// Tells whether the controller now lists the port.
 fn add_port(controller: &mut Entry, port: &str) -> bool {
-    let lists = |entry: &Entry| ports(entry).iter().any(|at| entry.text(at) == Some(port));
-    if lists(controller) {
-        return true;
-    }
     let (section, key, item) = match controller.kind() {
         "bond"
             if controller.get("/link-aggregation/port").is_none()
@@ -99,22 +103,22 @@ fn add_port(controller: &mut Entry, port: &str) -> bool {
     if controller.get(&parent).is_none() {
         controller.set("", section, json!({}));
     }
-    let mut list = controller
-        .get(&format!("{parent}/{key}"))
-        .cloned()
-        .unwrap_or(json!([]));
-    if let Some(items) = list.as_array_mut() {
-        items.push(item);
+    let at = format!("{parent}/{key}");
+    if controller.get(&at).is_none() {
+        controller.set(&parent, key, json!([]));
     }
-    controller.set(&parent, key, list);
-    lists(controller)
+    let list = controller
+        .value
+        .pointer_mut(&at)
+        .and_then(Value::as_array_mut);
+    list.map(|list| list.push(item)).is_some()
 }
 
 /// Adds the Ethernet interfaces that are only mentioned, and applies `network.interfaces`.
 pub(super) fn complete(network: &mut Network, layers: &[Layer<'_>], report: &mut Report<'_>) {
     fold_controllers(network);
     let mut mentioned = Vec::new();
-    for entry in &network.interfaces {
+    for entry in network.interfaces.iter() {
         for at in ports(entry) {
             // A bad name is reported where it is mentioned.
             if let Some(name) = entry.text(&at).filter(|name| is_plain_name(name, 15))
@@ -155,6 +159,16 @@ fn apply_matches<'a>(
     matched: &mut HashMap<&'a str, String>,
     report: &mut Report<'_>,
 ) {
+    let mut mentioned = HashSet::new();
+    for entry in network.interfaces.iter() {
+        mentioned.extend(port_names(entry));
+        mentioned.extend(
+            BASES
+                .iter()
+                .filter_map(|at| entry.text(at))
+                .map(String::from),
+        );
+    }
     let mut seen = HashSet::new();
     for (index, given) in matches.iter().enumerate() {
         let field = format!("network.interfaces[{index}]");
@@ -184,6 +198,13 @@ fn apply_matches<'a>(
                 "make them equal, or use another name",
             ))
         } else {
+            if network.interface(&given.name).is_none() && mentioned.contains(&given.name) {
+                network.interfaces.push(Entry::of(
+                    layer,
+                    field.clone(),
+                    json!({"name": given.name}),
+                ));
+            }
             match_by_mac(network, &given.name, mac, layer, &field)
         };
         if let Some(problem) = problem {
@@ -199,20 +220,7 @@ fn match_by_mac(
     layer: usize,
     field: &str,
 ) -> Option<Diagnostic> {
-    let mentions = |entry: &Entry| {
-        BASES.iter().any(|at| entry.text(at) == Some(name))
-            || ports(entry).iter().any(|at| entry.text(at) == Some(name))
-    };
-    if network.interface(name).is_none() && network.interfaces.iter().any(mentions) {
-        network
-            .interfaces
-            .push(Entry::of(layer, field.into(), json!({"name": name})));
-    }
-    let Some(entry) = network
-        .interfaces
-        .iter_mut()
-        .find(|entry| entry.name() == name)
-    else {
+    let Some(entry) = network.interfaces.find_mut(name, |_| true) else {
         let message = format!(
             "nmstate has no interface {}, so this has no effect",
             quoted(name)
@@ -401,7 +409,7 @@ fn check_ports_have_no_ip(network: &mut Network, report: &mut Report<'_>) {
         let names = ports(entry).into_iter().filter_map(|at| entry.text(&at));
         controllers.extend(names.map(|name| (name.to_owned(), quoted(entry.name()))));
     }
-    for entry in &mut network.interfaces {
+    for entry in network.interfaces.iter_mut() {
         let Some(controller) = controllers.get(entry.name()) else {
             continue;
         };

@@ -1,16 +1,24 @@
 //! Merges the layers' NMState: interfaces by name, routes by adding up, and other lists by replacing.
 
+use std::collections::HashSet;
+
 use kindling_schemas::Diagnostic;
 use kindling_schemas::diagnostic::{child, nearest};
+use kindling_schemas::limits::{NMSTATE_SIZE, Size};
 use kindling_schemas::world::Layer;
 use serde_json::{Map, Value};
 
 use super::entry::Entry;
+use super::interfaces::Interfaces;
 use super::{NMSTATE, REASON};
 use crate::host::{Report, quoted};
 
-/// The most items in one list, since entries are compared in pairs, here and in the nmstate crate.
+/// The most items in a list or map, since the nmstate crate compares entries in pairs.
 const MAX_ITEMS: usize = 1024;
+/// The most DNS servers or search domains. On Flatcar each is written for every interface.
+const MAX_DNS_ITEMS: usize = 32;
+/// The most bytes in a key or a string, each of which may be copied for every item below or beside it.
+const MAX_TEXT: usize = 1024;
 const SECTIONS: [&str; 5] = [
     "interfaces",
     "routes",
@@ -22,7 +30,7 @@ const SECTIONS: [&str; 5] = [
 pub(super) struct Network {
     /// The last layer that said anything about the network.
     pub(super) layer: usize,
-    pub(super) interfaces: Vec<Entry>,
+    pub(super) interfaces: Interfaces,
     pub(super) routes: Vec<Entry>,
     pub(super) rules: Vec<Entry>,
     pub(super) dns: Entry,
@@ -39,11 +47,12 @@ pub(super) fn merge(layers: &[Layer<'_>], report: &mut Report<'_>) -> Option<Net
     let layer = layers.iter().rposition(speaks)?;
     let mut network = Network {
         layer,
-        interfaces: vec![],
+        interfaces: Interfaces::default(),
         routes: vec![],
         rules: vec![],
         dns: Entry::new(),
     };
+    let mut left = NMSTATE_SIZE;
     for (layer, given) in layers.iter().enumerate() {
         if let Some(state) = given
             .settings
@@ -51,7 +60,19 @@ pub(super) fn merge(layers: &[Layer<'_>], report: &mut Report<'_>) -> Option<Net
             .as_ref()
             .and_then(|given| given.nmstate.as_ref())
         {
-            Reader { layer, report }.read(state.to_value(), &mut network);
+            let state = state.to_value();
+            match spend(left, &state) {
+                Ok(rest) => left = rest,
+                Err(error) => {
+                    report.add(layer, error.under(NMSTATE));
+                    return None;
+                }
+            }
+            Reader { layer, report }.read(state, &mut network);
+            if let Err(error) = network.check_length() {
+                report.add(layer, error);
+                return None;
+            }
         }
     }
     network
@@ -63,8 +84,74 @@ pub(super) fn merge(layers: &[Layer<'_>], report: &mut Report<'_>) -> Option<Net
 impl Network {
     pub(super) fn interface(&self, name: &str) -> Option<&Entry> {
         self.interfaces
+            .find(name, |entry| entry.kind() != "ovs-bridge")
+    }
+
+    /// Refuses a merged list that is too long.
+    pub(super) fn check_length(&self) -> Result<(), Diagnostic> {
+        let dns = |at| self.dns.items(at).len();
+        for (field, length, limit) in [
+            ("interfaces", self.interfaces.len(), MAX_ITEMS),
+            ("routes.config", self.routes.len(), MAX_ITEMS),
+            ("dns-resolver.config.server", dns("/server"), MAX_DNS_ITEMS),
+            ("dns-resolver.config.search", dns("/search"), MAX_DNS_ITEMS),
+        ] {
+            if length > limit {
+                let fix = format!("give at most {limit} items in all layers together");
+                return Err(Diagnostic::error(
+                    REASON,
+                    child(NMSTATE, field),
+                    "the list is too long",
+                    fix,
+                ));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Returns what is `left` of [`NMSTATE_SIZE`] after one layer's state, unless that passes a limit.
+fn spend(left: Size, state: &Value) -> Result<Size, Diagnostic> {
+    check_shape(state)?;
+    left.checked_sub(Size::of(state)).ok_or_else(|| {
+        let message = format!(
+            "with this, a machine's NMState passes its limit of {} MiB or {} keys and values",
+            NMSTATE_SIZE.bytes >> 20,
+            NMSTATE_SIZE.nodes
+        );
+        Diagnostic::error(
+            "LimitExceeded",
+            "",
+            message,
+            "shorten it, here or in an earlier layer",
+        )
+    })
+}
+
+/// Refuses the first list, map or text that is too long.
+fn check_shape(value: &Value) -> Result<(), Diagnostic> {
+    let too_long = |what: &str, limit: usize, unit: &str| {
+        Err(Diagnostic::error(
+            REASON,
+            "",
+            format!("{what} is too long"),
+            format!("give at most {limit} {unit}"),
+        ))
+    };
+    match value {
+        Value::String(text) if text.len() > MAX_TEXT => too_long("the text", MAX_TEXT, "bytes"),
+        Value::Array(items) if items.len() > MAX_ITEMS => too_long("the list", MAX_ITEMS, "items"),
+        Value::Object(map) if map.len() > MAX_ITEMS => too_long("the map", MAX_ITEMS, "items"),
+        Value::Object(map) if map.keys().any(|key| key.len() > MAX_TEXT) => {
+            too_long("a key", MAX_TEXT, "bytes")
+        }
+        Value::Array(items) => (items.iter().enumerate()).try_for_each(|(index, item)| {
+            check_shape(item).map_err(|error| error.under(&format!("[{index}]")))
+        }),
+        Value::Object(map) => map
             .iter()
-            .find(|entry| entry.name() == name && entry.kind() != "ovs-bridge")
+            .try_for_each(|(key, item)| check_shape(item).map_err(|error| error.under(key))),
+        _ => Ok(()),
     }
 }
 
@@ -132,7 +219,7 @@ impl Reader<'_, '_> {
         }
     }
 
-    fn interface(&mut self, field: String, value: Value, interfaces: &mut Vec<Entry>) {
+    fn interface(&mut self, field: String, value: Value, interfaces: &mut Interfaces) {
         let Some(name) = value.get("name").and_then(Value::as_str) else {
             return self.refuse(
                 &child(&field, "name"),
@@ -145,11 +232,9 @@ impl Reader<'_, '_> {
             .get("type")
             .and_then(Value::as_str)
             .map(|kind| kind == "ovs-bridge");
-        let is_same = |entry: &&mut Entry| {
-            entry.name() == name
-                && is_ovs_bridge.is_none_or(|is| is == (entry.kind() == "ovs-bridge"))
-        };
-        match interfaces.iter_mut().find(is_same) {
+        let is_same =
+            |entry: &Entry| is_ovs_bridge.is_none_or(|is| is == (entry.kind() == "ovs-bridge"));
+        match interfaces.find_mut(name, is_same) {
             Some(entry) if entry.last_layer() == Some(self.layer) => {
                 let message = format!("{} is listed twice", quoted(name));
                 self.refuse(
@@ -183,13 +268,11 @@ impl Reader<'_, '_> {
             entries
                 .retain(|entry| !wanted().all(|(key, value)| entry.value.get(key) == Some(value)));
         }
-        for entry in present {
-            if entry.text("/state") != Some("ignore")
-                && entries.iter().all(|known| known.value != entry.value)
-            {
-                entries.push(entry);
-            }
-        }
+        let mut known: HashSet<_> = entries.iter().map(|entry| entry.value.clone()).collect();
+        let is_new = |entry: &Entry| {
+            entry.text("/state") != Some("ignore") && known.insert(entry.value.clone())
+        };
+        entries.extend(present.into_iter().filter(is_new));
     }
 
     /// The `config` of a section. Its `running` is a report by `nmstatectl show`, not a wish.
@@ -223,22 +306,14 @@ impl Reader<'_, '_> {
     }
 
     fn list(&mut self, field: &str, value: Value) -> Vec<(String, Value)> {
-        match value {
-            Value::Array(items) if items.len() <= MAX_ITEMS => {
-                return items
-                    .into_iter()
-                    .enumerate()
-                    .map(|(i, item)| (format!("{field}[{i}]"), item))
-                    .collect();
-            }
-            Value::Array(_) => self.refuse(
-                field,
-                "the list is too long",
-                format!("give at most {MAX_ITEMS} items"),
-            ),
-            _ => self.refuse(field, "this is not a list", "start each item with a hyphen"),
-        }
-        Vec::new()
+        let Value::Array(items) = value else {
+            self.refuse(field, "this is not a list", "start each item with a hyphen");
+            return Vec::new();
+        };
+        let items = items.into_iter().enumerate();
+        items
+            .map(|(i, item)| (format!("{field}[{i}]"), item))
+            .collect()
     }
 
     fn refuse(&mut self, field: &str, message: impl Into<String>, mend: impl Into<String>) {

@@ -8,6 +8,7 @@
 mod decode;
 mod entry;
 mod interface;
+mod interfaces;
 mod kargs;
 mod keyfiles;
 mod links;
@@ -159,7 +160,11 @@ fn generated(
 fn describe(layers: &[Layer<'_>], report: &mut Report<'_>) -> Option<(Network, NetworkState)> {
     let mut network = merge::merge(layers, report)?;
     links::complete(&mut network, layers, report);
-    for entry in &mut network.interfaces {
+    if let Err(error) = network.check_length() {
+        report.add(network.layer, error);
+        return None;
+    }
+    for entry in network.interfaces.iter_mut() {
         interface::check(entry, report);
     }
     links::check(&mut network, report);

@@ -1,12 +1,13 @@
 //! Checks routes, route rules and DNS against the interfaces that must carry them.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::net::{IpAddr, Ipv6Addr};
 
 use ipnet::IpNet;
 
 use super::entry::Entry;
 use super::interface::{is_down, is_unmanaged};
+use super::interfaces::Interfaces;
 use super::merge::Network;
 use crate::host::{Report, is_dns_name, quoted};
 
@@ -24,14 +25,22 @@ pub(super) fn check(network: &mut Network, report: &mut Report<'_>) {
     for route in routes.iter_mut() {
         check_route(route, interfaces, report);
     }
+    let subnets = subnets(interfaces, routes);
     for route in routes.iter().filter(|route| !route.has_errors()) {
-        check_gateway(route, routes, interfaces, report);
+        check_gateway(route, &subnets, interfaces, report);
     }
     check_defaults(routes, report);
+    // An interface with an error may have been meant to carry either IP version.
+    let has_errors = interfaces.iter().any(Entry::has_errors);
+    let mut carried = vec!["ipv4", "ipv6"];
+    carried.retain(|family| has_errors || interfaces.iter().any(|entry| carries(entry, family)));
     for rule in rules {
-        check_rule(rule, interfaces, report);
+        let family = check_rule(rule, report);
+        if let Some(family) = family.filter(|_| !has_errors) {
+            check_rule_holder(rule, &family, interfaces, &carried, report);
+        }
     }
-    check_dns(dns, interfaces, report);
+    check_dns(dns, interfaces, &carried, report);
 }
 
 /// A negative one asks for the default.
@@ -65,10 +74,10 @@ fn family(ip: IpAddr) -> &'static str {
     if ip.is_ipv6() { "ipv6" } else { "ipv4" }
 }
 
-fn find<'a>(interfaces: &'a [Entry], name: &str) -> Option<&'a Entry> {
-    interfaces
-        .iter()
-        .find(|entry| entry.name() == name && entry.kind() != "ovs-bridge" && !is_unmanaged(entry))
+fn find<'a>(interfaces: &'a Interfaces, name: &str) -> Option<&'a Entry> {
+    interfaces.find(name, |entry| {
+        entry.kind() != "ovs-bridge" && !is_unmanaged(entry)
+    })
 }
 
 pub(super) fn is_dynamic(interface: &Entry, family: &str) -> bool {
@@ -106,7 +115,7 @@ fn network_at(entry: &mut Entry, at: &str, report: &mut Report<'_>) -> Option<Ip
     network
 }
 
-fn check_route(route: &mut Entry, interfaces: &[Entry], report: &mut Report<'_>) {
+fn check_route(route: &mut Entry, interfaces: &Interfaces, report: &mut Report<'_>) {
     route.refuse_unsafe_text(report);
     for key in [
         "destination",
@@ -176,35 +185,55 @@ fn check_route(route: &mut Entry, interfaces: &[Entry], report: &mut Report<'_>)
     }
 }
 
+/// The networks that each interface reaches with no gateway, by its name.
+type Subnets<'a> = HashMap<&'a str, HashSet<IpNet>>;
+
+fn subnets<'a>(interfaces: &'a Interfaces, routes: &'a [Entry]) -> Subnets<'a> {
+    let mut subnets = Subnets::new();
+    for interface in interfaces.iter() {
+        let places = ["/ipv4/address", "/ipv6/address"].map(|list| interface.items(list));
+        let addresses = places
+            .iter()
+            .flatten()
+            .filter_map(|at| address(interface, at));
+        subnets
+            .entry(interface.name())
+            .or_default()
+            .extend(addresses.map(|address| address.trunc()));
+    }
+    for route in routes.iter().filter(|route| route.get(GATEWAY).is_none()) {
+        let destination = route.text("/destination").and_then(parse_network);
+        if let Some((name, destination)) = route.text(VIA).zip(destination) {
+            subnets.entry(name).or_default().insert(destination.trunc());
+        }
+    }
+    subnets
+}
+
+/// Returns the address, with its prefix length, that an interface has at this place.
+pub(super) fn address(interface: &Entry, at: &str) -> Option<IpNet> {
+    let length = interface
+        .number(&format!("{at}/prefix-length"))?
+        .try_into()
+        .ok()?;
+    IpNet::new(interface.text(&format!("{at}/ip"))?.parse().ok()?, length).ok()
+}
+
 fn check_gateway(
     route: &Entry,
-    routes: &[Entry],
-    interfaces: &[Entry],
+    subnets: &Subnets<'_>,
+    interfaces: &Interfaces,
     report: &mut Report<'_>,
 ) -> Option<()> {
     let gateway: IpAddr = route.text(GATEWAY)?.parse().ok()?;
     let interface =
         find(interfaces, route.text(VIA)?).filter(|interface| !interface.has_errors())?;
-    let subnets = interface
-        .items(&format!("/{}/address", family(gateway)))
-        .into_iter()
-        .filter_map(|at| {
-            let length = interface
-                .number(&format!("{at}/prefix-length"))?
-                .try_into()
-                .ok()?;
-            IpNet::new(interface.text(&format!("{at}/ip"))?.parse().ok()?, length).ok()
-        });
-    let on_link = routes
-        .iter()
-        .filter(|other| other.get(GATEWAY).is_none() && other.get(VIA) == route.get(VIA))
-        .filter_map(|other| parse_network(other.text("/destination")?));
+    let subnets = subnets.get(interface.name())?;
+    let mut enclosing = std::iter::successors(Some(IpNet::from(gateway)), IpNet::supernet);
     let reachable = gateway.is_unspecified()
         || matches!(gateway, IpAddr::V6(ip) if ip.is_unicast_link_local())
         || is_dynamic(interface, family(gateway))
-        || subnets
-            .chain(on_link)
-            .any(|network| network.contains(&gateway));
+        || enclosing.any(|network| subnets.contains(&network));
     (!reachable).then(|| {
         let message = format!("{gateway} is in no subnet of {}", quoted(interface.name()));
         route.warn(
@@ -216,7 +245,8 @@ fn check_gateway(
     })
 }
 
-fn check_rule(rule: &mut Entry, interfaces: &[Entry], report: &mut Report<'_>) {
+/// Returns the rule's IP version, if it has one.
+fn check_rule(rule: &mut Entry, report: &mut Report<'_>) -> Option<String> {
     rule.refuse_unsafe_text(report);
     // The nmstate crate counts up from the highest priority, for rules that have none.
     rule.limit(report, "/priority", -1..=i32::MAX.into());
@@ -240,18 +270,25 @@ fn check_rule(rule: &mut Entry, interfaces: &[Entry], report: &mut Report<'_>) {
             "write ipv4 or ipv6, or add ip-from or ip-to",
         );
     }
-    let Some(family) = wanted
-        .or(rule.text("/family"))
-        .filter(|_| !interfaces.iter().any(Entry::has_errors))
-    else {
-        return;
-    };
-    // NetworkManager keeps a rule in an interface's profile.
+    wanted.or(rule.text("/family")).map(String::from)
+}
+
+/// NetworkManager keeps a rule in an interface's profile. `carried` has the IP versions that some interface has.
+fn check_rule_holder(
+    rule: &mut Entry,
+    family: &str,
+    interfaces: &Interfaces,
+    carried: &[&str],
+    report: &mut Report<'_>,
+) {
     let name = rule.text("/iif");
-    if !interfaces
-        .iter()
-        .any(|entry| name.is_none_or(|name| name == entry.name()) && carries(entry, family))
-    {
+    let has_holder = match name {
+        Some(name) => interfaces
+            .find(name, |entry| carries(entry, family))
+            .is_some(),
+        None => carried.contains(&family),
+    };
+    if !has_holder {
         let at = if name.is_some() { "/iif" } else { "" };
         let message = "no interface with an address of this IP version can hold the rule";
         rule.refuse(
@@ -263,7 +300,7 @@ fn check_rule(rule: &mut Entry, interfaces: &[Entry], report: &mut Report<'_>) {
     }
 }
 
-fn check_dns(dns: &mut Entry, interfaces: &[Entry], report: &mut Report<'_>) {
+fn check_dns(dns: &mut Entry, interfaces: &Interfaces, carried: &[&str], report: &mut Report<'_>) {
     dns.refuse_unsafe_text(report);
     for at in dns.items("/server") {
         let Some(text) = dns.text(&at) else { continue };
@@ -280,11 +317,7 @@ fn check_dns(dns: &mut Entry, interfaces: &[Entry], report: &mut Report<'_>) {
                 format!("{} is not an IP address", quoted(text)),
                 "give one in each item",
             ),
-            Some(family)
-                if !interfaces
-                    .iter()
-                    .any(|entry| carries(entry, family) || entry.has_errors()) =>
-            {
+            Some(family) if !carried.contains(&family) => {
                 let message =
                     format!("no interface has an {family} address to reach this server from");
                 dns.refuse(

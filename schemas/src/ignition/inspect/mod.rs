@@ -6,17 +6,22 @@ mod payloads;
 
 use std::collections::HashSet;
 
-use self::payloads::{Payloads, Role};
+use self::payloads::Role;
 use super::at::{At, quoted};
 use super::{Config, Spec};
 use crate::Diagnostic;
 
 pub(super) use self::payloads::PLACEHOLDERS;
-pub use self::payloads::matches_hash;
+pub use self::payloads::{GzipBudget, matches_hash};
 
 /// Adds to what validation found, but does not blame a field twice for one mistake.
-pub(super) fn inspect(config: &Config, spec: Spec, diagnostics: &mut Vec<Diagnostic>) {
-    let mut found = problems(config);
+pub(super) fn inspect(
+    config: &Config,
+    spec: Spec,
+    payloads: &mut GzipBudget,
+    diagnostics: &mut Vec<Diagnostic>,
+) {
+    let mut found = problems(config, payloads);
     let refused = diagnostics.iter().filter(|problem| problem.is_error());
     let refused: HashSet<_> = refused.map(|problem| &problem.field).collect();
     found.retain(|problem| !refused.contains(&problem.field));
@@ -35,8 +40,8 @@ pub(super) fn inspect(config: &Config, spec: Spec, diagnostics: &mut Vec<Diagnos
     diagnostics.extend(found);
 }
 
-fn problems(config: &Config) -> Vec<Diagnostic> {
-    let (mut found, mut payloads) = (Vec::new(), Payloads::default());
+fn problems(config: &Config, payloads: &mut GzipBudget) -> Vec<Diagnostic> {
+    let mut found = Vec::new();
     let mut payload = |resource, role, at: &At, name: &str| {
         let mut problem = payloads.check(resource, role).err()?.under(&at.to_string());
         if !name.is_empty() {

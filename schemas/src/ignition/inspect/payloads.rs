@@ -25,9 +25,19 @@ pub(super) enum Role {
     Authority,
 }
 
-#[derive(Default)]
-pub(super) struct Payloads {
+/// How much the gzip payloads of one or more configs may decompress to together.
+pub struct GzipBudget {
+    /// What the limit applies to, for the error.
+    subject: &'static str,
+    limit_mib: u64,
     decompressed: u64,
+}
+
+/// The default is the budget of one config by itself.
+impl Default for GzipBudget {
+    fn default() -> Self {
+        Self::new("the config's payloads", MAX_TOTAL_MIB)
+    }
 }
 
 /// Whether the resource is a `data:` URL whose bytes have this hash.
@@ -37,14 +47,29 @@ pub fn matches_hash(resource: &Resource, hash: &str) -> bool {
         .flatten()
         .is_some_and(|bytes| {
             let mut hasher = Hasher::for_hash(hash);
-            Payloads::default()
+            GzipBudget::default()
                 .stream(resource, &bytes, &mut |chunk| hasher.update(chunk))
                 .is_ok()
                 && hasher.finish().eq_ignore_ascii_case(hash)
         })
 }
 
-impl Payloads {
+impl GzipBudget {
+    /// Makes a budget for `subject`, which the error names as in "the config's payloads".
+    pub fn new(subject: &'static str, limit_mib: u64) -> Self {
+        Self {
+            subject,
+            limit_mib,
+            decompressed: 0,
+        }
+    }
+
+    /// Returns the error, once a payload has passed the limit. Later payloads are then not inspected.
+    pub fn exceeded(&self) -> Option<Diagnostic> {
+        (self.decompressed > self.limit_mib << 20)
+            .then(|| data::too_large(self.subject, self.limit_mib))
+    }
+
     /// The field of the diagnostic is relative to the resource.
     pub(super) fn check(&mut self, resource: &Resource, role: Role) -> Result<(), Diagnostic> {
         let hash = resource
@@ -53,7 +78,7 @@ impl Payloads {
             .and_then(|verification| verification.hash.as_deref());
         // Validation has seen to it that the URL decodes. Past the total, the config is refused already.
         let plain = hash.is_none() && !is_gzip(resource) && role == Role::Bytes;
-        if plain || self.decompressed > MAX_TOTAL_MIB << 20 {
+        if plain || self.exceeded().is_some() {
             return Ok(());
         }
         let Some(bytes) = data::undecompressed(resource)? else {
@@ -101,8 +126,8 @@ impl Payloads {
                 return Ok(());
             };
             self.decompressed += length as u64;
-            if self.decompressed > MAX_TOTAL_MIB << 20 {
-                return Err(data::too_large("the config's payloads", MAX_TOTAL_MIB));
+            if let Some(error) = self.exceeded() {
+                return Err(error);
             }
             if self.decompressed - start > MAX_DECOMPRESSED_MIB << 20 {
                 return Err(data::too_large("the contents", MAX_DECOMPRESSED_MIB));

@@ -10,7 +10,10 @@ use crate::ignition::types::{File, Unit, User};
 
 pub(super) fn fold(config: &mut Config) {
     if let Some(storage) = &mut config.storage {
+        // While they are folded, the appends are in reverse order, so that earlier ones can be added at the end.
+        reverse_appends(&mut storage.files);
         fold_list(&mut storage.files, |file| &file.path, earlier_file);
+        reverse_appends(&mut storage.files);
     }
     if let Some(systemd) = &mut config.systemd {
         fold_list(&mut systemd.units, |unit| &unit.name, earlier_unit);
@@ -43,6 +46,12 @@ fn fold_list<T>(list: &mut Option<Vec<T>>, key: fn(&T) -> &String, absorb: fn(&m
     }
 }
 
+fn reverse_appends(files: &mut Option<Vec<File>>) {
+    for appends in files.iter_mut().flatten().flat_map(|file| &mut file.append) {
+        appends.reverse();
+    }
+}
+
 /// An append adds to what came before it. Anything else replaces that.
 fn earlier_file(later: &mut File, earlier: File) {
     if later.contents.is_some() {
@@ -51,7 +60,7 @@ fn earlier_file(later: &mut File, earlier: File) {
     later
         .append
         .get_or_insert_default()
-        .splice(..0, earlier.append.into_iter().flatten());
+        .extend(earlier.append.into_iter().flatten());
     later.contents = earlier.contents;
     later.overwrite = earlier.overwrite;
     later.mode = later.mode.or(earlier.mode);

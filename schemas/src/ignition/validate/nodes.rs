@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::{Check, DUPLICATE, clean, filled, items, text};
 use crate::ignition::at::{At, quoted};
 use crate::ignition::types::{File, Link, NodeGroup, NodeUser, Storage, Unit};
-use crate::ignition::{SPECIAL_MODE_BITS, Spec};
+use crate::ignition::{MAX_UNIT_NAME, SPECIAL_MODE_BITS, Spec};
 
 const UNIT_DIRECTORY: &str = "/etc/systemd/system/";
 
@@ -26,7 +26,8 @@ impl<'a> Taken<'a> {
             .map(|link| link.path.as_str())
             .collect();
         let mut unit_files = HashSet::new();
-        for unit in units {
+        // A longer name can be no file's, and would be copied for each drop-in.
+        for unit in units.iter().filter(|unit| unit.name.len() <= MAX_UNIT_NAME) {
             unit_files.extend(filled(&unit.contents).then(|| unit.name.clone()));
             let dropins = items(&unit.dropins)
                 .iter()

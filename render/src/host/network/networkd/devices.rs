@@ -1,5 +1,6 @@
 //! Bonds, VLANs and bridges: their `.netdev` files, and the lines that tie other interfaces to them.
 
+use std::collections::HashMap;
 use std::net::Ipv4Addr;
 
 use super::Link;
@@ -174,7 +175,11 @@ fn bridge(fields: &Fields<'_>, netdev: &mut Ini) {
 }
 
 /// In networkd it is the port that names its bond or bridge, and the base that names its VLANs.
-pub(super) fn attach(links: &mut [Link<'_>], report: &mut Report<'_>) {
+pub(super) fn attach(
+    links: &mut [Link<'_>],
+    positions: &HashMap<&str, usize>,
+    report: &mut Report<'_>,
+) {
     let mut lines = Vec::new();
     for Link { fields, .. } in links.iter() {
         let entry = fields.entry;
@@ -193,7 +198,7 @@ pub(super) fn attach(links: &mut [Link<'_>], report: &mut Report<'_>) {
         };
         for at in places {
             let name = fields.text(&at);
-            let Some(lower) = links.iter().position(|link| Some(link.name()) == name) else {
+            let Some(&lower) = name.and_then(|name| positions.get(name)) else {
                 let message = "networkd needs a file for this interface, and it would have none";
                 fields.refuse(
                     report,

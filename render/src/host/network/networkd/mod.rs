@@ -10,6 +10,8 @@ mod routing;
 #[cfg(test)]
 mod tests;
 
+use std::collections::HashMap;
+
 use kindling_schemas::ignition;
 use kindling_schemas::world::Layer;
 
@@ -43,8 +45,15 @@ pub(super) fn render(layers: &[Layer<'_>], report: &mut Report<'_>) -> Option<Pa
         link.configure(report);
         ip::configure(&link.fields, time::uses_dhcp(layers), &mut link.network);
     }
-    devices::attach(&mut links, report);
-    routing::configure(&network, &mut links, report);
+    let positions: HashMap<_, _> = links
+        .iter()
+        .map(Link::name)
+        .enumerate()
+        .rev()
+        .map(|(index, name)| (name, index))
+        .collect();
+    devices::attach(&mut links, &positions, report);
+    routing::configure(&network, &mut links, &positions, report);
 
     let mut files = Vec::new();
     for link in &mut links {

@@ -1,5 +1,6 @@
 //! Routes, route rules and DNS, each of which networkd keeps in some interface's file.
 
+use std::collections::HashMap;
 use std::net::IpAddr;
 
 use ipnet::IpNet;
@@ -14,7 +15,49 @@ const REJECTIONS: [&str; 3] = ["blackhole", "unreachable", "prohibit"];
 /// As in NMState, rules with no priority count up from here, or from the highest that is given.
 const FIRST_PRIORITY: i64 = 30000;
 
-pub(super) fn configure(network: &Network, links: &mut [Link<'_>], report: &mut Report<'_>) {
+/// Says which link's file is to hold a route or a rule, by its position among the links.
+struct Holders<'a> {
+    by_name: &'a HashMap<&'a str, usize>,
+    /// The first link that carries each IP version.
+    by_family: HashMap<&'static str, usize>,
+    /// For each table and IP version, the link of the first route in that table that carries it.
+    by_table: HashMap<(i64, &'static str), usize>,
+}
+
+impl<'a> Holders<'a> {
+    fn new(network: &Network, links: &[Link<'_>], by_name: &'a HashMap<&'a str, usize>) -> Self {
+        let mut holders = Self {
+            by_name,
+            by_family: HashMap::new(),
+            by_table: HashMap::new(),
+        };
+        for family in ["ipv4", "ipv6"] {
+            let first = links.iter().position(|link| link.carries(family));
+            holders.by_family.extend(first.map(|index| (family, index)));
+            for route in &network.routes {
+                let link = holders.carrying(links, route.text("/next-hop-interface"), family);
+                if let Some((table, index)) = route.number("/table-id").zip(link) {
+                    holders.by_table.entry((table, family)).or_insert(index);
+                }
+            }
+        }
+        holders
+    }
+
+    /// Returns the link of this name, if it carries this IP version.
+    fn carrying(&self, links: &[Link<'_>], name: Option<&str>, family: &str) -> Option<usize> {
+        let index = *self.by_name.get(name?)?;
+        links.get(index)?.carries(family).then_some(index)
+    }
+}
+
+pub(super) fn configure(
+    network: &Network,
+    links: &mut [Link<'_>],
+    positions: &HashMap<&str, usize>,
+    report: &mut Report<'_>,
+) {
+    let holders = Holders::new(network, links, positions);
     let mut finish = |fields: Fields<'_>, placed: Option<()>| match placed {
         Some(()) => fields.refuse_unread(report),
         None => {
@@ -28,7 +71,7 @@ pub(super) fn configure(network: &Network, links: &mut [Link<'_>], report: &mut 
         }
     };
     for fields in network.routes.iter().map(Fields::of) {
-        let placed = route(&fields, links);
+        let placed = route(&fields, &holders, links);
         finish(fields, placed);
     }
     let given = network
@@ -43,7 +86,7 @@ pub(super) fn configure(network: &Network, links: &mut [Link<'_>], report: &mut 
                 priority += 1;
                 priority
             });
-        let placed = rule(&fields, priority, network, links);
+        let placed = rule(&fields, priority, network, &holders, links);
         finish(fields, placed);
     }
     let fields = Fields::of(&network.dns);
@@ -70,18 +113,18 @@ fn address(fields: &Fields<'_>, at: &str) -> Option<IpAddr> {
         .filter(|ip| !ip.is_unspecified())
 }
 
-fn route(fields: &Fields<'_>, links: &mut [Link<'_>]) -> Option<()> {
+fn route(fields: &Fields<'_>, holders: &Holders<'_>, links: &mut [Link<'_>]) -> Option<()> {
     let destination = prefix(fields, "/destination")?;
     let rejection = fields.word("/route-type", &REJECTIONS);
     // `nmstatectl show` says that a route to nowhere leaves by the loopback.
     let via = fields
         .text("/next-hop-interface")
         .filter(|_| rejection.is_none());
-    let holds = |link: &&mut Link<'_>| match via {
-        Some(name) => link.name() == name,
-        None => link.carries(family(destination.addr())),
+    let holder = match via {
+        Some(name) => holders.by_name.get(name),
+        None => holders.by_family.get(family(destination.addr())),
     };
-    let network = &mut links.iter_mut().find(holds)?.network;
+    let network = &mut links.get_mut(*holder?)?.network;
     network.begin("Route");
     network.set("Route", "Destination", destination);
     network.set_some("Route", "Type", rejection);
@@ -96,7 +139,13 @@ fn route(fields: &Fields<'_>, links: &mut [Link<'_>]) -> Option<()> {
     Some(())
 }
 
-fn rule(fields: &Fields<'_>, priority: i64, all: &Network, links: &mut [Link<'_>]) -> Option<()> {
+fn rule(
+    fields: &Fields<'_>,
+    priority: i64,
+    all: &Network,
+    holders: &Holders<'_>,
+    links: &mut [Link<'_>],
+) -> Option<()> {
     const RULE: &str = "RoutingPolicyRule";
     let (from, to) = (prefix(fields, "/ip-from"), prefix(fields, "/ip-to"));
     let version = match from.or(to).map(|prefix| family(prefix.addr())) {
@@ -113,19 +162,9 @@ fn rule(fields: &Fields<'_>, priority: i64, all: &Network, links: &mut [Link<'_>
     let incoming = fields.parsed("/iif", by_name);
 
     // A rule lasts while its interface is up, so it goes with the routes that it leads to.
-    let in_table = all
-        .routes
-        .iter()
-        .filter(|route| table.is_some() && route.number("/table-id") == table);
-    let preferred = incoming
-        .into_iter()
-        .chain(in_table.filter_map(|route| route.text("/next-hop-interface")));
-    let find = |name: Option<&str>| {
-        links
-            .iter()
-            .position(|link| name.is_none_or(|name| name == link.name()) && link.carries(version))
-    };
-    let holder = preferred.map(Some).chain([None]).find_map(find)?;
+    let in_table = table.and_then(|table| holders.by_table.get(&(table, version)));
+    let otherwise = in_table.or(holders.by_family.get(version)).copied();
+    let holder = holders.carrying(links, incoming, version).or(otherwise)?;
     let network = &mut links.get_mut(holder)?.network;
     network.begin(RULE);
     network.set(RULE, "Family", version);

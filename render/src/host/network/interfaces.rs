@@ -1,0 +1,67 @@
+//! The merged interfaces, with an index by name.
+
+use std::collections::HashMap;
+use std::ops::{Deref, DerefMut};
+
+use super::entry::Entry;
+
+/// The interfaces, in the order in which the layers first list them.
+#[derive(Default)]
+pub(super) struct Interfaces {
+    entries: Vec<Entry>,
+    /// A name has two positions where an Open vSwitch bridge shares it with its internal interface.
+    positions: HashMap<String, Vec<usize>>,
+}
+
+impl Interfaces {
+    /// Adds an interface at the end.
+    pub(super) fn push(&mut self, entry: Entry) {
+        let positions = self.positions.entry(entry.name().into()).or_default();
+        positions.push(self.entries.len());
+        self.entries.push(entry);
+    }
+
+    /// Keeps only the interfaces that are wanted.
+    pub(super) fn retain(&mut self, wanted: impl Fn(&Entry) -> bool) {
+        let entries = std::mem::take(self).entries;
+        entries
+            .into_iter()
+            .filter(wanted)
+            .for_each(|entry| self.push(entry));
+    }
+
+    /// Returns the position of the first interface of this name that is wanted.
+    pub(super) fn position(&self, name: &str, wanted: impl Fn(&Entry) -> bool) -> Option<usize> {
+        let mut positions = self.positions.get(name)?.iter().copied();
+        positions.find(|index| self.entries.get(*index).is_some_and(&wanted))
+    }
+
+    /// Returns the first interface of this name that is wanted.
+    pub(super) fn find(&self, name: &str, wanted: impl Fn(&Entry) -> bool) -> Option<&Entry> {
+        self.entries.get(self.position(name, wanted)?)
+    }
+
+    /// Does as [`Self::find`]. The caller must not change the name.
+    pub(super) fn find_mut(
+        &mut self,
+        name: &str,
+        wanted: impl Fn(&Entry) -> bool,
+    ) -> Option<&mut Entry> {
+        let index = self.position(name, wanted)?;
+        self.entries.get_mut(index)
+    }
+}
+
+impl Deref for Interfaces {
+    type Target = [Entry];
+
+    fn deref(&self) -> &[Entry] {
+        &self.entries
+    }
+}
+
+impl DerefMut for Interfaces {
+    fn deref_mut(&mut self) -> &mut [Entry] {
+        &mut self.entries
+    }
+}
