@@ -258,11 +258,18 @@ impl Door {
     }
 
     fn overloaded(&self, what: std::fmt::Arguments) {
-        let mut warned = self.warned.lock();
-        if warned.is_none_or(|last| last.elapsed() >= QUIET) {
-            *warned = Some(Instant::now());
+        if self.warning_is_due(Instant::now()) {
             warn!(listener = %self.name, shed_so_far = self.shed.get(), "{what}");
         }
+    }
+
+    fn warning_is_due(&self, now: Instant) -> bool {
+        let mut warned = self.warned.lock();
+        let due = warned.is_none_or(|last| now >= last + QUIET);
+        if due {
+            *warned = Some(now);
+        }
+        due
     }
 }
 
@@ -338,6 +345,17 @@ mod tests {
                 (server, side)
             );
         }
+    }
+
+    #[test]
+    fn overload_is_logged_once_in_thirty_seconds() {
+        let (door, start) = (
+            Doors::new(1024, &mut Registry::default()).for_side("test"),
+            Instant::now(),
+        );
+        let logged =
+            (0..70).filter(|&second| door.warning_is_due(start + Duration::from_secs(second)));
+        assert_eq!(logged.collect::<Vec<_>>(), [0, 30, 60]);
     }
 
     #[tokio::test]

@@ -5,7 +5,9 @@ use std::net::TcpStream;
 use std::process::Command;
 
 use kindling_tests::manifests::{self, ignition_file, machine_config};
-use kindling_tests::{Folder, Pointer, Run, Watched, eventually, eventually_eq, program};
+use kindling_tests::{
+    Folder, Pointer, Run, Watched, eventually, eventually_eq, eventually_ok, program,
+};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use rustls::{ClientConnection, StreamOwned};
 
@@ -174,14 +176,11 @@ fn at_the_cap_idle_clients_make_room_for_a_boot_and_a_slow_reader_keeps_its_body
     assert_eq!(served.pointer.boot().read("/etc/motd"), "hello");
     assert!(slow.finish().unwrap().body == whole);
     assert!(
-        (1..5).contains(
-            &served
-                .server
-                .process
-                .log()
-                .matches("connections are in use")
-                .count()
-        )
+        served
+            .server
+            .process
+            .log()
+            .contains("all 300 connections are in use")
     );
 }
 
@@ -213,16 +212,25 @@ fn idle_clients_do_not_lock_out_probes() {
 fn oversized_headers_are_refused() {
     let served = Served::start("4096", &[], "hello");
     for request in [served.pointer.request(), served.server.get("/healthz")] {
-        let padded = |bytes| {
-            request
-                .clone()
-                .header("Padding", &"x".repeat(bytes))
-                .try_send()
-        };
-        assert_eq!(padded(8_000).unwrap().status, 200);
-        // The server leaves the rest unread, so a reset may overtake its answer.
-        assert_eq!(padded(40_000).map_or(431, |answer| answer.status), 431);
+        let padded = request.header("Padding", &"x".repeat(8_000));
+        assert_eq!(padded.send().status, 200);
     }
+    // The server reads all of these 16 KiB, so no reset can overtake its answer.
+    let mut head = b"GET /healthz HTTP/1.1\r\nPadding: ".to_vec();
+    head.resize(16 << 10, b'x');
+    let tls = StreamOwned::new(served.tls(), served.connect());
+    let metrics = TcpStream::connect(&served.server.address).unwrap();
+    for answer in [status_line(tls, &head), status_line(metrics, &head)] {
+        assert_eq!(answer.unwrap(), "HTTP/1.1 431");
+    }
+}
+
+/// Sends the bytes, and reads the answer up to its status code.
+fn status_line(mut stream: impl Read + Write, bytes: &[u8]) -> std::io::Result<String> {
+    stream.write_all(bytes)?;
+    let mut line = [0; 12];
+    stream.read_exact(&mut line)?;
+    Ok(String::from_utf8_lossy(&line).into())
 }
 
 #[test]
@@ -242,26 +250,26 @@ fn under_a_tiny_file_limit_a_crowd_leaves_descriptors_for_a_boot() {
 #[test]
 fn a_server_with_no_descriptors_serves_no_config_that_lacks_a_layer_and_recovers() {
     let mut served = Served::start("64", &[], "hello");
-    let mut early = served.in_mid_headers().unwrap();
-    served.set_soft_file_limit(3);
-    served.folder.apply(&machine_config(
-        "10",
-        "worker",
-        ignition_file("3.2.0", "/etc/late", "late"),
-    ));
-    served
-        .server
-        .process
-        .wait_for_log("manifests: cannot be read: Too many open files");
-    let mut answer = String::new();
-    let _ = early
-        .write_all(b"\r\n")
-        .and_then(|()| early.read_to_string(&mut answer));
-    // It is empty only if the server's patience with the headers ran out first.
-    assert!(
-        answer.is_empty() || answer.starts_with("HTTP/1.1 503"),
-        "{answer}"
-    );
+    let late = machine_config("10", "worker", ignition_file("3.2.0", "/etc/late", "late"));
+    // The server may time the headers out before it has scanned the folder, and then the test starts over.
+    let answer = eventually_ok("an answer to a request that began earlier", || {
+        served.set_soft_file_limit(64);
+        served.pointer.request().until_status(200);
+        let faults = || {
+            served
+                .server
+                .process
+                .log()
+                .matches("manifests: cannot be read: Too many open files")
+                .count()
+        };
+        let (early, before) = (served.in_mid_headers()?, faults());
+        served.set_soft_file_limit(3);
+        served.folder.apply(&late);
+        eventually("a failed scan", || (faults() > before).then_some(()));
+        status_line(early, b"\r\n")
+    });
+    assert_eq!(answer, "HTTP/1.1 503");
     let _waiting = served.connect();
     served
         .server
