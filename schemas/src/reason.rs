@@ -12,6 +12,12 @@ words! {
         DuplicateObject,
         /// A file that held objects is now empty.
         FileEmptied,
+        /// A manifest file keeps changing.
+        FileUnsettled,
+        /// A folder that held manifests has none, as when it is not mounted.
+        FolderEmptied,
+        /// An object has just vanished from a folder, and its removal does not count yet.
+        ManifestMissing,
         /// A file is not UTF-8 or UTF-16 text.
         InvalidEncoding,
         /// A document is meant for Kindling, but cannot be read as an object.

@@ -436,6 +436,64 @@ async fn outside_edits_of_a_secret_are_followed_and_a_damaged_one_is_never_repla
 }
 
 #[tokio::test]
+async fn an_object_of_which_the_state_has_no_copy_holds_everything_until_its_removal_counts() {
+    let lab = Lab::with(&[("a.yaml", &host("a", "one")), ("b.yaml", &host("b", "two"))]);
+    drop(lab.open().await);
+    let mut seen: Vec<serde_json::Value> =
+        serde_json::from_slice(&fs::read(lab.state("seen.json")).unwrap()).unwrap();
+    for record in &mut seen {
+        record["value"]
+            .as_object_mut()
+            .unwrap()
+            .remove("manifest")
+            .unwrap();
+    }
+    fs::write(lab.state("seen.json"), json!(seen).to_string()).unwrap();
+    fs::remove_file(lab.path("b.yaml")).unwrap();
+    let store = lab.open().await;
+    assert_eq!(store.world().faults()[0].object, "BootConfig default/b");
+    until(|| store.world().faults().is_empty()).await;
+    assert_eq!(
+        (hostname(&store, "a"), hostname(&store, "b")),
+        (Some("one".into()), None)
+    );
+}
+
+#[tokio::test]
+async fn a_state_that_is_mounted_over_the_running_one_is_taken_in_and_not_written_over() {
+    let (lab, store) = Lab::issued().await;
+    let (other, other_store) = Lab::issued().await;
+    let secret = get::<Secret>(&other_store, "a").unwrap();
+    let config = get::<BootConfig>(&other_store, "a").unwrap();
+    for write in [
+        Write::patch(
+            &secret,
+            json!({"data": {"userData": Data::encode("mounted")}}),
+        ),
+        Write::patch_status(&config, json!({"phase": "Joined"})),
+    ] {
+        other_store.write(&write).await.unwrap();
+    }
+    drop(other_store);
+    fs::rename(lab.path("state"), lab.path(".hidden")).unwrap();
+    fs::rename(other.path("state"), lab.path("state")).unwrap();
+    until(|| {
+        get::<BootConfig>(&store, "a")
+            .unwrap()
+            .body
+            .status
+            .phase
+            .is_some()
+    })
+    .await;
+    assert_eq!(user_data(&store, "a").unwrap(), "mounted");
+    assert_eq!(
+        fs::read(lab.state(pointer_path(&key("a")))).unwrap(),
+        b"mounted"
+    );
+}
+
+#[tokio::test]
 async fn a_failed_write_changes_nothing() {
     let (lab, store) = Lab::issued().await;
     fs::create_dir(lab.state(pointer_path(&key("b")))).unwrap();

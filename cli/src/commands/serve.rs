@@ -4,12 +4,15 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use anyhow::Context;
 use kindling_mcs::{AnonymousPools, CertificateSource, Server, TlsPolicy};
 use kindling_schemas::kinds::{BootConfig, Object};
 use kindling_schemas::world::Join;
 use kindling_schemas::{Key, World, names};
 use kindling_secretgen::ServerUrl;
-use kindling_store::{Store, directory};
+use kindling_store::Store;
+use kindling_store::directory::{self, ServedFolder};
+use tokio::task::spawn_blocking;
 
 use super::Outcome;
 use super::secretgen::ControllerArgs;
@@ -75,7 +78,18 @@ pub(crate) fn run(args: Args) -> Outcome {
             let url = args
                 .url
                 .map_or_else(|| format!("https://{}", server.address()).parse(), Ok)?;
-            let store = directory::open(&args.dir, &state, &args.controller.for_state(&url))?;
+            let (dir, state_dir, settings) = (
+                args.dir.clone(),
+                state.clone(),
+                args.controller.for_state(&url),
+            );
+            // Opening blocks, and this task also handles the signals.
+            let opening = spawn_blocking(move || ServedFolder::open(&dir, &state_dir, &settings));
+            let Some(opened) = stop.run_until_cancelled(opening).await else {
+                return Ok(());
+            };
+            let folder = opened??;
+            let store = folder.store.clone();
             store.set_join(Join::Cluster {
                 api_server_url: None,
                 mounted: None,
@@ -96,10 +110,12 @@ pub(crate) fn run(args: Args) -> Outcome {
                 }
                 std::future::pending().await
             };
-            tokio::select! {
+            let result = tokio::select! {
                 result = async { tokio::try_join!(serve, async { Ok(controller.await?) }) } => result.map(drop),
                 never = greet => never,
-            }
+            };
+            let closed = spawn_blocking(|| folder.close()).await?;
+            result.and(closed.context("the state folder was removed, and cannot be written back"))
         },
     )
 }
@@ -127,7 +143,7 @@ async fn until_quiet(store: &Store) {
 fn greeting(world: &World, dir: &Path, state: &Path, url: &ServerUrl) -> String {
     const SHOWN: usize = 20;
     if let Some(fault) = world.faults().first() {
-        return format!("\nNothing is served until this is mended: {fault}\n");
+        return format!("\nNothing is served until this is fixed: {fault}\n");
     }
     let configs: Vec<_> = world.all::<BootConfig>().collect();
     let pointer = |key: &Key| state.join(directory::pointer_path(key));

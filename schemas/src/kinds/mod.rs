@@ -43,7 +43,7 @@ pub use self::status::{
 };
 pub use self::webhook::WebhookConfig;
 pub use crate::kind::Kind;
-use crate::{Diagnostic, Digest, Meta, ObjectRef, Owner};
+use crate::{Diagnostic, Digest, Meta, ObjectRef, Owner, Reason};
 
 /// Pairs each [`Kind`] with the [`Body`] of the same name. It does not compile if a kind is left out.
 macro_rules! bodies {
@@ -52,6 +52,13 @@ macro_rules! bodies {
             /// Decodes an object of this kind.
             pub fn decode(self, object: &Value) -> AnyObject {
                 match self { $(Kind::$body => Arc::new(Object::<$body>::decode(object))),* }
+            }
+
+            /// Decodes an object whose manifest has just vanished. It keeps its place with an error, so that
+            /// its machines wait until it is back or its removal counts.
+            pub fn decode_missing(self, object: &Value, message: String, hint: String) -> AnyObject {
+                let problem = Diagnostic::error(Reason::ManifestMissing, "", message, hint);
+                match self { $(Kind::$body => Arc::new(Object::<$body>::decode(object).with_problem(problem))),* }
             }
         }
 
@@ -107,6 +114,13 @@ impl<T: Body> Object<T> {
 }
 
 impl<T> Object<T> {
+    fn with_problem(mut self, problem: Diagnostic) -> Self {
+        let problem = problem.of(&self);
+        self.digest = Digest::of(&(self.digest, &problem));
+        self.problems.insert(0, problem);
+        self
+    }
+
     /// Returns the object's kind and key.
     pub fn object_ref(&self) -> ObjectRef {
         ObjectRef::new(self.kind, self.meta.key.clone())
@@ -140,6 +154,13 @@ pub trait Stored: Any + Send + Sync {
     fn meta(&self) -> &Meta;
     fn problems(&self) -> &[Diagnostic];
     fn digest(&self) -> Digest;
+
+    /// The error that [`Kind::decode_missing`] gave it, if any.
+    fn missing(&self) -> Option<&Diagnostic> {
+        self.problems()
+            .first()
+            .filter(|problem| problem.reason == Reason::ManifestMissing)
+    }
 
     /// Returns the object's kind and key.
     fn object_ref(&self) -> ObjectRef {

@@ -7,7 +7,7 @@ use super::{Layer, World};
 use crate::kinds::settings::Network;
 use crate::kinds::{
     AnyObject, BareMetalHost, BootConfig, Consumer, Hardware, Host, Kind, NmStateConfig, Object,
-    RawJson, Secret, Settings, downcast, normal_mac,
+    RawJson, Secret, Settings, Stored, downcast, normal_mac,
 };
 use crate::limits::NMSTATE_SIZE;
 use crate::manifest::Budget;
@@ -398,6 +398,9 @@ impl World {
                 "create or label it, and let Kindling list and watch secrets",
             )
         })?;
+        if let Some(missing) = secret.missing() {
+            return Err(error(missing.reason, &missing.message, &missing.mend));
+        }
         let (bytes, state) = (secret
             .body
             .data

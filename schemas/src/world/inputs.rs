@@ -260,6 +260,8 @@ impl World {
                 .flat_map(|profile| profile.problems.iter().cloned()),
         );
         problems.extend(self.missing_profiles(&config, &profiles));
+        let machine = self.get_any(Kind::Machine, &config.meta.key);
+        problems.extend(machine.and_then(|machine| machine.missing()).cloned());
         let managed = pool.as_ref().is_some_and(|pool| pool.managed.is_some());
         let expected_addresses = addresses_of(
             self.get_any(Kind::Machine, &config.meta.key)

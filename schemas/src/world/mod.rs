@@ -191,8 +191,10 @@ impl World {
                     profiles.extend(old.into_iter().chain(new));
                 }
                 Kind::Machine => {
-                    let [old, new] =
-                        [&old, &new].map(|machine| inputs::addresses_of(machine.as_ref()));
+                    let [old, new] = [&old, &new].map(|machine| {
+                        let is_missing = machine.as_ref().is_some_and(|it| it.missing().is_some());
+                        (inputs::addresses_of(machine.as_ref()), is_missing)
+                    });
                     if old != new && self.get_any(Kind::BootConfig, &key).is_some() {
                         affected.boot_configs.insert(key.clone());
                     }

@@ -226,6 +226,13 @@ impl World {
         let found = self
             .get_any(kind, &id)
             .filter(|object| is_offered(kind, object.meta()));
+        if let Some(missing) = found.and_then(|object| object.missing()) {
+            return Err(error(
+                missing.reason,
+                format!("{kind} {id} {}", missing.message),
+                &missing.mend,
+            ));
+        }
         let holder = found.and_then(|it| {
             downcast(it)
                 .map(Holder::Secret)

@@ -1,6 +1,6 @@
 //! A state folder as a one-shot command sees it, whether or not `serve` runs on it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Read, Write as _};
 use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
@@ -16,7 +16,7 @@ use serde_json::Value;
 use tokio::task::spawn_blocking;
 
 use super::socket::{self, Name, Reply, Request, Snapshot};
-use super::{Id, OpenError, pool_access, remembered, serve};
+use super::{Id, OpenError, pool_access, remembered, serve, source};
 use crate::cache::Cache;
 use crate::{Backend, Store, WriteError};
 
@@ -62,7 +62,7 @@ pub fn attach(state: &Path) -> Result<Attached, OpenError> {
             Err(OpenError::Locked(state)) => return Err(OpenError::Silent(state)),
             store => {
                 return Ok(Attached {
-                    store: store?,
+                    store: store?.store,
                     served: false,
                     settings,
                 });
@@ -123,12 +123,17 @@ impl Mirror {
     /// Returns the objects that the cache now has.
     fn show(&self, snapshot: Snapshot, before: &BTreeSet<Id>) -> BTreeSet<Id> {
         let (mut present, mut changes) = (BTreeSet::new(), Vec::new());
+        let missing: BTreeMap<_, _> = (snapshot.missing.iter())
+            .filter_map(|(name, file)| Some((name.id()?, file.as_str())))
+            .collect();
         for (id, object) in snapshot
             .objects
             .into_iter()
             .filter_map(|(name, object)| Some((name.id()?, object)))
         {
-            changes.extend(object.map(|object| Change::Put(id.0.decode(&object))));
+            changes.extend(object.map(|object| {
+                Change::Put(source::decode(id.0, &object, missing.get(&id).copied()))
+            }));
             present.insert(id);
         }
         changes.extend(

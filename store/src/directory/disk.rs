@@ -6,8 +6,8 @@ use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use super::OpenError;
 use super::layout::{CA_CERTIFICATE, OWN_NAMES, POINTERS};
+use super::{OpenError, scan};
 
 const FORMAT_FILE: &str = "format";
 const FORMAT: &str = "1";
@@ -34,20 +34,15 @@ pub(super) fn at(path: &Path) -> impl FnOnce(io::Error) -> DiskError {
 pub(super) struct Disk {
     pub(super) root: PathBuf,
     /// The kernel lets go of it when the process ends, however that happens.
-    _lock: File,
+    lock: Option<File>,
+    /// The files that do not change while the process runs, kept so that they can be written back.
+    fixed_files: Edits,
 }
 
 impl Disk {
     pub(super) fn open(root: &Path) -> Result<Self, OpenError> {
         make_folder(root).map_err(at(root))?;
-        let marker = root.join(FORMAT_FILE);
-        let format = read(&marker).map_err(at(&marker))?;
-        if format
-            .as_ref()
-            .is_some_and(|format| format.trim_ascii() != FORMAT.as_bytes())
-        {
-            return Err(OpenError::Format(marker));
-        }
+        let has_format = check_format(root)?;
         // Files are replaced and removed here, and the folder is made private, so it must be no one else's.
         let mut names = fs::read_dir(root)
             .map_err(at(root))?
@@ -56,12 +51,24 @@ impl Disk {
         let foreign = |name: &str| {
             !name.starts_with('.') && name != "lost+found" && !OWN_NAMES.contains(&name)
         };
-        if format.is_none()
-            && names.any(|name| name != FORMAT_FILE && foreign(&name.to_string_lossy()))
+        if !has_format && names.any(|name| name != FORMAT_FILE && foreign(&name.to_string_lossy()))
         {
             return Err(OpenError::NotState(root.into()));
         }
-        let path = root.join(LOCK_FILE);
+        let mut disk = Self {
+            root: root.into(),
+            lock: None,
+            fixed_files: Edits::new(),
+        };
+        disk.lock()?;
+        disk.keep([(FORMAT_FILE.into(), Some(format!("{FORMAT}\n").into()))].into())?;
+        Ok(disk)
+    }
+
+    fn lock(&mut self) -> Result<(), OpenError> {
+        // A file system that was mounted again may show the very file that the old lock is on.
+        self.lock = None;
+        let (root, path) = (&self.root, self.root.join(LOCK_FILE));
         let lock = File::options()
             .append(true)
             .create(true)
@@ -76,15 +83,55 @@ impl Disk {
         if let Err(error) = fs::set_permissions(root, Permissions::from_mode(0o700)) {
             tracing::warn!("cannot make {} private: {error}", root.display());
         }
-        let disk = Self {
-            root: root.into(),
-            _lock: lock,
-        };
-        disk.clear_staging();
-        if format.is_none() {
-            disk.commit(&[(FORMAT_FILE.into(), Some(format!("{FORMAT}\n").into()))].into())?;
+        self.lock = Some(lock);
+        self.clear_staging();
+        Ok(())
+    }
+
+    /// Whether the lock file in the folder is still the one that this process has locked.
+    pub(super) fn is_locked(&self) -> bool {
+        let held = self.lock.as_ref().and_then(|lock| lock.metadata().ok());
+        held.is_some_and(|held| {
+            Some(scan::identity(&held)) == scan::identity_of(&self.root.join(LOCK_FILE))
+        })
+    }
+
+    /// Whether nothing shows that the folder has been removed or replaced.
+    pub(super) fn is_intact(&self) -> bool {
+        self.is_locked() && self.has(FORMAT_FILE.as_ref())
+    }
+
+    /// Whether the path exists. One that cannot be looked at counts as existing, so it is never written over.
+    pub(super) fn has(&self, path: &Path) -> bool {
+        self.root.join(path).try_exists().unwrap_or(true)
+    }
+
+    /// Locks the folder again after it was removed or replaced, and returns whether it holds a state.
+    pub(super) fn relock(&mut self) -> Result<bool, OpenError> {
+        // The parents are not made. They may be the user's folder, which another is about to be moved to.
+        if !self.root.is_dir() {
+            DirBuilder::new()
+                .mode(0o700)
+                .create(&self.root)
+                .map_err(at(&self.root))?;
         }
-        Ok(disk)
+        let has_format = check_format(&self.root)?;
+        self.lock()?;
+        Ok(has_format)
+    }
+
+    /// Writes files that do not change while the process runs.
+    pub(super) fn keep(&mut self, files: Edits) -> Result<(), DiskError> {
+        self.commit(&files)?;
+        self.fixed_files.extend(files);
+        Ok(())
+    }
+
+    /// Writes those of `files` and of the kept files that do not exist, and returns how many that were.
+    pub(super) fn write_missing(&self, mut files: Edits) -> Result<usize, DiskError> {
+        files.extend(self.fixed_files.clone());
+        files.retain(|path, _| !self.has(path));
+        self.commit(&files).map(|()| files.len())
     }
 
     pub(super) fn read(&self, path: &Path) -> Result<Option<Vec<u8>>, DiskError> {
@@ -166,6 +213,15 @@ impl Disk {
     fn clear_staging(&self) {
         // What cannot be removed is written over later.
         let _ = fs::remove_dir_all(self.root.join(STAGING));
+    }
+}
+
+/// Returns whether the folder names a format, which must then be this release's.
+fn check_format(root: &Path) -> Result<bool, OpenError> {
+    let marker = root.join(FORMAT_FILE);
+    match read(&marker).map_err(at(&marker))? {
+        Some(format) if format.trim_ascii() != FORMAT.as_bytes() => Err(OpenError::Format(marker)),
+        format => Ok(format.is_some()),
     }
 }
 

@@ -23,6 +23,8 @@ const SECTIONS: [&str; 4] = [
 pub(super) struct Entry {
     /// As the user's folder has it. While there is one, it hides a created object of its name.
     pub(super) manifest: Option<Arc<Value>>,
+    /// The manifest has left the folder, and its removal does not count yet. This is not saved.
+    pub(super) missing: bool,
     pub(super) seen: Option<Seen>,
     pub(super) overlay: Option<Arc<Overlay>>,
     /// Made by a write.
@@ -86,6 +88,19 @@ impl Entry {
         Some(object)
     }
 
+    /// The file that the manifest is missing from, if it is missing.
+    pub(super) fn missing_from(&self) -> Option<&str> {
+        self.seen
+            .as_ref()
+            .filter(|_| self.missing)
+            .map(|seen| &*seen.file)
+    }
+
+    /// Whether the folder had the manifest when it was last applied, in this run or an earlier one.
+    pub(super) fn is_in_folder(&self) -> bool {
+        self.seen.as_ref().is_some_and(|seen| seen.left.is_none())
+    }
+
     fn base(&self, kind: Kind) -> Option<Value> {
         self.manifest
             .as_deref()
@@ -94,6 +109,7 @@ impl Entry {
 
     /// Takes in the manifest as the folder now has it.
     pub(super) fn edit(&mut self, kind: Kind, manifest: &Arc<Value>, file: &str, now: Timestamp) {
+        self.missing = false;
         let known = self
             .manifest
             .replace(manifest.clone())

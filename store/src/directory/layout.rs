@@ -13,7 +13,7 @@ use serde_json::{Map, Value, json};
 use super::Id;
 use super::collect::Entries;
 use super::disk::Edits;
-use super::entry::{Entry, normalised, set_metadata};
+use super::entry::{Entry, Seen, normalised, set_metadata};
 use super::source::{remove, uid};
 
 pub(super) const CA_CERTIFICATE: &str = "ca.crt";
@@ -162,18 +162,30 @@ pub(super) fn load(
     Ok(())
 }
 
+/// One item of [`SEEN`].
+#[derive(Serialize, Deserialize)]
+struct SeenRecord {
+    #[serde(flatten)]
+    seen: Seen,
+    /// A copy, which tells what a manifest applied to if it vanishes while the server is stopped.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    manifest: Option<Arc<Value>>,
+}
+
 pub(super) fn write_seen<'a>(entries: impl Iterator<Item = (&'a Id, &'a Entry)>) -> Vec<u8> {
-    to_json(
-        &entries
-            .filter_map(|(id, entry)| Some(Record::new(id, entry.seen.as_ref()?)))
-            .collect::<Vec<_>>(),
-    )
+    let records = entries.filter_map(|(id, entry)| {
+        let (seen, manifest) = (entry.seen.clone()?, entry.manifest.clone());
+        Some(Record::new(id, SeenRecord { seen, manifest }))
+    });
+    to_json(&records.collect::<Vec<_>>())
 }
 
 pub(super) fn load_seen(bytes: &[u8], entries: &mut Entries) -> Result<(), String> {
-    for record in from_json::<Vec<Record<_>>>(bytes)? {
-        let (id, seen) = record.open()?;
-        entries.entry(id).or_default().seen = Some(seen);
+    for record in from_json::<Vec<Record<SeenRecord>>>(bytes)? {
+        let (id, SeenRecord { seen, manifest }) = record.open()?;
+        let entry = entries.entry(id).or_default();
+        entry.manifest = manifest.filter(|manifest| manifest.is_object() && seen.left.is_none());
+        entry.seen = Some(seen);
     }
     Ok(())
 }

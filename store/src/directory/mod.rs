@@ -14,6 +14,7 @@ mod ledger;
 mod remembered;
 mod scan;
 mod serve;
+mod settle;
 mod socket;
 mod source;
 
@@ -26,7 +27,7 @@ pub use self::attach::{Attached, attach};
 pub use self::disk::DiskError;
 pub use self::folder::{Folder, IgnitionFile, Location, read};
 pub use self::layout::{pointer_path, secret_path};
-pub use self::serve::{OpenError, open};
+pub use self::serve::{OpenError, ServedFolder, open};
 
 type Id = (Kind, Key);
 

@@ -13,7 +13,7 @@ const FOLDER_FILE: &str = "manifests.path";
 const SETTINGS_FILE: &str = "settings.json";
 const GIT_IGNORE: &str = ".gitignore";
 
-pub(super) fn write(disk: &Disk, dir: &Path, settings: &Value) -> Result<(), DiskError> {
+pub(super) fn write(disk: &mut Disk, dir: &Path, settings: &Value) -> Result<(), DiskError> {
     let real = |path: &Path| path.canonicalize().map_err(at(path));
     let (dir, state) = (real(dir)?, real(&disk.root)?);
     // A folder that holds its own state may be moved or copied as a whole.
@@ -21,14 +21,12 @@ pub(super) fn write(disk: &Disk, dir: &Path, settings: &Value) -> Result<(), Dis
         .strip_prefix(&dir)
         .map(|inside| inside.iter().map(|_| "..").collect())
         .unwrap_or(dir);
-    let mut edits = Edits::from([
+    let git_ignore = disk.read(GIT_IGNORE.as_ref())?.unwrap_or("*\n".into());
+    disk.keep(Edits::from([
         (FOLDER_FILE.into(), Some(dir.into_os_string().into_vec())),
         (SETTINGS_FILE.into(), Some(settings.to_string().into())),
-    ]);
-    if disk.read(GIT_IGNORE.as_ref())?.is_none() {
-        edits.insert(GIT_IGNORE.into(), Some("*\n".into()));
-    }
-    disk.commit(&edits)
+        (GIT_IGNORE.into(), Some(git_ignore)),
+    ]))
 }
 
 /// The folder of manifests, and the settings. Creates nothing.

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, File, Metadata};
-use std::hash::{DefaultHasher, Hasher};
 use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -10,23 +9,18 @@ use std::path::{Path, PathBuf};
 use kindling_schemas::manifest::{Fault, MAX_BYTES};
 use walkdir::WalkDir;
 
-/// Some file systems keep times to two seconds, so a file this young can change with no trace in them.
-const YOUNG_SECONDS: u64 = 3;
-
 /// The reason of a fault that can pass with no edit, as when descriptors run out.
 pub(super) const UNREADABLE: &str = "Unreadable";
 
 /// A file's device and inode.
 pub(super) type Identity = (u64, u64);
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Stamp {
     pub(super) identity: Identity,
     size: u64,
     modified: (i64, i64),
     changed: (i64, i64),
-    /// Of the contents, while the file is young.
-    hash: Option<u64>,
 }
 
 pub(super) type Listing = BTreeMap<PathBuf, Result<Stamp, Fault>>;
@@ -35,10 +29,9 @@ pub(super) fn identity(metadata: &Metadata) -> Identity {
     (metadata.dev(), metadata.ino())
 }
 
-pub(super) fn hash(bytes: &[u8]) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    hasher.write(bytes);
-    hasher.finish()
+/// The identity of what `path` leads to, if that exists.
+pub(super) fn identity_of(path: &Path) -> Option<Identity> {
+    fs::metadata(path).ok().as_ref().map(identity)
 }
 
 pub(super) fn has_extension(path: &Path, extensions: &[&str]) -> bool {
@@ -75,27 +68,18 @@ pub(super) fn list(root: &Path, extensions: &[&str], except: Option<Identity>) -
             }
             Err(error) => {
                 let path = error.path().unwrap_or(root);
-                let matters = path == root
-                    || (!is_ignored(path) && (has_extension(path, extensions) || path.is_dir()));
                 // A loop has no I/O error, and leads only to what is listed anyway.
-                if let Some(cause) = error.io_error().filter(|_| matters) {
-                    listing.insert(path.into(), Err(unreadable(cause)));
-                }
+                let fault = error
+                    .io_error()
+                    .filter(|_| path == root || !is_ignored(path))
+                    .and_then(|cause| {
+                        let may_hold_manifests =
+                            path == root || has_extension(path, extensions) || path.is_dir();
+                        dangling(path, cause)
+                            .or_else(|| may_hold_manifests.then(|| unreadable(cause)))
+                    });
+                listing.extend(fault.map(|fault| (path.into(), Err(fault))));
             }
-        }
-    }
-    listing
-}
-
-/// As [`list`], but two of these differ after any edit.
-pub(super) fn watch(root: &Path, extensions: &[&str], except: Option<Identity>) -> Listing {
-    let mut listing = list(root, extensions, except);
-    let now = jiff::Timestamp::now().as_second();
-    for (path, stamp) in &mut listing {
-        if let Ok(stamp) = stamp
-            && now.abs_diff(stamp.changed.0) <= YOUNG_SECONDS
-        {
-            stamp.hash = read_file(path).ok().map(|bytes| hash(&bytes));
         }
     }
     listing
@@ -107,7 +91,6 @@ fn stamp(metadata: &Metadata) -> Stamp {
         size: metadata.len(),
         modified: (metadata.mtime(), metadata.mtime_nsec()),
         changed: (metadata.ctime(), metadata.ctime_nsec()),
-        hash: None,
     }
 }
 
@@ -145,6 +128,24 @@ pub(super) fn read_stream(stream: impl Read) -> Result<Vec<u8>, Fault> {
             .map_err(|error| unreadable(&error))?;
     }
     Ok(bytes)
+}
+
+/// A link that leads nowhere is a fault whatever its name, because it may stand for a folder of manifests.
+fn dangling(path: &Path, cause: &io::Error) -> Option<Fault> {
+    use io::ErrorKind::{NotADirectory, NotFound, PermissionDenied};
+    let target = fs::read_link(path).ok()?;
+    let message = format!(
+        "is a link to {}, which cannot be read: {cause}",
+        target.display()
+    );
+    matches!(cause.kind(), NotFound | NotADirectory | PermissionDenied).then(|| {
+        Fault::new(
+            UNREADABLE,
+            None,
+            &message,
+            "restore its target, or remove the link",
+        )
+    })
 }
 
 fn unreadable(error: &io::Error) -> Fault {

@@ -9,16 +9,19 @@ use futures::future::BoxFuture;
 use kindling_schemas::Write;
 use parking_lot::Mutex;
 use serde_json::Value;
-use tokio::task::{JoinHandle, spawn_blocking};
+use tokio::task::spawn_blocking;
 
 use super::disk::{Disk, DiskError, at};
 use super::follow::Follower;
 use super::ledger::Ledger;
-use super::{pool_access, remembered, scan, socket};
+use super::socket::Listener;
+use super::{pool_access, remembered, scan};
 use crate::cache::Cache;
 use crate::{Backend, Store, WriteError};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
+/// A scan that hangs, as on a network file system, must not leave old configs in service for longer than this.
+const SCAN_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {
@@ -42,13 +45,31 @@ pub enum OpenError {
     Disk(#[from] DiskError),
 }
 
-/// Follows the manifests under `dir`, and keeps all that is written under `state`.
-///
-/// Call it inside a Tokio runtime. It blocks until the folder has come to rest and has been read. Faults in
-/// the folder are no error here: they are the world's until they are mended.
-/// `settings` are kept for [`attach`](super::attach).
+/// The store of [`ServedFolder::open`], for a caller that does not close it.
 pub fn open(dir: &Path, state: &Path, settings: &Value) -> Result<Store, OpenError> {
-    start(dir, state, Some(settings))
+    Ok(ServedFolder::open(dir, state, settings)?.store)
+}
+
+/// A folder of manifests that is being followed, with its state folder.
+pub struct ServedFolder {
+    /// The objects of both folders.
+    pub store: Store,
+    directory: Arc<Directory>,
+}
+
+impl ServedFolder {
+    /// Follows the manifests under `dir`, and keeps all that is written under `state`.
+    ///
+    /// Call it inside a Tokio runtime. It blocks until the folder has been read. Faults in the folder are no
+    /// error here: they are the world's until they are fixed. `settings` are kept for [`attach`](super::attach).
+    pub fn open(dir: &Path, state: &Path, settings: &Value) -> Result<Self, OpenError> {
+        start(dir, state, Some(settings))
+    }
+
+    /// Writes the state folder back if it was removed since the last scan. Call it before the process ends.
+    pub fn close(self) -> Result<(), OpenError> {
+        self.directory.ledger.lock().restore()
+    }
 }
 
 /// Without `settings` it is for one command, which others wait for rather than attach to.
@@ -56,7 +77,7 @@ pub(super) fn start(
     dir: &Path,
     state: &Path,
     settings: Option<&Value>,
-) -> Result<Store, OpenError> {
+) -> Result<ServedFolder, OpenError> {
     let identity = |path| {
         fs::metadata(path)
             .map(|metadata| scan::identity(&metadata))
@@ -70,50 +91,50 @@ pub(super) fn start(
         return Err(OpenError::NotState(state.into()));
     }
     let cache = Arc::new(Cache::new(pool_access()));
-    let disk = Disk::open(state)?;
-    settings.map_or(Ok(()), |settings| remembered::write(&disk, dir, settings))?;
+    let mut disk = Disk::open(state)?;
+    if let Some(settings) = settings {
+        remembered::write(&mut disk, dir, settings)?;
+    }
     let ledger = Arc::new(Mutex::new(Ledger::open(disk, cache.clone())?));
-    let mut follower = Follower::new(dir.into(), state.into(), identity(state)?);
+    let mut follower = Follower::new(dir.into(), state.into());
     while !follower.poll_folder(&ledger)? {
         std::thread::sleep(POLL_INTERVAL / 5);
     }
     ledger.lock().repair()?;
-    let task = tokio::spawn(follow(follower, Arc::downgrade(&ledger)));
-    let listener = settings.and_then(|_| {
-        let warn = |error: &_| {
-            tracing::warn!(
-                "commands cannot reach this process through {}: {error}",
-                state.display()
-            )
-        };
-        socket::bind(state).inspect_err(warn).ok()
+    let directory = Arc::new(Directory {
+        dir: dir.into(),
+        state: state.into(),
+        listener: Mutex::new(None),
+        last_scan: Mutex::new(Instant::now()),
+        ledger,
     });
-    let commands =
-        listener.map(|listener| tokio::spawn(socket::listen(listener, Arc::downgrade(&ledger))));
-    Ok(Store {
-        cache,
-        backend: Arc::new(Directory {
-            state: state.into(),
-            ledger,
-            task,
-            commands,
-        }),
+    if settings.is_some() {
+        directory.listen();
+    }
+    tokio::spawn(follow(follower, Arc::downgrade(&directory)));
+    let backend = directory.clone();
+    Ok(ServedFolder {
+        store: Store { cache, backend },
+        directory,
     })
 }
 
 /// Ends with the store, which holds the only lasting reference to the ledger and so to the lock.
-async fn follow(mut follower: Follower, ledger: Weak<Mutex<Ledger>>) {
+async fn follow(mut follower: Follower, directory: Weak<Directory>) {
     let mut pause = POLL_INTERVAL;
     loop {
         tokio::time::sleep(pause).await;
-        let Some(ledger) = ledger.upgrade() else {
+        let Some(directory) = directory.upgrade() else {
             return;
         };
         let start = Instant::now();
         let poll = spawn_blocking(move || {
-            follower.poll(&ledger);
+            follower.poll(&directory.ledger);
+            directory.listen_again();
+            *directory.last_scan.lock() = Instant::now();
             follower
         });
+        // This fails only if the runtime is shutting down, or on a panic, which ends a daemon by its hook.
         let Ok(back) = poll.await else { return };
         follower = back;
         // A huge folder is looked at less often, so that looking does not take a whole core.
@@ -122,17 +143,31 @@ async fn follow(mut follower: Follower, ledger: Weak<Mutex<Ledger>>) {
 }
 
 struct Directory {
+    dir: PathBuf,
     state: PathBuf,
+    /// It comes before the ledger, so that the socket is removed while the lock is still held.
+    listener: Mutex<Option<Listener>>,
+    last_scan: Mutex<Instant>,
     ledger: Arc<Mutex<Ledger>>,
-    task: JoinHandle<()>,
-    commands: Option<JoinHandle<()>>,
 }
 
-impl Drop for Directory {
-    fn drop(&mut self) {
-        if let Some(commands) = &self.commands {
-            commands.abort();
-            socket::unbind(&self.state);
+impl Directory {
+    fn listen(&self) {
+        match Listener::bind(&self.state, Arc::downgrade(&self.ledger)) {
+            Ok(listener) => *self.listener.lock() = Some(listener),
+            Err(error) => tracing::warn!(
+                "commands cannot reach this process through {}: {error}",
+                self.state.display()
+            ),
+        }
+    }
+
+    /// Makes a new socket if the old one went with the state folder.
+    fn listen_again(&self) {
+        let is_lost =
+            (self.listener.lock().as_ref()).is_some_and(|listener| !listener.is_reachable());
+        if is_lost && self.ledger.lock().is_locked() {
+            self.listen();
         }
     }
 }
@@ -147,8 +182,9 @@ impl Backend for Directory {
     }
 
     fn unready(&self) -> Option<String> {
-        self.task
-            .is_finished()
-            .then(|| "edits to the folder are no longer followed; restart Kindling".into())
+        (self.last_scan.lock().elapsed() > SCAN_TIMEOUT).then(|| {
+            let (dir, seconds) = (self.dir.display(), SCAN_TIMEOUT.as_secs());
+            format!("no scan of {dir} has ended for {seconds} s; check its file system")
+        })
     }
 }

@@ -16,11 +16,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{UnixListener, UnixStream};
-use tokio::task::spawn_blocking;
+use tokio::task::{JoinHandle, spawn_blocking};
 
 use super::Id;
 use super::disk::make_folder;
 use super::ledger::Ledger;
+use super::scan::{self, Identity};
 use crate::WriteError;
 
 /// Private even where the state folder cannot be made so.
@@ -72,6 +73,9 @@ pub(super) struct Snapshot {
     pub(super) objects: Vec<(Name, Option<Value>)>,
     /// Object, message and mend.
     pub(super) faults: Vec<[String; 3]>,
+    /// The objects whose manifests are missing, each with the file that held it.
+    #[serde(default)]
+    pub(super) missing: Vec<(Name, String)>,
 }
 
 /// Calls `act` with a path to the socket that fits in an address, however deep the state folder lies.
@@ -87,19 +91,44 @@ pub(super) fn at_address<T>(
     act(format!("/proc/self/fd/{}/{SOCKET}", folder.as_raw_fd()).into())
 }
 
-/// Only for the holder of the lock, who knows that a socket found here is dead.
-pub(super) fn bind(state: &Path) -> io::Result<UnixListener> {
-    make_folder(&state.join(FOLDER))?;
-    unbind(state);
-    at_address(state, UnixListener::bind)
+/// The listening socket. It is closed and its file is removed when this is dropped.
+pub(super) struct Listener {
+    path: PathBuf,
+    identity: Option<Identity>,
+    task: JoinHandle<()>,
 }
 
-/// Backup programs complain of sockets.
-pub(super) fn unbind(state: &Path) {
-    let _ = fs::remove_file(state.join(FOLDER).join(SOCKET));
+impl Listener {
+    /// Only the holder of the lock may call this, because it takes a socket that it finds for a dead one.
+    pub(super) fn bind(state: &Path, ledger: Weak<Mutex<Ledger>>) -> io::Result<Self> {
+        let path = state.join(FOLDER).join(SOCKET);
+        make_folder(&state.join(FOLDER))?;
+        let _ = fs::remove_file(&path);
+        let listener = at_address(state, UnixListener::bind)?;
+        Ok(Self {
+            identity: scan::identity_of(&path),
+            task: tokio::spawn(listen(listener, ledger)),
+            path,
+        })
+    }
+
+    /// Whether the socket's file still leads to this listener.
+    pub(super) fn is_reachable(&self) -> bool {
+        self.identity.is_some() && self.identity == scan::identity_of(&self.path)
+    }
 }
 
-pub(super) async fn listen(listener: UnixListener, ledger: Weak<Mutex<Ledger>>) {
+impl Drop for Listener {
+    fn drop(&mut self) {
+        self.task.abort();
+        // Backup programs complain of sockets.
+        if self.is_reachable() {
+            let _ = fs::remove_file(&self.path);
+        }
+    }
+}
+
+async fn listen(listener: UnixListener, ledger: Weak<Mutex<Ledger>>) {
     loop {
         match listener.accept().await {
             // A command whose exchange breaks off says so itself.

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
-use kindling_schemas::kinds::Kind;
+use kindling_schemas::kinds::{AnyObject, Kind};
 use kindling_schemas::manifest::{self, Fault, Locator, Manifest, Place, Position};
 use kindling_schemas::{Diagnostic, names, sha256_hex};
 use serde_json::Value;
@@ -13,6 +14,10 @@ use serde_json::Value;
 use super::{Id, scan};
 
 pub(super) const MANIFESTS: &[&str] = &["yaml", "yml", "json"];
+
+/// How long a manifest or a Secret's file must be gone before its removal counts. Editors, `git checkout` and
+/// `rsync` take files away for a moment.
+pub(super) const REMOVAL_DELAY: Duration = Duration::from_secs(10);
 
 /// What a cluster had set, and what would be untrue here.
 const PASTED_METADATA: [&str; 9] = [
@@ -97,6 +102,18 @@ pub(super) fn uid((kind, key): &Id, salt: &str) -> String {
     [0..8, 8..12, 12..16, 16..20, 20..32]
         .map(|part| hash.get(part).unwrap_or_default())
         .join("-")
+}
+
+/// Decodes an object for the cache. One that is missing from a file gets an error, so that its machines wait.
+pub(super) fn decode(kind: Kind, object: &Value, missing_from: Option<&str>) -> AnyObject {
+    let Some(file) = missing_from else {
+        return kind.decode(object);
+    };
+    let hint = format!(
+        "put it back, or wait {} s for its removal to count",
+        REMOVAL_DELAY.as_secs()
+    );
+    kind.decode_missing(object, format!("is no longer in {file}"), hint)
 }
 
 pub(super) fn diagnostic(path: &Path, fault: &Fault) -> Diagnostic {

@@ -15,6 +15,7 @@ mod drop_in;
 mod explain;
 mod flatcar;
 mod fleet;
+mod folder_edits;
 mod gzip;
 mod harness;
 mod input;
