@@ -3,6 +3,7 @@
 use kindling_schemas::diagnostic::child;
 use kindling_schemas::ignition::{self, Config, GzipBudget};
 use kindling_schemas::kinds::{Kind, MachineConfig, Object};
+use kindling_schemas::pointer::{Pointer, SECRET_KEYS};
 use kindling_schemas::world::Source;
 use kindling_schemas::{Diagnostic, limits, manifest};
 use serde_json::Value;
@@ -105,26 +106,9 @@ fn document(
 
 /// User data that leads elsewhere, or a config that leads to Kindling or to OpenShift's server.
 fn is_pointer(config: &Config, key: &str) -> bool {
-    let others = config.ignition.config.iter();
-    others
-        .flat_map(|others| others.merge.iter().flatten().chain(&others.replace))
-        .any(|other| {
-            let Some(url) = other
-                .source
-                .as_deref()
-                .filter(|url| !url.starts_with("data:"))
-            else {
-                return false;
-            };
-            let authorized = other
-                .http_headers
-                .iter()
-                .flatten()
-                .any(|it| it.name.eq_ignore_ascii_case("authorization"));
-            let kindlings =
-                url.split('/').nth(3) == Some("boot") && (authorized || url.contains("?token="));
-            kindlings || url.contains(":22623/config/") || ["userData", "value"].contains(&key)
-        })
+    let pointer = Pointer::from_config(config);
+    pointer.fetches_from_config_server()
+        || SECRET_KEYS.contains(&key) && pointer.has_remote_config()
 }
 
 /// Moves a problem of the content to the object and key that hold it.

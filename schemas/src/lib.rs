@@ -19,6 +19,7 @@ mod meta;
 pub mod names;
 mod object_ref;
 mod owner;
+pub mod pointer;
 mod reason;
 mod shape;
 pub mod token;

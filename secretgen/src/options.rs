@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use jiff::SignedDuration;
 use kindling_schemas::kinds::Kind;
+use kindling_schemas::pointer::BOOT_PATH;
 use kindling_schemas::{Key, names};
 use url::{Host, Url};
 
@@ -75,7 +76,7 @@ impl ServerUrl {
     }
 
     pub fn of(&self, boot_config: &Key) -> String {
-        format!("{self}/boot/{boot_config}")
+        format!("{self}{BOOT_PATH}{boot_config}")
     }
 }
 

@@ -3,12 +3,13 @@
 //! What Kindling writes over is saved in the Secret itself, so that giving it back needs no other object.
 
 use kindling_schemas::kinds::{Data, Object, Secret};
+use kindling_schemas::pointer::{Pointer, Target};
 use kindling_schemas::{Write, names};
 use serde_json::{Map, Value, json};
 
 use super::recipe::{ANNOTATIONS, COMPRESSION_UNSUPPORTED, KEYS, LABELS, USER_DATA};
 use super::secret::{Step, unready};
-use crate::pointer::{Target, spec_of};
+use crate::pointer::retarget;
 
 /// Holds the merge patch that undoes the adoption.
 const ORIGINAL: &str = "kindling-original";
@@ -91,7 +92,9 @@ pub(super) fn data(
     let original = Data::decode_value(&saved["data"][USER_DATA])
         .and_then(|bytes| serde_json::from_slice(&bytes).ok());
     let original = original.ok_or_else(|| cannot("its userData is not JSON"))?;
-    let spec = spec_of(&original).map_err(cannot)?;
+    let original = Pointer::from_json(original)
+        .ok_or_else(|| cannot("its userData is not an Ignition config"))?;
+    let spec = original.spec().map_err(|why| cannot(&why.to_string()))?;
     if !target.compression.suits(spec) {
         let message = format!(
             "{secret} keeps its spec, {spec}, and gzip needs 3.1.0 or later; \
@@ -99,9 +102,9 @@ pub(super) fn data(
         );
         return Err(unready(COMPRESSION_UNSUPPORTED, message));
     }
-    let pointer = target.retarget(original).map_err(cannot)?;
+    let pointer = retarget(original, target).map_err(|why| cannot(&why.to_string()))?;
     Ok([
-        (USER_DATA, pointer.to_string()),
+        (USER_DATA, pointer.expose().to_string()),
         (ORIGINAL, saved.to_string()),
     ])
 }

@@ -3,6 +3,7 @@
 use kindling_render::pointer_proxy;
 use kindling_schemas::diagnostic::summary;
 use kindling_schemas::kinds::{BootConfig, Data, Kind, Object, Secret};
+use kindling_schemas::pointer::{Pointer, Target};
 use kindling_schemas::token::{Ending, Mint};
 use kindling_schemas::{Pairs, Write, names};
 use serde_json::{Map, Value, json};
@@ -10,7 +11,7 @@ use serde_json::{Map, Value, json};
 use super::secret::{Step, unready};
 use super::{Pass, adoption, secret_key};
 use crate::adapters::{cluster_api, owners_with};
-use crate::pointer::Target;
+use crate::pki::Certificate;
 
 /// OpenShift's certificate rotation rewrites the CA of every pointer Secret that lacks this label.
 const MCO_KEEP_AWAY: &str =
@@ -73,8 +74,8 @@ impl<'a> Recipe<'a> {
             .map_err(|problems| unready("InvalidProxy", summary(&problems)))?;
         let target = Target {
             url: &url,
-            token,
-            bundle,
+            token: &kindling_schemas::Token::new(token),
+            authorities: bundle.certificates.iter().map(Certificate::pem).collect(),
             proxy,
             compression: pass.inputs.pointer_compression(),
         };
@@ -85,10 +86,9 @@ impl<'a> Recipe<'a> {
                 if let Some(problem) = pass.inputs.unsupported_compression() {
                     return Err(unready(COMPRESSION_UNSUPPORTED, problem.to_string()));
                 }
-                let pointer = target
-                    .pointer(pass.inputs.pointer_spec())
-                    .map_err(|why| unready("InvalidProxy", why))?;
-                data.push((USER_DATA, pointer.to_string()));
+                let pointer = Pointer::new(pass.inputs.pointer_spec(), &target)
+                    .map_err(|why| unready("InvalidProxy", why.to_string()))?;
+                data.push((USER_DATA, pointer.expose().to_string()));
             }
         }
         let cluster = pass.subject.cluster.clone();
