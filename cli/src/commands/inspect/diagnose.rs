@@ -7,6 +7,7 @@ use kindling_schemas::{Diagnostic, names};
 use serde::Serialize;
 
 use super::pointer::host;
+use super::probe::Answer;
 use super::story::{Facts, MachineFacts, Trust};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -83,6 +84,12 @@ pub(super) fn judge(facts: &Facts, trust: Trust, now: Timestamp) -> (Verdict, Ve
             .unwrap_or_default(),
     );
     findings.extend(server(facts, trust));
+    findings.extend(
+        facts
+            .answer()
+            .into_iter()
+            .flat_map(|answer| holds(answer, inputs)),
+    );
     findings.extend(
         own.and_then(|inputs| frozen_ca(facts, inputs))
             .filter(|_| !fetched),
@@ -355,22 +362,32 @@ fn is_flawed(trust: Trust) -> bool {
     !matches!(trust, Trust::Verified | Trust::NotChecked)
 }
 
+/// It is only a warning, since the machine's network is not the operator's.
+pub(super) fn unreachable(why: &str) -> Finding {
+    let mend = "check that the server runs. If only machines can reach it, try --connect with a port-forward";
+    finding(
+        "ServerUnreachable",
+        format!("no answer from here: {why}"),
+        mend,
+    )
+    .blocking_if(false)
+}
+
+/// One finding for each kind and namespace that the server holds. It blocks a machine that depends on it.
+pub(super) fn holds(answer: &Answer, inputs: Option<&MachineInputs>) -> Vec<Finding> {
+    let mend = "read the server's log for the API server's answer. If it is denied, let Kindling list and watch them";
+    let held = answer.held.iter().map(|held| {
+        let cause = format!("the server holds the machines that depend on {}", held.0);
+        finding("NotReady", cause, mend).blocking_if(inputs.is_some_and(|it| held.concerns(it)))
+    });
+    held.collect()
+}
+
 fn server(facts: &Facts, trust: Trust) -> Option<Finding> {
     let name = host(facts.pointer.as_ref()?.server.as_ref()?);
     let answer = match facts.probe.as_ref()? {
         Ok(answer) => answer,
-        Err(why) => {
-            let mend = "check that the server runs. If only machines can reach it, try --connect with a port-forward";
-            // The machine's network is not the operator's.
-            return Some(
-                finding(
-                    "ServerUnreachable",
-                    format!("no answer from here: {why}"),
-                    mend,
-                )
-                .blocking_if(false),
-            );
-        }
+        Err(why) => return Some(unreachable(why)),
     };
     let ours = facts
         .secret

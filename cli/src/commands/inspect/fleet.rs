@@ -6,10 +6,12 @@ use std::sync::Arc;
 use kindling_schemas::kinds::{BootConfig, Object, Phase};
 use serde::Serialize;
 
-use super::diagnose::{is_left_alone, troubles};
+use super::diagnose::{Finding, is_left_alone, troubles};
 
 #[derive(Serialize)]
 pub(super) struct Fleet {
+    /// What the server reports of itself.
+    pub(super) findings: Vec<Finding>,
     pub(super) groups: Vec<Group>,
     /// By reason, the BootConfigs whose fetch or join is held up.
     pub(super) troubled: BTreeMap<String, Vec<String>>,
@@ -76,6 +78,7 @@ pub(super) fn sum_up(configs: impl Iterator<Item = Arc<Object<BootConfig>>>) -> 
         .map(|(traits, machines)| Group { traits, machines })
         .collect();
     Fleet {
+        findings: Vec::new(),
         groups,
         troubled,
         shared,

@@ -9,6 +9,7 @@ use kindling_schemas::kinds::{BootConfig, CapiMachine, Kind, Machine, Object, Se
 use kindling_schemas::world::POOL_KINDS;
 use kindling_schemas::{Key, names};
 use kindling_store::cluster::Scope;
+use url::Url;
 
 use super::pointer::Pointer;
 use super::story::{Facts, MachineFacts};
@@ -156,6 +157,24 @@ fn machine_of(
 fn secret(view: &mut View, key: Option<&Key>) -> anyhow::Result<Option<Arc<Object<Secret>>>> {
     view.read(key.map(|key| Scope::one(Kind::Secret, key)))?;
     Ok(key.and_then(|key| view.world.get(key)))
+}
+
+/// The server that this namespace's pointers name, as far as the user may read a few of their Secrets.
+pub(super) fn fleet_server(view: &mut View, namespace: &str) -> anyhow::Result<Option<Url>> {
+    const TRIES: usize = 3;
+    let mut configs = Vec::from_iter(view.world.all::<BootConfig>().filter(|config| {
+        config.body.token.is_some()
+            && (namespace.is_empty() || *config.meta.key.namespace == *namespace)
+    }));
+    // The Secret of an ended token is not kept up to date, so it may name an earlier server.
+    configs.sort_by_key(|config| !config.body.token.as_ref().is_some_and(|it| it.is_live()));
+    for key in configs.iter().take(TRIES).map(|config| &config.meta.key) {
+        let secret = secret(view, Some(&key.sibling(&names::secret_name(&key.name))))?;
+        if let Some(url) = secret.and_then(|it| Pointer::read(&it.body.data)?.server) {
+            return Ok(Some(url));
+        }
+    }
+    Ok(None)
 }
 
 pub(super) fn facts(view: &mut View, kinds: &[Kind], wanted: &Key) -> anyhow::Result<Facts> {

@@ -3,6 +3,7 @@
 mod diagnose;
 mod fleet;
 mod gather;
+mod held;
 mod mask;
 mod pointer;
 mod print;
@@ -31,15 +32,10 @@ pub(crate) struct Args {
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Format,
     /// Do not contact the server that the pointer names
-    #[arg(long, requires = "name")]
+    #[arg(long)]
     no_probe: bool,
     /// Reach that server here, such as through a port-forward. Its certificate must still have the pointer's name
-    #[arg(
-        long,
-        value_name = "HOST:PORT",
-        requires = "name",
-        conflicts_with = "no_probe"
-    )]
+    #[arg(long, value_name = "HOST:PORT", conflicts_with = "no_probe")]
     connect: Option<String>,
     #[command(flatten)]
     namespaces: Namespaces,
@@ -67,9 +63,17 @@ pub(crate) fn run(args: &Args) -> Outcome {
         view.read([Scope::all(Kind::BootConfig, namespace)])?;
         view.require(&[Kind::BootConfig])?;
         let configs = view.world.all::<BootConfig>();
-        let fleet = fleet::sum_up(
+        let mut fleet = fleet::sum_up(
             configs.filter(|it| namespace.is_empty() || *it.meta.key.namespace == *namespace),
         );
+        if !args.no_probe
+            && let Some(url) = gather::fleet_server(&mut view, namespace)?
+        {
+            fleet.findings = match probe::ask(&url, args.connect.as_deref()) {
+                Ok(answer) => diagnose::holds(&answer, None),
+                Err(why) => vec![diagnose::unreachable(&why)],
+            };
+        }
         args.output
             .print(&fleet, || print::fleet(&fleet, namespace))?;
     }

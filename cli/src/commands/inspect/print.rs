@@ -3,7 +3,7 @@
 use kindling_schemas::diagnostic::OneLine;
 use kindling_schemas::manifest::to_yaml;
 
-use super::diagnose::Verdict;
+use super::diagnose::{Finding, Verdict};
 use super::fleet::Fleet;
 use super::story::{Server, Shown, Story, Trust};
 use crate::output::{count, paint, table};
@@ -41,20 +41,7 @@ pub(super) fn story(story: &Story) -> String {
         OneLine(&story.subject),
         paint(style, &format!("{:?}", story.verdict))
     );
-    for finding in &story.findings {
-        let reason = paint(
-            if finding.blocks { RED } else { YELLOW },
-            &OneLine(&finding.reason).to_string(),
-        );
-        let aside = if finding.blocks { "" } else { " (warning)" };
-        text += &format!(
-            "\n  {reason}{aside}\n    Why: {}\n",
-            OneLine(&finding.cause)
-        );
-        if !finding.mend.is_empty() {
-            text += &format!("    Do:  {}\n", OneLine(&finding.mend));
-        }
-    }
+    text += &findings(&story.findings);
     let authorities = story
         .authorities
         .iter()
@@ -91,6 +78,25 @@ pub(super) fn story(story: &Story) -> String {
             .iter()
             .map(|(heading, body)| section(heading, body)),
     );
+    text
+}
+
+fn findings(findings: &[Finding]) -> String {
+    let mut text = String::new();
+    for finding in findings {
+        let reason = paint(
+            if finding.blocks { RED } else { YELLOW },
+            &OneLine(&finding.reason).to_string(),
+        );
+        let aside = if finding.blocks { "" } else { " (warning)" };
+        text += &format!(
+            "\n  {reason}{aside}\n    Why: {}\n",
+            OneLine(&finding.cause)
+        );
+        if !finding.mend.is_empty() {
+            text += &format!("    Do:  {}\n", OneLine(&finding.mend));
+        }
+    }
     text
 }
 
@@ -186,6 +192,7 @@ pub(super) fn fleet(fleet: &Fleet, namespace: &str) -> String {
                 },
         ]
     };
+    text += &findings(&fleet.findings);
     let mut list = |heading, columns: &[&str], body: Vec<Vec<String>>| {
         let head = columns
             .iter()

@@ -18,8 +18,11 @@ use rustls::{
 };
 use url::{Position, Url};
 
+use super::held::Held;
 use super::pointer::host;
 
+const READINESS_PATH: &str = "/readyz";
+const MAX_RESPONSE_BYTES: u64 = 64 << 10;
 const PATIENCE: Duration = Duration::from_secs(10);
 
 pub(super) struct Answer {
@@ -29,6 +32,7 @@ pub(super) struct Answer {
     pub(super) chain: Vec<Certificate>,
     /// Whether the pointer asks for `/config/<pool>`, and the server has no such path.
     pub(super) lacks_pools: bool,
+    pub(super) held: Vec<Held>,
 }
 
 /// The error says why there was no answer.
@@ -51,22 +55,23 @@ pub(super) fn ask(url: &Url, through: Option<&str>) -> Result<Answer, String> {
 fn exchange(url: &Url, address: &str) -> io::Result<Answer> {
     // OpenShift's own server has no /readyz.
     let path = if url.path().starts_with("/boot/") {
-        "/readyz"
+        READINESS_PATH
     } else {
         "/healthz"
     };
-    let (status, chain) = request(url, address, path)?;
+    let ((status, rest), chain) = request(url, address, path)?;
     let lacks_pools =
-        url.path().starts_with("/config/") && request(url, address, url.path())?.0 == 404;
+        url.path().starts_with("/config/") && request(url, address, url.path())?.0.0 == 404;
     Ok(Answer {
         path,
         status,
         chain,
         lacks_pools,
+        held: Held::parse_all(&rest),
     })
 }
 
-fn request(url: &Url, address: &str, path: &str) -> io::Result<(u16, Vec<Certificate>)> {
+fn request(url: &Url, address: &str, path: &str) -> io::Result<((u16, String), Vec<Certificate>)> {
     let mut socket = TcpStream::connect(address)?;
     if url.scheme() == "http" {
         return Ok((get(&mut socket, url, path)?, Vec::new()));
@@ -91,7 +96,7 @@ fn request(url: &Url, address: &str, path: &str) -> io::Result<(u16, Vec<Certifi
     ))
 }
 
-fn get(stream: &mut (impl Read + Write), url: &Url, path: &str) -> io::Result<u16> {
+fn get(stream: &mut (impl Read + Write), url: &Url, path: &str) -> io::Result<(u16, String)> {
     let host = &url[Position::BeforeHost..Position::AfterPort];
     // No such spec exists, so a server that has pools answers 400, and sends no config.
     let accept = "application/vnd.coreos.ignition+json;version=99.0.0";
@@ -104,7 +109,13 @@ fn get(stream: &mut (impl Read + Write), url: &Url, path: &str) -> io::Result<u1
     let status = str::from_utf8(&start)
         .ok()
         .and_then(|text| text.strip_prefix("HTTP/")?.get(4..)?.parse().ok());
-    status.ok_or_else(|| io::Error::other("the answer is not HTTP"))
+    let status = status.ok_or_else(|| io::Error::other("the answer is not HTTP"))?;
+    let mut rest = Vec::new();
+    if path == READINESS_PATH {
+        // The status stands even if a balancer cuts the connection short.
+        let _ = stream.take(MAX_RESPONSE_BYTES).read_to_end(&mut rest);
+    }
+    Ok((status, String::from_utf8_lossy(&rest).into()))
 }
 
 /// The chain is judged after the handshake. Breaking that off would show in the server's log and alerts as a
