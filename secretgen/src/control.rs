@@ -135,7 +135,7 @@ impl Control {
             };
             let plan = self
                 .planner
-                .plan(&task, &world, whole_seconds(Timestamp::now()));
+                .plan(&task, &world, whole_seconds(Timestamp::now()), true);
             (waiting_since(&world, &task, &plan.writes), task, plan)
         };
         self.start(task, plan, waiting, now);

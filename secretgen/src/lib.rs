@@ -24,5 +24,8 @@ pub use crate::boot_config::approve;
 pub use crate::control::run;
 pub use crate::metrics::Metrics;
 pub use crate::options::{CaSource, Options, ServerUrl, Webhook};
-pub use crate::pki::{Bundle, CaUse, Certificate, Flaw, RotateError, authorities, rotate, verify};
+pub use crate::pki::{
+    Bundle, CaUse, Certificate, Flaw, OutsideCa, RotateError, RotationRefused, authorities,
+    check_rotation, rotate, verify,
+};
 pub use crate::preview::add_generated_boot_configs;

@@ -19,6 +19,7 @@ use crate::{Options, boot_config};
 pub(crate) enum Task {
     Certificates,
     Webhook,
+    /// A pool's shared BootConfig in one pool namespace.
     Pool(Key),
     Machine(Key),
     BootConfig(Key),
@@ -105,13 +106,27 @@ impl Planner {
         }
     }
 
-    pub(crate) fn plan(&mut self, task: &Task, world: &World, now: Timestamp) -> Plan {
+    /// `fleet_is_complete` is false while the BootConfigs of some watched namespace cannot be read.
+    pub(crate) fn plan(
+        &mut self,
+        task: &Task,
+        world: &World,
+        now: Timestamp,
+        fleet_is_complete: bool,
+    ) -> Plan {
         let refusal = self.refusals.remove(task);
         match task {
             Task::Certificates => {
                 let before = self.certificates.clone();
-                let mut plan = pki::plan(&mut self.certificates, &self.options, world, now);
-                if refusal.is_some() && !plan.writes.is_empty() {
+                let mut plan = pki::plan(
+                    &mut self.certificates,
+                    &self.options,
+                    world,
+                    now,
+                    fleet_is_complete,
+                );
+                // With an outside CA, the only write is a note that no machine depends on.
+                if refusal.is_some() && self.options.ca_from.is_none() && !plan.writes.is_empty() {
                     self.certificates.health = refusal;
                 }
                 if self.certificates != before {
@@ -179,10 +194,9 @@ impl Planner {
                 Kind::BootConfig => {
                     tasks.extend(of_machine(key.clone()));
                     tasks.extend(
-                        world
-                            .pool(&key.name)
-                            .is_ok()
-                            .then(|| Task::Pool(Key::cluster(&key.name))),
+                        (world.pool_access().namespaces.contains(&*key.namespace)
+                            && world.pool(&key.name).is_ok())
+                        .then(|| Task::Pool(key.clone())),
                     );
                 }
                 Kind::CapiMachine | Kind::CapiCluster => tasks.extend(
@@ -190,7 +204,7 @@ impl Planner {
                         .into_iter()
                         .map(Task::BootConfig),
                 ),
-                Kind::Pool => tasks.push(Task::Pool(key.clone())),
+                Kind::Pool => tasks.extend(pools::shared_keys(world, key).map(Task::Pool)),
                 _ => {}
             }
         }

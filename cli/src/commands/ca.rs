@@ -1,17 +1,18 @@
 //! `kindling rotate-ca` and `ca`
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
-use kindling_schemas::kinds::{BootConfig, ConfigMap, Kind, Secret};
+use kindling_schemas::kinds::{BootConfig, ConfigMap, Kind, Object, Secret};
 use kindling_schemas::{Key, World, names, whole_seconds};
-use kindling_secretgen::{CaUse, authorities};
+use kindling_secretgen::{CaUse, OutsideCa, authorities, check_rotation};
 use kindling_store::cluster::Scope;
 use serde_json::json;
 
 use super::Outcome;
 use crate::live::{Live, Place};
 use crate::output::{self, Format, Progress, count};
+use crate::view::View;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -90,6 +91,7 @@ pub(crate) fn rotate(
         let old = certificate(&live.store.world());
         let before = authorities(&live.store.world(), namespace, now);
         live.write(|world| {
+            check_rotation(world, namespace, *compromised, now)?;
             Ok(kindling_secretgen::rotate(
                 world,
                 namespace,
@@ -183,14 +185,13 @@ async fn follow_pointers(live: &Live, before: &[CaUse], new: &str) -> anyhow::Re
 /// Whether the controller keeps this BootConfig's Secret up to date.
 fn is_tended(world: &World, key: &Key) -> bool {
     world.get::<BootConfig>(key).is_some_and(|config| {
-        let holds = |kind| {
-            config
-                .body
-                .status
-                .condition(kind)
-                .map(|condition| condition.is_true())
-        };
-        holds("Ready") != Some(false) && holds("Paused") != Some(true)
+        let status = &config.body.status;
+        status
+            .condition("Ready")
+            .is_none_or(|ready| ready.reason == "Issued")
+            && !status
+                .condition("Paused")
+                .is_some_and(|paused| paused.is_true())
     })
 }
 
@@ -235,6 +236,67 @@ pub(crate) fn list(ListArgs { output, ca: args }: &ListArgs) -> Outcome {
                 holders.extend(ca.holders.iter().map(|key| format!("  {key}\n")));
             }
         }
-        Ok(output.print(&json!({"authorities": items}), || output::table(&rows) + &holders)?)
+        let world = live.store.world();
+        let stranded = world.all::<BootConfig>().filter(|config| is_stranded(config));
+        let stranded = Vec::from_iter(stranded.map(|config| config.meta.key.to_string()));
+        if !stranded.is_empty() {
+            holders += "\nStranded, if launched with an older pointer:\n";
+            holders.extend(stranded.iter().map(|key| format!("  {key}\n")));
+        }
+        let mut report = json!({"authorities": items, "stranded": stranded});
+        if let Some(outside) = OutsideCa::in_use(&world, &args.system_namespace) {
+            output::note(format_args!("Pointers carry an outside CA, from {}.", outside.source));
+            report["source"] = outside.source.into();
+        }
+        Ok(output.print(&report, || output::table(&rows) + &holders)?)
     })
+}
+
+/// Whether the controller has found that a live token was issued under a CA that no longer verifies the server.
+pub(crate) fn is_stranded(config: &Object<BootConfig>) -> bool {
+    let certificate = config.body.status.condition("CertificateValid");
+    certificate.is_some_and(|condition| condition.reason == "StaleCA")
+}
+
+/// The start of the fingerprint of each CA that new pointers carry in this namespace, or in all if it is empty.
+///
+/// It reads one up-to-date Secret of each namespace, which needs no right in the system namespace.
+pub(crate) fn in_new_pointers(
+    view: &mut View,
+    namespace: &str,
+) -> anyhow::Result<BTreeSet<String>> {
+    let mut samples = BTreeMap::new();
+    for config in view.world.all::<BootConfig>() {
+        let key = &config.meta.key;
+        let is_live = config
+            .body
+            .token
+            .as_ref()
+            .is_some_and(|state| state.is_minted() && state.ended.is_none());
+        if is_live
+            && is_tended(&view.world, key)
+            && (namespace.is_empty() || *key.namespace == *namespace)
+        {
+            samples.insert(
+                key.namespace.clone(),
+                key.sibling(&names::secret_name(&key.name)),
+            );
+        }
+    }
+    view.read(samples.values().map(|key| Scope::one(Kind::Secret, key)))?;
+    let mut in_use = BTreeSet::new();
+    for secret in samples
+        .values()
+        .filter_map(|key| view.world.get::<Secret>(key))
+    {
+        let fingerprints = secret
+            .meta
+            .annotation(names::CA_SHA256)
+            .into_iter()
+            .flat_map(|list| list.split(','));
+        in_use.extend(
+            fingerprints.map(|sha256| format!("{:.12}", sha256.escape_default().to_string())),
+        );
+    }
+    Ok(in_use)
 }

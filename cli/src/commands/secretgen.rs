@@ -117,6 +117,11 @@ pub(crate) fn run(args: Args) -> Outcome {
     ];
     if options.ca_from.is_none() {
         single.push((Kind::Secret, Key::new(&options.system_namespace, names::CA)));
+    } else {
+        single.push((
+            Kind::ConfigMap,
+            Key::new(&options.system_namespace, names::CA),
+        ));
     }
     if let Some(webhook) = &options.webhook {
         single.extend([

@@ -32,6 +32,9 @@
 - {apiGroups: [""], resources: [secrets], resourceNames: [kindling-ca, kindling-serving], verbs: [list, watch, patch]}
 - {apiGroups: [""], resources: [configmaps], resourceNames: [kindling-ca], verbs: [list, watch, patch]}
 - {apiGroups: [""], resources: [secrets, configmaps], verbs: [create]}
+{{- else }}
+- {apiGroups: [""], resources: [configmaps], resourceNames: [kindling-ca], verbs: [list, watch, patch]}
+- {apiGroups: [""], resources: [configmaps], verbs: [create]}
 {{- end }}
 {{- end }}
 

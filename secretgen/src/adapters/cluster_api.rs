@@ -119,7 +119,10 @@ fn names_it(machine: &Object<CapiMachine>, config: &Object<BootConfig>) -> bool 
     machine.body.boot_config.as_deref() == Some(&config.meta.key.name)
 }
 
-fn owner(world: &World, config: &Object<BootConfig>) -> Option<Arc<Object<CapiMachine>>> {
+pub(crate) fn owner(
+    world: &World,
+    config: &Object<BootConfig>,
+) -> Option<Arc<Object<CapiMachine>>> {
     config
         .meta
         .owners

@@ -363,7 +363,7 @@ fn hand_over(
             .body
             .status
             .condition("Ready")
-            .is_some_and(|c| c.is_true());
+            .is_some_and(|ready| ready.reason == "Issued");
     let done = !is_waiting(reference) && machine.meta.annotation(names::MACHINE_ID).is_some();
     if done
         || !ready

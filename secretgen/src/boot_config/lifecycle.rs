@@ -13,6 +13,8 @@ use super::{Pass, adoption, is_ours, secret_key};
 
 /// Long enough for the machines that were just launched with a shared token to boot.
 const SHARED_GRACE: SignedDuration = SignedDuration::from_hours(1);
+/// The clocks of two controllers are taken to differ by less than this.
+const CLOCK_SKEW: SignedDuration = SignedDuration::from_hours(1);
 
 pub(super) fn next_write(pass: &Pass) -> Option<Write> {
     let (config, now) = (&pass.inputs.config, pass.now);
@@ -22,7 +24,11 @@ pub(super) fn next_write(pass: &Pass) -> Option<Write> {
     );
     let mut state = config.body.token.clone();
     if let Some(state) = &mut state {
-        let epoch = pass.planner.certificates.epoch;
+        // A leak of Kindling's own key does not concern the pointers that carry an outside CA.
+        let epoch = match pass.planner.options.ca_from {
+            None => pass.planner.certificates.epoch,
+            Some(_) => i64::MIN,
+        };
         // Whoever has a compromised CA's key may have taken a token by posing as the server.
         state
             .previous
@@ -133,6 +139,16 @@ fn arm(state: &mut TokenState, now: Timestamp) {
     (state.fetched, state.joined, state.ended) = (None, false, None);
 }
 
+/// Whether the token's end is dated well into the future, while the token's issue or fetch lies in the past.
+///
+/// The second test keeps a clock that is far behind from reviving every token.
+fn expired_by_wrong_clock(pass: &Pass, state: &TokenState) -> bool {
+    let ended = pass.inputs.config.body.status.condition("TokenEnded");
+    let first_seen = state.fetched.unwrap_or(Timestamp::MAX).min(state.armed);
+    first_seen <= pass.now
+        && ended.is_some_and(|it| later(pass.now, CLOCK_SKEW) < it.last_transition_time)
+}
+
 fn follow(pass: &Pass, state: &mut TokenState) {
     let inputs = pass.inputs;
     let host = pass.planner.options.url.host();
@@ -155,6 +171,9 @@ fn follow(pass: &Pass, state: &mut TokenState) {
     state.fetched = inputs.first_fetch();
     if pass.subject.node.is_some() && pass.subject.node != state.node {
         (state.node, state.joined) = (pass.subject.node.clone(), true);
+    }
+    if state.ended == Some(Ending::Expired) && expired_by_wrong_clock(pass, state) {
+        state.ended = None;
     }
     let joined = (state.joined && inputs.token_ends_on_join()).then_some(Ending::Joined);
     state.ended = state.ended.or(joined).or(deadline

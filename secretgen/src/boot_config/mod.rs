@@ -62,7 +62,9 @@ pub(crate) fn plan(
             };
         }
         Standing::Held(kind, verdict) => {
-            return Plan::writing(status::hold(&config, kind, verdict, now));
+            let has_node = cluster_api::owner(world, &config)
+                .is_some_and(|machine| machine.body.node.is_some());
+            return Plan::writing(status::hold(&config, kind, verdict, has_node, now));
         }
     };
     let inputs = world.inputs(config);

@@ -21,13 +21,9 @@ pub(super) fn update(pass: &Pass, ready: Verdict, valid: Verdict) -> Vec<Write> 
             .and_then(|it| it.data_secret_created),
     ];
     let done = flags.contains(&Some(true)) || pass.subject.cluster.is_some() && ready.holds;
-    let certificate = pass
-        .planner
-        .certificates
-        .health
-        .clone()
-        .map(|health| condition(("CertificateValid", health)));
+    let certificate = certificate(pass).map(|health| condition(("CertificateValid", health)));
     let steps = trail::conditions(pass, &ready, &valid);
+    let ready = ready_once_joined(ready, pass.subject.node.is_some() || has_joined(config));
     let mut conditions = Vec::from([("Ready", ready), ("ConfigValid", valid)].map(condition));
     // While it is not known, it stays as it is.
     conditions.extend(certificate.or_else(|| old.condition("CertificateValid").cloned()));
@@ -73,6 +69,44 @@ pub(super) fn update(pass: &Pass, ready: Verdict, valid: Verdict) -> Vec<Write> 
         .collect()
 }
 
+/// Whether the token's state records that a Node has ever joined. A rearm does not change that.
+fn has_joined(config: &Object<BootConfig>) -> bool {
+    let state = config.body.token.as_ref();
+    state.is_some_and(|state| state.node.is_some() || state.ended == Some(Ending::Joined))
+}
+
+/// Cluster API counts a Machine whose BootConfig is unready as unavailable, though it needs its Secret no more.
+fn ready_once_joined(ready: Verdict, joined: bool) -> Verdict {
+    if ready.holds || !joined {
+        return ready;
+    }
+    let message = format!(
+        "the machine has joined, so this matters only if it is installed again: {}: {}",
+        ready.reason, ready.message
+    );
+    Verdict::yes("Joined", message)
+}
+
+/// The CertificateValid condition. Its status is about the Secret as it is, which new launches get.
+fn certificate(pass: &Pass) -> Option<Verdict> {
+    let (config, certificates) = (&pass.inputs.config, &pass.planner.certificates);
+    let health = certificates.health.clone()?;
+    let mut live = config
+        .body
+        .token
+        .iter()
+        .flat_map(|state| state.live_mints());
+    if !health.holds || live.all(|token| certificates.accepts(&token.ca)) {
+        return Some(health);
+    }
+    let message = format!(
+        "the token was issued under a CA that no longer verifies the server, so a machine that holds an older \
+         pointer cannot boot; launch it again, or run `kindling replace-token {}`",
+        config.meta.key
+    );
+    Some(Verdict::yes("StaleCA", message))
+}
+
 fn short_fingerprints(fingerprints: &str) -> String {
     fingerprints
         .split(',')
@@ -102,7 +136,7 @@ fn phase(pass: &Pass) -> Phase {
 fn event(pass: &Pass, condition: &Condition) -> Option<Write> {
     let issued;
     let (warning, reason, message) = match (&*condition.kind, condition.is_true()) {
-        ("Ready", true) => {
+        ("Ready", true) if condition.reason == "Issued" => {
             issued = format!(
                 "the pointer is in Secret {}",
                 names::secret_name(&pass.inputs.config.meta.key.name)
@@ -148,8 +182,10 @@ pub(super) fn hold(
     config: &Object<BootConfig>,
     kind: &str,
     verdict: Verdict,
+    has_node: bool,
     now: Timestamp,
 ) -> Option<Write> {
+    let verdict = ready_once_joined(verdict, has_node || has_joined(config));
     let (old, new) = (
         &config.body.status.conditions,
         dated(config, kind, verdict, now),

@@ -143,12 +143,7 @@ fn stall(pass: &Pass, state: &TokenState, verdicts: [&Verdict; 2]) -> Verdict {
         )
     } else if pass.subject.launched == Some(false) {
         "the provider has not launched it; see the Machine's status and Events".into()
-    } else if !state
-        .mint
-        .ca
-        .split(',')
-        .any(|ca| certificates.accepted.iter().any(|accepted| accepted == ca))
-    {
+    } else if !certificates.accepts(&state.mint.ca) {
         "StaleCA: it was issued a CA that no longer verifies the server; launch it again".into()
     } else {
         let url = &pass.planner.options.url;

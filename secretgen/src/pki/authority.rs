@@ -72,18 +72,17 @@ impl Identity {
     ) -> Result<(Self, Option<Certificate>), PkiError> {
         let key = KeyPair::generate()?;
         // A name of its own, so that a verifier never takes one CA for another.
-        let name = format!(
-            "Kindling CA {} {}",
-            now.strftime("%F"),
-            hex::encode(random::<4>()?)
-        );
+        let name = format!("Kindling CA {now:.0} {}", hex::encode(random::<4>()?));
         let mut params = params(&name, BTreeSet::new(), now, later(now, lifetime))?;
+        // Pointers hold a CA for good, so it must be valid even if it was made by a clock that ran ahead.
+        params.not_before = OffsetDateTime::UNIX_EPOCH;
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
         let certificate = read(&params.self_signed(&key)?)?;
         let link = predecessor.map(|old| {
             params.serial_number = Some(SerialNumber::from_slice(&random::<16>()?));
-            params.not_after = params.not_after.min(date(old.certificate.not_after)?);
+            // It can never be made again, so it depends on no clock. The CA in a pointer ends that pointer's use.
+            params.not_after = date(Timestamp::MAX)?;
             params.use_authority_key_identifier_extension = true;
             read(&params.signed_by(&key, &old.issuer()?)?)
         });
@@ -137,7 +136,7 @@ fn params(
     params.distinguished_name = DistinguishedName::new();
     params.distinguished_name.push(DnType::CommonName, name);
     params.serial_number = Some(SerialNumber::from_slice(&random::<16>()?));
-    params.not_before = date(later(now, -BACKDATE))?;
+    params.not_before = date(later(now, -BACKDATE).max(Timestamp::UNIX_EPOCH))?;
     params.not_after = date(end)?;
     Ok(params)
 }

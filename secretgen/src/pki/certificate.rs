@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use kindling_schemas::lifetime::later;
 use kindling_schemas::sha256_hex;
 use pem::{EncodeConfig, LineEnding, Pem};
-use x509_parser::prelude::{FromDer, GeneralName, X509Certificate};
+use x509_parser::prelude::{FromDer, GeneralName, X509Certificate, X509Version};
 
 const TAG: &str = "CERTIFICATE";
 /// A machine checks the dates of Kindling's certificates before anything has set its clock.
@@ -18,9 +18,14 @@ pub struct Certificate {
     pub(crate) der: Vec<u8>,
     pub sha256: String,
     pub subject: String,
-    not_before: Timestamp,
+    pub(super) issuer: String,
+    pub(super) not_before: Timestamp,
     pub not_after: Timestamp,
     pub(crate) is_ca: bool,
+    /// Whether its extensions let it vouch for a server, by Go's rules.
+    pub(super) may_sign: bool,
+    /// How many certificates may stand between it and a server's.
+    pub(super) max_intermediates: usize,
     /// DNS names and IP addresses.
     pub names: BTreeSet<String>,
     pub(crate) public_key: Vec<u8>,
@@ -38,7 +43,16 @@ impl Certificate {
             _ => None,
         };
         let names = parsed.subject_alternative_name().ok().flatten();
+        let key_usage = parsed.key_usage().ok().flatten();
+        let purposes = parsed.extended_key_usage().ok().flatten();
+        let constraints = parsed.basic_constraints().ok().flatten();
+        let path_length = constraints.and_then(|it| it.value.path_len_constraint);
         Some(Self {
+            issuer: parsed.issuer().to_string(),
+            may_sign: (parsed.is_ca() || parsed.version() == X509Version::V1)
+                && key_usage.is_none_or(|usage| usage.value.key_cert_sign())
+                && purposes.is_none_or(|it| it.value.server_auth || it.value.any),
+            max_intermediates: path_length.map_or(usize::MAX, |length| length as usize),
             der: der.into(),
             sha256: sha256_hex(der),
             subject: parsed.subject().to_string(),
@@ -60,12 +74,17 @@ impl Certificate {
         self.subject.starts_with("CN=Kindling ")
     }
 
+    pub(super) fn is_valid_at(&self, now: Timestamp) -> bool {
+        (self.not_before..=self.not_after).contains(&now)
+    }
+
+    /// When it was made, which for Kindling's certificates is not when their validity starts.
     pub(super) fn issued(&self) -> Timestamp {
-        if self.is_kindlings() {
-            later(self.not_before, BACKDATE)
-        } else {
-            self.not_before
+        if !self.is_kindlings() {
+            return self.not_before;
         }
+        let in_name = self.subject.split(' ').find_map(|word| word.parse().ok());
+        in_name.unwrap_or(later(self.not_before, BACKDATE))
     }
 
     pub(super) fn lifetime(&self) -> SignedDuration {
@@ -96,6 +115,12 @@ pub struct Bundle {
 }
 
 impl Bundle {
+    pub(super) fn of(certificate: &Certificate) -> Self {
+        Self {
+            certificates: vec![certificate.clone()],
+        }
+    }
+
     /// Comments and other blocks are left out, so a private key in the same file goes no further.
     pub fn parse(text: &[u8]) -> Option<Self> {
         let mut certificates = Vec::new();

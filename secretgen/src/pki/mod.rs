@@ -2,10 +2,14 @@
 
 mod authority;
 mod certificate;
+mod outside;
 mod own;
 mod ring;
+mod serving;
 mod verify;
 pub(crate) mod webhook;
+
+use std::collections::BTreeSet;
 
 use jiff::{SignedDuration, Timestamp};
 use kindling_schemas::World;
@@ -14,7 +18,8 @@ use kindling_schemas::lifetime::later;
 use tracing::warn;
 
 pub use self::certificate::{Bundle, Certificate};
-pub use self::ring::{CaUse, RotateError, authorities, rotate};
+pub use self::outside::OutsideCa;
+pub use self::ring::{CaUse, RotateError, RotationRefused, authorities, check_rotation, rotate};
 pub use self::verify::{Flaw, verify};
 use crate::Options;
 use crate::plan::{Plan, Verdict};
@@ -27,10 +32,10 @@ const RECHECK: SignedDuration = SignedDuration::from_mins(1);
 pub(crate) struct Certificates {
     /// What goes into pointers.
     pub(crate) bundle: Option<Bundle>,
-    /// Tokens of an earlier epoch are replaced.
+    /// The epoch of new tokens. Under Kindling's own CA, those of an earlier one are replaced.
     pub(crate) epoch: i64,
     /// The fingerprints of the CAs with which a pointer verifies the server.
-    pub(crate) accepted: Vec<String>,
+    pub(crate) accepted: BTreeSet<String>,
     /// Whether machines will accept the server. `None` until that is known.
     pub(crate) health: Option<Verdict>,
 }
@@ -40,22 +45,38 @@ pub(crate) fn plan(
     options: &Options,
     world: &World,
     now: Timestamp,
+    fleet_is_complete: bool,
 ) -> Plan {
     state.bundle = read_bundle(options, world);
     let mut recheck = later(now, RECHECK);
-    let mut accepted: Vec<_> = state
+    let mut accepted: BTreeSet<_> = state
         .bundle
         .iter()
         .flat_map(|b| &b.certificates)
         .map(|ca| ca.sha256.clone())
         .collect();
     let mut trouble = None;
-    if options.ca_from.is_none() {
-        let published = world.get::<ConfigMap>(&options.ca_key());
-        state.epoch = published.map_or(0, |map| ring::epoch(&map.meta));
-        match own::plan(options, world, now) {
+    let mut note = None;
+    let published = world.get::<ConfigMap>(&options.ca_key());
+    state.epoch = published.map_or(0, |map| ring::epoch(&map.meta));
+    if options.ca_from.is_some() {
+        note = outside::announce(options, world, state.bundle.as_ref());
+        // While a new CA is being brought in, the bundle has CAs that do not verify the server.
+        if let (Some(chain), Some(bundle)) = (serving_chain(options, world), &state.bundle) {
+            let host = options.url.host();
+            let verifying = bundle
+                .certificates
+                .iter()
+                .filter(|ca| verify(&chain, &Bundle::of(ca), &host, now).is_ok());
+            accepted = verifying.map(|ca| ca.sha256.clone()).collect();
+        }
+    } else {
+        match own::plan(options, world, now, fleet_is_complete) {
             // Half-way through a change, the pieces need not fit, and the whole fleet need not be told so.
-            Ok(own::Step::Write(write)) => return Plan::writing([write]),
+            Ok(own::Step::Write(write)) => {
+                state.accepted.extend(accepted);
+                return Plan::writing([write]);
+            }
             Ok(own::Step::Settled {
                 linked,
                 recheck: due,
@@ -73,7 +94,7 @@ pub(crate) fn plan(
     (state.health, state.accepted) = (Some(health), accepted);
     Plan {
         recheck: Some(recheck),
-        ..Plan::default()
+        ..Plan::writing(note)
     }
 }
 
@@ -82,11 +103,28 @@ pub(crate) fn linked(options: &Options, world: &World, now: Timestamp) -> Vec<St
     let secret = world
         .get::<Secret>(&options.ca_key())
         .filter(|_| options.ca_from.is_none());
-    let ring = secret.and_then(|secret| ring::Ring::load(&secret, now).ok());
-    ring.into_iter()
-        .flat_map(|ring| ring.retired)
-        .map(|old| old.ca.sha256)
+    let ring = secret.and_then(|secret| ring::Ring::load(&secret).ok());
+    ring.iter()
+        .flat_map(|ring| ring.accepted(now))
+        .map(|ca| ca.sha256.clone())
         .collect()
+}
+
+fn serving_chain(options: &Options, world: &World) -> Option<Bundle> {
+    Bundle::parse(
+        world
+            .get::<Secret>(&options.serving_secret)?
+            .body
+            .data
+            .get("tls.crt")?,
+    )
+}
+
+impl Certificates {
+    /// Whether a pointer with these CAs, given as fingerprints with commas between them, verifies the server.
+    pub(crate) fn accepts(&self, fingerprints: &str) -> bool {
+        fingerprints.split(',').any(|ca| self.accepted.contains(ca))
+    }
 }
 
 pub(crate) fn read_bundle(options: &Options, world: &World) -> Option<Bundle> {
@@ -121,9 +159,7 @@ fn health(bundle: Option<&Bundle>, options: &Options, world: &World, now: Timest
             format!("{source} holds no PEM certificate; create it, or correct --ca-from"),
         );
     };
-    let secret = world.get::<Secret>(serving);
-    let Some(chain) = secret.and_then(|secret| Bundle::parse(secret.body.data.get("tls.crt")?))
-    else {
+    let Some(chain) = serving_chain(options, world) else {
         let message = format!(
             "there is no certificate in Secret {serving} to check; --tls-secret names the server's"
         );
@@ -134,11 +170,19 @@ fn health(bundle: Option<&Bundle>, options: &Options, world: &World, now: Timest
         Ok(()) => Verdict::yes("Verified", ""),
         Err(Flaw::Expired) => Verdict::no(
             "CertificateExpired",
-            format!("{certificate}, or its CA, has expired; renew it"),
+            format!(
+                "{certificate}, or its CA, has expired or is not valid yet; renew it, or correct the clock"
+            ),
         ),
         Err(Flaw::NameMissing) => Verdict::no(
             "NameMissing",
             format!("{certificate} does not name {host}; add it there, or correct --url"),
+        ),
+        Err(Flaw::Untrusted) if verify::is_too_large(&chain) => Verdict::no(
+            "CertificateUntrusted",
+            format!(
+                "{certificate} has more than the 64 KiB that Ignition takes, with its chain; give it fewer names"
+            ),
         ),
         Err(Flaw::Untrusted) => Verdict::no(
             "CertificateUntrusted",

@@ -3,18 +3,17 @@
 //! The order is CA, serving certificate, published bundle. Pointers are made from the last, so none carries
 //! a CA before the server can answer for it.
 
-use std::collections::BTreeSet;
-
 use jiff::Timestamp;
 use kindling_schemas::kinds::{BootConfig, ConfigMap, Kind, Object, Secret};
 use kindling_schemas::lifetime::later;
 use kindling_schemas::{World, Write, names};
-use rustls::pki_types::ServerName;
 use serde_json::json;
 
 use super::authority::{Identity, PkiError};
 use super::certificate::{Bundle, Certificate};
+use super::outside::OUTSIDE_CA;
 use super::ring::{EPOCH, Ring, is_ours, put_tls_secret, tls_data};
+use super::serving::{Coverage, HOSTS, KEEP_UNTIL, hosts_to_record, recorded_hosts};
 use super::verify::verify;
 use crate::Options;
 use crate::plan::Verdict;
@@ -29,17 +28,27 @@ pub(super) enum Step {
     },
 }
 
-pub(super) fn plan(options: &Options, world: &World, now: Timestamp) -> Result<Step, Verdict> {
+pub(super) fn plan(
+    options: &Options,
+    world: &World,
+    now: Timestamp,
+    fleet_is_complete: bool,
+) -> Result<Step, Verdict> {
     let key = options.ca_key();
     let mend = "restore it from a backup, or run `kindling rotate-ca --compromised`";
     let unusable =
         |error: PkiError| Verdict::no("CAInvalid", format!("Secret {key}: {error}; {mend}"));
     let Some(secret) = world.get::<Secret>(&key) else {
-        if world.get::<ConfigMap>(&key).is_some()
-            || world
+        let published = world.get::<ConfigMap>(&key);
+        let was_outside = published
+            .as_ref()
+            .is_some_and(|map| map.meta.annotation(OUTSIDE_CA).is_some());
+        let has_tokens = || {
+            world
                 .all::<BootConfig>()
                 .any(|config| config.body.token.is_some())
-        {
+        };
+        if !was_outside && (published.is_some() || has_tokens()) {
             return Err(Verdict::no(
                 "CAMissing",
                 format!("Secret {key} is gone, and pointers carry its certificate; {mend}"),
@@ -49,11 +58,18 @@ pub(super) fn plan(options: &Options, world: &World, now: Timestamp) -> Result<S
         return Ok(Step::Write(put_tls_secret(
             world,
             &key,
-            json!({"data": tls_data(&ca.certificate.pem(), &ca)}),
+            json!({
+                "metadata": {"annotations": {HOSTS: hosts_to_record(options, world, None).unwrap_or_default()}},
+                "data": tls_data(&ca.certificate.pem(), &ca),
+            }),
         )));
     };
-    let ring = Ring::load(&secret, now).map_err(unusable)?;
-    if ring.ca.certificate.renew_at() <= now {
+    let ring = Ring::load(&secret).map_err(unusable)?;
+    if let Some(hosts) = hosts_to_record(options, world, Some(&secret)) {
+        let patch = json!({"metadata": {"annotations": {HOSTS: hosts}}});
+        return Ok(Step::Write(Write::patch(&secret, patch)));
+    }
+    if ring.ca.certificate.renew_at() <= now || now < ring.ca.certificate.not_before {
         let data = ring.rotated(now, options.ca_lifetime).map_err(unusable)?;
         return Ok(Step::Write(put_tls_secret(
             world,
@@ -61,7 +77,9 @@ pub(super) fn plan(options: &Options, world: &World, now: Timestamp) -> Result<S
             json!({"data": data}),
         )));
     }
-    let renew_leaf = match serving(options, world, &ring, now)? {
+    let (hosts, retired) = (recorded_hosts(&secret), ring.reachable(now));
+    let coverage = Coverage::needed(options, world, &hosts, retired, fleet_is_complete, now);
+    let renew_leaf = match serving(options, world, &ring, coverage, now)? {
         Ok(renew_at) => renew_at,
         Err(write) => return Ok(Step::Write(write)),
     };
@@ -73,11 +91,7 @@ pub(super) fn plan(options: &Options, world: &World, now: Timestamp) -> Result<S
         .iter()
         .map(|old| later(old.link.issued(), options.keep_links));
     Ok(Step::Settled {
-        linked: ring
-            .retired
-            .iter()
-            .map(|old| old.ca.sha256.clone())
-            .collect(),
+        linked: ring.accepted(now).map(|ca| ca.sha256.clone()).collect(),
         recheck: links
             .chain([renew_leaf, ring.ca.certificate.renew_at()])
             .filter(|at| *at > now)
@@ -85,60 +99,12 @@ pub(super) fn plan(options: &Options, world: &World, now: Timestamp) -> Result<S
     })
 }
 
-/// The names and the links that the serving certificate must have for every live pointer to verify.
-fn needs(
-    options: &Options,
-    world: &World,
-    ring: &Ring,
-    now: Timestamp,
-) -> (BTreeSet<String>, Vec<Certificate>) {
-    let mut names: BTreeSet<_> = options
-        .sans
-        .iter()
-        .cloned()
-        .chain([options.url.host()])
-        .collect();
-    // A token that is being minted right now is not on record yet.
-    let mut depth = ring
-        .retired
-        .iter()
-        .take_while(|old| now < later(old.link.issued(), options.keep_links))
-        .count();
-    for config in world.all::<BootConfig>() {
-        for mint in config
-            .body
-            .token
-            .iter()
-            .flat_map(|state| state.live_mints())
-        {
-            for host in &mint.hosts {
-                if !names.contains(host) && ServerName::try_from(host.as_str()).is_ok() {
-                    names.insert(host.clone());
-                }
-            }
-            depth = depth.max(
-                ring.retired
-                    .iter()
-                    .position(|old| old.ca.sha256 == mint.ca)
-                    .map_or(0, |index| index + 1),
-            );
-        }
-    }
-    (
-        names,
-        ring.retired
-            .iter()
-            .take(depth)
-            .map(|old| old.link.clone())
-            .collect(),
-    )
-}
-
 /// When the certificate is due for renewal, or else the write that it needs now.
 fn serving(
     options: &Options,
     world: &World,
     ring: &Ring,
+    coverage: Coverage,
     now: Timestamp,
 ) -> Result<Result<Timestamp, Write>, Verdict> {
     let (key, host) = (&options.serving_secret, options.url.host());
@@ -148,14 +114,15 @@ fn serving(
             format!("Secret {key} is not Kindling's; delete it, or name its CA with --ca-from");
         return Err(Verdict::no("SecretConflict", message));
     }
-    let (names, links) = needs(options, world, ring, now);
-    let alone = |certificate: &Certificate| Bundle {
-        certificates: vec![certificate.clone()],
-    };
+    let Coverage {
+        names,
+        depth,
+        revives,
+    } = coverage;
     let verifies = |leaf: &Identity| {
         verify(
-            &alone(&leaf.certificate),
-            &alone(&ring.ca.certificate),
+            &Bundle::of(&leaf.certificate),
+            &Bundle::of(&ring.ca.certificate),
             &host,
             now,
         )
@@ -178,28 +145,28 @@ fn serving(
         Some(leaf) => leaf,
         None => ring
             .ca
-            .issue(names, now, options.cert_lifetime)
+            .issue(names.clone(), now, options.cert_lifetime)
             .map_err(|error| cannot(&error.to_string()))?,
     };
     // Otherwise a CA with constraints would have us issue for ever.
-    if !verifies(&leaf) {
+    if !verifies(&leaf) || leaf.certificate.names != names {
         return Err(cannot(
             "it does not verify; check the CA's constraints and --url",
         ));
     }
     let chain: String = [&leaf.certificate]
         .into_iter()
-        .chain(&links)
+        .chain(ring.retired.iter().take(depth).map(|old| &old.link))
         .map(Certificate::pem)
         .collect();
     if secret.is_some_and(|secret| secret.body.data.text("tls.crt") == Some(&chain)) {
         return Ok(Ok(leaf.certificate.renew_at()));
     }
-    Ok(Err(put_tls_secret(
-        world,
-        key,
-        json!({"data": tls_data(&chain, &leaf)}),
-    )))
+    let mut object = json!({"data": tls_data(&chain, &leaf)});
+    if revives {
+        object["metadata"]["annotations"][KEEP_UNTIL] = json!(leaf.certificate.renew_at());
+    }
+    Ok(Err(put_tls_secret(world, key, object)))
 }
 
 fn publish(world: &World, ca: &Object<Secret>, pem: &str) -> Option<Write> {
@@ -211,7 +178,12 @@ fn publish(world: &World, ca: &Object<Secret>, pem: &str) -> Option<Write> {
     let Some(map) = world.get::<ConfigMap>(key) else {
         return Some(Write::create(Kind::ConfigMap, key, object));
     };
-    let current = map.body.data.text(names::CA_BUNDLE_KEY) == Some(pem)
+    let was_outside = map.meta.annotation(OUTSIDE_CA).is_some();
+    if was_outside {
+        object["metadata"]["annotations"][OUTSIDE_CA] = json!(null);
+    }
+    let current = !was_outside
+        && map.body.data.text(names::CA_BUNDLE_KEY) == Some(pem)
         && (epoch.is_none() || map.meta.annotation(EPOCH) == epoch);
     (!current).then(|| Write::patch(&map, object))
 }

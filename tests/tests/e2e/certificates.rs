@@ -25,14 +25,14 @@ pub fn certificate_condition(site: &Site, reason: &str) -> Value {
     })
 }
 
-fn publish_bundle(site: &Site, pem: &str) {
+pub fn publish_bundle(site: &Site, pem: &str) {
     site.api().apply(
         &site.system_namespace,
         &object(CONFIG_MAP, "outside", json!({"data": {"ca.crt": pem}})),
     );
 }
 
-fn outside_flags(site: &Site) -> [String; 2] {
+pub fn outside_flags(site: &Site) -> [String; 2] {
     let namespace = &site.system_namespace;
     [
         format!("--ca-from=configmap/{namespace}/outside/ca.crt"),

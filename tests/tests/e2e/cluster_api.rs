@@ -211,11 +211,73 @@ fn join_a_worker(core: &Core) {
     assert_eq!(story("a-m")["machine"]["node"], "a");
 
     site.delete(SECRET, "a-user-data");
-    site.wait_for_condition("a", "Ready", "False");
+    assert_stays_ready(site, "a", "SecretMissing");
     let status = &site.get(BOOT_CONFIG, "a").unwrap()["status"];
     assert!(
         status["ready"] == true && status["initialization"]["dataSecretCreated"] == true,
         "{status}"
+    );
+}
+
+/// Waits until the Ready condition tells of this trouble, and checks that it is true all the same.
+#[track_caller]
+fn assert_stays_ready(site: &Site, name: &str, trouble: &str) {
+    let ready = eventually(trouble, || {
+        let ready = condition(&site.get(BOOT_CONFIG, name)?, "Ready").clone();
+        ready.to_string().contains(trouble).then_some(ready)
+    });
+    assert_eq!(
+        [&ready["status"], &ready["reason"]],
+        ["True", "Joined"],
+        "{ready}"
+    );
+}
+
+/// A joined machine's Secret is emptied, offered for adoption, deleted and replaced, and its config is broken.
+#[test]
+fn nothing_about_its_secret_or_config_makes_a_joined_machine_unready() {
+    let site = Site::shared();
+    let core = Core(&site, V1BETA2);
+    let _secretgen = site.secretgen().start();
+    core.set_up();
+    core.pause(false);
+    core.launch("a");
+    core.launch("waiting");
+    core.join("a");
+    let joined = site.get(BOOT_CONFIG, "a").unwrap();
+
+    site.patch(SECRET, "a-user-data", &json!({"data": null}));
+    assert_stays_ready(&site, "a", "TokenLost");
+    site.delete(SECRET, "a-user-data");
+    assert_stays_ready(&site, "a", "SecretMissing");
+    site.apply(&object(
+        SECRET,
+        "a-user-data",
+        json!({"stringData": {"userData": "{}"}}),
+    ));
+    assert_stays_ready(&site, "a", "SecretConflict");
+    site.patch(
+        BOOT_CONFIG,
+        "a",
+        &json!({"spec": {"requiredProfiles": ["absent"]}}),
+    );
+    site.wait_for_condition("a", "ConfigValid", "False");
+    site.patch(
+        SECRET,
+        "a-user-data",
+        &json!({"metadata": {"labels": {"kindling.dev/adopt": "true"}}}),
+    );
+    assert_stays_ready(&site, "a", "AdoptedSecret");
+    let versions = history(&site, &joined);
+    assert!(!versions.is_empty());
+    for version in &versions {
+        assert_eq!(condition(version, "Ready")["status"], "True", "{version}");
+    }
+
+    site.delete(SECRET, "waiting-user-data");
+    assert_eq!(
+        site.wait_for_condition("waiting", "Ready", "False")["reason"],
+        "SecretMissing"
     );
 }
 

@@ -4,6 +4,7 @@ mod admission;
 mod adoption;
 mod approval;
 mod availability;
+mod certificate_faults;
 mod certificates;
 mod chart;
 mod check;

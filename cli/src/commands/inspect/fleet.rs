@@ -1,12 +1,13 @@
 //! The summary of a fleet, from the status of its BootConfigs alone. No I/O.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use kindling_schemas::kinds::{BootConfig, Object, Phase};
 use serde::Serialize;
 
 use super::diagnose::{Finding, is_left_alone, troubles};
+use crate::commands::ca::is_stranded;
 
 #[derive(Serialize)]
 pub(super) struct Fleet {
@@ -17,6 +18,8 @@ pub(super) struct Fleet {
     pub(super) troubled: BTreeMap<String, Vec<String>>,
     /// Each stands for any number of machines, so they are in no group.
     pub(super) shared: Vec<String>,
+    /// The start of the fingerprint of each CA that new pointers carry, as far as the user may read Secrets.
+    pub(super) ca: BTreeSet<String>,
 }
 
 #[derive(Serialize)]
@@ -35,7 +38,10 @@ pub(super) struct Traits {
     pub(super) ca: Option<String>,
 }
 
-pub(super) fn sum_up(configs: impl Iterator<Item = Arc<Object<BootConfig>>>) -> Fleet {
+pub(super) fn sum_up(
+    configs: impl Iterator<Item = Arc<Object<BootConfig>>>,
+    ca: BTreeSet<String>,
+) -> Fleet {
     let (mut groups, mut troubled) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, Vec<_>>::new());
     let mut shared = Vec::new();
     for config in configs {
@@ -53,6 +59,7 @@ pub(super) fn sum_up(configs: impl Iterator<Item = Arc<Object<BootConfig>>>) -> 
         if let Some(reason) = expired
             .or(unseen)
             .or(trouble.map(|condition| &*condition.reason))
+            .or((is_stranded(&config) && !booted).then_some("StaleCA"))
         {
             troubled
                 .entry(reason.into())
@@ -82,5 +89,6 @@ pub(super) fn sum_up(configs: impl Iterator<Item = Arc<Object<BootConfig>>>) -> 
         groups,
         troubled,
         shared,
+        ca,
     }
 }

@@ -62,9 +62,11 @@ pub(crate) fn run(args: &Args) -> Outcome {
         let namespace = args.namespaces.or(session.namespace());
         view.read([Scope::all(Kind::BootConfig, namespace)])?;
         view.require(&[Kind::BootConfig])?;
+        let ca = super::ca::in_new_pointers(&mut view, namespace)?;
         let configs = view.world.all::<BootConfig>();
         let mut fleet = fleet::sum_up(
             configs.filter(|it| namespace.is_empty() || *it.meta.key.namespace == *namespace),
+            ca,
         );
         if !args.no_probe
             && let Some(url) = gather::fleet_server(&mut view, namespace)?

@@ -174,6 +174,12 @@ pub(super) fn fleet(fleet: &Fleet, namespace: &str) -> String {
     };
     let shared = count(fleet.shared.len(), "shared pointer");
     let mut text = format!("{} and {shared} in {place}\n", count(machines, "machine"));
+    if !fleet.ca.is_empty() {
+        text += &format!(
+            "New pointers carry CA {}\n",
+            Vec::from_iter(fleet.ca.iter().cloned()).join(", ")
+        );
+    }
     let some = |names: &[String]| {
         let prefix = format!("{namespace}/");
         let shown = Vec::from_iter(
