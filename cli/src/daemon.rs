@@ -9,6 +9,7 @@ use std::time::Duration;
 use anyhow::Context;
 use kindling_mcs::door::{self, Door};
 use kindling_schemas::lifetime::fine_duration;
+use kindling_store::spawn_supervised;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
@@ -138,7 +139,7 @@ pub(crate) fn run(
             let listener = door::listen(address).with_context(|| {
                 format!("cannot listen on {address}; stop what uses it, or give another --metrics-listen")
             })?;
-            tokio::spawn(monitor.clone().listen(listener));
+            spawn_supervised("serves metrics", monitor.clone().listen(listener));
         }
         let stop = CancellationToken::new();
         let signals = async {

@@ -68,6 +68,17 @@ impl Collector for Health {
                 .encode_family(&[("role", role)])?
                 .encode_gauge(&u64::from(ready))?;
         }
+        let help = "Kinds and namespaces whose machines are held, since they cannot be read";
+        let mut family = encoder.encode_descriptor("held", help, None, MetricType::Gauge)?;
+        for hold in self.store.get().map(Store::holds).unwrap_or_default() {
+            // Prometheus gives the label `namespace` to the namespace of the pod.
+            let labels = [
+                ("watched_namespace", hold.namespace.as_str()),
+                ("resource", &hold.resource()),
+                ("cause", hold.cause.as_str()),
+            ];
+            family.encode_family(&labels)?.encode_gauge(&1u64)?;
+        }
         let failed = ConstCounter::new(self.store.get().map_or(0, Store::failed_writes));
         let help = "Writes to the API server or state folder that were refused or got no answer";
         failed.encode(encoder.encode_descriptor(
@@ -161,7 +172,8 @@ impl Monitor {
         match (method, path) {
             (&Method::GET | &Method::HEAD, "/healthz") => text(StatusCode::OK, "ok"),
             (&Method::GET | &Method::HEAD, "/readyz") if self.health.is_ready() => {
-                text(StatusCode::OK, "ok")
+                let held = self.health.store.get().map(Store::held_lines);
+                text(StatusCode::OK, &format!("ok{}", held.unwrap_or_default()))
             }
             // The cause names objects and files, and this port asks for no credentials.
             (&Method::GET | &Method::HEAD, "/readyz") => text(

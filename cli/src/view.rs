@@ -64,7 +64,7 @@ impl<'a> View<'a> {
             match read {
                 Ok(more) => objects.extend(more),
                 Err(ReadError::Forbidden(scope)) => {
-                    drop(self.denied.insert(scope.clone(), scope.kind()))
+                    self.denied.insert(scope.clone(), scope.kind());
                 }
                 Err(error) => return Err(error.into()),
             }

@@ -1,15 +1,19 @@
 //! `/boot/<namespace>/<name>`: one machine's config, for the holder of its token.
 
 use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
 
 use http::header::{ACCEPT, AUTHORIZATION, USER_AGENT, WWW_AUTHENTICATE};
 use http::request::Parts;
 use http::{HeaderValue, Method, StatusCode};
 use jiff::Timestamp;
-use kindling_schemas::Key;
+use kindling_schemas::diagnostic::summary;
 use kindling_schemas::kinds::settings::Compression;
-use kindling_schemas::kinds::{BootConfig, Fetch};
+use kindling_schemas::kinds::{BootConfig, Fetch, Kind, Object};
 use kindling_schemas::world::{Approval, MachineInputs};
+use kindling_schemas::{Key, World};
+use kindling_store::{Hold, HoldCause, Store};
 use tracing::debug;
 
 use crate::accept::{Wanted, negotiate};
@@ -18,10 +22,15 @@ use crate::reply::{self, Reply, Unavailable};
 use crate::reports::Delivery;
 use crate::routes::{Routes, header, not_ready};
 
+/// These add up to about three seconds, well within the ten that Ignition waits for an answer.
+const RECHECK_DELAYS_MS: [u64; 10] = [5, 10, 25, 50, 100, 200, 400, 600, 800, 800];
+
 enum Refused {
     /// The caller has not shown the machine's token, and learns nothing. The reason is for the operator.
     Stranger(Answer, Option<Unavailable>),
     NotYet(Answer, Unavailable),
+    /// The cause normally ends within moments.
+    Pending(Unavailable),
 }
 
 pub(crate) async fn answer(
@@ -42,13 +51,14 @@ pub(crate) async fn answer(
     };
     let (namespace, name) = path.split_once('/').unwrap_or_default();
     let key = Key::new(namespace, name);
-    let outcome = match admit(routes, &key, token) {
+    let outcome = match admit(routes, &key, token).await {
         Ok((inputs, current)) => serve(routes, inputs, current, request, peer).await,
         Err(refused) => Err(refused),
     };
     let (answer, reply, cause) = match outcome {
         Ok(served) => return served,
         Err(Refused::NotYet(answer, cause)) => (answer, cause.reply(), Some(cause)),
+        Err(Refused::Pending(cause)) => (Answer::NotReady, cause.reply(), Some(cause)),
         // A 5xx keeps Ignition trying, so that the boot goes on once the operator has mended the cause.
         Err(Refused::Stranger(answer, cause)) => (
             answer,
@@ -94,56 +104,100 @@ fn compression(request: &Parts) -> Compression {
     }
 }
 
-/// Also tells whether the token is the present one, rather than one in its grace period.
-fn admit(routes: &Routes, key: &Key, token: &str) -> Result<(MachineInputs, bool), Refused> {
-    let now = Timestamp::now();
-    let inputs = {
-        let world = routes.store.whole_world().map_err(|why| {
-            let config = routes.store.world().get::<BootConfig>(key);
-            let known = config.is_some_and(|config| {
-                config
-                    .body
-                    .token
-                    .as_ref()
-                    .is_some_and(|state| state.matches(token))
-            });
-            let cause = if known {
-                Unavailable::new("NotReady", why)
-            } else {
-                not_ready(&why)
-            };
-            Refused::NotYet(Answer::NotReady, cause)
-        })?;
-        let config = world
-            .get::<BootConfig>(key)
-            .filter(|config| !config.meta.deleting);
-        world.inputs(config.ok_or(Refused::Stranger(Answer::Unknown, None))?)
-    };
-    let stranger = |answer, reason, message: &str| {
-        Refused::Stranger(answer, Some(Unavailable::new(reason, message)))
-    };
-    let state = inputs
-        .config
-        .body
-        .token
-        .as_ref()
-        .filter(|state| state.matches(token) || state.is_in_grace(token, now));
-    let wrong = "the token is not this machine's, or has been replaced; launch the machine with the Secret as it is now";
-    let state = state.ok_or_else(|| stranger(Answer::Unknown, "WrongToken", wrong))?;
-    let current = state.matches(token);
-    let first_fetch = inputs
-        .first_fetch()
-        .or_else(|| routes.reports.first_fetch(key, &state.round_id()));
-    if current
-        && (state.ended.is_some()
-            || inputs
-                .token_deadline(first_fetch)
-                .is_some_and(|end| end <= now))
+/// A request that has shown a machine's token.
+struct Authenticated {
+    config: Arc<Object<BootConfig>>,
+    /// The token is the present one, rather than one in its grace period.
+    is_current: bool,
+}
+
+/// This comes before any other work, so that a wrong token costs only a lookup and a hash.
+fn authenticate(
+    store: &Store,
+    world: &World,
+    key: &Key,
+    token: &str,
+) -> Result<Authenticated, Refused> {
+    let config = world
+        .get::<BootConfig>(key)
+        .filter(|config| !config.meta.deleting);
+    let exists = config.is_some();
+    if let Some(config) = config
+        && let Some(state) = &config.body.token
     {
+        let is_current = state.matches(token);
+        if is_current || state.is_in_grace(token, Timestamp::now()) {
+            return Ok(Authenticated { config, is_current });
+        }
+    }
+    // The token may be right, and the cache behind.
+    let boot_configs = (Kind::BootConfig, key.namespace.clone());
+    store.refresh(&boot_configs);
+    match store.verify(None, &[boot_configs].into()) {
+        Err(hold) if hold.cause != HoldCause::Unverified => Err(Refused::NotYet(
+            Answer::NotReady,
+            not_ready(&hold.explanation()),
+        )),
+        _ => {
+            let wrong = "the token is not this machine's, or has been replaced; launch the machine with the Secret as it is now";
+            let cause = exists.then(|| Unavailable::new("WrongToken", wrong));
+            Err(Refused::Stranger(Answer::Unknown, cause))
+        }
+    }
+}
+
+/// Waits a moment for what is on its way, since Ignition would take up to five seconds to ask again.
+async fn admit(routes: &Routes, key: &Key, token: &str) -> Result<(MachineInputs, bool), Refused> {
+    let mut delays = RECHECK_DELAYS_MS.into_iter().map(Duration::from_millis);
+    loop {
+        match (admit_now(routes, key, token), delays.next()) {
+            (Err(Refused::Pending(_)), Some(delay)) => tokio::time::sleep(delay).await,
+            (outcome, _) => return outcome,
+        }
+    }
+}
+
+/// Also tells whether the token is the present one, rather than one in its grace period.
+fn admit_now(routes: &Routes, key: &Key, token: &str) -> Result<(MachineInputs, bool), Refused> {
+    let store = &routes.store;
+    let world = store.whole_world().map_err(|why| {
+        let cause = match authenticate(store, &store.world(), key, token) {
+            Ok(_) => Unavailable::new("NotReady", why),
+            Err(_) => not_ready(&why),
+        };
+        Refused::NotYet(Answer::NotReady, cause)
+    })?;
+    let Authenticated { config, is_current } = authenticate(store, &world, key, token)?;
+    let state = config.body.token.as_ref().filter(|_| is_current);
+    let ended = || {
         let message = format!(
             "the token has ended. If that was the machine, run `kindling rearm {key}`; if not, it has leaked"
         );
-        return Err(stranger(Answer::TokenEnded, "TokenEnded", &message));
+        Refused::Stranger(
+            Answer::TokenEnded,
+            Some(Unavailable::new("TokenEnded", message)),
+        )
+    };
+    if state.is_some_and(|state| state.ended.is_some()) {
+        return Err(ended());
+    }
+    if config.body.status.phase.is_none() {
+        let message = "the controller has not seen this BootConfig since it was restored or moved, so layers \
+                       may be missing; finish that, and start the controller or unpause the Cluster";
+        return Err(Refused::Pending(Unavailable::new("NotReady", message)));
+    }
+    let inputs = world.inputs(config.clone());
+    store
+        .verify(Some(key), &inputs.dependencies())
+        .map_err(|hold| held(&inputs, &hold))?;
+    drop(world);
+
+    if let Some(state) = state {
+        let unwritten = || routes.reports.first_fetch(key, &state.round_id());
+        let deadline = inputs.token_deadline(inputs.first_fetch().or_else(unwritten));
+        if deadline.is_some_and(|end| end <= Timestamp::now()) {
+            return Err(ended());
+        }
     }
     if inputs.approval() == Approval::Waiting {
         let message = format!("the machine waits for approval; run `kindling approve {key}`");
@@ -152,7 +206,20 @@ fn admit(routes: &Routes, key: &Key, token: &str) -> Result<(MachineInputs, bool
             Unavailable::new("NotApproved", message),
         ));
     }
-    Ok((inputs, current))
+    Ok((inputs, is_current))
+}
+
+/// An object that the machine names and that cannot be seen keeps its own reason, beside the hold.
+fn held(inputs: &MachineInputs, hold: &Hold) -> Refused {
+    let why = format!("a layer may be missing; held: {}", hold.explanation());
+    if hold.cause == HoldCause::Unverified {
+        return Refused::Pending(Unavailable::new("NotReady", why));
+    }
+    let cause = match inputs.problems.iter().find(|problem| problem.is_error()) {
+        Some(error) => Unavailable::new(error.reason, format!("{} | {why}", summary([error]))),
+        None => Unavailable::new("NotReady", why),
+    };
+    Refused::NotYet(Answer::NotReady, cause)
 }
 
 async fn serve(

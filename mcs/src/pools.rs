@@ -1,10 +1,15 @@
 //! `/config/<pool>`: a pool's config for anyone, as OpenShift's machine-config-server gives it.
 
+use std::sync::Arc;
+
 use http::StatusCode;
 use http::header::ACCEPT;
 use http::request::Parts;
 use kindling_schemas::ignition::Spec;
+use kindling_schemas::kinds::Kind;
 use kindling_schemas::kinds::settings::Compression;
+use kindling_schemas::world::PoolInputs;
+use kindling_store::Store;
 use kindling_store::bootstrap::{BootstrapError, BootstrapFolder};
 use tracing::{info, warn};
 
@@ -52,11 +57,7 @@ pub(crate) async fn answer(routes: &Routes, request: &Parts) -> (Answer, Reply) 
             Err(error) => Err(Unavailable::new("InternalError", error)),
         }
     } else {
-        (routes.store.whole_world().map_err(|why| not_ready(&why))).and_then(|world| {
-            world
-                .pool(&name)
-                .map_err(|error| Unavailable::new(error.reason, &error))
-        })
+        cached_pool(&routes.store, &name)
     };
     match async { routes.configs.pool(inputs?, spec).await }.await {
         Ok(body) => {
@@ -77,4 +78,18 @@ pub(crate) async fn answer(routes: &Routes, request: &Parts) -> (Answer, Reply) 
             (answer, cause.reply())
         }
     }
+}
+
+fn cached_pool(store: &Store, name: &str) -> Result<Arc<PoolInputs>, Unavailable> {
+    let world = store.whole_world().map_err(|why| not_ready(&why))?;
+    let pool = world.pool(name);
+    // A pool that seems to be missing may only be unread.
+    let dependencies = match &pool {
+        Ok(pool) => pool.dependencies(),
+        Err(_) => [(Kind::Pool, Arc::default())].into(),
+    };
+    store
+        .verify(None, &dependencies)
+        .map_err(|hold| not_ready(&hold.explanation()))?;
+    pool.map_err(|error| Unavailable::new(error.reason, &error))
 }

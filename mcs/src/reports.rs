@@ -1,31 +1,33 @@
 //! Writes fetches and refusals to the BootConfigs' status, coalesced and off the request path.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures::StreamExt;
+use futures::future::join_all;
 use jiff::{SignedDuration, Timestamp};
+use kindling_schemas::diagnostic::OneLine;
 use kindling_schemas::kinds::{BootConfig, Fetch, FirstFetch, Kind, Object, Refusal};
 use kindling_schemas::{Key, Op, Write, whole_seconds};
-use kindling_store::{Store, WriteError};
+use kindling_store::{Backoff, Store, WriteError};
 use parking_lot::Mutex;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::sync::Notify;
 use tracing::{info, warn};
 
 use crate::reply::Unavailable;
 
-/// The pause between rounds of writes, in which repeats for one machine fall together.
-const ROUND: Duration = Duration::from_millis(250);
-const RETRY: Duration = Duration::from_secs(2);
+/// The pause between rounds of other reports, in which repeats for one machine fall together.
+const ROUND_INTERVAL: Duration = Duration::from_millis(250);
+const LONGEST_RETRY: Duration = Duration::from_secs(5);
 /// A waiting machine asks every five seconds, and must not cost a write each time.
 const REPEAT_REFUSALS: SignedDuration = SignedDuration::from_mins(10);
-const WRITERS: usize = 8;
-/// With this many new reports in one round, a fleet is booting.
-const RUSH: usize = 16;
-const LONGEST_HOLD: Duration = Duration::from_secs(5);
+/// How many first fetches may be written at once. Other reports get half as many.
+const WRITERS: usize = 16;
+/// A stopping server gives up on its reports once the API server has taken none for this long.
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// A config on its way to Ignition.
 pub(crate) struct Delivery {
@@ -48,8 +50,10 @@ pub(crate) struct Reports {
     store: Store,
     /// At most one for each BootConfig, and kept until it is written, however long the API server is away.
     pending: Mutex<HashMap<Key, Report>>,
-    /// First fetches that are written, until the cache shows them.
-    unseen: Mutex<HashMap<Key, FirstFetch>>,
+    /// The BootConfigs whose first fetch has not been tried yet. Until it is written, only this process
+    /// knows that the token has been used, so it waits for no round.
+    first_fetches: Mutex<VecDeque<Key>>,
+    first_fetch_added: Notify,
     /// When each reason was last reported for a BootConfig, by its UID and its token's round.
     refused: Mutex<HashMap<(String, &'static str), Timestamp>>,
     wake: Notify,
@@ -66,13 +70,13 @@ fn round_id(config: &Object<BootConfig>) -> String {
 
 impl Reports {
     pub(crate) fn new(store: Store) -> Self {
-        let (pending, unseen, refused, wake) = Default::default();
         Self {
             store,
-            pending,
-            unseen,
-            refused,
-            wake,
+            pending: Mutex::default(),
+            first_fetches: Mutex::default(),
+            first_fetch_added: Notify::new(),
+            refused: Mutex::default(),
+            wake: Notify::new(),
         }
     }
 
@@ -98,41 +102,17 @@ impl Reports {
                     time: fetch.time,
                     token,
                 });
+                self.first_fetches.lock().push_back(config.meta.key.clone());
+                self.first_fetch_added.notify_one();
             }
             report.fetch = Some(fetch);
         });
     }
 
-    /// A first fetch that the cache does not show yet. Its clock runs even while the API server is away.
+    /// Returns a first fetch that is not written yet. Its clock runs even while the API server is away.
     pub(crate) fn first_fetch(&self, key: &Key, round_id: &str) -> Option<Timestamp> {
-        let pending = self
-            .pending
-            .lock()
-            .get(key)
-            .and_then(|report| report.first_fetch.clone());
-        let known = pending
-            .into_iter()
-            .chain(self.unseen.lock().get(key).cloned());
-        known
-            .filter(|first| first.token == round_id)
-            .map(|first| first.time)
-            .min()
-    }
-
-    fn forget_what_the_cache_shows(&self) {
-        let world = self.store.world();
-        self.unseen.lock().retain(|key, first| {
-            let config = world
-                .get::<BootConfig>(key)
-                .filter(|config| round_id(config) == first.token);
-            config.is_some_and(|it| {
-                it.body
-                    .status
-                    .first_fetch
-                    .as_ref()
-                    .is_none_or(|old| old.token != first.token)
-            })
-        });
+        let first = self.pending.lock().get(key)?.first_fetch.clone()?;
+        (first.token == round_id).then_some(first.time)
     }
 
     pub(crate) fn refused(&self, key: &Key, peer: IpAddr, cause: Unavailable) {
@@ -176,39 +156,48 @@ impl Reports {
         self.wake.notify_one();
     }
 
+    /// Never ends.
     pub(crate) async fn keep_writing(&self) {
+        let first_fetches = (0..WRITERS).map(|_| self.keep_writing_first_fetches());
+        tokio::join!(join_all(first_fetches), self.keep_writing_in_rounds());
+    }
+
+    async fn keep_writing_first_fetches(&self) {
+        loop {
+            let next = self.first_fetches.lock().pop_front();
+            match next {
+                // A report that fails stays pending, and the next round tries it again.
+                Some(key) => drop(self.write(key).await),
+                None => self.first_fetch_added.notified().await,
+            }
+        }
+    }
+
+    async fn keep_writing_in_rounds(&self) {
+        let mut backoff = Backoff::new(ROUND_INTERVAL);
         loop {
             self.wake.notified().await;
-            let _ = tokio::time::timeout(LONGEST_HOLD, self.until_the_rush_is_over()).await;
-            let pause = if self.write_all().await { ROUND } else { RETRY };
+            // The pause comes first, so that a round seldom repeats the write of a first fetch.
+            tokio::time::sleep(ROUND_INTERVAL).await;
+            if !self.first_fetches.lock().is_empty() {
+                self.wake.notify_one();
+            } else if self.write_all().await {
+                backoff.reset();
+            } else {
+                tokio::time::sleep(backoff.next_delay(LONGEST_RETRY)).await;
+            }
             let now = Timestamp::now();
             self.refused
                 .lock()
                 .retain(|_, time| now.duration_since(*time) < REPEAT_REFUSALS);
-            tokio::time::sleep(pause).await;
-            self.forget_what_the_cache_shows();
         }
     }
 
-    /// Boots go first. Each report brings three more writes from the controller, and the API server often has
-    /// the same CPUs as this server.
-    async fn until_the_rush_is_over(&self) {
-        let mut before = 0;
-        loop {
-            let waiting = self.pending.lock().len();
-            if waiting < before + RUSH {
-                return;
-            }
-            before = waiting;
-            tokio::time::sleep(ROUND).await;
-        }
-    }
-
-    /// Before the process ends. It goes on for as long as the API server takes reports.
+    /// Writes what is left before the process ends, for as long as the API server takes reports.
     pub(crate) async fn flush(&self) {
         loop {
             let before = self.pending.lock().len();
-            if tokio::time::timeout(Duration::from_secs(5), self.write_all()).await == Ok(true) {
+            if tokio::time::timeout(FLUSH_TIMEOUT, self.write_all()).await == Ok(true) {
                 return;
             }
             if self.pending.lock().len() >= before {
@@ -219,16 +208,19 @@ impl Reports {
 
     /// Returns whether all went well.
     async fn write_all(&self) -> bool {
-        let keys: Vec<_> = self.pending.lock().keys().cloned().collect();
-        let mut writes = futures::stream::iter(keys)
-            .map(|key| self.write(key))
-            .buffer_unordered(WRITERS);
-        let mut failure = None;
+        let mut keys: Vec<_> = {
+            let pending = self.pending.lock();
+            let rank = |(key, report): (&Key, &Report)| (report.first_fetch.is_none(), key.clone());
+            pending.iter().map(rank).collect()
+        };
+        keys.sort_by_key(|(can_wait, _)| *can_wait);
+        let writes = futures::stream::iter(keys).map(|(_, key)| self.write(key));
+        let (mut writes, mut failure) = (writes.buffer_unordered(WRITERS / 2), None);
         while let Some(result) = writes.next().await {
             failure = result.err().or(failure);
         }
         if let Some(error) = &failure {
-            warn!("cannot report fetches yet: {error}");
+            warn!("cannot report fetches yet: {}", OneLine(&error.to_string()));
             self.wake.notify_one();
         }
         failure.is_none()
@@ -240,43 +232,15 @@ impl Reports {
         };
         let config = self.store.world().get::<BootConfig>(&key);
         if let Some(config) = config.filter(|config| config.meta.uid == report.uid) {
-            let mut status = json!({});
-            // Another server may have been first, and a late report may be from an earlier round.
-            let unseen = self.unseen.lock().get(&key).cloned();
-            let recorded = [&config.body.status.first_fetch, &unseen];
-            let is_first = |new: &&FirstFetch| {
-                new.token == round_id(&config)
-                    && recorded
-                        .into_iter()
-                        .flatten()
-                        .all(|old| old.token != new.token || new.time < old.time)
+            let op = Op::PatchStatus(json!({"status": report.changes_to(&config)}));
+            let write = Write {
+                kind: Kind::BootConfig,
+                key: key.clone(),
+                op,
             };
-            let first = report.first_fetch.as_ref().filter(is_first);
-            if let Some(first) = first {
-                status["firstFetch"] = json!(first);
-            }
-            if let Some(fetch) = &report.fetch {
-                status["lastFetch"] = json!(fetch);
-            }
-            if let Some(refusal) = &report.refusal {
-                status["lastRefusal"] = json!(refusal);
-            }
-            let op = Op::PatchStatus(json!({"status": status}));
-            match self
-                .store
-                .write(&Write {
-                    kind: Kind::BootConfig,
-                    key: key.clone(),
-                    op,
-                })
-                .await
-            {
-                Ok(()) => self
-                    .unseen
-                    .lock()
-                    .extend(first.map(|first| (key.clone(), first.clone()))),
+            match self.store.write(&write).await {
                 // With no precondition, a conflict means that the BootConfig is gone.
-                Err(WriteError::Conflict) => {}
+                Ok(()) | Err(WriteError::Conflict) => {}
                 Err(error) => return Err(error),
             }
         }
@@ -288,40 +252,63 @@ impl Reports {
     }
 }
 
+impl Report {
+    fn changes_to(&self, config: &Object<BootConfig>) -> Value {
+        // Another server may have been first, and a late report may be from an earlier round.
+        let is_first = |new: &&FirstFetch| {
+            let recorded = config.body.status.first_fetch.as_ref();
+            new.token == round_id(config)
+                && recorded.is_none_or(|old| old.token != new.token || new.time < old.time)
+        };
+        let mut status = json!({});
+        if let Some(first) = self.first_fetch.as_ref().filter(is_first) {
+            status["firstFetch"] = json!(first);
+        }
+        if let Some(fetch) = &self.fetch {
+            status["lastFetch"] = json!(fetch);
+        }
+        if let Some(refusal) = &self.refusal {
+            status["lastRefusal"] = json!(refusal);
+        }
+        status
+    }
+}
+
 #[cfg(test)]
 mod tests {
+    use kindling_schemas::names;
+
     use super::*;
 
     #[test]
-    fn a_written_first_fetch_keeps_its_clock_running_and_goes_with_its_boot_config() {
-        let (reports, key, time) = (
-            Reports::new(Store::empty()),
-            Key::new("lab", "a"),
-            Timestamp::UNIX_EPOCH,
-        );
-        reports.unseen.lock().insert(
-            key.clone(),
-            FirstFetch {
-                time,
-                token: "1".into(),
-            },
-        );
-        let later = FirstFetch {
-            time: Timestamp::now(),
-            token: "1".into(),
+    fn a_first_fetch_is_written_only_for_the_present_round_and_if_it_is_the_earliest() {
+        let first = |second, token: &str| FirstFetch {
+            time: Timestamp::from_second(second).unwrap(),
+            token: token.into(),
         };
-        reports.pending.lock().insert(
-            key.clone(),
-            Report {
-                first_fetch: Some(later.clone()),
+        let state = json!({"for": "lab/a", "sha256": "aa", "round": 1}).to_string();
+        let metadata =
+            json!({"namespace": "lab", "name": "a", "annotations": {names::TOKEN_STATE: state}});
+        let cases = [
+            (None, first(5, "aa-1"), true),
+            (None, first(5, "aa-0"), false),
+            (Some(first(1, "aa-0")), first(5, "aa-1"), true),
+            (Some(first(1, "aa-1")), first(5, "aa-1"), false),
+            (Some(first(9, "aa-1")), first(5, "aa-1"), true),
+        ];
+        for (recorded, new, expected) in cases {
+            let object =
+                json!({"metadata": metadata, "spec": {}, "status": {"firstFetch": recorded}});
+            let report = Report {
+                first_fetch: Some(new.clone()),
                 ..Report::default()
-            },
-        );
-        assert_eq!(
-            ["1", "2"].map(|round| reports.first_fetch(&key, round)),
-            [Some(time), None]
-        );
-        reports.forget_what_the_cache_shows();
-        assert_eq!(reports.first_fetch(&key, "1"), Some(later.time));
+            };
+            let changes = report.changes_to(&Object::decode(&object));
+            assert_eq!(
+                changes.get("firstFetch").is_some(),
+                expected,
+                "{recorded:?} {new:?}"
+            );
+        }
     }
 }

@@ -73,7 +73,7 @@ impl Routes {
         let reply = match path {
             "/healthz" => reply::empty(StatusCode::OK),
             "/readyz" => match self.readiness.check() {
-                Ok(()) => reply::text(StatusCode::OK, "ok"),
+                Ok(()) => reply::text(StatusCode::OK, &format!("ok{}", self.store.held_lines())),
                 Err(why) => not_ready(&why).reply(),
             },
             _ if path.starts_with("/config/") => {
@@ -90,7 +90,8 @@ impl Routes {
     pub(crate) async fn keep_up(&self) {
         tokio::join!(
             self.configs.follow(&self.store),
-            self.reports.keep_writing()
+            self.reports.keep_writing(),
+            self.store.keep_verified()
         );
     }
 }

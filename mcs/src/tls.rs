@@ -170,7 +170,10 @@ impl Acceptor {
             acceptor(certificate.clone(), &TlsPolicy::default())?,
             certificate.clone(),
         );
-        tokio::spawn(async move { followed.follow().await });
+        kindling_store::spawn_supervised(
+            "loads a certificate",
+            async move { followed.follow().await },
+        );
         Ok(Self { tls, certificate })
     }
 

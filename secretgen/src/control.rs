@@ -1,19 +1,22 @@
 //! The loop: take a task, plan it, carry the plan out.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use kindling_schemas::diagnostic::OneLine;
+use kindling_schemas::kinds::Kind;
 use kindling_schemas::world::Affected;
 use kindling_schemas::{Digest, Op, Write, whole_seconds};
-use kindling_store::{Store, WriteError};
-use tokio::task::JoinSet;
+use kindling_store::{Backoff, Store, WriteError};
+use tokio::task::{JoinError, JoinSet};
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 use tracing::{debug, info, warn};
 
 use crate::Options;
+use crate::dependencies::{self, HeldTasks};
 use crate::metrics::{Metrics, waiting_since};
 use crate::plan::{Plan, Planner, Task, Verdict};
 use crate::queue::{Priority, Queue};
@@ -22,7 +25,9 @@ use crate::queue::{Priority, Queue};
 const WRITERS: usize = 16;
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 const LAST_RETRY: Duration = Duration::from_secs(10);
-/// How often to look whether an incomplete world has become whole.
+/// How long to wait at the start for every first list. A kind that is slower holds only its own tasks.
+const STARTUP_TIMEOUT: Duration = Duration::from_secs(5);
+/// How often to look whether the store, or a kind that tasks wait for, has become available.
 const READY_POLL: Duration = Duration::from_millis(100);
 /// The serving certificate depends on every live token, so changes to them are gathered for this long.
 const SURVEY: Duration = Duration::from_secs(1);
@@ -31,13 +36,18 @@ const LONGEST_TIMER: Duration = Duration::from_secs(3600);
 
 /// Runs until `stop`, and then finishes the writes that are under way.
 pub async fn run(store: Store, options: Options, metrics: Metrics, stop: CancellationToken) {
+    let _ = tokio::time::timeout(
+        STARTUP_TIMEOUT,
+        stop.run_until_cancelled(store.until_read()),
+    )
+    .await;
     let mut changes = store.subscribe();
     let mut control = Control::new(store, options, metrics);
     loop {
         while let Ok(affected) = changes.try_recv() {
             control.notice(&affected);
         }
-        while let Some(Ok(outcome)) = control.writers.try_join_next() {
+        while let Some(outcome) = control.writers.try_join_next() {
             control.finish(outcome);
         }
         let Some(idle_until) = control.step() else {
@@ -47,7 +57,7 @@ pub async fn run(store: Store, options: Options, metrics: Metrics, stop: Cancell
         tokio::select! {
             () = stop.cancelled() => break,
             Some(affected) = changes.recv() => control.notice(&affected),
-            Some(Ok(outcome)) = control.writers.join_next() => control.finish(outcome),
+            Some(outcome) = control.writers.join_next() => control.finish(outcome),
             () = sleep_until(idle_until) => {}
         }
     }
@@ -62,8 +72,11 @@ struct Control {
     metrics: Metrics,
     queue: Queue,
     writers: JoinSet<Outcome>,
-    /// The last pause of each task that is failing.
-    backoff: HashMap<Task, Duration>,
+    /// The delays of each task that is failing.
+    backoff: HashMap<Task, Backoff>,
+    held: HeldTasks,
+    /// When to look next whether held tasks can go on.
+    next_release: Instant,
     /// The notice that each task last gave.
     notices: HashMap<Task, Digest>,
 }
@@ -91,6 +104,8 @@ impl Control {
             queue,
             writers: JoinSet::new(),
             backoff: HashMap::new(),
+            held: HeldTasks::default(),
+            next_release: Instant::now(),
             notices: HashMap::new(),
         }
     }
@@ -126,16 +141,37 @@ impl Control {
         if self.writers.len() >= WRITERS {
             return Some(now + LONGEST_TIMER);
         }
+        if now >= self.next_release {
+            self.next_release = now + READY_POLL;
+            for task in self.held.release(|it| self.store.is_available(it)) {
+                self.queue.push(task, Priority::Bulk);
+            }
+        }
         let (waiting, task, plan) = {
             let Ok(world) = self.store.whole_world() else {
                 return Some(now + READY_POLL);
             };
             let Some(task) = self.queue.pop(now) else {
-                return Some(self.queue.next_timer().unwrap_or(now + LONGEST_TIMER));
+                let release = (!self.held.is_empty()).then_some(self.next_release);
+                let next = self.queue.next_timer().into_iter().chain(release).min();
+                return Some(next.unwrap_or(now + LONGEST_TIMER));
             };
-            let plan = self
-                .planner
-                .plan(&task, &world, whole_seconds(Timestamp::now()), true);
+            let mut needed =
+                dependencies::of_task(&task, &self.planner.options, &world).into_iter();
+            if let Some(missing) = needed.find(|it| !self.store.is_available(it)) {
+                self.held.hold(task.clone(), missing);
+                self.queue.done(task);
+                return None;
+            }
+            // Certificates are kept while a namespace is unreadable, and planned again when it is back.
+            let all_boot_configs = (Kind::BootConfig, Arc::default());
+            let fleet_is_complete =
+                task != Task::Certificates || self.store.is_available(&all_boot_configs);
+            if !fleet_is_complete {
+                self.held.hold(task.clone(), all_boot_configs);
+            }
+            let time = whole_seconds(Timestamp::now());
+            let plan = self.planner.plan(&task, &world, time, fleet_is_complete);
             (waiting_since(&world, &task, &plan.writes), task, plan)
         };
         self.start(task, plan, waiting, now);
@@ -178,7 +214,10 @@ impl Control {
         });
     }
 
-    fn finish(&mut self, (task, result): Outcome) {
+    fn finish(&mut self, outcome: Result<Outcome, JoinError>) {
+        // No writer is ever cancelled. One that has panicked would leave its task running for good.
+        let (task, result) =
+            outcome.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
         if let Err(WriteError::Failed(refusal)) = &result {
             self.planner
                 .refusals
@@ -188,12 +227,11 @@ impl Control {
             // The writes have changed the cache, which brings the task back if it has more to do.
             self.backoff.remove(&task);
         } else {
-            let pause = self
-                .backoff
-                .entry(task.clone())
-                .and_modify(|pause| *pause = LAST_RETRY.min(*pause * 2));
-            self.queue
-                .set_timer(&task, Some(Instant::now() + *pause.or_insert(FIRST_RETRY)));
+            let backoff = self.backoff.entry(task.clone());
+            let delay = backoff
+                .or_insert(Backoff::new(FIRST_RETRY))
+                .next_delay(LAST_RETRY);
+            self.queue.set_timer(&task, Some(Instant::now() + delay));
         }
         self.queue.done(task);
     }

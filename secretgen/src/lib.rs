@@ -7,6 +7,7 @@
 mod adapters;
 mod boot_config;
 mod control;
+mod dependencies;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub mod fuzzing;

@@ -34,6 +34,17 @@ tests:
       - expr: count(ALERTS{alertname="KindlingReplicaNotReady", alertstate="firing"})
         eval_time: 55m
         exp_samples: [{value: 1}]
+  - name: MachinesHeld
+    interval: 1m
+    input_series:
+      - {series: 'kindling_held{resource="hardware.tinkerbell.org",cause="denied"}', values: 1x80}
+      - {series: 'kindling_held{resource="hardware.tinkerbell.org",cause="failing"}', values: _x20 1x60}
+      - {series: 'kindling_held{resource="bootconfigs.kindling.dev",cause="denied"}', values: _x20 1x60}
+    alert_rule_test: [{alertname: KindlingMachinesHeld, eval_time: 19m, exp_alerts: []}]
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="KindlingMachinesHeld", alertstate="firing"})
+        eval_time: 55m
+        exp_samples: [{value: 2}]
   - name: CertificateInvalid
     interval: 1m
     input_series:

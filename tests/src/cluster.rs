@@ -17,7 +17,7 @@ pub struct Cluster {
     arguments: Vec<String>,
     garbage_collector: OnceLock<Process>,
     api_server: Mutex<Option<Process>>,
-    _etcd: Process,
+    etcd: Mutex<Process>,
     folder: TempDir,
 }
 
@@ -71,7 +71,7 @@ impl Cluster {
             arguments,
             garbage_collector: OnceLock::new(),
             api_server: Mutex::new(None),
-            _etcd: etcd,
+            etcd: Mutex::new(etcd),
             folder,
         };
         cluster.kubeconfig = cluster.kubeconfig_for(&token);
@@ -113,6 +113,11 @@ impl Cluster {
     /// Kills the API server. Its port and data stay for [`Cluster::start_api_server`].
     pub fn stop_api_server(&self) {
         self.api_server.lock().unwrap().take();
+    }
+
+    /// Kills etcd, and leaves the API server to answer what it can from its caches.
+    pub fn stop_etcd(&self) {
+        self.etcd.lock().unwrap().kill();
     }
 
     pub fn start_api_server(&self) {
@@ -163,7 +168,6 @@ const API_SERVER_ARGUMENTS: &[&str] = &[
     "--service-account-key-file=tls.crt",
     "--service-account-signing-key-file=tls.key",
     "--service-account-issuer=https://kubernetes.default.svc",
-    "--enable-priority-and-fairness=false",
 ];
 
 fn go_program(name: &str, folder: &TempDir) -> Command {

@@ -113,7 +113,7 @@ impl Shared {
 }
 
 /// One request, changed to be the only one of its connection.
-fn read_request(client: &TcpStream) -> io::Result<Vec<u8>> {
+pub(crate) fn read_request(client: &TcpStream) -> io::Result<Vec<u8>> {
     let (mut reader, mut head, mut length) = (BufReader::new(client), String::new(), 0);
     loop {
         let mut line = String::new();

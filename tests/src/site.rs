@@ -123,9 +123,15 @@ impl Site {
     /// Waits for the Secret of a BootConfig, and decodes it.
     #[track_caller]
     pub fn pointer(&self, boot_config: &str) -> Pointer {
+        self.pointer_in(&self.namespace, boot_config)
+    }
+
+    /// The same in another namespace.
+    #[track_caller]
+    pub fn pointer_in(&self, namespace: &str, boot_config: &str) -> Pointer {
         Pointer::from_secret(&self.api().wait_for(
             SECRET,
-            &self.namespace,
+            namespace,
             &format!("{boot_config}-user-data"),
         ))
     }

@@ -11,8 +11,8 @@ use clap::{Arg, ArgAction};
 use kindling_mcs::{AnonymousPools, CertificateSource, Options, Server, TlsPolicy};
 use kindling_schemas::kinds::Kind;
 use kindling_schemas::world::Join;
-use kindling_store::Store;
 use kindling_store::bootstrap::BootstrapFolder;
+use kindling_store::{Store, spawn_supervised};
 
 use super::Outcome;
 use crate::cluster::{ClusterArgs, Role};
@@ -214,12 +214,12 @@ impl Network {
     }
 }
 
-/// `drop_in` brings the defaults of OpenShift's server.
 /// Handing each packet from thread to thread costs more than a second thread gains. Rendering has its own.
 fn runtime() -> tokio::runtime::Builder {
     tokio::runtime::Builder::new_current_thread()
 }
 
+/// `drop_in` brings the defaults of OpenShift's server.
 pub(crate) fn run(
     Args {
         command,
@@ -312,7 +312,10 @@ pub(crate) fn run(
                     watch_join: args.openshift_join,
                 };
                 let store = args.cluster.watch(role, single.as_slice()).await?;
-                tokio::spawn(follow_token(store.clone(), join, read));
+                spawn_supervised(
+                    "reads the bootstrap token",
+                    follow_token(store.clone(), join, read),
+                );
                 monitor.run_server(server, store, stop).await
             })
         }

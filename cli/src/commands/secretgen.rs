@@ -144,12 +144,10 @@ pub(crate) fn run(args: Args) -> Outcome {
                 webhook_ready = Some(tls.readiness(&stop));
                 let mut namespaces = store.world().pool_access().namespaces.clone();
                 namespaces.extend(args.cluster.watch_namespace.iter().cloned());
-                tokio::spawn(webhook::serve(
-                    monitor.doors.for_side("webhook"),
-                    listener,
-                    tls,
-                    namespaces,
-                ));
+                kindling_store::spawn_supervised(
+                    "serves the webhook",
+                    webhook::serve(monitor.doors.for_side("webhook"), listener, tls, namespaces),
+                );
             }
             let metrics = monitor.follow_controller(&store, &options, webhook_ready);
             let work = || {

@@ -28,6 +28,14 @@ groups:
         annotations:
           summary: A {{ $labels.role }} at {{ $labels.instance }} is not ready.
           description: Its log says why. Check its way to the API server, its rights and its certificate.
+      - alert: KindlingMachinesHeld
+        # An installation need not grant the other kinds, so their denial alone is no fault.
+        expr: kindling_held{resource=~"boot.*"} or kindling_held{cause="failing"}
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $labels.instance }} cannot read {{ $labels.resource }} in namespace {{ $labels.watched_namespace }}.'
+          description: The machines that depend on them get no config or Secret. The log has the API server's answer.
       - alert: KindlingCertificateInvalid
         expr: max by (namespace) (kindling_unmet_conditions{condition="CertificateValid"}) > 0
         for: 5m

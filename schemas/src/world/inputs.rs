@@ -175,10 +175,7 @@ impl MachineInputs {
         if self.config.body.pool().is_some() {
             kinds.extend([Kind::Pool, Kind::MachineConfig]);
         }
-        if self.pool.iter().any(|pool| pool.managed.is_some()) {
-            kinds.extend([Kind::ControllerConfig, Kind::OsConfig, Kind::OsBuild]);
-            elsewhere.extend([Kind::Secret, Kind::ConfigMap].map(|kind| (kind, NAMESPACE.into())));
-        }
+        elsewhere.extend(self.pool.iter().flat_map(|pool| pool.dependencies()));
         let profiles = self.profiles.iter().map(|profile| &profile.body.settings);
         let settings = profiles.chain([&self.config.body.spec.settings]);
         kinds.extend(settings.flat_map(kinds_named_by));
@@ -225,6 +222,23 @@ fn allowance(
     }
     left.checked_sub(config.body.spec.settings.size)
         .ok_or_else(|| too_large().of(config))
+}
+
+impl PoolInputs {
+    /// The kinds that this pool is rendered from, each with its namespace.
+    pub fn dependencies(&self) -> BTreeSet<(Kind, Arc<str>)> {
+        let mut kinds = vec![(Kind::Pool, ""), (Kind::MachineConfig, "")];
+        if self.managed.is_some() {
+            kinds.extend(
+                [Kind::ControllerConfig, Kind::OsConfig, Kind::OsBuild].map(|kind| (kind, "")),
+            );
+            kinds.extend([(Kind::Secret, NAMESPACE), (Kind::ConfigMap, NAMESPACE)]);
+        }
+        kinds
+            .into_iter()
+            .map(|(kind, namespace)| (kind, namespace.into()))
+            .collect()
+    }
 }
 
 pub(super) fn addresses_of(machine: Option<&AnyObject>) -> Vec<String> {

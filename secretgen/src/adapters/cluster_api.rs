@@ -97,7 +97,7 @@ fn has_owner(config: &Object<BootConfig>, kind: &str) -> bool {
         .any(|owner| owner.kind == kind && owner.api_version.starts_with("cluster.x-k8s.io/"))
 }
 
-fn is_claimed(world: &World, config: &Object<BootConfig>) -> bool {
+pub(crate) fn is_claimed(world: &World, config: &Object<BootConfig>) -> bool {
     let meta = &config.meta;
     // A folder has no Cluster API to wait for, and the Machine API's BootConfigs copy any label of their Machine.
     if world.pool_access().everywhere || meta.annotation(names::MACHINE_ID).is_some() {

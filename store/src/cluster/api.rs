@@ -1,67 +1,39 @@
-//! Requests to the API server, each with a deadline.
+//! Requests to the API server, each with a timeout.
 //!
-//! Bodies are parsed here rather than by kube, which logs any that it cannot parse, Secrets included.
+//! Answers are read here rather than by kube, which drops `Retry-After`, and logs any body that it cannot
+//! parse, Secrets included.
 
-use std::error::Error;
+use std::io;
 use std::time::Duration;
 
-use futures::AsyncBufRead;
+use futures::{AsyncBufRead, TryStreamExt};
+use http::header::RETRY_AFTER;
+use http_body_util::BodyExt;
 use jiff::Timestamp;
 use kindling_schemas::kinds::Kind;
 use kindling_schemas::{Op, Write, names};
 use kube::api::{
-    DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams, Preconditions, WatchParams,
+    DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams, Preconditions,
 };
-use kube::core::Request;
+use kube::client::Body;
+use kube::core::{Request, Status};
 use serde_json::{Value, json};
 
-use super::Scope;
+use super::error::ApiError;
+use super::scope::Scope;
+use super::wire::Page;
 
-const DEADLINE: Duration = Duration::from_secs(30);
-const PAGE: u32 = 500;
-
-#[derive(Debug, thiserror::Error)]
-pub(super) enum ApiError {
-    #[error("{0}")]
-    NotFound(String),
-    #[error("the object has changed")]
-    Conflict,
-    #[error("{0}")]
-    Forbidden(String),
-    #[error("{0}")]
-    Refused(String),
-    #[error("{0}")]
-    Other(String),
-}
-
-impl From<kube::Error> for ApiError {
-    fn from(error: kube::Error) -> Self {
-        match error {
-            kube::Error::Api(status) if status.code == 404 => Self::NotFound(status.message),
-            kube::Error::Api(status) if status.code == 409 => Self::Conflict,
-            kube::Error::Api(status) if status.code == 403 => Self::Forbidden(status.message),
-            kube::Error::Api(status) => Self::Refused(status.message),
-            other => {
-                let mut cause: &dyn Error = &other;
-                while let Some(deeper) = cause.source() {
-                    cause = deeper;
-                }
-                Self::Other(format!("cannot reach the API server: {cause}"))
-            }
-        }
-    }
-}
-
-impl From<serde_json::Error> for ApiError {
-    fn from(error: serde_json::Error) -> Self {
-        Self::Other(format!(
-            "the API server's answer is unreadable at column {}",
-            error.column()
-        ))
-    }
-}
+pub(super) const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
+const PAGE_SIZE: u32 = 500;
 
 type Built = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
+
+/// How much of each object a list gives.
+#[derive(Clone, Copy)]
+pub(super) enum Content {
+    Whole,
+    Metadata,
+}
 
 #[derive(Clone)]
 pub(super) struct Api {
@@ -78,41 +50,65 @@ impl Api {
             .await
     }
 
-    /// One page of a list, as JSON.
+    pub(super) async fn get_path(&self, path: &str) -> Result<String, ApiError> {
+        self.send(get_request(path)).await
+    }
+
+    /// Gives the JSON of each object to `each`, and returns the list's resource version.
+    ///
+    /// The request names no resource version, which makes it a consistent read: it holds every write that
+    /// was finished when it was sent, and it fails if the API server has lost etcd.
     pub(super) async fn list(
         &self,
         scope: &Scope,
-        continue_token: Option<String>,
+        content: Content,
+        mut each: impl FnMut(&str) -> serde_json::Result<()>,
     ) -> Result<String, ApiError> {
-        let params = ListParams {
+        let mut params = ListParams {
             field_selector: scope.field_selector(),
             label_selector: scope.label_selector(),
-            limit: Some(PAGE),
-            continue_token,
+            limit: Some(PAGE_SIZE),
             ..Default::default()
         };
-        self.send(of_scope(scope).list(&params)).await
+        loop {
+            let request = match content {
+                Content::Whole => of_scope(scope).list(&params),
+                Content::Metadata => of_scope(scope).list_metadata(&params),
+            };
+            let text = self.send(request).await?;
+            let page: Page = serde_json::from_str(&text)?;
+            for item in page.items.into_iter().flatten() {
+                each(item.get())?;
+            }
+            if page.metadata.next_page.is_empty() {
+                return Ok(page.metadata.resource_version);
+            }
+            params.continue_token = Some(page.metadata.next_page);
+        }
     }
 
-    /// One JSON event a line, until the server ends the watch after `seconds`.
+    /// Gives one JSON event a line, until the API server ends the watch after `length`.
     pub(super) async fn watch(
         &self,
         scope: &Scope,
         version: &str,
-        seconds: u32,
+        length: Duration,
     ) -> Result<impl AsyncBufRead + use<>, ApiError> {
-        let params = WatchParams {
-            field_selector: scope.field_selector(),
-            label_selector: scope.label_selector(),
-            timeout: Some(seconds),
-            ..Default::default()
-        };
-        let request = of_scope(scope).watch(&params, version);
-        in_time(
-            self.client
-                .request_stream(request.map_err(kube::Error::BuildRequest)?),
-        )
-        .await
+        // The query is built here, since kube refuses a watch of five minutes or more.
+        let query = url::form_urlencoded::Serializer::new(String::new())
+            .append_pair("watch", "true")
+            .append_pair("allowWatchBookmarks", "true")
+            .append_pair("resourceVersion", version)
+            .append_pair("timeoutSeconds", &length.as_secs().to_string())
+            .extend_pairs(scope.field_selector().map(|it| ("fieldSelector", it)))
+            .extend_pairs(scope.label_selector().map(|it| ("labelSelector", it)))
+            .finish();
+        let request = get_request(&format!("{}?{query}", of_scope(scope).url_path));
+        let body = in_time(self.open(request)).await?;
+        Ok(body
+            .into_data_stream()
+            .map_err(io::Error::other)
+            .into_async_read())
     }
 
     pub(super) async fn write(&self, write: &Write) -> Result<String, ApiError> {
@@ -164,22 +160,48 @@ impl Api {
     }
 
     pub(super) async fn send(&self, request: Built) -> Result<String, ApiError> {
-        in_time(
-            self.client
-                .request_text(request.map_err(kube::Error::BuildRequest)?),
-        )
+        in_time(async {
+            let bytes = self.open(request).await?.collect_bytes().await?;
+            String::from_utf8(bytes.into())
+                .map_err(|_| ApiError::transient("the API server's answer is not UTF-8"))
+        })
         .await
+    }
+
+    /// Returns the body of a successful answer, still unread.
+    async fn open(&self, request: Built) -> Result<Body, ApiError> {
+        let request = request.map_err(|error| ApiError::Refused(error.to_string()))?;
+        let (head, body) = self
+            .client
+            .send(request.map(Body::from))
+            .await?
+            .into_parts();
+        if head.status.is_success() {
+            return Ok(body);
+        }
+        let retry_after = head.headers.get(RETRY_AFTER);
+        let seconds = retry_after.and_then(|value| value.to_str().ok()?.parse().ok());
+        // Priority and fairness, and any balancer on the way, answer with plain text.
+        let message = match serde_json::from_slice::<Status>(&body.collect_bytes().await?) {
+            Ok(status) if !status.message.is_empty() => status.message,
+            _ => format!("the API server answered {}", head.status),
+        };
+        let retry_after = Duration::from_secs(seconds.unwrap_or(0));
+        Err(ApiError::of_status(head.status, message, retry_after))
     }
 }
 
-async fn in_time<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T, ApiError> {
-    let late = |_| {
-        ApiError::Other(format!(
-            "the API server did not answer in {} s",
-            DEADLINE.as_secs()
-        ))
-    };
-    Ok(tokio::time::timeout(DEADLINE, call).await.map_err(late)??)
+async fn in_time<T>(call: impl Future<Output = Result<T, ApiError>>) -> Result<T, ApiError> {
+    let seconds = REQUEST_TIMEOUT.as_secs();
+    let late = |_| ApiError::transient(format!("the API server did not answer in {seconds} s"));
+    tokio::time::timeout(REQUEST_TIMEOUT, call)
+        .await
+        .map_err(late)?
+}
+
+fn get_request(path: &str) -> Built {
+    let request = http::Request::get(path).body(Vec::new());
+    request.map_err(kube::core::request::Error::BuildRequest)
 }
 
 fn of_scope(scope: &Scope) -> Request {

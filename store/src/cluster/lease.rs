@@ -17,8 +17,9 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
-use super::Cluster;
-use super::api::{Api, ApiError, collection};
+use super::api::{Api, collection};
+use super::connection::Cluster;
+use super::error::ApiError;
 
 const API_VERSION: &str = "coordination.k8s.io/v1";
 
@@ -31,6 +32,10 @@ pub struct Lease {
     rival: Option<(Value, Instant)>,
     /// The last error that was logged.
     trouble: Option<String>,
+    /// How long the API server's last answer has asked us to wait.
+    retry_after: Duration,
+    /// The Lease as we last wrote it, so that a renewal needs no read.
+    written: Option<Value>,
 }
 
 enum Claim {
@@ -53,6 +58,8 @@ impl Lease {
             duration,
             rival: None,
             trouble: None,
+            retry_after: Duration::ZERO,
+            written: None,
         }
     }
 
@@ -105,8 +112,8 @@ impl Lease {
         }
     }
 
-    fn pause(&self) -> Duration {
-        self.duration / 8
+    fn pause(&mut self) -> Duration {
+        std::mem::take(&mut self.retry_after).max(self.duration / 8)
     }
 
     async fn claim(&mut self) -> Claim {
@@ -116,7 +123,10 @@ impl Lease {
                 return claim;
             }
             Ok(Err(ApiError::Conflict)) => return Claim::Unknown,
-            Ok(Err(error)) => error.to_string(),
+            Ok(Err(error)) => {
+                self.retry_after = error.retry_after();
+                error.to_string()
+            }
             Err(_) => "the API server did not answer in time".into(),
         };
         if self.trouble.as_ref() != Some(&trouble) {
@@ -131,7 +141,10 @@ impl Lease {
     }
 
     async fn try_claim(&mut self) -> Result<Claim, ApiError> {
-        let found = self.read().await?;
+        let found = match self.written.take() {
+            Some(lease) => Some(lease),
+            None => self.read().await?,
+        };
         if self.is_anothers(found.as_ref()) {
             return Ok(Claim::Theirs);
         }
@@ -150,7 +163,7 @@ impl Lease {
             "renewTime": now,
             "leaseTransitions": transitions,
         });
-        self.write(&lease).await?;
+        self.written = Some(self.write(&lease).await?);
         self.rival = None;
         Ok(Claim::Ours)
     }
@@ -200,7 +213,7 @@ impl Lease {
             match self.write(&lease).await {
                 // A renewal was still on its way.
                 Err(ApiError::Conflict) => {}
-                other => return other,
+                other => return other.map(drop),
             }
         }
         Ok(())
@@ -219,13 +232,15 @@ impl Lease {
     }
 
     /// The resource version in `lease` makes this fail if anyone has written since it was read.
-    async fn write(&self, lease: &Value) -> Result<(), ApiError> {
+    async fn write(&self, lease: &Value) -> Result<Value, ApiError> {
         let (params, body) = (PostParams::default(), serde_json::to_vec(lease)?);
         let request = match lease["metadata"].get("resourceVersion") {
             Some(_) => self.leases().replace(&self.key.name, &params, body),
             None => self.leases().create(&params, body),
         };
-        self.api.send(request).await.map(drop)
+        Ok(Value::Object(serde_json::from_str(
+            &self.api.send(request).await?,
+        )?))
     }
 
     fn leases(&self) -> Request {

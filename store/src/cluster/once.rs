@@ -2,9 +2,11 @@
 
 use kindling_schemas::kinds::AnyObject;
 
-use super::api::{Api, ApiError};
-use super::wire::{Page, decode};
-use super::{Cluster, Scope};
+use super::api::{Api, Content};
+use super::connection::Cluster;
+use super::error::ApiError;
+use super::scope::Scope;
+use super::wire::decode;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {
@@ -35,19 +37,11 @@ async fn read(api: &Api, scope: &Scope) -> Result<Vec<AnyObject>, ApiError> {
         let text = api.get(scope, name).await?;
         return Ok(vec![decode(scope.kind, &text)]);
     }
-    let (mut objects, mut next_page) = (Vec::new(), None);
-    loop {
-        let text = api.list(scope, next_page).await?;
-        let page: Page = serde_json::from_str(&text)?;
-        objects.extend(
-            page.items
-                .into_iter()
-                .flatten()
-                .map(|item| decode(scope.kind, item.get())),
-        );
-        if page.metadata.next_page.is_empty() {
-            return Ok(objects);
-        }
-        next_page = Some(page.metadata.next_page);
-    }
+    let mut objects = Vec::new();
+    let keep = |text: &str| {
+        objects.push(decode(scope.kind, text));
+        Ok(())
+    };
+    api.list(scope, Content::Whole, keep).await?;
+    Ok(objects)
 }

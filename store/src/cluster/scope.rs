@@ -1,10 +1,11 @@
 //! The objects that one watch covers.
 
 use std::fmt;
-use std::sync::Arc;
 
-use kindling_schemas::kinds::{AnyObject, BootProfile, Kind, Object, Stored};
-use kindling_schemas::{Diagnostic, Digest, Key, Meta, names};
+use kindling_schemas::kinds::{AnyObject, Kind, Stored};
+use kindling_schemas::{Key, World, names};
+
+use crate::hold::resource_name;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Scope {
@@ -119,7 +120,8 @@ impl Scope {
         })
     }
 
-    /// The store does without this scope for as long as it has never been allowed to read it.
+    /// Marks a scope that an installation need not grant. A denial then holds only the machines that would
+    /// get a layer from it, and does not stop the controller.
     #[must_use]
     pub fn if_allowed(self) -> Self {
         Self {
@@ -128,30 +130,21 @@ impl Scope {
         }
     }
 
-    /// What stands for the objects of a scope that cannot be read. An unseen profile may be a layer of any
-    /// machine of its namespace, so a broken one holds them all.
-    pub(super) fn stand_ins(&self, why: &str) -> Vec<AnyObject> {
-        if self.kind != Kind::BootProfile {
-            return Vec::new();
-        }
-        let problem = Diagnostic::error(
-            "ProfilesUnreadable",
-            "",
-            why,
-            format!("let Kindling list and watch {self}"),
-        );
-        let meta = Meta {
-            key: Key::new(&self.namespace, "*"),
-            ..Meta::default()
+    /// Whether it belongs to the installation rather than to one namespace of machines.
+    pub(super) fn is_shared(&self) -> bool {
+        self.namespace.is_empty() || self.name.is_some()
+    }
+
+    /// Returns the objects of the world that are in this scope.
+    pub(super) fn objects_in<'a>(
+        &'a self,
+        world: &'a World,
+    ) -> impl Iterator<Item = &'a AnyObject> {
+        let candidates: Box<dyn Iterator<Item = _>> = match &*self.namespace {
+            "" => Box::new(world.all_any(self.kind)),
+            namespace => Box::new(world.in_namespace_any(self.kind, namespace)),
         };
-        let (body, digest) = (BootProfile::default(), Digest::of(&problem));
-        vec![Arc::new(Object {
-            kind: self.kind,
-            meta,
-            body,
-            problems: vec![problem],
-            digest,
-        })]
+        candidates.filter(|object| self.contains(&***object))
     }
 
     /// Other projects' kinds may be missing, and are picked up when they appear.
@@ -182,10 +175,7 @@ impl Scope {
 
 impl fmt::Display for Scope {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}", self.kind.plural())?;
-        if let Some((group, _)) = self.kind.api_version().split_once('/') {
-            write!(f, ".{group}")?;
-        }
+        f.write_str(&resource_name(self.kind))?;
         if let Some(name) = &self.name {
             write!(f, "/{name}")?;
         }

@@ -13,6 +13,11 @@ use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
+/// Resource versions of one kind are numbers that rise with each write.
+pub(super) fn version_number(resource_version: &str) -> u64 {
+    resource_version.parse().unwrap_or_default()
+}
+
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub(super) struct Metadata {
@@ -30,7 +35,7 @@ impl Metadata {
     }
 
     pub(super) fn version(&self) -> u64 {
-        super::feed::number(&self.resource_version)
+        version_number(&self.resource_version)
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod admission;
 mod adoption;
+mod api_client;
 mod approval;
 mod availability;
 mod certificate_faults;
@@ -17,12 +18,14 @@ mod explain;
 mod flatcar;
 mod fleet;
 mod folder_edits;
+mod freshness;
 mod gzip;
 mod harness;
 mod input;
 mod inspect;
 mod install;
 mod inventory;
+mod isolation;
 mod kubectl;
 mod leaks;
 mod limits;

@@ -293,6 +293,8 @@ fn metrics_follow_a_fetch_refusals_an_invalid_config_and_a_rotation() {
     assert!(named.len() > 20, "{named:?}");
     named
         .into_iter()
+        // It has a series only while something is held, which the module `isolation` brings about.
+        .filter(|selector| !selector.starts_with("kindling_held"))
         .chain(queries.iter().map(String::as_str))
         .for_each(|query| prometheus.wait_for_data(query));
     prometheus.wait_for_data("sum(up) == 3 and sum(kindling_leader) == 1");

@@ -3,17 +3,22 @@
 //! The seed fixes the order of the faults. Timing is the machine's own. `scripts/soak` runs it for longer.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::{Mutex, mpsc};
+use std::process::Command;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, Mutex, mpsc};
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
-use kindling_tests::manifests::{self, boot_config, ignition_file, machine, machine_config};
+use kindling_tests::manifests::{
+    self, boot_config, boot_profile, ignition_file, labelled, machine, machine_config,
+};
 use kindling_tests::{
-    Cluster, Crds, Endpoint, Pointer, Process, Proxy, Run, Site, eventually, kindling,
+    Cluster, Crds, Endpoint, Interceptor, Pointer, Process, Proxy, Run, Site, eventually,
+    eventually_ok, kindling,
 };
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::availability::leads;
 
@@ -28,6 +33,9 @@ enum Fault {
     RestartServer,
     KillLeader,
     RestartApiServer,
+    StallWatch,
+    Throttle,
+    RemoveTenant,
 }
 
 use Fault::*;
@@ -43,6 +51,7 @@ impl Host {
     fn boot(&self) -> Duration {
         let (start, root) = (Instant::now(), self.pointer.boot());
         assert_eq!(root.read("/etc/hostname").trim(), self.name);
+        assert_eq!(root.read("/etc/own"), self.name, "its profile is missing");
         assert!(
             root.read("/etc/pool") == pool_file(),
             "{} lacks its pool's file",
@@ -57,8 +66,49 @@ fn pool_file() -> String {
     "a line from the pool\n".repeat(5000)
 }
 
-struct Installation {
+/// Returns a profile for one machine alone, and that machine's BootConfig.
+fn pair(name: &str, spec: Value) -> [Value; 2] {
+    let own = ignition_file("3.2.0", "/etc/own", name);
+    [
+        boot_profile(
+            name,
+            json!({"selector": {"matchLabels": {"host": name}}, "ignition": own}),
+        ),
+        labelled(boot_config(name, spec), "host", name),
+    ]
+}
+
+/// What the daemons are started with: a second namespace, and rights for each that can be taken away.
+struct Deployment {
     site: Site,
+    tenant: String,
+    api: Interceptor,
+}
+
+impl Deployment {
+    fn start(&self, command: &mut Command) -> Process {
+        command.args(["--watch-namespace", &self.tenant, "--kubeconfig"]);
+        command.arg(&self.api.kubeconfig).start()
+    }
+
+    /// With `--keep-links` out of the way, only live tokens keep an old CA's cross-signed certificate.
+    fn controller(&self) -> Process {
+        self.start(
+            self.site
+                .secretgen()
+                .args(["--lease-duration=3s", "--keep-links=1s"]),
+        )
+    }
+
+    fn server(&self, endpoint: Endpoint) -> (Endpoint, Process) {
+        let mut process = self.start(self.site.mcs_at(&endpoint).arg("--shutdown-delay=200ms"));
+        endpoint.wait_ready(&mut process, || self.site.ca());
+        (endpoint, process)
+    }
+}
+
+struct Installation {
+    deployment: Deployment,
     pool: String,
     servers: VecDeque<(Endpoint, Process)>,
     controllers: [Process; 2],
@@ -80,12 +130,18 @@ impl Installation {
             ignition_file("3.2.0", "/etc/pool", &pool_file()),
         ));
         site.apply(&manifests::pool(&pool));
-        let controllers = [controller(&site), controller(&site)];
+        let (tenant, kubeconfig) = (site.create_namespace("tenant"), site.account());
+        for namespace in [&site.namespace, &tenant] {
+            site.grant(namespace, &["*"]);
+        }
+        let api = Interceptor::start_for(&site.cluster, &kubeconfig);
+        let deployment = Deployment { site, tenant, api };
+        let controllers = [deployment.controller(), deployment.controller()];
         let [a, b] = [Endpoint::reserve(), Endpoint::reserve()];
-        let _balancer = Proxy::start(&site.endpoint.address, &[&a.address, &b.address]);
-        let servers = [a, b].map(|endpoint| server(&site, endpoint)).into();
+        let _balancer = Proxy::start(&deployment.site.endpoint.address, &[&a.address, &b.address]);
+        let servers = [a, b].map(|endpoint| deployment.server(endpoint)).into();
         Self {
-            site,
+            deployment,
             pool,
             servers,
             controllers,
@@ -98,19 +154,19 @@ impl Installation {
     fn add_host(&mut self) -> Host {
         self.hosts += 1;
         let name = format!("node-{}", self.hosts);
-        self.site.apply(&boot_config(
-            &name,
-            json!({"pool": self.pool, "hostname": name}),
-        ));
-        self.site.apply(&machine(&name, &self.pool));
+        let site = &self.deployment.site;
+        for object in pair(&name, json!({"pool": self.pool, "hostname": name})) {
+            site.apply(&object);
+        }
+        site.apply(&machine(&name, &self.pool));
         Host {
-            pointer: self.site.provider_pointer(&name),
+            pointer: site.provider_pointer(&name),
             name,
         }
     }
 
     fn suffer(&mut self, fault: Fault) {
-        let site = &self.site;
+        let Deployment { site, tenant, api } = &self.deployment;
         match fault {
             RotateCa => {
                 let before = site.ca();
@@ -127,31 +183,62 @@ impl Installation {
             RestartServer => {
                 let (endpoint, mut process) = self.servers.pop_front().unwrap();
                 process.terminate().success();
-                self.servers.push_back(server(site, endpoint));
+                self.servers.push_back(self.deployment.server(endpoint));
             }
             KillLeader => {
                 let leader = eventually("a leader", || {
                     self.controllers.iter().position(|it| leads(site, it))
                 });
                 self.controllers[leader].kill();
-                self.controllers[leader] = controller(site);
+                self.controllers[leader] = self.deployment.controller();
             }
             RestartApiServer => site.cluster.start_api_server(),
+            StallWatch => {
+                api.disturb(kindling_tests::Fault::Silence, |it| {
+                    it.is_watch() && it.is_for("bootprofiles")
+                });
+                self.add_host().boot();
+                self.deployment.api.heal();
+            }
+            Throttle => {
+                let count = Arc::new(AtomicU32::new(0));
+                let fault = kindling_tests::Fault::Answer {
+                    status: 429,
+                    retry_after: 1,
+                };
+                api.disturb(fault, move |it| {
+                    !it.is_for("leases") && count.fetch_add(1, Ordering::Relaxed).is_multiple_of(3)
+                });
+                self.add_host().boot();
+                self.deployment.api.heal();
+            }
+            RemoveTenant => {
+                site.revoke(tenant);
+                for (endpoint, _) in &self.servers {
+                    eventually_ok("the tenant to be held", || {
+                        api.cut_watches(|it| it.is_for(tenant));
+                        let text = endpoint
+                            .request("/readyz", &site.ca().unwrap())
+                            .expecting(200)?
+                            .text();
+                        if text.contains(tenant) {
+                            Ok(())
+                        } else {
+                            Err(text)
+                        }
+                    });
+                }
+                let name = format!("guest-{}", self.hosts);
+                for object in pair(&name, json!({})) {
+                    site.api().apply(tenant, &object);
+                }
+                self.add_host().boot();
+                let Deployment { site, tenant, .. } = &self.deployment;
+                site.grant(tenant, &["*"]);
+                assert_eq!(site.pointer_in(tenant, &name).boot().read("/etc/own"), name);
+            }
         }
     }
-}
-
-/// With `--keep-links` out of the way, only live tokens keep an old CA's link in the chain.
-fn controller(site: &Site) -> Process {
-    site.secretgen()
-        .args(["--lease-duration=3s", "--keep-links=1s"])
-        .start()
-}
-
-fn server(site: &Site, endpoint: Endpoint) -> (Endpoint, Process) {
-    let mut process = site.mcs_at(&endpoint).arg("--shutdown-delay=200ms").start();
-    endpoint.wait_ready(&mut process, || site.ca());
-    (endpoint, process)
 }
 
 /// Boots each new host, and the last one again while there is none, so that no fault meets an idle server.
@@ -192,6 +279,7 @@ fn no_boot_is_lost_to_rotations_restarts_and_kills() {
         for round in 1..=ROTATIONS {
             let mut due = vec![RotateCa, RestartServer, RestartServer, KillLeader];
             due.extend((round == 2).then_some(RestartApiServer));
+            due.push([StallWatch, Throttle, RemoveTenant][round as usize - 1]);
             while !due.is_empty() || start.elapsed() < length * round / ROTATIONS {
                 // One pointer is used at once, and one only after all that is still to come.
                 kept.push(installation.add_host());
@@ -204,7 +292,11 @@ fn no_boot_is_lost_to_rotations_restarts_and_kills() {
                         KillLeader,
                         KillLeader,
                         RestartApiServer,
-                    ][below(6)],
+                        StallWatch,
+                        StallWatch,
+                        Throttle,
+                        RemoveTenant,
+                    ][below(10)],
                     left => due.swap_remove(below(left)),
                 };
                 installation.suffer(fault);

@@ -1,0 +1,164 @@
+//! Starts the watches, and carries out writes on a cluster.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures::future::BoxFuture;
+use kindling_schemas::kinds::Kind;
+use kindling_schemas::{Key, Op, Write};
+use parking_lot::Mutex;
+
+use super::api::Api;
+use super::discovery::Discovery;
+use super::error::ApiError;
+use super::freshness::Freshness;
+use super::merger::WatchMerger;
+use super::scope::Scope;
+use super::status::WatchedScope;
+use super::watch::Watch;
+use super::wire;
+use crate::cache::Cache;
+use crate::hold::{Dependency, Hold};
+use crate::{Backend, WriteError, spawn_supervised};
+
+pub(super) struct ClusterBackend {
+    api: Api,
+    merger: Arc<WatchMerger>,
+    freshness: Arc<Freshness>,
+    /// Until when `Retry-After` forbids writes. It is kept for each kind and namespace, since the answer
+    /// may come from one tenant's admission webhook or quota.
+    throttled: Mutex<HashMap<Dependency, Instant>>,
+}
+
+impl ClusterBackend {
+    pub(super) fn start(
+        api: &Api,
+        cache: &Arc<Cache>,
+        scopes: Vec<Scope>,
+        max_staleness: Duration,
+    ) -> Self {
+        let merger = Arc::new(WatchMerger::new(cache.clone()));
+        let discovery = Arc::new(Discovery::new(api.clone()));
+        let watches: Vec<_> = scopes
+            .into_iter()
+            .map(WatchedScope::new)
+            .map(Arc::new)
+            .collect();
+        for watched in &watches {
+            let watch = Watch {
+                api: api.clone(),
+                discovery: discovery.clone(),
+                merger: merger.clone(),
+                watched: watched.clone(),
+                max_staleness,
+            };
+            spawn_supervised(format!("watches {}", watched.scope), watch.run());
+        }
+        let freshness = Arc::new(Freshness::new(merger.clone(), &watches, max_staleness));
+        let contact = freshness.clone();
+        spawn_supervised("keeps contact with the API server", async move {
+            contact.keep_contact().await;
+        });
+        Self {
+            api: api.clone(),
+            merger,
+            freshness,
+            throttled: Mutex::default(),
+        }
+    }
+
+    fn is_throttled(&self, kind: Kind, namespace: &Arc<str>) -> bool {
+        let until = self
+            .throttled
+            .lock()
+            .get(&(kind, namespace.clone()))
+            .copied();
+        until.is_some_and(|until| Instant::now() < until)
+    }
+
+    async fn send(&self, write: &Write) -> Result<String, ApiError> {
+        if self.is_throttled(write.kind, &write.key.namespace) {
+            return Err(ApiError::transient("the API server has asked for a pause"));
+        }
+        let answer = self.api.write(write).await;
+        // Events have a rate limit of their own, which must not stop the writes to their objects.
+        if let Err(error) = &answer
+            && !error.retry_after().is_zero()
+            && !matches!(write.op, Op::Event { .. })
+        {
+            let target = (write.kind, write.key.namespace.clone());
+            self.throttled
+                .lock()
+                .insert(target, Instant::now() + error.retry_after());
+        }
+        answer
+    }
+
+    async fn carry_out(&self, write: &Write) -> Result<(), WriteError> {
+        match (self.send(write).await, &write.op) {
+            (Ok(_), Op::ConfirmAbsent) => return Err(WriteError::Conflict),
+            (Err(ApiError::NotFound(_)), Op::ConfirmAbsent) | (Ok(_), Op::Event { .. }) => {}
+            (Ok(_) | Err(ApiError::NotFound(_)), Op::Delete { uid }) => {
+                self.merger.deleted(write.kind, &write.key, uid);
+            }
+            (Ok(text), _) => {
+                let unreadable = |error| WriteError::Unanswered(ApiError::from(error).to_string());
+                let wire::Head { metadata } = serde_json::from_str(&text).map_err(unreadable)?;
+                self.merger.written(
+                    &self.freshness.covering(write.kind, &write.key.namespace),
+                    (write.kind, metadata.key()),
+                    metadata.version(),
+                    |known| wire::decode_next(write.kind, &text, known),
+                );
+            }
+            (Err(ApiError::Conflict), _)
+            | (Err(ApiError::NotFound(_)), Op::Patch(_) | Op::PatchStatus(_)) => {
+                return Err(WriteError::Conflict);
+            }
+            (Err(ApiError::Transient { message, .. }), _) => {
+                return Err(WriteError::Unanswered(message));
+            }
+            (Err(error), _) => return Err(WriteError::Failed(error.to_string())),
+        }
+        Ok(())
+    }
+}
+
+impl Backend for ClusterBackend {
+    fn write<'a>(&'a self, write: &'a Write) -> BoxFuture<'a, Result<(), WriteError>> {
+        Box::pin(self.carry_out(write))
+    }
+
+    fn unready(&self) -> Option<String> {
+        self.freshness.unready()
+    }
+
+    fn is_starting(&self) -> bool {
+        self.freshness.is_starting()
+    }
+
+    fn holds(&self) -> Vec<Hold> {
+        self.freshness.holds()
+    }
+
+    fn verify(
+        &self,
+        machine: Option<&Key>,
+        dependencies: &BTreeSet<Dependency>,
+    ) -> Result<(), Hold> {
+        self.freshness.verify(machine, dependencies)
+    }
+
+    fn is_available(&self, (kind, namespace): &Dependency) -> bool {
+        self.freshness.is_watched(*kind, namespace) && !self.is_throttled(*kind, namespace)
+    }
+
+    fn refresh(&self, (kind, namespace): &Dependency) {
+        self.freshness.refresh(*kind, namespace);
+    }
+
+    fn keep_verified(&self) -> BoxFuture<'_, ()> {
+        Box::pin(self.freshness.keep_verified())
+    }
+}

@@ -1,0 +1,86 @@
+//! Finds a cluster, and starts a store on it.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use kindling_schemas::world::{Change, Join, PoolAccess};
+use kube::config::{KubeConfigOptions, Kubeconfig};
+
+use super::api::Api;
+use super::backend::ClusterBackend;
+use super::scope::Scope;
+use crate::Store;
+use crate::cache::Cache;
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot find a cluster: {0}; give --kubeconfig, or set KUBECONFIG")]
+pub struct ConnectError(String);
+
+/// A way to reach an API server. Nothing is sent until it is used.
+#[derive(Clone)]
+pub struct Cluster {
+    pub(super) api: Api,
+    namespace: String,
+}
+
+impl Cluster {
+    /// Looks where kubectl would, and then for a pod's own credentials.
+    pub async fn connect(kubeconfig: Option<PathBuf>) -> Result<Self, ConnectError> {
+        Self::connect_in(kubeconfig, None).await
+    }
+
+    /// The same, with another context of the kubeconfig than its current one.
+    pub async fn connect_in(
+        kubeconfig: Option<PathBuf>,
+        context: Option<String>,
+    ) -> Result<Self, ConnectError> {
+        let failed = |error: &dyn std::error::Error| ConnectError(error.to_string());
+        let mut config = if kubeconfig.is_none() && context.is_none() {
+            kube::Config::infer()
+                .await
+                .map_err(|error| failed(&error))?
+        } else {
+            let file = kubeconfig.map_or_else(Kubeconfig::read, Kubeconfig::read_from);
+            let options = KubeConfigOptions {
+                context,
+                ..KubeConfigOptions::default()
+            };
+            let config = kube::Config::from_custom_kubeconfig(
+                file.map_err(|error| failed(&error))?,
+                &options,
+            );
+            config.await.map_err(|error| failed(&error))?
+        };
+        let namespace = config.default_namespace.clone();
+        // Callers plan again from fresh state, which beats repeating an old request.
+        config.default_retry = false;
+        let client = kube::Client::try_from(config).map_err(|error| failed(&error))?;
+        Ok(Self {
+            api: Api::new(client),
+            namespace,
+        })
+    }
+
+    /// The namespace of the context, or else `default`.
+    pub fn namespace(&self) -> &str {
+        &self.namespace
+    }
+
+    /// Starts to follow the scopes. Each is trusted for `max_staleness` after its last consistent read.
+    pub fn watch(
+        &self,
+        scopes: Vec<Scope>,
+        access: PoolAccess,
+        join: Join,
+        max_staleness: Duration,
+    ) -> Store {
+        let cache = Arc::new(Cache::new(access));
+        cache.apply(vec![Change::Join(join)], None);
+        let backend = ClusterBackend::start(&self.api, &cache, scopes, max_staleness);
+        Store {
+            cache,
+            backend: Arc::new(backend),
+        }
+    }
+}

@@ -1,0 +1,233 @@
+//! Which parts of the cache may be trusted, and which consistent reads keep it so.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use kindling_schemas::kinds::{BootConfig, Kind};
+use kindling_schemas::{Key, World};
+
+use super::error::ApiError;
+use super::merger::WatchMerger;
+use super::status::WatchedScope;
+use crate::hold::{Dependency, Hold, HoldCause};
+
+/// How long new machines are gathered, so that they share the reads that are made before they ask.
+const NEW_MACHINE_INTERVAL: Duration = Duration::from_secs(1);
+
+pub(super) struct Freshness {
+    merger: Arc<WatchMerger>,
+    by_namespace: HashMap<String, Vec<Arc<WatchedScope>>>,
+    max_staleness: Duration,
+}
+
+impl Freshness {
+    pub(super) fn new(
+        merger: Arc<WatchMerger>,
+        watches: &[Arc<WatchedScope>],
+        max_staleness: Duration,
+    ) -> Self {
+        let mut by_namespace = HashMap::<_, Vec<_>>::new();
+        for watched in watches {
+            let namespace = watched.scope.namespace.clone();
+            by_namespace
+                .entry(namespace)
+                .or_default()
+                .push(watched.clone());
+        }
+        Self {
+            merger,
+            by_namespace,
+            max_staleness,
+        }
+    }
+
+    fn all(&self) -> impl Iterator<Item = &WatchedScope> {
+        self.by_namespace.values().flatten().map(|it| &**it)
+    }
+
+    /// Returns the watches that may deliver an object of this kind and namespace. An empty one stands for all.
+    pub(super) fn covering(&self, kind: Kind, namespace: &str) -> Vec<&WatchedScope> {
+        let is_of_kind = |watched: &&WatchedScope| watched.scope.kind == kind;
+        if namespace.is_empty() && kind.is_namespaced() {
+            return self.all().filter(is_of_kind).collect();
+        }
+        let own = self
+            .by_namespace
+            .get(namespace)
+            .filter(|_| !namespace.is_empty());
+        let watches = own.into_iter().chain(self.by_namespace.get("")).flatten();
+        watches.map(|it| &**it).filter(is_of_kind).collect()
+    }
+
+    /// Two reads in a row may fail before a scope that is in use goes stale.
+    fn refresh_interval(&self) -> Duration {
+        self.max_staleness / 3
+    }
+
+    pub(super) fn is_starting(&self) -> bool {
+        self.all()
+            .any(|watched| watched.status.lock().is_starting())
+    }
+
+    /// Says why nothing at all can be served. A fault of one namespace or kind is a hold instead.
+    pub(super) fn unready(&self) -> Option<String> {
+        let (now, mut in_contact, mut last_error) = (Instant::now(), false, None);
+        for watched in self.all() {
+            let (scope, status) = (&watched.scope, watched.status.lock());
+            match status.error() {
+                Some(error @ ApiError::NotFound(_)) if !scope.is_optional() => {
+                    return Some(format!("{scope}: {error}"));
+                }
+                None if status.is_starting() && !scope.may_be_denied => {
+                    return Some(format!("{scope}: not read yet"));
+                }
+                Some(error) if !in_contact => last_error = Some(format!("{scope}: {error}")),
+                _ => {}
+            }
+            in_contact |= !status.absent && status.is_verified_within(self.max_staleness, now);
+        }
+        (!in_contact).then(|| {
+            let cause = last_error.unwrap_or_else(|| "the API server is silent".into());
+            format!("the cache of the cluster is not up to date: {cause}")
+        })
+    }
+
+    /// Returns what is held by a failure, in the order of namespace and kind.
+    pub(super) fn holds(&self) -> Vec<Hold> {
+        let now = Instant::now();
+        let holds = self
+            .all()
+            .filter_map(|it| it.hold(None, self.max_staleness, now));
+        let mut holds: Vec<_> = holds
+            .filter(|it| it.cause != HoldCause::Unverified)
+            .collect();
+        holds.sort();
+        holds.dedup_by(|a, b| (&a.namespace, a.kind) == (&b.namespace, b.kind));
+        holds
+    }
+
+    /// Finds the worst hold on these dependencies, and asks for the reads that they lack.
+    pub(super) fn verify(
+        &self,
+        machine: Option<&Key>,
+        dependencies: &BTreeSet<Dependency>,
+    ) -> Result<(), Hold> {
+        let now = Instant::now();
+        let appeared = machine.and_then(|key| self.merger.appeared(key));
+        let mut holds = Vec::new();
+        for (kind, namespace) in dependencies {
+            // One watch delivers in order, so it is not behind the BootConfig that it has delivered.
+            let since = appeared.filter(|_| *kind != Kind::BootConfig);
+            for watched in self.covering(*kind, namespace) {
+                // Whoever uses a single object that need not be granted says so when it is missing.
+                if watched.scope.name.is_some() && watched.is_withheld() {
+                    continue;
+                }
+                if let Some(hold) = watched.hold(since, self.max_staleness, now) {
+                    let recently = now.checked_sub(self.refresh_interval());
+                    watched.want_read(since.max(recently).unwrap_or(now));
+                    holds.push(hold);
+                }
+            }
+        }
+        holds
+            .into_iter()
+            .min_by_key(|hold| hold.cause)
+            .map_or(Ok(()), Err)
+    }
+
+    pub(super) fn is_watched(&self, kind: Kind, namespace: &str) -> bool {
+        self.covering(kind, namespace).iter().all(|watched| {
+            watched.is_withheld() || {
+                let status = watched.status.lock();
+                status.verified.is_some() && status.watch_error.is_none()
+            }
+        })
+    }
+
+    /// Asks for a read of the kind, unless there has been one lately.
+    pub(super) fn refresh(&self, kind: Kind, namespace: &str) {
+        let now = Instant::now();
+        let recently = now.checked_sub(self.refresh_interval()).unwrap_or(now);
+        for watched in self.covering(kind, namespace) {
+            watched.want_read(recently);
+        }
+    }
+
+    /// Keeps contact with the API server, at a cost that does not grow with the namespaces. It never ends.
+    pub(super) async fn keep_contact(&self) {
+        loop {
+            tokio::time::sleep(self.refresh_interval()).await;
+            let is_healthy = |watched: &&WatchedScope| {
+                let status = watched.status.lock();
+                !status.absent && status.error().is_none()
+            };
+            // A server with certificate files and no pool may have no shared scope at all.
+            let profiles = self
+                .all()
+                .filter(is_healthy)
+                .find(|it| it.scope.kind == Kind::BootProfile);
+            let (shared, now) = (self.all().filter(|it| it.scope.is_shared()), Instant::now());
+            for watched in shared.filter(is_healthy).chain(profiles) {
+                watched.want_read(now);
+            }
+        }
+    }
+
+    /// Makes the reads that machines with a live token depend on before they ask, so that they can boot
+    /// through an outage of the API server. It never ends.
+    pub(super) async fn keep_verified(&self) {
+        let for_new_machines = async {
+            loop {
+                tokio::time::sleep(NEW_MACHINE_INTERVAL).await;
+                let appeared = std::mem::take(&mut *self.merger.last_appeared.lock());
+                for (namespace, since) in appeared {
+                    self.want_reads(&namespace, since, |it| it.scope.kind != Kind::BootConfig);
+                    let shared = self.all().filter(|it| it.scope.is_shared());
+                    shared.for_each(|it| it.want_read(since));
+                }
+            }
+        };
+        let for_all_machines = async {
+            loop {
+                tokio::time::sleep(self.refresh_interval()).await;
+                for namespace in self.by_namespace.keys() {
+                    self.want_reads(namespace, Instant::now(), |_| true);
+                }
+            }
+        };
+        tokio::join!(for_new_machines, for_all_machines);
+    }
+
+    /// Asks for reads of those chosen scopes of a namespace that a live token may depend on.
+    fn want_reads(
+        &self,
+        namespace: &str,
+        since: Instant,
+        is_chosen: impl Fn(&WatchedScope) -> bool,
+    ) {
+        let world = self.merger.cache.world();
+        let mut configs = world.in_namespace::<BootConfig>(namespace);
+        let has_live_token = configs.any(|config| {
+            let state = config.body.token.as_ref();
+            state.is_some_and(|state| state.live_issuances().next().is_some())
+        });
+        for watched in self.by_namespace.get(namespace).into_iter().flatten() {
+            let is_needed = has_live_token && may_give_a_layer(watched, &world);
+            // A host may be in a namespace that has no machines.
+            let has_hosts =
+                watched.scope.kind == Kind::Hardware && may_give_a_layer(watched, &world);
+            if is_chosen(watched) && (is_needed || has_hosts) {
+                watched.want_read(since);
+            }
+        }
+    }
+}
+
+/// A machine waits for an object that it names, so an empty scope of those serves nobody. Profiles and
+/// NMStateConfigs are not named, so their absence must be proved too.
+fn may_give_a_layer(watched: &WatchedScope, world: &World) -> bool {
+    matches!(watched.scope.kind, Kind::BootProfile | Kind::NmStateConfig)
+        || watched.scope.objects_in(world).next().is_some()
+}
