@@ -1,5 +1,10 @@
 //! Limits on how much YAML is read, with aliases expanded.
 
+/// The largest file that is read, also with its aliases expanded.
+pub const MAX_BYTES: usize = 64 << 20;
+/// The most keys and values in one file, with its aliases expanded.
+const MAX_NODES: usize = 4_000_000;
+
 /// The bytes and nodes that one file, or several texts together, may expand to. A node is a key or a value.
 ///
 /// A text costs its own length and nodes, and each alias costs those of its anchor again. The cost is counted
@@ -21,6 +26,10 @@ impl Budget {
             bytes: 0,
             nodes: 0,
         }
+    }
+
+    pub(super) fn for_file() -> Self {
+        Self::new(MAX_BYTES, MAX_NODES)
     }
 
     /// Returns whether a text has passed a limit. Every later text is then refused too.

@@ -2,16 +2,17 @@
 
 use serde_json::json;
 
+use super::contents::{Contents, DEFAULT_NAMESPACE, Manifest, Place};
+use super::fault::Fault;
 use super::tree::{Node, Shape};
-use super::{Contents, DEFAULT_NAMESPACE, Fault, Manifest, Place};
-use crate::diagnostic::{child, nearest};
+use crate::diagnostic::nearest;
 use crate::kinds::Kind;
-use crate::{Key, crd, names};
+use crate::{Key, Reason, crd, names};
 
 /// Real kinds that are spelt much like one of ours.
-const NEIGHBOURS: [&str; 3] = ["MachineSet", "MachineConfigNode", "MachineConfiguration"];
+const LOOKALIKES: [&str; 3] = ["MachineSet", "MachineConfigNode", "MachineConfiguration"];
 /// Kinds whose names other projects use too.
-const COMMON: [Kind; 5] = [
+const AMBIGUOUS: [Kind; 5] = [
     Kind::ControllerConfig,
     Kind::Hardware,
     Kind::Machine,
@@ -20,19 +21,20 @@ const COMMON: [Kind; 5] = [
 ];
 
 /// A document's `apiVersion` and `kind`.
-type Type<'a> = (Option<&'a str>, Option<&'a str>);
+type TypeMeta<'a> = (Option<&'a str>, Option<&'a str>);
 
+/// Adds what one document holds to `contents`.
 pub(super) fn document(document: usize, root: &Node, ignition: bool, contents: &mut Contents) {
     let place = Place {
         document,
-        path: String::new(),
+        ..Place::default()
     };
     if root.text("kind").is_none() && root.get("variant").is_some() && root.get("version").is_some()
     {
-        let mend = "run `butane` on it first, and use what that writes in its place";
+        let hint = "run `butane` on it first, and use what that writes in its place";
         contents
             .faults
-            .push(fault(root, "variant", "this is a Butane config", mend));
+            .push(fault(root, "variant", "this is a Butane config", hint));
     } else if root.get("kind").is_none() && !root.is_null() && (ignition || is_ignition(root)) {
         contents.ignition.push((place, root.to_value()));
     } else {
@@ -44,17 +46,18 @@ fn is_ignition(root: &Node) -> bool {
     root.get("ignition").is_some() && !looks_like_ours(root)
 }
 
-fn object(node: &Node, place: Place, implied: Type<'_>, contents: &mut Contents) {
+/// Adds an object, or each object of a list. A typed list such as a `SecretList` implies its items' type.
+fn object(node: &Node, place: Place, implied: TypeMeta<'_>, contents: &mut Contents) {
     let (api_version, kind) = (
         node.text("apiVersion").or(implied.0),
         node.text("kind").or(implied.1),
     );
     let item_kind = kind.and_then(|kind| kind.strip_suffix("List"));
     let (list, path, implied) = match (item_kind, node.get("items")) {
-        (Some(""), Some(items)) => (items, child(&place.path, "items"), (None, None)),
-        (Some(_), Some(items)) => (items, child(&place.path, "items"), (api_version, item_kind)),
+        (Some(""), Some(items)) => (items, place.path.join("items"), (None, None)),
+        (Some(_), Some(items)) => (items, place.path.join("items"), (api_version, item_kind)),
         (None, Some(items)) if kind.is_none_or(|kind| nearest(kind, ["List"]).is_some()) => {
-            (items, child(&place.path, "items"), (None, None))
+            (items, place.path.join("items"), (None, None))
         }
         _ => (node, place.path.clone(), implied),
     };
@@ -62,12 +65,12 @@ fn object(node: &Node, place: Place, implied: Type<'_>, contents: &mut Contents)
         for (index, item) in items.iter().enumerate() {
             let place = Place {
                 document: place.document,
-                path: format!("{path}[{index}]"),
+                path: path.index(index),
             };
             object(item, place, implied, contents);
         }
     } else if item_kind.is_some() && list.is_null() {
-        // An empty list.
+        // Go writes an empty list as null.
     } else if kind == Some("List") {
         contents.faults.push(fault(
             node,
@@ -76,16 +79,20 @@ fn object(node: &Node, place: Place, implied: Type<'_>, contents: &mut Contents)
             "start each item with `- `",
         ));
     } else {
-        match identify(node, (api_version, kind))
-            .and_then(|kind| kind.map(|kind| manifest(node, kind, place)).transpose())
-        {
-            Ok(found) => contents.manifests.extend(found),
+        let found = match identify(node, (api_version, kind)) {
+            Ok(Some(kind)) => manifest(node, kind, place),
+            Ok(None) => return,
+            Err(fault) => Err(fault),
+        };
+        match found {
+            Ok(manifest) => contents.manifests.push(manifest),
             Err(fault) => contents.faults.push(fault),
         }
     }
 }
 
-fn identify(node: &Node, (api_version, kind): Type<'_>) -> Result<Option<Kind>, Fault> {
+/// Returns the object's kind, or `None` for an unrelated object. A near miss of a known kind is a fault.
+fn identify(node: &Node, (api_version, kind): TypeMeta<'_>) -> Result<Option<Kind>, Fault> {
     let Some(kind) = kind else {
         if looks_like_ours(node) {
             return Err(fault(
@@ -99,14 +106,14 @@ fn identify(node: &Node, (api_version, kind): Type<'_>) -> Result<Option<Kind>, 
     };
     let api_version = api_version.unwrap_or_default();
     // These mean something only where Cluster API runs.
-    if group(api_version) == group(Kind::CapiCluster.api_version())
+    if group(api_version) == Kind::CapiCluster.group()
         || kind == Kind::CapiCluster.name()
         || (api_version, kind) == (Kind::BootConfig.api_version(), crd::TEMPLATE)
     {
         return Ok(None);
     }
     // A folder has no admission.
-    if group(api_version) == group(Kind::WebhookConfig.api_version()) {
+    if group(api_version) == Kind::WebhookConfig.group() {
         return Ok(None);
     }
     if let Some(kind) = Kind::find(api_version, kind) {
@@ -114,7 +121,7 @@ fn identify(node: &Node, (api_version, kind): Type<'_>) -> Result<Option<Kind>, 
     }
     let meant = nearest(
         kind,
-        Kind::ALL.iter().map(|kind| kind.name()).chain(NEIGHBOURS),
+        Kind::ALL.iter().map(|kind| kind.name()).chain(LOOKALIKES),
     );
     let meant = Kind::ALL
         .iter()
@@ -124,7 +131,7 @@ fn identify(node: &Node, (api_version, kind): Type<'_>) -> Result<Option<Kind>, 
             !group(api_version).contains('.')
                 || nearest(group(api_version), [group(meant.api_version())]).is_some()
                 || is_our_group(api_version)
-                || (meant.name() == kind && !COMMON.contains(meant))
+                || (meant.name() == kind && !AMBIGUOUS.contains(meant))
         });
     match meant {
         Some(meant) => {
@@ -133,7 +140,7 @@ fn identify(node: &Node, (api_version, kind): Type<'_>) -> Result<Option<Kind>, 
             } else {
                 "kind"
             };
-            let mend = format!(
+            let hint = format!(
                 "write `apiVersion: {}` and `kind: {meant}`",
                 meant.api_version()
             );
@@ -141,17 +148,15 @@ fn identify(node: &Node, (api_version, kind): Type<'_>) -> Result<Option<Kind>, 
                 node,
                 field,
                 &format!("this is nearly a {meant}, but its `{field}` is wrong"),
-                &mend,
+                &hint,
             ))
         }
-        None if nearest(group(api_version), [group(Kind::BootConfig.api_version())]).is_some() => {
-            Err(fault(
-                node,
-                "kind",
-                "Kindling has no such `kind`",
-                "use one that `kindling crds` lists",
-            ))
-        }
+        None if nearest(group(api_version), [Kind::BootConfig.group()]).is_some() => Err(fault(
+            node,
+            "kind",
+            "Kindling has no such `kind`",
+            "use one that `kindling crds` lists",
+        )),
         // No API has such a kind, so this is no unrelated object.
         None if (is_our_group(api_version) || api_version == "v1")
             && !kind.bytes().all(|byte| byte.is_ascii_alphanumeric()) =>
@@ -167,6 +172,7 @@ fn identify(node: &Node, (api_version, kind): Type<'_>) -> Result<Option<Kind>, 
     }
 }
 
+/// Returns the API group. Without a slash it returns the whole text, which may be a group that lacks its version.
 fn group(api_version: &str) -> &str {
     api_version
         .split_once('/')
@@ -204,27 +210,27 @@ fn manifest(node: &Node, kind: Kind, place: Place) -> Result<Manifest, Fault> {
         ));
     };
     if !names::is_object_name(name) {
-        let mend = "use up to 253 lower-case letters, digits, `-` and `.`, with a letter or digit at each end";
+        let hint = "use up to 253 lower-case letters, digits, `-` and `.`, with a letter or digit at each end";
         return Err(fault(
             node,
             "metadata.name",
             &format!("the {kind} has an invalid `metadata.name`"),
-            mend,
+            hint,
         ));
     }
     let mut value = node.to_value();
     let namespace = match &value["metadata"]["namespace"] {
-        _ if !kind.is_namespaced() => "",
-        given if given.is_null() || given == "" => DEFAULT_NAMESPACE,
-        _ => meta.text("namespace").filter(|namespace| names::is_namespace(namespace)).ok_or_else(|| {
-            let mend = "use up to 63 lower-case letters, digits and `-`, in quotes if it looks like a number";
-            fault(
-                node,
-                "metadata.namespace",
-                &format!("the {kind} has an invalid `metadata.namespace`"),
-                mend,
-            )
-        })?,
+        _ if !kind.is_namespaced() => Some(""),
+        given if given.is_null() || given == "" => Some(DEFAULT_NAMESPACE),
+        _ => meta
+            .text("namespace")
+            .filter(|namespace| names::is_namespace(namespace)),
+    };
+    let Some(namespace) = namespace else {
+        let message = format!("the {kind} has an invalid `metadata.namespace`");
+        let hint =
+            "use up to 63 lower-case letters, digits and `-`, in quotes if it looks like a number";
+        return Err(fault(node, "metadata.namespace", &message, hint));
     };
     value["apiVersion"] = kind.api_version().into();
     value["kind"] = kind.name().into();
@@ -239,6 +245,11 @@ fn manifest(node: &Node, kind: Kind, place: Place) -> Result<Manifest, Fault> {
     })
 }
 
-fn fault(node: &Node, field: &str, message: &str, mend: &str) -> Fault {
-    Fault::new("InvalidManifest", Some(node.find(field)), message, mend)
+fn fault(node: &Node, field: &str, message: &str, hint: &str) -> Fault {
+    Fault::new(
+        Reason::InvalidManifest,
+        Some(node.find(field)),
+        message,
+        hint,
+    )
 }

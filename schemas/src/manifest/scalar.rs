@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+/// Returns the value of an unquoted scalar.
 pub(super) fn resolve(text: &str) -> Value {
     match text {
         "" | "~" | "null" | "Null" | "NULL" => Value::Null,

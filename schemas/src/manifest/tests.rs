@@ -193,6 +193,38 @@ fn a_field_is_found_or_else_the_nearest_that_encloses_it() {
     }
 }
 
+#[test]
+fn bytes_that_are_not_text_are_refused_with_their_place() {
+    for bytes in [
+        &b"a: 1\nb: \xe9\n"[..],
+        b"\xff\xfea\0\n\0b\0:\0 \0\x00\xd8",
+        b"a: 1\nb: \0",
+    ] {
+        assert!(fault(bytes).starts_with("line 2, column 4: is not UTF-8 or UTF-16"));
+    }
+}
+
+#[test]
+fn the_values_of_a_kubeconfig_keep_their_quoting() {
+    let long = "LS0t+/".repeat(300);
+    for (text, written) in [
+        (
+            "https://api.example.com:6443",
+            "https://api.example.com:6443",
+        ),
+        ("https://[fd00::1]:6443", "\"https://[fd00::1]:6443\""),
+        ("07401b.f395", "\"07401b.f395\""),
+        ("sha256~abc", "\"sha256~abc\""),
+        ("eyJ.a-_b\n", "|\n    eyJ.a-_b"),
+        (&long, &long),
+    ] {
+        assert_eq!(
+            to_yaml(&json!({"a": [{"b": text}]})),
+            format!("a:\n- b: {written}\n")
+        );
+    }
+}
+
 fn values() -> impl Strategy<Value = Value> {
     let text = || {
         prop_oneof![

@@ -2,22 +2,24 @@
 
 use std::borrow::Cow;
 
-use super::{Fault, MAX_BYTES, Position};
+use super::budget::MAX_BYTES;
+use super::fault::{Fault, Position};
+use crate::Reason;
 
+/// Decodes UTF-8, or UTF-16 that has a byte-order mark.
 pub(super) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Fault> {
     if bytes.len() > MAX_BYTES {
         return Err(Fault::too_large());
     }
-    let text = match bytes {
-        [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes)?.into(),
-        [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes)?.into(),
-        _ => Cow::Borrowed(
-            str::from_utf8(bytes).map_err(|error| not_text(bytes.get(..error.valid_up_to())))?,
-        ),
-    };
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
     // A parser may take NUL for the end, and a crash can leave a file padded with them.
-    if let Some(at) = text.find('\0') {
-        return Err(not_text(text.as_bytes().get(..at)));
+    let not_allowed = if is_malformed {
+        char::REPLACEMENT_CHARACTER
+    } else {
+        '\0'
+    };
+    if let Some((before, _)) = text.split_once(not_allowed) {
+        return Err(not_text(before));
     }
     // Files that were joined with `cat` have a byte-order mark each.
     if text.contains('\u{feff}') {
@@ -29,39 +31,30 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Fault> {
     Ok(text)
 }
 
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, Fault> {
-    let (pairs, rest) = bytes.as_chunks();
-    let text: Result<String, _> = char::decode_utf16(pairs.iter().copied().map(unit)).collect();
-    text.ok()
-        .filter(|_| rest.is_empty())
-        .ok_or_else(|| not_text(None))
-}
-
-fn not_text(before: Option<&[u8]>) -> Fault {
-    let position = before.map(|before| {
-        let lines = || before.split(|byte| *byte == b'\n');
-        Position {
-            line: lines().count(),
-            column: lines().next_back().map_or(0, <[u8]>::len) + 1,
-        }
-    });
+fn not_text(before: &str) -> Fault {
+    let mut lines = before.rsplit('\n');
+    let column = lines.next().map_or(0, str::len) + 1;
+    let position = Position {
+        line: lines.count() + 1,
+        column,
+    };
     Fault::new(
-        "InvalidEncoding",
-        position,
+        Reason::InvalidEncoding,
+        Some(position),
         "is not UTF-8 or UTF-16 text",
         "save the file as UTF-8",
     )
 }
 
-/// A parser stops at or soon after what pasting left behind, and has no word for it.
+/// Gives a syntax error a better hint where pasting has left something behind, which the parser cannot name.
 pub(super) fn with_likely_cause(mut fault: Fault, text: &str) -> Fault {
     let Some(at) = fault
         .position
-        .filter(|_| fault.diagnostic.reason == "InvalidSyntax")
+        .filter(|_| fault.diagnostic.reason == Reason::InvalidSyntax)
     else {
         return fault;
     };
-    let mend = text
+    let hint = text
         .lines()
         .take(at.line)
         .skip(at.line.saturating_sub(2))
@@ -72,8 +65,8 @@ pub(super) fn with_likely_cause(mut fault: Fault, text: &str) -> Fault {
                 .contains('\u{a0}')
                 .then_some("replace the no-break spaces with plain ones"),
         });
-    if let Some(mend) = mend {
-        fault.diagnostic.mend = mend.into();
+    if let Some(hint) = hint {
+        fault.diagnostic.mend = hint.into();
     }
     fault
 }

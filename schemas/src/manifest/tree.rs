@@ -12,8 +12,16 @@ use serde_saphyr::granit_parser::{
     self, ErrorKind, Event, Marker, Parser, ScalarStyle, ScanError, Tag,
 };
 
-use super::{Budget, Fault, MAX_ALIASED_NODES, MAX_DEPTH, Position, scalar};
+use super::budget::Budget;
+use super::fault::{Fault, Position};
+use super::scalar;
+use crate::Reason;
 
+/// The most keys and values that the aliases of one text stand for.
+const MAX_ALIASED_NODES: usize = 1_000_000;
+const MAX_DEPTH: usize = 64;
+
+/// A value, and where it starts.
 pub(super) struct Node {
     pub(super) position: Position,
     pub(super) shape: Shape,
@@ -22,11 +30,11 @@ pub(super) struct Node {
 pub(super) enum Shape {
     Scalar(Box<Value>),
     List(Vec<Arc<Node>>),
-    Map(Vec<Field>),
+    Map(Vec<MapEntry>),
 }
 
 #[derive(Clone)]
-pub(super) struct Field {
+pub(super) struct MapEntry {
     name: Box<str>,
     position: Position,
     value: Arc<Node>,
@@ -54,7 +62,7 @@ impl Node {
             .map(|field| &*field.value)
     }
 
-    /// The field, unless it is absent, empty or no string.
+    /// Returns a field, unless it is absent, empty or not a string.
     pub(super) fn text(&self, name: &str) -> Option<&str> {
         let Shape::Scalar(value) = &self.get(name)?.shape else {
             return None;
@@ -66,6 +74,7 @@ impl Node {
         matches!(&self.shape, Shape::Scalar(value) if value.is_null())
     }
 
+    /// Returns the position of the field at this path, or else of the nearest one that encloses it.
     pub(super) fn find(&self, mut path: &str) -> Position {
         let (mut node, mut position) = (self, self.position);
         while let Some(next) = node.step(path) {
@@ -75,6 +84,7 @@ impl Node {
         position
     }
 
+    /// Follows the path's first segment, and returns the node there, its position and the rest of the path.
     fn step<'p>(&self, path: &'p str) -> Option<(&Node, Position, &'p str)> {
         match &self.shape {
             Shape::Scalar(_) => None,
@@ -108,7 +118,7 @@ pub(super) fn parse(
     let options = granit_parser::options! {
         emit_comments: false,
     };
-    let mut builder = Builder {
+    let mut builder = TreeBuilder {
         parser: Parser::new_from_str_with_options(text, options),
         budget,
         tally: Tally::default(),
@@ -139,6 +149,7 @@ struct Tally {
     aliased_nodes: usize,
 }
 
+/// An anchored node, with what each alias of it costs.
 struct Anchor {
     node: Arc<Node>,
     nodes: usize,
@@ -146,14 +157,14 @@ struct Anchor {
     height: usize,
 }
 
-struct Builder<'a> {
+struct TreeBuilder<'a> {
     parser: Parser<'a, granit_parser::StrInput<'a>>,
     budget: &'a mut Budget,
     tally: Tally,
     anchors: HashMap<usize, Anchor>,
 }
 
-impl<'a> Builder<'a> {
+impl<'a> TreeBuilder<'a> {
     fn next(&mut self) -> Result<(Event<'a>, Position), Fault> {
         match self.parser.next() {
             Some(Ok((event, span))) => Ok((event, position(&span.start))),
@@ -287,16 +298,16 @@ fn scalar(text: &str, style: ScalarStyle, tag: Option<&Tag>, at: Position) -> Re
 }
 
 /// Pairs up keys and values. A map's own keys win over merged ones, and earlier merges over later.
-fn fields(items: &[Arc<Node>]) -> Result<Vec<Field>, Fault> {
+fn fields(items: &[Arc<Node>]) -> Result<Vec<MapEntry>, Fault> {
     let (mut fields, mut merged, mut names) = (Vec::new(), Vec::new(), HashSet::new());
     for [key, value] in items.as_chunks().0 {
         let Shape::Scalar(name) = &key.shape else {
-            let mend = "if this is a template, fill it in first; otherwise put the value in quotes";
+            let hint = "if this is a template, fill it in first; otherwise put the value in quotes";
             return Err(Fault::new(
-                "InvalidSyntax",
+                Reason::InvalidSyntax,
                 Some(key.position),
                 "a key is a list or a map",
-                mend,
+                hint,
             ));
         };
         let name: Box<str> = name
@@ -308,18 +319,18 @@ fn fields(items: &[Arc<Node>]) -> Result<Vec<Field>, Fault> {
                 _ => merged.push(value),
             }
         } else if names.insert(name.clone()) {
-            fields.push(Field {
+            fields.push(MapEntry {
                 name,
                 position: key.position,
                 value: value.clone(),
             });
         } else {
-            let mend = "remove one, or put a line with `---` between two objects";
+            let hint = "remove one, or put a line with `---` between two objects";
             return Err(Fault::new(
-                "DuplicateKey",
+                Reason::DuplicateKey,
                 Some(key.position),
                 "this key is given twice",
-                mend,
+                hint,
             ));
         }
     }
@@ -355,7 +366,7 @@ fn scan_fault(error: &ScanError) -> Fault {
 
 fn too_large(at: Position, message: &str) -> Fault {
     Fault::new(
-        "LimitExceeded",
+        Reason::LimitExceeded,
         Some(at),
         message,
         "split the file, or use fewer aliases",
@@ -364,12 +375,12 @@ fn too_large(at: Position, message: &str) -> Fault {
 
 fn too_deep(at: Position) -> Fault {
     let message = format!("nesting passes the limit of {MAX_DEPTH} levels");
-    Fault::new("LimitExceeded", Some(at), &message, "flatten it")
+    Fault::new(Reason::LimitExceeded, Some(at), &message, "flatten it")
 }
 
 fn syntax(at: Position, message: &str) -> Fault {
     Fault::new(
-        "InvalidSyntax",
+        Reason::InvalidSyntax,
         Some(at),
         message,
         "correct the YAML or JSON at or just before this place",

@@ -1,0 +1,51 @@
+//! What reading a file yields.
+
+use serde_json::Value;
+
+use super::fault::Fault;
+use crate::kinds::Kind;
+use crate::{FieldPath, Key};
+
+/// The namespace of an object that names none.
+pub const DEFAULT_NAMESPACE: &str = "default";
+
+/// Where in its file an object is: which document, and which item of the lists in that.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Place {
+    pub(super) document: usize,
+    pub(super) path: FieldPath,
+}
+
+/// An object of a kind that Kindling reads. It has no `Debug`, because it may be a Secret.
+pub struct Manifest {
+    /// The object's kind.
+    pub kind: Kind,
+    /// The object's namespace and name.
+    pub key: Key,
+    /// The object. It has its `apiVersion`, `kind` and namespace, even where the file only implies them.
+    pub value: Value,
+    /// Where the object is in its file.
+    pub place: Place,
+}
+
+/// All that one file holds for Kindling.
+#[derive(Default)]
+pub struct Contents {
+    /// The objects, in the order of the file.
+    pub manifests: Vec<Manifest>,
+    /// The plain Ignition configs.
+    pub ignition: Vec<(Place, Value)>,
+    /// What could not be read.
+    pub faults: Vec<Fault>,
+    /// Whether the file has nothing but white space.
+    pub blank: bool,
+}
+
+impl From<Fault> for Contents {
+    fn from(fault: Fault) -> Self {
+        Self {
+            faults: vec![fault],
+            ..Self::default()
+        }
+    }
+}
