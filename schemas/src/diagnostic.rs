@@ -1,4 +1,4 @@
-//! What is wrong with an input, where, and how to mend it.
+//! What is wrong with an input, where, and how to fix it.
 
 use std::fmt;
 
@@ -7,31 +7,35 @@ use serde::Serialize;
 pub use crate::field_path::child;
 use crate::{FieldPath, ObjectRef};
 
-/// An error stops a machine from being served. A warning does not.
+/// How much a problem matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
+    /// The machine is not served.
     Error,
+    /// The machine is served all the same.
     Warning,
 }
 
 /// One problem with one field of one object.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub struct Diagnostic {
+    /// Whether it stops a machine from being served.
     pub severity: Severity,
-    /// A stable word in UpperCamelCase, shared by conditions, Events and metrics.
+    /// The text of a [`Reason`](crate::Reason), which conditions, Events and metrics share.
     pub reason: &'static str,
-    /// Such as `MachineConfig 99-ntp` or `BootProfile lab/berlin`. Empty until the caller knows.
+    /// The object, such as `BootProfile lab/berlin`, or the file. It is empty until a caller names it.
     pub object: String,
-    /// Such as `spec.config.storage.files[0].path`. Empty for the object as a whole.
+    /// The field, such as `spec.config.storage.files[0].path`. It is empty for the object as a whole.
     pub field: String,
     /// What is wrong. It may quote a name or a path, but never a file's contents or a credential.
     pub message: String,
-    /// What to do about it, in the imperative.
+    /// The hint, which says in the imperative what to do about it.
     pub mend: String,
 }
 
 impl Diagnostic {
+    /// Makes an error, which names no object yet.
     pub fn error(
         reason: impl Into<&'static str>,
         field: impl Into<String>,
@@ -48,6 +52,7 @@ impl Diagnostic {
         }
     }
 
+    /// Makes a warning, which names no object yet.
     pub fn warning(
         reason: impl Into<&'static str>,
         field: impl Into<String>,
@@ -60,6 +65,7 @@ impl Diagnostic {
         }
     }
 
+    /// Returns whether it stops a machine from being served.
     pub fn is_error(&self) -> bool {
         self.severity == Severity::Error
     }
@@ -96,7 +102,7 @@ impl Diagnostic {
     }
 }
 
-/// One line, whatever the user's text holds: this goes into logs, conditions and HTTP bodies.
+/// It is one line whatever the user's text holds, because it goes into logs, conditions and HTTP bodies.
 impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for part in [&self.object, &self.field] {
@@ -127,11 +133,12 @@ impl fmt::Display for OneLine<'_> {
     }
 }
 
+/// Returns whether any of them is an error.
 pub fn has_errors(diagnostics: &[Diagnostic]) -> bool {
     diagnostics.iter().any(Diagnostic::is_error)
 }
 
-/// The first few problems on one line of bounded length, for a condition, an Event or an HTTP body.
+/// Returns the first few problems on one line of bounded length, for a condition, an Event or an HTTP body.
 pub fn summary<'a>(problems: impl IntoIterator<Item = &'a Diagnostic>) -> String {
     const SHOWN: usize = 3;
     const CHARACTERS_EACH: usize = 600;
@@ -151,7 +158,15 @@ pub fn summary<'a>(problems: impl IntoIterator<Item = &'a Diagnostic>) -> String
     lines.join(" | ")
 }
 
-/// The known word that `typed` most likely misspells.
+/// Quotes a user's text for a message. A long text is cut short, so that it cannot flood a condition.
+pub fn quoted(text: &str) -> String {
+    match text.char_indices().nth(200) {
+        Some((end, _)) => format!("{:?}...", &text[..end]),
+        None => format!("{text:?}"),
+    }
+}
+
+/// Returns the known word that `typed` most likely misspells.
 pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     // The distance is quadratic in the length, and no name is this long.
     if typed.len() > 253 {
@@ -172,7 +187,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_diagnostic_is_one_line_that_names_object_field_and_mend() {
+    fn a_diagnostic_is_one_line_that_names_object_field_and_hint() {
         let problem = Diagnostic::error("Bad", "servers[0]", "\"a\nb\" is no name", "remove it")
             .under("spec.time")
             .of("BootProfile lab/ntp")

@@ -9,6 +9,7 @@ pub mod diagnostic;
 mod digest;
 mod field_path;
 pub mod ignition;
+mod json_schema;
 mod key;
 mod kind;
 pub mod kinds;

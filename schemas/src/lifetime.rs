@@ -7,26 +7,27 @@ use jiff::{SignedDuration, Timestamp};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer};
 
+/// The text is not a span of time. The message says how to write one.
 #[derive(Debug, thiserror::Error)]
 #[error("write a span of time such as 90s, 30m, 1h30m or 7d, of at most 100 years")]
 pub struct InvalidDuration;
 
-const DAY: i64 = 86_400_000;
-/// In milliseconds.
+const DAY_MILLIS: i64 = 86_400_000;
+/// Each unit and its length in milliseconds.
 const UNITS: [(&str, i64); 5] = [
     ("ms", 1),
     ("s", 1000),
     ("m", 60_000),
     ("h", 3_600_000),
-    ("d", DAY),
+    ("d", DAY_MILLIS),
 ];
 
-/// Reads such as `1h30m`. Objects keep their times in whole seconds.
+/// Reads a span such as `1h30m`. It takes no milliseconds, because objects keep their times in whole seconds.
 pub fn duration(text: &str) -> Result<SignedDuration, InvalidDuration> {
     read(text, &UNITS[1..]).ok_or(InvalidDuration)
 }
 
-/// Also reads such as `200ms`, for a daemon's own timers.
+/// Reads a span that may also have milliseconds, such as `200ms`, for a daemon's own timers.
 pub fn fine_duration(text: &str) -> Result<SignedDuration, InvalidDuration> {
     read(text, &UNITS).ok_or(InvalidDuration)
 }
@@ -40,13 +41,13 @@ fn read(mut text: &str, units: &[(&str, i64)]) -> Option<SignedDuration> {
             .find_map(|(name, unit)| Some((rest.strip_prefix(name)?, unit)))?;
         sum = sum.checked_add(i64::from(number.parse::<u32>().ok()?) * unit)?;
         if rest.is_empty() {
-            return (sum <= 36_525 * DAY).then(|| SignedDuration::from_millis(sum));
+            return (sum <= 36_525 * DAY_MILLIS).then(|| SignedDuration::from_millis(sum));
         }
         text = rest;
     }
 }
 
-/// Stops at the ends of time, where plain addition would panic.
+/// Adds a span to a time. It stops at the earliest or latest time, where plain addition would panic.
 pub fn later(time: Timestamp, by: SignedDuration) -> Timestamp {
     time.checked_add(by).unwrap_or(if by.is_negative() {
         Timestamp::MIN
@@ -55,13 +56,15 @@ pub fn later(time: Timestamp, by: SignedDuration) -> Timestamp {
     })
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// How long a token lasts after some event.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Lifetime {
     Never,
     For(SignedDuration),
 }
 
 impl Lifetime {
+    /// Returns when the token ends. It does not end before the event has happened.
     pub(crate) fn end(self, start: Option<Timestamp>) -> Option<Timestamp> {
         match self {
             Self::Never => None,

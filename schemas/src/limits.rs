@@ -30,7 +30,7 @@ pub const MAX_CLAIMS: usize = 1024;
 pub const MAX_PROBLEMS: usize = 100;
 
 /// How large a JSON or YAML value is.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Size {
     /// The length of its keys and strings.
     pub bytes: usize,

@@ -7,18 +7,19 @@ use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
 use crate::diagnostic::nearest;
-use crate::{Diagnostic, Key, Owner, shape};
+use crate::{Diagnostic, Digest, Key, Owner, Reason, names, shape};
 
-/// Kubernetes keeps times to the second.
+/// Drops the fraction of a second, because Kubernetes keeps times to the second.
 pub fn whole_seconds(time: Timestamp) -> Timestamp {
     Timestamp::from_second(time.as_second()).unwrap_or(time)
 }
 
-/// Labels or annotations. A sorted slice, since a `BTreeMap` takes half a kilobyte for its first entry.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+/// Labels or annotations. They are a sorted slice, since a `BTreeMap` takes half a kilobyte for its first entry.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Pairs(Box<[(Box<str>, Box<str>)]>);
 
 impl Pairs {
+    /// Returns the value of a key.
     pub fn get(&self, key: &str) -> Option<&str> {
         let index = self.0.binary_search_by(|(k, _)| (**k).cmp(key)).ok()?;
         self.0.get(index).map(|(_, value)| &**value)
@@ -28,6 +29,7 @@ impl Pairs {
         self.0.iter().map(|(key, value)| (&**key, &**value))
     }
 
+    /// Returns whether there are none.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -49,20 +51,30 @@ impl Serialize for Pairs {
     }
 }
 
+/// An object's metadata.
 #[derive(Clone, Debug, Default)]
 pub struct Meta {
+    /// Its namespace and name.
     pub key: Key,
+    /// Its UID, which a restore changes.
     pub uid: String,
+    /// The version that guards a write to it.
     pub resource_version: String,
+    /// Counts the changes to its spec.
     pub generation: i64,
+    /// When it was created.
     pub created: Option<Timestamp>,
+    /// Whether it has a `deletionTimestamp`.
     pub deleting: bool,
+    /// Its labels.
     pub labels: Pairs,
+    /// Its annotations, without kubectl's copy of the object.
     pub annotations: Pairs,
+    /// Its owner references.
     pub owners: Vec<Owner>,
 }
 
-/// A second copy of the whole object, and for a Secret of its data.
+/// This annotation is dropped, because it is a second copy of the whole object, and of a Secret's data.
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 impl Meta {
@@ -85,20 +97,30 @@ impl Meta {
         }
     }
 
+    /// Hashes what a config could be rendered from. An annotation counts unless it is known not to matter.
+    pub(crate) fn digest(&self) -> Digest {
+        let annotations = self.annotations.iter();
+        let rendered = annotations.filter(|(key, _)| !names::BOOKKEEPING.contains(key));
+        Digest::of_fields(&(&self.key, &self.labels, Vec::from_iter(rendered)))
+    }
+
+    /// Returns the value of a label.
     pub fn label(&self, key: &str) -> Option<&str> {
         self.labels.get(key)
     }
 
+    /// Returns the value of an annotation.
     pub fn annotation(&self, key: &str) -> Option<&str> {
         self.annotations.get(key)
     }
 }
 
-/// A slip such as `lables` would change which layers apply. A field like none of these may be a newer one.
+/// Reports a slip such as `lables`, which would change which layers apply. A field that resembles no known one
+/// is allowed, since it may be a newer one.
 fn check_spelling(meta: &Value, problems: &mut Vec<Diagnostic>) {
     const FIELDS: [&str; 4] = ["name", "namespace", "labels", "annotations"];
-    // Every object of a cluster has these, and comparing words is slow.
-    const USUAL: [&str; 5] = [
+    // These are skipped because every object of a cluster has them, and comparing words is slow.
+    const SERVER_FIELDS: [&str; 5] = [
         "uid",
         "resourceVersion",
         "generation",
@@ -109,7 +131,7 @@ fn check_spelling(meta: &Value, problems: &mut Vec<Diagnostic>) {
         .as_object()
         .into_iter()
         .flat_map(|fields| fields.keys());
-    for name in names.filter(|name| !USUAL.contains(&name.as_str())) {
+    for name in names.filter(|name| !SERVER_FIELDS.contains(&name.as_str())) {
         let misplaced = name == "spec" || name.contains('/');
         if misplaced || !FIELDS.contains(&name.as_str()) && nearest(name, FIELDS).is_some() {
             problems.push(shape::unknown_field(
@@ -122,8 +144,8 @@ fn check_spelling(meta: &Value, problems: &mut Vec<Diagnostic>) {
 }
 
 fn pairs(meta: &Value, field: &str, problems: &mut Vec<Diagnostic>) -> Pairs {
-    let mut wrong = |path: String, message: &str, mend: &str| {
-        problems.push(Diagnostic::error("WrongType", path, message, mend));
+    let mut wrong = |path: String, message: &str, hint: &str| {
+        problems.push(Diagnostic::error(Reason::WrongType, path, message, hint));
     };
     let map = match &meta[field] {
         Value::Object(map) => map,

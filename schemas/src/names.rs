@@ -1,8 +1,10 @@
 //! The names, labels and annotations that Kindling's parts agree on.
 
-use crate::sha256_hex;
+use crate::digest::sha256_hex;
 
+/// Label: the program that manages an object.
 pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
+/// The value of [`MANAGED_BY`] on what Kindling makes.
 pub const KINDLING: &str = "kindling";
 /// Label: the pool of a Machine or a Secret.
 pub const POOL: &str = "kindling.dev/pool";
@@ -24,7 +26,7 @@ pub const SHARED: &str = "kindling.dev/shared";
 pub const APPROVED_POOL: &str = "kindling.dev/approved-pool";
 /// Annotation that asks the controller to revive a BootConfig's token. It is removed once that is done.
 pub const REARM: &str = "kindling.dev/rearm";
-/// The same for a new token. Its value is the old token's grace period.
+/// Annotation that asks the controller for a new token. Its value is the old token's grace period.
 pub const REPLACE_TOKEN: &str = "kindling.dev/replace-token";
 /// Annotation on a Secret: its token's [`crate::token::Issuance`].
 pub const MINT: &str = "kindling.dev/mint";
@@ -38,39 +40,58 @@ pub const HOST_FOR: &str = "kindling.dev/host-for";
 pub const MACHINE_ENV: &str = "kindling.dev/machine-env";
 /// The label and value that Metal3 puts on each Secret that it reads.
 pub const HOST_SECRET: (&str, &str) = ("environment.metal3.io", "baremetal");
+/// Annotation on a Secret: the fingerprints of the CAs in its pointer.
 pub const CA_SHA256: &str = "kindling.dev/ca-sha256";
+/// Annotation on a Secret: when the CA in its pointer expires.
 pub const CA_NOT_AFTER: &str = "kindling.dev/ca-not-after";
+/// Annotation on a Secret: the URL in its pointer, without the token.
 pub const URL: &str = "kindling.dev/url";
+
+/// The annotations that the controller writes in the course of a boot. No config is rendered from them, so they
+/// stay out of an object's digest.
+pub(crate) const BOOKKEEPING: [&str; 6] = [
+    TOKEN_STATE,
+    MACHINE_ID,
+    BOUND_AS,
+    APPROVED_POOL,
+    REARM,
+    REPLACE_TOKEN,
+];
 
 /// The Secret that a Machine names to ask for one of its own. It never exists.
 pub const PLACEHOLDER_SECRET: &str = "kindling-per-machine";
 /// The Secret with the CA's key, and the ConfigMap with its certificate.
 pub const CA: &str = "kindling-ca";
+/// The key of the CA's certificates in that ConfigMap.
 pub const CA_BUNDLE_KEY: &str = "ca-bundle.crt";
+/// The Secret with the server's certificate and key.
 pub const SERVING_SECRET: &str = "kindling-serving";
+/// The Secret with the webhook's certificate and key.
 pub const WEBHOOK_SECRET: &str = "kindling-webhook";
+/// The default namespace of the daemons and of those objects.
 pub const SYSTEM_NAMESPACE: &str = "kindling-system";
+/// What the name of a BootConfig's Secret ends in.
 pub const SECRET_SUFFIX: &str = "-user-data";
 
 const MAX_NAME: usize = 253;
 const MAX_LABEL: usize = 63;
 
-/// The name of a BootConfig's Secret.
+/// Returns the name of a BootConfig's Secret.
 pub fn secret_name(boot_config: &str) -> String {
     shorten(boot_config, MAX_NAME - SECRET_SUFFIX.len()) + SECRET_SUFFIX
 }
 
-/// Whether a Secret's name is so long that it may not hold the whole of its BootConfig's.
+/// Returns whether a Secret's name is so long that it may not hold the whole of its BootConfig's.
 pub fn may_be_shortened(secret: &str) -> bool {
     secret.len() > MAX_NAME - MAX_LABEL
 }
 
-/// An object's name as a label's value.
+/// Returns an object's name, shortened to fit a label's value.
 pub fn label_value(name: &str) -> String {
     shorten(name, MAX_LABEL)
 }
 
-/// A hash stands in for the tail, so that names that differ only there stay distinct.
+/// Replaces a long name's tail with a hash, so that names that differ only there stay distinct.
 fn shorten(name: &str, limit: usize) -> String {
     const HASH: usize = 16;
     if name.len() <= limit {
@@ -84,7 +105,7 @@ fn shorten(name: &str, limit: usize) -> String {
     )
 }
 
-/// Whether Kubernetes takes this as the name of an object. Such a name is safe in a URL and a file name.
+/// Returns whether Kubernetes takes this as the name of an object. Such a name is safe in a URL and a file name.
 pub fn is_object_name(name: &str) -> bool {
     let part = |part: &str| {
         !part.is_empty()
@@ -97,8 +118,14 @@ pub fn is_object_name(name: &str) -> bool {
     name.len() <= MAX_NAME && name.split('.').all(part)
 }
 
+/// Returns whether Kubernetes takes this as the name of a namespace.
 pub fn is_namespace(name: &str) -> bool {
     name.len() <= MAX_LABEL && !name.contains('.') && is_object_name(name)
+}
+
+/// Returns a MAC address in the form in which two are compared: in lower case, with colons.
+pub fn normal_mac(text: &str) -> String {
+    text.trim().replace('-', ":").to_ascii_lowercase()
 }
 
 #[cfg(test)]

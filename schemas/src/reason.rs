@@ -32,6 +32,7 @@ words! {
         NothingToCheck,
         /// The state folder cannot be written.
         StateUnwritable,
+        /// There are more problems than are listed.
         TooManyProblems,
         /// A file or folder cannot be read. This can pass with no edit.
         Unreadable,

@@ -56,26 +56,27 @@ impl fmt::Debug for Token {
     }
 }
 
-/// Kept in an annotation of the BootConfig, since a backup keeps metadata and loses status.
+/// The state of a BootConfig's token. It is kept in an annotation, since a backup keeps metadata and loses status.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct TokenState {
     /// The BootConfig that this was written for. A copy of it under another name must not share its token.
     #[serde(rename = "for")]
     pub subject: String,
-    /// A token that a fleet holds must never come to open one machine's config, nor the reverse.
+    /// Whether many machines hold it. Such a token must never come to open one machine's config, nor the reverse.
     #[serde(skip_serializing_if = "is_default")]
     pub shared: bool,
-    /// Empty between the end of one token and the minting of the next.
+    /// The token's hash. It is empty between the end of one token and the minting of the next.
     pub sha256: String,
+    /// How the token came to be.
     #[serde(flatten)]
     pub mint: Issuance,
-    /// When its clocks last started: at its issue, its approval or a rearm.
+    /// When its clocks last started, which is at its issue, its approval or a rearm.
     pub armed: Timestamp,
-    /// Counts rearms, so that a fetch from before one starts no clock after it.
+    /// The number of rearms. A fetch from before a rearm starts no clock after it.
     #[serde(skip_serializing_if = "is_default")]
     pub round: u32,
-    /// It waits for approval, and no clock runs.
+    /// Whether it waits for approval. No clock runs while it does.
     #[serde(skip_serializing_if = "is_default")]
     pub waiting: bool,
     /// The first fetch of this round.
@@ -87,6 +88,7 @@ pub struct TokenState {
     /// The Node that last joined, so that it does not end a rearmed token again.
     #[serde(skip_serializing_if = "is_default")]
     pub node: Option<String>,
+    /// Why the token has ended, if it has.
     #[serde(skip_serializing_if = "is_default")]
     pub ended: Option<Ending>,
     /// Replaced tokens that are still in their grace period.
@@ -98,10 +100,10 @@ pub struct TokenState {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Issuance {
-    /// Counts replacements.
+    /// The number of replacements.
     #[serde(skip_serializing_if = "is_default")]
     pub serial: u32,
-    /// Rises when a CA is declared compromised, which ends every token of an earlier epoch.
+    /// A number that rises when a CA is declared compromised, which ends every token of an earlier epoch.
     #[serde(skip_serializing_if = "is_default")]
     pub epoch: i64,
     /// The fingerprints of the CAs in its first pointer, which a machine may hold for ever.
@@ -113,17 +115,24 @@ pub struct Issuance {
     pub adopted: Option<String>,
 }
 
+/// A token that has been replaced.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Previous {
+    /// The token's hash.
     pub sha256: String,
+    /// When its grace period ends.
     pub until: Timestamp,
+    /// How the token came to be.
     #[serde(flatten)]
     pub mint: Issuance,
 }
 
+/// Why a token has ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Ending {
+    /// The machine's Node has joined.
     Joined,
+    /// Its lifetime has passed.
     Expired,
 }
 
@@ -156,10 +165,12 @@ impl TokenState {
         (state.subject == meta.key.to_string()).then_some(state)
     }
 
+    /// Returns the value of the annotation [`names::TOKEN_STATE`].
     pub fn to_annotation(&self) -> String {
         serde_json::to_string(self).unwrap_or_default()
     }
 
+    /// Returns whether there is a token, live or ended.
     pub fn is_minted(&self) -> bool {
         !self.sha256.is_empty()
     }
@@ -169,10 +180,12 @@ impl TokenState {
         self.is_minted() && self.ended.is_none()
     }
 
+    /// Returns whether this is the current token, even if that has ended. The comparison takes constant time.
     pub fn matches(&self, token: &str) -> bool {
         is_same_hash(&self.sha256, &sha256_hex(token.as_bytes()))
     }
 
+    /// Returns whether this is a replaced token whose grace period has not ended.
     pub fn is_in_grace(&self, token: &str, now: Timestamp) -> bool {
         // A tenant can make the list long, so the token is hashed only once.
         let sha256 = sha256_hex(token.as_bytes());
@@ -181,12 +194,12 @@ impl TokenState {
             .any(|previous| now < previous.until && is_same_hash(&previous.sha256, &sha256))
     }
 
-    /// Names this token in this round, for the server's reports.
+    /// Returns the name of this token in this round, by which the server's reports refer to it.
     pub fn round_id(&self) -> String {
         format!("{:.8}-{}", self.sha256, self.round)
     }
 
-    /// The tokens that a machine may still boot with.
+    /// Returns the issuance of each token that a machine may still boot with.
     pub fn live_issuances(&self) -> impl Iterator<Item = &Issuance> {
         let current = self.is_live().then_some(&self.mint);
         current

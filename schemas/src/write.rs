@@ -8,38 +8,49 @@ use serde_json::{Value, json};
 use crate::kinds::{Kind, Object, Stored};
 use crate::{Key, Meta};
 
-/// Has no `Debug`, because it may hold a token or a key.
+/// A change to one object. It has no `Debug`, because it may hold a token or a key.
 #[derive(Clone)]
 pub struct Write {
+    /// The object's kind.
     pub kind: Kind,
+    /// The object's namespace and name.
     pub key: Key,
+    /// What is done to it.
     pub op: Op,
 }
 
+/// What a [`Write`] does.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Op {
-    /// Fails if the object exists.
+    /// Creates the object. It fails if the object exists.
     Create(Value),
-    /// A JSON merge patch. It fails if it names another `metadata.resourceVersion` than the object's.
+    /// Applies a JSON merge patch. It fails if the patch names another `metadata.resourceVersion` than the object's.
     Patch(Value),
-    /// The same, for the status.
+    /// Applies such a patch to the status.
     PatchStatus(Value),
-    /// Fails if the object has another UID.
-    Delete { uid: String },
+    /// Deletes the object.
+    Delete {
+        /// The write fails if the object has another UID.
+        uid: String,
+    },
     /// Changes nothing, and fails if the object exists. It guards a later write against a cache that lags.
     ConfirmAbsent,
-    /// An Event about the object.
+    /// Records an Event about the object.
     Event {
+        /// The object's UID.
         uid: String,
+        /// Whether its type is `Warning`.
         warning: bool,
+        /// The text of its [`Reason`](crate::Reason).
         reason: String,
+        /// What happened.
         message: String,
     },
 }
 
 impl Write {
-    /// `object` needs no `apiVersion`, `kind`, name or namespace.
+    /// Creates an object. `object` needs no `apiVersion`, `kind`, name or namespace.
     pub fn create(kind: Kind, key: &Key, mut object: Value) -> Self {
         object["apiVersion"] = kind.api_version().into();
         object["kind"] = kind.name().into();
@@ -52,11 +63,12 @@ impl Write {
         }
     }
 
-    /// Applies only to this very version of the object, so that a plan made from a stale cache does no harm.
+    /// Patches this very version of the object, so that a plan made from a stale cache does no harm.
     pub fn patch<T>(object: &Object<T>, patch: Value) -> Self {
         Self::to(object, Op::Patch(guarded(&object.meta, patch)))
     }
 
+    /// Patches the status of this very version of the object.
     pub fn patch_status<T>(object: &Object<T>, status: Value) -> Self {
         Self::to(
             object,
@@ -64,6 +76,7 @@ impl Write {
         )
     }
 
+    /// Deletes this object, and never a later one of the same name.
     pub fn delete<T>(object: &Object<T>) -> Self {
         Self::to(
             object,
@@ -78,6 +91,7 @@ impl Write {
         Self::patch(object, json!({}))
     }
 
+    /// Changes nothing, and fails if the object exists.
     pub fn confirm_absent(kind: Kind, key: &Key) -> Self {
         Self {
             kind,
@@ -86,6 +100,7 @@ impl Write {
         }
     }
 
+    /// Records an Event about the object.
     pub fn event(object: &dyn Stored, warning: bool, reason: &str, message: &str) -> Self {
         let op = Op::Event {
             uid: object.meta().uid.clone(),

@@ -1,18 +1,26 @@
 //! BootProfile: settings that many machines share.
 
-use std::sync::LazyLock;
-
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Body, Selector, Settings, decode};
+use super::decode;
+use super::object::Body;
+use super::selector::Selector;
+use super::settings::Settings;
+use crate::json_schema::{Rule, require};
 use crate::limits::Size;
-use crate::{Diagnostic, Meta, crd};
+use crate::{Diagnostic, Meta, Reason};
+
+const SELECTS: Rule = Rule {
+    cel: "has(self.selector) || has(self.hostSelector)",
+    hint: "add a selector or a hostSelector; `selector: {}` selects every BootConfig of the namespace",
+};
 
 /// Which machines the profile is for, and what it gives them.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Hash, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(transform = require(SELECTS))]
 pub struct BootProfile {
     /// Selects BootConfigs of this namespace by their labels. {} selects all of them.
     pub(crate) selector: Option<Selector>,
@@ -21,14 +29,14 @@ pub struct BootProfile {
     pub host_selector: Option<Selector>,
     /// The machines wait at 503 until they are approved. No other layer can waive this.
     pub(crate) require_approval: Option<bool>,
+    /// The layer that it gives each machine that it selects.
     #[serde(flatten)]
     pub settings: Settings,
 }
 
 impl Body for BootProfile {
     fn decode(object: &Value, _: &Meta, problems: &mut Vec<Diagnostic>) -> Self {
-        static SCHEMA: LazyLock<Value> = LazyLock::new(crd::schema::<BootProfile>);
-        let mut profile: Self = decode::spec(object, &SCHEMA, problems);
+        let mut profile: Self = decode::own_spec(object, problems);
         profile.settings.size = Size::of(&object["spec"]);
         if let Some(selector) = &profile.selector {
             selector.check("spec.selector", problems);
@@ -37,25 +45,19 @@ impl Body for BootProfile {
             selector.check("spec.hostSelector", problems);
         }
         if object["spec"]["selector"].is_null() && object["spec"]["hostSelector"].is_null() {
-            let mend = "add one, or a hostSelector; `selector: {}` selects every BootConfig of the namespace";
+            let hint = "add one, or a hostSelector; `selector: {}` selects every BootConfig of the namespace";
             problems.push(Diagnostic::error(
-                "InvalidSelector",
+                Reason::InvalidSelector,
                 "spec.selector",
                 "is missing",
-                mend,
+                hint,
             ));
         }
         // Nobody can tell whom a broken selector was meant for, so its errors go to the whole namespace.
-        if problems
-            .iter()
-            .any(|problem| problem.field.starts_with("spec.selector"))
-        {
+        if decode::is_reported(problems, "spec.selector") {
             profile.selector = None;
         }
-        if problems
-            .iter()
-            .any(|problem| problem.field.starts_with("spec.hostSelector"))
-        {
+        if decode::is_reported(problems, "spec.hostSelector") {
             profile.host_selector = None;
         }
         profile

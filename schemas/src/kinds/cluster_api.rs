@@ -1,54 +1,81 @@
 //! Cluster API's Machine and Cluster, at v1beta2 or v1beta1.
 
+use schemars::JsonSchema;
+use serde::Deserialize;
 use serde_json::Value;
 
-use super::decode::text;
-use super::{Body, Kind};
+use super::decode::{self, Reference, non_empty};
+use super::object::Body;
+use crate::kind::{Kind, group_of};
 use crate::{Diagnostic, Meta};
 
-#[derive(Debug)]
+/// A Machine of Cluster API.
+#[derive(Debug, Hash)]
 pub struct CapiMachine {
+    /// The name of its Cluster.
     pub cluster: String,
     /// The BootConfig that `spec.bootstrap.configRef` names, if it names one.
     pub boot_config: Option<String>,
     /// The kind and name of `spec.infrastructureRef`.
     pub infrastructure: Option<(String, String)>,
+    /// Whether the provider has made an instance, whose user data can no longer change.
     pub launched: bool,
     /// The name of its Node, once that has joined.
     pub node: Option<String>,
 }
 
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+struct CapiMachineSpec {
+    cluster_name: String,
+    bootstrap: Bootstrap,
+    infrastructure_ref: Reference,
+    #[serde(rename = "providerID")]
+    provider_id: String,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+struct Bootstrap {
+    config_ref: Reference,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+struct CapiMachineStatus {
+    node_ref: Reference,
+}
+
 impl Body for CapiMachine {
-    fn decode(object: &Value, _: &Meta, _: &mut Vec<Diagnostic>) -> Self {
-        let (spec, node) = (&object["spec"], text(object, "/status/nodeRef/name"));
-        let (config, infrastructure) =
-            (&spec["bootstrap"]["configRef"], &spec["infrastructureRef"]);
-        // v1beta2 has the first of these fields, and v1beta1 the second.
-        let api = config["apiGroup"]
-            .as_str()
-            .or(config["apiVersion"].as_str())
-            .unwrap_or_default();
-        let ours = config["kind"] == Kind::BootConfig.name()
-            && api.split('/').next() == Kind::BootConfig.api_version().split('/').next();
+    fn decode(object: &Value, _: &Meta, problems: &mut Vec<Diagnostic>) -> Self {
+        let spec: CapiMachineSpec = decode::foreign(object, "spec", problems);
+        let status: CapiMachineStatus = decode::foreign(object, "status", problems);
+        let (config, infrastructure) = (spec.bootstrap.config_ref, spec.infrastructure_ref);
+        // v1beta2 has `apiGroup`, and v1beta1 has `apiVersion`.
+        let groups = [&config.api_group, group_of(&config.api_version)];
+        let is_ours =
+            config.kind == Kind::BootConfig.name() && groups.contains(&Kind::BootConfig.group());
+        let node = non_empty(status.node_ref.name);
         Self {
-            cluster: text(spec, "/clusterName").unwrap_or_default(),
-            boot_config: text(config, "/name").filter(|_| ours),
-            infrastructure: text(infrastructure, "/kind").zip(text(infrastructure, "/name")),
-            launched: node.is_some() || text(spec, "/providerID").is_some(),
+            cluster: spec.cluster_name,
+            boot_config: non_empty(config.name).filter(|_| is_ours),
+            infrastructure: non_empty(infrastructure.kind).zip(non_empty(infrastructure.name)),
+            launched: node.is_some() || !spec.provider_id.is_empty(),
             node,
         }
     }
 }
 
-#[derive(Debug)]
+/// A Cluster of Cluster API.
+#[derive(Debug, Default, Hash, Deserialize, JsonSchema)]
+#[serde(default)]
 pub struct CapiCluster {
+    /// Whether controllers must leave the Cluster's objects alone.
     pub paused: bool,
 }
 
 impl Body for CapiCluster {
-    fn decode(object: &Value, _: &Meta, _: &mut Vec<Diagnostic>) -> Self {
-        Self {
-            paused: object["spec"]["paused"] == true,
-        }
+    fn decode(object: &Value, _: &Meta, problems: &mut Vec<Diagnostic>) -> Self {
+        decode::foreign(object, "spec", problems)
     }
 }

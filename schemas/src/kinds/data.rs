@@ -6,59 +6,61 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
 
-use super::Body;
-use crate::{Diagnostic, Digest, Meta};
+use super::decode;
+use super::object::Body;
+use crate::{Diagnostic, Meta, Reason, shape};
 
-/// The keys of a Secret or ConfigMap. It has no `Debug`, so that it cannot reach a log.
-#[derive(Default)]
+/// The keys and values of a Secret or ConfigMap. It has no `Debug`, so that it cannot reach a log.
+#[derive(Default, Hash)]
 pub struct Data(Box<[(String, Vec<u8>)]>);
 
 impl Data {
+    /// Returns the value of a key.
     pub fn get(&self, key: &str) -> Option<&[u8]> {
         let index = self.0.binary_search_by(|(name, _)| name.as_str().cmp(key));
         self.0.get(index.ok()?).map(|(_, bytes)| bytes.as_slice())
     }
 
+    /// Returns the value of a key, if it is UTF-8.
     pub fn text(&self, key: &str) -> Option<&str> {
         str::from_utf8(self.get(key)?).ok()
     }
 
-    /// A value as it is written under a Secret's `data`.
+    /// Encodes a value as it is written under a Secret's `data`.
     pub fn encode(bytes: impl AsRef<[u8]>) -> Value {
         STANDARD.encode(bytes).into()
     }
 
+    /// Decodes a value as it is written under a Secret's `data`.
     pub fn decode_value(value: &Value) -> Option<Vec<u8>> {
         STANDARD.decode(value.as_str()?).ok()
     }
 
+    /// Reads the field with base64 values and then the one with plain values, which wins.
     fn decode(object: &Value, encoded: &str, plain: &str, problems: &mut Vec<Diagnostic>) -> Self {
         let mut entries = BTreeMap::new();
         for field in [encoded, plain] {
+            if !object[field].is_null() {
+                problems.extend(shape::wrong_type(&object[field], "object", field));
+            }
             for (key, value) in object[field].as_object().into_iter().flatten() {
-                let bytes = match value.as_str() {
-                    Some(text) if field == plain => Ok(text.into()),
-                    Some(text) => STANDARD
-                        .decode(text.replace(['\r', '\n'], ""))
-                        .map_err(|_| {
-                            (
-                                "is not base64",
-                                format!("encode it, or move it to `{plain}`"),
-                            )
-                        }),
-                    None if value.is_null() => Ok(Vec::new()),
-                    None => Err(("is not a string", "start its value with `|`".into())),
+                let wrong = |message, hint: &str| {
+                    Diagnostic::error(Reason::WrongType, format!("{field}.{key}"), message, hint)
+                };
+                let bytes = match value {
+                    Value::Null => Ok(Vec::new()),
+                    Value::String(text) if field == plain => Ok(text.clone().into()),
+                    Value::String(text) => decode::base64(text).ok_or_else(|| {
+                        wrong(
+                            "is not base64",
+                            &format!("encode it, or move it to `{plain}`"),
+                        )
+                    }),
+                    _ => Err(wrong("is not a string", "start its value with `|`")),
                 };
                 match bytes {
                     Ok(bytes) => drop(entries.insert(key.clone(), bytes)),
-                    Err((message, mend)) => {
-                        problems.push(Diagnostic::error(
-                            "WrongType",
-                            format!("{field}.{key}"),
-                            message,
-                            mend,
-                        ));
-                    }
+                    Err(problem) => problems.push(problem),
                 }
             }
         }
@@ -66,41 +68,30 @@ impl Data {
     }
 }
 
-fn digest(object: &Value, meta: &Meta) -> Digest {
-    Digest::of(&(
-        &meta.labels,
-        ["data", "stringData", "binaryData"].map(|field| &object[field]),
-    ))
-}
-
+/// A Secret.
+#[derive(Hash)]
 pub struct Secret {
+    /// Its `data` and `stringData`.
     pub data: Data,
 }
 
 impl Body for Secret {
     fn decode(object: &Value, _: &Meta, problems: &mut Vec<Diagnostic>) -> Self {
-        Self {
-            data: Data::decode(object, "data", "stringData", problems),
-        }
-    }
-
-    fn digest(object: &Value, meta: &Meta) -> Digest {
-        digest(object, meta)
+        let data = Data::decode(object, "data", "stringData", problems);
+        Self { data }
     }
 }
 
+/// A ConfigMap.
+#[derive(Hash)]
 pub struct ConfigMap {
+    /// Its `binaryData` and `data`.
     pub data: Data,
 }
 
 impl Body for ConfigMap {
     fn decode(object: &Value, _: &Meta, problems: &mut Vec<Diagnostic>) -> Self {
-        Self {
-            data: Data::decode(object, "binaryData", "data", problems),
-        }
-    }
-
-    fn digest(object: &Value, meta: &Meta) -> Digest {
-        digest(object, meta)
+        let data = Data::decode(object, "binaryData", "data", problems);
+        Self { data }
     }
 }

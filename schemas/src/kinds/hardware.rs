@@ -2,28 +2,36 @@
 
 use std::net::IpAddr;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::host::network;
-use super::settings::{InterfaceMatch, Time};
-use super::{Body, Consumer, Host, Settings, normal_mac};
-use crate::{Diagnostic, Digest, Key, Meta};
+use super::decode;
+use super::host::{Consumer, Host, network, normal_macs};
+use super::object::Body;
+use super::settings::{InterfaceMatch, Settings, Time};
+use crate::{Diagnostic, Key, Meta, Reason};
 
 const OWNER_NAME: &str = "v1alpha1.tinkerbell.org/ownerName";
 const OWNER_NAMESPACE: &str = "v1alpha1.tinkerbell.org/ownerNamespace";
 const MAX_NAME_BYTES: usize = 255;
 
-#[derive(Debug)]
+#[derive(Debug, Hash)]
 pub(crate) struct Hardware(pub(crate) Host);
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+struct HardwareSpec {
+    interfaces: Vec<Interface>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 struct Interface {
     dhcp: Dhcp,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 struct Dhcp {
     mac: String,
@@ -37,7 +45,7 @@ struct Dhcp {
     ip: Ip,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 struct Ip {
     address: String,
@@ -45,7 +53,7 @@ struct Ip {
     gateway: String,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Route {
     destination_descriptor: String,
     router: String,
@@ -53,28 +61,8 @@ struct Route {
 
 impl Body for Hardware {
     fn decode(object: &Value, meta: &Meta, problems: &mut Vec<Diagnostic>) -> Self {
-        let listed = serde_path_to_error::deserialize::<_, Option<Vec<Interface>>>(
-            &object["spec"]["interfaces"],
-        );
-        let interfaces = listed.unwrap_or_else(|error| {
-            let (at, mend) = (
-                error.path().to_string(),
-                "write it as Tinkerbell's CRD describes",
-            );
-            let problem = Diagnostic::error(
-                "WrongType",
-                at.trim_matches('.'),
-                error.inner().to_string(),
-                mend,
-            );
-            problems.push(problem.under("spec.interfaces"));
-            None
-        });
-        let nics: Vec<_> = interfaces
-            .into_iter()
-            .flatten()
-            .map(|interface| interface.dhcp)
-            .collect();
+        let spec: HardwareSpec = decode::foreign(object, "spec", problems);
+        let nics: Vec<_> = spec.interfaces.into_iter().map(|nic| nic.dhcp).collect();
         let owner = meta.label(OWNER_NAMESPACE).zip(meta.label(OWNER_NAME));
         Self(Host {
             consumer: owner.map(|(namespace, name)| Consumer {
@@ -82,21 +70,14 @@ impl Body for Hardware {
                 key: Key::new(namespace, name),
             }),
             provider_id: Some(format!("tinkerbell://{}", meta.key)),
-            macs: distinct(nics.iter().map(|nic| &nic.mac))
-                .iter()
-                .map(|mac| normal_mac(mac))
-                .collect(),
+            macs: normal_macs(nics.iter().map(|nic| &nic.mac)),
             settings: settings(&nics, problems),
             network_secret: None,
         })
     }
-
-    fn digest(object: &Value, meta: &Meta) -> Digest {
-        Digest::of(&(&meta.labels, &object["spec"]["interfaces"]))
-    }
 }
 
-/// In their order, less the empty ones.
+/// Returns the texts in their order, without repeats or empty ones.
 fn distinct<'a>(texts: impl Iterator<Item = &'a String>) -> Vec<String> {
     let mut seen = std::collections::HashSet::new();
     texts
@@ -106,7 +87,7 @@ fn distinct<'a>(texts: impl Iterator<Item = &'a String>) -> Vec<String> {
 }
 
 fn settings(nics: &[Dhcp], problems: &mut Vec<Diagnostic>) -> Settings {
-    let mut state = State::default();
+    let mut state = NmStateBuilder::default();
     for (index, nic) in nics.iter().enumerate() {
         if let Err(problem) = state.add(index, nic) {
             problems.push(problem.under(&format!("spec.interfaces[{index}].dhcp")));
@@ -140,14 +121,15 @@ fn settings(nics: &[Dhcp], problems: &mut Vec<Diagnostic>) -> Settings {
     }
 }
 
+/// The NMState of the interfaces that have been read so far.
 #[derive(Default)]
-struct State {
+struct NmStateBuilder {
     interfaces: Vec<Value>,
     routes: Vec<Value>,
     matches: Vec<InterfaceMatch>,
 }
 
-impl State {
+impl NmStateBuilder {
     fn add(&mut self, index: usize, nic: &Dhcp) -> Result<(), Diagnostic> {
         let (vlan, address) = (vlan(&nic.vlan_id)?, address(&nic.ip)?);
         if vlan.is_none() && address.is_none() {
@@ -225,8 +207,8 @@ impl State {
     }
 }
 
-fn invalid(field: &str, message: &str, mend: &str) -> Diagnostic {
-    Diagnostic::error("InvalidNetwork", field, message, mend)
+fn invalid(field: &str, message: &str, hint: &str) -> Diagnostic {
+    Diagnostic::error(Reason::InvalidNetwork, field, message, hint)
 }
 
 fn vlan(text: &str) -> Result<Option<u16>, Diagnostic> {
@@ -261,17 +243,17 @@ fn address(ip: &Ip) -> Result<Option<(IpAddr, u8)>, Diagnostic> {
     let length = mask
         .and_then(|mask| ipnet::ip_mask_to_prefix(mask).ok())
         .filter(|length| *length > 0);
-    let mend = "write it as in 255.255.255.0 or ffff:ffff:ffff:ffff::";
+    let hint = "write it as in 255.255.255.0 or ffff:ffff:ffff:ffff::";
     Ok(Some((
         address,
-        length.ok_or_else(|| invalid("ip.netmask", "is no mask for this address", mend))?,
+        length.ok_or_else(|| invalid("ip.netmask", "is no mask for this address", hint))?,
     )))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::kinds::Object;
+    use crate::kinds::object::Object;
 
     #[test]
     fn what_cannot_be_configured_is_an_error_on_its_field() {

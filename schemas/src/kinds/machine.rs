@@ -1,16 +1,20 @@
 //! A Machine of OpenShift's Machine API, and how each provider finds its user data.
 
+use schemars::JsonSchema;
+use serde::Deserialize;
 use serde_json::Value;
 
-use super::Body;
-use super::decode::text;
+use super::decode::{self, Reference, non_empty};
+use super::object::Body;
 use crate::{Diagnostic, Meta};
 
-const USUAL: &str = "userDataSecret";
-const BARE_METAL: &str = "userData";
+const USER_DATA_SECRET: &str = "userDataSecret";
+const USER_DATA: &str = "userData";
 
-#[derive(Debug)]
-pub struct Provider {
+/// How one of the Machine API's providers finds its user data.
+#[derive(Debug, Hash)]
+pub struct Platform {
+    /// The name by which messages call it.
     pub name: &'static str,
     /// The `kind` of its providerSpec.
     kind: &'static str,
@@ -26,17 +30,17 @@ const fn before_base64(encoded: usize) -> Option<usize> {
     Some(encoded / 4 * 3)
 }
 
-const fn cloud(name: &'static str, kind: &'static str, limit: Option<usize>) -> Provider {
-    Provider {
+const fn cloud(name: &'static str, kind: &'static str, limit: Option<usize>) -> Platform {
+    Platform {
         name,
         kind,
-        field: USUAL,
+        field: USER_DATA_SECRET,
         follows_namespace: false,
         limit,
     }
 }
 
-const PROVIDERS: &[Provider] = &[
+const PLATFORMS: &[Platform] = &[
     cloud("AWS", "AWSMachineProviderConfig", Some(16_384)),
     cloud("Azure", "AzureMachineProviderSpec", Some(65_535)),
     cloud("GCP", "GCPMachineProviderSpec", Some(262_144)),
@@ -48,23 +52,25 @@ const PROVIDERS: &[Provider] = &[
     ),
     cloud("Nutanix", "NutanixMachineProviderConfig", None),
     cloud("PowerVS", "PowerVSMachineProviderConfig", None),
-    Provider {
+    Platform {
         follows_namespace: true,
         ..cloud("OpenStack", "OpenstackProviderSpec", before_base64(65_535))
     },
-    Provider {
+    Platform {
         name: "bare metal",
         kind: "BareMetalMachineProviderSpec",
-        field: BARE_METAL,
+        field: USER_DATA,
         follows_namespace: true,
         limit: None,
     },
 ];
 
-#[derive(Debug)]
+/// A Machine of OpenShift's Machine API.
+#[derive(Debug, Hash)]
 pub struct Machine {
-    /// `None` for a providerSpec of an unknown kind.
-    pub provider: Option<&'static Provider>,
+    /// Its platform, which is `None` for a providerSpec of an unknown kind.
+    pub provider: Option<&'static Platform>,
+    /// The Secret that the provider takes user data from.
     pub user_data: Option<SecretReference>,
     /// A reference in a field that this provider does not read.
     pub misplaced: Option<SecretReference>,
@@ -78,67 +84,119 @@ pub struct Machine {
     pub(crate) addresses: Vec<String>,
 }
 
-/// The Secret that the provider takes user data from.
-#[derive(Debug)]
+/// A providerSpec's reference to a Secret.
+#[derive(Debug, Hash)]
 pub struct SecretReference {
     /// The field under `spec.providerSpec.value`.
     pub field: &'static str,
+    /// The Secret's name.
     pub name: String,
+    /// The Secret's namespace, if the reference gives one.
     pub namespace: Option<String>,
 }
 
 impl Machine {
-    /// Whether the provider picks a BareMetalHost for it.
+    /// Returns whether the provider picks a BareMetalHost for it.
     pub fn gets_host(&self) -> bool {
         self.provider
-            .is_some_and(|provider| provider.field == BARE_METAL)
+            .is_some_and(|provider| provider.field == USER_DATA)
     }
 
-    /// Where the reference is, or belongs.
+    /// Returns the field of the providerSpec where the reference is, or belongs.
     pub fn reference_field(&self) -> &'static str {
         let present = self.user_data.as_ref().map(|reference| reference.field);
         self.provider
             .map(|provider| provider.field)
             .or(present)
-            .unwrap_or(USUAL)
+            .unwrap_or(USER_DATA_SECRET)
+    }
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+struct MachineSpec {
+    #[serde(rename = "providerID")]
+    provider_id: String,
+    provider_spec: ProviderSpec,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+struct ProviderSpec {
+    value: ProviderSpecValue,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+struct ProviderSpecValue {
+    kind: Option<String>,
+    user_data_secret: Option<Reference>,
+    user_data: Option<Reference>,
+    gcp_metadata: Vec<GcpMetadataItem>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+struct GcpMetadataItem {
+    key: String,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+struct MachineStatus {
+    node_ref: Reference,
+    addresses: Vec<MachineAddress>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+struct MachineAddress {
+    address: String,
+}
+
+impl SecretReference {
+    fn new(field: &'static str, reference: Option<Reference>) -> Option<Self> {
+        let reference = reference?;
+        Some(Self {
+            field,
+            name: non_empty(reference.name)?,
+            namespace: non_empty(reference.namespace),
+        })
     }
 }
 
 impl Body for Machine {
-    fn decode(object: &Value, _: &Meta, _: &mut Vec<Diagnostic>) -> Self {
-        let spec = &object["spec"]["providerSpec"]["value"];
-        // Bare metal's providerSpec may come without a kind.
-        let bare = |field| field == BARE_METAL && spec["kind"].is_null() && spec[field].is_object();
-        let provider = PROVIDERS
-            .iter()
-            .find(|provider| spec["kind"] == provider.kind || bare(provider.field));
-        let reference = |field: &'static str| {
-            let name = text(&spec[field], "/name")?;
-            Some(SecretReference {
-                field,
-                name,
-                namespace: text(&spec[field], "/namespace"),
-            })
+    fn decode(object: &Value, _: &Meta, problems: &mut Vec<Diagnostic>) -> Self {
+        let spec: MachineSpec = decode::foreign(object, "spec", problems);
+        let status: MachineStatus = decode::foreign(object, "status", problems);
+        let value = spec.provider_spec.value;
+        let provider = PLATFORMS.iter().find(|platform| match &value.kind {
+            Some(kind) => kind == platform.kind,
+            // Bare metal's providerSpec may come without a kind.
+            None => platform.field == USER_DATA && value.user_data.is_some(),
+        });
+        let usual = SecretReference::new(USER_DATA_SECRET, value.user_data_secret);
+        let bare_metal = SecretReference::new(USER_DATA, value.user_data);
+        let (user_data, misplaced) = match provider {
+            None => (usual.or(bare_metal), None),
+            Some(platform) if platform.field == USER_DATA => (bare_metal, usual),
+            Some(_) => (usual, bare_metal),
         };
-        let references = || [USUAL, BARE_METAL].into_iter().filter_map(reference);
-        let is_read =
-            |found: &SecretReference| provider.is_none_or(|provider| provider.field == found.field);
+        let addresses = status.addresses.into_iter();
+        let node = non_empty(status.node_ref.name);
         Self {
             provider,
-            user_data: references().find(is_read),
-            misplaced: references().find(|found| !is_read(found)),
-            user_data_overridden: (spec["gcpMetadata"].as_array().into_iter().flatten())
-                .any(|item| item["key"] == "user-data"),
-            addresses: (object["status"]["addresses"]
-                .as_array()
-                .into_iter()
-                .flatten())
-            .filter_map(|entry| text(entry, "/address"))
-            .collect(),
-            node: text(object, "/status/nodeRef/name"),
-            launched: text(object, "/spec/providerID")
-                .or(text(object, "/status/nodeRef/name"))
-                .is_some(),
+            user_data,
+            misplaced,
+            user_data_overridden: value
+                .gcp_metadata
+                .iter()
+                .any(|item| item.key == "user-data"),
+            addresses: addresses
+                .filter_map(|entry| non_empty(entry.address))
+                .collect(),
+            launched: node.is_some() || !spec.provider_id.is_empty(),
+            node,
         }
     }
 }

@@ -1,34 +1,69 @@
 //! What the Machine Config Operator publishes about the cluster, and about the images that it builds.
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
+use schemars::JsonSchema;
+use serde::Deserialize;
 use serde_json::Value;
 
-use super::Body;
-use super::decode::text;
-use crate::{Diagnostic, Digest, Meta};
+use super::decode::{self, Reference, non_empty};
+use super::object::Body;
+use crate::{Diagnostic, Meta, Reason};
 
+/// The facts about the cluster that a managed pool's config needs.
+#[derive(Hash)]
 pub struct ControllerConfig {
+    /// The CA of the API server, as PEM.
     pub kube_api_ca: Vec<u8>,
+    /// The CA of the cloud's API, as PEM. It is empty if there is none.
     pub cloud_ca: Vec<u8>,
     pub(crate) api_server_url: Option<String>,
-    /// Such as `prod.example.com`.
+    /// The cluster's domain, such as `prod.example.com`.
     pub(crate) base_domain: Option<String>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+struct ControllerConfigSpec {
+    #[serde(rename = "kubeAPIServerServingCAData")]
+    kube_api_ca: String,
+    #[serde(rename = "cloudProviderCAData")]
+    cloud_ca: String,
+    infra: Infrastructure,
+    dns: Dns,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+struct Infrastructure {
+    status: InfrastructureStatus,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+struct InfrastructureStatus {
+    #[serde(rename = "apiServerInternalURI")]
+    api_server_url: String,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+struct Dns {
+    spec: DnsSpec,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+struct DnsSpec {
+    base_domain: String,
 }
 
 impl Body for ControllerConfig {
     fn decode(object: &Value, _: &Meta, problems: &mut Vec<Diagnostic>) -> Self {
-        let mut bytes = |name: &str| {
-            let decoded = match &object["spec"][name] {
-                Value::Null => Some(Vec::new()),
-                value => value
-                    .as_str()
-                    .and_then(|text| STANDARD.decode(text.replace(['\r', '\n'], "")).ok()),
-            };
-            decoded.unwrap_or_else(|| {
+        let spec: ControllerConfigSpec = decode::foreign(object, "spec", problems);
+        let mut bytes = |text, field| {
+            decode::base64(text).unwrap_or_else(|| {
                 problems.push(Diagnostic::error(
-                    "WrongType",
-                    format!("spec.{name}"),
+                    Reason::WrongType,
+                    field,
                     "is not base64",
                     "encode it",
                 ));
@@ -36,58 +71,82 @@ impl Body for ControllerConfig {
             })
         };
         Self {
-            kube_api_ca: bytes("kubeAPIServerServingCAData"),
-            cloud_ca: bytes("cloudProviderCAData"),
-            api_server_url: text(object, "/spec/infra/status/apiServerInternalURI"),
-            base_domain: text(object, "/spec/dns/spec/baseDomain"),
+            kube_api_ca: bytes(&spec.kube_api_ca, "spec.kubeAPIServerServingCAData"),
+            cloud_ca: bytes(&spec.cloud_ca, "spec.cloudProviderCAData"),
+            api_server_url: non_empty(spec.infra.status.api_server_url),
+            base_domain: non_empty(spec.dns.spec.base_domain),
         }
     }
 }
 
 /// A MachineOSConfig, which asks for a layered image for one pool.
+#[derive(Hash)]
 pub(crate) struct OsConfig {
     pub(crate) pool: Option<String>,
     pub(crate) image: Option<String>,
 }
 
-impl Body for OsConfig {
-    fn decode(object: &Value, _: &Meta, _: &mut Vec<Diagnostic>) -> Self {
-        Self {
-            pool: text(object, "/spec/machineConfigPool/name"),
-            image: text(object, "/status/currentImagePullSpec"),
-        }
-    }
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+struct OsConfigSpec {
+    machine_config_pool: Reference,
+}
 
-    fn digest(object: &Value, _: &Meta) -> Digest {
-        Digest::of(&(&object["spec"], &object["status"]["currentImagePullSpec"]))
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+struct OsConfigStatus {
+    current_image_pull_spec: String,
+}
+
+impl Body for OsConfig {
+    fn decode(object: &Value, _: &Meta, problems: &mut Vec<Diagnostic>) -> Self {
+        let spec: OsConfigSpec = decode::foreign(object, "spec", problems);
+        let status: OsConfigStatus = decode::foreign(object, "status", problems);
+        Self {
+            pool: non_empty(spec.machine_config_pool.name),
+            image: non_empty(status.current_image_pull_spec),
+        }
     }
 }
 
-/// A MachineOSBuild: the image of one MachineOSConfig for one rendered MachineConfig.
+/// A MachineOSBuild, which is the image of one MachineOSConfig for one rendered MachineConfig.
+#[derive(Hash)]
 pub(crate) struct OsBuild {
     pub(crate) os_config: Option<String>,
     pub(crate) machine_config: Option<String>,
     pub(crate) succeeded: bool,
 }
 
-fn has_succeeded(build: &Value) -> bool {
-    let mut conditions = build["status"]["conditions"]
-        .as_array()
-        .into_iter()
-        .flatten();
-    conditions.any(|condition| condition["type"] == "Succeeded" && condition["status"] == "True")
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+struct OsBuildSpec {
+    #[serde(rename = "machineOSConfig")]
+    os_config: Reference,
+    machine_config: Reference,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+struct OsBuildStatus {
+    conditions: Vec<OsBuildCondition>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+struct OsBuildCondition {
+    r#type: String,
+    status: String,
 }
 
 impl Body for OsBuild {
-    fn decode(object: &Value, _: &Meta, _: &mut Vec<Diagnostic>) -> Self {
+    fn decode(object: &Value, _: &Meta, problems: &mut Vec<Diagnostic>) -> Self {
+        let spec: OsBuildSpec = decode::foreign(object, "spec", problems);
+        let status: OsBuildStatus = decode::foreign(object, "status", problems);
+        let mut conditions = status.conditions.iter();
         Self {
-            os_config: text(object, "/spec/machineOSConfig/name"),
-            machine_config: text(object, "/spec/machineConfig/name"),
-            succeeded: has_succeeded(object),
+            os_config: non_empty(spec.os_config.name),
+            machine_config: non_empty(spec.machine_config.name),
+            succeeded: conditions.any(|it| it.r#type == "Succeeded" && it.status == "True"),
         }
-    }
-
-    fn digest(object: &Value, _: &Meta) -> Digest {
-        Digest::of(&(&object["spec"], has_succeeded(object)))
     }
 }

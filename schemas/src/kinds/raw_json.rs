@@ -8,22 +8,24 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 
-/// Held as compact text, which takes a tenth of the memory of a tree of values.
-#[derive(Clone, PartialEq, Eq)]
+/// A JSON object. It is held as compact text, which takes a tenth of the memory of a tree of values.
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct RawJson(Arc<str>);
 
 impl RawJson {
+    /// Parses the text.
     pub fn to_value(&self) -> Value {
         // The text came from a value. Should it be too deep to read again, null is refused by every reader.
         serde_json::from_str(&self.0).unwrap_or_default()
     }
 
-    /// Whether both come from one parse.
+    /// Returns whether both come from one parse.
     #[cfg(test)]
     pub(crate) fn shares_text_with(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
     }
 
+    /// Returns whether the object has no fields.
     pub fn is_empty(&self) -> bool {
         &*self.0 == "{}"
     }
@@ -35,7 +37,7 @@ impl From<&Value> for RawJson {
     }
 }
 
-/// The text may hold credentials.
+/// Only the length is shown, because the text may hold credentials.
 impl fmt::Debug for RawJson {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "RawJson({} bytes)", self.0.len())

@@ -5,18 +5,26 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::{Diagnostic, Pairs};
+use crate::json_schema::{Rule, require_each};
+use crate::{Diagnostic, Pairs, Reason};
 
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+const VALUES_SUIT_OPERATOR: Rule = Rule {
+    cel: "(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)",
+    hint: "give values with In and NotIn, and none with Exists and DoesNotExist",
+};
+
+/// Selects objects by their labels.
+#[derive(Clone, Debug, Default, Hash, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Selector {
     /// Labels that must all be present, with these values.
     match_labels: Option<BTreeMap<String, String>>,
     /// Requirements that must all hold.
+    #[schemars(length(max = 1024), transform = require_each(VALUES_SUIT_OPERATOR))]
     match_expressions: Option<Vec<Requirement>>,
 }
 
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Hash, Deserialize, JsonSchema)]
 struct Requirement {
     /// The label.
     key: String,
@@ -26,7 +34,7 @@ struct Requirement {
     values: Option<Vec<String>>,
 }
 
-#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Hash, Deserialize, JsonSchema)]
 enum Operator {
     In,
     NotIn,
@@ -49,19 +57,20 @@ impl Selector {
         self.first_label().is_none() && self.requirements().next().is_none()
     }
 
-    /// One label that every match has, to index selectors by.
+    /// Returns one label that every match has, by which selectors can be indexed.
     pub(crate) fn first_label(&self) -> Option<(&str, &str)> {
         let (key, value) = self.match_labels.as_ref()?.first_key_value()?;
         Some((key, value))
     }
 
+    /// Reports each requirement whose values do not suit its operator.
     pub(crate) fn check(&self, path: &str, problems: &mut Vec<Diagnostic>) {
         for (index, requirement) in self.requirements().enumerate() {
             let has_values = requirement
                 .values
                 .as_ref()
                 .is_some_and(|values| !values.is_empty());
-            let (message, mend) = match (requirement.operator, has_values) {
+            let (message, hint) = match (requirement.operator, has_values) {
                 (Operator::In | Operator::NotIn, false) => ("is empty", "list at least one value"),
                 (Operator::Exists | Operator::DoesNotExist, true) => (
                     "has no meaning with this operator",
@@ -70,7 +79,12 @@ impl Selector {
                 _ => continue,
             };
             let field = format!("{path}.matchExpressions[{index}].values");
-            problems.push(Diagnostic::error("InvalidSelector", field, message, mend));
+            problems.push(Diagnostic::error(
+                Reason::InvalidSelector,
+                field,
+                message,
+                hint,
+            ));
         }
     }
 

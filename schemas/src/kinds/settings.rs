@@ -8,15 +8,19 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::RawJson;
+use super::raw_json::RawJson;
 use crate::ignition::Spec;
+use crate::json_schema::{Rule, plain_enum, require, require_each};
 use crate::lifetime::Lifetime;
 use crate::limits::Size;
 
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+/// The settings of one layer.
+#[derive(Clone, Debug, Default, Hash, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(description = "")]
 pub struct Settings {
     /// The machine's hostname, written to /etc/hostname.
+    #[schemars(length(max = 1024), transform = require(HOSTNAME))]
     pub hostname: Option<String>,
     /// Which files time and network become. CoreOS (Fedora, RHEL and CentOS Stream CoreOS): chrony and
     /// NetworkManager. Flatcar: timesyncd and networkd. Default: CoreOS.
@@ -26,17 +30,23 @@ pub struct Settings {
     /// The machine's network.
     pub network: Option<Network>,
     /// Public SSH keys for the user core. The keys of all layers add up.
+    #[schemars(length(max = 512), inner(length(max = 8192)))]
+    #[schemars(transform = require_each(SSH_KEY))]
     pub ssh_authorized_keys: Option<Vec<String>>,
     /// An HTTP proxy, for Ignition's own fetches and for the host's services.
     pub proxy: Option<Proxy>,
     /// More root certificates for the host to trust, as PEM.
+    #[schemars(transform = require(TRUST_BUNDLE))]
     pub trust_bundle: Option<String>,
     /// Kernel arguments, which need Ignition spec 3.3. Those of all layers add up.
+    #[schemars(length(max = 1024), inner(length(max = 4096)))]
+    #[schemars(transform = require_each(KERNEL_ARGUMENT))]
     pub kernel_arguments: Option<Vec<String>>,
     /// Any Ignition config, merged over the earlier layers by Ignition's rules.
     pub ignition: Option<RawJson>,
     /// Secrets and ConfigMaps of this namespace, labelled kindling.dev/source: "true", that hold Ignition or a
     /// MachineConfig. They are merged in order, before this layer's ignition.
+    #[schemars(length(max = 64), transform = require_each(ONE_SOURCE))]
     pub(crate) ignition_from: Option<Vec<IgnitionSource>>,
     /// Which rendered config to serve while the Machine Config Operator updates the pool. Default: Current.
     pub(crate) rendered_config: Option<RenderedConfig>,
@@ -49,7 +59,7 @@ pub struct Settings {
     pub(crate) size: Size,
 }
 
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Hash, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct IgnitionSource {
     /// A key of a Secret. Give this or configMapKeyRef.
@@ -58,7 +68,7 @@ pub(crate) struct IgnitionSource {
     pub(crate) config_map_key_ref: Option<KeyReference>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Hash, Deserialize, JsonSchema)]
 pub(crate) struct KeyReference {
     /// The object's name.
     pub(crate) name: String,
@@ -66,18 +76,23 @@ pub(crate) struct KeyReference {
     pub(crate) key: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
 pub(crate) enum RenderedConfig {
     Current,
     Newest,
 }
 
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+/// Where the machine gets its time from.
+#[derive(Clone, Debug, Default, Hash, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Time {
     /// Names or addresses of NTP servers.
+    #[schemars(length(max = 256), inner(length(max = 1024)))]
+    #[schemars(transform = require_each(TIME_SOURCE))]
     pub servers: Option<Vec<String>>,
     /// Names of NTP pools, each of which resolves to several servers.
+    #[schemars(length(max = 256), inner(length(max = 1024)))]
+    #[schemars(transform = require_each(TIME_SOURCE))]
     pub pools: Option<Vec<String>>,
     /// Keep the time servers that DHCP offers. Default: true.
     #[serde(rename = "useDHCP")]
@@ -89,47 +104,60 @@ pub struct Time {
     pub wait_for_sync: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+/// The family of operating systems that the files are written for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
+#[schemars(transform = plain_enum)]
 pub enum Os {
+    /// Fedora, RHEL and CentOS Stream CoreOS, with chrony and NetworkManager.
     CoreOS,
+    /// Flatcar, with timesyncd and networkd.
     Flatcar,
 }
 
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+/// An HTTP proxy.
+#[derive(Clone, Debug, Default, Hash, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Proxy {
     /// The proxy for http URLs, such as http://proxy.example.com:3128.
+    #[schemars(transform = require(PROXY_URL))]
     pub http_proxy: Option<String>,
     /// The proxy for https URLs.
+    #[schemars(transform = require(PROXY_URL))]
     pub https_proxy: Option<String>,
     /// Hosts, domains and address ranges to reach directly.
     pub no_proxy: Option<Vec<String>>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+/// The machine's network.
+#[derive(Clone, Debug, Default, Hash, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Network {
     /// The desired state, in NMState's format. Interfaces merge across layers by name, and routes add up.
     pub nmstate: Option<RawJson>,
     /// Interfaces to match by MAC address, whatever the kernel calls them.
+    #[schemars(length(max = 1024))]
     pub interfaces: Option<Vec<InterfaceMatch>>,
-    /// Set by host inventory, whose matches neither replace another layer's nor give way to them.
+    /// Host inventory sets this. Its matches neither replace another layer's nor give way to them.
     #[serde(skip)]
     pub interfaces_add_up: bool,
     /// Your own NetworkManager keyfiles, by name. They are checked and passed through.
     pub keyfiles: Option<BTreeMap<String, String>>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+/// Ties an interface of the NMState to a MAC address.
+#[derive(Clone, Debug, Default, Hash, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(description = "")]
 pub struct InterfaceMatch {
     /// The interface's name in nmstate.
     pub name: String,
     /// Its MAC address, such as 52:54:00:aa:bb:cc.
+    #[schemars(length(max = 256), transform = require(MAC_ADDRESS))]
     pub mac_address: String,
 }
 
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+/// How the pointer is written.
+#[derive(Clone, Debug, Default, Hash, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Pointer {
     /// The pointer's Ignition spec, which must not be newer than the boot image's. Default: 3.2.0.
@@ -140,25 +168,30 @@ pub struct Pointer {
     pub(crate) compression: Option<Compression>,
 }
 
+/// How a machine fetches its config.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[schemars(transform = plain_enum)]
 pub enum Compression {
+    /// The config is sent as it is.
     None,
+    /// The config is sent as gzip.
     Gzip,
 }
 
 impl Compression {
+    /// Every compression.
     pub const ALL: [Self; 2] = [Self::None, Self::Gzip];
     /// How a pointer's URL asks for gzip.
     pub const GZIP_QUERY: &str = "compression=gzip";
 
-    /// Whether a pointer of this spec can declare it.
+    /// Returns whether a pointer of this spec can declare it.
     pub fn suits(self, spec: Spec) -> bool {
         self == Self::None || spec >= Spec::V3_1
     }
 }
 
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Hash, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct TokenSettings {
     /// How long after Ignition's first fetch, such as 30m. Never also keeps the token after the Node has
@@ -167,3 +200,37 @@ pub(crate) struct TokenSettings {
     /// How long after it was issued, approved or rearmed, fetched or not. Default: Never.
     pub(crate) expires_after_issue: Option<Lifetime>,
 }
+
+const HOSTNAME: Rule = Rule {
+    cel: "size(self) <= (self.endsWith('.') ? 65 : 64) && \
+          self.matches('^(?i)[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*[.]?$')",
+    hint: "use at most 64 letters, digits, hyphens and dots, as in worker-0.example.com",
+};
+const TIME_SOURCE: Rule = Rule {
+    cel: r"self.matches('^(?i)([-\\w.]+|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*)$')",
+    hint: "give one name or address in each item, with no port or options",
+};
+const MAC_ADDRESS: Rule = Rule {
+    cel: "self.matches('^(?i)([0-9a-f]{2}[:-]){5}[0-9a-f]{2}$')",
+    hint: "write six pairs of hex digits, as in 52:54:00:aa:bb:cc",
+};
+const SSH_KEY: Rule = Rule {
+    cel: "self.matches('(ssh|ecdsa|sk)-')",
+    hint: "paste the line from the .pub file, such as \"ssh-ed25519 AAAA... name\"",
+};
+const PROXY_URL: Rule = Rule {
+    cel: r"self.matches('^\\s*(https?://\\S+)?\\s*$')",
+    hint: "write it as http://HOST:PORT",
+};
+const TRUST_BUNDLE: Rule = Rule {
+    cel: "self.trim() == '' || self.contains('-----BEGIN CERTIFICATE') && !self.contains('PRIVATE KEY')",
+    hint: "paste only PEM certificates, and never a key",
+};
+const KERNEL_ARGUMENT: Rule = Rule {
+    cel: r"!self.contains('\n')",
+    hint: "give each argument as one list item, with no line break",
+};
+const ONE_SOURCE: Rule = Rule {
+    cel: "has(self.secretKeyRef) != has(self.configMapKeyRef)",
+    hint: "give either secretKeyRef or configMapKeyRef",
+};

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::json_schema::plain_enum;
 use crate::words::words;
 
 words! {
@@ -59,6 +60,7 @@ pub struct BootConfigStatus {
 }
 
 impl BootConfigStatus {
+    /// Returns the condition of this [`ConditionType`].
     pub fn condition(&self, kind: impl AsRef<str>) -> Option<&Condition> {
         self.conditions
             .iter()
@@ -66,6 +68,7 @@ impl BootConfigStatus {
     }
 }
 
+/// The flag that Cluster API's v1beta2 contract reads.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Initialization {
@@ -73,19 +76,28 @@ pub struct Initialization {
     pub data_secret_created: Option<bool>,
 }
 
+/// How far the first boot has come.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
+#[schemars(transform = plain_enum)]
 pub enum Phase {
+    /// No token has been issued.
     Pending,
+    /// The token has been issued, and not yet used.
     Issued,
+    /// The machine has fetched its config.
     Fetched,
+    /// Its Node has joined.
     Joined,
+    /// The token has expired.
     Expired,
 }
 
+/// A Kubernetes condition.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(description = "")]
 pub struct Condition {
     /// What the condition is about.
     #[serde(rename = "type")]
@@ -106,11 +118,13 @@ pub struct Condition {
 }
 
 impl Condition {
+    /// Returns whether its status is `True`.
     pub fn is_true(&self) -> bool {
         self.status == "True"
     }
 }
 
+/// A complete download of the config.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Fetch {
@@ -129,6 +143,7 @@ pub struct Fetch {
     pub pool_config: String,
 }
 
+/// The fetch that started the token's clock.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct FirstFetch {
@@ -139,6 +154,7 @@ pub struct FirstFetch {
     pub token: String,
 }
 
+/// A request that got no config.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Refusal {

@@ -2,12 +2,13 @@
 
 use serde_json::Value;
 
-use super::Body;
+use super::object::Body;
 use crate::{Diagnostic, Meta};
 
-#[derive(Debug)]
+/// A MutatingWebhookConfiguration.
+#[derive(Debug, Hash)]
 pub struct WebhookConfig {
-    /// Whole, since a merge patch replaces the list.
+    /// Its webhooks. They are kept whole, because a merge patch replaces the list.
     pub webhooks: Vec<Value>,
 }
 

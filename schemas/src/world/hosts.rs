@@ -7,10 +7,11 @@ use super::{Layer, World};
 use crate::kinds::settings::Network;
 use crate::kinds::{
     AnyObject, BareMetalHost, BootConfig, Consumer, Hardware, Host, Kind, NmStateConfig, Object,
-    RawJson, Secret, Settings, Stored, downcast, normal_mac,
+    RawJson, Secret, Settings, Stored, downcast,
 };
 use crate::limits::NMSTATE_SIZE;
 use crate::manifest::Budget;
+use crate::names::normal_mac;
 use crate::{Diagnostic, Digest, Key, Pairs, manifest, names};
 
 pub const HOST_KINDS: [Kind; 3] = [Kind::BareMetalHost, Kind::Hardware, Kind::NmStateConfig];

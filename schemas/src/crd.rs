@@ -1,0 +1,222 @@
+//! Kindling's CustomResourceDefinitions, made from the Rust types and their doc comments.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
+    CustomResourceColumnDefinition, CustomResourceDefinition, CustomResourceDefinitionNames,
+    CustomResourceDefinitionSpec, CustomResourceDefinitionVersion, CustomResourceSubresourceStatus,
+    CustomResourceSubresources, CustomResourceValidation, JSONSchemaProps,
+};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use schemars::{JsonSchema, Schema};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::json_schema::{self, Rule, require};
+use crate::kinds::{BootConfigSpec, BootConfigStatus, BootProfile, Kind};
+
+/// The kind that only Cluster API reads.
+pub(crate) const TEMPLATE: &str = "BootConfigTemplate";
+const VERSION: &str = "v1alpha1";
+/// Labels that tell Cluster API which version of the kind meets each version of its contract.
+const CONTRACTS: &[(&str, &str)] = &[
+    ("cluster.x-k8s.io/v1beta1", VERSION),
+    ("cluster.x-k8s.io/v1beta2", VERSION),
+];
+
+/// The name, type, path and priority of each column. Only `kubectl get -o wide` shows those of priority 1.
+const COLUMNS: [(&str, &str, &str, Option<i32>); 10] = [
+    ("Pool", "string", ".spec.pool", None),
+    ("Phase", "string", ".status.phase", None),
+    ("Secret", "string", ".status.dataSecretName", None),
+    ("Last fetch", "date", ".status.lastFetch.time", None),
+    ("Age", "date", ".metadata.creationTimestamp", None),
+    ("Config", "string", ".status.lastFetch.configHash", Some(1)),
+    (
+        "Pool config",
+        "string",
+        ".status.lastFetch.poolConfig",
+        Some(1),
+    ),
+    ("Ignition", "string", ".status.lastFetch.client", Some(1)),
+    (
+        "Spec",
+        "string",
+        ".status.lastFetch.ignitionVersion",
+        Some(1),
+    ),
+    ("CA", "string", ".status.issuedUnderCA", Some(1)),
+];
+
+/// Returns the CRDs of BootConfig, BootProfile and BootConfigTemplate.
+pub fn all() -> Vec<Value> {
+    let columns = COLUMNS.map(
+        |(name, kind, path, priority)| CustomResourceColumnDefinition {
+            name: name.into(),
+            type_: kind.into(),
+            json_path: path.into(),
+            priority,
+            ..Default::default()
+        },
+    );
+    let with_status = CustomResourceDefinitionVersion {
+        additional_printer_columns: Some(columns.into()),
+        subresources: Some(CustomResourceSubresources {
+            status: Some(CustomResourceSubresourceStatus(json!({}))),
+            scale: None,
+        }),
+        ..version::<objects::Config>()
+    };
+    vec![
+        definition(Kind::BootConfig.name(), "bootcfg", CONTRACTS, with_status),
+        definition(
+            Kind::BootProfile.name(),
+            "bootprof",
+            &[],
+            version::<objects::Profile>(),
+        ),
+        definition(
+            TEMPLATE,
+            "bootcfgtpl",
+            CONTRACTS,
+            version::<objects::Template>(),
+        ),
+    ]
+}
+
+fn version<T: JsonSchema + 'static>() -> CustomResourceDefinitionVersion {
+    CustomResourceDefinitionVersion {
+        name: VERSION.into(),
+        served: true,
+        storage: true,
+        schema: Some(CustomResourceValidation {
+            open_api_v3_schema: JSONSchemaProps::deserialize(&*json_schema::of::<T>()).ok(),
+        }),
+        ..Default::default()
+    }
+}
+
+fn definition(
+    kind: &str,
+    short_name: &str,
+    labels: &[(&str, &str)],
+    version: CustomResourceDefinitionVersion,
+) -> Value {
+    let group = Kind::BootConfig.group();
+    let singular = kind.to_lowercase();
+    // `clusterctl move` overlooks a kind that lacks this label.
+    let labels = labels.iter().chain(&[("clusterctl.cluster.x-k8s.io", "")]);
+    json!(CustomResourceDefinition {
+        metadata: ObjectMeta {
+            name: Some(format!("{singular}s.{group}")),
+            labels: Some(
+                labels
+                    .map(|&(key, value)| (key.into(), value.into()))
+                    .collect()
+            ),
+            ..Default::default()
+        },
+        spec: CustomResourceDefinitionSpec {
+            group: group.into(),
+            scope: "Namespaced".into(),
+            names: CustomResourceDefinitionNames {
+                kind: kind.into(),
+                list_kind: Some(format!("{kind}List")),
+                plural: format!("{singular}s"),
+                singular: Some(singular),
+                short_names: Some(vec![short_name.into()]),
+                categories: Some(vec!["kindling".into()]),
+            },
+            versions: vec![version],
+            ..Default::default()
+        },
+        status: None,
+    })
+}
+
+/// The whole objects. These types exist only for their schemas, so nothing reads their fields.
+#[expect(dead_code)]
+mod objects {
+    use super::*;
+
+    const SHARED_IS_FIXED: Rule = Rule {
+        cel: "(has(self.spec) && has(self.spec.shared) && self.spec.shared) == \
+              (has(oldSelf.spec) && has(oldSelf.spec.shared) && oldSelf.spec.shared)",
+        hint: "spec.shared cannot change; make a new BootConfig",
+    };
+
+    /// The first-boot configuration of one machine, or of many when it is shared. Kindling keeps a
+    /// user-data Secret for it, which points at the rendered Ignition config.
+    #[derive(JsonSchema)]
+    #[schemars(transform = require(SHARED_IS_FIXED))]
+    pub(super) struct Config {
+        spec: Option<BootConfigSpec>,
+        status: Option<BootConfigStatus>,
+    }
+
+    /// Settings for every BootConfig of this namespace that the selector matches. Profiles apply after
+    /// the pool, in the order of their names, and before the BootConfig's own settings.
+    #[derive(JsonSchema)]
+    pub(super) struct Profile {
+        spec: BootProfile,
+    }
+
+    /// The pattern from which Cluster API makes a BootConfig for each Machine.
+    #[derive(JsonSchema)]
+    pub(super) struct Template {
+        spec: Option<TemplateSpec>,
+    }
+
+    /// What Cluster API copies.
+    #[derive(JsonSchema)]
+    struct TemplateSpec {
+        template: TemplateBody,
+    }
+
+    /// The BootConfig to make.
+    #[derive(JsonSchema)]
+    struct TemplateBody {
+        metadata: Option<TemplateMetadata>,
+        #[schemars(transform = without_approved_or_shared)]
+        spec: Option<BootConfigSpec>,
+    }
+
+    /// The metadata of each BootConfig.
+    #[derive(JsonSchema)]
+    struct TemplateMetadata {
+        /// Labels, by which BootProfiles select it.
+        labels: Option<BTreeMap<String, String>>,
+        /// Annotations.
+        annotations: Option<BTreeMap<String, String>>,
+    }
+
+    /// Each machine that a template makes has a token and an approval of its own.
+    fn without_approved_or_shared(spec: &mut Schema) {
+        if let Some(Value::Object(fields)) = spec.get_mut("properties") {
+            fields.retain(|name, _| name != "approved" && name != "shared");
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// `JSONSchemaProps` would drop a keyword that it does not know, and with it perhaps a limit.
+    #[test]
+    fn each_crd_has_the_whole_schema_of_its_type() {
+        let schemas = [
+            json_schema::of::<objects::Config>(),
+            json_schema::of::<objects::Profile>(),
+            json_schema::of::<objects::Template>(),
+        ];
+        let crds = all();
+        assert_eq!(crds.len(), schemas.len());
+        for (crd, schema) in crds.iter().zip(schemas) {
+            assert_eq!(
+                crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"],
+                *schema
+            );
+        }
+    }
+}
