@@ -12,7 +12,7 @@ pub(crate) fn layers(input: &[u8]) -> bool {
     };
     if !has_errors(&ignition::validate(&merged)) {
         for spec in Spec::ALL {
-            ignition::lower(&merged, spec)
+            ignition::downgrade(&merged, spec)
                 .iter()
                 .for_each(|lowered| assert_valid(lowered, spec));
         }

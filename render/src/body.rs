@@ -113,7 +113,7 @@ impl List {
         let mut text = Vec::new();
         let encode = |config: Config| {
             let named = |errors| blame(errors, &config, &[&pool.origins], &pool.object);
-            let lowered = ignition::lower(&config, spec).map_err(named)?;
+            let lowered = ignition::downgrade(&config, spec).map_err(named)?;
             let start = text.len();
             append_entries(&mut text, &lowered[place[0]][place[1]]);
             Ok(Entry {
@@ -166,7 +166,7 @@ pub(crate) fn assemble(
     let config = handover.map_or(Cow::Borrowed(&*unshared), |handover| {
         handover.config_at(&unshared, spec)
     });
-    let mut own = ignition::lower(&config, spec).unwrap_or_else(|errors| {
+    let mut own = ignition::downgrade(&config, spec).unwrap_or_else(|errors| {
         out.errors = rendered.blame(errors, &unshared);
         Value::Null
     });

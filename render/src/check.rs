@@ -119,7 +119,7 @@ fn alone(
     );
     let errors = config
         .zip(spec)
-        .and_then(|(config, spec)| ignition::lower(&config, spec).err());
+        .and_then(|(config, spec)| ignition::downgrade(&config, spec).err());
     problems.extend(
         errors
             .into_iter()

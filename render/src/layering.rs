@@ -50,7 +50,7 @@ pub(crate) fn read(
     origins: &mut Origins,
     problems: &mut Vec<Diagnostic>,
 ) -> Option<Config> {
-    let mut parsed = ignition::parse_and_inspect_within(value, gzip);
+    let mut parsed = ignition::parse_and_lint_within(value, gzip);
     limits::truncate(&mut parsed.diagnostics);
     problems.extend(
         parsed

@@ -113,7 +113,7 @@ fn merged_whole(layers: &[Value; 3], spec: Spec) -> Option<Value> {
     if has_errors(&ignition::validate(&merged)) {
         None
     } else {
-        ignition::lower(&merged, spec).ok()
+        ignition::downgrade(&merged, spec).ok()
     }
 }
 

@@ -68,7 +68,7 @@ fn junk() -> impl Strategy<Value = Value> {
 }
 
 fn files(config: &Config, spec: Spec) -> Vec<Value> {
-    let lowered = ignition::lower(config, spec).unwrap();
+    let lowered = ignition::downgrade(config, spec).unwrap();
     lowered["storage"]["files"]
         .as_array()
         .cloned()
@@ -88,7 +88,7 @@ proptest! {
     #[test]
     fn lifting_then_lowering_returns_the_input(value in any_config()) {
         let spec = ignition::parse(&value).spec.unwrap();
-        prop_assert_eq!(ignition::lower(&lifted(&value), spec).unwrap(), value);
+        prop_assert_eq!(ignition::downgrade(&lifted(&value), spec).unwrap(), value);
     }
 
     #[test]
@@ -96,7 +96,7 @@ proptest! {
         let config = lifted(&value);
         prop_assert!(!has_errors(&ignition::validate(&config)));
         for spec in Spec::ALL.into_iter().filter(|spec| *spec >= Spec::V3_0) {
-            match ignition::lower(&config, spec) {
+            match ignition::downgrade(&config, spec) {
                 Ok(lowered) => {
                     let problems = ignition::parse(&lowered).diagnostics;
                     let clean = problems.iter().all(|problem| !problem.is_error() && problem.reason != "UnknownField");
@@ -134,7 +134,7 @@ proptest! {
         let parent = lifted(&original);
         let mut relabelled = original.clone();
         relabelled["ignition"]["version"] = "2.2.0".into();
-        let bases = [original, ignition::lower(&parent, Spec::V2_2).unwrap_or(relabelled)];
+        let bases = [original, ignition::downgrade(&parent, Spec::V2_2).unwrap_or(relabelled)];
         for ((place, junk), base) in edits.into_iter().zip(bases.iter().cycle()) {
             let (mut value, mut places) = (base.clone(), Vec::new());
             pointers(&value, "", &mut places);
@@ -145,7 +145,7 @@ proptest! {
             if let Some(child) = parsed.config {
                 let merged = ignition::merge(parent.clone(), child);
                 ignition::validate(&merged);
-                _ = ignition::lower(&merged, Spec::V2_2);
+                _ = ignition::downgrade(&merged, Spec::V2_2);
             }
         }
     }

@@ -147,7 +147,7 @@ fn what_a_spec_lacks_is_an_error_that_names_entry_and_spec() {
     ];
     for (storage, spec, field, entry, since) in cases {
         let problems =
-            ignition::lower(&lifted("3.6.0", json!({"storage": storage})), spec).unwrap_err();
+            ignition::downgrade(&lifted("3.6.0", json!({"storage": storage})), spec).unwrap_err();
         let [problem] = problems.as_slice() else {
             panic!("{problems:?}")
         };
@@ -180,7 +180,7 @@ fn spec_2_puts_a_file_on_a_filesystem_only_when_it_is_below_the_mount_point() {
     let file = |path| json!({"path": path, "contents": {"source": "data:,"}});
     let filesystems = json!([{"device": "/dev/a", "format": "xfs", "path": "/var"}]);
     let config = json!({"storage": {"filesystems": filesystems, "files": [file("/variant"), file("/var/a")]}});
-    let lowered = ignition::lower(&lifted("3.0.0", config), Spec::V2_2).unwrap();
+    let lowered = ignition::downgrade(&lifted("3.0.0", config), Spec::V2_2).unwrap();
     let places: Vec<_> = lowered["storage"]["files"]
         .as_array()
         .unwrap()
@@ -199,7 +199,7 @@ fn a_spec_2_file_keeps_its_contents_when_appends_follow() {
         file("data:,2", true),
         file("data:,3", true),
     ];
-    let lowered = ignition::lower(
+    let lowered = ignition::downgrade(
         &lifted("2.2.0", json!({"storage": {"files": files}})),
         Spec::V3_0,
     )
@@ -234,7 +234,7 @@ fn a_merge_replaces_a_node_of_another_kind_and_keeps_the_parents_order() {
     let files = json!([{"path": "/a", "mode": 1}, {"path": "/c"}, {"path": "/d"}]);
     let want = json!({"files": files, "directories": [{"path": "/b"}]});
     assert_eq!(
-        ignition::lower(&merged, Spec::LATEST).unwrap()["storage"],
+        ignition::downgrade(&merged, Spec::LATEST).unwrap()["storage"],
         want
     );
 }

@@ -91,7 +91,7 @@ fn validation_reaches_upstreams_verdict_at_upstreams_fields() {
 fn merging_gives_upstreams_result() {
     vectors::check_all(&vectors::load("merge.jsonl"), |case| {
         let merged = ignition::merge(lifted(&case["parent"])?, lifted(&case["child"])?);
-        same(ignition::lower(&merged, Spec::LATEST), &case["merged"])
+        same(ignition::downgrade(&merged, Spec::LATEST), &case["merged"])
     });
 }
 
@@ -120,7 +120,7 @@ fn a_lone_spec_2_config_is_lifted_as_openshift_renders_it() {
         let got = parsed
             .config
             .ok_or(parsed.diagnostics)
-            .and_then(|config| ignition::lower(&config, Spec::V3_5));
+            .and_then(|config| ignition::downgrade(&config, Spec::V3_5));
         same(got, &case["config"])
     });
 }

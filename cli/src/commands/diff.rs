@@ -94,7 +94,7 @@ impl Report {
             let parsed = ignition::parse(&file.value);
             let config = parsed.config.ok_or(parsed.diagnostics).map_err(tell).ok()?;
             Some((
-                ignition::lower(&config, args.spec).map_err(tell).ok()?,
+                ignition::downgrade(&config, args.spec).map_err(tell).ok()?,
                 config,
             ))
         });

@@ -1,4 +1,4 @@
-//! A place in a config. It becomes text only when there is something to report.
+//! The path of a field in a config. It is built on the stack, and becomes text only for a diagnostic.
 
 use std::fmt;
 
@@ -36,7 +36,7 @@ impl From<&At<'_>> for String {
     }
 }
 
-/// A name or path in quotes, cut short so that a runaway value cannot flood a condition.
+/// Puts a name or path in quotes, and cuts it short so that a runaway value cannot flood a condition.
 pub(super) fn quoted(text: &str) -> String {
     match text
         .char_indices()

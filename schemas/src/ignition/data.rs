@@ -1,14 +1,14 @@
-//! `data:` URLs, by Ignition's grammar, which is stricter than a browser's.
+//! Reads and writes `data:` URLs by Ignition's grammar, which is stricter than a browser's.
 
 use std::io::{self, Read};
 
 use base64::engine::general_purpose::{GeneralPurpose, PAD};
 use base64::{Engine, alphabet};
 use flate2::bufread::MultiGzDecoder;
+use ignition_config::v3_6::{File, Resource};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
 
-use super::types::{File, Resource};
-use crate::Diagnostic;
+use crate::{Diagnostic, Reason};
 
 pub(super) const MAX_DECOMPRESSED_MIB: u64 = 64;
 const BASE64: GeneralPurpose = GeneralPurpose::new(
@@ -26,14 +26,14 @@ const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'(')
     .remove(b')');
 
-/// The URL that OpenShift's machine-config-server writes for these bytes.
+/// Returns the URL that OpenShift's machine-config-server writes for these bytes.
 pub fn data_url(bytes: &[u8]) -> String {
     let mut url = String::from("data:,");
     url.extend(percent_encode(bytes, ESCAPED));
     url
 }
 
-/// A file that replaces whatever is at `path`.
+/// Returns a file that replaces whatever is at `path`.
 pub fn file(path: &str, mode: i64, contents: &[u8]) -> File {
     File {
         contents: Some(Resource {
@@ -46,7 +46,7 @@ pub fn file(path: &str, mode: i64, contents: &[u8]) -> File {
     }
 }
 
-/// The bytes of a `data:` source, decompressed. `None` for a remote or absent source.
+/// Returns the decompressed bytes of a `data:` source, or `None` for a remote or absent source.
 /// The field of a diagnostic is relative to the resource.
 pub fn decode(resource: &Resource) -> Result<Option<Vec<u8>>, Diagnostic> {
     let Some(bytes) = undecompressed(resource)? else {
@@ -56,18 +56,18 @@ pub fn decode(resource: &Resource) -> Result<Option<Vec<u8>>, Diagnostic> {
         Some("gzip") => gunzip(&bytes).map(Some),
         None | Some("") => Ok(Some(bytes)),
         Some(_) => {
-            let (message, mend) = BAD_COMPRESSION;
+            let (message, hint) = BAD_COMPRESSION;
             Err(Diagnostic::error(
-                "InvalidCompression",
+                Reason::InvalidCompression,
                 "compression",
                 message,
-                mend,
+                hint,
             ))
         }
     }
 }
 
-/// The bytes of a `data:` source as the URL holds them.
+/// Returns the bytes of a `data:` source as the URL holds them.
 pub(super) fn undecompressed(resource: &Resource) -> Result<Option<Vec<u8>>, Diagnostic> {
     let Some(rest) = resource
         .source
@@ -76,7 +76,9 @@ pub(super) fn undecompressed(resource: &Resource) -> Result<Option<Vec<u8>>, Dia
     else {
         return Ok(None);
     };
-    let invalid = |(message, mend): Fault| Diagnostic::error("InvalidUrl", "source", message, mend);
+    let invalid = |(message, hint): SyntaxError| {
+        Diagnostic::error(Reason::InvalidUrl, "source", message, hint)
+    };
     Ok(Some(match payload(rest).map_err(invalid)? {
         Payload::Base64(text) => BASE64.decode(text).map_err(|_| invalid(BAD_BASE64))?,
         Payload::Escaped(text) => percent_decode_str(text).collect(),
@@ -86,7 +88,7 @@ pub(super) fn undecompressed(resource: &Resource) -> Result<Option<Vec<u8>>, Dia
 pub(super) fn not_gzip() -> Diagnostic {
     let message = "the contents are marked gzip but are not a whole gzip stream";
     Diagnostic::error(
-        "InvalidCompression",
+        Reason::InvalidCompression,
         "compression",
         message,
         "compress them, or remove compression",
@@ -96,7 +98,7 @@ pub(super) fn not_gzip() -> Diagnostic {
 pub(super) fn too_large(what: &str, limit_mib: u64) -> Diagnostic {
     let message = format!("{what} decompress to more than the limit of {limit_mib} MiB");
     Diagnostic::error(
-        "TooLarge",
+        Reason::TooLarge,
         "source",
         message,
         "serve the file from an https: URL",
@@ -121,20 +123,20 @@ fn gunzip(bytes: &[u8]) -> Result<Vec<u8>, Diagnostic> {
     Ok(plain)
 }
 
-/// A message and its mend. Neither quotes the URL, which may hold a secret.
-pub(super) type Fault = (&'static str, &'static str);
+/// A message and its hint. Neither quotes the URL, which may hold a secret.
+pub(super) type SyntaxError = (&'static str, &'static str);
 
-pub(super) const BAD_COMPRESSION: Fault =
+pub(super) const BAD_COMPRESSION: SyntaxError =
     ("the compression is unknown", "write gzip, or remove it");
-const BAD_HEADER: Fault = (
+const BAD_HEADER: SyntaxError = (
     "the data URL is malformed before its payload",
     "start it with \"data:,\" or \"data:;base64,\", or with a media type as in \"data:text/plain,\"",
 );
-const BAD_BASE64: Fault = (
+const BAD_BASE64: SyntaxError = (
     "the data URL's payload is not valid base64",
     "encode it with the standard alphabet and padding, on one line, as base64 -w0 does",
 );
-const BAD_ESCAPES: Fault = (
+const BAD_ESCAPES: SyntaxError = (
     "the data URL's payload has a character that must be escaped, or a broken escape",
     "percent-encode it (a space is %20, a newline %0A and % itself %25), or use base64",
 );
@@ -145,7 +147,7 @@ pub(super) enum Payload<'a> {
 }
 
 /// Checks what follows `data:`, without decoding it.
-pub(super) fn payload(url: &str) -> Result<Payload<'_>, Fault> {
+pub(super) fn payload(url: &str) -> Result<Payload<'_>, SyntaxError> {
     let payload = skip_header(url).ok_or(BAD_HEADER)?;
     match payload {
         Payload::Base64(text) if !is_base64(text) => Err(BAD_BASE64),

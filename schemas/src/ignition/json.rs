@@ -26,6 +26,7 @@ pub(super) fn set(object: &mut Value, key: &str, value: Value) {
     }
 }
 
+/// Whether the value holds only what Go takes for a zero value, numbers apart.
 pub(super) fn is_unset(value: &Value) -> bool {
     match value {
         Value::Null => true,
@@ -37,7 +38,7 @@ pub(super) fn is_unset(value: &Value) -> bool {
     }
 }
 
-/// Removes nulls, empty objects and empty lists, innermost first. Says whether anything is left.
+/// Removes nulls, empty objects and empty lists, innermost first. It returns whether anything is left.
 pub(super) fn prune(value: &mut Value) -> bool {
     match value {
         Value::Null => false,
@@ -53,7 +54,7 @@ pub(super) fn prune(value: &mut Value) -> bool {
     }
 }
 
-/// Removes every `false` and `""`, except under the keys that `keep` picks, given the key above too.
+/// Removes every `false` and `""`, except where `keep` returns true. It is given the parent's key and the key.
 pub(super) fn drop_unset(value: &mut Value, parent: &str, keep: fn(&str, &str) -> bool) {
     match value {
         Value::Array(items) => items

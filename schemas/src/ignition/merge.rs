@@ -1,4 +1,4 @@
-//! Ignition's merge.
+//! Merges configs as Ignition does.
 //!
 //! A field that the child sets wins. List entries with the same key are merged in the parent's
 //! place, and the child's new entries follow. Lists of options and appends are concatenated.
@@ -6,9 +6,9 @@
 use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
 
-use super::types::*;
+use ignition_config::v3_6::*;
 
-/// Lays `child` over `parent`. The result may be invalid even when both are valid.
+/// Merges `child` over `parent`. The result may be invalid even when both are valid.
 pub fn merge(mut parent: Config, child: Config) -> Config {
     // Some lists share their keys: the child's entry in one removes the parent's from the others.
     if let (Some(old), Some(new)) = (&mut parent.storage, &child.storage) {
@@ -29,7 +29,7 @@ pub fn merge(mut parent: Config, child: Config) -> Config {
         displace(&mut old.should_exist, keys(&new.should_not_exist));
         displace(&mut old.should_not_exist, keys(&new.should_exist));
     }
-    parent.absorb(child);
+    parent.merge(child);
     parent
 }
 
@@ -110,13 +110,13 @@ impl Keyed for Partition {
 }
 
 trait Merge {
-    fn absorb(&mut self, child: Self);
+    fn merge(&mut self, child: Self);
 }
 
 impl<T: Merge> Merge for Option<T> {
-    fn absorb(&mut self, child: Self) {
+    fn merge(&mut self, child: Self) {
         match (self, child) {
-            (Some(parent), Some(child)) => parent.absorb(child),
+            (Some(parent), Some(child)) => parent.merge(child),
             (parent @ None, child) => *parent = child,
             (Some(_), None) => {}
         }
@@ -124,7 +124,7 @@ impl<T: Merge> Merge for Option<T> {
 }
 
 impl<T: Merge + Keyed> Merge for Vec<T> {
-    fn absorb(&mut self, child: Self) {
+    fn merge(&mut self, child: Self) {
         // The child is usually the shorter list, so it is the one indexed.
         let index: HashMap<_, _> = child
             .iter()
@@ -146,7 +146,7 @@ impl<T: Merge + Keyed> Merge for Vec<T> {
             {
                 Some(partner) if partner.deletes() => false,
                 Some(partner) => {
-                    entry.absorb(partner);
+                    entry.merge(partner);
                     true
                 }
                 None => true,
@@ -159,7 +159,7 @@ impl<T: Merge + Keyed> Merge for Vec<T> {
 macro_rules! child_wins {
     ($($type:ty),+) => {$(
         impl Merge for $type {
-            fn absorb(&mut self, child: Self) {
+            fn merge(&mut self, child: Self) {
                 *self = child;
             }
         }
@@ -172,9 +172,9 @@ child_wins!(String, i64, bool);
 macro_rules! by_field {
     ($($type:ident { $($field:ident),+ $(; concatenate $($list:ident),+)? })+) => {$(
         impl Merge for $type {
-            fn absorb(&mut self, child: Self) {
+            fn merge(&mut self, child: Self) {
                 let Self { $($field,)+ $($($list,)+)? } = child;
-                $(self.$field.absorb($field);)+
+                $(self.$field.merge($field);)+
                 $($(if let Some(items) = $list {
                     self.$list.get_or_insert_default().extend(items);
                 })+)?

@@ -1,50 +1,55 @@
-//! From JSON of any spec to the internal form.
+//! Reads JSON of any spec into the internal form.
 
 use std::collections::HashSet;
 
+use ignition_config::v3_6::Config;
 use serde_json::Value;
 
 use super::at::quoted;
-use super::inspect::{GzipBudget, PLACEHOLDERS, inspect};
-use super::lower::lower_with;
-use super::{Config, SPECIAL_MODE_BITS, Spec, schema, shape, spec2, validate};
+use super::downgrade::downgrade_with;
+use super::lint::{GzipBudget, PLACEHOLDERS, lint};
+use super::spec::{SPECIAL_MODE_BITS, Spec};
+use super::{schema, shape, spec2, validate};
+use crate::Reason;
 use crate::diagnostic::{Diagnostic, Severity, has_errors};
 
+/// A config that has been read, and what is wrong with it.
 #[derive(Clone, Debug)]
 pub struct Parsed {
-    /// Lifted to spec 3.6. `None` exactly when a diagnostic is an error.
+    /// The config, upgraded to spec 3.6. It is `None` exactly when a diagnostic is an error.
     pub config: Option<Config>,
     /// The spec that the config declares, if it is a known one. Specs 2.0 and 2.1 count as 2.2.
     pub spec: Option<Spec>,
+    /// The errors and warnings. Their fields are relative to the config.
     pub diagnostics: Vec<Diagnostic>,
 }
 
 /// Reads a config and checks it by the rules of the spec that it declares.
 pub fn parse(value: &Value) -> Parsed {
-    unlifted(value, None).lifted()
+    as_declared(value, None).upgraded()
 }
 
 /// Goes further than Ignition's validation: it decodes payloads, and looks at modes and keyfiles.
-pub fn parse_and_inspect(value: &Value) -> Parsed {
-    parse_and_inspect_within(value, &mut GzipBudget::default())
+pub fn parse_and_lint(value: &Value) -> Parsed {
+    parse_and_lint_within(value, &mut GzipBudget::default())
 }
 
-/// Does as [`parse_and_inspect`], with a budget that several configs may share.
-pub fn parse_and_inspect_within(value: &Value, budget: &mut GzipBudget) -> Parsed {
-    unlifted(value, Some(budget)).lifted()
+/// Does as [`parse_and_lint`], with a budget that several configs may share.
+pub fn parse_and_lint_within(value: &Value, budget: &mut GzipBudget) -> Parsed {
+    as_declared(value, Some(budget)).upgraded()
 }
 
-/// Inspects one config and writes it for `spec`. There is no result if a diagnostic is an error.
+/// Lints one config and writes it for `spec`. There is no result if a diagnostic is an error.
 pub fn translate(value: &Value, spec: Spec) -> (Option<Value>, Vec<Diagnostic>) {
     let Parsed {
         config,
         spec: declared,
         mut diagnostics,
-    } = unlifted(value, Some(&mut GzipBudget::default()));
-    // A plain file is served to nobody, so a stand-in value leaves it the verdict of ignition-validate.
+    } = as_declared(value, Some(&mut GzipBudget::default()));
+    // A plain file is not served, so a placeholder is only a warning, and the verdict is that of ignition-validate.
     for problem in diagnostics
         .iter_mut()
-        .filter(|problem| PLACEHOLDERS.contains(&problem.reason))
+        .filter(|problem| PLACEHOLDERS.iter().any(|reason| problem.reason == *reason))
     {
         problem.severity = Severity::Warning;
     }
@@ -57,30 +62,30 @@ pub fn translate(value: &Value, spec: Spec) -> (Option<Value>, Vec<Diagnostic>) 
     if !keep {
         clear_special_modes(&mut config, declared);
     }
-    let lowered = lower_with(
-        &lift(config, declared),
+    let downgraded = downgrade_with(
+        &upgrade(config, declared),
         spec,
         if keep { Spec::V3_4 } else { Spec::V3_6 },
     );
     (
-        lowered.map_err(|errors| diagnostics.extend(errors)).ok(),
+        downgraded.map_err(|errors| diagnostics.extend(errors)).ok(),
         diagnostics,
     )
 }
 
 impl Parsed {
-    fn lifted(mut self) -> Self {
+    fn upgraded(mut self) -> Self {
         let valid = self.config.filter(|_| !has_errors(&self.diagnostics));
         self.config = valid.zip(self.spec).map(|(mut config, spec)| {
             clear_special_modes(&mut config, spec);
-            lift(config, spec)
+            upgrade(config, spec)
         });
         self
     }
 }
 
-/// Its config may have errors. With a budget, it is inspected too.
-fn unlifted(value: &Value, budget: Option<&mut GzipBudget>) -> Parsed {
+/// Reads a config without upgrading it, and returns it even if it has errors. With a budget, it is linted too.
+fn as_declared(value: &Value, budget: Option<&mut GzipBudget>) -> Parsed {
     let (spec, version) = match declared_spec(value) {
         Ok(declared) => declared,
         Err(problem) => {
@@ -97,9 +102,9 @@ fn unlifted(value: &Value, budget: Option<&mut GzipBudget>) -> Parsed {
         read(value, spec)
     };
     if let Some((config, budget)) = config.as_ref().zip(budget) {
-        inspect(config, spec, budget, &mut diagnostics);
+        lint(config, spec, budget, &mut diagnostics);
     }
-    drop_echoes(&mut diagnostics);
+    drop_follow_on_errors(&mut diagnostics);
     Parsed {
         config,
         spec: Some(spec),
@@ -109,7 +114,7 @@ fn unlifted(value: &Value, budget: Option<&mut GzipBudget>) -> Parsed {
 
 fn read(value: &Value, spec: Spec) -> (Option<Config>, Vec<Diagnostic>) {
     let (value, mut diagnostics) = shape::read(value, schema::CONFIG, spec);
-    let config = typed(value, &mut diagnostics);
+    let config = shape::typed(value, &mut diagnostics);
     diagnostics.extend(
         config
             .iter()
@@ -118,30 +123,14 @@ fn read(value: &Value, spec: Spec) -> (Option<Config>, Vec<Diagnostic>) {
     (config, diagnostics)
 }
 
-/// The structs for a value whose shape has been checked.
-pub(super) fn typed(value: Value, diagnostics: &mut Vec<Diagnostic>) -> Option<Config> {
-    let config = serde_json::from_value(value).ok();
-    if config.is_none() {
-        // Serde's own message would quote the value.
-        let mend = "check it with ignition-validate";
-        diagnostics.push(Diagnostic::error(
-            shape::WRONG_TYPE,
-            "",
-            "the config cannot be read",
-            mend,
-        ));
-    }
-    config
-}
-
 fn declared_spec(value: &Value) -> Result<(Spec, &str), Diagnostic> {
     if !value.is_object() {
-        let mend = "write an object that has ignition.version";
+        let hint = "write an object that has ignition.version";
         return Err(Diagnostic::error(
-            shape::WRONG_TYPE,
+            Reason::WrongType,
             "",
             "the config is not an object",
-            mend,
+            hint,
         ));
     }
     let version = any_case(value, "ignition").and_then(|ignition| any_case(ignition, "version"));
@@ -154,7 +143,7 @@ fn declared_spec(value: &Value) -> Result<(Spec, &str), Diagnostic> {
         None if value.get("variant").is_some() && value.get("version").is_some() => {
             let message = "this is a Butane config, not an Ignition config";
             return Err(Diagnostic::error(
-                "ButaneConfig",
+                Reason::ButaneConfig,
                 "variant",
                 message,
                 "run butane on it first",
@@ -165,15 +154,16 @@ fn declared_spec(value: &Value) -> Result<(Spec, &str), Diagnostic> {
         }
         Some(_) => "the version is not a string".to_owned(),
     };
-    let mend = format!("set it to one of {}", Spec::known());
+    let hint = format!("set it to one of {}", Spec::known());
     Err(Diagnostic::error(
-        "UnknownSpec",
+        Reason::UnknownSpec,
         "ignition.version",
         message,
-        mend,
+        hint,
     ))
 }
 
+/// Looks up a key as Go's decoder does: in any letter case, and the last one wins.
 fn any_case<'a>(object: &'a Value, key: &str) -> Option<&'a Value> {
     object
         .as_object()?
@@ -182,19 +172,20 @@ fn any_case<'a>(object: &'a Value, key: &str) -> Option<&'a Value> {
         .map(|(_, value)| value)
 }
 
-/// A mistyped field is read as absent, so the rules would blame its entry a second time.
-fn drop_echoes(diagnostics: &mut Vec<Diagnostic>) {
+/// Drops the errors that follow from a wrong type. Such a field is read as absent, so the rules would report its
+/// entry a second time.
+fn drop_follow_on_errors(diagnostics: &mut Vec<Diagnostic>) {
     fn entry(field: &str) -> &str {
         field.split_once(']').map_or(field, |(entry, _)| entry)
     }
     let mistyped = diagnostics
         .iter()
-        .filter(|problem| problem.reason == shape::WRONG_TYPE);
+        .filter(|problem| problem.reason == Reason::WrongType);
     let entries: HashSet<_> = mistyped
         .map(|problem| entry(&problem.field).to_owned())
         .collect();
     diagnostics.retain(|problem| {
-        problem.reason == shape::WRONG_TYPE
+        problem.reason == Reason::WrongType
             || !problem.is_error()
             || !entries.contains(entry(&problem.field))
     });
@@ -219,7 +210,8 @@ fn clear_special_modes(config: &mut Config, spec: Spec) {
     }
 }
 
-fn lift(mut config: Config, spec: Spec) -> Config {
+/// Makes a config mean under the latest spec what it meant under its own.
+fn upgrade(mut config: Config, spec: Spec) -> Config {
     config.ignition.version = Spec::LATEST.to_string();
     let Some(storage) = &mut config.storage else {
         return config;

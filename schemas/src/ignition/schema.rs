@@ -1,57 +1,57 @@
 //! Every field of spec 3, with its type and the first spec that can say it.
-//! Reading and lowering both follow this one table.
+//! Reading and downgrading both follow this one table.
 
-use super::Spec::{self, V2_2, V3_0, V3_1, V3_2, V3_3, V3_4, V3_5};
-use Kind::{Bool, Int, Key, List, Object, Text};
+use super::spec::Spec::{self, V2_2, V3_0, V3_1, V3_2, V3_3, V3_4, V3_5};
+use FieldType::{Bool, Int, Key, List, Object, Text};
 
 #[derive(Clone, Copy)]
-pub(super) enum Kind {
+pub(super) enum FieldType {
     Text,
     /// Text that names its entry. Ignition reads a missing one as empty.
     Key,
     Int,
     Bool,
     Object(&'static [Field]),
-    List(&'static Kind),
+    List(&'static FieldType),
 }
 
 pub(super) struct Field {
     pub(crate) name: &'static str,
-    pub(crate) kind: Kind,
+    pub(crate) kind: FieldType,
     pub(crate) since: Spec,
 }
 
-pub(super) const fn field(name: &'static str, kind: Kind) -> Field {
+pub(super) const fn field(name: &'static str, kind: FieldType) -> Field {
     since(V2_2, name, kind)
 }
 
-const fn since(since: Spec, name: &'static str, kind: Kind) -> Field {
+const fn since(since: Spec, name: &'static str, kind: FieldType) -> Field {
     Field { name, kind, since }
 }
 
-pub(super) const TEXTS: Kind = List(&Text);
-pub(super) const VERIFICATION: Kind = Object(&[field("hash", Text)]);
-pub(super) const OWNER: Kind = Object(&[field("id", Int), field("name", Text)]);
-pub(super) const TIMEOUTS: Kind =
+pub(super) const TEXTS: FieldType = List(&Text);
+pub(super) const VERIFICATION: FieldType = Object(&[field("hash", Text)]);
+pub(super) const OWNER: FieldType = Object(&[field("id", Int), field("name", Text)]);
+pub(super) const TIMEOUTS: FieldType =
     Object(&[field("httpResponseHeaders", Int), field("httpTotal", Int)]);
-pub(super) const DROPINS: Kind = List(&Object(&[field("contents", Text), field("name", Key)]));
-const HEADERS: Kind = List(&Object(&[field("name", Key), field("value", Text)]));
+pub(super) const DROPINS: FieldType = List(&Object(&[field("contents", Text), field("name", Key)]));
+const HEADERS: FieldType = List(&Object(&[field("name", Key), field("value", Text)]));
 
-const CONTENTS: Kind = Object(&[
+const CONTENTS: FieldType = Object(&[
     field("compression", Text),
     since(V3_1, "httpHeaders", HEADERS),
     field("source", Text),
     field("verification", VERIFICATION),
 ]);
 
-const REFERENCE: Kind = Object(&[
+const REFERENCE: FieldType = Object(&[
     since(V3_1, "compression", Text),
     since(V3_1, "httpHeaders", HEADERS),
     field("source", Text),
     field("verification", VERIFICATION),
 ]);
 
-const IGNITION: Kind = Object(&[
+const IGNITION: FieldType = Object(&[
     field(
         "config",
         Object(&[
@@ -79,7 +79,7 @@ const IGNITION: Kind = Object(&[
     field("version", Key),
 ]);
 
-const GROUP: Kind = Object(&[
+const GROUP: FieldType = Object(&[
     field("gid", Int),
     field("name", Key),
     field("passwordHash", Text),
@@ -87,7 +87,7 @@ const GROUP: Kind = Object(&[
     field("system", Bool),
 ]);
 
-const USER: Kind = Object(&[
+const USER: FieldType = Object(&[
     field("gecos", Text),
     field("groups", TEXTS),
     field("homeDir", Text),
@@ -104,7 +104,7 @@ const USER: Kind = Object(&[
     field("uid", Int),
 ]);
 
-const DIRECTORY: Kind = Object(&[
+const DIRECTORY: FieldType = Object(&[
     field("group", OWNER),
     field("mode", Int),
     field("overwrite", Bool),
@@ -112,7 +112,7 @@ const DIRECTORY: Kind = Object(&[
     field("user", OWNER),
 ]);
 
-const FILE: Kind = Object(&[
+const FILE: FieldType = Object(&[
     field("append", List(&CONTENTS)),
     field("contents", CONTENTS),
     field("group", OWNER),
@@ -122,7 +122,7 @@ const FILE: Kind = Object(&[
     field("user", OWNER),
 ]);
 
-const LINK: Kind = Object(&[
+const LINK: FieldType = Object(&[
     field("group", OWNER),
     field("hard", Bool),
     field("overwrite", Bool),
@@ -131,7 +131,7 @@ const LINK: Kind = Object(&[
     field("user", OWNER),
 ]);
 
-const PARTITION: Kind = Object(&[
+const PARTITION: FieldType = Object(&[
     field("guid", Text),
     field("label", Text),
     field("number", Int),
@@ -143,13 +143,13 @@ const PARTITION: Kind = Object(&[
     since(V3_0, "wipePartitionEntry", Bool),
 ]);
 
-const DISK: Kind = Object(&[
+const DISK: FieldType = Object(&[
     field("device", Key),
     field("partitions", List(&PARTITION)),
     field("wipeTable", Bool),
 ]);
 
-const FILESYSTEM: Kind = Object(&[
+const FILESYSTEM: FieldType = Object(&[
     field("device", Key),
     field("format", Text),
     field("label", Text),
@@ -160,13 +160,13 @@ const FILESYSTEM: Kind = Object(&[
     field("wipeFilesystem", Bool),
 ]);
 
-const TANG: Kind = Object(&[
+const TANG: FieldType = Object(&[
     since(V3_4, "advertisement", Text),
     field("thumbprint", Text),
     field("url", Text),
 ]);
 
-const CLEVIS: Kind = Object(&[
+const CLEVIS: FieldType = Object(&[
     field(
         "custom",
         Object(&[
@@ -180,7 +180,7 @@ const CLEVIS: Kind = Object(&[
     field("tpm2", Bool),
 ]);
 
-const LUKS: Kind = Object(&[
+const LUKS: FieldType = Object(&[
     since(V3_5, "cex", Object(&[field("enabled", Bool)])),
     field("clevis", CLEVIS),
     field("device", Text),
@@ -194,7 +194,7 @@ const LUKS: Kind = Object(&[
     field("wipeVolume", Bool),
 ]);
 
-pub(super) const RAID: Kind = Object(&[
+pub(super) const RAID: FieldType = Object(&[
     field("devices", TEXTS),
     field("level", Text),
     field("name", Key),
@@ -202,7 +202,7 @@ pub(super) const RAID: Kind = Object(&[
     field("spares", Int),
 ]);
 
-const STORAGE: Kind = Object(&[
+const STORAGE: FieldType = Object(&[
     field("directories", List(&DIRECTORY)),
     field("disks", List(&DISK)),
     field("files", List(&FILE)),
@@ -212,7 +212,7 @@ const STORAGE: Kind = Object(&[
     field("raid", List(&RAID)),
 ]);
 
-const UNIT: Kind = Object(&[
+const UNIT: FieldType = Object(&[
     field("contents", Text),
     field("dropins", DROPINS),
     field("enabled", Bool),
@@ -220,7 +220,7 @@ const UNIT: Kind = Object(&[
     field("name", Key),
 ]);
 
-pub(super) const CONFIG: Kind = Object(&[
+pub(super) const CONFIG: FieldType = Object(&[
     field("ignition", IGNITION),
     since(
         V3_3,

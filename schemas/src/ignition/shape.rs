@@ -1,17 +1,16 @@
 //! Reads JSON against a table of fields, as leniently as Ignition's decoder does.
 
+use ignition_config::v3_6::Config;
 use serde_json::{Map, Value};
 
-use super::Spec;
 use super::at::{At, quoted};
-use super::schema::{Field, Kind};
+use super::schema::{Field, FieldType};
+use super::spec::Spec;
+use crate::Reason;
 use crate::diagnostic::{Diagnostic, nearest};
 
-pub(super) const WRONG_TYPE: &str = "WrongType";
-const UNKNOWN_FIELD: &str = "UnknownField";
-
-/// A copy of `value` with only known keys, in their proper case, and only values of the right type.
-pub(super) fn read(value: &Value, kind: Kind, spec: Spec) -> (Value, Vec<Diagnostic>) {
+/// Returns a copy of `value` with only known keys, in their proper case, and only values of the right type.
+pub(super) fn read(value: &Value, kind: FieldType, spec: Spec) -> (Value, Vec<Diagnostic>) {
     let mut reader = Reader {
         spec,
         diagnostics: Vec::new(),
@@ -22,17 +21,33 @@ pub(super) fn read(value: &Value, kind: Kind, spec: Spec) -> (Value, Vec<Diagnos
     (value, reader.diagnostics)
 }
 
+/// Turns a value that [`read`] has returned into the structs.
+pub(super) fn typed(value: Value, diagnostics: &mut Vec<Diagnostic>) -> Option<Config> {
+    let config = serde_json::from_value(value).ok();
+    if config.is_none() {
+        // Serde's own message would quote the value.
+        let hint = "check it with ignition-validate";
+        diagnostics.push(Diagnostic::error(
+            Reason::WrongType,
+            "",
+            "the config cannot be read",
+            hint,
+        ));
+    }
+    config
+}
+
 struct Reader {
     spec: Spec,
     diagnostics: Vec<Diagnostic>,
 }
 
 impl Reader {
-    fn value(&mut self, value: &Value, kind: Kind, at: &At) -> Option<Value> {
+    fn value(&mut self, value: &Value, kind: FieldType, at: &At) -> Option<Value> {
         match (kind, value) {
-            (Kind::Object(_), Value::Null) => {
+            (FieldType::Object(_), Value::Null) => {
                 self.warn(
-                    "NullObject",
+                    Reason::NullObject,
                     at,
                     "is null where an object belongs",
                     "fill it in or remove it",
@@ -40,12 +55,11 @@ impl Reader {
                 None
             }
             (_, Value::Null) => None,
-            (Kind::Text | Kind::Key, Value::String(_)) | (Kind::Bool, Value::Bool(_)) => {
-                Some(value.clone())
-            }
-            (Kind::Int, Value::Number(number)) if number.is_i64() => Some(value.clone()),
-            (Kind::Object(fields), Value::Object(map)) => Some(self.object(map, fields, at)),
-            (Kind::List(&kind), Value::Array(items)) => Some(
+            (FieldType::Text | FieldType::Key, Value::String(_))
+            | (FieldType::Bool, Value::Bool(_)) => Some(value.clone()),
+            (FieldType::Int, Value::Number(number)) if number.is_i64() => Some(value.clone()),
+            (FieldType::Object(fields), Value::Object(map)) => Some(self.object(map, fields, at)),
+            (FieldType::List(&kind), Value::Array(items)) => Some(
                 // A bad item keeps its place, so that later ones are reported under their own index.
                 (items.iter().enumerate())
                     .map(|(i, item)| {
@@ -71,17 +85,17 @@ impl Reader {
             {
                 Some(field) if field.since > self.spec => {
                     let message = format!("spec {} has no such field, so it is ignored", self.spec);
-                    let mend = format!("set ignition.version to {} or later", field.since);
-                    self.warn(UNKNOWN_FIELD, &at, &message, &mend);
+                    let hint = format!("set ignition.version to {} or later", field.since);
+                    self.warn(Reason::UnknownField, &at, &message, &hint);
                 }
                 Some(field) => {
                     if field.name != key {
-                        let mend = format!("write {:?}", field.name);
+                        let hint = format!("write {:?}", field.name);
                         self.warn(
-                            UNKNOWN_FIELD,
+                            Reason::UnknownField,
                             &at,
                             "the key is in the wrong letter case",
-                            &mend,
+                            &hint,
                         );
                     }
                     // In spec 3.2 alone, Ignition takes a null for these two without a word.
@@ -94,12 +108,12 @@ impl Reader {
                     }
                 }
                 None => {
-                    let mend = unknown_key_mend(key, fields);
+                    let hint = unknown_key_hint(key, fields);
                     self.warn(
-                        UNKNOWN_FIELD,
+                        Reason::UnknownField,
                         &at,
                         &format!("unknown field {} is ignored", quoted(key)),
-                        &mend,
+                        &hint,
                     );
                 }
             }
@@ -107,13 +121,13 @@ impl Reader {
         Value::Object(out)
     }
 
-    fn warn(&mut self, reason: &'static str, at: &At, message: &str, mend: &str) {
+    fn warn(&mut self, reason: Reason, at: &At, message: &str, hint: &str) {
         self.diagnostics
-            .push(Diagnostic::warning(reason, at, message, mend));
+            .push(Diagnostic::warning(reason, at, message, hint));
     }
 }
 
-fn unknown_key_mend(key: &str, fields: &[Field]) -> String {
+fn unknown_key_hint(key: &str, fields: &[Field]) -> String {
     let names = || fields.iter().map(|field| field.name);
     match nearest(&key.replace(['_', '-'], ""), names()) {
         Some(name) => format!("write {name:?} if you meant that, or remove it"),
@@ -127,7 +141,7 @@ fn unknown_key_mend(key: &str, fields: &[Field]) -> String {
     }
 }
 
-fn wrong_type(value: &Value, kind: Kind, at: &At) -> Diagnostic {
+fn wrong_type(value: &Value, kind: FieldType, at: &At) -> Diagnostic {
     let found = match value {
         Value::Null => "null",
         Value::Bool(_) => "a boolean",
@@ -137,33 +151,33 @@ fn wrong_type(value: &Value, kind: Kind, at: &At) -> Diagnostic {
         Value::Array(_) => "a list",
         Value::Object(_) => "an object",
     };
-    let (wanted, mend) = match kind {
-        Kind::Text | Kind::Key => ("a string", "write text, in quotes"),
-        Kind::Int => ("an integer", "write a whole number, without quotes"),
-        Kind::Bool => ("a boolean", "write true or false, without quotes"),
-        Kind::Object(_) => ("an object", "write keys with their values"),
-        Kind::List(_) => ("a list", "write a list, even for one item"),
+    let (wanted, hint) = match kind {
+        FieldType::Text | FieldType::Key => ("a string", "write text, in quotes"),
+        FieldType::Int => ("an integer", "write a whole number, without quotes"),
+        FieldType::Bool => ("a boolean", "write true or false, without quotes"),
+        FieldType::Object(_) => ("an object", "write keys with their values"),
+        FieldType::List(_) => ("a list", "write a list, even for one item"),
     };
     Diagnostic::error(
-        WRONG_TYPE,
+        Reason::WrongType,
         at,
         format!("is {found} where {wanted} belongs"),
-        mend,
+        hint,
     )
 }
 
 fn keys(fields: &[Field]) -> Map<String, Value> {
     let keys = fields
         .iter()
-        .filter(|field| matches!(field.kind, Kind::Key));
+        .filter(|field| matches!(field.kind, FieldType::Key));
     keys.map(|field| (field.name.to_owned(), Value::from("")))
         .collect()
 }
 
-/// What Ignition makes of a null in a list.
-fn zero(kind: Kind) -> Value {
+/// Returns what Ignition makes of a null in a list.
+fn zero(kind: FieldType) -> Value {
     match kind {
-        Kind::Object(fields) => Value::Object(keys(fields)),
+        FieldType::Object(fields) => Value::Object(keys(fields)),
         _ => Value::from(""),
     }
 }

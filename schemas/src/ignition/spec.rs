@@ -5,20 +5,35 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
+/// The setuid, setgid and sticky bits, which take effect only from spec 3.6.
+pub(super) const SPECIAL_MODE_BITS: i64 = 0o7000;
+
+/// The longest name of a file, and so of a unit that can have drop-ins.
+pub const MAX_UNIT_NAME: usize = 255;
+
 /// A spec that Kindling reads and serves. Older specs order first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Spec {
+    /// Spec 2.2.0. Configs of specs 2.0 and 2.1 are read as this one.
     V2_2,
+    /// Spec 3.0.0.
     V3_0,
+    /// Spec 3.1.0.
     V3_1,
+    /// Spec 3.2.0.
     V3_2,
+    /// Spec 3.3.0.
     V3_3,
+    /// Spec 3.4.0.
     V3_4,
+    /// Spec 3.5.0.
     V3_5,
+    /// Spec 3.6.0.
     V3_6,
 }
 
 impl Spec {
+    /// Every spec, oldest first.
     pub const ALL: [Self; 8] = [
         Self::V2_2,
         Self::V3_0,
@@ -29,8 +44,10 @@ impl Spec {
         Self::V3_5,
         Self::V3_6,
     ];
+    /// The spec that every config is upgraded to.
     pub const LATEST: Self = Self::V3_6;
 
+    /// Returns the version as `ignition.version` has it.
     pub const fn as_str(self) -> &'static str {
         match self {
             Self::V2_2 => "2.2.0",
@@ -44,11 +61,13 @@ impl Spec {
         }
     }
 
+    /// Lists every spec, for a message.
     pub(super) fn known() -> String {
         Self::ALL.map(Self::as_str).join(", ")
     }
 }
 
+/// The error for a version that is not a [`Spec`].
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0:?} is not a known Ignition spec; use one of {known}", known = Spec::known())]
 pub struct UnknownSpec(String);

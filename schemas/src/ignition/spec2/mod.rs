@@ -1,14 +1,17 @@
-//! Lifts specs 2.0 to 2.2 as OpenShift's machine-config-operator does.
+//! Upgrades specs 2.0 to 2.2 as OpenShift's machine-config-operator does.
 
 mod repeats;
 mod schema;
 
+use ignition_config::v3_6::Config;
 use serde_json::{Value, json};
 
 use super::at::quoted;
 use super::json::{drop_unset, entries, set, take};
-use super::validate::{self, DUPLICATE};
-use super::{Config, Spec, parse, shape};
+use super::shape;
+use super::spec::Spec;
+use super::validate;
+use crate::Reason;
 use crate::diagnostic::{Diagnostic, has_errors};
 
 pub(super) fn read(value: &Value, version: &str) -> (Option<Config>, Vec<Diagnostic>) {
@@ -21,7 +24,7 @@ pub(super) fn read(value: &Value, version: &str) -> (Option<Config>, Vec<Diagnos
     });
     diagnostics.extend(refused);
     rewrite(&mut value, version);
-    let Some(mut config) = parse::typed(value, &mut diagnostics) else {
+    let Some(mut config) = shape::typed(value, &mut diagnostics) else {
         return (None, diagnostics);
     };
 
@@ -44,7 +47,7 @@ pub(super) fn read(value: &Value, version: &str) -> (Option<Config>, Vec<Diagnos
 
 fn is_folded(problem: &Diagnostic) -> bool {
     let lists = ["storage.files[", "systemd.units[", "passwd.users["];
-    problem.reason == DUPLICATE
+    problem.reason == Reason::Duplicate
         && !problem.field.contains(".dropins[")
         && lists.iter().any(|list| problem.field.starts_with(list))
 }
@@ -57,18 +60,18 @@ fn in_spec2_terms(mut problem: Diagnostic) -> Diagnostic {
     problem
 }
 
-/// What has no place in spec 3, or is not carried there.
+/// Reports what spec 3 cannot express, or what OpenShift does not convert.
 fn refusals(config: &mut Value) -> Vec<Diagnostic> {
     let mut found = Vec::new();
-    let mut scan = |list: &str, field: &str, mend: &str, fault: fn(&Value) -> Option<String>| {
-        for (i, entry) in entries(config, &format!("/{}", list.replace('.', "/"))).enumerate() {
-            let field = || format!("{list}[{i}]{field}");
-            found.extend(
-                fault(entry)
-                    .map(|message| Diagnostic::error("NotConvertible", field(), message, mend)),
-            );
-        }
-    };
+    let mut scan =
+        |list: &str, field: &str, hint: &str, fault: fn(&Value) -> Option<String>| {
+            for (i, entry) in entries(config, &format!("/{}", list.replace('.', "/"))).enumerate() {
+                let field = || format!("{list}[{i}]{field}");
+                found.extend(fault(entry).map(|message| {
+                    Diagnostic::error(Reason::NotConvertible, field(), message, hint)
+                }));
+            }
+        };
     let in_spec3 = "write this config in spec 3";
     scan(
         "networkd.units",
@@ -126,7 +129,7 @@ fn text<'a>(object: &'a Value, key: &str) -> &'a str {
     object.get(key).and_then(Value::as_str).unwrap_or_default()
 }
 
-/// To the layout of spec 3, entry for entry. Keys that spec 3 lacks are ignored when it is typed.
+/// Rewrites the config to the layout of spec 3, entry for entry. Keys that spec 3 lacks are ignored when it is typed.
 fn rewrite(config: &mut Value, version: &str) {
     drop_unset(config, "", |parent, key| match key {
         "name" => !matches!(parent, "user" | "group"),

@@ -4,9 +4,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::ignition::Config;
+use ignition_config::v3_6::{Config, File, Unit, User};
+
 use crate::ignition::merge::Keyed;
-use crate::ignition::types::{File, Unit, User};
 
 pub(super) fn fold(config: &mut Config) {
     if let Some(storage) = &mut config.storage {
@@ -34,13 +34,13 @@ pub(super) fn fold(config: &mut Config) {
 }
 
 /// Walks the list backwards, and hands each earlier entry to the last one with its key.
-fn fold_list<T>(list: &mut Option<Vec<T>>, key: fn(&T) -> &String, absorb: fn(&mut T, T)) {
+fn fold_list<T>(list: &mut Option<Vec<T>>, key: fn(&T) -> &String, merge: fn(&mut T, T)) {
     let Some(list) = list else { return };
     let mut places = HashMap::new();
     for entry in std::mem::take(list).into_iter().rev() {
         let place = *places.entry(key(&entry).clone()).or_insert(list.len());
         match list.get_mut(place) {
-            Some(later) => absorb(later, entry),
+            Some(later) => merge(later, entry),
             None => list.push(entry),
         }
     }

@@ -1,11 +1,11 @@
 //! The fields of spec 2.2, which include those of 2.0 and 2.1.
 
-use crate::ignition::schema::Kind::{self, Bool, Int, Key, List, Object, Text};
+use crate::ignition::schema::FieldType::{self, Bool, Int, Key, List, Object, Text};
 use crate::ignition::schema::{DROPINS, OWNER, RAID, TEXTS, TIMEOUTS, VERIFICATION, field};
 
-const REFERENCE: Kind = Object(&[field("source", Key), field("verification", VERIFICATION)]);
+const REFERENCE: FieldType = Object(&[field("source", Key), field("verification", VERIFICATION)]);
 
-const IGNITION: Kind = Object(&[
+const IGNITION: FieldType = Object(&[
     field(
         "config",
         Object(&[
@@ -25,9 +25,9 @@ const IGNITION: Kind = Object(&[
 ]);
 
 /// An object that is refused whatever it holds.
-const REFUSED: Kind = Object(&[]);
+const REFUSED: FieldType = Object(&[]);
 
-const USER: Kind = Object(&[
+const USER: FieldType = Object(&[
     field("name", Key),
     field("create", REFUSED),
     field("uid", Int),
@@ -44,7 +44,7 @@ const USER: Kind = Object(&[
     field("system", Bool),
 ]);
 
-const GROUP: Kind = Object(&[
+const GROUP: FieldType = Object(&[
     field("gid", Int),
     field("name", Key),
     field("passwordHash", Text),
@@ -64,13 +64,13 @@ macro_rules! node {
     };
 }
 
-const CONTENTS: Kind = Object(&[
+const CONTENTS: FieldType = Object(&[
     field("compression", Text),
     field("source", Text),
     field("verification", VERIFICATION),
 ]);
 
-const STORAGE: Kind = Object(&[
+const STORAGE: FieldType = Object(&[
     field("directories", List(&node!("mode": Int))),
     field(
         "disks",
@@ -96,7 +96,7 @@ const STORAGE: Kind = Object(&[
     field("raid", List(&RAID)),
 ]);
 
-const UNIT: Kind = Object(&[
+const UNIT: FieldType = Object(&[
     field("name", Key),
     field("enable", Bool),
     field("enabled", Bool),
@@ -105,7 +105,7 @@ const UNIT: Kind = Object(&[
     field("dropins", DROPINS),
 ]);
 
-pub(super) const CONFIG: Kind = Object(&[
+pub(super) const CONFIG: FieldType = Object(&[
     field("ignition", IGNITION),
     field("networkd", Object(&[field("units", List(&REFUSED))])),
     field(

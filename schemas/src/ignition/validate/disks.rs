@@ -2,10 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Check, DUPLICATE, filled, items, text};
-use crate::ignition::Spec;
+use ignition_config::v3_6::{Disk, Filesystem, Partition, Raid, Storage};
+
+use super::check::{Check, filled, items, text};
+use crate::Reason;
 use crate::ignition::at::{At, quoted};
-use crate::ignition::types::{Disk, Filesystem, Partition, Raid, Storage};
+use crate::ignition::spec::Spec;
 
 /// Each format, with the longest label that it takes.
 const FORMATS: [(&str, usize); 5] = [
@@ -49,7 +51,7 @@ impl Check {
             .position(|entry| entry.label.as_ref().is_some_and(|l| !labels.insert(l)))
         {
             self.error(
-                DUPLICATE,
+                Reason::Duplicate,
                 &at.index(i),
                 "an earlier partition has the same label",
                 "change one of them",
@@ -61,7 +63,7 @@ impl Check {
                 quoted(&disk.device)
             );
             self.error(
-                "InvalidPartition",
+                Reason::InvalidPartition,
                 &at.index(met),
                 message,
                 "change startMiB or sizeMiB",
@@ -96,7 +98,7 @@ impl Check {
         self.label_length(label, 36, "partition", at);
         if text(label).contains(':') {
             self.error(
-                "InvalidLabel",
+                Reason::InvalidLabel,
                 &at.key("label"),
                 format!("{} has a colon", quoted(text(label))),
                 "remove it",
@@ -106,7 +108,7 @@ impl Check {
             if filled(guid) && !is_guid(text(guid)) {
                 let message = format!("{} is not a GUID", quoted(text(guid)));
                 self.error(
-                    "InvalidPartition",
+                    Reason::InvalidPartition,
                     &at.key(key),
                     message,
                     "write hex digits in groups of 8-4-4-4-12",
@@ -127,12 +129,12 @@ impl Check {
             }
             ("linear" | "stripe" | "mirror", _) | (_, "0" | "1" | "4" | "5" | "6" | "10") => {}
             _ => {
-                let mend = "use linear, raid0, raid1, raid4, raid5, raid6 or raid10";
+                let hint = "use linear, raid0, raid1, raid4, raid5, raid6 or raid10";
                 self.error(
-                    "InvalidRaid",
+                    Reason::InvalidRaid,
                     &at.key("level"),
                     format!("{} is not a RAID level", quoted(level)),
-                    mend,
+                    hint,
                 );
             }
         }
@@ -187,15 +189,15 @@ impl Check {
                 None => {
                     let message =
                         format!("{} is not a format of spec {}", quoted(format), self.spec);
-                    let mend = "use ext4, btrfs, xfs, swap, vfat or, from spec 3.3.0, none";
-                    self.error("InvalidFilesystem", &at.key("format"), message, mend);
+                    let hint = "use ext4, btrfs, xfs, swap, vfat or, from spec 3.3.0, none";
+                    self.error(Reason::InvalidFilesystem, &at.key("format"), message, hint);
                 }
             },
         }
     }
 
     fn whole_disk_filesystem(&mut self, filesystem: &Filesystem, disk: &Disk, at: &At) {
-        let (effect, mend) = if !items(&disk.partitions).is_empty() {
+        let (effect, hint) = if !items(&disk.partitions).is_empty() {
             (
                 "overwrites that disk's partitions",
                 "name a partition as the device",
@@ -209,10 +211,10 @@ impl Check {
             return;
         };
         self.warn(
-            "DataOverwritten",
+            Reason::DataOverwritten,
             at,
             format!("the filesystem on {} {effect}", quoted(&disk.device)),
-            mend,
+            hint,
         );
     }
 }
@@ -222,7 +224,7 @@ fn is_guid(text: &str) -> bool {
         && text.chars().all(|c| c == '-' || c.is_ascii_hexdigit())
 }
 
-/// The first partition that meets another, and the first that it meets.
+/// Returns the first partition that overlaps another, and the first that it overlaps.
 fn overlap(partitions: &[Partition]) -> Option<(usize, usize)> {
     let mut spans: Vec<(i64, i64, usize)> = (partitions.iter().enumerate())
         .filter_map(|(i, partition)| {

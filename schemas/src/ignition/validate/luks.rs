@@ -1,17 +1,18 @@
 //! Encrypted volumes and the ways to unlock them.
 
+use ignition_config::v3_6::{Clevis, ClevisCustom, Luks, Tang};
 use serde::de::IgnoredAny;
 
-use super::{Check, filled, items, text};
-use crate::ignition::Spec;
+use super::check::{Check, filled, items, text};
+use crate::Reason;
 use crate::ignition::at::{At, quoted};
-use crate::ignition::types::{Clevis, ClevisCustom, Luks, Tang};
+use crate::ignition::spec::Spec;
 
 impl Check {
     pub(super) fn luks(&mut self, luks: &Luks, at: &At) {
         if luks.name.contains('/') {
             self.error(
-                "InvalidLuks",
+                Reason::InvalidLuks,
                 &at.key("name"),
                 format!("{} has a slash", quoted(&luks.name)),
                 "remove it",
@@ -85,7 +86,7 @@ impl Check {
             pin => {
                 let message = format!("{} is not a pin of spec {}", quoted(pin), self.spec);
                 self.error(
-                    "InvalidLuks",
+                    Reason::InvalidLuks,
                     &at.key("pin"),
                     message,
                     "use tpm2, tang or sss, or spec 3.6.0",
@@ -104,22 +105,22 @@ impl Check {
     fn tang(&mut self, tang: &Tang, at: &At) {
         self.web_url(text(&tang.url), &at.key("url"));
         if !filled(&tang.thumbprint) {
-            let mend = "give the one that tang-show-keys prints";
+            let hint = "give the one that tang-show-keys prints";
             self.missing(
                 &at.key("thumbprint"),
                 "the Tang server has no thumbprint",
-                mend,
+                hint,
             );
         }
         if filled(&tang.advertisement)
             && serde_json::from_str::<IgnoredAny>(text(&tang.advertisement)).is_err()
         {
-            let mend = "give what the server answers at /adv";
+            let hint = "give what the server answers at /adv";
             self.error(
-                "InvalidLuks",
+                Reason::InvalidLuks,
                 &at.key("advertisement"),
                 "the advertisement is not JSON",
-                mend,
+                hint,
             );
         }
     }

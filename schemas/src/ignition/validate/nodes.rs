@@ -2,10 +2,12 @@
 
 use std::collections::HashSet;
 
-use super::{Check, DUPLICATE, clean, filled, items, text};
+use ignition_config::v3_6::{File, Link, NodeGroup, NodeUser, Storage, Unit};
+
+use super::check::{Check, clean, filled, items, text};
+use crate::Reason;
 use crate::ignition::at::{At, quoted};
-use crate::ignition::types::{File, Link, NodeGroup, NodeUser, Storage, Unit};
-use crate::ignition::{MAX_UNIT_NAME, SPECIAL_MODE_BITS, Spec};
+use crate::ignition::spec::{MAX_UNIT_NAME, SPECIAL_MODE_BITS, Spec};
 
 const UNIT_DIRECTORY: &str = "/etc/systemd/system/";
 
@@ -15,7 +17,7 @@ struct Taken<'a> {
     links: HashSet<&'a str>,
     /// Only a prefix of one of these lengths is worth hashing, which keeps a deep path linear.
     link_lengths: HashSet<usize>,
-    /// Relative to the unit directory.
+    /// The paths of units and drop-ins, relative to the unit directory.
     unit_files: HashSet<String>,
 }
 
@@ -80,12 +82,12 @@ impl Check {
         self.path(path, &at.key("path"));
         if !taken.nodes.insert(path) {
             let message = format!("{} is already a file, directory or link", quoted(path));
-            self.error(DUPLICATE, at, message, "keep one of them");
+            self.error(Reason::Duplicate, at, message, "keep one of them");
         }
         if let Some(link) = taken.link_above(path) {
             let message = format!("{} is below the link {}", quoted(path), quoted(link));
             self.error(
-                "PathConflict",
+                Reason::PathConflict,
                 at,
                 message,
                 "use the path that the link points to",
@@ -100,7 +102,7 @@ impl Check {
                 quoted(path)
             );
             self.error(
-                "PathConflict",
+                Reason::PathConflict,
                 &at.key("path"),
                 message,
                 "keep either this entry or the unit's contents",
@@ -128,7 +130,7 @@ impl Check {
                 quoted(path)
             );
             self.error(
-                "InvalidMode",
+                Reason::InvalidMode,
                 at,
                 message,
                 "write it in decimal, such as 420 for octal 644",
@@ -140,13 +142,13 @@ impl Check {
                 quoted(path),
                 self.spec
             );
-            let mend = match i64::from_str_radix(&mode.to_string(), 8) {
+            let hint = match i64::from_str_radix(&mode.to_string(), 8) {
                 Ok(meant @ 0..=0o777) => {
                     format!("write {meant} if you meant octal {mode}, or use spec 3.6.0")
                 }
                 _ => "use spec 3.6.0, or clear the bit".to_owned(),
             };
-            self.warn("SpecialModeIgnored", at, message, mend);
+            self.warn(Reason::SpecialModeIgnored, at, message, hint);
         }
     }
 
@@ -200,7 +202,7 @@ impl Check {
         if directories.contains(clean(&format!("{base}/{target}")).as_str()) {
             let message = format!("the hard link {} points to a directory", quoted(&link.path));
             self.error(
-                "PathConflict",
+                Reason::PathConflict,
                 at,
                 message,
                 "remove hard to make it a symbolic link",
@@ -214,7 +216,7 @@ impl Check {
             {
                 let message = "a hard link has the owner of its target, so this is ignored";
                 self.warn(
-                    "IgnoredField",
+                    Reason::IgnoredField,
                     &at.key(key).key(field),
                     message,
                     "remove it",

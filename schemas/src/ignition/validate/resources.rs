@@ -1,10 +1,13 @@
 //! What Ignition fetches, and the `ignition` section that says how.
 
-use super::{Check, filled, items, text, url};
-use crate::ignition::Spec;
+use ignition_config::v3_6::{Ignition, Proxy, Resource};
+
+use super::check::{Check, filled, items, text};
+use super::url;
+use crate::Reason;
 use crate::ignition::at::At;
 use crate::ignition::data::BAD_COMPRESSION;
-use crate::ignition::types::{Ignition, Proxy, Resource};
+use crate::ignition::spec::Spec;
 
 impl Check {
     pub(super) fn ignition(&mut self, ignition: &Ignition, at: &At) {
@@ -54,7 +57,7 @@ impl Check {
             if key == "httpsProxy" && url::web_scheme(address) == Some("http") {
                 let message = "the proxy for HTTPS is reached over plain HTTP";
                 self.warn(
-                    "InsecureProxy",
+                    Reason::InsecureProxy,
                     &at.key(key),
                     message,
                     "use an https: URL if the proxy takes one",
@@ -67,7 +70,7 @@ impl Check {
     pub(super) fn web_url(&mut self, address: &str, at: &At) {
         if url::web_scheme(address).is_none() {
             self.error(
-                "InvalidUrl",
+                Reason::InvalidUrl,
                 at,
                 "this is not an http or https URL",
                 "write one, as in https://host:port",
@@ -96,11 +99,16 @@ impl Check {
 
     fn resource(&mut self, resource: &Resource, hash_needs_source: bool, at: &At) {
         if !matches!(text(&resource.compression), "" | "gzip") {
-            let (message, mend) = BAD_COMPRESSION;
-            self.error("InvalidCompression", &at.key("compression"), message, mend);
+            let (message, hint) = BAD_COMPRESSION;
+            self.error(
+                Reason::InvalidCompression,
+                &at.key("compression"),
+                message,
+                hint,
+            );
         }
-        if let Err((message, mend)) = url::check_source(text(&resource.source), self.spec) {
-            self.error("InvalidUrl", &at.key("source"), message, mend);
+        if let Err((message, hint)) = url::check_source(text(&resource.source), self.spec) {
+            self.error(Reason::InvalidUrl, &at.key("source"), message, hint);
         }
         if let Some(hash) = resource
             .verification
@@ -130,14 +138,14 @@ impl Check {
                 check.missing(&at.key("name"), "the header has no name", "name it");
             }
             if header.value.as_deref() == Some("") {
-                let mend = "give a value, or leave it out to remove an inherited header";
-                check.missing(&at.key("value"), "the header's value is empty", mend);
+                let hint = "give a value, or leave it out to remove an inherited header";
+                check.missing(&at.key("value"), "the header's value is empty", hint);
             }
         });
     }
 
     fn hash(&mut self, hash: &str, at: &At) {
-        let (message, mend) = match hash
+        let (message, hint) = match hash
             .split_once('-')
             .map(|(function, sum)| (function, sum.len()))
         {
@@ -151,6 +159,6 @@ impl Check {
                 "write sha512- and 128 hex digits, or sha256- and 64",
             ),
         };
-        self.error("InvalidHash", at, message, mend);
+        self.error(Reason::InvalidHash, at, message, hint);
     }
 }

@@ -1,26 +1,26 @@
 //! The syntax of a unit file as Ignition reads it, which differs from systemd's own in places.
 
-use crate::ignition::data::Fault;
+use crate::ignition::data::SyntaxError;
 
 const LINE_MAX: usize = 2048;
 const BUFFER: usize = 4096;
 
-const TOO_LONG: Fault = (
+const TOO_LONG: SyntaxError = (
     "is longer than 2048 bytes",
     "split it, ending each part in a backslash",
 );
-const UNCLOSED: Fault = ("has a section header with no ]", "close it");
-const AFTER_HEADER: Fault = (
+const UNCLOSED: SyntaxError = ("has a section header with no ]", "close it");
+const AFTER_HEADER: SyntaxError = (
     "has text after a section header",
     "move it to a line of its own",
 );
-const NO_EQUALS: Fault = (
+const NO_EQUALS: SyntaxError = (
     "has no =",
     "write Key=value, or end the line before it in a backslash",
 );
 
 /// Whether there is an option under `[Install]`. An error has the number of its line.
-pub(super) fn has_install(text: &str) -> Result<bool, (usize, Fault)> {
+pub(super) fn has_install(text: &str) -> Result<bool, (usize, SyntaxError)> {
     let mut reader = Reader {
         text,
         position: 0,
@@ -54,7 +54,7 @@ struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    fn unit(&mut self) -> Result<bool, Fault> {
+    fn unit(&mut self) -> Result<bool, SyntaxError> {
         let (mut section, mut install) = (None, false);
         while let Some(next) = self.peek()? {
             if section.is_some() && !next.is_whitespace() && !matches!(next, '[' | '#' | ';') {
@@ -72,7 +72,7 @@ impl<'a> Reader<'a> {
         Ok(install)
     }
 
-    fn header(&mut self) -> Result<&'a str, Fault> {
+    fn header(&mut self) -> Result<&'a str, SyntaxError> {
         self.begin_step()?;
         let name = self.through(']').strip_suffix(']').ok_or(UNCLOSED)?;
         self.begin_step()?;
@@ -83,7 +83,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn comment(&mut self) -> Result<(), Fault> {
+    fn comment(&mut self) -> Result<(), SyntaxError> {
         self.begin_step()?;
         loop {
             let line = self.line();
@@ -93,7 +93,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn option(&mut self) -> Result<(), Fault> {
+    fn option(&mut self) -> Result<(), SyntaxError> {
         self.begin_step()?;
         let end = self.rest().find(['=', '\n', '\r']).ok_or(NO_EQUALS)?;
         self.position += end;
@@ -112,7 +112,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn begin_step(&mut self) -> Result<(), Fault> {
+    fn begin_step(&mut self) -> Result<(), SyntaxError> {
         self.step = self.position;
         if self.buffered.saturating_sub(self.position) < LINE_MAX {
             return Ok(());
@@ -130,7 +130,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn peek(&mut self) -> Result<Option<char>, Fault> {
+    fn peek(&mut self) -> Result<Option<char>, SyntaxError> {
         self.begin_step()?;
         let next = self.rest().chars().next();
         if self.position + next.map_or(0, char::len_utf8) > self.buffered {
@@ -139,7 +139,7 @@ impl<'a> Reader<'a> {
         Ok(next)
     }
 
-    /// The rest of the line. The CR of a CRLF stays, so a backslash before it continues nothing.
+    /// Reads the rest of the line. The CR of a CRLF stays, so a backslash before it continues nothing.
     fn line(&mut self) -> &'a str {
         let line = self.through('\n');
         line.strip_suffix(['\n', '\r']).unwrap_or(line)

@@ -2,9 +2,12 @@
 
 use std::collections::HashSet;
 
-use super::{Check, filled, items, text, unit_file};
+use ignition_config::v3_6::Unit;
+
+use super::check::{Check, filled, items, text};
+use super::unit_file;
+use crate::Reason;
 use crate::ignition::at::{At, quoted};
-use crate::ignition::types::Unit;
 
 const UNIT_TYPES: [&str; 12] = [
     ".service",
@@ -35,7 +38,7 @@ impl Check {
             if !UNIT_TYPES.iter().any(|suffix| name.ends_with(suffix)) {
                 let message = format!("{} does not end in a type of unit", quoted(name));
                 check.error(
-                    "InvalidUnit",
+                    Reason::InvalidUnit,
                     &at.key("name"),
                     message,
                     format!("end it in one of {}", UNIT_TYPES.join(", ")),
@@ -51,8 +54,8 @@ impl Check {
                     "enabling {} does nothing, since {whose} has no [Install] section",
                     quoted(name)
                 );
-                let mend = "add one, such as WantedBy=multi-user.target";
-                check.warn("NoInstallSection", &at.key("contents"), message, mend);
+                let hint = "add one, such as WantedBy=multi-user.target";
+                check.warn(Reason::NoInstallSection, &at.key("contents"), message, hint);
             }
             check.each(
                 items(&unit.dropins),
@@ -61,7 +64,12 @@ impl Check {
                     if !dropin.name.ends_with(".conf") {
                         let message =
                             format!("{} is not the name of a drop-in", quoted(&dropin.name));
-                        check.error("InvalidUnit", &at.key("name"), message, "end it in .conf");
+                        check.error(
+                            Reason::InvalidUnit,
+                            &at.key("name"),
+                            message,
+                            "end it in .conf",
+                        );
                     }
                     check.unit_contents(&dropin.name, &dropin.contents, at);
                 },
@@ -72,19 +80,19 @@ impl Check {
     /// Whether the contents have an option under `[Install]`, if they can be read.
     fn unit_contents(&mut self, name: &str, contents: &Option<String>, at: &At) -> Option<bool> {
         let result = unit_file::has_install(text(contents));
-        if let Err((line, (fault, mend))) = result {
+        if let Err((line, (fault, hint))) = result {
             self.error(
-                "InvalidUnit",
+                Reason::InvalidUnit,
                 &at.key("contents"),
                 format!("line {line} of {} {fault}", quoted(name)),
-                mend,
+                hint,
             );
         }
         result.ok()
     }
 }
 
-/// `x` for the instance `x@y.service`.
+/// Returns `x` for the instance `x@y.service`.
 fn template_of(name: &str) -> Option<&str> {
     let (prefix, instance) = name.strip_suffix(".service")?.split_once('@')?;
     (!prefix.is_empty() && !instance.is_empty()).then_some(prefix)

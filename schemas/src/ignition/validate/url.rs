@@ -1,23 +1,23 @@
-//! URLs as Go reads them. The `url` crate follows browsers, which accept and refuse other things.
+//! Reads URLs as Go does. The `url` crate follows browsers, which accept and refuse other things.
 
 use std::net::Ipv6Addr;
 
-use crate::ignition::Spec;
-use crate::ignition::data::{self, Fault, escapes_are_whole};
+use crate::ignition::data::{self, SyntaxError, escapes_are_whole};
+use crate::ignition::spec::Spec;
 
-const MALFORMED: Fault = (
+const MALFORMED: SyntaxError = (
     "the source is not a well-formed URL",
     "start it with a scheme, as in https://host/path or data:,text, and percent-encode odd characters",
 );
 
 struct Url<'a> {
     scheme: String,
-    /// Between the scheme's colon and the query.
+    /// The text between the scheme's colon and the query.
     body: &'a str,
     query: &'a str,
 }
 
-/// `http` or `https`, if `text` is a well-formed URL of that scheme.
+/// Returns `http` or `https`, if `text` is a well-formed URL of that scheme.
 pub(super) fn web_scheme(text: &str) -> Option<&'static str> {
     let url = split(text)?;
     ["http", "https"]
@@ -25,7 +25,7 @@ pub(super) fn web_scheme(text: &str) -> Option<&'static str> {
         .find(|scheme| *scheme == url.scheme)
 }
 
-pub(super) fn check_source(source: &str, spec: Spec) -> Result<(), Fault> {
+pub(super) fn check_source(source: &str, spec: Spec) -> Result<(), SyntaxError> {
     if source.is_empty() {
         return Ok(());
     }
@@ -53,7 +53,7 @@ pub(super) fn check_source(source: &str, spec: Spec) -> Result<(), Fault> {
     }
 }
 
-fn check_arn(body: &str) -> Result<(), Fault> {
+fn check_arn(body: &str) -> Result<(), SyntaxError> {
     let slashes = body.matches('/').count();
     match body.splitn(5, ':').collect::<Vec<_>>()[..] {
         [partition, "s3", _region, _account, resource]
@@ -69,7 +69,7 @@ fn check_arn(body: &str) -> Result<(), Fault> {
     }
 }
 
-fn check_version_id(query: &str) -> Result<(), Fault> {
+fn check_version_id(query: &str) -> Result<(), SyntaxError> {
     let pairs = query
         .split('&')
         .filter(|pair| !pair.contains(';') && escapes_are_whole(pair));

@@ -1,22 +1,23 @@
-//! The last step down, from what spec 3.0 shares with spec 2.2 to the layout of 2.2.
+//! Rewrites what spec 3.0 shares with spec 2.2 into the layout of 2.2.
 
 use std::collections::HashSet;
 
+use ignition_config::v3_6::Config;
 use serde_json::{Value, json};
 
-use super::Lowering;
+use super::fields::Downgrade;
 use crate::ignition::at::At;
 use crate::ignition::json::{drop_unset, entries, prune, set, take};
-use crate::ignition::{Config, Spec};
+use crate::ignition::spec::Spec;
 
 /// Reports what spec 2.2 has fields for and still cannot say.
-pub(super) fn check(config: &Config, lowering: &mut Lowering) {
+pub(super) fn check(config: &Config, downgrade: &mut Downgrade) {
     let Some(storage) = &config.storage else {
         return;
     };
     let at = At::Root.key("storage");
     let mut refuse = |list, i, field, entry: &str, what| {
-        lowering.require(Spec::V3_0, &at.key(list).index(i).key(field), entry, what);
+        downgrade.require(Spec::V3_0, &at.key(list).index(i).key(field), entry, what);
     };
     let mut mounts = HashSet::new();
     for (i, filesystem) in storage.filesystems.iter().flatten().enumerate() {
@@ -85,7 +86,7 @@ pub(super) fn check(config: &Config, lowering: &mut Lowering) {
     }
 }
 
-/// The deepest mount point that holds `path`, and the path inside it.
+/// Returns the deepest mount point that holds `path`, and the path inside it.
 fn mount_of<'a>(
     path: &'a str,
     mounts: impl Iterator<Item = &'a str>,
@@ -96,6 +97,7 @@ fn mount_of<'a>(
         .max_by_key(|(mount, _)| mount.len())
 }
 
+/// Changes the layout of a config that [`check`] has passed.
 pub(super) fn rewrite(config: &mut Value) {
     prune(config);
     if let Some(references) = config.pointer_mut("/ignition/config") {
@@ -141,6 +143,7 @@ fn name_filesystems(config: &mut Value) -> Vec<String> {
     mounts
 }
 
+/// Gives a node the name of its filesystem, and its path inside that.
 fn place(node: &mut Value, mounts: &[String]) {
     let path = node
         .get("path")

@@ -5,20 +5,20 @@ use std::io::Read;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use flate2::bufread::MultiGzDecoder;
+use ignition_config::v3_6::Resource;
 use sha2::{Digest, Sha256, Sha512};
+use x509_parser::asn1_rs::{FromDer, Sequence};
 
-use crate::Diagnostic;
 use crate::ignition::data::{self, MAX_DECOMPRESSED_MIB};
-use crate::ignition::types::Resource;
+use crate::{Diagnostic, Reason};
 
-/// For all the payloads of one config together.
+/// The limit on all the payloads of one config together.
 const MAX_TOTAL_MIB: u64 = 256;
 
-const HASH_NOT_HEX: &str = "HashNotHex";
-const CA_NOT_PEM: &str = "CaNotPem";
-/// Reasons that mark a stand-in value, as examples and templates have.
-pub(in crate::ignition) const PLACEHOLDERS: [&str; 2] = [HASH_NOT_HEX, CA_NOT_PEM];
+/// These reasons mark a placeholder value, as examples and templates have.
+pub(in crate::ignition) const PLACEHOLDERS: [Reason; 2] = [Reason::HashNotHex, Reason::CaNotPem];
 
+/// What Ignition uses a payload as.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Role {
     Bytes,
@@ -64,7 +64,7 @@ impl GzipBudget {
         }
     }
 
-    /// Returns the error, once a payload has passed the limit. Later payloads are then not inspected.
+    /// Returns the error, once a payload has passed the limit. Later payloads are then not linted.
     pub fn exceeded(&self) -> Option<Diagnostic> {
         (self.decompressed > self.limit_mib << 20)
             .then(|| data::too_large(self.subject, self.limit_mib))
@@ -76,7 +76,7 @@ impl GzipBudget {
             .verification
             .as_ref()
             .and_then(|verification| verification.hash.as_deref());
-        // Validation has seen to it that the URL decodes. Past the total, the config is refused already.
+        // Validation has checked that the URL decodes. Past the total, the config is refused already.
         let plain = hash.is_none() && !is_gzip(resource) && role == Role::Bytes;
         if plain || self.exceeded().is_some() {
             return Ok(());
@@ -91,18 +91,18 @@ impl GzipBudget {
                 kept.extend_from_slice(chunk);
             }
         })?;
-        // The right hash is not told: that of a short secret would give the secret away.
+        // The message leaves out the right hash, because that of a short secret would reveal the secret.
         if hash
             .zip(hasher)
             .is_some_and(|(hash, hasher)| !hasher.finish().eq_ignore_ascii_case(hash))
         {
-            let mend = "give the hash of the decoded and decompressed bytes, or remove it";
+            let hint = "give the hash of the decoded and decompressed bytes, or remove it";
             let message = "the contents do not match the hash";
             return Err(Diagnostic::error(
-                "HashMismatch",
+                Reason::HashMismatch,
                 "verification.hash",
                 message,
-                mend,
+                hint,
             ));
         }
         check_authorities(&String::from_utf8_lossy(&kept))
@@ -150,7 +150,7 @@ fn check_digits(hash: &str) -> Result<(), Diagnostic> {
     }
     let message = "the hash is not hexadecimal, so nothing can match it";
     Err(Diagnostic::error(
-        HASH_NOT_HEX,
+        Reason::HashNotHex,
         "verification.hash",
         message,
         "copy it from sha512sum or sha256sum",
@@ -159,12 +159,12 @@ fn check_digits(hash: &str) -> Result<(), Diagnostic> {
 
 /// Ignition skips text before a PEM block, and stops the boot at anything after the last.
 fn check_authorities(mut text: &str) -> Result<(), Diagnostic> {
-    let fault = |message, mend| {
+    let fault = |message, hint| {
         Err(Diagnostic::error(
-            "InvalidCertificate",
+            Reason::InvalidCertificate,
             "source",
             message,
-            mend,
+            hint,
         ))
     };
     let mut any = false;
@@ -177,7 +177,7 @@ fn check_authorities(mut text: &str) -> Result<(), Diagnostic> {
                 )
             } else {
                 Err(Diagnostic::error(
-                    CA_NOT_PEM,
+                    Reason::CaNotPem,
                     "source",
                     "the CA is not PEM, so Ignition stops",
                     "give a -----BEGIN CERTIFICATE----- block",
@@ -195,6 +195,7 @@ fn check_authorities(mut text: &str) -> Result<(), Diagnostic> {
     Ok(())
 }
 
+/// Returns the text after a PEM block, if the block is a whole certificate.
 fn after_certificate(block: &str) -> Option<&str> {
     let (label, rest) = block.split_once("-----")?;
     let (body, rest) = rest.split_once(&format!("\n-----END {label}-----"))?;
@@ -202,15 +203,14 @@ fn after_certificate(block: &str) -> Option<&str> {
     let der = STANDARD
         .decode(body.replace(char::is_whitespace, ""))
         .ok()?;
-    // One DER sequence that fills the block.
-    let whole = match der.as_slice() {
-        [0x30, 0x81, length, inner @ ..] => inner.len() == usize::from(*length),
-        [0x30, 0x82, high, low, inner @ ..] => {
-            inner.len() == usize::from(u16::from_be_bytes([*high, *low]))
-        }
-        _ => false,
-    };
-    (whole && label.ends_with("CERTIFICATE") && line.trim().is_empty()).then_some(rest)
+    (is_whole_der(&der) && label.ends_with("CERTIFICATE") && line.trim().is_empty()).then_some(rest)
+}
+
+/// Whether the bytes are exactly one DER sequence, and long enough for a certificate. A line that was lost in
+/// pasting leaves valid base64, and shows only here.
+pub fn is_whole_der(der: &[u8]) -> bool {
+    Sequence::from_der(der)
+        .is_ok_and(|(rest, sequence)| rest.is_empty() && sequence.content.len() >= 128)
 }
 
 enum Hasher {

@@ -1,72 +1,27 @@
-//! From the internal form to the JSON of one spec.
-
-mod spec2;
+//! Removes the fields that a spec does not have, and reports those whose loss would matter.
 
 use serde_json::{Map, Value};
 
-use super::at::{At, quoted};
-use super::json::{is_unset, prune};
-use super::schema::{self, Field, Kind};
-use super::{Config, SPECIAL_MODE_BITS, Spec};
-use crate::Diagnostic;
+use crate::ignition::at::{At, quoted};
+use crate::ignition::json::is_unset;
+use crate::ignition::schema::{Field, FieldType};
+use crate::ignition::spec::{SPECIAL_MODE_BITS, Spec};
+use crate::{Diagnostic, Reason};
 
-/// Writes `config` for `spec`, without nulls, empty objects or empty lists. It does not validate.
-///
-/// What a file or unit becomes depends only on itself and on the config's filesystems, and order is
-/// kept, so entries may be lowered one at a time. In spec 2.2 a file with appends becomes several.
-pub fn lower(config: &Config, spec: Spec) -> Result<Value, Vec<Diagnostic>> {
-    lower_with(config, spec, Spec::V3_6)
+/// One walk over a config.
+pub(super) struct Downgrade {
+    pub(super) spec: Spec,
+    /// The oldest spec into which setuid, setgid and sticky bits may be written.
+    pub(super) special_modes: Spec,
+    pub(super) diagnostics: Vec<Diagnostic>,
 }
 
-/// `special_modes` is the oldest spec into which setuid, setgid and sticky bits may be written.
-pub(super) fn lower_with(
-    config: &Config,
-    spec: Spec,
-    special_modes: Spec,
-) -> Result<Value, Vec<Diagnostic>> {
-    let mut value = serde_json::to_value(config).map_err(|error| {
-        vec![Diagnostic::error(
-            NOT_EXPRESSIBLE,
-            "",
-            error.to_string(),
-            "report this as a bug",
-        )]
-    })?;
-    let mut lowering = Lowering {
-        spec,
-        special_modes,
-        diagnostics: Vec::new(),
-    };
-    if let Some(version) = value.pointer_mut("/ignition/version") {
-        *version = spec.as_str().into();
-    }
-    lowering.value(&mut value, schema::CONFIG, &At::Root, "");
-    if spec == Spec::V2_2 {
-        spec2::check(config, &mut lowering);
-        spec2::rewrite(&mut value);
-    }
-    prune(&mut value);
-    if lowering.diagnostics.is_empty() {
-        Ok(value)
-    } else {
-        Err(lowering.diagnostics)
-    }
-}
-
-const NOT_EXPRESSIBLE: &str = "NotExpressible";
-
-struct Lowering {
-    spec: Spec,
-    special_modes: Spec,
-    diagnostics: Vec<Diagnostic>,
-}
-
-impl Lowering {
+impl Downgrade {
     /// `entry` is the path or name of the outermost list entry around `value`, if there is one.
-    fn value(&mut self, value: &mut Value, kind: Kind, at: &At, entry: &str) {
+    pub(super) fn value(&mut self, value: &mut Value, kind: FieldType, at: &At, entry: &str) {
         match (kind, value) {
-            (Kind::Object(fields), Value::Object(map)) => self.object(map, fields, at, entry),
-            (Kind::List(&kind), Value::Array(items)) => {
+            (FieldType::Object(fields), Value::Object(map)) => self.object(map, fields, at, entry),
+            (FieldType::List(&kind), Value::Array(items)) => {
                 for (i, item) in items.iter_mut().enumerate() {
                     let entry = if entry.is_empty() {
                         name_of(item, kind)
@@ -113,7 +68,7 @@ impl Lowering {
         match (field.name, field.kind, value) {
             ("shouldExist", _, Value::Bool(true)) => {}
             ("shouldExist", ..) => self.require(field.since, at, entry, "shouldExist: false"),
-            ("luks", Kind::List(&kind), Value::Array(volumes)) => {
+            ("luks", FieldType::List(&kind), Value::Array(volumes)) => {
                 for (i, volume) in volumes.iter().enumerate() {
                     self.require(
                         field.since,
@@ -132,7 +87,8 @@ impl Lowering {
         }
     }
 
-    fn require(&mut self, since: Spec, at: &At, entry: &str, what: &str) {
+    /// Reports `what` if it needs a later spec than the one being written.
+    pub(super) fn require(&mut self, since: Spec, at: &At, entry: &str, what: &str) {
         if since <= self.spec {
             return;
         }
@@ -145,22 +101,24 @@ impl Lowering {
             "spec {} cannot express {what}{place}, which needs spec {since}",
             self.spec
         );
-        let mend = format!("use a boot image that takes spec {since} or later, or do without it");
+        let hint = format!("use a boot image that takes spec {since} or later, or do without it");
         self.diagnostics
-            .push(Diagnostic::error(NOT_EXPRESSIBLE, at, message, mend));
+            .push(Diagnostic::error(Reason::NotExpressible, at, message, hint));
     }
 }
 
-fn name_of(entry: &Value, kind: Kind) -> &str {
-    let Kind::Object(fields) = kind else {
+fn name_of(entry: &Value, kind: FieldType) -> &str {
+    let FieldType::Object(fields) = kind else {
         return "";
     };
-    let key = fields.iter().find(|field| matches!(field.kind, Kind::Key));
+    let key = fields
+        .iter()
+        .find(|field| matches!(field.kind, FieldType::Key));
     key.and_then(|key| entry.get(key.name)?.as_str())
         .unwrap_or_default()
 }
 
-/// A value that came later than its field.
+/// Describes a value that needs a later spec than its field does, and returns that spec.
 fn newer_value(field: &str, value: &Value, special_modes: Spec) -> Option<(&'static str, Spec)> {
     let text = value.as_str().unwrap_or_default();
     let starts = |prefix: &str| {

@@ -1,9 +1,7 @@
-//! Modes written with octal digits, which JSON reads as decimal.
+//! Finds modes that were written with octal digits, which JSON reads as decimal.
 
-use crate::Diagnostic;
 use crate::ignition::at::{At, quoted};
-
-pub(super) const OCTAL: &str = "ModeMeantAsOctal";
+use crate::{Diagnostic, Reason};
 
 pub(super) fn meant_as_octal(mode: Option<i64>, path: &str, at: &At) -> Option<Diagnostic> {
     let mode = mode.filter(|mode| (0..=0o7777).contains(mode))?;
@@ -15,14 +13,15 @@ pub(super) fn meant_as_octal(mode: Option<i64>, path: &str, at: &At) -> Option<D
         quoted(path)
     );
     Some(Diagnostic::warning(
-        OCTAL,
+        Reason::ModeMeantAsOctal,
         &at.key("mode"),
         message,
         format!("write {meant} for octal {mode}"),
     ))
 }
 
-/// The owner may read, nobody has more than the class before, and whoever has anything may read.
+/// Whether people commonly use this mode: the owner may read, no class has more rights than the one before it,
+/// and a class with any right may read.
 fn is_usual(mode: i64) -> bool {
     let [owner, group, others] = [6, 3, 0].map(|shift| mode >> shift & 7);
     let narrows = group & !owner == 0 && others & !group == 0;

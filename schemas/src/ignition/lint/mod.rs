@@ -1,4 +1,4 @@
-//! What Ignition's validation lets through, and a booting machine then trips over.
+//! Finds mistakes that pass Ignition's validation, and then fail or spoil a boot.
 
 mod keyfiles;
 mod modes;
@@ -6,16 +6,18 @@ mod payloads;
 
 use std::collections::HashSet;
 
+use ignition_config::v3_6::Config;
+
 use self::payloads::Role;
 use super::at::{At, quoted};
-use super::{Config, Spec};
-use crate::Diagnostic;
+use super::spec::Spec;
+use crate::{Diagnostic, Reason};
 
 pub(super) use self::payloads::PLACEHOLDERS;
-pub use self::payloads::{GzipBudget, matches_hash};
+pub use self::payloads::{GzipBudget, is_whole_der, matches_hash};
 
-/// Adds to what validation found, but does not blame a field twice for one mistake.
-pub(super) fn inspect(
+/// Adds to what validation found, but does not report a field twice for one mistake.
+pub(super) fn lint(
     config: &Config,
     spec: Spec,
     payloads: &mut GzipBudget,
@@ -27,11 +29,13 @@ pub(super) fn inspect(
     found.retain(|problem| !refused.contains(&problem.field));
     let special = diagnostics
         .iter()
-        .filter(|problem| problem.reason == "SpecialModeIgnored");
+        .filter(|problem| problem.reason == Reason::SpecialModeIgnored);
     let special: HashSet<_> = special.map(|problem| &problem.field).collect();
-    found.retain(|problem| problem.reason != modes::OCTAL || !special.contains(&problem.field));
+    found.retain(|problem| {
+        problem.reason != Reason::ModeMeantAsOctal || !special.contains(&problem.field)
+    });
     if spec == Spec::V2_2 {
-        // Lifting has moved the entries about, so only their list can be named.
+        // The upgrade has reordered the entries, so only their list can be named.
         for problem in &mut found {
             let list = problem.field.split('[').next().unwrap_or_default();
             problem.field = list.replace("config.merge", "config.append");

@@ -1,8 +1,9 @@
-//! Connection profiles that NetworkManager passes over, leaving the machine on DHCP or off the network.
+//! Finds connection profiles that NetworkManager would skip, leaving the machine on DHCP or off the network.
 
-use crate::Diagnostic;
+use ignition_config::v3_6::File;
+
 use crate::ignition::at::{At, quoted};
-use crate::ignition::types::File;
+use crate::{Diagnostic, Reason};
 
 const FOLDER: &str = "/etc/NetworkManager/system-connections/";
 
@@ -18,13 +19,13 @@ pub(super) fn skipped(file: &File, at: &At) -> Vec<Diagnostic> {
     {
         return found;
     }
-    let mut warn = |field, why: &str, mend: &str| {
+    let mut warn = |field, why: &str, hint: &str| {
         let message = format!("NetworkManager will skip {}, as {why}", quoted(&file.path));
         found.push(Diagnostic::warning(
-            "KeyfileSkipped",
+            Reason::KeyfileSkipped,
             &at.key(field),
             message,
-            mend,
+            hint,
         ));
     };
     let has_source = file
@@ -46,11 +47,11 @@ pub(super) fn skipped(file: &File, at: &At) -> Vec<Diagnostic> {
         warn("user", "root does not own it", "remove user");
     }
     if is_ignored(name) {
-        let mend = format!("name it {FOLDER}NAME.nmconnection");
+        let hint = format!("name it {FOLDER}NAME.nmconnection");
         warn(
             "path",
             "it is in a subfolder, or named like a hidden, backup or temporary file",
-            &mend,
+            &hint,
         );
     }
     found
