@@ -1,4 +1,4 @@
-//! The folder that OpenShift's bootstrap node serves its control plane from.
+//! Reads the folder that OpenShift's bootstrap node serves its control plane from.
 
 use std::collections::BTreeSet;
 use std::io::ErrorKind;
@@ -10,25 +10,30 @@ use kindling_schemas::world::{Change, Join, PoolAccess, PoolInputs};
 use kindling_schemas::{World, manifest, names};
 use serde_json::Value;
 
+/// Why a pool cannot be served from the folder.
 #[derive(Debug, thiserror::Error)]
 pub enum BootstrapError {
-    /// The pool or its rendered config.
+    /// The file of the pool or of its rendered config does not exist.
     #[error("{} does not exist", .0.display())]
     NotFound(PathBuf),
+    /// The pool may be served later. The text says what is in the way.
     #[error("{0}")]
     Unavailable(String),
 }
 
+/// The files that the installer leaves on the bootstrap node.
 #[derive(Clone, Debug)]
 pub struct BootstrapFolder {
+    /// The folder with `machine-pools` and `machine-configs`.
     pub base: PathBuf,
+    /// The kubeconfig that the nodes join with.
     pub kubeconfig: PathBuf,
     /// Each registry, and the file under `base` with its CA.
     pub registry_cas: Vec<(String, PathBuf)>,
 }
 
 impl BootstrapFolder {
-    /// Reads the files anew, since the installer may still be writing them.
+    /// Returns a pool's inputs. It reads the files anew, since the installer may still be writing them.
     pub fn pool(&self, name: &str) -> Result<Arc<PoolInputs>, BootstrapError> {
         // Early workers must keep retrying until the cluster's own server takes over.
         if !matches!(name, "master" | "arbiter") {
@@ -92,7 +97,7 @@ impl BootstrapFolder {
             .map_err(|error| BootstrapError::Unavailable(error.to_string()))
     }
 
-    /// `spec.tlsSecurityProfile` of the cluster's APIServer object, or null.
+    /// Returns `spec.tlsSecurityProfile` of the cluster's APIServer object, or null.
     pub fn tls_profile(&self) -> Result<Value, BootstrapError> {
         match self.object("api-server/api-server.yaml") {
             Err(BootstrapError::NotFound(_)) => Ok(Value::Null),
@@ -100,6 +105,7 @@ impl BootstrapFolder {
         }
     }
 
+    /// Returns the first object of a file under `base`.
     fn object(&self, file: &str) -> Result<Value, BootstrapError> {
         let path = self.base.join(file);
         let object = manifest::documents(&read(&path)?)
@@ -131,6 +137,7 @@ fn read(path: &Path) -> Result<Vec<u8>, BootstrapError> {
     }
 }
 
+/// Makes a missing file a reason to retry, and not a 404, which would end the boot.
 fn required(error: BootstrapError) -> BootstrapError {
     BootstrapError::Unavailable(error.to_string())
 }

@@ -1,4 +1,4 @@
-//! A state folder as a one-shot command sees it, whether or not `serve` runs on it.
+//! Opens a state folder for a one-shot command, whether or not `serve` runs on it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Read, Write as _};
@@ -10,21 +10,24 @@ use std::time::{Duration, Instant};
 
 use futures::future::BoxFuture;
 use kindling_schemas::world::Change;
-use kindling_schemas::{Diagnostic, Write};
+use kindling_schemas::{Diagnostic, ObjectRef, Reason, Write};
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::task::spawn_blocking;
 
-use super::socket::{self, Name, Reply, Request, Snapshot};
-use super::{Id, OpenError, pool_access, remembered, serve, source};
+use super::error::OpenError;
+use super::protocol::{self, Name, Reply, Request, Snapshot};
+use super::{manifests, saved_settings, serve};
 use crate::cache::Cache;
 use crate::{Backend, Store, WriteError};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
-/// For a `serve` that is still reading its folder, or for another command to end.
-const PATIENCE: Duration = Duration::from_secs(30);
+/// How long to wait for a `serve` that is still reading its folder, or for another command to end.
+const TIMEOUT: Duration = Duration::from_secs(30);
 
+/// A state folder that a command has opened.
 pub struct Attached {
+    /// The objects of the state folder and of its manifests.
     pub store: Store,
     /// Whether a running `serve` carries out the writes. If not, no controller acts on them.
     pub served: bool,
@@ -36,12 +39,18 @@ pub struct Attached {
 pub fn attach(state: &Path) -> Result<Attached, OpenError> {
     let start = Instant::now();
     loop {
-        let (dir, settings) = remembered::read(state)?;
-        if let Ok(remote) = Remote::connect(state) {
-            tokio::spawn(follow(Arc::downgrade(&remote.0)));
+        let (dir, settings) = saved_settings::read(state)?;
+        let mirror = Arc::new(Mirror {
+            state: state.into(),
+            cache: Arc::new(Cache::new(manifests::pool_access())),
+            cached: Mutex::default(),
+            last_error: Mutex::default(),
+        });
+        if mirror.exchange(None).is_ok() {
+            tokio::spawn(follow(Arc::downgrade(&mirror)));
             let store = Store {
-                cache: remote.0.cache.clone(),
-                backend: Arc::new(remote),
+                cache: mirror.cache.clone(),
+                backend: Arc::new(mirror),
             };
             return Ok(Attached {
                 store,
@@ -56,7 +65,7 @@ pub fn attach(state: &Path) -> Result<Attached, OpenError> {
             });
         }
         match serve::start(&dir, state, None) {
-            Err(OpenError::Locked(_)) if start.elapsed() < PATIENCE => {
+            Err(OpenError::Locked(_)) if start.elapsed() < TIMEOUT => {
                 std::thread::sleep(POLL_INTERVAL)
             }
             Err(OpenError::Locked(state)) => return Err(OpenError::Silent(state)),
@@ -71,38 +80,31 @@ pub fn attach(state: &Path) -> Result<Attached, OpenError> {
     }
 }
 
-struct Remote(Arc<Mirror>);
-
+/// A copy of the objects of a running `serve`, which also carries out the writes.
 struct Mirror {
     state: PathBuf,
     cache: Arc<Cache>,
-    /// The version and the objects that the cache shows. Held through an exchange, so that replies apply in order.
-    shown: Mutex<(i128, BTreeSet<Id>)>,
-    trouble: Mutex<Option<String>>,
+    /// This is locked for a whole exchange, so that replies apply in order.
+    cached: Mutex<Cached>,
+    last_error: Mutex<Option<String>>,
 }
 
-impl Remote {
-    fn connect(state: &Path) -> Result<Self, WriteError> {
-        let (cache, (shown, trouble)) = (Arc::new(Cache::new(pool_access())), Default::default());
-        let mirror = Mirror {
-            state: state.into(),
-            cache,
-            shown,
-            trouble,
-        };
-        mirror.exchange(None)?;
-        Ok(Self(Arc::new(mirror)))
-    }
+/// The version and the objects that the cache has.
+#[derive(Default)]
+struct Cached {
+    version: i128,
+    objects: BTreeSet<ObjectRef>,
 }
 
 impl Mirror {
+    /// Sends the write, if any, and brings the cache up to date.
     fn exchange(&self, write: Option<Write>) -> Result<(), WriteError> {
-        let mut shown = self.shown.lock();
+        let mut cached = self.cached.lock();
         let write = write.map(|write| (Name::of(write.kind, &write.key), write.op));
         let reply = ask(
             &self.state,
             &Request {
-                since: shown.0,
+                since: cached.version,
                 write,
             },
         )
@@ -112,16 +114,17 @@ impl Mirror {
                 self.state.display()
             )
         });
-        *self.trouble.lock() = reply.as_ref().err().cloned();
+        *self.last_error.lock() = reply.as_ref().err().cloned();
         let reply = reply.map_err(WriteError::Unanswered)?;
         if let Some(snapshot) = reply.snapshot {
-            *shown = (reply.version, self.show(snapshot, &shown.1));
+            cached.objects = self.apply(snapshot, &cached.objects);
+            cached.version = reply.version;
         }
         reply.written
     }
 
-    /// Returns the objects that the cache now has.
-    fn show(&self, snapshot: Snapshot, before: &BTreeSet<Id>) -> BTreeSet<Id> {
+    /// Puts a snapshot into the cache, and returns the objects that it then has.
+    fn apply(&self, snapshot: Snapshot, before: &BTreeSet<ObjectRef>) -> BTreeSet<ObjectRef> {
         let (mut present, mut changes) = (BTreeSet::new(), Vec::new());
         let missing: BTreeMap<_, _> = (snapshot.missing.iter())
             .filter_map(|(name, file)| Some((name.id()?, file.as_str())))
@@ -132,17 +135,21 @@ impl Mirror {
             .filter_map(|(name, object)| Some((name.id()?, object)))
         {
             changes.extend(object.map(|object| {
-                Change::Put(source::decode(id.0, &object, missing.get(&id).copied()))
+                Change::Put(manifests::decode(
+                    id.kind,
+                    &object,
+                    missing.get(&id).copied(),
+                ))
             }));
             present.insert(id);
         }
         changes.extend(
             before
                 .difference(&present)
-                .map(|(kind, key)| Change::Remove(*kind, key.clone())),
+                .map(|id| Change::Remove(id.kind, id.key.clone())),
         );
-        let fault = |[object, message, mend]: [String; 3]| {
-            Diagnostic::error("Unreadable", "", message, mend).of(object)
+        let fault = |[object, message, hint]: [String; 3]| {
+            Diagnostic::error(Reason::Unreadable, "", message, hint).of(object)
         };
         self.cache.apply(
             changes,
@@ -153,9 +160,9 @@ impl Mirror {
 }
 
 fn ask(state: &Path, request: &Request) -> io::Result<Reply> {
-    let mut stream = socket::at_address(state, UnixStream::connect)?;
-    stream.set_read_timeout(Some(PATIENCE))?;
-    stream.set_write_timeout(Some(PATIENCE))?;
+    let mut stream = protocol::at_address(state, UnixStream::connect)?;
+    stream.set_read_timeout(Some(TIMEOUT))?;
+    stream.set_write_timeout(Some(TIMEOUT))?;
     stream.write_all(&serde_json::to_vec(request)?)?;
     stream.shutdown(Shutdown::Write)?;
     let mut bytes = Vec::new();
@@ -171,14 +178,14 @@ async fn follow(mirror: Weak<Mirror>) {
         let Some(mirror) = mirror.upgrade() else {
             return;
         };
-        // A failure is kept as the mirror's trouble.
+        // The mirror keeps a failure as its last error.
         let _ = spawn_blocking(move || mirror.exchange(None)).await;
     }
 }
 
-impl Backend for Remote {
+impl Backend for Arc<Mirror> {
     fn write<'a>(&'a self, write: &'a Write) -> BoxFuture<'a, Result<(), WriteError>> {
-        let (mirror, write) = (self.0.clone(), write.clone());
+        let (mirror, write) = (self.clone(), write.clone());
         Box::pin(async move {
             let result = spawn_blocking(move || mirror.exchange(Some(write))).await;
             result.unwrap_or_else(|error| Err(WriteError::Unanswered(error.to_string())))
@@ -186,6 +193,6 @@ impl Backend for Remote {
     }
 
     fn unready(&self) -> Option<String> {
-        self.0.trouble.lock().clone()
+        self.last_error.lock().clone()
     }
 }

@@ -1,45 +1,31 @@
-//! The state folder as a place for private files that change together or not at all.
+//! Locks the state folder, and writes private files in it that change together or not at all.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use super::layout::{CA_CERTIFICATE, OWN_NAMES, POINTERS};
-use super::{OpenError, scan};
+use super::error::{DiskError, OpenError, at};
+use super::layout::{CA_CERTIFICATE, Edits, OWN_NAMES, POINTERS};
+use super::scan;
 
 const FORMAT_FILE: &str = "format";
 const FORMAT: &str = "1";
 const LOCK_FILE: &str = ".lock";
 const STAGING: &str = ".staging";
 
-/// New contents by path under the state folder. `None` removes the file.
-pub(super) type Edits = BTreeMap<PathBuf, Option<Vec<u8>>>;
-
-#[derive(Debug, thiserror::Error)]
-#[error("cannot use {}: {cause}", path.display())]
-pub struct DiskError {
-    path: PathBuf,
-    cause: io::Error,
-}
-
-pub(super) fn at(path: &Path) -> impl FnOnce(io::Error) -> DiskError {
-    move |cause| DiskError {
-        path: path.into(),
-        cause,
-    }
-}
-
+/// A state folder that this process has locked.
 pub(super) struct Disk {
     pub(super) root: PathBuf,
-    /// The kernel lets go of it when the process ends, however that happens.
+    /// The kernel releases the lock when the process ends, however that happens.
     lock: Option<File>,
     /// The files that do not change while the process runs, kept so that they can be written back.
     fixed_files: Edits,
 }
 
 impl Disk {
+    /// Makes the folder if need be, checks that it is Kindling's, and locks it.
     pub(super) fn open(root: &Path) -> Result<Self, OpenError> {
         make_folder(root).map_err(at(root))?;
         let has_format = check_format(root)?;
@@ -134,6 +120,7 @@ impl Disk {
         self.commit(&files).map(|()| files.len())
     }
 
+    /// Reads a file under the folder, if it exists.
     pub(super) fn read(&self, path: &Path) -> Result<Option<Vec<u8>>, DiskError> {
         let path = self.root.join(path);
         read(&path).map_err(at(&path))
@@ -152,6 +139,7 @@ impl Disk {
         result
     }
 
+    /// Makes the edits, and notes in `undo` what each file held before.
     fn edit(&self, edits: &Edits, undo: &mut Edits) -> Result<(), DiskError> {
         let mut steps = Vec::new();
         for (index, (path, new)) in edits.iter().enumerate() {
@@ -191,6 +179,7 @@ impl Disk {
         Ok(())
     }
 
+    /// Writes the bytes to a temporary file, and returns its path.
     fn stage(&self, index: usize, path: &Path, bytes: &[u8]) -> io::Result<PathBuf> {
         let staging = self.root.join(STAGING);
         make_folder(&staging)?;
@@ -232,6 +221,7 @@ pub(super) fn read(path: &Path) -> io::Result<Option<Vec<u8>>> {
     }
 }
 
+/// Makes a private folder and its parents, so that they outlive a power cut.
 pub(super) fn make_folder(path: &Path) -> io::Result<()> {
     if path.is_dir() {
         return Ok(());

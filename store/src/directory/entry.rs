@@ -1,17 +1,17 @@
-//! All that is known under one kind and name, and the object that this adds up to. No I/O.
+//! All that is known under one kind and name, and the object that readers see of it. This module does no I/O.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use kindling_schemas::kinds::{Data, Kind};
-use kindling_schemas::sha256_hex;
+use kindling_schemas::{ObjectRef, sha256_hex};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::source::remove;
+use super::manifests::remove;
 
-/// Where a user's edit of a key ends the overlay's say over that key.
+/// In these maps, the user's edit of a key wins over an earlier patch of that key.
 const SECTIONS: [&str; 4] = [
     "/spec",
     "/data",
@@ -19,28 +19,32 @@ const SECTIONS: [&str; 4] = [
     "/metadata/annotations",
 ];
 
+pub(super) type Entries = BTreeMap<ObjectRef, Entry>;
+
+/// An object is either a manifest with an overlay of patches, or was created by a write.
 #[derive(Clone, Default, PartialEq)]
 pub(super) struct Entry {
-    /// As the user's folder has it. While there is one, it hides a created object of its name.
+    /// The object as the user's folder has it. It hides a created object of the same name.
     pub(super) manifest: Option<Arc<Value>>,
     /// The manifest has left the folder, and its removal does not count yet. This is not saved.
     pub(super) missing: bool,
-    pub(super) seen: Option<Seen>,
+    pub(super) history: Option<ManifestHistory>,
     pub(super) overlay: Option<Arc<Overlay>>,
-    /// Made by a write.
+    /// The object that a write created.
     pub(super) created: Option<Arc<Value>>,
-    pub(super) parked: Option<Parked>,
+    pub(super) tombstone: Option<Tombstone>,
 }
 
 /// The history of a manifest, which the manifest itself cannot hold.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Seen {
+pub(super) struct ManifestHistory {
     pub(super) created: Timestamp,
     pub(super) generation: i64,
     pub(super) spec_sha256: String,
-    /// Relative to the user's folder.
+    /// The file that holds the manifest, relative to the user's folder.
     pub(super) file: String,
+    /// When the removal of the manifest counted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) left: Option<Timestamp>,
 }
@@ -51,22 +55,22 @@ pub(super) struct Seen {
 pub(super) struct Overlay {
     /// A JSON merge patch.
     patch: Value,
-    /// By section and key, the hash of what the manifest had where the patch has something else.
+    /// For each patched key of [`SECTIONS`], the hash of the manifest's value. Another hash means an edit by the user.
     covers: BTreeMap<String, BTreeMap<String, String>>,
     /// How often writes have changed the spec.
     generations: i64,
 }
 
-/// What has been collected, and comes back if its manifest or owner does.
+/// What garbage collection has removed. It comes back if its manifest or owner does.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub(super) struct Parked {
+pub(super) struct Tombstone {
     pub(super) since: Timestamp,
     pub(super) overlay: Option<Arc<Overlay>>,
     pub(super) created: Option<Arc<Value>>,
 }
 
 impl Entry {
-    /// The object that readers see, less its resourceVersion.
+    /// Returns the object that readers see, without its resourceVersion.
     pub(super) fn object(&self, kind: Kind) -> Option<Value> {
         let Some(mut object) = self.base(kind) else {
             return self.created.as_deref().cloned();
@@ -74,12 +78,13 @@ impl Entry {
         if let Some(overlay) = &self.overlay {
             json_patch::merge(&mut object, &overlay.patch);
         }
-        if let Some(seen) = &self.seen {
-            let patches = self
-                .overlay
-                .as_ref()
-                .map_or(0, |overlay| overlay.generations);
-            let (created, generation) = (seen.created, seen.generation.saturating_add(patches));
+        if let Some(history) = &self.history {
+            let (created, generation) = (
+                history.created,
+                history
+                    .generation
+                    .saturating_add(self.patched_generations()),
+            );
             set_metadata(
                 &mut object,
                 json!({"creationTimestamp": created, "generation": generation}),
@@ -90,15 +95,23 @@ impl Entry {
 
     /// The file that the manifest is missing from, if it is missing.
     pub(super) fn missing_from(&self) -> Option<&str> {
-        self.seen
+        self.history
             .as_ref()
             .filter(|_| self.missing)
-            .map(|seen| &*seen.file)
+            .map(|history| &*history.file)
     }
 
     /// Whether the folder had the manifest when it was last applied, in this run or an earlier one.
     pub(super) fn is_in_folder(&self) -> bool {
-        self.seen.as_ref().is_some_and(|seen| seen.left.is_none())
+        self.history
+            .as_ref()
+            .is_some_and(|history| history.left.is_none())
+    }
+
+    fn patched_generations(&self) -> i64 {
+        self.overlay
+            .as_ref()
+            .map_or(0, |overlay| overlay.generations)
     }
 
     fn base(&self, kind: Kind) -> Option<Value> {
@@ -114,35 +127,41 @@ impl Entry {
             .manifest
             .replace(manifest.clone())
             .is_some_and(|old| old == *manifest);
-        if known && self.seen.as_ref().is_some_and(|seen| seen.file == file) {
+        if known
+            && self
+                .history
+                .as_ref()
+                .is_some_and(|history| history.file == file)
+        {
             return;
         }
         let spec_sha256 = hash(manifest.get("spec"));
-        let (created, generation) = self.seen.as_ref().map_or((now, 1), |seen| {
+        let (created, generation) = self.history.as_ref().map_or((now, 1), |history| {
             (
-                seen.created,
-                seen.generation
-                    .saturating_add((seen.spec_sha256 != spec_sha256).into()),
+                history.created,
+                history
+                    .generation
+                    .saturating_add((history.spec_sha256 != spec_sha256).into()),
             )
         });
-        self.seen = Some(Seen {
+        self.history = Some(ManifestHistory {
             created,
             generation,
             spec_sha256,
             file: file.into(),
             left: None,
         });
-        let parked = self
-            .parked
+        let tombstone = self
+            .tombstone
             .as_mut()
-            .and_then(|parked| parked.overlay.take());
-        let overlay = self.overlay.take().or(parked);
+            .and_then(|tombstone| tombstone.overlay.take());
+        let overlay = self.overlay.take().or(tombstone);
         self.overlay = overlay
             .zip(self.base(kind))
-            .map(|(overlay, base)| Arc::new(overlay.yielding_to(&base)));
+            .map(|(overlay, base)| Arc::new(overlay.without_edited_keys(&base)));
     }
 
-    /// Applies a merge patch to the status alone, or to all else. `None` if there is no object.
+    /// Applies a merge patch to the status alone, or to all but the status. It returns `None` if there is no object.
     pub(super) fn patched(&self, kind: Kind, patch: &Value, status: bool) -> Option<Self> {
         let old = self.object(kind)?;
         let mut patch = patch.as_object().cloned().unwrap_or_default();
@@ -171,11 +190,7 @@ impl Entry {
         }
         if let Some(base) = self.base(kind) {
             remove(&mut new, "/metadata", &["generation", "creationTimestamp"]);
-            let generations = self
-                .overlay
-                .as_ref()
-                .map_or(0, |overlay| overlay.generations)
-                .saturating_add(step);
+            let generations = self.patched_generations().saturating_add(step);
             entry.overlay = Some(Arc::new(Overlay::between(&base, &new, generations)));
         } else {
             if let Some(generation) = old["metadata"]["generation"].as_i64() {
@@ -208,8 +223,8 @@ impl Overlay {
         }
     }
 
-    /// Less the keys that the user has edited since they were patched.
-    fn yielding_to(&self, base: &Value) -> Self {
+    /// Returns the overlay without the keys that the user has edited since they were patched.
+    fn without_edited_keys(&self, base: &Value) -> Self {
         let mut overlay = self.clone();
         for (section, keys) in &mut overlay.covers {
             for (key, _) in keys.extract_if(.., |key, hash| *hash != covered(base, section, key)) {
@@ -224,14 +239,14 @@ fn covered(base: &Value, section: &str, key: &str) -> String {
     hash(base.pointer(section).and_then(|section| section.get(key)))
 }
 
-/// The order of keys does not count.
+/// Hashes a value, whatever the order of its keys.
 fn hash(value: Option<&Value>) -> String {
     let mut value = value.cloned().unwrap_or_default();
     value.sort_all_objects();
     sha256_hex(value.to_string().as_bytes())
 }
 
-/// The merge patch that makes `to` of `from`.
+/// Returns the merge patch that turns `from` into `to`.
 fn difference(from: &Value, to: &Value) -> Value {
     let (Some(from), Some(to)) = (from.as_object(), to.as_object()) else {
         return to.clone();
@@ -252,6 +267,7 @@ fn difference(from: &Value, to: &Value) -> Value {
     Value::Object(gone.chain(changed).collect::<Map<_, _>>())
 }
 
+/// Merges the fields into the object's metadata. A null removes a field.
 pub(super) fn set_metadata(object: &mut Value, fields: Value) {
     json_patch::merge(object, &json!({"metadata": fields}));
 }

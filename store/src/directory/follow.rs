@@ -5,34 +5,42 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use kindling_schemas::{Diagnostic, Reason};
+use kindling_schemas::{Diagnostic, ObjectRef, Reason};
 use parking_lot::Mutex;
 
-use super::OpenError;
-use super::disk::DiskError;
+use super::collect;
+use super::entry::Entries;
+use super::error::{DiskError, OpenError};
 use super::layout::SECRETS;
-use super::ledger::{self, Ledger};
-use super::scan::{self, Identity};
-use super::settle::{Contents, Settler};
-use super::source::{MANIFESTS, Source};
+use super::local_store::{self, LocalStore};
+use super::manifests::{EXTENSIONS, ManifestFile, ManifestSet, REMOVAL_DELAY};
+use super::scan::{self, Contents, Identity};
+use super::settle::Settler;
 
 /// How long a settled edit waits for other files that are still changing, so that the files of one
 /// `git checkout` take effect together.
 const BATCH_WINDOW: Duration = Duration::from_secs(3);
 
+const DISK_HINT: &str = "make room on that disk, or fix its permissions";
+
+/// What is remembered of the two folders from one poll to the next.
 pub(super) struct Follower {
     dir: PathBuf,
     state: PathBuf,
     manifests: Settler,
     secrets: Settler,
     /// Each manifest file as it last settled.
-    sources: BTreeMap<PathBuf, Arc<Source>>,
-    /// Since when `sources` has held edits that are not applied.
+    files: BTreeMap<PathBuf, Arc<ManifestFile>>,
+    /// Since when `files` has held edits that are not applied.
     pending_since: Option<Instant>,
     /// Whether the folder has been applied at all. Until then nothing is served, and no file is reported as overdue.
     has_applied: bool,
     /// The identity of the folder, if it had exactly one manifest file when it last had any.
     folder_with_one_file: Option<Identity>,
+    /// The objects that have left the folder, and whose removal does not count yet.
+    missing: BTreeSet<ObjectRef>,
+    /// When the last of them left. They are removed together, so that none outlives another that it needs.
+    missing_since: Instant,
 }
 
 impl Follower {
@@ -42,44 +50,45 @@ impl Follower {
             state,
             manifests: Settler::default(),
             secrets: Settler::default(),
-            sources: BTreeMap::new(),
+            files: BTreeMap::new(),
             pending_since: None,
             has_applied: false,
             folder_with_one_file: None,
+            missing: BTreeSet::new(),
+            missing_since: Instant::now(),
         }
     }
 
     /// Scans everything once. Whatever fails is tried again by the next poll.
-    pub(super) fn poll(&mut self, ledger: &Mutex<Ledger>) {
-        if let Err(error) = self.try_poll(ledger) {
+    pub(super) fn poll(&mut self, store: &Mutex<LocalStore>) {
+        if let Err(error) = self.try_poll(store) {
             let hint = match error {
-                OpenError::Disk(_) => "make room on that disk, or fix its permissions",
+                OpenError::Disk(_) => DISK_HINT,
                 // The other errors end with a hint of their own.
                 _ => "",
             };
             // The folder may have gained a layer that the cache lacks.
-            let fault = Diagnostic::error(Reason::StateUnwritable, "", error.to_string(), hint);
-            ledger.lock().hold(vec![fault]);
+            self.hold(&mut store.lock(), vec![unwritable(error, hint)]);
             self.pending_since.get_or_insert_with(Instant::now);
-        } else if let Err(error) = ledger.lock().expire() {
-            tracing::debug!("parked objects stay a while longer: {error}");
+        } else if let Err(error) = store.lock().expire() {
+            tracing::debug!("tombstones stay a while longer: {error}");
         }
     }
 
-    fn try_poll(&mut self, ledger: &Mutex<Ledger>) -> Result<(), OpenError> {
-        ledger.lock().restore()?;
-        self.poll_secrets(ledger)?;
-        self.poll_folder(ledger)?;
+    fn try_poll(&mut self, store: &Mutex<LocalStore>) -> Result<(), OpenError> {
+        store.lock().restore()?;
+        self.poll_secrets(store)?;
+        self.poll_folder(store)?;
         Ok(())
     }
 
     /// Returns whether every edit that has settled is applied.
-    pub(super) fn poll_folder(&mut self, ledger: &Mutex<Ledger>) -> Result<bool, DiskError> {
+    pub(super) fn poll_folder(&mut self, store: &Mutex<LocalStore>) -> Result<bool, DiskError> {
         // The state folder may lie inside the user's, and gets a new identity when it is written back.
-        let listing = scan::list(&self.dir, MANIFESTS, scan::identity_of(&self.state));
+        let listing = scan::list(&self.dir, EXTENSIONS, scan::identity_of(&self.state));
         let now = Instant::now();
         for (path, contents) in self.manifests.update(listing, now, scan::read_file) {
-            if self.replace_source(path, contents) {
+            if self.replace_file(path, contents) {
                 self.pending_since.get_or_insert(now);
             }
         }
@@ -89,43 +98,131 @@ impl Follower {
         let quiet = self.manifests.is_quiet();
         let is_due = match self.pending_since {
             Some(since) => quiet || now.saturating_duration_since(since) >= BATCH_WINDOW,
-            None => quiet && ledger.lock().removal_is_due(),
+            None => quiet && self.removal_is_due(),
         };
         // A fault is set before an edit is applied and cleared after it, so that no request falls between the two.
         let unsettled: Vec<_> = self.manifests.overdue(now).map(unsettled).collect();
         if !unsettled.is_empty() && (is_due || self.has_applied) {
-            ledger.lock().set_unsettled(unsettled.clone());
+            set_unsettled(&mut store.lock(), unsettled.clone());
         }
         if is_due {
-            self.apply(&mut ledger.lock(), quiet)?;
+            self.apply(&mut store.lock(), quiet)?;
             self.has_applied = true;
         }
         if self.pending_since.is_none() {
-            ledger.lock().set_unsettled(unsettled);
+            set_unsettled(&mut store.lock(), unsettled);
         }
         Ok(self.pending_since.is_none())
     }
 
     /// Returns whether this changes anything.
-    fn replace_source(&mut self, path: PathBuf, contents: Option<Contents>) -> bool {
+    fn replace_file(&mut self, path: PathBuf, contents: Option<Contents>) -> bool {
         let Some(contents) = contents else {
-            return self.sources.remove(&path).is_some();
+            return self.files.remove(&path).is_some();
         };
         let is_same =
-            |old: &Arc<Source>| old.faults.is_empty() && contents.as_ref() == Ok(&old.bytes);
-        if self.sources.get(&path).is_some_and(is_same) {
+            |old: &Arc<ManifestFile>| old.faults.is_empty() && contents.as_ref() == Ok(&old.bytes);
+        if self.files.get(&path).is_some_and(is_same) {
             return false;
         }
-        self.sources
-            .insert(path.clone(), Arc::new(Source::parse(path, contents)));
+        self.files
+            .insert(path.clone(), Arc::new(ManifestFile::parse(path, contents)));
         true
     }
 
-    fn apply(&mut self, ledger: &mut Ledger, quiet: bool) -> Result<(), DiskError> {
+    /// Hands the settled files to the store, or else their faults. No removal counts unless the folder is
+    /// `quiet`, since a file that is still being written may bring the object back.
+    fn apply(&mut self, store: &mut LocalStore, quiet: bool) -> Result<(), DiskError> {
+        let mut set = ManifestSet::default();
+        self.files.values().for_each(|file| set.add(file));
+        let faults = [set.diagnostics(), self.emptied(&store.entries)].concat();
+        if !faults.is_empty() {
+            self.hold(store, faults);
+            self.pending_since = None;
+            return Ok(());
+        }
+        // Nothing is collected while a Secret's file is damaged, so the edit stays pending.
+        if !store.faults.secrets.is_empty() {
+            return Ok(());
+        }
+        self.note_missing(&store.entries, &set);
+        let removal_counts = quiet && self.removal_is_due();
+        let (now, mut changes, mut faults) = (store.now(), Entries::new(), Vec::new());
+        for id in &self.missing {
+            let mut entry = store.entry(id);
+            entry.missing = !removal_counts;
+            if removal_counts {
+                entry.manifest = None;
+            } else if entry.manifest.is_none() {
+                // An earlier release kept no copy of the manifest, so it may have been a layer of any machine.
+                let hint = "put it back, or wait for its removal to count";
+                faults.push(
+                    Diagnostic::error(
+                        Reason::ManifestMissing,
+                        "",
+                        "is no longer in the folder",
+                        hint,
+                    )
+                    .of(id),
+                );
+            }
+            changes.insert(id.clone(), entry);
+        }
+        store.faults.folder = faults;
+        if !store.faults.folder.is_empty() {
+            store.publish(Vec::new());
+            self.pending_since = None;
+            return Ok(());
+        }
+        for (id, definition) in set.objects {
+            // The copy from the state folder is dropped, so that each manifest is in memory once.
+            let known = store
+                .entries
+                .get_mut(&id)
+                .and_then(|entry| entry.manifest.as_mut());
+            if let Some(known) = known.filter(|known| **known == definition.value) {
+                *known = definition.value.clone();
+            }
+            let mut entry = store.entry(&id);
+            entry.edit(
+                id.kind,
+                &definition.value,
+                &self.relative(&definition.file.path),
+                now,
+            );
+            changes.insert(id, entry);
+        }
+        collect::collect_and_restore(&store.entries, &mut changes, now);
+        // The edit may hold a layer, so nothing is served if it cannot be saved.
+        let changed = store
+            .commit(changes)
+            .inspect_err(|error| self.hold(store, vec![unwritable(error, DISK_HINT)]))?;
+        if changed > 0 {
+            tracing::info!(
+                files = self.files.len(),
+                changed,
+                "applied {}",
+                self.dir.display()
+            );
+        }
+        if removal_counts {
+            self.missing.clear();
+        }
+        self.pending_since = None;
+        Ok(())
+    }
+
+    /// Returns a fault for each file that held objects and is empty, or one for a folder that has lost its files.
+    fn emptied(&mut self, entries: &Entries) -> Vec<Diagnostic> {
+        let in_folder = entries.values().filter(|entry| entry.is_in_folder());
+        let had_objects: BTreeSet<_> = in_folder
+            .flat_map(|entry| &entry.history)
+            .map(|history| &history.file)
+            .collect();
         let folder = scan::identity_of(&self.dir);
-        if !self.sources.is_empty() {
-            self.folder_with_one_file = folder.filter(|_| self.sources.len() == 1);
-        } else if ledger.has_manifests() && folder != self.folder_with_one_file {
+        if !self.files.is_empty() {
+            self.folder_with_one_file = folder.filter(|_| self.files.len() == 1);
+        } else if !had_objects.is_empty() && folder != self.folder_with_one_file {
             // A file system that is not mounted looks like this. The removal of a last file does not.
             let hint = "mount it or put them back; to remove every object, leave one file that holds a comment";
             let fault = Diagnostic::error(
@@ -134,42 +231,79 @@ impl Follower {
                 "held manifests and now has none",
                 hint,
             );
-            ledger.hold(vec![fault.of(self.dir.display())]);
-            self.pending_since = None;
-            return Ok(());
+            return vec![fault.of(self.dir.display())];
         }
-        if let Some(changed) = ledger.follow_folder(&self.dir, &self.sources, quiet)? {
-            if changed > 0 {
-                let files = self.sources.len();
-                tracing::info!(files, changed, "applied {}", self.dir.display());
+        let fault = Diagnostic::error(
+            Reason::FileEmptied,
+            "",
+            "held objects and is now empty",
+            "save it again, or remove it",
+        );
+        self.files
+            .values()
+            .filter(|file| file.blank && had_objects.contains(&self.relative(&file.path)))
+            .map(|file| fault.clone().of(file.path.display()))
+            .collect()
+    }
+
+    /// Notes the objects that the folder had and no longer has. Each new one restarts the wait for all.
+    fn note_missing(&mut self, entries: &Entries, set: &ManifestSet) {
+        let earlier = std::mem::take(&mut self.missing);
+        for (id, entry) in entries {
+            if entry.is_in_folder() && !set.objects.contains_key(id) {
+                self.missing.insert(id.clone());
             }
-            self.pending_since = None;
         }
-        Ok(())
+        for id in self.missing.difference(&earlier) {
+            self.missing_since = Instant::now();
+            tracing::info!(
+                "{id} is no longer in the folder; its removal counts in {} s",
+                REMOVAL_DELAY.as_secs()
+            );
+        }
+    }
+
+    fn removal_is_due(&self) -> bool {
+        !self.missing.is_empty() && self.missing_since.elapsed() >= REMOVAL_DELAY
+    }
+
+    /// Keeps the objects as they are, and has nothing served until the folder is applied again.
+    fn hold(&mut self, store: &mut LocalStore, faults: Vec<Diagnostic>) {
+        // The wait for a removal starts again once the folder can be applied.
+        self.missing.clear();
+        store.faults.folder = faults;
+        store.publish(Vec::new());
+    }
+
+    fn relative(&self, path: &Path) -> String {
+        path.strip_prefix(&self.dir)
+            .unwrap_or(path)
+            .to_string_lossy()
+            .into()
     }
 
     /// These files are not batched, because the process's own writes may keep their folder busy.
-    fn poll_secrets(&mut self, ledger: &Mutex<Ledger>) -> Result<(), DiskError> {
-        let listing = ledger::list(&self.state, SECRETS, "yaml");
-        let mut paths: BTreeSet<_> = {
-            let ledger = ledger.lock();
-            let missing = ledger
-                .secret_files()
-                .filter(|path| !listing.contains_key(*path));
-            missing
-                .chain(ledger.unreadable_secrets())
-                .cloned()
-                .collect()
-        };
+    fn poll_secrets(&mut self, store: &Mutex<LocalStore>) -> Result<(), DiskError> {
+        let listing = local_store::list(&self.state, SECRETS, "yaml");
+        let mut paths = BTreeSet::from_iter(store.lock().doubtful_secrets(&listing));
         let read = |path: &Path| scan::read_file(&self.state.join(path));
         let settled = self.secrets.update(listing, Instant::now(), read);
         paths.extend(settled.into_iter().map(|(path, _)| path));
-        ledger
+        // After a failure every file counts as new, so that the edits are found again.
+        store
             .lock()
-            .follow_secrets(&Vec::from_iter(paths))
-            // The edits that were lost are found again when every file is new.
+            .follow_secrets(&paths)
             .inspect_err(|_| self.secrets = Settler::default())
     }
+}
+
+fn set_unsettled(store: &mut LocalStore, faults: Vec<Diagnostic>) {
+    store.faults.unsettled = faults;
+    store.publish(Vec::new());
+}
+
+fn unwritable(error: impl ToString, hint: &str) -> Diagnostic {
+    Diagnostic::error(Reason::StateUnwritable, "", error.to_string(), hint)
 }
 
 fn unsettled(path: &Path) -> Diagnostic {

@@ -6,18 +6,19 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::collect::{self, Entries};
-use super::layout::{self, OBJECTS, OVERLAYS, PARKED};
+use super::collect;
+use super::entry::Entries;
+use super::layout::{self, OBJECTS, OVERLAYS, TOMBSTONES};
 
-/// Reads `bytes` as each file that `default/a` may have, and does with it what the ledger does on opening.
+/// Reads `bytes` as each file that `default/a` may have, and does with it what the store does on opening.
 /// Returns how many of the readers took it.
 ///
 /// # Panics
 /// If what is then written cannot be read.
 pub fn load(bytes: &[u8]) -> usize {
     let mut entries = Entries::new();
-    let mut taken = usize::from(layout::load_seen(bytes, &mut entries).is_ok());
-    for folder in [OBJECTS, OVERLAYS, PARKED] {
+    let mut taken = usize::from(layout::load_history(bytes, &mut entries).is_ok());
+    for folder in [OBJECTS, OVERLAYS, TOMBSTONES] {
         let path = Path::new(folder).join("bootconfigs/default/a.json");
         taken += usize::from(layout::load(folder, &path, bytes, &mut entries).is_ok());
     }
@@ -33,13 +34,13 @@ pub fn load(bytes: &[u8]) -> usize {
     let manifest = Arc::new(json!({"metadata": {"name": "a"}, "spec": {"pool": "worker"}}));
     let mut changes = entries.clone();
     for (id, entry) in &mut changes {
-        entry.object(id.0).map(|object| id.0.decode(&object));
-        entry.edit(id.0, &manifest, "a.yaml", Timestamp::UNIX_EPOCH);
-        entry.patched(id.0, &json!({"spec": {"hostname": "a"}}), false);
+        entry.object(id.kind).map(|object| id.kind.decode(&object));
+        entry.edit(id.kind, &manifest, "a.yaml", Timestamp::UNIX_EPOCH);
+        entry.patched(id.kind, &json!({"spec": {"hostname": "a"}}), false);
     }
-    collect::park_and_restore(&entries, &mut changes, Timestamp::UNIX_EPOCH);
-    collect::park_and_restore(&entries, &mut entries.clone(), Timestamp::UNIX_EPOCH);
-    layout::load_seen(&layout::write_seen(changes.iter()), &mut entries)
+    collect::collect_and_restore(&entries, &mut changes, Timestamp::UNIX_EPOCH);
+    collect::collect_and_restore(&entries, &mut entries.clone(), Timestamp::UNIX_EPOCH);
+    layout::load_history(&layout::write_history(changes.iter()), &mut entries)
         .expect("a written history is read");
     taken
 }

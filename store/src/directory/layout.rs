@@ -1,37 +1,38 @@
-//! Which files of the state folder hold an entry, and how they are written and read. No I/O.
+//! Which files of the state folder hold an entry, and how they are written and read. This module does no I/O.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use kindling_schemas::kinds::{ConfigMap, Kind, Object, Secret};
 use kindling_schemas::manifest::{self, Fault};
-use kindling_schemas::{Key, names, sha256_hex};
+use kindling_schemas::{Key, ObjectRef, Reason, names, sha256_hex};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::Id;
-use super::collect::Entries;
-use super::disk::Edits;
-use super::entry::{Entry, Seen, normalised, set_metadata};
-use super::source::{remove, uid};
+use super::entry::{Entries, Entry, ManifestHistory, normalised, set_metadata};
+use super::manifests::{remove, uid};
+
+/// New contents by path under the state folder. `None` removes the file.
+pub(super) type Edits = BTreeMap<PathBuf, Option<Vec<u8>>>;
 
 pub(super) const CA_CERTIFICATE: &str = "ca.crt";
 pub(super) const SECRETS: &str = "secrets";
 pub(super) const POINTERS: &str = "pointers";
 pub(super) const OBJECTS: &str = "objects";
 pub(super) const OVERLAYS: &str = "overlays";
-pub(super) const PARKED: &str = "parked";
-/// One file for all manifests, so that the first look at a large folder is one write.
-pub(super) const SEEN: &str = "seen.json";
+pub(super) const TOMBSTONES: &str = "parked";
+/// The history of all manifests is in one file, so that the first scan of a large folder costs one write.
+pub(super) const HISTORY: &str = "seen.json";
 pub(super) const OWN_NAMES: [&str; 7] = [
     CA_CERTIFICATE,
     SECRETS,
     POINTERS,
     OBJECTS,
     OVERLAYS,
-    PARKED,
-    SEEN,
+    TOMBSTONES,
+    HISTORY,
 ];
 
 const LONGEST_FILE_NAME: usize = 255;
@@ -40,18 +41,18 @@ const LONGEST_FILE_NAME: usize = 255;
 const LOCAL_METADATA: [&str; 3] = ["uid", "creationTimestamp", "ownerReferences"];
 const LOCAL_ANNOTATION: &str = "kindling.dev/local-metadata";
 
-/// Where under the state folder a BootConfig's pointer is.
+/// Returns the path of a BootConfig's pointer, relative to the state folder.
 pub fn pointer_path(boot_config: &Key) -> PathBuf {
     path(POINTERS.as_ref(), boot_config, "ign")
 }
 
-/// Where under the state folder a created Secret is.
+/// Returns the path of a created Secret, relative to the state folder.
 pub fn secret_path(secret: &Key) -> PathBuf {
     path(SECRETS.as_ref(), secret, "yaml")
 }
 
-fn record_path(folder: &str, (kind, key): &Id) -> PathBuf {
-    path(&Path::new(folder).join(kind.plural()), key, "json")
+fn record_path(folder: &str, id: &ObjectRef) -> PathBuf {
+    path(&Path::new(folder).join(id.kind.plural()), &id.key, "json")
 }
 
 fn path(folder: &Path, key: &Key, extension: &str) -> PathBuf {
@@ -67,7 +68,8 @@ fn path(folder: &Path, key: &Key, extension: &str) -> PathBuf {
     folder.join(&*key.namespace).join(file)
 }
 
-pub(super) fn is_valid((kind, key): &Id) -> bool {
+/// Whether the name and namespace are valid, which also makes them safe in a path.
+pub(super) fn is_valid(ObjectRef { kind, key }: &ObjectRef) -> bool {
     names::is_object_name(&key.name)
         && if kind.is_namespaced() {
             names::is_namespace(&key.namespace)
@@ -76,6 +78,7 @@ pub(super) fn is_valid((kind, key): &Id) -> bool {
         }
 }
 
+/// A value with the object that it belongs to, since a long name cannot be read from its file's name.
 #[derive(Serialize, Deserialize)]
 struct Record<T> {
     kind: String,
@@ -85,7 +88,7 @@ struct Record<T> {
 }
 
 impl<T> Record<T> {
-    fn new((kind, key): &Id, value: T) -> Self {
+    fn new(ObjectRef { kind, key }: &ObjectRef, value: T) -> Self {
         Self {
             kind: kind.name().into(),
             namespace: key.namespace.to_string(),
@@ -94,13 +97,13 @@ impl<T> Record<T> {
         }
     }
 
-    fn open(self) -> Result<(Id, T), String> {
+    fn open(self) -> Result<(ObjectRef, T), String> {
         let kind = Kind::ALL
             .iter()
             .copied()
             .find(|kind| kind.name() == self.kind);
         let id = kind
-            .map(|kind| (kind, Key::new(&self.namespace, &self.name)))
+            .map(|kind| ObjectRef::new(kind, Key::new(&self.namespace, &self.name)))
             .filter(is_valid);
         Ok((id.ok_or("it names no valid object")?, self.value))
     }
@@ -111,17 +114,17 @@ fn to_json(value: &impl Serialize) -> Vec<u8> {
     serde_json::to_vec(value).unwrap_or_default()
 }
 
-/// The parser's own message may quote the file.
+/// The error has only a position, because the parser's own message may quote a Secret.
 fn from_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
     serde_json::from_slice(bytes)
         .map_err(|error| format!("line {}, column {}", error.line(), error.column()))
 }
 
 /// Adds the edits that bring an entry's own files from `old` to `new`.
-pub(super) fn record(id: &Id, old: &Entry, new: &Entry, edits: &mut Edits) {
+pub(super) fn record(id: &ObjectRef, old: &Entry, new: &Entry, edits: &mut Edits) {
     fn part<T: Serialize + PartialEq>(
         folder: &str,
-        id: &Id,
+        id: &ObjectRef,
         old: &Option<T>,
         new: &Option<T>,
         edits: &mut Edits,
@@ -134,11 +137,14 @@ pub(super) fn record(id: &Id, old: &Entry, new: &Entry, edits: &mut Edits) {
         }
     }
     part(OVERLAYS, id, &old.overlay, &new.overlay, edits);
-    part(PARKED, id, &old.parked, &new.parked, edits);
-    if id.0 != Kind::Secret {
+    part(TOMBSTONES, id, &old.tombstone, &new.tombstone, edits);
+    if id.kind != Kind::Secret {
         part(OBJECTS, id, &old.created, &new.created, edits);
     } else if old.created != new.created {
-        edits.insert(secret_path(&id.1), new.created.as_deref().map(write_secret));
+        edits.insert(
+            secret_path(&id.key),
+            new.created.as_deref().map(write_secret),
+        );
     }
 }
 
@@ -156,40 +162,43 @@ pub(super) fn load(
     let entry = entries.entry(id).or_default();
     match folder {
         OVERLAYS => entry.overlay = Some(from_json::<Record<_>>(bytes)?.value),
-        PARKED => entry.parked = Some(from_json::<Record<_>>(bytes)?.value),
+        TOMBSTONES => entry.tombstone = Some(from_json::<Record<_>>(bytes)?.value),
         _ => entry.created = Some(Arc::new(value)),
     }
     Ok(())
 }
 
-/// One item of [`SEEN`].
+/// One item of [`HISTORY`].
 #[derive(Serialize, Deserialize)]
-struct SeenRecord {
+struct HistoryRecord {
     #[serde(flatten)]
-    seen: Seen,
+    history: ManifestHistory,
     /// A copy, which tells what a manifest applied to if it vanishes while the server is stopped.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     manifest: Option<Arc<Value>>,
 }
 
-pub(super) fn write_seen<'a>(entries: impl Iterator<Item = (&'a Id, &'a Entry)>) -> Vec<u8> {
+pub(super) fn write_history<'a>(
+    entries: impl Iterator<Item = (&'a ObjectRef, &'a Entry)>,
+) -> Vec<u8> {
     let records = entries.filter_map(|(id, entry)| {
-        let (seen, manifest) = (entry.seen.clone()?, entry.manifest.clone());
-        Some(Record::new(id, SeenRecord { seen, manifest }))
+        let (history, manifest) = (entry.history.clone()?, entry.manifest.clone());
+        Some(Record::new(id, HistoryRecord { history, manifest }))
     });
     to_json(&records.collect::<Vec<_>>())
 }
 
-pub(super) fn load_seen(bytes: &[u8], entries: &mut Entries) -> Result<(), String> {
-    for record in from_json::<Vec<Record<SeenRecord>>>(bytes)? {
-        let (id, SeenRecord { seen, manifest }) = record.open()?;
+pub(super) fn load_history(bytes: &[u8], entries: &mut Entries) -> Result<(), String> {
+    for record in from_json::<Vec<Record<HistoryRecord>>>(bytes)? {
+        let (id, HistoryRecord { history, manifest }) = record.open()?;
         let entry = entries.entry(id).or_default();
-        entry.manifest = manifest.filter(|manifest| manifest.is_object() && seen.left.is_none());
-        entry.seen = Some(seen);
+        entry.manifest = manifest.filter(|manifest| manifest.is_object() && history.left.is_none());
+        entry.history = Some(history);
     }
     Ok(())
 }
 
+/// Writes a Secret as a manifest that `kubectl apply` takes.
 pub(super) fn write_secret(secret: &Value) -> Vec<u8> {
     let fields = LOCAL_METADATA
         .into_iter()
@@ -204,10 +213,11 @@ pub(super) fn write_secret(secret: &Value) -> Vec<u8> {
     manifest::to_yaml(&secret).into()
 }
 
+/// Reads what [`write_secret`] wrote, or what a person made of it.
 pub(super) fn read_secret(path: &Path, bytes: &[u8]) -> Result<(Key, Value), Fault> {
     let fault = |message: &str| {
         Fault::new(
-            "InvalidState",
+            Reason::InvalidState,
             None,
             message,
             "restore the file, or remove it",
@@ -235,15 +245,18 @@ pub(super) fn read_secret(path: &Path, bytes: &[u8]) -> Result<(Key, Value), Fau
     local.retain(|field, _| LOCAL_METADATA.contains(&field.as_str()));
     local
         .entry("uid")
-        .or_insert_with(|| uid(&(Kind::Secret, found.key.clone()), "state").into());
+        .or_insert_with(|| uid(&ObjectRef::new(Kind::Secret, found.key.clone()), "state").into());
     remove(&mut secret, "/metadata", &LOCAL_METADATA);
     remove(&mut secret, "/metadata/annotations", &[LOCAL_ANNOTATION]);
     set_metadata(&mut secret, local.into());
     Ok((found.key, secret))
 }
 
-/// The file that is kept for people and other programs while this object exists, if any.
-pub(super) fn derived((kind, key): &Id, object: &Value) -> Option<(PathBuf, Vec<u8>)> {
+/// Returns the pointer or CA file that is kept for people and other programs while this object exists.
+pub(super) fn derived(
+    ObjectRef { kind, key }: &ObjectRef,
+    object: &Value,
+) -> Option<(PathBuf, Vec<u8>)> {
     match kind {
         Kind::Secret => {
             let secret = Object::<Secret>::decode(object);

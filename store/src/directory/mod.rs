@@ -1,39 +1,40 @@
 //! A folder of manifests in place of a cluster.
+//!
+//! The user's folder is only read. All that the controller and the server write goes to a state folder:
+//!
+//! ```text
+//! manifests ─► scan ─► settle ─► follow ─► LocalStore ─► Cache
+//!                                           ▲      │
+//!              Store::write, or the socket ─┘      └─► layout ─► disk: the state folder
+//! ```
+//!
+//! [`ServedFolder`] runs all of this, [`attach`] reaches it from a command, and [`read`] only parses files.
 
 mod attach;
 mod collect;
 mod disk;
 mod entry;
-mod folder;
+mod error;
 mod follow;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub mod fuzzing;
 mod layout;
-mod ledger;
-mod remembered;
+mod local_store;
+mod manifests;
+mod protocol;
+mod read;
+mod restore;
+mod saved_settings;
 mod scan;
+mod secrets;
 mod serve;
 mod settle;
 mod socket;
-mod source;
-
-use kindling_schemas::Key;
-use kindling_schemas::kinds::Kind;
-use kindling_schemas::manifest::DEFAULT_NAMESPACE;
-use kindling_schemas::world::PoolAccess;
+mod write;
 
 pub use self::attach::{Attached, attach};
-pub use self::disk::DiskError;
-pub use self::folder::{Folder, IgnitionFile, Location, read};
+pub use self::error::{DiskError, OpenError};
 pub use self::layout::{pointer_path, secret_path};
-pub use self::serve::{OpenError, ServedFolder, open};
-
-type Id = (Kind, Key);
-
-fn pool_access() -> PoolAccess {
-    PoolAccess {
-        namespaces: [DEFAULT_NAMESPACE.into()].into(),
-        everywhere: true,
-    }
-}
+pub use self::read::{Folder, IgnitionFile, Location, read};
+pub use self::serve::{ServedFolder, open};

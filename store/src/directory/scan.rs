@@ -1,4 +1,4 @@
-//! Finds the manifests under a folder, and notices when one has changed.
+//! Lists and reads the files under a folder.
 
 use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, File, Metadata};
@@ -6,15 +6,14 @@ use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use kindling_schemas::Reason;
 use kindling_schemas::manifest::{Fault, MAX_BYTES};
 use walkdir::WalkDir;
-
-/// The reason of a fault that can pass with no edit, as when descriptors run out.
-pub(super) const UNREADABLE: &str = "Unreadable";
 
 /// A file's device and inode.
 pub(super) type Identity = (u64, u64);
 
+/// The metadata that changes when a file is edited or replaced.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Stamp {
     pub(super) identity: Identity,
@@ -23,6 +22,10 @@ pub(super) struct Stamp {
     changed: (i64, i64),
 }
 
+/// The bytes of a file, or why they cannot be read.
+pub(super) type Contents = Result<Vec<u8>, Fault>;
+
+/// The files of one scan, and the paths that it could not look at.
 pub(super) type Listing = BTreeMap<PathBuf, Result<Stamp, Fault>>;
 
 pub(super) fn identity(metadata: &Metadata) -> Identity {
@@ -105,15 +108,16 @@ fn is_ignored(path: &Path) -> bool {
         || name == b"__MACOSX"
 }
 
-pub(super) fn read_file(path: &Path) -> Result<Vec<u8>, Fault> {
+/// Refuses a file past the size limit without reading it.
+pub(super) fn read_file(path: &Path) -> Contents {
     if fs::metadata(path).is_ok_and(|metadata| metadata.len() > MAX_BYTES as u64) {
         return Err(Fault::too_large());
     }
     read_stream(File::open(path).map_err(|error| unreadable(&error))?)
 }
 
-/// Stops just past the limit, where the parser refuses it.
-pub(super) fn read_stream(stream: impl Read) -> Result<Vec<u8>, Fault> {
+/// Stops just past the size limit, so that the parser refuses the text.
+pub(super) fn read_stream(stream: impl Read) -> Contents {
     const USUAL: usize = 1 << 20;
     let (mut stream, mut bytes) = (stream.take(MAX_BYTES as u64 + 1), Vec::new());
     (&mut stream)
@@ -121,7 +125,7 @@ pub(super) fn read_stream(stream: impl Read) -> Result<Vec<u8>, Fault> {
         .read_to_end(&mut bytes)
         .map_err(|error| unreadable(&error))?;
     if bytes.len() == USUAL {
-        // Doubling up to the limit would take several times as much.
+        // A buffer that doubles up to the limit would take several times as much memory.
         bytes.reserve_exact(MAX_BYTES + 1 - USUAL);
         stream
             .read_to_end(&mut bytes)
@@ -140,7 +144,7 @@ fn dangling(path: &Path, cause: &io::Error) -> Option<Fault> {
     );
     matches!(cause.kind(), NotFound | NotADirectory | PermissionDenied).then(|| {
         Fault::new(
-            UNREADABLE,
+            Reason::Unreadable,
             None,
             &message,
             "restore its target, or remove the link",
@@ -150,7 +154,7 @@ fn dangling(path: &Path, cause: &io::Error) -> Option<Fault> {
 
 fn unreadable(error: &io::Error) -> Fault {
     Fault::new(
-        UNREADABLE,
+        Reason::Unreadable,
         None,
         &format!("cannot be read: {error}"),
         "check the path and its permissions",

@@ -1,4 +1,4 @@
-//! The back end itself: a ledger, and a task that feeds it edits.
+//! The back end of `kindling serve`: a [`LocalStore`], a task that feeds it edits, and a socket for commands.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -11,39 +11,18 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::task::spawn_blocking;
 
-use super::disk::{Disk, DiskError, at};
+use super::disk::Disk;
+use super::error::{OpenError, at};
 use super::follow::Follower;
-use super::ledger::Ledger;
+use super::local_store::LocalStore;
 use super::socket::Listener;
-use super::{pool_access, remembered, scan};
+use super::{manifests, saved_settings, scan};
 use crate::cache::Cache;
 use crate::{Backend, Store, WriteError};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 /// A scan that hangs, as on a network file system, must not leave old configs in service for longer than this.
 const SCAN_TIMEOUT: Duration = Duration::from_secs(30);
-
-#[derive(Debug, thiserror::Error)]
-pub enum OpenError {
-    #[error("{} is not a folder; name the folder that holds the manifests", .0.display())]
-    NotAFolder(PathBuf),
-    #[error("{} holds other files than Kindling's state; name a new or empty folder with --state", .0.display())]
-    NotState(PathBuf),
-    #[error("another process is using {}; stop it, or name another folder with --state", .0.display())]
-    Locked(PathBuf),
-    #[error("{} names a format that this release cannot read; use the release that wrote it", .0.display())]
-    Format(PathBuf),
-    #[error("{} is damaged ({problem}); restore it from a backup, or remove it and lose what it held", path.display())]
-    Corrupt { path: PathBuf, problem: String },
-    #[error("{} is not a state folder; name the one that `kindling serve` keeps, by default DIR/.kindling", .0.display())]
-    NoState(PathBuf),
-    #[error("the manifests of {} are no longer in {}; run `kindling serve` where they are now", state.display(), dir.display())]
-    FolderGone { state: PathBuf, dir: PathBuf },
-    #[error("another process is using {} and does not answer; stop it, and try again", .0.display())]
-    Silent(PathBuf),
-    #[error(transparent)]
-    Disk(#[from] DiskError),
-}
 
 /// The store of [`ServedFolder::open`], for a caller that does not close it.
 pub fn open(dir: &Path, state: &Path, settings: &Value) -> Result<Store, OpenError> {
@@ -68,45 +47,40 @@ impl ServedFolder {
 
     /// Writes the state folder back if it was removed since the last scan. Call it before the process ends.
     pub fn close(self) -> Result<(), OpenError> {
-        self.directory.ledger.lock().restore()
+        self.directory.local.lock().restore()
     }
 }
 
-/// Without `settings` it is for one command, which others wait for rather than attach to.
+/// Without `settings`, the store is for one command. It then has no socket, so other commands wait for its lock.
 pub(super) fn start(
     dir: &Path,
     state: &Path,
     settings: Option<&Value>,
 ) -> Result<ServedFolder, OpenError> {
-    let identity = |path| {
-        fs::metadata(path)
-            .map(|metadata| scan::identity(&metadata))
-            .map_err(at(path))
-    };
-    let own = identity(dir)?;
-    if !dir.is_dir() {
+    let metadata = fs::metadata(dir).map_err(at(dir))?;
+    if !metadata.is_dir() {
         return Err(OpenError::NotAFolder(dir.into()));
     }
-    if identity(state).is_ok_and(|state| state == own) {
+    if scan::identity_of(state) == Some(scan::identity(&metadata)) {
         return Err(OpenError::NotState(state.into()));
     }
-    let cache = Arc::new(Cache::new(pool_access()));
+    let cache = Arc::new(Cache::new(manifests::pool_access()));
     let mut disk = Disk::open(state)?;
     if let Some(settings) = settings {
-        remembered::write(&mut disk, dir, settings)?;
+        saved_settings::write(&mut disk, dir, settings)?;
     }
-    let ledger = Arc::new(Mutex::new(Ledger::open(disk, cache.clone())?));
+    let local = Arc::new(Mutex::new(LocalStore::open(disk, cache.clone())?));
     let mut follower = Follower::new(dir.into(), state.into());
-    while !follower.poll_folder(&ledger)? {
+    while !follower.poll_folder(&local)? {
         std::thread::sleep(POLL_INTERVAL / 5);
     }
-    ledger.lock().repair()?;
+    local.lock().repair()?;
     let directory = Arc::new(Directory {
         dir: dir.into(),
         state: state.into(),
         listener: Mutex::new(None),
         last_scan: Mutex::new(Instant::now()),
-        ledger,
+        local,
     });
     if settings.is_some() {
         directory.listen();
@@ -119,7 +93,7 @@ pub(super) fn start(
     })
 }
 
-/// Ends with the store, which holds the only lasting reference to the ledger and so to the lock.
+/// Polls until the store is dropped. The reference is weak, so that dropping the store releases the lock.
 async fn follow(mut follower: Follower, directory: Weak<Directory>) {
     let mut pause = POLL_INTERVAL;
     loop {
@@ -129,7 +103,7 @@ async fn follow(mut follower: Follower, directory: Weak<Directory>) {
         };
         let start = Instant::now();
         let poll = spawn_blocking(move || {
-            follower.poll(&directory.ledger);
+            follower.poll(&directory.local);
             directory.listen_again();
             *directory.last_scan.lock() = Instant::now();
             follower
@@ -145,15 +119,15 @@ async fn follow(mut follower: Follower, directory: Weak<Directory>) {
 struct Directory {
     dir: PathBuf,
     state: PathBuf,
-    /// It comes before the ledger, so that the socket is removed while the lock is still held.
+    /// It comes before `local`, so that the socket is removed while the lock is still held.
     listener: Mutex<Option<Listener>>,
     last_scan: Mutex<Instant>,
-    ledger: Arc<Mutex<Ledger>>,
+    local: Arc<Mutex<LocalStore>>,
 }
 
 impl Directory {
     fn listen(&self) {
-        match Listener::bind(&self.state, Arc::downgrade(&self.ledger)) {
+        match Listener::bind(&self.state, Arc::downgrade(&self.local)) {
             Ok(listener) => *self.listener.lock() = Some(listener),
             Err(error) => tracing::warn!(
                 "commands cannot reach this process through {}: {error}",
@@ -166,7 +140,7 @@ impl Directory {
     fn listen_again(&self) {
         let is_lost =
             (self.listener.lock().as_ref()).is_some_and(|listener| !listener.is_reachable());
-        if is_lost && self.ledger.lock().is_locked() {
+        if is_lost && self.local.lock().disk.is_locked() {
             self.listen();
         }
     }
@@ -174,9 +148,9 @@ impl Directory {
 
 impl Backend for Directory {
     fn write<'a>(&'a self, write: &'a Write) -> BoxFuture<'a, Result<(), WriteError>> {
-        let (ledger, write) = (self.ledger.clone(), write.clone());
+        let (local, write) = (self.local.clone(), write.clone());
         Box::pin(async move {
-            let result = spawn_blocking(move || ledger.lock().write(&write)).await;
+            let result = spawn_blocking(move || local.lock().write(&write)).await;
             result.unwrap_or_else(|error| Err(WriteError::Failed(error.to_string())))
         })
     }

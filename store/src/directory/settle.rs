@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use kindling_schemas::manifest::Fault;
 
-use super::scan::{Listing, Stamp};
+use super::scan::{Contents, Listing, Stamp};
 
 /// A file that has not settled for this long is overdue.
 const SETTLE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -19,9 +19,6 @@ const SETTLE_TIMEOUT: Duration = Duration::from_secs(10);
 /// was. A settled file is therefore read once more after it.
 const TIME_RESOLUTION: Duration = Duration::from_secs(3);
 
-/// The bytes of a file, or why they cannot be read.
-pub(super) type Contents = Result<Vec<u8>, Fault>;
-
 /// Tracks the files of one folder from scan to scan.
 #[derive(Default)]
 pub(super) struct Settler {
@@ -29,6 +26,7 @@ pub(super) struct Settler {
     has_scanned: bool,
 }
 
+#[derive(Default)]
 struct TrackedFile {
     /// `None` if the last scan did not find the file.
     stamp: Option<Result<Stamp, Fault>>,
@@ -56,15 +54,7 @@ impl Settler {
         };
         self.has_scanned = true;
         for path in listing.keys() {
-            if !self.files.contains_key(path) {
-                let file = TrackedFile {
-                    stamp: None,
-                    hash: None,
-                    deadline: None,
-                    reread_at: None,
-                };
-                self.files.insert(path.clone(), file);
-            }
+            self.files.entry(path.clone()).or_default();
         }
         let mut settled = Vec::new();
         for (path, file) in &mut self.files {

@@ -1,25 +1,26 @@
-//! The objects of the user's files, as an API server would take them in.
+//! Parses the user's files into objects, as an API server would take them in.
 
 use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use kindling_schemas::kinds::{AnyObject, Kind};
 use kindling_schemas::manifest::{self, Fault, Locator, Manifest, Place, Position};
-use kindling_schemas::{Diagnostic, names, sha256_hex};
+use kindling_schemas::world::PoolAccess;
+use kindling_schemas::{Diagnostic, ObjectRef, Reason, names, sha256_hex};
 use serde_json::Value;
 
-use super::{Id, scan};
+use super::scan::{self, Contents};
 
-pub(super) const MANIFESTS: &[&str] = &["yaml", "yml", "json"];
+/// The extensions of the files that are read as manifests.
+pub(super) const EXTENSIONS: &[&str] = &["yaml", "yml", "json"];
 
 /// How long a manifest or a Secret's file must be gone before its removal counts. Editors, `git checkout` and
 /// `rsync` take files away for a moment.
 pub(super) const REMOVAL_DELAY: Duration = Duration::from_secs(10);
 
-/// What a cluster had set, and what would be untrue here.
+/// A manifest that was copied from a cluster has these fields, whose values would be untrue here.
 const PASTED_METADATA: [&str; 9] = [
     "uid",
     "resourceVersion",
@@ -32,19 +33,29 @@ const PASTED_METADATA: [&str; 9] = [
     "finalizers",
 ];
 
-/// One file, parsed.
-pub(super) struct Source {
+/// Every namespace of a folder may use pools, because the whole folder has one author.
+pub(super) fn pool_access() -> PoolAccess {
+    PoolAccess {
+        namespaces: [manifest::DEFAULT_NAMESPACE.into()].into(),
+        everywhere: true,
+    }
+}
+
+/// One parsed file.
+pub(super) struct ManifestFile {
     pub(super) path: PathBuf,
-    pub(super) objects: Vec<(Id, Place, Arc<Value>)>,
+    pub(super) objects: Vec<(ObjectRef, Place, Arc<Value>)>,
+    /// The plain Ignition configs in it.
     pub(super) ignition: Vec<(Place, Value)>,
     pub(super) faults: Vec<Fault>,
+    /// The file has nothing but white space.
     pub(super) blank: bool,
     pub(super) bytes: Vec<u8>,
     locator: OnceLock<Locator>,
 }
 
-impl Source {
-    pub(super) fn parse(path: PathBuf, bytes: Result<Vec<u8>, Fault>) -> Self {
+impl ManifestFile {
+    pub(super) fn parse(path: PathBuf, bytes: Contents) -> Self {
         let contents = match &bytes {
             Ok(bytes) if scan::has_extension(&path, &["ign"]) => manifest::read_ignition(bytes),
             Ok(bytes) => manifest::read(bytes),
@@ -61,6 +72,7 @@ impl Source {
         }
     }
 
+    /// Finds a field of one of the file's objects.
     pub(super) fn find(&self, place: &Place, field: &str) -> Option<Position> {
         self.locator
             .get_or_init(|| Locator::new(&self.bytes))
@@ -68,6 +80,7 @@ impl Source {
     }
 }
 
+/// Drops what only a cluster or the controller may set, and gives the object its UID.
 fn admit(
     Manifest {
         kind,
@@ -75,7 +88,7 @@ fn admit(
         mut value,
         place,
     }: Manifest,
-) -> (Id, Place, Arc<Value>) {
+) -> (ObjectRef, Place, Arc<Value>) {
     remove(&mut value, "/metadata", &PASTED_METADATA);
     remove(
         &mut value,
@@ -85,20 +98,21 @@ fn admit(
     if kind == Kind::BootConfig {
         remove(&mut value, "", &["status"]);
     }
-    let id = (kind, key);
+    let id = ObjectRef { kind, key };
     value["metadata"]["uid"] = uid(&id, "").into();
     (id, place, Arc::new(value))
 }
 
+/// Removes keys from the map at a JSON pointer.
 pub(super) fn remove(object: &mut Value, pointer: &str, keys: &[&str]) {
     if let Some(map) = object.pointer_mut(pointer).and_then(Value::as_object_mut) {
         map.retain(|key, _| !keys.contains(&key.as_str()));
     }
 }
 
-/// Shaped like a UUID, and the same for the same arguments.
-pub(super) fn uid((kind, key): &Id, salt: &str) -> String {
-    let hash = sha256_hex(format!("{kind} {key} {salt}").as_bytes());
+/// Derives a UID that is shaped like a UUID. A manifest's has no salt, so that it is the same in every run.
+pub(super) fn uid(id: &ObjectRef, salt: &str) -> String {
+    let hash = sha256_hex(format!("{id} {salt}").as_bytes());
     [0..8, 8..12, 12..16, 16..20, 20..32]
         .map(|part| hash.get(part).unwrap_or_default())
         .join("-")
@@ -116,51 +130,51 @@ pub(super) fn decode(kind: Kind, object: &Value, missing_from: Option<&str>) -> 
     kind.decode_missing(object, format!("is no longer in {file}"), hint)
 }
 
+/// Makes the fault a diagnostic that names the file.
 pub(super) fn diagnostic(path: &Path, fault: &Fault) -> Diagnostic {
     (*fault.diagnostic).clone().of(path.display())
 }
 
-/// The objects of several files together.
+/// An object, and where it is defined.
+pub(super) struct Definition {
+    pub(super) file: Arc<ManifestFile>,
+    pub(super) place: Place,
+    pub(super) value: Arc<Value>,
+}
+
+/// The objects and faults of several files together.
 #[derive(Default)]
-pub(super) struct Gathered {
-    pub(super) objects: BTreeMap<Id, (Arc<Source>, Place, Arc<Value>)>,
+pub(super) struct ManifestSet {
+    pub(super) objects: BTreeMap<ObjectRef, Definition>,
     pub(super) faults: Vec<(PathBuf, Fault)>,
 }
 
-impl Gathered {
-    pub(super) fn add(&mut self, source: &Arc<Source>) {
-        self.faults.extend(
-            source
-                .faults
-                .iter()
-                .map(|fault| (source.path.clone(), fault.clone())),
-        );
-        for (id, place, value) in &source.objects {
-            match self.objects.entry(id.clone()) {
-                Entry::Vacant(slot) => {
-                    drop(slot.insert((source.clone(), place.clone(), value.clone())))
-                }
-                Entry::Occupied(slot) => {
-                    let ((kind, key), (first, first_place, _)) = (id, slot.get());
-                    let line = first
-                        .find(first_place, "metadata.name")
-                        .unwrap_or(Position::START)
-                        .line;
-                    let message = format!(
-                        "{kind} {key} is also defined at {}:{line}",
-                        first.path.display()
-                    );
-                    let position = source.find(place, "metadata.name");
-                    let fault = Fault::new(
-                        "DuplicateObject",
-                        position,
-                        &message,
-                        "remove or rename one of them",
-                    );
-                    self.faults.push((source.path.clone(), fault));
-                }
-            }
+impl ManifestSet {
+    /// Adds a file. An object that an earlier file has defined is a fault.
+    pub(super) fn add(&mut self, file: &Arc<ManifestFile>) {
+        let mut faults = file.faults.clone();
+        for (id, place, value) in file.objects.iter().cloned() {
+            let Some(first) = self.objects.get(&id) else {
+                let file = file.clone();
+                self.objects.insert(id, Definition { file, place, value });
+                continue;
+            };
+            let position = first.file.find(&first.place, "metadata.name");
+            let message = format!(
+                "{id} is also defined at {}:{}",
+                first.file.path.display(),
+                position.unwrap_or(Position::START).line
+            );
+            let position = file.find(&place, "metadata.name");
+            faults.push(Fault::new(
+                Reason::DuplicateObject,
+                position,
+                &message,
+                "remove or rename one of them",
+            ));
         }
+        self.faults
+            .extend(faults.into_iter().map(|fault| (file.path.clone(), fault)));
     }
 
     pub(super) fn diagnostics(&self) -> Vec<Diagnostic> {

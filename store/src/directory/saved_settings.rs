@@ -1,4 +1,4 @@
-//! What `serve` leaves in its state folder for the commands that are given only that folder.
+//! Saves the path of the manifests and the flags of `serve`, for the commands that are given only a state folder.
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
@@ -6,13 +6,15 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::OpenError;
-use super::disk::{self, Disk, DiskError, Edits, at};
+use super::disk::{self, Disk};
+use super::error::{DiskError, OpenError, at};
+use super::layout::Edits;
 
 const FOLDER_FILE: &str = "manifests.path";
 const SETTINGS_FILE: &str = "settings.json";
 const GIT_IGNORE: &str = ".gitignore";
 
+/// Saves the path and the settings, and keeps the state folder out of Git.
 pub(super) fn write(disk: &mut Disk, dir: &Path, settings: &Value) -> Result<(), DiskError> {
     let real = |path: &Path| path.canonicalize().map_err(at(path));
     let (dir, state) = (real(dir)?, real(&disk.root)?);
@@ -29,7 +31,7 @@ pub(super) fn write(disk: &mut Disk, dir: &Path, settings: &Value) -> Result<(),
     ]))
 }
 
-/// The folder of manifests, and the settings. Creates nothing.
+/// Returns the folder of manifests and the settings. It creates nothing.
 pub(super) fn read(state: &Path) -> Result<(PathBuf, Option<Value>), OpenError> {
     let read = |name| disk::read(&state.join(name)).map_err(at(state));
     let dir = read(FOLDER_FILE)?.ok_or_else(|| OpenError::NoState(state.into()))?;
