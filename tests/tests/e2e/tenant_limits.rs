@@ -63,11 +63,13 @@ fn aliases_are_refused_by_name_in_little_memory_and_long_lists_are_served() {
     hosted["metadata"]["annotations"] = json!({"kindling.dev/host-for": "Machine/hosted"});
     site.apply(&hosted);
 
-    let words: Value = (0..40_000).map(|n| format!("w{n}")).collect();
+    let words: Vec<_> = (0..40_000).map(|n| format!("w{n}")).collect();
+    // The CRD limits the number of items, but an item may hold many words.
+    let arguments: Value = words.chunks(500).map(|chunk| chunk.join(" ")).collect();
     let proxy = json!({"httpProxy": "http://127.0.0.1:9", "noProxy": words});
     site.apply(&boot_config(
         "lists",
-        json!({"kernelArguments": words, "proxy": proxy}),
+        json!({"kernelArguments": arguments, "proxy": proxy}),
     ));
     site.apply(&boot_config("neighbour", json!({"hostname": "neighbour"})));
     let daemons = site.start();
@@ -94,7 +96,7 @@ fn aliases_are_refused_by_name_in_little_memory_and_long_lists_are_served() {
         .header("Accept", accept)
         .until_status(200)
         .json();
-    assert!(served["kernelArguments"]["shouldExist"] == words);
+    assert!(served["kernelArguments"]["shouldExist"] == json!(words));
     assert_eq!(
         site.pointer("neighbour").boot().read("/etc/hostname"),
         "neighbour\n"
