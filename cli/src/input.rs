@@ -1,20 +1,22 @@
-//! Reading a folder or a cluster for a command that runs once, and telling of its problems.
+//! Reading a folder or a cluster for a command that runs once, and printing its problems.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use anyhow::bail;
-use kindling_schemas::diagnostic::{OneLine, nearest};
-use kindling_schemas::kinds::{BootConfig, Kind};
-use kindling_schemas::world::{MachineInputs, POOL_KINDS};
+use anyhow::{bail, ensure};
+use kindling_render::{Rendered, Renderer};
+use kindling_schemas::diagnostic::nearest;
+use kindling_schemas::kinds::{BootConfig, Kind, Object};
+use kindling_schemas::world::POOL_KINDS;
 use kindling_schemas::{Diagnostic, World};
 use kindling_store::cluster::Scope;
-use kindling_store::directory::{self, Folder, IgnitionFile, Location};
+use kindling_store::directory::{self, Folder};
 
 use crate::live::{Namespaces, Place};
 use crate::output;
 use crate::view::View;
 
-/// Where a command that renders takes its objects from.
+/// The arguments that say where a command that renders takes its objects from.
 #[derive(clap::Args)]
 pub(crate) struct Origin {
     /// A folder of manifests, or one file; - is standard input. Default: the current cluster
@@ -26,13 +28,14 @@ pub(crate) struct Origin {
     place: Place,
 }
 
+/// The objects that were read.
 pub(crate) enum Input {
     Files(Folder),
     Live(World),
 }
 
 impl Origin {
-    /// What one machine is made from, or else the pools. Also gives the machine's name with its namespace.
+    /// Reads what the named machine is made from, or else the pools. It also returns the name with its namespace.
     pub(crate) fn read(&self, name: Option<&str>) -> anyhow::Result<(Input, Option<String>)> {
         if let Some(path) = &self.path {
             let name = name.map(|name| self.namespaces.key(name, "").to_string());
@@ -44,7 +47,7 @@ impl Origin {
         if let Some(wanted) = &wanted {
             view.read([Scope::all(Kind::BootConfig, &wanted.namespace)])?;
             view.require(&[Kind::BootConfig])?;
-            view.read_layers(&machine(&view.world, &wanted.to_string())?.config.meta.key)?;
+            view.read_layers(&boot_config(&view.world, &wanted.to_string())?.meta.key)?;
         } else {
             view.read_pools()?;
         }
@@ -66,91 +69,82 @@ impl Input {
         }
     }
 
-    fn folder(&self) -> Option<&Folder> {
-        if let Self::Files(folder) = self {
-            Some(folder)
-        } else {
-            None
+    /// Returns the files, unless the objects came from a cluster or a state folder.
+    pub(crate) fn folder(&self) -> Option<&Folder> {
+        match self {
+            Self::Files(folder) => Some(folder),
+            Self::Live(_) => None,
         }
     }
 
-    pub(crate) fn ignition_files(&self) -> &[IgnitionFile] {
-        self.folder().map_or(&[], |folder| &folder.ignition_files)
-    }
-
-    pub(crate) fn locate(&self, problem: &Diagnostic) -> Option<Location> {
-        self.folder()?.locate(problem)
-    }
-
-    pub(crate) fn tell(&self, problems: &[Diagnostic]) {
-        problems
-            .iter()
-            .for_each(|problem| output::note(line(self.locate(problem), problem).trim_end()));
+    /// Prints the problems on standard error.
+    pub(crate) fn report(&self, problems: &[Diagnostic]) {
+        for problem in problems {
+            output::note(describe(self.folder(), problem));
+        }
     }
 }
 
-/// With the BootConfigs that `kindling serve` would generate.
+/// Reads files and folders, and adds the BootConfigs that `kindling serve` would generate.
 pub(crate) fn read(paths: &[PathBuf]) -> Folder {
     let mut folder = directory::read(paths);
     kindling_secretgen::add_generated_boot_configs(&mut folder.world);
     folder
 }
 
-/// `name` is `NAMESPACE/NAME`, or a name that only one namespace has.
-pub(crate) fn machine(world: &World, name: &str) -> anyhow::Result<MachineInputs> {
-    let configs: Vec<_> = world.all::<BootConfig>().collect();
-    let found: Vec<_> = configs
-        .iter()
-        .filter(|c| *c.meta.key.name == *name || c.meta.key.to_string() == name)
-        .collect();
-    match found[..] {
-        [config] => Ok(world.inputs(config.clone())),
-        [] => {
-            let bare = name.rsplit('/').next().unwrap_or(name);
-            let meant = nearest(bare, configs.iter().map(|config| &*config.meta.key.name));
-            match configs
-                .iter()
-                .find(|config| Some(&*config.meta.key.name) == meant)
-            {
-                Some(config) => bail!(
-                    "there is no BootConfig {name}; the nearest is {}",
-                    config.meta.key
-                ),
-                None => bail!("there is no BootConfig {name}"),
-            }
-        }
-        [first, ..] => {
-            bail!(
-                "several namespaces have a BootConfig {name}; name one, such as {}",
-                first.meta.key
-            )
-        }
+/// Finds a BootConfig by `NAMESPACE/NAME`, or by a name that only one namespace has.
+pub(crate) fn boot_config(world: &World, name: &str) -> anyhow::Result<Arc<Object<BootConfig>>> {
+    let mut found = world
+        .all::<BootConfig>()
+        .filter(|it| *it.meta.key.name == *name || it.meta.key.to_string() == name);
+    if let Some(config) = found.next() {
+        let key = &config.meta.key;
+        ensure!(
+            found.next().is_none(),
+            "several namespaces have a BootConfig {name}; name one, such as {key}"
+        );
+        return Ok(config);
+    }
+    let keys = Vec::from_iter(world.all::<BootConfig>().map(|it| it.meta.key.clone()));
+    let bare = name.rsplit('/').next().unwrap_or(name);
+    let meant = nearest(bare, keys.iter().map(|key| &*key.name));
+    match keys.iter().find(|key| Some(&*key.name) == meant) {
+        Some(key) => bail!("there is no BootConfig {name}; the nearest is {key}"),
+        None => bail!("there is no BootConfig {name}"),
     }
 }
 
-/// One line, in the form that editors can jump to.
-pub(crate) fn describe(folder: &Folder, problem: &Diagnostic) -> String {
-    line(folder.locate(problem), problem)
+/// Renders the pool or the machine that is named.
+pub(crate) fn render(world: &World, pool: Option<&str>, machine: &str) -> anyhow::Result<Rendered> {
+    let renderer = Renderer::default();
+    Ok(match pool {
+        Some(pool) => renderer.pool(&*world.pool(pool).map_err(anyhow::Error::msg)?),
+        None => renderer.machine(&world.inputs(boot_config(world, machine)?)),
+    })
 }
 
-fn line(place: Option<Location>, problem: &Diagnostic) -> String {
+/// Returns the problem on one line, in the form that editors can jump to.
+pub(crate) fn describe(folder: Option<&Folder>, problem: &Diagnostic) -> String {
     let severity = if problem.is_error() {
         "error"
     } else {
         "warning"
     };
-    let Some(place) = place else {
-        return format!("{severity}: {problem}\n");
+    let Some(location) = folder.and_then(|folder| folder.locate(problem)) else {
+        return format!("{severity}: {problem}");
     };
-    let file = place.file.display().to_string();
     let mut problem = problem.clone();
-    if problem.object == file {
+    // A problem of a whole file names that file as its object.
+    if Path::new(&problem.object) == location.file {
         problem.object.clear();
     }
-    format!(
-        "{}:{}:{}: {severity}: {problem}\n",
-        OneLine(&file),
-        place.line,
-        place.column
-    )
+    format!("{location}: {severity}: {problem}")
+}
+
+/// Returns the problem, after its place in a file if it has one.
+pub(crate) fn located(folder: Option<&Folder>, problem: &Diagnostic) -> String {
+    match folder.and_then(|folder| folder.locate(problem)) {
+        Some(location) => format!("{location}: {problem}"),
+        None => problem.to_string(),
+    }
 }

@@ -18,9 +18,10 @@ use crate::commands::Outcome;
 use crate::commands::secretgen::ControllerArgs;
 
 /// How long the controller may go without making progress on what it was asked.
-const PATIENCE: Duration = Duration::from_secs(30);
-const POLL: Duration = Duration::from_millis(50);
+const CONTROLLER_TIMEOUT: Duration = Duration::from_secs(30);
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
+// The arguments that say which cluster or state folder to reach.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Where")]
 pub(crate) struct Place {
@@ -47,7 +48,7 @@ pub(crate) struct Namespaces {
 }
 
 impl Namespaces {
-    /// The namespace to look in, which is empty for all. As in kubectl, `-A` wins over `-n`.
+    /// Returns the namespace to look in, which is empty for all. As in kubectl, `-A` wins over `-n`.
     pub(crate) fn or<'a>(&'a self, default: &'a str) -> &'a str {
         if self.all_namespaces {
             ""
@@ -68,11 +69,13 @@ pub(crate) enum Target {
     State(PathBuf),
 }
 
+/// An open connection to the target, and the runtime that drives it.
 pub(crate) struct Session {
     pub(crate) target: Target,
     pub(crate) runtime: Runtime,
 }
 
+/// A store that follows the target, for a command that writes and then waits for the controller.
 pub(crate) struct Live {
     pub(crate) store: Store,
     cluster: Option<Cluster>,
@@ -93,7 +96,7 @@ impl Place {
 }
 
 impl Session {
-    /// The context's namespace. A state folder has none.
+    /// Returns the context's namespace. A state folder has none.
     pub(crate) fn namespace(&self) -> &str {
         match &self.target {
             Target::Cluster(cluster) => cluster.namespace(),
@@ -109,37 +112,30 @@ impl Session {
     ) -> Outcome {
         let (Self { target, runtime }, stop) = (self, CancellationToken::new());
         let outcome = runtime.block_on(async {
-            let (live, controller) = match target {
+            let mut controller = None;
+            let (store, cluster) = match target {
+                Target::Cluster(cluster) => (watch(&cluster, scopes), Some(cluster)),
                 Target::State(state) => {
                     let attached = directory::attach(&state)?;
-                    let settings = attached.settings.filter(|_| !attached.served);
                     // With no `serve` running, this process stands in for its controller.
-                    let options = settings.and_then(|settings| ControllerArgs::of_state(&settings));
-                    let run = |options| {
-                        let store = attached.store.clone();
-                        tokio::spawn(kindling_secretgen::run(
+                    if !attached.served
+                        && let Some(options) = attached
+                            .settings
+                            .as_ref()
+                            .and_then(ControllerArgs::of_state)
+                    {
+                        let (store, metrics) = (attached.store.clone(), Default::default());
+                        controller = Some(tokio::spawn(kindling_secretgen::run(
                             store,
                             options,
-                            Default::default(),
+                            metrics,
                             stop.clone(),
-                        ))
-                    };
-                    (
-                        Live {
-                            store: attached.store.clone(),
-                            cluster: None,
-                        },
-                        options.map(run),
-                    )
+                        )));
+                    }
+                    (attached.store, None)
                 }
-                Target::Cluster(cluster) => (
-                    Live {
-                        store: watch(&cluster, scopes),
-                        cluster: Some(cluster),
-                    },
-                    None,
-                ),
             };
+            let live = Live { store, cluster };
             live.store.until_read().await.map_err(anyhow::Error::msg)?;
             let result = work(&live).await;
             stop.cancel();
@@ -153,7 +149,7 @@ impl Session {
     }
 }
 
-/// Only the daemons know which namespaces may use pools.
+/// Lets every namespace use pools, since only the daemons know which ones may.
 pub(crate) fn every_pool() -> PoolAccess {
     PoolAccess {
         namespaces: Default::default(),
@@ -175,7 +171,7 @@ impl Live {
         self.cluster.is_some()
     }
 
-    /// A store with these scopes, for what can be named only after a first look.
+    /// Returns a store with these scopes, for what can be named only after a first look.
     pub(crate) async fn also(&self, scopes: Vec<Scope>) -> anyhow::Result<Store> {
         let store = self
             .cluster
@@ -185,7 +181,7 @@ impl Live {
         Ok(store)
     }
 
-    /// Plans the write again if someone else's gets in between.
+    /// Carries out a write, and plans it again if someone else's gets in between.
     pub(crate) async fn write(
         &self,
         plan: impl Fn(&World) -> anyhow::Result<Write>,
@@ -194,19 +190,19 @@ impl Live {
             let write = plan(&self.store.world())?;
             match self.store.write(&write).await {
                 Ok(()) => return Ok(()),
-                Err(WriteError::Conflict) => sleep(POLL).await,
+                Err(WriteError::Conflict) => sleep(POLL_INTERVAL).await,
                 Err(error) => bail!("cannot {write}: {error}"),
             }
         }
         bail!("the object keeps changing; try again")
     }
 
-    /// Waits until the controller has nothing `left` to do.
-    pub(crate) async fn until_done(&self, left: impl Fn(&World) -> usize) -> anyhow::Result<()> {
-        Self::until_none(|| left(&self.store.world())).await
+    /// Waits for the controller to make `is_done` true.
+    pub(crate) async fn until(&self, is_done: impl Fn(&World) -> bool) -> anyhow::Result<()> {
+        Self::until_none(|| usize::from(!is_done(&self.store.world()))).await
     }
 
-    /// The same for work that shows in more than one store.
+    /// Waits until the controller has nothing `left` to do. The timeout starts again whenever that count falls.
     pub(crate) async fn until_none(left: impl Fn() -> usize) -> anyhow::Result<()> {
         let mut before = usize::MAX;
         while before > 0 {
@@ -216,12 +212,15 @@ impl Live {
                     if now < before {
                         return now;
                     }
-                    sleep(POLL).await;
+                    sleep(POLL_INTERVAL).await;
                 }
             };
             let late = "the request is recorded, but the controller has not carried it out; check that it is running, \
                         and the BootConfigs' conditions";
-            before = timeout(PATIENCE, progress).await.context(late)?;
+            before = timeout(CONTROLLER_TIMEOUT, progress)
+                .await
+                .ok()
+                .context(late)?;
         }
         Ok(())
     }

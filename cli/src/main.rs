@@ -15,7 +15,10 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::commands::{check, crds, mcs, render, secretgen, serve};
+use crate::commands::{
+    Outcome, adoption, ca, check, crds, diff, explain, inspect, kargs, mcs, pointer, render,
+    secretgen, serve, tokens,
+};
 
 /// With the system's allocator, a sixth of the server's time goes to allocating.
 #[global_allocator]
@@ -32,7 +35,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Tell how a machine's boot is going and why it is stuck, or sum up the fleet
-    Inspect(commands::inspect::Args),
+    Inspect(inspect::Args),
     /// Run the controller and the server over a folder of manifests, with no cluster
     Serve(serve::Args),
     /// Run the controller, which writes the user-data Secrets
@@ -44,31 +47,34 @@ enum Command {
     /// Print a config as it is served
     Render(render::Args),
     /// Print the kernel arguments that give a machine its network before it fetches its config
-    Kargs(commands::kargs::Args),
+    Kargs(kargs::Args),
     /// Show which object gave each file, unit and user, and which lost
-    Explain(commands::explain::Args),
+    Explain(explain::Args),
     /// Show which machines would get different bytes, and how
-    Diff(commands::diff::Args),
+    Diff(diff::Args),
     /// Print a machine's pointer, for an ISO or PXE image. It holds the machine's token
-    Pointer(commands::pointer::Args),
+    Pointer(pointer::Args),
     /// Let machines that wait for approval boot
-    Approve(commands::tokens::Args),
+    Approve(tokens::Args),
     /// Revive a machine's token, so that the pointer that it holds works again
-    Rearm(commands::tokens::Args),
+    Rearm(tokens::Args),
     /// Give a BootConfig a new token
-    ReplaceToken(commands::tokens::ReplaceArgs),
+    ReplaceToken(tokens::ReplaceArgs),
     /// Replace the CA, without stranding the pointers that carry the old one
-    RotateCa(commands::ca::RotateArgs),
+    RotateCa(ca::RotateArgs),
     /// Show each CA, and the machines that may still hold it
-    Ca(commands::ca::ListArgs),
+    Ca(ca::ListArgs),
     /// Take over a pointer Secret, such as the installer's
-    Adopt(commands::adoption::Args),
+    Adopt(adoption::Args),
     /// Put an adopted Secret back as it was
-    Release(commands::adoption::Args),
+    Release(adoption::Args),
     /// Print Kindling's CustomResourceDefinitions
     Crds,
     /// Print a script that completes commands and flags in a shell
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// The shell to write the script for
+        shell: clap_complete::Shell,
+    },
 }
 
 /// kubectl runs a program of this name for `kubectl kindling`.
@@ -85,7 +91,7 @@ fn parse(plugin: bool) -> Command {
         .command
 }
 
-fn completions(shell: clap_complete::Shell) -> commands::Outcome {
+fn completions(shell: clap_complete::Shell) -> Outcome {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "kindling", &mut script);
     output::data(script)?;
@@ -111,19 +117,19 @@ fn main() -> ExitCode {
         Command::Mcs(args) => mcs::run(args, drop_in),
         Command::Check(args) => check::run(&args),
         Command::Render(args) => render::run(&args),
-        Command::Kargs(args) => commands::kargs::run(&args),
-        Command::Explain(args) => commands::explain::run(&args),
-        Command::Diff(args) => Ok(commands::diff::run(&args)),
-        Command::Pointer(args) => commands::pointer::run(&args),
-        Command::Approve(args) => commands::tokens::approve(&args),
-        Command::Rearm(args) => commands::tokens::rearm(&args),
-        Command::ReplaceToken(args) => commands::tokens::replace(&args),
-        Command::RotateCa(args) => commands::ca::rotate(&args),
-        Command::Ca(args) => commands::ca::list(&args),
-        Command::Adopt(args) => commands::adoption::adopt(&args),
-        Command::Release(args) => commands::adoption::release(&args),
+        Command::Kargs(args) => kargs::run(&args),
+        Command::Explain(args) => explain::run(&args),
+        Command::Diff(args) => Ok(diff::run(&args)),
+        Command::Pointer(args) => pointer::run(&args),
+        Command::Approve(args) => tokens::approve(&args),
+        Command::Rearm(args) => tokens::rearm(&args),
+        Command::ReplaceToken(args) => tokens::replace(&args),
+        Command::RotateCa(args) => ca::rotate(&args),
+        Command::Ca(args) => ca::list(&args),
+        Command::Adopt(args) => adoption::adopt(&args),
+        Command::Release(args) => adoption::release(&args),
         Command::Crds => crds::run(),
-        Command::Inspect(args) => commands::inspect::run(&args),
+        Command::Inspect(args) => inspect::run(&args),
         Command::Completions { shell } => completions(shell),
     };
     outcome.unwrap_or_else(|error| output::fail(&error))

@@ -31,23 +31,38 @@ impl Format {
     }
 }
 
-/// `text` in an ANSI style, if standard output is a terminal and NO_COLOR does not object.
-pub(crate) fn paint(style: &str, text: &str) -> String {
-    let colour =
-        io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|it| it.is_empty());
-    if colour && !style.is_empty() {
-        format!("\x1b[{style}m{text}\x1b[0m")
-    } else {
-        text.into()
+/// The parameters of an ANSI escape sequence that sets the look of text.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Style(&'static str);
+
+impl Style {
+    pub(crate) const PLAIN: Self = Self("");
+    pub(crate) const BOLD: Self = Self("1");
+    pub(crate) const RED: Self = Self("31");
+    pub(crate) const GREEN: Self = Self("32");
+    pub(crate) const CYAN: Self = Self("36");
+    pub(crate) const BOLD_RED: Self = Self("1;31");
+    pub(crate) const BOLD_GREEN: Self = Self("1;32");
+    pub(crate) const BOLD_YELLOW: Self = Self("1;33");
+
+    /// Returns the text in this style, if standard output is a terminal and NO_COLOR is not set.
+    pub(crate) fn paint(self, text: &str) -> String {
+        let colour = io::stdout().is_terminal()
+            && std::env::var_os("NO_COLOR").is_none_or(|it| it.is_empty());
+        if colour && self != Self::PLAIN {
+            format!("\x1b[{}m{text}\x1b[0m", self.0)
+        } else {
+            text.into()
+        }
     }
 }
 
-/// Tells how far long work has come: at its start, at most once a second, and at its end.
+/// Reports how far long work has come: at its start, at most once a second, and at its end.
 pub(crate) struct Progress {
     what: &'static str,
     total: usize,
-    /// When it last told, and how much was left.
-    told: Cell<Option<(Instant, usize)>>,
+    /// The time of the last report, and how much was left then.
+    last_report: Cell<Option<(Instant, usize)>>,
 }
 
 impl Progress {
@@ -55,39 +70,28 @@ impl Progress {
         Self {
             what,
             total,
-            told: Cell::new(None),
+            last_report: Cell::new(None),
         }
     }
 
-    pub(crate) fn tell(&self, left: usize) {
+    pub(crate) fn report(&self, left: usize) {
         let is_due = |(when, before): (Instant, usize)| {
             left != before && (left == 0 || when.elapsed() >= Duration::from_secs(1))
         };
-        if self.total > 0 && self.told.get().is_none_or(is_due) {
-            self.told.set(Some((Instant::now(), left)));
-            note(format_args!(
-                "{}: {} of {}",
-                self.what,
-                self.total.saturating_sub(left),
-                self.total
-            ));
+        if self.total > 0 && self.last_report.get().is_none_or(is_due) {
+            self.last_report.set(Some((Instant::now(), left)));
+            let done = self.total.saturating_sub(left);
+            note(format_args!("{}: {done} of {}", self.what, self.total));
         }
     }
 }
 
-/// Arguments that clap let through, but that do not fit together.
-#[derive(Debug)]
+/// An error for arguments that clap accepts, but that do not fit together. It exits with 2, as clap's do.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
 pub(crate) struct Usage(pub(crate) String);
 
-impl std::fmt::Display for Usage {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Usage {}
-
-/// Unlike `print!`, it does not panic when the reader has seen enough, as `head` does.
+/// Writes to standard output. Unlike `print!`, it does not panic when the reader has seen enough, as `head` does.
 pub(crate) fn data(bytes: impl AsRef<[u8]>) -> io::Result<()> {
     let mut out = io::stdout().lock();
     match out.write_all(bytes.as_ref()).and_then(|()| out.flush()) {
@@ -96,34 +100,37 @@ pub(crate) fn data(bytes: impl AsRef<[u8]>) -> io::Result<()> {
     }
 }
 
+/// Writes a line to standard error.
 pub(crate) fn note(text: impl std::fmt::Display) {
     let _ = writeln!(io::stderr(), "{text}");
 }
 
+/// Prints the error with its causes, and returns the exit code for it.
 pub(crate) fn fail(error: &anyhow::Error) -> ExitCode {
-    note(format_args!("kindling: {}", OneLine(&error.to_string())));
+    note(format_args!("kindling: {}", OneLine(&format!("{error:#}"))));
     ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
 }
 
-/// Such as `1 error` or `2 errors`.
+/// Returns a phrase such as `1 error` or `2 errors`.
 pub(crate) fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// Rows in aligned columns, as kubectl prints them.
-pub(crate) fn table(rows: &[Vec<String>]) -> String {
+/// Aligns the rows in columns, as kubectl does.
+pub(crate) fn table(rows: impl IntoIterator<Item = impl AsRef<[String]>>) -> String {
+    let rows = Vec::from_iter(rows);
     let width = |column: usize| {
         rows.iter()
-            .filter_map(|row| Some(row.get(column)?.chars().count()))
+            .filter_map(|row| Some(row.as_ref().get(column)?.chars().count()))
             .max()
     };
     let widths: Vec<_> = (0..).map_while(width).collect();
-    let line = |row: &Vec<String>| {
-        let cells = row
-            .iter()
-            .zip(&widths)
-            .map(|(cell, width)| format!("{:width$}   ", OneLine(cell).to_string()));
-        format!("{}\n", cells.collect::<String>().trim_end())
-    };
-    rows.iter().map(line).collect()
+    let mut text = String::new();
+    for row in &rows {
+        let cells = row.as_ref().iter().zip(&widths);
+        let cells = cells.map(|(cell, width)| format!("{:width$}   ", OneLine(cell).to_string()));
+        text += String::from_iter(cells).trim_end();
+        text.push('\n');
+    }
+    text
 }

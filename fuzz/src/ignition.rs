@@ -1,10 +1,11 @@
-//! Ignition configs of every spec: reading, inspecting, merging and lowering.
+//! Ignition configs of every spec: reading, linting, merging and downgrading.
 
+use kindling_schemas::Reason;
 use kindling_schemas::diagnostic::has_errors;
 use kindling_schemas::ignition::{self, Config, Spec};
 use serde_json::Value;
 
-/// A JSON list of configs.
+/// The input is a JSON list of configs.
 pub(crate) fn layers(input: &[u8]) -> bool {
     let layers: Vec<Value> = serde_json::from_slice(input).unwrap_or_default();
     let Some(merged) = layers.iter().filter_map(one).reduce(ignition::merge) else {
@@ -34,10 +35,10 @@ pub(crate) fn one(value: &Value) -> Option<Config> {
 pub(crate) fn assert_valid(config: &Value, spec: Spec) {
     let parsed = ignition::parse(config);
     // Kindling writes more of spec 2 than it reads, such as filesystems.
-    let mut faults = parsed
+    let mut errors = parsed
         .diagnostics
         .iter()
-        .filter(|it| it.is_error() && it.reason != "NotConvertible");
-    assert_eq!(faults.next(), None, "at {spec} in {config}");
+        .filter(|it| it.is_error() && it.reason != Reason::NotConvertible);
+    assert_eq!(errors.next(), None, "at {spec} in {config}");
     assert_eq!(parsed.spec, Some(spec));
 }

@@ -3,20 +3,26 @@
 //! A target panics if a property fails. It returns whether its input got past the first refusal, by which the
 //! test knows that the seeds still reach the parsers.
 
+#![warn(missing_docs)]
+
 mod ignition;
-mod inspect;
 pub mod mutate;
 mod objects;
 mod records;
 mod seeds;
 mod text;
 
+/// One fuzz target.
 pub struct Target {
+    /// The name that `scripts/fuzz` takes.
     pub name: &'static str,
+    /// Checks one input, and returns whether it got past the first refusal.
     pub run: fn(&[u8]) -> bool,
+    /// Returns the first inputs.
     pub seeds: fn() -> Vec<Vec<u8>>,
 }
 
+/// Every target.
 pub const TARGETS: [Target; 6] = [
     Target {
         name: "manifest",
@@ -70,7 +76,7 @@ mod tests {
     }
 
     #[test]
-    fn every_finding_stays_mended() {
+    fn every_finding_stays_fixed() {
         for (path, input) in seeds::files("fuzz/findings") {
             println!("{}", path.display());
             let target = TARGETS

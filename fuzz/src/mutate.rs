@@ -5,17 +5,18 @@ use std::hash::{DefaultHasher, Hasher};
 use serde_json::{Value, json};
 
 /// libFuzzer's own mutation: it takes a buffer, its length in use and its limit, and returns the new length.
-type Bytes = fn(&mut [u8], usize, usize) -> usize;
+type MutateBytes = fn(&mut [u8], usize, usize) -> usize;
 
+/// Changes a value to one from the seeds, to an edge value, or by mutating its bytes.
 pub struct Mutator {
     /// Every value in the seeds, with its JSON pointer.
-    donors: Vec<(String, Value)>,
-    edges: Vec<Value>,
+    samples: Vec<(String, Value)>,
+    edge_values: Vec<Value>,
 }
 
-struct Dice(DefaultHasher);
+struct Random(DefaultHasher);
 
-impl Dice {
+impl Random {
     fn below(&mut self, limit: usize) -> usize {
         self.0.write_u8(0);
         self.0.finish() as usize % limit.max(1)
@@ -27,27 +28,28 @@ impl Dice {
 }
 
 impl Mutator {
+    /// Collects the values of the seeds that are JSON.
     pub fn new(seeds: &[Vec<u8>]) -> Self {
-        let mut donors = Vec::new();
+        let mut samples = Vec::new();
         for seed in seeds
             .iter()
             .filter_map(|seed| serde_json::from_slice::<Value>(seed).ok())
         {
             let places = places(&seed, String::new()).into_iter();
-            donors.extend(
+            samples.extend(
                 places.filter_map(|at| seed.pointer(&at).cloned().map(|value| (at, value))),
             );
         }
         let numbers = [0, 1, 8, 31, 32, 63, 64]
             .map(|bits| 1_i128 << bits)
             .map(|n| [n - 1, n, -n]);
-        let mut edges = Vec::from_iter(
+        let mut edge_values = Vec::from_iter(
             numbers
                 .as_flattened()
                 .iter()
                 .filter_map(|n| n.to_string().parse().ok()),
         );
-        edges.extend([
+        edge_values.extend([
             json!(null),
             json!(true),
             json!(false),
@@ -56,59 +58,66 @@ impl Mutator {
             json!([{}]),
             json!({}),
         ]);
-        Self { donors, edges }
+        Self {
+            samples,
+            edge_values,
+        }
     }
 
-    /// `None` leaves this turn to plain mutation of the bytes.
-    pub fn mutate(&self, input: &[u8], seed: u32, bytes: Bytes) -> Option<Vec<u8>> {
-        let mut dice = Dice(DefaultHasher::new());
-        dice.0.write_u32(seed);
+    /// Returns the changed input, or `None` to leave it to libFuzzer's mutation of the bytes.
+    pub fn mutate(&self, input: &[u8], seed: u32, bytes: MutateBytes) -> Option<Vec<u8>> {
+        let mut random = Random(DefaultHasher::new());
+        random.0.write_u32(seed);
         let mut root: Value = serde_json::from_slice(input).ok()?;
-        let at = dice.pick(&places(&root, String::new()))?.clone();
+        let at = random.pick(&places(&root, String::new()))?.clone();
         // What stood under the same field in a seed is likely to be understood here.
-        let akin = Vec::from_iter(
-            self.donors
+        let same_field = Vec::from_iter(
+            self.samples
                 .iter()
                 .filter(|(place, _)| field(place) == field(&at)),
         );
-        let donor = &dice.pick(&akin).copied().or(dice.pick(&self.donors))?.1;
-        match (dice.below(10), root.pointer_mut(&at)?) {
+        let sample = &random
+            .pick(&same_field)
+            .copied()
+            .or(random.pick(&self.samples))?
+            .1;
+        match (random.below(10), root.pointer_mut(&at)?) {
             (0, _) => return None,
-            (1, value) => *value = dice.pick(&self.edges)?.clone(),
-            (2, value) => *value = dice.pick(&self.donors)?.1.clone(),
+            (1, value) => *value = random.pick(&self.edge_values)?.clone(),
+            (2, value) => *value = random.pick(&self.samples)?.1.clone(),
             (3..5, Value::Object(map)) => {
-                let key = map.keys().nth(dice.below(map.len()))?.clone();
+                let key = map.keys().nth(random.below(map.len()))?.clone();
                 let value = map.shift_remove(&key)?;
-                map.extend((dice.below(2) == 0).then(|| (changed(key, bytes), value)));
+                map.extend((random.below(2) == 0).then(|| (changed(key, bytes), value)));
             }
             (5.., Value::Object(map)) => {
-                let (key, value) = *dice.pick(&Vec::from_iter(donor.as_object()?))?;
+                let (key, value) = *random.pick(&Vec::from_iter(sample.as_object()?))?;
                 map.insert(key.clone(), value.clone());
             }
             (3..5, Value::Array(items)) if !items.is_empty() => {
-                drop(items.remove(dice.below(items.len())))
+                drop(items.remove(random.below(items.len())))
             }
-            (5.., Value::Array(items)) => items.push(dice.pick(donor.as_array()?)?.clone()),
+            (5.., Value::Array(items)) => items.push(random.pick(sample.as_array()?)?.clone()),
             (5.., Value::String(text)) => *text = changed(text.clone(), bytes),
             (5.., value) => {
                 *value = changed(value.to_string(), bytes)
                     .parse()
-                    .unwrap_or(dice.below(5000).into())
+                    .unwrap_or(random.below(5000).into())
             }
-            (_, value) => *value = donor.clone(),
+            (_, value) => *value = sample.clone(),
         }
         Some(root.to_string().into())
     }
 }
 
-fn changed(text: String, bytes: Bytes) -> String {
+fn changed(text: String, bytes: MutateBytes) -> String {
     let (size, mut buffer) = (text.len(), text.into_bytes());
     buffer.resize(size + 32, 0);
     let size = bytes(&mut buffer, size, size + 32);
     String::from_utf8_lossy(&buffer[..size]).into()
 }
 
-/// The last name in a JSON pointer, and whether an index follows it.
+/// Returns the last name in a JSON pointer, and whether an index follows it.
 fn field(pointer: &str) -> (Option<&str>, bool) {
     let named = pointer.trim_end_matches(|c: char| c.is_ascii_digit() || c == '/');
     (
@@ -117,6 +126,7 @@ fn field(pointer: &str) -> (Option<&str>, bool) {
     )
 }
 
+/// Returns the JSON pointer of the value, and of every value in it.
 fn places(value: &Value, at: String) -> Vec<String> {
     let fields = value
         .as_object()

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::ignition::assert_valid;
 
-/// The bytes of a file.
+/// The input is the bytes of a file.
 pub(crate) fn manifest(input: &[u8]) -> bool {
     let (contents, locator) = (manifest::read(input), Locator::new(input));
     for found in &contents.manifests {
@@ -33,7 +33,7 @@ pub(crate) fn manifest(input: &[u8]) -> bool {
     true
 }
 
-/// A JSON list of objects of any kind.
+/// The input is a JSON list of objects of any kind.
 pub(crate) fn world(input: &[u8]) -> bool {
     let objects: Vec<Value> = serde_json::from_slice(input).unwrap_or_default();
     let objects = Vec::from_iter(objects.iter().filter_map(|object| {
@@ -59,7 +59,7 @@ pub(crate) fn world(input: &[u8]) -> bool {
     !objects.is_empty()
 }
 
-/// The `spec` of one BootConfig, as JSON.
+/// The input is the `spec` of one BootConfig, as JSON.
 pub(crate) fn settings(input: &[u8]) -> bool {
     let Ok(spec) = serde_json::from_slice::<Value>(input) else {
         return false;
@@ -87,7 +87,7 @@ fn empty_world() -> World {
     })
 }
 
-/// The bodies that are not refused.
+/// Returns the body in each of the specs that can express it.
 fn serve(renderer: &Renderer, inputs: &MachineInputs, specs: &[Spec]) -> Vec<String> {
     let rendered = renderer.machine(inputs);
     let body = |spec: &Spec| {

@@ -1,14 +1,17 @@
-//! JSON that other programs, or an earlier run, have written. Each reader soon refuses what is another's.
+//! JSON that other programs, or an earlier run, have written. Every reader gets every input, since each soon
+//! refuses one that is meant for another.
 
 use std::sync::LazyLock;
 
 use kindling_schemas::kinds::{BootConfig, Data, Object};
 use kindling_schemas::names;
+use kindling_schemas::pointer::Pointer;
 use kindling_schemas::token::TokenState;
+use kindling_secretgen::diagnosis::{ObservedPointer, host};
 use kindling_secretgen::{Bundle, fuzzing};
 use serde_json::{Value, json};
 
-use crate::{inspect, seeds};
+use crate::seeds;
 
 const URL: &str = "https://kindling.example.com:8443/boot/lab/a";
 static BUNDLE: LazyLock<Bundle> =
@@ -22,8 +25,21 @@ pub(crate) fn any(input: &[u8]) -> bool {
             .contains(&true)
 }
 
+/// Reads a pointer as `kindling inspect` does, and returns the server that it names.
+fn inspected_server(input: &[u8]) -> Option<String> {
+    let pointer = Pointer::from_json(serde_json::from_slice(input).ok()?)?;
+    assert!(kindling_render::mask::pointer(&pointer).is_some());
+    let url = ObservedPointer::of(&pointer).server?;
+    assert!(
+        url.username().is_empty() && url.password().is_none() && url.query().is_none(),
+        "{url}"
+    );
+    assert!(!host(&url).is_empty(), "{url}");
+    Some(url.into())
+}
+
 fn pointer(input: &[u8]) -> Option<()> {
-    inspect::server(input);
+    inspected_server(input);
     let token = "0f".repeat(32);
     let retarget = |pointer| fuzzing::retarget(pointer, URL, &token, &BUNDLE);
     let new = retarget(serde_json::from_slice(input).ok()?)?;
@@ -34,7 +50,7 @@ fn pointer(input: &[u8]) -> Option<()> {
             crate::ignition::one(&new).is_some(),
             "a valid pointer became {text}"
         );
-        assert!(inspect::server(text.as_bytes()).is_some(), "{text}");
+        assert!(inspected_server(text.as_bytes()).is_some(), "{text}");
     }
     Some(())
 }

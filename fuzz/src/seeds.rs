@@ -10,7 +10,7 @@ use walkdir::WalkDir;
 
 pub(crate) const CA: &str = include_str!("../seeds/ca.crt");
 
-/// Every file at or under a path in the repository.
+/// Returns every file at or under a path in the repository.
 pub(crate) fn files(path: &str) -> Vec<(PathBuf, Vec<u8>)> {
     let entries = WalkDir::new(Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path))
         .sort_by_file_name();
@@ -36,7 +36,7 @@ fn encoded(values: impl IntoIterator<Item = Value>) -> Vec<Vec<u8>> {
         .collect()
 }
 
-/// The YAML of each page of the manual, and of each example, as one stream.
+/// Returns the YAML of each page of the manual, and of each example, as one stream.
 fn streams() -> Vec<Vec<u8>> {
     let pages = files("docs").into_iter().map(|(_, page)| {
         let page = String::from_utf8_lossy(&page);
@@ -90,7 +90,7 @@ pub(crate) fn worlds() -> Vec<Vec<u8>> {
     )
 }
 
-/// Those that render by themselves, for each operating system.
+/// Returns the settings that render by themselves, for each operating system.
 pub(crate) fn settings() -> Vec<Vec<u8>> {
     let all = streams()
         .into_iter()
@@ -113,7 +113,7 @@ pub(crate) fn settings() -> Vec<Vec<u8>> {
     seeds
 }
 
-/// Each config alone, over itself, and in every spec that can express it.
+/// Returns each config alone, over itself, and in every spec that can express it.
 pub(crate) fn ignition() -> Vec<Vec<u8>> {
     encoded(
         documents("fuzz/seeds/ignition.yaml")

@@ -118,7 +118,7 @@ fn accept(header: &str) -> bool {
     !ask_alike(header, "")
 }
 
-/// The request's target, a newline, and its Authorization header.
+/// The text is the request's target, a newline, and its Authorization header.
 fn bearer(text: &str) -> bool {
     let (uri, header) = text.split_once('\n').unwrap_or(("/", text));
     let Ok(request) = Request::get(uri).header(AUTHORIZATION, header).body(()) else {

@@ -48,7 +48,7 @@ pub enum Error {
         address: SocketAddr,
         cause: io::Error,
     },
-    #[error("cannot set up TLS: {0}")]
+    #[error("cannot set up TLS")]
     Tls(#[from] rustls::Error),
 }
 

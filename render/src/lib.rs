@@ -12,6 +12,7 @@ mod gzip;
 mod host;
 mod layering;
 mod machine;
+pub mod mask;
 mod origin;
 mod pool;
 mod source;

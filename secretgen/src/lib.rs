@@ -8,6 +8,7 @@ mod adapters;
 mod boot_config;
 mod control;
 mod dependencies;
+pub mod diagnosis;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub mod fuzzing;

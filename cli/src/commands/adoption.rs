@@ -29,7 +29,9 @@ impl Args {
         let session = self.place.open()?;
         let key = self.namespaces.key(&self.secret, session.namespace());
         if !names::is_namespace(&key.namespace) || !names::is_object_name(&key.name) {
-            return Err(Usage("name one Secret, as NAMESPACE/NAME or with -n".into()).into());
+            anyhow::bail!(Usage(
+                "name one Secret, as NAMESPACE/NAME or with -n".into()
+            ));
         }
         Ok((session, key))
     }
@@ -55,10 +57,8 @@ pub(crate) fn adopt(args: &Args) -> Outcome {
         let label = json!({"metadata": {"labels": {names::ADOPT: "true"}}});
         live.write(|world| Ok(Write::patch(&*get(world, key)?, label.clone())))
             .await?;
-        live.until_done(|world| {
-            usize::from(!get(world, key).is_ok_and(|secret| is_adopted(&secret)))
-        })
-        .await?;
+        live.until(|world| get(world, key).is_ok_and(|secret| is_adopted(&secret)))
+            .await?;
         Ok(output::data(format!("{key} adopted\n"))?)
     })
 }

@@ -1,10 +1,11 @@
 //! `kindling rotate-ca` and `ca`
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use kindling_schemas::kinds::{BootConfig, ConfigMap, Kind, Object, Secret};
 use kindling_schemas::{Key, World, names, whole_seconds};
+use kindling_secretgen::diagnosis::has_current_pointer;
 use kindling_secretgen::{CaUse, OutsideCa, authorities, check_rotation};
 use kindling_store::cluster::Scope;
 use serde_json::json;
@@ -12,7 +13,6 @@ use serde_json::json;
 use super::Outcome;
 use crate::live::{Live, Place};
 use crate::output::{self, Format, Progress, count};
-use crate::view::View;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -123,10 +123,8 @@ pub(crate) fn rotate(
                     .to_owned(),
             )
         };
-        live.until_done(|world| {
-            usize::from(certificate(world) == old || published(world) != certificate(world))
-        })
-        .await?;
+        live.until(|world| certificate(world) != old && published(world) == certificate(world))
+            .await?;
         let new = authorities(&live.store.world(), namespace, now)
             .into_iter()
             .next()
@@ -171,28 +169,16 @@ async fn follow_pointers(live: &Live, before: &[CaUse], new: &str) -> anyhow::Re
         );
         stale
             .into_iter()
-            .filter(|key| is_tended(&live.store.world(), key))
+            .filter_map(|key| live.store.world().get::<BootConfig>(key))
+            .filter(|config| has_current_pointer(&config.body))
             .count()
     };
     Live::until_none(|| {
         let left = left();
-        progress.tell(left);
+        progress.report(left);
         left
     })
     .await
-}
-
-/// Whether the controller keeps this BootConfig's Secret up to date.
-fn is_tended(world: &World, key: &Key) -> bool {
-    world.get::<BootConfig>(key).is_some_and(|config| {
-        let status = &config.body.status;
-        status
-            .condition("Ready")
-            .is_none_or(|ready| ready.reason == "Issued")
-            && !status
-                .condition("Paused")
-                .is_some_and(|paused| paused.is_true())
-    })
 }
 
 fn is_stale(world: &World, boot_config: &Key, ca: &str) -> bool {
@@ -253,50 +239,7 @@ pub(crate) fn list(ListArgs { output, ca: args }: &ListArgs) -> Outcome {
 }
 
 /// Whether the controller has found that a live token was issued under a CA that no longer verifies the server.
-pub(crate) fn is_stranded(config: &Object<BootConfig>) -> bool {
+fn is_stranded(config: &Object<BootConfig>) -> bool {
     let certificate = config.body.status.condition("CertificateValid");
     certificate.is_some_and(|condition| condition.reason == "StaleCA")
-}
-
-/// The start of the fingerprint of each CA that new pointers carry in this namespace, or in all if it is empty.
-///
-/// It reads one up-to-date Secret of each namespace, which needs no right in the system namespace.
-pub(crate) fn in_new_pointers(
-    view: &mut View,
-    namespace: &str,
-) -> anyhow::Result<BTreeSet<String>> {
-    let mut samples = BTreeMap::new();
-    for config in view.world.all::<BootConfig>() {
-        let key = &config.meta.key;
-        let is_live = config
-            .body
-            .token
-            .as_ref()
-            .is_some_and(|state| state.is_minted() && state.ended.is_none());
-        if is_live
-            && is_tended(&view.world, key)
-            && (namespace.is_empty() || *key.namespace == *namespace)
-        {
-            samples.insert(
-                key.namespace.clone(),
-                key.sibling(&names::secret_name(&key.name)),
-            );
-        }
-    }
-    view.read(samples.values().map(|key| Scope::one(Kind::Secret, key)))?;
-    let mut in_use = BTreeSet::new();
-    for secret in samples
-        .values()
-        .filter_map(|key| view.world.get::<Secret>(key))
-    {
-        let fingerprints = secret
-            .meta
-            .annotation(names::CA_SHA256)
-            .into_iter()
-            .flat_map(|list| list.split(','));
-        in_use.extend(
-            fingerprints.map(|sha256| format!("{:.12}", sha256.escape_default().to_string())),
-        );
-    }
-    Ok(in_use)
 }

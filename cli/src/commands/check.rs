@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use kindling_schemas::Diagnostic;
 use kindling_schemas::ignition::{self, Spec};
 use kindling_schemas::kinds::Kind;
+use kindling_schemas::{Diagnostic, Reason};
 use kindling_store::directory::{Folder, Location};
 use serde_json::{Value, json};
 
@@ -37,7 +37,7 @@ pub(crate) fn run(args: &Args) -> Outcome {
     let folder = input::read(&args.paths);
     let mut problems: Vec<_> = problems(args, &folder)
         .into_iter()
-        .map(|p| (folder.locate(&p), p))
+        .map(|problem| (folder.locate(&problem), problem))
         .collect();
     problems.sort();
     let errors = problems
@@ -45,19 +45,16 @@ pub(crate) fn run(args: &Args) -> Outcome {
         .filter(|(_, problem)| problem.is_error())
         .count();
     let warnings = problems.len() - errors;
-    let listed: Vec<_> = problems
+    let listed = Vec::from_iter(
+        problems
+            .iter()
+            .map(|(location, it)| to_json(location.as_ref(), it)),
+    );
+    let lines = problems
         .iter()
-        .map(|(place, p)| to_json(place.as_ref(), p))
-        .collect();
-    args.output.print(
-        &json!({"errors": errors, "warnings": warnings, "problems": listed}),
-        || {
-            problems
-                .iter()
-                .map(|(_, problem)| input::describe(&folder, problem))
-                .collect()
-        },
-    )?;
+        .map(|(_, it)| input::describe(Some(&folder), it) + "\n");
+    let summary = json!({"errors": errors, "warnings": warnings, "problems": listed});
+    args.output.print(&summary, || lines.collect())?;
     output::note(format_args!(
         "{}, {}",
         count(errors, "error"),
@@ -87,9 +84,9 @@ fn problems(args: &Args, folder: &Folder) -> BTreeSet<Diagnostic> {
         .is_none();
     if problems.is_empty() && no_objects && folder.ignition_files.is_empty() {
         let message = "there is nothing to check: no Ignition config, and no object of a kind that Kindling reads";
-        let mend =
+        let hint =
             "name a manifest, an Ignition file, or a folder of .yaml, .yml, .json or .ign files";
-        let error = Diagnostic::error("NothingToCheck", "", message, mend);
+        let error = Diagnostic::error(Reason::NothingToCheck, "", message, hint);
         problems.extend(
             args.paths
                 .iter()
@@ -99,16 +96,16 @@ fn problems(args: &Args, folder: &Folder) -> BTreeSet<Diagnostic> {
     problems
 }
 
-fn to_json(place: Option<&Location>, problem: &Diagnostic) -> Value {
+fn to_json(location: Option<&Location>, problem: &Diagnostic) -> Value {
     json!({
-        "file": place.map(|place| place.file.to_string_lossy()),
-        "line": place.map(|place| place.line),
-        "column": place.map(|place| place.column),
+        "file": location.map(|location| location.file.to_string_lossy()),
+        "line": location.map(|location| location.line),
+        "column": location.map(|location| location.column),
         "severity": problem.severity,
         "reason": problem.reason,
         "object": problem.object,
         "field": problem.field,
         "message": problem.message,
-        "mend": problem.mend,
+        "mend": problem.hint(),
     })
 }

@@ -1,6 +1,6 @@
 //! `kindling diff`
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -10,12 +10,11 @@ use kindling_render::{Rendered, Renderer};
 use kindling_schemas::diagnostic::OneLine;
 use kindling_schemas::ignition::{self, Spec};
 use kindling_schemas::kinds::{BootConfig, Pool};
-use kindling_schemas::{Diagnostic, Key, World};
+use kindling_schemas::{Diagnostic, Key};
 use kindling_store::directory::Folder;
 
-use super::explain::{Locate, located};
 use crate::input;
-use crate::output::{self, count};
+use crate::output::{self, Style, count};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -34,7 +33,7 @@ pub(crate) struct Args {
     show_secrets: bool,
 }
 
-/// As diff(1) does, it exits with 0 for the same, 1 for different and 2 for trouble.
+/// Exits as diff(1) does: with 0 if the sides are the same, 1 if they differ, and 2 if they cannot be compared.
 pub(crate) fn run(args: &Args) -> ExitCode {
     compare(args).unwrap_or_else(|error| {
         output::fail(&error);
@@ -44,57 +43,60 @@ pub(crate) fn run(args: &Args) -> ExitCode {
 
 fn compare(args: &Args) -> anyhow::Result<ExitCode> {
     let [a, b] = [&args.a, &args.b].map(|path| input::read(std::slice::from_ref(path)));
-    let faults = [&a, &b]
-        .into_iter()
-        .flat_map(|side| side.world.faults().iter().map(move |fault| (side, fault)));
-    if faults
-        .map(|(side, fault)| output::note(input::describe(side, fault).trim_end()))
-        .count()
-        > 0
-    {
+    for side in [&a, &b] {
+        for error in side.world.faults() {
+            output::note(input::describe(Some(side), error));
+        }
+    }
+    if !a.world.faults().is_empty() || !b.world.faults().is_empty() {
         bail!("nothing was compared, because some input could not be read");
     }
-    let mut report = Report {
+    let mut comparison = Comparison {
         differ: Differ::new(args.show_secrets),
-        ..Report::default()
+        ..Comparison::default()
     };
-    match [(&a, &args.a), (&b, &args.b)]
-        .map(|(side, path)| side.ignition_files.len() == 1 && !path.is_dir())
-    {
-        [true, true] if args.machine.is_none() => report.files([&a, &b], args)?,
-        [false, false] => {
-            report.worlds([&a.world, &b.world], &|problem| b.locate(problem), args)?
-        }
+    let is_ignition_file =
+        |side: &Folder, path: &PathBuf| side.ignition_files.len() == 1 && !path.is_dir();
+    match (is_ignition_file(&a, &args.a), is_ignition_file(&b, &args.b)) {
+        (true, true) if args.machine.is_none() => comparison.add_files([&a, &b], args)?,
+        (false, false) => comparison.add_manifests([&a, &b], args)?,
         _ => bail!("give two Ignition files and no --machine, or two sets of manifests"),
     }
-    report.print()
+    comparison.print()
 }
 
+/// The outcome for each config: a pool's, a machine's or a file's.
 #[derive(Default)]
-struct Report {
+struct Comparison {
     differ: Differ,
-    /// Numbered as the differ has them.
+    /// The names of the configs whose changes the differ has, in the order of its numbers for them.
     changed: Vec<String>,
-    /// A heading, and the subjects under it.
-    notes: std::collections::BTreeMap<(&'static str, Vec<String>), Vec<String>>,
+    /// The names of the other configs that are worth a mention, by heading and errors.
+    notes: BTreeMap<(&'static str, Vec<String>), Vec<String>>,
     same: usize,
-    /// Broken on both sides, so that there are no bytes to compare.
+    /// How many are broken on both sides, so that there are no bytes to compare.
     broken: usize,
 }
 
-impl Report {
-    fn files(&mut self, sides: [&Folder; 2], args: &Args) -> anyhow::Result<()> {
+impl Comparison {
+    fn add_files(&mut self, sides: [&Folder; 2], args: &Args) -> anyhow::Result<()> {
         let [a, b] = sides.map(|side| {
             let file = side.ignition_files.first()?;
-            let tell = |errors: Vec<Diagnostic>| {
+            let report = |errors: Vec<Diagnostic>| {
                 for error in errors {
-                    output::note(input::describe(side, &error.of(file.path.display())).trim_end());
+                    output::note(input::describe(Some(side), &error.of(file.path.display())));
                 }
             };
             let parsed = ignition::parse(&file.value);
-            let config = parsed.config.ok_or(parsed.diagnostics).map_err(tell).ok()?;
+            let config = parsed
+                .config
+                .ok_or(parsed.diagnostics)
+                .map_err(report)
+                .ok()?;
             Some((
-                ignition::downgrade(&config, args.spec).map_err(tell).ok()?,
+                ignition::downgrade(&config, args.spec)
+                    .map_err(report)
+                    .ok()?,
                 config,
             ))
         });
@@ -104,25 +106,19 @@ impl Report {
         if a.0 == b.0 {
             self.same += 1;
         } else {
-            let found = self.differ.plain(0, [&a.1, &b.1]);
-            self.change(args.b.display().to_string(), found);
+            let entries_differ = self.differ.plain(0, [&a.1, &b.1]);
+            self.add_change(args.b.display().to_string(), entries_differ);
         }
         Ok(())
     }
 
-    /// `locate` is for the second world.
-    fn worlds(
-        &mut self,
-        worlds: [&World; 2],
-        locate: Locate<'_>,
-        args: &Args,
-    ) -> anyhow::Result<()> {
+    fn add_manifests(&mut self, [before, after]: [&Folder; 2], args: &Args) -> anyhow::Result<()> {
+        let worlds = [&before.world, &after.world];
         let sides = worlds.map(|world| (world, Renderer::default()));
         let mut machines = BTreeSet::<Key>::new();
         if let Some(name) = &args.machine {
-            let [a, b] = worlds
-                .map(|world| input::machine(world, name).map(|it| it.config.meta.key.clone()));
-            machines.extend(a.iter().chain(&b).cloned());
+            let [a, b] = worlds.map(|world| input::boot_config(world, name));
+            machines.extend(a.iter().chain(&b).map(|config| config.meta.key.clone()));
             a.or(b)?;
         } else {
             let pools = worlds
@@ -133,7 +129,7 @@ impl Report {
                 let pair = sides
                     .each_ref()
                     .map(|(world, renderer)| Some(renderer.pool(&*world.pool(&name).ok()?)));
-                self.subject(format!("pool {name}"), pair, locate, args.spec);
+                self.add(format!("pool {name}"), pair, after, args.spec);
             }
             machines.extend(
                 worlds
@@ -146,7 +142,7 @@ impl Report {
             let pair = sides
                 .each_ref()
                 .map(|(world, renderer)| Some(renderer.machine(&world.inputs(world.get(&key)?))));
-            self.subject(format!("machine {key}"), pair, locate, args.spec);
+            self.add(format!("machine {key}"), pair, after, args.spec);
         }
         if self.same + self.changed.len() + self.notes.len() == 0 {
             bail!("neither side has a pool or a BootConfig; give the folders that hold them");
@@ -154,13 +150,7 @@ impl Report {
         Ok(())
     }
 
-    fn subject(
-        &mut self,
-        name: String,
-        pair: [Option<Rendered>; 2],
-        locate: Locate<'_>,
-        spec: Spec,
-    ) {
+    fn add(&mut self, name: String, pair: [Option<Rendered>; 2], after: &Folder, spec: Spec) {
         let [a, b] = pair.each_ref().map(|side| {
             side.as_ref()
                 .map(|side| (side, side.body(spec).map(|it| it.hash())))
@@ -168,25 +158,28 @@ impl Report {
         let (heading, errors) = match (a, b) {
             (Some((_, Ok(a))), Some((_, Ok(b)))) if a == b => return self.same += 1,
             (Some((a, Ok(_))), Some((b, Ok(_)))) => {
-                let found = self.differ.rendered(self.changed.len(), [a, b]);
-                return self.change(name, found);
+                let entries_differ = self.differ.rendered(self.changed.len(), [a, b]);
+                return self.add_change(name, entries_differ);
             }
             (_, None) => ("Removed", Vec::new()),
             (None, Some((_, Ok(_)))) => ("Added", Vec::new()),
             (None, Some((_, Err(errors)))) => ("Added, but broken", errors),
             (Some((_, Ok(_))), Some((_, Err(errors)))) => ("Newly broken", errors),
-            (Some((_, Err(_))), Some((_, Ok(_)))) => ("Mended", Vec::new()),
+            (Some((_, Err(_))), Some((_, Ok(_)))) => ("Fixed", Vec::new()),
             (Some((_, Err(_))), Some((_, Err(errors)))) => {
                 self.broken += 1;
                 ("Still broken", errors)
             }
         };
-        let errors = errors.iter().map(|error| located(error, locate)).collect();
+        let errors = errors
+            .iter()
+            .map(|error| input::located(Some(after), error))
+            .collect();
         self.notes.entry((heading, errors)).or_default().push(name);
     }
 
-    fn change(&mut self, name: String, found: bool) {
-        if found {
+    fn add_change(&mut self, name: String, entries_differ: bool) {
+        if entries_differ {
             self.changed.push(name);
         } else {
             self.notes
@@ -198,17 +191,17 @@ impl Report {
 
     fn print(self) -> anyhow::Result<ExitCode> {
         let mut text = String::new();
-        let mut line = |style: &str, line: &str| {
+        let mut line = |style: Style, line: &str| {
             let line =
                 Vec::from_iter(line.split('\t').map(|part| OneLine(part).to_string())).join("\t");
-            text += &(output::paint(style, &line) + "\n");
+            text += &(style.paint(&line) + "\n");
         };
         for ((heading, errors), names) in &self.notes {
-            line("1", &format!("{heading}: {}", names.join(", ")));
-            errors
-                .iter()
-                .for_each(|error| line("31", &format!("  {error}")));
-            line("", "");
+            line(Style::BOLD, &format!("{heading}: {}", names.join(", ")));
+            for error in errors {
+                line(Style::RED, &format!("  {error}"));
+            }
+            line(Style::PLAIN, "");
         }
         for (subjects, changes) in self.differ.finish() {
             let names = Vec::from_iter(
@@ -216,21 +209,20 @@ impl Report {
                     .iter()
                     .filter_map(|index| self.changed.get(*index).cloned()),
             );
-            line("1", &format!("Changed: {}", names.join(", ")));
+            line(Style::BOLD, &format!("Changed: {}", names.join(", ")));
             for change in changes {
-                line("1", &format!("=== {}", change.title));
+                line(Style::BOLD, &format!("=== {}", change.title));
                 for text in &change.lines {
-                    let styles = [('-', "31"), ('+', "32"), ('@', "36")];
-                    line(
-                        styles
-                            .iter()
-                            .find(|(sign, _)| text.starts_with(*sign))
-                            .map_or("", |it| it.1),
-                        text,
-                    );
+                    let style = match text.chars().next() {
+                        Some('-') => Style::RED,
+                        Some('+') => Style::GREEN,
+                        Some('@') => Style::CYAN,
+                        _ => Style::PLAIN,
+                    };
+                    line(style, text);
                 }
             }
-            line("", "");
+            line(Style::PLAIN, "");
         }
         output::data(text)?;
         let different =

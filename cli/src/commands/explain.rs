@@ -2,17 +2,16 @@
 
 use std::process::ExitCode;
 
-use anyhow::{anyhow, bail};
-use kindling_render::Renderer;
-use kindling_render::explain::{Action, Source};
+use anyhow::ensure;
+use kindling_render::explain::{Action, Entry, Source};
+use kindling_schemas::Diagnostic;
 use kindling_schemas::diagnostic::{OneLine, nearest};
-use kindling_schemas::{Diagnostic, World};
-use kindling_store::directory::Location;
-use serde_json::json;
+use kindling_store::directory::{Folder, Location};
+use serde_json::{Value, json};
 
 use super::Outcome;
 use crate::input::{self, Origin};
-use crate::output::{self, Format, count};
+use crate::output::{self, Format, count, table};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("subject").required(true))]
@@ -36,48 +35,14 @@ pub(crate) struct Args {
     output: Format,
 }
 
-/// Finds an object's field in a file, if it came from one.
-pub(super) type Locate<'a> = &'a dyn Fn(&Diagnostic) -> Option<Location>;
-
-pub(super) fn located(problem: &Diagnostic, locate: Locate<'_>) -> String {
-    locate(problem).map_or_else(
-        || problem.to_string(),
-        |place| format!("{place}: {problem}"),
-    )
-}
-
 pub(crate) fn run(args: &Args) -> Outcome {
     let (input, machine) = args.origin.read(args.machine.as_deref())?;
-    explain(
-        args,
-        &machine.unwrap_or_default(),
-        input.world(),
-        &|problem| input.locate(problem),
-    )
-}
-
-fn explain(args: &Args, machine: &str, world: &World, locate: Locate<'_>) -> Outcome {
+    let (world, folder, machine) = (input.world(), input.folder(), machine.unwrap_or_default());
+    let report = |error| output::note(format_args!("error: {}", input::located(folder, error)));
     // These come first, because they may be why the pool or the machine is not found.
-    let tell = |error| output::note(format_args!("error: {}", located(error, locate)));
-    world.faults().iter().for_each(tell);
-    let renderer = Renderer::default();
-    let (rendered, own) = if let Some(pool) = &args.pool {
-        (
-            renderer.pool(&*world.pool(pool).map_err(|error| anyhow!("{error}"))?),
-            Vec::new(),
-        )
-    } else {
-        let inputs = input::machine(world, machine)?;
-        (
-            renderer.machine(&inputs),
-            inputs
-                .layers()
-                .into_iter()
-                .map(|layer| layer.object)
-                .collect(),
-        )
-    };
-    rendered.errors().for_each(tell);
+    world.faults().iter().for_each(report);
+    let rendered = input::render(world, args.pool.as_deref(), &machine)?;
+    rendered.errors().for_each(report);
     let errors: Vec<_> = world.faults().iter().chain(rendered.errors()).collect();
     if !errors.is_empty() {
         let errors = count(errors.len(), "error");
@@ -85,83 +50,105 @@ fn explain(args: &Args, machine: &str, world: &World, locate: Locate<'_>) -> Out
             "With {errors}, this config is not served. Only what could be read is explained."
         ));
     }
+
+    let mut layers = rendered.pool_layers().to_vec();
+    if args.pool.is_none() {
+        let inputs = world.inputs(input::boot_config(world, &machine)?);
+        layers.extend(inputs.layers().into_iter().map(|layer| layer.object));
+    }
     let mut entries = rendered.explain();
     if let Some(wanted) = args.entry.as_ref().or(args.only.as_ref()) {
-        let meant = nearest(wanted, entries.iter().map(|entry| &*entry.name));
-        let hint = meant
-            .map(|name| format!("; the nearest is {name}"))
-            .unwrap_or_default();
-        entries.retain(|entry| {
-            let rest = entry.name.strip_prefix(wanted.trim_end_matches('/'));
-            rest.is_some_and(|rest| {
-                rest.is_empty() || rest.starts_with(['/', '=']) || rest.starts_with(".d/")
-            })
-        });
-        if entries.is_empty() {
-            bail!("no layer gives {wanted}{hint}");
-        }
+        keep_only(&mut entries, wanted)?;
     }
-    let layers = || rendered.pool_layers().iter().chain(&own);
-    let find = |object: &str, field: &str| locate(&Diagnostic::error("", field, "", "").of(object));
-    let value = {
+    let explanation = Explanation {
+        layers,
+        entries,
+        folder,
+    };
+    args.output
+        .print(&explanation.to_json(&errors), || explanation.to_text())?;
+    Ok(ExitCode::from(u8::from(!errors.is_empty())))
+}
+
+/// Keeps the entry of this name, and those under it: a folder's files, a unit's drop-ins and an argument's values.
+fn keep_only(entries: &mut Vec<Entry>, wanted: &str) -> anyhow::Result<()> {
+    let meant = nearest(wanted, entries.iter().map(|entry| &*entry.name));
+    let hint = meant
+        .map(|name| format!("; the nearest is {name}"))
+        .unwrap_or_default();
+    entries.retain(|entry| {
+        let rest = entry.name.strip_prefix(wanted.trim_end_matches('/'));
+        rest.is_some_and(|rest| {
+            rest.is_empty() || rest.starts_with(['/', '=']) || rest.starts_with(".d/")
+        })
+    });
+    ensure!(!entries.is_empty(), "no layer gives {wanted}{hint}");
+    Ok(())
+}
+
+struct Explanation<'a> {
+    layers: Vec<String>,
+    entries: Vec<Entry>,
+    /// The files that the objects came from, if they did.
+    folder: Option<&'a Folder>,
+}
+
+impl Explanation<'_> {
+    fn locate(&self, object: &str, field: &str) -> Option<Location> {
+        self.folder?.locate_field(object, field)
+    }
+
+    fn to_json(&self, errors: &[&Diagnostic]) -> Value {
         let source = |source: &Source| {
             let mut value = json!(source);
-            value["location"] = json!(find(&source.object, &source.field));
+            value["location"] = json!(self.locate(&source.object, &source.field));
             value
         };
-        let entries = entries.iter().map(|entry| {
-            json!({"kind": entry.kind, "name": entry.name, "sources": Vec::from_iter(entry.sources.iter().map(source))})
+        let entries = self.entries.iter().map(|entry| {
+            json!({"kind": entry.kind, "name": entry.name, "sources": Value::from_iter(entry.sources.iter().map(source))})
         });
-        let layers = layers().map(|object| json!({"object": object, "location": find(object, "")}));
-        json!({"layers": Vec::from_iter(layers), "entries": Vec::from_iter(entries), "errors": errors})
-    };
-    let text = || {
-        let place = |object: &str, field: &str| {
-            find(object, field)
+        let layers = self
+            .layers
+            .iter()
+            .map(|object| json!({"object": object, "location": self.locate(object, "")}));
+        json!({"layers": Value::from_iter(layers), "entries": Value::from_iter(entries), "errors": errors})
+    }
+
+    fn to_text(&self) -> String {
+        let line_of = |object: &str, field: &str| {
+            let location = self.locate(object, field);
+            location
                 .map(|at| format!("{}:{}", at.file.display(), at.line))
                 .unwrap_or_default()
         };
-        let rows = layers()
-            .zip(1..)
-            .map(|(object, n)| vec![format!("  {n}. {object}"), place(object, "")]);
-        let mut text = format!(
-            "Layers (later ones win):\n{}",
-            output::table(&Vec::from_iter(rows))
-        );
-        for entry in &entries {
+        let layers = (1..).zip(&self.layers);
+        let rows =
+            layers.map(|(number, object)| [format!("  {number}. {object}"), line_of(object, "")]);
+        let mut text = format!("Layers (later ones win):\n{}", table(rows));
+        for entry in &self.entries {
             let rows = entry.sources.iter().map(|source| {
                 let outcome = if source.lost { "  lost" } else { "  kept" };
-                vec![
+                let line = line_of(&source.object, &source.field);
+                [
                     outcome.into(),
                     source.object.clone(),
-                    place(&source.object, &source.field),
-                    deed(source),
+                    line,
+                    describe_action(source),
                 ]
             });
-            text += &format!(
-                "\n{} {}\n{}",
-                entry.kind,
-                OneLine(&entry.name),
-                output::table(&Vec::from_iter(rows))
-            );
+            text += &format!("\n{} {}\n{}", entry.kind, OneLine(&entry.name), table(rows));
         }
         text
-    };
-    args.output.print(&value, text)?;
-    Ok(if errors.is_empty() {
-        ExitCode::SUCCESS
-    } else {
-        ExitCode::FAILURE
-    })
+    }
 }
 
-fn deed(source: &Source) -> String {
+fn describe_action(source: &Source) -> String {
     let fields = if source.sets.is_empty() {
         "the entry".into()
     } else {
         source.sets.join(", ")
     };
-    let deed = match source.action {
+    let action = match source.action {
         Action::Gave => format!("gave {fields}"),
         Action::Replaced if source.sets.contains(&"contents") => format!("replaced {fields}"),
         Action::Replaced => format!("replaced it, with {fields}"),
@@ -174,7 +161,7 @@ fn deed(source: &Source) -> String {
         Action::Changed => format!("only set {fields}"),
     };
     if source.overridden.is_empty() || source.overridden == source.sets {
-        return deed;
+        return action;
     }
-    format!("{deed} (overridden: {})", source.overridden.join(", "))
+    format!("{action} (overridden: {})", source.overridden.join(", "))
 }

@@ -7,7 +7,7 @@ use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{anyhow, bail};
+use anyhow::{Context, bail};
 use kindling_render::early;
 
 use super::Outcome;
@@ -30,13 +30,14 @@ pub(crate) fn run(args: &Args) -> Outcome {
     let (input, machine) = args.origin.read(Some(&args.machine))?;
     // A file that cannot be read may hold one of the machine's profiles.
     if !input.world().faults().is_empty() {
-        input.tell(input.world().faults());
+        input.report(input.world().faults());
         return Ok(ExitCode::FAILURE);
     }
-    let inputs = input::machine(input.world(), &machine.unwrap_or_default())?;
+    let config = input::boot_config(input.world(), &machine.unwrap_or_default())?;
+    let inputs = input.world().inputs(config);
     if let Some(dir) = &args.keyfiles {
         let (files, problems) = early::keyfiles(&inputs);
-        input.tell(&problems);
+        input.report(&problems);
         let Some(files) = files else {
             return Ok(ExitCode::FAILURE);
         };
@@ -46,11 +47,10 @@ pub(crate) fn run(args: &Args) -> Outcome {
                 inputs.config
             );
         }
-        write(dir, &files)
-            .map_err(|error| anyhow!("cannot write to {}: {error}", dir.display()))?;
+        write(dir, &files).with_context(|| format!("cannot write to {}", dir.display()))?;
     } else {
         let (line, problems) = early::kernel_arguments(&inputs);
-        input.tell(&problems);
+        input.report(&problems);
         let Some(line) = line else {
             return Ok(ExitCode::FAILURE);
         };
@@ -59,7 +59,7 @@ pub(crate) fn run(args: &Args) -> Outcome {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Prints the path of each file.
+/// Writes the keyfiles, and prints the path of each.
 fn write(dir: &Path, files: &BTreeMap<String, String>) -> io::Result<()> {
     fs::create_dir_all(dir)?;
     for (name, text) in files {

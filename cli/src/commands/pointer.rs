@@ -1,8 +1,9 @@
 //! `kindling pointer`
 
-use anyhow::Context;
+use anyhow::{Context, bail};
 use kindling_schemas::kinds::{BootConfig, Kind, Secret};
-use kindling_schemas::{World, names};
+use kindling_schemas::pointer::SECRET_KEYS;
+use kindling_schemas::{ConditionType, World, names};
 use kindling_store::cluster::Scope;
 
 use super::Outcome;
@@ -20,55 +21,34 @@ pub(crate) struct Args {
     place: Place,
 }
 
-pub(crate) fn run(
-    Args {
-        name,
-        namespaces,
-        place,
-    }: &Args,
-) -> Outcome {
-    let session = place.open()?;
-    let wanted = namespaces.key(name, session.namespace());
-    session.run(
-        vec![Scope::all(Kind::BootConfig, &wanted.namespace)],
-        async |live| {
-            let key = input::machine(&live.store.world(), &wanted.to_string())?
-                .config
-                .meta
-                .key
-                .clone();
-            let ready = |world: &World| {
-                world
-                    .get::<BootConfig>(&key)?
-                    .body
-                    .status
-                    .condition("Ready")
-                    .cloned()
-            };
-            live.until_done(|world| usize::from(ready(world).is_none()))
-                .await?;
-            if let Some(ready) = ready(&live.store.world()).filter(|ready| !ready.is_true()) {
-                anyhow::bail!("BootConfig {key} has no usable pointer: {}", ready.message);
-            }
-            let secret_key = key.sibling(&names::secret_name(&key.name));
-            let secret = live
-                .also(vec![Scope::one(Kind::Secret, &secret_key)])
-                .await?
-                .world()
-                .get::<Secret>(&secret_key);
-            let secret = secret.with_context(|| format!("Secret {secret_key} is gone"))?;
-            let pointer = secret
-                .body
-                .data
-                .text("userData")
-                .or(secret.body.data.text("value"));
-            if secret.meta.annotation(names::TOKEN_ENDED).is_some() {
-                anyhow::bail!("the token of {key} has ended; run `kindling rearm {key}` first");
-            }
-            Ok(output::data(format!(
-                "{}\n",
-                pointer.with_context(|| format!("Secret {secret_key} holds no pointer"))?
-            ))?)
-        },
-    )
+pub(crate) fn run(args: &Args) -> Outcome {
+    let session = args.place.open()?;
+    let wanted = args.namespaces.key(&args.name, session.namespace());
+    let scopes = vec![Scope::all(Kind::BootConfig, &wanted.namespace)];
+    session.run(scopes, async |live| {
+        let config = input::boot_config(&live.store.world(), &wanted.to_string())?;
+        let key = &config.meta.key;
+        let ready = |world: &World| {
+            let config = world.get::<BootConfig>(key)?;
+            config.body.status.condition(ConditionType::Ready).cloned()
+        };
+        live.until(|world| ready(world).is_some()).await?;
+        if let Some(ready) = ready(&live.store.world()).filter(|ready| !ready.is_true()) {
+            bail!("BootConfig {key} has no usable pointer: {}", ready.message);
+        }
+        let secret_key = key.sibling(&names::secret_name(&key.name));
+        let store = live
+            .also(vec![Scope::one(Kind::Secret, &secret_key)])
+            .await?;
+        let secret = store.world().get::<Secret>(&secret_key);
+        let secret = secret.with_context(|| format!("Secret {secret_key} is gone"))?;
+        if secret.meta.annotation(names::TOKEN_ENDED).is_some() {
+            bail!("the token of {key} has ended; run `kindling rearm {key}` first");
+        }
+        let pointer = SECRET_KEYS
+            .into_iter()
+            .find_map(|name| secret.body.data.text(name));
+        let pointer = pointer.with_context(|| format!("Secret {secret_key} holds no pointer"))?;
+        Ok(output::data(format!("{pointer}\n"))?)
+    })
 }

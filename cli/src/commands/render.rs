@@ -2,8 +2,8 @@
 
 use std::process::ExitCode;
 
-use anyhow::anyhow;
-use kindling_render::{Rendered, Renderer};
+use anyhow::bail;
+use kindling_render::Rendered;
 use kindling_schemas::Diagnostic;
 use kindling_schemas::ignition::{self, Spec};
 use kindling_store::directory::IgnitionFile;
@@ -28,13 +28,13 @@ pub(crate) struct Args {
     origin: Origin,
 }
 
-/// The config, unless there is an error among the problems.
+/// The config, unless there is an error among the problems, and those problems.
 type Translation = (Option<Vec<u8>>, Vec<Diagnostic>);
 
 pub(crate) fn run(args: &Args) -> Outcome {
     let (input, machine) = args.origin.read(args.machine.as_deref())?;
     let (config, problems) = translate(args, &input, machine.as_deref())?;
-    input.tell(&problems);
+    input.report(&problems);
     let Some(mut config) = config else {
         return Ok(ExitCode::FAILURE);
     };
@@ -44,31 +44,24 @@ pub(crate) fn run(args: &Args) -> Outcome {
 }
 
 fn translate(args: &Args, input: &Input, machine: Option<&str>) -> anyhow::Result<Translation> {
-    let (world, renderer) = (input.world(), Renderer::default());
+    let world = input.world();
     if !world.faults().is_empty() {
         return Ok((None, world.faults().to_vec()));
     }
-    Ok(match (&args.pool, machine, input.ignition_files()) {
-        (Some(pool), ..) => layers(
-            &renderer.pool(&*world.pool(pool).map_err(|error| anyhow!("{error}"))?),
-            args.spec,
-        ),
-        (_, Some(machine), _) => layers(
-            &renderer.machine(&input::machine(world, machine)?),
-            args.spec,
-        ),
-        (.., [file]) if args.origin.path.as_ref().is_some_and(|path| !path.is_dir()) => {
-            plain(file, args.spec)
-        }
-        _ => {
-            return Err(
-                Usage("give --pool or --machine, or the path of one Ignition file".into()).into(),
-            );
-        }
-    })
+    if args.pool.is_some() || machine.is_some() {
+        let rendered = input::render(world, args.pool.as_deref(), machine.unwrap_or_default())?;
+        return Ok(of_layers(&rendered, args.spec));
+    }
+    let is_one_file = args.origin.path.as_ref().is_some_and(|path| !path.is_dir());
+    match input.folder().map(|folder| &*folder.ignition_files) {
+        Some([file]) if is_one_file => Ok(of_file(file, args.spec)),
+        _ => bail!(Usage(
+            "give --pool or --machine, or the path of one Ignition file".into()
+        )),
+    }
 }
 
-fn layers(rendered: &Rendered, spec: Spec) -> Translation {
+fn of_layers(rendered: &Rendered, spec: Spec) -> Translation {
     let warnings = rendered
         .diagnostics()
         .filter(|problem| !problem.is_error())
@@ -79,13 +72,13 @@ fn layers(rendered: &Rendered, spec: Spec) -> Translation {
     }
 }
 
-fn plain(file: &IgnitionFile, spec: Spec) -> Translation {
-    let (lowered, problems) = ignition::translate(&file.value, spec);
+fn of_file(file: &IgnitionFile, spec: Spec) -> Translation {
+    let (translated, problems) = ignition::translate(&file.value, spec);
     let problems = problems
         .into_iter()
         .map(|problem| problem.of(file.path.display()));
     (
-        lowered.map(|value| value.to_string().into()),
+        translated.map(|value| value.to_string().into()),
         problems.collect(),
     )
 }

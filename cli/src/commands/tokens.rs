@@ -33,7 +33,7 @@ pub(crate) struct ReplaceArgs {
 }
 
 impl Args {
-    /// Finds every name before it changes anything.
+    /// Does the work on each BootConfig. It finds them all first, so that a misspelt name changes nothing.
     fn for_each(
         &self,
         done: &str,
@@ -53,16 +53,10 @@ impl Args {
             .into_iter()
             .map(|namespace| Scope::all(Kind::BootConfig, namespace));
         session.run(scopes.collect(), async |live| {
-            let find = |name: &Key| {
-                Ok(input::machine(&live.store.world(), &name.to_string())?
-                    .config
-                    .meta
-                    .key
-                    .clone())
-            };
-            for key in names.iter().map(find).collect::<anyhow::Result<Vec<_>>>()? {
-                work(live, &key).await?;
-                output::data(format!("{key} {done}\n"))?;
+            let find = |name: &Key| input::boot_config(&live.store.world(), &name.to_string());
+            for config in names.iter().map(find).collect::<anyhow::Result<Vec<_>>>()? {
+                work(live, &config.meta.key).await?;
+                output::data(format!("{} {done}\n", config.meta.key))?;
             }
             Ok(())
         })
@@ -98,32 +92,19 @@ pub(crate) fn replace(args: &ReplaceArgs) -> Outcome {
 /// Only the controller writes a token's state, so it is asked through an annotation.
 async fn request(live: &Live, key: &Key, annotation: &str, value: &str) -> anyhow::Result<()> {
     let round = |config: &Object<BootConfig>| {
-        config
-            .body
-            .token
-            .as_ref()
-            .map(|state| (state.round, state.mint.serial))
+        let state = config.body.token.as_ref()?;
+        Some((state.round, state.mint.serial))
     };
     let before = round(&*get(&live.store.world(), key)?);
     anyhow::ensure!(
         before.is_some(),
         "BootConfig {key} has no token yet; its Ready condition says why"
     );
-    live.write(|world| {
-        Ok(Write::patch(
-            &*get(world, key)?,
-            json!({"metadata": {"annotations": {annotation: value}}}),
-        ))
-    })
-    .await?;
-    let done = |config: Arc<Object<BootConfig>>| {
-        round(&config) != before
-            && config
-                .body
-                .token
-                .as_ref()
-                .is_some_and(|state| state.is_minted())
+    let patch = json!({"metadata": {"annotations": {annotation: value}}});
+    live.write(|world| Ok(Write::patch(&*get(world, key)?, patch.clone())))
+        .await?;
+    let is_done = |config: Arc<Object<BootConfig>>| {
+        round(&config) != before && config.body.token.as_ref().is_some_and(|it| it.is_minted())
     };
-    live.until_done(|world| usize::from(!get(world, key).is_ok_and(done)))
-        .await
+    live.until(|world| get(world, key).is_ok_and(is_done)).await
 }

@@ -10,7 +10,7 @@ use sha2::{Digest as _, Sha256};
 use similar::{Algorithm, DiffTag};
 
 use super::Change;
-use super::mask::{self, MASK};
+use crate::mask::text::{self as mask, MASK};
 use crate::origin::{self, Origins};
 
 /// The kind and the name.

@@ -1,7 +1,6 @@
 //! How two configs differ, entry by entry. What a fleet shares is compared once.
 
 mod entry;
-mod mask;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;

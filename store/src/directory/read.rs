@@ -72,13 +72,14 @@ impl fmt::Display for Location {
 impl Folder {
     /// Finds the diagnostic's field, or else the nearest field that encloses it.
     pub fn locate(&self, diagnostic: &Diagnostic) -> Option<Location> {
-        self.faults.get(diagnostic).cloned().or_else(|| {
-            let (file, place) = self.origins.get(&diagnostic.object)?;
-            Some(Location::new(
-                &file.path,
-                file.find(place, &diagnostic.field)?,
-            ))
-        })
+        let of_file = self.faults.get(diagnostic).cloned();
+        of_file.or_else(|| self.locate_field(&diagnostic.object, &diagnostic.field))
+    }
+
+    /// Finds an object's field, or else the nearest field that encloses it.
+    pub fn locate_field(&self, object: &str, field: &str) -> Option<Location> {
+        let (file, place) = self.origins.get(object)?;
+        Some(Location::new(&file.path, file.find(place, field)?))
     }
 }
 

@@ -209,3 +209,17 @@ fn a_pool_that_replaces_the_config_cannot_carry_a_machines_own_settings() {
         outcome.stdout
     );
 }
+
+#[test]
+fn an_error_is_printed_with_its_cause() {
+    let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = taken.local_addr().unwrap().to_string();
+    let folder = Folder::empty();
+    let outcome = folder.serve().args(["--metrics-listen", &address]).run();
+    let last = outcome.stderr.lines().last().unwrap();
+    assert_eq!(outcome.code, Some(1));
+    assert!(
+        last.contains("--metrics-listen") && last.contains("Address already in use"),
+        "{last}"
+    );
+}

@@ -77,7 +77,7 @@ fn diff_shows_a_shared_change_once_and_tells_of_broken_machines() {
     let expected = "Changed: pool p, machine default/a, machine default/b, machine default/p\n=== file /x\n@@ -1 +1 @@ contents\n-old\n+new\\u{1b}\n\n";
     assert_eq!(diff(&a, &b, &[]), (Some(1), expected.into()));
     assert!(diff(&a, &broken, &[]).1.starts_with("Newly broken: pool p"));
-    assert!(diff(&broken, &a, &[]).1.starts_with("Mended: pool p"));
+    assert!(diff(&broken, &a, &[]).1.starts_with("Fixed: pool p"));
     assert_eq!(diff(&a, &b, &["--machine", "absent"]).0, Some(2));
 }
 

@@ -1,94 +1,101 @@
-//! The summary of a fleet, from the status of its BootConfigs alone. No I/O.
+//! The summary of a fleet, from the status of its BootConfigs and a few of their Secrets.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use kindling_schemas::kinds::{BootConfig, Object, Phase};
+use kindling_schemas::kinds::{BootConfig, Object, Phase, Secret};
+use kindling_schemas::pointer::Pointer;
+use kindling_schemas::{World, names};
+use kindling_secretgen::diagnosis::{Finding, has_current_pointer, trouble};
 use serde::Serialize;
+use url::Url;
 
-use super::diagnose::{Finding, is_left_alone, troubles};
-use crate::commands::ca::is_stranded;
+use super::gather::secret_of;
 
-#[derive(Serialize)]
+/// The output of `-o json`.
+#[derive(Default, Serialize)]
 pub(super) struct Fleet {
     /// What the server reports of itself.
     pub(super) findings: Vec<Finding>,
     pub(super) groups: Vec<Group>,
-    /// By reason, the BootConfigs whose fetch or join is held up.
+    /// The BootConfigs whose fetch or join is held up, by reason.
     pub(super) troubled: BTreeMap<String, Vec<String>>,
-    /// Each stands for any number of machines, so they are in no group.
+    /// The shared BootConfigs. Each stands for any number of machines, so they are in no group.
     pub(super) shared: Vec<String>,
     /// The start of the fingerprint of each CA that new pointers carry, as far as the user may read Secrets.
     pub(super) ca: BTreeSet<String>,
+    /// The server that those pointers name.
+    #[serde(skip)]
+    pub(super) server: Option<Url>,
 }
 
 #[derive(Serialize)]
 pub(super) struct Group {
     #[serde(flatten)]
-    pub(super) traits: Traits,
+    pub(super) key: GroupKey,
     pub(super) machines: Vec<String>,
 }
 
+/// What the machines of a group have in common.
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub(super) struct Traits {
+pub(super) struct GroupKey {
     pub(super) phase: Phase,
-    /// The pool's config as it was fetched. The hash of the whole config differs for every machine.
+    /// The pool's config as it was fetched. The hash of the whole config would differ for every machine.
     pub(super) config: Option<String>,
     pub(super) ignition: Option<String>,
     pub(super) ca: Option<String>,
 }
 
-pub(super) fn sum_up(
-    configs: impl Iterator<Item = Arc<Object<BootConfig>>>,
-    ca: BTreeSet<String>,
-) -> Fleet {
-    let (mut groups, mut troubled) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, Vec<_>>::new());
-    let mut shared = Vec::new();
-    for config in configs {
-        let (name, status) = (config.meta.key.to_string(), &config.body.status);
-        let (phase, fetch) = (
-            status.phase.unwrap_or(Phase::Pending),
-            status.last_fetch.as_ref(),
+impl Fleet {
+    pub(super) fn build(configs: &[Arc<Object<BootConfig>>], world: &World) -> Self {
+        let (mut fleet, mut groups) = (Self::default(), BTreeMap::<_, Vec<_>>::new());
+        for config in configs {
+            let (name, status) = (config.meta.key.to_string(), &config.body.status);
+            if let Some(reason) = trouble(&config.body) {
+                fleet
+                    .troubled
+                    .entry(reason.into())
+                    .or_default()
+                    .push(name.clone());
+            }
+            if config.body.token.is_some()
+                && let Some(secret) = world.get(&secret_of(&config.meta.key))
+            {
+                fleet.note_secret(&secret, has_current_pointer(&config.body));
+            }
+            if config.body.is_shared() {
+                fleet.shared.push(name);
+                continue;
+            }
+            let fetch = status.last_fetch.as_ref();
+            let key = GroupKey {
+                phase: status.phase.unwrap_or(Phase::Pending),
+                config: fetch
+                    .map(|it| it.pool_config.clone())
+                    .filter(|it| !it.is_empty()),
+                ignition: fetch.map(|it| it.client.trim_start_matches("Ignition/").into()),
+                ca: status.issued_under_ca.clone(),
+            };
+            groups.entry(key).or_default().push(name);
+        }
+        fleet.groups.extend(
+            groups
+                .into_iter()
+                .map(|(key, machines)| Group { key, machines }),
         );
-        let booted = phase == Phase::Joined || fetch.is_some() && !config.body.is_shared();
-        let trouble = troubles(status)
-            .filter(|it| !is_left_alone(&config.body, it) && it.reason != "MachineDeleted")
-            .find(|it| !booted || it.kind == "Refused" || it.kind == "Stalled");
-        let expired = (phase == Phase::Expired && !booted).then_some("TokenEnded");
-        let unseen = status.conditions.is_empty().then_some("NoController");
-        if let Some(reason) = expired
-            .or(unseen)
-            .or(trouble.map(|condition| &*condition.reason))
-            .or((is_stranded(&config) && !booted).then_some("StaleCA"))
-        {
-            troubled
-                .entry(reason.into())
-                .or_default()
-                .push(name.clone());
-        }
-        if config.body.is_shared() {
-            shared.push(name);
-            continue;
-        }
-        let traits = Traits {
-            phase,
-            config: fetch
-                .map(|fetch| fetch.pool_config.clone())
-                .filter(|config| !config.is_empty()),
-            ignition: fetch.map(|fetch| fetch.client.trim_start_matches("Ignition/").into()),
-            ca: status.issued_under_ca.clone(),
-        };
-        groups.entry(traits).or_default().push(name);
+        fleet
     }
-    let groups = groups
-        .into_iter()
-        .map(|(traits, machines)| Group { traits, machines })
-        .collect();
-    Fleet {
-        findings: Vec::new(),
-        groups,
-        troubled,
-        shared,
-        ca,
+
+    fn note_secret(&mut self, secret: &Object<Secret>, is_current: bool) {
+        if is_current || self.server.is_none() {
+            self.server = Pointer::from_secret(&secret.body.data).and_then(|it| it.server());
+        }
+        if is_current && let Some(fingerprints) = secret.meta.annotation(names::CA_SHA256) {
+            self.ca.extend(
+                fingerprints
+                    .split(',')
+                    .map(|sha256| format!("{sha256:.12}")),
+            );
+        }
     }
 }

@@ -1,22 +1,20 @@
-//! `kindling inspect`
+//! `kindling inspect` reads objects and asks the server, and prints the diagnosis that follows from them.
 
-mod diagnose;
 mod fleet;
 mod gather;
-mod held;
-mod mask;
-mod pointer;
+mod name;
 mod print;
 mod probe;
-mod story;
+mod report;
 
 use std::process::ExitCode;
 
 use jiff::Timestamp;
-use kindling_schemas::kinds::{BootConfig, Kind};
-use kindling_store::cluster::Scope;
+use kindling_secretgen::diagnosis::probe_findings;
 
-use self::gather::Name;
+use self::fleet::Fleet;
+use self::name::Name;
+use self::report::Report;
 use super::Outcome;
 use crate::live::{Namespaces, Place};
 use crate::output::Format;
@@ -46,35 +44,19 @@ pub(crate) struct Args {
 pub(crate) fn run(args: &Args) -> Outcome {
     let session = args.place.open()?;
     let mut view = View::of(&session)?;
+    let ask = |url: &_| (!args.no_probe).then(|| probe::ask(url, args.connect.as_deref()));
     if let Some(name) = &args.name {
         let key = args.namespaces.key(&name.rest, session.namespace());
-        let mut facts = gather::facts(&mut view, name.kinds, &key)?;
-        let server = facts
-            .pointer
-            .as_ref()
-            .and_then(|pointer| pointer.server.as_ref());
-        facts.probe = server
-            .filter(|_| !args.no_probe)
-            .map(|url| probe::ask(url, args.connect.as_deref()));
-        let story = story::tell(&facts, Timestamp::now());
-        args.output.print(&story, || print::story(&story))?;
+        let mut subject = gather::subject(&mut view, name.kinds, &key)?;
+        subject.seen.probe = subject.seen.server().and_then(ask);
+        let report = Report::build(subject, Timestamp::now());
+        args.output.print(&report, || print::report(&report))?;
     } else {
         let namespace = args.namespaces.or(session.namespace());
-        view.read([Scope::all(Kind::BootConfig, namespace)])?;
-        view.require(&[Kind::BootConfig])?;
-        let ca = super::ca::in_new_pointers(&mut view, namespace)?;
-        let configs = view.world.all::<BootConfig>();
-        let mut fleet = fleet::sum_up(
-            configs.filter(|it| namespace.is_empty() || *it.meta.key.namespace == *namespace),
-            ca,
-        );
-        if !args.no_probe
-            && let Some(url) = gather::fleet_server(&mut view, namespace)?
-        {
-            fleet.findings = match probe::ask(&url, args.connect.as_deref()) {
-                Ok(answer) => diagnose::holds(&answer, None),
-                Err(why) => vec![diagnose::unreachable(&why)],
-            };
+        let configs = gather::fleet(&mut view, namespace)?;
+        let mut fleet = Fleet::build(&configs, &view.world);
+        if let Some(probe) = fleet.server.as_ref().and_then(ask) {
+            fleet.findings = probe_findings(&probe, None);
         }
         args.output
             .print(&fleet, || print::fleet(&fleet, namespace))?;

@@ -1,145 +1,128 @@
-//! The story and the fleet, as text.
+//! The report on one machine, and the summary of a fleet, as text.
 
 use kindling_schemas::diagnostic::OneLine;
 use kindling_schemas::manifest::to_yaml;
+use kindling_secretgen::diagnosis::{Finding, Trust, Verdict};
 
-use super::diagnose::{Finding, Verdict};
 use super::fleet::Fleet;
-use super::story::{Server, Shown, Story, Trust};
-use crate::output::{count, paint, table};
+use super::report::{CertSummary, Report, ServerSummary};
+use crate::output::{Style, count, table};
 
-const BOLD: &str = "1";
-const RED: &str = "1;31";
-const GREEN: &str = "1;32";
-const YELLOW: &str = "1;33";
+const NAMES_SHOWN: usize = 3;
 
-/// Nothing, if there is no body.
+/// Indents the body under its heading. An empty body gets no heading.
 fn section(heading: &str, body: &str) -> String {
-    let lines: String = body
-        .lines()
-        .map(|line| format!("  {}\n", OneLine(line)))
-        .collect();
-    if lines.is_empty() {
-        lines
-    } else {
-        format!("\n{}\n{lines}", paint(BOLD, heading))
+    if body.is_empty() {
+        return String::new();
     }
+    let lines = body.lines().map(|line| format!("  {}\n", OneLine(line)));
+    format!(
+        "\n{}\n{}",
+        Style::BOLD.paint(heading),
+        String::from_iter(lines)
+    )
 }
 
-fn rows(rows: impl IntoIterator<Item = Vec<String>>) -> String {
-    table(&Vec::from_iter(rows))
-}
-
-pub(super) fn story(story: &Story) -> String {
-    let style = match story.verdict {
-        Verdict::Healthy => GREEN,
-        Verdict::Stuck => RED,
-        Verdict::Waiting | Verdict::Unknown => YELLOW,
+pub(super) fn report(report: &Report) -> String {
+    let style = match report.verdict {
+        Verdict::Healthy => Style::BOLD_GREEN,
+        Verdict::Stuck => Style::BOLD_RED,
+        Verdict::Waiting | Verdict::Unknown => Style::BOLD_YELLOW,
     };
-    let mut text = format!(
-        "{}: {}\n",
-        OneLine(&story.subject),
-        paint(style, &format!("{:?}", story.verdict))
-    );
-    text += &findings(&story.findings);
-    let authorities = story
+    let verdict = style.paint(&format!("{:?}", report.verdict));
+    let pointer = report.pointer.as_ref().map(to_yaml);
+    let authorities = report
         .authorities
         .iter()
-        .map(|ca| vec![ca.subject.clone(), certificate(ca)]);
-    let layers = story
-        .layers
+        .map(|ca| [ca.subject.clone(), certificate(ca)]);
+    let layers = (1..)
+        .zip(&report.layers)
+        .map(|(number, layer)| [format!("{number}. {layer}")]);
+    let history = report
+        .history
         .iter()
-        .zip(1..)
-        .map(|(layer, number)| vec![format!("{number}. {layer}")]);
-    let trail = story
-        .trail
-        .iter()
-        .map(|it| vec![format!("{:.0}", it.time), it.step.into(), it.detail.clone()]);
-    let sections = [
-        ("Objects", objects(story)),
-        (
+        .map(|it| [format!("{:.0}", it.time), it.step.into(), it.detail.clone()]);
+    [
+        format!("{}: {verdict}\n", OneLine(&report.subject)),
+        report.findings.iter().map(finding).collect(),
+        section("Objects", &objects(report)),
+        section(
             "Pointer, with credentials masked",
-            story.pointer.as_ref().map(to_yaml).unwrap_or_default(),
+            &pointer.unwrap_or_default(),
         ),
-        ("CAs in the pointer", rows(authorities)),
-        (
+        section("CAs in the pointer", &table(authorities)),
+        section(
             "Server",
-            story.server.as_ref().map(server).unwrap_or_default(),
+            &String::from_iter(report.server.iter().map(server)),
         ),
-        ("Layers (later ones win)", rows(layers)),
-        ("Boot trail", rows(trail)),
-        (
-            "Notes",
-            rows(story.notes.iter().map(|note| vec![note.clone()])),
-        ),
-    ];
-    text.extend(
-        sections
-            .iter()
-            .map(|(heading, body)| section(heading, body)),
-    );
-    text
+        section("Layers (later ones win)", &table(layers)),
+        section("Boot history", &table(history)),
+        section("Notes", &report.notes.join("\n")),
+    ]
+    .concat()
 }
 
-fn findings(findings: &[Finding]) -> String {
-    let mut text = String::new();
-    for finding in findings {
-        let reason = paint(
-            if finding.blocks { RED } else { YELLOW },
-            &OneLine(&finding.reason).to_string(),
-        );
-        let aside = if finding.blocks { "" } else { " (warning)" };
-        text += &format!(
-            "\n  {reason}{aside}\n    Why: {}\n",
-            OneLine(&finding.cause)
-        );
-        if !finding.mend.is_empty() {
-            text += &format!("    Do:  {}\n", OneLine(&finding.mend));
-        }
+fn finding(finding: &Finding) -> String {
+    let (style, aside) = match finding.blocks {
+        true => (Style::BOLD_RED, ""),
+        false => (Style::BOLD_YELLOW, " (warning)"),
+    };
+    let reason = style.paint(&OneLine(&finding.reason).to_string());
+    let mut text = format!(
+        "\n  {reason}{aside}\n    Why: {}\n",
+        OneLine(&finding.cause)
+    );
+    if !finding.hint.is_empty() {
+        text += &format!("    Do:  {}\n", OneLine(&finding.hint));
     }
     text
 }
 
-fn objects(story: &Story) -> String {
-    let machine = story.machine.as_ref().map(|machine| {
+fn objects(report: &Report) -> String {
+    let mut rows = Vec::new();
+    if let Some(machine) = &report.machine {
         let state = match &machine.node {
-            Some(node) => format!("Node {node}"),
-            None => if machine.launched {
-                "launched"
-            } else {
-                "not launched"
-            }
-            .into(),
+            Some(node) => &format!("Node {node}"),
+            None if machine.launched => "launched",
+            None => "not launched",
         };
-        vec!["Machine".into(), format!("{} ({state})", machine.name)]
-    });
-    let config = story.boot_config.as_ref().map(|config| {
+        rows.push(["Machine".into(), format!("{} ({state})", machine.name)]);
+    }
+    if let Some(config) = &report.boot_config {
         let pool = config
             .pool
             .as_ref()
             .map_or("no pool".into(), |pool| format!("pool {pool}"));
         let shared = if config.shared { ", shared" } else { "" };
-        vec![
+        rows.push([
             "BootConfig".into(),
             format!("{} ({:?}, {pool}{shared})", config.name, config.phase),
-        ]
-    });
-    let secret = story
-        .secret
-        .as_ref()
-        .map(|it| vec!["Secret".into(), format!("{} (from {})", it.name, it.writer)]);
-    rows([machine, config, secret].into_iter().flatten())
+        ]);
+    }
+    if let Some(secret) = &report.secret {
+        rows.push([
+            "Secret".into(),
+            format!("{} (from {})", secret.name, secret.writer),
+        ]);
+    }
+    table(rows)
 }
 
-fn certificate(shown: &Shown) -> String {
-    let verb = if shown.expired { "EXPIRED" } else { "expires" };
-    format!("{verb} {}, SHA-256 {}", shown.not_after, shown.sha256)
+fn certificate(summary: &CertSummary) -> String {
+    let verb = if summary.expired {
+        "EXPIRED"
+    } else {
+        "expires"
+    };
+    format!("{verb} {}, SHA-256 {}", summary.not_after, summary.sha256)
 }
 
-fn server(server: &Server) -> String {
-    let answers = server
-        .answers
-        .map_or("", |answers| if answers { "yes: " } else { "no: " });
+fn server(server: &ServerSummary) -> String {
+    let answers = match server.answers {
+        Some(true) => "yes: ",
+        Some(false) => "no: ",
+        None => "",
+    };
     let trust = match server.trust {
         Trust::Verified => "yes, with the pointer's CA and name",
         Trust::Untrusted => "no: not issued by a CA of the pointer",
@@ -147,91 +130,75 @@ fn server(server: &Server) -> String {
         Trust::NameMissing => "no: the pointer's name is missing",
         Trust::NotChecked => "not checked",
     };
-    let mut lines = vec![
-        ("URL", server.url.clone()),
-        ("Answers", format!("{answers}{}", server.detail)),
+    let mut rows = vec![
+        ["URL".into(), server.url.clone()],
+        ["Answers".into(), format!("{answers}{}", server.detail)],
     ];
-    if let Some(shown) = &server.certificate {
-        lines.extend([
-            ("Certificate", certificate(shown)),
-            ("Names", shown.names.join(", ")),
-        ]);
+    if let Some(summary) = &server.certificate {
+        rows.push(["Certificate".into(), certificate(summary)]);
+        rows.push(["Names".into(), summary.names.join(", ")]);
     }
-    lines.push(("Verifies", trust.into()));
-    rows(
-        lines
-            .into_iter()
-            .map(|(label, value)| vec![label.into(), value]),
-    )
+    rows.push(["Verifies".into(), trust.into()]);
+    table(rows)
 }
 
 pub(super) fn fleet(fleet: &Fleet, namespace: &str) -> String {
-    let machines = fleet.groups.iter().map(|group| group.machines.len()).sum();
-    let place = if namespace.is_empty() {
-        "all namespaces".into()
-    } else {
-        format!("namespace {namespace}")
-    };
+    let machines = count(
+        fleet.groups.iter().map(|it| it.machines.len()).sum(),
+        "machine",
+    );
     let shared = count(fleet.shared.len(), "shared pointer");
-    let mut text = format!("{} and {shared} in {place}\n", count(machines, "machine"));
+    let mut text = match namespace {
+        "" => format!("{machines} and {shared} in all namespaces\n"),
+        _ => format!("{machines} and {shared} in namespace {namespace}\n"),
+    };
     if !fleet.ca.is_empty() {
-        text += &format!(
-            "New pointers carry CA {}\n",
-            Vec::from_iter(fleet.ca.iter().cloned()).join(", ")
-        );
+        let fingerprints = Vec::from_iter(fleet.ca.clone()).join(", ");
+        text += &format!("New pointers carry CA {}\n", OneLine(&fingerprints));
     }
-    let some = |names: &[String]| {
-        let prefix = format!("{namespace}/");
-        let shown = Vec::from_iter(
-            names
-                .iter()
-                .take(3)
-                .map(|name| name.strip_prefix(&prefix).unwrap_or(name)),
-        );
-        [
-            names.len().to_string(),
-            shown.join(", ")
-                + if names.len() > shown.len() {
-                    ", ..."
-                } else {
-                    ""
-                },
-        ]
-    };
-    text += &findings(&fleet.findings);
-    let mut list = |heading, columns: &[&str], body: Vec<Vec<String>>| {
-        let head = columns
-            .iter()
-            .chain(&["COUNT", "NAMES"])
-            .map(|column| column.to_string())
-            .collect();
-        if !body.is_empty() {
-            text += &section(heading, &rows([head].into_iter().chain(body)));
-        }
-    };
+    text.extend(fleet.findings.iter().map(finding));
+
     let groups = fleet.groups.iter().map(|group| {
-        let it = &group.traits;
-        let traits =
-            [&it.config, &it.ignition, &it.ca].map(|cell| cell.clone().unwrap_or("-".into()));
-        [format!("{:?}", it.phase)]
-            .into_iter()
-            .chain(traits)
-            .chain(some(&group.machines))
-            .collect()
+        let (key, names) = (&group.key, &group.machines);
+        let [config, ignition, ca] =
+            [&key.config, &key.ignition, &key.ca].map(|it| it.clone().unwrap_or("-".into()));
+        let phase = format!("{:?}", key.phase);
+        [
+            phase,
+            config,
+            ignition,
+            ca,
+            names.len().to_string(),
+            first_names(names, namespace),
+        ]
     });
-    list(
-        "Machines",
-        &["PHASE", "CONFIG", "IGNITION", "CA"],
-        groups.collect(),
-    );
-    let troubled = fleet
-        .troubled
-        .iter()
-        .map(|(reason, names)| [&[reason.clone()][..], &some(names)].concat());
-    list(
-        "In trouble (inspect one to learn more)",
-        &["REASON"],
-        troubled.collect(),
-    );
-    text
+    let columns = ["PHASE", "CONFIG", "IGNITION", "CA", "COUNT", "NAMES"];
+    text += &section("Machines", &headed_table(columns, groups.collect()));
+    let troubled = fleet.troubled.iter().map(|(reason, names)| {
+        [
+            reason.clone(),
+            names.len().to_string(),
+            first_names(names, namespace),
+        ]
+    });
+    let troubled = headed_table(["REASON", "COUNT", "NAMES"], troubled.collect());
+    text + &section("In trouble (inspect one to learn more)", &troubled)
+}
+
+/// A table with no rows gets no head either.
+fn headed_table<const N: usize>(columns: [&str; N], mut rows: Vec<[String; N]>) -> String {
+    if !rows.is_empty() {
+        rows.insert(0, columns.map(String::from));
+    }
+    table(rows)
+}
+
+fn first_names(names: &[String], namespace: &str) -> String {
+    let prefix = format!("{namespace}/");
+    let shown = names.iter().take(NAMES_SHOWN);
+    let mut shown = Vec::from_iter(shown.map(|name| name.strip_prefix(&prefix).unwrap_or(name)));
+    if names.len() > NAMES_SHOWN {
+        shown.push("...");
+    }
+    shown.join(", ")
 }

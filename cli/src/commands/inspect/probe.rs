@@ -1,13 +1,15 @@
 //! Asks a config server for its certificates and its health.
 //!
-//! It is given no token and is sent no config, so the server records neither a fetch nor a refusal.
+//! The request has no token and gets no config, so the server records neither a fetch nor a refusal.
 
 use std::io::{self, Read, Write};
 use std::net::TcpStream;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
+use kindling_schemas::pointer::Route;
 use kindling_secretgen::Certificate;
+use kindling_secretgen::diagnosis::{Answer, Held, Probe, host};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::{
     WebPkiSupportedAlgorithms, aws_lc_rs, verify_tls12_signature, verify_tls13_signature,
@@ -18,25 +20,12 @@ use rustls::{
 };
 use url::{Position, Url};
 
-use super::held::Held;
-use super::pointer::host;
-
 const READINESS_PATH: &str = "/readyz";
 const MAX_RESPONSE_BYTES: u64 = 64 << 10;
-const PATIENCE: Duration = Duration::from_secs(10);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 
-pub(super) struct Answer {
-    pub(super) path: &'static str,
-    pub(super) status: u16,
-    /// Empty without TLS.
-    pub(super) chain: Vec<Certificate>,
-    /// Whether the pointer asks for `/config/<pool>`, and the server has no such path.
-    pub(super) lacks_pools: bool,
-    pub(super) held: Vec<Held>,
-}
-
-/// The error says why there was no answer.
-pub(super) fn ask(url: &Url, through: Option<&str>) -> Result<Answer, String> {
+/// Asks the server of this URL, at the address `through` if one is given.
+pub(super) fn ask(url: &Url, through: Option<&str>) -> Probe {
     let port = url.port_or_known_default().unwrap_or_default();
     let address = through.map_or_else(
         || format!("{}:{port}", url.host_str().unwrap_or_default()),
@@ -48,33 +37,27 @@ pub(super) fn ask(url: &Url, through: Option<&str>) -> Result<Answer, String> {
         sender.send(exchange(&url, &address).map_err(|error| error.to_string()))
     });
     receiver
-        .recv_timeout(PATIENCE)
-        .unwrap_or_else(|_| Err(format!("silent for {} s", PATIENCE.as_secs())))
+        .recv_timeout(PROBE_TIMEOUT)
+        .unwrap_or_else(|_| Err(format!("silent for {} s", PROBE_TIMEOUT.as_secs())))
 }
 
 fn exchange(url: &Url, address: &str) -> io::Result<Answer> {
     // OpenShift's own server has no /readyz.
-    let path = if url.path().starts_with("/boot/") {
-        READINESS_PATH
-    } else {
-        "/healthz"
+    let path = match Route::of(url) {
+        Route::Boot => READINESS_PATH,
+        Route::Pool | Route::Other => "/healthz",
     };
-    let ((status, rest), chain) = request(url, address, path)?;
-    let lacks_pools =
-        url.path().starts_with("/config/") && request(url, address, url.path())?.0.0 == 404;
-    Ok(Answer {
-        path,
-        status,
-        chain,
-        lacks_pools,
-        held: Held::parse_all(&rest),
-    })
+    let mut answer = request(url, address, path)?;
+    answer.path = path;
+    answer.lacks_pools =
+        Route::of(url) == Route::Pool && request(url, address, url.path())?.status == 404;
+    Ok(answer)
 }
 
-fn request(url: &Url, address: &str, path: &str) -> io::Result<((u16, String), Vec<Certificate>)> {
+fn request(url: &Url, address: &str, path: &str) -> io::Result<Answer> {
     let mut socket = TcpStream::connect(address)?;
     if url.scheme() == "http" {
-        return Ok((get(&mut socket, url, path)?, Vec::new()));
+        return get(&mut socket, url, path);
     }
     let provider = Arc::new(aws_lc_rs::default_provider());
     let verifier = Arc::new(AnyChain(provider.signature_verification_algorithms));
@@ -88,15 +71,15 @@ fn request(url: &Url, address: &str, path: &str) -> io::Result<((u16, String), V
     let client = ClientConnection::new(Arc::new(config.with_no_client_auth()), name)
         .map_err(io::Error::other)?;
     let mut stream = StreamOwned::new(client, socket);
-    let status = get(&mut stream, url, path)?;
+    let mut answer = get(&mut stream, url, path)?;
     let chain = stream.conn.peer_certificates().into_iter().flatten();
-    Ok((
-        status,
-        chain.filter_map(|der| Certificate::from_der(der)).collect(),
-    ))
+    answer
+        .chain
+        .extend(chain.filter_map(|der| Certificate::from_der(der)));
+    Ok(answer)
 }
 
-fn get(stream: &mut (impl Read + Write), url: &Url, path: &str) -> io::Result<(u16, String)> {
+fn get(stream: &mut (impl Read + Write), url: &Url, path: &str) -> io::Result<Answer> {
     let host = &url[Position::BeforeHost..Position::AfterPort];
     // No such spec exists, so a server that has pools answers 400, and sends no config.
     let accept = "application/vnd.coreos.ignition+json;version=99.0.0";
@@ -115,11 +98,16 @@ fn get(stream: &mut (impl Read + Write), url: &Url, path: &str) -> io::Result<(u
         // The status stands even if a balancer cuts the connection short.
         let _ = stream.take(MAX_RESPONSE_BYTES).read_to_end(&mut rest);
     }
-    Ok((status, String::from_utf8_lossy(&rest).into()))
+    Ok(Answer {
+        status,
+        held: Held::parse_all(&String::from_utf8_lossy(&rest)),
+        ..Answer::default()
+    })
 }
 
-/// The chain is judged after the handshake. Breaking that off would show in the server's log and alerts as a
-/// machine that cannot boot. The server must still prove that it has the certificate's key.
+/// A verifier that accepts any chain, so that the chain can be verified after the handshake. A failed handshake
+/// would show in the server's log and alerts as a machine that cannot boot. The server must still prove that it
+/// has the certificate's key.
 #[derive(Debug)]
 struct AnyChain(WebPkiSupportedAlgorithms);
 

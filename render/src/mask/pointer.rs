@@ -1,5 +1,6 @@
-//! A pointer as it may be shown. Text is hidden unless its field is known to hold no credential.
+//! Masks a pointer. Text is hidden unless its field is known to hold no credential.
 
+use kindling_schemas::pointer::{Pointer, Route};
 use serde_json::Value;
 use url::Url;
 
@@ -17,30 +18,35 @@ const PLAIN: [&str; 9] = [
 ];
 const URLS: [&str; 3] = ["source", "httpProxy", "httpsProxy"];
 
-/// `None` for a value that holds nothing, of which OpenShift's pointers have many.
-pub(super) fn config(field: &str, value: &Value) -> Option<Value> {
+/// Returns the pointer as it may be shown.
+pub fn pointer(pointer: &Pointer) -> Option<Value> {
+    masked("", pointer.expose())
+}
+
+/// Returns `None` for a value that holds nothing, of which OpenShift's pointers have many.
+fn masked(field: &str, value: &Value) -> Option<Value> {
     match value {
         Value::Object(fields) => {
             let shown = fields
                 .iter()
-                .filter_map(|(name, value)| Some((name.clone(), config(name, value)?)));
+                .filter_map(|(name, value)| Some((name.clone(), masked(name, value)?)));
             Some(shown.collect::<serde_json::Map<_, _>>())
                 .filter(|map| !map.is_empty())
                 .map(Value::Object)
         }
         Value::Array(items) => {
-            let shown = Vec::from_iter(items.iter().filter_map(|item| config(field, item)));
+            let shown = Vec::from_iter(items.iter().filter_map(|item| masked(field, item)));
             (!shown.is_empty()).then(|| shown.into())
         }
-        Value::String(text) if URLS.contains(&field) => Some(url(text).into()),
+        Value::String(text) if URLS.contains(&field) => Some(pointer_url(text).into()),
         Value::String(_) if !PLAIN.contains(&field) => Some(MASK.into()),
         Value::Null => None,
         _ => Some(value.clone()),
     }
 }
 
-/// Some services put a key into the path, so only the paths of config servers are shown.
-pub(super) fn url(text: &str) -> String {
+/// Returns a URL without its credentials. Some services put a key into the path, so only a config server's is shown.
+pub fn pointer_url(text: &str) -> String {
     if text.starts_with("data:") {
         return format!("data:{MASK}");
     }
@@ -52,9 +58,9 @@ pub(super) fn url(text: &str) -> String {
     } else {
         "***@"
     };
-    let path = match Vec::from_iter(url.path().split('/'))[..] {
-        ["", "boot", _, _] | ["", "config", _] => url.path(),
-        [""] | ["", ""] => "",
+    let path = match (Route::of(&url), url.path().matches('/').count()) {
+        (Route::Boot, _) | (Route::Pool, 2) => url.path(),
+        _ if matches!(url.path(), "" | "/") => "",
         _ => "/***",
     };
     let query = if url.query().is_some() { "?***" } else { "" };
@@ -83,7 +89,7 @@ mod tests {
             "systemd": {"units": [{"name": "a.service", "contents": "Environment=SECRET"}]},
             "unknown": ["SECRET"],
         });
-        let shown = config("", &pointer).unwrap().to_string();
+        let shown = masked("", &pointer).unwrap().to_string();
         assert!(!shown.to_uppercase().contains("SECRET"), "{shown}");
         for kept in [
             "https://boot:8443/boot/lab/a?***",

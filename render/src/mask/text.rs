@@ -1,8 +1,8 @@
-//! Recognising secrets. In doubt, it hides too much.
+//! Recognises secrets in files and fields. In doubt, it hides too much.
 
-pub(super) const MASK: &str = "<masked>";
+pub(crate) const MASK: &str = "<masked>";
 
-pub(super) fn is_secret_path(path: &str) -> bool {
+pub(crate) fn is_secret_path(path: &str) -> bool {
     const WORDS: [&str; 10] = [
         "kubeconfig",
         "token",
@@ -19,14 +19,14 @@ pub(super) fn is_secret_path(path: &str) -> bool {
     WORDS.iter().any(|word| path.contains(word))
 }
 
-pub(super) fn is_secret_field(path: &str) -> bool {
+pub(crate) fn is_secret_field(path: &str) -> bool {
     path == "passwordHash"
         || path == "clevis.custom.config"
         || (path.contains("httpHeaders") && path.ends_with("value"))
 }
 
-/// Registry auths, kubeconfigs, Secrets and nested Ignition configs are hidden whole.
-pub(super) fn is_secret(bytes: &[u8]) -> bool {
+/// Returns whether a file is to be hidden whole, as registry auths, kubeconfigs, Secrets and Ignition configs are.
+pub(crate) fn is_secret(bytes: &[u8]) -> bool {
     const SIGNS: [&str; 7] = [
         "\"auths\"",
         "client-key-data",
@@ -40,8 +40,8 @@ pub(super) fn is_secret(bytes: &[u8]) -> bool {
     SIGNS.iter().any(|sign| text.contains(sign))
 }
 
-/// One line for each line given.
-pub(super) fn lines(lines: &[String]) -> Vec<String> {
+/// Masks the lines of a file, and returns as many as it was given.
+pub(crate) fn lines(lines: &[String]) -> Vec<String> {
     // `block` is the indentation of a secret's name, whose value may go on below it.
     let (mut in_key, mut continued, mut open_list, mut quoted, mut block) =
         (false, false, false, false, None);
@@ -53,7 +53,7 @@ pub(super) fn lines(lines: &[String]) -> Vec<String> {
         let hidden = in_key || continued || quoted || block.is_some();
         in_key &= text.rfind("-----END") <= text.rfind("-----BEGIN");
         let named = named_secret(text).is_some();
-        // As in `- name: DB_PASSWORD`, whose value is on the next line.
+        // A line such as `- name: DB_PASSWORD` announces a value on the next line.
         let announces = text
             .split_once("name:")
             .is_some_and(|(_, name)| named_secret(&format!("{name}=")).is_some());
@@ -67,7 +67,7 @@ pub(super) fn lines(lines: &[String]) -> Vec<String> {
 }
 
 /// Hides the credentials of URLs, and everything from the start of any other secret.
-pub(super) fn line(text: &str) -> String {
+pub(crate) fn line(text: &str) -> String {
     if text.contains("chpasswd") {
         return MASK.into();
     }
@@ -126,7 +126,7 @@ fn without_url_credentials(text: &str) -> String {
     text.split_inclusive(' ').map(word).collect()
 }
 
-/// Where the value starts, in such as `psk=x`, `"token": "x"` or `--password x`.
+/// Returns where the value starts in text such as `psk=x`, `"token": "x"` or `--password x`.
 fn named_secret(text: &str) -> Option<usize> {
     const PARTS: [&str; 6] = [
         "passw",

@@ -1,0 +1,83 @@
+//! The argument that names what to inspect, and the search for that object.
+
+use std::str::FromStr;
+
+use anyhow::bail;
+use kindling_schemas::kinds::Kind;
+use kindling_schemas::{Key, ObjectRef, names};
+use kindling_store::cluster::Scope;
+
+use crate::view::View;
+
+const ANY_KIND: &[Kind] = &[
+    Kind::Machine,
+    Kind::CapiMachine,
+    Kind::BootConfig,
+    Kind::Secret,
+];
+
+/// An argument of the form `[KIND/][NS/]NAME`.
+#[derive(Clone)]
+pub(super) struct Name {
+    /// The kinds to look in, in order.
+    pub(super) kinds: &'static [Kind],
+    /// The part after the kind.
+    pub(super) rest: String,
+}
+
+impl FromStr for Name {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let (first, after) = text.split_once('/').unwrap_or_default();
+        // `kubectl get -o name` puts the API group after the kind.
+        let (kind, group) = first.split_once('.').unwrap_or((first, ""));
+        let (kinds, rest): (&[Kind], _) = match (kind.to_lowercase().trim_end_matches('s'), group) {
+            ("machine", "machine.openshift.io") => (&[Kind::Machine], after),
+            ("machine", "cluster.x-k8s.io") => (&[Kind::CapiMachine], after),
+            ("machine", _) => (&[Kind::Machine, Kind::CapiMachine], after),
+            ("bootconfig", _) => (&[Kind::BootConfig], after),
+            ("secret", _) => (&[Kind::Secret], after),
+            _ => (ANY_KIND, text),
+        };
+        let (namespace, name) = rest.split_once('/').unwrap_or(("default", rest));
+        if !names::is_namespace(namespace) || !names::is_object_name(name) {
+            return Err(
+                "write NAME or NS/NAME, with or without machine/, bootconfig/ or secret/ before it",
+            );
+        }
+        Ok(Self {
+            kinds,
+            rest: rest.into(),
+        })
+    }
+}
+
+/// Finds the object of this name in the first kind that has one. An empty namespace stands for any.
+pub(super) fn find(view: &mut View, kinds: &[Kind], wanted: &Key) -> anyhow::Result<ObjectRef> {
+    let in_any_namespace = wanted.namespace.is_empty();
+    for &kind in kinds {
+        view.read([Scope::one(kind, wanted)])?;
+        let keys = view.world.all_any(kind).map(|object| &object.meta().key);
+        let mut found =
+            keys.filter(|key| *key == wanted || in_any_namespace && key.name == wanted.name);
+        if let Some(key) = found.next() {
+            if found.next().is_some() {
+                bail!("several namespaces have a {kind} {wanted}; name one, such as {key}");
+            }
+            return Ok(ObjectRef::new(kind, key.clone()));
+        }
+    }
+    let what = if kinds == ANY_KIND {
+        "Machine, BootConfig or Secret"
+    } else {
+        kinds[0].name()
+    };
+    if let Err(denied) = view.require(kinds) {
+        bail!("found no {what} {wanted}, and {denied}");
+    }
+    if in_any_namespace {
+        bail!("there is no {what} {wanted}");
+    }
+    bail!("there is no {what} {wanted}; -n names another namespace, and -A looks in all")
+}

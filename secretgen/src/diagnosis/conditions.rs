@@ -1,0 +1,70 @@
+//! What a BootConfig's conditions say is wrong.
+
+use kindling_schemas::kinds::{BootConfig, Condition, Phase};
+use kindling_schemas::{ConditionType, Reason};
+
+/// Each condition with the status that means a fault. Causes come before their effects.
+const FAULTS: [(ConditionType, bool); 7] = [
+    (ConditionType::Ready, false),
+    (ConditionType::ConfigValid, false),
+    (ConditionType::CertificateValid, false),
+    (ConditionType::Approved, false),
+    (ConditionType::Paused, true),
+    (ConditionType::Refused, true),
+    (ConditionType::Stalled, true),
+];
+
+/// Returns the conditions that mean a fault, in the order of [`FAULTS`].
+pub(super) fn faults(
+    conditions: &[Condition],
+) -> impl Iterator<Item = (ConditionType, &Condition)> {
+    FAULTS.into_iter().filter_map(|(kind, status)| {
+        let is_fault = |it: &&Condition| it.kind == kind && it.is_true() == status;
+        Some((kind, conditions.iter().find(is_fault)?))
+    })
+}
+
+/// Returns whether a false condition can last for ever with nothing wrong.
+///
+/// A BootConfig may outlive its Machine. A pool's BootConfig leaves the installer's Secret alone until it is adopted.
+pub(crate) fn is_at_rest(config: &BootConfig, condition: &Condition) -> bool {
+    condition.reason == Reason::MachineDeleted
+        || condition.reason == Reason::SecretConflict && config.is_shared()
+}
+
+/// Returns whether the controller keeps this BootConfig's pointer up to date with the server's URL and CA.
+pub fn has_current_pointer(config: &BootConfig) -> bool {
+    let [ready, paused] =
+        [ConditionType::Ready, ConditionType::Paused].map(|kind| config.status.condition(kind));
+    config.token.as_ref().is_some_and(|state| state.is_live())
+        && ready.is_none_or(|ready| ready.reason == Reason::Issued)
+        && !paused.is_some_and(Condition::is_true)
+}
+
+/// Returns whether the controller has found that a live token's CA no longer verifies the server.
+pub(super) fn has_stale_ca(conditions: &[Condition]) -> bool {
+    conditions
+        .iter()
+        .any(|it| it.kind == ConditionType::CertificateValid && it.reason == Reason::StaleCA)
+}
+
+/// Returns the reason why a BootConfig's fetch or join is held up, as far as its status alone shows.
+pub fn trouble(config: &BootConfig) -> Option<&str> {
+    let status = &config.status;
+    let booted =
+        status.phase == Some(Phase::Joined) || status.last_fetch.is_some() && !config.is_shared();
+    if status.phase == Some(Phase::Expired) && !booted {
+        return Some(Reason::TokenEnded.as_str());
+    }
+    if status.conditions.is_empty() {
+        return Some(Reason::NoController.as_str());
+    }
+    let fault = faults(&status.conditions).find(|(kind, condition)| {
+        let outlasts_fetch = matches!(kind, ConditionType::Refused | ConditionType::Stalled);
+        !is_at_rest(config, condition) && (!booted || outlasts_fetch)
+    });
+    match fault {
+        Some((_, condition)) => Some(&condition.reason),
+        None => (!booted && has_stale_ca(&status.conditions)).then_some(Reason::StaleCA.as_str()),
+    }
+}

@@ -1,0 +1,325 @@
+//! Each row changes one thing about a launched machine that has nothing wrong, and states the diagnosis.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use kindling_schemas::kinds::{BootConfig, Kind, Object};
+use kindling_schemas::pointer::Pointer;
+use kindling_schemas::world::{Change, PoolAccess};
+use kindling_schemas::{Diagnostic, Key, ObjectRef, Reason, World, names};
+use serde_json::{Value, json};
+
+use super::*;
+
+const ISSUED: &str = "2026-01-01T00:00:00Z";
+const EARLIER: &str = "2026-01-01T00:10:00Z";
+const LATER: &str = "2026-01-01T00:20:00Z";
+const NOW: &str = "2026-01-01T00:30:00Z";
+
+/// A BootConfig as JSON, and what else is observed.
+struct Case {
+    config: Value,
+    seen: Observations,
+}
+
+fn now() -> Timestamp {
+    NOW.parse().unwrap()
+}
+
+fn world() -> World {
+    World::new(PoolAccess {
+        namespaces: Default::default(),
+        everywhere: true,
+    })
+}
+
+fn launched() -> Case {
+    let mut case = Case {
+        config: json!({"metadata": {"namespace": "lab", "name": "a"}, "spec": {}, "status": {"conditions": []}}),
+        seen: Observations::default(),
+    };
+    case.seen.machine = Some(ObservedMachine {
+        launched: true,
+        ..ObservedMachine::default()
+    });
+    case.token(json!({})).condition("Ready", true, "Issued")
+}
+
+impl Case {
+    fn token(mut self, mut state: Value) -> Self {
+        let base = json!({"for": "lab/a", "sha256": "0f", "ca": "old", "armed": ISSUED});
+        json_patch::merge(&mut state, &base);
+        self.config["metadata"]["annotations"][names::TOKEN_STATE] = state.to_string().into();
+        self
+    }
+
+    fn condition(mut self, kind: &str, is_true: bool, reason: &str) -> Self {
+        let status = if is_true { "True" } else { "False" };
+        let conditions = self.config["status"]["conditions"].as_array_mut().unwrap();
+        conditions.retain(|condition| condition["type"] != kind);
+        conditions.push(json!({
+            "type": kind, "status": status, "reason": reason, "message": "why; what to do", "lastTransitionTime": LATER,
+        }));
+        self
+    }
+
+    fn refused(mut self, reason: &str, time: &str) -> Self {
+        self.config["status"]["lastRefusal"] =
+            json!({"time": time, "reason": reason, "message": "no"});
+        self.condition("Refused", true, reason)
+    }
+
+    fn stalled(self) -> Self {
+        self.condition("Stalled", true, "NeverFetched")
+    }
+
+    fn fetched(self) -> Self {
+        self.token(json!({"fetched": LATER}))
+    }
+
+    fn spec(mut self, spec: Value) -> Self {
+        self.config["spec"] = spec;
+        self
+    }
+
+    fn with(mut self, change: impl FnOnce(&mut Observations)) -> Self {
+        change(&mut self.seen);
+        self
+    }
+
+    fn machine(self, launched: bool, node: Option<&str>) -> Self {
+        self.with(|seen| {
+            let machine = seen.machine.as_mut().unwrap();
+            (machine.launched, machine.node) = (launched, node.map(String::from));
+        })
+    }
+
+    /// The pointer's server answers over plain HTTP, so that no certificate is in play.
+    fn answering(self, status: u16, body: &str) -> Self {
+        let config = json!({"ignition": {"version": "3.2.0", "config": {"merge": [{"source": "http://server/boot/lab/a"}]}}});
+        self.with(|seen| {
+            seen.secret = Some(Arc::new(Object::decode(&json!({}))));
+            seen.pointer = Some(ObservedPointer::of(&Pointer::from_json(config).unwrap()));
+            seen.probe = Some(Ok(Answer {
+                status,
+                held: Held::parse_all(body),
+                ..Answer::default()
+            }));
+        })
+    }
+
+    fn observe(mut self) -> Observations {
+        let config = Arc::new(Object::<BootConfig>::decode(&self.config));
+        self.seen.conditions = config.body.status.conditions.clone();
+        self.seen.inputs = Some(world().inputs(config));
+        self.seen
+    }
+}
+
+/// Gives the verdict and each reason, with those of warnings in brackets.
+fn summary(seen: &Observations) -> String {
+    let (verdict, findings) = diagnose(seen, now());
+    let reasons = findings.iter().map(|finding| match finding.blocks {
+        true => format!(" {}", finding.reason),
+        false => format!(" ({})", finding.reason),
+    });
+    format!("{verdict:?}{}", String::from_iter(reasons))
+}
+
+#[track_caller]
+fn assert_rows<const N: usize>(rows: [(Case, &str); N]) {
+    for (row, (case, expected)) in rows.into_iter().enumerate() {
+        assert_eq!(summary(&case.observe()), expected, "row {row}");
+    }
+}
+
+#[test]
+fn a_machine_waits_for_its_next_step_until_that_is_overdue() {
+    let shared = || launched().spec(json!({"shared": true}));
+    let alone = |case: Case| case.with(|seen| seen.machine = None);
+    assert_rows([
+        (launched().machine(false, None), "Waiting (NeverFetched)"),
+        (launched(), "Waiting (NeverFetched)"),
+        (launched().stalled(), "Stuck NeverFetched"),
+        (launched().fetched(), "Waiting (NeverJoined)"),
+        (launched().fetched().stalled(), "Stuck NeverJoined"),
+        (launched().fetched().machine(true, Some("a")), "Healthy"),
+        (alone(launched().fetched()), "Healthy"),
+        (shared(), "Waiting (NeverJoined)"),
+        (alone(shared()), "Unknown"),
+        (alone(shared()).answering(200, "ok"), "Healthy"),
+        (alone(shared()).answering(404, ""), "Unknown (NotChecked)"),
+    ]);
+}
+
+#[test]
+fn a_fault_blocks_only_a_fetch_that_is_still_to_come() {
+    let invalid = || launched().condition("ConfigValid", false, "PoolNotFound");
+    let error = Diagnostic::error(Reason::InvalidTime, "spec.time", "is wrong", "fix it");
+    assert_rows([
+        (invalid(), "Stuck PoolNotFound"),
+        (
+            invalid().with(|seen| seen.errors.push(error)),
+            "Stuck InvalidTime",
+        ),
+        (invalid().fetched(), "Waiting (PoolNotFound) (NeverJoined)"),
+        (
+            invalid().fetched().refused("PoolNotFound", NOW),
+            "Stuck PoolNotFound",
+        ),
+        (invalid().machine(true, Some("a")), "Healthy (PoolNotFound)"),
+        (
+            launched().condition("Paused", true, "Paused"),
+            "Stuck Paused",
+        ),
+        (
+            launched().condition("Ready", false, "FromANewerController"),
+            "Stuck FromANewerController",
+        ),
+        (
+            launched().condition("CertificateValid", true, "StaleCA"),
+            "Stuck StaleCA",
+        ),
+        (
+            launched()
+                .condition("CertificateValid", true, "StaleCA")
+                .machine(false, None),
+            "Waiting (NeverFetched)",
+        ),
+        (
+            launched().condition("Approved", false, "NotApproved"),
+            "Waiting (NeverFetched)",
+        ),
+        (
+            launched()
+                .condition("Approved", false, "NotApproved")
+                .with(|seen| seen.profiles_unknown = true),
+            "Stuck NotApproved",
+        ),
+    ]);
+}
+
+#[test]
+fn an_ended_token_or_a_refusal_blocks_while_it_applies() {
+    let short = || launched().spec(json!({"token": {"expiresAfterIssue": "30m"}}));
+    let used = || launched().token(json!({"fetched": LATER, "ended": "Expired"}));
+    let valid = || launched().condition("ConfigValid", true, "Valid");
+    assert_rows([
+        (short(), "Stuck TokenEnded"),
+        (
+            short().with(|seen| seen.profiles_unknown = true),
+            "Waiting (NeverFetched)",
+        ),
+        (used(), "Waiting (TokenEnded) (NeverJoined)"),
+        (used().machine(true, Some("a")), "Healthy"),
+        (
+            used().machine(true, Some("a")).refused("TokenEnded", NOW),
+            "Stuck TokenEnded",
+        ),
+        (
+            valid().refused("NotExpressible", NOW),
+            "Stuck NotExpressible",
+        ),
+        (
+            valid().refused("PoolNotFound", EARLIER),
+            "Waiting (PoolNotFound) (NeverFetched)",
+        ),
+        (
+            valid().refused("WrongToken", NOW),
+            "Waiting (WrongToken) (NeverFetched)",
+        ),
+        (
+            valid().refused("WrongToken", NOW).stalled(),
+            "Stuck WrongToken",
+        ),
+    ]);
+}
+
+#[test]
+fn a_server_blocks_a_machine_when_it_is_unready_or_holds_what_the_machine_depends_on() {
+    let held = |line: &str| launched().answering(200, &format!("ok\nheld: {line}"));
+    let (blocked, unaffected) = ("Stuck NotReady", "Waiting (NotReady) (NeverFetched)");
+    assert_rows([
+        (launched().answering(503, ""), "Stuck ServerNotReady"),
+        (
+            launched().with(|seen| seen.probe = Some(Err("refused".into()))),
+            "Waiting (ServerUnreachable) (NeverFetched)",
+        ),
+        (
+            held("bootprofiles.kindling.dev in namespace lab: denied"),
+            blocked,
+        ),
+        (held("bootprofiles.kindling.dev: failing"), blocked),
+        (
+            held("bootprofiles.kindling.dev in namespace lab-2: denied"),
+            unaffected,
+        ),
+        (
+            held("baremetalhosts.metal3.io in namespace lab: failing"),
+            unaffected,
+        ),
+        (held("3 more"), unaffected),
+    ]);
+}
+
+#[test]
+fn a_machine_api_machine_is_followed_to_what_is_missing() {
+    let named = |field: &str, name: &str| json!({"kind": "AWSMachineProviderConfig", field: {"name": name}});
+    let per_machine = named("userDataSecret", names::PLACEHOLDER_SECRET);
+    for (provider, owner, expected) in [
+        (per_machine.clone(), "MachineSet", "Stuck BootConfigMissing"),
+        (
+            per_machine,
+            "ControlPlaneMachineSet",
+            "Stuck ControlPlaneMachineSet",
+        ),
+        (
+            named("userDataSecret", "other"),
+            "MachineSet",
+            "Stuck SecretMissing",
+        ),
+        (named("userData", "other"), "MachineSet", "Stuck WrongField"),
+        (named("unknown", "other"), "MachineSet", "Stuck NoUserData"),
+    ] {
+        let owner = json!({"apiVersion": "v1", "kind": owner, "name": "set", "uid": "1"});
+        let metadata = json!({"namespace": "lab", "name": "a", "ownerReferences": [owner]});
+        let object = json!({"metadata": metadata, "spec": {"providerSpec": {"value": provider}}});
+        let mut world = world();
+        world.apply([Change::Put(Kind::Machine.decode(&object))]);
+        let id = ObjectRef::new(Kind::Machine, Key::new("lab", "a"));
+        let machine = observe_machine(&world, &id).unwrap();
+        let seen = Observations {
+            missing_config: machine.boot_config.clone(),
+            missing_secret: machine.secret.clone(),
+            machine: Some(machine),
+            ..Observations::default()
+        };
+        assert_eq!(summary(&seen), expected);
+    }
+}
+
+#[test]
+fn a_conditions_message_is_shown_whole() {
+    let seen = launched().condition("Ready", false, "TokenLost").observe();
+    let (_, findings) = diagnose(&seen, now());
+    assert_eq!(
+        [&findings[0].cause, &findings[0].hint],
+        ["why; what to do", ""]
+    );
+}
+
+#[test]
+fn the_fleets_summary_and_a_diagnosis_agree_on_what_is_at_rest() {
+    for (shared, reason, is_trouble) in [
+        (true, "SecretConflict", false),
+        (false, "SecretConflict", true),
+        (false, "MachineDeleted", false),
+        (true, "TokenLost", true),
+    ] {
+        let case = launched().spec(json!({"shared": shared}));
+        let seen = case.condition("Ready", false, reason).observe();
+        let config = &seen.inputs.as_ref().unwrap().config.body;
+        assert_eq!(trouble(config), is_trouble.then_some(reason));
+        assert_eq!(diagnose(&seen, now()).1[0].blocks, is_trouble, "{reason}");
+    }
+}
