@@ -12,52 +12,55 @@ use kindling_schemas::{Diagnostic, World};
 use kindling_store::cluster::Scope;
 use kindling_store::directory::{self, Folder};
 
-use crate::live::{Namespaces, Place};
+use crate::client::{NamespaceArgs, TargetArgs};
 use crate::output;
-use crate::view::View;
+use crate::snapshot::Snapshot;
 
 /// The arguments that say where a command that renders takes its objects from.
 #[derive(clap::Args)]
-pub(crate) struct Origin {
+pub(crate) struct InputArgs {
     /// A folder of manifests, or one file; - is standard input. Default: the current cluster
     #[arg(conflicts_with_all = ["kubeconfig", "context", "state"])]
     pub(crate) path: Option<PathBuf>,
     #[command(flatten)]
-    namespaces: Namespaces,
+    namespaces: NamespaceArgs,
     #[command(flatten)]
-    place: Place,
+    target: TargetArgs,
 }
 
 /// The objects that were read.
 pub(crate) enum Input {
     Files(Folder),
-    Live(World),
+    Installation(World),
 }
 
-impl Origin {
+impl InputArgs {
     /// Reads what the named machine is made from, or else the pools. It also returns the name with its namespace.
     pub(crate) fn read(&self, name: Option<&str>) -> anyhow::Result<(Input, Option<String>)> {
         if let Some(path) = &self.path {
             let name = name.map(|name| self.namespaces.key(name, "").to_string());
             return Ok((Input::Files(read(std::slice::from_ref(path))), name));
         }
-        let session = self.place.open()?;
-        let mut view = View::of(&session)?;
+        let session = self.target.open()?;
+        let mut snapshot = Snapshot::of(&session)?;
         let wanted = name.map(|name| self.namespaces.key(name, session.namespace()));
         if let Some(wanted) = &wanted {
-            view.read([Scope::all(Kind::BootConfig, &wanted.namespace)])?;
-            view.require(&[Kind::BootConfig])?;
-            view.read_layers(&boot_config(&view.world, &wanted.to_string())?.meta.key)?;
+            snapshot.read([Scope::all(Kind::BootConfig, &wanted.namespace)])?;
+            snapshot.require(&[Kind::BootConfig])?;
+            snapshot.read_layers(&boot_config(&snapshot.world, &wanted.to_string())?.meta.key)?;
         } else {
-            view.read_pools()?;
+            snapshot.read_pools()?;
         }
         // Without these, a layer would be missing with no error to show for it.
-        view.require(&POOL_KINDS)?;
-        view.require(&[Kind::BootProfile])?;
-        if let Some(gaps) = view.gaps() {
+        snapshot.require(&POOL_KINDS)?;
+        snapshot.require(&[Kind::BootProfile])?;
+        if let Some(gaps) = snapshot.gaps() {
             output::note(format_args!("warning: {gaps}"));
         }
-        Ok((Input::Live(view.world), wanted.map(|key| key.to_string())))
+        Ok((
+            Input::Installation(snapshot.world),
+            wanted.map(|key| key.to_string()),
+        ))
     }
 }
 
@@ -65,7 +68,7 @@ impl Input {
     pub(crate) fn world(&self) -> &World {
         match self {
             Self::Files(folder) => &folder.world,
-            Self::Live(world) => world,
+            Self::Installation(world) => world,
         }
     }
 
@@ -73,7 +76,7 @@ impl Input {
     pub(crate) fn folder(&self) -> Option<&Folder> {
         match self {
             Self::Files(folder) => Some(folder),
-            Self::Live(_) => None,
+            Self::Installation(_) => None,
         }
     }
 

@@ -1,13 +1,13 @@
 //! The `kindling` command: arguments, wiring and printing.
 
+mod client;
 mod cluster;
 mod commands;
 mod daemon;
 mod input;
-mod live;
 mod monitor;
 mod output;
-mod view;
+mod snapshot;
 mod webhook;
 
 use std::path::PathBuf;

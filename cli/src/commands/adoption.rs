@@ -10,7 +10,7 @@ use kindling_store::cluster::Scope;
 use serde_json::json;
 
 use super::Outcome;
-use crate::live::{Namespaces, Place, Session};
+use crate::client::{NamespaceArgs, Session, TargetArgs};
 use crate::output::{self, Usage};
 
 #[derive(clap::Args)]
@@ -19,14 +19,14 @@ pub(crate) struct Args {
     #[arg(value_name = "[NS/]SECRET")]
     secret: String,
     #[command(flatten)]
-    namespaces: Namespaces,
+    namespaces: NamespaceArgs,
     #[command(flatten)]
-    place: Place,
+    target: TargetArgs,
 }
 
 impl Args {
     fn open(&self) -> anyhow::Result<(Session, Key)> {
-        let session = self.place.open()?;
+        let session = self.target.open()?;
         let key = self.namespaces.key(&self.secret, session.namespace());
         if !names::is_namespace(&key.namespace) || !names::is_object_name(&key.name) {
             anyhow::bail!(Usage(
@@ -50,14 +50,16 @@ pub(crate) fn adopt(args: &Args) -> Outcome {
         key.name.ends_with(suffix),
         "only a Secret named <BootConfig>{suffix} can be adopted"
     );
-    session.run(vec![Scope::one(Kind::Secret, key)], async |live| {
-        let secret = get(&live.store.world(), key)?;
+    session.run(vec![Scope::one(Kind::Secret, key)], async |client| {
+        let secret = get(&client.store.world(), key)?;
         let own = secret.meta.annotation(names::BOOT_CONFIG).is_some() && !is_adopted(&secret);
         anyhow::ensure!(!own, "Secret {key} is Kindling's own");
         let label = json!({"metadata": {"labels": {names::ADOPT: "true"}}});
-        live.write(|world| Ok(Write::patch(&*get(world, key)?, label.clone())))
+        client
+            .write(|world| Ok(Write::patch(&*get(world, key)?, label.clone())))
             .await?;
-        live.until(|world| get(world, key).is_ok_and(|secret| is_adopted(&secret)))
+        client
+            .until(|world| get(world, key).is_ok_and(|secret| is_adopted(&secret)))
             .await?;
         Ok(output::data(format!("{key} adopted\n"))?)
     })
@@ -65,12 +67,12 @@ pub(crate) fn adopt(args: &Args) -> Outcome {
 
 pub(crate) fn release(args: &Args) -> Outcome {
     let (session, ref key) = args.open()?;
-    session.run(vec![Scope::one(Kind::Secret, key)], async |live| {
+    session.run(vec![Scope::one(Kind::Secret, key)], async |client| {
         let plan = |world: &World| {
             kindling_secretgen::release(&*get(world, key)?)
                 .with_context(|| format!("Secret {key} is not adopted"))
         };
-        live.write(plan).await?;
+        client.write(plan).await?;
         Ok(output::data(format!("{key} released\n"))?)
     })
 }

@@ -11,7 +11,7 @@ use kindling_store::cluster::Scope;
 use serde_json::json;
 
 use super::Outcome;
-use crate::live::{Live, Place};
+use crate::client::{Client, TargetArgs};
 use crate::output::{self, Format, Progress, count};
 
 #[derive(clap::Args)]
@@ -20,7 +20,7 @@ pub(crate) struct Args {
     #[arg(long, env = "KINDLING_SYSTEM_NAMESPACE", default_value = names::SYSTEM_NAMESPACE, value_name = "NS")]
     system_namespace: String,
     #[command(flatten)]
-    place: Place,
+    place: TargetArgs,
 }
 
 #[derive(clap::Args)]
@@ -141,7 +141,7 @@ pub(crate) fn rotate(
 }
 
 /// Waits until the pointers of the CAs from `before` have been rewritten.
-async fn follow_pointers(live: &Live, before: &[CaUse], new: &str) -> anyhow::Result<()> {
+async fn follow_pointers(live: &Client, before: &[CaUse], new: &str) -> anyhow::Result<()> {
     // On a cluster, a CA that is not on record may be another installation's.
     let ours = before
         .iter()
@@ -173,7 +173,7 @@ async fn follow_pointers(live: &Live, before: &[CaUse], new: &str) -> anyhow::Re
             .filter(|config| has_current_pointer(&config.body))
             .count()
     };
-    Live::until_none(|| {
+    Client::until_none(|| {
         let left = left();
         progress.report(left);
         left

@@ -10,14 +10,14 @@ use kindling_store::directory::{Folder, Location};
 use serde_json::{Value, json};
 
 use super::Outcome;
-use crate::input::{self, Origin};
+use crate::input::{self, InputArgs};
 use crate::output::{self, Format, count, table};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("subject").required(true))]
 pub(crate) struct Args {
     #[command(flatten)]
-    origin: Origin,
+    input: InputArgs,
     /// Only this path, unit, user or kernel argument, and what is under it
     #[arg(help_heading = None::<&str>)]
     entry: Option<String>,
@@ -36,7 +36,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args) -> Outcome {
-    let (input, machine) = args.origin.read(args.machine.as_deref())?;
+    let (input, machine) = args.input.read(args.machine.as_deref())?;
     let (world, folder, machine) = (input.world(), input.folder(), machine.unwrap_or_default());
     let report = |error| output::note(format_args!("error: {}", input::located(folder, error)));
     // These come first, because they may be why the pool or the machine is not found.

@@ -11,7 +11,7 @@ use anyhow::{Context, bail};
 use kindling_render::early;
 
 use super::Outcome;
-use crate::input::{self, Origin};
+use crate::input::{self, InputArgs};
 use crate::output;
 
 #[derive(clap::Args)]
@@ -23,11 +23,11 @@ pub(crate) struct Args {
     #[arg(long, value_name = "DIR")]
     keyfiles: Option<PathBuf>,
     #[command(flatten)]
-    origin: Origin,
+    input: InputArgs,
 }
 
 pub(crate) fn run(args: &Args) -> Outcome {
-    let (input, machine) = args.origin.read(Some(&args.machine))?;
+    let (input, machine) = args.input.read(Some(&args.machine))?;
     // A file that cannot be read may hold one of the machine's profiles.
     if !input.world().faults().is_empty() {
         input.report(input.world().faults());

@@ -7,7 +7,7 @@ use kindling_schemas::{ConditionType, World, names};
 use kindling_store::cluster::Scope;
 
 use super::Outcome;
-use crate::live::{Namespaces, Place};
+use crate::client::{NamespaceArgs, TargetArgs};
 use crate::{input, output};
 
 #[derive(clap::Args)]
@@ -16,28 +16,28 @@ pub(crate) struct Args {
     #[arg(value_name = "[NS/]NAME")]
     name: String,
     #[command(flatten)]
-    namespaces: Namespaces,
+    namespaces: NamespaceArgs,
     #[command(flatten)]
-    place: Place,
+    target: TargetArgs,
 }
 
 pub(crate) fn run(args: &Args) -> Outcome {
-    let session = args.place.open()?;
+    let session = args.target.open()?;
     let wanted = args.namespaces.key(&args.name, session.namespace());
     let scopes = vec![Scope::all(Kind::BootConfig, &wanted.namespace)];
-    session.run(scopes, async |live| {
-        let config = input::boot_config(&live.store.world(), &wanted.to_string())?;
+    session.run(scopes, async |client| {
+        let config = input::boot_config(&client.store.world(), &wanted.to_string())?;
         let key = &config.meta.key;
         let ready = |world: &World| {
             let config = world.get::<BootConfig>(key)?;
             config.body.status.condition(ConditionType::Ready).cloned()
         };
-        live.until(|world| ready(world).is_some()).await?;
-        if let Some(ready) = ready(&live.store.world()).filter(|ready| !ready.is_true()) {
+        client.until(|world| ready(world).is_some()).await?;
+        if let Some(ready) = ready(&client.store.world()).filter(|ready| !ready.is_true()) {
             bail!("BootConfig {key} has no usable pointer: {}", ready.message);
         }
         let secret_key = key.sibling(&names::secret_name(&key.name));
-        let store = live
+        let store = client
             .also(vec![Scope::one(Kind::Secret, &secret_key)])
             .await?;
         let secret = store.world().get::<Secret>(&secret_key);

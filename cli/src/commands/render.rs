@@ -9,7 +9,7 @@ use kindling_schemas::ignition::{self, Spec};
 use kindling_store::directory::IgnitionFile;
 
 use super::Outcome;
-use crate::input::{self, Input, Origin};
+use crate::input::{self, Input, InputArgs};
 use crate::output::{self, Usage};
 
 #[derive(clap::Args)]
@@ -25,14 +25,14 @@ pub(crate) struct Args {
     #[arg(long, value_name = "X.Y.Z", default_value_t = Spec::LATEST)]
     spec: Spec,
     #[command(flatten)]
-    origin: Origin,
+    input: InputArgs,
 }
 
 /// The config, unless there is an error among the problems, and those problems.
 type Translation = (Option<Vec<u8>>, Vec<Diagnostic>);
 
 pub(crate) fn run(args: &Args) -> Outcome {
-    let (input, machine) = args.origin.read(args.machine.as_deref())?;
+    let (input, machine) = args.input.read(args.machine.as_deref())?;
     let (config, problems) = translate(args, &input, machine.as_deref())?;
     input.report(&problems);
     let Some(mut config) = config else {
@@ -52,7 +52,7 @@ fn translate(args: &Args, input: &Input, machine: Option<&str>) -> anyhow::Resul
         let rendered = input::render(world, args.pool.as_deref(), machine.unwrap_or_default())?;
         return Ok(of_layers(&rendered, args.spec));
     }
-    let is_one_file = args.origin.path.as_ref().is_some_and(|path| !path.is_dir());
+    let is_one_file = args.input.path.as_ref().is_some_and(|path| !path.is_dir());
     match input.folder().map(|folder| &*folder.ignition_files) {
         Some([file]) if is_one_file => Ok(of_file(file, args.spec)),
         _ => bail!(Usage(

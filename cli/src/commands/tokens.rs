@@ -9,7 +9,7 @@ use kindling_store::cluster::Scope;
 use serde_json::json;
 
 use super::Outcome;
-use crate::live::{Live, Namespaces, Place};
+use crate::client::{Client, NamespaceArgs, TargetArgs};
 use crate::{input, output};
 
 #[derive(clap::Args)]
@@ -18,9 +18,9 @@ pub(crate) struct Args {
     #[arg(required = true, value_name = "[NS/]NAME")]
     names: Vec<String>,
     #[command(flatten)]
-    namespaces: Namespaces,
+    namespaces: NamespaceArgs,
     #[command(flatten)]
-    place: Place,
+    target: TargetArgs,
 }
 
 #[derive(clap::Args)]
@@ -37,9 +37,9 @@ impl Args {
     fn for_each(
         &self,
         done: &str,
-        work: impl AsyncFn(&Live, &Key) -> anyhow::Result<()>,
+        work: impl AsyncFn(&Client, &Key) -> anyhow::Result<()>,
     ) -> Outcome {
-        let session = self.place.open()?;
+        let session = self.target.open()?;
         let names = Vec::from_iter(
             self.names
                 .iter()
@@ -52,10 +52,10 @@ impl Args {
         let scopes = namespaces
             .into_iter()
             .map(|namespace| Scope::all(Kind::BootConfig, namespace));
-        session.run(scopes.collect(), async |live| {
-            let find = |name: &Key| input::boot_config(&live.store.world(), &name.to_string());
+        session.run(scopes.collect(), async |client| {
+            let find = |name: &Key| input::boot_config(&client.store.world(), &name.to_string());
             for config in names.iter().map(find).collect::<anyhow::Result<Vec<_>>>()? {
-                work(live, &config.meta.key).await?;
+                work(client, &config.meta.key).await?;
                 output::data(format!("{} {done}\n", config.meta.key))?;
             }
             Ok(())
@@ -70,41 +70,46 @@ fn get(world: &World, key: &Key) -> anyhow::Result<Arc<Object<BootConfig>>> {
 }
 
 pub(crate) fn approve(args: &Args) -> Outcome {
-    args.for_each("approved", async |live, key| {
-        live.write(|world| Ok(kindling_secretgen::approve(&*get(world, key)?)))
+    args.for_each("approved", async |client, key| {
+        client
+            .write(|world| Ok(kindling_secretgen::approve(&*get(world, key)?)))
             .await
     })
 }
 
 pub(crate) fn rearm(args: &Args) -> Outcome {
-    args.for_each("rearmed", async |live, key| {
-        request(live, key, names::REARM, "true").await
+    args.for_each("rearmed", async |client, key| {
+        request(client, key, names::REARM, "true").await
     })
 }
 
 pub(crate) fn replace(args: &ReplaceArgs) -> Outcome {
     let grace = args.grace.as_deref().unwrap_or("default");
-    args.targets.for_each("has a new token", async |live, key| {
-        request(live, key, names::REPLACE_TOKEN, grace).await
-    })
+    args.targets
+        .for_each("has a new token", async |client, key| {
+            request(client, key, names::REPLACE_TOKEN, grace).await
+        })
 }
 
 /// Only the controller writes a token's state, so it is asked through an annotation.
-async fn request(live: &Live, key: &Key, annotation: &str, value: &str) -> anyhow::Result<()> {
+async fn request(client: &Client, key: &Key, annotation: &str, value: &str) -> anyhow::Result<()> {
     let round = |config: &Object<BootConfig>| {
         let state = config.body.token.as_ref()?;
         Some((state.round, state.mint.serial))
     };
-    let before = round(&*get(&live.store.world(), key)?);
+    let before = round(&*get(&client.store.world(), key)?);
     anyhow::ensure!(
         before.is_some(),
         "BootConfig {key} has no token yet; its Ready condition says why"
     );
     let patch = json!({"metadata": {"annotations": {annotation: value}}});
-    live.write(|world| Ok(Write::patch(&*get(world, key)?, patch.clone())))
+    client
+        .write(|world| Ok(Write::patch(&*get(world, key)?, patch.clone())))
         .await?;
     let is_done = |config: Arc<Object<BootConfig>>| {
         round(&config) != before && config.body.token.as_ref().is_some_and(|it| it.is_minted())
     };
-    live.until(|world| get(world, key).is_ok_and(is_done)).await
+    client
+        .until(|world| get(world, key).is_ok_and(is_done))
+        .await
 }

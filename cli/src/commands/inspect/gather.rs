@@ -14,7 +14,7 @@ use kindling_secretgen::diagnosis::{
 use kindling_store::cluster::Scope;
 
 use super::name;
-use crate::view::View;
+use crate::snapshot::Snapshot;
 
 /// The object that the user named, with all that was read about it.
 pub(super) struct Subject {
@@ -28,74 +28,84 @@ pub(super) struct Subject {
     pub(super) gaps: Option<String>,
 }
 
-pub(super) fn subject(view: &mut View, kinds: &[Kind], wanted: &Key) -> anyhow::Result<Subject> {
-    let object = name::find(view, kinds, wanted)?;
+pub(super) fn subject(
+    snapshot: &mut Snapshot,
+    kinds: &[Kind],
+    wanted: &Key,
+) -> anyhow::Result<Subject> {
+    let object = name::find(snapshot, kinds, wanted)?;
     let (mut seen, mut layers, mut machine) = (Observations::default(), Vec::new(), None);
     let (mut config_key, mut secret_key) = (None, None);
     match object.kind {
         Kind::BootConfig => config_key = Some(object.key.clone()),
         Kind::Secret => secret_key = Some(object.key.clone()),
         _ => {
-            (machine, seen.machine) = (Some(object.clone()), observe_machine(&view.world, &object))
+            (machine, seen.machine) = (
+                Some(object.clone()),
+                observe_machine(&snapshot.world, &object),
+            )
         }
     }
     if let Some(machine) = &seen.machine {
         (config_key, secret_key) = (machine.boot_config.clone(), machine.secret.clone());
     }
-    if let Some(secret) = read::<Secret>(view, &secret_key)? {
+    if let Some(secret) = read::<Secret>(snapshot, &secret_key)? {
         let name = secret.meta.annotation(names::BOOT_CONFIG);
         config_key = name.map(|name| secret.meta.key.sibling(name));
     }
     // The name goes into the path of a request.
     config_key = config_key.filter(|key| names::is_object_name(&key.name));
 
-    if let Some(config) = read::<BootConfig>(view, &config_key)? {
+    if let Some(config) = read::<BootConfig>(snapshot, &config_key)? {
         let key = &config.meta.key;
         secret_key.get_or_insert(secret_of(key));
         if machine.is_none()
             && let Some(owner) = machine_of(&config)
         {
-            view.read([Scope::one(owner.kind, &owner.key)])?;
+            snapshot.read([Scope::one(owner.kind, &owner.key)])?;
             seen.machine =
-                observe_machine(&view.world, &owner).filter(|it| it.boot_config == config_key);
+                observe_machine(&snapshot.world, &owner).filter(|it| it.boot_config == config_key);
             machine = Some(owner);
         }
-        view.read_layers(key)?;
-        let inputs = view.world.inputs(config.clone());
+        snapshot.read_layers(key)?;
+        let inputs = snapshot.world.inputs(config.clone());
         let rendered = Renderer::default().machine(&inputs);
         // What the user may not read would look as if it were missing, so the conditions then stand in for the errors.
-        if view.gaps().is_none() {
+        if snapshot.gaps().is_none() {
             seen.errors.extend(rendered.errors().cloned());
         }
-        seen.profiles_unknown = view.is_denied(Kind::BootProfile);
-        if !seen.profiles_unknown && view.require(&POOL_KINDS).is_ok() {
+        seen.profiles_unknown = snapshot.is_denied(Kind::BootProfile);
+        if !seen.profiles_unknown && snapshot.require(&POOL_KINDS).is_ok() {
             layers = [rendered.pool_layers(), &own_layers(&inputs)].concat();
         }
         seen.conditions = config.body.status.conditions.clone();
         seen.inputs = Some(inputs);
-    } else if !view.is_denied(Kind::BootConfig) {
+    } else if !snapshot.is_denied(Kind::BootConfig) {
         seen.missing_config = config_key;
     }
 
-    seen.secret = read(view, &secret_key)?;
+    seen.secret = read(snapshot, &secret_key)?;
     if let Some(secret) = &seen.secret {
         seen.pointer = Pointer::from_secret(&secret.body.data).map(|it| ObservedPointer::of(&it));
-    } else if !view.is_denied(Kind::Secret) {
+    } else if !snapshot.is_denied(Kind::Secret) {
         seen.missing_secret = secret_key;
     }
-    seen.errors.extend(view.world.faults().iter().cloned());
+    seen.errors.extend(snapshot.world.faults().iter().cloned());
     Ok(Subject {
         object,
         machine: machine.map(|machine| machine.key),
         seen,
         layers,
-        gaps: view.gaps(),
+        gaps: snapshot.gaps(),
     })
 }
 
-fn read<T: Body>(view: &mut View, key: &Option<Key>) -> anyhow::Result<Option<Arc<Object<T>>>> {
-    view.read(key.iter().map(|key| Scope::one(T::KIND, key)))?;
-    Ok(key.as_ref().and_then(|key| view.world.get(key)))
+fn read<T: Body>(
+    snapshot: &mut Snapshot,
+    key: &Option<Key>,
+) -> anyhow::Result<Option<Arc<Object<T>>>> {
+    snapshot.read(key.iter().map(|key| Scope::one(T::KIND, key)))?;
+    Ok(key.as_ref().and_then(|key| snapshot.world.get(key)))
 }
 
 pub(super) fn secret_of(boot_config: &Key) -> Key {
@@ -119,12 +129,12 @@ fn own_layers(inputs: &MachineInputs) -> Vec<String> {
 ///
 /// That Secret shows the server and the CA of new pointers, with no right in the system namespace.
 pub(super) fn fleet(
-    view: &mut View,
+    snapshot: &mut Snapshot,
     namespace: &str,
 ) -> anyhow::Result<Vec<Arc<Object<BootConfig>>>> {
-    view.read([Scope::all(Kind::BootConfig, namespace)])?;
-    view.require(&[Kind::BootConfig])?;
-    let mut configs = Vec::from_iter(view.world.all::<BootConfig>());
+    snapshot.read([Scope::all(Kind::BootConfig, namespace)])?;
+    snapshot.require(&[Kind::BootConfig])?;
+    let mut configs = Vec::from_iter(snapshot.world.all::<BootConfig>());
     configs.retain(|it| namespace.is_empty() || *it.meta.key.namespace == *namespace);
     let mut samples = BTreeMap::new();
     for config in configs.iter().filter(|it| it.body.token.is_some()) {
@@ -133,6 +143,6 @@ pub(super) fn fleet(
             samples.insert(&key.namespace, Scope::one(Kind::Secret, &secret_of(key)));
         }
     }
-    view.read(samples.into_values())?;
+    snapshot.read(samples.into_values())?;
     Ok(configs)
 }

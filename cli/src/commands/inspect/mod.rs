@@ -16,9 +16,9 @@ use self::fleet::Fleet;
 use self::name::Name;
 use self::report::Report;
 use super::Outcome;
-use crate::live::{Namespaces, Place};
+use crate::client::{NamespaceArgs, TargetArgs};
 use crate::output::Format;
-use crate::view::View;
+use crate::snapshot::Snapshot;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -36,25 +36,25 @@ pub(crate) struct Args {
     #[arg(long, value_name = "HOST:PORT", conflicts_with = "no_probe")]
     connect: Option<String>,
     #[command(flatten)]
-    namespaces: Namespaces,
+    namespaces: NamespaceArgs,
     #[command(flatten)]
-    place: Place,
+    target: TargetArgs,
 }
 
 pub(crate) fn run(args: &Args) -> Outcome {
-    let session = args.place.open()?;
-    let mut view = View::of(&session)?;
+    let session = args.target.open()?;
+    let mut snapshot = Snapshot::of(&session)?;
     let ask = |url: &_| (!args.no_probe).then(|| probe::ask(url, args.connect.as_deref()));
     if let Some(name) = &args.name {
         let key = args.namespaces.key(&name.rest, session.namespace());
-        let mut subject = gather::subject(&mut view, name.kinds, &key)?;
+        let mut subject = gather::subject(&mut snapshot, name.kinds, &key)?;
         subject.seen.probe = subject.seen.server().and_then(ask);
         let report = Report::build(subject, Timestamp::now());
         args.output.print(&report, || print::report(&report))?;
     } else {
         let namespace = args.namespaces.or(session.namespace());
-        let configs = gather::fleet(&mut view, namespace)?;
-        let mut fleet = Fleet::build(&configs, &view.world);
+        let configs = gather::fleet(&mut snapshot, namespace)?;
+        let mut fleet = Fleet::build(&configs, &snapshot.world);
         if let Some(probe) = fleet.server.as_ref().and_then(ask) {
             fleet.findings = probe_findings(&probe, None);
         }

@@ -7,7 +7,7 @@ use kindling_schemas::kinds::Kind;
 use kindling_schemas::{Key, ObjectRef, names};
 use kindling_store::cluster::Scope;
 
-use crate::view::View;
+use crate::snapshot::Snapshot;
 
 const ANY_KIND: &[Kind] = &[
     Kind::Machine,
@@ -54,11 +54,18 @@ impl FromStr for Name {
 }
 
 /// Finds the object of this name in the first kind that has one. An empty namespace stands for any.
-pub(super) fn find(view: &mut View, kinds: &[Kind], wanted: &Key) -> anyhow::Result<ObjectRef> {
+pub(super) fn find(
+    snapshot: &mut Snapshot,
+    kinds: &[Kind],
+    wanted: &Key,
+) -> anyhow::Result<ObjectRef> {
     let in_any_namespace = wanted.namespace.is_empty();
     for &kind in kinds {
-        view.read([Scope::one(kind, wanted)])?;
-        let keys = view.world.all_any(kind).map(|object| &object.meta().key);
+        snapshot.read([Scope::one(kind, wanted)])?;
+        let keys = snapshot
+            .world
+            .all_any(kind)
+            .map(|object| &object.meta().key);
         let mut found =
             keys.filter(|key| *key == wanted || in_any_namespace && key.name == wanted.name);
         if let Some(key) = found.next() {
@@ -73,7 +80,7 @@ pub(super) fn find(view: &mut View, kinds: &[Kind], wanted: &Key) -> anyhow::Res
     } else {
         kinds[0].name()
     };
-    if let Err(denied) = view.require(kinds) {
+    if let Err(denied) = snapshot.require(kinds) {
         bail!("found no {what} {wanted}, and {denied}");
     }
     if in_any_namespace {

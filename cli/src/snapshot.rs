@@ -1,6 +1,6 @@
-//! One look at a cluster or a state folder. It writes nothing, and does without what the user may not read.
+//! Reads a cluster or a state folder once. It writes nothing, and does without what the user may not read.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use kindling_schemas::kinds::{BootConfig, Kind};
 use kindling_schemas::world::{Change, HOST_KINDS, POOL_KINDS};
@@ -8,17 +8,18 @@ use kindling_schemas::{Key, World};
 use kindling_store::cluster::{ReadError, Scope};
 use kindling_store::directory;
 
-use crate::live::{Session, Target, every_pool};
+use crate::client::{Session, Target, every_pool};
 
-pub(crate) struct View<'a> {
+/// The objects that have been read so far. Each scope is read at most once.
+pub(crate) struct Snapshot<'a> {
     session: &'a Session,
     pub(crate) world: World,
     asked: BTreeSet<Scope>,
-    denied: BTreeMap<Scope, Kind>,
+    denied: BTreeSet<Scope>,
 }
 
-impl<'a> View<'a> {
-    /// A state folder is read whole. A cluster's view starts empty.
+impl<'a> Snapshot<'a> {
+    /// Reads the whole of a state folder. The snapshot of a cluster starts empty.
     pub(crate) fn of(session: &'a Session) -> anyhow::Result<Self> {
         let mut world = World::new(every_pool());
         if let Target::State(state) = &session.target {
@@ -43,10 +44,11 @@ impl<'a> View<'a> {
             session,
             world,
             asked: BTreeSet::new(),
-            denied: BTreeMap::new(),
+            denied: BTreeSet::new(),
         })
     }
 
+    /// Adds the objects of these scopes. A scope that is forbidden is noted, and is not an error.
     pub(crate) fn read(&mut self, scopes: impl IntoIterator<Item = Scope>) -> anyhow::Result<()> {
         let Target::Cluster(cluster) = &self.session.target else {
             return Ok(());
@@ -64,7 +66,7 @@ impl<'a> View<'a> {
             match read {
                 Ok(more) => objects.extend(more),
                 Err(ReadError::Forbidden(scope)) => {
-                    self.denied.insert(scope.clone(), scope.kind());
+                    self.denied.insert(scope);
                 }
                 Err(error) => return Err(error.into()),
             }
@@ -77,7 +79,7 @@ impl<'a> View<'a> {
         self.read(POOL_KINDS.map(|kind| Scope::all(kind, "")))
     }
 
-    /// All that the config of this BootConfig is made from.
+    /// Reads all that the config of this BootConfig is made from.
     pub(crate) fn read_layers(&mut self, key: &Key) -> anyhow::Result<()> {
         let namespace = &*key.namespace;
         let whole = [Kind::BootConfig, Kind::BootProfile]
@@ -106,20 +108,21 @@ impl<'a> View<'a> {
     }
 
     pub(crate) fn is_denied(&self, kind: Kind) -> bool {
-        self.denied.values().any(|denied| *denied == kind)
+        self.require(&[kind]).is_err()
     }
 
     /// Fails if the user was refused any of these kinds.
     pub(crate) fn require(&self, kinds: &[Kind]) -> Result<(), ReadError> {
-        let refused = self.denied.iter().find(|(_, kind)| kinds.contains(kind));
-        refused.map_or(Ok(()), |(scope, _)| {
-            Err(ReadError::Forbidden(scope.clone()))
-        })
+        let refused = self
+            .denied
+            .iter()
+            .find(|scope| kinds.contains(&scope.kind()));
+        refused.map_or(Ok(()), |scope| Err(ReadError::Forbidden(scope.clone())))
     }
 
-    /// Says what is missing from the view, if anything is.
+    /// Says what is missing from the snapshot, if anything is.
     pub(crate) fn gaps(&self) -> Option<String> {
-        let kinds = BTreeSet::from_iter(self.denied.values().map(|kind| kind.plural()));
+        let kinds = BTreeSet::from_iter(self.denied.iter().map(|scope| scope.kind().plural()));
         let kinds = Vec::from_iter(kinds).join(", ");
         (!kinds.is_empty())
             .then(|| format!("you may not read {kinds}, so what they hold is left out"))

@@ -24,7 +24,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(50);
 // The arguments that say which cluster or state folder to reach.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Where")]
-pub(crate) struct Place {
+pub(crate) struct TargetArgs {
     /// Default: KUBECONFIG, ~/.kube/config, or the pod's own credentials
     #[arg(long, value_name = "FILE", conflicts_with = "state")]
     kubeconfig: Option<PathBuf>,
@@ -38,7 +38,7 @@ pub(crate) struct Place {
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Where")]
-pub(crate) struct Namespaces {
+pub(crate) struct NamespaceArgs {
     /// The namespace of a name that has none. Default: the context's; in a folder, any
     #[arg(short, long, value_name = "NS", value_parser = cluster::namespace)]
     namespace: Option<String>,
@@ -47,7 +47,7 @@ pub(crate) struct Namespaces {
     all_namespaces: bool,
 }
 
-impl Namespaces {
+impl NamespaceArgs {
     /// Returns the namespace to look in, which is empty for all. As in kubectl, `-A` wins over `-n`.
     pub(crate) fn or<'a>(&'a self, default: &'a str) -> &'a str {
         if self.all_namespaces {
@@ -76,12 +76,12 @@ pub(crate) struct Session {
 }
 
 /// A store that follows the target, for a command that writes and then waits for the controller.
-pub(crate) struct Live {
+pub(crate) struct Client {
     pub(crate) store: Store,
     cluster: Option<Cluster>,
 }
 
-impl Place {
+impl TargetArgs {
     pub(crate) fn open(&self) -> anyhow::Result<Session> {
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .enable_all()
@@ -108,7 +108,7 @@ impl Session {
     pub(crate) fn run(
         self,
         scopes: Vec<Scope>,
-        work: impl AsyncFnOnce(&Live) -> anyhow::Result<()>,
+        work: impl AsyncFnOnce(&Client) -> anyhow::Result<()>,
     ) -> Outcome {
         let (Self { target, runtime }, stop) = (self, CancellationToken::new());
         let outcome = runtime.block_on(async {
@@ -135,9 +135,13 @@ impl Session {
                     (attached.store, None)
                 }
             };
-            let live = Live { store, cluster };
-            live.store.until_read().await.map_err(anyhow::Error::msg)?;
-            let result = work(&live).await;
+            let client = Client { store, cluster };
+            client
+                .store
+                .until_read()
+                .await
+                .map_err(anyhow::Error::msg)?;
+            let result = work(&client).await;
             stop.cancel();
             if let Some(controller) = controller {
                 controller.await?;
@@ -166,7 +170,7 @@ fn watch(cluster: &Cluster, scopes: Vec<Scope>) -> Store {
     )
 }
 
-impl Live {
+impl Client {
     pub(crate) fn is_cluster(&self) -> bool {
         self.cluster.is_some()
     }
