@@ -9,7 +9,6 @@ use futures::future::BoxFuture;
 use kindling_schemas::Write;
 use parking_lot::Mutex;
 use serde_json::Value;
-use tokio::task::spawn_blocking;
 
 use super::disk::Disk;
 use super::error::{OpenError, at};
@@ -18,6 +17,7 @@ use super::local_store::LocalStore;
 use super::socket::Listener;
 use super::{manifests, saved_settings, scan};
 use crate::cache::Cache;
+use crate::task::run_blocking_supervised;
 use crate::{Backend, Store, WriteError};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
@@ -102,15 +102,13 @@ async fn follow(mut follower: Follower, directory: Weak<Directory>) {
             return;
         };
         let start = Instant::now();
-        let poll = spawn_blocking(move || {
+        let poll = run_blocking_supervised("follows the folder", move || {
             follower.poll(&directory.local);
             directory.listen_again();
             *directory.last_scan.lock() = Instant::now();
             follower
         });
-        // This fails only if the runtime is shutting down, or on a panic, which ends a daemon by its hook.
-        let Ok(back) = poll.await else { return };
-        follower = back;
+        follower = poll.await;
         // A huge folder is looked at less often, so that looking does not take a whole core.
         pause = (start.elapsed() * 2).clamp(POLL_INTERVAL, POLL_INTERVAL * 8);
     }
@@ -149,10 +147,10 @@ impl Directory {
 impl Backend for Directory {
     fn write<'a>(&'a self, write: &'a Write) -> BoxFuture<'a, Result<(), WriteError>> {
         let (local, write) = (self.local.clone(), write.clone());
-        Box::pin(async move {
-            let result = spawn_blocking(move || local.lock().write(&write)).await;
-            result.unwrap_or_else(|error| Err(WriteError::Failed(error.to_string())))
-        })
+        Box::pin(run_blocking_supervised(
+            "writes the state folder",
+            move || local.lock().write(&write),
+        ))
     }
 
     fn unready(&self) -> Option<String> {

@@ -9,12 +9,13 @@ use kindling_schemas::{ObjectRef, Write};
 use parking_lot::Mutex;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{UnixListener, UnixStream};
-use tokio::task::{JoinHandle, spawn_blocking};
+use tokio::task::JoinHandle;
 
 use super::disk::make_folder;
 use super::local_store::LocalStore;
 use super::protocol::{FOLDER, Reply, Request, SOCKET, at_address};
 use super::scan::{self, Identity};
+use crate::task::run_blocking_supervised;
 
 const MAX_REQUEST_BYTES: u64 = 16 << 20;
 
@@ -72,7 +73,7 @@ async fn answer(mut stream: UnixStream, store: Weak<Mutex<LocalStore>>) -> Optio
         .read_to_end(&mut bytes)
         .await
         .ok()?;
-    let reply = spawn_blocking(move || {
+    let reply = run_blocking_supervised("answers a command", move || {
         let Request { since, write } = serde_json::from_slice(&bytes).ok()?;
         let store = store.upgrade()?;
         let mut store = store.lock();
@@ -89,5 +90,5 @@ async fn answer(mut stream: UnixStream, store: Weak<Mutex<LocalStore>>) -> Optio
         })
         .ok()
     });
-    stream.write_all(&reply.await.ok()??).await.ok()
+    stream.write_all(&reply.await?).await.ok()
 }

@@ -120,6 +120,7 @@ fn a_profile_that_is_away_does_not_waive_its_approval() {
     let path = folder.apply(&gate);
     let mut server = folder.start();
     let a = folder.pointer("default", "a");
+    a.request().until_status(503);
     until_answer(&a, 503, "NotApproved");
     fs::remove_file(path).unwrap();
     server.wait_until("the profile to be missed", || {
