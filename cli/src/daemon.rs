@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
-use kindling_mcs::door::{self, Door};
+use kindling_mcs::{ConnectionLimiter, listen};
 use kindling_schemas::lifetime::fine_duration;
 use kindling_store::spawn_supervised;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -66,8 +66,10 @@ pub(crate) struct ConnectionArgs {
 }
 
 impl ConnectionArgs {
-    pub(crate) fn door(&self, monitor: &Monitor) -> Door {
-        monitor.doors.for_server(self.max_connections as usize)
+    pub(crate) fn limiter(&self, monitor: &Monitor) -> ConnectionLimiter {
+        monitor
+            .connections
+            .for_server(self.max_connections as usize)
     }
 }
 
@@ -136,7 +138,7 @@ pub(crate) fn run(
             (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
         let monitor = Arc::new(Monitor::new(raise_file_limit()));
         if let Some(address) = args.metrics_listen {
-            let listener = door::listen(address).with_context(|| {
+            let listener = listen(address).with_context(|| {
                 format!("cannot listen on {address}; stop what uses it, or give another --metrics-listen")
             })?;
             spawn_supervised("serves metrics", monitor.clone().listen(listener));

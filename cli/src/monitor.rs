@@ -1,15 +1,15 @@
 //! What a daemon shows on `--metrics-listen`: `/metrics`, `/healthz` and `/readyz`, over plain HTTP.
 
-use std::convert::Infallible;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
+use axum::Router;
+use axum::extract::State;
+use axum::response::{IntoResponse, Response};
+use axum::routing::any;
+use http::StatusCode;
 use http::header::CONTENT_TYPE;
-use http::{HeaderValue, Method, Response, StatusCode};
-use hyper::service::service_fn;
-use hyper_util::rt::TokioIo;
-use kindling_mcs::door::{Doors, one_request};
-use kindling_mcs::{Readiness, Server};
+use kindling_mcs::{ConnectionBudget, Readiness, Server, serve_router};
 use kindling_secretgen::{Metrics, Options};
 use kindling_store::Store;
 use parking_lot::RwLock;
@@ -23,12 +23,12 @@ use prometheus_client::registry::Registry;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-pub(crate) const TEXT: &str = "text/plain; charset=utf-8";
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
+/// Returns why a role is not ready, if it is not.
 type Check = Box<dyn Fn() -> Result<(), String> + Send + Sync>;
 
-/// What any daemon can say of itself. `serve` has both roles, and one store.
+/// The readiness of a daemon's roles, and the state of its store. `serve` has both roles, and one store.
 #[derive(Default)]
 struct Health {
     server: OnceLock<Check>,
@@ -45,7 +45,10 @@ impl Health {
     }
 
     fn is_ready(&self) -> bool {
-        self.roles().map(|(_, ready)| ready).min().unwrap_or(false)
+        self.roles()
+            .map(|(_, ready)| ready)
+            .reduce(|all, ready| all && ready)
+            == Some(true)
     }
 }
 
@@ -94,7 +97,7 @@ impl Collector for Health {
 pub(crate) struct Monitor {
     registry: RwLock<Registry>,
     health: Arc<Health>,
-    pub(crate) doors: Doors,
+    pub(crate) connections: ConnectionBudget,
 }
 
 impl Monitor {
@@ -107,12 +110,14 @@ impl Monitor {
         );
         registry.register_collector(Box::new(health.clone()));
         Self {
-            doors: Doors::new(file_limit, &mut registry),
+            connections: ConnectionBudget::new(file_limit, &mut registry),
             registry: RwLock::new(registry),
             health,
         }
     }
 
+    /// Registers the controller's metrics and readiness.
+    ///
     /// A controller is ready once it could lead, whether or not it does, and its webhook could answer.
     pub(crate) fn follow_controller(
         &self,
@@ -132,7 +137,7 @@ impl Monitor {
         metrics
     }
 
-    /// The server's readiness counts from this call, and not only once the result is awaited.
+    /// Runs the server. Its readiness counts from this call, and not only once the result is awaited.
     pub(crate) fn run_server(
         &self,
         server: Server,
@@ -147,61 +152,41 @@ impl Monitor {
         async { Ok(server.run(store, stop).await?) }
     }
 
-    /// Never ends, so that probes are answered while the daemon winds up.
+    /// Serves the three paths. It never returns, so that probes are answered while the daemon stops.
     pub(crate) async fn listen(self: Arc<Self>, listener: TcpListener) {
-        let (door, never) = (self.doors.for_side("metrics"), CancellationToken::new());
-        door.serve(listener, &never, |stream, _, visit| {
-            let monitor = self.clone();
-            let service = service_fn(move |request: http::Request<_>| {
-                std::future::ready(reply(
-                    monitor.answer(request.method(), request.uri().path()),
-                ))
-            });
-            async move {
-                let _ = one_request()
-                    .serve_connection(TokioIo::new(stream), service)
-                    .await;
-                drop(visit);
-            }
-        })
-        .await;
-    }
-
-    fn answer(&self, method: &Method, path: &str) -> (StatusCode, &'static str, String) {
-        let text = |status, text: &str| (status, TEXT, format!("{text}\n"));
-        match (method, path) {
-            (&Method::GET | &Method::HEAD, "/healthz") => text(StatusCode::OK, "ok"),
-            (&Method::GET | &Method::HEAD, "/readyz") if self.health.is_ready() => {
-                let held = self.health.store.get().map(Store::held_lines);
-                text(StatusCode::OK, &format!("ok{}", held.unwrap_or_default()))
-            }
-            // The cause names objects and files, and this port asks for no credentials.
-            (&Method::GET | &Method::HEAD, "/readyz") => text(
-                StatusCode::SERVICE_UNAVAILABLE,
-                "not ready; the log says why",
-            ),
-            (&Method::GET | &Method::HEAD, "/metrics") => {
-                let mut body = String::new();
-                match encode(&mut body, &self.registry.read()) {
-                    Ok(()) => (StatusCode::OK, OPEN_METRICS, body),
-                    Err(_) => text(
-                        StatusCode::INTERNAL_SERVER_ERROR,
-                        "cannot encode the metrics",
-                    ),
-                }
-            }
-            _ => text(StatusCode::NOT_FOUND, "GET /metrics, /healthz or /readyz"),
-        }
+        let limiter = self.connections.for_side("metrics");
+        let not_found = async || (StatusCode::NOT_FOUND, "GET /metrics, /healthz or /readyz\n");
+        let router = Router::new()
+            .route("/healthz", any(not_found).get(async || "ok\n"))
+            .route("/readyz", any(not_found).get(readyz))
+            .route("/metrics", any(not_found).get(metrics))
+            .fallback(not_found)
+            .with_state(self);
+        serve_router(&limiter, listener, None, router, &CancellationToken::new()).await;
     }
 }
 
-pub(crate) fn reply(
-    (status, content_type, body): (StatusCode, &'static str, String),
-) -> Result<Response<String>, Infallible> {
-    let mut reply = Response::new(body);
-    *reply.status_mut() = status;
-    reply
-        .headers_mut()
-        .insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
-    Ok(reply)
+async fn readyz(State(monitor): State<Arc<Monitor>>) -> Response {
+    if !monitor.health.is_ready() {
+        // The cause names objects and files, and this port asks for no credentials.
+        return (
+            StatusCode::SERVICE_UNAVAILABLE,
+            "not ready; the log says why\n",
+        )
+            .into_response();
+    }
+    let held = monitor.health.store.get().map(Store::held_lines);
+    format!("ok{}\n", held.unwrap_or_default()).into_response()
+}
+
+async fn metrics(State(monitor): State<Arc<Monitor>>) -> Response {
+    let mut body = String::new();
+    match encode(&mut body, &monitor.registry.read()) {
+        Ok(()) => ([(CONTENT_TYPE, OPEN_METRICS)], body).into_response(),
+        Err(_) => (
+            StatusCode::INTERNAL_SERVER_ERROR,
+            "cannot encode the metrics\n",
+        )
+            .into_response(),
+    }
 }

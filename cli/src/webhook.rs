@@ -5,22 +5,22 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use anyhow::Context;
-use http::{Method, Request, StatusCode};
+use axum::Router;
+use axum::body::{Body, HttpBody};
+use axum::extract::State;
+use axum::response::{IntoResponse, Response};
+use axum::routing::any;
+use http::StatusCode;
+use http::header::CONTENT_TYPE;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
-use hyper::body::{Body, Incoming};
-use hyper::service::service_fn;
-use hyper_util::rt::TokioIo;
-use kindling_mcs::Acceptor;
-use kindling_mcs::door::{self, Door, one_request};
+use kindling_mcs::{Acceptor, ConnectionLimiter, listen, serve_router};
 use kindling_schemas::{Key, names};
 use kindling_secretgen::{Webhook, review};
 use rustls::pki_types::ServerName;
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
-use tracing::debug;
 
 use crate::commands::secretgen::san;
-use crate::monitor::{TEXT, reply};
 
 const PATH: &str = "/machines";
 /// A Machine has a few kilobytes, and its annotations at most 256.
@@ -65,7 +65,7 @@ impl WebhookArgs {
         let Some(address) = self.webhook_listen else {
             return Ok(None);
         };
-        door::listen(address).map(Some).with_context(|| {
+        listen(address).map(Some).with_context(|| {
             format!(
                 "cannot listen on {address}; stop what uses it, or give another --webhook-listen"
             )
@@ -73,68 +73,51 @@ impl WebhookArgs {
     }
 }
 
-/// Never ends, so that calls are answered while the daemon winds up.
+/// Answers admission reviews for the Machines of `namespaces`. It never returns, so that calls are answered while
+/// the daemon stops.
 pub(crate) async fn serve(
-    door: Door,
+    limiter: ConnectionLimiter,
     listener: TcpListener,
     tls: Acceptor,
     namespaces: BTreeSet<String>,
 ) {
-    let (namespaces, never) = (Arc::new(namespaces), CancellationToken::new());
-    door.serve(listener, &never, |stream, peer, visit| {
-        let (tls, namespaces) = (tls.clone(), namespaces.clone());
-        async move {
-            if let Err(error) = converse(stream, &tls, &namespaces, &visit).await {
-                debug!(%peer, "a call of the webhook ended early: {error}");
-            }
-        }
-    })
+    let not_found = async || {
+        (
+            StatusCode::NOT_FOUND,
+            format!("POST an AdmissionReview to {PATH}\n"),
+        )
+    };
+    let router = Router::new()
+        .route(PATH, any(not_found).post(admit))
+        .fallback(not_found)
+        .with_state(Arc::new(namespaces));
+    serve_router(
+        &limiter,
+        listener,
+        Some(tls),
+        router,
+        &CancellationToken::new(),
+    )
     .await;
 }
 
-async fn converse(
-    stream: TcpStream,
-    tls: &Acceptor,
-    namespaces: &BTreeSet<String>,
-    visit: &door::Visit,
-) -> anyhow::Result<()> {
-    let stream = TokioIo::new(tls.accept(stream).await?);
-    let service = service_fn(|request| async move {
-        // A call that is shed would refuse its Machine. The API server waits no longer than this.
-        visit.keep_for(std::time::Duration::from_secs(10)).await;
-        reply(match answer(request, namespaces).await {
-            Ok(review) => (StatusCode::OK, "application/json", review),
-            Err((status, why)) => (status, TEXT, format!("{why}\n")),
-        })
-    });
-    Ok(one_request().serve_connection(stream, service).await?)
-}
-
-async fn answer(
-    request: Request<Incoming>,
-    namespaces: &BTreeSet<String>,
-) -> Result<String, (StatusCode, String)> {
-    if request.method() != Method::POST || request.uri().path() != PATH {
-        return Err((
-            StatusCode::NOT_FOUND,
-            format!("POST an AdmissionReview to {PATH}"),
-        ));
+async fn admit(
+    State(namespaces): State<Arc<BTreeSet<String>>>,
+    body: Body,
+) -> Result<Response, (StatusCode, String)> {
+    let too_large = (
+        StatusCode::PAYLOAD_TOO_LARGE,
+        format!("a request may have at most {MAX_BODY} bytes\n"),
+    );
+    if body.size_hint().lower() > MAX_BODY as u64 {
+        return Err(too_large);
     }
-    let too_large = || {
-        (
-            StatusCode::PAYLOAD_TOO_LARGE,
-            format!("a request may have at most {MAX_BODY} bytes"),
-        )
-    };
-    if request.body().size_hint().lower() > MAX_BODY as u64 {
-        return Err(too_large());
-    }
-    let body = match Limited::new(request.into_body(), MAX_BODY).collect().await {
+    let body = match Limited::new(body, MAX_BODY).collect().await {
         Ok(body) => body.to_bytes(),
-        Err(error) if error.is::<LengthLimitError>() => return Err(too_large()),
-        Err(error) => return Err((StatusCode::BAD_REQUEST, error.to_string())),
+        Err(error) if error.is::<LengthLimitError>() => return Err(too_large),
+        Err(error) => return Err((StatusCode::BAD_REQUEST, format!("{error}\n"))),
     };
-    let reviewed =
-        review(&body, namespaces).map_err(|error| (StatusCode::BAD_REQUEST, error.to_string()))?;
-    Ok(reviewed.to_string())
+    let reviewed = review(&body, &namespaces)
+        .map_err(|error| (StatusCode::BAD_REQUEST, format!("{error}\n")))?;
+    Ok(([(CONTENT_TYPE, "application/json")], reviewed.to_string()).into_response())
 }

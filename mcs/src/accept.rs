@@ -1,32 +1,45 @@
-//! Which Ignition spec a client asks for.
+//! Reads the headers of a request, and from them the Ignition spec that the client asks for.
 
+use http::HeaderMap;
+use http::header::HeaderName;
 use kindling_schemas::ignition::Spec;
 
+/// The spec that an `Accept` header asks for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Wanted {
+pub(crate) enum RequestedSpec {
     /// The header names no spec, as with curl.
     Anything,
     Spec(Spec),
-    /// Older than 2.2, or of a major version that does not exist yet.
+    /// The spec is older than 2.2, or of a major version that does not exist yet.
     Unknown,
+}
+
+/// Returns the text of a header, which is empty if the header is absent or is not ASCII.
+pub(crate) fn header(headers: &HeaderMap, name: HeaderName) -> &str {
+    headers
+        .get(name)
+        .and_then(|value| value.to_str().ok())
+        .unwrap_or_default()
 }
 
 /// Reads an `Accept` header as OpenShift's machine-config-server does: the most preferred entry with a full
 /// version decides, and there is no falling back to a later one.
-pub(crate) fn negotiate(header: &str) -> Wanted {
+pub(crate) fn negotiate(header: &str) -> RequestedSpec {
     let best = header
         .split(',')
         .filter_map(entry)
         .reduce(|best, next| if next.0 > best.0 { next } else { best });
     match best.map(|(_, version)| version) {
-        None => Wanted::Anything,
-        Some((2, 2..)) => Wanted::Spec(Spec::V2_2),
-        Some((3, minor)) => Wanted::Spec(format!("3.{minor}.0").parse().unwrap_or(Spec::LATEST)),
-        Some(_) => Wanted::Unknown,
+        None => RequestedSpec::Anything,
+        Some((2, 2..)) => RequestedSpec::Spec(Spec::V2_2),
+        Some((3, minor)) => {
+            RequestedSpec::Spec(format!("3.{minor}.0").parse().unwrap_or(Spec::LATEST))
+        }
+        Some(_) => RequestedSpec::Unknown,
     }
 }
 
-/// The quality and the major and minor version of an entry that asks for Ignition.
+/// Returns the quality and the major and minor version of an entry that asks for Ignition.
 fn entry(text: &str) -> Option<(f32, (u64, u64))> {
     let mut parts = text.split(';').map(str::trim);
     if parts.next()?.split_once('/')?.1 != "vnd.coreos.ignition+json" {
@@ -60,7 +73,7 @@ mod tests {
 
     use super::*;
 
-    fn ask(text: &str) -> Wanted {
+    fn ask(text: &str) -> RequestedSpec {
         negotiate(&text.replace('@', "application/vnd.coreos.ignition+json"))
     }
 
@@ -80,7 +93,7 @@ mod tests {
             ),
             ("@;version=3.2, @;version=3.1.0;q=0", Spec::V3_1),
         ] {
-            assert_eq!(ask(header), Wanted::Spec(spec), "{header}");
+            assert_eq!(ask(header), RequestedSpec::Spec(spec), "{header}");
         }
         for header in [
             "",
@@ -90,14 +103,14 @@ mod tests {
             "@;version=1",
             "@;version=\"3.2.0\"",
         ] {
-            assert_eq!(ask(header), Wanted::Anything, "{header}");
+            assert_eq!(ask(header), RequestedSpec::Anything, "{header}");
         }
         for header in [
             "@;version=1.0.0",
             "@;version=2.1.0",
             "@;version=4.0.0, @;version=3.2.0",
         ] {
-            assert_eq!(ask(header), Wanted::Unknown, "{header}");
+            assert_eq!(ask(header), RequestedSpec::Unknown, "{header}");
         }
     }
 
@@ -106,7 +119,7 @@ mod tests {
 
         #[test]
         fn entries_for_other_types_change_nothing(noise in "[ -?A-~]{0,40}") {
-            prop_assert_eq!(ask(&format!("{noise},@;version=3.2.0,{noise}")), Wanted::Spec(Spec::V3_2));
+            prop_assert_eq!(ask(&format!("{noise},@;version=3.2.0,{noise}")), RequestedSpec::Spec(Spec::V3_2));
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Rendered configs. A machine's is made when its inputs change, so that a fleet which boots at once finds
+//! Caches rendered configs. A machine's is made when its inputs change, so that a fleet which boots at once finds
 //! them ready, and is dropped once it has been fetched.
 
 use std::collections::{BTreeSet, HashMap};
@@ -10,37 +10,43 @@ use kindling_schemas::ignition::Spec;
 use kindling_schemas::kinds::BootConfig;
 use kindling_schemas::kinds::settings::Compression;
 use kindling_schemas::world::{MachineInputs, PoolInputs};
-use kindling_schemas::{Digest, Key, World};
+use kindling_schemas::{Digest, Key, Reason, World};
 use kindling_store::Store;
 use parking_lot::Mutex;
 
-use crate::reply::Unavailable;
+use crate::refusal::Unavailable;
 
 /// A machine with more than this of its own is rendered for each request, since a fleet of them would not fit.
-const MAX_KEPT_BYTES: usize = 4 << 10;
-/// How many machines to look over before requests get a turn.
-const BATCH: usize = 64;
+const MAX_CACHED_BYTES: usize = 4 << 10;
+/// How many machines to check before requests get a turn.
+const BATCH_SIZE: usize = 64;
 
-type Outcome = Result<Body, Unavailable>;
+type RenderResult = Result<Body, Unavailable>;
 type Form = (Spec, Compression);
 
 /// What was rendered from one state of a machine's inputs.
-struct Kept {
+struct CachedRender {
     digest: Digest,
-    /// `None` if it is too large to keep.
-    forms: Vec<(Form, Option<Outcome>)>,
+    forms: Vec<(Form, CachedBody)>,
+}
+
+#[derive(Clone)]
+enum CachedBody {
+    Rendered(RenderResult),
+    /// It is rendered for each request.
+    TooLarge,
 }
 
 #[derive(Default)]
-struct Shared {
+struct RenderCache {
     renderer: Renderer,
     /// Each request compares the digest with that of the inputs as they are now, so nothing here can go
     /// stale. Entries are dropped only to free memory.
-    machines: Mutex<HashMap<Key, Kept>>,
+    machines: Mutex<HashMap<Key, CachedRender>>,
 }
 
 #[derive(Default)]
-pub(crate) struct Configs(Arc<Shared>);
+pub(crate) struct Configs(Arc<RenderCache>);
 
 impl Configs {
     pub(crate) async fn machine(
@@ -48,34 +54,39 @@ impl Configs {
         inputs: MachineInputs,
         spec: Spec,
         compression: Compression,
-    ) -> Outcome {
-        match self.0.kept(&inputs, (spec, compression)).flatten() {
-            Some(outcome) => outcome,
-            None => {
-                self.apart(move |shared| shared.render(&inputs, (spec, compression)))
+    ) -> RenderResult {
+        match self.0.cached(&inputs, (spec, compression)) {
+            Some(CachedBody::Rendered(result)) => result,
+            Some(CachedBody::TooLarge) | None => {
+                self.on_blocking_pool(move |cache| cache.render(&inputs, (spec, compression)))
                     .await?
             }
         }
     }
 
-    pub(crate) async fn pool(&self, inputs: Arc<PoolInputs>, spec: Spec) -> Outcome {
-        self.apart(move |shared| body(&shared.renderer.pool(&inputs), (spec, Compression::None)))
-            .await?
+    pub(crate) async fn pool(&self, inputs: Arc<PoolInputs>, spec: Spec) -> RenderResult {
+        self.on_blocking_pool(move |cache| {
+            body(&cache.renderer.pool(&inputs), (spec, Compression::None))
+        })
+        .await?
     }
 
-    /// Off the thread that serves, since the first machine of a pool pays for the whole pool.
-    async fn apart<T: Send + 'static>(
+    /// Rendering is kept off the thread that serves, since the first machine of a pool pays for the whole pool.
+    async fn on_blocking_pool<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&Shared) -> T + Send + 'static,
+        work: impl FnOnce(&RenderCache) -> T + Send + 'static,
     ) -> Result<T, Unavailable> {
-        let shared = self.0.clone();
-        let done = tokio::task::spawn_blocking(move || work(&shared)).await;
+        let cache = self.0.clone();
+        let done = tokio::task::spawn_blocking(move || work(&cache)).await;
         done.map_err(|_| {
-            Unavailable::new("InternalError", "rendering failed; see the server's log")
+            Unavailable::new(
+                Reason::InternalError,
+                "rendering failed; see the server's log",
+            )
         })
     }
 
-    /// Renders ahead and forgets, for as long as the store lives.
+    /// Renders ahead of the fetches and drops what is no longer needed, for as long as the store lives.
     pub(crate) async fn follow(&self, store: &Store) {
         let mut changes = store.subscribe();
         let mut due: BTreeSet<_> = store
@@ -90,18 +101,18 @@ impl Configs {
                 };
                 due.extend(affected.boot_configs.iter().cloned());
             }
-            let batch = std::iter::from_fn(|| due.pop_first()).take(BATCH);
+            let batch = std::iter::from_fn(|| due.pop_first()).take(BATCH_SIZE);
             let wanted: Vec<_> = batch
-                .filter_map(|key| self.0.review(&store.world(), &key))
+                .filter_map(|key| self.0.plan_ahead(&store.world(), &key))
                 .collect();
             if !wanted.is_empty() {
                 // The machine's own request meets any failure again.
-                let all = move |shared: &Shared| {
+                let all = move |cache: &RenderCache| {
                     wanted
                         .iter()
-                        .for_each(|(it, form)| drop(shared.render(it, *form)))
+                        .for_each(|(it, form)| drop(cache.render(it, *form)))
                 };
-                let _ = self.apart(all).await;
+                let _ = self.on_blocking_pool(all).await;
             } else if !due.is_empty() {
                 tokio::task::yield_now().await;
             }
@@ -109,45 +120,51 @@ impl Configs {
     }
 }
 
-impl Shared {
-    fn kept(&self, inputs: &MachineInputs, form: Form) -> Option<Option<Outcome>> {
+impl RenderCache {
+    fn cached(&self, inputs: &MachineInputs, form: Form) -> Option<CachedBody> {
         let (digest, mut machines) = (inputs.digest(), self.machines.lock());
-        let kept = machines.get(&inputs.config.meta.key)?;
-        if kept.digest != digest {
-            // It would keep an old pool's bytes alive.
+        let cached = machines.get(&inputs.config.meta.key)?;
+        if cached.digest != digest {
+            // The entry would keep an old pool's bytes alive.
             machines.remove(&inputs.config.meta.key);
             return None;
         }
-        kept.forms
+        cached
+            .forms
             .iter()
             .find(|(known, _)| *known == form)
-            .map(|(_, outcome)| outcome.clone())
+            .map(|(_, result)| result.clone())
     }
 
-    fn render(&self, inputs: &MachineInputs, form: Form) -> Outcome {
-        let (outcome, digest) = (body(&self.renderer.machine(inputs), form), inputs.digest());
+    fn render(&self, inputs: &MachineInputs, form: Form) -> RenderResult {
+        let (result, digest) = (body(&self.renderer.machine(inputs), form), inputs.digest());
         let too_large = !inputs.config.body.is_shared()
-            && outcome
+            && result
                 .as_ref()
-                .is_ok_and(|it| it.own_bytes > MAX_KEPT_BYTES);
+                .is_ok_and(|it| it.own_bytes > MAX_CACHED_BYTES);
         let mut machines = self.machines.lock();
-        let kept = machines
+        let cached = machines
             .entry(inputs.config.meta.key.clone())
-            .or_insert(Kept {
+            .or_insert(CachedRender {
                 digest,
                 forms: Vec::new(),
             });
-        kept.forms
-            .retain(|(known, _)| kept.digest == digest && *known != form);
-        kept.forms.reserve_exact(1);
-        kept.forms
-            .push((form, (!too_large).then(|| outcome.clone())));
-        kept.digest = digest;
-        outcome
+        cached
+            .forms
+            .retain(|(known, _)| cached.digest == digest && *known != form);
+        cached.forms.reserve_exact(1);
+        let body = if too_large {
+            CachedBody::TooLarge
+        } else {
+            CachedBody::Rendered(result.clone())
+        };
+        cached.forms.push((form, body));
+        cached.digest = digest;
+        result
     }
 
-    /// Drops what the machine will not ask for. Returns what it probably will, unless that is kept already.
-    fn review(&self, world: &World, key: &Key) -> Option<(MachineInputs, Form)> {
+    /// Drops what the machine will not ask for. Returns what it probably will, unless that is cached already.
+    fn plan_ahead(&self, world: &World, key: &Key) -> Option<(MachineInputs, Form)> {
         let Some(config) = world
             .get::<BootConfig>(key)
             .filter(|config| config.body.awaits_a_fetch())
@@ -161,14 +178,16 @@ impl Shared {
             inputs.pointer_compression(),
         );
         // Until some machine of the pool has asked, the spec would be a guess.
-        (self.kept(&inputs, form).is_none() && asked_for.is_some()).then_some((inputs, form))
+        (self.cached(&inputs, form).is_none() && asked_for.is_some()).then_some((inputs, form))
     }
 }
 
-fn body(rendered: &Rendered, (spec, compression): Form) -> Outcome {
+fn body(rendered: &Rendered, (spec, compression): Form) -> RenderResult {
     rendered.body_with(spec, compression).map_err(|errors| {
         Unavailable::new(
-            errors.first().map_or("ConfigInvalid", |error| error.reason),
+            errors
+                .first()
+                .map_or(Reason::ConfigInvalid.as_str(), |error| error.reason),
             summary(&errors),
         )
     })
@@ -190,7 +209,7 @@ mod tests {
             namespaces: Default::default(),
             everywhere: true,
         });
-        let (shared, key) = (Shared::default(), Key::new("lab", "a"));
+        let (cache, key) = (RenderCache::default(), Key::new("lab", "a"));
         // Returns whether the change had it rendered, and the hash of what is kept.
         let mut put = |name: &str, spec: Value, fetched: bool| {
             let (subject, fetched) = (format!("lab/{name}"), fetched.then(jiff::Timestamp::now));
@@ -206,16 +225,19 @@ mod tests {
             let metadata = json!({"namespace": "lab", "name": name, "annotations": annotations});
             let object = json!({"metadata": metadata, "spec": spec, "status": status});
             world.apply([Change::Put(Kind::BootConfig.decode(&object))]);
-            let rendered = shared
-                .review(&world, &key)
-                .map(|(inputs, form)| shared.render(&inputs, form));
-            let kept = shared.kept(
+            let rendered = cache
+                .plan_ahead(&world, &key)
+                .map(|(inputs, form)| cache.render(&inputs, form));
+            let cached = cache.cached(
                 &world.inputs(world.get(&key).unwrap()),
                 (Spec::V3_4, Compression::None),
             );
             (
                 rendered.is_some(),
-                kept.flatten().map(|outcome| outcome.unwrap().hash()),
+                match cached {
+                    Some(CachedBody::Rendered(body)) => Some(body.unwrap().hash()),
+                    _ => None,
+                },
             )
         };
         assert_eq!(put("a", json!({"hostname": "a"}), false), (false, None));
@@ -229,7 +251,7 @@ mod tests {
         assert!(rendered && second.is_some() && second != first);
         assert_eq!(put("a", json!({"hostname": "c"}), true), (false, None));
 
-        let large = json!({"kernelArguments": ["x".repeat(MAX_KEPT_BYTES)]});
+        let large = json!({"kernelArguments": ["x".repeat(MAX_CACHED_BYTES)]});
         assert_eq!(put("a", large.clone(), false), (true, None));
         assert_eq!(put("a", large, false), (false, None));
     }

@@ -1,166 +1,160 @@
-//! The life of a connection: one handshake, one request, one reply.
+//! Serves a router on a listener. Each connection has one handshake, one request and one response.
 
 use std::convert::Infallible;
 use std::io;
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::Router;
+use futures::FutureExt;
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::time::timeout;
-use tokio_rustls::TlsAcceptor;
-use tokio_rustls::server::TlsStream;
 use tokio_util::sync::CancellationToken;
-use tracing::debug;
+use tower::ServiceExt;
+use tracing::{Instrument, debug, field, info_span};
 
-use crate::door::{Door, STALL, Visit, one_request};
-use crate::handshakes::{Cause, Handshakes};
-use crate::reply;
-use crate::reports::Delivery;
-use crate::routes::Routes;
-use crate::tls::Current;
+use crate::limiter::{ConnectionLimiter, ConnectionPermit, STALL_TIMEOUT};
+use crate::tls::{Acceptor, HANDSHAKE_TIMEOUT};
 
-/// Ignition itself gives up on a handshake, and on headers, after this long.
-const PATIENCE: Duration = Duration::from_secs(10);
+const MAX_HEADER_BYTES: usize = 16 * 1024;
+/// Ignition itself gives up on the headers after this long.
+const HEADER_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long to wait for a client to show that it has read the whole body.
-const LINGER: Duration = Duration::from_secs(30);
-/// Bytes a second. A cut body ends a boot, so this allows for a whole fleet behind one thin link.
-const SLOWEST_LINK: u64 = 1024;
-/// For a reply other than a config, which fits in one packet.
-const SHORT_REPLY: Duration = Duration::from_secs(5);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(30);
+/// A cut body ends a boot, so this allows for a whole fleet behind one thin link.
+const SLOWEST_BYTES_PER_SECOND: usize = 1024;
+/// How long a connection may last after a response that is not a [`Download`].
+const SHORT_RESPONSE_TIMEOUT: Duration = Duration::from_secs(5);
 
-pub(crate) struct Tls {
-    pub(crate) acceptor: TlsAcceptor,
-    pub(crate) certificate: Arc<Current>,
-    pub(crate) handshakes: Handshakes,
+/// An extension of a response whose body must not be cut, either to make room or for a shutdown.
+#[derive(Clone)]
+pub(crate) struct Download {
+    pub(crate) bytes: usize,
 }
 
-impl Tls {
-    async fn accept(&self, stream: TcpStream, peer: IpAddr) -> Option<TlsStream<TcpStream>> {
-        // A balancer's probe of the port sends nothing, and has not failed.
-        timeout(PATIENCE, stream.peek(&mut [0]))
-            .await
-            .ok()?
-            .ok()
-            .filter(|&bytes| bytes > 0)?;
-        let had_certificate = self.certificate.is_loaded();
-        let accepted = timeout(PATIENCE, self.acceptor.accept(stream)).await;
-        let failed = |error: &io::Error| {
-            let cause = if had_certificate {
-                Cause::of(error)
-            } else {
-                Cause::NO_CERTIFICATE
-            };
-            self.handshakes.failed(peer, cause, error);
-        };
-        accepted
-            .unwrap_or_else(|late| Err(late.into()))
-            .inspect_err(failed)
-            .ok()
-    }
-}
+/// An extension of a response over TLS. It is called once the client has read the whole body.
+#[derive(Clone)]
+pub(crate) struct OnDelivered(pub(crate) Arc<dyn Fn() + Send + Sync>);
 
-/// Returns once `stop` has come and every reply has been sent.
-pub(crate) async fn serve(
-    door: &Door,
+/// Serves `router` on `listener`, over TLS if there is an acceptor. It returns once `stop` is cancelled and every
+/// response has been sent.
+///
+/// A request has the client's [`IpAddr`] as an extension. Its span has the field `machine`, for a handler to record.
+pub async fn serve_router(
+    limiter: &ConnectionLimiter,
     listener: TcpListener,
-    tls: Option<Arc<Tls>>,
-    routes: Arc<Routes>,
+    tls: Option<Acceptor>,
+    router: Router,
     stop: &CancellationToken,
 ) {
-    door.serve(listener, stop, |stream, peer, visit| {
-        converse(
-            stream,
-            peer.ip().to_canonical(),
-            tls.clone(),
-            routes.clone(),
-            visit,
-        )
-    })
-    .await;
+    let tls = tls.map(Arc::new);
+    let handle = |stream, peer: SocketAddr, permit| {
+        let connection = Connection {
+            peer: peer.ip().to_canonical(),
+            router: router.clone(),
+            handler_timeout: limiter.handler_timeout,
+            permit,
+        };
+        connection.handle(stream, tls.clone()).map(drop)
+    };
+    limiter.serve(listener, stop, handle).await;
 }
 
-async fn converse(
-    stream: TcpStream,
+/// Returns the HTTP settings for a connection that carries a single request.
+pub fn one_request() -> http1::Builder {
+    let mut http = http1::Builder::new();
+    http.keep_alive(false)
+        .half_close(true)
+        .max_buf_size(MAX_HEADER_BYTES);
+    http
+}
+
+struct Connection {
     peer: IpAddr,
-    tls: Option<Arc<Tls>>,
-    routes: Arc<Routes>,
-    visit: Arc<Visit>,
-) {
-    // Every reply waits for its reader, since what the kernel still holds is lost with a pod's network.
-    let Some(tls) = tls else {
-        if let Some((stream, _)) = exchange(stream, peer, false, &routes, &visit).await {
-            let _ = timeout(LINGER, read_to_the_end(stream)).await;
+    router: Router,
+    handler_timeout: Duration,
+    permit: Arc<ConnectionPermit>,
+}
+
+impl Connection {
+    /// Every response waits for its reader, since what the kernel still holds is lost with a pod's network.
+    async fn handle(self, stream: TcpStream, tls: Option<Arc<Acceptor>>) -> Option<()> {
+        let Some(tls) = tls else {
+            let (stream, _) = self.exchange(stream).await?;
+            return timeout(CLOSE_TIMEOUT, wait_for_close(stream))
+                .await
+                .ok()?
+                .ok();
+        };
+        let stream = tls.handshake(stream, self.peer).await?;
+        let (mut stream, on_delivered) = self.exchange(stream).await?;
+        // A client may rightly leave TLS's close_notify unread. It would then reset, which would hide a delivery.
+        if on_delivered.is_none() {
+            let _ = timeout(HANDSHAKE_TIMEOUT, stream.shutdown()).await;
         }
-        return;
-    };
-    let Some(stream) = tls.accept(stream, peer).await else {
-        return;
-    };
-    match exchange(stream, peer, true, &routes, &visit).await {
-        None => {}
-        Some((mut stream, None)) => {
-            let _ = timeout(PATIENCE, stream.shutdown()).await;
-            let _ = timeout(LINGER, read_to_the_end(stream.into_inner().0)).await;
-        }
-        Some((stream, Some(delivery))) => {
-            if let Ok(Ok(())) = timeout(LINGER, read_to_the_end(stream.into_inner().0)).await {
-                routes.reports.delivered(delivery);
-            }
-        }
+        timeout(CLOSE_TIMEOUT, wait_for_close(stream.into_inner().0))
+            .await
+            .ok()?
+            .ok()?;
+        let OnDelivered(report) = on_delivered?;
+        report();
+        Some(())
+    }
+
+    /// Answers one request, and gives the stream back if all of the response was written.
+    async fn exchange<S: AsyncRead + AsyncWrite + Unpin>(
+        &self,
+        stream: S,
+    ) -> Option<(S, Option<OnDelivered>)> {
+        let on_delivered = &Mutex::new(None);
+        let service = service_fn(|mut request: http::Request<Incoming>| {
+            Box::pin(async move {
+                let has_body = request.method() != http::Method::HEAD;
+                request.extensions_mut().insert(self.peer);
+                self.permit.keep_for(self.handler_timeout).await;
+                // The span has no URI, because the query may hold a token.
+                let span = info_span!("request", machine = field::Empty);
+                let mut response = self
+                    .router
+                    .clone()
+                    .oneshot(request)
+                    .instrument(span)
+                    .await?;
+                match response.extensions().get() {
+                    Some(Download { bytes }) if has_body => {
+                        let transfer =
+                            Duration::from_secs((bytes / SLOWEST_BYTES_PER_SECOND) as u64);
+                        self.permit.keep_for(STALL_TIMEOUT + transfer).await;
+                    }
+                    _ => self.permit.allow_shedding(SHORT_RESPONSE_TIMEOUT),
+                }
+                *on_delivered.lock() = response.extensions_mut().remove();
+                Ok::<_, Infallible>(response)
+            })
+        });
+        let connection = one_request()
+            .timer(TokioTimer::new())
+            .header_read_timeout(HEADER_TIMEOUT)
+            .serve_connection(TokioIo::new(stream), service);
+        let parts = connection
+            .without_shutdown()
+            .await
+            .inspect_err(|error| debug!(peer = %self.peer, "connection ended early: {error}"))
+            .ok()?;
+        Some((parts.io.into_inner(), on_delivered.lock().take()))
     }
 }
 
-/// Answers one request, and gives the stream back if all of the reply was written.
-async fn exchange<S>(
-    stream: S,
-    peer: IpAddr,
-    tls: bool,
-    routes: &Routes,
-    visit: &Visit,
-) -> Option<(S, Option<Delivery>)>
-where
-    S: AsyncRead + AsyncWrite + Unpin,
-{
-    let delivery = Mutex::new(None);
-    let service = service_fn(|request: http::Request<_>| {
-        let delivery = &delivery;
-        Box::pin(async move {
-            let request = request.into_parts().0;
-            visit.keep_for(STALL).await;
-            let (reply, delivering) = routes.answer(&request, peer, tls).await;
-            match reply::config_size(&reply).filter(|_| request.method == http::Method::GET) {
-                Some(bytes) => {
-                    visit
-                        .keep_for(STALL + Duration::from_secs(bytes / SLOWEST_LINK))
-                        .await
-                }
-                None => visit.tolerate_for(SHORT_REPLY),
-            }
-            *delivery.lock() = delivering;
-            Ok::<_, Infallible>(reply)
-        })
-    });
-    let connection = one_request()
-        .timer(TokioTimer::new())
-        .header_read_timeout(PATIENCE)
-        .serve_connection(TokioIo::new(stream), service);
-    let ended = connection.without_shutdown().await;
-    let parts = ended
-        .inspect_err(|error| debug!(%peer, "connection ended early: {error}"))
-        .ok()?;
-    Some((parts.io.into_inner(), delivery.lock().take()))
-}
-
-/// A finished write shows only that the kernel has the bytes. A client that has read them all closes with
-/// FIN, and one that has not closes with a reset.
-///
-/// TLS's own farewell is left out, since a client may rightly leave it unread, and would then reset.
-async fn read_to_the_end(mut stream: TcpStream) -> io::Result<()> {
+/// Succeeds if the client has read everything. A finished write shows only that the kernel has the bytes. A client
+/// that has read them all closes with FIN, and one that has not closes with a reset.
+async fn wait_for_close(mut stream: TcpStream) -> io::Result<()> {
     stream.shutdown().await?;
     while stream.read(&mut [0; 128]).await? > 0 {}
     stream.take_error()?.map_or(Ok(()), Err)

@@ -9,6 +9,7 @@ pub fn ask_alike(one: &str, other: &str) -> bool {
     negotiate(one) == negotiate(other)
 }
 
+/// Returns the token that a request carries.
 pub fn token(request: &Parts) -> Option<&str> {
     crate::boot::token(request)
 }

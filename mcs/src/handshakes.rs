@@ -1,4 +1,4 @@
-//! Failed TLS handshakes. A machine with a wrong clock or CA sends no request, so it shows nowhere else.
+//! Counts and logs failed TLS handshakes. A machine with a wrong clock or CA sends no request, so it shows nowhere else.
 
 use std::collections::HashMap;
 use std::io;
@@ -10,50 +10,53 @@ use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::registry::Registry;
 use rustls::{AlertDescription as Alert, Error};
-use tracing::{debug, warn};
+use tracing::warn;
+
+use crate::throttle::LogThrottle;
 
 /// The least time between two warnings of one cause. Anyone who can reach the port can fail a handshake.
-const QUIET: Duration = Duration::from_secs(10);
+const WARNING_INTERVAL: Duration = Duration::from_secs(10);
 
+/// Why a handshake failed: the label of the metric, and the hint for the log.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Cause {
     label: &'static str,
-    advice: &'static str,
+    hint: &'static str,
 }
 
 impl Cause {
     /// Go's TLS library, and so Ignition, sends this alert whatever is wrong with a certificate.
     const BAD_CERTIFICATE: Self = Self {
         label: "bad_certificate",
-        advice: "the client rejects the certificate; check its clock, and the CA and host name in its pointer",
+        hint: "the client rejects the certificate; check its clock, and the CA and host name in its pointer",
     };
     const UNKNOWN_CA: Self = Self {
         label: "unknown_ca",
-        advice: "the client does not trust the server's CA",
+        hint: "the client does not trust the server's CA",
     };
     const EXPIRED: Self = Self {
         label: "certificate_expired",
-        advice: "by the client's clock, the certificate has expired or is not yet valid",
+        hint: "by the client's clock, the certificate has expired or is not yet valid",
     };
     pub(crate) const NO_CERTIFICATE: Self = Self {
         label: "no_certificate",
-        advice: "the server has no serving certificate yet",
+        hint: "the server has no serving certificate yet",
     };
     const INCOMPATIBLE: Self = Self {
         label: "incompatible",
-        advice: "client and server share no TLS version, cipher or protocol",
+        hint: "client and server share no TLS version, cipher or protocol",
     };
     const NOT_TLS: Self = Self {
         label: "not_tls",
-        advice: "the client does not speak TLS; use https://",
+        hint: "the client does not speak TLS; use https://",
     };
     const INTERRUPTED: Self = Self {
         label: "interrupted",
-        advice: "the client left or fell silent; check the network and its MTU",
+        hint: "the client left or fell silent; check the network and its MTU",
     };
     const OTHER: Self = Self {
         label: "other",
-        advice: "client and server disagree on TLS",
+        hint: "client and server disagree on TLS",
     };
 
     const ALL: [Self; 8] = [
@@ -89,7 +92,7 @@ impl Cause {
 #[derive(Default)]
 pub(crate) struct Handshakes {
     failures: Family<[(&'static str, &'static str); 1], Counter>,
-    warned: Mutex<HashMap<Cause, Instant>>,
+    warned: Mutex<HashMap<Cause, LogThrottle>>,
 }
 
 impl Handshakes {
@@ -107,23 +110,19 @@ impl Handshakes {
         );
     }
 
-    pub(crate) fn failed(&self, peer: IpAddr, cause: Cause, error: &io::Error) {
+    pub(crate) fn failed(&self, peer: IpAddr, cause: Cause) {
         let so_far = self.failures.get_or_create(&[("cause", cause.label)]).inc() + 1;
         if self.is_due(cause) {
-            warn!(%peer, cause = %cause.label, so_far, "TLS handshake failed: {}", cause.advice);
+            warn!(%peer, cause = %cause.label, so_far, "TLS handshake failed: {}", cause.hint);
         }
-        debug!(%peer, "TLS error: {error}");
     }
 
     fn is_due(&self, cause: Cause) -> bool {
-        let mut warned = self.warned.lock();
-        let due = warned
-            .get(&cause)
-            .is_none_or(|last| last.elapsed() >= QUIET);
-        if due {
-            warned.insert(cause, Instant::now());
-        }
-        due
+        self.warned
+            .lock()
+            .entry(cause)
+            .or_default()
+            .is_due(Instant::now(), WARNING_INTERVAL)
     }
 }
 

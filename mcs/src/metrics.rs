@@ -13,15 +13,15 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
 
-use crate::tls::Current;
+use crate::certificate::CurrentCertificate;
 
 /// How a request for a config ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Answer {
+pub(crate) enum FetchResult {
     Served(Spec),
     RenderError(Spec),
     NoToken,
-    /// A wrong name and a wrong token count as one, or the metrics would tell a stranger which names exist.
+    /// A wrong name and a wrong token count as one, or the metrics would tell anyone which names exist.
     Unknown,
     TokenEnded,
     NotApproved,
@@ -29,9 +29,9 @@ pub(crate) enum Answer {
     NotReady,
 }
 
-impl Answer {
+impl FetchResult {
     fn all() -> impl Iterator<Item = Self> {
-        use Answer::*;
+        use FetchResult::*;
         let refusals = [
             NoToken,
             Unknown,
@@ -64,16 +64,16 @@ impl Answer {
 
 pub(crate) struct Fetches {
     family: Family<[(&'static str, &'static str); 2], Counter>,
-    /// The family's counters, to be had without its lock.
-    counters: Vec<(Answer, Counter)>,
+    /// The family's counters, which are kept here so that counting takes no lock.
+    counters: Vec<(FetchResult, Counter)>,
     duration: Histogram,
 }
 
 impl Fetches {
     pub(crate) fn new() -> Self {
         let family = Family::default();
-        let counters = Answer::all()
-            .map(|answer| (answer, family.get_or_create_owned(&answer.labels())))
+        let counters = FetchResult::all()
+            .map(|result| (result, family.get_or_create_owned(&result.labels())))
             .collect();
         let duration = Histogram::new([
             0.0001, 0.0005, 0.001, 0.005, 0.01, 0.05, 0.1, 0.5, 1.0, 5.0, 10.0,
@@ -91,22 +91,22 @@ impl Fetches {
         registry.register("fetch_duration_seconds", help, self.duration.clone());
     }
 
-    pub(crate) fn count(&self, answer: Answer, took: Duration) {
-        if let Some((_, counter)) = self.counters.iter().find(|(known, _)| *known == answer) {
+    pub(crate) fn count(&self, result: FetchResult, took: Duration) {
+        if let Some((_, counter)) = self.counters.iter().find(|(known, _)| *known == result) {
             counter.inc();
         }
         // Refusals are quick, and a flood of them would hide slow configs.
-        if let Answer::Served(_) = answer {
+        if let FetchResult::Served(_) = result {
             self.duration.observe(took.as_secs_f64());
         }
     }
 }
 
-/// Of the certificate that this server shows, which need not be the one in its Secret or file.
+/// Reports when the certificate in use expires, and that need not be the one in its Secret or file.
 #[derive(Debug)]
-pub(crate) struct Expiry(pub(crate) Arc<Current>);
+pub(crate) struct CertificateExpiry(pub(crate) Arc<CurrentCertificate>);
 
-impl Collector for Expiry {
+impl Collector for CertificateExpiry {
     fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
         let Some(time) = self.0.not_after() else {
             return Ok(());

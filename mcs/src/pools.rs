@@ -1,39 +1,49 @@
 //! `/config/<pool>`: a pool's config for anyone, as OpenShift's machine-config-server gives it.
 
 use std::sync::Arc;
+use std::time::Instant;
 
+use axum::extract::State;
+use axum::response::Response;
 use http::StatusCode;
 use http::header::ACCEPT;
 use http::request::Parts;
+use kindling_schemas::Reason;
 use kindling_schemas::ignition::Spec;
 use kindling_schemas::kinds::Kind;
 use kindling_schemas::kinds::settings::Compression;
 use kindling_schemas::world::PoolInputs;
 use kindling_store::Store;
-use kindling_store::bootstrap::{BootstrapError, BootstrapFolder};
+use kindling_store::bootstrap::BootstrapError;
 use tracing::{info, warn};
 
-use crate::accept::{Wanted, negotiate};
-use crate::metrics::Answer;
-use crate::reply::{self, Reply, Unavailable};
-use crate::routes::{Routes, header, not_ready};
+use crate::accept::{RequestedSpec, header, negotiate};
+use crate::metrics::FetchResult;
+use crate::refusal::Unavailable;
+use crate::response;
+use crate::state::{AnonymousPools, ServerState};
 
-/// Where `/config/<pool>` comes from.
-#[derive(Clone, Debug)]
-pub enum AnonymousPools {
-    Off,
-    FromStore,
-    Bootstrap(BootstrapFolder),
+/// Answers a request for a pool, and counts it.
+pub(crate) async fn handle(State(state): State<Arc<ServerState>>, request: Parts) -> Response {
+    let start = Instant::now();
+    let (result, response) = answer(&state, &request).await;
+    state.fetches.count(result, start.elapsed());
+    response
 }
 
-pub(crate) async fn answer(routes: &Routes, request: &Parts) -> (Answer, Reply) {
-    let spec = match (&routes.pools, negotiate(header(request, ACCEPT))) {
-        (AnonymousPools::Off, _) => return (Answer::Unknown, reply::empty(StatusCode::NOT_FOUND)),
-        (_, Wanted::Unknown) => {
-            return (Answer::UnknownSpec, reply::empty(StatusCode::BAD_REQUEST));
+async fn answer(state: &ServerState, request: &Parts) -> (FetchResult, Response) {
+    let spec = match (&state.pools, negotiate(header(&request.headers, ACCEPT))) {
+        (AnonymousPools::Off, _) => {
+            return (FetchResult::Unknown, response::empty(StatusCode::NOT_FOUND));
         }
-        (_, Wanted::Anything) => Spec::V2_2,
-        (_, Wanted::Spec(spec)) => spec,
+        (_, RequestedSpec::Unknown) => {
+            return (
+                FetchResult::UnknownSpec,
+                response::empty(StatusCode::BAD_REQUEST),
+            );
+        }
+        (_, RequestedSpec::Anything) => Spec::V2_2,
+        (_, RequestedSpec::Spec(spec)) => spec,
     };
     let last = request
         .uri
@@ -45,43 +55,49 @@ pub(crate) async fn answer(routes: &Routes, request: &Parts) -> (Answer, Reply) 
     let name = percent_encoding::percent_decode_str(last)
         .decode_utf8_lossy()
         .into_owned();
-    let inputs = if let AnonymousPools::Bootstrap(folder) = &routes.pools {
+    let inputs = if let AnonymousPools::Bootstrap(folder) = &state.pools {
         let (folder, name) = (folder.clone(), name.clone());
         match tokio::task::spawn_blocking(move || folder.pool(&name)).await {
             Ok(Ok(inputs)) => Ok(inputs),
             Ok(Err(error @ BootstrapError::NotFound(_))) => {
                 warn!("{error}");
-                return (Answer::Unknown, reply::empty(StatusCode::NOT_FOUND));
+                return (FetchResult::Unknown, response::empty(StatusCode::NOT_FOUND));
             }
-            Ok(Err(error)) => Err(Unavailable::new("NotReady", error)),
-            Err(error) => Err(Unavailable::new("InternalError", error)),
+            Ok(Err(error)) => Err(Unavailable::new(Reason::NotReady, error)),
+            Err(error) => Err(Unavailable::new(Reason::InternalError, error)),
         }
     } else {
-        cached_pool(&routes.store, &name)
+        cached_pool(&state.store, &name)
     };
-    match async { routes.configs.pool(inputs?, spec).await }.await {
+    let body = match inputs {
+        Ok(inputs) => state.configs.pool(inputs, spec).await,
+        Err(cause) => Err(cause),
+    };
+    match body {
         Ok(body) => {
             info!(pool = name, %spec, config = body.hash(), "served a pool");
             (
-                Answer::Served(spec),
-                reply::config(&body, Compression::None),
+                FetchResult::Served(spec),
+                response::config(&body, Compression::None),
             )
         }
         Err(cause) => {
             warn!(reason = cause.reason, "refused a pool: {}", cause.message);
-            let answer = match cause.reason {
-                "NotReady" => Answer::NotReady,
+            let result = match Reason::parse(cause.reason) {
+                Some(Reason::NotReady) => FetchResult::NotReady,
                 // Anyone can ask for any name, which is no fault of a config.
-                "PoolNotFound" => Answer::Unknown,
-                _ => Answer::RenderError(spec),
+                Some(Reason::PoolNotFound) => FetchResult::Unknown,
+                _ => FetchResult::RenderError(spec),
             };
-            (answer, cause.reply())
+            (result, cause.response())
         }
     }
 }
 
 fn cached_pool(store: &Store, name: &str) -> Result<Arc<PoolInputs>, Unavailable> {
-    let world = store.whole_world().map_err(|why| not_ready(&why))?;
+    let world = store
+        .whole_world()
+        .map_err(|why| Unavailable::not_ready(&why))?;
     let pool = world.pool(name);
     // A pool that seems to be missing may only be unread.
     let dependencies = match &pool {
@@ -90,6 +106,6 @@ fn cached_pool(store: &Store, name: &str) -> Result<Arc<PoolInputs>, Unavailable
     };
     store
         .verify(None, &dependencies)
-        .map_err(|hold| not_ready(&hold.explanation()))?;
+        .map_err(|hold| Unavailable::not_ready(&hold.explanation()))?;
     pool.map_err(|error| Unavailable::new(error.reason, &error))
 }

@@ -5,16 +5,17 @@ use std::sync::Arc;
 use kindling_store::Store;
 use tokio_util::sync::CancellationToken;
 
-use crate::tls::Current;
+use crate::certificate::CurrentCertificate;
 
+/// The check behind `/readyz`.
 pub struct Readiness {
     pub(crate) store: Store,
-    pub(crate) certificate: Arc<Current>,
+    pub(crate) certificate: Arc<CurrentCertificate>,
     pub(crate) stop: CancellationToken,
 }
 
 impl Readiness {
-    /// The error may name objects and files.
+    /// Returns why the listener is not ready, if it is not. The error may name objects and files.
     pub fn check(&self) -> Result<(), String> {
         if self.stop.is_cancelled() {
             return Err("the server is stopping".into());

@@ -2,7 +2,6 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::net::IpAddr;
-use std::sync::Arc;
 use std::time::Duration;
 
 use futures::StreamExt;
@@ -17,7 +16,7 @@ use serde_json::{Value, json};
 use tokio::sync::Notify;
 use tracing::{info, warn};
 
-use crate::reply::Unavailable;
+use crate::refusal::Unavailable;
 
 /// The pause between rounds of other reports, in which repeats for one machine fall together.
 const ROUND_INTERVAL: Duration = Duration::from_millis(250);
@@ -29,17 +28,10 @@ const WRITERS: usize = 16;
 /// A stopping server gives up on its reports once the API server has taken none for this long.
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// A config on its way to Ignition.
-pub(crate) struct Delivery {
-    pub(crate) config: Arc<Object<BootConfig>>,
-    /// No earlier fetch is on record for this token.
-    pub(crate) starts_clock: bool,
-    pub(crate) fetch: Fetch,
-}
-
+/// What is yet to be written to the status of one BootConfig.
 #[derive(Clone, Default, PartialEq)]
 struct Report {
-    /// Keeps the report from a later BootConfig of the same name.
+    /// The UID keeps the report from being written to a later BootConfig of the same name.
     uid: String,
     first_fetch: Option<FirstFetch>,
     fetch: Option<Fetch>,
@@ -48,7 +40,7 @@ struct Report {
 
 pub(crate) struct Reports {
     store: Store,
-    /// At most one for each BootConfig, and kept until it is written, however long the API server is away.
+    /// Each BootConfig has at most one report, which is kept until it is written, however long the API server is away.
     pending: Mutex<HashMap<Key, Report>>,
     /// The BootConfigs whose first fetch has not been tried yet. Until it is written, only this process
     /// knows that the token has been used, so it waits for no round.
@@ -80,18 +72,18 @@ impl Reports {
         }
     }
 
+    /// Reports a config that Ignition has read whole. `starts_clock` says that no earlier fetch is on record for
+    /// this token.
     pub(crate) fn delivered(
         &self,
-        Delivery {
-            config,
-            starts_clock,
-            mut fetch,
-        }: Delivery,
+        config: &Object<BootConfig>,
+        mut fetch: Fetch,
+        starts_clock: bool,
     ) {
         fetch.time = whole_seconds(Timestamp::now());
         info!(machine = %config.meta.key, peer = %fetch.address, spec = %fetch.ignition_version, config = %fetch.config_hash, "fetched");
-        let token = round_id(&config);
-        self.add(&config, |report| {
+        let token = round_id(config);
+        self.add(config, |report| {
             if starts_clock
                 && report
                     .first_fetch
@@ -115,6 +107,7 @@ impl Reports {
         (first.token == round_id).then_some(first.time)
     }
 
+    /// Logs and reports a refusal, unless the same reason was reported a short while ago.
     pub(crate) fn refused(&self, key: &Key, peer: IpAddr, cause: Unavailable) {
         let Some(config) = self.store.world().get::<BootConfig>(key) else {
             return;
@@ -156,7 +149,7 @@ impl Reports {
         self.wake.notify_one();
     }
 
-    /// Never ends.
+    /// Writes the reports as they come, and never returns.
     pub(crate) async fn keep_writing(&self) {
         let first_fetches = (0..WRITERS).map(|_| self.keep_writing_first_fetches());
         tokio::join!(join_all(first_fetches), self.keep_writing_in_rounds());
@@ -206,7 +199,7 @@ impl Reports {
         }
     }
 
-    /// Returns whether all went well.
+    /// Writes every pending report, first fetches first, and returns whether all were written.
     async fn write_all(&self) -> bool {
         let mut keys: Vec<_> = {
             let pending = self.pending.lock();
@@ -253,6 +246,7 @@ impl Reports {
 }
 
 impl Report {
+    /// Returns the patch of the status.
     fn changes_to(&self, config: &Object<BootConfig>) -> Value {
         // Another server may have been first, and a late report may be from an earlier round.
         let is_first = |new: &&FirstFetch| {

@@ -1,106 +1,63 @@
-//! From a request to its reply.
+//! The server's routes.
 
-use std::net::IpAddr;
-use std::time::Instant;
+use std::sync::Arc;
 
+use axum::Router;
+use axum::extract::State;
+use axum::handler::Handler;
+use axum::response::Response;
+use axum::routing::get;
 use http::header::ALLOW;
-use http::request::Parts;
-use http::{HeaderValue, Method, StatusCode};
-use kindling_store::Store;
+use http::{HeaderValue, StatusCode};
+use kindling_schemas::pointer::{BOOT_PATH, POOL_PATH};
 
-use crate::configs::Configs;
-use crate::metrics::Fetches;
-use crate::pools::{self, AnonymousPools};
-use crate::reply::{self, Reply, Unavailable};
-use crate::reports::{Delivery, Reports};
-use crate::{Readiness, boot};
+use crate::refusal::Unavailable;
+use crate::state::ServerState;
+use crate::{boot, pools, response};
 
-pub(crate) struct Routes {
-    pub(crate) store: Store,
-    pub(crate) configs: Configs,
-    pub(crate) reports: Reports,
-    pub(crate) pools: AnonymousPools,
-    readiness: Readiness,
-    fetches: Fetches,
+type Routes = Router<Arc<ServerState>>;
+
+/// Returns the router of the TLS listener.
+pub(crate) fn over_tls(state: &Arc<ServerState>) -> Router {
+    with_open_routes(below(BOOT_PATH, boot::handle), state)
 }
 
-pub(crate) fn header(request: &Parts, name: http::HeaderName) -> &str {
-    request
-        .headers
-        .get(name)
-        .and_then(|value| value.to_str().ok())
-        .unwrap_or_default()
+/// Returns the router of the plain listener. It has no `/boot`, so that no token is sent in the clear.
+pub(crate) fn plain(state: &Arc<ServerState>) -> Router {
+    with_open_routes(Router::new(), state)
 }
 
-impl Routes {
-    pub(crate) fn new(
-        store: Store,
-        pools: AnonymousPools,
-        readiness: Readiness,
-        fetches: Fetches,
-    ) -> Self {
-        let reports = Reports::new(store.clone());
-        Self {
-            configs: Configs::default(),
-            reports,
-            store,
-            pools,
-            readiness,
-            fetches,
-        }
-    }
+/// Adds the routes that need no token.
+fn with_open_routes(routes: Routes, state: &Arc<ServerState>) -> Router {
+    let not_found = get(async || response::empty(StatusCode::NOT_FOUND));
+    routes
+        .merge(below(POOL_PATH, pools::handle))
+        .route("/healthz", get(async || response::empty(StatusCode::OK)))
+        .route("/readyz", get(readyz))
+        .method_not_allowed_fallback(method_not_allowed)
+        .fallback_service(not_found.fallback(method_not_allowed))
+        .with_state(state.clone())
+}
 
-    /// The delivery, if any, is to be reported once the client has the whole body.
-    pub(crate) async fn answer(
-        &self,
-        request: &Parts,
-        peer: IpAddr,
-        tls: bool,
-    ) -> (Reply, Option<Delivery>) {
-        if !matches!(request.method, Method::GET | Method::HEAD) {
-            let mut reply = reply::empty(StatusCode::METHOD_NOT_ALLOWED);
-            reply
-                .headers_mut()
-                .insert(ALLOW, HeaderValue::from_static("GET, HEAD"));
-            return (reply, None);
-        }
-        let (path, start) = (request.uri.path(), Instant::now());
-        if let Some(machine) = path.strip_prefix("/boot/").filter(|_| tls) {
-            let (answer, reply, delivery) = boot::answer(self, machine, request, peer).await;
-            self.fetches.count(answer, start.elapsed());
-            return (reply, delivery);
-        }
-        let reply = match path {
-            "/healthz" => reply::empty(StatusCode::OK),
-            "/readyz" => match self.readiness.check() {
-                Ok(()) => reply::text(StatusCode::OK, &format!("ok{}", self.store.held_lines())),
-                Err(why) => not_ready(&why).reply(),
-            },
-            _ if path.starts_with("/config/") => {
-                let (answer, reply) = pools::answer(self, request).await;
-                self.fetches.count(answer, start.elapsed());
-                reply
-            }
-            _ => reply::empty(StatusCode::NOT_FOUND),
-        };
-        (reply, None)
-    }
+/// Routes every path that starts with `prefix`. A malformed one must reach the handler too, because a 404 would
+/// end a boot.
+fn below<T: 'static>(prefix: &str, handler: impl Handler<T, Arc<ServerState>>) -> Routes {
+    Router::new()
+        .route(prefix, get(handler.clone()))
+        .route(&format!("{prefix}{{*rest}}"), get(handler))
+}
 
-    /// The work that is done off the request path. It never ends.
-    pub(crate) async fn keep_up(&self) {
-        tokio::join!(
-            self.configs.follow(&self.store),
-            self.reports.keep_writing(),
-            self.store.keep_verified()
-        );
+async fn readyz(State(state): State<Arc<ServerState>>) -> Response {
+    match state.readiness.check() {
+        Ok(()) => response::text(StatusCode::OK, &format!("ok{}", state.store.held_lines())),
+        Err(why) => Unavailable::not_ready(&why).response(),
     }
 }
 
-/// The cause names objects and files, so a caller who has shown no token does not get it.
-pub(crate) fn not_ready(why: &str) -> Unavailable {
-    tracing::debug!("not ready: {why}");
-    Unavailable::new(
-        "NotReady",
-        "the server's inputs are incomplete or out of date; its log says why",
-    )
+async fn method_not_allowed() -> Response {
+    let mut response = response::empty(StatusCode::METHOD_NOT_ALLOWED);
+    response
+        .headers_mut()
+        .insert(ALLOW, HeaderValue::from_static("GET, HEAD"));
+    response
 }

@@ -3,6 +3,7 @@
 use rustls::crypto::CryptoProvider;
 use rustls::crypto::aws_lc_rs::default_provider;
 use rustls::{CipherSuite, SupportedProtocolVersion};
+use serde::Deserialize;
 use serde_json::Value;
 use tracing::warn;
 
@@ -44,7 +45,24 @@ const SUITES: [(CipherSuite, &str, &str); 6] = {
     ]
 };
 
-/// TLS 1.3 is always offered with all its suites, as in Go. Nothing older than 1.2 ever is.
+/// The profiles that differ from the default.
+#[derive(Deserialize)]
+#[serde(tag = "type")]
+enum SecurityProfile {
+    Modern,
+    Custom { custom: CustomProfile },
+}
+
+#[derive(Deserialize)]
+struct CustomProfile {
+    ciphers: Option<Vec<String>>,
+    #[serde(rename = "minTLSVersion")]
+    min_version: Option<String>,
+}
+
+/// The TLS versions and ciphers to offer.
+///
+/// TLS 1.3 is always offered with all its suites, as in Go. Nothing older than 1.2 is ever offered.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TlsPolicy {
     tls12_suites: Vec<CipherSuite>,
@@ -59,7 +77,7 @@ impl Default for TlsPolicy {
 }
 
 impl TlsPolicy {
-    /// As in OpenShift's server, a mistake in either setting discards both.
+    /// Reads the flags of OpenShift's server. As there, a mistake in either one discards both.
     pub fn new(ciphers: &[String], min_version: &str) -> Self {
         let ciphers: Vec<_> = ciphers
             .iter()
@@ -105,17 +123,15 @@ impl TlsPolicy {
         }
     }
 
-    /// From the `tlsSecurityProfile` of OpenShift's APIServer object.
+    /// Reads the `tlsSecurityProfile` of OpenShift's APIServer object.
     pub fn of_profile(profile: &Value) -> Self {
-        let custom = &profile["custom"];
-        match profile["type"].as_str() {
-            Some("Modern") => Self::new(&[], "VersionTLS13"),
-            Some("Custom") => Self::new(
-                &serde_json::from_value::<Vec<String>>(custom["ciphers"].clone())
-                    .unwrap_or_default(),
-                custom["minTLSVersion"].as_str().unwrap_or("VersionTLS12"),
+        match SecurityProfile::deserialize(profile) {
+            Ok(SecurityProfile::Modern) => Self::new(&[], "VersionTLS13"),
+            Ok(SecurityProfile::Custom { custom }) => Self::new(
+                &custom.ciphers.unwrap_or_default(),
+                custom.min_version.as_deref().unwrap_or("VersionTLS12"),
             ),
-            _ => Self::default(),
+            Err(_) => Self::default(),
         }
     }
 

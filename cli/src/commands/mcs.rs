@@ -231,7 +231,7 @@ pub(crate) fn run(
     let (listen, plain_listen) = network.addresses(drop_in);
     let shutdown_delay = network.shutdown_delay;
     let bind = |monitor: &Monitor, certificate, tls, pools| {
-        let door = network.connections.door(monitor);
+        let door = network.connections.limiter(monitor);
         let server = Server::bind(Options {
             listen,
             plain_listen,

@@ -146,7 +146,12 @@ pub(crate) fn run(args: Args) -> Outcome {
                 namespaces.extend(args.cluster.watch_namespace.iter().cloned());
                 kindling_store::spawn_supervised(
                     "serves the webhook",
-                    webhook::serve(monitor.doors.for_side("webhook"), listener, tls, namespaces),
+                    webhook::serve(
+                        monitor.connections.for_side("webhook"),
+                        listener,
+                        tls,
+                        namespaces,
+                    ),
                 );
             }
             let metrics = monitor.follow_controller(&store, &options, webhook_ready);

@@ -66,7 +66,7 @@ pub(crate) fn run(args: Args) -> Outcome {
                 listen: args.listen,
                 certificate: CertificateSource::Secret(serving_secret.clone()),
                 plain_listen: None,
-                door: args.connections.door(monitor),
+                door: args.connections.limiter(monitor),
                 shutdown_delay: Duration::ZERO,
                 tls: TlsPolicy::default(),
                 pools: if args.anonymous_pools {

@@ -35,15 +35,3 @@ impl From<&At<'_>> for String {
         at.to_string()
     }
 }
-
-/// Puts a name or path in quotes, and cuts it short so that a runaway value cannot flood a condition.
-pub(super) fn quoted(text: &str) -> String {
-    match text
-        .char_indices()
-        .nth(200)
-        .and_then(|(end, _)| text.get(..end))
-    {
-        Some(start) => format!("{start:?}..."),
-        None => format!("{text:?}"),
-    }
-}

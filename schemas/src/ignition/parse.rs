@@ -5,13 +5,12 @@ use std::collections::HashSet;
 use ignition_config::v3_6::Config;
 use serde_json::Value;
 
-use super::at::quoted;
 use super::downgrade::downgrade_with;
 use super::lint::{GzipBudget, PLACEHOLDERS, lint};
 use super::spec::{SPECIAL_MODE_BITS, Spec};
 use super::{schema, shape, spec2, validate};
 use crate::Reason;
-use crate::diagnostic::{Diagnostic, Severity, has_errors};
+use crate::diagnostic::{Diagnostic, Severity, has_errors, quoted};
 
 /// A config that has been read, and what is wrong with it.
 #[derive(Clone, Debug)]

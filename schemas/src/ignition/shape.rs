@@ -3,11 +3,11 @@
 use ignition_config::v3_6::Config;
 use serde_json::{Map, Value};
 
-use super::at::{At, quoted};
+use super::at::At;
 use super::schema::{Field, FieldType};
 use super::spec::Spec;
 use crate::Reason;
-use crate::diagnostic::{Diagnostic, nearest};
+use crate::diagnostic::{Diagnostic, nearest, quoted};
 
 /// Returns a copy of `value` with only known keys, in their proper case, and only values of the right type.
 pub(super) fn read(value: &Value, kind: FieldType, spec: Spec) -> (Value, Vec<Diagnostic>) {

@@ -2,7 +2,7 @@
 
 use kindling_tests::manifests::boot_config;
 use kindling_tests::{
-    Folder, IGNITION_ACCEPT, Request, Run, Site, eventually_eq, ignition_validate,
+    Folder, IGNITION_ACCEPT, Request, Run, Site, Watched, eventually_eq, ignition_validate,
 };
 use serde_json::json;
 
@@ -159,4 +159,99 @@ fn a_missing_pool_is_503_until_it_exists() {
         pointer.boot().path("/etc/motd").exists()
     });
     site.wait_for_condition("node", "ConfigValid", "True");
+}
+
+/// The answers to odd paths and methods, which a router's defaults would change.
+#[test]
+fn every_path_and_method_has_its_status_and_headers() {
+    let folder = folder_with(&["a"]);
+    let server = Watched::start(
+        folder
+            .serve()
+            .args(["--anonymous-pools", "--log-level=debug"]),
+    );
+    let a = folder.pointer("default", "a");
+    a.request().until_status(200);
+    let (text, allow) = (Some("text/plain; charset=utf-8"), Some("GET, HEAD"));
+    for (method, path, expected) in [
+        (
+            "GET",
+            "/boot/default/a?x=y",
+            (200, Some("application/json"), None),
+        ),
+        ("GET", "/boot", (404, None, None)),
+        ("GET", "/boot/", (511, text, None)),
+        ("GET", "/boot/default", (511, text, None)),
+        ("GET", "/boot//default/a", (511, text, None)),
+        ("GET", "/boot/default/a/", (511, text, None)),
+        ("GET", "/boot/default/%61", (511, text, None)),
+        ("GET", "/boot/default/%ff", (511, text, None)),
+        (
+            "GET",
+            "/config/x/w%6frker/",
+            (200, Some("application/json"), None),
+        ),
+        ("GET", "/config/", (503, text, None)),
+        ("GET", "/config", (404, None, None)),
+        ("GET", "/healthz", (200, None, None)),
+        ("HEAD", "/readyz", (200, text, None)),
+        ("GET", "/healthz/", (404, None, None)),
+        ("HEAD", "/", (404, None, None)),
+        ("POST", "/boot/default/a", (405, None, allow)),
+        ("PUT", "/config/worker", (405, None, allow)),
+        ("DELETE", "/healthz", (405, None, allow)),
+        ("OPTIONS", "/elsewhere", (405, None, allow)),
+    ] {
+        let request = folder.endpoint.request(path, &a.ca).bearer(&a.token);
+        let answer = request
+            .header("Accept", IGNITION_ACCEPT)
+            .method(method)
+            .send();
+        let found = (
+            answer.status,
+            answer.header("Content-Type"),
+            answer.header("Allow"),
+        );
+        assert_eq!(found, expected, "{method} {path}");
+        assert_eq!(
+            answer.header("Cache-Control"),
+            Some("no-store"),
+            "{method} {path}"
+        );
+        assert!(answer.header("Content-Length").is_some(), "{method} {path}");
+    }
+    for (method, path, status, length) in [
+        ("HEAD", "/healthz", 200, "3"),
+        ("GET", "/readyz", 200, "3"),
+        ("POST", "/metrics", 404, "34"),
+        ("GET", "/metrics/", 404, "34"),
+    ] {
+        let answer = server.get(path).method(method).send();
+        let headers = ["Content-Type", "Content-Length", "Allow"].map(|name| answer.header(name));
+        assert_eq!(
+            (answer.status, headers),
+            (status, [text, Some(length), None]),
+            "{method} {path}"
+        );
+    }
+}
+
+#[test]
+fn the_span_of_a_request_names_the_machine_and_no_text_from_the_client() {
+    let folder = folder_with(&["a"]);
+    let mut server = folder
+        .serve()
+        .args(["--log-level=debug", "--log-format=json"])
+        .start();
+    let a = folder.pointer("default", "a");
+    a.request().until_status(200);
+    for path in [
+        format!("/boot/default/{}", a.token),
+        "/boot/default/a?token=guess".into(),
+    ] {
+        let request = folder.endpoint.request(&path, &a.ca);
+        assert_eq!(request.bearer("guess").send().status, 511);
+    }
+    server.wait_for_log(r#""span":{"machine":"default/a","name":"request"}"#);
+    assert!(!server.log().contains("guess") && !server.log().contains(&a.token));
 }

@@ -2,7 +2,8 @@
 
 use serde_json::{Map, Value};
 
-use crate::ignition::at::{At, quoted};
+use crate::diagnostic::quoted;
+use crate::ignition::at::At;
 use crate::ignition::json::is_unset;
 use crate::ignition::schema::{Field, FieldType};
 use crate::ignition::spec::{SPECIAL_MODE_BITS, Spec};

@@ -2,7 +2,8 @@
 
 use ignition_config::v3_6::File;
 
-use crate::ignition::at::{At, quoted};
+use crate::diagnostic::quoted;
+use crate::ignition::at::At;
 use crate::{Diagnostic, Reason};
 
 const FOLDER: &str = "/etc/NetworkManager/system-connections/";

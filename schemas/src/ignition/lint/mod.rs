@@ -9,8 +9,9 @@ use std::collections::HashSet;
 use ignition_config::v3_6::Config;
 
 use self::payloads::Role;
-use super::at::{At, quoted};
+use super::at::At;
 use super::spec::Spec;
+use crate::diagnostic::quoted;
 use crate::{Diagnostic, Reason};
 
 pub(super) use self::payloads::PLACEHOLDERS;

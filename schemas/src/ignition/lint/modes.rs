@@ -1,6 +1,7 @@
 //! Finds modes that were written with octal digits, which JSON reads as decimal.
 
-use crate::ignition::at::{At, quoted};
+use crate::diagnostic::quoted;
+use crate::ignition::at::At;
 use crate::{Diagnostic, Reason};
 
 pub(super) fn meant_as_octal(mode: Option<i64>, path: &str, at: &At) -> Option<Diagnostic> {

@@ -6,13 +6,12 @@ mod schema;
 use ignition_config::v3_6::Config;
 use serde_json::{Value, json};
 
-use super::at::quoted;
 use super::json::{drop_unset, entries, set, take};
 use super::shape;
 use super::spec::Spec;
 use super::validate;
 use crate::Reason;
-use crate::diagnostic::{Diagnostic, has_errors};
+use crate::diagnostic::{Diagnostic, has_errors, quoted};
 
 pub(super) fn read(value: &Value, version: &str) -> (Option<Config>, Vec<Diagnostic>) {
     let (mut value, mut diagnostics) = shape::read(value, schema::CONFIG, Spec::V2_2);

@@ -4,7 +4,8 @@ use std::collections::HashSet;
 
 use ignition_config::v3_6::{KernelArguments, Passwd};
 
-use crate::ignition::at::{At, quoted};
+use crate::diagnostic::quoted;
+use crate::ignition::at::At;
 use crate::ignition::merge::Keyed;
 use crate::ignition::spec::Spec;
 use crate::{Diagnostic, Reason};

@@ -6,7 +6,8 @@ use ignition_config::v3_6::{Disk, Filesystem, Partition, Raid, Storage};
 
 use super::check::{Check, filled, items, text};
 use crate::Reason;
-use crate::ignition::at::{At, quoted};
+use crate::diagnostic::quoted;
+use crate::ignition::at::At;
 use crate::ignition::spec::Spec;
 
 /// Each format, with the longest label that it takes.

@@ -5,7 +5,8 @@ use serde::de::IgnoredAny;
 
 use super::check::{Check, filled, items, text};
 use crate::Reason;
-use crate::ignition::at::{At, quoted};
+use crate::diagnostic::quoted;
+use crate::ignition::at::At;
 use crate::ignition::spec::Spec;
 
 impl Check {

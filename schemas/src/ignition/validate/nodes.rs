@@ -6,7 +6,8 @@ use ignition_config::v3_6::{File, Link, NodeGroup, NodeUser, Storage, Unit};
 
 use super::check::{Check, clean, filled, items, text};
 use crate::Reason;
-use crate::ignition::at::{At, quoted};
+use crate::diagnostic::quoted;
+use crate::ignition::at::At;
 use crate::ignition::spec::{MAX_UNIT_NAME, SPECIAL_MODE_BITS, Spec};
 
 const UNIT_DIRECTORY: &str = "/etc/systemd/system/";

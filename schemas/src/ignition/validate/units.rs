@@ -7,7 +7,8 @@ use ignition_config::v3_6::Unit;
 use super::check::{Check, filled, items, text};
 use super::unit_file;
 use crate::Reason;
-use crate::ignition::at::{At, quoted};
+use crate::diagnostic::quoted;
+use crate::ignition::at::At;
 
 const UNIT_TYPES: [&str; 12] = [
     ".service",

@@ -1,0 +1,131 @@
+//! The server as a whole: its listeners, its background work and its shutdown.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::{OptionFuture, join3};
+use kindling_store::Store;
+use prometheus_client::registry::Registry;
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+
+use crate::certificate::{CertificateLoader, CertificateSource, CurrentCertificate};
+use crate::configs::Configs;
+use crate::connection::serve_router;
+use crate::error::Error;
+use crate::handshakes::Handshakes;
+use crate::limiter::{ConnectionLimiter, listen};
+use crate::metrics::{CertificateExpiry, Fetches};
+use crate::readiness::Readiness;
+use crate::reports::Reports;
+use crate::routes;
+use crate::state::{AnonymousPools, ServerState};
+use crate::tls::Acceptor;
+use crate::tls_policy::TlsPolicy;
+
+/// How to run a [`Server`].
+pub struct Options {
+    /// Where to listen for TLS.
+    pub listen: SocketAddr,
+    /// Where the serving certificate and its key are.
+    pub certificate: CertificateSource,
+    /// Where to listen for plain HTTP, which never serves `/boot`.
+    pub plain_listen: Option<SocketAddr>,
+    /// The connection limit, for both listeners together.
+    pub door: ConnectionLimiter,
+    /// The TLS versions and ciphers to offer.
+    pub tls: TlsPolicy,
+    /// Whether to serve `/config/<pool>`, and from where.
+    pub pools: AnonymousPools,
+    /// How long to go on accepting, while not ready, after the order to stop.
+    pub shutdown_delay: Duration,
+}
+
+/// A server whose ports are bound, and which has yet to [`run`](Self::run).
+pub struct Server {
+    listener: TcpListener,
+    plain: Option<TcpListener>,
+    address: SocketAddr,
+    options: Options,
+    certificate: Arc<CurrentCertificate>,
+    handshakes: Arc<Handshakes>,
+    fetches: Fetches,
+}
+
+impl Server {
+    /// Binds the ports. Clients wait in the accept queue until the server runs.
+    pub fn bind(options: Options) -> Result<Self, Error> {
+        let failed = |address| move |cause| Error::Listen { address, cause };
+        let listen = |address| listen(address).map_err(failed(address));
+        let (listener, plain) = (
+            listen(options.listen)?,
+            options.plain_listen.map(listen).transpose()?,
+        );
+        Ok(Self {
+            address: listener.local_addr().map_err(failed(options.listen))?,
+            listener,
+            plain,
+            options,
+            certificate: Arc::default(),
+            handshakes: Arc::default(),
+            fetches: Fetches::new(),
+        })
+    }
+
+    /// Returns the address of the TLS listener, with the port that the system chose if none was given.
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// Adds the metrics of fetches, handshakes and the certificate.
+    pub fn register_metrics(&self, registry: &mut Registry) {
+        self.handshakes.register(registry);
+        self.fetches.register(registry);
+        registry.register_collector(Box::new(CertificateExpiry(self.certificate.clone())));
+    }
+
+    /// Returns the check that `/readyz` answers from.
+    pub fn readiness(&self, store: &Store, stop: &CancellationToken) -> Readiness {
+        Readiness {
+            store: store.clone(),
+            certificate: self.certificate.clone(),
+            stop: stop.clone(),
+        }
+    }
+
+    /// Serves until `stop`, then finishes the downloads and reports that are under way.
+    pub async fn run(self, store: Store, stop: CancellationToken) -> Result<(), Error> {
+        let (options, readiness) = (&self.options, self.readiness(&store, &stop));
+        let certificate =
+            CertificateLoader::new(options.certificate.clone(), store.clone(), self.certificate);
+        let tls = Acceptor::new(certificate.clone(), &options.tls, Some(self.handshakes))?;
+        let state = Arc::new(ServerState {
+            configs: Configs::default(),
+            reports: Reports::new(store.clone()),
+            pools: options.pools.clone(),
+            fetches: self.fetches,
+            readiness,
+            store,
+        });
+        let closed = CancellationToken::new();
+        let close = async {
+            stop.cancelled().await;
+            tokio::time::sleep(options.shutdown_delay).await;
+            closed.cancel();
+        };
+        let serve =
+            |listener, tls, router| serve_router(&options.door, listener, tls, router, &closed);
+        let secure = serve(self.listener, Some(tls), routes::over_tls(&state));
+        let plain = self
+            .plain
+            .map(|listener| serve(listener, None, routes::plain(&state)));
+        tokio::select! {
+            _ = join3(close, secure, OptionFuture::from(plain)) => {}
+            () = certificate.follow() => {}
+            () = state.work_in_background() => {}
+        }
+        state.reports.flush().await;
+        Ok(())
+    }
+}

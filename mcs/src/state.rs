@@ -1,0 +1,40 @@
+//! What the server's handlers share.
+
+use kindling_store::Store;
+use kindling_store::bootstrap::BootstrapFolder;
+
+use crate::configs::Configs;
+use crate::metrics::Fetches;
+use crate::readiness::Readiness;
+use crate::reports::Reports;
+
+/// Where `/config/<pool>` comes from.
+#[derive(Clone, Debug)]
+pub enum AnonymousPools {
+    /// It is not served.
+    Off,
+    /// It is rendered from the pools of the store.
+    FromStore,
+    /// It is read from the files of OpenShift's bootstrap node.
+    Bootstrap(BootstrapFolder),
+}
+
+pub(crate) struct ServerState {
+    pub(crate) store: Store,
+    pub(crate) configs: Configs,
+    pub(crate) reports: Reports,
+    pub(crate) pools: AnonymousPools,
+    pub(crate) readiness: Readiness,
+    pub(crate) fetches: Fetches,
+}
+
+impl ServerState {
+    /// Does the work that is kept off the request path. It never ends.
+    pub(crate) async fn work_in_background(&self) {
+        tokio::join!(
+            self.configs.follow(&self.store),
+            self.reports.keep_writing(),
+            self.store.keep_verified()
+        );
+    }
+}
