@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use bytes::Bytes;
 use kindling_schemas::Diagnostic;
@@ -11,15 +11,15 @@ use kindling_schemas::kinds::settings::Compression;
 use serde_json::{Map, Value};
 use sha2::{Digest as _, Sha256};
 
-use crate::Rendered;
-use crate::gzip::{Groups, Members};
-use crate::layering::{files_mut, units_mut};
-use crate::origin::blame;
-use crate::pool::PoolLayer;
+use crate::encoded::{EncodedList, FILES, UNITS, append, append_entries};
+use crate::entries::files_mut;
+use crate::gzip::Members;
+use crate::rendered::Rendered;
 
 /// A config as compact JSON or the gzip of that, in pieces.
 #[derive(Clone)]
 pub struct Body {
+    /// The bytes to send, one piece after another.
     pub pieces: Box<[Bytes]>,
     /// How much of the JSON is not shared with other machines.
     pub own_bytes: usize,
@@ -29,142 +29,76 @@ pub struct Body {
 }
 
 impl Body {
+    /// Returns the number of bytes.
     pub fn size(&self) -> usize {
         self.pieces.iter().map(Bytes::len).sum()
     }
 
+    /// Returns the bytes in one piece.
     pub fn to_vec(&self) -> Vec<u8> {
         self.pieces.concat()
     }
 
-    /// Changes whenever the JSON does. It is a hash of hashes, so that it costs a machine next to nothing.
+    /// Returns a hash that changes whenever the JSON does. It is a hash of hashes, so that it costs a machine next to nothing.
     pub fn hash(&self) -> String {
         hex::encode(self.hash)
     }
 }
 
-/// A pool's files and units in one spec.
-pub(crate) struct Encoded {
-    files: List,
-    units: List,
-}
+impl Rendered {
+    /// Returns the config as it is served, unless a layer has an error or the spec cannot express it.
+    pub fn body(&self, spec: Spec) -> Result<Body, Vec<Diagnostic>> {
+        self.body_with(spec, Compression::None)
+    }
 
-/// The JSON of a list's entries, each followed by a comma.
-struct List {
-    text: Bytes,
-    entries: Vec<Result<Entry, Vec<Diagnostic>>>,
-    groups: OnceLock<Groups>,
+    /// Does as [`Self::body`], with this compression.
+    pub fn body_with(&self, spec: Spec, compression: Compression) -> Result<Body, Vec<Diagnostic>> {
+        let errors: Vec<_> = self.errors().cloned().collect();
+        if errors.is_empty() {
+            assemble(self, spec, compression)
+        } else {
+            Err(errors)
+        }
+    }
+
+    /// Returns what must be encoded for this machine alone, and the positions of the pool's files in that.
+    fn unshared(&self, spec: Spec) -> (Cow<'_, Config>, Cow<'_, [usize]>) {
+        let filesystems = |config: &Config| config.storage.as_ref()?.filesystems.clone();
+        match &self.pool {
+            // In spec 2.2, how a file is written depends on the filesystems.
+            Some(pool)
+                if spec == Spec::V2_2 && filesystems(&self.own) != filesystems(&pool.rest) =>
+            {
+                let mut config = self.own.clone();
+                let all = 0..pool.files.len();
+                let left = all
+                    .clone()
+                    .zip(&pool.files)
+                    .filter(|(index, _)| !self.taken_files.contains(index));
+                files_mut(&mut config).splice(..0, left.map(|(_, file)| file.clone()));
+                (Cow::Owned(config), all.collect())
+            }
+            _ => (Cow::Borrowed(&self.own), Cow::Borrowed(&self.taken_files)),
+        }
+    }
 }
 
 /// Neighbouring entries of a list.
-type Run<'a> = (&'a List, Range<usize>);
+type Run<'a> = (&'a EncodedList, Range<usize>);
 
-struct Entry {
-    range: Range<usize>,
-    hash: [u8; 32],
-}
-
-const FILES: [&str; 2] = ["storage", "files"];
-const UNITS: [&str; 2] = ["systemd", "units"];
-
-impl Encoded {
-    pub(crate) fn new(pool: &PoolLayer, spec: Spec) -> Self {
-        let with_file = |file| {
-            let mut config = ignition::empty();
-            files_mut(&mut config).push(file);
-            config.storage.get_or_insert_default().filesystems = pool
-                .rest
-                .storage
-                .as_ref()
-                .and_then(|storage| storage.filesystems.clone());
-            config
-        };
-        let with_unit = |unit| {
-            let mut config = ignition::empty();
-            units_mut(&mut config).push(unit);
-            config
-        };
-        let at_spec = |file| {
-            pool.handover.as_ref().map_or_else(
-                || Clone::clone(file),
-                |handover| handover.file_at(file, spec),
-            )
-        };
-        Self {
-            files: List::new(
-                pool,
-                spec,
-                FILES,
-                pool.files.iter().map(at_spec).map(with_file),
-            ),
-            units: List::new(pool, spec, UNITS, pool.units.iter().cloned().map(with_unit)),
-        }
-    }
-}
-
-impl List {
-    /// Each of `configs` holds one entry.
-    fn new(
-        pool: &PoolLayer,
-        spec: Spec,
-        place: [&str; 2],
-        configs: impl Iterator<Item = Config>,
-    ) -> Self {
-        let mut text = Vec::new();
-        let encode = |config: Config| {
-            let named = |errors| blame(errors, &config, &[&pool.origins], &pool.object);
-            let lowered = ignition::downgrade(&config, spec).map_err(named)?;
-            let start = text.len();
-            append_entries(&mut text, &lowered[place[0]][place[1]]);
-            Ok(Entry {
-                range: start..text.len(),
-                hash: Sha256::digest(&text[start..]).into(),
-            })
-        };
-        let entries = configs.map(encode).collect();
-        Self {
-            text: text.into_boxed_slice().into(),
-            entries,
-            groups: OnceLock::new(),
-        }
-    }
-
-    fn groups(&self) -> &Groups {
-        let entries = self
-            .entries
-            .iter()
-            .flatten()
-            .map(|entry| entry.range.clone());
-        self.groups
-            .get_or_init(|| Groups::new(self.text.clone(), entries))
-    }
-}
-
-fn append(text: &mut Vec<u8>, value: &Value) {
-    // Neither a vector nor a value can fail here.
-    let _ = serde_json::to_writer(text, value);
-}
-
-fn append_entries(text: &mut Vec<u8>, list: &Value) {
-    for entry in list.as_array().into_iter().flatten() {
-        append(text, entry);
-        text.push(b',');
-    }
-}
-
-pub(crate) fn assemble(
+fn assemble(
     rendered: &Rendered,
     spec: Spec,
     compression: Compression,
 ) -> Result<Body, Vec<Diagnostic>> {
     let mut out = Assembly::default();
-    let handover = rendered
+    let mcd_files = rendered
         .pool
         .as_ref()
-        .and_then(|pool| pool.handover.as_ref());
+        .and_then(|pool| pool.mcd_files.as_ref());
     let (unshared, taken_files) = rendered.unshared(spec);
-    let config = handover.map_or(Cow::Borrowed(&*unshared), |handover| {
-        handover.config_at(&unshared, spec)
+    let config = mcd_files.map_or(Cow::Borrowed(&*unshared), |mcd_files| {
+        mcd_files.config_at(&unshared, spec)
     });
     let mut own = ignition::downgrade(&config, spec).unwrap_or_else(|errors| {
         out.errors = rendered.blame(errors, &unshared);
@@ -202,8 +136,8 @@ struct Assembly<'a> {
 }
 
 impl<'a> Assembly<'a> {
-    /// The entries that were not taken, with neighbours joined.
-    fn runs(&mut self, list: Option<&'a List>, taken: &[usize]) -> Vec<Run<'a>> {
+    /// Returns the entries that were not taken, with neighbours joined.
+    fn runs(&mut self, list: Option<&'a EncodedList>, taken: &[usize]) -> Vec<Run<'a>> {
         let Some(list) = list else { return Vec::new() };
         let mut runs = Vec::<Range<usize>>::new();
         let kept = list

@@ -3,9 +3,9 @@
 use kindling_schemas::ignition::types::File;
 use kindling_schemas::ignition::{Config, GzipBudget};
 use kindling_schemas::limits::{self, MACHINE_SIZE, MAX_GZIP_MIB, MAX_SOURCES, Size};
-use kindling_schemas::{Diagnostic, manifest};
+use kindling_schemas::{Diagnostic, Reason, manifest};
 
-use crate::layering::files;
+use crate::entries::files;
 
 /// Spec 2.2 names the filesystem of each file, for which every filesystem is tried.
 const MAX_FILESYSTEMS: usize = 256;
@@ -59,7 +59,7 @@ pub(crate) fn check_merged(config: &Config) -> Option<Diagnostic> {
         let message =
             format!("the layers have more than the limit of {MAX_FILESYSTEMS} filesystems");
         return Some(Diagnostic::error(
-            "LimitExceeded",
+            Reason::LimitExceeded,
             field,
             message,
             "remove some",

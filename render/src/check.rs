@@ -1,23 +1,26 @@
 //! Every problem of a whole world.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use kindling_schemas::ignition::{self, Spec};
-use kindling_schemas::kinds::{BootConfig, BootProfile, Kind, MachineConfig, Pool};
-use kindling_schemas::world::{Layer, MachineInputs};
-use kindling_schemas::{Diagnostic, World};
-
+use kindling_schemas::ignition::{self, GzipBudget, Spec};
+use kindling_schemas::kinds::{BootConfig, BootProfile, Kind, MachineConfig, Object, Pool};
+use kindling_schemas::resolve::ResolvedMachine;
+use kindling_schemas::world::MachineInputs;
+use kindling_schemas::{Diagnostic, Reason, World};
 use serde_json::Value;
 
-use crate::origin::Origins;
-use crate::{Rendered, Renderer, host, layering};
+use crate::rendered::Rendered;
+use crate::renderer::Renderer;
+use crate::{host, layering};
 
-/// Covers objects that no machine uses yet, too. A problem that many machines share is told once.
+/// Returns every problem, including those of objects that no machine uses yet. A problem that many machines share
+/// comes once.
 ///
 /// With a spec, it adds what a boot image of that spec could not take.
 pub fn check(world: &World, spec: Option<Spec>) -> BTreeSet<Diagnostic> {
     let renderer = Renderer::default();
-    let mut problems: BTreeSet<_> = world.faults().iter().cloned().collect();
+    let mut problems: BTreeSet<_> = world.load_errors().iter().cloned().collect();
     let objects = Kind::ALL.iter().flat_map(|kind| world.all_any(*kind));
     problems.extend(objects.flat_map(|object| object.problems().iter().cloned()));
     let unservable = |rendered: &Rendered| {
@@ -29,13 +32,23 @@ pub fn check(world: &World, spec: Option<Spec>) -> BTreeSet<Diagnostic> {
         .all::<Pool>()
         .filter_map(|pool| world.pool(&pool.meta.key.name).ok())
     {
-        used.extend(pool.machine_configs.iter().map(|config| config.to_string()));
+        used.extend(
+            pool.machine_configs
+                .iter()
+                .map(|config| config.object_ref()),
+        );
         let rendered = renderer.pool(&pool);
         problems.extend(rendered.diagnostics().cloned().chain(unservable(&rendered)));
     }
     for config in world.all::<BootConfig>() {
         let inputs = world.inputs(config);
-        used.extend(inputs.layers().into_iter().map(|layer| layer.object));
+        used.extend(
+            inputs
+                .resolved()
+                .layers()
+                .iter()
+                .map(|layer| layer.origin.object.clone()),
+        );
         let rendered = renderer.machine(&inputs);
         problems.extend(
             rendered
@@ -47,108 +60,113 @@ pub fn check(world: &World, spec: Option<Spec>) -> BTreeSet<Diagnostic> {
         problems.extend(inputs.unsupported_compression());
         problems.extend(spec.and_then(|spec| unreadable_pointer(&inputs, spec)));
     }
-    let mut unused = Vec::new();
     for config in world
         .all::<MachineConfig>()
-        .filter(|config| !used.contains(&config.to_string()))
+        .filter(|config| !used.contains(&config.object_ref()))
     {
-        // What the Machine Config Operator renders is named by a pool, and not selected.
-        if world.all::<Pool>().next().is_some() && !config.meta.key.name.starts_with("rendered-") {
-            let (message, mend) = (
-                "no pool selects it",
-                "give it the labels of a pool's machineConfigSelector",
-            );
-            unused
-                .push(Diagnostic::warning("Unused", "metadata.labels", message, mend).of(&config));
-        }
-        let value = &config.body.object["spec"]["config"];
-        if value.is_object() {
-            alone(value, &config.to_string(), "spec.config", spec, &mut unused);
-        }
+        let found = check_unused_machine_config(world, &config, spec);
+        problems.extend(found.into_iter().map(|problem| problem.of(&config)));
     }
     for profile in world
         .all::<BootProfile>()
-        .filter(|profile| !used.contains(&profile.to_string()))
+        .filter(|profile| !used.contains(&profile.object_ref()))
     {
-        let (object, settings) = (profile.to_string(), &profile.body.settings);
-        if world.all::<BootConfig>().next().is_some() {
-            let (field, mend) = match profile.body.host_selector {
-                Some(_) => (
-                    "spec.hostSelector",
-                    "match the host of a BootConfig that has kindling.dev/host-for",
-                ),
-                None => (
-                    "spec.selector",
-                    "match the labels of a BootConfig in the same namespace",
-                ),
-            };
-            unused
-                .push(Diagnostic::warning("Unused", field, "selects no machine", mend).of(&object));
-        }
-        if let Some(raw) = settings.ignition.as_ref().filter(|raw| !raw.is_empty()) {
-            alone(&raw.to_value(), &object, "spec.ignition", spec, &mut unused);
-        }
-        host::render(
-            &[Layer {
-                object,
-                field: "spec",
-                settings,
-            }],
-            &mut unused,
-        );
+        let found = check_unused_profile(world, &profile, spec);
+        problems.extend(found.into_iter().map(|problem| problem.of(&profile)));
     }
-    problems.extend(unused);
     problems
 }
 
-/// Checks a layer that is merged with nothing.
-fn alone(
-    value: &Value,
-    object: &str,
-    field: &str,
+fn check_unused_machine_config(
+    world: &World,
+    config: &Object<MachineConfig>,
     spec: Option<Spec>,
-    problems: &mut Vec<Diagnostic>,
-) {
-    let config = layering::read(
-        value,
-        object,
-        field,
-        &mut Default::default(),
-        &mut Origins::default(),
-        problems,
-    );
-    let errors = config
-        .zip(spec)
-        .and_then(|(config, spec)| ignition::downgrade(&config, spec).err());
-    problems.extend(
-        errors
-            .into_iter()
-            .flatten()
-            .map(|error| error.under(field).of(object)),
-    );
+) -> Vec<Diagnostic> {
+    let mut problems = Vec::new();
+    // What the Machine Config Operator renders is named by a pool, and not selected.
+    if world.all::<Pool>().next().is_some() && !config.meta.key.name.starts_with("rendered-") {
+        let hint = "give it the labels of a pool's machineConfigSelector";
+        problems.push(Diagnostic::warning(
+            Reason::Unused,
+            "metadata.labels",
+            "no pool selects it",
+            hint,
+        ));
+    }
+    let value = &config.body.object["spec"]["config"];
+    if value.is_object() {
+        check_alone(value, "spec.config", spec, &mut problems);
+    }
+    problems
 }
 
-/// An image reads no newer spec than its own, and one of spec 3 does not read spec 2.
+fn check_unused_profile(
+    world: &World,
+    profile: &Arc<Object<BootProfile>>,
+    spec: Option<Spec>,
+) -> Vec<Diagnostic> {
+    let mut problems = Vec::new();
+    if world.all::<BootConfig>().next().is_some() {
+        let (field, hint) = match profile.body.host_selector {
+            Some(_) => (
+                "spec.hostSelector",
+                "match the host of a BootConfig that has kindling.dev/host-for",
+            ),
+            None => (
+                "spec.selector",
+                "match the labels of a BootConfig in the same namespace",
+            ),
+        };
+        problems.push(Diagnostic::warning(
+            Reason::Unused,
+            field,
+            "selects no machine",
+            hint,
+        ));
+    }
+    if let Some(json) = profile
+        .body
+        .settings
+        .ignition
+        .as_ref()
+        .filter(|json| !json.is_empty())
+    {
+        check_alone(&json.to_value(), "spec.ignition", spec, &mut problems);
+    }
+    let mut alone = ResolvedMachine::default();
+    alone.push(profile.object_ref(), "spec", profile.clone());
+    host::render(&alone, None, &mut problems);
+    problems
+}
+
+/// Checks an Ignition config that is merged with nothing.
+fn check_alone(value: &Value, field: &str, spec: Option<Spec>, problems: &mut Vec<Diagnostic>) {
+    let parsed = layering::parse(value, field, &mut GzipBudget::default(), problems);
+    if let Some(((config, _), spec)) = parsed.zip(spec)
+        && let Err(errors) = ignition::downgrade(&config, spec)
+    {
+        problems.extend(errors.into_iter().map(|error| error.under(field)));
+    }
+}
+
+/// A boot image reads no newer spec than its own, and one of spec 3 does not read spec 2.
 fn unreadable_pointer(inputs: &MachineInputs, image: Spec) -> Option<Diagnostic> {
-    let pointer = inputs.pointer_spec();
+    let (pointer, machine) = (inputs.pointer_spec(), inputs.resolved());
     if pointer <= image && (pointer == Spec::V2_2) == (image == Spec::V2_2) {
         return None;
     }
+    let origin = match machine.pointer_spec() {
+        Some(given) => given.origin,
+        None => machine
+            .layers()
+            .last()?
+            .origin
+            .at("pointer.ignitionVersion"),
+    };
     let message = format!("a boot image of spec {image} cannot read a pointer of spec {pointer}");
-    let error = Diagnostic::error(
-        "PointerUnreadable",
-        "pointer.ignitionVersion",
+    Some(origin.error(
+        Reason::PointerUnreadable,
         message,
         format!("set it to {image}"),
-    );
-    let layers = inputs.layers();
-    let sets_it = |layer: &&Layer| {
-        layer
-            .settings
-            .pointer
-            .as_ref()
-            .is_some_and(|p| p.ignition_version.is_some())
-    };
-    let layer = layers.iter().rfind(sets_it).or(layers.last())?;
-    Some(error.under(layer.field).of(&layer.object))
+    ))
 }

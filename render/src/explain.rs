@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::Rendered;
-use crate::origin::Origin;
+use crate::entries::EntryKind;
+use crate::origin::EntryOrigin;
+use crate::rendered::Rendered;
 
 /// Fields to which a later layer adds, leaving what is there.
 const ADDITIVE: [&str; 6] = [
@@ -17,19 +18,27 @@ const ADDITIVE: [&str; 6] = [
     "devices",
 ];
 
+/// One entry of a merged config, such as a file or a unit.
 #[derive(Serialize)]
 pub struct Entry {
+    /// What it is, such as `file`.
     pub kind: &'static str,
+    /// Its path, name or device.
     pub name: String,
-    /// In the order of merging.
+    /// The layers that have it, in the order of merging.
     pub sources: Vec<Source>,
 }
 
+/// What one layer did to an entry.
 #[derive(Serialize)]
 pub struct Source {
+    /// The object that the layer came from.
     pub object: String,
+    /// The field of that object.
     pub field: String,
+    /// Its effect on what earlier layers gave.
     pub action: Action,
+    /// The entry's fields that it sets.
     pub sets: Vec<&'static str>,
     /// Those of `sets` that a later layer overrode.
     pub overridden: Vec<&'static str>,
@@ -37,38 +46,37 @@ pub struct Source {
     pub lost: bool,
 }
 
+/// The effect of a layer on an entry.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Action {
+    /// It was the first to give the entry, or its contents.
     Gave,
-    /// The contents, the target or the whole entry.
+    /// It replaced the contents, the target or the whole entry.
     Replaced,
+    /// It appended to the contents.
     Appended,
-    /// Other fields only, such as the mode.
+    /// It changed only other fields, such as the mode.
     Changed,
 }
 
 impl Rendered {
-    /// The objects of the pool's layer, in the order of merging.
+    /// Returns the objects of the pool's layer, in the order of merging.
     pub fn pool_layers(&self) -> &[String] {
-        self.pool.as_ref().map_or(&[], |pool| &pool.origins.1)
+        self.pool.as_ref().map_or(&[], |pool| &pool.object_names)
     }
 
-    /// Every entry of the layers that could be read.
+    /// Returns every entry of the layers that could be read.
     pub fn explain(&self) -> Vec<Entry> {
         let mut histories = BTreeMap::<_, Vec<_>>::new();
-        for origin in self
-            .pool
-            .iter()
-            .flat_map(|pool| &pool.origins.0)
-            .chain(&self.origins.0)
-        {
-            histories.entry(&origin.id).or_default().push(origin);
+        let pools = self.pool.iter().flat_map(|pool| &pool.origins.entries);
+        for origin in pools.chain(&self.origins.entries) {
+            histories.entry(&origin.entry.id).or_default().push(origin);
         }
-        let entry = |history: Vec<&Origin>| {
-            let last = history.last()?;
+        let entry = |history: Vec<&EntryOrigin>| {
+            let last = &history.last()?.entry;
             Some(Entry {
-                kind: last.kind,
+                kind: last.kind.name(),
                 name: last.id.key.clone(),
                 sources: sources(&history),
             })
@@ -77,25 +85,33 @@ impl Rendered {
     }
 }
 
-fn sources(history: &[&Origin]) -> Vec<Source> {
+/// Returns whether an entry takes the place of the previous one, rather than merging with it.
+fn displaces(origin: &EntryOrigin, previous: &EntryOrigin) -> bool {
+    match origin.entry.kind {
+        kind if kind != previous.entry.kind => true,
+        EntryKind::File => origin.provenance.is_from_settings(),
+        // An argument moves between `shouldExist` and `shouldNotExist`.
+        EntryKind::KernelArgument => origin.entry.sets != previous.entry.sets,
+        _ => false,
+    }
+}
+
+fn sources(history: &[&EntryOrigin]) -> Vec<Source> {
     let is_body = |field: &&str| matches!(*field, "contents" | "target");
-    let (mut sources, mut previous) = (Vec::<Source>::new(), None::<&Origin>);
+    let (mut sources, mut previous) = (Vec::<Source>::new(), None);
     for origin in history {
-        let displaces = previous.is_some_and(|previous| {
-            previous.kind != origin.kind
-                || (origin.generated && origin.kind == "file")
-                || (origin.kind == "kernel argument" && previous.sets != origin.sets)
-        });
+        let sets = &origin.entry.sets;
+        let displaces = previous.is_some_and(|previous| displaces(origin, previous));
         let mut action = match previous {
             None => Action::Gave,
             _ if displaces => Action::Replaced,
-            _ if origin.sets.iter().any(is_body) => Action::Gave,
-            _ if origin.sets.contains(&"append") => Action::Appended,
+            _ if sets.iter().any(is_body) => Action::Gave,
+            _ if sets.contains(&"append") => Action::Appended,
             _ => Action::Changed,
         };
         for earlier in &mut sources {
             let overrides =
-                |field| displaces || (origin.sets.contains(field) && !ADDITIVE.contains(field));
+                |field| displaces || (sets.contains(field) && !ADDITIVE.contains(field));
             let gone = earlier
                 .sets
                 .iter()
@@ -108,20 +124,15 @@ fn sources(history: &[&Origin]) -> Vec<Source> {
                 action = Action::Replaced;
             }
         }
-        let (object, field, sets) = (
-            origin.object.clone(),
-            origin.field.clone(),
-            origin.sets.clone(),
-        );
         sources.push(Source {
-            object,
-            field,
+            object: origin.object.to_string(),
+            field: origin.field.to_string(),
             action,
-            sets,
+            sets: sets.clone(),
             overridden: Vec::new(),
             lost: false,
         });
-        previous = Some(origin);
+        previous = Some(*origin);
     }
     sources
 }

@@ -2,74 +2,78 @@
 
 use std::collections::HashMap;
 
-use kindling_schemas::ignition::types::{File, Resource, Unit};
+use kindling_schemas::ignition::types::Resource;
 use kindling_schemas::ignition::{self, Config, GzipBudget, Spec};
-use kindling_schemas::{Diagnostic, limits};
+use kindling_schemas::{Diagnostic, ObjectRef, Reason};
 use serde_json::Value;
 
-use crate::origin::Origins;
+use crate::entries::{EntrySpace, files_mut};
+use crate::origin::{Origins, Provenance};
 
-pub(crate) fn files(config: &Config) -> &[File] {
-    config
-        .storage
-        .as_ref()
-        .and_then(|storage| storage.files.as_deref())
-        .unwrap_or_default()
+/// Parses the Ignition config at `field` of an object that the problems do not yet name.
+pub(crate) fn parse(
+    value: &Value,
+    field: &str,
+    gzip: &mut GzipBudget,
+    problems: &mut Vec<Diagnostic>,
+) -> Option<(Config, Provenance)> {
+    let parsed = ignition::parse_and_lint_within(value, gzip);
+    problems.extend(
+        parsed
+            .diagnostics
+            .into_iter()
+            .map(|problem| problem.under(field)),
+    );
+    // Upgrading spec 2 moves entries about.
+    let provenance = match parsed.spec {
+        Some(Spec::V2_2) => Provenance::Translated,
+        _ => Provenance::Literal,
+    };
+    Some((parsed.config?, provenance))
 }
 
-pub(crate) fn units(config: &Config) -> &[Unit] {
-    config
-        .systemd
-        .as_ref()
-        .and_then(|systemd| systemd.units.as_deref())
-        .unwrap_or_default()
-}
-
-pub(crate) fn files_mut(config: &mut Config) -> &mut Vec<File> {
-    config
-        .storage
-        .get_or_insert_default()
-        .files
-        .get_or_insert_default()
-}
-
-pub(crate) fn units_mut(config: &mut Config) -> &mut Vec<Unit> {
-    config
-        .systemd
-        .get_or_insert_default()
-        .units
-        .get_or_insert_default()
-}
-
-/// Parses the Ignition config that `object` holds at `field`, and records it as the origin of its entries.
+/// Parses the Ignition config that `object` holds at `field`, and records that as the origin of its entries.
 pub(crate) fn read(
     value: &Value,
-    object: &str,
+    object: &ObjectRef,
     field: &str,
     gzip: &mut GzipBudget,
     origins: &mut Origins,
     problems: &mut Vec<Diagnostic>,
 ) -> Option<Config> {
-    let mut parsed = ignition::parse_and_lint_within(value, gzip);
-    limits::truncate(&mut parsed.diagnostics);
-    problems.extend(
-        parsed
-            .diagnostics
-            .into_iter()
-            .map(|problem| problem.under(field).of(object)),
-    );
-    let config = parsed.config?;
-    // Lifting spec 2 moves entries about.
-    origins.record(&config, object, field, parsed.spec != Some(Spec::V2_2));
+    let mut found = Vec::new();
+    let parsed = parse(value, field, gzip, &mut found);
+    problems.extend(found.into_iter().map(|problem| problem.of(object)));
+    let (config, provenance) = parsed?;
+    origins.record(&config, object, &field.into(), provenance);
     Some(config)
 }
 
-/// Ignition's merge, except that new contents do not inherit what describes the contents that they replace.
+/// Returns the error that a config earns beside other layers, if it tells Ignition to fetch another in its place.
+pub(crate) fn discards_others(config: &Config) -> Option<Diagnostic> {
+    config
+        .ignition
+        .config
+        .as_ref()?
+        .replace
+        .as_ref()?
+        .source
+        .as_ref()?;
+    let message = "would make Ignition discard the other layers";
+    Some(Diagnostic::error(
+        Reason::LayersDiscarded,
+        "ignition.config.replace",
+        message,
+        "use `merge`",
+    ))
+}
+
+/// Merges as Ignition does, except that new contents do not inherit what describes those that they replace.
 pub(crate) fn overlay(mut parent: Config, mut child: Config) -> Config {
     let mut replacements: HashMap<_, _> = payloads(&mut child).collect();
     for (key, old) in payloads(&mut parent) {
         if let Some(new) = replacements.get_mut(&key) {
-            disinherit(old, new);
+            reset_inherited(old, new);
         }
     }
     let mut merged = ignition::merge(parent, child);
@@ -81,22 +85,25 @@ pub(crate) fn overlay(mut parent: Config, mut child: Config) -> Config {
     merged
 }
 
-/// The contents of files and the keys of LUKS volumes, by what they are merged on.
-fn payloads(config: &mut Config) -> impl Iterator<Item = ((&'static str, &str), &mut Resource)> {
+/// Returns the contents of files and the keys of LUKS volumes, each with the key that it is merged on.
+fn payloads(config: &mut Config) -> impl Iterator<Item = ((EntrySpace, &str), &mut Resource)> {
     config.storage.iter_mut().flat_map(|storage| {
         let (files, volumes) = (
             storage.files.iter_mut().flatten(),
             storage.luks.iter_mut().flatten(),
         );
-        let contents =
-            files.filter_map(|file| Some((("file", &*file.path), file.contents.as_mut()?)));
+        let contents = files
+            .filter_map(|file| Some(((EntrySpace::Path, &*file.path), file.contents.as_mut()?)));
         contents.chain(
-            volumes.filter_map(|luks| Some((("luks", &*luks.name), luks.key_file.as_mut()?))),
+            volumes.filter_map(|luks| {
+                Some(((EntrySpace::Luks, &*luks.name), luks.key_file.as_mut()?))
+            }),
         )
     })
 }
 
-fn disinherit(old: &mut Resource, new: &mut Resource) {
+/// Clears the compression and hash that a merge would wrongly carry from one of these to the other.
+fn reset_inherited(old: &mut Resource, new: &mut Resource) {
     let inline = |resource: &Resource| {
         resource
             .source

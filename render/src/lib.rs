@@ -6,7 +6,10 @@
 mod body;
 mod budget;
 mod check;
+mod deprecated;
 pub mod diff;
+mod encoded;
+mod entries;
 pub mod explain;
 mod gzip;
 mod host;
@@ -15,53 +18,15 @@ mod machine;
 pub mod mask;
 mod origin;
 mod pool;
+mod rendered;
+mod renderer;
 mod source;
-
-use std::collections::HashMap;
-use std::sync::{Arc, OnceLock};
-
-use kindling_schemas::Digest;
-use kindling_schemas::world::{MachineInputs, PoolInputs};
-use parking_lot::Mutex;
+mod touched;
 
 pub use crate::body::Body;
 pub use crate::check::check;
-pub use crate::host::early;
-pub use crate::host::pointer_proxy;
-pub use crate::machine::Rendered;
-use crate::pool::PoolLayer;
-
-type Slot = (Digest, Arc<OnceLock<Arc<PoolLayer>>>);
-
-/// Remembers the latest layer of each pool.
-#[derive(Default)]
-pub struct Renderer {
-    pools: Mutex<HashMap<(Arc<str>, bool), Slot>>,
-}
-
-impl Renderer {
-    pub fn machine(&self, inputs: &MachineInputs) -> Rendered {
-        Rendered::of_machine(inputs, inputs.pool.as_deref().map(|pool| self.layer(pool)))
-    }
-
-    /// The pool by itself, with no profile.
-    pub fn pool(&self, inputs: &PoolInputs) -> Rendered {
-        Rendered::of_pool(self.layer(inputs))
-    }
-
-    fn layer(&self, inputs: &PoolInputs) -> Arc<PoolLayer> {
-        let cell = {
-            let mut pools = self.pools.lock();
-            let slot = pools
-                .entry((inputs.pool.meta.key.name.clone(), inputs.ahead))
-                .or_default();
-            if slot.0 != inputs.digest {
-                *slot = (inputs.digest, Arc::default());
-            }
-            slot.1.clone()
-        };
-        // Outside the lock, so that only this pool's machines wait for it.
-        cell.get_or_init(|| Arc::new(PoolLayer::render(inputs)))
-            .clone()
-    }
-}
+#[expect(deprecated)]
+pub use crate::deprecated::pointer_proxy;
+pub use crate::host::{early, proxy_for_pointer};
+pub use crate::rendered::Rendered;
+pub use crate::renderer::Renderer;

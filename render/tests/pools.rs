@@ -366,6 +366,25 @@ fn a_later_layer_may_add_to_a_rendered_config_but_not_change_it() {
 }
 
 #[test]
+fn a_removed_kernel_argument_is_blamed_on_the_layer_that_removes_it() {
+    let mut world = updating();
+    let config = |list: &str| json!({"ignition": {"version": "3.3.0"}, "kernelArguments": {list: ["nosmt"]}});
+    put(
+        &mut world,
+        Kind::MachineConfig,
+        "rendered-a",
+        json!({"spec": {"config": config("shouldExist")}}),
+    );
+    let rendered = machine(&mut world, json!({"ignition": config("shouldNotExist")}));
+    let errors: Vec<_> = rendered
+        .errors()
+        .map(|error| (error.reason, &*error.object, &*error.field))
+        .collect();
+    let field = "spec.ignition.kernelArguments.shouldNotExist[0]";
+    assert_eq!(errors, [("ConfigDrift", "BootConfig lab/m", field)]);
+}
+
+#[test]
 fn a_layered_image_is_used_once_a_node_has_it_unless_the_cluster_hosts_it() {
     let mut world = updating();
     let spec = json!({"machineOSConfig": {"name": "os"}, "machineConfig": {"name": "rendered-b"}});

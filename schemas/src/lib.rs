@@ -22,6 +22,7 @@ mod object_ref;
 mod owner;
 pub mod pointer;
 mod reason;
+pub mod resolve;
 mod shape;
 pub mod token;
 mod words;

@@ -4,17 +4,13 @@
 
 use std::fmt;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use subtle::ConstantTimeEq;
 
 #[allow(deprecated)]
 pub use crate::deprecated::Mint;
-use crate::lifetime::Lifetime;
-use crate::world::{Approval, MachineInputs};
 use crate::{Meta, Reason, names, sha256_hex};
-
-const AFTER_FETCH: Lifetime = Lifetime::For(SignedDuration::from_hours(1));
 
 /// The bearer token of a pointer. It has no `Display` or `Serialize`, and its `Debug` shows none of it.
 #[derive(Clone)]
@@ -205,42 +201,6 @@ impl TokenState {
         current
             .into_iter()
             .chain(self.previous.iter().map(|previous| &previous.mint))
-    }
-}
-
-impl MachineInputs {
-    /// The first fetch of the token's present round, as far as it has been recorded.
-    pub fn first_fetch(&self) -> Option<Timestamp> {
-        self.config.body.first_fetch()
-    }
-
-    /// When the token expires, given its first fetch.
-    pub fn token_deadline(&self, first_fetch: Option<Timestamp>) -> Option<Timestamp> {
-        let state = self
-            .config
-            .body
-            .token
-            .as_ref()
-            .filter(|state| !state.shared)?;
-        let waiting = state.waiting || self.approval() == Approval::Waiting;
-        let after_issue = self.setting(|settings| settings.token.as_ref()?.expires_after_issue);
-        let by_issue = after_issue
-            .filter(|_| !waiting)
-            .and_then(|lifetime| lifetime.end(Some(state.armed)));
-        by_issue
-            .into_iter()
-            .chain(self.after_fetch().end(first_fetch))
-            .min()
-    }
-
-    /// A host that boots from the network every time needs its token after it has joined.
-    pub fn token_ends_on_join(&self) -> bool {
-        self.after_fetch() != Lifetime::Never
-    }
-
-    fn after_fetch(&self) -> Lifetime {
-        self.setting(|settings| settings.token.as_ref()?.expires_after_fetch)
-            .unwrap_or(AFTER_FETCH)
     }
 }
 

@@ -2,16 +2,25 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use kindling_schemas::Digest;
 use kindling_schemas::diagnostic::child;
 use kindling_schemas::ignition::{self, Config};
+use kindling_schemas::kinds::Kind;
+use kindling_schemas::{Digest, ObjectRef};
 use serde_json::{Value, json};
 use sha2::{Digest as _, Sha256};
 use similar::{Algorithm, DiffTag};
 
-use super::Change;
+use crate::entries::{EntryKind, EntrySpace};
 use crate::mask::text::{self as mask, MASK};
-use crate::origin::{self, Origins};
+use crate::origin::{Origins, Provenance};
+
+/// How one entry differs. The text may hold control characters.
+pub struct Change {
+    /// Such as `file /etc/motd (added)`.
+    pub title: String,
+    /// As in a unified diff.
+    pub lines: Vec<String>,
+}
 
 /// The kind and the name.
 pub(super) type Label = (&'static str, String);
@@ -24,17 +33,17 @@ const COPIES: [&str; 2] = [
     "/etc/mcs-machine-config-content.json",
     "/etc/ignition-machine-config-encapsulated.json",
 ];
-const LISTS: [(&str, &str, &str); 10] = [
-    ("/storage/files", "file", "path"),
-    ("/storage/directories", "directory", "path"),
-    ("/storage/links", "link", "path"),
-    ("/storage/disks", "disk", "device"),
-    ("/storage/filesystems", "filesystem", "device"),
-    ("/storage/raid", "raid", "name"),
-    ("/storage/luks", "luks", "name"),
-    ("/systemd/units", "unit", "name"),
-    ("/passwd/users", "user", "name"),
-    ("/passwd/groups", "group", "name"),
+const LISTS: [(&str, EntryKind, &str); 10] = [
+    ("/storage/files", EntryKind::File, "path"),
+    ("/storage/directories", EntryKind::Directory, "path"),
+    ("/storage/links", EntryKind::Link, "path"),
+    ("/storage/disks", EntryKind::Disk, "device"),
+    ("/storage/filesystems", EntryKind::Filesystem, "device"),
+    ("/storage/raid", EntryKind::Raid, "name"),
+    ("/storage/luks", EntryKind::Luks, "name"),
+    ("/systemd/units", EntryKind::Unit, "name"),
+    ("/passwd/users", EntryKind::User, "name"),
+    ("/passwd/groups", EntryKind::Group, "name"),
 ];
 
 pub(super) struct Entry {
@@ -47,44 +56,43 @@ pub(super) struct Entry {
 }
 
 pub(super) fn all(config: &Config, origins: &Origins) -> Entries {
-    // Users' own keyfiles are only passed through, and may hold a secret under any key.
-    let is_ours =
-        |origin: &origin::Origin| origin.generated && !origin.field.ends_with("network.keyfiles");
-    let generated: BTreeMap<_, _> = origins
-        .0
-        .iter()
-        .map(|origin| (&*origin.id.key, is_ours(origin)))
-        .collect();
-    let secret = origins
-        .0
-        .iter()
-        .filter(|origin| origin::is_secret(&origin.object));
-    let sealed: BTreeSet<_> = secret
-        .map(|origin| {
-            if origin.id.space == "word" {
+    let is_secret = |object: &ObjectRef| object.kind == Kind::Secret;
+    let (mut provenances, mut sealed) = (BTreeMap::new(), BTreeSet::new());
+    for origin in &origins.entries {
+        let id = &origin.entry.id;
+        provenances.insert(&*id.key, origin.provenance);
+        if is_secret(&origin.object) {
+            // The kernel arguments are compared as one section.
+            sealed.insert(if id.space == EntrySpace::KernelArgument {
                 "kernelArguments"
             } else {
-                &*origin.id.key
-            }
-        })
-        .collect();
-    let has_secret = origins.1.iter().any(|object| origin::is_secret(object));
+                &*id.key
+            });
+        }
+    }
+    let has_secret = origins.objects.iter().any(is_secret);
     let (mut config, mut entries) = (
         serde_json::to_value(config).unwrap_or_default(),
         Entries::new(),
     );
-    let mut add = |kind, name: String, value: Value| {
+    // A whole section has no kind.
+    let mut add = |kind: Option<EntryKind>, name: String, value: Value| {
         let private = match kind {
-            "file" if COPIES.contains(&&*name) || generated.get(&*name) == Some(&true) => false,
-            "file" => {
+            Some(EntryKind::File)
+                if COPIES.contains(&&*name)
+                    || provenances.get(&*name) == Some(&Provenance::Generated) =>
+            {
+                false
+            }
+            Some(EntryKind::File) => {
                 value["mode"].as_i64().is_some_and(|mode| mode & 0o004 == 0)
                     || mask::is_secret_path(&name)
             }
-            _ => kind == "luks" || name == "ignition",
+            _ => kind == Some(EntryKind::Luks) || name == "ignition",
         };
         let sealed = sealed.contains(&*name) || (has_secret && name == "ignition");
         entries.insert(
-            (kind, name),
+            (kind.map_or("section", EntryKind::name), name),
             Entry {
                 digest: Digest::of(&value),
                 value,
@@ -105,7 +113,7 @@ pub(super) fn all(config: &Config, origins: &Origins) -> Entries {
                 .as_object_mut()
                 .and_then(|members| members.shift_remove(key))
                 .unwrap_or_default();
-            add(kind, name.as_str().unwrap_or_default().into(), value);
+            add(Some(kind), name.as_str().unwrap_or_default().into(), value);
         }
     }
     for name in ["ignition", "kernelArguments"] {
@@ -114,7 +122,7 @@ pub(super) fn all(config: &Config, origins: &Origins) -> Entries {
             .map(Value::take)
             .filter(|value| !value.is_null())
         {
-            add("section", name.into(), value);
+            add(None, name.into(), value);
         }
     }
     entries

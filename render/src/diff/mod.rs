@@ -9,19 +9,12 @@ use std::sync::Arc;
 use kindling_schemas::Digest;
 use kindling_schemas::ignition::{self, Config};
 
+pub use self::entry::Change;
 use self::entry::{Entries, Entry, Label};
-use crate::Rendered;
-use crate::layering::{files_mut, units_mut};
+use crate::entries::{EntryKind, files_mut, units_mut};
 use crate::origin::Origins;
 use crate::pool::PoolLayer;
-
-/// How one entry differs. The text may hold control characters.
-pub struct Change {
-    /// Such as `file /etc/motd (added)`.
-    pub title: String,
-    /// As in a unified diff.
-    pub lines: Vec<String>,
-}
+use crate::rendered::Rendered;
 
 /// An entry's digest and whether it is private and sealed, if it exists.
 type Version = Option<(Digest, bool, bool)>;
@@ -118,7 +111,7 @@ impl Differ {
                 .iter()
                 .filter_map(|index| pool.files.get(*index));
             view.own
-                .extend(taken.map(|file| (("file", file.path.clone()), None)));
+                .extend(taken.map(|file| ((EntryKind::File.name(), file.path.clone()), None)));
         }
         view.add(&rendered.own, &rendered.origins);
         view

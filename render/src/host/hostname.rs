@@ -1,40 +1,57 @@
 //! /etc/hostname.
 
-use kindling_schemas::world::Layer;
-use kindling_schemas::{Diagnostic, ignition};
+use kindling_schemas::diagnostic::quoted;
+use kindling_schemas::resolve::{Report, ResolvedMachine};
+use kindling_schemas::{Reason, ignition};
 
-use super::{Part, Report, config_of, is_dns_name, quoted};
+use super::dns_name::is_dns_name;
+use super::part::Part;
 
 /// The kernel's limit. systemd would cut a longer name.
 const MAX_LENGTH: usize = 64;
 
-pub(super) fn render(layers: &[Layer<'_>], report: &mut Report<'_>) -> Option<Part> {
-    let (layer, name) = merge(layers, report)?;
-    let file = ignition::file("/etc/hostname", 0o644, format!("{name}\n").as_bytes());
-    Some(Part::new(layers, layer, "hostname", config_of(vec![file])))
+pub(super) fn render(machine: &ResolvedMachine, report: &mut Report) -> Option<Part> {
+    check(machine, report);
+    let origin = machine.host().hostname.as_ref()?.origin.clone();
+    let file = ignition::file(
+        "/etc/hostname",
+        0o644,
+        format!("{}\n", name(machine)).as_bytes(),
+    );
+    Some(Part::new(origin, [file]))
 }
 
-/// The name, and the layer that gave it.
-pub(super) fn merge<'a>(layers: &[Layer<'a>], report: &mut Report<'_>) -> Option<(usize, &'a str)> {
-    let mut last = None;
-    for (index, layer) in layers.iter().enumerate() {
-        let Some(given) = &layer.settings.hostname else {
-            continue;
-        };
-        let name = given.strip_suffix('.').unwrap_or(given);
-        if !is_dns_name(given) || name.contains('_') || name.len() > MAX_LENGTH {
-            let message = format!("{} is not a hostname", quoted(given));
-            let mend = format!(
+/// Returns the hostname without a final dot. It is empty if no layer gives one.
+pub(super) fn name(machine: &ResolvedMachine) -> &str {
+    machine
+        .host()
+        .hostname
+        .as_ref()
+        .map_or("", |given| without_dot(&given.value))
+}
+
+fn without_dot(name: &str) -> &str {
+    name.strip_suffix('.').unwrap_or(name)
+}
+
+/// Checks the hostname of every layer, even one that a later layer overrides.
+pub(super) fn check(machine: &ResolvedMachine, report: &mut Report) {
+    for layer in machine.layers() {
+        if let Some(name) = &layer.settings().hostname
+            && (!is_dns_name(name) || name.contains('_') || without_dot(name).len() > MAX_LENGTH)
+        {
+            let message = format!("{} is not a hostname", quoted(name));
+            let hint = format!(
                 "use at most {MAX_LENGTH} letters, digits, hyphens and dots, as in worker-0.example.com"
             );
             report.add(
-                index,
-                Diagnostic::error("InvalidHostname", "hostname", message, mend),
+                layer
+                    .origin
+                    .at("hostname")
+                    .error(Reason::InvalidHostname, message, hint),
             );
         }
-        last = Some((index, name));
     }
-    last
 }
 
 #[cfg(test)]

@@ -1,32 +1,31 @@
 //! /etc/kindling/machine.env, from which a machine's units learn who it is.
 
-use kindling_schemas::world::{Identity, Layer};
-use kindling_schemas::{Diagnostic, ignition, names};
+use kindling_schemas::diagnostic::quoted;
+use kindling_schemas::resolve::{Origin, ResolvedMachine};
+use kindling_schemas::world::Identity;
+use kindling_schemas::{Diagnostic, Reason, ignition, names};
 
-use super::{Part, Report, config_of, hostname, quoted};
+use super::hostname;
+use super::part::Part;
 
-pub(crate) fn render(identity: Identity<'_>, layers: &[Layer<'_>]) -> Result<Part, Diagnostic> {
+pub(super) fn render(
+    identity: &Identity<'_>,
+    machine: &ResolvedMachine,
+    problems: &mut Vec<Diagnostic>,
+) -> Option<Part> {
+    // The last layer is the BootConfig, whose annotation is outside its spec.
+    let origin = Origin {
+        root: "".into(),
+        ..machine.layers().last()?.origin.at(&*identity.field)
+    };
     if !names::is_object_name(identity.name) {
         let message = format!("{} is no name of a Machine", quoted(identity.name));
-        return Err(Diagnostic::error(
-            "InvalidValue",
-            identity.field,
-            message,
-            "correct or remove it",
-        ));
+        problems.push(origin.error(Reason::InvalidValue, message, "correct or remove it"));
+        return None;
     }
-    // A bad hostname is reported where /etc/hostname is made.
-    let hostname = hostname::merge(
-        layers,
-        &mut Report {
-            layers,
-            problems: &mut Vec::new(),
-            errors: 0,
-        },
-    );
     let lines = [
         line("KINDLING_MACHINE_NAME", identity.name),
-        line("KINDLING_HOSTNAME", hostname.map_or("", |(_, name)| name)),
+        line("KINDLING_HOSTNAME", hostname::name(machine)),
         line(
             "KINDLING_PROVIDER_ID",
             identity.provider_id.unwrap_or_default(),
@@ -37,11 +36,7 @@ pub(crate) fn render(identity: Identity<'_>, layers: &[Layer<'_>]) -> Result<Par
         0o644,
         lines.concat().as_bytes(),
     );
-    Ok(Part {
-        layer: layers.len().saturating_sub(1),
-        field: identity.field,
-        config: config_of(vec![file]),
-    })
+    Some(Part::new(origin, [file]))
 }
 
 /// Within double quotes, systemd and the shell give a meaning to the same four characters.

@@ -2,40 +2,33 @@
 
 use std::collections::HashMap;
 
-use kindling_schemas::world::Layer;
-use kindling_schemas::{Diagnostic, ignition};
+use kindling_schemas::Reason;
+use kindling_schemas::resolve::{Report, ResolvedMachine};
 
-use super::{Part, Report};
+use super::part::Part;
 
-pub(super) fn render(layers: &[Layer<'_>], report: &mut Report<'_>) -> Option<Part> {
-    let (mut arguments, mut last) = (Vec::new(), None);
-    for (layer, given) in layers.iter().enumerate() {
-        for (index, text) in given.settings.kernel_arguments.iter().flatten().enumerate() {
-            if text.contains(char::is_control) || text.matches('"').count() % 2 == 1 {
-                let (field, message) = (
-                    format!("kernelArguments[{index}]"),
-                    "holds a line break or an unpaired quote",
-                );
-                report.add(
-                    layer,
-                    Diagnostic::error(
-                        "InvalidKernelArgument",
-                        field,
-                        message,
-                        "give each as one list item",
-                    ),
-                );
-            }
-            for word in words(text) {
-                arguments.push(word);
-                last = Some(layer);
-            }
+pub(super) fn render(machine: &ResolvedMachine, report: &mut Report) -> Option<Part> {
+    let items = &machine.host().kernel_arguments;
+    for item in items {
+        if item.value.contains(char::is_control) || item.value.matches('"').count() % 2 == 1 {
+            let message = "holds a line break or an unpaired quote";
+            report.add(item.origin.error(
+                Reason::InvalidKernelArgument,
+                message,
+                "give each as one list item",
+            ));
         }
     }
-    let mut config = ignition::empty();
-    config.kernel_arguments.get_or_insert_default().should_exist =
-        Some(without_repeats(&arguments));
-    Some(Part::new(layers, last?, "kernelArguments", config))
+    let last = items
+        .iter()
+        .rfind(|item| words(&item.value).next().is_some())?;
+    let arguments = Vec::from_iter(items.iter().flat_map(|item| words(&item.value)));
+    let mut part = Part::new(last.origin.at("kernelArguments"), []);
+    part.config
+        .kernel_arguments
+        .get_or_insert_default()
+        .should_exist = Some(without_repeats(&arguments));
+    Some(part)
 }
 
 /// Ignition allows no repeats. A word stays where it first comes, but a console goes where it last does, since

@@ -2,36 +2,29 @@
 
 use std::collections::HashSet;
 
-use kindling_schemas::Diagnostic;
-use kindling_schemas::ignition::{self, types};
-use kindling_schemas::kinds::settings::Proxy;
-use kindling_schemas::world::Layer;
+use kindling_schemas::ignition::types::Proxy;
+use kindling_schemas::resolve::{Given, Report, ResolvedMachine, ResolvedProxy};
+use kindling_schemas::{Diagnostic, Reason, ignition};
 use url::Url;
 
-use super::{Part, Report, config_of};
+use super::part::Part;
 
-const REASON: &str = "InvalidProxy";
-
-/// The proxy for a pointer, if the layers give one.
-pub fn pointer_proxy(layers: &[Layer<'_>]) -> Result<Option<types::Proxy>, Vec<Diagnostic>> {
-    let mut problems = Vec::new();
-    let proxy = merge(
-        layers,
-        &mut Report {
-            layers,
-            problems: &mut problems,
-            errors: 0,
-        },
-    );
-    if problems.is_empty() {
-        Ok(proxy.map(|(_, proxy)| proxy))
+/// Returns the proxy for a machine's pointer, if its layers give one.
+pub fn proxy_for_pointer(machine: &ResolvedMachine) -> Result<Option<Proxy>, Vec<Diagnostic>> {
+    let mut report = Report::default();
+    let proxy = machine
+        .proxy()
+        .and_then(|proxy| checked(&proxy, &mut report));
+    if report.has_errors() {
+        Err(report.finish())
     } else {
-        Err(problems)
+        Ok(proxy)
     }
 }
 
-pub(super) fn render(layers: &[Layer<'_>], report: &mut Report<'_>) -> Option<Part> {
-    let (layer, proxy) = merge(layers, report)?;
+pub(super) fn render(machine: &ResolvedMachine, report: &mut Report) -> Option<Part> {
+    let given = machine.proxy()?;
+    let proxy = checked(&given, report)?;
     let has_password = proxy
         .http_proxy
         .iter()
@@ -55,7 +48,7 @@ pub(super) fn render(layers: &[Layer<'_>], report: &mut Report<'_>) -> Option<Pa
         }
     }
     let mode = if has_password { 0o600 } else { 0o644 };
-    let files = vec![
+    let files = [
         ignition::file(
             "/etc/systemd/system.conf.d/10-kindling-proxy.conf",
             mode,
@@ -63,87 +56,67 @@ pub(super) fn render(layers: &[Layer<'_>], report: &mut Report<'_>) -> Option<Pa
         ),
         ignition::file("/etc/profile.d/kindling-proxy.sh", mode, shells.as_bytes()),
     ];
-    Some(Part::new(layers, layer, "proxy", config_of(files)))
+    Some(Part::new(given.origin, files))
 }
 
-/// Field by field. An empty URL takes back an earlier layer's. Messages quote nothing, as a URL may hold a password.
-fn merge(layers: &[Layer<'_>], report: &mut Report<'_>) -> Option<(usize, types::Proxy)> {
-    let given = || {
-        layers
-            .iter()
-            .enumerate()
-            .rev()
-            .filter_map(|(index, layer)| Some((index, layer.settings.proxy.as_ref()?)))
-    };
-    let mut url = |field: &str, read: fn(&Proxy) -> &Option<String>| {
-        let (layer, text) =
-            given().find_map(|(layer, proxy)| Some((layer, read(proxy).as_ref()?.trim())))?;
-        let is_http = text.starts_with("http://") || text.starts_with("https://");
-        if !(text.is_empty()
-            || is_http && is_plain(text) && has_whole_escapes(text) && Url::parse(text).is_ok())
-        {
-            let mend = "write it as http://HOST:PORT, with any special characters of a password percent-encoded";
+/// Returns the proxy, unless it has no URL. No message quotes a value, since a URL may hold a password.
+fn checked(proxy: &ResolvedProxy<'_>, report: &mut Report) -> Option<Proxy> {
+    let http_proxy = proxy
+        .http_proxy
+        .as_ref()
+        .and_then(|url| checked_url(url, report));
+    let https_proxy = proxy
+        .https_proxy
+        .as_ref()
+        .and_then(|url| checked_url(url, report));
+    let no_proxy = proxy
+        .no_proxy
+        .as_ref()
+        .and_then(|list| checked_hosts(list, report));
+    (http_proxy.is_some() || https_proxy.is_some()).then_some(Proxy {
+        http_proxy,
+        https_proxy,
+        no_proxy,
+    })
+}
+
+fn checked_url(given: &Given<&str>, report: &mut Report) -> Option<String> {
+    let url = Some(given.value.trim()).filter(|url| !url.is_empty())?;
+    let is_http = url.starts_with("http://") || url.starts_with("https://");
+    if !(is_http && is_plain(url) && has_whole_escapes(url) && Url::parse(url).is_ok()) {
+        let hint = "write it as http://HOST:PORT, with any special characters of a password percent-encoded";
+        report.add(
+            given
+                .origin
+                .error(Reason::InvalidProxy, "is not an http or https URL", hint),
+        );
+    }
+    Some(url.into())
+}
+
+fn checked_hosts(list: &Given<&[String]>, report: &mut Report) -> Option<Vec<String>> {
+    let (mut hosts, mut seen) = (Vec::new(), HashSet::new());
+    for (index, item) in list.value.iter().enumerate() {
+        // OpenShift's own noProxy is one string with commas.
+        let parts = item
+            .split(',')
+            .map(|part| part.trim_matches(' '))
+            .filter(|part| !part.is_empty());
+        if !parts.clone().all(is_plain) {
+            let message = "holds a space, a quote or a character beyond ASCII";
+            let hint = "give a name, a .domain or an address range";
             report.add(
-                layer,
-                Diagnostic::error(
-                    REASON,
-                    format!("proxy.{field}"),
-                    "is not an http or https URL",
-                    mend,
-                ),
+                list.origin
+                    .index(index)
+                    .error(Reason::InvalidProxy, message, hint),
             );
         }
-        (!text.is_empty()).then(|| text.to_owned())
-    };
-    let (http_proxy, https_proxy) = (
-        url("httpProxy", |proxy| &proxy.http_proxy),
-        url("httpsProxy", |proxy| &proxy.https_proxy),
-    );
-    let (mut hosts, mut seen) = (Vec::new(), HashSet::new());
-    if let Some((layer, list)) =
-        given().find_map(|(layer, proxy)| Some((layer, proxy.no_proxy.as_ref()?)))
-    {
-        for (index, item) in list.iter().enumerate() {
-            // OpenShift's own noProxy is one string with commas.
-            let parts = || {
-                item.split(',')
-                    .map(|part| part.trim_matches(' '))
-                    .filter(|part| !part.is_empty())
-            };
-            if !parts().all(is_plain) {
-                let (field, mend) = (
-                    format!("proxy.noProxy[{index}]"),
-                    "give a name, a .domain or an address range",
-                );
-                report.add(
-                    layer,
-                    Diagnostic::error(
-                        REASON,
-                        field,
-                        "holds a space, a quote or a character beyond ASCII",
-                        mend,
-                    ),
-                );
-            }
-            hosts.extend(parts().filter(|part| seen.insert(*part)).map(String::from));
-        }
+        hosts.extend(parts.filter(|part| seen.insert(*part)).map(String::from));
     }
-    let no_proxy = (!hosts.is_empty()).then_some(hosts);
-    let layer = given()
-        .next()
-        .filter(|_| http_proxy.is_some() || https_proxy.is_some())?
-        .0;
-    Some((
-        layer,
-        types::Proxy {
-            http_proxy,
-            https_proxy,
-            no_proxy,
-        },
-    ))
+    (!hosts.is_empty()).then_some(hosts)
 }
 
-/// Safe between the quotes of both systemd and the shell.
+/// Returns whether the text is safe between the quotes of both systemd and the shell.
 fn is_plain(text: &str) -> bool {
     text.bytes()
         .all(|byte| byte.is_ascii_graphic() && !br#""'\`<>^{|}"#.contains(&byte))

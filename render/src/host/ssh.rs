@@ -4,98 +4,68 @@ use std::collections::HashSet;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use kindling_schemas::Diagnostic;
-use kindling_schemas::ignition::{self, types};
-use kindling_schemas::world::Layer;
+use kindling_schemas::ignition::types::User;
+use kindling_schemas::resolve::{Origin, Report, ResolvedMachine};
+use kindling_schemas::{Diagnostic, Reason};
 
-use super::{Part, Report};
+use super::part::Part;
 
-const REASON: &str = "InvalidSSHKey";
-
-pub(super) fn render(layers: &[Layer<'_>], report: &mut Report<'_>) -> Option<Part> {
-    let (mut keys, mut seen, mut last) = (Vec::new(), HashSet::new(), None);
-    for (index, layer) in layers.iter().enumerate() {
-        for (position, key) in layer
-            .settings
-            .ssh_authorized_keys
-            .iter()
-            .flatten()
-            .enumerate()
-        {
-            // A YAML block and a .pub file both end in a newline.
-            let key = key.trim();
-            if let Some(problem) = check(key) {
-                report.add(
-                    index,
-                    problem.under(&format!("sshAuthorizedKeys[{position}]")),
-                );
-            }
-            if seen.insert(key) {
-                keys.push(key.to_owned());
-            }
-            last = Some(index);
+pub(super) fn render(machine: &ResolvedMachine, report: &mut Report) -> Option<Part> {
+    let given = &machine.host().ssh_authorized_keys;
+    let (mut keys, mut seen) = (Vec::new(), HashSet::new());
+    for item in given {
+        // A YAML block and a .pub file both end in a newline.
+        let key = item.value.trim();
+        if let Some(problem) = check(key, &item.origin) {
+            report.add(problem);
+        }
+        if seen.insert(key) {
+            keys.push(key.to_owned());
         }
     }
-    let layer = last?;
-    let mut core = types::User::new("core".into());
-    core.ssh_authorized_keys = Some(keys);
-    let mut config = ignition::empty();
-    config.passwd.get_or_insert_default().users = Some(vec![core]);
-    Some(Part::new(layers, layer, "sshAuthorizedKeys", config))
+    let mut part = Part::new(given.last()?.origin.at("sshAuthorizedKeys"), []);
+    let core = User {
+        ssh_authorized_keys: Some(keys),
+        ..User::new("core".into())
+    };
+    part.config.passwd.get_or_insert_default().users = Some(vec![core]);
+    Some(part)
 }
 
-/// Never quotes the text, which may be a private key pasted by mistake.
-fn check(key: &str) -> Option<Diagnostic> {
+/// Checks one key. The problem never quotes it, since it may be a private key that was pasted by mistake.
+fn check(key: &str, origin: &Origin) -> Option<Diagnostic> {
     let paste = "paste the line from the .pub file, such as \"ssh-ed25519 AAAA... name\"";
+    let error = |message, hint| Some(origin.error(Reason::InvalidSSHKey, message, hint));
     if key.contains("PRIVATE KEY-----") {
-        return Some(Diagnostic::error(
-            REASON,
-            "",
-            "this is a private key",
-            paste,
-        ));
+        return error("this is a private key", paste);
     }
     if key.contains(|c: char| c.is_control() && c != '\t') {
         let message = "the key holds a line break or another control character";
-        return Some(Diagnostic::error(
-            REASON,
-            "",
-            message,
-            "give each key as one list item on one line",
-        ));
+        return error(message, "give each key as one list item on one line");
     }
     // Options may come before the type.
     let words = key.split_ascii_whitespace();
+    let is_type = |word: &str| {
+        ["ssh-", "ecdsa-", "sk-"]
+            .iter()
+            .any(|prefix| word.starts_with(prefix))
+    };
     let mut candidates = words
         .clone()
         .zip(words.skip(1))
-        .filter(|(kind, _)| {
-            ["ssh-", "ecdsa-", "sk-"]
-                .iter()
-                .any(|prefix| kind.starts_with(prefix))
-        })
+        .filter(|(kind, _)| is_type(kind))
         .peekable();
     if candidates.peek().is_none() {
-        return Some(Diagnostic::error(
-            REASON,
-            "",
-            "this is not an OpenSSH public key",
-            paste,
-        ));
+        return error("this is not an OpenSSH public key", paste);
     }
     let repeats_its_type = |(kind, data): (&str, &str)| {
         STANDARD
             .decode(data)
             .is_ok_and(|blob| blob.get(4..4 + kind.len()) == Some(kind.as_bytes()))
     };
-    (!candidates.any(repeats_its_type)).then(|| {
-        Diagnostic::warning(
-            REASON,
-            "",
-            "the key's data looks damaged, so sshd will skip it",
-            paste,
-        )
-    })
+    let message = "the key's data looks damaged, so sshd will skip it";
+    (!candidates.any(repeats_its_type))
+        .then(|| origin.warning(Reason::InvalidSSHKey, message, paste))
 }
 
 #[cfg(test)]

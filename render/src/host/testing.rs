@@ -1,10 +1,11 @@
 //! Renders settings given as JSON, and decodes the result for tests to compare.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use kindling_schemas::Diagnostic;
-use kindling_schemas::kinds::Settings;
-use kindling_schemas::world::Layer;
+use kindling_schemas::kinds::{Kind, Settings};
+use kindling_schemas::resolve::ResolvedMachine;
+use kindling_schemas::{Diagnostic, Key, ObjectRef};
 use serde_json::Value;
 
 #[derive(Debug, Default, PartialEq)]
@@ -17,20 +18,21 @@ pub(super) struct Host {
 }
 
 /// Each layer's object is named for its index.
+pub(super) fn resolved(layers: impl IntoIterator<Item = Value>) -> ResolvedMachine {
+    let mut machine = ResolvedMachine::default();
+    for (index, layer) in layers.into_iter().enumerate() {
+        let object = ObjectRef::new(Kind::BootProfile, Key::cluster(&index.to_string()));
+        let settings: Settings = serde_json::from_value(layer).unwrap();
+        machine.push(object, "spec", Arc::new(settings));
+    }
+    machine
+}
+
 pub(super) fn rendered(layers: impl IntoIterator<Item = Value>) -> Host {
-    let settings: Vec<Settings> = layers
-        .into_iter()
-        .map(|layer| serde_json::from_value(layer).unwrap())
-        .collect();
-    let layer = |(index, settings): (usize, _)| Layer {
-        object: index.to_string(),
-        field: "spec",
-        settings,
-    };
-    let layers: Vec<_> = settings.iter().enumerate().map(layer).collect();
     let mut host = Host::default();
-    for part in super::render(&layers, &mut host.problems) {
-        host.parts.push((part.layer, part.field));
+    for part in super::render(&resolved(layers), None, &mut host.problems) {
+        host.parts
+            .push((part.origin.layer, part.origin.field().into()));
         for file in part
             .config
             .storage
@@ -73,7 +75,7 @@ impl Host {
             .iter()
             .filter(|problem| problem.is_error() == errors);
         chosen
-            .map(|problem| format!("{} {}", problem.object, problem.field))
+            .map(|problem| format!("{} {}", problem.object_ref().unwrap().key, problem.field))
             .collect()
     }
 }

@@ -3,151 +3,150 @@
 use std::collections::HashSet;
 use std::net::IpAddr;
 
+use kindling_schemas::diagnostic::quoted;
 use kindling_schemas::ignition::{self, types};
-use kindling_schemas::kinds::settings::Time;
-use kindling_schemas::world::Layer;
-use kindling_schemas::{Diagnostic, lifetime};
+use kindling_schemas::resolve::{Given, HostSettings, Origin, Report, ResolvedMachine};
+use kindling_schemas::{Reason, lifetime};
 
-use super::{Part, Report, config_of, flatcar, is_dns_name, quoted};
+use super::dns_name::is_dns_name;
+use super::part::Part;
 
-const REASON: &str = "InvalidTime";
 const HEADER: &str = "# Written by Kindling at first boot.\n";
 
 /// Flatcar's own `.network` files that use DHCP. They configure the interfaces that the settings leave out.
 const FLATCAR_NETWORKS: [&str; 4] = ["yy-netroot", "yy-pxe", "yy-vmware", "zz-default"];
 
-/// The time settings of all layers, merged and checked.
+/// Where the time comes from.
 struct Sources<'a> {
-    /// The last layer that says where the time comes from. With none, the image's config stays.
-    layer: Option<usize>,
+    /// The `time` of the last layer that has a say in that.
+    origin: Origin,
     servers: &'a [String],
     pools: &'a [String],
     use_dhcp: bool,
-    nts: bool,
+    /// The field that turns NTS on.
+    nts: Option<&'a Origin>,
 }
 
-pub(super) fn render(layers: &[Layer<'_>], report: &mut Report<'_>) -> Option<Part> {
-    let sources = merge(layers, report);
-    let wait = wait_for_sync(layers, report);
-    let layer = sources.layer.max(wait.map(|(layer, _)| layer))?;
-    let flatcar = flatcar(layers).is_some();
-    let mut config = match sources.layer {
-        None => ignition::empty(),
-        Some(_) if flatcar => config_of(timesyncd_files(&sources)),
-        Some(_) => config_of(vec![file("/etc/chrony.conf", &chrony_conf(&sources))]),
+pub(super) fn render(machine: &ResolvedMachine, report: &mut Report) -> Option<Part> {
+    let (host, flatcar) = (machine.host(), machine.host().flatcar().is_some());
+    check_names(machine, report);
+    let sources = Sources::of(host);
+    let files = match &sources {
+        None => Vec::new(),
+        Some(sources) => {
+            sources.check(flatcar, report);
+            if flatcar {
+                timesyncd_files(sources)
+            } else {
+                vec![file("/etc/chrony.conf", &chrony_conf(sources))]
+            }
+        }
     };
+    let wait = host
+        .time
+        .wait_for_sync
+        .as_ref()
+        .and_then(|given| Some((&given.origin, seconds(given, report)?)));
+    let origins = sources
+        .iter()
+        .map(|sources| &sources.origin)
+        .chain(wait.map(|(origin, _)| origin));
+    let mut part = Part::new(origins.max_by_key(|origin| origin.layer)?.at("time"), files);
     if let Some((_, seconds)) = wait {
-        config.systemd.get_or_insert_default().units = Some(vec![wait_unit(seconds, flatcar)]);
+        part.config.systemd.get_or_insert_default().units = Some(vec![wait_unit(seconds, flatcar)]);
     }
-    Some(Part::new(layers, layer, "time", config))
+    Some(part)
 }
 
-/// Whether the time servers that DHCP offers are kept.
-pub(super) fn uses_dhcp(layers: &[Layer<'_>]) -> bool {
-    last(layers, |time| time.use_dhcp).is_none_or(|(_, given)| given)
-}
+impl<'a> Sources<'a> {
+    /// Returns `None` if no layer says where the time comes from, in which case the image's config stays.
+    fn of(host: &'a HostSettings) -> Option<Self> {
+        let time = &host.time;
+        let nts = time
+            .nts
+            .as_ref()
+            .filter(|nts| nts.value)
+            .map(|nts| &nts.origin);
+        let lists = time
+            .servers
+            .iter()
+            .chain(&time.pools)
+            .map(|list| &list.origin);
+        let origins = lists
+            .chain(time.use_dhcp.iter().map(|given| &given.origin))
+            .chain(nts);
+        Some(Self {
+            origin: origins.max_by_key(|origin| origin.layer)?.at("time"),
+            servers: time.servers.as_ref().map_or(&[], |list| &list.value),
+            pools: time.pools.as_ref().map_or(&[], |list| &list.value),
+            use_dhcp: time.uses_dhcp(),
+            nts,
+        })
+    }
 
-/// The last layer that gives a field, and its value.
-fn last<'a, T>(layers: &[Layer<'a>], field: impl Fn(&'a Time) -> Option<T>) -> Option<(usize, T)> {
-    let given =
-        |(index, layer): (usize, &Layer<'a>)| Some((index, field(layer.settings.time.as_ref()?)?));
-    layers.iter().enumerate().rev().find_map(given)
-}
-
-fn merge<'a>(layers: &[Layer<'a>], report: &mut Report<'_>) -> Sources<'a> {
-    check_names(layers, report);
-    let nts = last(layers, |time| time.nts)
-        .filter(|(_, on)| *on)
-        .map(|(layer, _)| layer);
-    let speaks =
-        |time: &Time| time.servers.is_some() || time.pools.is_some() || time.use_dhcp.is_some();
-    let sources = Sources {
-        layer: last(layers, |time| speaks(time).then_some(()))
-            .map(|(layer, ())| layer)
-            .max(nts),
-        servers: last(layers, |time| time.servers.as_deref())
-            .unwrap_or_default()
-            .1,
-        pools: last(layers, |time| time.pools.as_deref())
-            .unwrap_or_default()
-            .1,
-        use_dhcp: uses_dhcp(layers),
-        nts: nts.is_some(),
-    };
-    let mut refuse = |layer, field: &str, message: &str, mend: &str| {
-        report.add(layer, Diagnostic::error(REASON, field, message, mend));
-    };
-    let is_empty = sources.servers.is_empty() && sources.pools.is_empty();
-    match (nts, sources.layer) {
-        (Some(layer), _) if flatcar(layers).is_some() => {
-            refuse(
-                layer,
-                "time.nts",
+    fn check(&self, flatcar: bool, report: &mut Report) {
+        let error =
+            |origin: &Origin, message, hint| origin.error(Reason::InvalidTime, message, hint);
+        let has_names = !self.servers.is_empty() || !self.pools.is_empty();
+        report.add(match self.nts {
+            Some(nts) if flatcar => error(
+                nts,
                 "Flatcar's timesyncd has no NTS",
                 "set nts to false for this machine",
-            );
-        }
-        (Some(layer), _) if is_empty => {
-            let mend = "add servers or pools that offer NTS, since those from DHCP cannot use it";
-            refuse(
-                layer,
-                "time.nts",
-                "there is no server to authenticate",
-                mend,
-            );
-        }
-        (_, Some(layer)) if is_empty && !sources.use_dhcp => {
-            let mend = "add servers or pools, or set useDHCP to true";
-            refuse(
-                layer,
-                "time",
+            ),
+            _ if has_names => return,
+            Some(nts) => {
+                let hint =
+                    "add servers or pools that offer NTS, since those from DHCP cannot use it";
+                error(nts, "there is no server to authenticate", hint)
+            }
+            None if self.use_dhcp => {
+                let message =
+                    "this removes the image's time sources, and leaves only those that DHCP offers";
+                let hint = "add servers or pools, or remove these fields to keep the image's";
+                self.origin.warning(Reason::DoubtfulTime, message, hint)
+            }
+            None => error(
+                &self.origin,
                 "the machine would have no source of time",
-                mend,
-            );
-        }
-        (_, Some(layer)) if is_empty => {
-            let message =
-                "this removes the image's time sources, and leaves only those that DHCP offers";
-            let mend = "add servers or pools, or remove these fields to keep the image's";
-            report.add(
-                layer,
-                Diagnostic::warning("DoubtfulTime", "time", message, mend),
-            );
-        }
-        _ => {}
+                "add servers or pools, or set useDHCP to true",
+            ),
+        });
     }
-    sources
 }
 
-fn check_names(layers: &[Layer<'_>], report: &mut Report<'_>) {
-    for (index, layer) in layers.iter().enumerate() {
-        let Some(time) = &layer.settings.time else {
+/// Checks the names of every layer, even those that a later layer replaces.
+fn check_names(machine: &ResolvedMachine, report: &mut Report) {
+    for layer in machine.layers() {
+        let Some(time) = &layer.settings().time else {
             continue;
         };
-        for (field, given) in [("servers", &time.servers), ("pools", &time.pools)] {
-            for (position, name) in given.iter().flatten().enumerate() {
+        for (field, names) in [("time.servers", &time.servers), ("time.pools", &time.pools)] {
+            for (index, name) in names.iter().flatten().enumerate() {
                 if name.parse::<IpAddr>().is_err() && !is_dns_name(name) {
-                    let field = format!("time.{field}[{position}]");
                     let message =
                         format!("{} is neither a DNS name nor an IP address", quoted(name));
-                    let mend = "give one name or address in each item, with no port or options";
-                    report.add(index, Diagnostic::error(REASON, field, message, mend));
+                    let hint = "give one name or address in each item, with no port or options";
+                    report.add(layer.origin.at(field).index(index).error(
+                        Reason::InvalidTime,
+                        message,
+                        hint,
+                    ));
                 }
             }
         }
     }
 }
 
-/// The layer that asks for a wait, and its length in seconds.
-fn wait_for_sync(layers: &[Layer<'_>], report: &mut Report<'_>) -> Option<(usize, i64)> {
-    let (layer, text) = last(layers, |time| time.wait_for_sync.as_deref())?;
-    match lifetime::duration(text) {
-        Ok(span) => (!span.is_zero()).then_some((layer, span.as_secs())),
-        Err(mend) => {
-            let message = format!("{} is not a span of time", quoted(text));
+/// Returns the length of a wait, unless it is zero or malformed.
+fn seconds(wait: &Given<String>, report: &mut Report) -> Option<i64> {
+    match lifetime::duration(&wait.value) {
+        Ok(span) => (!span.is_zero()).then_some(span.as_secs()),
+        Err(hint) => {
+            let message = format!("{} is not a span of time", quoted(&wait.value));
             report.add(
-                layer,
-                Diagnostic::error(REASON, "time.waitForSync", message, mend.to_string()),
+                wait.origin
+                    .error(Reason::InvalidTime, message, hint.to_string()),
             );
             None
         }
@@ -167,7 +166,7 @@ fn chrony_conf(sources: &Sources<'_>) -> String {
                 directive,
                 " ",
                 name,
-                if sources.nts {
+                if sources.nts.is_some() {
                     " iburst nts\n"
                 } else {
                     " iburst\n"
@@ -178,7 +177,7 @@ fn chrony_conf(sources: &Sources<'_>) -> String {
     if sources.use_dhcp {
         text.push_str("sourcedir /run/chrony-dhcp\n");
     }
-    if sources.nts {
+    if sources.nts.is_some() {
         // In the mode `mix`, DHCP's servers count only while they agree with an authenticated one.
         // A wrong clock would reject every certificate, so their dates are ignored until it is first set.
         text.push_str("authselectmode mix\nnocerttimecheck 1\nntsdumpdir /var/lib/chrony\n");
@@ -213,7 +212,7 @@ fn timesyncd_files(sources: &Sources<'_>) -> Vec<types::File> {
     files
 }
 
-/// Orders itself before the kubelet, since the Machine Config Operator takes a change to that unit as drift.
+/// Returns the unit that waits. It orders itself before the kubelet, since the Machine Config Operator takes a change to that unit as drift.
 fn wait_unit(seconds: i64, flatcar: bool) -> types::Unit {
     let (daemon, wait) = if flatcar {
         let wait =

@@ -1,36 +1,34 @@
 //! What later layers may not do to a managed pool, because the node's daemon owns it.
 
-use kindling_schemas::Diagnostic;
 use kindling_schemas::ignition::Config;
 use kindling_schemas::ignition::types::{File, Unit};
+use kindling_schemas::{Diagnostic, Reason};
 
-use super::PoolLayer;
-use crate::layering::{files, units};
+use super::layer::PoolLayer;
+use crate::entries::{EntrySpace, files, units};
 use crate::origin::Origins;
 
-/// The pool's files and units, among those `taken`, that `merged` no longer has as they were.
+/// Returns an error for each kernel argument of the pool, and each file and unit at the taken positions, that
+/// `merged` no longer has as it was.
 /// `origins` are those of the later layers.
 pub(crate) fn changed_entries(
     pool: &PoolLayer,
-    (taken_files, taken_units): (&[usize], &[usize]),
+    taken_files: &[usize],
+    taken_units: &[usize],
     merged: &Config,
     origins: &Origins,
 ) -> Vec<Diagnostic> {
-    let Some(handover) = &pool.handover else {
+    let Some(mcd_files) = &pool.mcd_files else {
         return Vec::new();
     };
-    let report = |space: &str, key: &str, mend: &str| {
+    let report = |space, key: &str, hint: &str| {
         let message = format!(
             "changes {key}, which {} of {} owns, so the node's daemon would report drift",
-            handover.rendered, pool.object
+            mcd_files.rendered, pool.object
         );
-        let error = Diagnostic::error("ConfigDrift", "", message, mend);
-        match origins
-            .0
-            .iter()
-            .rfind(|origin| origin.id.space == space && origin.id.key == key)
-        {
-            Some(origin) => error.under(&origin.field).of(&origin.object),
+        let error = Diagnostic::error(Reason::ConfigDrift, "", message, hint);
+        match origins.last(space, key) {
+            Some(origin) => error.under(origin.field.as_str()).of(&origin.object),
             None => error.of(&pool.object),
         }
     };
@@ -47,13 +45,13 @@ pub(crate) fn changed_entries(
     let lost_arguments = arguments(&pool.rest)
         .iter()
         .filter(|old| !arguments(merged).contains(old));
-    let file_mend = "make the change in a MachineConfig, or take the file out of the pool's";
-    let unit_mend = "make the change in a MachineConfig, or add a drop-in with a name of its own";
-    (changed_files.map(|file| report("path", &file.path, file_mend)))
-        .chain(changed_units.map(|unit| report("unit", &unit.name, unit_mend)))
+    let file_hint = "make the change in a MachineConfig, or take the file out of the pool's";
+    let unit_hint = "make the change in a MachineConfig, or add a drop-in with a name of its own";
+    (changed_files.map(|file| report(EntrySpace::Path, &file.path, file_hint)))
+        .chain(changed_units.map(|unit| report(EntrySpace::Unit, &unit.name, unit_hint)))
         .chain(lost_arguments.map(|argument| {
             report(
-                "kernel argument",
+                EntrySpace::KernelArgument,
                 argument,
                 "make the change in a MachineConfig",
             )
@@ -95,7 +93,7 @@ fn keeps_unit(old: &Unit, new: &Unit) -> bool {
 }
 
 /// Added SSH keys work at first and are not drift, but the daemon later writes its own list over them.
-pub(crate) fn passing_keys(
+pub(crate) fn temporary_keys(
     pool: &PoolLayer,
     merged: &Config,
     origins: &Origins,
@@ -113,17 +111,17 @@ pub(crate) fn passing_keys(
             .map(Vec::len)
             .filter(|count| *count > 0)
     };
-    pool.handover
+    pool.mcd_files
         .as_ref()
         .filter(|_| keys(merged) > keys(&pool.rest))?;
-    let origin = origins
-        .0
-        .iter()
-        .rfind(|origin| origin.id.space == "user" && origin.id.key == "core")?;
+    let origin = origins.last(EntrySpace::User, "core")?;
     let message = format!(
         "these SSH keys last only until the node's daemon writes those of {}",
         pool.object
     );
-    let mend = "put keys that must last in a MachineConfig";
-    Some(Diagnostic::warning("SSHKeysManaged", &origin.field, message, mend).of(&origin.object))
+    let hint = "put keys that must last in a MachineConfig";
+    Some(
+        Diagnostic::warning(Reason::SSHKeysManaged, origin.field.as_str(), message, hint)
+            .of(&origin.object),
+    )
 }

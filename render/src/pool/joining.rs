@@ -3,48 +3,44 @@
 use std::collections::HashSet;
 use std::net::IpAddr;
 
-use kindling_schemas::Diagnostic;
-use kindling_schemas::world::{Claim, Claimed, Layer, claims};
+use kindling_schemas::resolve::{Claimed, HostSettings, Origin};
+use kindling_schemas::{Diagnostic, Reason};
 
-pub(crate) fn unexpected_addresses(layers: &[Layer<'_>], expected: &[String]) -> Vec<Diagnostic> {
+/// Warns of a hostname or addresses that are not among those that the Machine reports, if it reports any.
+pub(crate) fn unexpected_addresses(host: &HostSettings, expected: &[String]) -> Vec<Diagnostic> {
+    let mut warnings = Vec::new();
     if expected.is_empty() {
-        return Vec::new();
+        return warnings;
     }
-    let warn = |layer: &Layer<'_>, field: &str, given: String| {
+    let mut warn = |origin: &Origin, given: String| {
         let message = format!(
             "{given} is not in the Machine's status.addresses ({}), so the node's certificate would not be approved",
             expected.join(", ")
         );
-        let mend = "use one of those, or approve the node's certificate requests by hand";
-        Diagnostic::warning("AddressMismatch", field, message, mend)
-            .under(layer.field)
-            .of(&layer.object)
+        let hint = "use one of those, or approve the node's certificate requests by hand";
+        warnings.push(origin.warning(Reason::AddressMismatch, message, hint));
     };
-    let mut warnings = Vec::new();
-    let hostname = layers
-        .iter()
-        .rev()
-        .find_map(|layer| Some((layer, layer.settings.hostname.as_ref()?)));
-    if let Some((layer, name)) = hostname
-        && !expected.iter().any(|known| {
-            known
-                .trim_end_matches('.')
-                .eq_ignore_ascii_case(name.trim_end_matches('.'))
-        })
-    {
-        warnings.push(warn(layer, "hostname", format!("{name:?}")));
+    if let Some(name) = &host.hostname {
+        let bare = name.value.trim_end_matches('.');
+        if !expected
+            .iter()
+            .any(|known| known.trim_end_matches('.').eq_ignore_ascii_case(bare))
+        {
+            warn(&name.origin, format!("{:?}", name.value));
+        }
     }
+    let addresses = Vec::from_iter(host.claims().into_iter().filter_map(
+        |claim| match claim.value {
+            Claimed::Address(address) => Some((claim.origin, address)),
+            _ => None,
+        },
+    ));
     // A node reports its main address. Those of further networks need not be known.
-    let address = |claim: Claim| match claim.what {
-        Claimed::Address(address) => Some((layers.get(claim.layer)?, address)),
-        _ => None,
-    };
-    let addresses: Vec<_> = claims(layers).into_iter().filter_map(address).collect();
     let known: HashSet<IpAddr> = expected.iter().flat_map(|known| known.parse()).collect();
-    if let Some((layer, address)) = addresses.first()
+    if let Some((origin, address)) = addresses.first()
         && !addresses.iter().any(|(_, address)| known.contains(address))
     {
-        warnings.push(warn(layer, "network", address.to_string()));
+        warn(&origin.at("network"), address.to_string());
     }
     warnings
 }

@@ -3,16 +3,17 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use kindling_schemas::Diagnostic;
 use kindling_schemas::ignition::types::File;
 use kindling_schemas::ignition::{self, Config, Spec};
 use kindling_schemas::kinds::{MachineConfig, Object};
 use kindling_schemas::world::Managed;
+use kindling_schemas::{Diagnostic, ObjectRef, Reason};
 use serde_json::{Map, Value, json};
 
 use super::go_json;
-use crate::layering::{self, files, files_mut};
-use crate::origin::Origins;
+use crate::entries::{files, files_mut};
+use crate::layering;
+use crate::origin::{Origins, Provenance};
 
 const KUBELET_CA: &str = "/etc/kubernetes/kubelet-ca.crt";
 const CLOUD_CA: &str = "/etc/kubernetes/static-pod-resources/configmaps/cloud-config/ca-bundle.pem";
@@ -25,7 +26,7 @@ const PREFIX: &str = "machineconfiguration.openshift.io";
 const DAEMON_SPEC: Spec = Spec::V3_5;
 
 /// The copies of the rendered config that the node's daemon is left, which differ from spec to spec.
-pub(crate) struct Handover {
+pub(crate) struct McdFiles {
     pub(crate) rendered: Arc<Object<MachineConfig>>,
     image: Option<String>,
     bootstrap: bool,
@@ -35,10 +36,10 @@ pub(crate) struct Handover {
 
 pub(super) fn render(
     managed: &Managed,
-    pool: &str,
+    pool: &ObjectRef,
     origins: &mut Origins,
     problems: &mut Vec<Diagnostic>,
-) -> (Config, Handover) {
+) -> (Config, McdFiles) {
     let (rendered, controller) = (&managed.rendered, &managed.controller);
     problems.extend(
         rendered
@@ -50,7 +51,7 @@ pub(super) fn render(
     let value = &rendered.body.object["spec"]["config"];
     let mut config = layering::read(
         value,
-        &rendered.to_string(),
+        &rendered.object_ref(),
         "spec.config",
         &mut Default::default(),
         origins,
@@ -61,7 +62,7 @@ pub(super) fn render(
         .kernel_arguments
         .as_ref()
         .and_then(|arguments| arguments.should_exist.clone());
-    let handover = Handover {
+    let mcd_files = McdFiles {
         rendered: rendered.clone(),
         image: managed.image.clone(),
         bootstrap: managed.bootstrap,
@@ -85,11 +86,11 @@ pub(super) fn render(
     }
     added.push(file(ANNOTATIONS, annotations(managed)));
     added.push(file(KUBECONFIG, &managed.kubeconfig));
-    added.push(handover.content(DAEMON_SPEC));
+    added.push(mcd_files.content(DAEMON_SPEC));
     for (registry, ca) in &managed.registry_cas {
         added.push(file(&format!("/etc/docker/certs.d/{registry}/ca.crt"), ca));
     }
-    added.push(handover.encapsulated(DAEMON_SPEC));
+    added.push(mcd_files.encapsulated(DAEMON_SPEC));
 
     for own in files(&config)
         .iter()
@@ -99,17 +100,27 @@ pub(super) fn render(
             "has {}, which the server adds for the node to join",
             own.path
         );
-        let mend = "remove the file from the MachineConfig that gives it";
+        let hint = "remove the file from the MachineConfig that gives it";
         problems.push(
-            Diagnostic::error("ReservedPath", "spec.config.storage.files", message, mend)
-                .of(rendered),
+            Diagnostic::error(
+                Reason::ReservedPath,
+                "spec.config.storage.files",
+                message,
+                hint,
+            )
+            .of(rendered),
         );
     }
     let mut additions = ignition::empty();
     *files_mut(&mut additions) = added;
-    origins.record(&additions, pool, "status.configuration", false);
+    origins.record(
+        &additions,
+        pool,
+        &"status.configuration".into(),
+        Provenance::Generated,
+    );
     files_mut(&mut config).append(files_mut(&mut additions));
-    (config, handover)
+    (config, mcd_files)
 }
 
 fn file(path: &str, contents: impl AsRef<[u8]>) -> File {
@@ -144,7 +155,7 @@ fn annotations(managed: &Managed) -> String {
     )
 }
 
-impl Handover {
+impl McdFiles {
     /// One of the pool's files, as it is served at this spec.
     pub(crate) fn file_at(&self, file: &File, spec: Spec) -> File {
         match &*file.path {

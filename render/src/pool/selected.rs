@@ -1,12 +1,12 @@
 //! Renders a pool from its selector, by the Machine Config Operator's rules.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
-use kindling_schemas::Diagnostic;
 use kindling_schemas::diagnostic::{has_errors, nearest};
 use kindling_schemas::ignition::{self, Config, Spec};
-use kindling_schemas::kinds::{MachineConfig, Object};
+use kindling_schemas::kinds::{Body, Kind, MachineConfig, Object};
 use kindling_schemas::world::PoolInputs;
+use kindling_schemas::{Diagnostic, Digest, FieldPath, Meta, Reason};
 use serde_json::{Value, json};
 use sha2::{Digest as _, Sha256};
 
@@ -35,13 +35,13 @@ pub(super) fn render(
 ) -> Config {
     problems.extend(inputs.pool.problems.iter().cloned());
     if inputs.machine_configs.is_empty() && !has_errors(problems) {
-        let mend =
+        let hint =
             format!("match the labels of at least one, such as matchLabels: {{{ROLE}: worker}}");
         let error = Diagnostic::error(
-            "PoolEmpty",
+            Reason::PoolEmpty,
             "spec.machineConfigSelector",
             "selects no MachineConfig",
-            mend,
+            hint,
         );
         problems.push(error.of(&inputs.pool));
     }
@@ -55,6 +55,15 @@ pub(super) fn render(
     let mut config = ignition::empty();
     for (index, source) in sources.iter().enumerate() {
         problems.extend(source.problems.iter().cloned());
+        if source.meta.labels.is_empty() && !has_errors(&source.problems) {
+            let (message, hint) = (
+                "a pool selects it, but it has no label",
+                format!("add one, such as {ROLE}: worker"),
+            );
+            problems.push(
+                Diagnostic::error(Reason::Unlabelled, "metadata.labels", message, hint).of(source),
+            );
+        }
         problems.extend(check(source).into_iter().map(|problem| problem.of(source)));
         match read(source, origins, problems) {
             // The first is not merged, so it keeps an empty `compression`.
@@ -71,13 +80,22 @@ pub(super) fn render(
 
 /// Checks a MachineConfig that no pool selects, and adds its kernel arguments to its `config`.
 pub(crate) fn apply_outside_pool(
-    source: &Source,
+    object: &Value,
     config: &mut Config,
     problems: &mut Vec<Diagnostic>,
 ) {
-    let found = source.problems.iter().cloned().chain(check(source));
-    problems.extend(found.filter(|problem| !problem.field.starts_with("metadata")));
-    add_kernel_arguments(&[source], config, problems);
+    // Nothing looks such a MachineConfig up, so its metadata is not read.
+    let meta = Meta::default();
+    let body = MachineConfig::decode(object, &meta, problems);
+    let source = Object {
+        kind: Kind::MachineConfig,
+        meta,
+        body,
+        problems: Vec::new(),
+        digest: Digest::default(),
+    };
+    problems.extend(check(&source));
+    add_kernel_arguments(&[&source], config, problems);
 }
 
 /// The same on every replica, and after a restore, since it leaves metadata out.
@@ -121,64 +139,74 @@ fn read(source: &Source, origins: &mut Origins, problems: &mut Vec<Diagnostic>) 
     let mut found = Vec::new();
     let config = layering::read(
         value,
-        &source.to_string(),
+        &source.object_ref(),
         "spec.config",
         &mut Default::default(),
         origins,
         &mut found,
     );
-    for problem in &mut found {
-        if problem.reason == "SpecialModeIgnored"
-            && problem.field.starts_with("spec.config.storage.files[")
-        {
-            let octal = problem
-                .mend
-                .strip_suffix(", or use spec 3.6.0")
-                .unwrap_or("use at most 511, which is octal 0777");
-            let message = format!(
-                "{}, and a MachineConfig allows no mode above 0777",
-                problem.message
-            );
-            *problem = Diagnostic::error("InvalidMode", &problem.field, message, octal).of(source);
-        }
-    }
+    refuse_special_modes(value, &mut found);
     problems.extend(found);
     config
+}
+
+/// Ignition only warns of a file's special mode bits, but the operator refuses them.
+fn refuse_special_modes(config: &Value, problems: &mut [Diagnostic]) {
+    let list = FieldPath::from("spec.config.storage.files");
+    let files = config["storage"]["files"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .enumerate();
+    let modes: HashMap<_, _> = files
+        .map(|(index, file)| (list.index(index).join("mode"), &file["mode"]))
+        .collect();
+    for problem in problems {
+        if problem.reason != Reason::SpecialModeIgnored || !problem.field_path().starts_with(&list)
+        {
+            continue;
+        }
+        let mode = modes
+            .get(&problem.field_path())
+            .map(ToString::to_string)
+            .unwrap_or_default();
+        let hint = match i64::from_str_radix(&mode, 8) {
+            Ok(meant @ 0..=0o777) => format!("write {meant} if you meant octal {mode}"),
+            _ => "use at most 511, which is octal 0777".into(),
+        };
+        let message = format!(
+            "{}, and a MachineConfig allows no mode above 0777",
+            problem.message
+        );
+        *problem = Diagnostic::error(Reason::InvalidMode, &problem.field, message, hint)
+            .of(&problem.object);
+    }
 }
 
 /// What the operator would refuse, and what only its daemon could apply.
 fn check(source: &Source) -> Vec<Diagnostic> {
     let (spec, mut found) = (spec(source), Vec::new());
-    if source.meta.labels.is_empty() && !has_errors(&source.problems) {
-        let mend = format!("add one, such as {ROLE}: worker");
-        found.push(Diagnostic::error(
-            "Unlabelled",
-            "metadata.labels",
-            "a pool selects it, but it has no label",
-            mend,
-        ));
-    }
     let version = spec["config"]["ignition"]["version"]
         .as_str()
         .and_then(|text| text.parse::<Spec>().ok());
     if let Some(version) = version.filter(|version| *version > Spec::V3_5) {
         let message = format!("a MachineConfig cannot be of spec {version}");
-        let mend = "write 3.5.0, or move the config to a BootProfile";
+        let hint = "write 3.5.0, or move the config to a BootProfile";
         found.push(Diagnostic::error(
-            "UnknownSpec",
+            Reason::UnknownSpec,
             "spec.config.ignition.version",
             message,
-            mend,
+            hint,
         ));
     }
     let kernel = kernel_type(source);
     if kernel != "default" && !OTHER_KERNELS.contains(&kernel) {
-        let mend = "write default, realtime or 64k-pages";
+        let hint = "write default, realtime or 64k-pages";
         found.push(Diagnostic::error(
-            "InvalidValue",
+            Reason::InvalidValue,
             "spec.kernelType",
             format!("{kernel:?} is no kernel type"),
-            mend,
+            hint,
         ));
     }
     // The operator checks these only beside a config.
@@ -187,17 +215,17 @@ fn check(source: &Source) -> Vec<Diagnostic> {
         .filter(|_| spec["config"].is_object())
     {
         if !EXTENSIONS.contains(&name) {
-            let mend = format!(
+            let hint = format!(
                 "write {}",
                 nearest(name, EXTENSIONS)
                     .map_or_else(|| format!("one of {}", EXTENSIONS.join(", ")), String::from)
             );
             let field = format!("spec.extensions[{index}]");
             found.push(Diagnostic::error(
-                "InvalidValue",
+                Reason::InvalidValue,
                 field,
                 format!("{name:?} is no extension"),
-                mend,
+                hint,
             ));
         }
     }
@@ -216,12 +244,12 @@ fn check(source: &Source) -> Vec<Diagnostic> {
     ];
     for (field, _) in daemon_only.into_iter().filter(|(_, set)| *set) {
         let message = "has no effect: only the Machine Config Operator applies it, and it does not manage this pool";
-        let mend = "build it into the boot image, and remove the field";
+        let hint = "build it into the boot image, and remove the field";
         found.push(Diagnostic::warning(
-            "NeedsOperator",
+            Reason::NeedsOperator,
             format!("spec.{field}"),
             message,
-            mend,
+            hint,
         ));
     }
     found
@@ -240,7 +268,7 @@ fn check_kernel_headers(sources: &[&Source]) -> Option<Diagnostic> {
     );
     Some(
         Diagnostic::error(
-            "InvalidValue",
+            Reason::InvalidValue,
             "spec.extensions",
             message,
             "remove one of the two",
@@ -281,8 +309,13 @@ fn add_kernel_arguments(sources: &[&Source], config: &mut Config, problems: &mut
         if unwanted.contains(word) {
             let message = format!("{word:?} is also in the pool's kernelArguments.shouldNotExist");
             problems.push(
-                Diagnostic::error("InvalidValue", FIELD, message, "remove one of the two")
-                    .of(source),
+                Diagnostic::error(
+                    Reason::InvalidValue,
+                    FIELD,
+                    message,
+                    "remove one of the two",
+                )
+                .of(source),
             );
             continue;
         }
@@ -290,8 +323,9 @@ fn add_kernel_arguments(sources: &[&Source], config: &mut Config, problems: &mut
         // Its meaning depends on the hugepagesz before it.
         if !seen.insert(word) && word.starts_with("hugepages=") {
             let message = format!("{word:?} comes twice, and Ignition can set it only once");
-            let mend = "give each page size a different count";
-            problems.push(Diagnostic::warning("RepeatDropped", FIELD, message, mend).of(source));
+            let hint = "give each page size a different count";
+            problems
+                .push(Diagnostic::warning(Reason::RepeatDropped, FIELD, message, hint).of(source));
         }
     }
     arguments.should_exist = Some(without_repeats(&wanted));

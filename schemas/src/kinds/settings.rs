@@ -15,7 +15,7 @@ use crate::lifetime::Lifetime;
 use crate::limits::Size;
 
 /// The settings of one layer.
-#[derive(Clone, Debug, Default, Hash, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Hash, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(description = "")]
 pub struct Settings {
@@ -59,7 +59,7 @@ pub struct Settings {
     pub(crate) size: Size,
 }
 
-#[derive(Clone, Debug, Default, Hash, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Hash, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct IgnitionSource {
     /// A key of a Secret. Give this or configMapKeyRef.
@@ -68,7 +68,7 @@ pub(crate) struct IgnitionSource {
     pub(crate) config_map_key_ref: Option<KeyReference>,
 }
 
-#[derive(Clone, Debug, Default, Hash, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Hash, Deserialize, JsonSchema)]
 pub(crate) struct KeyReference {
     /// The object's name.
     pub(crate) name: String,
@@ -83,7 +83,7 @@ pub(crate) enum RenderedConfig {
 }
 
 /// Where the machine gets its time from.
-#[derive(Clone, Debug, Default, Hash, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Hash, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Time {
     /// Names or addresses of NTP servers.
@@ -115,7 +115,7 @@ pub enum Os {
 }
 
 /// An HTTP proxy.
-#[derive(Clone, Debug, Default, Hash, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Hash, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Proxy {
     /// The proxy for http URLs, such as http://proxy.example.com:3128.
@@ -129,7 +129,7 @@ pub struct Proxy {
 }
 
 /// The machine's network.
-#[derive(Clone, Debug, Default, Hash, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Hash, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Network {
     /// The desired state, in NMState's format. Interfaces merge across layers by name, and routes add up.
@@ -145,7 +145,7 @@ pub struct Network {
 }
 
 /// Ties an interface of the NMState to a MAC address.
-#[derive(Clone, Debug, Default, Hash, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Hash, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(description = "")]
 pub struct InterfaceMatch {
@@ -157,7 +157,7 @@ pub struct InterfaceMatch {
 }
 
 /// How the pointer is written.
-#[derive(Clone, Debug, Default, Hash, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Hash, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Pointer {
     /// The pointer's Ignition spec, which must not be newer than the boot image's. Default: 3.2.0.
@@ -191,7 +191,7 @@ impl Compression {
     }
 }
 
-#[derive(Clone, Debug, Default, Hash, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Hash, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct TokenSettings {
     /// How long after Ignition's first fetch, such as 30m. Never also keeps the token after the Node has

@@ -1,125 +1,328 @@
 //! Host inventory: which host a machine was given, and the settings that this brings.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, OnceLock};
 
-use super::{Layer, World};
+use super::multimap::MultiMap;
+use super::objects::Objects;
+use crate::kinds::inventory::{self, Attachment, Consumer, Host};
 use crate::kinds::settings::Network;
-use crate::kinds::{
-    AnyObject, BareMetalHost, BootConfig, Consumer, Hardware, Host, Kind, NmStateConfig, Object,
-    RawJson, Secret, Settings, Stored, downcast,
-};
+use crate::kinds::{AnyObject, BootConfig, Kind, Object, Secret, Settings, Stored, downcast};
 use crate::limits::NMSTATE_SIZE;
-use crate::manifest::Budget;
-use crate::names::normal_mac;
-use crate::{Diagnostic, Digest, Key, Pairs, manifest, names};
+use crate::manifest::{self, Budget};
+use crate::{Diagnostic, Digest, Key, ObjectRef, Pairs, Reason, names};
 
-pub const HOST_KINDS: [Kind; 3] = [Kind::BareMetalHost, Kind::Hardware, Kind::NmStateConfig];
 const NMSTATE_KEY: &str = "nmstate";
-const NMSTATE_FIX: &str = "put the host's NMState there, as one YAML map; {} stands for none";
+const NMSTATE_HINT: &str = "put the host's NMState there, as one YAML map; {} stands for none";
 /// The most bytes of NMState in a host's Secret, with its aliases expanded.
 const MAX_NMSTATE: usize = 256 << 10;
 
-type Id = (Kind, Key);
-
 /// What a machine looks an object up by.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-enum Link {
+enum Lookup {
     Consumer(Consumer),
     /// A namespace and a MAC address.
     Mac(Key),
     Secret(Key),
 }
 
+/// Finds the inventory objects of a machine, and the machines of an inventory object.
 #[derive(Default)]
 pub(super) struct HostIndex {
-    offers: BTreeMap<Link, BTreeSet<Id>>,
-    /// The BootConfigs that look for a link, whether it is offered or not.
-    seekers: BTreeMap<Link, BTreeSet<Key>>,
-    sought: HashMap<Key, Vec<Link>>,
+    /// The inventory objects that each lookup finds.
+    results: MultiMap<Lookup, ObjectRef>,
+    /// The BootConfigs that make each lookup, whether it finds anything or not.
+    machines: MultiMap<Lookup, Key>,
+    /// The lookups that each BootConfig makes.
+    lookups: HashMap<Key, Vec<Lookup>>,
     /// The NMState of each Secret that has some. It is parsed once, when a host first names the Secret.
-    states: HashMap<Key, OnceLock<Result<RawJson, Diagnostic>>>,
+    states: HashMap<Key, OnceLock<Result<Arc<Settings>, Diagnostic>>>,
+}
+
+/// What the inventory knows of one machine.
+#[derive(Clone, Default)]
+pub(super) struct FoundInventory {
+    pub(super) host: Option<AnyObject>,
+    /// The settings that the objects give, in the order of merging.
+    pub(super) layers: Vec<(ObjectRef, Arc<Settings>)>,
+    /// The digest of every object that was found.
+    pub(super) digests: Vec<(ObjectRef, Digest)>,
+    lookups: Vec<Lookup>,
+}
+
+impl FoundInventory {
+    pub(super) fn provider_id(&self) -> Option<&str> {
+        inventory::host_in(self.host.as_ref()?)?
+            .provider_id
+            .as_deref()
+    }
+
+    /// Returns the kinds that were searched in the machine's namespace, apart from the host's own.
+    pub(super) fn searched_kinds(&self) -> Vec<Kind> {
+        let mut kinds = Vec::new();
+        if self
+            .lookups
+            .iter()
+            .any(|lookup| matches!(lookup, Lookup::Secret(_)))
+        {
+            kinds.push(Kind::Secret);
+        }
+        // A host counts even if it has no MAC address yet.
+        if !self.lookups.is_empty() {
+            kinds.extend(inventory::found_by_mac());
+        }
+        kinds
+    }
+
+    fn add(&mut self, object: &dyn Stored, settings: Option<&Arc<Settings>>) {
+        self.digests.push((object.object_ref(), object.digest()));
+        self.layers
+            .extend(settings.map(|settings| (object.object_ref(), settings.clone())));
+    }
+
+    fn add_host(&mut self, object: &AnyObject, problems: &mut Vec<Diagnostic>) {
+        self.add(&**object, inventory::host_in(object).and_then(Host::layer));
+        problems.extend_from_slice(object.problems());
+    }
 }
 
 impl HostIndex {
-    /// Returns the BootConfigs that this concerns.
+    /// Notes a change to any object, and returns the BootConfigs that it concerns.
     pub(super) fn replace(
         &mut self,
-        id: &Id,
+        id: &ObjectRef,
         old: Option<&AnyObject>,
         new: Option<&AnyObject>,
     ) -> Vec<Key> {
-        if id.0 == Kind::Secret {
+        let mut lookups = Vec::new();
+        if id.kind == Kind::Secret {
+            lookups.push(Lookup::Secret(id.key.clone()));
+            self.states.remove(&id.key);
             let secret = new.and_then(downcast::<Secret>);
-            match secret.is_some_and(|secret| secret.body.data.get(NMSTATE_KEY).is_some()) {
-                true => self.states.insert(id.1.clone(), OnceLock::new()),
-                false => self.states.remove(&id.1),
-            };
+            if secret.is_some_and(|secret| secret.body.data.get(NMSTATE_KEY).is_some()) {
+                self.states.insert(id.key.clone(), OnceLock::new());
+            }
         }
-        let [old, new] = [old, new].map(|object| object.map(offered_by).unwrap_or_default());
-        for link in &old {
-            unlink(&mut self.offers, link, id);
+        let [old, new] =
+            [old, new].map(|object| object.and_then(lookups_that_find).unwrap_or_default());
+        let concerned = self.machines.find(old.iter().chain(&new).chain(&lookups));
+        self.results.relink(id, old, new);
+        concerned.into_iter().cloned().collect()
+    }
+
+    /// Notes what these machines look for, so that a change to it finds them.
+    pub(super) fn relink(&mut self, objects: &Objects, machines: &BTreeSet<Key>) {
+        for key in machines {
+            let found = objects
+                .get(key)
+                .map(|config| self.inventory_of(objects, &config, &mut Vec::new()));
+            let (old, new) = (
+                self.lookups.remove(key).unwrap_or_default(),
+                found.unwrap_or_default().lookups,
+            );
+            self.machines.relink(key, old, new.iter().cloned());
+            if !new.is_empty() {
+                self.lookups.insert(key.clone(), new);
+            }
         }
-        for link in &new {
-            self.offers
-                .entry(link.clone())
-                .or_default()
-                .insert(id.clone());
+    }
+
+    pub(super) fn host_labels<'a>(
+        &self,
+        objects: &'a Objects,
+        config: &Object<BootConfig>,
+    ) -> Option<&'a Pairs> {
+        let host = self.host_for(objects, Some(consumer_of(config)?)).ok()?;
+        Some(&host.meta().labels)
+    }
+
+    /// Finds a machine's host, the Secret that the host names, and the object that lists its MAC addresses.
+    pub(super) fn inventory_of(
+        &self,
+        objects: &Objects,
+        config: &Object<BootConfig>,
+        problems: &mut Vec<Diagnostic>,
+    ) -> FoundInventory {
+        let mut found = FoundInventory::default();
+        let networks = config.body.spec.settings.network.iter();
+        let listed = networks.flat_map(|network| network.interfaces.iter().flatten());
+        let mut macs: Vec<_> = listed
+            .map(|nic| names::normal_mac(&nic.mac_address))
+            .collect();
+        if config.meta.annotation(names::HOST_FOR).is_some() {
+            let consumer = consumer_of(config);
+            found.lookups.extend(consumer.clone().map(Lookup::Consumer));
+            match self.host_for(objects, consumer) {
+                Ok(host) => {
+                    macs.extend(
+                        inventory::host_in(host)
+                            .iter()
+                            .flat_map(|host| host.macs.iter().cloned()),
+                    );
+                    found.host = Some(host.clone());
+                    found.add_host(host, problems);
+                    self.add_network_secret(objects, host, &mut found, problems);
+                }
+                Err(problem) => {
+                    problems.push(problem.under(&annotation_field(names::HOST_FOR)).of(config))
+                }
+            }
         }
-        let secret = (id.0 == Kind::Secret).then(|| Link::Secret(id.1.clone()));
-        old.iter()
-            .chain(&new)
-            .chain(&secret)
-            .filter_map(|link| self.seekers.get(link))
-            .flatten()
-            .cloned()
+        let by_mac: Vec<_> = macs
+            .iter()
+            .map(|mac| Lookup::Mac(config.meta.key.sibling(mac)))
+            .collect();
+        match self.look_up(objects, &by_mac)[..] {
+            [] => {}
+            [state] => found.add_host(state, problems),
+            [a, b, ..] => {
+                let message = format!(
+                    "{} and {} both list a MAC address of this machine",
+                    a.object_ref(),
+                    b.object_ref()
+                );
+                problems.push(
+                    Diagnostic::error(Reason::HostAmbiguous, "", message, "join the two")
+                        .of(config),
+                );
+            }
+        }
+        found.lookups.extend(by_mac);
+        found
+    }
+
+    fn look_up<'a>(&self, objects: &'a Objects, lookups: &[Lookup]) -> Vec<&'a AnyObject> {
+        let ids = self.results.find(lookups).into_iter();
+        ids.filter_map(|id| objects.get_any(id.kind, &id.key))
             .collect()
     }
-}
 
-fn unlink<T: Ord>(table: &mut BTreeMap<Link, BTreeSet<T>>, link: &Link, item: &T) {
-    if table
-        .get_mut(link)
-        .is_some_and(|items| items.remove(item) && items.is_empty())
-    {
-        table.remove(link);
+    fn host_for<'a>(
+        &self,
+        objects: &'a Objects,
+        consumer: Option<Consumer>,
+    ) -> Result<&'a AnyObject, Diagnostic> {
+        let error =
+            |reason, message: &str, hint: &str| Err(Diagnostic::error(reason, "", message, hint));
+        let Some(consumer) = consumer else {
+            return error(
+                Reason::InvalidValue,
+                "names no object",
+                "write it as KIND/NAME, or remove it",
+            );
+        };
+        let wanted = format!("{} {}", consumer.kind, consumer.key);
+        let (kind, field) = inventory::expected_for(&consumer);
+        match self.look_up(objects, &[Lookup::Consumer(consumer)])[..] {
+            [host] => Ok(host),
+            [] => {
+                let hint = format!(
+                    "if there is one, check that its CRD is installed, and that Kindling watches its namespace \
+                     and may list and watch {}",
+                    kind.plural()
+                );
+                error(
+                    Reason::HostNotFound,
+                    &format!("it waits for a {kind} that names {wanted} in its {field}"),
+                    &hint,
+                )
+            }
+            [a, b, ..] => {
+                let message = format!(
+                    "{} and {} both name {wanted}",
+                    a.object_ref(),
+                    b.object_ref()
+                );
+                error(Reason::HostAmbiguous, &message, "release one of them")
+            }
+        }
+    }
+
+    fn add_network_secret(
+        &self,
+        objects: &Objects,
+        host: &AnyObject,
+        found: &mut FoundInventory,
+        problems: &mut Vec<Diagnostic>,
+    ) {
+        let Some(named) = inventory::host_in(host).and_then(|host| host.network_secret.as_ref())
+        else {
+            return;
+        };
+        let key = host.meta().key.sibling(&named.name);
+        match self.network_secret(objects, &key) {
+            Ok((secret, settings)) => found.add(&*secret, Some(&settings)),
+            Err(mut problem) => {
+                problem.message = format!("Secret {key} {}", problem.message);
+                problems.push(problem.under(named.field).of(host.object_ref()));
+            }
+        }
+        found.lookups.push(Lookup::Secret(key));
+    }
+
+    /// Returns a host's Secret and the settings in it. The Secret is the unspoken subject of the error's message.
+    fn network_secret(
+        &self,
+        objects: &Objects,
+        key: &Key,
+    ) -> Result<(Arc<Object<Secret>>, Arc<Settings>), Diagnostic> {
+        let error =
+            |reason, message: &str, hint: &str| Err(Diagnostic::error(reason, "", message, hint));
+        if objects.secret_sources_refused {
+            let message = "is not read, because Kindling runs with --secret-sources=false";
+            return error(Reason::SecretSourcesOff, message, "drop that flag");
+        }
+        // The controller sees every Secret, and must judge as the server does, which sees only the labelled ones.
+        let (label, value) = names::HOST_SECRET;
+        let secret = objects.get::<Secret>(key).filter(|secret| {
+            let has = |label, value| secret.meta.label(label) == Some(value);
+            (objects.access.everywhere || has(label, value) || has(names::SOURCE, "true"))
+                && !has(names::MANAGED_BY, names::KINDLING)
+        });
+        let Some(secret) = secret else {
+            let message =
+                format!("does not exist, or lacks the label {label}: {value}, which Metal3 adds");
+            return error(
+                Reason::SourceNotFound,
+                &message,
+                "create or label it, and let Kindling list and watch secrets",
+            );
+        };
+        if let Some(missing) = secret.missing() {
+            return error(Reason::ManifestMissing, &missing.message, missing.hint());
+        }
+        let Some((bytes, state)) = secret.body.data.get(NMSTATE_KEY).zip(self.states.get(key))
+        else {
+            return error(
+                Reason::SourceNotFound,
+                "has no readable key nmstate",
+                NMSTATE_HINT,
+            );
+        };
+        let settings = state.get_or_init(|| parse_nmstate(bytes)).clone()?;
+        Ok((secret, settings))
     }
 }
 
-fn host_in(object: &AnyObject) -> Option<&Host> {
-    let any: &dyn std::any::Any = &**object;
-    (any.downcast_ref::<Object<BareMetalHost>>()
-        .map(|it| &it.body.0))
-    .or_else(|| any.downcast_ref::<Object<Hardware>>().map(|it| &it.body.0))
-    .or_else(|| {
-        any.downcast_ref::<Object<NmStateConfig>>()
-            .map(|it| &it.body.0)
+/// Returns the lookups that are to find an object, if it is one of host inventory.
+fn lookups_that_find(object: &AnyObject) -> Option<Vec<Lookup>> {
+    let host = inventory::host_in(object)?;
+    Some(match inventory::attachment(object.kind())? {
+        Attachment::Consumer { .. } => Vec::from_iter(host.consumer.clone().map(Lookup::Consumer)),
+        Attachment::MacAddress => Vec::from_iter(
+            host.macs
+                .iter()
+                .map(|mac| Lookup::Mac(object.meta().key.sibling(mac))),
+        ),
     })
-}
-
-fn offered_by(object: &AnyObject) -> Vec<Link> {
-    let Some(host) = host_in(object) else {
-        return Vec::new();
-    };
-    match object.kind() {
-        Kind::NmStateConfig => host
-            .macs
-            .iter()
-            .map(|mac| Link::Mac(object.meta().key.sibling(mac)))
-            .collect(),
-        _ => host.consumer.iter().cloned().map(Link::Consumer).collect(),
-    }
-}
-
-fn name_of(object: &AnyObject) -> String {
-    format!("{} {}", object.kind(), object.meta().key)
 }
 
 pub(super) fn annotation_field(name: &str) -> String {
     format!("metadata.annotations.{name}")
 }
 
-/// The host is found by what it says itself, so no BootConfig can ask for another namespace's.
+/// Returns the object that a BootConfig's host must name. It is always of the BootConfig's own namespace, so that
+/// no BootConfig can ask for another tenant's host.
 fn consumer_of(config: &Object<BootConfig>) -> Option<Consumer> {
     let (kind, name) = config.meta.annotation(names::HOST_FOR)?.split_once('/')?;
     names::is_object_name(name).then(|| Consumer {
@@ -128,312 +331,33 @@ fn consumer_of(config: &Object<BootConfig>) -> Option<Consumer> {
     })
 }
 
-/// The kind of host that such a consumer is given, and where that host names it.
-fn host_kind(consumer: &Consumer) -> (Kind, &'static str) {
-    match &*consumer.kind {
-        "TinkerbellMachine" => (Kind::Hardware, "owner labels"),
-        _ => (Kind::BareMetalHost, "spec.consumerRef"),
-    }
-}
-
-/// What the inventory knows of one machine.
-#[derive(Default)]
-pub(super) struct Inventory {
-    host: Option<AnyObject>,
-    /// By the object that gave them.
-    settings: Vec<(String, Settings)>,
-    digests: Vec<(String, Digest)>,
-    links: Vec<Link>,
-    pub(super) problems: Vec<Diagnostic>,
-}
-
-impl Inventory {
-    pub(super) fn layers(&self) -> impl Iterator<Item = Layer<'_>> {
-        self.settings.iter().map(|(object, settings)| Layer {
-            object: object.clone(),
-            field: "",
-            settings,
-        })
-    }
-
-    pub(super) fn settings(&self) -> impl DoubleEndedIterator<Item = &Settings> {
-        self.settings.iter().map(|(_, settings)| settings)
-    }
-
-    pub(super) fn host_labels(&self) -> Option<&Pairs> {
-        self.host.as_ref().map(|host| &host.meta().labels)
-    }
-
-    pub(super) fn provider_id(&self) -> Option<&str> {
-        host_in(self.host.as_ref()?)?.provider_id.as_deref()
-    }
-
-    /// The kinds that were searched in the machine's namespace, whether an object was found or not.
-    pub(super) fn searched_kinds(&self) -> impl Iterator<Item = Kind> {
-        self.links.iter().map(|link| match link {
-            // The host's MAC addresses may lead to an NMStateConfig.
-            Link::Consumer(_) | Link::Mac(_) => Kind::NmStateConfig,
-            Link::Secret(_) => Kind::Secret,
-        })
-    }
-
-    /// The host's kind and namespace. A machine whose host is not found is not served in any case.
-    pub(super) fn host_scope(&self) -> Option<(Kind, Arc<str>)> {
-        let host = self.host.as_ref()?;
-        Some((host.kind(), host.meta().key.namespace.clone()))
-    }
-
-    pub(super) fn digest(&self) -> Digest {
-        Digest::of(&self.digests)
-    }
-
-    fn take(&mut self, object: &AnyObject) {
-        self.digests.push((name_of(object), object.digest()));
-        self.problems.extend_from_slice(object.problems());
-        let gives =
-            |it: &&Settings| it.hostname.is_some() || it.time.is_some() || it.network.is_some();
-        let settings = host_in(object).map(|host| &host.settings).filter(gives);
-        self.settings
-            .extend(settings.map(|settings| (name_of(object), settings.clone())));
-    }
-}
-
-/// MAC addresses with no state to match them to mean that an NMStateConfig is still to come.
-pub(super) fn awaited_state(
-    config: &Object<BootConfig>,
-    layers: &[Layer<'_>],
-) -> Option<Diagnostic> {
-    let first = config
-        .body
-        .spec
-        .settings
-        .network
-        .as_ref()?
-        .interfaces
-        .as_ref()?
-        .first()?;
-    let has_state = |layer: &Layer<'_>| {
-        layer
-            .settings
-            .network
-            .as_ref()
-            .is_some_and(|it| it.nmstate.is_some())
-    };
-    (!layers.iter().any(has_state)).then(|| {
-        let message = format!("no layer gives network.nmstate, and no NMStateConfig lists {}", first.mac_address);
-        let mend = "give the state, or remove this list; if the NMStateConfig exists, let Kindling list and watch \
-                    nmstateconfigs";
-        Diagnostic::error("HostNotFound", "spec.network.interfaces", message, mend).of(config)
-    })
-}
-
-impl World {
-    /// Notes what these machines look for, so that a change to it finds them.
-    pub(super) fn relink(&mut self, machines: &BTreeSet<Key>) {
-        for key in machines {
-            for link in self.hosts.sought.remove(key).unwrap_or_default() {
-                unlink(&mut self.hosts.seekers, &link, key);
-            }
-            let links = self
-                .get(key)
-                .map(|config| self.inventory_of(&config).links)
-                .unwrap_or_default();
-            for link in &links {
-                self.hosts
-                    .seekers
-                    .entry(link.clone())
-                    .or_default()
-                    .insert(key.clone());
-            }
-            self.hosts
-                .sought
-                .extend((!links.is_empty()).then(|| (key.clone(), links)));
-        }
-    }
-
-    fn offering(&self, links: &[Link]) -> Vec<&AnyObject> {
-        let ids: BTreeSet<_> = links
-            .iter()
-            .filter_map(|link| self.hosts.offers.get(link))
-            .flatten()
-            .collect();
-        ids.into_iter()
-            .filter_map(|(kind, key)| self.get_any(*kind, key))
-            .collect()
-    }
-
-    pub(super) fn host_labels(&self, config: &Object<BootConfig>) -> Option<&Pairs> {
-        self.host_for(consumer_of(config))
-            .ok()
-            .map(|host| &host.meta().labels)
-    }
-
-    pub(super) fn inventory_of(&self, config: &Object<BootConfig>) -> Inventory {
-        let mut found = Inventory::default();
-        let own = config
-            .body
-            .spec
-            .settings
-            .network
-            .iter()
-            .flat_map(|network| network.interfaces.iter().flatten());
-        let mut macs: Vec<_> = own.map(|nic| normal_mac(&nic.mac_address)).collect();
-        if config.meta.annotation(names::HOST_FOR).is_some() {
-            let consumer = consumer_of(config);
-            found.links.extend(consumer.clone().map(Link::Consumer));
-            match self.host_for(consumer) {
-                Ok(host) => {
-                    macs.extend(
-                        host_in(host)
-                            .into_iter()
-                            .flat_map(|host| host.macs.iter().cloned()),
-                    );
-                    self.take_host(host, &mut found);
-                }
-                Err(problem) => found
-                    .problems
-                    .push(problem.under(&annotation_field(names::HOST_FOR)).of(config)),
-            }
-        }
-        let macs: Vec<_> = macs
-            .iter()
-            .map(|mac| Link::Mac(config.meta.key.sibling(mac)))
-            .collect();
-        match self.offering(&macs)[..] {
-            [] => {}
-            [state] => found.take(state),
-            [a, b, ..] => {
-                let message = format!(
-                    "{} and {} both list a MAC address of this machine",
-                    name_of(a),
-                    name_of(b)
-                );
-                found.problems.push(
-                    Diagnostic::error("HostAmbiguous", "", message, "join the two").of(config),
-                );
-            }
-        }
-        found.links.extend(macs);
-        found
-    }
-
-    fn host_for(&self, consumer: Option<Consumer>) -> Result<&AnyObject, Diagnostic> {
-        let error =
-            |reason, message: String, mend: &str| Err(Diagnostic::error(reason, "", message, mend));
-        let Some(consumer) = consumer else {
-            return error(
-                "InvalidValue",
-                "names no object".into(),
-                "write it as KIND/NAME, or remove it",
-            );
-        };
-        let wanted = format!("{} {}", consumer.kind, consumer.key);
-        let (kind, by) = host_kind(&consumer);
-        match self.offering(&[Link::Consumer(consumer)])[..] {
-            [host] => Ok(host),
-            [] => error(
-                "HostNotFound",
-                format!("it waits for a {kind} that names {wanted} in its {by}"),
-                &format!(
-                    "if there is one, check that its CRD is installed, and that Kindling watches its namespace \
-                     and may list and watch {}",
-                    kind.plural()
-                ),
-            ),
-            [a, b, ..] => {
-                let message = format!("{} and {} both name {wanted}", name_of(a), name_of(b));
-                error("HostAmbiguous", message, "release one of them")
-            }
-        }
-    }
-
-    fn take_host(&self, host: &AnyObject, found: &mut Inventory) {
-        found.take(host);
-        found.host = Some(host.clone());
-        let Some(name) = host_in(host).and_then(|host| host.network_secret.as_ref()) else {
-            return;
-        };
-        let key = host.meta().key.sibling(name);
-        match self.network_in(&key) {
-            Ok((network, digest)) => {
-                let object = format!("{} {key}", Kind::Secret);
-                found.digests.push((object.clone(), digest));
-                found.settings.push((
-                    object,
-                    Settings {
-                        network: Some(network),
-                        ..Settings::default()
-                    },
-                ));
-            }
-            Err(problem) => found.problems.push(
-                problem
-                    .under("spec.preprovisioningNetworkDataName")
-                    .of(name_of(host)),
-            ),
-        }
-        found.links.push(Link::Secret(key));
-    }
-
-    fn network_in(&self, key: &Key) -> Result<(Network, Digest), Diagnostic> {
-        let error = |reason, message: &str, mend: &str| {
-            Diagnostic::error(reason, "", format!("Secret {key} {message}"), mend)
-        };
-        if self.secret_sources_refused {
-            let message = "is not read, because Kindling runs with --secret-sources=false";
-            return Err(error("SecretSourcesOff", message, "drop that flag"));
-        }
-        // The controller sees every Secret, and must judge as the server does, which sees only these.
-        let (label, value) = names::HOST_SECRET;
-        let secret = self.get::<Secret>(key).filter(|secret| {
-            let has = |label, value| secret.meta.label(label) == Some(value);
-            (self.access.everywhere || has(label, value) || has(names::SOURCE, "true"))
-                && !has(names::MANAGED_BY, names::KINDLING)
-        });
-        let secret = secret.ok_or_else(|| {
-            let message =
-                format!("does not exist, or lacks the label {label}: {value}, which Metal3 adds");
-            error(
-                "SourceNotFound",
-                &message,
-                "create or label it, and let Kindling list and watch secrets",
-            )
-        })?;
-        if let Some(missing) = secret.missing() {
-            return Err(error(missing.reason, &missing.message, &missing.mend));
-        }
-        let (bytes, state) = (secret
-            .body
-            .data
-            .get(NMSTATE_KEY)
-            .zip(self.hosts.states.get(key)))
-        .ok_or_else(|| error("SourceNotFound", "has no readable key nmstate", NMSTATE_FIX))?;
-        let network = Network {
-            nmstate: Some(state.get_or_init(|| parse_nmstate(key, bytes)).clone()?),
-            ..Network::default()
-        };
-        Ok((network, secret.digest))
-    }
-}
-
-/// Parses the NMState that the Secret with this key holds.
-fn parse_nmstate(key: &Key, bytes: &[u8]) -> Result<RawJson, Diagnostic> {
+/// Parses the NMState in a host's Secret.
+fn parse_nmstate(bytes: &[u8]) -> Result<Arc<Settings>, Diagnostic> {
     let invalid = |why: &str| {
-        let message = format!("Secret {key} has no NMState under nmstate: {why}");
-        Diagnostic::error("InvalidNetwork", "", message, NMSTATE_FIX)
+        let message = format!("has no NMState under nmstate: {why}");
+        Diagnostic::error(Reason::InvalidNetwork, "", message, NMSTATE_HINT)
     };
     let mut budget = Budget::new(MAX_NMSTATE, NMSTATE_SIZE.nodes);
     match manifest::documents_within(bytes, &mut budget).as_deref() {
-        Ok([state]) if state.is_object() => Ok(state.into()),
+        Ok([state]) if state.is_object() => {
+            let network = Network {
+                nmstate: Some(state.into()),
+                ..Network::default()
+            };
+            Ok(Arc::new(Settings {
+                network: Some(network),
+                ..Settings::default()
+            }))
+        }
         Ok(_) => Err(invalid("it is not one map")),
         Err(_) if budget.is_exceeded() => {
             let message = format!(
-                "Secret {key} has more than {} KiB under nmstate, or more than {} keys and values, with aliases expanded",
+                "has more than {} KiB under nmstate, or more than {} keys and values, with aliases expanded",
                 MAX_NMSTATE >> 10,
                 NMSTATE_SIZE.nodes
             );
             Err(Diagnostic::error(
-                "LimitExceeded",
+                Reason::LimitExceeded,
                 "",
                 message,
                 "shorten it",

@@ -1,59 +1,69 @@
-//! Which objects make up one machine.
+//! All that one machine's config, pointer and token depend on.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::hosts::{Inventory, annotation_field, awaited_state};
-use super::managed::NAMESPACE;
-use super::sources::kinds_named_by;
-use super::{PoolInputs, Source, World};
+use jiff::Timestamp;
+
+use super::concern::Concern;
+use super::hosts::{FoundInventory, annotation_field};
+use super::pools::PoolInputs;
+use super::sources::{self, Source};
 use crate::ignition::Spec;
-use crate::kinds::settings::{Compression, RenderedConfig};
-use crate::kinds::{AnyObject, BootConfig, BootProfile, Kind, Machine, Object, Settings, downcast};
-use crate::limits::{self, MACHINE_SIZE, MAX_PROFILES, Size};
+use crate::kinds::settings::Compression;
+use crate::kinds::{BootConfig, BootProfile, Kind, Object};
+use crate::lifetime::Lifetime;
+use crate::limits::Size;
+use crate::resolve::ResolvedMachine;
 use crate::{Diagnostic, Digest, Reason, names};
 
 /// All that a machine's config is rendered from. It borrows nothing, so rendering holds no lock.
+#[derive(Clone)]
 pub struct MachineInputs {
+    /// The machine's BootConfig.
     pub config: Arc<Object<BootConfig>>,
+    /// Its pool, if it names one that it may use.
     pub pool: Option<Arc<PoolInputs>>,
-    profiles: Vec<Arc<Object<BootProfile>>>,
-    inventory: Inventory,
     /// What the layers name in `ignitionFrom`, in the order of merging.
     pub sources: Vec<Source>,
     /// Layers that are named but missing, and what was wrong with those that were found.
     pub problems: Vec<Diagnostic>,
-    /// The names and addresses that the cluster will accept in the node's certificate. Empty: not known.
+    /// The names and addresses that the cluster will accept in the node's certificate, or none if they are unknown.
     pub expected_addresses: Vec<String>,
-    /// What the layers leave of [`MACHINE_SIZE`] for the sources. `None` if they pass a limit themselves.
-    allowance: Option<Size>,
+    pub(super) resolved: ResolvedMachine,
+    pub(super) profiles: Vec<Arc<Object<BootProfile>>>,
+    pub(super) inventory: FoundInventory,
+    pub(super) allowance: Option<Size>,
 }
 
 /// What a machine is told about itself.
 pub struct Identity<'a> {
     /// The field of the BootConfig that asks for this.
     pub field: String,
+    /// The name of its Machine.
     pub name: &'a str,
+    /// The providerID that its host stands for.
     pub provider_id: Option<&'a str>,
 }
 
-/// One object's settings.
-pub struct Layer<'a> {
-    /// The object, as a diagnostic names it.
-    pub object: String,
-    /// Where in that object the settings are, such as `spec`.
-    pub field: &'a str,
-    pub settings: &'a Settings,
-}
-
+/// Whether a machine may boot, as far as its profiles' `requireApproval` goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Approval {
+    /// No profile asks for approval.
     NotRequired,
+    /// A profile asks for it, and it has not been given for the present pool.
     Waiting,
+    /// A profile asks for it, and it has been given.
     Given,
 }
 
 impl MachineInputs {
+    /// Returns the layers above the pool's, and what they merge into.
+    pub fn resolved(&self) -> &ResolvedMachine {
+        &self.resolved
+    }
+
+    /// Returns whether the machine needs approval, and has it.
     pub fn approval(&self) -> Approval {
         let (config, pool) = (&self.config, self.config.body.pool().unwrap_or_default());
         if !self
@@ -71,18 +81,28 @@ impl MachineInputs {
         }
     }
 
-    /// The first problem that leaves one of these fields of a spec unknown.
-    pub fn unreadable(&self, fields: &[&str]) -> Option<&Diagnostic> {
-        let fields = || {
-            fields
-                .iter()
-                .chain(&["spec.selector", "spec.hostSelector", "spec.shared"])
-        };
-        self.problems.iter().find(|p| {
-            p.reason == Reason::TooManyProblems
-                || p.reason == "ProfilesUnreadable"
-                || fields().any(|field| p.field.starts_with(field))
-        })
+    /// Returns the first problem that leaves a setting of the pointer unknown.
+    pub fn pointer_problem(&self) -> Option<&Diagnostic> {
+        self.problem_with(Concern::Pointer)
+    }
+
+    /// Returns the first problem that leaves it unknown when the token ends.
+    pub fn token_problem(&self) -> Option<&Diagnostic> {
+        self.problem_with(Concern::Token)
+    }
+
+    fn problem_with(&self, concern: Concern) -> Option<&Diagnostic> {
+        let matters = |found| found == concern || found == Concern::Selection;
+        self.problems
+            .iter()
+            .find(|problem| Concern::of(problem).is_some_and(matters))
+    }
+
+    /// Returns the problems other than those with the pool and the sources, neither of which gives a setting.
+    pub fn setting_problems(&self) -> impl Iterator<Item = &Diagnostic> {
+        self.problems
+            .iter()
+            .filter(|problem| Concern::of(problem) != Some(Concern::Ignition))
     }
 
     /// Returns how large the sources may be together. It is `None` if the layers pass a limit by themselves, in
@@ -91,229 +111,129 @@ impl MachineInputs {
         self.allowance
     }
 
-    /// The layers above the pool's. Later ones win.
-    pub fn layers(&self) -> Vec<Layer<'_>> {
-        let layer = |object, settings| Layer {
-            object,
-            field: "spec",
-            settings,
-        };
-        let profiles = self
-            .profiles
-            .iter()
-            .map(|profile| layer(profile.to_string(), &profile.body.settings));
-        let own = layer(self.config.to_string(), &self.config.body.spec.settings);
-        profiles
-            .chain(self.inventory.layers())
-            .chain([own])
-            .collect()
-    }
-
+    /// Returns what the machine is told about itself, if its BootConfig asks for that.
     pub fn identity(&self) -> Option<Identity<'_>> {
-        let name = self.config.meta.annotation(names::MACHINE_ENV)?;
-        let field = annotation_field(names::MACHINE_ENV);
         Some(Identity {
-            field,
-            name,
+            field: annotation_field(names::MACHINE_ENV),
+            name: self.config.meta.annotation(names::MACHINE_ENV)?,
             provider_id: self.inventory.provider_id(),
         })
     }
 
-    /// A setting as the last layer that gives it has it.
-    pub(crate) fn setting<'a, T>(&'a self, read: impl Fn(&'a Settings) -> Option<T>) -> Option<T> {
-        read(&self.config.body.spec.settings)
-            .or_else(|| self.inventory.settings().rev().find_map(&read))
-            .or_else(|| {
-                self.profiles
-                    .iter()
-                    .rev()
-                    .find_map(|profile| read(&profile.body.settings))
-            })
-    }
-
-    /// The default is what OpenShift's installer writes, and Ignition has read since release 2.7.
+    /// Returns the pointer's spec. The default is what OpenShift's installer writes, and Ignition has read since
+    /// release 2.7.
     pub fn pointer_spec(&self) -> Spec {
-        self.setting(|settings| settings.pointer.as_ref()?.ignition_version)
-            .unwrap_or(Spec::V3_2)
+        self.resolved
+            .pointer_spec()
+            .map_or(Spec::V3_2, |given| given.value)
     }
 
-    /// What new pointers declare. A machine may hold an older one, so a server must not go by this.
+    /// Returns what new pointers declare. A machine may hold an older one, so a server must not go by this.
     pub fn pointer_compression(&self) -> Compression {
-        self.setting(|settings| settings.pointer.as_ref()?.compression)
-            .unwrap_or(Compression::None)
+        self.resolved
+            .pointer_compression()
+            .map_or(Compression::None, |given| given.value)
     }
 
-    /// It is not among `problems`, since the pointers that machines already hold are still good.
+    /// Returns the error if the pointer's spec cannot declare its compression. That is not among `problems`, since
+    /// the pointers that machines already hold are still good.
     pub fn unsupported_compression(&self) -> Option<Diagnostic> {
         let spec = self.pointer_spec();
-        if self.pointer_compression().suits(spec) {
-            return None;
-        }
-        let error = Diagnostic::error(
-            "CompressionUnsupported",
-            "pointer.compression",
+        let given = self
+            .resolved
+            .pointer_compression()
+            .filter(|given| !given.value.suits(spec))?;
+        Some(given.origin.error(
+            Reason::CompressionUnsupported,
             format!("a pointer of spec {spec} cannot ask for gzip"),
             "raise pointer.ignitionVersion to 3.1.0 or later, or set pointer.compression to none",
-        );
-        let sets_it = |layer: &Layer| {
-            layer
-                .settings
-                .pointer
-                .as_ref()
-                .is_some_and(|it| it.compression.is_some())
-        };
-        let layer = self.layers().into_iter().rfind(sets_it)?;
-        Some(error.under(layer.field).of(&layer.object))
+        ))
     }
 
-    /// The kinds whose objects give this machine a layer, or could, each with its namespace. That of a
+    /// Returns the first fetch of the token's present round, as far as it has been recorded.
+    pub fn first_fetch(&self) -> Option<Timestamp> {
+        self.config.body.first_fetch()
+    }
+
+    /// Returns when the token expires, given its first fetch.
+    ///
+    /// The server and the controller both go by this, so a token ends on time while the controller is down.
+    pub fn token_deadline(&self, first_fetch: Option<Timestamp>) -> Option<Timestamp> {
+        let state = self
+            .config
+            .body
+            .token
+            .as_ref()
+            .filter(|state| !state.shared)?;
+        let waiting = state.waiting || self.approval() == Approval::Waiting;
+        let by_issue = self
+            .resolved
+            .expires_after_issue()
+            .end((!waiting).then_some(state.armed));
+        let by_fetch = self.resolved.expires_after_fetch().end(first_fetch);
+        by_issue.into_iter().chain(by_fetch).min()
+    }
+
+    /// Returns whether joining ends the token. A host that boots from the network every time needs it after that.
+    pub fn token_ends_on_join(&self) -> bool {
+        self.resolved.expires_after_fetch() != Lifetime::Never
+    }
+
+    /// Returns the kinds whose objects give this machine a layer, or could, each with its namespace. That of a
     /// cluster-scoped kind is empty. While the cache of one of them is stale or denied, a config rendered from
     /// these inputs may lack a layer.
     pub fn dependencies(&self) -> BTreeSet<(Kind, Arc<str>)> {
         let mut kinds = vec![Kind::BootConfig, Kind::BootProfile];
-        let mut elsewhere = Vec::from_iter(self.inventory.host_scope());
-        if self.config.body.pool().is_some() {
-            kinds.extend([Kind::Pool, Kind::MachineConfig]);
-        }
-        elsewhere.extend(self.pool.iter().flat_map(|pool| pool.dependencies()));
-        let profiles = self.profiles.iter().map(|profile| &profile.body.settings);
-        let settings = profiles.chain([&self.config.body.spec.settings]);
-        kinds.extend(settings.flat_map(kinds_named_by));
-        kinds.extend(self.inventory.searched_kinds());
-        let scope = |kind: Kind| match kind.is_namespaced() {
-            true => (kind, self.config.meta.key.namespace.clone()),
-            false => (kind, Arc::default()),
-        };
-        kinds.into_iter().map(scope).chain(elsewhere).collect()
-    }
-
-    /// Equal inputs have equal digests.
-    pub fn digest(&self) -> Digest {
-        let profiles: Vec<_> = self.profiles.iter().map(|profile| profile.digest).collect();
-        Digest::of(&(
-            self.config.digest,
-            self.pool.as_ref().map(|pool| pool.digest),
-            profiles,
-            self.inventory.digest(),
-            self.sources.iter().map(Source::digest).collect::<Vec<_>>(),
-            &self.problems,
-            &self.expected_addresses,
-        ))
-    }
-}
-
-/// Returns what a machine's profiles and BootConfig leave of [`MACHINE_SIZE`].
-fn allowance(
-    config: &Object<BootConfig>,
-    profiles: &[Arc<Object<BootProfile>>],
-) -> Result<Size, Diagnostic> {
-    if profiles.len() > MAX_PROFILES {
-        let message =
-            format!("more BootProfiles select this machine than the limit of {MAX_PROFILES}");
-        let fix = "join some, or narrow their selectors";
-        return Err(Diagnostic::error("LimitExceeded", "metadata.labels", message, fix).of(config));
-    }
-    let too_large = || limits::machine_too_large().under("spec");
-    let mut left = MACHINE_SIZE;
-    for profile in profiles {
-        left = left
-            .checked_sub(profile.body.settings.size)
-            .ok_or_else(|| too_large().of(profile))?;
-    }
-    left.checked_sub(config.body.spec.settings.size)
-        .ok_or_else(|| too_large().of(config))
-}
-
-impl PoolInputs {
-    /// The kinds that this pool is rendered from, each with its namespace.
-    pub fn dependencies(&self) -> BTreeSet<(Kind, Arc<str>)> {
-        let mut kinds = vec![(Kind::Pool, ""), (Kind::MachineConfig, "")];
-        if self.managed.is_some() {
-            kinds.extend(
-                [Kind::ControllerConfig, Kind::OsConfig, Kind::OsBuild].map(|kind| (kind, "")),
-            );
-            kinds.extend([(Kind::Secret, NAMESPACE), (Kind::ConfigMap, NAMESPACE)]);
-        }
-        kinds
-            .into_iter()
-            .map(|(kind, namespace)| (kind, namespace.into()))
-            .collect()
-    }
-}
-
-pub(super) fn addresses_of(machine: Option<&AnyObject>) -> Vec<String> {
-    machine
-        .and_then(downcast::<Machine>)
-        .map(|machine| machine.body.addresses.clone())
-        .unwrap_or_default()
-}
-
-impl World {
-    pub fn inputs(&self, config: Arc<Object<BootConfig>>) -> MachineInputs {
-        let mut inputs = self.gather_inputs(config);
-        let conflicts = self.conflicts(&inputs);
-        inputs.problems.extend(conflicts);
-        limits::truncate(&mut inputs.problems);
-        inputs
-    }
-
-    /// All but what depends on other machines.
-    pub(super) fn gather_inputs(&self, config: Arc<Object<BootConfig>>) -> MachineInputs {
-        let mut problems = config.problems.clone();
-        let pool = config.body.pool().and_then(|name| {
-            let pool = self.pool_for(&config.meta.key.namespace, name);
-            pool.map_err(|problem| problems.push(problem.under("spec.pool").of(&config)))
-                .ok()
-        });
-        let mut inventory = self.inventory_of(&config);
-        problems.append(&mut inventory.problems);
-        let profiles = self.profiles_of(&config.meta, inventory.host_labels());
-        problems.extend(
-            profiles
+        kinds.extend(
+            self.resolved
+                .layers()
                 .iter()
-                .flat_map(|profile| profile.problems.iter().cloned()),
+                .flat_map(|layer| sources::named_by(layer.settings()))
+                .map(|(kind, _)| kind),
         );
-        problems.extend(self.missing_profiles(&config, &profiles));
-        let machine = self.get_any(Kind::Machine, &config.meta.key);
-        problems.extend(machine.and_then(|machine| machine.missing()).cloned());
-        let managed = pool.as_ref().is_some_and(|pool| pool.managed.is_some());
-        let expected_addresses = addresses_of(
-            self.get_any(Kind::Machine, &config.meta.key)
-                .filter(|_| managed),
+        kinds.extend(self.inventory.searched_kinds());
+        let namespace = &self.config.meta.key.namespace;
+        let mut scopes: BTreeSet<_> = kinds
+            .into_iter()
+            .map(|kind| (kind, namespace.clone()))
+            .collect();
+        // A machine whose host is not found is not served in any case, and a host may be in another namespace.
+        scopes.extend(
+            self.inventory
+                .host
+                .iter()
+                .map(|host| (host.kind(), host.meta().key.namespace.clone())),
         );
-        let allowance = allowance(&config, &profiles).map_err(|problem| problems.push(problem));
-        let mut inputs = MachineInputs {
-            allowance: allowance.ok(),
+        if self.config.body.pool().is_some() {
+            scopes.extend([Kind::Pool, Kind::MachineConfig].map(|kind| (kind, Arc::default())));
+        }
+        scopes.extend(self.pool.iter().flat_map(|pool| pool.dependencies()));
+        scopes
+    }
+
+    /// Returns a digest that changes whenever the rendered config may.
+    pub fn digest(&self) -> Digest {
+        // The pattern names every field, so that a new one cannot be left out unnoticed. The two that are ignored
+        // follow from the others.
+        let Self {
             config,
             pool,
-            profiles,
-            inventory,
-            sources: Vec::new(),
+            sources,
             problems,
             expected_addresses,
-        };
-        let layers = inputs.layers();
-        let (sources, mut problems) = self.sources_of(&inputs.config.meta.key, &layers);
-        problems.extend(awaited_state(&inputs.config, &layers));
-        inputs.sources = sources;
-        inputs.problems.extend(problems);
-        if inputs.setting(|settings| settings.rendered_config) == Some(RenderedConfig::Newest) {
-            inputs.pool = inputs.pool.map(|pool| pool.newest.clone().unwrap_or(pool));
-        }
-        inputs
-    }
-
-    fn pool_for(&self, namespace: &str, name: &str) -> Result<Arc<PoolInputs>, Diagnostic> {
-        if self.access.allows(namespace) {
-            return self.pool(name);
-        }
-        Err(Diagnostic::error(
-            "PoolForbidden",
-            "",
-            format!(
-                "namespace {namespace} may not use pools, which hold the cluster's own credentials"
-            ),
-            "remove the field, or move the BootConfig to a --pool-namespace",
+            profiles,
+            inventory,
+            resolved: _,
+            allowance: _,
+        } = self;
+        Digest::of_fields(&(
+            config.digest,
+            pool.as_ref().map(|pool| pool.digest),
+            Vec::from_iter(profiles.iter().map(|profile| profile.digest)),
+            &inventory.digests,
+            Vec::from_iter(sources.iter().map(Source::digest)),
+            problems,
+            expected_addresses,
         ))
     }
 }

@@ -6,12 +6,12 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::json;
 
-use super::World;
+use super::objects::Objects;
 use crate::kinds::{
     ConfigMap, ControllerConfig, Kind, MachineConfig, Object, OsBuild, OsConfig, Pool, Secret,
 };
 use crate::manifest::to_yaml;
-use crate::{Diagnostic, Digest, Key};
+use crate::{Diagnostic, Digest, Key, ObjectRef, Reason};
 
 pub(super) const NAMESPACE: &str = "openshift-machine-config-operator";
 const CONTROLLER_CONFIG: &str = "machine-config-controller";
@@ -33,25 +33,31 @@ pub const POOL_KINDS: [Kind; 5] = [
 /// It has no `Debug`, so that it cannot reach a log.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub enum Join {
-    /// For programs that serve nothing. A marked placeholder stands in, unless the objects of `Cluster` are there.
+    /// The program serves nothing. A marked placeholder stands in, unless the objects of `Cluster` are there.
     #[default]
     Placeholder,
-    /// For a server. What is missing is an error.
+    /// The program is a server, for which missing credentials are an error.
     Cluster {
-        /// Without it, the ControllerConfig's internal URL of the API server.
+        /// The API server's URL. The default is the internal one in the ControllerConfig.
         api_server_url: Option<String>,
-        /// The files `token` and `ca.crt`. Without them, the Secret that they would be mounted from.
+        /// The files `token` and `ca.crt`. The default is the Secret that they would be mounted from.
         mounted: Option<(Vec<u8>, Vec<u8>)>,
     },
-    /// For the server that runs before there is a cluster. Every pool counts as managed.
+    /// The program is the server that runs before there is a cluster. Every pool counts as managed.
     Bootstrap {
+        /// The kubeconfig that nodes are given.
         kubeconfig: Vec<u8>,
+        /// The CA of each image registry, by the registry's name.
         registry_cas: Vec<(String, Vec<u8>)>,
     },
 }
 
 impl Join {
-    /// The single objects that a server with these credentials must watch.
+    pub(super) fn is_bootstrap(&self) -> bool {
+        matches!(self, Self::Bootstrap { .. })
+    }
+
+    /// Returns the single objects that a server with these credentials must watch.
     pub fn objects(&self) -> Vec<(Kind, Key)> {
         let Self::Cluster { mounted, .. } = self else {
             return Vec::new();
@@ -66,86 +72,86 @@ impl Join {
     }
 }
 
-/// Whether a change to this object can change a pool.
-pub(super) fn feeds_pools(kind: Kind, key: &Key) -> bool {
-    POOL_KINDS.contains(&kind)
-        || *key.namespace == *NAMESPACE
-            && matches!(
-                (kind, &*key.name),
-                (Kind::Secret, TOKEN_SECRET) | (Kind::ConfigMap, CA_CONFIG_MAP)
-            )
+/// Returns whether a change to this object can change a pool.
+pub(super) fn feeds_pools(ObjectRef { kind, key }: &ObjectRef) -> bool {
+    let is_credential = matches!(
+        (kind, &*key.name),
+        (Kind::Secret, TOKEN_SECRET) | (Kind::ConfigMap, CA_CONFIG_MAP)
+    );
+    POOL_KINDS.contains(kind) || is_credential && *key.namespace == *NAMESPACE
 }
 
 /// A rendered config, and what is added to it. It has no `Debug`, since it holds a token.
 pub struct Managed {
+    /// The MachineConfig that the operator rendered.
     pub rendered: Arc<Object<MachineConfig>>,
+    /// The operator's ControllerConfig, which has the cluster's CAs.
     pub controller: Arc<Object<ControllerConfig>>,
+    /// The kubeconfig with which a node asks to join.
     pub kubeconfig: Vec<u8>,
+    /// The CA of each image registry, by the registry's name.
     pub registry_cas: Vec<(String, Vec<u8>)>,
     /// The layered image that a new node boots into.
     pub image: Option<String>,
+    /// Whether it is served before there is a cluster.
     pub bootstrap: bool,
 }
 
 impl Managed {
     pub(super) fn digest(&self) -> Digest {
-        let controller = &self.controller.body;
-        Digest::of(&(
-            self.rendered.digest,
-            [
-                &controller.kube_api_ca,
-                &controller.cloud_ca,
-                &self.kubeconfig,
-            ],
-            (
-                &self.controller.problems,
-                &self.registry_cas,
-                &self.image,
-                self.bootstrap,
-            ),
+        // The pattern names every field, so that a new one cannot be left out unnoticed.
+        let Self {
+            rendered,
+            controller,
+            kubeconfig,
+            registry_cas,
+            image,
+            bootstrap,
+        } = self;
+        Digest::of_fields(&(
+            rendered.digest,
+            controller.digest,
+            kubeconfig,
+            registry_cas,
+            image,
+            bootstrap,
         ))
     }
-}
 
-impl World {
-    pub(super) fn in_bootstrap(&self) -> bool {
-        matches!(self.join, Join::Bootstrap { .. })
-    }
-
-    /// `name` is what the pool holds at `field`.
-    pub(super) fn managed(
-        &self,
+    /// Gathers a pool at the rendered config `name`, which is what the pool holds at `field`.
+    pub(super) fn gather(
+        objects: &Objects,
+        join: &Join,
         pool: &Object<Pool>,
         field: &str,
         name: Option<&str>,
-    ) -> Result<Managed, Diagnostic> {
+    ) -> Result<Self, Diagnostic> {
         let not_found = |message: String| {
-            let mend = "wait for the Machine Config Operator, or see why the pool is degraded";
-            Diagnostic::error("RenderedConfigNotFound", field, message, mend)
+            let hint = "wait for the Machine Config Operator, or see why the pool is degraded";
+            Diagnostic::error(Reason::RenderedConfigNotFound, field, message, hint)
         };
         let name = name.ok_or_else(|| not_found("names no rendered MachineConfig yet".into()))?;
-        let rendered = self.get::<MachineConfig>(&Key::cluster(name));
+        let rendered = objects.get::<MachineConfig>(&Key::cluster(name));
         let rendered =
             rendered.ok_or_else(|| not_found(format!("there is no MachineConfig {name:?}")))?;
-        let controller = self.get::<ControllerConfig>(&Key::cluster(CONTROLLER_CONFIG)).ok_or_else(|| {
+        let controller = objects.get::<ControllerConfig>(&Key::cluster(CONTROLLER_CONFIG)).ok_or_else(|| {
             let message = format!(
                 "the pool names a rendered config, but there is no ControllerConfig {CONTROLLER_CONFIG}"
             );
-            let mend = "add it, or remove the pool's `configuration` fields to render it from its selector";
-            Diagnostic::error("ControllerConfigNotFound", "", message, mend)
+            let hint = "add it, or remove the pool's `configuration` fields to render it from its selector";
+            Diagnostic::error(Reason::ControllerConfigNotFound, "", message, hint)
         })?;
         let url = controller.body.api_server_url.as_deref();
-        let (kubeconfig, registry_cas) = match &self.join {
+        let (kubeconfig, registry_cas) = match join {
             Join::Placeholder => (
-                self.kubeconfig(url, None)
-                    .unwrap_or_else(|_| PLACEHOLDER.into()),
+                kubeconfig(objects, url, None).unwrap_or_else(|_| PLACEHOLDER.into()),
                 Vec::new(),
             ),
             Join::Cluster {
                 api_server_url,
                 mounted,
             } => (
-                self.kubeconfig(api_server_url.as_deref().or(url), mounted.as_ref())?,
+                kubeconfig(objects, api_server_url.as_deref().or(url), mounted.as_ref())?,
                 Vec::new(),
             ),
             Join::Bootstrap {
@@ -153,11 +159,9 @@ impl World {
                 registry_cas,
             } => (kubeconfig.clone(), registry_cas.clone()),
         };
-        let bootstrap = self.in_bootstrap();
-        let image = self
-            .layered_image(pool, name, &controller.body)
-            .filter(|_| !bootstrap);
-        Ok(Managed {
+        let bootstrap = join.is_bootstrap();
+        let image = layered_image(objects, pool, name, &controller.body).filter(|_| !bootstrap);
+        Ok(Self {
             rendered,
             controller,
             kubeconfig,
@@ -166,81 +170,83 @@ impl World {
             bootstrap,
         })
     }
-
-    fn kubeconfig(
-        &self,
-        url: Option<&str>,
-        mounted: Option<&(Vec<u8>, Vec<u8>)>,
-    ) -> Result<Vec<u8>, Diagnostic> {
-        let missing = |what: &str, mend: &str| {
-            Diagnostic::error(
-                "JoinCredentialsMissing",
-                "",
-                format!("a node needs {what} to join"),
-                mend,
-            )
-        };
-        let url = url.filter(|url| !url.is_empty()).ok_or_else(|| {
-            let mend =
-                "pass --apiserver-url, or set the ControllerConfig's spec.infra.status.apiServerInternalURI";
-            missing("the API server's URL", mend)
-        })?;
-        let secret = self.get::<Secret>(&Key::new(NAMESPACE, TOKEN_SECRET));
-        let (token, own_ca) = match (mounted, &secret) {
-            (Some((token, ca)), _) => (Some(&**token), Some(&**ca)),
-            (None, Some(secret)) => (
-                secret.body.data.get("token"),
-                secret.body.data.get("ca.crt"),
-            ),
-            (None, None) => (None, None),
-        };
-        let mend = format!(
-            "check that Secret {NAMESPACE}/{TOKEN_SECRET} has it, and that the server can read it \
-                     (--openshift-join, or the chart's openshiftJoin)"
-        );
-        let token = token
-            .and_then(|token| str::from_utf8(token).ok())
-            .filter(|token| !token.is_empty());
-        let token = token.ok_or_else(|| missing("a bootstrap `token`", &mend))?;
-        let bundle = self.get::<ConfigMap>(&Key::new(NAMESPACE, CA_CONFIG_MAP));
-        let bundle = bundle
-            .as_ref()
-            .and_then(|bundle| bundle.body.data.get("ca-bundle.crt"));
-        let ca = bundle.into_iter().chain(own_ca).find(|ca| !ca.is_empty());
-        let ca = STANDARD.encode(ca.ok_or_else(|| missing("the API server's `ca.crt`", &mend))?);
-        let kubeconfig = json!({
-            "clusters": [{"cluster": {"certificate-authority-data": ca, "server": url}, "name": "local"}],
-            "contexts": [{"context": {"cluster": "local", "user": "kubelet"}, "name": "kubelet"}],
-            "current-context": "kubelet",
-            "users": [{"name": "kubelet", "user": {"token": token}}],
-        });
-        Ok(to_yaml(&kubeconfig).into_bytes())
-    }
-
-    fn layered_image(
-        &self,
-        pool: &Object<Pool>,
-        rendered: &str,
-        controller: &ControllerConfig,
-    ) -> Option<String> {
-        let config = self
-            .all::<OsConfig>()
-            .find(|config| config.body.pool.as_deref() == Some(&pool.meta.key.name))?;
-        let built = self.all::<OsBuild>().any(|build| {
-            build.body.succeeded
-                && build.body.os_config.as_deref() == Some(&config.meta.key.name)
-                && build.body.machine_config.as_deref() == Some(rendered)
-        });
-        let image = config
-            .body
-            .image
-            .clone()
-            .filter(|_| built && pool.body.has_updated_node);
-        image.filter(|image| !is_in_cluster(image, controller.base_domain.as_deref()))
-    }
 }
 
-/// Whether the registry looks like a Service or Route of this cluster, which a node cannot use before it has
+/// Writes the kubeconfig with which a node asks to join.
+fn kubeconfig(
+    objects: &Objects,
+    url: Option<&str>,
+    mounted: Option<&(Vec<u8>, Vec<u8>)>,
+) -> Result<Vec<u8>, Diagnostic> {
+    let missing = |what: &str, hint: &str| {
+        Diagnostic::error(
+            Reason::JoinCredentialsMissing,
+            "",
+            format!("a node needs {what} to join"),
+            hint,
+        )
+    };
+    let url = url.filter(|url| !url.is_empty()).ok_or_else(|| {
+            let hint =
+                "pass --apiserver-url, or set the ControllerConfig's spec.infra.status.apiServerInternalURI";
+            missing("the API server's URL", hint)
+        })?;
+    let secret = objects.get::<Secret>(&Key::new(NAMESPACE, TOKEN_SECRET));
+    let (token, own_ca) = match (mounted, &secret) {
+        (Some((token, ca)), _) => (Some(&**token), Some(&**ca)),
+        (None, Some(secret)) => (
+            secret.body.data.get("token"),
+            secret.body.data.get("ca.crt"),
+        ),
+        (None, None) => (None, None),
+    };
+    let hint = format!(
+        "check that Secret {NAMESPACE}/{TOKEN_SECRET} has it, and that the server can read it \
+                     (--openshift-join, or the chart's openshiftJoin)"
+    );
+    let token = token
+        .and_then(|token| str::from_utf8(token).ok())
+        .filter(|token| !token.is_empty());
+    let token = token.ok_or_else(|| missing("a bootstrap `token`", &hint))?;
+    let bundle = objects.get::<ConfigMap>(&Key::new(NAMESPACE, CA_CONFIG_MAP));
+    let bundle = bundle
+        .as_ref()
+        .and_then(|bundle| bundle.body.data.get("ca-bundle.crt"));
+    let ca = bundle.into_iter().chain(own_ca).find(|ca| !ca.is_empty());
+    let ca = STANDARD.encode(ca.ok_or_else(|| missing("the API server's `ca.crt`", &hint))?);
+    let kubeconfig = json!({
+        "clusters": [{"cluster": {"certificate-authority-data": ca, "server": url}, "name": "local"}],
+        "contexts": [{"context": {"cluster": "local", "user": "kubelet"}, "name": "kubelet"}],
+        "current-context": "kubelet",
+        "users": [{"name": "kubelet", "user": {"token": token}}],
+    });
+    Ok(to_yaml(&kubeconfig).into_bytes())
+}
+
+/// Returns the image that has been built for this rendered config, once a node runs it.
+fn layered_image(
+    objects: &Objects,
+    pool: &Object<Pool>,
+    rendered: &str,
+    controller: &ControllerConfig,
+) -> Option<String> {
+    let config = objects
+        .all::<OsConfig>()
+        .find(|config| config.body.pool.as_deref() == Some(&pool.meta.key.name))?;
+    let built = objects.all::<OsBuild>().any(|build| {
+        build.body.succeeded
+            && build.body.os_config.as_deref() == Some(&config.meta.key.name)
+            && build.body.machine_config.as_deref() == Some(rendered)
+    });
+    let image = config
+        .body
+        .image
+        .clone()
+        .filter(|_| built && pool.body.has_updated_node);
+    image.filter(|image| !is_in_cluster(image, controller.base_domain.as_deref()))
+}
+
+/// Returns whether the registry looks like a Service or Route of this cluster, which a node cannot use before it has
 /// joined. A wrong yes costs one reboot: the node starts on the base image, and its daemon then moves it.
 fn is_in_cluster(image: &str, base_domain: Option<&str>) -> bool {
     let host = image

@@ -3,27 +3,43 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::{Managed, World};
+use super::managed::{self, Join, Managed};
+use super::objects::Objects;
 use crate::diagnostic::nearest;
-use crate::kinds::{MachineConfig, Object, Pool};
-use crate::{Diagnostic, Digest};
+use crate::kinds::{BootConfig, Kind, MachineConfig, Object, Pool};
+use crate::{Diagnostic, Digest, Key, Reason};
 
 /// All that a pool's layer is rendered from.
 pub struct PoolInputs {
+    /// The MachineConfigPool.
     pub pool: Arc<Object<Pool>>,
-    /// Those that the selector matches, in the order of their names. Of a managed pool, the rendered one.
+    /// The MachineConfigs that its selector matches, in the order of their names. A managed pool has only its
+    /// rendered one.
     pub machine_configs: Vec<Arc<Object<MachineConfig>>>,
-    /// `None` unless the Machine Config Operator manages the pool. The error says what is missing.
+    /// This is `None` unless the Machine Config Operator manages the pool. The error says what is missing.
     pub managed: Option<Result<Managed, Diagnostic>>,
     /// The same pool at its newest rendered config, while that is not yet the one served.
     pub(super) newest: Option<Arc<PoolInputs>>,
     /// Whether these inputs are the `newest` of others.
     pub ahead: bool,
-    /// Equal inputs have equal digests.
+    /// A digest that changes whenever the pool's layer may.
     pub digest: Digest,
 }
 
 impl PoolInputs {
+    /// Returns the kinds that this pool is rendered from, each with its namespace.
+    pub fn dependencies(&self) -> BTreeSet<(Kind, Arc<str>)> {
+        let mut kinds = vec![(Kind::Pool, ""), (Kind::MachineConfig, "")];
+        if self.managed.is_some() {
+            kinds.extend(managed::POOL_KINDS.map(|kind| (kind, "")));
+            kinds.extend([Kind::Secret, Kind::ConfigMap].map(|kind| (kind, managed::NAMESPACE)));
+        }
+        kinds
+            .into_iter()
+            .map(|(kind, namespace)| (kind, namespace.into()))
+            .collect()
+    }
+
     fn digests(&self) -> (Digest, Option<Digest>) {
         (
             self.digest,
@@ -32,46 +48,75 @@ impl PoolInputs {
     }
 }
 
-impl World {
-    /// The error has neither object nor field: those are the caller's, who named the pool.
-    pub fn pool(&self, name: &str) -> Result<Arc<PoolInputs>, Diagnostic> {
+/// The inputs of every pool, by its name.
+#[derive(Default)]
+pub(super) struct PoolIndex {
+    pub(super) join: Join,
+    pools: BTreeMap<Arc<str>, Arc<PoolInputs>>,
+}
+
+impl PoolIndex {
+    pub(super) fn get(&self, name: &str) -> Result<Arc<PoolInputs>, Diagnostic> {
         self.pools.get(name).cloned().ok_or_else(|| {
-            let mend = match nearest(name, self.pools.keys().map(|name| &**name)) {
+            let hint = match nearest(name, self.pools.keys().map(|name| &**name)) {
                 Some(meant) => format!("write {meant:?}, or create that MachineConfigPool"),
                 None => "create that MachineConfigPool, or name one that exists".into(),
             };
             Diagnostic::error(
-                "PoolNotFound",
+                Reason::PoolNotFound,
                 "",
                 format!("there is no pool {name:?}"),
-                mend,
+                hint,
             )
         })
     }
 
-    /// Returns a test for the names whose users are affected.
-    pub(super) fn reindex_pools(&mut self) -> impl Fn(&str) -> bool + use<> {
-        let pools: BTreeMap<_, _> = self
-            .all::<Pool>()
-            .map(|pool| (pool.meta.key.name.clone(), Arc::new(self.gather(pool))))
-            .collect();
-        let same = |name: &&Arc<str>| {
-            self.pools.get(*name).map(|old| old.digests())
-                == pools.get(*name).map(|new| new.digests())
-        };
-        let unchanged: BTreeSet<_> = pools.keys().filter(same).cloned().collect();
-        self.pools = pools;
-        move |name| !unchanged.contains(name)
+    /// Gathers every pool anew, and returns the BootConfigs whose pool has changed or does not exist.
+    pub(super) fn reindex(&mut self, objects: &Objects) -> Vec<Key> {
+        let pools = objects.all::<Pool>().map(|pool| {
+            (
+                pool.meta.key.name.clone(),
+                Arc::new(self.gather(objects, pool)),
+            )
+        });
+        let pools = pools.collect();
+        let before = std::mem::replace(&mut self.pools, pools);
+        let mut users = Vec::new();
+        for config in objects.all::<BootConfig>() {
+            let Some(name) = config.body.pool() else {
+                continue;
+            };
+            let versions = before.get(name).zip(self.pools.get(name));
+            if versions.is_none_or(|(old, new)| old.digests() != new.digests()) {
+                users.push(config.meta.key.clone());
+            }
+        }
+        users
     }
 
-    fn gather(&self, pool: Arc<Object<Pool>>) -> PoolInputs {
+    fn gather(&self, objects: &Objects, pool: Arc<Object<Pool>>) -> PoolInputs {
         let (newest, settled) = (pool.body.newest.as_deref(), pool.body.settled.as_deref());
-        if newest.or(settled).is_none() && !self.in_bootstrap() {
-            return self.select(pool);
+        if newest.or(settled).is_none() && !self.join.is_bootstrap() {
+            return select(objects, pool);
         }
-        let at_newest = || self.at_rendered(&pool, "spec.configuration.name", newest);
+        let at_rendered = |field, name| {
+            let managed = Managed::gather(objects, &self.join, &pool, field, name)
+                .map_err(|problem| problem.of(&pool));
+            PoolInputs {
+                digest: Digest::of(&(&pool.meta.key.name, managed.as_ref().map(Managed::digest))),
+                pool: pool.clone(),
+                machine_configs: managed
+                    .iter()
+                    .map(|managed| managed.rendered.clone())
+                    .collect(),
+                managed: Some(managed),
+                newest: None,
+                ahead: false,
+            }
+        };
+        let at_newest = || at_rendered("spec.configuration.name", newest);
         // One updated node shows that the new config works.
-        if pool.body.has_updated_node && !self.in_bootstrap() {
+        if pool.body.has_updated_node && !self.join.is_bootstrap() {
             return at_newest();
         }
         let ahead = newest.is_some() && newest != settled;
@@ -82,57 +127,45 @@ impl World {
                     ..at_newest()
                 })
             }),
-            ..self.at_rendered(&pool, "status.configuration.name", settled)
+            ..at_rendered("status.configuration.name", settled)
         }
     }
+}
 
-    fn at_rendered(&self, pool: &Arc<Object<Pool>>, field: &str, name: Option<&str>) -> PoolInputs {
-        let managed = self
-            .managed(pool, field, name)
-            .map_err(|problem| problem.of(pool));
-        PoolInputs {
-            digest: Digest::of(&(&pool.meta.key.name, managed.as_ref().map(Managed::digest))),
-            pool: pool.clone(),
-            machine_configs: managed
-                .iter()
-                .map(|managed| managed.rendered.clone())
-                .collect(),
-            managed: Some(managed),
-            newest: None,
-            ahead: false,
-        }
+/// Gathers a pool that no operator manages, by its selector.
+fn select(objects: &Objects, pool: Arc<Object<Pool>>) -> PoolInputs {
+    let selector = pool
+        .body
+        .selector
+        .as_ref()
+        .filter(|selector| !selector.is_empty());
+    let machine_configs: Vec<_> = objects
+        .all::<MachineConfig>()
+        .filter(|config| {
+            selector
+                .is_some_and(|it| it.matches(&config.meta.labels) || has_unreadable_labels(config))
+        })
+        .collect();
+    let digests: Vec<_> = machine_configs.iter().map(|config| config.digest).collect();
+    let digest = Digest::of(&(pool.digest, digests));
+    PoolInputs {
+        digest,
+        pool,
+        machine_configs,
+        managed: None,
+        newest: None,
+        ahead: false,
     }
+}
 
-    fn select(&self, pool: Arc<Object<Pool>>) -> PoolInputs {
-        let selector = pool
-            .body
-            .selector
-            .as_ref()
-            .filter(|selector| !selector.is_empty());
-        // One whose labels cannot be read may have been meant for any pool.
-        let unreadable = |config: &Object<_>| {
-            let in_metadata = |p: &&Diagnostic| p.field.starts_with("metadata.");
-            config
-                .problems
-                .iter()
-                .filter(in_metadata)
-                .any(|p| p.field == "metadata.labels" || p.reason == "UnknownField")
-        };
-        let machine_configs: Vec<_> = self
-            .all::<MachineConfig>()
-            .filter(|config| {
-                selector.is_some_and(|s| s.matches(&config.meta.labels) || unreadable(config))
-            })
-            .collect();
-        let digests: Vec<_> = machine_configs.iter().map(|config| config.digest).collect();
-        let digest = Digest::of(&(&pool.meta.key.name, pool.digest, digests));
-        PoolInputs {
-            digest,
-            pool,
-            machine_configs,
-            managed: None,
-            newest: None,
-            ahead: false,
-        }
-    }
+/// A MachineConfig whose labels cannot be read may have been meant for any pool.
+fn has_unreadable_labels(config: &Object<MachineConfig>) -> bool {
+    config.problems.iter().any(
+        |problem| match problem.field_path().strip_prefix("metadata") {
+            Some(field) if !field.as_str().is_empty() => {
+                field == "labels".into() || problem.reason == Reason::UnknownField
+            }
+            _ => false,
+        },
+    )
 }

@@ -1,113 +1,113 @@
 //! The Secrets and ConfigMaps that `ignitionFrom` names, and who names them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::any::Any;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::{Layer, World};
-use crate::diagnostic::child;
+use super::multimap::MultiMap;
+use super::objects::Objects;
 use crate::kinds::settings::{IgnitionSource, KeyReference};
 use crate::kinds::{
-    AnyObject, BootConfig, BootProfile, ConfigMap, Data, Kind, Object, Secret, Settings, downcast,
+    AnyObject, BootConfig, BootProfile, ConfigMap, Kind, Object, Secret, Settings, downcast,
 };
 use crate::limits::{self, MAX_SOURCES};
-use crate::{Diagnostic, Digest, Key, Meta, names};
+use crate::resolve::{HasSettings, Origin, SettingsLayer};
+use crate::{Diagnostic, Digest, Meta, ObjectRef, Reason, names};
 
 /// The most items in one `ignitionFrom`.
 const MAX_ITEMS: usize = 64;
 
-type Id = (Kind, Key);
-
 /// One key of a Secret or ConfigMap that a layer may use.
+#[derive(Clone)]
 pub struct Source {
     /// The position of that layer among the machine's.
     pub layer: usize,
+    /// The key that holds the config.
     pub key: String,
-    holder: Holder,
-}
-
-enum Holder {
-    Secret(Arc<Object<Secret>>),
-    ConfigMap(Arc<Object<ConfigMap>>),
-}
-
-impl Holder {
-    fn data(&self) -> &Data {
-        match self {
-            Self::Secret(secret) => &secret.body.data,
-            Self::ConfigMap(map) => &map.body.data,
-        }
-    }
+    holder: AnyObject,
 }
 
 impl Source {
-    /// The Secret or ConfigMap, as a diagnostic names it.
+    /// Returns the Secret or ConfigMap.
+    pub fn object_ref(&self) -> ObjectRef {
+        self.holder.object_ref()
+    }
+
+    /// Returns the Secret or ConfigMap, as a diagnostic names it.
     pub fn object(&self) -> String {
-        match &self.holder {
-            Holder::Secret(secret) => secret.to_string(),
-            Holder::ConfigMap(map) => map.to_string(),
-        }
+        self.object_ref().to_string()
     }
 
+    /// Returns whether the content is a Secret's, which no message may quote.
     pub fn is_secret(&self) -> bool {
-        matches!(self.holder, Holder::Secret(_))
+        self.holder.kind() == Kind::Secret
     }
 
+    /// Returns the content.
     pub fn bytes(&self) -> &[u8] {
-        self.holder.data().get(&self.key).unwrap_or_default()
+        value_of(&self.holder, &self.key).unwrap_or_default()
     }
 
     pub(super) fn digest(&self) -> Digest {
-        match &self.holder {
-            Holder::Secret(secret) => secret.digest,
-            Holder::ConfigMap(map) => map.digest,
-        }
+        self.holder.digest()
     }
 }
 
-/// By source, whether it exists or not, the BootConfigs and BootProfiles that name it.
+/// Returns what a Secret or ConfigMap holds under a key.
+fn value_of<'a>(holder: &'a AnyObject, key: &str) -> Option<&'a [u8]> {
+    let holder: &dyn Any = &**holder;
+    match holder.downcast_ref::<Object<Secret>>() {
+        Some(secret) => secret.body.data.get(key),
+        None => holder
+            .downcast_ref::<Object<ConfigMap>>()?
+            .body
+            .data
+            .get(key),
+    }
+}
+
+/// The BootConfigs and BootProfiles that name each source, whether it exists or not.
 #[derive(Default)]
-pub(super) struct SourceIndex(BTreeMap<Id, BTreeSet<Id>>);
+pub(super) struct SourceIndex(MultiMap<ObjectRef, ObjectRef>);
 
 impl SourceIndex {
-    pub(super) fn replace(&mut self, user: &Id, old: Option<&AnyObject>, new: Option<&AnyObject>) {
-        for source in old.map(named_by).unwrap_or_default() {
-            if self
-                .0
-                .get_mut(&source)
-                .is_some_and(|users| users.remove(user) && users.is_empty())
-            {
-                self.0.remove(&source);
-            }
-        }
-        for source in new.map(named_by).unwrap_or_default() {
-            self.0.entry(source).or_default().insert(user.clone());
-        }
+    pub(super) fn replace(
+        &mut self,
+        user: &ObjectRef,
+        old: Option<&AnyObject>,
+        new: Option<&AnyObject>,
+    ) {
+        let [old, new] =
+            [old, new].map(|object| {
+                let holder = object.and_then(settings_holder);
+                let named = holder.iter().flat_map(|holder| named_by(holder.settings()));
+                Vec::from_iter(named.map(|(kind, reference)| {
+                    ObjectRef::new(kind, user.key.sibling(&reference.name))
+                }))
+            });
+        self.0.relink(user, old, new);
+    }
+
+    pub(super) fn users_of(&self, sources: &[ObjectRef]) -> BTreeSet<&ObjectRef> {
+        self.0.find(sources)
     }
 }
 
-fn named_by(object: &AnyObject) -> Vec<Id> {
-    let ids = |list: &Option<Vec<IgnitionSource>>| {
-        let references = list.iter().flatten().filter_map(reference);
-        references
-            .map(|(kind, reference)| (kind, object.meta().key.sibling(&reference.name)))
-            .collect()
-    };
+fn settings_holder(object: &AnyObject) -> Option<Arc<dyn HasSettings>> {
     match object.kind() {
-        Kind::BootConfig => {
-            downcast::<BootConfig>(object).map(|it| ids(&it.body.spec.settings.ignition_from))
-        }
-        Kind::BootProfile => {
-            downcast::<BootProfile>(object).map(|it| ids(&it.body.settings.ignition_from))
-        }
+        Kind::BootConfig => Some(downcast::<BootConfig>(object)?),
+        Kind::BootProfile => Some(downcast::<BootProfile>(object)?),
         _ => None,
     }
-    .unwrap_or_default()
 }
 
-/// The kinds of the sources that one layer names, whether they exist or not.
-pub(super) fn kinds_named_by(settings: &Settings) -> impl Iterator<Item = Kind> {
-    let references = settings.ignition_from.iter().flatten();
-    references.filter_map(reference).map(|(kind, _)| kind)
+/// Returns the sources that one layer names, whether they exist or not.
+pub(super) fn named_by(settings: &Settings) -> impl Iterator<Item = (Kind, &KeyReference)> {
+    settings
+        .ignition_from
+        .iter()
+        .flatten()
+        .filter_map(reference)
 }
 
 fn reference(source: &IgnitionSource) -> Option<(Kind, &KeyReference)> {
@@ -118,7 +118,8 @@ fn reference(source: &IgnitionSource) -> Option<(Kind, &KeyReference)> {
     }
 }
 
-/// The label is its owner's consent. No label gives away what Kindling itself keeps.
+/// Returns whether an object may be a source. The label is its owner's consent, but no label gives away a Secret
+/// that Kindling itself keeps.
 fn is_offered(kind: Kind, meta: &Meta) -> bool {
     let own = meta.label(names::MANAGED_BY) == Some(names::KINDLING)
         || meta.label(names::ADOPT).is_some()
@@ -126,140 +127,103 @@ fn is_offered(kind: Kind, meta: &Meta) -> bool {
     meta.label(names::SOURCE) == Some("true") && !(kind == Kind::Secret && own)
 }
 
-impl World {
-    /// The BootConfigs that take in any of the `changed` objects. It costs one lookup for an object that nobody names.
-    pub(super) fn users_of_sources(&self, changed: &[Id]) -> Vec<Key> {
-        let users: BTreeSet<_> = changed
-            .iter()
-            .filter_map(|id| self.sources.0.get(id))
-            .flatten()
-            .collect();
-        let of_kind = |wanted| {
-            users
-                .iter()
-                .filter(move |(kind, _)| *kind == wanted)
-                .map(|(_, key)| key)
+/// Finds the sources of a machine's layers, in the order of merging.
+pub(super) fn of_layers(
+    objects: &Objects,
+    layers: &[SettingsLayer],
+    problems: &mut Vec<Diagnostic>,
+) -> Vec<Source> {
+    let (mut sources, mut named) = (Vec::new(), 0);
+    for layer in layers {
+        let Some(list) = &layer.settings().ignition_from else {
+            continue;
         };
-        let profiles: Vec<_> = of_kind(Kind::BootProfile)
-            .filter_map(|key| self.get(key))
-            .collect();
-        of_kind(Kind::BootConfig)
-            .cloned()
-            .chain(self.users_of_profiles(&profiles))
-            .collect()
-    }
-
-    /// In the order of merging.
-    pub(super) fn sources_of(
-        &self,
-        config: &Key,
-        layers: &[Layer],
-    ) -> (Vec<Source>, Vec<Diagnostic>) {
-        let (mut sources, mut problems) = (Vec::new(), Vec::new());
-        let mut named = 0;
-        for (position, layer) in layers.iter().enumerate() {
-            let Some(list) = &layer.settings.ignition_from else {
-                continue;
-            };
-            let field = child(layer.field, "ignitionFrom");
-            if list.len() > MAX_ITEMS {
-                let message = format!("has more than {MAX_ITEMS} items");
-                problems.push(
-                    Diagnostic::error("LimitExceeded", field, message, "join some")
-                        .of(&layer.object),
-                );
-                continue;
-            }
-            named += list.len();
-            if named > MAX_SOURCES {
-                problems.push(limits::too_many_sources().under(&field).of(&layer.object));
-                break;
-            }
-            for (index, item) in list.iter().enumerate() {
-                match self.source(config, position, item) {
-                    Ok(source) => sources.push(source),
-                    Err(problem) => problems.push(
-                        problem
-                            .under(&format!("{field}[{index}]"))
-                            .of(&layer.object),
-                    ),
-                }
-            }
-        }
-        (sources, problems)
-    }
-
-    fn source(
-        &self,
-        config: &Key,
-        layer: usize,
-        item: &IgnitionSource,
-    ) -> Result<Source, Diagnostic> {
-        let error =
-            |reason, message: String, mend: &str| Diagnostic::error(reason, "", message, mend);
-        let Some((kind, KeyReference { name, key })) = reference(item) else {
-            return Err(error(
-                "InvalidValue",
-                "must name one source".into(),
-                "give either secretKeyRef or configMapKeyRef",
+        let origin = layer.origin.at("ignitionFrom");
+        if list.len() > MAX_ITEMS {
+            problems.push(origin.error(
+                Reason::LimitExceeded,
+                format!("has more than {MAX_ITEMS} items"),
+                "join some",
             ));
-        };
-        if !names::is_object_name(name) {
-            let mend = "give the bare name of one in this namespace";
-            return Err(error(
-                "InvalidValue",
-                format!("{name:?} is no name of a {kind}"),
-                mend,
-            ));
+            continue;
         }
-        if kind == Kind::Secret && self.secret_sources_refused {
-            let message =
-                "Secrets are not read, because Kindling runs with --secret-sources=false".into();
-            return Err(error(
-                "SecretSourcesOff",
-                message,
-                "use a ConfigMap, or drop that flag",
-            ));
-        }
-        let id = config.sibling(name);
-        // One message for all these cases, so that it does not tell which Secrets exist.
-        let found = self
-            .get_any(kind, &id)
-            .filter(|object| is_offered(kind, object.meta()));
-        if let Some(missing) = found.and_then(|object| object.missing()) {
-            return Err(error(
-                missing.reason,
-                format!("{kind} {id} {}", missing.message),
-                &missing.mend,
-            ));
-        }
-        let holder = found.and_then(|it| {
-            downcast(it)
-                .map(Holder::Secret)
-                .or_else(|| downcast(it).map(Holder::ConfigMap))
-        });
-        let Some(holder) = holder else {
-            let message = format!(
-                "there is no {kind} {id} with the label {}: \"true\", other than Kindling's own",
-                names::SOURCE
+        named += list.len();
+        if named > MAX_SOURCES {
+            problems.push(
+                limits::too_many_sources()
+                    .under(origin.field().as_str())
+                    .of(&origin.object),
             );
-            let mend = format!(
-                "create or label it, and let Kindling list and watch {}",
-                kind.plural()
-            );
-            return Err(error("SourceNotFound", message, &mend));
-        };
-        if holder.data().get(key).is_none() {
-            return Err(error(
-                "SourceNotFound",
-                format!("{kind} {id} has no readable key {key:?}"),
-                "add it, or name another key",
-            ));
+            break;
         }
-        Ok(Source {
-            layer,
-            key: key.clone(),
-            holder,
-        })
+        for (index, item) in list.iter().enumerate() {
+            match find(objects, item, &origin.index(index)) {
+                Ok(source) => sources.push(source),
+                Err(problem) => problems.push(problem),
+            }
+        }
     }
+    sources
+}
+
+fn find(objects: &Objects, item: &IgnitionSource, origin: &Origin) -> Result<Source, Diagnostic> {
+    let Some((kind, KeyReference { name, key })) = reference(item) else {
+        return Err(origin.error(
+            Reason::InvalidValue,
+            "must name one source",
+            "give either secretKeyRef or configMapKeyRef",
+        ));
+    };
+    if !names::is_object_name(name) {
+        let hint = "give the bare name of one in this namespace";
+        return Err(origin.error(
+            Reason::InvalidValue,
+            format!("{name:?} is no name of a {kind}"),
+            hint,
+        ));
+    }
+    if kind == Kind::Secret && objects.secret_sources_refused {
+        let message = "Secrets are not read, because Kindling runs with --secret-sources=false";
+        return Err(origin.error(
+            Reason::SecretSourcesOff,
+            message,
+            "use a ConfigMap, or drop that flag",
+        ));
+    }
+    let id = origin.object.key.sibling(name);
+    // All these cases get one message, so that it does not tell which Secrets exist.
+    let Some(holder) = objects
+        .get_any(kind, &id)
+        .filter(|object| is_offered(kind, object.meta()))
+    else {
+        let message = format!(
+            "there is no {kind} {id} with the label {}: \"true\", other than Kindling's own",
+            names::SOURCE
+        );
+        let hint = format!(
+            "create or label it, and let Kindling list and watch {}",
+            kind.plural()
+        );
+        return Err(origin.error(Reason::SourceNotFound, message, hint));
+    };
+    if let Some(missing) = holder.missing() {
+        return Err(origin.error(
+            Reason::ManifestMissing,
+            format!("{kind} {id} {}", missing.message),
+            missing.hint(),
+        ));
+    }
+    if value_of(holder, key).is_none() {
+        let message = format!("{kind} {id} has no readable key {key:?}");
+        return Err(origin.error(
+            Reason::SourceNotFound,
+            message,
+            "add it, or name another key",
+        ));
+    }
+    Ok(Source {
+        layer: origin.layer,
+        key: key.clone(),
+        holder: holder.clone(),
+    })
 }

@@ -4,16 +4,17 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::World;
+use super::objects::Objects;
 use crate::Key;
 use crate::ignition::Spec;
 use crate::kinds::{BootConfig, Object};
 use crate::lifetime::later;
 
-/// Counted back from the pool's latest fetch, so that a quiet pool does not forget its boot image.
-const LATELY: SignedDuration = SignedDuration::from_hours(7 * 24);
+/// How long a fetch counts. It is counted back from the pool's latest fetch, so that a quiet pool does not forget
+/// its boot image.
+const WINDOW: SignedDuration = SignedDuration::from_hours(7 * 24);
 
-/// A pool, or the machines of one namespace that have none.
+/// Returns the machine's group: its pool, or else the machines of its namespace that have none.
 fn group(config: &Object<BootConfig>) -> Key {
     config
         .body
@@ -21,19 +22,35 @@ fn group(config: &Object<BootConfig>) -> Key {
         .map_or_else(|| config.meta.key.sibling(""), Key::cluster)
 }
 
-fn last_fetch(config: &Object<BootConfig>) -> Option<(Key, Spec, (Timestamp, Key))> {
-    let fetch = config.body.status.last_fetch.as_ref()?;
-    Some((
-        group(config),
-        fetch.ignition_version.parse().ok()?,
-        (fetch.time, config.meta.key.clone()),
-    ))
+/// A machine's last fetch.
+#[derive(PartialEq)]
+struct LastFetch {
+    group: Key,
+    spec: Spec,
+    time: Timestamp,
+    machine: Key,
 }
 
+impl LastFetch {
+    fn of(config: &Object<BootConfig>) -> Option<Self> {
+        let fetch = config.body.status.last_fetch.as_ref()?;
+        Some(Self {
+            group: group(config),
+            spec: fetch.ignition_version.parse().ok()?,
+            time: fetch.time,
+            machine: config.meta.key.clone(),
+        })
+    }
+}
+
+/// The times of last fetches, each with its machine.
+type Fetches = BTreeSet<(Timestamp, Key)>;
+
+/// The last fetch of every machine, by group and spec.
 #[derive(Default)]
 pub(super) struct SpecIndex {
-    fetches: HashMap<Key, BTreeMap<Spec, BTreeSet<(Timestamp, Key)>>>,
-    /// The oldest spec, as it was before the present changes, of each group that they touch.
+    fetches: HashMap<Key, BTreeMap<Spec, Fetches>>,
+    /// The oldest spec, as it was before the present batch, of each group that the batch touches.
     before: HashMap<Key, Option<Spec>>,
 }
 
@@ -43,59 +60,51 @@ impl SpecIndex {
         old: Option<&Object<BootConfig>>,
         new: Option<&Object<BootConfig>>,
     ) {
-        let [old, new] = [old, new].map(|config| last_fetch(config?));
+        let (old, new) = (old.and_then(LastFetch::of), new.and_then(LastFetch::of));
         if old == new {
             return;
         }
-        for (is_new, (group, spec, fetch)) in old
-            .map(|old| (false, old))
-            .into_iter()
-            .chain(new.map(|new| (true, new)))
-        {
-            let oldest = self.oldest(&group);
-            self.before.entry(group.clone()).or_insert(oldest);
-            let fetches = self
-                .fetches
-                .entry(group)
-                .or_default()
-                .entry(spec)
-                .or_default();
-            if is_new {
-                fetches.insert(fetch);
-            } else {
-                fetches.remove(&fetch);
-            }
+        if let Some(old) = old {
+            self.edit(old.group, old.spec)
+                .remove(&(old.time, old.machine));
         }
+        if let Some(new) = new {
+            self.edit(new.group, new.spec)
+                .insert((new.time, new.machine));
+        }
+    }
+
+    fn edit(&mut self, group: Key, spec: Spec) -> &mut Fetches {
+        let oldest = self.oldest(&group);
+        self.before.entry(group.clone()).or_insert(oldest);
+        self.fetches
+            .entry(group)
+            .or_default()
+            .entry(spec)
+            .or_default()
     }
 
     fn oldest(&self, group: &Key) -> Option<Spec> {
-        let latest = self
-            .fetches
-            .get(group)?
-            .iter()
-            .filter_map(|(spec, fetches)| Some((*spec, fetches.last()?.0)));
-        let since = later(latest.clone().map(|(_, time)| time).max()?, -LATELY);
+        let by_spec = self.fetches.get(group)?.iter();
+        let mut latest = by_spec.filter_map(|(spec, fetches)| Some((*spec, fetches.last()?.0)));
+        let since = later(latest.clone().map(|(_, time)| time).max()?, -WINDOW);
         latest
-            .filter(|(_, time)| *time >= since)
+            .find(|(_, time)| *time >= since)
             .map(|(spec, _)| spec)
-            .next()
-    }
-}
-
-impl World {
-    /// The oldest spec that machines like this one have lately asked for.
-    pub fn oldest_spec_beside(&self, config: &Object<BootConfig>) -> Option<Spec> {
-        self.specs.oldest(&group(config))
     }
 
-    /// The machines for which that has just changed.
-    pub(super) fn users_of_specs(&mut self) -> Vec<Key> {
-        let mut changed = std::mem::take(&mut self.specs.before);
-        changed.retain(|group, before| self.specs.oldest(group) != *before);
+    pub(super) fn oldest_beside(&self, config: &Object<BootConfig>) -> Option<Spec> {
+        self.oldest(&group(config))
+    }
+
+    /// Ends a batch, and returns the machines of the groups whose oldest spec it has changed.
+    pub(super) fn take_concerned(&mut self, objects: &Objects) -> Vec<Key> {
+        let mut changed = std::mem::take(&mut self.before);
+        changed.retain(|group, before| self.oldest(group) != *before);
         if changed.is_empty() {
             return Vec::new();
         }
-        let users = self
+        let users = objects
             .all::<BootConfig>()
             .filter(|config| changed.contains_key(&group(config)));
         users.map(|config| config.meta.key.clone()).collect()

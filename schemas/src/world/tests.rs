@@ -125,7 +125,7 @@ fn the_state_in_a_hosts_secret_is_parsed_once_and_shared() {
     let world = host_with_state("interfaces: [{name: e}]");
     let [first, second] = [(); 2].map(|()| {
         let inputs = inputs(&world, "a");
-        let network = inputs.layers()[0].settings.network.clone();
+        let network = inputs.resolved().layers()[0].settings().network.clone();
         network.unwrap().nmstate.unwrap()
     });
     assert!(first.shares_text_with(&second));
@@ -148,5 +148,109 @@ fn the_state_in_a_hosts_secret_is_limited_with_its_aliases_expanded() {
 fn a_setting_counts_as_unreadable_when_its_problem_is_one_of_too_many() {
     let spec = json!({"sshAuthorizedKeys": vec![1; 500], "token": 1});
     let inputs = inputs(&world([(BootConfig, "a", json!({"spec": spec}))]), "a");
-    assert!(inputs.unreadable(&["spec.token"]).is_some());
+    assert!(inputs.token_problem().is_some());
+}
+
+#[test]
+fn a_problem_stops_only_what_needs_its_field() {
+    // Each row says whether the pointer, the token and the early network are unknown.
+    for (spec, expected) in [
+        (json!({"hostname": 1}), [false, false, true]),
+        (json!({"pointer": 1}), [true, false, true]),
+        (json!({"proxy": {"noProxy": [1]}}), [true, false, true]),
+        (json!({"tokens": {}}), [false, true, true]),
+        (json!({"shared": 1}), [true, true, true]),
+        (json!({"pool": "absent"}), [false, false, false]),
+        (json!({"ignitionFrom": [{}]}), [false, false, false]),
+    ] {
+        let inputs = inputs(&world([(BootConfig, "a", json!({"spec": spec}))]), "a");
+        assert!(!inputs.problems.is_empty(), "{spec}");
+        let found = [
+            inputs.pointer_problem(),
+            inputs.token_problem(),
+            inputs.setting_problems().next(),
+        ];
+        assert_eq!(found.map(|problem| problem.is_some()), expected, "{spec}");
+    }
+}
+
+#[test]
+fn every_field_with_a_concern_is_a_field_of_a_spec() {
+    for (key, _) in super::concern::FIELDS {
+        let knows = |kind: Kind| {
+            let object = kind.decode(&json!({"spec": {key: null}}));
+            object
+                .problems()
+                .iter()
+                .all(|problem| problem.reason != "UnknownField")
+        };
+        assert!(knows(BootConfig) || knows(BootProfile), "{key}");
+    }
+}
+
+/// Returns the reasons of the problems of machine `b`, where `a` and `b` have this interface over one from each
+/// profile.
+fn duplicates(profiles: &[Value], own: Value) -> Vec<&'static str> {
+    let spec = |interface: &Value| {
+        let mut interface = interface.clone();
+        interface["name"] = "eno1".into();
+        json!({"network": {"nmstate": {"interfaces": [interface]}}})
+    };
+    let profiles = profiles.iter().enumerate().map(|(index, interface)| {
+        let mut spec = spec(interface);
+        spec["selector"] = json!({});
+        (BootProfile, index.to_string(), json!({"spec": spec}))
+    });
+    let configs =
+        ["a", "b"].map(|name| (BootConfig, name.to_string(), json!({"spec": spec(&own)})));
+    let problems = inputs(&world(profiles.chain(configs)), "b").problems;
+    problems.iter().map(|problem| problem.reason).collect()
+}
+
+fn with_address() -> Value {
+    json!({"ipv4": {"address": [{"ip": "192.0.2.10", "prefix-length": 24}]}})
+}
+
+#[test]
+fn an_address_that_one_layer_disables_and_a_later_one_enables_is_a_duplicate() {
+    let enabled = |value: bool| json!({"ipv4": {"enabled": value}});
+    assert_eq!(
+        duplicates(&[with_address(), enabled(false)], enabled(true)),
+        ["DuplicateAddress"]
+    );
+}
+
+#[test]
+fn an_address_that_is_disabled_in_any_spelling_is_no_duplicate() {
+    for off in [json!(false), json!("false"), json!("no"), json!(0)] {
+        assert_eq!(
+            duplicates(&[with_address()], json!({"ipv4": {"enabled": off}})),
+            [""; 0],
+            "{off}"
+        );
+    }
+}
+
+#[test]
+fn leases_and_host_local_addresses_claim_nothing() {
+    let count = |network: Value| {
+        let world = world([(BootConfig, "a", json!({"spec": {"network": network}}))]);
+        inputs(&world, "a").resolved().host().claims().len()
+    };
+    let bridge = |ports: Value, time, controller| {
+        let address = json!({"ip": "192.0.2.1", "prefix-length": 24, "valid-life-time": time});
+        let bridge = json!({"name": "br0", "type": "linux-bridge", "bridge": {"port": ports}, "ipv4": {"address": [address]}});
+        json!({"nmstate": {"interfaces": [{"name": "e", "controller": controller}, bridge]}})
+    };
+    assert_eq!(count(bridge(json!([]), "forever", "")), 0);
+    assert_eq!(count(bridge(json!([]), "forever", "br0")), 1);
+    assert_eq!(count(bridge(json!([{"name": "e"}]), "forever", "")), 1);
+    assert_eq!(count(bridge(json!([{"name": "e"}]), "30sec", "")), 0);
+    let mut with_keyfile_port = bridge(json!([]), "forever", "");
+    with_keyfile_port["keyfiles"] = json!({"port": "[connection]\nmaster = br0\n"});
+    assert_eq!(count(with_keyfile_port), 1);
+    for (kind, claimed) in [("dummy", 0), ("loopback", 0), ("ethernet", 1)] {
+        let text = format!("[connection]\ntype={kind}\n[ipv4]\naddress1=192.0.2.1/24\n");
+        assert_eq!(count(json!({"keyfiles": {"a": text}})), claimed);
+    }
 }

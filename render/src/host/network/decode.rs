@@ -1,25 +1,22 @@
 //! Decodes the merged JSON into the nmstate crate's types, and finds the field behind each failure.
 
 use kindling_schemas::diagnostic::nearest;
+use kindling_schemas::resolve::Report;
+use kindling_schemas::resolve::network::{NmState, StateEntry};
 use nmstate::{DnsState, NetworkState};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::entry::Entry;
-use super::interface::is_unmanaged;
-use super::merge::Network;
-use crate::host::Report;
-
-/// Each search for a failure decodes the entry several times.
+/// The most failures that are located in one entry. Each search decodes the entry several times.
 const MAX_FAILURES: usize = 8;
 
-pub(super) fn state(network: &mut Network, report: &mut Report<'_>) -> NetworkState {
+pub(super) fn state(network: &mut NmState, report: &mut Report) -> NetworkState {
     let mut state = NetworkState::new();
-    // With its type unknown, so are an interface's fields.
+    // The fields of an interface whose type is unknown cannot be judged.
     for entry in network
         .interfaces
         .iter_mut()
-        .filter(|entry| !is_unmanaged(entry) && !entry.is_refused("/type"))
+        .filter(|entry| !entry.is_unmanaged() && !entry.is_refused("/type"))
     {
         if let Some(interface) = decode(entry, report) {
             state.interfaces.push(interface);
@@ -29,22 +26,22 @@ pub(super) fn state(network: &mut Network, report: &mut Report<'_>) -> NetworkSt
         (!network.routes.is_empty()).then(|| decode_all(&mut network.routes, report));
     state.rules.config =
         (!network.rules.is_empty()).then(|| decode_all(&mut network.rules, report));
-    if network.dns.last_layer().is_some() {
+    if let Some(entry) = &mut network.dns {
         let mut dns = DnsState::default();
-        dns.config = decode(&mut network.dns, report);
+        dns.config = decode(entry, report);
         state.dns = Some(dns);
     }
     state
 }
 
-fn decode_all<T: DeserializeOwned>(entries: &mut [Entry], report: &mut Report<'_>) -> Vec<T> {
+fn decode_all<T: DeserializeOwned>(entries: &mut [StateEntry], report: &mut Report) -> Vec<T> {
     entries
         .iter_mut()
         .filter_map(|entry| decode(entry, report))
         .collect()
 }
 
-fn decode<T: DeserializeOwned>(entry: &mut Entry, report: &mut Report<'_>) -> Option<T> {
+fn decode<T: DeserializeOwned>(entry: &mut StateEntry, report: &mut Report) -> Option<T> {
     if let Ok(decoded) = T::deserialize(&entry.value) {
         return Some(decoded);
     }
@@ -56,10 +53,10 @@ fn decode<T: DeserializeOwned>(entry: &mut Entry, report: &mut Report<'_>) -> Op
         }
         let Some(message) = failure(&rest) else { break };
         let at = locate(&rest, &message, failure);
-        // Else it has been reported as missing, or as bad and then taken out below.
+        // In an entry with errors, a missing field has been reported already, or was bad and was taken out below.
         if !is_about_missing(&message) || !entry.has_errors() {
-            let (message, mend) = explain(&at, &message);
-            entry.refuse(report, &at, message, mend);
+            let (message, hint) = explain(&at, &message);
+            entry.refuse(report, &at, message, hint);
         }
         let Some((parent, key)) = at.rsplit_once('/') else {
             break;
@@ -74,6 +71,7 @@ fn decode<T: DeserializeOwned>(entry: &mut Entry, report: &mut Report<'_>) -> Op
     None
 }
 
+/// Serde's errors have no kind, so their text is all there is to go by. It affects only how an error is worded.
 fn is_about_missing(message: &str) -> bool {
     message.starts_with("missing field")
 }
@@ -127,6 +125,7 @@ fn locate(root: &Value, message: &str, failure: impl Fn(&Value) -> Option<String
     }
 }
 
+/// Returns the message and the hint for one of serde's errors.
 fn explain(at: &str, message: &str) -> (String, String) {
     // Serde quotes the word that it met, and then those that it knows.
     let mut words = message.split('`').skip(1).step_by(2);
@@ -135,15 +134,15 @@ fn explain(at: &str, message: &str) -> (String, String) {
         .and_then(|typed| nearest(typed, words))
         .map(|known| format!("write {known}"));
     if message.starts_with("unknown field") {
-        let mend = near.unwrap_or_else(|| {
+        let hint = near.unwrap_or_else(|| {
             "check its spelling, its indentation and the interface's type".into()
         });
-        return ("NMState has no such field here".into(), mend);
+        return ("NMState has no such field here".into(), hint);
     }
-    let mend = near.unwrap_or_else(|| "correct it to NMState's format".into());
+    let hint = near.unwrap_or_else(|| "correct it to NMState's format".into());
     if at.starts_with("/802.1x") || at.starts_with("/macsec") {
         // The value may be a secret.
-        return ("the value is missing or of the wrong type".into(), mend);
+        return ("the value is missing or of the wrong type".into(), hint);
     }
-    (message.chars().take(300).collect(), mend)
+    (message.chars().take(300).collect(), hint)
 }

@@ -2,11 +2,12 @@
 
 use std::net::IpAddr;
 
-use kindling_schemas::diagnostic::nearest;
+use kindling_schemas::diagnostic::{nearest, quoted};
+use kindling_schemas::resolve::Report;
+use kindling_schemas::resolve::network::{MAC_HINT, StateEntry, is_blank, is_mac, is_plain_name};
 
-use super::entry::Entry;
-use super::merge::is_blank;
-use crate::host::{Report, flatcar, is_dns_name, quoted};
+use super::unsafe_text::refuse_unsafe_text;
+use crate::host::dns_name::is_dns_name;
 
 /// The types that the nmstate crate writes in full, each with the fields that NetworkManager needs.
 const KINDS: [(&str, &[&str]); 15] = [
@@ -27,64 +28,27 @@ const KINDS: [(&str, &[&str]); 15] = [
     ("ovs-interface", &[]),
 ];
 
-/// What `nmstatectl show` reports, and nobody can set.
+/// The fields that `nmstatectl show` reports, and that nobody can set.
 const REPORTED: [&str; 4] = ["driver", "min-mtu", "max-mtu", "permanent-mac-address"];
 
-pub(super) const MAC_MEND: &str = "give six pairs of hex digits, such as \"52:54:00:aa:bb:cc\"";
-
-pub(super) fn check(entry: &mut Entry, report: &mut Report<'_>) {
-    if is_unmanaged(entry) {
+pub(super) fn check(entry: &mut StateEntry, flatcar: bool, report: &mut Report) {
+    if entry.is_unmanaged() {
         return;
     }
     drop_unwritable(entry, report);
-    entry.refuse_unsafe_text(report);
+    refuse_unsafe_text(entry, report);
     check_name(entry, "/name", report);
     check_kind(entry, report);
     check_mac(entry, report);
     check_numbers(entry, report);
-    check_ip(entry, "/ipv4", report);
-    check_ip(entry, "/ipv6", report);
+    check_ip(entry, "/ipv4", flatcar, report);
+    check_ip(entry, "/ipv6", flatcar, report);
 }
 
-/// Such an interface gets no keyfile.
-pub(super) fn is_unmanaged(entry: &Entry) -> bool {
-    matches!(entry.text("/state"), Some("absent" | "ignore"))
-}
-
-pub(super) fn is_down(entry: &Entry) -> bool {
-    entry.text("/state") == Some("down")
-}
-
-/// The place of an address's finite lifetime. NMState takes such an address for a lease, and drops it.
-pub(super) fn lease(entry: &Entry, address: &str) -> Option<String> {
-    let places =
-        ["valid-life-time", "valid-left", "valid-lft"].map(|key| format!("{address}/{key}"));
-    places
-        .into_iter()
-        .find(|at| entry.text(at).is_some_and(|time| time != "forever"))
-}
-
-pub(super) fn is_matched_by_mac(entry: &Entry) -> bool {
-    entry.text("/identifier") == Some("mac-address")
-}
-
-pub(super) fn is_mac(text: &str, pairs: usize) -> bool {
-    let is_pair = |pair: &str| pair.len() == 2 && pair.bytes().all(|b| b.is_ascii_hexdigit());
-    text.split(':').count() == pairs && text.split(':').all(is_pair)
-}
-
-/// Safe as a file's name and as a keyfile's value. NetworkManager skips files that start with a dot.
-pub(super) fn is_plain_name(name: &str, limit: usize) -> bool {
-    (1..=limit).contains(&name.len())
-        && !name.starts_with('.')
-        && name
-            .bytes()
-            .all(|b| b.is_ascii_alphanumeric() || b"-_.".contains(&b))
-}
-
-pub(super) fn check_name(entry: &mut Entry, at: &str, report: &mut Report<'_>) {
+/// Checks the name of an interface at a place, if there is one.
+pub(super) fn check_name(entry: &mut StateEntry, at: &str, report: &mut Report) {
     // The kernel never sees the name of an interface that is matched by MAC.
-    let limit = if at == "/name" && is_matched_by_mac(entry) {
+    let limit = if at == "/name" && entry.is_matched_by_mac() {
         64
     } else {
         15
@@ -100,11 +64,12 @@ pub(super) fn check_name(entry: &mut Entry, at: &str, report: &mut Report<'_>) {
     }
 }
 
-fn drop_unwritable(entry: &mut Entry, report: &mut Report<'_>) {
+/// Removes the fields that a keyfile cannot hold, with a problem for each that was meant to have an effect.
+fn drop_unwritable(entry: &mut StateEntry, report: &mut Report) {
     for key in REPORTED {
         entry.remove(key);
     }
-    let is_set = |entry: &Entry, at| entry.get(at).is_some_and(|value| !is_blank(value));
+    let is_set = |entry: &StateEntry, at| entry.get(at).is_some_and(|value| !is_blank(value));
     let later = "remove it, and apply it once the machine runs";
     if is_set(entry, "/alt-names") {
         entry.warn(
@@ -133,7 +98,7 @@ fn drop_unwritable(entry: &mut Entry, report: &mut Report<'_>) {
     }
 }
 
-fn check_kind(entry: &mut Entry, report: &mut Report<'_>) {
+fn check_kind(entry: &mut StateEntry, report: &mut Report) {
     if entry.get("/type").is_none() {
         entry.set(
             "",
@@ -149,11 +114,11 @@ fn check_kind(entry: &mut Entry, report: &mut Report<'_>) {
     let Some((kind, required)) = KINDS.iter().find(|(known, _)| *known == kind) else {
         let known = KINDS.map(|(known, _)| known);
         let message = format!("no keyfile can be written for the type {}", quoted(kind));
-        let mend = match nearest(kind, known).filter(|_| kind != "ipvlan") {
+        let hint = match nearest(kind, known).filter(|_| kind != "ipvlan") {
             Some(known) => format!("write {known}"),
             None => format!("remove the interface, or use one of {}", known.join(", ")),
         };
-        return entry.refuse(report, "/type", message, mend);
+        return entry.refuse(report, "/type", message, hint);
     };
     for at in *required {
         entry.require(report, at, &format!("add it, since every {kind} needs one"));
@@ -169,9 +134,9 @@ fn check_kind(entry: &mut Entry, report: &mut Report<'_>) {
     }
 }
 
-fn check_mac(entry: &mut Entry, report: &mut Report<'_>) {
+fn check_mac(entry: &mut StateEntry, report: &mut Report) {
     let at = "/mac-address";
-    if is_matched_by_mac(entry) {
+    if entry.is_matched_by_mac() {
         entry.require(
             report,
             at,
@@ -199,7 +164,7 @@ fn check_mac(entry: &mut Entry, report: &mut Report<'_>) {
             report,
             at,
             format!("{} is not a MAC address", quoted(mac)),
-            MAC_MEND,
+            MAC_HINT,
         );
     } else if entry.kind() == "ethernet" && entry.get("/identifier").is_none() {
         let message = "this sets the interface's MAC address, and does not select the interface";
@@ -212,8 +177,8 @@ fn check_mac(entry: &mut Entry, report: &mut Report<'_>) {
     }
 }
 
-/// NetworkManager drops most of these when they are too large, and the nmstate crate overflows on the rest.
-fn check_numbers(entry: &mut Entry, report: &mut Report<'_>) {
+/// NetworkManager drops most of these numbers when they are too large, and the nmstate crate overflows on the rest.
+fn check_numbers(entry: &mut StateEntry, report: &mut Report) {
     entry.limit(report, "/mtu", 0..=65536);
     entry.limit(report, "/vlan/id", 0..=4094);
     entry.limit(report, "/vxlan/id", 0..=0xff_ffff);
@@ -222,7 +187,7 @@ fn check_numbers(entry: &mut Entry, report: &mut Report<'_>) {
         entry.limit(report, &format!("{vf}/vlan-id"), 0..=4094);
         let at = format!("{vf}/mac-address");
         if entry.text(&at).is_some_and(|mac| !is_mac(mac, 6)) {
-            entry.refuse(report, &at, "this is not a MAC address", MAC_MEND);
+            entry.refuse(report, &at, "this is not a MAC address", MAC_HINT);
         }
     }
     for owner in entry
@@ -239,7 +204,7 @@ fn check_numbers(entry: &mut Entry, report: &mut Report<'_>) {
     }
 }
 
-fn check_ip(entry: &mut Entry, family: &str, report: &mut Report<'_>) {
+fn check_ip(entry: &mut StateEntry, family: &str, flatcar: bool, report: &mut Report) {
     if entry.get(family).is_none() {
         return;
     }
@@ -283,7 +248,7 @@ fn check_ip(entry: &mut Entry, family: &str, report: &mut Report<'_>) {
     } else if entry.flag(&at("enabled")) == Some(false)
         && !addresses.is_empty()
         // A later layer may turn off what an earlier one set up.
-        && entry.origin(&at("enabled")).0 <= entry.origin(&at("address")).0
+        && entry.origin(&at("enabled")).layer <= entry.origin(&at("address")).layer
     {
         let message = "these addresses would be dropped, because enabled is false";
         entry.refuse(
@@ -296,7 +261,7 @@ fn check_ip(entry: &mut Entry, family: &str, report: &mut Report<'_>) {
     let is_on = entry.flag(&at("enabled")) == Some(true);
     if is_on && dhcp != Some(true) && autoconf != Some(true) {
         for address in &addresses {
-            if let Some(at) = lease(entry, address) {
+            if let Some(at) = entry.lease(address) {
                 let message =
                     "an address with a finite lifetime counts as a lease, and would be dropped";
                 entry.refuse(
@@ -317,12 +282,7 @@ fn check_ip(entry: &mut Entry, family: &str, report: &mut Report<'_>) {
             );
         }
     }
-    if is_v6
-        && is_on
-        && autoconf == Some(true)
-        && dhcp != Some(true)
-        && flatcar(report.layers).is_none()
-    {
+    if is_v6 && is_on && autoconf == Some(true) && dhcp != Some(true) && !flatcar {
         let message = "NetworkManager cannot use autoconf without DHCPv6";
         entry.refuse(
             report,

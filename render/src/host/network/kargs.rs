@@ -5,16 +5,14 @@ use std::collections::{BTreeMap, HashMap};
 use std::net::IpAddr;
 
 use ipnet::IpNet;
+use kindling_schemas::diagnostic::quoted;
+use kindling_schemas::resolve::network::{NmState, StateEntry, is_blank};
+use kindling_schemas::resolve::{Report, keyfile};
 use serde_json::Value;
 
-use super::entry::Entry;
-use super::interface::{is_down, is_matched_by_mac, is_unmanaged, lease};
-use super::links::ports;
-use super::merge::{Network, is_blank};
-use super::routing::{address, is_dynamic, metric, parse_network};
-use crate::host::{Report, quoted};
+use super::routing::{is_dynamic, metric, parse_network};
 
-/// In the order of their arguments, since a port must be declared before its bond or bridge.
+/// The types that dracut knows. They are in the order of their arguments, since a port must be declared before its bond or bridge.
 const KINDS: [&str; 4] = ["ethernet", "bond", "vlan", "linux-bridge"];
 
 /// The fields of an interface that the arguments carry, or that change nothing. Any other gets a warning.
@@ -29,12 +27,12 @@ const CARRIED: [(&str, &str); 5] = [
     ("/vlan", "id base-iface"),
 ];
 
-/// `keyfiles` are those generated from the network. The result is empty if no interface has an address.
+/// Returns the arguments, or none if no interface has an address. `keyfiles` are those generated from the network.
 pub(super) fn arguments(
-    network: &Network,
+    network: &NmState,
     keyfiles: &BTreeMap<String, String>,
     hostname: &str,
-    report: &mut Report<'_>,
+    report: &mut Report,
 ) -> Vec<String> {
     let mut line = Line {
         network,
@@ -81,39 +79,40 @@ pub(super) fn arguments(
     {
         let message =
             "the arguments leave out a bridge with no port, since dracut would choose one for it";
-        let mend = "if the fetch needs it, add a port, or give the installer the keyfiles";
+        let hint = "if the fetch needs it, add a port, or give the installer the keyfiles";
         if has_address {
-            bridge.warn(line.report, "", message, mend);
+            bridge.warn(line.report, "", message, hint);
         } else {
             bridge.report_error(
                 line.report,
                 "",
                 format!("{message}, and nothing else has an address"),
-                mend,
+                hint,
             );
         }
     }
     if has_address { line.words } else { Vec::new() }
 }
 
-fn is_up(entry: &Entry) -> bool {
-    !is_unmanaged(entry) && !is_down(entry)
+fn is_up(entry: &StateEntry) -> bool {
+    !entry.is_unmanaged() && !entry.is_down()
 }
 
-fn is_empty_bridge(network: &Network, entry: &Entry) -> bool {
+fn is_empty_bridge(network: &NmState, entry: &StateEntry) -> bool {
     entry.kind() == "linux-bridge"
         && is_up(entry)
-        && !ports(entry)
-            .iter()
-            .filter_map(|at| network.interface(entry.text(at)?))
+        && !entry
+            .port_names()
+            .filter_map(|name| network.interface(name))
             .any(is_up)
 }
 
-struct Line<'a, 'r, 'l> {
-    network: &'a Network,
+/// The kernel's command line, as it is being written.
+struct Line<'a> {
+    network: &'a NmState,
     hostname: &'a str,
-    report: &'r mut Report<'l>,
-    links: Vec<&'a Entry>,
+    report: &'a mut Report,
+    links: Vec<&'a StateEntry>,
     /// The interfaces that need another name in the initramfs.
     names: HashMap<&'a str, String>,
     words: Vec<String>,
@@ -125,8 +124,8 @@ struct Route<'a> {
     link: &'a str,
 }
 
-impl<'a> Line<'a, '_, '_> {
-    fn leave_out(&mut self, entry: &Entry, at: &str) {
+impl<'a> Line<'a> {
+    fn leave_out(&mut self, entry: &StateEntry, at: &str) {
         let message =
             "kernel arguments cannot express this, so it is not in effect during the fetch";
         entry.warn(
@@ -137,7 +136,7 @@ impl<'a> Line<'a, '_, '_> {
         );
     }
 
-    fn leave_out_others(&mut self, entry: &Entry, at: &str, carried: &str) {
+    fn leave_out_others(&mut self, entry: &StateEntry, at: &str, carried: &str) {
         for (key, value) in entry
             .get(at)
             .and_then(Value::as_object)
@@ -150,7 +149,7 @@ impl<'a> Line<'a, '_, '_> {
         }
     }
 
-    fn link(&self, name: &str) -> Option<&'a Entry> {
+    fn link(&self, name: &str) -> Option<&'a StateEntry> {
         self.links.iter().copied().find(|link| link.name() == name)
     }
 
@@ -178,7 +177,7 @@ impl<'a> Line<'a, '_, '_> {
             }
             self.links.push(entry);
             for (at, carried) in CARRIED {
-                let mac = if is_matched_by_mac(entry) {
+                let mac = if entry.is_matched_by_mac() {
                     " mac-address"
                 } else {
                     ""
@@ -194,7 +193,7 @@ impl<'a> Line<'a, '_, '_> {
             .sort_by_key(|link| KINDS.iter().position(|kind| *kind == link.kind()));
     }
 
-    fn name_link(&mut self, link: &'a Entry) {
+    fn name_link(&mut self, link: &'a StateEntry) {
         let name = link.name();
         let number = |text: &str| text.parse::<i64>().ok();
         let (candidates, why) = if let Some(id) = link.number("/vlan/id") {
@@ -213,7 +212,7 @@ impl<'a> Line<'a, '_, '_> {
                 format!("link{}.{id}", base.unwrap_or(self.links.len())),
             ];
             (names, "dracut takes a VLAN's id from its name")
-        } else if is_matched_by_mac(link)
+        } else if link.is_matched_by_mac()
             && (name.len() > 15 || name.strip_prefix("eth").and_then(number).is_some())
         {
             let index = self.names.len();
@@ -243,8 +242,8 @@ impl<'a> Line<'a, '_, '_> {
         }
     }
 
-    /// The name of the port or base interface at this place.
-    fn lower(&mut self, link: &Entry, at: &str) -> Option<String> {
+    /// Returns the name of the port or base interface at this place.
+    fn lower(&mut self, link: &StateEntry, at: &str) -> Option<String> {
         let name = link.text(at)?;
         let Some(lower) = self.network.interface(name) else {
             return Some(name.into());
@@ -260,9 +259,10 @@ impl<'a> Line<'a, '_, '_> {
         (link.kind() == "vlan" || self.link(name).is_some()).then(|| self.name(name))
     }
 
-    fn declare(&mut self, link: &Entry, keyfile: &str) {
+    fn declare(&mut self, link: &StateEntry, keyfile: &str) {
         let name = self.name(link.name());
-        let ports: Vec<_> = ports(link)
+        let ports: Vec<_> = link
+            .ports()
             .iter()
             .filter_map(|at| self.lower(link, at))
             .collect();
@@ -271,7 +271,7 @@ impl<'a> Line<'a, '_, '_> {
             "ethernet" => {
                 let mac = link
                     .text("/mac-address")
-                    .filter(|_| is_matched_by_mac(link));
+                    .filter(|_| link.is_matched_by_mac());
                 // udev compares the address as text, and the kernel's is in lower case.
                 self.words
                     .extend(mac.map(|mac| format!("ifname={name}:{}", mac.to_ascii_lowercase())));
@@ -309,15 +309,15 @@ impl<'a> Line<'a, '_, '_> {
         }
     }
 
-    /// From the keyfile, which spells them as the kernel does.
-    fn bond_options(&mut self, link: &Entry, keyfile: &str) -> String {
-        let section = keyfile.lines().skip_while(|line| *line != "[bond]").skip(1);
+    /// Returns a bond's options from its keyfile, which spells them as the kernel does.
+    fn bond_options(&mut self, link: &StateEntry, keyfile: &str) -> String {
         let mut options = Vec::new();
-        for (key, value) in section.map_while(|line| line.split_once('=')) {
+        for option in keyfile::settings(keyfile).filter(|setting| setting.section == "bond") {
+            let key = option.key;
             let value = if key == "primary" {
-                self.name(value)
+                self.name(option.value)
             } else {
-                value.to_owned()
+                option.value.to_owned()
             };
             if value
                 .bytes()
@@ -333,7 +333,7 @@ impl<'a> Line<'a, '_, '_> {
         options.join(",")
     }
 
-    /// Those of the main table, the preferred ones first: by metric, and then the later layer's.
+    /// Returns the routes of the main table, the preferred ones first: by metric, and then the later layer's.
     fn routes(&mut self) -> Vec<Route<'a>> {
         let mut entries: Vec<_> = self.network.routes.iter().collect();
         entries.sort_by_key(|entry| (metric(entry).unwrap_or(100), Reverse(entry.last_layer())));
@@ -371,8 +371,8 @@ impl<'a> Line<'a, '_, '_> {
         routes
     }
 
-    /// Writes the `ip=` arguments, takes their gateways out of `routes`, and tells if there is an address.
-    fn configure(&mut self, link: &Entry, routes: &mut Vec<Route<'a>>) -> bool {
+    /// Writes the `ip=` arguments, takes their gateways out of `routes`, and returns whether there is an address.
+    fn configure(&mut self, link: &StateEntry, routes: &mut Vec<Route<'a>>) -> bool {
         let (name, hostname, mtu, before) = (
             self.name(link.name()),
             self.hostname,
@@ -387,8 +387,8 @@ impl<'a> Line<'a, '_, '_> {
             let addresses = link.items(&format!("/{family}/address"));
             for address in addresses
                 .iter()
-                .filter(|at| lease(link, at).is_none())
-                .filter_map(|at| address(link, at))
+                .filter(|at| link.lease(at).is_none())
+                .filter_map(|at| link.address(at))
             {
                 let is_default = |route: &mut Route<'_>| {
                     route.link == link.name()
@@ -417,11 +417,11 @@ impl<'a> Line<'a, '_, '_> {
             } else if family == "ipv6"
                 && (addresses.is_empty() || link.flag("/ipv6/autoconf") == Some(true))
             {
-                // A link-local address alone, or autoconf without DHCPv6.
+                // dracut can ask neither for a link-local address alone, nor for autoconf without DHCPv6.
                 self.leave_out(link, "/ipv6");
             }
         }
-        // Last, because `none` turns off each IP version that has no address yet.
+        // This comes last, because `none` turns off each IP version that has no address yet.
         if !dynamic.is_empty() {
             self.words.push(format!(
                 "ip=::::{hostname}:{name}:{}{mtu}",
@@ -431,11 +431,7 @@ impl<'a> Line<'a, '_, '_> {
         if self.words.len() > before {
             return true;
         }
-        let has_it = |other: &&Entry| {
-            ports(other)
-                .iter()
-                .any(|at| other.text(at) == Some(link.name()))
-        };
+        let has_it = |other: &&StateEntry| other.port_names().any(|port| port == link.name());
         // Anything but a port would wait for DHCP. A bond sets its ports' MTU.
         let controller = self.links.iter().copied().find(has_it);
         if controller.is_none_or(|controller| controller.kind() != "bond" && !mtu.is_empty()) {
@@ -445,7 +441,7 @@ impl<'a> Line<'a, '_, '_> {
     }
 
     fn dns(&mut self) {
-        let dns = &self.network.dns;
+        let Some(dns) = &self.network.dns else { return };
         self.leave_out_others(dns, "", "server");
         for at in dns.items("/server") {
             match dns.text(&at).and_then(|text| text.parse().ok()) {
@@ -456,8 +452,8 @@ impl<'a> Line<'a, '_, '_> {
     }
 }
 
-/// The optional last field of `ip=` and `bond=`.
-fn mtu(link: &Entry) -> String {
+/// Returns the optional last field of `ip=` and `bond=`.
+fn mtu(link: &StateEntry) -> String {
     link.number("/mtu")
         .filter(|mtu| *mtu > 0)
         .map(|mtu| format!(":{mtu}"))

@@ -3,30 +3,29 @@
 use std::collections::{BTreeMap, HashMap};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use kindling_schemas::Diagnostic;
+use kindling_schemas::diagnostic::quoted;
+use kindling_schemas::resolve::Report;
+use kindling_schemas::resolve::keyfile::{self, KeyfileLine, KeyfileSetting};
+use kindling_schemas::resolve::network::{NmState, is_plain_name};
+use kindling_schemas::{Diagnostic, Reason};
 use nmstate::NetworkState;
-
-use super::interface::is_plain_name;
-use super::merge::Network;
-use super::{NMSTATE, REASON};
-use crate::host::{Report, quoted};
 
 /// One `[section]` of a keyfile. Routes and rules are kept without their numbers, so that they can be sorted.
 #[derive(Default)]
 struct Section<'a> {
-    header: &'a str,
+    name: &'a str,
     settings: Vec<(&'a str, &'a str)>,
     /// Each route, with its options.
     routes: Vec<(&'a str, &'a str)>,
     rules: Vec<&'a str>,
 }
 
-/// The text of each keyfile, by its name without the extension.
+/// Returns the text of each keyfile, by its name without the extension.
 pub(super) fn generate(
-    network: &Network,
+    network: &NmState,
     state: &NetworkState,
-    report: &mut Report<'_>,
-) -> Option<Vec<(String, String)>> {
+    report: &mut Report,
+) -> Option<BTreeMap<String, String>> {
     // The overflows that are known in the crate are refused earlier. One more must not stop other machines.
     let generated = match catch_unwind(AssertUnwindSafe(|| state.gen_conf())) {
         Ok(generated) => generated.map_err(|error| error.msg().to_owned()),
@@ -39,34 +38,31 @@ pub(super) fn generate(
                 generated.get("NetworkManager").map_or(&[], Vec::as_slice),
             )
         })
-        .map_err(|message| blame(network, &message, report))
+        .map_err(|message| report.add(blame(network, &message)))
         .ok()
 }
 
-/// The crate's messages have no path, but most name an interface or a section.
-fn blame(network: &Network, message: &str, report: &mut Report<'_>) {
+/// Places an error of the nmstate crate. Its messages have no path, but most name an interface or a section.
+fn blame(network: &NmState, message: &str) -> Diagnostic {
     let mut words = message.split(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c));
     let entry = words.find_map(|word| match word {
-        "DNS" | "nameserver" => Some(&network.dns).filter(|dns| dns.last_layer().is_some()),
+        "DNS" | "nameserver" => network.dns.as_ref(),
         _ => network.interface(word.trim_end_matches('.')),
     });
-    let (layer, field) = entry.map_or((network.layer, NMSTATE.into()), |entry| entry.origin(""));
+    let origin = entry.map_or_else(|| network.origin.join("nmstate"), |entry| entry.origin(""));
     let message: String = message.chars().take(400).collect();
-    report.add(
-        layer,
-        Diagnostic::error(
-            REASON,
-            field,
-            message,
-            "correct it, here or in an earlier layer",
-        ),
-    );
+    origin.error(
+        Reason::InvalidNetwork,
+        message,
+        "correct it, here or in an earlier layer",
+    )
 }
 
+/// Names each keyfile for its interface, and puts its lines in a fixed order.
 fn normalise(
-    network: &Network,
+    network: &NmState,
     generated: &[(String, String)],
-) -> Result<Vec<(String, String)>, String> {
+) -> Result<BTreeMap<String, String>, String> {
     let interfaces = network.interfaces.iter().rev();
     let owners: HashMap<_, _> = interfaces
         .filter_map(|entry| Some((entry.text("/profile-name")?, entry)))
@@ -100,23 +96,24 @@ fn normalise(
 fn parse(text: &str) -> Vec<Section<'_>> {
     let mut sections: Vec<Section<'_>> = Vec::new();
     let mut routes = BTreeMap::new();
-    for line in text.lines() {
-        let (Some((key, value)), Some(section)) = (line.split_once('='), sections.last_mut())
+    for line in keyfile::lines(text) {
+        if let KeyfileLine::Section(name) = line {
+            sections.push(Section {
+                name,
+                ..Section::default()
+            });
+            routes.clear();
+        }
+        let (KeyfileLine::Setting(KeyfileSetting { key, value, .. }), Some(section)) =
+            (line, sections.last_mut())
         else {
-            if line.starts_with('[') {
-                sections.push(Section {
-                    header: line,
-                    ..Section::default()
-                });
-                routes.clear();
-            }
             continue;
         };
         let is_numbered = |key: &str, stem| {
             key.strip_prefix(stem)
                 .is_some_and(|n: &str| n.parse::<u32>().is_ok())
         };
-        if !matches!(section.header, "[ipv4]" | "[ipv6]") {
+        if !matches!(section.name, "ipv4" | "ipv6") {
             section.settings.push((key, value));
         } else if is_numbered(key, "routing-rule") {
             section.rules.push(value);
@@ -143,18 +140,18 @@ fn settle_rules(files: &mut BTreeMap<String, Vec<Section<'_>>>) {
             .flat_map(|(_, options)| options.split(','))
         {
             first_in_table
-                .entry((section.header, option.strip_prefix("table=")))
+                .entry((section.name, option.strip_prefix("table=")))
                 .or_insert(index);
         }
         rules.extend(
             std::mem::take(&mut section.rules)
                 .into_iter()
-                .map(|rule| (index, section.header, rule)),
+                .map(|rule| (index, section.name, rule)),
         );
     }
-    for (index, header, rule) in rules {
+    for (index, family, rule) in rules {
         let table = rule.split(' ').skip_while(|word| *word != "table").nth(1);
-        let first = first_in_table.get(&(header, table)).copied();
+        let first = first_in_table.get(&(family, table)).copied();
         if let Some(section) =
             sections.get_mut(first.filter(|_| !rule.contains(" iif ")).unwrap_or(index))
         {
@@ -174,14 +171,14 @@ fn write(name: &str, sections: Vec<Section<'_>>) -> Result<String, String> {
             && (has_dns || !section.routes.is_empty() || !section.rules.is_empty())
         {
             return Err(format!(
-                "{name} has no address in {}, so it cannot hold DNS, routes or rules",
-                section.header
+                "{name} has no address in [{}], so it cannot hold DNS, routes or rules",
+                section.name
             ));
         }
         text.extend([
-            if text.is_empty() { "" } else { "\n" },
-            section.header,
-            "\n",
+            if text.is_empty() { "[" } else { "\n[" },
+            section.name,
+            "]\n",
         ]);
         for (key, value) in section.settings {
             // A keyfile reads a backslash as an escape, and skips spaces at the start.

@@ -1,63 +1,68 @@
-//! The machine's network: NMState in, NetworkManager keyfiles out.
+//! The machine's network: merged NMState in, NetworkManager keyfiles or networkd files out.
 //!
 //! The `nmstate` crate expects a daemon to check its work. Offline it accepts values that NetworkManager
-//! then drops, writes text unescaped and orders some lines at random. So the layers are merged as JSON
-//! ([`merge`]), checked ([`interface`], [`links`], [`routing`]) and only then decoded ([`decode`]) and
-//! written ([`keyfiles`], [`kargs`]). Users' own keyfiles are checked by [`own`].
+//! then drops, writes text unescaped and orders some lines at random. So the merged JSON is checked
+//! ([`checks`]), and only then decoded ([`decode`]) and written ([`keyfiles`], [`networkd`], [`kargs`]). Users'
+//! own keyfiles are checked by [`own`].
 
+mod checks;
+#[cfg(test)]
+mod claims_tests;
 mod decode;
-mod entry;
 mod interface;
-mod interfaces;
 mod kargs;
 mod keyfiles;
 mod links;
-mod merge;
 mod networkd;
 mod own;
 mod routing;
 #[cfg(test)]
 mod tests;
+mod unsafe_text;
 
 use std::collections::BTreeMap;
 
-use kindling_schemas::world::Layer;
-use kindling_schemas::{Diagnostic, ignition};
-use nmstate::NetworkState;
+use kindling_schemas::resolve::network::NmState;
+use kindling_schemas::resolve::{Given, HostSettings, Report, ResolvedMachine};
+use kindling_schemas::{Reason, ignition};
 
-use self::merge::Network;
-use super::{Part, Report, config_of, flatcar};
+use super::part::Part;
+use crate::origin::Provenance;
 
-const REASON: &str = "InvalidNetwork";
 const NO_KEYFILES: &str = "Flatcar has no NetworkManager to read keyfiles";
-const NMSTATE: &str = "network.nmstate";
 
-pub(super) fn render(layers: &[Layer<'_>], report: &mut Report<'_>) -> Option<Part> {
-    if flatcar(layers).is_some() {
-        return networkd::render(layers, report);
-    }
-    let (network, files) = generated(layers, report)?;
-    let files: Vec<_> = files
-        .iter()
-        .map(|(name, text)| keyfile(name, text))
-        .collect();
-    (!files.is_empty()).then(|| Part::new(layers, network.layer, "network", config_of(files)))
+/// The text of each keyfile, by its name without the extension.
+type Keyfiles = BTreeMap<String, String>;
+
+/// Renders the NMState.
+pub(super) fn render(machine: &ResolvedMachine, report: &mut Report) -> Option<Part> {
+    let host = machine.host();
+    let (state, files) = if host.flatcar().is_some() {
+        let (state, _) = checks::checked_state(host, report)?;
+        let files = networkd::files(&state, host.time.uses_dhcp(), report);
+        (state, files)
+    } else {
+        let (state, files) = generated(host, report)?;
+        (
+            state,
+            files
+                .iter()
+                .map(|(name, text)| keyfile(name, text))
+                .collect(),
+        )
+    };
+    (!files.is_empty()).then(|| Part::new(state.origin, files))
 }
 
-/// A part of their own, by which `diff` knows to mask them.
-pub(super) fn render_own(layers: &[Layer<'_>], report: &mut Report<'_>) -> Option<Part> {
-    let files = own_keyfiles(layers, report);
-    let layer = files.values().map(|file| file.layer).max()?;
-    let files = files
-        .iter()
-        .map(|(name, file)| keyfile(name, file.text))
-        .collect();
-    Some(Part::new(
-        layers,
-        layer,
-        "network.keyfiles",
-        config_of(files),
-    ))
+/// Renders the user's own keyfiles. They are a part of their own, because `diff` must mask them.
+pub(super) fn render_own(machine: &ResolvedMachine, report: &mut Report) -> Option<Part> {
+    let own = own_keyfiles(machine, report);
+    let last = own.values().max_by_key(|file| file.origin.layer)?;
+    let files = own.iter().map(|(name, file)| keyfile(name, &file.value));
+    Some(Part {
+        provenance: Provenance::PassedThrough,
+        ..Part::new(last.origin.at("network.keyfiles"), files)
+    })
 }
 
 fn keyfile(name: &str, text: &str) -> ignition::types::File {
@@ -66,109 +71,90 @@ fn keyfile(name: &str, text: &str) -> ignition::types::File {
     ignition::file(&path, 0o600, text.as_bytes())
 }
 
+/// Returns the generated keyfiles and the user's own, by file name.
 pub(super) fn installer_keyfiles(
-    layers: &[Layer<'_>],
-    report: &mut Report<'_>,
+    machine: &ResolvedMachine,
+    report: &mut Report,
 ) -> BTreeMap<String, String> {
-    if let Some(layer) = flatcar(layers) {
-        report.add(
-            layer,
-            Diagnostic::error(REASON, "os", NO_KEYFILES, "use the kernel arguments"),
-        );
+    if let Some(os) = machine.host().flatcar() {
+        report.add(os.error(
+            Reason::InvalidNetwork,
+            NO_KEYFILES,
+            "use the kernel arguments",
+        ));
     }
-    let mut files = generated(layers, report)
-        .map(|(_, files)| files)
-        .unwrap_or_default();
-    files.extend(
-        own_keyfiles(layers, report)
-            .into_iter()
-            .map(|(name, file)| (name.into(), file.text.into())),
-    );
-    files
+    let generated = generated(machine.host(), report)
         .into_iter()
+        .flat_map(|(_, files)| files);
+    let own = own_keyfiles(machine, report)
+        .iter()
+        .map(|(name, file)| (name.clone(), file.value.clone()));
+    generated
+        .chain(own)
         .map(|(name, text)| (format!("{name}.nmconnection"), text))
         .collect()
 }
 
+/// Returns dracut's arguments for the NMState.
 pub(super) fn kernel_arguments(
-    layers: &[Layer<'_>],
+    machine: &ResolvedMachine,
     hostname: &str,
-    report: &mut Report<'_>,
+    report: &mut Report,
 ) -> Vec<String> {
-    let described = generated(layers, report);
-    for file in own_keyfiles(layers, report).into_values() {
+    let generated = generated(machine.host(), report);
+    for file in own_keyfiles(machine, report).values() {
         let message = "the kernel arguments leave out your own keyfiles";
-        let mend = "if the fetch needs this one, give the installer the keyfiles";
-        report.add(
-            file.layer,
-            Diagnostic::warning("DoubtfulNetwork", file.field, message, mend),
-        );
+        let hint = "if the fetch needs this one, give the installer the keyfiles";
+        report.add(file.origin.warning(Reason::DoubtfulNetwork, message, hint));
     }
-    let Some((network, files)) = described else {
+    let Some((state, files)) = generated else {
         return Vec::new();
     };
-    let words = kargs::arguments(&network, &files, hostname, report);
-    if let Some(layer) =
-        flatcar(layers).filter(|_| words.iter().any(|word| !word.starts_with("ip=")))
+    let words = kargs::arguments(&state, &files, hostname, report);
+    if let Some(os) = machine.host().flatcar()
+        && words.iter().any(|word| !word.starts_with("ip="))
     {
         let message = "Flatcar's initramfs may ignore every argument but ip=";
-        report.add(
-            layer,
-            Diagnostic::warning("DoubtfulNetwork", "os", message, "try them on one machine"),
-        );
+        report.add(os.warning(Reason::DoubtfulNetwork, message, "try them on one machine"));
     }
     words
 }
 
+/// Checks the user's own keyfiles, and returns them.
 fn own_keyfiles<'a>(
-    layers: &[Layer<'a>],
-    report: &mut Report<'_>,
-) -> BTreeMap<&'a str, own::Keyfile<'a>> {
-    let files = own::checked(layers, report);
-    for file in files.values().filter(|_| flatcar(layers).is_some()) {
-        file.refuse(
-            report,
-            NO_KEYFILES,
-            "describe the interface in network.nmstate",
-        );
+    machine: &'a ResolvedMachine,
+    report: &mut Report,
+) -> &'a BTreeMap<String, Given<String>> {
+    own::check(machine, report);
+    let host = machine.host();
+    if host.flatcar().is_some() {
+        for file in host.network.keyfiles.values() {
+            report.add(file.origin.error(
+                Reason::InvalidNetwork,
+                NO_KEYFILES,
+                "describe the interface in network.nmstate",
+            ));
+        }
     }
-    files
+    &host.network.keyfiles
 }
 
-fn generated(
-    layers: &[Layer<'_>],
-    report: &mut Report<'_>,
-) -> Option<(Network, BTreeMap<String, String>)> {
-    let (network, state) = describe(layers, report)?;
-    let files = keyfiles::generate(&network, &state, report)?;
-    let files = BTreeMap::from_iter(files);
-    for (_, file) in own::merge(layers)
+/// Returns the checked state, and the keyfiles that are generated from it.
+fn generated(host: &HostSettings, report: &mut Report) -> Option<(NmState, Keyfiles)> {
+    let (state, decoded) = checks::checked_state(host, report)?;
+    let files = keyfiles::generate(&state, &decoded, report)?;
+    for (_, file) in host
+        .network
+        .keyfiles
         .iter()
-        .filter(|(name, _)| files.contains_key(**name))
+        .filter(|(name, _)| files.contains_key(*name))
     {
-        let mend = "rename it, or set that interface's state to absent";
-        file.refuse(
-            report,
+        let hint = "rename it, or set that interface's state to absent";
+        report.add(file.origin.error(
+            Reason::InvalidNetwork,
             "network.nmstate writes a keyfile of this name too",
-            mend,
-        );
+            hint,
+        ));
     }
-    Some((network, files))
-}
-
-/// The checked state that every output is made from, and the entries that say where its values came from.
-fn describe(layers: &[Layer<'_>], report: &mut Report<'_>) -> Option<(Network, NetworkState)> {
-    let mut network = merge::merge(layers, report)?;
-    links::complete(&mut network, layers, report);
-    if let Err(error) = network.check_length() {
-        report.add(network.layer, error);
-        return None;
-    }
-    for entry in network.interfaces.iter_mut() {
-        interface::check(entry, report);
-    }
-    links::check(&mut network, report);
-    routing::check(&mut network, report);
-    let state = decode::state(&mut network, report);
-    (report.errors == 0).then_some((network, state))
+    Some((state, files))
 }

@@ -3,120 +3,75 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
-use kindling_schemas::Diagnostic;
-use kindling_schemas::diagnostic::child;
-use kindling_schemas::world::Layer;
+use kindling_schemas::Reason;
+use kindling_schemas::resolve::keyfile::{self, KeyfileLine, KeyfileSetting};
+use kindling_schemas::resolve::network::{MAC_HINT, is_mac, keyfiles_of};
+use kindling_schemas::resolve::{Report, ResolvedMachine};
 
-use super::REASON;
-use super::interface::{MAC_MEND, is_mac};
-use crate::host::Report;
-
+/// The most errors that are reported for one keyfile.
+const MAX_ERRORS: usize = 8;
 const TYPES: &str = "ethernet 802-3-ethernet wifi 802-11-wireless 6lowpan 802-11-olpc-mesh adsl bluetooth bond \
     bridge cdma dummy generic gsm hsr infiniband ip-tunnel ipvlan loopback macsec macvlan ovs-bridge ovs-dpdk \
     ovs-interface ovs-patch ovs-port pppoe team tun veth vlan vpn vrf vxlan wifi-p2p wimax wireguard wpan";
 
-pub(super) struct Keyfile<'a> {
-    pub(super) layer: usize,
-    pub(super) field: String,
-    pub(super) text: &'a str,
-}
-
-/// By name without the extension. A later layer's text replaces an earlier one's, and an empty one removes it.
-pub(super) fn merge<'a>(layers: &[Layer<'a>]) -> BTreeMap<&'a str, Keyfile<'a>> {
-    let mut files = BTreeMap::from_iter(given(layers));
-    files.retain(|_, file| !file.text.is_empty());
-    files
-}
-
-fn given<'a>(layers: &[Layer<'a>]) -> impl Iterator<Item = (&'a str, Keyfile<'a>)> {
-    layers.iter().enumerate().flat_map(|(layer, given)| {
-        let files = given
-            .settings
-            .network
-            .iter()
-            .flat_map(|network| network.keyfiles.iter().flatten());
-        files.map(move |(key, text)| {
-            let name = key.strip_suffix(".nmconnection").unwrap_or(key);
-            (
-                name,
-                Keyfile {
-                    layer,
-                    field: child("network.keyfiles", key),
-                    text,
-                },
-            )
-        })
-    })
-}
-
-pub(super) fn checked<'a>(
-    layers: &[Layer<'a>],
-    report: &mut Report<'_>,
-) -> BTreeMap<&'a str, Keyfile<'a>> {
+/// Checks the names that every layer gives, and the texts that are in effect.
+pub(super) fn check(machine: &ResolvedMachine, report: &mut Report) {
     let mut seen = BTreeSet::new();
-    for (name, file) in given(layers) {
+    for (name, file) in machine.layers().iter().flat_map(keyfiles_of) {
         let is_safe = (1..=128).contains(&name.len())
             && !name.starts_with('.')
             && name
                 .chars()
                 .all(|c| c.is_alphanumeric() || "-_. ".contains(c));
-        if !is_safe {
-            let mend = "use at most 128 letters, digits, spaces and - _ . with no dot at the start";
-            file.refuse(report, "this cannot name a keyfile", mend);
-        } else if !seen.insert((file.layer, name)) {
-            file.refuse(
-                report,
-                "this name is also given without .nmconnection",
-                "keep one",
-            );
-        }
-    }
-    let files = merge(layers);
-    for file in files.values() {
-        for (message, mend) in faults(file.text).into_iter().take(8) {
-            file.refuse(report, message, mend);
-        }
-    }
-    files
-}
-
-impl Keyfile<'_> {
-    pub(super) fn refuse(&self, report: &mut Report<'_>, message: impl Into<String>, mend: &str) {
-        report.add(
-            self.layer,
-            Diagnostic::error(REASON, &self.field, message, mend),
-        );
-    }
-}
-
-fn faults(text: &str) -> Vec<(String, &'static str)> {
-    let (mut faults, mut values, mut section) = (Vec::new(), BTreeMap::new(), None);
-    for (number, line) in (1..).zip(text.lines()) {
-        let line = line.trim_ascii_start();
-        let header = line
-            .trim_ascii_end()
-            .strip_prefix('[')
-            .and_then(|rest| rest.strip_suffix(']'));
-        let setting = line
-            .split_once('=')
-            .filter(|(key, _)| !key.is_empty() && !key.starts_with('['));
-        let mend = if line.contains(|c: char| c.is_control() && c != '\t') {
-            Some("remove the control character")
-        } else if line.is_empty() || line.starts_with('#') {
-            None
-        } else if let Some(name) =
-            header.filter(|name| !name.is_empty() && !name.contains(['[', ']']))
-        {
-            section = Some(name);
-            None
-        } else if let (Some(section), Some((key, value))) = (section, setting) {
-            let (key, value) = (key.trim_ascii_end(), value.trim_ascii_start());
-            values.insert((section, key), value);
-            check_value(section, key, value)
+        let (message, hint) = if !is_safe {
+            (
+                "this cannot name a keyfile",
+                "use at most 128 letters, digits, spaces and - _ . with no dot at the start",
+            )
+        } else if !seen.insert((file.origin.layer, name)) {
+            ("this name is also given without .nmconnection", "keep one")
         } else {
-            Some("write [section], key=value below a section, or a comment that starts with #")
+            continue;
         };
-        faults.extend(mend.map(|mend| (format!("NetworkManager cannot read line {number}"), mend)));
+        report.add(file.origin.error(Reason::InvalidNetwork, message, hint));
+    }
+    for file in machine.host().network.keyfiles.values() {
+        for (message, hint) in errors(&file.value) {
+            report.add(file.origin.error(Reason::InvalidNetwork, message, hint));
+        }
+    }
+}
+
+/// Returns the message and the hint for the first things in a keyfile that NetworkManager would drop or refuse.
+fn errors(text: &str) -> Vec<(String, &'static str)> {
+    let (mut found, mut values) = (Vec::new(), BTreeMap::new());
+    for (index, (raw, line)) in text.lines().zip(keyfile::lines(text)).enumerate() {
+        let hint = match line {
+            _ if raw
+                .trim_ascii_start()
+                .contains(|c: char| c.is_control() && c != '\t') =>
+            {
+                Some("remove the control character")
+            }
+            KeyfileLine::Blank | KeyfileLine::Section(_) => None,
+            KeyfileLine::Setting(KeyfileSetting {
+                section,
+                key,
+                value,
+            }) => {
+                values.insert((section, key), value.trim_ascii_start());
+                check_value(section, key, value.trim_ascii_start())
+            }
+            KeyfileLine::Malformed => {
+                Some("write [section], key=value below a section, or a comment that starts with #")
+            }
+        };
+        if let Some(hint) = hint.filter(|_| found.len() < MAX_ERRORS) {
+            found.push((
+                format!("NetworkManager cannot read line {}", index + 1),
+                hint,
+            ));
+        }
     }
     let get = |section, key| {
         values
@@ -132,7 +87,7 @@ fn faults(text: &str) -> Vec<(String, &'static str)> {
         .into_iter()
         .filter(|(section, key)| get(section, key).is_none())
     {
-        faults.push((format!("the keyfile has no {key} in [{section}]"), "add it"));
+        found.push((format!("the keyfile has no {key} in [{section}]"), "add it"));
     }
     for family in ["ipv4", "ipv6"] {
         let has_address = values
@@ -140,13 +95,13 @@ fn faults(text: &str) -> Vec<(String, &'static str)> {
             .any(|(section, key)| *section == family && key.starts_with("address"));
         match (get(family, "method"), has_address) {
             (Some("manual"), false) => {
-                faults.push((
+                found.push((
                     format!("[{family}] is manual, and has no address"),
                     "add address1",
                 ));
             }
             (Some("disabled" | "ignore" | "link-local"), true) => {
-                faults.push((
+                found.push((
                     format!("the method of [{family}] allows no address"),
                     "write method=manual",
                 ));
@@ -154,10 +109,11 @@ fn faults(text: &str) -> Vec<(String, &'static str)> {
             _ => {}
         }
     }
-    faults
+    found.truncate(MAX_ERRORS);
+    found
 }
 
-/// The mend for a value that NetworkManager would drop or refuse.
+/// Returns the hint for a value that NetworkManager would drop or refuse.
 fn check_value(section: &str, key: &str, value: &str) -> Option<&'static str> {
     let one_of = |words: &str| words.split(' ').any(|word| word == value);
     let at_most = |limit: u32| {
@@ -183,7 +139,7 @@ fn check_value(section: &str, key: &str, value: &str) -> Option<&'static str> {
         .split([',', ';'])
         .filter(|item| !item.trim().is_empty());
     let is_mac = || is_mac(&value.trim_end().replace('-', ":"), 6);
-    let (is_good, mend) = match (section, key.trim_end_matches(|c: char| c.is_ascii_digit())) {
+    let (is_good, hint) = match (section, key.trim_end_matches(|c: char| c.is_ascii_digit())) {
         _ if value.is_empty() => return None,
         ("connection", "type") => (
             one_of(TYPES),
@@ -203,10 +159,10 @@ fn check_value(section: &str, key: &str, value: &str) -> Option<&'static str> {
             "write true or false",
         ),
         ("ethernet" | "802-3-ethernet" | "wifi" | "802-11-wireless" | "bridge", key) => match key {
-            "mac-address" => (is_mac(), MAC_MEND),
+            "mac-address" => (is_mac(), MAC_HINT),
             "cloned-mac-address" => (
                 is_mac() || one_of("preserve permanent random stable stable-ssid"),
-                MAC_MEND,
+                MAC_HINT,
             ),
             "mtu" => (at_most(65536), "give an MTU from 0 to 65536"),
             _ => return None,
@@ -241,7 +197,7 @@ fn check_value(section: &str, key: &str, value: &str) -> Option<&'static str> {
         },
         _ => return None,
     };
-    (!is_good).then_some(mend)
+    (!is_good).then_some(hint)
 }
 
 #[cfg(test)]

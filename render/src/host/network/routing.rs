@@ -4,18 +4,18 @@ use std::collections::{HashMap, HashSet};
 use std::net::{IpAddr, Ipv6Addr};
 
 use ipnet::IpNet;
+use kindling_schemas::diagnostic::quoted;
+use kindling_schemas::resolve::Report;
+use kindling_schemas::resolve::network::{Interfaces, NmState, StateEntry};
 
-use super::entry::Entry;
-use super::interface::{is_down, is_unmanaged};
-use super::interfaces::Interfaces;
-use super::merge::Network;
-use crate::host::{Report, is_dns_name, quoted};
+use super::unsafe_text::refuse_unsafe_text;
+use crate::host::dns_name::is_dns_name;
 
 const VIA: &str = "/next-hop-interface";
 const GATEWAY: &str = "/next-hop-address";
 
-pub(super) fn check(network: &mut Network, report: &mut Report<'_>) {
-    let Network {
+pub(super) fn check(network: &mut NmState, report: &mut Report) {
+    let NmState {
         interfaces,
         routes,
         rules,
@@ -31,7 +31,7 @@ pub(super) fn check(network: &mut Network, report: &mut Report<'_>) {
     }
     check_defaults(routes, report);
     // An interface with an error may have been meant to carry either IP version.
-    let has_errors = interfaces.iter().any(Entry::has_errors);
+    let has_errors = interfaces.iter().any(StateEntry::has_errors);
     let mut carried = vec!["ipv4", "ipv6"];
     carried.retain(|family| has_errors || interfaces.iter().any(|entry| carries(entry, family)));
     for rule in rules {
@@ -40,16 +40,19 @@ pub(super) fn check(network: &mut Network, report: &mut Report<'_>) {
             check_rule_holder(rule, &family, interfaces, &carried, report);
         }
     }
-    check_dns(dns, interfaces, &carried, report);
+    if let Some(dns) = dns {
+        check_dns(dns, interfaces, &carried, report);
+    }
 }
 
-/// A negative one asks for the default.
-pub(super) fn metric(route: &Entry) -> Option<i64> {
+/// Returns a route's metric. A negative one asks for the default, and counts as none.
+pub(super) fn metric(route: &StateEntry) -> Option<i64> {
     route.number("/metric").filter(|metric| *metric >= 0)
 }
 
-/// Routes add up, so a machine's own gateway does not replace its profile's. Weights ask for several.
-fn check_defaults(routes: &[Entry], report: &mut Report<'_>) {
+/// Warns of two default routes that tie. Routes add up, so a machine's own gateway does not replace its profile's.
+/// Routes with weights are meant to tie.
+fn check_defaults(routes: &[StateEntry], report: &mut Report) {
     let mut seen = HashSet::new();
     for route in routes
         .iter()
@@ -64,29 +67,29 @@ fn check_defaults(routes: &[Entry], report: &mut Report<'_>) {
             && !seen.insert((default, table, metric(route)))
         {
             let message = "an earlier default route has the same metric, so either may be used";
-            let mend = "remove an earlier layer's route with \"state: absent\", or give them different metrics";
-            route.warn(report, "", message, mend);
+            let hint = "remove an earlier layer's route with \"state: absent\", or give them different metrics";
+            route.warn(report, "", message, hint);
         }
     }
 }
 
-fn family(ip: IpAddr) -> &'static str {
+pub(super) fn family(ip: IpAddr) -> &'static str {
     if ip.is_ipv6() { "ipv6" } else { "ipv4" }
 }
 
-fn find<'a>(interfaces: &'a Interfaces, name: &str) -> Option<&'a Entry> {
+fn find<'a>(interfaces: &'a Interfaces, name: &str) -> Option<&'a StateEntry> {
     interfaces.find(name, |entry| {
-        entry.kind() != "ovs-bridge" && !is_unmanaged(entry)
+        entry.kind() != "ovs-bridge" && !entry.is_unmanaged()
     })
 }
 
-pub(super) fn is_dynamic(interface: &Entry, family: &str) -> bool {
+pub(super) fn is_dynamic(interface: &StateEntry, family: &str) -> bool {
     interface.flag(&format!("/{family}/dhcp")) == Some(true)
 }
 
-/// IPv6 always has a link-local address.
-fn carries(interface: &Entry, family: &str) -> bool {
-    !is_unmanaged(interface)
+/// Returns whether the interface has an address of this IP version. With IPv6 it always has a link-local one.
+fn carries(interface: &StateEntry, family: &str) -> bool {
+    !interface.is_unmanaged()
         && interface.flag(&format!("/{family}/enabled")) == Some(true)
         && (family == "ipv6"
             || is_dynamic(interface, family)
@@ -99,8 +102,8 @@ pub(super) fn parse_network(text: &str) -> Option<IpNet> {
         .or_else(|| text.parse::<IpAddr>().ok().map(IpNet::from))
 }
 
-/// `nmstatectl show` prints an empty string for a value that is not set.
-fn network_at(entry: &mut Entry, at: &str, report: &mut Report<'_>) -> Option<IpNet> {
+/// Checks and returns the network at a place. `nmstatectl show` prints an empty string for a value that is not set.
+fn network_at(entry: &mut StateEntry, at: &str, report: &mut Report) -> Option<IpNet> {
     let text = entry.text(at).filter(|text| !text.is_empty())?;
     let network = parse_network(text);
     if network.is_none() {
@@ -115,8 +118,8 @@ fn network_at(entry: &mut Entry, at: &str, report: &mut Report<'_>) -> Option<Ip
     network
 }
 
-fn check_route(route: &mut Entry, interfaces: &Interfaces, report: &mut Report<'_>) {
-    route.refuse_unsafe_text(report);
+fn check_route(route: &mut StateEntry, interfaces: &Interfaces, report: &mut Report) {
+    refuse_unsafe_text(route, report);
     for key in [
         "destination",
         "next-hop-address",
@@ -165,10 +168,10 @@ fn check_route(route: &mut Entry, interfaces: &Interfaces, report: &mut Report<'
                 "use a name from interfaces, or add the interface there",
             );
         }
-        (Some(interface), _) if is_down(interface) => {
+        (Some(interface), _) if interface.is_down() => {
             let message = format!("{} is down", quoted(name));
-            let mend = "set its state to up, or remove the route with \"state: absent\"";
-            route.refuse(report, VIA, message, mend);
+            let hint = "set its state to up, or remove the route with \"state: absent\"";
+            route.refuse(report, VIA, message, hint);
         }
         (Some(interface), Some(family))
             if !carries(interface, family) && !interface.has_errors() =>
@@ -188,14 +191,14 @@ fn check_route(route: &mut Entry, interfaces: &Interfaces, report: &mut Report<'
 /// The networks that each interface reaches with no gateway, by its name.
 type Subnets<'a> = HashMap<&'a str, HashSet<IpNet>>;
 
-fn subnets<'a>(interfaces: &'a Interfaces, routes: &'a [Entry]) -> Subnets<'a> {
+fn subnets<'a>(interfaces: &'a Interfaces, routes: &'a [StateEntry]) -> Subnets<'a> {
     let mut subnets = Subnets::new();
     for interface in interfaces.iter() {
         let places = ["/ipv4/address", "/ipv6/address"].map(|list| interface.items(list));
         let addresses = places
             .iter()
             .flatten()
-            .filter_map(|at| address(interface, at));
+            .filter_map(|at| interface.address(at));
         subnets
             .entry(interface.name())
             .or_default()
@@ -210,20 +213,11 @@ fn subnets<'a>(interfaces: &'a Interfaces, routes: &'a [Entry]) -> Subnets<'a> {
     subnets
 }
 
-/// Returns the address, with its prefix length, that an interface has at this place.
-pub(super) fn address(interface: &Entry, at: &str) -> Option<IpNet> {
-    let length = interface
-        .number(&format!("{at}/prefix-length"))?
-        .try_into()
-        .ok()?;
-    IpNet::new(interface.text(&format!("{at}/ip"))?.parse().ok()?, length).ok()
-}
-
 fn check_gateway(
-    route: &Entry,
+    route: &StateEntry,
     subnets: &Subnets<'_>,
     interfaces: &Interfaces,
-    report: &mut Report<'_>,
+    report: &mut Report,
 ) -> Option<()> {
     let gateway: IpAddr = route.text(GATEWAY)?.parse().ok()?;
     let interface =
@@ -246,8 +240,8 @@ fn check_gateway(
 }
 
 /// Returns the rule's IP version, if it has one.
-fn check_rule(rule: &mut Entry, report: &mut Report<'_>) -> Option<String> {
-    rule.refuse_unsafe_text(report);
+fn check_rule(rule: &mut StateEntry, report: &mut Report) -> Option<String> {
+    refuse_unsafe_text(rule, report);
     // The nmstate crate counts up from the highest priority, for rules that have none.
     rule.limit(report, "/priority", -1..=i32::MAX.into());
     let (from, to) = (
@@ -275,11 +269,11 @@ fn check_rule(rule: &mut Entry, report: &mut Report<'_>) -> Option<String> {
 
 /// NetworkManager keeps a rule in an interface's profile. `carried` has the IP versions that some interface has.
 fn check_rule_holder(
-    rule: &mut Entry,
+    rule: &mut StateEntry,
     family: &str,
     interfaces: &Interfaces,
     carried: &[&str],
-    report: &mut Report<'_>,
+    report: &mut Report,
 ) {
     let name = rule.text("/iif");
     let has_holder = match name {
@@ -300,8 +294,8 @@ fn check_rule_holder(
     }
 }
 
-fn check_dns(dns: &mut Entry, interfaces: &Interfaces, carried: &[&str], report: &mut Report<'_>) {
-    dns.refuse_unsafe_text(report);
+fn check_dns(dns: &mut StateEntry, interfaces: &Interfaces, carried: &[&str], report: &mut Report) {
+    refuse_unsafe_text(dns, report);
     for at in dns.items("/server") {
         let Some(text) = dns.text(&at) else { continue };
         let ip = match text.split_once('%') {

@@ -1,8 +1,9 @@
+use kindling_schemas::resolve::Report;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
-use crate::host::testing::{Host, rendered};
+use crate::host::testing::{Host, rendered, resolved};
 
 fn layer(state: Value) -> Value {
     json!({"network": {"nmstate": state}})
@@ -359,24 +360,15 @@ fn likely_mistakes_are_served_with_a_warning() {
 
 /// The kernel arguments of one state for each layer, and the number of errors.
 fn kargs(layers: &[Value]) -> (String, usize) {
-    let settings: Vec<_> = layers
-        .iter()
-        .map(|layer| serde_json::from_value(layer.clone()).unwrap())
-        .collect();
-    let layer = |settings| super::Layer {
-        object: String::new(),
-        field: "spec",
-        settings,
-    };
-    let layers: Vec<_> = settings.iter().map(layer).collect();
-    let mut report = super::Report {
-        layers: &layers,
-        problems: &mut Vec::new(),
-        errors: 0,
-    };
+    let mut report = Report::default();
+    let words = super::kernel_arguments(&resolved(layers.to_vec()), "", &mut report);
     (
-        super::kernel_arguments(&layers, "", &mut report).join(" "),
-        report.errors,
+        words.join(" "),
+        report
+            .finish()
+            .iter()
+            .filter(|problem| problem.is_error())
+            .count(),
     )
 }
 

@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 use std::net::Ipv4Addr;
 
-use super::Link;
+use kindling_schemas::resolve::Report;
+
 use super::fields::{Fields, U32};
 use super::ini::Ini;
-use crate::host::Report;
+use super::link::Link;
 
 /// Each list of words is in the order of the kernel's numbers.
 const BOND_MODES: [&str; 7] = [
@@ -43,7 +44,7 @@ const BOND_CHOICES: [(&str, &str, &[&str]); 7] = [
         &["layer2", "layer3+4", "layer2+3", "encap2+3", "encap3+4"],
     ),
 ];
-/// Option, key, least and greatest value, and unit.
+/// Each row has NMState's option, networkd's key, the least and greatest value, and unit.
 const BOND_NUMBERS: [(&str, &str, i64, i64, &str); 11] = [
     ("ad_actor_sys_prio", "AdActorSystemPriority", 1, 65535, ""),
     ("ad_user_port_key", "AdUserPortKey", 0, 1023, ""),
@@ -59,7 +60,7 @@ const BOND_NUMBERS: [(&str, &str, i64, i64, &str); 11] = [
 ];
 const INT: i64 = i32::MAX as i64;
 
-/// The files that create the interface, by extension.
+/// Returns the files that create the interface, by extension.
 pub(super) fn files(fields: &Fields<'_>) -> Vec<(&'static str, Ini)> {
     let (kind, options): (_, fn(&Fields<'_>, &mut Ini)) = match fields.entry.kind() {
         "bond" => ("bond", bond),
@@ -107,7 +108,7 @@ fn bond(fields: &Fields<'_>, netdev: &mut Ini) {
     if fields.entry.get(&at("miimon")).is_none()
         && fields.entry.number(&at("arp_interval")).unwrap_or(0) == 0
     {
-        // NetworkManager's default. With networkd's, the bond would never notice a dead port.
+        // This is NetworkManager's default. With networkd's, the bond would never notice a dead port.
         netdev.set("Bond", "MIIMonitorSec", "100ms");
     }
     let targets = fields.parsed(&at("arp_ip_target"), |list| {
@@ -147,7 +148,7 @@ fn vlan(fields: &Fields<'_>, netdev: &mut Ini) {
 }
 
 fn bridge(fields: &Fields<'_>, netdev: &mut Ini) {
-    // On by default, as in NetworkManager.
+    // STP is on by default, as in NetworkManager.
     netdev.set(
         "Bridge",
         "STP",
@@ -178,7 +179,7 @@ fn bridge(fields: &Fields<'_>, netdev: &mut Ini) {
 pub(super) fn attach(
     links: &mut [Link<'_>],
     positions: &HashMap<&str, usize>,
-    report: &mut Report<'_>,
+    report: &mut Report,
 ) {
     let mut lines = Vec::new();
     for Link { fields, .. } in links.iter() {

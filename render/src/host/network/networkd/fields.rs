@@ -4,23 +4,21 @@ use std::cell::RefCell;
 use std::collections::HashSet;
 use std::ops::RangeInclusive;
 
-use kindling_schemas::Diagnostic;
+use kindling_schemas::Reason;
+use kindling_schemas::resolve::Report;
+use kindling_schemas::resolve::network::StateEntry;
 use serde_json::Value;
 
-use crate::host::Report;
-use crate::host::network::entry::Entry;
-
-const REASON: &str = "UnsupportedOnFlatcar";
 pub(super) const U32: RangeInclusive<i64> = 0..=u32::MAX as i64;
 
-/// A value counts as read only if it is one that can be translated.
+/// An entry, and the places in it that have been read. A value counts as read only if it is one that can be translated.
 pub(super) struct Fields<'a> {
-    pub(super) entry: &'a Entry,
+    pub(super) entry: &'a StateEntry,
     read: RefCell<HashSet<String>>,
 }
 
 impl<'a> Fields<'a> {
-    pub(super) fn of(entry: &'a Entry) -> Self {
+    pub(super) fn of(entry: &'a StateEntry) -> Self {
         Self {
             entry,
             read: RefCell::default(),
@@ -44,7 +42,7 @@ impl<'a> Fields<'a> {
         self.take(at, self.entry.text(at).and_then(parse))
     }
 
-    /// Text that means only itself to networkd: no space, line break, specifier, glob or negation.
+    /// Reads text that means only itself to networkd: no space, line break, specifier, glob or negation.
     pub(super) fn text(&self, at: &str) -> Option<&'a str> {
         let is_plain = |b: u8| b.is_ascii_alphanumeric() || b"-_.:".contains(&b);
         self.parsed(at, |text| {
@@ -56,7 +54,7 @@ impl<'a> Fields<'a> {
         self.parsed(at, |text| words.iter().copied().find(|word| *word == text))
     }
 
-    /// One of the words, given as itself or as its position, which is the kernel's number for it.
+    /// Reads one of the words, given as itself or as its position, which is the kernel's number for it.
     pub(super) fn choice(&self, at: &str, words: &[&'static str]) -> Option<&'static str> {
         let numbered = || {
             words
@@ -87,17 +85,20 @@ impl<'a> Fields<'a> {
             .filter(|number| range.contains(number))
     }
 
-    pub(super) fn refuse(&self, report: &mut Report<'_>, at: &str, message: &str, mend: &str) {
+    pub(super) fn refuse(&self, report: &mut Report, at: &str, message: &str, hint: &str) {
         self.accept(at);
-        let (layer, field) = self.entry.origin(at);
-        report.add(layer, Diagnostic::error(REASON, field, message, mend));
+        report.add(
+            self.entry
+                .origin(at)
+                .error(Reason::UnsupportedOnFlatcar, message, hint),
+        );
     }
 
-    pub(super) fn refuse_unread(&self, report: &mut Report<'_>) {
+    pub(super) fn refuse_unread(&self, report: &mut Report) {
         self.refuse_unread_in(&self.entry.value, "", report);
     }
 
-    fn refuse_unread_in(&self, value: &Value, at: &str, report: &mut Report<'_>) {
+    fn refuse_unread_in(&self, value: &Value, at: &str, report: &mut Report) {
         if self.read.borrow().contains(at) {
             return;
         }

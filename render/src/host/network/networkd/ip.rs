@@ -2,7 +2,6 @@
 
 use super::fields::{Fields, U32};
 use super::ini::Ini;
-use crate::host::network::interface::lease;
 
 pub(super) fn configure(fields: &Fields<'_>, use_ntp: bool, network: &mut Ini) {
     let [v4, v6] = ["/ipv4", "/ipv6"].map(|family| addresses(fields, family, network));
@@ -62,12 +61,12 @@ pub(super) fn configure(fields: &Fields<'_>, use_ntp: bool, network: &mut Ini) {
         learned6.write_routes("IPv6AcceptRA", "UseRoutePrefix", network);
     }
     if !v4 && !v6 && fields.entry.text("/state") != Some("down") {
-        // Else network-online.target would wait for an address that never comes.
+        // Otherwise network-online.target would wait for an address that never comes.
         network.set("Link", "RequiredForOnline", "no");
     }
 }
 
-/// Returns whether this IP version is on.
+/// Writes the static addresses, and returns whether this IP version is on.
 fn addresses(fields: &Fields<'_>, family: &str, network: &mut Ini) -> bool {
     if fields.flag(&format!("{family}/enabled")) == Some(false) {
         fields.accept(family);
@@ -79,7 +78,7 @@ fn addresses(fields: &Fields<'_>, family: &str, network: &mut Ini) -> bool {
         return false;
     }
     for at in fields.entry.items(&format!("{family}/address")) {
-        if lease(fields.entry, &at).is_some() {
+        if fields.entry.lease(&at).is_some() {
             fields.accept(&at);
             continue;
         }

@@ -4,12 +4,12 @@ use std::collections::HashMap;
 use std::net::IpAddr;
 
 use ipnet::IpNet;
+use kindling_schemas::resolve::Report;
+use kindling_schemas::resolve::network::NmState;
 
-use super::Link;
 use super::fields::{Fields, U32};
-use crate::host::Report;
-use crate::host::network::interface::is_matched_by_mac;
-use crate::host::network::merge::Network;
+use super::link::Link;
+use crate::host::network::routing::{family, parse_network};
 
 const REJECTIONS: [&str; 3] = ["blackhole", "unreachable", "prohibit"];
 /// As in NMState, rules with no priority count up from here, or from the highest that is given.
@@ -25,7 +25,7 @@ struct Holders<'a> {
 }
 
 impl<'a> Holders<'a> {
-    fn new(network: &Network, links: &[Link<'_>], by_name: &'a HashMap<&'a str, usize>) -> Self {
+    fn new(network: &NmState, links: &[Link<'_>], by_name: &'a HashMap<&'a str, usize>) -> Self {
         let mut holders = Self {
             by_name,
             by_family: HashMap::new(),
@@ -52,10 +52,10 @@ impl<'a> Holders<'a> {
 }
 
 pub(super) fn configure(
-    network: &Network,
+    network: &NmState,
     links: &mut [Link<'_>],
     positions: &HashMap<&str, usize>,
-    report: &mut Report<'_>,
+    report: &mut Report,
 ) {
     let holders = Holders::new(network, links, positions);
     let mut finish = |fields: Fields<'_>, placed: Option<()>| match placed {
@@ -89,22 +89,14 @@ pub(super) fn configure(
         let placed = rule(&fields, priority, network, &holders, links);
         finish(fields, placed);
     }
-    let fields = Fields::of(&network.dns);
-    let placed = dns(&fields, links);
-    finish(fields, placed);
-}
-
-fn family(ip: IpAddr) -> &'static str {
-    if ip.is_ipv6() { "ipv6" } else { "ipv4" }
+    for fields in network.dns.iter().map(Fields::of) {
+        let placed = dns(&fields, links);
+        finish(fields, placed);
+    }
 }
 
 fn prefix(fields: &Fields<'_>, at: &str) -> Option<IpNet> {
-    let parse = |text: &str| {
-        text.parse()
-            .ok()
-            .or_else(|| text.parse::<IpAddr>().ok().map(IpNet::from))
-    };
-    fields.parsed(at, parse).as_ref().map(IpNet::trunc)
+    fields.parsed(at, parse_network).as_ref().map(IpNet::trunc)
 }
 
 fn address(fields: &Fields<'_>, at: &str) -> Option<IpAddr> {
@@ -142,7 +134,7 @@ fn route(fields: &Fields<'_>, holders: &Holders<'_>, links: &mut [Link<'_>]) -> 
 fn rule(
     fields: &Fields<'_>,
     priority: i64,
-    all: &Network,
+    all: &NmState,
     holders: &Holders<'_>,
     links: &mut [Link<'_>],
 ) -> Option<()> {
@@ -156,7 +148,7 @@ fn rule(
     // The kernel knows an interface that is matched by MAC address by another name.
     let by_name = |name| {
         all.interface(name)
-            .filter(|entry| !is_matched_by_mac(entry))
+            .filter(|entry| !entry.is_matched_by_mac())
             .map(|_| name)
     };
     let incoming = fields.parsed("/iif", by_name);

@@ -3,26 +3,26 @@
 use std::collections::HashMap;
 use std::ops::{Deref, DerefMut};
 
-use super::entry::Entry;
+use super::entry::StateEntry;
 
 /// The interfaces, in the order in which the layers first list them.
-#[derive(Default)]
-pub(super) struct Interfaces {
-    entries: Vec<Entry>,
+#[derive(Clone, Default)]
+pub struct Interfaces {
+    entries: Vec<StateEntry>,
     /// A name has two positions where an Open vSwitch bridge shares it with its internal interface.
     positions: HashMap<String, Vec<usize>>,
 }
 
 impl Interfaces {
     /// Adds an interface at the end.
-    pub(super) fn push(&mut self, entry: Entry) {
+    pub(super) fn push(&mut self, entry: StateEntry) {
         let positions = self.positions.entry(entry.name().into()).or_default();
         positions.push(self.entries.len());
         self.entries.push(entry);
     }
 
     /// Keeps only the interfaces that are wanted.
-    pub(super) fn retain(&mut self, wanted: impl Fn(&Entry) -> bool) {
+    pub(super) fn retain(&mut self, wanted: impl Fn(&StateEntry) -> bool) {
         let entries = std::mem::take(self).entries;
         entries
             .into_iter()
@@ -31,13 +31,13 @@ impl Interfaces {
     }
 
     /// Returns the position of the first interface of this name that is wanted.
-    pub(super) fn position(&self, name: &str, wanted: impl Fn(&Entry) -> bool) -> Option<usize> {
+    fn position(&self, name: &str, wanted: impl Fn(&StateEntry) -> bool) -> Option<usize> {
         let mut positions = self.positions.get(name)?.iter().copied();
         positions.find(|index| self.entries.get(*index).is_some_and(&wanted))
     }
 
     /// Returns the first interface of this name that is wanted.
-    pub(super) fn find(&self, name: &str, wanted: impl Fn(&Entry) -> bool) -> Option<&Entry> {
+    pub fn find(&self, name: &str, wanted: impl Fn(&StateEntry) -> bool) -> Option<&StateEntry> {
         self.entries.get(self.position(name, wanted)?)
     }
 
@@ -45,23 +45,23 @@ impl Interfaces {
     pub(super) fn find_mut(
         &mut self,
         name: &str,
-        wanted: impl Fn(&Entry) -> bool,
-    ) -> Option<&mut Entry> {
+        wanted: impl Fn(&StateEntry) -> bool,
+    ) -> Option<&mut StateEntry> {
         let index = self.position(name, wanted)?;
         self.entries.get_mut(index)
     }
 }
 
 impl Deref for Interfaces {
-    type Target = [Entry];
+    type Target = [StateEntry];
 
-    fn deref(&self) -> &[Entry] {
+    fn deref(&self) -> &[StateEntry] {
         &self.entries
     }
 }
 
 impl DerefMut for Interfaces {
-    fn deref_mut(&mut self) -> &mut [Entry] {
+    fn deref_mut(&mut self) -> &mut [StateEntry] {
         &mut self.entries
     }
 }

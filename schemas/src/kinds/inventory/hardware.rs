@@ -6,12 +6,13 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::decode;
-use super::host::{Consumer, Host, network, normal_macs};
-use super::object::Body;
-use super::settings::{InterfaceMatch, Settings, Time};
+use super::host::{Attachment, Consumer, Host, Inventory, network, normal_macs};
+use crate::kinds::decode;
+use crate::kinds::object::Body;
+use crate::kinds::settings::{InterfaceMatch, Settings, Time};
 use crate::{Diagnostic, Key, Meta, Reason};
 
+const TINKERBELL_MACHINE: &str = "TinkerbellMachine";
 const OWNER_NAME: &str = "v1alpha1.tinkerbell.org/ownerName";
 const OWNER_NAMESPACE: &str = "v1alpha1.tinkerbell.org/ownerNamespace";
 const MAX_NAME_BYTES: usize = 255;
@@ -59,6 +60,17 @@ struct Route {
     router: String,
 }
 
+impl Inventory for Hardware {
+    const ATTACHMENT: Attachment = Attachment::Consumer {
+        infrastructure_kind: TINKERBELL_MACHINE,
+        field: "owner labels",
+    };
+
+    fn host(&self) -> &Host {
+        &self.0
+    }
+}
+
 impl Body for Hardware {
     fn decode(object: &Value, meta: &Meta, problems: &mut Vec<Diagnostic>) -> Self {
         let spec: HardwareSpec = decode::foreign(object, "spec", problems);
@@ -66,12 +78,12 @@ impl Body for Hardware {
         let owner = meta.label(OWNER_NAMESPACE).zip(meta.label(OWNER_NAME));
         Self(Host {
             consumer: owner.map(|(namespace, name)| Consumer {
-                kind: "TinkerbellMachine".into(),
+                kind: TINKERBELL_MACHINE.into(),
                 key: Key::new(namespace, name),
             }),
             provider_id: Some(format!("tinkerbell://{}", meta.key)),
             macs: normal_macs(nics.iter().map(|nic| &nic.mac)),
-            settings: settings(&nics, problems),
+            settings: settings(&nics, problems).into(),
             network_secret: None,
         })
     }

@@ -1,0 +1,83 @@
+//! A pool's files or units as JSON, which is written once and shared by its machines.
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use bytes::Bytes;
+use kindling_schemas::Diagnostic;
+use kindling_schemas::ignition::{self, Config, Spec};
+use serde_json::Value;
+use sha2::{Digest as _, Sha256};
+
+use crate::gzip::Groups;
+
+/// The section and the key of the list of files.
+pub(crate) const FILES: [&str; 2] = ["storage", "files"];
+/// The section and the key of the list of units.
+pub(crate) const UNITS: [&str; 2] = ["systemd", "units"];
+
+/// One list of a pool, in one spec.
+pub(crate) struct EncodedList {
+    /// The JSON of the entries, each followed by a comma.
+    pub(crate) text: Bytes,
+    /// An entry that the spec cannot express has its errors here, since a machine may yet replace it.
+    pub(crate) entries: Vec<Result<EncodedEntry, Vec<Diagnostic>>>,
+    groups: OnceLock<Groups>,
+}
+
+/// One entry's place in the text, and the hash of that.
+pub(crate) struct EncodedEntry {
+    pub(crate) range: Range<usize>,
+    pub(crate) hash: [u8; 32],
+}
+
+impl EncodedList {
+    /// Encodes the list at `place`. Each of `configs` holds one entry, and `blame` places the errors of one.
+    pub(crate) fn new(
+        spec: Spec,
+        place: [&str; 2],
+        configs: impl Iterator<Item = Config>,
+        blame: impl Fn(Vec<Diagnostic>, &Config) -> Vec<Diagnostic>,
+    ) -> Self {
+        let mut text = Vec::new();
+        let encode = |config: Config| {
+            let written =
+                ignition::downgrade(&config, spec).map_err(|errors| blame(errors, &config))?;
+            let start = text.len();
+            append_entries(&mut text, &written[place[0]][place[1]]);
+            Ok(EncodedEntry {
+                range: start..text.len(),
+                hash: Sha256::digest(&text[start..]).into(),
+            })
+        };
+        let entries = configs.map(encode).collect();
+        Self {
+            text: text.into_boxed_slice().into(),
+            entries,
+            groups: OnceLock::new(),
+        }
+    }
+
+    /// Returns the compressed forms of the list.
+    pub(crate) fn groups(&self) -> &Groups {
+        let entries = self
+            .entries
+            .iter()
+            .flatten()
+            .map(|entry| entry.range.clone());
+        self.groups
+            .get_or_init(|| Groups::new(self.text.clone(), entries))
+    }
+}
+
+pub(crate) fn append(text: &mut Vec<u8>, value: &Value) {
+    // Neither a vector nor a value can fail here.
+    let _ = serde_json::to_writer(text, value);
+}
+
+pub(crate) fn append_entries(text: &mut Vec<u8>, list: &Value) {
+    for entry in list.as_array().into_iter().flatten() {
+        append(text, entry);
+        text.push(b',');
+    }
+}

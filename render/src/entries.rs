@@ -1,0 +1,234 @@
+//! The entries of a config's lists, such as its files and units, as merging tells them apart.
+
+use kindling_schemas::ignition::types::{File, Unit};
+use kindling_schemas::ignition::{Config, MAX_UNIT_NAME};
+
+/// What an entry is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum EntryKind {
+    File,
+    Directory,
+    Link,
+    Disk,
+    Filesystem,
+    Raid,
+    Luks,
+    Unit,
+    DropIn,
+    User,
+    Group,
+    KernelArgument,
+}
+
+/// The entries among which a key is unique. `explain` lists them in this order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum EntrySpace {
+    Disk,
+    Filesystem,
+    Group,
+    Luks,
+    /// Files, directories and links.
+    Path,
+    Raid,
+    /// Units and their drop-ins.
+    Unit,
+    User,
+    KernelArgument,
+}
+
+impl EntryKind {
+    /// Returns its name in the output of `explain` and `diff`.
+    pub(crate) fn name(self) -> &'static str {
+        self.describe().0
+    }
+
+    fn describe(self) -> (&'static str, EntrySpace) {
+        match self {
+            Self::File => ("file", EntrySpace::Path),
+            Self::Directory => ("directory", EntrySpace::Path),
+            Self::Link => ("link", EntrySpace::Path),
+            Self::Disk => ("disk", EntrySpace::Disk),
+            Self::Filesystem => ("filesystem", EntrySpace::Filesystem),
+            Self::Raid => ("raid", EntrySpace::Raid),
+            Self::Luks => ("luks", EntrySpace::Luks),
+            Self::Unit => ("unit", EntrySpace::Unit),
+            Self::DropIn => ("drop-in", EntrySpace::Unit),
+            Self::User => ("user", EntrySpace::User),
+            Self::Group => ("group", EntrySpace::Group),
+            Self::KernelArgument => ("kernel argument", EntrySpace::KernelArgument),
+        }
+    }
+}
+
+/// What makes an entry of a later layer the same entry as one of an earlier layer.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct EntryId {
+    pub(crate) space: EntrySpace,
+    pub(crate) key: String,
+}
+
+/// One entry of one config.
+pub(crate) struct ConfigEntry {
+    pub(crate) id: EntryId,
+    pub(crate) kind: EntryKind,
+    /// Its place in the config, such as `storage.files[0]`.
+    pub(crate) path: String,
+    /// The names of the fields that it sets.
+    pub(crate) sets: Vec<&'static str>,
+}
+
+pub(crate) fn files(config: &Config) -> &[File] {
+    config
+        .storage
+        .as_ref()
+        .and_then(|storage| storage.files.as_deref())
+        .unwrap_or_default()
+}
+
+pub(crate) fn units(config: &Config) -> &[Unit] {
+    config
+        .systemd
+        .as_ref()
+        .and_then(|systemd| systemd.units.as_deref())
+        .unwrap_or_default()
+}
+
+pub(crate) fn files_mut(config: &mut Config) -> &mut Vec<File> {
+    config
+        .storage
+        .get_or_insert_default()
+        .files
+        .get_or_insert_default()
+}
+
+pub(crate) fn units_mut(config: &mut Config) -> &mut Vec<Unit> {
+    config
+        .systemd
+        .get_or_insert_default()
+        .units
+        .get_or_insert_default()
+}
+
+/// Returns every entry of a config.
+pub(crate) fn entries(config: &Config) -> Vec<ConfigEntry> {
+    let mut found = Vec::new();
+    let mut add = |kind: EntryKind, key, path, sets: &[(&'static str, bool)]| {
+        let sets = sets
+            .iter()
+            .filter(|(_, set)| *set)
+            .map(|(name, _)| *name)
+            .collect();
+        found.push(ConfigEntry {
+            id: EntryId {
+                space: kind.describe().1,
+                key,
+            },
+            kind,
+            path,
+            sets,
+        });
+    };
+    macro_rules! list {
+        ($section:ident . $list:ident, $kind:ident, $item:ident . $key:ident, $sets:expr) => {
+            let items = config
+                .$section
+                .iter()
+                .flat_map(|section| section.$list.iter().flatten());
+            for (index, $item) in items.enumerate() {
+                let path = format!("{}.{}[{index}]", stringify!($section), stringify!($list));
+                add(EntryKind::$kind, $item.$key.clone(), path, &$sets);
+            }
+        };
+    }
+    macro_rules! sets {
+        ($item:ident: $($field:ident)* $(, $name:literal = $set:expr)*) => {
+            [$(($name, $set),)* $((stringify!($field), $item.$field.is_some()),)*]
+        };
+    }
+    list!(
+        storage.directories,
+        Directory,
+        it.path,
+        sets!(it: mode user group overwrite)
+    );
+    list!(
+        storage.files,
+        File,
+        it.path,
+        sets!(it: mode user group overwrite,
+        "contents" = it.contents.as_ref().is_some_and(|contents| contents.source.is_some()),
+        "append" = any(&it.append))
+    );
+    list!(
+        storage.links,
+        Link,
+        it.path,
+        sets!(it: target hard user group overwrite)
+    );
+    list!(storage.disks, Disk, it.device, sets!(it: partitions));
+    list!(
+        storage.filesystems,
+        Filesystem,
+        it.device,
+        sets!(it: format path label)
+    );
+    list!(storage.raid, Raid, it.name, sets!(it: level devices));
+    list!(
+        storage.luks,
+        Luks,
+        it.name,
+        sets!(it: device clevis, "keyFile" = it.key_file.is_some())
+    );
+    list!(
+        systemd.units,
+        Unit,
+        it.name,
+        sets!(it: contents enabled mask, "dropins" = any(&it.dropins))
+    );
+    list!(
+        passwd.users,
+        User,
+        it.name,
+        sets!(it: uid shell gecos system,
+        "sshAuthorizedKeys" = any(&it.ssh_authorized_keys), "passwordHash" = it.password_hash.is_some(),
+        "groups" = any(&it.groups), "homeDir" = it.home_dir.is_some(),
+        "primaryGroup" = it.primary_group.is_some(), "shouldExist" = it.should_exist.is_some())
+    );
+    list!(passwd.groups, Group, it.name, sets!(it: gid system));
+    for (outer, unit) in units(config).iter().enumerate() {
+        // A longer name can be no file's, and would be copied for each drop-in.
+        if unit.name.len() > MAX_UNIT_NAME {
+            continue;
+        }
+        for (index, it) in unit.dropins.iter().flatten().enumerate() {
+            let path = format!("systemd.units[{outer}].dropins[{index}]");
+            add(
+                EntryKind::DropIn,
+                format!("{}.d/{}", unit.name, it.name),
+                path,
+                &sets!(it: contents),
+            );
+        }
+    }
+    if let Some(all) = &config.kernel_arguments {
+        for (name, list) in [
+            ("shouldExist", &all.should_exist),
+            ("shouldNotExist", &all.should_not_exist),
+        ] {
+            for (index, argument) in list.iter().flatten().enumerate() {
+                let path = format!("kernelArguments.{name}[{index}]");
+                add(
+                    EntryKind::KernelArgument,
+                    argument.clone(),
+                    path,
+                    &[(name, true)],
+                );
+            }
+        }
+    }
+    found
+}
+
+fn any<T>(list: &Option<Vec<T>>) -> bool {
+    list.as_ref().is_some_and(|list| !list.is_empty())
+}

@@ -1,0 +1,19 @@
+//! The syntax of DNS names.
+
+/// Returns whether this is a DNS name. It may end in a dot, and may hold underscores, which are not in the
+/// standard but are in real zones.
+pub(super) fn is_dns_name(name: &str) -> bool {
+    let name = name.strip_suffix('.').unwrap_or(name);
+    let is_label = |label: &str| {
+        (1..=63).contains(&label.len())
+            && !label.starts_with('-')
+            && !label.ends_with('-')
+            && label
+                .bytes()
+                .all(|b| b.is_ascii_alphanumeric() || b == b'-' || b == b'_')
+    };
+    // Digits and dots alone are a mistyped address.
+    name.len() <= 253
+        && name.split('.').all(is_label)
+        && !name.bytes().all(|b| b.is_ascii_digit() || b == b'.')
+}

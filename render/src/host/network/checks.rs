@@ -1,0 +1,27 @@
+//! Runs every check of the merged NMState, before any output is made from it.
+
+use kindling_schemas::resolve::network::NmState;
+use kindling_schemas::resolve::{HostSettings, Report};
+use nmstate::NetworkState;
+
+use super::{decode, interface, links, routing};
+
+/// Returns the state with its defaults filled in, and the same in the nmstate crate's types. It returns `None` if
+/// there is no state, or if it has an error.
+pub(super) fn checked_state(
+    host: &HostSettings,
+    report: &mut Report,
+) -> Option<(NmState, NetworkState)> {
+    for problem in &host.network.problems {
+        report.add(problem.clone());
+    }
+    let mut state = host.network.state.clone()?;
+    let flatcar = host.flatcar().is_some();
+    for entry in state.interfaces.iter_mut() {
+        interface::check(entry, flatcar, report);
+    }
+    links::check(&mut state, flatcar, report);
+    routing::check(&mut state, report);
+    let decoded = decode::state(&mut state, report);
+    (!report.has_errors()).then_some((state, decoded))
+}

@@ -1,0 +1,31 @@
+//! What one setting adds to a machine's config.
+
+use kindling_schemas::ignition::types::File;
+use kindling_schemas::ignition::{self, Config};
+use kindling_schemas::resolve::Origin;
+
+use crate::entries::files_mut;
+use crate::origin::Provenance;
+
+/// The config that one setting becomes.
+pub(crate) struct Part {
+    /// The setting, in the last layer that contributed to it. The config is merged as a part of that layer.
+    pub(crate) origin: Origin,
+    pub(crate) config: Config,
+    pub(crate) provenance: Provenance,
+}
+
+impl Part {
+    /// Makes a part with these files. The caller may add other entries to its config.
+    pub(super) fn new(origin: Origin, files: impl IntoIterator<Item = File>) -> Self {
+        let mut config = ignition::empty();
+        for file in files {
+            files_mut(&mut config).push(file);
+        }
+        Self {
+            origin,
+            config,
+            provenance: Provenance::Generated,
+        }
+    }
+}

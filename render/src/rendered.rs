@@ -1,0 +1,164 @@
+//! A merged config, most of which may still be the pool's.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use kindling_schemas::ignition::{self, Config};
+use kindling_schemas::{Diagnostic, ObjectRef, Severity, limits};
+
+use crate::entries::{files, files_mut, units_mut};
+use crate::origin::{self, Origins, Provenance};
+use crate::pool::{self, PoolLayer};
+use crate::source::Secrets;
+use crate::touched::Touched;
+use crate::{budget, layering};
+
+/// The config of a machine or a pool, and what is wrong with it.
+pub struct Rendered {
+    object: ObjectRef,
+    pub(crate) pool: Option<Arc<PoolLayer>>,
+    /// The positions in the pool of those of its files that are in `own`.
+    pub(crate) taken_files: Vec<usize>,
+    /// The positions in the pool of those of its units that are in `own`.
+    pub(crate) taken_units: Vec<usize>,
+    /// The config, less the files and units that are served from the pool as they are.
+    pub(crate) own: Config,
+    /// The origins of what the layers above the pool's gave.
+    pub(crate) origins: Origins,
+    secrets: Secrets,
+    diagnostics: Vec<Diagnostic>,
+}
+
+/// What has been read from the layers above the pool's.
+#[derive(Default)]
+pub(crate) struct Overlays {
+    /// The configs, in the order of merging.
+    pub(crate) configs: Vec<(Config, Provenance)>,
+    pub(crate) origins: Origins,
+    pub(crate) secrets: Secrets,
+    pub(crate) problems: Vec<Diagnostic>,
+}
+
+impl Rendered {
+    pub(crate) fn of_pool(pool: Arc<PoolLayer>) -> Self {
+        let mut overlays = Overlays::default();
+        if let Some(error) = layering::discards_others(&pool.rest)
+            && !(pool.files.is_empty() && pool.units.is_empty())
+        {
+            // OpenShift renders such a pool, so it is no error until a machine adds a layer of its own.
+            overlays.problems.push(Diagnostic {
+                severity: Severity::Warning,
+                ..error.of(&pool.object)
+            });
+        }
+        Self::merge(pool.object.clone(), Some(pool), overlays)
+    }
+
+    /// Merges the overlays over the pool. A problem that no layer can be blamed for goes to `object`.
+    pub(crate) fn merge(
+        object: ObjectRef,
+        pool: Option<Arc<PoolLayer>>,
+        overlays: Overlays,
+    ) -> Self {
+        let Overlays {
+            configs,
+            origins,
+            secrets,
+            problems: mut diagnostics,
+        } = overlays;
+        let (mut own, mut taken_files, mut taken_units) =
+            (ignition::empty(), Vec::new(), Vec::new());
+        if let Some(pool) = &pool {
+            let touched = Touched::of(configs.iter().map(|(config, _)| config));
+            own = pool.rest.clone();
+            taken_files = take(
+                &pool.files,
+                |file| touched.has_file(&file.path),
+                files_mut(&mut own),
+            );
+            taken_units = take(
+                &pool.units,
+                |unit| touched.has_unit(&unit.name),
+                units_mut(&mut own),
+            );
+        }
+        for (config, provenance) in configs {
+            if provenance.is_from_settings() {
+                let paths: HashSet<_> = files(&config).iter().map(|file| &file.path).collect();
+                files_mut(&mut own).retain(|old| !paths.contains(&old.path));
+            }
+            own = layering::overlay(own, config);
+        }
+        if let Some(pool) = &pool {
+            let mut found = pool::changed_entries(pool, &taken_files, &taken_units, &own, &origins);
+            found.extend(pool::temporary_keys(pool, &own, &origins));
+            diagnostics.extend(found.into_iter().map(|problem| secrets.withhold(problem)));
+        }
+        layering::overwrite_by_default(&mut own);
+        let mut rendered = Self {
+            object,
+            pool,
+            taken_files,
+            taken_units,
+            own,
+            origins,
+            secrets,
+            diagnostics,
+        };
+        // Valid layers can merge into an invalid config.
+        if rendered.errors().next().is_none() {
+            let mut errors = ignition::validate(&rendered.own);
+            errors.retain(Diagnostic::is_error);
+            errors.extend(budget::check_merged(&rendered.own));
+            let errors = rendered.blame(errors, &rendered.own);
+            rendered.diagnostics.extend(errors);
+        }
+        limits::truncate(&mut rendered.diagnostics);
+        rendered
+    }
+
+    /// Returns the problems of the layers above the pool's.
+    pub fn own_diagnostics(&self) -> &[Diagnostic] {
+        &self.diagnostics
+    }
+
+    /// Returns the problems of every layer.
+    pub fn diagnostics(&self) -> impl Iterator<Item = &Diagnostic> {
+        self.pool
+            .iter()
+            .flat_map(|pool| &pool.diagnostics)
+            .chain(&self.diagnostics)
+    }
+
+    /// Returns the problems that keep the config from being served.
+    pub fn errors(&self) -> impl Iterator<Item = &Diagnostic> {
+        self.diagnostics().filter(|problem| problem.is_error())
+    }
+
+    /// Moves problems of the merged `config` to the layers that caused them, and hides what could quote a Secret.
+    pub(crate) fn blame(&self, mut problems: Vec<Diagnostic>, config: &Config) -> Vec<Diagnostic> {
+        limits::truncate(&mut problems);
+        let origins = Vec::from_iter(
+            self.pool
+                .iter()
+                .map(|pool| &pool.origins)
+                .chain([&self.origins]),
+        );
+        let problems = origin::blame(problems, config, &origins, &self.object).into_iter();
+        problems
+            .map(|problem| self.secrets.withhold(problem))
+            .collect()
+    }
+}
+
+/// Copies the wanted entries, and returns their positions.
+fn take<T: Clone>(entries: &[T], wanted: impl Fn(&T) -> bool, into: &mut Vec<T>) -> Vec<usize> {
+    let found = entries
+        .iter()
+        .enumerate()
+        .filter(|(_, entry)| wanted(entry));
+    let (positions, copies): (_, Vec<_>) =
+        found.map(|(index, entry)| (index, entry.clone())).unzip();
+    into.extend(copies);
+    positions
+}

@@ -1,0 +1,72 @@
+//! One object's settings, and the two plain ways in which layers merge.
+
+use std::sync::Arc;
+
+use super::origin::{Given, Origin};
+use crate::kinds::{BootConfig, BootProfile, Object, Settings};
+
+/// Something that holds settings, so that a layer can share them and need not copy them.
+pub trait HasSettings: Send + Sync {
+    /// Returns the settings.
+    fn settings(&self) -> &Settings;
+}
+
+impl HasSettings for Settings {
+    fn settings(&self) -> &Settings {
+        self
+    }
+}
+
+impl HasSettings for Object<BootConfig> {
+    fn settings(&self) -> &Settings {
+        &self.body.spec.settings
+    }
+}
+
+impl HasSettings for Object<BootProfile> {
+    fn settings(&self) -> &Settings {
+        &self.body.settings
+    }
+}
+
+/// The settings that one object gives a machine.
+#[derive(Clone)]
+pub struct SettingsLayer {
+    /// The object, and the layer's position among the machine's.
+    pub origin: Origin,
+    pub(super) holder: Arc<dyn HasSettings>,
+}
+
+impl SettingsLayer {
+    /// Returns the settings as the object gives them, before any merging.
+    pub fn settings(&self) -> &Settings {
+        self.holder.settings()
+    }
+}
+
+/// Returns a setting as the last layer that gives it has it. `read` finds it, and `setting` is its path.
+pub(super) fn last<'a, T>(
+    layers: &'a [SettingsLayer],
+    setting: &str,
+    read: impl Fn(&'a Settings) -> Option<T>,
+) -> Option<Given<T>> {
+    layers.iter().rev().find_map(|layer| {
+        let value = read(layer.settings())?;
+        Some(layer.origin.at(setting).gives(value))
+    })
+}
+
+/// Returns the items that all layers give for a list, in their order.
+pub(super) fn added_up(
+    layers: &[SettingsLayer],
+    setting: &str,
+    read: impl Fn(&Settings) -> &Option<Vec<String>>,
+) -> Vec<Given<String>> {
+    let mut items = Vec::new();
+    for layer in layers {
+        for (index, item) in read(layer.settings()).iter().flatten().enumerate() {
+            items.push(layer.origin.at(setting).index(index).gives(item.clone()));
+        }
+    }
+    items
+}

@@ -1,0 +1,25 @@
+//! Merges the settings of a machine's layers, and remembers which object and field gave each part.
+//!
+//! ```text
+//! World::inputs ──► ResolvedMachine ──┬─► host(): rendering, duplicates, kargs
+//!     (layers)                        └─► pointer, proxy and token settings: the controller and the server
+//! ```
+//!
+//! Every rule by which one layer overrides or adds to another is here, so no two readers can disagree. Whether a
+//! merged value is valid is for `kindling-render` to check.
+
+mod claims;
+mod host;
+pub mod keyfile;
+mod layer;
+mod machine;
+pub mod network;
+mod origin;
+mod report;
+
+pub use self::claims::Claimed;
+pub use self::host::{HostSettings, ResolvedTime};
+pub use self::layer::{HasSettings, SettingsLayer};
+pub use self::machine::{ResolvedMachine, ResolvedProxy};
+pub use self::origin::{Given, Origin};
+pub use self::report::Report;

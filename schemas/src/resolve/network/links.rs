@@ -1,0 +1,219 @@
+//! Completes the merged state with what the layers say about interfaces elsewhere than in their own entries.
+
+use std::collections::{HashMap, HashSet};
+
+use serde_json::{Value, json};
+
+use super::entry::StateEntry;
+use super::state::NmState;
+use super::syntax::{BASE_INTERFACES, MAC_HINT, is_mac, is_plain_name};
+use crate::diagnostic::quoted;
+use crate::kinds::settings::InterfaceMatch;
+use crate::resolve::layer::SettingsLayer;
+use crate::resolve::origin::{Given, Origin};
+use crate::resolve::report::Report;
+use crate::{Diagnostic, Reason};
+
+/// One layer's `network.interfaces`.
+pub(super) type MatchList<'a> = Given<&'a [InterfaceMatch]>;
+
+/// Returns the lists that are in effect: those of host inventory, and the last of the others.
+pub(super) fn match_lists(layers: &[SettingsLayer]) -> Vec<MatchList<'_>> {
+    let (mut lists, mut is_replaced) = (Vec::new(), false);
+    for layer in layers.iter().rev() {
+        if let Some(network) = &layer.settings().network
+            && let Some(list) = network.interfaces.as_deref()
+            && (network.interfaces_add_up || !is_replaced)
+        {
+            is_replaced |= !network.interfaces_add_up;
+            lists.push(layer.origin.at("network.interfaces").gives(list));
+        }
+    }
+    lists.reverse();
+    lists
+}
+
+/// Folds each `controller` into its list of ports, adds the ports that have no entry, and applies the lists.
+pub(super) fn complete(state: &mut NmState, lists: &[MatchList<'_>], report: &mut Report) {
+    fold_controllers(state);
+    let (mut ports, mut mentioned) = (Vec::new(), HashSet::new());
+    for entry in state.interfaces.iter() {
+        for at in entry.ports() {
+            // A bad name is reported where it is mentioned.
+            if let Some(name) = entry
+                .text(&at)
+                .filter(|name| is_plain_name(name, 15) && state.interface(name).is_none())
+            {
+                ports.push((name.to_owned(), entry.origin(&at)));
+            }
+        }
+        let bases = BASE_INTERFACES.iter().filter_map(|at| entry.text(at));
+        mentioned.extend(bases.chain(entry.port_names()).map(String::from));
+    }
+    for (name, origin) in ports {
+        add_ethernet(state, &name, origin);
+    }
+    let mut matched = HashMap::new();
+    for list in lists {
+        let mut listed = HashSet::new();
+        for (index, nic) in list.value.iter().enumerate() {
+            let (item, mac) = (
+                list.origin.index(index),
+                nic.mac_address.to_ascii_uppercase().replace('-', ":"),
+            );
+            let error = |field, message, hint| {
+                Err(item
+                    .join(field)
+                    .error(Reason::InvalidNetwork, message, hint))
+            };
+            let outcome = if !is_mac(&mac, 6) {
+                error(
+                    "macAddress",
+                    format!("{} is not a MAC address", quoted(&nic.mac_address)),
+                    MAC_HINT,
+                )
+            } else if !listed.insert(&nic.name) {
+                error(
+                    "name",
+                    format!("{} is listed twice", quoted(&nic.name)),
+                    "keep one",
+                )
+            } else if let Some(other) = matched
+                .insert(&nic.name, mac.clone())
+                .filter(|other| *other != mac)
+            {
+                let message = format!("an earlier layer matches {} to {other}", quoted(&nic.name));
+                error(
+                    "macAddress",
+                    message,
+                    "make them equal, or use another name",
+                )
+            } else {
+                if mentioned.contains(&nic.name) {
+                    add_ethernet(state, &nic.name, item.clone());
+                }
+                match_by_mac(state, &nic.name, mac, &item)
+            };
+            if let Err(problem) = outcome {
+                report.add(problem);
+            }
+        }
+    }
+}
+
+/// Adds an Ethernet interface, unless there is one of this name.
+fn add_ethernet(state: &mut NmState, name: &str, origin: Origin) {
+    if state.interface(name).is_none() {
+        state
+            .interfaces
+            .push(StateEntry::new(origin.gives(json!({"name": name}))));
+    }
+}
+
+/// Moves each `controller` into that interface's list of ports, which is what the outputs read.
+fn fold_controllers(state: &mut NmState) {
+    let managed = state
+        .interfaces
+        .iter()
+        .filter(|entry| !entry.is_unmanaged());
+    let pairs: Vec<_> = managed
+        .filter_map(|entry| {
+            Some((
+                entry.name().to_owned(),
+                entry.text("/controller")?.to_owned(),
+            ))
+        })
+        .collect();
+    let mut listed = HashMap::<_, HashSet<_>>::new();
+    for (port, name) in pairs {
+        let Some(controller) = state
+            .interfaces
+            .find_mut(&name, |entry| !entry.is_unmanaged())
+        else {
+            continue;
+        };
+        let listed = listed
+            .entry(name)
+            .or_insert_with(|| controller.port_names().map(String::from).collect());
+        if listed.contains(&port) || add_port(controller, &port) {
+            let has_controller = |entry: &StateEntry| entry.get("/controller").is_some();
+            while let Some(entry) = state.interfaces.find_mut(&port, has_controller) {
+                entry.remove("controller");
+            }
+            listed.insert(port);
+        }
+    }
+}
+
+/// Adds a port to a controller's list, and returns whether it has such a list.
+fn add_port(controller: &mut StateEntry, port: &str) -> bool {
+    let (section, key, item) = match controller.kind() {
+        "bond"
+            if controller.get("/link-aggregation/port").is_none()
+                && controller.get("/link-aggregation/ports-config").is_some() =>
+        {
+            ("link-aggregation", "ports-config", json!({"name": port}))
+        }
+        "bond" => ("link-aggregation", "port", json!(port)),
+        "linux-bridge" => ("bridge", "port", json!({"name": port})),
+        "vrf" => ("vrf", "port", json!(port)),
+        _ => return false,
+    };
+    let parent = format!("/{section}");
+    if controller.get(&parent).is_none() {
+        controller.set("", section, json!({}));
+    }
+    let at = format!("{parent}/{key}");
+    if controller.get(&at).is_none() {
+        controller.set(&parent, key, json!([]));
+    }
+    let list = controller
+        .value
+        .pointer_mut(&at)
+        .and_then(Value::as_array_mut);
+    list.map(|list| list.push(item)).is_some()
+}
+
+/// Applies one `item` of a list. The problem is a warning if the item merely has no effect.
+fn match_by_mac(
+    state: &mut NmState,
+    name: &str,
+    mac: String,
+    item: &Origin,
+) -> Result<(), Diagnostic> {
+    let Some(entry) = state.interfaces.find_mut(name, |_| true) else {
+        let message = format!(
+            "nmstate has no interface {}, so this has no effect",
+            quoted(name)
+        );
+        return Err(item.join("name").warning(
+            Reason::DoubtfulNetwork,
+            message,
+            "use the name that nmstate uses",
+        ));
+    };
+    if entry.kind() != "ethernet" {
+        let message = format!("{} is not an Ethernet interface", quoted(name));
+        return Err(item.join("name").error(
+            Reason::InvalidNetwork,
+            message,
+            "match its ports or its base interface",
+        ));
+    }
+    let origin = item.join("macAddress");
+    let is_this = |at| entry.text(at).map(|known| known.eq_ignore_ascii_case(&mac));
+    // `nmstatectl show` gives a bond's ports the bond's address, and their own as the permanent one.
+    if is_this("/mac-address") == Some(false)
+        && is_this("/permanent-mac-address") != Some(true)
+        && entry.origin("/mac-address").layer >= item.layer
+    {
+        let message = format!("nmstate gives {} another mac-address", quoted(name));
+        return Err(origin.error(
+            Reason::InvalidNetwork,
+            message,
+            "make them equal, or remove one",
+        ));
+    }
+    entry.match_by_mac(origin.gives(mac));
+    Ok(())
+}

@@ -1,0 +1,42 @@
+//! The forms of NMState's values that both merging and checking need to know.
+
+use serde_json::Value;
+
+/// The places where an interface names the one that it is built on.
+pub const BASE_INTERFACES: [&str; 5] = [
+    "/vlan/base-iface",
+    "/vxlan/base-iface",
+    "/mac-vlan/base-iface",
+    "/mac-vtap/base-iface",
+    "/macsec/base-iface",
+];
+
+/// The hint for a malformed MAC address.
+pub const MAC_HINT: &str = "give six pairs of hex digits, such as \"52:54:00:aa:bb:cc\"";
+
+/// Returns whether the text is this many pairs of hex digits, with colons between them.
+pub fn is_mac(text: &str, pairs: usize) -> bool {
+    let is_pair = |pair: &str| pair.len() == 2 && pair.bytes().all(|b| b.is_ascii_hexdigit());
+    text.split(':').count() == pairs && text.split(':').all(is_pair)
+}
+
+/// Returns whether the name is safe as a file's name and as a keyfile's value. NetworkManager skips files that
+/// start with a dot.
+pub fn is_plain_name(name: &str, limit: usize) -> bool {
+    (1..=limit).contains(&name.len())
+        && !name.starts_with('.')
+        && name
+            .bytes()
+            .all(|b| b.is_ascii_alphanumeric() || b"-_.".contains(&b))
+}
+
+/// Returns whether the value says nothing, as `nmstatectl show` prints many that do not.
+pub fn is_blank(value: &Value) -> bool {
+    match value {
+        Value::Null => true,
+        Value::String(text) => text.is_empty(),
+        Value::Array(items) => items.is_empty(),
+        Value::Object(map) => map.values().all(is_blank),
+        _ => false,
+    }
+}

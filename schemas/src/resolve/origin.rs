@@ -1,0 +1,84 @@
+//! Where a part of a machine's settings came from.
+
+use std::borrow::Cow;
+
+use crate::{Diagnostic, FieldPath, ObjectRef, Reason};
+
+/// A field of one of a machine's layers.
+#[derive(Clone, Debug)]
+pub struct Origin {
+    /// The layer's position among the machine's. A later layer wins.
+    pub layer: usize,
+    /// The object that the layer came from.
+    pub object: ObjectRef,
+    /// Where that object holds its settings, such as `spec`. It is empty if they were derived from the object.
+    pub root: Cow<'static, str>,
+    /// The field within the settings, such as `time.servers`.
+    pub setting: FieldPath,
+}
+
+/// A value, and the field that gave it.
+#[derive(Clone, Debug)]
+pub struct Given<T> {
+    /// The value as it was written.
+    pub value: T,
+    /// The field that holds it.
+    pub origin: Origin,
+}
+
+impl Origin {
+    /// Returns another setting of the same layer.
+    #[must_use]
+    pub fn at(&self, setting: impl Into<FieldPath>) -> Self {
+        Self {
+            layer: self.layer,
+            object: self.object.clone(),
+            root: self.root.clone(),
+            setting: setting.into(),
+        }
+    }
+
+    /// Returns a field inside this one.
+    #[must_use]
+    pub fn join(&self, field: &str) -> Self {
+        self.at(self.setting.join(field))
+    }
+
+    /// Returns an item of this list.
+    #[must_use]
+    pub fn index(&self, index: usize) -> Self {
+        self.at(self.setting.index(index))
+    }
+
+    /// Returns the field's whole path in its object.
+    pub fn field(&self) -> FieldPath {
+        FieldPath::from(&*self.root).join(&self.setting)
+    }
+
+    /// Returns an error in this field.
+    pub fn error(
+        &self,
+        reason: Reason,
+        message: impl Into<String>,
+        hint: impl Into<String>,
+    ) -> Diagnostic {
+        Diagnostic::error(reason, self.field(), message, hint).of(&self.object)
+    }
+
+    /// Returns a warning about this field.
+    pub fn warning(
+        &self,
+        reason: Reason,
+        message: impl Into<String>,
+        hint: impl Into<String>,
+    ) -> Diagnostic {
+        Diagnostic::warning(reason, self.field(), message, hint).of(&self.object)
+    }
+
+    pub(super) fn gives<T>(self, value: T) -> Given<T> {
+        Given {
+            value,
+            origin: self,
+        }
+    }
+}

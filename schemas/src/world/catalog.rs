@@ -1,0 +1,232 @@
+//! Finds the objects that make up one machine, and the machines that use one object.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::hosts::HostIndex;
+use super::inputs::MachineInputs;
+use super::objects::{Objects, PoolAccess};
+use super::pools::{PoolIndex, PoolInputs};
+use super::profiles::{self, ProfileIndex};
+use super::sources::{self, SourceIndex};
+use crate::kinds::settings::RenderedConfig;
+use crate::kinds::{AnyObject, BootConfig, BootProfile, Kind, Machine, Object, downcast};
+use crate::limits::{self, MACHINE_SIZE, MAX_PROFILES, Size};
+use crate::resolve::ResolvedMachine;
+use crate::{Diagnostic, Key, ObjectRef, Reason};
+
+/// Past this many changed profiles, it is cheaper to name their whole namespace than to try each selector.
+const FEW_PROFILES: usize = 8;
+
+/// The objects, with an index for each way in which a machine finds a layer.
+pub(super) struct Catalog {
+    pub(super) objects: Objects,
+    pub(super) pools: PoolIndex,
+    pub(super) profiles: ProfileIndex,
+    pub(super) sources: SourceIndex,
+    pub(super) hosts: HostIndex,
+}
+
+impl Catalog {
+    pub(super) fn new(access: PoolAccess) -> Self {
+        Self {
+            objects: Objects::new(access),
+            pools: PoolIndex::default(),
+            profiles: ProfileIndex::default(),
+            sources: SourceIndex::default(),
+            hosts: HostIndex::default(),
+        }
+    }
+
+    /// Gathers a machine's inputs, apart from the problems that other machines give it.
+    pub(super) fn inputs(&self, config: Arc<Object<BootConfig>>) -> MachineInputs {
+        let mut problems = config.problems.clone();
+        let mut pool = self.pool_of(&config).unwrap_or_else(|problem| {
+            problems.push(problem.under("spec.pool").of(&config));
+            None
+        });
+        let inventory = self
+            .hosts
+            .inventory_of(&self.objects, &config, &mut problems);
+        let host_labels = inventory.host.as_ref().map(|host| &host.meta().labels);
+        let profiles = self
+            .profiles
+            .selecting(&self.objects, &config.meta, host_labels);
+        problems.extend(
+            profiles
+                .iter()
+                .flat_map(|profile| profile.problems.iter().cloned()),
+        );
+        problems.extend(profiles::missing(&self.objects, &config, &profiles));
+        let (mut expected_addresses, missing) =
+            machine_facts(self.objects.get_any(Kind::Machine, &config.meta.key));
+        problems.extend(missing.cloned());
+        if pool.as_ref().is_none_or(|pool| pool.managed.is_none()) {
+            expected_addresses.clear();
+        }
+        let allowance = allowance(&config, &profiles)
+            .map_err(|problem| problems.push(problem))
+            .ok();
+
+        let mut resolved = ResolvedMachine::default();
+        for profile in &profiles {
+            resolved.push(profile.object_ref(), "spec", profile.clone());
+        }
+        for (object, settings) in &inventory.layers {
+            resolved.push(object.clone(), "", settings.clone());
+        }
+        resolved.push(config.object_ref(), "spec", config.clone());
+
+        let sources = sources::of_layers(&self.objects, resolved.layers(), &mut problems);
+        problems.extend(awaited_state(&config, &resolved));
+        if resolved.rendered_config() == RenderedConfig::Newest {
+            pool = pool.map(|pool| pool.newest.clone().unwrap_or(pool));
+        }
+        MachineInputs {
+            config,
+            pool,
+            sources,
+            problems,
+            expected_addresses,
+            resolved,
+            profiles,
+            inventory,
+            allowance,
+        }
+    }
+
+    fn pool_of(&self, config: &Object<BootConfig>) -> Result<Option<Arc<PoolInputs>>, Diagnostic> {
+        let (Some(name), namespace) = (config.body.pool(), &config.meta.key.namespace) else {
+            return Ok(None);
+        };
+        if !self.objects.access.allows(namespace) {
+            let message = format!(
+                "namespace {namespace} may not use pools, which hold the cluster's own credentials"
+            );
+            let hint = "remove the field, or move the BootConfig to a --pool-namespace";
+            return Err(Diagnostic::error(Reason::PoolForbidden, "", message, hint));
+        }
+        self.pools.get(name).map(Some)
+    }
+
+    /// Returns the BootConfigs that these profiles may concern. It may return too many.
+    pub(super) fn users_of_profiles(&self, profiles: &[Arc<Object<BootProfile>>]) -> Vec<Key> {
+        let mut by_namespace = BTreeMap::<_, Vec<_>>::new();
+        for profile in profiles {
+            by_namespace
+                .entry(&*profile.meta.key.namespace)
+                .or_default()
+                .push(profile);
+        }
+        let mut users = Vec::new();
+        for (namespace, profiles) in by_namespace {
+            for config in self
+                .objects
+                .in_namespace(Kind::BootConfig, namespace)
+                .filter_map(downcast::<BootConfig>)
+            {
+                let host = self.hosts.host_labels(&self.objects, &config);
+                if profiles.len() > FEW_PROFILES
+                    || config.body.spec.required_profiles.is_some()
+                    || profiles
+                        .iter()
+                        .any(|profile| profiles::selects(profile, &config.meta, host))
+                {
+                    users.push(config.meta.key.clone());
+                }
+            }
+        }
+        users
+    }
+
+    /// Returns the BootConfigs that take in any of the `changed` objects. An object that nobody names costs one
+    /// lookup.
+    pub(super) fn users_of_sources(&self, changed: &[(Kind, Key)]) -> BTreeSet<Key> {
+        let changed = Vec::from_iter(
+            changed
+                .iter()
+                .map(|(kind, key)| ObjectRef::new(*kind, key.clone())),
+        );
+        let (mut configs, mut profiles) = (BTreeSet::new(), Vec::new());
+        for user in self.sources.users_of(&changed) {
+            if user.kind == Kind::BootProfile {
+                profiles.extend(self.objects.get(&user.key));
+            } else {
+                configs.insert(user.key.clone());
+            }
+        }
+        configs.extend(self.users_of_profiles(&profiles));
+        configs
+    }
+}
+
+/// Returns all that a Machine gives the BootConfig of its name: its addresses, and the error if its manifest has
+/// just vanished.
+pub(super) fn machine_facts(machine: Option<&AnyObject>) -> (Vec<String>, Option<&Diagnostic>) {
+    let addresses = machine
+        .and_then(downcast::<Machine>)
+        .map(|machine| machine.body.addresses.clone());
+    (
+        addresses.unwrap_or_default(),
+        machine.and_then(|machine| machine.missing()),
+    )
+}
+
+/// MAC addresses with no state to match them to mean that an NMStateConfig is still to come.
+fn awaited_state(config: &Object<BootConfig>, resolved: &ResolvedMachine) -> Option<Diagnostic> {
+    let first = config
+        .body
+        .spec
+        .settings
+        .network
+        .as_ref()?
+        .interfaces
+        .as_ref()?
+        .first()?;
+    let mut networks = resolved
+        .layers()
+        .iter()
+        .flat_map(|layer| &layer.settings().network);
+    if networks.any(|network| network.nmstate.is_some()) {
+        return None;
+    }
+    let message = format!(
+        "no layer gives network.nmstate, and no NMStateConfig lists {}",
+        first.mac_address
+    );
+    let hint = "give the state, or remove this list; if the NMStateConfig exists, let Kindling list and watch \
+                nmstateconfigs";
+    Some(
+        Diagnostic::error(
+            Reason::HostNotFound,
+            "spec.network.interfaces",
+            message,
+            hint,
+        )
+        .of(config),
+    )
+}
+
+/// Returns what a machine's profiles and BootConfig leave of [`MACHINE_SIZE`].
+fn allowance(
+    config: &Object<BootConfig>,
+    profiles: &[Arc<Object<BootProfile>>],
+) -> Result<Size, Diagnostic> {
+    if profiles.len() > MAX_PROFILES {
+        let message =
+            format!("more BootProfiles select this machine than the limit of {MAX_PROFILES}");
+        let hint = "join some, or narrow their selectors";
+        return Err(
+            Diagnostic::error(Reason::LimitExceeded, "metadata.labels", message, hint).of(config),
+        );
+    }
+    let too_large = || limits::machine_too_large().under("spec");
+    let mut left = MACHINE_SIZE;
+    for profile in profiles {
+        left = left
+            .checked_sub(profile.body.settings.size)
+            .ok_or_else(|| too_large().of(profile))?;
+    }
+    left.checked_sub(config.body.spec.settings.size)
+        .ok_or_else(|| too_large().of(config))
+}

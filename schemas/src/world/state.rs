@@ -1,0 +1,217 @@
+//! The world as a whole, and how changes are applied to it.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::catalog::{Catalog, machine_facts};
+use super::duplicates::ClaimIndex;
+use super::inputs::MachineInputs;
+use super::managed::{self, Join};
+use super::objects::PoolAccess;
+use super::pools::PoolInputs;
+use super::specs::SpecIndex;
+use crate::ignition::Spec;
+use crate::kinds::{AnyObject, Body, BootConfig, BootProfile, Kind, Object, downcast};
+use crate::{Diagnostic, Key, ObjectRef, limits};
+
+/// One change to the [`World`].
+pub enum Change {
+    /// Adds an object, or replaces the one of its kind and key.
+    Put(AnyObject),
+    /// Removes an object.
+    Remove(Kind, Key),
+    /// Says where the join credentials of managed pools come from.
+    Join(Join),
+    /// Keeps every layer from coming from a Secret. It must come before any object.
+    RefuseSecretSources,
+}
+
+/// What a batch of changes touched.
+#[derive(Debug, Default)]
+pub struct Affected {
+    /// The objects that were put or removed.
+    pub objects: Vec<(Kind, Key)>,
+    /// The BootConfigs that were put or removed, or one of whose inputs changed.
+    pub boot_configs: BTreeSet<Key>,
+}
+
+/// Every object that Kindling knows, and the indexes that say which of them make up each machine.
+pub struct World {
+    catalog: Catalog,
+    claims: ClaimIndex,
+    specs: SpecIndex,
+    load_errors: Vec<Diagnostic>,
+}
+
+/// The work that a batch of changes leaves to be done once, at its end.
+#[derive(Default)]
+struct Batch {
+    affected: Affected,
+    /// The BootConfigs whose settings may have changed.
+    edited: BTreeSet<Key>,
+    /// The BootConfigs that were put, perhaps with nothing new but their status or token.
+    touched: BTreeSet<Key>,
+    /// The old and the new version of each profile that changed.
+    profiles: Vec<Arc<Object<BootProfile>>>,
+    pools_changed: bool,
+}
+
+impl World {
+    /// Makes a world with no objects.
+    pub fn new(access: PoolAccess) -> Self {
+        Self {
+            catalog: Catalog::new(access),
+            claims: ClaimIndex::default(),
+            specs: SpecIndex::default(),
+            load_errors: Vec::new(),
+        }
+    }
+
+    /// Returns where pools may be used.
+    pub fn pool_access(&self) -> &PoolAccess {
+        &self.catalog.objects.access
+    }
+
+    /// Returns the object of this type and key.
+    pub fn get<T: Body>(&self, key: &Key) -> Option<Arc<Object<T>>> {
+        self.catalog.objects.get(key)
+    }
+
+    /// Returns the object of this kind and key.
+    pub fn get_any(&self, kind: Kind, key: &Key) -> Option<&AnyObject> {
+        self.catalog.objects.get_any(kind, key)
+    }
+
+    /// Returns the objects of one type, in the order of their keys.
+    pub fn all<T: Body>(&self) -> impl Iterator<Item = Arc<Object<T>>> {
+        self.catalog.objects.all()
+    }
+
+    /// Returns the objects of one kind, in the order of their keys.
+    pub fn all_any(&self, kind: Kind) -> impl Iterator<Item = &AnyObject> {
+        self.catalog.objects.all_any(kind)
+    }
+
+    /// Returns the objects of one type in one namespace, in the order of their names.
+    pub fn in_namespace<T: Body>(&self, namespace: &str) -> impl Iterator<Item = Arc<Object<T>>> {
+        self.in_namespace_any(T::KIND, namespace)
+            .filter_map(downcast)
+    }
+
+    /// Returns the objects of one kind in one namespace, in the order of their names.
+    pub fn in_namespace_any(
+        &self,
+        kind: Kind,
+        namespace: &str,
+    ) -> impl Iterator<Item = &AnyObject> {
+        self.catalog.objects.in_namespace(kind, namespace)
+    }
+
+    /// Returns the errors of input that could not be read as objects at all, such as a file with a syntax error.
+    /// It may have held a layer of any machine, so nothing is served or planned while there is one.
+    pub fn load_errors(&self) -> &[Diagnostic] {
+        &self.load_errors
+    }
+
+    /// Replaces the [`Self::load_errors`].
+    pub fn set_load_errors(&mut self, errors: Vec<Diagnostic>) {
+        self.load_errors = errors;
+    }
+
+    /// Returns what a pool is rendered from. The error has neither object nor field, since those are the ones
+    /// that named the pool.
+    pub fn pool(&self, name: &str) -> Result<Arc<PoolInputs>, Diagnostic> {
+        self.catalog.pools.get(name)
+    }
+
+    /// Returns all that a machine's config is rendered from.
+    pub fn inputs(&self, config: Arc<Object<BootConfig>>) -> MachineInputs {
+        let mut inputs = self.catalog.inputs(config);
+        let duplicates = self.claims.duplicates(&inputs);
+        inputs.problems.extend(duplicates);
+        limits::truncate(&mut inputs.problems);
+        inputs
+    }
+
+    /// Returns the oldest spec that machines like this one have lately asked for.
+    pub fn oldest_spec_beside(&self, config: &Object<BootConfig>) -> Option<Spec> {
+        self.specs.oldest_beside(config)
+    }
+
+    /// Applies a batch of changes, and returns what they touched.
+    pub fn apply(&mut self, changes: impl IntoIterator<Item = Change>) -> Affected {
+        let mut batch = Batch::default();
+        for change in changes {
+            match change {
+                Change::Put(object) => self.replace(object.object_ref(), Some(object), &mut batch),
+                Change::Remove(kind, key) => {
+                    self.replace(ObjectRef::new(kind, key), None, &mut batch)
+                }
+                Change::RefuseSecretSources => self.catalog.objects.secret_sources_refused = true,
+                Change::Join(join) => {
+                    batch.pools_changed |= self.catalog.pools.join != join;
+                    self.catalog.pools.join = join;
+                }
+            }
+        }
+        self.finish(batch)
+    }
+
+    /// Puts or removes one object, and updates the indexes that need no other object for it.
+    fn replace(&mut self, id: ObjectRef, new: Option<AnyObject>, batch: &mut Batch) {
+        let catalog = &mut self.catalog;
+        let old = catalog.objects.replace(id.kind, &id.key, new.clone());
+        let (old, new) = (old.as_ref(), new.as_ref());
+        let differs = old.map(|old| old.digest()) != new.map(|new| new.digest());
+        if differs {
+            catalog.sources.replace(&id, old, new);
+            batch.edited.extend(catalog.hosts.replace(&id, old, new));
+        }
+        match id.kind {
+            Kind::BootConfig => {
+                let [old, new] = [old, new].map(|object| downcast::<BootConfig>(object?));
+                self.specs.replace(old.as_deref(), new.as_deref());
+                batch.touched.insert(id.key.clone());
+                batch.edited.extend(differs.then(|| id.key.clone()));
+            }
+            Kind::BootProfile if differs => {
+                let [old, new] = [old, new].map(|object| downcast::<BootProfile>(object?));
+                catalog
+                    .profiles
+                    .replace(&id.key, old.as_deref(), new.as_deref());
+                batch.profiles.extend(old.into_iter().chain(new));
+            }
+            Kind::Machine if machine_facts(old) != machine_facts(new) => {
+                let config = catalog.objects.get_any(Kind::BootConfig, &id.key);
+                batch
+                    .affected
+                    .boot_configs
+                    .extend(config.map(|_| id.key.clone()));
+            }
+            _ => batch.pools_changed |= differs && managed::feeds_pools(&id),
+        }
+        batch.affected.objects.push((id.kind, id.key));
+    }
+
+    /// Updates the indexes that span objects, and finds the machines that the batch concerns.
+    fn finish(&mut self, batch: Batch) -> Affected {
+        let Batch {
+            mut affected,
+            mut edited,
+            touched,
+            profiles,
+            pools_changed,
+        } = batch;
+        let (catalog, concerned) = (&mut self.catalog, &mut affected.boot_configs);
+        catalog.hosts.relink(&catalog.objects, &edited);
+        edited.extend(catalog.users_of_profiles(&profiles));
+        concerned.extend(self.claims.update(catalog, &edited, &touched));
+        concerned.extend(edited.into_iter().chain(touched));
+        concerned.extend(catalog.users_of_sources(&affected.objects));
+        concerned.extend(self.specs.take_concerned(&catalog.objects));
+        if pools_changed {
+            concerned.extend(catalog.pools.reindex(&catalog.objects));
+        }
+        affected
+    }
+}
