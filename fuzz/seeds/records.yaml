@@ -33,7 +33,7 @@ request:
 {for: lab/a, sha256: 0f, serial: 1, epoch: 1, ca: a, hosts: [a], armed: "2026-01-01T00:00:00Z", round: 1, ended: Joined,
  fetched: "2026-01-01T00:00:01Z", previous: [{sha256: f0, until: "2026-01-02T00:00:00Z"}]}
 ---
-# The state folder: history, an overlay, a parked object and a Secret
+# The state folder: history, an overlay, a tombstone and a Secret
 - {kind: BootConfig, namespace: default, name: a,
    value: {created: "2026-01-01T00:00:00Z", generation: 1, specSha256: a, file: a.yaml, left: "2026-01-02T00:00:00Z"}}
 ---

@@ -20,7 +20,7 @@ use crate::worker;
 
 type Failure = Box<dyn std::error::Error + Send + Sync>;
 
-const PATIENCE: Duration = Duration::from_secs(10);
+const HEADER_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
 pub struct Fetch {
@@ -84,7 +84,7 @@ impl Client {
             while !head.ends_with("\r\n\r\n") && stream.read_line(&mut head).await? > 0 {}
             Ok::<_, Failure>((stream, head.to_lowercase()))
         };
-        let (mut stream, head) = tokio::time::timeout(PATIENCE, headers).await??;
+        let (mut stream, head) = tokio::time::timeout(HEADER_TIMEOUT, headers).await??;
         let waited = start.elapsed();
         if !head.starts_with("http/1.1 200") {
             return Err(format!("answered {:?}", head.lines().next()).into());

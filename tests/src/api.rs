@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::kind::Kind;
 use crate::{Request, eventually, eventually_ok};
 
-/// Methods take a namespace even for cluster-scoped kinds, and then ignore it.
+/// A client of the API server. Its methods take a namespace even for cluster-scoped kinds, and then ignore it.
 pub struct Api {
     pub url: String,
     pub ca: String,
@@ -28,14 +28,14 @@ impl Api {
         }
     }
 
-    /// An authenticated GET of any path, for what the other methods do not cover.
+    /// Returns an authenticated GET of any path, for what the other methods do not cover.
     pub fn request(&self, path: &str) -> Request {
         Request::get(format!("{}{path}", self.url))
             .trusting(&self.ca)
             .bearer(&self.token)
     }
 
-    /// The path of a kind's collection, once the server offers it. An empty namespace means all.
+    /// Returns the path of a kind's collection, once the server offers it. An empty namespace means all.
     #[track_caller]
     pub fn path(&self, Kind(version, kind): Kind, namespace: &str) -> String {
         let base = format!(
@@ -169,7 +169,7 @@ impl Api {
     }
 }
 
-/// The object's condition of this type, or null.
+/// Returns the object's condition of this type, or null.
 pub fn condition<'a>(object: &'a Value, name: &str) -> &'a Value {
     let mut conditions = object["status"]["conditions"]
         .as_array()
@@ -180,7 +180,7 @@ pub fn condition<'a>(object: &'a Value, name: &str) -> &'a Value {
         .unwrap_or(&Value::Null)
 }
 
-/// The decoded value of one key of a Secret.
+/// Returns the decoded value of one key of a Secret.
 #[track_caller]
 pub fn secret_text(secret: &Value, key: &str) -> String {
     let Some(encoded) = secret["data"][key].as_str() else {

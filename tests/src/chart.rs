@@ -8,7 +8,7 @@ use crate::{Run, manifests, program, repository};
 
 pub const CHART: &str = "deploy/chart";
 
-/// Helm in the root of the checkout, cut off from the developer's own cluster.
+/// Returns a Helm command that runs in the root of the checkout, cut off from the developer's own cluster.
 pub fn helm() -> Command {
     let mut command = Command::new(program("helm"));
     command
@@ -22,7 +22,7 @@ pub fn helm() -> Command {
     command
 }
 
-/// The chart's objects, or Helm's complaint. `url` has a default here.
+/// Returns the chart's objects, or Helm's error. `url` has a default here.
 pub fn render(
     release: &str,
     namespace: &str,
@@ -53,7 +53,7 @@ pub fn render(
     ))
 }
 
-/// The objects of one template, which the value `switch` turns on.
+/// Returns the objects of one template, which the value `switch` turns on.
 #[track_caller]
 pub fn part(release: &str, namespace: &str, switch: &str, template: &str) -> Vec<Value> {
     let values = serde_json::json!({ switch: true });

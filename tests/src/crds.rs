@@ -26,7 +26,7 @@ use Crds::*;
 
 const MCO: &str = "machineconfiguration.openshift.io/v1";
 
-/// The set, the file (`<folder>/<plural>`) and the kind.
+/// Each row has the set, the file (`<folder>/<plural>`) and the kind.
 const UPSTREAM: &[(Crds, &str, Kind)] = &[
     (
         MachineConfig,

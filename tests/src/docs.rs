@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::{manifests, repository};
 
-/// The fenced blocks of one language. `page` is relative to the repository.
+/// Returns the fenced blocks of one language. `page` is relative to the repository.
 pub fn blocks(page: &str, language: &str) -> Vec<String> {
     let text = std::fs::read_to_string(repository().join(page))
         .unwrap_or_else(|error| panic!("{page}: {error}"));
@@ -15,7 +15,7 @@ pub fn blocks(page: &str, language: &str) -> Vec<String> {
         .collect()
 }
 
-/// Every whole object in the page's YAML blocks.
+/// Returns every whole object in the page's YAML blocks.
 pub fn manifests(page: &str) -> Vec<Value> {
     let documents = blocks(page, "yaml")
         .into_iter()
@@ -27,7 +27,7 @@ pub fn manifests(page: &str) -> Vec<Value> {
     objects
 }
 
-/// The README's commands that start with these words.
+/// Returns the README's commands that start with these words.
 pub fn readme_commands(start: &str) -> Vec<String> {
     blocks("README.md", "sh")
         .concat()
@@ -37,7 +37,7 @@ pub fn readme_commands(start: &str) -> Vec<String> {
         .collect()
 }
 
-/// The README and every page under `docs`.
+/// Returns the paths of the README and of every page under `docs`.
 pub fn pages() -> Vec<String> {
     let within = |folder: &'static str| {
         let entries = std::fs::read_dir(repository().join(folder)).expect("a folder of pages");

@@ -42,7 +42,7 @@ impl Folder {
         )
     }
 
-    /// The command line, to add to and [`Run::start`].
+    /// Returns the command line, to add to and [`Run::start`].
     pub fn serve(&self) -> Command {
         let mut command = kindling();
         command

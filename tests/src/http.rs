@@ -13,7 +13,7 @@ use rustls::time_provider::TimeProvider;
 use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
 use serde_json::Value;
 
-const SILENCE_LIMIT: Duration = Duration::from_secs(60);
+const SOCKET_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Clone)]
 #[must_use]
@@ -39,7 +39,7 @@ impl TimeProvider for SlowClock {
 }
 
 impl Request {
-    /// A GET of an `http` or `https` URL whose host is `localhost` or a loopback IPv4 address.
+    /// Makes a GET of an `http` or `https` URL whose host is `localhost` or a loopback IPv4 address.
     pub fn get(url: impl Into<String>) -> Self {
         Self {
             method: "GET".into(),
@@ -123,7 +123,7 @@ impl Request {
         }
     }
 
-    /// A refused connection, a failed handshake and a cut body are errors.
+    /// Sends it once. A refused connection, a failed handshake and a cut body are errors.
     pub fn try_send(&self) -> io::Result<Response> {
         self.begin()?.finish()
     }
@@ -150,8 +150,8 @@ impl Request {
 
         let socket = TcpStream::connect((address, port.parse().expect("a port number")))?;
         socket.set_nodelay(true)?;
-        socket.set_read_timeout(Some(SILENCE_LIMIT))?;
-        socket.set_write_timeout(Some(SILENCE_LIMIT))?;
+        socket.set_read_timeout(Some(SOCKET_TIMEOUT))?;
+        socket.set_write_timeout(Some(SOCKET_TIMEOUT))?;
         match scheme {
             "https" => self.exchange(&head, StreamOwned::new(self.tls(host)?, socket)),
             _ => self.exchange(&head, socket),
@@ -208,7 +208,7 @@ impl Download {
 #[derive(Debug)]
 pub struct Response {
     pub status: u16,
-    /// Names are in lower case.
+    /// The headers, with their names in lower case.
     headers: Vec<(String, String)>,
     pub body: Vec<u8>,
 }

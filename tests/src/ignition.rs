@@ -51,7 +51,7 @@ pub struct Root {
 }
 
 impl Root {
-    /// The least of a CoreOS image that the `files` stage needs.
+    /// Makes the least of a CoreOS image that the `files` stage needs.
     fn new() -> Self {
         let root = Self { folder: scratch() };
         // An ordinary user's namespace has no ids but 0.
@@ -125,7 +125,7 @@ impl Root {
         metadata.permissions().mode() & 0o7777
     }
 
-    /// The SSH keys of user `core`, from whichever file this build of Ignition writes.
+    /// Returns the SSH keys of user `core`, from whichever file this build of Ignition writes.
     pub fn ssh_keys(&self) -> Vec<String> {
         ["authorized_keys", "authorized_keys.d/ignition"]
             .iter()

@@ -24,12 +24,12 @@ fn binary() -> PathBuf {
     path
 }
 
-/// The `kindling` command, cut off from the developer's own cluster and settings.
+/// Returns the `kindling` command, cut off from the developer's own cluster and settings.
 pub fn kindling() -> Command {
     isolated(binary())
 }
 
-/// The same under another name, through a link in `dir`.
+/// Returns the same command under another name, through a symbolic link in `dir`.
 pub fn kindling_as(name: &str, dir: &std::path::Path) -> Command {
     let link = dir.join(name);
     if !link.exists() {
@@ -56,9 +56,9 @@ fn isolated(program: PathBuf) -> Command {
 /// A reserved loopback address for one of Kindling's servers.
 #[derive(Clone)]
 pub struct Endpoint {
-    /// For `--listen`.
+    /// The value for `--listen`.
     pub address: String,
-    /// For `--url`.
+    /// The value for `--url`.
     pub url: String,
 }
 

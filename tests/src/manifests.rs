@@ -8,7 +8,7 @@ use crate::kind::{BOOT_CONFIG, BOOT_PROFILE, Kind, MACHINE, MACHINE_CONFIG, POOL
 
 const ROLE: &str = "machineconfiguration.openshift.io/role";
 
-/// The documents of a YAML text.
+/// Returns the documents of a YAML text.
 #[track_caller]
 pub fn parse(text: &str) -> Vec<Value> {
     serde_saphyr::from_multiple(text).expect("valid YAML")
@@ -18,7 +18,7 @@ pub fn to_yaml(object: &Value) -> String {
     serde_saphyr::to_string(object).expect("JSON can be written as YAML")
 }
 
-/// An object with these top-level fields beside its name.
+/// Returns an object with these top-level fields beside its name.
 pub fn object(Kind(api_version, kind): Kind, name: &str, fields: Value) -> Value {
     let mut object = json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}});
     for (key, value) in fields.as_object().expect("an object of fields") {
@@ -32,7 +32,7 @@ pub fn labelled(mut object: Value, label: &str, value: &str) -> Value {
     object
 }
 
-/// A pool that selects the MachineConfigs of its own role.
+/// Returns a pool that selects the MachineConfigs of its own role.
 pub fn pool(name: &str) -> Value {
     object(
         POOL,
@@ -41,7 +41,7 @@ pub fn pool(name: &str) -> Value {
     )
 }
 
-/// A MachineConfig for the pool, named `<order>-<pool>`.
+/// Returns a MachineConfig for the pool, named `<order>-<pool>`.
 pub fn machine_config(order: &str, pool: &str, config: Value) -> Value {
     let name = format!("{order}-{pool}");
     labelled(
@@ -51,7 +51,7 @@ pub fn machine_config(order: &str, pool: &str, config: Value) -> Value {
     )
 }
 
-/// An Ignition config that writes one file.
+/// Returns an Ignition config that writes one file.
 pub fn ignition_file(spec: &str, path: &str, text: &str) -> Value {
     let file = json!({"path": path, "mode": 0o644, "overwrite": true, "contents": {"source": data_url(text)}});
     json!({"ignition": {"version": spec}, "storage": {"files": [file]}})
@@ -61,7 +61,7 @@ pub fn data_url(text: &str) -> String {
     format!("data:;base64,{}", BASE64_STANDARD.encode(text))
 }
 
-/// A Machine of the pool that asks for a Secret of its own.
+/// Returns a Machine of the pool that asks for a Secret of its own.
 pub fn machine(name: &str, pool: &str) -> Value {
     let provider = json!({"kind": "VSphereMachineProviderSpec", "userDataSecret": {"name": "kindling-per-machine"}});
     let machine = object(
@@ -84,7 +84,7 @@ pub fn boot_profile(name: &str, spec: Value) -> Value {
     object(BOOT_PROFILE, name, json!({ "spec": spec }))
 }
 
-/// The `network` setting of a host with one static IPv4 address, in a /24.
+/// Returns the `network` setting of a host with one static IPv4 address, in a /24.
 pub fn static_network(interface: &str, address: &str) -> Value {
     let ipv4 = json!({"enabled": true, "address": [{"ip": address, "prefix-length": 24}]});
     json!({"nmstate": {"interfaces": [{"name": interface, "type": "ethernet", "state": "up", "ipv4": ipv4}]}})

@@ -26,7 +26,7 @@ impl Ca {
         Self::valid(-50..500)
     }
 
-    /// Valid between the New Year's Days that are this many years from this year's.
+    /// Makes a CA that is valid between the New Year's Days that are this many years from this year's.
     pub fn valid(years: Range<i32>) -> Self {
         static COUNT: AtomicU32 = AtomicU32::new(0);
         let mut params = CertificateParams::default();
@@ -49,12 +49,12 @@ impl Ca {
         }
     }
 
-    /// A serving certificate for these host names or addresses.
+    /// Issues a serving certificate for these host names or addresses.
     pub fn issue(&self, names: &[&str]) -> KeyAndCert {
         self.issue_valid(names, -50..500)
     }
 
-    /// The same, with years as for [`Ca::valid`].
+    /// Issues a serving certificate that is valid for these years, counted as for [`Ca::valid`].
     pub fn issue_valid(&self, names: &[&str], years: Range<i32>) -> KeyAndCert {
         let names: Vec<_> = names.iter().map(|name| name.to_string()).collect();
         let mut params = CertificateParams::new(names).expect("valid names");

@@ -13,9 +13,9 @@ pub const IGNITION_ACCEPT: &str = "application/vnd.coreos.ignition+json;version=
 pub struct Pointer {
     /// The user data itself.
     pub text: String,
-    /// Without any query.
+    /// The config's URL, without any query.
     pub url: String,
-    /// From the `Authorization` header or the query.
+    /// The token, from the `Authorization` header or the query.
     pub token: String,
     /// Every certificate that it trusts, as one PEM bundle.
     pub ca: String,
@@ -73,13 +73,13 @@ impl Pointer {
         Self::parse(&secret_text(secret, key))
     }
 
-    /// Whether this certificate is in the bundle, however its lines are wrapped.
+    /// Returns whether this certificate is in the bundle, however its lines are wrapped.
     pub fn trusts(&self, cert: &str) -> bool {
         let unwrapped = |pem: &str| pem.split_whitespace().collect::<String>();
         unwrapped(&self.ca).contains(&unwrapped(cert))
     }
 
-    /// The request that Ignition would make, but without its `User-Agent`, so it is not a machine's fetch.
+    /// Returns the request that Ignition would make, but without its `User-Agent`, so it is not a machine's fetch.
     /// It never asks for gzip.
     pub fn request(&self) -> Request {
         Request::get(&self.url)

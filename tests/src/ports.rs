@@ -3,12 +3,12 @@
 use std::net::{Ipv4Addr, TcpListener, UdpSocket};
 use std::sync::Mutex;
 
-/// Below the range from which the kernel picks the ports of outgoing connections.
+/// These lie below the range from which the kernel picks the ports of outgoing connections.
 const PORTS: std::ops::Range<u16> = 24000..32000;
 
 static RESERVED: Mutex<Vec<UdpSocket>> = Mutex::new(Vec::new());
 
-/// A TCP port that no other test, in this process or another, is given while this process lives.
+/// Returns a TCP port that no other test, in this process or another, is given while this process lives.
 ///
 /// The UDP port of the same number is the lock, so the reservation lasts through a server's restart.
 pub fn free_port() -> u16 {

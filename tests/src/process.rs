@@ -106,7 +106,7 @@ impl Process {
         read_lossy(&self.files.path().join("stderr"))
     }
 
-    /// All that it has written so far: standard output, then standard error.
+    /// Returns all that it has written so far: standard output, then standard error.
     pub fn log(&self) -> String {
         self.stdout() + &self.stderr()
     }
@@ -119,7 +119,7 @@ impl Process {
         self.exit_status().is_none()
     }
 
-    /// Like [`eventually_ok`], but fails at once if the process ends first.
+    /// Polls as [`eventually_ok`] does, but fails at once if the process ends first.
     #[track_caller]
     pub fn wait_until<T, E: Display>(
         &mut self,
@@ -204,14 +204,14 @@ impl Drop for Process {
 #[derive(Debug)]
 pub struct Outcome {
     name: String,
-    /// `None` if a signal ended it.
+    /// The exit code, which is `None` if a signal ended it.
     pub code: Option<i32>,
     pub stdout: String,
     pub stderr: String,
 }
 
 impl Outcome {
-    /// Standard output if it succeeded, and otherwise all that it said.
+    /// Returns its standard output if it succeeded, and otherwise all of its output.
     pub fn result(self) -> Result<String, String> {
         match self.code {
             Some(0) => Ok(self.stdout),

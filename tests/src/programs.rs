@@ -13,7 +13,7 @@ pub(crate) fn variable(name: &str) -> Option<PathBuf> {
         .map(PathBuf::from)
 }
 
-/// The folder that `scripts/tools` fills.
+/// Returns the folder that `scripts/tools` fills.
 fn tools() -> Option<PathBuf> {
     let cache = variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")));
     Some(
@@ -42,14 +42,14 @@ pub fn program(name: &str) -> PathBuf {
     found
 }
 
-/// The root of the checkout.
+/// Returns the root of the checkout.
 pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
         .parent()
         .expect("this crate is inside the workspace")
 }
 
-/// Optional test data in `../shared`, beside the checkout. When it is absent, says what is left out.
+/// Finds optional test data in `../shared`, beside the checkout. When it is absent, this prints what is left out.
 pub(crate) fn shared_data(name: &str, left_out: &str) -> Option<PathBuf> {
     let path = repository().join("../shared").join(name);
     if !path.exists() {

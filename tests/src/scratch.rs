@@ -15,7 +15,7 @@ static ROOT: LazyLock<(PathBuf, Child)> = LazyLock::new(|| {
     let root = TempDir::with_prefix("kindling-tests-")
         .expect("create a temporary folder")
         .keep();
-    let janitor = Command::new("sh")
+    let cleaner = Command::new("sh")
         .args([
             "-c",
             r#"read -r _; rm -rf "$0" || { sleep 1; rm -rf "$0"; }"#,
@@ -27,10 +27,10 @@ static ROOT: LazyLock<(PathBuf, Child)> = LazyLock::new(|| {
         .process_group(0)
         .spawn()
         .expect("start sh");
-    (root, janitor)
+    (root, cleaner)
 });
 
-/// An empty folder, removed on drop.
+/// Makes an empty folder, which is removed on drop.
 pub fn scratch() -> TempDir {
     TempDir::with_prefix_in("t", &ROOT.0).expect("create a temporary folder")
 }

@@ -53,7 +53,7 @@ fn normal_word(word: &str) -> String {
     word.split_inclusive(['-', ':']).map(part).collect()
 }
 
-/// With KINDLING_UPDATE_SNAPSHOTS set, it writes the file first.
+/// Asserts that the text is that of the snapshot. With KINDLING_UPDATE_SNAPSHOTS set, it writes the file first.
 #[track_caller]
 pub fn assert_matches(name: &str, text: &str) {
     let (path, text) = (

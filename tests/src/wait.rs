@@ -4,10 +4,10 @@ use std::fmt::{Debug, Display};
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
-fn patience() -> Duration {
-    let seconds = env::var("KINDLING_TEST_PATIENCE").map_or(90, |text| {
+fn timeout() -> Duration {
+    let seconds = env::var("KINDLING_TEST_TIMEOUT").map_or(90, |text| {
         text.parse()
-            .expect("KINDLING_TEST_PATIENCE must be a whole number of seconds")
+            .expect("KINDLING_TEST_TIMEOUT must be a whole number of seconds")
     });
     Duration::from_secs(seconds)
 }
@@ -19,8 +19,8 @@ pub fn eventually_ok<T, E: Display>(what: &str, mut probe: impl FnMut() -> Resul
     loop {
         match probe() {
             Ok(value) => return value,
-            Err(last) if start.elapsed() > patience() => {
-                panic!("waited {:?} for {what}: {last}", patience())
+            Err(last) if start.elapsed() > timeout() => {
+                panic!("waited {:?} for {what}: {last}", timeout())
             }
             // Quick things are seen quickly, and slow ones cost little CPU.
             Err(_) => thread::sleep(

@@ -22,7 +22,7 @@ impl Watched {
         Request::get(format!("http://{}{path}", self.address))
     }
 
-    /// The sum of the series that begin with `kindling_` and then `start`, if there are any.
+    /// Returns the sum of the series that begin with `kindling_` and then `start`, if there are any.
     pub fn metric(&self, start: &str) -> Option<f64> {
         let (text, start) = (
             self.get("/metrics").try_send().ok()?.text(),
@@ -41,7 +41,7 @@ impl Watched {
         eventually_eq(start, Some(f64::from(value)), || self.metric(start));
     }
 
-    /// The causes that have been counted.
+    /// Returns the causes of failed handshakes that have been counted.
     pub fn failed_handshakes(&self) -> Vec<String> {
         let text = self.get("/metrics").send().text();
         let series = text

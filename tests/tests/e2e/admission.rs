@@ -26,21 +26,21 @@ fn profile(spec: &Value) -> Value {
 }
 
 #[test]
-fn a_mistake_is_refused_at_apply_with_its_field_and_mend() {
+fn a_mistake_is_refused_at_apply_with_its_field_and_hint() {
     let site = Site::shared();
-    let refused = |object: &Value, field: &str, mend: &str| {
+    let refused = |object: &Value, field: &str, hint: &str| {
         let refusal = site
             .api()
             .try_apply(&site.namespace, object)
             .expect_err(&object.to_string());
         assert!(
-            refusal.contains(field) && refusal.contains(mend),
+            refusal.contains(field) && refusal.contains(hint),
             "{refusal}"
         );
     };
     let key = Ca::generate().pem.key;
     let nic = json!({"interfaces": [{"name": "eno1", "macAddress": "5254.00aa.bbcc"}]});
-    for (spec, field, mend) in [
+    for (spec, field, hint) in [
         (
             json!({"hostname": "worker_0"}),
             "spec.hostname",
@@ -106,11 +106,11 @@ fn a_mistake_is_refused_at_apply_with_its_field_and_mend() {
         let config = boot_config("c", spec.clone());
         assert!(!check_passes(&config), "{spec}");
         for object in [config, profile(&spec), template(&spec)] {
-            refused(&object, field, mend);
+            refused(&object, field, hint);
         }
     }
     let no_values = json!({"matchExpressions": [{"key": "rack", "operator": "In"}]});
-    for (object, field, mend) in [
+    for (object, field, hint) in [
         (
             boot_config("c", json!({"pool": ""})),
             "spec.pool",
@@ -128,7 +128,7 @@ fn a_mistake_is_refused_at_apply_with_its_field_and_mend() {
         ),
     ] {
         assert!(!check_passes(&object), "{object}");
-        refused(&object, field, mend);
+        refused(&object, field, hint);
     }
 }
 

@@ -30,7 +30,7 @@ fn installers_pointer(spec: &str, ca: &Ca) -> Value {
     }})
 }
 
-/// Indented, so that a pointer that was parsed and written again does not pass for the original.
+/// The pointer is indented, so that one that was parsed and written again does not pass for the original.
 fn user_data(name: &str, pointer: &Value) -> Value {
     let [text, flag] =
         [format!("{pointer:#}\n"), "true\n".into()].map(|text| BASE64_STANDARD.encode(text));

@@ -217,11 +217,11 @@ fn failed_handshakes_are_counted_and_logged_by_cause_and_probes_are_not() {
     server.get("/readyz").until_status(200);
     drop(TcpStream::connect(&site.endpoint.address).unwrap());
 
-    let stranger = Ca::generate().pem.cert;
+    let other_ca = Ca::generate().pem.cert;
     let config = json!({"ignition": {
         "version": "3.2.0",
         "config": {"merge": [{"source": format!("{}/boot/a/b", site.endpoint.url)}]},
-        "security": {"tls": {"certificateAuthorities": [{"source": manifests::data_url(&stranger)}]}},
+        "security": {"tls": {"certificateAuthorities": [{"source": manifests::data_url(&other_ca)}]}},
     }});
     let _boot = Boot::start(&config.to_string());
     eventually_eq("Ignition's alert", ["bad_certificate"], || {
@@ -232,7 +232,7 @@ fn failed_handshakes_are_counted_and_logged_by_cause_and_probes_are_not() {
 
     assert!(
         site.endpoint
-            .request("/healthz", &stranger)
+            .request("/healthz", &other_ca)
             .try_send()
             .is_err()
     );

@@ -208,7 +208,7 @@ fn pointers_of_old_specs_have_one_entry_for_each_certificate() {
     assert_boots(&site.pointer("three"), "three");
 }
 
-/// A host is 20 hours slow. It meets a CA made a moment ago, and then a link made a moment ago.
+/// A host is 20 hours slow. It meets a CA made a moment ago, and then a cross-signed one.
 #[test]
 fn a_host_with_a_slow_clock_verifies_a_new_ca_and_a_new_link() {
     let site = Site::shared();

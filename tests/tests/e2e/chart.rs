@@ -1,4 +1,4 @@
-//! What the chart renders and refuses, judged by Helm and by the API server's dry run.
+//! What the chart renders and refuses, as checked by Helm and by the API server's dry run.
 
 use std::fs;
 use std::process::Command;

@@ -70,9 +70,9 @@ fn every_problem_comes_in_one_run_in_the_order_of_lines() {
                 .unwrap()
                 .ends_with("storage.files[1].contents.compression")
         );
-        for (index, mend) in [(0, "420"), (4, "384"), (5, "\"mode\"")] {
+        for (index, hint) in [(0, "420"), (4, "384"), (5, "\"mode\"")] {
             assert!(
-                found[index]["mend"].as_str().unwrap().contains(mend),
+                found[index]["mend"].as_str().unwrap().contains(hint),
                 "{}",
                 found[index]
             );

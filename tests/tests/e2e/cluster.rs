@@ -135,7 +135,7 @@ fn a_deleted_machine_loses_its_secret_and_its_token_is_refused() {
 }
 
 #[test]
-fn a_broken_machine_config_holds_only_its_own_pool_until_it_is_mended() {
+fn a_broken_machine_config_holds_only_its_own_pool_until_it_is_fixed() {
     let site = Site::shared();
     let [pool, other_pool] = ["worker", "infra"].map(|name| add_pool(&site, name));
     site.apply(&machine("held", &pool));

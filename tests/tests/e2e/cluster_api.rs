@@ -123,7 +123,7 @@ fn version(object: &Value) -> u64 {
 }
 
 /// Returns once the controller has worked on a BootConfig that is newer than all before it.
-fn let_the_controller_pass(site: &Site, marker: &str) {
+fn let_the_controller_reconcile(site: &Site, marker: &str) {
     site.apply(&boot_config(marker, json!({})));
     site.wait_for_condition(marker, "Ready", "True");
 }
@@ -149,9 +149,9 @@ fn join_a_worker(core: &Core) {
     let _daemons = site.start();
     core.set_up();
     core.copy_template("a");
-    let_the_controller_pass(site, "no-owner");
+    let_the_controller_reconcile(site, "no-owner");
     let owned = core.own("a", "AWSMachine");
-    let_the_controller_pass(site, "no-cluster");
+    let_the_controller_reconcile(site, "no-cluster");
     assert!(site.get(SECRET, "a-user-data").is_none());
 
     core.pause(false);
@@ -182,16 +182,16 @@ fn join_a_worker(core: &Core) {
     assert!(order.is_sorted_by(|a, b| a < b), "{order:?}");
 
     let pointer = Pointer::parse(&secret_text(&secret, "value"));
-    let story = |name| json_of(&mut inspect(site, &[name]));
+    let report = |name| json_of(&mut inspect(site, &[name]));
     for name in ["machine/a-m", "secret/a-user-data"] {
-        let story = story(name);
+        let report = report(name);
         assert_eq!(
-            [&story["verdict"], &story["server"]["trust"]],
+            [&report["verdict"], &report["server"]["trust"]],
             ["Waiting", "Verified"],
-            "{story:#}"
+            "{report:#}"
         );
-        assert_eq!(story["machine"]["name"], format!("{}/a-m", site.namespace));
-        assert!(!story.to_string().contains(&pointer.token));
+        assert_eq!(report["machine"]["name"], format!("{}/a-m", site.namespace));
+        assert!(!report.to_string().contains(&pointer.token));
     }
     let root = pointer.boot();
     assert!(
@@ -208,7 +208,7 @@ fn join_a_worker(core: &Core) {
     eventually("the token to be refused", || {
         (pointer.request().send().status != 200).then_some(())
     });
-    assert_eq!(story("a-m")["machine"]["node"], "a");
+    assert_eq!(report("a-m")["machine"]["node"], "a");
 
     site.delete(SECRET, "a-user-data");
     assert_stays_ready(site, "a", "SecretMissing");
@@ -368,7 +368,7 @@ fn core_can_find_and_manage_the_kinds() {
 fn a_hand_made_boot_config_keeps_its_token_and_a_machine_pool_is_refused() {
     let site = Site::shared();
     let (core, _daemons) = (Core(&site, V1BETA2), site.start());
-    let_the_controller_pass(&site, "early");
+    let_the_controller_reconcile(&site, "early");
     let before = site.pointer("early");
     core.pause(false);
     core.own("early", "Metal3Machine");
@@ -469,7 +469,7 @@ fn a_move_keeps_live_tokens_live_and_ended_ones_ended() {
             .json();
         uids.insert(meta["uid"].clone(), copy["metadata"]["uid"].clone());
         copies.push((kind, name, version(&original), version(&copy)));
-        let_the_controller_pass(&target, &format!("step-{step}"));
+        let_the_controller_reconcile(&target, &format!("step-{step}"));
     }
     for &(kind, name, original, _) in copies.iter().rev() {
         assert_eq!(
@@ -479,7 +479,7 @@ fn a_move_keeps_live_tokens_live_and_ended_ones_ended() {
         );
         source.delete(kind, name);
     }
-    let_the_controller_pass(&source, "gone");
+    let_the_controller_reconcile(&source, "gone");
     assert!(source.get(SECRET, "live-user-data").is_none());
     for &(kind, name, _, copy) in &copies {
         assert_eq!(

@@ -7,7 +7,7 @@ use kindling_tests::manifests::{boot_profile, labelled, machine};
 use kindling_tests::{Gate, Pointer, Process, Run, Site, eventually, kindling};
 use serde_json::{Value, json};
 
-/// BootConfig, Secret, token hash, status, Event and Machine.
+/// A machine takes one write each for its BootConfig, Secret, token hash, status, Event and Machine.
 const WRITES_PER_MACHINE: usize = 6;
 
 /// It takes no Lease, so that two really write at once, and no pools, which other tests would add to.

@@ -39,7 +39,7 @@ fn diff(a: &Folder, b: &Folder, flags: &[&str]) -> (Option<i32>, String) {
 }
 
 #[test]
-fn explain_tells_replaced_contents_from_a_changed_mode() {
+fn explain_distinguishes_replaced_contents_from_a_changed_mode() {
     let site = site(&[
         json!([file("/x", 420, "1")]),
         json!([file("/x", 420, "2")]),
@@ -70,7 +70,7 @@ fn explain_tells_replaced_contents_from_a_changed_mode() {
 }
 
 #[test]
-fn diff_shows_a_shared_change_once_and_tells_of_broken_machines() {
+fn diff_shows_a_shared_change_once_and_names_broken_machines() {
     let [a, b, broken] = [("/x", "old\n"), ("/x", "new\x1b\n"), ("x", "")]
         .map(|(path, text)| site(&[json!([file(path, 420, text)])]));
     assert_eq!(diff(&a, &a, &[]), (Some(0), String::new()));

@@ -41,8 +41,8 @@ fn a_pointer_boots_whatever_the_setting_has_become_since() {
     ignition_validate(gzip.text.as_bytes()).unwrap();
     host.assert_booted(&gzip.boot());
     host.assert_booted(&plain.boot());
-    let story = json_of(&mut inspect(&site, &[host.name]));
-    assert_eq!(story["server"]["trust"], "Verified", "{story:#}");
+    let report = json_of(&mut inspect(&site, &[host.name]));
+    assert_eq!(report["server"]["trust"], "Verified", "{report:#}");
 
     site.patch(
         BOOT_CONFIG,

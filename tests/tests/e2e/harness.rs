@@ -1,4 +1,4 @@
-//! The judges can say no, and the harness's own machinery works without Kindling.
+//! The programs that validate Kindling's output can reject it, and the harness works without Kindling.
 
 use kindling_tests::kind::{MACHINE, SECRET};
 use kindling_tests::manifests::{ignition_file, machine, object};
@@ -25,7 +25,7 @@ fn ignition_writes_files_and_ssh_keys_into_a_scratch_root() {
 }
 
 #[test]
-fn the_judges_tell_good_files_from_bad() {
+fn the_validators_accept_good_files_and_reject_bad_ones() {
     ignition_validate(ignition_file("3.2.0", "/etc/motd", "").to_string()).unwrap();
     let relative = ignition_file("3.2.0", "etc/motd", "").to_string();
     assert!(

@@ -144,7 +144,7 @@ fn a_butane_file_is_told_to_run_butane() {
 #[test]
 fn what_pasting_leaves_behind_is_named() {
     let folder = scratch();
-    for (text, mend) in [
+    for (text, hint) in [
         (
             "apiVersion: machineconfiguration.openshift.io/v1\nkind: ＭａｃｈｉｎｅＣｏｎｆｉｇ\n",
             "ASCII",
@@ -154,7 +154,7 @@ fn what_pasting_leaves_behind_is_named() {
     ] {
         let found = problems(&write_file(folder.path().join("a.yaml"), text), &[]);
         assert!(
-            found[0]["mend"].as_str().unwrap().contains(mend),
+            found[0]["mend"].as_str().unwrap().contains(hint),
             "{found:?}"
         );
     }

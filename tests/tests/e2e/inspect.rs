@@ -28,23 +28,23 @@ pub fn json_of(command: &mut Command) -> Value {
 
 /// The cause is asserted apart from the snapshot, so that updating snapshots cannot hide a wrong one.
 #[track_caller]
-fn assert_story(site: &Site, name: &str, file: &str, verdict: &str, reasons: &[&str]) -> String {
-    let story = json_of(&mut inspect(site, &[name]));
+fn assert_report(site: &Site, name: &str, file: &str, verdict: &str, reasons: &[&str]) -> String {
+    let report = json_of(&mut inspect(site, &[name]));
     let found = Vec::from_iter(
-        story["findings"]
+        report["findings"]
             .as_array()
             .unwrap()
             .iter()
             .map(|it| it["reason"].clone()),
     );
     assert_eq!(
-        (&story["verdict"], json!(found)),
+        (&report["verdict"], json!(found)),
         (&json!(verdict), json!(reasons)),
-        "{story:#}"
+        "{report:#}"
     );
     let text = inspect(site, &[name]).run().success();
     snapshot::assert_matches(&format!("inspect/{file}"), &text);
-    text + &story.to_string()
+    text + &report.to_string()
 }
 
 #[test]
@@ -80,7 +80,7 @@ fn names_what_holds_each_machine_of_a_fleet_up() {
     }
 
     let pointer = site.pointer("good");
-    assert_story(&site, "good", "waiting", "Waiting", &["NeverFetched"]);
+    assert_report(&site, "good", "waiting", "Waiting", &["NeverFetched"]);
     site.let_controller_catch_up();
     let status = site.status_of("good");
     assert!(
@@ -92,21 +92,21 @@ fn names_what_holds_each_machine_of_a_fleet_up() {
     site.mark_joined("good");
     site.wait_for_condition("good", "TokenEnded", "True");
     assert!(
-        !assert_story(&site, "machine/good", "healthy", "Healthy", &[]).contains(&pointer.token)
+        !assert_report(&site, "machine/good", "healthy", "Healthy", &[]).contains(&pointer.token)
     );
     let by_secret = json_of(&mut inspect(&site, &["secret/good-user-data"]));
     assert_eq!(by_secret["machine"]["node"], "good");
 
-    assert_story(&site, "lost", "missing-pool", "Stuck", &["PoolNotFound"]);
+    assert_report(&site, "lost", "missing-pool", "Stuck", &["PoolNotFound"]);
     let reason = site.wait_for_condition("invalid", "ConfigValid", "False")["reason"].take();
-    assert_story(
+    assert_report(
         &site,
         "invalid",
         "invalid-config",
         "Stuck",
         &[reason.as_str().unwrap()],
     );
-    assert_story(
+    assert_report(
         &site,
         "bootconfig/gated",
         "not-approved",
@@ -116,7 +116,7 @@ fn names_what_holds_each_machine_of_a_fleet_up() {
     site.wait_for_phase("late", "Expired");
     site.pointer("late").request().until_status(511);
     site.wait_for_condition("late", "Refused", "True");
-    assert_story(&site, "late", "ended-token", "Stuck", &["TokenEnded"]);
+    assert_report(&site, "late", "ended-token", "Stuck", &["TokenEnded"]);
 
     let fleet = json_of(&mut inspect(&site, &[]));
     let named = |name: &str| json!([format!("{}/{name}", site.namespace)]);
@@ -163,7 +163,7 @@ fn names_what_holds_each_machine_of_a_fleet_up() {
 fn names_a_machine_that_never_fetched_and_degrades_without_rights() {
     let site = Site::shared();
     site.apply(&machine("node", &add_pool(&site, "worker")));
-    assert_story(
+    assert_report(
         &site,
         "node",
         "no-controller",
@@ -176,7 +176,7 @@ fn names_a_machine_that_never_fetched_and_degrades_without_rights() {
     site.provider_pointer("node");
     site.mark_launched("node");
     site.wait_for_condition("node", "Stalled", "True");
-    assert_story(&site, "node", "never-fetched", "Stuck", &["NeverFetched"]);
+    assert_report(&site, "node", "never-fetched", "Stuck", &["NeverFetched"]);
 
     let rbac = |kind| Kind("rbac.authorization.k8s.io/v1", kind);
     let rule =
@@ -250,7 +250,7 @@ fn names_certificate_faults_in_its_own_secrets_and_the_installers() {
         (json_of(&mut inspect(&site, &["node"]))["server"]["detail"] == "/readyz gives 200")
             .then_some(())
     });
-    assert_story(&site, "node", "name-missing", "Stuck", &["NameMissing"]);
+    assert_report(&site, "node", "name-missing", "Stuck", &["NameMissing"]);
 
     // The Secret follows the new CA, but the launched machine holds the old one.
     publish(&new);
@@ -260,7 +260,7 @@ fn names_certificate_faults_in_its_own_secrets_and_the_installers() {
     });
     site.pointer("node").request().until_status(200);
     site.wait_for_condition("node", "CertificateValid", "True");
-    assert_story(&site, "node", "stale-ca", "Stuck", &["StaleCA"]);
+    assert_report(&site, "node", "stale-ca", "Stuck", &["StaleCA"]);
 
     let foreign = |name, spec, verb: &str, ca: &Ca| {
         let pointer = json!({"ignition": {
@@ -275,7 +275,7 @@ fn names_certificate_faults_in_its_own_secrets_and_the_installers() {
         ));
     };
     foreign("worker-user-data", "2.2.0", "append", &old);
-    assert_story(
+    assert_report(
         &site,
         "worker-user-data",
         "installer-stale-ca",
@@ -283,7 +283,7 @@ fn names_certificate_faults_in_its_own_secrets_and_the_installers() {
         &["StaleCA"],
     );
     foreign("master-user-data", "3.2.0", "merge", &new);
-    assert_story(
+    assert_report(
         &site,
         "secret/master-user-data",
         "installer",
@@ -291,9 +291,9 @@ fn names_certificate_faults_in_its_own_secrets_and_the_installers() {
         &[],
     );
     foreign("worker-user-data-managed", "3.5.0", "merge", &new);
-    let story = json_of(&mut inspect(&site, &["worker-user-data-managed"]));
+    let report = json_of(&mut inspect(&site, &["worker-user-data-managed"]));
     assert_eq!(
-        [&story["secret"]["writer"], &story["server"]["trust"]],
+        [&report["secret"]["writer"], &report["server"]["trust"]],
         ["the Machine Config Operator", "Verified"]
     );
 
@@ -306,9 +306,9 @@ fn names_certificate_faults_in_its_own_secrets_and_the_installers() {
             name,
             json!({"stringData": {"userData": pointer.to_string()}}),
         ));
-        let story = json_of(&mut inspect(&site, &[name]));
+        let report = json_of(&mut inspect(&site, &[name]));
         assert_eq!(
-            [&story["verdict"], &story["findings"][0]["reason"]],
+            [&report["verdict"], &report["findings"][0]["reason"]],
             ["Unknown", "NotChecked"]
         );
     }
@@ -334,7 +334,7 @@ fn reads_a_state_folder_whether_it_is_served_or_not() {
     ));
     let mut server = folder.start();
     let token = folder.pointer("default", "old").token;
-    let story = || {
+    let report = || {
         let yaml = kindling()
             .args(["inspect", "old", "-o", "yaml", "--state"])
             .arg(&folder.state)
@@ -344,11 +344,11 @@ fn reads_a_state_folder_whether_it_is_served_or_not() {
         manifests::parse(&yaml).remove(0)
     };
     eventually("the status", || {
-        (story()["verdict"] == "Waiting").then_some(())
+        (report()["verdict"] == "Waiting").then_some(())
     });
-    assert_eq!(story()["server"]["trust"], "Verified");
+    assert_eq!(report()["server"]["trust"], "Verified");
     server.terminate().success();
-    assert_eq!(story()["findings"][0]["reason"], "ServerUnreachable");
+    assert_eq!(report()["findings"][0]["reason"], "ServerUnreachable");
 }
 
 fn pointer_to(url: &str, ca: &str) -> String {
@@ -387,9 +387,9 @@ fn a_secret_left_alone_is_no_trouble_but_a_pool_that_is_not_served_is() {
         &format!("{}/config/worker", site.endpoint.url),
         &site.ca().unwrap(),
     ));
-    let story = json_of(&mut inspect(&site, &["secret/theirs-user-data"]));
+    let report = json_of(&mut inspect(&site, &["secret/theirs-user-data"]));
     assert_eq!(
-        [&story["verdict"], &story["findings"][0]["reason"]],
+        [&report["verdict"], &report["findings"][0]["reason"]],
         ["Stuck", "PoolNotServed"]
     );
 }

@@ -1,4 +1,4 @@
-//! Kindling as it is shipped: the chart's own arguments and accounts, with the API server's audit log as the judge.
+//! Kindling as it is shipped: the chart's own arguments and accounts, checked against the API server's audit log.
 
 use std::fs;
 
@@ -196,7 +196,7 @@ fn the_chart_runs_the_main_job_with_no_request_forbidden() {
     for object in scenario::objects("worker") {
         site.apply(&object);
     }
-    // Its name is taken, which is told by an Event outside the namespaces that are served.
+    // Its name is taken, which is reported by an Event outside the namespaces that are served.
     site.apply(&boot_config("taken", json!({})));
     site.apply(&manifests::pool("taken"));
     let [mut controller, _server] = audited.start();

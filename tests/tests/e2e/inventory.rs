@@ -259,10 +259,10 @@ fn an_nmstateconfig_is_found_by_the_mac_of_a_boot_config_or_of_its_host() {
     has_bond(site.pointer("edge-0").boot());
 
     site.api().apply(&other, config);
-    let stranger = Pointer::from_secret(&site.api().wait_for(SECRET, &other, "edge-0-user-data"));
-    held(&stranger, "HostNotFound", "no NMStateConfig lists");
+    let elsewhere = Pointer::from_secret(&site.api().wait_for(SECRET, &other, "edge-0-user-data"));
+    held(&elsewhere, "HostNotFound", "no NMStateConfig lists");
     site.api().apply(&other, state);
-    has_bond(stranger.boot());
+    has_bond(elsewhere.boot());
 }
 
 #[test]

@@ -11,7 +11,7 @@ use serde_json::json;
 use crate::cluster::add_pool;
 use crate::sources::{PRIVATE, broken_contents, from_secret, source};
 
-/// As it is, percent-encoded, as Rust prints bytes, and at each offset in base64.
+/// Returns the secret as it is, percent-encoded, as Rust prints bytes, and at each offset in base64.
 fn forms(secret: &str) -> Vec<String> {
     let percent = |keep: fn(&u8) -> bool| -> String {
         secret
@@ -49,7 +49,7 @@ fn the_search_finds_a_secret_inside_longer_base64() {
     }
 }
 
-/// Issue, fetch, refusals, a broken source, rotation, a new token and adoption, with logs at trace level.
+/// The daemons log at trace level through issue, fetch, refusals, a broken source, rotation, a new token and adoption.
 #[test]
 fn nothing_secret_is_logged_or_reported_through_a_whole_life() {
     let site = Site::shared();

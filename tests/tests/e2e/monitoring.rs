@@ -40,7 +40,7 @@ fn alerts(field: &str) -> Vec<String> {
     )
 }
 
-/// With Grafana's variables filled in.
+/// Returns the dashboard's queries, with Grafana's variables filled in.
 fn dashboard_queries() -> Vec<String> {
     let text = read("deploy/chart/files/dashboard.json")
         .replace("$__rate_interval", "1m")

@@ -1,4 +1,4 @@
-//! The examples of docs/network.md and their kin, judged by nmcli and nm-initrd-generator.
+//! The examples of docs/network.md and others like them, checked by nmcli and nm-initrd-generator.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -116,7 +116,7 @@ fn assert_facts(profiles: &Profiles, facts: &[&str]) {
 
 /// The facts hold in both the keyfiles and the initramfs, in the keyfiles, and in the initramfs.
 #[track_caller]
-fn judge(heading: &str, both: &[&str], booted: &[&str], early: &[&str]) {
+fn assert_example(heading: &str, both: &[&str], booted: &[&str], early: &[&str]) {
     let (spec, documented) = example(heading);
     let (code, printed, problems) = kargs(&spec, &[]);
     assert_eq!((code, printed), (Some(0), documented.clone()), "{problems}");
@@ -133,7 +133,7 @@ fn judge(heading: &str, both: &[&str], booted: &[&str], early: &[&str]) {
 
 #[test]
 fn a_static_address_is_there_for_the_fetch_and_after_it() {
-    judge(
+    assert_example(
         "Static address",
         &[
             "ens2 connection.interface-name=ens2",
@@ -159,7 +159,7 @@ fn a_nic_given_by_mac_in_either_case_is_not_matched_by_name() {
         "boot0 connection.interface-name=",
     ];
     let heading = "DHCP, by MAC address";
-    judge(
+    assert_example(
         heading,
         &["boot0 ipv4.method=auto", "boot0 ipv6.method=auto"],
         &by_mac,
@@ -173,7 +173,7 @@ fn a_nic_given_by_mac_in_either_case_is_not_matched_by_name() {
 
 #[test]
 fn a_bond_under_a_vlan_does_not_wait_for_dhcp() {
-    judge(
+    assert_example(
         "VLAN on a bond",
         &[
             "bond0 bond.mode=active-backup",
@@ -204,12 +204,12 @@ fn a_bridge_and_its_port_keep_their_mtu() {
         "eno1 ethernet.mtu=9000",
         "eno1 connection.slave-type=bridge",
     ];
-    judge("Bridge", &facts, &[], &[]);
+    assert_example("Bridge", &facts, &[], &[]);
 }
 
 #[test]
 fn ipv6_works_alone() {
-    judge(
+    assert_example(
         "IPv6 only",
         &["eno1 ipv4.method=disabled", "eno1 ipv6.dns=2001:db8::53;"],
         &[
@@ -231,12 +231,12 @@ fn static_ipv6_does_not_turn_off_dhcp_for_ipv4() {
         "eno1 ipv6.method=manual",
         "eno1 ipv6.address1=2001:db8::10/64",
     ];
-    judge("Dual stack", &facts, &[], &[]);
+    assert_example("Dual stack", &facts, &[], &[]);
 }
 
 #[test]
 fn other_tables_and_rules_come_only_with_the_keyfiles() {
-    judge(
+    assert_example(
         "Routes and rules",
         &["eno1 ipv4.address1=192.0.2.10/24"],
         &[
@@ -332,10 +332,10 @@ fn a_keyfile_given_as_ignition_is_warned_of_a_wrong_mode() {
             .arg("check")
             .arg(write_file(dir.path().join("a.ign"), config.to_string()))
             .run();
-        let told = outcome.stdout + &outcome.stderr;
+        let output = outcome.stdout + &outcome.stderr;
         assert!(
-            told.contains("warning") && told.contains(suggestion),
-            "{told}"
+            output.contains("warning") && output.contains(suggestion),
+            "{output}"
         );
     }
 }

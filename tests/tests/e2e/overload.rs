@@ -187,7 +187,7 @@ fn at_the_cap_idle_clients_make_room_for_a_boot_and_a_slow_reader_keeps_its_body
 #[test]
 fn a_refused_client_that_stays_makes_room() {
     let served = Served::start("4096", &["--max-connections=1"], "hello");
-    let _stranger = served.pointer.request().bearer("wrong").begin().unwrap();
+    let _unauthenticated = served.pointer.request().bearer("wrong").begin().unwrap();
     assert_eq!(served.pointer.request().send().status, 200);
     served.wait_for_shedding();
 }

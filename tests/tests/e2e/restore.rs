@@ -98,7 +98,7 @@ fn put_back(site: &Site, objects: &[Value], stale_owners: bool) {
 }
 
 /// Everything is deleted and restored with new UIDs and no status: with the controller stopped, and then
-/// under its eyes in each order of Machines, BootConfigs and Secrets. Owners are stale and dropped by turns.
+/// while it runs, in each order of Machines, BootConfigs and Secrets. Owners are stale and dropped by turns.
 #[test]
 fn a_restore_in_any_order_keeps_live_tokens_live_and_ended_ones_ended() {
     const ORDERS: [[usize; 3]; 6] = [

@@ -30,7 +30,7 @@ pub fn on_system(site: &Site, command: &str) -> Command {
     )
 }
 
-/// A controller that waits for no Lease of one that was killed, and keeps only the links that tokens need.
+/// A controller that waits for no Lease of one that was killed, and keeps only the cross-signed certificates that tokens need.
 pub fn controller(site: &Site) -> Command {
     let mut command = site.secretgen();
     command
@@ -311,7 +311,9 @@ fn a_link_is_served_only_while_a_live_token_needs_it() {
     new.request().until_status(200);
     assert_eq!(old.request().send().status, 200);
     join(&site, "old");
-    eventually("the link to go", || old.request().try_send().err());
+    eventually("the cross-signed certificate to go", || {
+        old.request().try_send().err()
+    });
     assert_untrusted(&old);
     assert_eq!(serving_chain(&site).matches("BEGIN CERTIFICATE").count(), 1);
     assert_eq!(new.request().send().status, 200);

@@ -356,20 +356,20 @@ fn malformed_objects_among_thousands_stop_only_their_users() {
     site.apply(&manifests::machine_config(
         "50-broken",
         "bad",
-        file("/etc/mended"),
+        file("/etc/fixed"),
     ));
     site.apply(&boot_profile(
         "broken",
-        selecting("of-profile", "/etc/mended"),
+        selecting("of-profile", "/etc/fixed"),
     ));
-    host("itself", json!({"ignition": file("/etc/mended")}));
+    host("itself", json!({"ignition": file("/etc/fixed")}));
     for name in ["of-pool", "of-profile", "itself"] {
         assert!(
             site.pointer(name)
                 .request()
                 .until_status(200)
                 .text()
-                .contains("/etc/mended")
+                .contains("/etc/fixed")
         );
     }
 }

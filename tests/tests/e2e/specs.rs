@@ -56,7 +56,7 @@ fn check_reaches_upstreams_verdict_unless_a_payload_is_bad() {
 }
 
 #[test]
-fn render_lowers_as_upstream_does() {
+fn render_downgrades_as_upstream_does() {
     vectors::check_all(&vectors::load("downgrade.jsonl"), |case| {
         let outcome = render(
             std::slice::from_ref(&case["config"]),

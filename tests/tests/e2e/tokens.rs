@@ -77,7 +77,7 @@ fn only_a_whole_download_by_ignition_starts_the_clock() {
     probed.request().until_status(511);
 }
 
-/// Ignition waits on a broken pool, the token expires, the pool is mended, and the token is rearmed.
+/// Ignition waits on a broken pool, the token expires, the pool is fixed, and the token is rearmed.
 #[test]
 fn rearm_lets_the_ignition_that_is_still_retrying_complete() {
     let site = Site::shared();
@@ -219,7 +219,7 @@ fn a_replaced_shared_token_works_until_its_grace_ends() {
 
 /// Someone asks with no token, and then with the token of a Machine whose Node has joined.
 #[test]
-fn no_config_goes_to_a_stranger_or_to_a_token_whose_node_has_joined() {
+fn no_config_goes_to_a_wrong_token_or_to_a_token_whose_node_has_joined() {
     let site = Site::shared();
     let pool = add_pool(&site, "worker");
     site.apply(&machine("node", &pool));

@@ -1,4 +1,4 @@
-//! What status and Events tell of a first boot, and how few writes that takes.
+//! What status and Events show of a first boot, and how few writes that takes.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,4 @@
-//! Moves a machine along its first boot, and reads the trail that it leaves.
+//! Moves a machine along its first boot, and reads its status and Events.
 
 use serde_json::{Value, json};
 
@@ -51,7 +51,7 @@ impl Site {
         });
     }
 
-    /// The Events on an object, oldest first.
+    /// Returns the Events on an object, oldest first.
     pub fn events_on(&self, Kind(_, kind): Kind, name: &str) -> Vec<Value> {
         let mut events = self.api().list(Kind("v1", "Event"), &self.namespace);
         events.retain(|it| {
@@ -83,7 +83,7 @@ impl Site {
         })
     }
 
-    /// Takes a new BootConfig through several of the controller's passes, which gives it the time to act on
+    /// Takes a new BootConfig through several of the controller's reconciles, which gives it the time to act on
     /// all that came before. Returns the name.
     #[track_caller]
     pub fn let_controller_catch_up(&self) -> String {

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use crate::{Run, program, scratch, write_file};
 
-/// The warnings of `ignition-validate`, or its errors. It knows specs up to 3.3.
+/// Returns the warnings of `ignition-validate`, or its errors. It knows specs up to 3.3.
 pub fn ignition_validate(config: impl AsRef<[u8]>) -> Result<String, String> {
     Command::new(program("ignition-validate"))
         .arg("-")
@@ -14,7 +14,7 @@ pub fn ignition_validate(config: impl AsRef<[u8]>) -> Result<String, String> {
         .result()
 }
 
-/// A keyfile as NetworkManager understood it, by `section.key`.
+/// Returns a keyfile as NetworkManager understood it, by `section.key`.
 ///
 /// Compare the values: NetworkManager drops one that it cannot read, and still succeeds.
 #[track_caller]
@@ -46,7 +46,7 @@ pub fn nmcli_read(keyfile: &str) -> BTreeMap<String, String> {
     values
 }
 
-/// The directives that chronyd read from a config, or why it refused. chronyd only parses, and exits.
+/// Returns the directives that chronyd read from a config, or why it refused. chronyd only parses, and exits.
 pub fn chronyd_parse(config: &str) -> Result<Vec<String>, String> {
     let folder = scratch();
     let file = write_file(folder.path().join("chrony.conf"), config);
