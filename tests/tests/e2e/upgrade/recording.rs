@@ -10,6 +10,12 @@ use serde_json::{Value, json};
 /// Text for people that has been reworded on purpose since the release, as (the release's, today's).
 const REWORDED: &[(&str, &str)] = &[];
 
+/// The parts that differ from the release on purpose, by the keys that lead to them. They are not compared.
+const CHANGED: &[&str] = &[
+    // A host whose manifest is gone has `ConfigValid=False` until its removal counts.
+    "parked/bootconfigs/default/worker-2.json content value overlay patch status conditions",
+];
+
 /// The lists that may gain items. Any other list must keep its length.
 const OPEN_LISTS: [&str; 5] = [
     "additionalPrinterColumns",
@@ -83,6 +89,7 @@ pub fn assert_kept(name: &str, mut output: impl FnMut() -> Value) {
 fn is_kept(old: &Value, new: &Value, path: &str) -> Result<(), String> {
     let field = path.rsplit(' ').next().unwrap_or_default();
     match (old, new) {
+        _ if CHANGED.contains(&path.trim_start()) => Ok(()),
         (Value::Object(old), Value::Object(new)) => old.iter().try_for_each(|(key, old)| {
             let path = format!("{path} {key}");
             let new = new.get(key).ok_or_else(|| format!("{path} is gone"))?;
