@@ -133,7 +133,8 @@ fn authenticate(
     }
 }
 
-/// Calls [`admit_now`] until it no longer says `Pending`. It waits a moment for what is on its way, since Ignition would take up to five seconds to ask again.
+/// Calls [`admit_now`] again for a few seconds while the refusal is `Pending`, since Ignition would take up to
+/// five seconds to ask again.
 async fn admit(
     server: &ServerState,
     key: &Key,

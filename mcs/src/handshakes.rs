@@ -1,4 +1,5 @@
-//! Counts and logs failed TLS handshakes. A machine with a wrong clock or CA sends no request, so it shows nowhere else.
+//! Counts and logs failed TLS handshakes. A machine with a wrong clock or CA sends no request, so it
+//! shows nowhere else.
 
 use std::collections::HashMap;
 use std::io;

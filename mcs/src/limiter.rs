@@ -225,7 +225,7 @@ impl ConnectionLimiter {
         }
     }
 
-    /// Waits for a free slot, and sheds connections to get one. Meanwhile later clients wait in the kernel's accept queue.
+    /// Waits for a free slot, and sheds connections to get one. Later clients wait in the accept queue.
     async fn slot(&self) -> OwnedSemaphorePermit {
         if let Ok(slot) = self.slots.clone().try_acquire_owned() {
             return slot;

@@ -121,7 +121,7 @@ fn the_example_lab_reads_without_a_problem() {
     let world =
         directory::read(&[concat!(env!("CARGO_MANIFEST_DIR"), "/../deploy/examples/lab").into()])
             .world;
-    assert_eq!(world.faults(), []);
+    assert_eq!(world.load_errors(), []);
     assert_eq!(world.all::<BootConfig>().count(), 3);
     for config in world.all::<BootConfig>() {
         let inputs = world.inputs(config);
@@ -152,7 +152,7 @@ fn backups_hidden_files_and_links_add_nothing() {
         symlink(target, lab.path(link)).unwrap();
     }
     let folder = directory::read(&[lab.path(""), lab.path("a.yaml")]);
-    assert_eq!(folder.world.faults(), []);
+    assert_eq!(folder.world.load_errors(), []);
     assert_eq!(
         (folder.files_read, folder.world.all::<BootConfig>().count()),
         (2, 2)
@@ -169,8 +169,8 @@ fn faults_and_fields_are_located() {
     let folder = lab.read();
     let at = |problem: &Diagnostic| folder.locate(problem).map(|at| (at.file, at.line)).unwrap();
     let field = |field: &str, object: &str| Diagnostic::error("Test", field, "", "").of(object);
-    assert!(folder.world.faults()[0].message.ends_with("a.yaml:4"));
-    assert_eq!(at(&folder.world.faults()[0]), (lab.path("b.yaml"), 4));
+    assert!(folder.world.load_errors()[0].message.ends_with("a.yaml:4"));
+    assert_eq!(at(&folder.world.load_errors()[0]), (lab.path("b.yaml"), 4));
     assert_eq!(
         at(&field("spec.hostname", "BootConfig default/a")),
         (lab.path("a.yaml"), 6)
@@ -195,7 +195,7 @@ fn huge_missing_and_dangling_files_are_faults() {
     let folder = directory::read(&[lab.path(""), lab.path("missing")]);
     let reasons: Vec<_> = folder
         .world
-        .faults()
+        .load_errors()
         .iter()
         .map(|fault| fault.reason)
         .collect();
@@ -451,8 +451,11 @@ async fn an_object_of_which_the_state_has_no_copy_holds_everything_until_its_rem
     fs::write(lab.state("seen.json"), json!(seen).to_string()).unwrap();
     fs::remove_file(lab.path("b.yaml")).unwrap();
     let store = lab.open().await;
-    assert_eq!(store.world().faults()[0].object, "BootConfig default/b");
-    until(|| store.world().faults().is_empty()).await;
+    assert_eq!(
+        store.world().load_errors()[0].object,
+        "BootConfig default/b"
+    );
+    until(|| store.world().load_errors().is_empty()).await;
     assert_eq!(
         (hostname(&store, "a"), hostname(&store, "b")),
         (Some("one".into()), None)

@@ -8,7 +8,7 @@ use anyhow::Context;
 use kindling_mcs::{AnonymousPools, CertificateSource, Server, TlsPolicy};
 use kindling_schemas::kinds::{BootConfig, Object};
 use kindling_schemas::world::Join;
-use kindling_schemas::{Key, World, names};
+use kindling_schemas::{ConditionType, Key, World, names};
 use kindling_secretgen::ServerUrl;
 use kindling_store::Store;
 use kindling_store::directory::{self, ServedFolder};
@@ -105,7 +105,7 @@ pub(crate) fn run(args: Args) -> Outcome {
             ));
             let greet = async {
                 if args.daemon.logs_text() {
-                    until_quiet(&store).await;
+                    wait_for_status(&store).await;
                     output::note(greeting(&store.world(), &args.dir, &state, &url));
                 }
                 std::future::pending().await
@@ -120,34 +120,35 @@ pub(crate) fn run(args: Args) -> Outcome {
     )
 }
 
-/// Until the controller has had its say on every machine.
-async fn until_quiet(store: &Store) {
+/// Waits until the controller has given every BootConfig a Ready condition, or for about six seconds.
+async fn wait_for_status(store: &Store) {
     let mut changes = store.subscribe();
     let settled = || {
         store
             .world()
             .all::<BootConfig>()
-            .all(|config| config.body.status.condition("Ready").is_some())
+            .all(|config| config.body.status.condition(ConditionType::Ready).is_some())
     };
     for _ in 0..20 {
         while tokio::time::timeout(Duration::from_millis(300), changes.recv())
             .await
             .is_ok()
         {}
-        if settled() || !store.world().faults().is_empty() {
+        if settled() || !store.world().load_errors().is_empty() {
             return;
         }
     }
 }
 
+/// Returns the table of BootConfigs and the example command that a person sees at the start.
 fn greeting(world: &World, dir: &Path, state: &Path, url: &ServerUrl) -> String {
     const SHOWN: usize = 20;
-    if let Some(fault) = world.faults().first() {
+    if let Some(fault) = world.load_errors().first() {
         return format!("\nNothing is served until this is fixed: {fault}\n");
     }
     let configs: Vec<_> = world.all::<BootConfig>().collect();
     let pointer = |key: &Key| state.join(directory::pointer_path(key));
-    let trouble = |config: &Object<BootConfig>| {
+    let failure = |config: &Object<BootConfig>| {
         let failing = |kind| {
             config
                 .body
@@ -155,8 +156,8 @@ fn greeting(world: &World, dir: &Path, state: &Path, url: &ServerUrl) -> String 
                 .condition(kind)
                 .filter(|condition| !condition.is_true())
         };
-        failing("Ready")
-            .or(failing("ConfigValid"))
+        failing(ConditionType::Ready)
+            .or(failing(ConditionType::ConfigValid))
             .map(|condition| condition.reason.clone())
     };
     let mut rows = vec![
@@ -169,7 +170,7 @@ fn greeting(world: &World, dir: &Path, state: &Path, url: &ServerUrl) -> String 
         vec![
             key.to_string(),
             pool.into(),
-            trouble(config).unwrap_or("Ready".into()),
+            failure(config).unwrap_or("Ready".into()),
             pointer(key).display().to_string(),
         ]
     }));
@@ -182,12 +183,12 @@ fn greeting(world: &World, dir: &Path, state: &Path, url: &ServerUrl) -> String 
     if configs.len() > SHOWN {
         text += &format!("and {} more\n", configs.len() - SHOWN);
     }
-    if configs.iter().any(|config| trouble(config).is_some()) {
+    if configs.iter().any(|config| failure(config).is_some()) {
         text += &format!("\nFor what is wrong, run: kindling check {}\n", quoted(dir));
     }
     let example = configs
         .iter()
-        .filter(|config| trouble(config).is_none())
+        .filter(|config| failure(config).is_none())
         .min_by_key(|config| config.body.is_shared());
     if let Some(key) = example.map(|config| &config.meta.key) {
         text += &format!(
@@ -202,7 +203,7 @@ fn greeting(world: &World, dir: &Path, state: &Path, url: &ServerUrl) -> String 
     text
 }
 
-/// A path as one word for a shell.
+/// Quotes a path as one word for a shell.
 fn quoted(path: &Path) -> String {
     let text = path.display().to_string();
     let plain = text

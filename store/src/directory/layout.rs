@@ -68,6 +68,12 @@ fn path(folder: &Path, key: &Key, extension: &str) -> PathBuf {
     folder.join(&*key.namespace).join(file)
 }
 
+/// Reads the kind, namespace and name that a file or a message gives.
+pub(super) fn object_ref(kind: &str, namespace: &str, name: &str) -> Option<ObjectRef> {
+    let kind = Kind::ALL.iter().find(|known| known.name() == kind)?;
+    Some(ObjectRef::new(*kind, Key::new(namespace, name)))
+}
+
 /// Whether the name and namespace are valid, which also makes them safe in a path.
 pub(super) fn is_valid(ObjectRef { kind, key }: &ObjectRef) -> bool {
     names::is_object_name(&key.name)
@@ -98,13 +104,7 @@ impl<T> Record<T> {
     }
 
     fn open(self) -> Result<(ObjectRef, T), String> {
-        let kind = Kind::ALL
-            .iter()
-            .copied()
-            .find(|kind| kind.name() == self.kind);
-        let id = kind
-            .map(|kind| ObjectRef::new(kind, Key::new(&self.namespace, &self.name)))
-            .filter(is_valid);
+        let id = object_ref(&self.kind, &self.namespace, &self.name).filter(is_valid);
         Ok((id.ok_or("it names no valid object")?, self.value))
     }
 }

@@ -114,7 +114,7 @@ impl LocalStore {
                     .map(|file| (Name::of(*kind, key), file.into())),
             );
         }
-        for fault in world.faults() {
+        for fault in world.load_errors() {
             snapshot
                 .faults
                 .push([&fault.object, &fault.message, fault.hint()].map(String::from));
@@ -224,7 +224,7 @@ impl LocalStore {
             .chain(unsettled)
             .cloned()
             .collect();
-        let earlier = self.cache.world().faults().to_vec();
+        let earlier = self.cache.world().load_errors().to_vec();
         if objects.is_empty() && faults == earlier {
             return;
         }

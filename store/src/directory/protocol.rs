@@ -12,6 +12,7 @@ use kindling_schemas::{Key, ObjectRef, Op};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::layout;
 use crate::WriteError;
 
 /// The socket has a folder of its own, which is private even where the state folder cannot be made so.
@@ -34,9 +35,7 @@ impl Name {
     }
 
     pub(super) fn id(&self) -> Option<ObjectRef> {
-        let Self(kind, namespace, name) = self;
-        let kind = Kind::ALL.iter().find(|known| known.name() == kind)?;
-        Some(ObjectRef::new(*kind, Key::new(namespace, name)))
+        layout::object_ref(&self.0, &self.1, &self.2)
     }
 }
 

@@ -22,7 +22,6 @@ pub struct Folder {
     /// The plain Ignition configs.
     pub ignition_files: Vec<IgnitionFile>,
     /// How many files were read.
-    /// The path, as it was given or found.
     pub files_read: usize,
     /// Where each object is defined, by the name that a diagnostic gives it.
     origins: HashMap<String, (Arc<ManifestFile>, Place)>,
@@ -40,6 +39,7 @@ pub struct IgnitionFile {
 /// A position in a file.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Location {
+    /// The path, as it was given or found.
     pub file: PathBuf,
     /// The line, counted from 1.
     pub line: usize,
@@ -105,7 +105,7 @@ pub fn read(paths: &[PathBuf]) -> Folder {
             folder.ignition_files.push(IgnitionFile { path, value });
         }
     }
-    folder.world.set_faults(set.diagnostics());
+    folder.world.set_load_errors(set.diagnostics());
     for (path, fault) in &set.faults {
         if let Some(position) = fault.position {
             folder.faults.insert(
