@@ -1,6 +1,6 @@
-//! The loop: take a task, plan it, carry the plan out.
+//! The controller's loop, which takes a task from the queue, reconciles it and makes the planned writes.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,31 +8,34 @@ use jiff::Timestamp;
 use kindling_schemas::diagnostic::OneLine;
 use kindling_schemas::kinds::Kind;
 use kindling_schemas::world::Affected;
-use kindling_schemas::{Digest, Op, Write, whole_seconds};
-use kindling_store::{Backoff, Store, WriteError};
+use kindling_schemas::{Digest, ObjectRef, Op, Write, whole_seconds};
+use kindling_store::{Backoff, Dependency, Store, WriteError};
 use tokio::task::{JoinError, JoinSet};
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
-use tracing::{debug, info, warn};
+use tracing::{Instrument, debug, info, info_span, warn};
 
-use crate::Options;
-use crate::dependencies::{self, HeldTasks};
-use crate::metrics::{Metrics, waiting_since};
-use crate::plan::{Plan, Planner, Task, Verdict};
+use crate::metrics::Metrics;
+use crate::options::Options;
+use crate::plan::{Plan, Task};
 use crate::queue::{Priority, Queue};
+use crate::reconciler::Reconciler;
+use crate::triggers::{all_tasks, tasks_for};
 
-/// How many tasks may be writing at once.
-const WRITERS: usize = 16;
-const FIRST_RETRY: Duration = Duration::from_millis(100);
-const LAST_RETRY: Duration = Duration::from_secs(10);
-/// How long to wait at the start for every first list. A kind that is slower holds only its own tasks.
+/// At most this many tasks are writing at once.
+const MAX_WRITERS: usize = 16;
+const FIRST_RETRY_DELAY: Duration = Duration::from_millis(100);
+const MAX_RETRY_DELAY: Duration = Duration::from_secs(10);
+/// The loop waits this long at the start for every first list. A kind that is slower holds only its own tasks.
 const STARTUP_TIMEOUT: Duration = Duration::from_secs(5);
-/// How often to look whether the store, or a kind that tasks wait for, has become available.
+/// The loop checks this often whether the store, or a kind that tasks wait for, has become available.
 const READY_POLL: Duration = Duration::from_millis(100);
 /// The serving certificate depends on every live token, so changes to them are gathered for this long.
-const SURVEY: Duration = Duration::from_secs(1);
+const CERT_DEBOUNCE: Duration = Duration::from_secs(1);
 /// Timers run on a clock that stands still while the host sleeps, so none is left unchecked for longer.
-const LONGEST_TIMER: Duration = Duration::from_secs(3600);
+const MAX_TIMER: Duration = Duration::from_secs(3600);
+/// A batch of more objects than this is a whole list, as at the start, and is not urgent.
+const BULK_THRESHOLD: usize = 100;
 
 /// Runs until `stop`, and then finishes the writes that are under way.
 pub async fn run(store: Store, options: Options, metrics: Metrics, stop: CancellationToken) {
@@ -42,92 +45,95 @@ pub async fn run(store: Store, options: Options, metrics: Metrics, stop: Cancell
     )
     .await;
     let mut changes = store.subscribe();
-    let mut control = Control::new(store, options, metrics);
+    let mut controller = Controller::new(store, options, metrics);
     loop {
         while let Ok(affected) = changes.try_recv() {
-            control.notice(&affected);
+            controller.enqueue(&affected);
         }
-        while let Some(outcome) = control.writers.try_join_next() {
-            control.finish(outcome);
+        while let Some(outcome) = controller.writers.try_join_next() {
+            controller.finish(outcome);
         }
-        let Some(idle_until) = control.step() else {
+        let Some(idle_until) = controller.reconcile_next() else {
             tokio::task::consume_budget().await;
             if stop.is_cancelled() { break } else { continue }
         };
         tokio::select! {
             () = stop.cancelled() => break,
-            Some(affected) = changes.recv() => control.notice(&affected),
-            Some(outcome) = control.writers.join_next() => control.finish(outcome),
+            Some(affected) = changes.recv() => controller.enqueue(&affected),
+            Some(outcome) = controller.writers.join_next() => controller.finish(outcome),
             () = sleep_until(idle_until) => {}
         }
     }
-    std::mem::take(&mut control.writers).join_all().await;
+    std::mem::take(&mut controller.writers).join_all().await;
 }
 
 type Outcome = (Task, Result<(), WriteError>);
 
-struct Control {
+struct Controller {
     store: Store,
-    planner: Planner,
+    reconciler: Reconciler,
     metrics: Metrics,
     queue: Queue,
     writers: JoinSet<Outcome>,
     /// The delays of each task that is failing.
     backoff: HashMap<Task, Backoff>,
-    held: HeldTasks,
+    /// Tasks wait here by the kind that each lacks, so that a held fleet costs one check and not one each.
+    held: HashMap<Dependency, HashSet<Task>>,
     /// When to look next whether held tasks can go on.
     next_release: Instant,
-    /// The notice that each task last gave.
-    notices: HashMap<Task, Digest>,
+    /// The Event that each task last planned.
+    events: HashMap<Task, Digest>,
 }
 
 /// The loop is dropped where it stands when the Lease is lost.
-impl Drop for Control {
+impl Drop for Controller {
     fn drop(&mut self) {
         self.metrics.leader.set(0);
     }
 }
 
-impl Control {
+impl Controller {
     fn new(store: Store, options: Options, metrics: Metrics) -> Self {
         metrics.leader.set(1);
-        let (planner, mut queue) = (Planner::new(options), Queue::default());
-        // Every Secret depends on it.
+        let mut queue = Queue::default();
+        // Every Secret depends on the certificates.
         queue.push(Task::Certificates, Priority::Urgent);
-        for task in planner.all_tasks(&store.world()) {
+        for task in all_tasks(&store.world(), &options) {
             queue.push(task, Priority::Bulk);
         }
         Self {
             store,
-            planner,
+            reconciler: Reconciler::new(options),
             metrics,
             queue,
             writers: JoinSet::new(),
             backoff: HashMap::new(),
-            held: HeldTasks::default(),
+            held: HashMap::new(),
             next_release: Instant::now(),
-            notices: HashMap::new(),
+            events: HashMap::new(),
         }
     }
 
-    fn notice(&mut self, affected: &Affected) {
-        // A whole list, as at the start, is no more urgent than any other sweep.
-        let priority = if affected.objects.len() > 100 {
-            Priority::Bulk
-        } else {
-            Priority::Urgent
-        };
-        for task in self.planner.tasks_for(affected, &self.store.world()) {
-            let priority = if task == Task::Certificates {
-                Priority::Urgent
-            } else {
-                priority
-            };
-            self.queue.push(task, priority);
+    fn enqueue(&mut self, affected: &Affected) {
+        let is_bulk = affected.objects.len() > BULK_THRESHOLD;
+        let world = self.store.world();
+        for (kind, key) in &affected.objects {
+            for task in tasks_for(
+                &world,
+                &self.reconciler.options,
+                &ObjectRef::new(*kind, key.clone()),
+            ) {
+                let priority = if is_bulk && task != Task::Certificates {
+                    Priority::Bulk
+                } else {
+                    Priority::Urgent
+                };
+                self.queue.push(task, priority);
+            }
         }
         if !affected.boot_configs.is_empty() {
             self.queue
-                .run_by(&Task::Certificates, Instant::now() + SURVEY);
+                .run_by(&Task::Certificates, Instant::now() + CERT_DEBOUNCE);
         }
         for key in &affected.boot_configs {
             self.queue
@@ -135,83 +141,93 @@ impl Control {
         }
     }
 
-    /// Plans one task. If there is none to plan, returns when to look again.
-    fn step(&mut self) -> Option<Instant> {
+    /// Reconciles one task. If there is none, it returns when to look again.
+    fn reconcile_next(&mut self) -> Option<Instant> {
         let now = Instant::now();
-        if self.writers.len() >= WRITERS {
-            return Some(now + LONGEST_TIMER);
+        if self.writers.len() >= MAX_WRITERS {
+            return Some(now + MAX_TIMER);
         }
         if now >= self.next_release {
             self.next_release = now + READY_POLL;
-            for task in self.held.release(|it| self.store.is_available(it)) {
+            let released = self
+                .held
+                .extract_if(|dependency, _| self.store.is_available(dependency));
+            for task in released.flat_map(|(_, tasks)| tasks) {
                 self.queue.push(task, Priority::Bulk);
             }
         }
-        let (waiting, task, plan) = {
-            let Ok(world) = self.store.whole_world() else {
-                return Some(now + READY_POLL);
-            };
-            let Some(task) = self.queue.pop(now) else {
-                let release = (!self.held.is_empty()).then_some(self.next_release);
-                let next = self.queue.next_timer().into_iter().chain(release).min();
-                return Some(next.unwrap_or(now + LONGEST_TIMER));
-            };
-            let mut needed =
-                dependencies::of_task(&task, &self.planner.options, &world).into_iter();
-            if let Some(missing) = needed.find(|it| !self.store.is_available(it)) {
-                self.held.hold(task.clone(), missing);
-                self.queue.done(task);
-                return None;
-            }
-            // Certificates are kept while a namespace is unreadable, and planned again when it is back.
-            let all_boot_configs = (Kind::BootConfig, Arc::default());
-            let fleet_is_complete =
-                task != Task::Certificates || self.store.is_available(&all_boot_configs);
-            if !fleet_is_complete {
-                self.held.hold(task.clone(), all_boot_configs);
-            }
-            let time = whole_seconds(Timestamp::now());
-            let plan = self.planner.plan(&task, &world, time, fleet_is_complete);
-            (waiting_since(&world, &task, &plan.writes), task, plan)
+        let Ok(world) = self.store.whole_world() else {
+            return Some(now + READY_POLL);
         };
-        self.start(task, plan, waiting, now);
+        let Some(task) = self.queue.pop(now) else {
+            let release = (!self.held.is_empty()).then_some(self.next_release);
+            let next = self.queue.next_timer().into_iter().chain(release).min();
+            return Some(next.unwrap_or(now + MAX_TIMER));
+        };
+        let _span = info_span!("reconcile", object = %task).entered();
+        let all_boot_configs = (Kind::BootConfig, Arc::default());
+        let fleet_is_complete =
+            task != Task::Certificates || self.store.is_available(&all_boot_configs);
+        let time = whole_seconds(Timestamp::now());
+        let (gathered, dependencies) =
+            self.reconciler
+                .gather(&task, &world, time, fleet_is_complete);
+        let missing = dependencies
+            .into_iter()
+            .find(|dependency| !self.store.is_available(dependency));
+        drop(world);
+        if let Some(missing) = missing {
+            self.held.entry(missing).or_default().insert(task.clone());
+            self.queue.done(task);
+            return None;
+        }
+        // Certificates are kept while a namespace is unreadable, and planned again when it is back.
+        if !fleet_is_complete {
+            self.held
+                .entry(all_boot_configs)
+                .or_default()
+                .insert(task.clone());
+        }
+        let plan = self.reconciler.reconcile(&task, gathered, time);
+        self.start(task, plan, now);
         None
     }
 
-    fn start(&mut self, task: Task, plan: Plan, waiting: Option<Timestamp>, now: Instant) {
+    fn start(&mut self, task: Task, plan: Plan, now: Instant) {
         let Plan {
             mut writes,
-            notice,
-            recheck,
-            wake,
+            event,
+            requeue_at,
+            enqueue,
+            waiting_since,
         } = plan;
-        for other in wake {
+        for other in enqueue {
             self.queue.push(other, Priority::Bulk);
         }
         let wait = |at| Duration::try_from(Timestamp::now().duration_until(at)).unwrap_or_default();
         self.queue
-            .set_timer(&task, recheck.map(|at| now + wait(at).min(LONGEST_TIMER)));
-        match notice {
-            Some(notice) => {
-                let digest = Digest::of(&notice.op);
-                writes.extend(
-                    (self.notices.insert(task.clone(), digest) != Some(digest)).then_some(notice),
-                );
+            .set_timer(&task, requeue_at.map(|at| now + wait(at).min(MAX_TIMER)));
+        if let Some(event) = event {
+            let digest = Digest::of(&event.op);
+            if self.events.insert(task.clone(), digest) != Some(digest) {
+                writes.push(event);
             }
-            None => drop(self.notices.remove(&task)),
+        } else {
+            self.events.remove(&task);
         }
         if writes.is_empty() {
             self.backoff.remove(&task);
             return self.queue.done(task);
         }
         let (store, metrics) = (self.store.clone(), self.metrics.clone());
-        self.writers.spawn(async move {
-            let result = carry_out(&store, &writes).await;
-            if let (Ok(()), Some(since)) = (&result, waiting) {
-                metrics.secret_made(since);
+        let writer = async move {
+            let result = write_all(&store, &writes).await;
+            if let (Ok(()), Some(since)) = (&result, waiting_since) {
+                metrics.observe_secret(since);
             }
             (task, result)
-        });
+        };
+        self.writers.spawn(writer.in_current_span());
     }
 
     fn finish(&mut self, outcome: Result<Outcome, JoinError>) {
@@ -219,9 +235,7 @@ impl Control {
         let (task, result) =
             outcome.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
         if let Err(WriteError::Failed(refusal)) = &result {
-            self.planner
-                .refusals
-                .insert(task.clone(), Verdict::no("WriteRefused", refusal));
+            self.reconciler.note_refusal(task.clone(), refusal);
         }
         if result.is_ok() {
             // The writes have changed the cache, which brings the task back if it has more to do.
@@ -229,15 +243,16 @@ impl Control {
         } else {
             let backoff = self.backoff.entry(task.clone());
             let delay = backoff
-                .or_insert(Backoff::new(FIRST_RETRY))
-                .next_delay(LAST_RETRY);
+                .or_insert(Backoff::new(FIRST_RETRY_DELAY))
+                .next_delay(MAX_RETRY_DELAY);
             self.queue.set_timer(&task, Some(Instant::now() + delay));
         }
         self.queue.done(task);
     }
 }
 
-async fn carry_out(store: &Store, writes: &[Write]) -> Result<(), WriteError> {
+/// Makes the writes in order, up to the first that fails.
+async fn write_all(store: &Store, writes: &[Write]) -> Result<(), WriteError> {
     for write in writes {
         match (store.write(write).await, &write.op) {
             (Ok(()), Op::Create(_) | Op::Delete { .. }) => info!("{write}: done"),

@@ -4,20 +4,23 @@ use kindling_schemas::kinds::settings::Compression;
 use kindling_schemas::pointer::{Pointer, Target};
 use serde_json::Value;
 
-use crate::{Bundle, Certificate};
+use crate::pki::Bundle;
+use crate::user_data::{adoption, layout};
 
+/// Aims someone else's pointer at Kindling, as an adoption does.
 pub fn retarget(pointer: Value, url: &str, token: &str, bundle: &Bundle) -> Option<Value> {
     let target = Target {
         url,
         token: &kindling_schemas::Token::new(token),
-        authorities: bundle.certificates.iter().map(Certificate::pem).collect(),
+        authorities: bundle.pems(),
         proxy: None,
         compression: Compression::None,
     };
-    let adopted = crate::pointer::retarget(Pointer::from_json(pointer)?, &target).ok()?;
+    let adopted = adoption::retarget(Pointer::from_json(pointer)?, &target).ok()?;
     Some(adopted.expose().clone())
 }
 
+/// Returns every word of the text that has the form of a token.
 pub fn tokens_in(pointer: &str) -> Vec<&str> {
-    crate::pointer::tokens_in(pointer).collect()
+    layout::tokens_in(pointer).collect()
 }

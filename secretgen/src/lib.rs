@@ -1,27 +1,42 @@
 //! The controller that keeps pointers, tokens and the CA.
 //!
-//! A planner looks at the world and the time, and says what to write next for one task. One loop, the same
-//! for a cluster and a directory, carries that out and plans again. Every write is guarded by a version, so
-//! a crash between two writes, a stale cache or a second controller can delay the outcome but not change it.
+//! One loop, the same for a cluster and a folder, reconciles one task at a time. A pure planner looks at the
+//! task's objects and the time, and says what to write next. Every write is guarded by a version, so a crash
+//! between two writes, a stale cache or a second controller can delay the outcome but not change it.
+//!
+//! ```text
+//! change ─► triggers ─► queue ─► reconciler ─► plan ─► control writes it, which is the next change
+//!                                   │
+//!                                   ├─ providers     machines and pools ─► BootConfigs
+//!                                   ├─ boot_config   BootConfig ─► token, Secret, status
+//!                                   └─ pki           CA, serving certificate, webhook's certificate
+//! ```
 
-mod adapters;
+#![warn(missing_docs)]
+
 mod boot_config;
+mod condition;
 mod control;
-mod dependencies;
 pub mod diagnosis;
+mod finding;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub mod fuzzing;
+mod metadata;
 mod metrics;
 mod options;
 mod pki;
 mod plan;
-mod pointer;
 mod preview;
+pub mod providers;
 mod queue;
+mod reconciler;
+#[cfg(test)]
+mod tests;
+mod triggers;
+mod user_data;
+mod validity;
 
-pub use crate::adapters::admission::{NotAReview, review};
-pub use crate::boot_config::adoption::{is_adopted, release};
 pub use crate::boot_config::approve;
 pub use crate::control::run;
 pub use crate::metrics::Metrics;
@@ -31,3 +46,6 @@ pub use crate::pki::{
     check_rotation, rotate, verify,
 };
 pub use crate::preview::add_generated_boot_configs;
+pub use crate::providers::admission::{NotAReview, review};
+pub use crate::user_data::adoption::{is_adopted, release};
+pub use crate::user_data::layout::secret_key;

@@ -6,8 +6,8 @@
 use std::fmt;
 
 use jiff::Timestamp;
-use kindling_schemas::kinds::{BootConfig, Condition, Kind, Machine, Phase};
-use kindling_schemas::{Op, World, Write};
+use kindling_schemas::kinds::Phase;
+use kindling_schemas::{ConditionType, Reason};
 use kindling_store::Store;
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::DescriptorEncoder;
@@ -16,10 +16,11 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
 
-use crate::plan::Task;
-use crate::{Options, pki};
+use crate::diagnosis::is_at_rest;
+use crate::options::Options;
+use crate::pki::{CertificateInputs, accepted_cas};
 
-/// Clones share their values.
+/// The controller's metrics. Clones share their values.
 #[derive(Clone)]
 pub struct Metrics {
     pub(crate) leader: Gauge,
@@ -38,6 +39,7 @@ impl Default for Metrics {
 }
 
 impl Metrics {
+    /// Adds them to a registry, with the gauges that each scrape works out from the store.
     pub fn register(&self, registry: &mut Registry, store: Store, options: Options) {
         registry.register(
             "leader",
@@ -46,10 +48,10 @@ impl Metrics {
         );
         let help = "Time from the creation of a Machine, or else a BootConfig, to its Secret";
         registry.register("time_to_secret_seconds", help, self.time_to_secret.clone());
-        registry.register_collector(Box::new(Fleet { store, options }));
+        registry.register_collector(Box::new(FleetCollector { store, options }));
     }
 
-    pub(crate) fn secret_made(&self, asked: Timestamp) {
+    pub(crate) fn observe_secret(&self, asked: Timestamp) {
         self.time_to_secret.observe(
             Timestamp::now()
                 .duration_since(asked)
@@ -59,165 +61,142 @@ impl Metrics {
     }
 }
 
-/// If these writes make a machine's first Secret, since when it has waited.
-pub(crate) fn waiting_since(world: &World, task: &Task, writes: &[Write]) -> Option<Timestamp> {
-    let Task::BootConfig(key) = task else {
-        return None;
-    };
-    writes
-        .iter()
-        .find(|write| write.kind == Kind::Secret && matches!(write.op, Op::Create(_)))?;
-    let config = world
-        .get::<BootConfig>(key)
-        .filter(|config| config.body.token.is_none() && !config.body.is_shared())?;
-    world
-        .get::<Machine>(key)
-        .and_then(|machine| machine.meta.created)
-        .or(config.meta.created)
-}
-
-const PHASES: [(Phase, &str); 5] = [
-    (Phase::Pending, "Pending"),
-    (Phase::Issued, "Issued"),
-    (Phase::Fetched, "Fetched"),
-    (Phase::Joined, "Joined"),
-    (Phase::Expired, "Expired"),
+const PHASES: [Phase; 5] = [
+    Phase::Pending,
+    Phase::Issued,
+    Phase::Fetched,
+    Phase::Joined,
+    Phase::Expired,
 ];
-const CONDITIONS: [&str; 4] = ["Ready", "ConfigValid", "CertificateValid", "Approved"];
-const STALLS: [&str; 2] = ["NeverFetched", "NeverJoined"];
+const CONDITIONS: [ConditionType; 4] = [
+    ConditionType::Ready,
+    ConditionType::ConfigValid,
+    ConditionType::CertificateValid,
+    ConditionType::Approved,
+];
+const STALLS: [Reason; 2] = [Reason::NeverFetched, Reason::NeverJoined];
 
+/// Counts of BootConfigs. Each array follows the order of its constant.
 #[derive(Default)]
-struct Census {
+struct FleetStats {
     phases: [u64; PHASES.len()],
     unmet: [u64; CONDITIONS.len()],
     stalled: [u64; STALLS.len()],
-    linked: u64,
+    cross_signed: u64,
     stranded: u64,
-    ca_expiry: Option<Timestamp>,
 }
 
-impl Census {
-    /// One pass, which allocates nothing for a machine, since changes wait for it.
-    fn take(world: &World, options: &Options) -> Self {
-        let (bundle, linked) = (
-            pki::read_bundle(options, world),
-            pki::linked(options, world, Timestamp::now()),
-        );
-        let mut census = Self {
-            ca_expiry: bundle.as_ref().map(|it| it.not_after()),
-            ..Self::default()
-        };
-        for config in world.all::<BootConfig>() {
+impl FleetStats {
+    fn count(inputs: &CertificateInputs, options: &Options) -> Self {
+        let accepted = accepted_cas(inputs, options, Timestamp::now());
+        let mut stats = Self::default();
+        for config in &inputs.boot_configs {
             let status = &config.body.status;
-            // These can last for ever with nothing wrong. The second is the installer's Secret, left alone.
-            let at_rest = |it: &Condition| {
-                it.reason == "MachineDeleted"
-                    || it.reason == "SecretConflict" && config.body.is_shared()
-            };
-            for (count, (phase, _)) in census.phases.iter_mut().zip(PHASES) {
+            for (count, phase) in stats.phases.iter_mut().zip(PHASES) {
                 *count += u64::from(status.phase.unwrap_or(Phase::Pending) == phase);
             }
-            for (count, kind) in census.unmet.iter_mut().zip(CONDITIONS) {
-                *count += u64::from(
-                    status
-                        .condition(kind)
-                        .is_some_and(|it| !it.is_true() && !at_rest(it)),
-                );
+            for (count, kind) in stats.unmet.iter_mut().zip(CONDITIONS) {
+                let unmet = status
+                    .condition(kind)
+                    .filter(|it| !it.is_true() && !is_at_rest(&config.body, it));
+                *count += u64::from(unmet.is_some());
             }
-            let stall = status.condition("Stalled").filter(|it| it.is_true());
-            for (count, reason) in census.stalled.iter_mut().zip(STALLS) {
+            let stall = status
+                .condition(ConditionType::Stalled)
+                .filter(|it| it.is_true());
+            for (count, reason) in stats.stalled.iter_mut().zip(STALLS) {
                 *count += u64::from(stall.is_some_and(|it| it.reason == reason));
             }
-            let live = config
-                .body
-                .token
-                .as_ref()
-                .filter(|state| state.is_minted() && state.ended.is_none());
-            let (Some(state), Some(bundle)) = (live, &bundle) else {
+            let live = config.body.token.as_ref().filter(|state| state.is_live());
+            let (Some(state), Some(bundle)) = (live, &inputs.bundle) else {
                 continue;
             };
-            let carries = |sha256: &String| state.mint.ca.split(',').any(|ca| ca == sha256);
-            if !bundle.certificates.iter().any(|ca| carries(&ca.sha256)) {
-                *if linked.iter().any(carries) {
-                    &mut census.linked
-                } else {
-                    &mut census.stranded
-                } += 1;
+            let cas = || state.mint.ca.split(',');
+            if !cas().any(|ca| accepted.contains(ca)) {
+                stats.stranded += 1;
+            } else if !cas().any(|ca| {
+                bundle
+                    .certificates
+                    .iter()
+                    .any(|current| current.sha256 == ca)
+            }) {
+                stats.cross_signed += 1;
             }
         }
-        census
+        stats
     }
 }
 
-struct Fleet {
+struct FleetCollector {
     store: Store,
     options: Options,
 }
 
-impl fmt::Debug for Fleet {
+impl fmt::Debug for FleetCollector {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Fleet")
+        f.write_str("FleetCollector")
     }
 }
 
-impl Collector for Fleet {
+impl Collector for FleetCollector {
     fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
         // A replica that is behind gives nothing, or its old figures could outvote the other's.
-        let Ok(census) = self
+        let Ok(inputs) = self
             .store
             .whole_world()
-            .map(|world| Census::take(&world, &self.options))
+            .map(|world| CertificateInputs::gather(&world, &self.options, true))
         else {
             return Ok(());
         };
-        let mut gauges = |name, help, label: &str, values: &[&str], counts: &[u64]| {
+        let stats = FleetStats::count(&inputs, &self.options);
+        let mut gauges = |name, help, label: &str, values: &[String], counts: &[u64]| {
             let mut family = encoder.encode_descriptor(name, help, None, MetricType::Gauge)?;
             let mut series = values.iter().zip(counts);
             series.try_for_each(|(value, count)| {
                 family
-                    .encode_family(&[(label, *value)])?
+                    .encode_family(&[(label, value.as_str())])?
                     .encode_gauge(count)
             })
         };
+        let phases = PHASES.map(|phase| format!("{phase:?}"));
         gauges(
             "boot_configs",
             "BootConfigs",
             "phase",
-            &PHASES.map(|(_, name)| name),
-            &census.phases,
+            &phases,
+            &stats.phases,
         )?;
         let help = "BootConfigs with a condition that is False";
         gauges(
             "unmet_conditions",
             help,
             "condition",
-            &CONDITIONS,
-            &census.unmet,
+            &CONDITIONS.map(String::from),
+            &stats.unmet,
         )?;
+        let help = "Machines whose next step is overdue";
         gauges(
             "stalled_machines",
-            "Machines whose next step is overdue",
+            help,
             "reason",
-            &STALLS,
-            &census.stalled,
+            &STALLS.map(String::from),
+            &stats.stalled,
         )?;
         let help = "Live tokens that were issued under an earlier CA";
+        let states = ["linked", "stranded"].map(String::from);
         gauges(
             "stale_pointers",
             help,
             "state",
-            &["linked", "stranded"],
-            &[census.linked, census.stranded],
+            &states,
+            &[stats.cross_signed, stats.stranded],
         )?;
-        let Some(time) = census.ca_expiry else {
+        let Some(bundle) = &inputs.bundle else {
             return Ok(());
         };
-        let (name, help) = (
-            "ca_expiry_timestamp_seconds",
-            "When the last CA that new pointers carry expires",
-        );
+        let help = "When the last CA that new pointers carry expires";
         encoder
-            .encode_descriptor(name, help, None, MetricType::Gauge)?
-            .encode_gauge(&time.as_second())
+            .encode_descriptor("ca_expiry_timestamp_seconds", help, None, MetricType::Gauge)?
+            .encode_gauge(&bundle.not_after().as_second())
     }
 }

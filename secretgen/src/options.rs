@@ -9,23 +9,28 @@ use kindling_schemas::pointer::BOOT_PATH;
 use kindling_schemas::{Key, names};
 use url::{Host, Url};
 
-pub(crate) const CA_LIFETIME: SignedDuration = SignedDuration::from_hours(24 * 3650);
-
+/// The controller's settings.
 #[derive(Clone, Debug)]
 pub struct Options {
+    /// Where machines reach the server.
     pub url: ServerUrl,
     /// Names for the serving certificate, besides the URL's.
     pub sans: Vec<String>,
     /// Someone else's CA. Without it, Kindling keeps its own and issues the serving certificate.
     pub ca_from: Option<CaSource>,
+    /// The namespace in which the CA is kept.
     pub system_namespace: String,
+    /// The Secret that holds the server's certificate.
     pub serving_secret: Key,
+    /// How long a new CA lives.
     pub ca_lifetime: SignedDuration,
+    /// How long a new serving certificate lives.
     pub cert_lifetime: SignedDuration,
-    /// How long a link from an old CA is sent even though no live token needs it.
+    /// How long the certificate that an old CA cross-signed is sent, even though no live token needs it.
     pub keep_links: SignedDuration,
     /// How long a machine may take to fetch its config, and then to join.
     pub stall_after: SignedDuration,
+    /// The admission webhook, if the controller is to keep its certificate.
     pub webhook: Option<Webhook>,
 }
 
@@ -43,11 +48,12 @@ impl Options {
         Key::new(&self.system_namespace, names::CA)
     }
 
+    /// Returns the Secret that holds the webhook's certificate.
     pub fn webhook_secret(&self) -> Key {
         Key::new(&self.system_namespace, names::WEBHOOK_SECRET)
     }
 
-    /// Where the certificates that go into pointers are.
+    /// Returns where the certificates that go into pointers are.
     pub fn bundle(&self) -> CaSource {
         let own = || CaSource {
             kind: Kind::ConfigMap,
@@ -58,6 +64,7 @@ impl Options {
     }
 }
 
+/// Why a flag's value cannot be read.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct InvalidOption(&'static str);
@@ -67,7 +74,7 @@ pub struct InvalidOption(&'static str);
 pub struct ServerUrl(Url);
 
 impl ServerUrl {
-    /// As a certificate names it.
+    /// Returns the host in the form in which a certificate names it.
     pub fn host(&self) -> String {
         match self.0.host() {
             Some(Host::Ipv6(address)) => address.to_string(),
@@ -75,6 +82,7 @@ impl ServerUrl {
         }
     }
 
+    /// Returns the URL of a BootConfig's config.
     pub fn of(&self, boot_config: &Key) -> String {
         format!("{self}{BOOT_PATH}{boot_config}")
     }
@@ -112,7 +120,9 @@ impl fmt::Display for ServerUrl {
 /// A key of a ConfigMap or Secret that holds a bundle of CA certificates.
 #[derive(Clone, Debug)]
 pub struct CaSource {
+    /// Either ConfigMap or Secret.
     pub kind: Kind,
+    /// The object that holds the bundle.
     pub object: Key,
     pub(crate) key: String,
 }

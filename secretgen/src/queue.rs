@@ -10,14 +10,14 @@ use crate::plan::Task;
 pub(crate) enum Priority {
     /// The task's own object changed. Someone may be waiting for it.
     Urgent,
-    /// One change that touches many, such as a new CA.
+    /// The task is one of many that a single change concerns, such as a new CA.
     Bulk,
 }
 
 /// A task waits at most once, and never runs twice at a time.
 #[derive(Default)]
 pub(crate) struct Queue {
-    /// By priority. A promoted task leaves a dead entry behind, which `waiting` tells from a live one.
+    /// There is one line for each priority. A promoted task leaves a dead entry behind, which `waiting` tells from a live one.
     lines: [VecDeque<Task>; 2],
     waiting: HashMap<Task, Priority>,
     running: HashSet<Task>,

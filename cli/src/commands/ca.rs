@@ -1,12 +1,14 @@
 //! `kindling rotate-ca` and `ca`
 
 use std::collections::BTreeSet;
+use std::fmt::Display;
 
 use jiff::Timestamp;
-use kindling_schemas::kinds::{BootConfig, ConfigMap, Kind, Object, Secret};
-use kindling_schemas::{Key, World, names, whole_seconds};
+use kindling_schemas::diagnostic::OneLine;
+use kindling_schemas::kinds::{BootConfig, ConfigMap, Kind, Secret};
+use kindling_schemas::{ConditionType, Key, Reason, World, names, whole_seconds};
 use kindling_secretgen::diagnosis::has_current_pointer;
-use kindling_secretgen::{CaUse, OutsideCa, authorities, check_rotation};
+use kindling_secretgen::{CaUse, OutsideCa, authorities, check_rotation, secret_key};
 use kindling_store::cluster::Scope;
 use serde_json::json;
 
@@ -20,12 +22,12 @@ pub(crate) struct Args {
     #[arg(long, env = "KINDLING_SYSTEM_NAMESPACE", default_value = names::SYSTEM_NAMESPACE, value_name = "NS")]
     system_namespace: String,
     #[command(flatten)]
-    place: TargetArgs,
+    target: TargetArgs,
 }
 
 #[derive(clap::Args)]
 pub(crate) struct RotateArgs {
-    /// The CA's key has leaked: make no link from it, and replace every token. Old pointers stop working
+    /// The CA's key has leaked: do not cross-sign with it, and replace every token. Old pointers stop working
     #[arg(long)]
     compromised: bool,
     /// Wait until every live pointer carries the new CA
@@ -65,93 +67,87 @@ impl Args {
     }
 }
 
-pub(crate) fn rotate(
-    RotateArgs {
-        compromised,
-        wait,
-        ca: args,
-    }: &RotateArgs,
-) -> Outcome {
-    args.place.open()?.run(args.scopes(), async |live| {
-        let (key, namespace, now) = (
-            args.key(),
-            &args.system_namespace,
-            whole_seconds(Timestamp::now()),
-        );
-        let certificate = |world: &World| {
-            Some(
-                world
-                    .get::<Secret>(&key)?
-                    .body
-                    .data
-                    .text("tls.crt")?
-                    .to_owned(),
-            )
-        };
-        let old = certificate(&live.store.world());
-        let before = authorities(&live.store.world(), namespace, now);
-        live.write(|world| {
-            check_rotation(world, namespace, *compromised, now)?;
-            Ok(kindling_secretgen::rotate(
-                world,
-                namespace,
-                *compromised,
-                now,
-            )?)
-        })
-        .await?;
-        if *compromised {
-            let relaunch: BTreeSet<_> = before.iter().flat_map(|ca| &ca.holders).collect();
+pub(crate) fn rotate(args: &RotateArgs) -> Outcome {
+    let (key, namespace) = (args.ca.key(), &args.ca.system_namespace);
+    let stored = |world: &World| {
+        Some(
+            world
+                .get::<Secret>(&key)?
+                .body
+                .data
+                .text("tls.crt")?
+                .to_owned(),
+        )
+    };
+    let published = |world: &World| {
+        Some(
+            world
+                .get::<ConfigMap>(&key)?
+                .body
+                .data
+                .text(names::CA_BUNDLE_KEY)?
+                .to_owned(),
+        )
+    };
+    args.ca
+        .target
+        .open()?
+        .run(args.ca.scopes(), async |client| {
+            let now = whole_seconds(Timestamp::now());
+            let old = stored(&client.store.world());
+            let before = authorities(&client.store.world(), namespace, now);
+            let begin = |world: &World| {
+                check_rotation(world, namespace, args.compromised, now)?;
+                Ok(kindling_secretgen::rotate(
+                    world,
+                    namespace,
+                    args.compromised,
+                    now,
+                )?)
+            };
+            client.write(begin).await?;
+            if args.compromised {
+                let relaunch: BTreeSet<_> = before.iter().flat_map(|ca| &ca.holders).collect();
+                let pointers = count(relaunch.len(), "old pointer");
+                output::note(format_args!(
+                    "{pointers} may be held by a machine that has yet to boot. Launch these again:"
+                ));
+                output::data(lines("", relaunch))?;
+            }
+            client
+                .until(|world| stored(world) != old && published(world) == stored(world))
+                .await?;
+            let after = authorities(&client.store.world(), namespace, now);
+            let new = after.first().map_or("", |ca| &ca.sha256);
+            if args.wait {
+                follow_pointers(client, &before, new).await?;
+            }
             output::note(format_args!(
-                "{} may be held by a machine that has yet to boot. Launch these again:",
-                count(relaunch.len(), "old pointer")
+                "The CA is now {new:.12}. `kindling ca` shows who may still hold an older one."
             ));
-            output::data(
-                relaunch
-                    .iter()
-                    .map(|key| format!("{key}\n"))
-                    .collect::<String>(),
-            )?;
-        }
-        let published = |world: &World| {
-            Some(
-                world
-                    .get::<ConfigMap>(&key)?
-                    .body
-                    .data
-                    .text(names::CA_BUNDLE_KEY)?
-                    .to_owned(),
-            )
-        };
-        live.until(|world| certificate(world) != old && published(world) == certificate(world))
-            .await?;
-        let new = authorities(&live.store.world(), namespace, now)
-            .into_iter()
-            .next()
-            .map(|ca| ca.sha256)
-            .unwrap_or_default();
-        if *wait {
-            follow_pointers(live, &before, &new).await?;
-        }
-        output::note(format_args!(
-            "The CA is now {new:.12}. `kindling ca` shows who may still hold an older one."
-        ));
-        Ok(())
-    })
+            Ok(())
+        })
+}
+
+fn lines(indent: &str, items: impl IntoIterator<Item: Display>) -> String {
+    items
+        .into_iter()
+        .map(|item| format!("{indent}{item}\n"))
+        .collect()
 }
 
 /// Waits until the pointers of the CAs from `before` have been rewritten.
-async fn follow_pointers(live: &Client, before: &[CaUse], new: &str) -> anyhow::Result<()> {
+async fn follow_pointers(client: &Client, before: &[CaUse], new: &str) -> anyhow::Result<()> {
     // On a cluster, a CA that is not on record may be another installation's.
     let ours = before
         .iter()
-        .filter(|ca| ca.not_after.is_some() || !live.is_cluster());
+        .filter(|ca| ca.not_after.is_some() || !client.is_cluster());
     let holders = BTreeSet::from_iter(ours.flat_map(|ca| &ca.holders));
     let namespaces = BTreeSet::from_iter(holders.iter().map(|key| &*key.namespace));
     let scopes = namespaces
         .into_iter()
         .map(|namespace| Scope::all(Kind::Secret, namespace));
-    let secrets = match live.also(scopes.collect()).await {
+    let secrets = match client.also(scopes.collect()).await {
         Ok(secrets) => secrets,
         Err(why) => {
             output::note(format_args!(
@@ -169,7 +165,7 @@ async fn follow_pointers(live: &Client, before: &[CaUse], new: &str) -> anyhow::
         );
         stale
             .into_iter()
-            .filter_map(|key| live.store.world().get::<BootConfig>(key))
+            .filter_map(|key| client.store.world().get::<BootConfig>(key))
             .filter(|config| has_current_pointer(&config.body))
             .count()
     };
@@ -181,9 +177,10 @@ async fn follow_pointers(live: &Client, before: &[CaUse], new: &str) -> anyhow::
     .await
 }
 
+/// Returns whether the Secret of a live token carries another CA than this one.
 fn is_stale(world: &World, boot_config: &Key, ca: &str) -> bool {
     world
-        .get::<Secret>(&boot_config.sibling(&names::secret_name(&boot_config.name)))
+        .get::<Secret>(&secret_key(boot_config))
         .is_some_and(|secret| {
             secret.meta.annotation(names::TOKEN_ENDED).is_none()
                 && secret
@@ -194,52 +191,62 @@ fn is_stale(world: &World, boot_config: &Key, ca: &str) -> bool {
 }
 
 pub(crate) fn list(ListArgs { output, ca: args }: &ListArgs) -> Outcome {
-    args.place.open()?.run(args.scopes(), async |live| {
-        let uses = authorities(&live.store.world(), &args.system_namespace, Timestamp::now());
-        anyhow::ensure!(
-            !uses.is_empty(),
-            "there is no CA in namespace {}, and no live token",
-            args.system_namespace
-        );
-        let mut rows = vec![["SHA-256", "STATE", "EXPIRES", "LIVE TOKENS"].map(String::from).to_vec()];
-        let (mut holders, mut items) = (String::new(), Vec::new());
-        for ca in &uses {
-            let state = if ca.current {
-                "current"
-            } else if ca.not_after.is_some() {
-                "linked"
-            } else {
-                "other"
-            };
-            let expires = ca.not_after.map_or("-".into(), |time| time.to_string());
-            rows.push(vec![ca.sha256.clone(), state.into(), expires, ca.holders.len().to_string()]);
-            let names = Vec::from_iter(ca.holders.iter().map(Key::to_string));
-            items.push(
-                json!({"sha256": ca.sha256, "state": state, "notAfter": ca.not_after, "holders": names}),
-            );
-            if !ca.holders.is_empty() {
-                holders += &format!("\nIssued under {:.12}:\n", ca.sha256);
-                holders.extend(ca.holders.iter().map(|key| format!("  {key}\n")));
-            }
-        }
-        let world = live.store.world();
-        let stranded = world.all::<BootConfig>().filter(|config| is_stranded(config));
-        let stranded = Vec::from_iter(stranded.map(|config| config.meta.key.to_string()));
-        if !stranded.is_empty() {
-            holders += "\nStranded, if launched with an older pointer:\n";
-            holders.extend(stranded.iter().map(|key| format!("  {key}\n")));
-        }
-        let mut report = json!({"authorities": items, "stranded": stranded});
-        if let Some(outside) = OutsideCa::in_use(&world, &args.system_namespace) {
-            output::note(format_args!("Pointers carry an outside CA, from {}.", outside.source));
-            report["source"] = outside.source.into();
-        }
-        Ok(output.print(&report, || output::table(&rows) + &holders)?)
+    args.target.open()?.run(args.scopes(), async |client| {
+        print_authorities(&client.store.world(), &args.system_namespace, output)
     })
 }
 
-/// Whether the controller has found that a live token was issued under a CA that no longer verifies the server.
-fn is_stranded(config: &Object<BootConfig>) -> bool {
-    let certificate = config.body.status.condition("CertificateValid");
-    certificate.is_some_and(|condition| condition.reason == "StaleCA")
+fn print_authorities(world: &World, namespace: &str, format: &Format) -> anyhow::Result<()> {
+    let uses = authorities(world, namespace, Timestamp::now());
+    anyhow::ensure!(
+        !uses.is_empty(),
+        "there is no CA in namespace {namespace}, and no live token"
+    );
+    let mut rows = vec![
+        ["SHA-256", "STATE", "EXPIRES", "LIVE TOKENS"]
+            .map(String::from)
+            .to_vec(),
+    ];
+    let (mut lists, mut items) = (String::new(), Vec::new());
+    for ca in &uses {
+        let state = match ca.not_after {
+            _ if ca.current => "current",
+            Some(_) => "linked",
+            None => "other",
+        };
+        // A fingerprint that is not on record comes from a BootConfig, and so may be any text.
+        let sha256 = OneLine(&ca.sha256).to_string();
+        let holders = Vec::from_iter(ca.holders.iter().map(Key::to_string));
+        if !holders.is_empty() {
+            lists += &format!("\nIssued under {sha256:.12}:\n{}", lines("  ", &holders));
+        }
+        let expires = ca.not_after.map_or("-".into(), |time| time.to_string());
+        rows.push(vec![
+            sha256,
+            state.into(),
+            expires,
+            holders.len().to_string(),
+        ]);
+        items.push(json!({"sha256": ca.sha256, "state": state, "notAfter": ca.not_after, "holders": holders}));
+    }
+    let stranded = world.all::<BootConfig>().filter(|config| {
+        let certificate = config
+            .body
+            .status
+            .condition(ConditionType::CertificateValid);
+        certificate.is_some_and(|condition| condition.reason == Reason::StaleCA)
+    });
+    let stranded = Vec::from_iter(stranded.map(|config| config.meta.key.to_string()));
+    if !stranded.is_empty() {
+        lists += &format!(
+            "\nStranded, if launched with an older pointer:\n{}",
+            lines("  ", &stranded)
+        );
+    }
+    let mut report = json!({"authorities": items, "stranded": stranded});
+    if let Some(OutsideCa { source, .. }) = OutsideCa::in_use(world, namespace) {
+        output::note(format_args!("Pointers carry an outside CA, from {source}."));
+        report["source"] = source.into();
+    }
+    Ok(format.print(&report, || output::table(&rows) + &lists)?)
 }

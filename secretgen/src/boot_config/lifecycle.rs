@@ -1,184 +1,203 @@
-//! The life of a token once it exists: its clocks, its end, and an operator's requests.
+//! The life of a token: its record, its clocks, its end, and an operator's requests.
 
 use jiff::{SignedDuration, Timestamp};
-use kindling_schemas::kinds::{BootConfig, Object, Secret};
+use kindling_schemas::kinds::{Object, Secret};
 use kindling_schemas::lifetime::{duration, later};
 use kindling_schemas::token::{Ending, Previous, TokenState};
-use kindling_schemas::world::{Approval, MachineInputs};
-use kindling_schemas::{Write, names};
+use kindling_schemas::world::Approval;
+use kindling_schemas::{ConditionType, Token, Write, names};
 use serde_json::{Value, json};
 
-use super::secret::mint_of;
-use super::{Pass, adoption, is_ours, secret_key};
+use super::context::ReconcileContext;
+use crate::metadata::annotating;
+use crate::user_data::adoption;
+use crate::user_data::layout::{belongs_to, issuance_of};
 
-/// Long enough for the machines that were just launched with a shared token to boot.
+/// This is long enough for the machines that were just launched with a shared token to boot.
 const SHARED_GRACE: SignedDuration = SignedDuration::from_hours(1);
 /// The clocks of two controllers are taken to differ by less than this.
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_hours(1);
 
-pub(super) fn next_write(pass: &Pass) -> Option<Write> {
-    let (config, now) = (&pass.inputs.config, pass.now);
-    let (rearm, replace) = (
-        config.meta.annotation(names::REARM),
-        config.meta.annotation(names::REPLACE_TOKEN),
-    );
-    let mut state = config.body.token.clone();
-    if let Some(state) = &mut state {
-        // A leak of Kindling's own key does not concern the pointers that carry an outside CA.
-        let epoch = match pass.planner.options.ca_from {
-            None => pass.planner.certificates.epoch,
-            Some(_) => i64::MIN,
-        };
-        // Whoever has a compromised CA's key may have taken a token by posing as the server.
-        state
-            .previous
-            .retain(|previous| now < previous.until && previous.mint.epoch >= epoch);
-        let usual = if state.shared {
+/// Returns the write that advances the token's state and removes the operator's requests, if one is due.
+pub(super) fn next_write(context: &ReconcileContext) -> Option<Write> {
+    let config = context.config();
+    let mut annotations = json!({});
+    for request in [names::REARM, names::REPLACE_TOKEN] {
+        if config.meta.annotation(request).is_some() {
+            annotations[request] = Value::Null;
+        }
+    }
+    if let Some(stored) = &config.body.token {
+        let state = next_state(context, stored.clone());
+        if state != *stored {
+            annotations[names::TOKEN_STATE] = state.to_annotation().into();
+        }
+    }
+    (annotations != json!({})).then(|| Write::patch(config, annotating(annotations)))
+}
+
+fn next_state(context: &ReconcileContext, mut state: TokenState) -> TokenState {
+    let (meta, now) = (&context.config().meta, context.now);
+    let rearm = meta.annotation(names::REARM).is_some();
+    // Whoever has the key of a compromised CA may have taken a token by posing as the server. That does not
+    // concern the pointers that carry an outside CA.
+    let is_compromised =
+        |epoch| context.options.ca_from.is_none() && epoch < context.certificates.epoch;
+    state
+        .previous
+        .retain(|previous| now < previous.until && !is_compromised(previous.mint.epoch));
+    if state.is_minted() && is_compromised(state.mint.epoch) {
+        retire(context, &mut state, SignedDuration::ZERO);
+    } else if let Some(grace) = meta.annotation(names::REPLACE_TOKEN) {
+        let default = if state.shared {
             SHARED_GRACE
         } else {
             SignedDuration::ZERO
         };
-        let grace = match replace {
-            _ if state.is_minted() && state.mint.epoch < epoch => Some(SignedDuration::ZERO),
-            Some(grace) => Some(duration(grace).unwrap_or(usual)),
-            None => (state.is_minted() && changed_hands(pass, state)).then_some(SHARED_GRACE),
-        };
-        match grace {
-            Some(grace) => retire(pass, state, grace),
-            None if state.is_minted() && rearm.is_none() => follow(pass, state),
-            None => {}
-        }
-        if rearm.is_some() {
-            arm(state, now);
-        }
+        retire(context, &mut state, duration(grace).unwrap_or(default));
+    } else if state.is_minted() && secret_changed_owner(context, &state) {
+        retire(context, &mut state, SHARED_GRACE);
+    } else if state.is_minted() && !rearm {
+        follow_machine(context, &mut state);
     }
-    if state == config.body.token && rearm.is_none() && replace.is_none() {
-        return None;
+    if rearm {
+        arm(&mut state, now);
     }
-    let mut patch = state.map_or(json!({}), |state| state_patch(&state));
-    for (request, _) in [(names::REARM, rearm), (names::REPLACE_TOKEN, replace)]
-        .iter()
-        .filter(|(_, made)| made.is_some())
-    {
-        patch["metadata"]["annotations"][request] = Value::Null;
-    }
-    Some(Write::patch(config, patch))
+    state
 }
 
-fn state_patch(state: &TokenState) -> Value {
-    json!({"metadata": {"annotations": {names::TOKEN_STATE: state.to_annotation()}}})
-}
-
-/// Records a token that has just been minted.
-pub(super) fn record(config: &Object<BootConfig>, state: &TokenState) -> Write {
-    let mut patch = state_patch(state);
-    // It saves the adapter a write of its own.
+/// Returns the write that records a token that has just been put into the Secret.
+pub(super) fn record(context: &ReconcileContext, secret: &Object<Secret>, token: &Token) -> Write {
+    let config = context.config();
+    let first_state = || {
+        // The Secret may have outlived an earlier state, as when the BootConfig was replaced whole.
+        let noted = secret.meta.annotation(names::TOKEN_ENDED);
+        let shared = config.body.is_shared();
+        TokenState {
+            subject: config.meta.key.to_string(),
+            shared,
+            armed: context.now,
+            waiting: !shared && context.inputs.approval() == Approval::Waiting,
+            ended: [Ending::Joined, Ending::Expired]
+                .into_iter()
+                .find(|ending| Some(ending.as_str()) == noted),
+            ..TokenState::default()
+        }
+    };
+    let state = TokenState {
+        sha256: token.sha256(),
+        mint: issuance_of(secret),
+        ..config.body.token.clone().unwrap_or_else(first_state)
+    };
+    let mut annotations = json!({names::TOKEN_STATE: state.to_annotation()});
+    // This saves the provider that binds the BootConfig to its machine a write of its own.
     if config.body.token.is_none() && config.meta.annotation(names::MACHINE_ID).is_some() {
-        patch["metadata"]["annotations"][names::BOUND_AS] = json!(config.meta.uid);
+        annotations[names::BOUND_AS] = json!(config.meta.uid);
     }
-    Write::patch(config, patch)
+    Write::patch(config, annotating(annotations))
 }
 
-/// When the token's state changes by the clock alone.
-pub(super) fn deadlines(inputs: &MachineInputs) -> impl Iterator<Item = Timestamp> {
-    let graces = inputs
-        .config
+/// Returns the times at which the token's state changes by the clock alone.
+pub(super) fn deadlines(context: &ReconcileContext) -> impl Iterator<Item = Timestamp> {
+    let replaced = context
+        .config()
         .body
         .token
         .iter()
-        .flat_map(|state| &state.previous)
-        .map(|previous| previous.until);
-    graces.chain(inputs.token_deadline(inputs.first_fetch()))
+        .flat_map(|state| &state.previous);
+    replaced
+        .map(|previous| previous.until)
+        .chain(expiry(context))
 }
 
-/// Whether an adopted Secret has been released, or ours replaced by one that is to be adopted.
-fn changed_hands(pass: &Pass, state: &TokenState) -> bool {
-    let config = &pass.inputs.config;
-    let secret = pass.world.get::<Secret>(&secret_key(&config.meta.key));
-    secret.is_some_and(|secret| {
-        !is_ours(&secret, config) && (state.mint.adopted.is_some() || adoption::is_offered(&secret))
+fn expiry(context: &ReconcileContext) -> Option<Timestamp> {
+    context.inputs.token_deadline(context.inputs.first_fetch())
+}
+
+/// Returns whether an adopted Secret has been released, or Kindling's replaced by one that is to be adopted.
+fn secret_changed_owner(context: &ReconcileContext, state: &TokenState) -> bool {
+    context.secret.as_ref().is_some_and(|secret| {
+        !belongs_to(secret, context.config())
+            && (state.mint.adopted.is_some() || adoption::is_offered(secret))
     })
 }
 
-/// Ends the token, and leaves the state waiting for the next, which the Secret will bring. The successor of
-/// an ended token is ended too.
-fn retire(pass: &Pass, state: &mut TokenState, grace: SignedDuration) {
-    let (inputs, now) = (pass.inputs, pass.now);
-    let until = later(now, grace).min(
-        inputs
-            .token_deadline(inputs.first_fetch())
-            .unwrap_or(Timestamp::MAX),
-    );
-    let sha256 = std::mem::take(&mut state.sha256);
-    if !sha256.is_empty() && state.ended.is_none() {
+/// Ends the token after a grace period, and leaves the state waiting for the next, which the Secret will bring.
+///
+/// The successor of an ended token is ended too.
+fn retire(context: &ReconcileContext, state: &mut TokenState, grace: SignedDuration) {
+    let now = context.now;
+    let until = later(now, grace).min(expiry(context).unwrap_or(Timestamp::MAX));
+    if state.is_live() {
         state.previous.push(Previous {
-            sha256,
+            sha256: state.sha256.clone(),
             until,
             mint: state.mint.clone(),
         });
     }
+    state.sha256.clear();
     for previous in &mut state.previous {
         previous.until = previous.until.min(until);
     }
     state.previous.retain(|previous| now < previous.until);
-    // Past the Secret's own, which a restore may have left ahead, so that its token is not taken for new.
-    let secret = pass
-        .world
-        .get::<Secret>(&secret_key(&inputs.config.meta.key));
-    state.mint.serial = secret
-        .map_or(0, |secret| mint_of(&secret).serial)
-        .max(state.mint.serial)
-        .wrapping_add(1);
+    // A restore may have left the Secret's serial ahead, and its token must not be taken for the new one.
+    let stored_serial = context
+        .secret
+        .as_ref()
+        .map_or(0, |secret| issuance_of(secret).serial);
+    state.mint.serial = stored_serial.max(state.mint.serial).wrapping_add(1);
     if state.ended.is_none() {
         arm(state, now);
     }
 }
 
+/// Starts a new round, in which the token has not been used.
 fn arm(state: &mut TokenState, now: Timestamp) {
     (state.armed, state.round) = (now, state.round.wrapping_add(1));
     (state.fetched, state.joined, state.ended) = (None, false, None);
 }
 
-/// Whether the token's end is dated well into the future, while the token's issue or fetch lies in the past.
+/// Returns whether the token's end is dated well into the future, while its issue or fetch lies in the past.
 ///
 /// The second test keeps a clock that is far behind from reviving every token.
-fn expired_by_wrong_clock(pass: &Pass, state: &TokenState) -> bool {
-    let ended = pass.inputs.config.body.status.condition("TokenEnded");
+fn expired_by_wrong_clock(context: &ReconcileContext, state: &TokenState) -> bool {
+    let ended = context
+        .config()
+        .body
+        .status
+        .condition(ConditionType::TokenEnded);
     let first_seen = state.fetched.unwrap_or(Timestamp::MAX).min(state.armed);
-    first_seen <= pass.now
-        && ended.is_some_and(|it| later(pass.now, CLOCK_SKEW) < it.last_transition_time)
+    first_seen <= context.now
+        && ended.is_some_and(|it| later(context.now, CLOCK_SKEW) < it.last_transition_time)
 }
 
-fn follow(pass: &Pass, state: &mut TokenState) {
-    let inputs = pass.inputs;
-    let host = pass.planner.options.url.host();
+/// Notes the machine's approval, fetch and Node, and ends the token when one of them calls for it.
+fn follow_machine(context: &ReconcileContext, state: &mut TokenState) {
+    let (inputs, host) = (&context.inputs, context.options.url.host());
     if state.ended.is_none() && !state.mint.hosts.contains(&host) {
         state.mint.hosts.push(host);
     }
     // An end is for good, so it is not decided from settings that could not be read.
-    if state.shared
-        || inputs
-            .unreadable(&["spec.token", "spec.requireApproval"])
-            .is_some()
-    {
+    if state.shared || inputs.token_problem().is_some() {
         return;
     }
-    let deadline = inputs.token_deadline(inputs.first_fetch());
     let waiting = inputs.approval() == Approval::Waiting;
-    if std::mem::replace(&mut state.waiting, waiting) && !waiting {
-        state.armed = pass.now;
+    if state.waiting && !waiting {
+        state.armed = context.now;
     }
+    state.waiting = waiting;
     state.fetched = inputs.first_fetch();
-    if pass.subject.node.is_some() && pass.subject.node != state.node {
-        (state.node, state.joined) = (pass.subject.node.clone(), true);
+    if context.node().is_some() && context.node() != state.node.as_ref() {
+        (state.node, state.joined) = (context.node().cloned(), true);
     }
-    if state.ended == Some(Ending::Expired) && expired_by_wrong_clock(pass, state) {
+    if state.ended == Some(Ending::Expired) && expired_by_wrong_clock(context, state) {
         state.ended = None;
     }
     let joined = (state.joined && inputs.token_ends_on_join()).then_some(Ending::Joined);
-    state.ended = state.ended.or(joined).or(deadline
-        .filter(|end| *end <= pass.now)
-        .map(|_| Ending::Expired));
+    let expired = expiry(context)
+        .is_some_and(|end| end <= context.now)
+        .then_some(Ending::Expired);
+    state.ended = state.ended.or(joined).or(expired);
     if state.ended.is_some() {
         state.previous.clear();
     }

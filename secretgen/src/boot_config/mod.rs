@@ -1,109 +1,85 @@
 //! From a BootConfig to its Secret and its status.
 //!
-//! Each pass makes the first write that is due, in this order: approval, the token's life, the Secret, and
-//! last the status and its Events.
+//! Each reconcile makes the first write that is due, in this order: the provider's preparation, approval, the
+//! token's life, the Secret, and last the status and its Events.
 
-pub(crate) mod adoption;
 mod approval;
+mod context;
+mod desired_secret;
 mod lifecycle;
-mod recipe;
 mod secret;
-mod size;
 mod status;
 mod trail;
-mod validity;
 
 use jiff::Timestamp;
-use kindling_schemas::kinds::BootConfig;
-use kindling_schemas::world::MachineInputs;
-use kindling_schemas::{Key, World};
+use kindling_schemas::kinds::{BootConfig, Kind, Object};
+use kindling_schemas::{ConditionType, Reason, Token, World, Write};
 
 pub use self::approval::approve;
-use self::secret::Step;
-pub(crate) use self::secret::{is_ours, secret_key};
-pub(crate) use self::size::secret_fits;
-use crate::adapters::cluster_api::{self, Standing};
-use crate::adapters::{self, Subject};
-use crate::plan::{Plan, Planner, Verdict};
+pub(crate) use self::context::ReconcileContext;
+use self::secret::SecretAction;
+use crate::condition::ConditionState;
+use crate::plan::Plan;
+use crate::providers;
 
-/// All that one pass looks at.
-struct Pass<'a> {
-    planner: &'a Planner,
-    world: &'a World,
-    inputs: &'a MachineInputs,
-    subject: &'a Subject,
-    now: Timestamp,
-}
-
+/// Plans a BootConfig whose gate is open.
+///
+/// - `preparation` is the write that the gate asks for first.
+/// - `new_token` is used only if one must be issued. It is `None` if the system has no randomness to give.
+/// - `refusal` says why the last write was refused. The status shows that before the write is tried again.
+/// - `validate` gives ConfigValid. It is called only for the status, so that no Secret waits for a render.
 pub(crate) fn plan(
-    planner: &mut Planner,
-    world: &World,
-    key: &Key,
-    refusal: Option<Verdict>,
-    now: Timestamp,
+    context: &ReconcileContext,
+    preparation: Option<Write>,
+    new_token: Option<&Token>,
+    refusal: Option<ConditionState>,
+    validate: impl FnOnce() -> ConditionState,
 ) -> Plan {
-    let Some(config) = world
-        .get::<BootConfig>(key)
-        .filter(|config| !config.meta.deleting)
-    else {
-        planner.validity.remove(key);
-        return Plan::default();
+    let config = context.config();
+    let first_write = preparation
+        .or_else(|| approval::next_write(config))
+        .or_else(|| lifecycle::next_write(context));
+    // The Secret does not wait for a valid config. A machine launched with it retries until that is fixed.
+    let action = match first_write {
+        Some(write) => Ok(SecretAction::Write(vec![write])),
+        None => secret::plan(context, new_token),
     };
-    let (subject, annotate) = match cluster_api::standing(world, &config, now) {
-        Standing::Unrelated => (adapters::subject(world, &config), None),
-        Standing::Bound(machine) => (
-            cluster_api::subject(&machine),
-            cluster_api::annotate(&machine, &config),
-        ),
-        Standing::Silent(recheck) => {
+    let (ready, retry) = match (action, refusal) {
+        (Ok(SecretAction::Write(writes)), None) => {
+            let is_first =
+                context.secret.is_none() && config.body.token.is_none() && !config.body.is_shared();
+            let makes_secret = writes.iter().any(|write| write.kind == Kind::Secret);
             return Plan {
-                recheck,
-                ..Plan::default()
+                waiting_since: context
+                    .event_target
+                    .meta()
+                    .created
+                    .filter(|_| is_first && makes_secret),
+                ..Plan::writing(writes)
             };
         }
-        Standing::Held(kind, verdict) => {
-            let has_node = cluster_api::owner(world, &config)
-                .is_some_and(|machine| machine.body.node.is_some());
-            return Plan::writing(status::hold(&config, kind, verdict, has_node, now));
-        }
+        (Ok(SecretAction::Write(writes)), Some(refusal)) => (refusal, writes),
+        (Ok(SecretAction::Wait), _) => return Plan::default(),
+        (Ok(SecretAction::Keep), _) => (ConditionState::ok(Reason::Issued, ""), Vec::new()),
+        (Err(failure), _) => (failure, Vec::new()),
     };
-    let inputs = world.inputs(config);
-    let pass = Pass {
-        planner,
-        world,
-        inputs: &inputs,
-        subject: &subject,
-        now,
-    };
-    // The Secret does not wait for a valid config. A machine launched with it retries until that is mended.
-    let step = match annotate
-        .or_else(|| approval::next_write(&inputs.config))
-        .or_else(|| lifecycle::next_write(&pass))
-    {
-        Some(write) => Step::Write(vec![write]),
-        None => secret::plan(&pass),
-    };
-    let (ready, retry) = match (step, refusal) {
-        (Step::Write(writes), None) => return Plan::writing(writes),
-        (Step::Write(writes), Some(refusal)) => (refusal, writes),
-        (Step::Wait, _) => return Plan::default(),
-        (Step::Settled(ready), _) => (ready, Vec::new()),
-    };
-    let valid = validity::judge(planner, world, &inputs);
-    let pass = Pass {
-        planner,
-        world,
-        inputs: &inputs,
-        subject: &subject,
-        now,
-    };
-    let writes = status::update(&pass, ready, valid);
-    let recheck = lifecycle::deadlines(&inputs)
-        .chain(trail::stalls_at(&pass))
-        .filter(|at| *at > now)
-        .min();
-    Plan {
-        recheck,
-        ..Plan::writing(if writes.is_empty() { retry } else { writes })
-    }
+    let writes = status::update(context, ready, validate());
+    let deadlines = lifecycle::deadlines(context).chain(trail::stalls_at(context));
+    let requeue_at = deadlines.filter(|at| *at > context.now).min();
+    Plan::writing(if writes.is_empty() { retry } else { writes }).requeued_at(requeue_at)
+}
+
+/// Plans a BootConfig whose gate allows nothing but this condition.
+pub(crate) fn plan_blocked(
+    world: &World,
+    config: &Object<BootConfig>,
+    kind: ConditionType,
+    state: ConditionState,
+    now: Timestamp,
+) -> Plan {
+    let machine = providers::machine_of(config)
+        .and_then(|machine| providers::observe_machine(world, &machine));
+    let has_node = machine
+        .is_some_and(|it| it.node.is_some() && it.boot_config.as_ref() == Some(&config.meta.key));
+    Plan::writing(status::block(config, kind, state, has_node, now))
 }

@@ -3,100 +3,124 @@
 use jiff::Timestamp;
 use kindling_schemas::kinds::{BootConfig, Condition, Object, Phase};
 use kindling_schemas::token::Ending;
-use kindling_schemas::{Write, names};
+use kindling_schemas::{ConditionType, Reason, Write, names};
 use serde_json::json;
 
-use super::{Pass, trail};
-use crate::plan::Verdict;
+use super::context::ReconcileContext;
+use super::trail;
+use crate::condition::ConditionState;
 
-pub(super) fn update(pass: &Pass, ready: Verdict, valid: Verdict) -> Vec<Write> {
-    let config = &pass.inputs.config;
-    let old = &config.body.status;
-    let condition = |(kind, verdict): (&str, Verdict)| dated(config, kind, verdict, pass.now);
-    // Cluster API launches on these flags, so they come after the Secret and the token's hash, and then stay.
-    let flags = [
-        old.ready,
-        old.initialization
-            .as_ref()
-            .and_then(|it| it.data_secret_created),
-    ];
-    let done = flags.contains(&Some(true)) || pass.subject.cluster.is_some() && ready.holds;
-    let certificate = certificate(pass).map(|health| condition(("CertificateValid", health)));
-    let steps = trail::conditions(pass, &ready, &valid);
-    let ready = ready_once_joined(ready, pass.subject.node.is_some() || has_joined(config));
-    let mut conditions = Vec::from([("Ready", ready), ("ConfigValid", valid)].map(condition));
-    // While it is not known, it stays as it is.
-    conditions.extend(certificate.or_else(|| old.condition("CertificateValid").cloned()));
-    conditions.extend(steps.into_iter().map(condition));
-    conditions.extend(
-        pass.subject
-            .cluster
-            .as_ref()
-            .map(|_| condition(("Paused", Verdict::no("NotPaused", "")))),
+/// Returns the write of the status and its Events, or nothing if the stored status is right.
+pub(super) fn update(
+    context: &ReconcileContext,
+    ready: ConditionState,
+    valid: ConditionState,
+) -> Vec<Write> {
+    let config = context.config();
+    let stored = &config.body.status;
+    let steps = trail::conditions(context, &ready, &valid);
+    let ready = ready_once_joined(config, ready, context.node().is_some());
+    let extras = context.provider.status_extras(stored, ready.is_true);
+    let names_secret = context.token().is_some() || ready.is_true || stored.ready == Some(true);
+
+    let date = |(kind, state)| dated(config, kind, state, context.now);
+    let mut conditions = Vec::from(
+        [
+            (ConditionType::Ready, ready),
+            (ConditionType::ConfigValid, valid),
+        ]
+        .map(date),
     );
+    conditions.extend(match certificate(context) {
+        Some(state) => Some(date((ConditionType::CertificateValid, state))),
+        None => stored.condition(ConditionType::CertificateValid).cloned(),
+    });
+    conditions.extend(steps.into_iter().chain(extras.conditions).map(date));
 
-    let token = config.body.token.as_ref().filter(|state| state.is_minted());
-    let secret = (done || token.is_some()).then(|| names::secret_name(&config.meta.key.name));
-    let ca = token.map(|state| short_fingerprints(&state.mint.ca));
-    let phase = phase(pass);
-    if old.phase == Some(phase)
-        && old.data_secret_name == secret
-        && old.issued_under_ca == ca
-        && old.conditions == conditions
-        && (!done || flags == [Some(true); 2])
+    let secret = names_secret.then(|| names::secret_name(&config.meta.key.name));
+    let ca = context
+        .token()
+        .map(|state| short_fingerprints(&state.mint.ca));
+    let phase = phase(context);
+    if stored.phase == Some(phase)
+        && stored.data_secret_name == secret
+        && stored.issued_under_ca == ca
+        && stored.conditions == conditions
+        && extras.changed_fields.is_empty()
     {
         return Vec::new();
     }
     let mut status = json!({"phase": phase, "dataSecretName": secret, "issuedUnderCA": ca, "conditions": conditions});
-    if done {
-        status["ready"] = true.into();
-        status["initialization"] = json!({"dataSecretCreated": true});
+    for (field, value) in extras.changed_fields {
+        status[field] = value;
     }
-    let is_news = |new: &&Condition| {
-        // Only a refusal's message tells one from the next.
-        let same = |old: &Condition| {
-            old.reason == new.reason && (new.kind != "Refused" || old.message == new.message)
+    let is_new = |new: &&Condition| {
+        // Only its message tells one refusal from the next.
+        let is_same = |old: &Condition| {
+            old.reason == new.reason
+                && (new.kind != ConditionType::Refused || old.message == new.message)
         };
-        !old.condition(&new.kind).is_some_and(same)
+        !stored.condition(&new.kind).is_some_and(is_same)
     };
     let events = conditions
         .iter()
-        .filter(is_news)
-        .filter_map(|condition| event(pass, condition));
+        .filter(is_new)
+        .filter_map(|condition| event(context, condition));
     [Write::patch_status(config, status)]
         .into_iter()
         .chain(events)
         .collect()
 }
 
-/// Whether the token's state records that a Node has ever joined. A rearm does not change that.
-fn has_joined(config: &Object<BootConfig>) -> bool {
-    let state = config.body.token.as_ref();
-    state.is_some_and(|state| state.node.is_some() || state.ended == Some(Ending::Joined))
+/// Returns the write that says why nothing else is done. It leaves the rest of the status as it is.
+pub(super) fn block(
+    config: &Object<BootConfig>,
+    kind: ConditionType,
+    state: ConditionState,
+    has_node: bool,
+    now: Timestamp,
+) -> Option<Write> {
+    let stored = &config.body.status.conditions;
+    let mut conditions = stored.clone();
+    conditions.retain(|other| other.kind != kind && other.kind != ConditionType::Paused);
+    conditions.push(dated(
+        config,
+        kind,
+        ready_once_joined(config, state, has_node),
+        now,
+    ));
+    (conditions != *stored).then(|| Write::patch_status(config, json!({"conditions": conditions})))
 }
 
 /// Cluster API counts a Machine whose BootConfig is unready as unavailable, though it needs its Secret no more.
-fn ready_once_joined(ready: Verdict, joined: bool) -> Verdict {
-    if ready.holds || !joined {
+fn ready_once_joined(
+    config: &Object<BootConfig>,
+    ready: ConditionState,
+    has_node: bool,
+) -> ConditionState {
+    let state = config.body.token.as_ref();
+    let has_joined = has_node
+        || state.is_some_and(|state| state.node.is_some() || state.ended == Some(Ending::Joined));
+    if ready.is_true || !has_joined {
         return ready;
     }
     let message = format!(
         "the machine has joined, so this matters only if it is installed again: {}: {}",
         ready.reason, ready.message
     );
-    Verdict::yes("Joined", message)
+    ConditionState::ok(Reason::Joined, message)
 }
 
-/// The CertificateValid condition. Its status is about the Secret as it is, which new launches get.
-fn certificate(pass: &Pass) -> Option<Verdict> {
-    let (config, certificates) = (&pass.inputs.config, &pass.planner.certificates);
+/// Returns CertificateValid, or `None` while it is not known. Its status is about the Secret as new launches get it.
+fn certificate(context: &ReconcileContext) -> Option<ConditionState> {
+    let (config, certificates) = (context.config(), &context.certificates);
     let health = certificates.health.clone()?;
     let mut live = config
         .body
         .token
         .iter()
-        .flat_map(|state| state.live_mints());
-    if !health.holds || live.all(|token| certificates.accepts(&token.ca)) {
+        .flat_map(|state| state.live_issuances());
+    if !health.is_true || live.all(|token| certificates.accepts(&token.ca)) {
         return Some(health);
     }
     let message = format!(
@@ -104,95 +128,83 @@ fn certificate(pass: &Pass) -> Option<Verdict> {
          pointer cannot boot; launch it again, or run `kindling replace-token {}`",
         config.meta.key
     );
-    Some(Verdict::yes("StaleCA", message))
+    Some(ConditionState::ok(Reason::StaleCA, message))
 }
 
 fn short_fingerprints(fingerprints: &str) -> String {
-    fingerprints
-        .split(',')
-        .map(|fingerprint| format!("{fingerprint:.12}"))
-        .collect::<Vec<_>>()
-        .join(",")
+    Vec::from_iter(
+        fingerprints
+            .split(',')
+            .map(|fingerprint| format!("{fingerprint:.12}")),
+    )
+    .join(",")
 }
 
-fn phase(pass: &Pass) -> Phase {
-    match pass
-        .inputs
-        .config
-        .body
-        .token
-        .as_ref()
-        .filter(|state| state.is_minted())
-    {
+fn phase(context: &ReconcileContext) -> Phase {
+    match context.token() {
         None => Phase::Pending,
         Some(state) if state.joined || state.ended == Some(Ending::Joined) => Phase::Joined,
         Some(state) if state.ended.is_some() => Phase::Expired,
-        Some(_) if pass.inputs.first_fetch().is_some() => Phase::Fetched,
+        Some(_) if context.inputs.first_fetch().is_some() => Phase::Fetched,
         Some(_) => Phase::Issued,
     }
 }
 
 /// A bad pool or certificate concerns a whole fleet at once, and gets no Event for each machine.
-fn event(pass: &Pass, condition: &Condition) -> Option<Write> {
-    let issued;
-    let (warning, reason, message) = match (&*condition.kind, condition.is_true()) {
-        ("Ready", true) if condition.reason == "Issued" => {
-            issued = format!(
-                "the pointer is in Secret {}",
-                names::secret_name(&pass.inputs.config.meta.key.name)
-            );
-            (false, "PointerIssued", &issued)
-        }
-        ("Ready", false) => (true, &*condition.reason, &condition.message),
-        ("Refused", true) if condition.reason == "TokenEnded" => {
-            (true, "EndedTokenUsed", &condition.message)
-        }
-        ("Refused" | "Stalled", true) => (true, &*condition.kind, &condition.message),
-        ("Approved" | "Fetched" | "Joined" | "TokenEnded", true) => {
-            (false, &*condition.kind, &condition.message)
-        }
-        _ => return None,
-    };
-    Some(Write::event(
-        &*pass.subject.object,
-        warning,
+fn event(context: &ReconcileContext, condition: &Condition) -> Option<Write> {
+    use ConditionType::{Approved, Fetched, Joined, Ready, Refused, Stalled, TokenEnded};
+
+    let Condition {
+        kind,
         reason,
         message,
-    ))
+        ..
+    } = condition;
+    let record = |warning, reason: &str, message: &str| {
+        Some(Write::event(
+            &*context.event_target,
+            warning,
+            reason,
+            message,
+        ))
+    };
+    match (ConditionType::parse(kind)?, condition.is_true()) {
+        (Ready, true) if *reason == Reason::Issued => {
+            let secret = names::secret_name(&context.config().meta.key.name);
+            record(
+                false,
+                Reason::PointerIssued.as_str(),
+                &format!("the pointer is in Secret {secret}"),
+            )
+        }
+        (Ready, false) => record(true, reason, message),
+        (Refused, true) if *reason == Reason::TokenEnded => {
+            record(true, Reason::EndedTokenUsed.as_str(), message)
+        }
+        (Refused | Stalled, true) => record(true, kind, message),
+        (Approved | Fetched | Joined | TokenEnded, true) => record(false, kind, message),
+        _ => None,
+    }
 }
 
-fn dated(config: &Object<BootConfig>, kind: &str, verdict: Verdict, now: Timestamp) -> Condition {
+/// Makes a condition, which keeps the time of the stored one unless its status changes.
+fn dated(
+    config: &Object<BootConfig>,
+    kind: ConditionType,
+    state: ConditionState,
+    now: Timestamp,
+) -> Condition {
     let unchanged = config
         .body
         .status
         .condition(kind)
-        .filter(|before| before.is_true() == verdict.holds);
+        .filter(|stored| stored.is_true() == state.is_true);
     Condition {
         kind: kind.into(),
-        status: if verdict.holds { "True" } else { "False" }.into(),
-        reason: verdict.reason.into_owned(),
-        message: verdict.message,
-        last_transition_time: unchanged.map_or(now, |before| before.last_transition_time),
+        status: if state.is_true { "True" } else { "False" }.into(),
+        reason: state.reason,
+        message: state.message,
+        last_transition_time: unchanged.map_or(now, |stored| stored.last_transition_time),
         observed_generation: config.meta.generation,
     }
-}
-
-/// Says why nothing else is done, and leaves the rest of the status as it is.
-pub(super) fn hold(
-    config: &Object<BootConfig>,
-    kind: &str,
-    verdict: Verdict,
-    has_node: bool,
-    now: Timestamp,
-) -> Option<Write> {
-    let verdict = ready_once_joined(verdict, has_node || has_joined(config));
-    let (old, new) = (
-        &config.body.status.conditions,
-        dated(config, kind, verdict, now),
-    );
-    let others = old
-        .iter()
-        .filter(|other| other.kind != kind && other.kind != "Paused");
-    let conditions: Vec<_> = others.cloned().chain([new]).collect();
-    (conditions != *old).then(|| Write::patch_status(config, json!({"conditions": conditions})))
 }

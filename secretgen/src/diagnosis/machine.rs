@@ -6,9 +6,9 @@ use kindling_schemas::world::{Approval, MachineInputs};
 use kindling_schemas::{ConditionType, Reason, names};
 
 use super::conditions::{faults, has_stale_ca, is_at_rest};
-use super::finding::{Finding, Verdict};
 use super::observations::{Observations, Trust};
 use super::server;
+use crate::finding::{Finding, Verdict};
 
 /// Where to look when a machine has its config, but no Node has joined.
 pub(super) const NO_NODE_CHECKLIST: &str = "its console for a failed Ignition stage, then at its network and clock, \

@@ -5,19 +5,15 @@
 //! the condition `Stalled`.
 
 mod conditions;
-mod finding;
 mod machine;
 mod observations;
-mod provider;
 mod server;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use self::conditions::is_at_rest;
 pub use self::conditions::{has_current_pointer, trouble};
-pub use self::finding::{Finding, Verdict};
 pub use self::machine::diagnose;
-pub use self::observations::{
-    Answer, Held, Observations, ObservedMachine, ObservedPointer, Probe, Trust, host,
-};
-pub use self::provider::{machine_of, observe_machine};
+pub use self::observations::{Answer, Held, Observations, ObservedPointer, Probe, Trust, host};
 pub use self::server::probe_findings;
+pub use crate::finding::{Finding, Verdict};

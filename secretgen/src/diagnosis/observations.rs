@@ -10,15 +10,15 @@ use kindling_schemas::{Diagnostic, Key};
 use serde::Serialize;
 use url::Url;
 
-use super::finding::Finding;
 use crate::pki::{Bundle, Certificate, Flaw, verify};
+use crate::providers::ProviderMachine;
 
 /// What is known about one machine or pointer. A part that was not observed keeps its default, and gives no finding.
 #[derive(Default)]
 #[non_exhaustive]
 pub struct Observations {
     /// The provider's object for the machine.
-    pub machine: Option<ObservedMachine>,
+    pub machine: Option<ProviderMachine>,
     /// The BootConfig and its layers.
     pub inputs: Option<MachineInputs>,
     /// The BootConfig's conditions. The controller gives those that it is about to write.
@@ -37,23 +37,6 @@ pub struct Observations {
     pub missing_secret: Option<Key>,
     /// The outcome of asking the pointer's server.
     pub probe: Option<Probe>,
-}
-
-/// A machine as its provider reports it.
-#[derive(Clone, Default)]
-pub struct ObservedMachine {
-    /// Whether the provider has made an instance, whose user data can no longer change.
-    pub launched: bool,
-    /// The name of its Node, once that has joined.
-    pub node: Option<String>,
-    /// The BootConfig that it names, or that would be made for it.
-    pub boot_config: Option<Key>,
-    /// The Secret that it names.
-    pub secret: Option<Key>,
-    /// Whether it waits for a Secret of its own, which it gets from the BootConfig of its name.
-    pub(crate) awaits_secret: bool,
-    /// Why it will not boot from a Secret of Kindling's.
-    pub(crate) problem: Option<Finding>,
 }
 
 /// What a pointer trusts and where it leads. It holds no credential.

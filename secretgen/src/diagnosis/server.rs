@@ -4,8 +4,8 @@ use kindling_schemas::pointer::Route;
 use kindling_schemas::world::MachineInputs;
 use kindling_schemas::{Reason, names};
 
-use super::finding::Finding;
 use super::observations::{Observations, Probe, Trust, host};
+use crate::finding::Finding;
 
 /// Returns that the server gave no answer, or else the kinds and namespaces that it holds.
 ///

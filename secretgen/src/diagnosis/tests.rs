@@ -10,6 +10,7 @@ use kindling_schemas::{Diagnostic, Key, ObjectRef, Reason, World, names};
 use serde_json::{Value, json};
 
 use super::*;
+use crate::providers::{ProviderMachine, observe_machine};
 
 const ISSUED: &str = "2026-01-01T00:00:00Z";
 const EARLIER: &str = "2026-01-01T00:10:00Z";
@@ -38,9 +39,9 @@ fn launched() -> Case {
         config: json!({"metadata": {"namespace": "lab", "name": "a"}, "spec": {}, "status": {"conditions": []}}),
         seen: Observations::default(),
     };
-    case.seen.machine = Some(ObservedMachine {
+    case.seen.machine = Some(ProviderMachine {
         launched: true,
-        ..ObservedMachine::default()
+        ..ProviderMachine::default()
     });
     case.token(json!({})).condition("Ready", true, "Issued")
 }

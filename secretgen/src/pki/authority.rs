@@ -1,9 +1,8 @@
-//! Kindling's own CA, and the certificates that it signs.
+//! Loads and generates keys, and signs certificates with them. All of the controller's keys are made here.
 
 use std::collections::BTreeSet;
 
 use jiff::{SignedDuration, Timestamp};
-use kindling_schemas::kinds::Data;
 use kindling_schemas::lifetime::later;
 use rcgen::{
     BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa,
@@ -11,7 +10,8 @@ use rcgen::{
 };
 use time::OffsetDateTime;
 
-use super::certificate::{BACKDATE, Bundle, Certificate};
+use super::certificate::{BACKDATE, Certificate, to_pem};
+use super::tls_secret::{PemData, TLS_CERT, TLS_KEY, TlsSecret};
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum PkiError {
@@ -30,23 +30,26 @@ pub(crate) enum PkiError {
 }
 
 /// A certificate with its private key.
-pub(crate) struct Identity {
-    pub(crate) certificate: Certificate,
+pub(super) struct CertifiedKey {
+    pub(super) certificate: Certificate,
     key: KeyPair,
 }
 
-impl Identity {
-    /// From the keys of a TLS Secret.
-    pub(crate) fn load(data: &Data) -> Result<Self, PkiError> {
-        Self::load_from(data, "tls.crt", "tls.key")
+impl CertifiedKey {
+    pub(super) fn load(secret: &TlsSecret) -> Result<Self, PkiError> {
+        Self::load_from(secret, TLS_CERT, TLS_KEY)
     }
 
-    pub(super) fn load_from(data: &Data, certificate: &str, key: &str) -> Result<Self, PkiError> {
-        let chain = data.get(certificate).and_then(Bundle::parse);
+    pub(super) fn load_from(
+        secret: &TlsSecret,
+        certificate: &str,
+        key: &str,
+    ) -> Result<Self, PkiError> {
+        let chain = secret.certificates(certificate);
         let certificate = chain
             .and_then(|chain| chain.certificates.into_iter().next())
             .ok_or(PkiError::NoCertificate)?;
-        let blocks = data
+        let blocks = secret
             .get(key)
             .and_then(|text| pem::parse_many(text).ok())
             .unwrap_or_default();
@@ -60,18 +63,27 @@ impl Identity {
         Ok(Self { certificate, key })
     }
 
-    pub(crate) fn key_pem(&self) -> String {
+    pub(super) fn key_pem(&self) -> String {
         self.key.serialize_pem()
     }
 
-    /// With the link from its predecessor, if it has one: the same name and key, signed by that.
-    pub(crate) fn new_ca(
+    /// Returns the keys of a TLS Secret that holds this certificate, followed by `cross_certs`.
+    pub(super) fn secret_data<'a>(
+        &'a self,
+        cross_certs: impl IntoIterator<Item = &'a Certificate>,
+    ) -> PemData {
+        let chain = to_pem([&self.certificate].into_iter().chain(cross_certs));
+        vec![(TLS_CERT, chain), (TLS_KEY, self.key_pem())]
+    }
+
+    /// Generates a CA. If there is a predecessor, it cross-signs the same name and key.
+    pub(super) fn new_ca(
         now: Timestamp,
         lifetime: SignedDuration,
         predecessor: Option<&Self>,
     ) -> Result<(Self, Option<Certificate>), PkiError> {
         let key = KeyPair::generate()?;
-        // A name of its own, so that a verifier never takes one CA for another.
+        // Each CA has a name of its own, so that a verifier never takes one CA for another.
         let name = format!("Kindling CA {now:.0} {}", hex::encode(random::<4>()?));
         let mut params = params(&name, BTreeSet::new(), now, later(now, lifetime))?;
         // Pointers hold a CA for good, so it must be valid even if it was made by a clock that ran ahead.
@@ -79,24 +91,24 @@ impl Identity {
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
         let certificate = read(&params.self_signed(&key)?)?;
-        let link = predecessor.map(|old| {
+        let cross_cert = predecessor.map(|old| {
             params.serial_number = Some(SerialNumber::from_slice(&random::<16>()?));
             // It can never be made again, so it depends on no clock. The CA in a pointer ends that pointer's use.
             params.not_after = date(Timestamp::MAX)?;
             params.use_authority_key_identifier_extension = true;
             read(&params.signed_by(&key, &old.issuer()?)?)
         });
-        Ok((Self { certificate, key }, link.transpose()?))
+        Ok((Self { certificate, key }, cross_cert.transpose()?))
     }
 
-    /// A serving certificate, which never outlives this CA.
-    pub(crate) fn issue(
+    /// Generates a serving certificate, which never outlives this CA.
+    pub(super) fn issue(
         &self,
         names: BTreeSet<String>,
         now: Timestamp,
         lifetime: SignedDuration,
     ) -> Result<Self, PkiError> {
-        // It signs once for each fetch, which with the default curve, P-384, costs several times as much.
+        // The server signs once for each fetch, and the default curve, P-384, would cost several times as much.
         let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?;
         let mut params = params(
             "Kindling server",

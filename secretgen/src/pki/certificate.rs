@@ -1,4 +1,4 @@
-//! Reading certificates.
+//! Reads certificates, and writes them as PEM.
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
@@ -13,25 +13,30 @@ const TAG: &str = "CERTIFICATE";
 /// A machine checks the dates of Kindling's certificates before anything has set its clock.
 pub(super) const BACKDATE: SignedDuration = SignedDuration::from_hours(24 * 365);
 
+/// The parts of an X.509 certificate that Kindling looks at.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Certificate {
     pub(crate) der: Vec<u8>,
+    /// The fingerprint, in hexadecimal.
     pub sha256: String,
+    /// The subject's distinguished name, such as `CN=Kindling server`.
     pub subject: String,
     pub(super) issuer: String,
     pub(super) not_before: Timestamp,
+    /// When it expires.
     pub not_after: Timestamp,
     pub(crate) is_ca: bool,
     /// Whether its extensions let it vouch for a server, by Go's rules.
     pub(super) may_sign: bool,
     /// How many certificates may stand between it and a server's.
     pub(super) max_intermediates: usize,
-    /// DNS names and IP addresses.
+    /// The DNS names and IP addresses that it is for.
     pub names: BTreeSet<String>,
     pub(crate) public_key: Vec<u8>,
 }
 
 impl Certificate {
+    /// Returns `None` if the bytes are not a certificate.
     pub fn from_der(der: &[u8]) -> Option<Self> {
         let (_, parsed) = X509Certificate::from_der(der).ok()?;
         let name = |name: &GeneralName| match name {
@@ -70,6 +75,7 @@ impl Certificate {
         })
     }
 
+    /// Returns whether its subject is one that Kindling gives.
     pub fn is_kindlings(&self) -> bool {
         self.subject.starts_with("CN=Kindling ")
     }
@@ -78,7 +84,7 @@ impl Certificate {
         (self.not_before..=self.not_after).contains(&now)
     }
 
-    /// When it was made, which for Kindling's certificates is not when their validity starts.
+    /// Returns when it was made, which for Kindling's certificates is not when their validity starts.
     pub(super) fn issued(&self) -> Timestamp {
         if !self.is_kindlings() {
             return self.not_before;
@@ -91,7 +97,7 @@ impl Certificate {
         self.not_after.duration_since(self.issued())
     }
 
-    /// When a third of its life is left.
+    /// Returns the time at which a third of its life is left.
     pub(super) fn renew_at(&self) -> Timestamp {
         later(
             self.not_after,
@@ -99,7 +105,7 @@ impl Certificate {
         )
     }
 
-    /// With nothing after the last line, since Ignition ends the boot on even a blank one.
+    /// The text has nothing after its last line, since Ignition ends the boot on even a blank one.
     pub(crate) fn pem(&self) -> String {
         pem::encode_config(
             &Pem::new(TAG, &*self.der),
@@ -108,9 +114,14 @@ impl Certificate {
     }
 }
 
+pub(super) fn to_pem<'a>(certificates: impl IntoIterator<Item = &'a Certificate>) -> String {
+    certificates.into_iter().map(Certificate::pem).collect()
+}
+
 /// One or more certificates, each once.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Bundle {
+    /// The certificates, in the order of the text.
     pub certificates: Vec<Certificate>,
 }
 
@@ -121,7 +132,7 @@ impl Bundle {
         }
     }
 
-    /// Comments and other blocks are left out, so a private key in the same file goes no further.
+    /// Reads PEM text. Comments and other blocks are left out, so a private key in the same file goes no further.
     pub fn parse(text: &[u8]) -> Option<Self> {
         let mut certificates = Vec::new();
         for block in pem::parse_many(text)
@@ -137,7 +148,8 @@ impl Bundle {
         (!certificates.is_empty()).then_some(Self { certificates })
     }
 
-    pub(crate) fn pem(&self) -> String {
+    /// Returns each certificate as PEM, as a pointer takes them.
+    pub(crate) fn pems(&self) -> Vec<String> {
         self.certificates.iter().map(Certificate::pem).collect()
     }
 
@@ -149,7 +161,7 @@ impl Bundle {
             .join(",")
     }
 
-    /// When the last of them expires.
+    /// Returns when the last of them expires.
     pub(crate) fn not_after(&self) -> Timestamp {
         self.certificates
             .iter()

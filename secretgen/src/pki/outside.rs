@@ -4,13 +4,14 @@
 //! note is an annotation of the ConfigMap `kindling-ca`, which no tenant can write.
 
 use jiff::Timestamp;
-use kindling_schemas::kinds::{ConfigMap, Kind};
+use kindling_schemas::kinds::ConfigMap;
 use kindling_schemas::{Key, World, Write, names};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::certificate::Bundle;
-use crate::Options;
+use super::inputs::CertificateInputs;
+use crate::metadata::annotating;
+use crate::options::CaSource;
 
 pub(super) const OUTSIDE_CA: &str = "kindling.dev/outside-ca";
 
@@ -32,22 +33,18 @@ impl OutsideCa {
 }
 
 /// Returns the write that brings the note up to date, if one is due.
-pub(super) fn announce(options: &Options, world: &World, bundle: Option<&Bundle>) -> Option<Write> {
-    let certificates = bundle.iter().flat_map(|bundle| &bundle.certificates);
+pub(super) fn announce(inputs: &CertificateInputs, source: &CaSource) -> Option<Write> {
+    let certificates = inputs.bundle.iter().flat_map(|bundle| &bundle.certificates);
     let note = OutsideCa {
-        source: options.bundle().to_string(),
+        source: source.to_string(),
         certificates: certificates
             .map(|ca| (ca.sha256.clone(), ca.not_after))
             .collect(),
     };
-    let (key, note) = (options.ca_key(), json!(note).to_string());
-    let mut object = json!({"metadata": {"annotations": {OUTSIDE_CA: note}}});
-    match world.get::<ConfigMap>(&key) {
+    let note = json!(note).to_string();
+    match &inputs.published {
         Some(map) if map.meta.annotation(OUTSIDE_CA) == Some(&note) => None,
-        Some(map) => Some(Write::patch(&map, object)),
-        None => {
-            object["metadata"]["labels"] = json!({names::MANAGED_BY: names::KINDLING});
-            Some(Write::create(Kind::ConfigMap, &key, object))
-        }
+        Some(map) => Some(Write::patch(map, annotating(json!({OUTSIDE_CA: note})))),
+        None => Some(inputs.create_published(None, Some((OUTSIDE_CA, note)))),
     }
 }

@@ -3,187 +3,199 @@
 //! The order is CA, serving certificate, published bundle. Pointers are made from the last, so none carries
 //! a CA before the server can answer for it.
 
+use std::fmt::Display;
+
 use jiff::Timestamp;
-use kindling_schemas::kinds::{BootConfig, ConfigMap, Kind, Object, Secret};
 use kindling_schemas::lifetime::later;
-use kindling_schemas::{World, Write, names};
+use kindling_schemas::{Reason, Write, names};
 use serde_json::json;
 
-use super::authority::{Identity, PkiError};
-use super::certificate::{Bundle, Certificate};
+use super::authority::{CertifiedKey, PkiError};
+use super::certificate::Bundle;
+use super::chain::CaChain;
+use super::coverage::{Coverage, HOSTS, KEEP_UNTIL, hosts_to_record};
+use super::inputs::{CertificateInputs, EPOCH};
 use super::outside::OUTSIDE_CA;
-use super::ring::{EPOCH, Ring, is_ours, put_tls_secret, tls_data};
-use super::serving::{Coverage, HOSTS, KEEP_UNTIL, hosts_to_record, recorded_hosts};
+use super::tls_secret::TLS_CERT;
 use super::verify::verify;
-use crate::Options;
-use crate::plan::Verdict;
+use crate::condition::ConditionState;
+use crate::options::Options;
 
-pub(super) enum Step {
+const RESTORE_HINT: &str = "restore it from a backup, or run `kindling rotate-ca --compromised`";
+
+/// What the CA and the serving certificate need next.
+pub(super) enum CaAction {
     Write(Write),
-    Settled {
-        /// The earlier CAs that a link leads from.
-        linked: Vec<String>,
-        /// When a certificate or a link is next due.
-        recheck: Option<Timestamp>,
-    },
+    Generate(KeyRequest),
+    /// Nothing is due before this time, if there is one.
+    Wait(Option<Timestamp>),
 }
 
-pub(super) fn plan(
-    options: &Options,
-    world: &World,
-    now: Timestamp,
-    fleet_is_complete: bool,
-) -> Result<Step, Verdict> {
-    let key = options.ca_key();
-    let mend = "restore it from a backup, or run `kindling rotate-ca --compromised`";
-    let unusable =
-        |error: PkiError| Verdict::no("CAInvalid", format!("Secret {key}: {error}; {mend}"));
-    let Some(secret) = world.get::<Secret>(&key) else {
-        let published = world.get::<ConfigMap>(&key);
-        let was_outside = published
-            .as_ref()
-            .is_some_and(|map| map.meta.annotation(OUTSIDE_CA).is_some());
-        let has_tokens = || {
-            world
-                .all::<BootConfig>()
-                .any(|config| config.body.token.is_some())
-        };
-        if !was_outside && (published.is_some() || has_tokens()) {
-            return Err(Verdict::no(
-                "CAMissing",
-                format!("Secret {key} is gone, and pointers carry its certificate; {mend}"),
+/// A write that needs a new key. The planner only asks for it, and [`OwnCa::generate`] makes it.
+pub(super) enum KeyRequest {
+    FirstCa,
+    NextCa(Box<CaChain>),
+    ServingCertificate(Box<CaChain>, Coverage),
+}
+
+/// The planner of Kindling's own CA. Its errors are the CertificateValid condition.
+pub(super) struct OwnCa<'a> {
+    pub(super) inputs: &'a CertificateInputs,
+    pub(super) options: &'a Options,
+    pub(super) now: Timestamp,
+}
+
+impl OwnCa<'_> {
+    pub(super) fn plan(&self) -> Result<CaAction, ConditionState> {
+        let Self {
+            inputs,
+            options,
+            now,
+        } = *self;
+        if inputs.ca.stored.is_none() {
+            return self.plan_first_ca();
+        }
+        let chain = CaChain::load(&inputs.ca)
+            .map(Box::new)
+            .map_err(|error| self.unusable(error))?;
+        if let Some(hosts) = hosts_to_record(inputs, options) {
+            return Ok(CaAction::Write(
+                inputs.ca.put(Vec::new(), Some((HOSTS, hosts))),
             ));
         }
-        let (ca, _) = Identity::new_ca(now, options.ca_lifetime, None).map_err(unusable)?;
-        return Ok(Step::Write(put_tls_secret(
-            world,
-            &key,
-            json!({
-                "metadata": {"annotations": {HOSTS: hosts_to_record(options, world, None).unwrap_or_default()}},
-                "data": tls_data(&ca.certificate.pem(), &ca),
-            }),
-        )));
-    };
-    let ring = Ring::load(&secret).map_err(unusable)?;
-    if let Some(hosts) = hosts_to_record(options, world, Some(&secret)) {
-        let patch = json!({"metadata": {"annotations": {HOSTS: hosts}}});
-        return Ok(Step::Write(Write::patch(&secret, patch)));
+        let ca = &chain.current.certificate;
+        if ca.renew_at() <= now || now < ca.not_before {
+            return Ok(CaAction::Generate(KeyRequest::NextCa(chain)));
+        }
+        if inputs.serving.is_foreign() {
+            let key = &inputs.serving.key;
+            let message =
+                format!("Secret {key} is not Kindling's; delete it, or name its CA with --ca-from");
+            return Err(ConditionState::failed(Reason::SecretConflict, message));
+        }
+        let coverage = Coverage::needed(inputs, options, chain.reachable(now), now);
+        let leaf = CertifiedKey::load(&inputs.serving).ok();
+        let Some(leaf) = leaf
+            .filter(|leaf| now < leaf.certificate.renew_at() && self.fits(leaf, &chain, &coverage))
+        else {
+            return Ok(CaAction::Generate(KeyRequest::ServingCertificate(
+                chain, coverage,
+            )));
+        };
+        if let Some(write) = self
+            .serve(&leaf, &chain, &coverage)
+            .or_else(|| self.publish(ca.pem()))
+        {
+            return Ok(CaAction::Write(write));
+        }
+        let cross_certs = chain
+            .reachable(now)
+            .iter()
+            .map(|old| later(old.cross_cert.issued(), options.keep_links));
+        let deadlines = cross_certs.chain([leaf.certificate.renew_at(), ca.renew_at()]);
+        Ok(CaAction::Wait(deadlines.filter(|at| *at > now).min()))
     }
-    if ring.ca.certificate.renew_at() <= now || now < ring.ca.certificate.not_before {
-        let data = ring.rotated(now, options.ca_lifetime).map_err(unusable)?;
-        return Ok(Step::Write(put_tls_secret(
-            world,
-            &key,
-            json!({"data": data}),
-        )));
-    }
-    let (hosts, retired) = (recorded_hosts(&secret), ring.reachable(now));
-    let coverage = Coverage::needed(options, world, &hosts, retired, fleet_is_complete, now);
-    let renew_leaf = match serving(options, world, &ring, coverage, now)? {
-        Ok(renew_at) => renew_at,
-        Err(write) => return Ok(Step::Write(write)),
-    };
-    if let Some(write) = publish(world, &secret, &ring.ca.certificate.pem()) {
-        return Ok(Step::Write(write));
-    }
-    let links = ring
-        .retired
-        .iter()
-        .map(|old| later(old.link.issued(), options.keep_links));
-    Ok(Step::Settled {
-        linked: ring.accepted(now).map(|ca| ca.sha256.clone()).collect(),
-        recheck: links
-            .chain([renew_leaf, ring.ca.certificate.renew_at()])
-            .filter(|at| *at > now)
-            .min(),
-    })
-}
 
-/// When the certificate is due for renewal, or else the write that it needs now.
-fn serving(
-    options: &Options,
-    world: &World,
-    ring: &Ring,
-    coverage: Coverage,
-    now: Timestamp,
-) -> Result<Result<Timestamp, Write>, Verdict> {
-    let (key, host) = (&options.serving_secret, options.url.host());
-    let secret = world.get::<Secret>(key);
-    if secret.as_ref().is_some_and(|secret| !is_ours(secret)) {
-        let message =
-            format!("Secret {key} is not Kindling's; delete it, or name its CA with --ca-from");
-        return Err(Verdict::no("SecretConflict", message));
+    /// A new CA would strand the machines that hold the last one, so it is made only if there was none.
+    fn plan_first_ca(&self) -> Result<CaAction, ConditionState> {
+        let inputs = self.inputs;
+        let was_in_use = inputs.published.is_some() || inputs.tokens().next().is_some();
+        if was_in_use && inputs.published_annotation(OUTSIDE_CA).is_none() {
+            let key = &inputs.ca.key;
+            let message =
+                format!("Secret {key} is gone, and pointers carry its certificate; {RESTORE_HINT}");
+            return Err(ConditionState::failed(Reason::CAMissing, message));
+        }
+        Ok(CaAction::Generate(KeyRequest::FirstCa))
     }
-    let Coverage {
-        names,
-        depth,
-        revives,
-    } = coverage;
-    let verifies = |leaf: &Identity| {
-        verify(
-            &Bundle::of(&leaf.certificate),
-            &Bundle::of(&ring.ca.certificate),
-            &host,
+
+    /// Generates the key that the planner asked for, and returns the write that stores it.
+    pub(super) fn generate(&self, request: KeyRequest) -> Result<Option<Write>, ConditionState> {
+        let Self {
+            inputs,
+            options,
             now,
-        )
-        .is_ok()
-    };
-    let good = |leaf: &Identity| {
-        leaf.certificate.names == names && now < leaf.certificate.renew_at() && verifies(leaf)
-    };
-    let cannot = |cause: &str| {
-        Verdict::no(
-            "CAInvalid",
-            format!("cannot issue a certificate for {host}: {cause}"),
-        )
-    };
-    let leaf = match secret
-        .as_ref()
-        .and_then(|secret| Identity::load(&secret.body.data).ok())
-        .filter(good)
-    {
-        Some(leaf) => leaf,
-        None => ring
-            .ca
-            .issue(names.clone(), now, options.cert_lifetime)
-            .map_err(|error| cannot(&error.to_string()))?,
-    };
-    // Otherwise a CA with constraints would have us issue for ever.
-    if !verifies(&leaf) || leaf.certificate.names != names {
-        return Err(cannot(
-            "it does not verify; check the CA's constraints and --url",
-        ));
+        } = *self;
+        let data = match request {
+            KeyRequest::FirstCa => CertifiedKey::new_ca(now, options.ca_lifetime, None)
+                .map(|(ca, _)| ca.secret_data([])),
+            KeyRequest::NextCa(chain) => chain.rotate(now, options.ca_lifetime),
+            KeyRequest::ServingCertificate(chain, coverage) => {
+                let leaf = chain
+                    .current
+                    .issue(coverage.names.clone(), now, options.cert_lifetime);
+                let leaf = leaf.map_err(|error| self.cannot_issue(error))?;
+                // Without this check, a CA with constraints would have the controller issue for ever.
+                if !self.fits(&leaf, &chain, &coverage) {
+                    return Err(self
+                        .cannot_issue("it does not verify; check the CA's constraints and --url"));
+                }
+                return Ok(self.serve(&leaf, &chain, &coverage));
+            }
+        };
+        let hosts = hosts_to_record(inputs, options).map(|hosts| (HOSTS, hosts));
+        Ok(Some(
+            inputs
+                .ca
+                .put(data.map_err(|error| self.unusable(error))?, hosts),
+        ))
     }
-    let chain: String = [&leaf.certificate]
-        .into_iter()
-        .chain(ring.retired.iter().take(depth).map(|old| &old.link))
-        .map(Certificate::pem)
-        .collect();
-    if secret.is_some_and(|secret| secret.body.data.text("tls.crt") == Some(&chain)) {
-        return Ok(Ok(leaf.certificate.renew_at()));
-    }
-    let mut object = json!({"data": tls_data(&chain, &leaf)});
-    if revives {
-        object["metadata"]["annotations"][KEEP_UNTIL] = json!(leaf.certificate.renew_at());
-    }
-    Ok(Err(put_tls_secret(world, key, object)))
-}
 
-fn publish(world: &World, ca: &Object<Secret>, pem: &str) -> Option<Write> {
-    let (key, epoch) = (&ca.meta.key, ca.meta.annotation(EPOCH));
-    let mut object = json!({"metadata": {"labels": {names::MANAGED_BY: names::KINDLING}}, "data": {names::CA_BUNDLE_KEY: pem}});
-    if let Some(epoch) = epoch {
-        object["metadata"]["annotations"] = json!({EPOCH: epoch});
+    fn fits(&self, leaf: &CertifiedKey, chain: &CaChain, coverage: &Coverage) -> bool {
+        let (sent, roots) = (
+            Bundle::of(&leaf.certificate),
+            Bundle::of(&chain.current.certificate),
+        );
+        leaf.certificate.names == coverage.names
+            && verify(&sent, &roots, &self.options.url.host(), self.now).is_ok()
     }
-    let Some(map) = world.get::<ConfigMap>(key) else {
-        return Some(Write::create(Kind::ConfigMap, key, object));
-    };
-    let was_outside = map.meta.annotation(OUTSIDE_CA).is_some();
-    if was_outside {
-        object["metadata"]["annotations"][OUTSIDE_CA] = json!(null);
+
+    /// Returns the write that puts this certificate and its chain into the serving Secret, unless they are there.
+    fn serve(&self, leaf: &CertifiedKey, chain: &CaChain, coverage: &Coverage) -> Option<Write> {
+        let (serving, retired) = (&self.inputs.serving, chain.reachable(self.now));
+        let data = leaf.secret_data(
+            retired
+                .iter()
+                .take(coverage.depth)
+                .map(|old| &old.cross_cert),
+        );
+        let is_stored = data
+            .iter()
+            .any(|(key, pem)| *key == TLS_CERT && serving.get(key) == Some(pem.as_bytes()));
+        let keep_until = (KEEP_UNTIL, leaf.certificate.renew_at().to_string());
+        (!is_stored).then(|| serving.put(data, coverage.revives.then_some(keep_until)))
     }
-    let current = !was_outside
-        && map.body.data.text(names::CA_BUNDLE_KEY) == Some(pem)
-        && (epoch.is_none() || map.meta.annotation(EPOCH) == epoch);
-    (!current).then(|| Write::patch(&map, object))
+
+    /// Returns the write that puts the CA and its epoch into the ConfigMap, unless they are there.
+    fn publish(&self, pem: String) -> Option<Write> {
+        let epoch = self.inputs.ca.annotation(EPOCH);
+        let Some(map) = &self.inputs.published else {
+            return Some(
+                self.inputs
+                    .create_published(Some(pem), epoch.map(|epoch| (EPOCH, epoch.into()))),
+            );
+        };
+        let epoch = epoch.or(map.meta.annotation(EPOCH));
+        let is_current = map.body.data.text(names::CA_BUNDLE_KEY) == Some(&pem)
+            && map.meta.annotation(EPOCH) == epoch
+            && map.meta.annotation(OUTSIDE_CA).is_none();
+        let patch = json!({
+            "metadata": {"labels": {names::MANAGED_BY: names::KINDLING}, "annotations": {EPOCH: epoch, OUTSIDE_CA: null}},
+            "data": {names::CA_BUNDLE_KEY: pem},
+        });
+        (!is_current).then(|| Write::patch(map, patch))
+    }
+
+    fn unusable(&self, error: PkiError) -> ConditionState {
+        let message = format!("Secret {}: {error}; {RESTORE_HINT}", self.inputs.ca.key);
+        ConditionState::failed(Reason::CAInvalid, message)
+    }
+
+    fn cannot_issue(&self, cause: impl Display) -> ConditionState {
+        let message = format!(
+            "cannot issue a certificate for {}: {cause}",
+            self.options.url.host()
+        );
+        ConditionState::failed(Reason::CAInvalid, message)
+    }
 }

@@ -8,9 +8,8 @@ use kindling_schemas::kinds::{Body, BootConfig, Kind, Object, Secret};
 use kindling_schemas::pointer::Pointer;
 use kindling_schemas::world::{MachineInputs, POOL_KINDS};
 use kindling_schemas::{Key, ObjectRef, names};
-use kindling_secretgen::diagnosis::{
-    Observations, ObservedPointer, has_current_pointer, machine_of, observe_machine,
-};
+use kindling_secretgen::diagnosis::{Observations, ObservedPointer, has_current_pointer};
+use kindling_secretgen::providers::{machine_of, observe_machine};
 use kindling_store::cluster::Scope;
 
 use super::name;

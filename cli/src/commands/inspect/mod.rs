@@ -47,7 +47,7 @@ pub(crate) fn run(args: &Args) -> Outcome {
     let ask = |url: &_| (!args.no_probe).then(|| probe::ask(url, args.connect.as_deref()));
     if let Some(name) = &args.name {
         let key = args.namespaces.key(&name.rest, session.namespace());
-        let mut subject = gather::subject(&mut snapshot, name.kinds, &key)?;
+        let mut subject = gather::subject(&mut snapshot, &name.kinds, &key)?;
         subject.seen.probe = subject.seen.server().and_then(ask);
         let report = Report::build(subject, Timestamp::now());
         args.output.print(&report, || print::report(&report))?;

@@ -5,22 +5,24 @@ use std::str::FromStr;
 use anyhow::bail;
 use kindling_schemas::kinds::Kind;
 use kindling_schemas::{Key, ObjectRef, names};
+use kindling_secretgen::providers;
 use kindling_store::cluster::Scope;
 
 use crate::snapshot::Snapshot;
 
-const ANY_KIND: &[Kind] = &[
-    Kind::Machine,
-    Kind::CapiMachine,
-    Kind::BootConfig,
-    Kind::Secret,
-];
+/// Returns the kinds of the providers' machines.
+fn machine_kinds() -> Vec<Kind> {
+    let machines = providers::kinds().filter(|it| it.is_machine);
+    let mut kinds = Vec::from_iter(machines.map(|it| it.kind));
+    kinds.sort();
+    kinds
+}
 
 /// An argument of the form `[KIND/][NS/]NAME`.
 #[derive(Clone)]
 pub(super) struct Name {
     /// The kinds to look in, in order.
-    pub(super) kinds: &'static [Kind],
+    pub(super) kinds: Vec<Kind>,
     /// The part after the kind.
     pub(super) rest: String,
 }
@@ -32,13 +34,18 @@ impl FromStr for Name {
         let (first, after) = text.split_once('/').unwrap_or_default();
         // `kubectl get -o name` puts the API group after the kind.
         let (kind, group) = first.split_once('.').unwrap_or((first, ""));
-        let (kinds, rest): (&[Kind], _) = match (kind.to_lowercase().trim_end_matches('s'), group) {
-            ("machine", "machine.openshift.io") => (&[Kind::Machine], after),
-            ("machine", "cluster.x-k8s.io") => (&[Kind::CapiMachine], after),
-            ("machine", _) => (&[Kind::Machine, Kind::CapiMachine], after),
-            ("bootconfig", _) => (&[Kind::BootConfig], after),
-            ("secret", _) => (&[Kind::Secret], after),
-            _ => (ANY_KIND, text),
+        let mut machines = machine_kinds();
+        let (kinds, rest) = match kind.to_lowercase().trim_end_matches('s') {
+            "machine" => match machines.iter().find(|kind| kind.group() == group) {
+                Some(kind) => (vec![*kind], after),
+                None => (machines, after),
+            },
+            "bootconfig" => (vec![Kind::BootConfig], after),
+            "secret" => (vec![Kind::Secret], after),
+            _ => {
+                machines.extend([Kind::BootConfig, Kind::Secret]);
+                (machines, text)
+            }
         };
         let (namespace, name) = rest.split_once('/').unwrap_or(("default", rest));
         if !names::is_namespace(namespace) || !names::is_object_name(name) {
@@ -75,7 +82,7 @@ pub(super) fn find(
             return Ok(ObjectRef::new(kind, key.clone()));
         }
     }
-    let what = if kinds == ANY_KIND {
+    let what = if kinds.len() > 1 && kinds.contains(&Kind::Secret) {
         "Machine, BootConfig or Secret"
     } else {
         kinds[0].name()

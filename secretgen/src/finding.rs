@@ -49,7 +49,7 @@ impl Finding {
         self
     }
 
-    pub(super) fn of_condition(condition: &Condition) -> Self {
+    pub(crate) fn of_condition(condition: &Condition) -> Self {
         Self {
             reason: condition.reason.clone(),
             blocks: true,
@@ -58,7 +58,7 @@ impl Finding {
         }
     }
 
-    pub(super) fn of_error(error: &Diagnostic) -> Self {
+    pub(crate) fn of_error(error: &Diagnostic) -> Self {
         let mut cause = error.clone();
         let hint = std::mem::take(&mut cause.mend);
         Self {

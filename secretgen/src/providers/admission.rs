@@ -6,6 +6,9 @@ use std::collections::BTreeSet;
 
 use kindling_schemas::kinds::{Data, Kind, Machine, Object};
 use kindling_schemas::names;
+use kube::core::admission::{AdmissionResponse, Operation};
+use kube::core::response::Status;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::machine_api::{OVERRIDDEN, in_control_plane_set, own_reference, reference_to};
@@ -14,9 +17,27 @@ use super::machine_api::{OVERRIDDEN, in_control_plane_set, own_reference, refere
 /// Machine that differs from the result.
 const TEMPLATE_TRIAL: &str = "tmp-machine-dry-run";
 
+/// A request to the webhook that cannot be answered.
 #[derive(Debug, thiserror::Error)]
 #[error("the body is not an AdmissionReview with a request.uid")]
 pub struct NotAReview;
+
+#[derive(Deserialize)]
+struct Review {
+    request: Request,
+}
+
+/// The fields of an AdmissionRequest that the answer depends on. The Machine is decoded as in a watch.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Request {
+    uid: String,
+    operation: Option<Operation>,
+    namespace: Option<String>,
+    dry_run: Option<bool>,
+    #[serde(default)]
+    object: Value,
+}
 
 #[derive(Debug, PartialEq)]
 enum Decision {
@@ -24,52 +45,56 @@ enum Decision {
     /// The label has no effect, for this reason.
     Warn(&'static str),
     Refuse(&'static str),
-    /// A field of the providerSpec, and its new value.
+    /// This field of the providerSpec gets this value.
     Set(&'static str, Value),
 }
 
-/// The AdmissionReview that answers one. `namespaces` are those that the controller watches.
+/// Returns the AdmissionReview that answers one. `namespaces` are those that the controller watches.
 pub fn review(body: &[u8], namespaces: &BTreeSet<String>) -> Result<Value, NotAReview> {
     // The parser's own errors can quote the Machine.
-    let review: Value = serde_json::from_slice(body).map_err(|_| NotAReview)?;
-    let request = &review["request"];
-    let mut response = json!({"uid": request["uid"].as_str().ok_or(NotAReview)?, "allowed": true});
+    let Review { request } = serde_json::from_slice(body).map_err(|_| NotAReview)?;
+    // kube's only other constructor needs every field of a request.
+    let mut response = AdmissionResponse::invalid("");
+    (response.allowed, response.result) = (true, Status::default());
     let label = names::PER_MACHINE;
-    match decide(request, namespaces) {
+    match decide(&request, namespaces) {
         Decision::Leave => {}
         Decision::Warn(why) => {
-            response["warnings"] = json!([format!("{label} has no effect: {why}")])
+            response.warnings = Some(vec![format!("{label} has no effect: {why}")])
         }
         Decision::Refuse(why) => {
-            response["allowed"] = false.into();
-            let message = format!("this Machine has the label {label}, but {why}");
-            response["status"] = json!({"code": 400, "message": message});
+            response = response.deny(format!("this Machine has the label {label}, but {why}"));
+            response.result.code = 400;
         }
         Decision::Set(field, value) => {
-            let path = format!("/spec/providerSpec/value/{field}");
-            response["patchType"] = "JSONPatch".into();
-            response["patch"] =
-                Data::encode(json!([{"op": "add", "path": path, "value": value}]).to_string());
+            let patch = json!([{"op": "add", "path": format!("/spec/providerSpec/value/{field}"), "value": value}]);
+            let patch = serde_json::from_value(patch).map_err(|_| NotAReview)?;
+            response = response.with_patch(patch).map_err(|_| NotAReview)?;
         }
     }
-    Ok(
-        json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}),
-    )
+    response.uid = request.uid;
+    // kube writes the patch as a list of numbers, while the API specifies base64.
+    let patch = response.patch.take();
+    let mut review = json!(response.into_review());
+    if let Some(patch) = patch {
+        review["response"]["patch"] = Data::encode(patch);
+    }
+    Ok(review)
 }
 
-fn decide(request: &Value, namespaces: &BTreeSet<String>) -> Decision {
-    let object = &request["object"];
+fn decide(request: &Request, namespaces: &BTreeSet<String>) -> Decision {
+    let object = &request.object;
     let is_machine = object["apiVersion"] == Kind::Machine.api_version()
         && object["kind"] == Kind::Machine.name();
-    if request["operation"] != "CREATE" || !is_machine {
+    if request.operation != Some(Operation::Create) || !is_machine {
         return Decision::Leave;
     }
     let mut machine = Object::<Machine>::decode(object);
-    machine.meta.key.namespace = request["namespace"].as_str().unwrap_or_default().into();
+    machine.meta.key.namespace = request.namespace.as_deref().unwrap_or_default().into();
     let generated = object["metadata"]["generateName"]
         .as_str()
         .unwrap_or_default();
-    let trial = request["dryRun"] == true && generated.starts_with(TEMPLATE_TRIAL);
+    let trial = request.dry_run == Some(true) && generated.starts_with(TEMPLATE_TRIAL);
     let body = &machine.body;
     if machine.meta.label(names::PER_MACHINE) != Some("true") {
         Decision::Leave
@@ -80,7 +105,7 @@ fn decide(request: &Value, namespaces: &BTreeSet<String>) -> Decision {
     } else if body.user_data_overridden && !body.launched {
         Decision::Refuse(OVERRIDDEN)
     } else if own_reference(&machine).is_some() {
-        // Among them is a Machine from a backup, which must keep its token.
+        // This may be a Machine from a backup, which must keep its token.
         Decision::Leave
     } else if body.launched {
         Decision::Warn("this Machine already has an instance")
@@ -103,13 +128,16 @@ mod tests {
     fn decided(change: Value) -> Decision {
         let provider =
             json!({"kind": "GCPMachineProviderSpec", "userDataSecret": {"name": "shared"}});
-        let mut request = json!({"operation": "CREATE", "namespace": "lab", "object": {
+        let mut request = json!({"uid": "u", "operation": "CREATE", "namespace": "lab", "object": {
             "apiVersion": "machine.openshift.io/v1beta1", "kind": "Machine",
             "metadata": {"name": "a", "labels": {names::PER_MACHINE: "true"}},
             "spec": {"providerSpec": {"value": provider}},
         }});
         json_patch::merge(&mut request, &change);
-        decide(&request, &["lab".into()].into())
+        decide(
+            &serde_json::from_value(request).unwrap(),
+            &["lab".into()].into(),
+        )
     }
 
     fn with_provider(value: Value) -> Decision {

@@ -1,0 +1,262 @@
+//! Takes one task from the cache to a plan, in two steps.
+//!
+//! [`Reconciler::gather`] runs under the cache's lock, and only collects inputs or makes a plan that is cheap.
+//! [`Reconciler::reconcile`] runs after the lock is released. It renders, draws tokens and generates keys.
+//! The planners that it calls keep no state and write no log, so both are here.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use kindling_schemas::ignition::Spec;
+use kindling_schemas::kinds::{BootConfig, Kind, Object, Secret};
+use kindling_schemas::{Key, Reason, Token, World, Write};
+use kindling_store::Dependency;
+use tracing::warn;
+
+use crate::boot_config::{self, ReconcileContext};
+use crate::condition::ConditionState;
+use crate::options::Options;
+use crate::pki::{CertificateInputs, Certificates, WebhookError, WebhookInputs};
+use crate::plan::{Plan, Task};
+use crate::providers::{self, Gate};
+use crate::user_data::adoption;
+use crate::user_data::layout::secret_key;
+use crate::validity::ValidityCache;
+
+/// What a task has taken from the cache.
+pub(crate) enum Gathered {
+    /// The task needs nothing that is costly, so it is planned already.
+    Planned(Plan),
+    Certificates(CertificateInputs),
+    Webhook(WebhookInputs),
+    BootConfig {
+        context: Box<ReconcileContext>,
+        preparation: Option<Write>,
+        oldest_spec: Option<Spec>,
+    },
+}
+
+/// All that it remembers follows from the world, and is kept only to save work.
+pub(crate) struct Reconciler {
+    pub(crate) options: Arc<Options>,
+    certificates: Arc<Certificates>,
+    validity: ValidityCache,
+    /// This holds why each task's last write was refused, until its next plan has made that known.
+    refusals: HashMap<Task, ConditionState>,
+}
+
+impl Reconciler {
+    pub(crate) fn new(options: Options) -> Self {
+        Self {
+            options: Arc::new(options),
+            certificates: Arc::default(),
+            validity: ValidityCache::default(),
+            refusals: HashMap::new(),
+        }
+    }
+
+    pub(crate) fn note_refusal(&mut self, task: Task, why: &str) {
+        self.refusals
+            .insert(task, ConditionState::failed(Reason::WriteRefused, why));
+    }
+
+    /// Returns the task's inputs, and the kinds and namespaces that they were read from or will be written to.
+    ///
+    /// The inputs may be used only while all of those are available, since what cannot be seen looks absent.
+    /// `fleet_is_complete` is false while the BootConfigs of some watched namespace cannot be read.
+    pub(crate) fn gather(
+        &mut self,
+        task: &Task,
+        world: &World,
+        now: Timestamp,
+        fleet_is_complete: bool,
+    ) -> (Gathered, BTreeSet<Dependency>) {
+        let mut dependencies = BTreeSet::new();
+        let mut depend_on = |kind: Kind, key: &Key| {
+            let namespace = if kind.is_namespaced() {
+                key.namespace.clone()
+            } else {
+                Arc::default()
+            };
+            dependencies.insert((kind, namespace));
+        };
+        let gathered = match task {
+            Task::Certificates => {
+                let bundle = self.options.bundle();
+                depend_on(bundle.kind, &bundle.object);
+                depend_on(Kind::Secret, &self.options.serving_secret);
+                depend_on(Kind::Secret, &self.options.ca_key());
+                Gathered::Certificates(CertificateInputs::gather(
+                    world,
+                    &self.options,
+                    fleet_is_complete,
+                ))
+            }
+            Task::Webhook => {
+                depend_on(Kind::Secret, &self.options.webhook_secret());
+                depend_on(Kind::WebhookConfig, &Key::default());
+                WebhookInputs::gather(world, &self.options)
+                    .map_or(Gathered::Planned(Plan::default()), Gathered::Webhook)
+            }
+            Task::Release(key) => {
+                depend_on(Kind::Secret, key);
+                let secret = world
+                    .get::<Secret>(key)
+                    .filter(|secret| adoption::is_withdrawn(secret));
+                Gathered::Planned(Plan::writing(
+                    secret.and_then(|secret| adoption::release(&secret)),
+                ))
+            }
+            Task::Provider(object) => {
+                let pools = world
+                    .pool_access()
+                    .allows(&object.key.namespace)
+                    .then_some(Kind::Pool);
+                for kind in [object.kind, Kind::BootConfig, Kind::Secret]
+                    .into_iter()
+                    .chain(pools)
+                {
+                    depend_on(kind, &object.key);
+                }
+                Gathered::Planned(providers::plan(world, object, now))
+            }
+            Task::BootConfig(key) => {
+                depend_on(Kind::BootConfig, key);
+                depend_on(Kind::Secret, key);
+                match world
+                    .get::<BootConfig>(key)
+                    .filter(|config| !config.meta.deleting)
+                {
+                    Some(config) => self.gather_boot_config(world, config, now, depend_on),
+                    None => {
+                        self.validity.forget(key);
+                        Gathered::Planned(Plan::default())
+                    }
+                }
+            }
+        };
+        if let Gathered::BootConfig { context, .. } = &gathered {
+            dependencies.append(&mut context.inputs.dependencies());
+        }
+        (gathered, dependencies)
+    }
+
+    fn gather_boot_config(
+        &self,
+        world: &World,
+        config: Arc<Object<BootConfig>>,
+        now: Timestamp,
+        mut depend_on: impl FnMut(Kind, &Key),
+    ) -> Gathered {
+        let (key, provider) = (&config.meta.key, providers::claimant(world, &config));
+        // The layers say whether the machine depends on pools, which are the only kind with no namespace.
+        for watched in provider.kinds().iter().filter(|it| it.kind.is_namespaced()) {
+            depend_on(watched.kind, key);
+        }
+        let (machine, preparation) = match provider.gate(world, &config, now) {
+            Gate::Open {
+                machine,
+                preparation,
+            } => (machine, preparation),
+            Gate::Skip(until) => return Gathered::Planned(Plan::default().requeued_at(until)),
+            Gate::Blocked(kind, state) => {
+                return Gathered::Planned(boot_config::plan_blocked(
+                    world, &config, kind, state, now,
+                ));
+            }
+        };
+        let will_fetch = config
+            .body
+            .token
+            .as_ref()
+            .is_none_or(|state| state.ended.is_none());
+        let oldest_spec = world.oldest_spec_beside(&config).filter(|_| will_fetch);
+        let context = Box::new(ReconcileContext {
+            options: self.options.clone(),
+            certificates: self.certificates.clone(),
+            secret: world.get(&secret_key(key)),
+            provider,
+            machine: machine
+                .as_ref()
+                .and_then(|machine| provider.observe(world, &machine.object_ref())),
+            event_target: machine.unwrap_or_else(|| config.clone()),
+            format: provider.secret_format(world, &config),
+            size_limit: providers::size_limit(world, &config),
+            inputs: world.inputs(config),
+            now,
+        });
+        Gathered::BootConfig {
+            context,
+            preparation,
+            oldest_spec,
+        }
+    }
+
+    pub(crate) fn reconcile(&mut self, task: &Task, gathered: Gathered, now: Timestamp) -> Plan {
+        let refusal = self.refusals.remove(task);
+        match gathered {
+            Gathered::Planned(plan) => plan,
+            Gathered::Certificates(inputs) => self.reconcile_certificates(&inputs, refusal, now),
+            Gathered::Webhook(inputs) => {
+                inputs
+                    .reconcile(&self.options, now)
+                    .unwrap_or_else(|error| {
+                        warn!("{error}");
+                        match error {
+                            WebhookError::NoConfig { renew_at, .. } => {
+                                Plan::default().requeued_at(Some(renew_at))
+                            }
+                            _ => Plan::default(),
+                        }
+                    })
+            }
+            Gathered::BootConfig {
+                context,
+                preparation,
+                oldest_spec,
+            } => {
+                let validate = || self.validity.check(&context.inputs, oldest_spec);
+                boot_config::plan(
+                    &context,
+                    preparation,
+                    new_token().as_ref(),
+                    refusal,
+                    validate,
+                )
+            }
+        }
+    }
+
+    fn reconcile_certificates(
+        &mut self,
+        inputs: &CertificateInputs,
+        refusal: Option<ConditionState>,
+        now: Timestamp,
+    ) -> Plan {
+        let (next, mut plan) = self
+            .certificates
+            .reconcile(inputs, &self.options, refusal, now);
+        if let Some(health) = &next.health
+            && !health.is_true
+            && next.health != self.certificates.health
+        {
+            warn!(reason = health.reason, "{}", health.message);
+        }
+        if next != *self.certificates {
+            let configs = inputs.boot_configs.iter();
+            plan.enqueue = configs
+                .map(|config| Task::BootConfig(config.meta.key.clone()))
+                .collect();
+            self.certificates = Arc::new(next);
+        }
+        plan
+    }
+}
+
+/// Returns `None` if the system has no randomness to give.
+fn new_token() -> Option<Token> {
+    let mut bytes = [0; Token::BYTES];
+    aws_lc_rs::rand::fill(&mut bytes).ok()?;
+    Some(Token::from_random(bytes))
+}

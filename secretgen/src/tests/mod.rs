@@ -1,0 +1,7 @@
+//! Table tests of the planners. Each row gives objects and a time, and checks what is planned.
+
+mod ca_rotation;
+mod fixture;
+mod providers;
+mod secrets;
+mod token_life;

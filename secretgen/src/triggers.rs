@@ -1,0 +1,78 @@
+//! Which tasks a change to an object gives rise to.
+
+use kindling_schemas::kinds::{BootConfig, Kind, Secret};
+use kindling_schemas::{Key, ObjectRef, World, names};
+
+use crate::options::Options;
+use crate::plan::Task;
+use crate::providers;
+use crate::user_data::adoption;
+
+/// Returns every task that the world as it stands gives rise to.
+pub(crate) fn all_tasks(world: &World, options: &Options) -> Vec<Task> {
+    let mut tasks = vec![Task::Certificates, Task::Webhook];
+    for object in Kind::ALL.iter().flat_map(|kind| world.all_any(*kind)) {
+        tasks.extend(tasks_for(world, options, &object.object_ref()));
+    }
+    tasks
+}
+
+/// Returns the tasks for an object that has been made, changed or deleted.
+pub(crate) fn tasks_for(world: &World, options: &Options, changed: &ObjectRef) -> Vec<Task> {
+    let ObjectRef { kind, key } = changed;
+    let mut tasks = Vec::from_iter(providers::tasks_for(world, changed));
+    let holds_certificates = || {
+        *key == options.serving_secret
+            || *key == options.ca_key()
+            || *key == options.bundle().object
+    };
+    match kind {
+        Kind::Secret | Kind::ConfigMap if holds_certificates() => tasks.push(Task::Certificates),
+        Kind::Secret if *key == options.webhook_secret() => tasks.push(Task::Webhook),
+        Kind::WebhookConfig => tasks.push(Task::Webhook),
+        Kind::Secret
+            if world
+                .get::<Secret>(key)
+                .is_some_and(|secret| adoption::is_withdrawn(&secret)) =>
+        {
+            tasks.push(Task::Release(key.clone()));
+        }
+        // A change to a Secret counts as one to its BootConfig.
+        Kind::Secret => {
+            for config in boot_configs_of(world, key) {
+                tasks.extend(tasks_for(
+                    world,
+                    options,
+                    &ObjectRef::new(Kind::BootConfig, config),
+                ));
+            }
+        }
+        Kind::BootConfig => tasks.push(Task::BootConfig(key.clone())),
+        _ => {}
+    }
+    tasks
+}
+
+/// Returns the BootConfigs whose Secret this is, or would be.
+fn boot_configs_of(world: &World, secret: &Key) -> Vec<Key> {
+    let Some(stem) = secret.name.strip_suffix(names::SECRET_SUFFIX) else {
+        return Vec::new();
+    };
+    let mut configs = vec![secret.sibling(stem)];
+    if names::may_be_shortened(&secret.name) {
+        let stored = world.get::<Secret>(secret);
+        match stored
+            .as_ref()
+            .and_then(|stored| stored.meta.annotation(names::BOOT_CONFIG))
+        {
+            Some(name) => configs.push(secret.sibling(name)),
+            None => {
+                let keys = world
+                    .in_namespace::<BootConfig>(&secret.namespace)
+                    .map(|config| config.meta.key.clone());
+                configs.extend(keys.filter(|key| names::secret_name(&key.name) == *secret.name));
+            }
+        }
+    }
+    configs
+}
