@@ -4,6 +4,7 @@
 
 use std::sync::Arc;
 
+use crate::kinds::settings::PointerSettings;
 use crate::kinds::{Kind, Settings};
 use crate::resolve::{Claimed, ResolvedMachine};
 use crate::token::{Issuance, TokenState};
@@ -15,6 +16,10 @@ use crate::{Diagnostic, Key, ObjectRef, ignition};
 /// The earlier name of [`Issuance`].
 #[deprecated(note = "use `Issuance`")]
 pub type Mint = Issuance;
+
+/// The earlier name of [`PointerSettings`].
+#[deprecated(note = "use `PointerSettings`")]
+pub type Pointer = PointerSettings;
 
 impl TokenState {
     /// The earlier name of [`TokenState::live_issuances`].

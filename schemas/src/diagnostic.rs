@@ -168,7 +168,7 @@ pub fn quoted(text: &str) -> String {
 
 /// Returns the known word that `typed` most likely misspells.
 pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    // The distance is quadratic in the length, and no name is this long.
+    // Computing the distance is quadratic in the length, and no known name is this long.
     if typed.len() > 253 {
         return None;
     }

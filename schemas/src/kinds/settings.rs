@@ -9,6 +9,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::raw_json::RawJson;
+#[allow(deprecated)]
+pub use crate::deprecated::Pointer;
 use crate::ignition::Spec;
 use crate::json_schema::{Rule, plain_enum, require, require_each};
 use crate::lifetime::Lifetime;
@@ -51,7 +53,7 @@ pub struct Settings {
     /// Which rendered config to serve while the Machine Config Operator updates the pool. Default: Current.
     pub(crate) rendered_config: Option<RenderedConfig>,
     /// How the pointer in the user-data Secret is written.
-    pub pointer: Option<Pointer>,
+    pub pointer: Option<PointerSettings>,
     /// When the token ends. A shared token never ends by itself.
     pub(crate) token: Option<TokenSettings>,
     /// The size of the spec that these settings were decoded from.
@@ -159,7 +161,7 @@ pub struct InterfaceMatch {
 /// How the pointer is written.
 #[derive(Clone, Debug, Default, PartialEq, Hash, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Pointer {
+pub struct PointerSettings {
     /// The pointer's Ignition spec, which must not be newer than the boot image's. Default: 3.2.0.
     #[schemars(with = "Option<String>", extend("enum" = Spec::ALL))]
     pub ignition_version: Option<Spec>,

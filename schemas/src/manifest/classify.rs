@@ -9,9 +9,9 @@ use crate::diagnostic::nearest;
 use crate::kinds::Kind;
 use crate::{Key, Reason, crd, names};
 
-/// Real kinds that are spelt much like one of ours.
+/// Real kinds that are spelt much like one of Kindling's, and must not be taken for slips.
 const LOOKALIKES: [&str; 3] = ["MachineSet", "MachineConfigNode", "MachineConfiguration"];
-/// Kinds whose names other projects use too.
+/// Kinds whose names other projects use too, so that another API group is not a slip.
 const AMBIGUOUS: [Kind; 5] = [
     Kind::ControllerConfig,
     Kind::Hardware,
@@ -105,14 +105,14 @@ fn identify(node: &Node, (api_version, kind): TypeMeta<'_>) -> Result<Option<Kin
         return Ok(None);
     };
     let api_version = api_version.unwrap_or_default();
-    // These mean something only where Cluster API runs.
+    // Cluster API's kinds and the template are skipped, because they mean something only in a cluster.
     if group(api_version) == Kind::CapiCluster.group()
         || kind == Kind::CapiCluster.name()
         || (api_version, kind) == (Kind::BootConfig.api_version(), crd::TEMPLATE)
     {
         return Ok(None);
     }
-    // A folder has no admission.
+    // Webhook configurations are skipped, because nothing calls a webhook for a folder.
     if group(api_version) == Kind::WebhookConfig.group() {
         return Ok(None);
     }
@@ -157,7 +157,7 @@ fn identify(node: &Node, (api_version, kind): TypeMeta<'_>) -> Result<Option<Kin
             "Kindling has no such `kind`",
             "use one that `kindling crds` lists",
         )),
-        // No API has such a kind, so this is no unrelated object.
+        // No API has a kind with such characters, so the object cannot be an unrelated one.
         None if (is_our_group(api_version) || api_version == "v1")
             && !kind.bytes().all(|byte| byte.is_ascii_alphanumeric()) =>
         {

@@ -23,7 +23,7 @@ fn number(text: &str) -> Option<Value> {
     let text = text.replace('_', "").to_ascii_lowercase();
     integer(&text).or_else(|| {
         let float = text.parse::<f64>().ok().filter(|float| float.is_finite())?;
-        // On its way through JSON, 1.0 becomes 1.
+        // kubectl converts YAML to JSON, which turns 1.0 into 1.
         let whole = float.fract() == 0.0 && float.abs() < 2f64.powi(53);
         Some(if whole {
             (float as i64).into()

@@ -358,7 +358,7 @@ fn scan_fault(error: &ScanError) -> Fault {
     let at = position(error.marker());
     match error.kind() {
         ErrorKind::RecursionLimitExceeded => too_deep(at),
-        // The parser's own message would quote it.
+        // The parser's own message would quote the character, which may be part of a secret.
         ErrorKind::UnexpectedCharacter { .. } => syntax(at, "this character is not allowed here"),
         _ => syntax(at, &error.info()),
     }
