@@ -13,21 +13,22 @@ use flate2::write::GzEncoder;
 use flate2::{Compression, Crc};
 
 /// Up to this size, a machine's own text is not worth setting up a compressor for.
-const MOST_STORED: u16 = 8 * 1024;
-/// Deflate, with no name and no time, from an unknown system.
+const MAX_STORED_BYTES: u16 = 8 * 1024;
+/// The header of a member: deflate, with no name and no time, from an unknown system.
 const HEADER: [u8; 10] = [0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0xff];
 const LAST_BLOCK_STORED: u8 = 1;
 
 /// The compressed forms of one list of a pool.
 pub(crate) struct Groups {
     text: Bytes,
-    /// Each entry's place in the text, less its comma. No member ends in one, so any can end the list.
+    /// Each entry's place in the text, without its comma. No member ends in a comma, so any member can end the list.
     entries: Box<[Range<usize>]>,
+    /// The compressed groups. An even slot is for one entry, and an odd slot for the group that is halved there.
     members: Box<[OnceLock<Bytes>]>,
 }
 
 impl Groups {
-    /// The entries are neighbours in the text, and each ends in a comma.
+    /// Takes a text in which the entries follow each other, and each ends in a comma.
     pub(crate) fn new(text: Bytes, entries: impl Iterator<Item = Range<usize>>) -> Self {
         let entries: Box<[_]> = entries
             .filter(|entry| !entry.is_empty())
@@ -41,14 +42,14 @@ impl Groups {
         }
     }
 
-    /// Writes what the group has of the run.
+    /// Writes the entries of the group that lie within `run`, which is a range of the text.
     fn write(&self, group: Range<usize>, run: &Range<usize>, out: &mut Members) {
         let [first, .., last] = &self.entries[group.clone()] else {
             return self.write_one(group.start, run, out);
         };
         let middle = group.start.midpoint(group.end);
         if run.start <= first.start && last.end <= run.end {
-            // No other group is halved between the same two entries.
+            // The slot is unique, because no other group is halved between the same two entries.
             self.write_member(2 * middle - 1, first.start..last.end, run, out);
         } else if run.start < last.end && first.start < run.end {
             self.write(group.start..middle, run, out);
@@ -67,7 +68,7 @@ impl Groups {
     }
 
     fn write_member(&self, slot: usize, text: Range<usize>, run: &Range<usize>, out: &mut Members) {
-        out.end_own();
+        out.flush_own();
         out.done.push(
             self.members[slot]
                 .get_or_init(|| deflated(&self.text[text.clone()]))
@@ -88,24 +89,26 @@ pub(crate) struct Members {
 }
 
 impl Members {
+    /// Appends text that belongs to this machine alone.
     pub(crate) fn own(&mut self, text: &[u8]) {
         self.own.extend(text);
     }
 
-    /// The run is of whole entries, with or without the last one's comma.
+    /// Appends a range of the pool's text. It must hold whole entries, with or without the last one's comma.
     pub(crate) fn shared(&mut self, groups: &Groups, run: &Range<usize>) {
         groups.write(0..groups.entries.len(), run, self);
     }
 
+    /// Returns the members in order.
     pub(crate) fn finish(mut self) -> Vec<Bytes> {
-        self.end_own();
+        self.flush_own();
         self.done
     }
 
-    fn end_own(&mut self) {
+    fn flush_own(&mut self) {
         match u16::try_from(self.own.len()) {
             Ok(0) => {}
-            Ok(length @ ..=MOST_STORED) => self.done.push(stored(&self.own, length)),
+            Ok(length @ ..=MAX_STORED_BYTES) => self.done.push(stored(&self.own, length)),
             _ => self.done.push(deflated(&self.own)),
         }
         self.own.clear();
@@ -122,7 +125,7 @@ fn deflated(text: &[u8]) -> Bytes {
     member.into_boxed_slice().into()
 }
 
-/// By RFC 1952 and 1951. The library would set up a whole compressor even for level 0.
+/// Writes an uncompressed member by RFC 1952 and 1951, because the library sets up a compressor even for level 0.
 fn stored(text: &[u8], length: u16) -> Bytes {
     let mut crc = Crc::new();
     crc.update(text);

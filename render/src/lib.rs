@@ -3,6 +3,8 @@
 //! A pool is large and shared, and a machine's own part is small. So a pool is merged, checked and encoded
 //! once, and a machine borrows from it all the files and units that its own layers leave alone.
 
+#![warn(missing_docs)]
+
 mod body;
 mod budget;
 mod check;

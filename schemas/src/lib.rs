@@ -3,6 +3,8 @@
 //! Objects are decoded once, at the edge, into [`kinds`]. A [`World`] indexes them and says which of them
 //! make up each machine. Whoever wants to change one describes the change as a [`Write`].
 
+#![warn(missing_docs)]
+
 pub mod crd;
 mod deprecated;
 pub mod diagnostic;

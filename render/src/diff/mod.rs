@@ -1,47 +1,51 @@
 //! How two configs differ, entry by entry. What a fleet shares is compared once.
 
+mod change;
 mod entry;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use kindling_schemas::Digest;
 use kindling_schemas::ignition::{self, Config};
 
-pub use self::entry::Change;
-use self::entry::{Entries, Entry, Label};
+pub use self::change::Change;
+use self::entry::{DiffEntries, DiffEntry, Label, Version};
 use crate::entries::{EntryKind, files_mut, units_mut};
 use crate::origin::Origins;
 use crate::pool::PoolLayer;
 use crate::rendered::Rendered;
 
-/// An entry's digest and whether it is private and sealed, if it exists.
-type Version = Option<(Digest, bool, bool)>;
 /// A change, and the subjects that have it.
-type Shared = (Change, Vec<usize>);
+struct SharedChange {
+    change: Change,
+    subjects: Vec<usize>,
+}
 
 /// Collects the differences of many pairs of configs.
 #[derive(Default)]
 pub struct Differ {
     show_secrets: bool,
-    /// By address. Holding the layer keeps the address from being used again.
-    pools: HashMap<usize, (Arc<PoolLayer>, Rc<Entries>)>,
+    /// The entries of each pool, by the address of its layer. Holding the layer keeps the address from being reused.
+    pools: HashMap<usize, (Arc<PoolLayer>, Rc<DiffEntries>)>,
+    /// The labels at which two pools differ, by their addresses.
     pool_changes: HashMap<[usize; 2], Vec<Label>>,
-    changes: BTreeMap<Label, HashMap<[Version; 2], Shared>>,
+    /// Each distinct change, by its label and the versions before and after.
+    changes: BTreeMap<Label, HashMap<[Option<Version>; 2], SharedChange>>,
 }
 
-/// A config's entries. Those of its pool are shared.
+/// A config's own entries, over those that it shares with its pool.
 #[derive(Default)]
-struct View {
-    address: usize,
-    pool: Rc<Entries>,
-    /// `None` hides the pool's entry.
-    own: BTreeMap<Label, Option<Entry>>,
+struct LayeredEntries {
+    /// The address of the pool's layer, or 0 if there is no pool.
+    pool_address: usize,
+    pool: Rc<DiffEntries>,
+    /// The machine's own entries. `None` hides the pool's entry of that label.
+    own: BTreeMap<Label, Option<DiffEntry>>,
 }
 
-impl View {
-    fn get(&self, label: &Label) -> Option<&Entry> {
+impl LayeredEntries {
+    fn get(&self, label: &Label) -> Option<&DiffEntry> {
         self.own
             .get(label)
             .map_or_else(|| self.pool.get(label), Option::as_ref)
@@ -57,6 +61,7 @@ impl View {
 }
 
 impl Differ {
+    /// Makes a differ. It masks secrets unless `show_secrets` is set.
     pub fn new(show_secrets: bool) -> Self {
         Self {
             show_secrets,
@@ -64,26 +69,28 @@ impl Differ {
         }
     }
 
-    /// Records the differences under the number `subject`, and says whether there are any.
+    /// Records how the old and the new config differ under the number `subject`, and returns whether they do.
     pub fn rendered(&mut self, subject: usize, pair: [&Rendered; 2]) -> bool {
-        let views = pair.map(|rendered| self.view(rendered));
-        self.compare(subject, &views)
+        let sides = pair.map(|rendered| self.entries_of(rendered));
+        self.compare(subject, &sides)
     }
 
-    /// As [`Self::rendered`], for configs that have no layers.
+    /// Does what [`Self::rendered`] does, for configs that have no layers.
     pub fn plain(&mut self, subject: usize, pair: [&Config; 2]) -> bool {
-        let views = pair.map(|config| {
-            let mut view = View::default();
-            view.add(config, &Origins::default());
-            view
+        let sides = pair.map(|config| {
+            let mut side = LayeredEntries::default();
+            side.add(config, &Origins::default());
+            side
         });
-        self.compare(subject, &views)
+        self.compare(subject, &sides)
     }
 
-    /// Each change once, under the subjects that have it. The widest come first.
+    /// Returns each change once, grouped by the subjects that have it. The groups with the most subjects come first.
     pub fn finish(self) -> Vec<(Vec<usize>, Vec<Change>)> {
         let mut groups = BTreeMap::<_, Vec<_>>::new();
-        for (change, subjects) in self.changes.into_values().flat_map(HashMap::into_values) {
+        for SharedChange { change, subjects } in
+            self.changes.into_values().flat_map(HashMap::into_values)
+        {
             groups.entry(subjects).or_default().push(change);
         }
         let mut groups = Vec::from_iter(groups);
@@ -91,11 +98,11 @@ impl Differ {
         groups
     }
 
-    fn view(&mut self, rendered: &Rendered) -> View {
-        let mut view = View::default();
+    fn entries_of(&mut self, rendered: &Rendered) -> LayeredEntries {
+        let mut side = LayeredEntries::default();
         if let Some(pool) = &rendered.pool {
-            view.address = Arc::as_ptr(pool).addr();
-            let (_, entries) = self.pools.entry(view.address).or_insert_with(|| {
+            side.pool_address = Arc::as_ptr(pool).addr();
+            let (_, entries) = self.pools.entry(side.pool_address).or_insert_with(|| {
                 let mut config = ignition::empty();
                 files_mut(&mut config).clone_from(&pool.files);
                 units_mut(&mut config).clone_from(&pool.units);
@@ -104,24 +111,25 @@ impl Differ {
                     Rc::new(entry::all(&config, &Origins::default())),
                 )
             });
-            view.pool = entries.clone();
-            // A link or a directory may have displaced a file that was taken.
+            side.pool = entries.clone();
+            // The pool's files that the machine's layers touched are hidden, since a link or a directory may have
+            // displaced one. The machine's own entries bring back the others.
             let taken = rendered
                 .taken_files
                 .iter()
                 .filter_map(|index| pool.files.get(*index));
-            view.own
+            side.own
                 .extend(taken.map(|file| ((EntryKind::File.name(), file.path.clone()), None)));
         }
-        view.add(&rendered.own, &rendered.origins);
-        view
+        side.add(&rendered.own, &rendered.origins);
+        side
     }
 
-    fn compare(&mut self, subject: usize, [old, new]: &[View; 2]) -> bool {
-        let digest = |entry: Option<&Entry>| entry.map(|entry| entry.digest);
-        let shared = self
+    fn compare(&mut self, subject: usize, [old, new]: &[LayeredEntries; 2]) -> bool {
+        let digest = |entry: Option<&DiffEntry>| entry.map(|entry| entry.version.digest);
+        let in_pools = self
             .pool_changes
-            .entry([old.address, new.address])
+            .entry([old.pool_address, new.pool_address])
             .or_insert_with(|| {
                 let labels = old.pool.keys().chain(new.pool.keys());
                 labels
@@ -129,7 +137,7 @@ impl Differ {
                     .cloned()
                     .collect()
             });
-        let labels: BTreeSet<_> = shared
+        let labels: BTreeSet<_> = in_pools
             .iter()
             .chain(old.own.keys())
             .chain(new.own.keys())
@@ -137,20 +145,17 @@ impl Differ {
         let mut found = false;
         for label in labels {
             let pair = [old.get(label), new.get(label)];
-            if digest(pair[0]) != digest(pair[1]) {
-                let versions = pair
-                    .map(|entry| entry.map(|entry| (entry.digest, entry.private, entry.sealed)));
-                let known = self
-                    .changes
-                    .entry(label.clone())
-                    .or_default()
-                    .entry(versions);
-                known
-                    .or_insert_with(|| (entry::change(label, pair, self.show_secrets), Vec::new()))
-                    .1
-                    .push(subject);
-                found = true;
+            if digest(pair[0]) == digest(pair[1]) {
+                continue;
             }
+            let versions = pair.map(|entry| entry.map(|entry| entry.version));
+            let known = self.changes.entry(label.clone()).or_default();
+            let shared = known.entry(versions).or_insert_with(|| SharedChange {
+                change: change::between(label, pair, self.show_secrets),
+                subjects: Vec::new(),
+            });
+            shared.subjects.push(subject);
+            found = true;
         }
         found
     }

@@ -5,12 +5,12 @@ use kindling_schemas::ignition::types::{File, Unit};
 use kindling_schemas::{Diagnostic, Reason};
 
 use super::layer::PoolLayer;
+use super::managed::wanted_arguments;
 use crate::entries::{EntrySpace, files, units};
 use crate::origin::Origins;
 
 /// Returns an error for each kernel argument of the pool, and each file and unit at the taken positions, that
-/// `merged` no longer has as it was.
-/// `origins` are those of the later layers.
+/// `merged` no longer has as it was. `origins` are those of the later layers.
 pub(crate) fn changed_entries(
     pool: &PoolLayer,
     taken_files: &[usize],
@@ -32,39 +32,33 @@ pub(crate) fn changed_entries(
             None => error.of(&pool.object),
         }
     };
-    let old_files = taken_files
+    let mut errors = Vec::new();
+    for old in taken_files
         .iter()
-        .filter_map(|index| pool.files.get(*index));
-    let old_units = taken_units
+        .filter_map(|index| pool.files.get(*index))
+    {
+        if !files(merged).iter().any(|new| keeps_file(old, new)) {
+            let hint = "make the change in a MachineConfig, or take the file out of the pool's";
+            errors.push(report(EntrySpace::Path, &old.path, hint));
+        }
+    }
+    for old in taken_units
         .iter()
-        .filter_map(|index| pool.units.get(*index));
-    let changed_files =
-        old_files.filter(|old| !files(merged).iter().any(|new| keeps_file(old, new)));
-    let changed_units =
-        old_units.filter(|old| !units(merged).iter().any(|new| keeps_unit(old, new)));
-    let lost_arguments = arguments(&pool.rest)
-        .iter()
-        .filter(|old| !arguments(merged).contains(old));
-    let file_hint = "make the change in a MachineConfig, or take the file out of the pool's";
-    let unit_hint = "make the change in a MachineConfig, or add a drop-in with a name of its own";
-    (changed_files.map(|file| report(EntrySpace::Path, &file.path, file_hint)))
-        .chain(changed_units.map(|unit| report(EntrySpace::Unit, &unit.name, unit_hint)))
-        .chain(lost_arguments.map(|argument| {
-            report(
-                EntrySpace::KernelArgument,
-                argument,
-                "make the change in a MachineConfig",
-            )
-        }))
-        .collect()
-}
-
-fn arguments(config: &Config) -> &[String] {
-    config
-        .kernel_arguments
-        .as_ref()
-        .and_then(|arguments| arguments.should_exist.as_deref())
-        .unwrap_or_default()
+        .filter_map(|index| pool.units.get(*index))
+    {
+        if !units(merged).iter().any(|new| keeps_unit(old, new)) {
+            let hint =
+                "make the change in a MachineConfig, or add a drop-in with a name of its own";
+            errors.push(report(EntrySpace::Unit, &old.name, hint));
+        }
+    }
+    for old in wanted_arguments(&pool.rest) {
+        if !wanted_arguments(merged).contains(old) {
+            let hint = "make the change in a MachineConfig";
+            errors.push(report(EntrySpace::KernelArgument, old, hint));
+        }
+    }
+    errors
 }
 
 fn keeps_file(old: &File, new: &File) -> bool {
@@ -81,7 +75,7 @@ fn keeps_file(old: &File, new: &File) -> bool {
     old.path == new.path && (old == new || plain(old) == plain(new))
 }
 
-/// The daemon does not look at drop-ins that its config does not have.
+/// A unit may gain drop-ins, because the daemon does not look at those that its config does not have.
 fn keeps_unit(old: &Unit, new: &Unit) -> bool {
     (&old.name, &old.contents, old.enabled, old.mask)
         == (&new.name, &new.contents, new.enabled, new.mask)
@@ -92,28 +86,15 @@ fn keeps_unit(old: &Unit, new: &Unit) -> bool {
             .all(|old| new.dropins.iter().flatten().any(|new| new == old))
 }
 
-/// Added SSH keys work at first and are not drift, but the daemon later writes its own list over them.
+/// Warns of added SSH keys. They work at first and are not drift, but the daemon later writes its own list over them.
 pub(crate) fn temporary_keys(
     pool: &PoolLayer,
     merged: &Config,
     origins: &Origins,
 ) -> Option<Diagnostic> {
-    let keys = |config: &Config| {
-        let core = config
-            .passwd
-            .as_ref()?
-            .users
-            .as_ref()?
-            .iter()
-            .find(|user| user.name == "core")?;
-        core.ssh_authorized_keys
-            .as_ref()
-            .map(Vec::len)
-            .filter(|count| *count > 0)
-    };
-    pool.mcd_files
-        .as_ref()
-        .filter(|_| keys(merged) > keys(&pool.rest))?;
+    if pool.mcd_files.is_none() || count_core_keys(merged) <= count_core_keys(&pool.rest) {
+        return None;
+    }
     let origin = origins.last(EntrySpace::User, "core")?;
     let message = format!(
         "these SSH keys last only until the node's daemon writes those of {}",
@@ -124,4 +105,14 @@ pub(crate) fn temporary_keys(
         Diagnostic::warning(Reason::SSHKeysManaged, origin.field.as_str(), message, hint)
             .of(&origin.object),
     )
+}
+
+fn count_core_keys(config: &Config) -> usize {
+    let mut users = config
+        .passwd
+        .iter()
+        .flat_map(|passwd| passwd.users.iter().flatten());
+    let core = users.find(|user| user.name == "core");
+    core.and_then(|core| core.ssh_authorized_keys.as_ref())
+        .map_or(0, Vec::len)
 }

@@ -1,11 +1,12 @@
 //! JSON as Go writes it, for the files that must equal those of OpenShift's server.
 
+use kindling_schemas::kinds::{Kind, MachineConfig};
 use serde::Serialize;
 use serde_json::ser::{PrettyFormatter, Serializer};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
-/// In the order of Kubernetes' `ObjectMeta`.
-const METADATA: [&str; 13] = [
+/// The fields of Kubernetes' `ObjectMeta`, in the order of Go's struct.
+const METADATA: [&str; 14] = [
     "name",
     "generateName",
     "namespace",
@@ -19,7 +20,9 @@ const METADATA: [&str; 13] = [
     "labels",
     "annotations",
     "ownerReferences",
+    "finalizers",
 ];
+/// The fields of an owner reference, in the order of Go's struct.
 const OWNER: [&str; 6] = [
     "apiVersion",
     "kind",
@@ -29,59 +32,56 @@ const OWNER: [&str; 6] = [
     "blockOwnerDeletion",
 ];
 
-/// A MachineConfig with the fields of Go's struct, in its order, and with `config` for its config.
-pub(super) fn machine_config(object: &Value, config: &Value) -> Value {
-    let mut metadata = pick(
-        &object["metadata"],
-        METADATA.into_iter().chain(["finalizers"]),
-    );
-    let owners = metadata
-        .get_mut("ownerReferences")
-        .and_then(Value::as_array_mut);
-    for owner in owners.into_iter().flatten() {
-        *owner = pick(owner, OWNER);
+/// Returns a MachineConfig with the fields of Go's struct, in its order, and with `config` for its config.
+pub(super) fn machine_config(original: &MachineConfig, config: &Value) -> Value {
+    let mut metadata = pick(&original.object["metadata"], &METADATA);
+    if let Some(Value::Array(owners)) = metadata.get_mut("ownerReferences") {
+        for owner in owners {
+            *owner = pick(owner, &OWNER);
+        }
     }
-    let spec = &object["spec"];
-    let text = |field: &str| spec[field].as_str().unwrap_or_default();
+    let spec = original.spec();
     json!({
-        "kind": "MachineConfig",
-        "apiVersion": "machineconfiguration.openshift.io/v1",
+        "kind": Kind::MachineConfig.name(),
+        "apiVersion": Kind::MachineConfig.api_version(),
         "metadata": metadata,
         "spec": {
-            "osImageURL": text("osImageURL"),
-            "baseOSExtensionsContainerImage": text("baseOSExtensionsContainerImage"),
+            "osImageURL": spec.os_image_url,
+            "baseOSExtensionsContainerImage": spec.extensions_image,
             "config": sorted(config),
-            "kernelArguments": spec["kernelArguments"],
-            "extensions": spec["extensions"],
-            "fips": spec["fips"] == true,
-            "kernelType": text("kernelType"),
+            "kernelArguments": spec.kernel_arguments,
+            "extensions": spec.extensions,
+            "fips": spec.fips,
+            "kernelType": spec.kernel_type,
         },
     })
 }
 
-fn pick<'a>(object: &Value, fields: impl IntoIterator<Item = &'a str>) -> Value {
+/// Copies these fields in this order, and leaves out the empty ones as Go's `omitempty` does.
+fn pick(object: &Value, fields: &[&str]) -> Value {
     let empty = [Value::Null, json!(""), json!(0), json!([]), json!({})];
     let kept = fields
-        .into_iter()
+        .iter()
         .filter(|field| !empty.contains(&object[field]));
-    kept.map(|field| (field.to_owned(), sorted(&object[field])))
-        .collect::<Map<_, _>>()
-        .into()
+    kept.map(|field| (*field, sorted(&object[field]))).collect()
 }
 
+/// Sorts the keys of every map, as Go does.
 fn sorted(value: &Value) -> Value {
     let mut value = value.clone();
     value.sort_all_objects();
     value
 }
 
+/// Writes as `json.Marshal` does.
 pub(super) fn compact(value: &Value) -> String {
     escape(&value.to_string())
 }
 
+/// Writes as `json.MarshalIndent` does with four spaces.
 pub(super) fn indented(value: &Value) -> String {
     let mut text = Vec::new();
-    // Neither a vector nor a value can fail here.
+    // Writing a value to a vector cannot fail.
     let _ = value.serialize(&mut Serializer::with_formatter(
         &mut text,
         PrettyFormatter::with_indent(b"    "),
@@ -89,7 +89,7 @@ pub(super) fn indented(value: &Value) -> String {
     escape(&String::from_utf8_lossy(&text))
 }
 
-/// In JSON these characters occur only inside strings.
+/// Escapes the characters that Go escapes for HTML. In JSON they occur only inside strings.
 fn escape(json: &str) -> String {
     let mut escaped = String::with_capacity(json.len());
     for c in json.chars() {

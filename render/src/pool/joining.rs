@@ -29,13 +29,13 @@ pub(crate) fn unexpected_addresses(host: &HostSettings, expected: &[String]) -> 
             warn(&name.origin, format!("{:?}", name.value));
         }
     }
-    let addresses = Vec::from_iter(host.claims().into_iter().filter_map(
-        |claim| match claim.value {
-            Claimed::Address(address) => Some((claim.origin, address)),
-            _ => None,
-        },
-    ));
-    // A node reports its main address. Those of further networks need not be known.
+    let mut addresses = Vec::new();
+    for claim in host.claims() {
+        if let Claimed::Address(address) = claim.value {
+            addresses.push((claim.origin, address));
+        }
+    }
+    // One known address is enough, because a node reports only its main one.
     let known: HashSet<IpAddr> = expected.iter().flat_map(|known| known.parse()).collect();
     if let Some((origin, address)) = addresses.first()
         && !addresses.iter().any(|(_, address)| known.contains(address))

@@ -25,7 +25,7 @@ pub(crate) struct PoolLayer {
     pub(crate) object_names: Vec<String>,
     pub(crate) files: Vec<File>,
     pub(crate) units: Vec<Unit>,
-    /// All but the files and units. It is small, so each machine merges over a copy.
+    /// The config without its files and units. It is small, so each machine merges over a copy.
     pub(crate) rest: Config,
     /// The files for the node's daemon, if the Machine Config Operator manages the pool.
     pub(crate) mcd_files: Option<McdFiles>,
@@ -39,6 +39,7 @@ pub(crate) struct EncodedPool {
 }
 
 impl PoolLayer {
+    /// Merges and validates a pool.
     pub(crate) fn render(inputs: &PoolInputs) -> Self {
         let object = inputs.pool.object_ref();
         let (mut origins, mut diagnostics) = (Origins::default(), Vec::new());

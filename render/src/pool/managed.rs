@@ -8,7 +8,7 @@ use kindling_schemas::ignition::{self, Config, Spec};
 use kindling_schemas::kinds::{MachineConfig, Object};
 use kindling_schemas::world::Managed;
 use kindling_schemas::{Diagnostic, ObjectRef, Reason};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::go_json;
 use crate::entries::{files, files_mut};
@@ -21,19 +21,22 @@ const ANNOTATIONS: &str = "/etc/machine-config-daemon/node-annotations.json";
 const KUBECONFIG: &str = "/etc/kubernetes/kubeconfig";
 const CONTENT: &str = "/etc/mcs-machine-config-content.json";
 const ENCAPSULATED: &str = "/etc/ignition-machine-config-encapsulated.json";
-const PREFIX: &str = "machineconfiguration.openshift.io";
+/// The files that hold a whole MachineConfig.
+pub(crate) const MACHINE_CONFIG_COPIES: [&str; 2] = [CONTENT, ENCAPSULATED];
+const ANNOTATION_PREFIX: &str = "machineconfiguration.openshift.io";
 /// The newest spec that the node's daemon reads.
 const DAEMON_SPEC: Spec = Spec::V3_5;
 
-/// The copies of the rendered config that the node's daemon is left, which differ from spec to spec.
+/// The copies of the rendered config that the Machine Config Daemon reads on the node. They differ by spec.
 pub(crate) struct McdFiles {
     pub(crate) rendered: Arc<Object<MachineConfig>>,
     image: Option<String>,
     bootstrap: bool,
-    /// Ignition's own. Before spec 3.3 the daemon applies them.
+    /// The kernel arguments inside the Ignition config.
     kernel_arguments: Vec<String>,
 }
 
+/// Returns the rendered config with the added files, and what is needed to write them again for another spec.
 pub(super) fn render(
     managed: &Managed,
     pool: &ObjectRef,
@@ -48,9 +51,8 @@ pub(super) fn render(
             .chain(&controller.problems)
             .cloned(),
     );
-    let value = &rendered.body.object["spec"]["config"];
     let mut config = layering::read(
-        value,
+        rendered.body.config(),
         &rendered.object_ref(),
         "spec.config",
         &mut Default::default(),
@@ -58,15 +60,11 @@ pub(super) fn render(
         problems,
     )
     .unwrap_or_default();
-    let kernel_arguments = config
-        .kernel_arguments
-        .as_ref()
-        .and_then(|arguments| arguments.should_exist.clone());
     let mcd_files = McdFiles {
         rendered: rendered.clone(),
         image: managed.image.clone(),
         bootstrap: managed.bootstrap,
-        kernel_arguments: kernel_arguments.unwrap_or_default(),
+        kernel_arguments: wanted_arguments(&config).to_vec(),
     };
 
     let mut added = Vec::new();
@@ -79,7 +77,7 @@ pub(super) fn render(
             .iter_mut()
             .find(|file| file.path == path)
         {
-            // The old compression and hash go with the old source.
+            // The whole of `contents` is replaced, because the old compression and hash describe the old source.
             Some(old) => old.contents = file(path, ca).contents,
             None => added.push(file(path, ca)),
         }
@@ -123,14 +121,23 @@ pub(super) fn render(
     (config, mcd_files)
 }
 
+/// Returns the config's `kernelArguments.shouldExist`.
+pub(super) fn wanted_arguments(config: &Config) -> &[String] {
+    let arguments = config.kernel_arguments.as_ref();
+    arguments
+        .and_then(|arguments| arguments.should_exist.as_deref())
+        .unwrap_or_default()
+}
+
 fn file(path: &str, contents: impl AsRef<[u8]>) -> File {
     ignition::file(path, 0o644, contents.as_ref())
 }
 
+/// Returns the Node's first annotations, which tell the daemon that the node already has this config.
 fn annotations(managed: &Managed) -> String {
     let meta = &managed.rendered.meta;
     let pre_built = meta
-        .annotation(&format!("{PREFIX}/pre-built-image"))
+        .annotation(&format!("{ANNOTATION_PREFIX}/pre-built-image"))
         .filter(|image| !image.is_empty());
     let (name, image) = (
         Some(&*meta.key.name),
@@ -144,19 +151,14 @@ fn annotations(managed: &Managed) -> String {
         ("firstPivotConfig", name),
         ("state", Some("Done")),
     ];
-    let entry =
-        |(key, value): (&str, Option<&str>)| Some((format!("{PREFIX}/{key}"), value?.into()));
-    go_json::compact(
-        &sorted
-            .into_iter()
-            .filter_map(entry)
-            .collect::<Map<_, _>>()
-            .into(),
-    )
+    let entries = sorted
+        .into_iter()
+        .filter_map(|(key, value)| Some((format!("{ANNOTATION_PREFIX}/{key}"), value?)));
+    go_json::compact(&entries.collect())
 }
 
 impl McdFiles {
-    /// One of the pool's files, as it is served at this spec.
+    /// Returns one of the pool's files as it is served at this spec.
     pub(crate) fn file_at(&self, file: &File, spec: Spec) -> File {
         match &*file.path {
             CONTENT if self.moves_arguments(spec) => self.content(spec),
@@ -165,9 +167,9 @@ impl McdFiles {
         }
     }
 
-    /// A machine's part of the config, as it is served at this spec.
+    /// Returns a machine's part of the config as it is served at this spec.
     pub(crate) fn config_at<'a>(&self, config: &'a Config, spec: Spec) -> Cow<'a, Config> {
-        let varies = |file: &File| [CONTENT, ENCAPSULATED].contains(&&*file.path);
+        let varies = |file: &File| MACHINE_CONFIG_COPIES.contains(&&*file.path);
         if !self.moves_arguments(spec) && !files(config).iter().any(varies) {
             return Cow::Borrowed(config);
         }
@@ -188,17 +190,20 @@ impl McdFiles {
         Cow::Owned(config)
     }
 
+    /// Returns whether the kernel arguments are left to the daemon, because Ignition has none before spec 3.3.
     fn moves_arguments(&self, spec: Spec) -> bool {
         spec < Spec::V3_3 && !self.kernel_arguments.is_empty()
     }
 
+    /// Returns the copy with the whole config.
     fn content(&self, spec: Spec) -> File {
         file(
             CONTENT,
-            go_json::indented(&self.copy(spec, &self.rendered.body.object["spec"]["config"])),
+            go_json::indented(&self.copy(spec, self.rendered.body.config())),
         )
     }
 
+    /// Returns the copy whose config is empty, from which the daemon applies what Ignition does not.
     fn encapsulated(&self, spec: Spec) -> File {
         let version = if self.bootstrap {
             DAEMON_SPEC
@@ -211,21 +216,20 @@ impl McdFiles {
         )
     }
 
+    /// Returns the rendered MachineConfig for this spec, with `config` for its config.
     fn copy(&self, spec: Spec, config: &Value) -> Value {
-        let mut copy = go_json::machine_config(&self.rendered.body.object, config);
+        let mut copy = go_json::machine_config(&self.rendered.body, config);
         if let Some(image) = &self.image {
             copy["spec"]["osImageURL"] = image.as_str().into();
         }
         if self.moves_arguments(spec) {
-            let list = &mut copy["spec"]["kernelArguments"];
-            let own = list.as_array().into_iter().flatten().cloned();
-            *list = own
-                .chain(
-                    self.kernel_arguments
-                        .iter()
-                        .map(|argument| argument.as_str().into()),
-                )
-                .collect();
+            let own = self
+                .rendered
+                .body
+                .spec()
+                .kernel_arguments
+                .unwrap_or_default();
+            copy["spec"]["kernelArguments"] = [own, self.kernel_arguments.clone()].concat().into();
         }
         copy
     }

@@ -4,9 +4,10 @@ use std::collections::{HashMap, HashSet};
 
 use kindling_schemas::diagnostic::{has_errors, nearest};
 use kindling_schemas::ignition::{self, Config, Spec};
-use kindling_schemas::kinds::{Body, Kind, MachineConfig, Object};
+use kindling_schemas::kinds::{Body, MachineConfig, MachineConfigSpec, Object};
 use kindling_schemas::world::PoolInputs;
-use kindling_schemas::{Diagnostic, Digest, FieldPath, Meta, Reason};
+use kindling_schemas::{Diagnostic, FieldPath, Meta, Reason};
+use serde::Deserialize;
 use serde_json::{Value, json};
 use sha2::{Digest as _, Sha256};
 
@@ -26,8 +27,13 @@ const EXTENSIONS: [&str; 7] = [
     "sysstat",
 ];
 
-type Source = Object<MachineConfig>;
+/// A MachineConfig's spec, and the name by which diagnostics blame it.
+struct NamedSpec {
+    name: String,
+    spec: MachineConfigSpec,
+}
 
+/// Merges the MachineConfigs that the pool selects.
 pub(super) fn render(
     inputs: &PoolInputs,
     origins: &mut Origins,
@@ -45,36 +51,39 @@ pub(super) fn render(
         );
         problems.push(error.of(&inputs.pool));
     }
-    // The worker's come first, so that a custom pool's own win whatever their names.
-    let mut sources: Vec<&Source> = inputs
-        .machine_configs
-        .iter()
-        .map(|source| &**source)
-        .collect();
+    // Those of the worker role come first, so that a custom pool's own win whatever their names.
+    let mut sources = inputs.machine_configs.clone();
     sources.sort_by_key(|source| source.meta.label(ROLE) != Some("worker"));
     let mut config = ignition::empty();
+    let mut specs = Vec::new();
     for (index, source) in sources.iter().enumerate() {
         problems.extend(source.problems.iter().cloned());
         if source.meta.labels.is_empty() && !has_errors(&source.problems) {
-            let (message, hint) = (
-                "a pool selects it, but it has no label",
-                format!("add one, such as {ROLE}: worker"),
-            );
+            let message = "a pool selects it, but it has no label";
+            let hint = format!("add one, such as {ROLE}: worker");
             problems.push(
                 Diagnostic::error(Reason::Unlabelled, "metadata.labels", message, hint).of(source),
             );
         }
-        problems.extend(check(source).into_iter().map(|problem| problem.of(source)));
+        problems.extend(
+            check(&source.body)
+                .into_iter()
+                .map(|problem| problem.of(source)),
+        );
         match read(source, origins, problems) {
-            // The first is not merged, so it keeps an empty `compression`.
+            // The operator does not merge the first config, which therefore keeps an empty `compression`.
             Some(layer) if index == 0 => config = layer,
             Some(layer) => config = layering::overlay(config, layer),
             None => {}
         }
+        specs.push(NamedSpec {
+            name: source.to_string(),
+            spec: source.body.spec(),
+        });
     }
-    problems.extend(check_kernel_headers(&sources));
+    problems.extend(check_kernel_headers(&specs));
     layering::overwrite_by_default(&mut config);
-    add_kernel_arguments(&sources, &mut config, problems);
+    add_kernel_arguments(&specs, &mut config, problems);
     config
 }
 
@@ -84,58 +93,41 @@ pub(crate) fn apply_outside_pool(
     config: &mut Config,
     problems: &mut Vec<Diagnostic>,
 ) {
-    // Nothing looks such a MachineConfig up, so its metadata is not read.
-    let meta = Meta::default();
-    let body = MachineConfig::decode(object, &meta, problems);
-    let source = Object {
-        kind: Kind::MachineConfig,
-        meta,
-        body,
-        problems: Vec::new(),
-        digest: Digest::default(),
-    };
+    // Nothing looks such a MachineConfig up, so its metadata is not read, and the caller names it.
+    let source = MachineConfig::decode(object, &Meta::default(), problems);
     problems.extend(check(&source));
-    add_kernel_arguments(&[&source], config, problems);
+    let unnamed = NamedSpec {
+        name: String::new(),
+        spec: source.spec(),
+    };
+    add_kernel_arguments(&[unnamed], config, problems);
 }
 
-/// The same on every replica, and after a restore, since it leaves metadata out.
+/// Returns the pool's name with a hash of its MachineConfigs. The hash leaves out what the API server assigns, so
+/// it is the same on every replica and after a restore.
 pub(super) fn revision(inputs: &PoolInputs) -> String {
     let mut hasher = Sha256::new();
     for source in &inputs.machine_configs {
-        hasher.update(
-            json!([
-                &*source.meta.key.name,
-                source.meta.label(ROLE),
-                spec(source)
-            ])
-            .to_string(),
-        );
+        let parts = json!([
+            &*source.meta.key.name,
+            source.meta.label(ROLE),
+            source.body.object["spec"]
+        ]);
+        hasher.update(parts.to_string());
     }
-    let hash: [u8; 8] = hasher.finalize().first_chunk().copied().unwrap_or_default();
-    format!("{}-{}", inputs.pool.meta.key.name, hex::encode(hash))
+    format!(
+        "{}-{:.16}",
+        inputs.pool.meta.key.name,
+        hex::encode(hasher.finalize())
+    )
 }
 
-fn spec(source: &Source) -> &Value {
-    &source.body.object["spec"]
-}
-
-fn list<'a>(source: &'a Source, field: &str) -> impl Iterator<Item = &'a str> {
-    spec(source)[field]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .filter_map(Value::as_str)
-}
-
-fn kernel_type(source: &Source) -> &str {
-    spec(source)["kernelType"]
-        .as_str()
-        .filter(|name| !name.is_empty())
-        .unwrap_or("default")
-}
-
-fn read(source: &Source, origins: &mut Origins, problems: &mut Vec<Diagnostic>) -> Option<Config> {
-    let value = Some(&spec(source)["config"]).filter(|value| value.is_object())?;
+fn read(
+    source: &Object<MachineConfig>,
+    origins: &mut Origins,
+    problems: &mut Vec<Diagnostic>,
+) -> Option<Config> {
+    let value = Some(source.body.config()).filter(|value| value.is_object())?;
     let mut found = Vec::new();
     let config = layering::read(
         value,
@@ -150,7 +142,7 @@ fn read(source: &Source, origins: &mut Origins, problems: &mut Vec<Diagnostic>) 
     config
 }
 
-/// Ignition only warns of a file's special mode bits, but the operator refuses them.
+/// Turns each warning about a file's special mode bits into an error, because the operator refuses them.
 fn refuse_special_modes(config: &Value, problems: &mut [Diagnostic]) {
     let list = FieldPath::from("spec.config.storage.files");
     let files = config["storage"]["files"]
@@ -183,13 +175,13 @@ fn refuse_special_modes(config: &Value, problems: &mut [Diagnostic]) {
     }
 }
 
-/// What the operator would refuse, and what only its daemon could apply.
-fn check(source: &Source) -> Vec<Diagnostic> {
-    let (spec, mut found) = (spec(source), Vec::new());
-    let version = spec["config"]["ignition"]["version"]
-        .as_str()
-        .and_then(|text| text.parse::<Spec>().ok());
-    if let Some(version) = version.filter(|version| *version > Spec::V3_5) {
+/// Returns errors for what the operator would refuse, and warnings for what only its daemon could apply.
+fn check(source: &MachineConfig) -> Vec<Diagnostic> {
+    let (spec, config) = (source.spec(), source.config());
+    let mut found = Vec::new();
+    if let Ok(version) = Spec::deserialize(&config["ignition"]["version"])
+        && version > Spec::V3_5
+    {
         let message = format!("a MachineConfig cannot be of spec {version}");
         let hint = "write 3.5.0, or move the config to a BootProfile";
         found.push(Diagnostic::error(
@@ -199,55 +191,49 @@ fn check(source: &Source) -> Vec<Diagnostic> {
             hint,
         ));
     }
-    let kernel = kernel_type(source);
-    if kernel != "default" && !OTHER_KERNELS.contains(&kernel) {
+    if !matches!(&*spec.kernel_type, "" | "default") && !has_other_kernel(&spec) {
+        let message = format!("{:?} is no kernel type", spec.kernel_type);
         let hint = "write default, realtime or 64k-pages";
         found.push(Diagnostic::error(
             Reason::InvalidValue,
             "spec.kernelType",
-            format!("{kernel:?} is no kernel type"),
+            message,
             hint,
         ));
     }
-    // The operator checks these only beside a config.
-    for (index, name) in list(source, "extensions")
-        .enumerate()
-        .filter(|_| spec["config"].is_object())
-    {
-        if !EXTENSIONS.contains(&name) {
-            let hint = format!(
-                "write {}",
-                nearest(name, EXTENSIONS)
-                    .map_or_else(|| format!("one of {}", EXTENSIONS.join(", ")), String::from)
-            );
+    for (index, name) in items(&spec.extensions).enumerate() {
+        // The operator checks extensions only in a MachineConfig that has a config.
+        if config.is_object() && !EXTENSIONS.contains(&name) {
+            let hint = match nearest(name, EXTENSIONS) {
+                Some(meant) => format!("write {meant}"),
+                None => format!("write one of {}", EXTENSIONS.join(", ")),
+            };
             let field = format!("spec.extensions[{index}]");
+            let message = format!("{name:?} is no extension");
             found.push(Diagnostic::error(
                 Reason::InvalidValue,
                 field,
-                format!("{name:?} is no extension"),
+                message,
                 hint,
             ));
         }
     }
-    let named = |field| {
-        (
-            field,
-            spec[field].as_str().is_some_and(|image| !image.is_empty()),
-        )
-    };
     let daemon_only = [
-        ("fips", spec["fips"] == true),
-        ("extensions", list(source, "extensions").next().is_some()),
-        ("kernelType", OTHER_KERNELS.contains(&kernel)),
-        named("osImageURL"),
-        named("baseOSExtensionsContainerImage"),
+        ("spec.fips", spec.fips),
+        ("spec.extensions", items(&spec.extensions).next().is_some()),
+        ("spec.kernelType", has_other_kernel(&spec)),
+        ("spec.osImageURL", !spec.os_image_url.is_empty()),
+        (
+            "spec.baseOSExtensionsContainerImage",
+            !spec.extensions_image.is_empty(),
+        ),
     ];
-    for (field, _) in daemon_only.into_iter().filter(|(_, set)| *set) {
+    for (field, _) in daemon_only.into_iter().filter(|(_, is_set)| *is_set) {
         let message = "has no effect: only the Machine Config Operator applies it, and it does not manage this pool";
         let hint = "build it into the boot image, and remove the field";
         found.push(Diagnostic::warning(
             Reason::NeedsOperator,
-            format!("spec.{field}"),
+            field,
             message,
             hint,
         ));
@@ -255,55 +241,52 @@ fn check(source: &Source) -> Vec<Diagnostic> {
     found
 }
 
-fn check_kernel_headers(sources: &[&Source]) -> Option<Diagnostic> {
+fn items(list: &Option<Vec<String>>) -> impl Iterator<Item = &str> {
+    list.iter().flatten().map(String::as_str)
+}
+
+fn has_other_kernel(spec: &MachineConfigSpec) -> bool {
+    OTHER_KERNELS.contains(&&*spec.kernel_type)
+}
+
+fn check_kernel_headers(sources: &[NamedSpec]) -> Option<Diagnostic> {
     let kernel = sources
         .iter()
-        .rfind(|source| OTHER_KERNELS.contains(&kernel_type(source)))?;
+        .rfind(|source| has_other_kernel(&source.spec))?;
     let headers = sources
         .iter()
-        .find(|source| list(source, "extensions").any(|name| name == "kernel-devel"))?;
+        .find(|source| items(&source.spec.extensions).any(|name| name == "kernel-devel"))?;
     let message = format!(
-        "kernel-devel needs the default kernel, but {kernel} asks for {}",
-        kernel_type(kernel)
+        "kernel-devel needs the default kernel, but {} asks for {}",
+        kernel.name, kernel.spec.kernel_type
     );
+    let hint = "remove one of the two";
     Some(
-        Diagnostic::error(
-            Reason::InvalidValue,
-            "spec.extensions",
-            message,
-            "remove one of the two",
-        )
-        .of(headers),
+        Diagnostic::error(Reason::InvalidValue, "spec.extensions", message, hint).of(&headers.name),
     )
 }
 
-/// With no daemon to apply them, they become Ignition's, which allows no repeats.
-fn add_kernel_arguments(sources: &[&Source], config: &mut Config, problems: &mut Vec<Diagnostic>) {
+/// Moves the specs' kernel arguments into the Ignition config, because there is no daemon to apply them.
+fn add_kernel_arguments(
+    sources: &[NamedSpec],
+    config: &mut Config,
+    problems: &mut Vec<Diagnostic>,
+) {
     const FIELD: &str = "spec.kernelArguments";
     let mut given = Vec::new();
-    for source in sources {
+    for NamedSpec { name, spec } in sources {
         given.extend(
-            list(source, "kernelArguments")
+            items(&spec.kernel_arguments)
                 .flat_map(words)
-                .map(|word| (source, word)),
+                .map(|word| (name, word)),
         );
     }
     if given.is_empty() {
         return;
     }
     let arguments = config.kernel_arguments.get_or_insert_default();
-    let unwanted: HashSet<_> = arguments
-        .should_not_exist
-        .iter()
-        .flatten()
-        .map(String::as_str)
-        .collect();
-    let mut wanted: Vec<_> = arguments
-        .should_exist
-        .iter()
-        .flatten()
-        .map(String::as_str)
-        .collect();
+    let unwanted: HashSet<_> = items(&arguments.should_not_exist).collect();
+    let mut wanted: Vec<_> = items(&arguments.should_exist).collect();
     let mut seen: HashSet<_> = wanted.iter().copied().collect();
     for (source, word) in given {
         if unwanted.contains(word) {
@@ -320,7 +303,7 @@ fn add_kernel_arguments(sources: &[&Source], config: &mut Config, problems: &mut
             continue;
         }
         wanted.push(word);
-        // Its meaning depends on the hugepagesz before it.
+        // Ignition allows no repeats, but each `hugepages` counts for the `hugepagesz` before it.
         if !seen.insert(word) && word.starts_with("hugepages=") {
             let message = format!("{word:?} comes twice, and Ignition can set it only once");
             let hint = "give each page size a different count";

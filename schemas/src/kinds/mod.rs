@@ -37,7 +37,7 @@ pub use self::machine::{Machine, SecretReference};
 pub use self::object::{AnyObject, Body, HasKind, Object, Stored, downcast};
 pub use self::operator::ControllerConfig;
 pub(crate) use self::operator::{OsBuild, OsConfig};
-pub use self::pool::{MachineConfig, Pool};
+pub use self::pool::{MachineConfig, MachineConfigSpec, Pool};
 pub use self::raw_json::RawJson;
 pub use self::selector::Selector;
 pub use self::settings::Settings;

@@ -1,14 +1,14 @@
 //! OpenShift's MachineConfigPool and MachineConfig.
 
 use std::hash::{Hash, Hasher};
-use std::sync::LazyLock;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::decode::{self, Reference, non_empty};
 use super::object::Body;
+use super::raw_json::RawJson;
 use super::selector::Selector;
 use crate::diagnostic::nearest;
 use crate::{Diagnostic, Digest, Meta, Reason, Severity, json_schema, shape};
@@ -67,6 +67,48 @@ pub struct MachineConfig {
     pub object: Value,
 }
 
+/// The fields of a MachineConfig's spec, apart from its config.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+#[non_exhaustive]
+pub struct MachineConfigSpec {
+    /// The kernel arguments. One item may hold several.
+    pub kernel_arguments: Option<Vec<String>>,
+    /// The names of the CoreOS extensions to install.
+    pub extensions: Option<Vec<String>>,
+    /// Whether the node runs in FIPS mode.
+    pub fips: bool,
+    /// The kernel to run, which is the default one if this is empty.
+    pub kernel_type: String,
+    /// The image of the operating system.
+    #[serde(rename = "osImageURL")]
+    pub os_image_url: String,
+    /// The image that has the extensions.
+    #[serde(rename = "baseOSExtensionsContainerImage")]
+    pub extensions_image: String,
+}
+
+/// The whole spec. It is checked but never decoded, because that would copy the config.
+#[derive(JsonSchema)]
+#[expect(dead_code)]
+struct WholeMachineConfigSpec {
+    config: Option<RawJson>,
+    #[serde(flatten)]
+    rest: MachineConfigSpec,
+}
+
+impl MachineConfig {
+    /// Returns its Ignition config as it was written, or null if it has none.
+    pub fn config(&self) -> &Value {
+        &self.object["spec"]["config"]
+    }
+
+    /// Returns the other fields of its spec. One that is malformed is among the object's problems, and reads as absent.
+    pub fn spec(&self) -> MachineConfigSpec {
+        decode::foreign(&self.object, "spec", &mut Vec::new())
+    }
+}
+
 /// A value's own `Hash` ignores the order of keys, which decides between two that differ only in letter case.
 impl Hash for MachineConfig {
     fn hash<H: Hasher>(&self, state: &mut H) {
@@ -76,21 +118,11 @@ impl Hash for MachineConfig {
 
 impl Body for MachineConfig {
     fn decode(object: &Value, _: &Meta, problems: &mut Vec<Diagnostic>) -> Self {
-        static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
-            let (text, list) = (
-                json!({"type": "string"}),
-                json!({"type": "array", "items": {"type": "string"}}),
-            );
-            json!({"type": "object", "properties": {
-                "config": {"type": "object"}, "kernelArguments": list, "extensions": list,
-                "fips": {"type": "boolean"}, "kernelType": text, "osImageURL": text,
-                "baseOSExtensionsContainerImage": text,
-            }})
-        });
+        let schema = json_schema::of::<WholeMachineConfigSpec>();
         decode::check_top_level(object, problems);
         let mut found = Vec::new();
         if !object["spec"].is_null() {
-            shape::check(&object["spec"], &SCHEMA, "spec", &mut found);
+            shape::check(&object["spec"], &schema, "spec", &mut found);
         }
         for mut problem in found {
             // A newer OpenShift may add fields. Only one that looks like a slip stops the pool.
@@ -98,7 +130,7 @@ impl Body for MachineConfig {
                 .field_path()
                 .strip_prefix("spec")
                 .unwrap_or_default();
-            let known = SCHEMA["properties"]
+            let known = schema["properties"]
                 .as_object()
                 .into_iter()
                 .flatten()
