@@ -7,7 +7,7 @@ use anyhow::{bail, ensure};
 use kindling_render::{Rendered, Renderer};
 use kindling_schemas::diagnostic::nearest;
 use kindling_schemas::kinds::{BootConfig, Kind, Object};
-use kindling_schemas::world::POOL_KINDS;
+use kindling_schemas::world::{MachineInputs, POOL_KINDS};
 use kindling_schemas::{Diagnostic, World};
 use kindling_store::cluster::Scope;
 use kindling_store::directory::{self, Folder};
@@ -124,6 +124,14 @@ pub(crate) fn render(world: &World, pool: Option<&str>, machine: &str) -> anyhow
         Some(pool) => renderer.pool(&*world.pool(pool).map_err(anyhow::Error::msg)?),
         None => renderer.machine(&world.inputs(boot_config(world, machine)?)),
     })
+}
+
+/// Names the objects that give a machine its settings, in order.
+pub(crate) fn layer_names(inputs: &MachineInputs) -> Vec<String> {
+    let layers = inputs.resolved().layers().iter();
+    layers
+        .map(|layer| layer.origin.object.to_string())
+        .collect()
 }
 
 /// Returns the problem on one line, in the form that editors can jump to.

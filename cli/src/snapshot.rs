@@ -26,7 +26,9 @@ impl<'a> Snapshot<'a> {
             let store = session.runtime.block_on(async {
                 let store = directory::attach(state)?.store;
                 match store.until_read().await {
-                    Err(why) if store.world().faults().is_empty() => Err(anyhow::Error::msg(why)),
+                    Err(why) if store.world().load_errors().is_empty() => {
+                        Err(anyhow::Error::msg(why))
+                    }
                     _ => Ok(store),
                 }
             })?;
@@ -38,7 +40,7 @@ impl<'a> Snapshot<'a> {
                     .cloned()
                     .map(Change::Put),
             );
-            world.set_faults(seen.faults().to_vec());
+            world.set_load_errors(seen.load_errors().to_vec());
         }
         Ok(Self {
             session,

@@ -44,11 +44,11 @@ pub(crate) fn run(args: &Args) -> ExitCode {
 fn compare(args: &Args) -> anyhow::Result<ExitCode> {
     let [a, b] = [&args.a, &args.b].map(|path| input::read(std::slice::from_ref(path)));
     for side in [&a, &b] {
-        for error in side.world.faults() {
+        for error in side.world.load_errors() {
             output::note(input::describe(Some(side), error));
         }
     }
-    if !a.world.faults().is_empty() || !b.world.faults().is_empty() {
+    if !a.world.load_errors().is_empty() || !b.world.load_errors().is_empty() {
         bail!("nothing was compared, because some input could not be read");
     }
     let mut comparison = Comparison {

@@ -40,10 +40,14 @@ pub(crate) fn run(args: &Args) -> Outcome {
     let (world, folder, machine) = (input.world(), input.folder(), machine.unwrap_or_default());
     let report = |error| output::note(format_args!("error: {}", input::located(folder, error)));
     // These come first, because they may be why the pool or the machine is not found.
-    world.faults().iter().for_each(report);
+    world.load_errors().iter().for_each(report);
     let rendered = input::render(world, args.pool.as_deref(), &machine)?;
     rendered.errors().for_each(report);
-    let errors: Vec<_> = world.faults().iter().chain(rendered.errors()).collect();
+    let errors: Vec<_> = world
+        .load_errors()
+        .iter()
+        .chain(rendered.errors())
+        .collect();
     if !errors.is_empty() {
         let errors = count(errors.len(), "error");
         output::note(format_args!(
@@ -54,7 +58,7 @@ pub(crate) fn run(args: &Args) -> Outcome {
     let mut layers = rendered.pool_layers().to_vec();
     if args.pool.is_none() {
         let inputs = world.inputs(input::boot_config(world, &machine)?);
-        layers.extend(inputs.layers().into_iter().map(|layer| layer.object));
+        layers.extend(input::layer_names(&inputs));
     }
     let mut entries = rendered.explain();
     if let Some(wanted) = args.entry.as_ref().or(args.only.as_ref()) {

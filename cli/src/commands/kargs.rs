@@ -29,8 +29,8 @@ pub(crate) struct Args {
 pub(crate) fn run(args: &Args) -> Outcome {
     let (input, machine) = args.input.read(Some(&args.machine))?;
     // A file that cannot be read may hold one of the machine's profiles.
-    if !input.world().faults().is_empty() {
-        input.report(input.world().faults());
+    if !input.world().load_errors().is_empty() {
+        input.report(input.world().load_errors());
         return Ok(ExitCode::FAILURE);
     }
     let config = input::boot_config(input.world(), &machine.unwrap_or_default())?;

@@ -45,8 +45,8 @@ pub(crate) fn run(args: &Args) -> Outcome {
 
 fn translate(args: &Args, input: &Input, machine: Option<&str>) -> anyhow::Result<Translation> {
     let world = input.world();
-    if !world.faults().is_empty() {
-        return Ok((None, world.faults().to_vec()));
+    if !world.load_errors().is_empty() {
+        return Ok((None, world.load_errors().to_vec()));
     }
     if args.pool.is_some() || machine.is_some() {
         let rendered = input::render(world, args.pool.as_deref(), machine.unwrap_or_default())?;

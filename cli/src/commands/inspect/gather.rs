@@ -13,6 +13,7 @@ use kindling_secretgen::providers::{machine_of, observe_machine};
 use kindling_store::cluster::Scope;
 
 use super::name;
+use crate::input;
 use crate::snapshot::Snapshot;
 
 /// The object that the user named, with all that was read about it.
@@ -89,7 +90,8 @@ pub(super) fn subject(
     } else if !snapshot.is_denied(Kind::Secret) {
         seen.missing_secret = secret_key;
     }
-    seen.errors.extend(snapshot.world.faults().iter().cloned());
+    seen.errors
+        .extend(snapshot.world.load_errors().iter().cloned());
     Ok(Subject {
         object,
         machine: machine.map(|machine| machine.key),
@@ -113,7 +115,7 @@ pub(super) fn secret_of(boot_config: &Key) -> Key {
 
 /// Names each layer after the pool, with the Secrets and ConfigMaps that it merges.
 fn own_layers(inputs: &MachineInputs) -> Vec<String> {
-    let mut names = Vec::from_iter(inputs.layers().into_iter().map(|layer| layer.object));
+    let mut names = input::layer_names(inputs);
     for (index, name) in names.iter_mut().enumerate() {
         let sources = inputs.sources.iter().filter(|source| source.layer == index);
         let sources = Vec::from_iter(sources.map(|source| source.object()));
