@@ -6,10 +6,10 @@
 mod approval;
 mod context;
 mod desired_secret;
+mod history;
 mod lifecycle;
 mod secret;
 mod status;
-mod trail;
 
 use jiff::Timestamp;
 use kindling_schemas::kinds::{BootConfig, Kind, Object};
@@ -64,7 +64,7 @@ pub(crate) fn plan(
         (Err(failure), _) => (failure, Vec::new()),
     };
     let writes = status::update(context, ready, validate());
-    let deadlines = lifecycle::deadlines(context).chain(trail::stalls_at(context));
+    let deadlines = lifecycle::deadlines(context).chain(history::stalls_at(context));
     let requeue_at = deadlines.filter(|at| *at > context.now).min();
     Plan::writing(if writes.is_empty() { retry } else { writes }).requeued_at(requeue_at)
 }

@@ -7,7 +7,7 @@ use kindling_schemas::{ConditionType, Reason, Write, names};
 use serde_json::json;
 
 use super::context::ReconcileContext;
-use super::trail;
+use super::history;
 use crate::condition::ConditionState;
 
 /// Returns the write of the status and its Events, or nothing if the stored status is right.
@@ -18,7 +18,6 @@ pub(super) fn update(
 ) -> Vec<Write> {
     let config = context.config();
     let stored = &config.body.status;
-    let steps = trail::conditions(context, &ready, &valid);
     let ready = ready_once_joined(config, ready, context.node().is_some());
     let extras = context.provider.status_extras(stored, ready.is_true);
     let names_secret = context.token().is_some() || ready.is_true || stored.ready == Some(true);
@@ -35,7 +34,13 @@ pub(super) fn update(
         Some(state) => Some(date((ConditionType::CertificateValid, state))),
         None => stored.condition(ConditionType::CertificateValid).cloned(),
     });
-    conditions.extend(steps.into_iter().chain(extras.conditions).map(date));
+    conditions.extend(
+        history::conditions(context)
+            .into_iter()
+            .chain(extras.conditions)
+            .map(date),
+    );
+    history::explain_stall(context, &mut conditions);
 
     let secret = names_secret.then(|| names::secret_name(&config.meta.key.name));
     let ca = context

@@ -1,6 +1,6 @@
 //! What a BootConfig's conditions say is wrong.
 
-use kindling_schemas::kinds::{BootConfig, Condition, Phase};
+use kindling_schemas::kinds::{BootConfig, Condition, Fetch, Phase};
 use kindling_schemas::{ConditionType, Reason};
 
 /// Each condition with the status that means a fault. Causes come before their effects.
@@ -67,4 +67,12 @@ pub fn trouble(config: &BootConfig) -> Option<&str> {
         Some((_, condition)) => Some(&condition.reason),
         None => (!booted && has_stale_ca(&status.conditions)).then_some(Reason::StaleCA.as_str()),
     }
+}
+
+/// Says who fetched what, in the words of the condition `Fetched`.
+pub fn describe_fetch(fetch: &Fetch) -> String {
+    format!(
+        "from {} by {}: spec {}, config {}",
+        fetch.address, fetch.client, fetch.ignition_version, fetch.config_hash
+    )
 }

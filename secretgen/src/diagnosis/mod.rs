@@ -8,12 +8,14 @@ mod conditions;
 mod machine;
 mod observations;
 mod server;
+mod stall;
 #[cfg(test)]
 mod tests;
 
 pub(crate) use self::conditions::is_at_rest;
-pub use self::conditions::{has_current_pointer, trouble};
+pub use self::conditions::{describe_fetch, has_current_pointer, trouble};
 pub use self::machine::diagnose;
 pub use self::observations::{Answer, Held, Observations, ObservedPointer, Probe, Trust, host};
 pub use self::server::probe_findings;
+pub(crate) use self::stall::explain_stall;
 pub use crate::finding::{Finding, Verdict};

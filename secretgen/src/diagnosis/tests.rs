@@ -324,3 +324,46 @@ fn the_fleets_summary_and_a_diagnosis_agree_on_what_is_at_rest() {
         assert_eq!(diagnose(&seen, now()).1[0].blocks, is_trouble, "{reason}");
     }
 }
+
+#[test]
+fn the_stalled_condition_names_the_first_finding() {
+    let url = "https://boot.example.com".parse().unwrap();
+    let expired = || launched().token(json!({"ended": "Expired"}));
+    for (case, expected) in [
+        (
+            launched(),
+            "cause: it is off, cannot reach https://boot.example.com",
+        ),
+        (
+            launched().machine(false, None),
+            "cause: the provider has not launched it",
+        ),
+        (
+            launched().fetched(),
+            "but no Node has joined. Look at its console",
+        ),
+        (
+            expired(),
+            "cause: its token expired first; run `kindling rearm lab/a`",
+        ),
+        (
+            expired().refused("TokenEnded", NOW),
+            "cause: TokenEnded: no",
+        ),
+        (
+            expired().condition("Ready", false, "TokenLost"),
+            "cause: TokenLost: why; what to do",
+        ),
+        (
+            launched().refused("WrongToken", NOW),
+            "cause: WrongToken: no",
+        ),
+        (
+            launched().condition("CertificateValid", true, "StaleCA"),
+            "cause: StaleCA: it was issued a CA",
+        ),
+    ] {
+        let message = explain_stall(&case.stalled().observe(), &url, now()).unwrap();
+        assert!(message.contains(expected), "{message}");
+    }
+}

@@ -5,7 +5,7 @@ use kindling_render::mask;
 use kindling_schemas::kinds::{BootConfig, Kind, Object, Phase, Secret};
 use kindling_schemas::pointer::Pointer;
 use kindling_schemas::{ConditionType, names};
-use kindling_secretgen::diagnosis::{Finding, Trust, Verdict, diagnose};
+use kindling_secretgen::diagnosis::{Finding, Trust, Verdict, describe_fetch, diagnose};
 use kindling_secretgen::{Certificate, is_adopted};
 use serde::Serialize;
 use serde_json::Value;
@@ -172,15 +172,6 @@ fn history(config: &Object<BootConfig>) -> Vec<HistoryEntry> {
         };
         Some(entry(condition.last_transition_time, step, detail))
     };
-    let fetched = status.last_fetch.as_ref().map(|fetch| {
-        let (from, by) = (&fetch.address, &fetch.client);
-        let (spec, hash) = (&fetch.ignition_version, &fetch.config_hash);
-        entry(
-            fetch.time,
-            "Fetched",
-            format!("from {from} by {by}: spec {spec}, config {hash}"),
-        )
-    });
     let entries = [
         config
             .meta
@@ -188,7 +179,10 @@ fn history(config: &Object<BootConfig>) -> Vec<HistoryEntry> {
             .map(|time| entry(time, "Created", String::new())),
         reached(ConditionType::Ready),
         reached(ConditionType::Approved),
-        fetched,
+        status
+            .last_fetch
+            .as_ref()
+            .map(|it| entry(it.time, "Fetched", describe_fetch(it))),
         reached(ConditionType::Joined),
         reached(ConditionType::TokenEnded),
         reached(ConditionType::Stalled),

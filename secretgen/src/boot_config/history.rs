@@ -1,0 +1,140 @@
+//! The boot history: the conditions that show how far a machine has come, and why it has stopped.
+
+use jiff::Timestamp;
+use kindling_schemas::kinds::{BootConfigStatus, Condition};
+use kindling_schemas::lifetime::later;
+use kindling_schemas::token::{Ending, TokenState};
+use kindling_schemas::world::Approval;
+use kindling_schemas::{ConditionType, Reason};
+
+use super::context::ReconcileContext;
+use crate::condition::ConditionState;
+use crate::diagnosis::{self, Observations};
+
+/// Returns the conditions that apply. A step that the machine has not reached has no condition.
+pub(super) fn conditions(context: &ReconcileContext) -> Vec<(ConditionType, ConditionState)> {
+    let (token, status) = (context.token(), &context.config().body.status);
+    let steps = [
+        (ConditionType::Approved, approved(context)),
+        (
+            ConditionType::Fetched,
+            token.and_then(|token| fetched(context, token)),
+        ),
+        (ConditionType::Joined, token.and_then(joined)),
+        (ConditionType::TokenEnded, ended(context)),
+        (
+            ConditionType::Refused,
+            token.and_then(|token| refused(status, token)),
+        ),
+        (ConditionType::Stalled, stalled(context)),
+    ];
+    Vec::from_iter(
+        steps
+            .into_iter()
+            .filter_map(|(kind, state)| Some((kind, state?))),
+    )
+}
+
+fn approved(context: &ReconcileContext) -> Option<ConditionState> {
+    match context.inputs.approval() {
+        Approval::NotRequired => None,
+        Approval::Waiting => {
+            let hint = format!("run `kindling approve {}`", context.config().meta.key);
+            Some(ConditionState::failed(Reason::NotApproved, hint))
+        }
+        Approval::Given => Some(ConditionState::ok(
+            Reason::Approved,
+            "the machine may fetch its config",
+        )),
+    }
+}
+
+fn fetched(context: &ReconcileContext, token: &TokenState) -> Option<ConditionState> {
+    let (time, status) = (context.inputs.first_fetch()?, &context.config().body.status);
+    let message = match (status.condition(ConditionType::Fetched), &status.last_fetch) {
+        // Later fetches leave the message alone, or a shared pointer would cost a second write for each.
+        (Some(stored), _) if stored.last_transition_time >= token.armed => stored.message.clone(),
+        (_, Some(fetch)) => format!("fetched at {time} {}", diagnosis::describe_fetch(fetch)),
+        (_, None) => format!("fetched at {time}"),
+    };
+    Some(ConditionState::ok(Reason::Fetched, message))
+}
+
+fn joined(token: &TokenState) -> Option<ConditionState> {
+    let node = token.node.as_ref().filter(|_| token.joined)?;
+    Some(ConditionState::ok(
+        Reason::Joined,
+        format!("Node {node} has joined"),
+    ))
+}
+
+fn ended(context: &ReconcileContext) -> Option<ConditionState> {
+    let (ending, key) = (context.token()?.ended?, &context.config().meta.key);
+    let why = match ending {
+        Ending::Joined => "its Node has joined",
+        Ending::Expired => "it has expired",
+    };
+    let message = format!("the token has ended, since {why}; `kindling rearm {key}` revives it");
+    Some(ConditionState::ok(ending.reason(), message))
+}
+
+/// Reports the last refusal, unless a fetch or a rearm has come since.
+fn refused(status: &BootConfigStatus, token: &TokenState) -> Option<ConditionState> {
+    let refusal = status.last_refusal.as_ref()?;
+    let (time, reason) = (refusal.time, &refusal.reason);
+    // Times are in whole seconds. Within one second, a refusal of the token is taken to follow the fetch, and any
+    // other refusal to precede it.
+    let is_of_token = *reason == Reason::WrongToken || *reason == Reason::TokenEnded;
+    let last_fetch = status.last_fetch.as_ref();
+    let fetched_since =
+        last_fetch.is_some_and(|it| time < it.time || time == it.time && !is_of_token);
+    let is_revived = *reason == Reason::TokenEnded && token.ended.is_none();
+    let rearmed_since = time < token.armed || time == token.armed && is_revived;
+    let message = format!("refused {} at {time}: {}", refusal.address, refusal.message);
+    (!fetched_since && !rearmed_since).then(|| ConditionState::ok(reason, message))
+}
+
+/// Returns when the machine's next step is overdue.
+pub(super) fn stalls_at(context: &ReconcileContext) -> Option<Timestamp> {
+    let token = context
+        .token()
+        .filter(|it| !it.shared && !it.waiting && !it.joined)?;
+    let since = match context.inputs.first_fetch() {
+        None => token.armed,
+        // Only a machine that a provider looks after is expected to become a Node.
+        Some(fetched) if context.machine.is_some() && context.node().is_none() => fetched,
+        Some(_) => return None,
+    };
+    Some(later(since, context.options.stall_after))
+}
+
+/// The message is left to [`explain_stall`], since it follows from the other conditions.
+fn stalled(context: &ReconcileContext) -> Option<ConditionState> {
+    let reason = match context.inputs.first_fetch() {
+        Some(_) => Reason::NeverJoined,
+        None => Reason::NeverFetched,
+    };
+    (stalls_at(context)? <= context.now).then(|| ConditionState::ok(reason, ""))
+}
+
+/// Gives the condition `Stalled`, if there is one, the diagnosis as its message.
+pub(super) fn explain_stall(context: &ReconcileContext, conditions: &mut [Condition]) {
+    let Some(stalled) = conditions
+        .iter()
+        .position(|it| it.kind == ConditionType::Stalled)
+    else {
+        return;
+    };
+    let mut seen = Observations {
+        machine: context.machine.clone(),
+        inputs: Some(context.inputs.clone()),
+        conditions: conditions.to_vec(),
+        ..Observations::default()
+    };
+    // A stalled machine that has a Node got it before its token was rearmed.
+    if let Some(machine) = &mut seen.machine {
+        machine.node = None;
+    }
+    let message = diagnosis::explain_stall(&seen, &context.options.url, context.now);
+    conditions[stalled].message = message.unwrap_or_default();
+}
