@@ -22,8 +22,6 @@ use crate::queue::{Priority, Queue};
 use crate::reconciler::Reconciler;
 use crate::triggers::{all_tasks, tasks_for};
 
-/// At most this many tasks are writing at once.
-const MAX_WRITERS: usize = 16;
 const FIRST_RETRY_DELAY: Duration = Duration::from_millis(100);
 const MAX_RETRY_DELAY: Duration = Duration::from_secs(10);
 /// The loop waits this long at the start for every first list. A kind that is slower holds only its own tasks.
@@ -144,9 +142,6 @@ impl Controller {
     /// Reconciles one task. If there is none, it returns when to look again.
     fn reconcile_next(&mut self) -> Option<Instant> {
         let now = Instant::now();
-        if self.writers.len() >= MAX_WRITERS {
-            return Some(now + MAX_TIMER);
-        }
         if now >= self.next_release {
             self.next_release = now + READY_POLL;
             let released = self
@@ -205,8 +200,11 @@ impl Controller {
             self.queue.push(other, Priority::Bulk);
         }
         let wait = |at| Duration::try_from(Timestamp::now().duration_until(at)).unwrap_or_default();
-        self.queue
-            .set_timer(&task, requeue_at.map(|at| now + wait(at).min(MAX_TIMER)));
+        self.queue.set_timer(
+            &task,
+            requeue_at.map(|at| now + wait(at).min(MAX_TIMER)),
+            Priority::Urgent,
+        );
         if let Some(event) = event {
             let digest = Digest::of(&event.op);
             if self.events.insert(task.clone(), digest) != Some(digest) {
@@ -245,7 +243,13 @@ impl Controller {
             let delay = backoff
                 .or_insert(Backoff::new(FIRST_RETRY_DELAY))
                 .next_delay(MAX_RETRY_DELAY);
-            self.queue.set_timer(&task, Some(Instant::now() + delay));
+            // A conflict is routine. A namespace whose writes keep failing must not go ahead of the others.
+            let priority = match result {
+                Err(WriteError::Conflict) => Priority::Urgent,
+                _ => Priority::Bulk,
+            };
+            self.queue
+                .set_timer(&task, Some(Instant::now() + delay), priority);
         }
         self.queue.done(task);
     }

@@ -1,6 +1,7 @@
 //! What the controller works on, and what a planner answers.
 
 use std::fmt;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use kindling_schemas::kinds::Stored;
@@ -19,6 +20,18 @@ pub(crate) enum Task {
     Release(Key),
     /// Lets a provider work on an object of its own, such as a Machine that needs a BootConfig.
     Provider(ObjectRef),
+}
+
+impl Task {
+    /// Returns the watched namespace that the task writes to, which is empty for the controller's own objects.
+    pub(crate) fn namespace(&self) -> Arc<str> {
+        match self {
+            Self::Certificates | Self::Webhook => Arc::default(),
+            Self::BootConfig(key) | Self::Release(key) | Self::Provider(ObjectRef { key, .. }) => {
+                key.namespace.clone()
+            }
+        }
+    }
 }
 
 impl fmt::Display for Task {

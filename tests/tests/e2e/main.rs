@@ -20,6 +20,7 @@ mod fleet;
 mod folder_edits;
 mod freshness;
 mod gzip;
+mod hanging_writes;
 mod harness;
 mod history;
 mod input;
