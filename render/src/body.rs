@@ -39,7 +39,8 @@ impl Body {
         self.pieces.concat()
     }
 
-    /// Returns a hash that changes whenever the JSON does. It is a hash of hashes, so that it costs a machine next to nothing.
+    /// Returns a hash that changes whenever the JSON does. It is a hash of hashes, so that it costs a machine
+    /// next to nothing.
     pub fn hash(&self) -> String {
         hex::encode(self.hash)
     }

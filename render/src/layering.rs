@@ -49,7 +49,7 @@ pub(crate) fn read(
     Some(config)
 }
 
-/// Returns the error that a config earns beside other layers, if it tells Ignition to fetch another in its place.
+/// Returns the error that a config has beside other layers, if it tells Ignition to fetch another in its place.
 pub(crate) fn discards_others(config: &Config) -> Option<Diagnostic> {
     config
         .ignition
@@ -111,7 +111,7 @@ fn reset_inherited(old: &mut Resource, new: &mut Resource) {
             .is_some_and(|url| url.starts_with("data:"))
     };
     if new.source.is_none() {
-        // The old bytes stay, and their own layer was checked for how they are packed.
+        // The old bytes stay, so the compression that was checked with them must stay too.
         if inline(old) {
             new.compression = None;
         }

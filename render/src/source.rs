@@ -92,7 +92,8 @@ fn document(
     Some(config)
 }
 
-/// Returns whether this is user data that leads elsewhere, or a config that leads to Kindling or to OpenShift's server.
+/// Returns whether this is user data that leads elsewhere, or a config that leads to Kindling or to OpenShift's
+/// server.
 fn is_pointer(config: &Config, key: &str) -> bool {
     let pointer = Pointer::from_config(config);
     pointer.fetches_from_config_server()

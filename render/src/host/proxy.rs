@@ -83,7 +83,8 @@ fn checked(proxy: &ResolvedProxy<'_>, report: &mut Report) -> Option<Proxy> {
 fn checked_url(given: &Given<&str>, report: &mut Report) -> Option<String> {
     let url = Some(given.value.trim()).filter(|url| !url.is_empty())?;
     let is_http = url.starts_with("http://") || url.starts_with("https://");
-    if !(is_http && is_plain(url) && has_whole_escapes(url) && Url::parse(url).is_ok()) {
+    // Ignition's parser, unlike the url crate, refuses a stray percent sign.
+    if !(is_http && is_plain(url) && ignition::escapes_are_whole(url) && Url::parse(url).is_ok()) {
         let hint = "write it as http://HOST:PORT, with any special characters of a password percent-encoded";
         report.add(
             given
@@ -120,14 +121,6 @@ fn checked_hosts(list: &Given<&[String]>, report: &mut Report) -> Option<Vec<Str
 fn is_plain(text: &str) -> bool {
     text.bytes()
         .all(|byte| byte.is_ascii_graphic() && !br#""'\`<>^{|}"#.contains(&byte))
-}
-
-/// Go's parser, unlike ours, refuses a stray percent sign.
-fn has_whole_escapes(url: &str) -> bool {
-    url.split('%').skip(1).all(|rest| {
-        rest.get(..2)
-            .is_some_and(|digits| digits.bytes().all(|b| b.is_ascii_hexdigit()))
-    })
 }
 
 #[cfg(test)]

@@ -212,14 +212,15 @@ fn timesyncd_files(sources: &Sources<'_>) -> Vec<types::File> {
     files
 }
 
-/// Returns the unit that waits. It orders itself before the kubelet, since the Machine Config Operator takes a change to that unit as drift.
+/// Returns the unit that waits. It orders itself before the kubelet, since the Machine Config Operator takes a
+/// change to that unit as drift.
 fn wait_unit(seconds: i64, flatcar: bool) -> types::Unit {
     let (daemon, wait) = if flatcar {
         let wait =
             "/bin/sh -c 'until test -e /run/systemd/timesync/synchronized; do sleep 1; done'";
         ("systemd-timesyncd.service", wait)
     } else {
-        // Asks every second, with no limit on tries, correction or skew. Debian names the unit chrony.
+        // chronyc asks every second, with no limit on tries, correction or skew. Debian names the unit chrony.
         (
             "chronyd.service chrony.service",
             "/usr/bin/chronyc -n -h 127.0.0.1,::1 waitsync 0 0 0 1",

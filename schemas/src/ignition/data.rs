@@ -236,7 +236,7 @@ fn all(text: &str, allowed: impl Fn(u8) -> bool) -> bool {
 }
 
 /// Whether every `%` has two hex digits after it.
-pub(super) fn escapes_are_whole(text: &str) -> bool {
+pub fn escapes_are_whole(text: &str) -> bool {
     let whole = |after: &str| matches!(after.as_bytes(), [a, b, ..] if a.is_ascii_hexdigit() && b.is_ascii_hexdigit());
     text.split('%').skip(1).all(whole)
 }

@@ -16,7 +16,7 @@ mod spec;
 mod spec2;
 mod validate;
 
-pub use data::{data_url, decode, file};
+pub use data::{data_url, decode, escapes_are_whole, file};
 pub use downgrade::downgrade;
 pub use ignition_config::v3_6 as types;
 pub use lint::{GzipBudget, is_whole_der, matches_hash};

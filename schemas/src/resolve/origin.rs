@@ -55,6 +55,11 @@ impl Origin {
         FieldPath::from(&*self.root).join(&self.setting)
     }
 
+    /// Places a problem whose field is relative to this one.
+    pub fn place(&self, problem: Diagnostic) -> Diagnostic {
+        problem.under(self.field().as_str()).of(&self.object)
+    }
+
     /// Returns an error in this field.
     pub fn error(
         &self,
@@ -62,7 +67,7 @@ impl Origin {
         message: impl Into<String>,
         hint: impl Into<String>,
     ) -> Diagnostic {
-        Diagnostic::error(reason, self.field(), message, hint).of(&self.object)
+        self.place(Diagnostic::error(reason, "", message, hint))
     }
 
     /// Returns a warning about this field.
@@ -72,7 +77,7 @@ impl Origin {
         message: impl Into<String>,
         hint: impl Into<String>,
     ) -> Diagnostic {
-        Diagnostic::warning(reason, self.field(), message, hint).of(&self.object)
+        self.place(Diagnostic::warning(reason, "", message, hint))
     }
 
     pub(super) fn gives<T>(self, value: T) -> Given<T> {

@@ -77,7 +77,12 @@ impl Catalog {
         }
         resolved.push(config.object_ref(), "spec", config.clone());
 
-        let sources = sources::of_layers(&self.objects, resolved.layers(), &mut problems);
+        let sources = sources::of_layers(
+            &self.objects,
+            &config.meta.key,
+            resolved.layers(),
+            &mut problems,
+        );
         problems.extend(awaited_state(&config, &resolved));
         if resolved.rendered_config() == RenderedConfig::Newest {
             pool = pool.map(|pool| pool.newest.clone().unwrap_or(pool));

@@ -260,7 +260,7 @@ impl HostIndex {
         found.lookups.push(Lookup::Secret(key));
     }
 
-    /// Returns a host's Secret and the settings in it. The Secret is the unspoken subject of the error's message.
+    /// Returns a host's Secret and the settings in it. The error's message is to follow the Secret's name.
     fn network_secret(
         &self,
         objects: &Objects,

@@ -247,7 +247,7 @@ fn layered_image(
 }
 
 /// Returns whether the registry looks like a Service or Route of this cluster, which a node cannot use before it has
-/// joined. A wrong yes costs one reboot: the node starts on the base image, and its daemon then moves it.
+/// joined. A false positive costs one reboot: the node starts on the base image, and its daemon then moves it.
 fn is_in_cluster(image: &str, base_domain: Option<&str>) -> bool {
     let host = image
         .split(['/', ':'])

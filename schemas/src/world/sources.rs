@@ -12,7 +12,7 @@ use crate::kinds::{
 };
 use crate::limits::{self, MAX_SOURCES};
 use crate::resolve::{HasSettings, Origin, SettingsLayer};
-use crate::{Diagnostic, Digest, Meta, ObjectRef, Reason, names};
+use crate::{Diagnostic, Digest, Key, Meta, ObjectRef, Reason, names};
 
 /// The most items in one `ignitionFrom`.
 const MAX_ITEMS: usize = 64;
@@ -127,9 +127,10 @@ fn is_offered(kind: Kind, meta: &Meta) -> bool {
     meta.label(names::SOURCE) == Some("true") && !(kind == Kind::Secret && own)
 }
 
-/// Finds the sources of a machine's layers, in the order of merging.
+/// Finds the sources of a machine's layers, in the order of merging. They are always of its own namespace.
 pub(super) fn of_layers(
     objects: &Objects,
+    machine: &Key,
     layers: &[SettingsLayer],
     problems: &mut Vec<Diagnostic>,
 ) -> Vec<Source> {
@@ -149,15 +150,11 @@ pub(super) fn of_layers(
         }
         named += list.len();
         if named > MAX_SOURCES {
-            problems.push(
-                limits::too_many_sources()
-                    .under(origin.field().as_str())
-                    .of(&origin.object),
-            );
+            problems.push(origin.place(limits::too_many_sources()));
             break;
         }
         for (index, item) in list.iter().enumerate() {
-            match find(objects, item, &origin.index(index)) {
+            match find(objects, machine, item, &origin.index(index)) {
                 Ok(source) => sources.push(source),
                 Err(problem) => problems.push(problem),
             }
@@ -166,7 +163,12 @@ pub(super) fn of_layers(
     sources
 }
 
-fn find(objects: &Objects, item: &IgnitionSource, origin: &Origin) -> Result<Source, Diagnostic> {
+fn find(
+    objects: &Objects,
+    machine: &Key,
+    item: &IgnitionSource,
+    origin: &Origin,
+) -> Result<Source, Diagnostic> {
     let Some((kind, KeyReference { name, key })) = reference(item) else {
         return Err(origin.error(
             Reason::InvalidValue,
@@ -190,7 +192,7 @@ fn find(objects: &Objects, item: &IgnitionSource, origin: &Origin) -> Result<Sou
             "use a ConfigMap, or drop that flag",
         ));
     }
-    let id = origin.object.key.sibling(name);
+    let id = machine.sibling(name);
     // All these cases get one message, so that it does not tell which Secrets exist.
     let Some(holder) = objects
         .get_any(kind, &id)

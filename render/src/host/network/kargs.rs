@@ -12,7 +12,8 @@ use serde_json::Value;
 
 use super::routing::{is_dynamic, metric, parse_network};
 
-/// The types that dracut knows. They are in the order of their arguments, since a port must be declared before its bond or bridge.
+/// The types that dracut knows. They are in the order of their arguments, since a port must be declared before
+/// its bond or bridge.
 const KINDS: [&str; 4] = ["ethernet", "bond", "vlan", "linux-bridge"];
 
 /// The fields of an interface that the arguments carry, or that change nothing. Any other gets a warning.

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 use kindling_schemas::Reason;
+use kindling_schemas::names::normal_mac;
 use kindling_schemas::resolve::keyfile::{self, KeyfileLine, KeyfileSetting};
 use kindling_schemas::resolve::network::{MAC_HINT, is_mac, keyfiles_of};
 use kindling_schemas::resolve::{Report, ResolvedMachine};
@@ -138,7 +139,7 @@ fn check_value(section: &str, key: &str, value: &str) -> Option<&'static str> {
     let mut items = value
         .split([',', ';'])
         .filter(|item| !item.trim().is_empty());
-    let is_mac = || is_mac(&value.trim_end().replace('-', ":"), 6);
+    let is_mac = || is_mac(&normal_mac(value), 6);
     let (is_good, hint) = match (section, key.trim_end_matches(|c: char| c.is_ascii_digit())) {
         _ if value.is_empty() => return None,
         ("connection", "type") => (

@@ -202,7 +202,7 @@ fn a_bad_value_is_blamed_on_the_layer_that_gave_it() {
     assert!(
         host.problems
             .iter()
-            .any(|problem| problem.mend == "write dhcp")
+            .any(|problem| problem.hint() == "write dhcp")
     );
 }
 

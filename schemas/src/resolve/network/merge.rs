@@ -52,11 +52,7 @@ pub(super) fn merge(
             continue;
         };
         let given = layer.origin.at("network.nmstate").gives(json.to_value());
-        left = spend(left, &given.value).map_err(|error| {
-            error
-                .under(given.origin.field().as_str())
-                .of(&given.origin.object)
-        })?;
+        left = spend(left, &given.value).map_err(|error| given.origin.place(error))?;
         Reader { report }.read(given, &mut state);
         state.check_length(&layer.origin)?;
     }
@@ -109,7 +105,8 @@ fn check_shape(value: &Value) -> Result<(), Diagnostic> {
     }
 }
 
-/// `nmstatectl show` lists the loopback device, but it needs no profile, and NetworkManager before 1.42 cannot read one.
+/// `nmstatectl show` lists the loopback device, but it needs no profile, and NetworkManager before 1.42 cannot
+/// read one.
 fn is_default_loopback(entry: &StateEntry) -> bool {
     let mut addresses = entry
         .items("/ipv4/address")

@@ -11,7 +11,8 @@ use serde_json::Value;
 
 pub(super) const U32: RangeInclusive<i64> = 0..=u32::MAX as i64;
 
-/// An entry, and the places in it that have been read. A value counts as read only if it is one that can be translated.
+/// An entry, and the places in it that have been read. A value counts as read only if it is one that can be
+/// translated.
 pub(super) struct Fields<'a> {
     pub(super) entry: &'a StateEntry,
     read: RefCell<HashSet<String>>,
