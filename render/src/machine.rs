@@ -116,19 +116,17 @@ impl Reader<'_> {
             problems,
             ..
         } = self.overlays;
-        let (object, field) = (&layer.origin.object, layer.origin.at("ignition").field());
+        let origin = layer.origin.at("ignition");
         if let Some(config) = layering::read(
             &json.to_value(),
-            object,
-            field.as_str(),
+            &origin.object,
+            origin.field().as_str(),
             &mut self.budget.gzip,
             origins,
             problems,
         ) {
-            self.discards.extend(
-                layering::discards_others(&config)
-                    .map(|error| error.under(field.as_str()).of(object)),
-            );
+            self.discards
+                .extend(layering::discards_others(&config).map(|error| origin.place(error)));
             configs.push((config, Provenance::Literal));
         }
     }

@@ -82,7 +82,7 @@ fn claim_interface(
 ) {
     // Many machines rightly have one anycast address on a local device.
     let is_local = is_local_type(interface.kind()) || interface.name() == "lo";
-    if is_local || interface.is_unmanaged() || interface.is_down() {
+    if is_local || !interface.is_up() {
         return;
     }
     let mut add = |at: &str, parse: Parse| {

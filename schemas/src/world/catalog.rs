@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::hosts::HostIndex;
 use super::inputs::MachineInputs;
-use super::objects::{Objects, PoolAccess};
+use super::objects::Objects;
 use super::pools::{PoolIndex, PoolInputs};
 use super::profiles::{self, ProfileIndex};
 use super::sources::{self, SourceIndex};
@@ -19,6 +19,7 @@ use crate::{Diagnostic, Key, ObjectRef, Reason};
 const FEW_PROFILES: usize = 8;
 
 /// The objects, with an index for each way in which a machine finds a layer.
+#[derive(Default)]
 pub(super) struct Catalog {
     pub(super) objects: Objects,
     pub(super) pools: PoolIndex,
@@ -28,16 +29,6 @@ pub(super) struct Catalog {
 }
 
 impl Catalog {
-    pub(super) fn new(access: PoolAccess) -> Self {
-        Self {
-            objects: Objects::new(access),
-            pools: PoolIndex::default(),
-            profiles: ProfileIndex::default(),
-            sources: SourceIndex::default(),
-            hosts: HostIndex::default(),
-        }
-    }
-
     /// Gathers a machine's inputs, apart from the problems that other machines give it.
     pub(super) fn inputs(&self, config: Arc<Object<BootConfig>>) -> MachineInputs {
         let mut problems = config.problems.clone();

@@ -7,7 +7,7 @@ use crate::Key;
 use crate::kinds::{AnyObject, Body, Kind, Object, downcast};
 
 /// Where BootConfigs may use pools, which hold the cluster's own credentials.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct PoolAccess {
     /// The pool namespaces, each of which also gets a shared BootConfig for every pool.
     pub namespaces: BTreeSet<String>,
@@ -23,6 +23,7 @@ impl PoolAccess {
 }
 
 /// Every object, by kind and key.
+#[derive(Default)]
 pub(super) struct Objects {
     pub(super) access: PoolAccess,
     /// Whether no layer may come from a Secret.
@@ -31,14 +32,6 @@ pub(super) struct Objects {
 }
 
 impl Objects {
-    pub(super) fn new(access: PoolAccess) -> Self {
-        Self {
-            access,
-            secret_sources_refused: false,
-            tables: BTreeMap::new(),
-        }
-    }
-
     /// Puts or removes an object, and returns the one that was there.
     pub(super) fn replace(
         &mut self,

@@ -36,6 +36,7 @@ pub struct Affected {
 }
 
 /// Every object that Kindling knows, and the indexes that say which of them make up each machine.
+#[derive(Default)]
 pub struct World {
     catalog: Catalog,
     claims: ClaimIndex,
@@ -59,12 +60,9 @@ struct Batch {
 impl World {
     /// Makes a world with no objects.
     pub fn new(access: PoolAccess) -> Self {
-        Self {
-            catalog: Catalog::new(access),
-            claims: ClaimIndex::default(),
-            specs: SpecIndex::default(),
-            load_errors: Vec::new(),
-        }
+        let mut world = Self::default();
+        world.catalog.objects.access = access;
+        world
     }
 
     /// Returns where pools may be used.

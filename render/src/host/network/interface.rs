@@ -222,23 +222,24 @@ fn check_ip(entry: &mut StateEntry, family: &str, flatcar: bool, report: &mut Re
         entry.limit(report, &length, 1..=if is_v6 { 128 } else { 32 });
         let is_usable =
             |ip: IpAddr| ip.is_ipv6() == is_v6 && !ip.is_unspecified() && !ip.is_multicast();
-        if let Some(text) = entry
-            .text(&ip)
-            .filter(|text| !text.parse().is_ok_and(is_usable))
-        {
-            let (version, example) = if is_v6 {
-                (6, "2001:db8::10")
-            } else {
-                (4, "192.0.2.10")
-            };
-            let message = format!("{} is not a host's IPv{version} address", quoted(text));
-            entry.refuse(
-                report,
-                &ip,
-                message,
-                format!("write it like {example}, with the length in prefix-length"),
-            );
-        }
+        let (what, hint) = if is_v6 {
+            (
+                "a host's IPv6 address",
+                "write it like 2001:db8::10, with the length in prefix-length",
+            )
+        } else {
+            (
+                "a host's IPv4 address",
+                "write it like 192.0.2.10, with the length in prefix-length",
+            )
+        };
+        entry.check_text(
+            report,
+            &ip,
+            |text| text.parse().is_ok_and(is_usable),
+            what,
+            hint,
+        );
     }
     let (dhcp, autoconf) = (entry.flag(&at("dhcp")), entry.flag(&at("autoconf")));
     if entry.get(&at("enabled")).is_none() {
@@ -291,19 +292,14 @@ fn check_ip(entry: &mut StateEntry, family: &str, flatcar: bool, report: &mut Re
             "set dhcp to true beside it",
         );
     }
-    let hostname = at("dhcp-custom-hostname");
-    if let Some(name) = entry
-        .text(&hostname)
-        .filter(|name| !name.is_empty() && !is_dns_name(name))
-    {
-        let message = format!("{} is not a hostname", quoted(name));
-        entry.refuse(
-            report,
-            &hostname,
-            message,
-            "use letters, digits, hyphens and dots",
-        );
-    }
+    let is_hostname = |name: &str| name.is_empty() || is_dns_name(name);
+    entry.check_text(
+        report,
+        &at("dhcp-custom-hostname"),
+        is_hostname,
+        "a hostname",
+        "use letters, digits, hyphens and dots",
+    );
     for metric in ["auto-route-metric", "prefix-route-metric"] {
         entry.limit(report, &at(metric), -1..=u32::MAX.into());
     }

@@ -95,17 +95,13 @@ pub(super) fn arguments(
     if has_address { line.words } else { Vec::new() }
 }
 
-fn is_up(entry: &StateEntry) -> bool {
-    !entry.is_unmanaged() && !entry.is_down()
-}
-
 fn is_empty_bridge(network: &NmState, entry: &StateEntry) -> bool {
     entry.kind() == "linux-bridge"
-        && is_up(entry)
+        && entry.is_up()
         && !entry
             .port_names()
             .filter_map(|name| network.interface(name))
-            .any(is_up)
+            .any(StateEntry::is_up)
 }
 
 /// The kernel's command line, as it is being written.
@@ -163,7 +159,7 @@ impl<'a> Line<'a> {
         for entry in network
             .interfaces
             .iter()
-            .filter(|entry| is_up(entry) && !is_empty_bridge(network, entry))
+            .filter(|entry| entry.is_up() && !is_empty_bridge(network, entry))
         {
             let base = entry
                 .text("/vlan/base-iface")
@@ -382,7 +378,7 @@ impl<'a> Line<'a> {
         );
         let mut dynamic = Vec::new();
         for (family, method) in [("ipv4", "dhcp"), ("ipv6", "dhcp6")] {
-            if link.flag(&format!("/{family}/enabled")) != Some(true) {
+            if !link.is_enabled(family) {
                 continue;
             }
             let addresses = link.items(&format!("/{family}/address"));

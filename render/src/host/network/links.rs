@@ -168,12 +168,12 @@ fn check_ports_have_no_ip(network: &mut NmState, report: &mut Report) {
         let Some(controller) = controllers.get(entry.name()) else {
             continue;
         };
-        for family in ["/ipv4", "/ipv6"] {
-            if entry.flag(&format!("{family}/enabled")) == Some(true) {
+        for family in ["ipv4", "ipv6"] {
+            if entry.is_enabled(family) {
                 let message = format!("a port of {controller} cannot have IP settings");
                 entry.refuse(
                     report,
-                    family,
+                    &format!("/{family}"),
                     message,
                     format!("move them to {controller}, or set enabled to false"),
                 );

@@ -90,7 +90,7 @@ pub(super) fn is_dynamic(interface: &StateEntry, family: &str) -> bool {
 /// Returns whether the interface has an address of this IP version. With IPv6 it always has a link-local one.
 fn carries(interface: &StateEntry, family: &str) -> bool {
     !interface.is_unmanaged()
-        && interface.flag(&format!("/{family}/enabled")) == Some(true)
+        && interface.is_enabled(family)
         && (family == "ipv6"
             || is_dynamic(interface, family)
             || interface.get("/ipv4/address/0").is_some())
@@ -104,18 +104,10 @@ pub(super) fn parse_network(text: &str) -> Option<IpNet> {
 
 /// Checks and returns the network at a place. `nmstatectl show` prints an empty string for a value that is not set.
 fn network_at(entry: &mut StateEntry, at: &str, report: &mut Report) -> Option<IpNet> {
-    let text = entry.text(at).filter(|text| !text.is_empty())?;
-    let network = parse_network(text);
-    if network.is_none() {
-        let message = format!("{} is not a network", quoted(text));
-        entry.refuse(
-            report,
-            at,
-            message,
-            "write it like 192.0.2.0/24, or 0.0.0.0/0 or ::/0 for all addresses",
-        );
-    }
-    network
+    let is_valid = |text: &str| text.is_empty() || parse_network(text).is_some();
+    let hint = "write it like 192.0.2.0/24, or 0.0.0.0/0 or ::/0 for all addresses";
+    entry.check_text(report, at, is_valid, "a network", hint);
+    parse_network(entry.text(at)?)
 }
 
 fn check_route(route: &mut StateEntry, interfaces: &Interfaces, report: &mut Report) {
@@ -139,18 +131,14 @@ fn check_route(route: &mut StateEntry, interfaces: &Interfaces, report: &mut Rep
     let wanted = network_at(route, "/destination", report).map(|network| family(network.addr()));
     for at in [GATEWAY, "/source"] {
         let fits = |ip| wanted.is_none_or(|wanted| wanted == family(ip));
-        if let Some(text) = route.text(at).filter(|text| !text.parse().is_ok_and(fits)) {
-            let message = format!(
-                "{} is not an address of the destination's IP version",
-                quoted(text)
-            );
-            route.refuse(
-                report,
-                at,
-                message,
-                "give one address, with no prefix length",
-            );
-        }
+        let what = "an address of the destination's IP version";
+        route.check_text(
+            report,
+            at,
+            |text| text.parse().is_ok_and(fits),
+            what,
+            "give one address, with no prefix length",
+        );
     }
     // Routes such as blackholes lead to no interface.
     if route.get("/route-type").is_some() {
@@ -158,34 +146,26 @@ fn check_route(route: &mut StateEntry, interfaces: &Interfaces, report: &mut Rep
     }
     route.require(report, VIA, "name the interface that the route leaves by");
     let Some(name) = route.text(VIA) else { return };
-    match (find(interfaces, name), wanted) {
-        (None, _) => {
-            let message = format!("there is no interface {}", quoted(name));
-            route.refuse(
-                report,
-                VIA,
-                message,
-                "use a name from interfaces, or add the interface there",
-            );
-        }
-        (Some(interface), _) if interface.is_down() => {
-            let message = format!("{} is down", quoted(name));
-            let hint = "set its state to up, or remove the route with \"state: absent\"";
-            route.refuse(report, VIA, message, hint);
-        }
+    let (message, hint) = match (find(interfaces, name), wanted) {
+        (None, _) => (
+            format!("there is no interface {}", quoted(name)),
+            "use a name from interfaces, or add the interface there",
+        ),
+        (Some(interface), _) if interface.is_down() => (
+            format!("{} is down", quoted(name)),
+            "set its state to up, or remove the route with \"state: absent\"",
+        ),
         (Some(interface), Some(family))
             if !carries(interface, family) && !interface.has_errors() =>
         {
-            let message = format!("{} has no {family} address", quoted(name));
-            route.refuse(
-                report,
-                VIA,
-                message,
+            (
+                format!("{} has no {family} address", quoted(name)),
                 "give it an address or DHCP, or name another interface",
-            );
+            )
         }
-        _ => {}
-    }
+        _ => return,
+    };
+    route.refuse(report, VIA, message, hint);
 }
 
 /// The networks that each interface reaches with no gateway, by its name.
@@ -328,27 +308,19 @@ fn check_dns(dns: &mut StateEntry, interfaces: &Interfaces, carried: &[&str], re
         let is_domain = |text: &str| {
             matches!(text, "." | "~.") || is_dns_name(text.strip_prefix('~').unwrap_or(text))
         };
-        if let Some(text) = dns.text(&at).filter(|text| !is_domain(text)) {
-            dns.refuse(
-                report,
-                &at,
-                format!("{} is not a domain", quoted(text)),
-                "give one in each item",
-            );
-        }
+        dns.check_text(report, &at, is_domain, "a domain", "give one in each item");
     }
     for at in dns.items("/options") {
         let is_plain = |text: &str| {
             text.bytes()
                 .all(|b| b.is_ascii_alphanumeric() || b"-_:".contains(&b))
         };
-        if let Some(text) = dns.text(&at).filter(|text| !is_plain(text)) {
-            dns.refuse(
-                report,
-                &at,
-                format!("{} is not an option", quoted(text)),
-                "give one in each item, as in ndots:2",
-            );
-        }
+        dns.check_text(
+            report,
+            &at,
+            is_plain,
+            "an option",
+            "give one in each item, as in ndots:2",
+        );
     }
 }

@@ -8,9 +8,8 @@ use ipnet::IpNet;
 use serde_json::{Map, Value};
 
 use crate::Reason;
-use crate::diagnostic::child;
-use crate::resolve::origin::{Given, Origin};
-use crate::resolve::report::Report;
+use crate::diagnostic::{child, quoted};
+use crate::resolve::{Given, Origin, Report};
 
 /// One interface, route or rule, or the DNS settings.
 ///
@@ -161,6 +160,16 @@ impl StateEntry {
         self.text("/identifier") == Some("mac-address")
     }
 
+    /// Returns whether the interface has this IP version, `ipv4` or `ipv6`, turned on.
+    pub fn is_enabled(&self, family: &str) -> bool {
+        self.flag(&format!("/{family}/enabled")) == Some(true)
+    }
+
+    /// Returns whether the interface starts at boot.
+    pub fn is_up(&self) -> bool {
+        !self.is_unmanaged() && !self.is_down()
+    }
+
     /// Returns the address at a place, with its prefix length.
     pub fn address(&self, at: &str) -> Option<IpNet> {
         let length = self
@@ -262,6 +271,20 @@ impl StateEntry {
     pub fn require(&mut self, report: &mut Report, at: &str, hint: &str) {
         if self.get(at).is_none() {
             self.refuse(report, at, "this field is missing", hint);
+        }
+    }
+
+    /// Refuses a string that is not valid, and says that it is not `what`, such as "a hostname".
+    pub fn check_text(
+        &mut self,
+        report: &mut Report,
+        at: &str,
+        is_valid: impl Fn(&str) -> bool,
+        what: &str,
+        hint: &str,
+    ) {
+        if let Some(text) = self.text(at).filter(|text| !is_valid(text)) {
+            self.refuse(report, at, format!("{} is not {what}", quoted(text)), hint);
         }
     }
 

@@ -10,8 +10,7 @@ use super::syntax::{BASE_INTERFACES, MAC_HINT, is_mac, is_plain_name};
 use crate::diagnostic::quoted;
 use crate::kinds::settings::InterfaceMatch;
 use crate::resolve::layer::SettingsLayer;
-use crate::resolve::origin::{Given, Origin};
-use crate::resolve::report::Report;
+use crate::resolve::{Given, Origin, Report};
 use crate::{Diagnostic, Reason};
 
 /// One layer's `network.interfaces`.

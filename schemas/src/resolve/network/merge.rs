@@ -11,8 +11,7 @@ use super::syntax::is_blank;
 use crate::diagnostic::{nearest, quoted};
 use crate::limits::{NMSTATE_SIZE, Size};
 use crate::resolve::layer::{SettingsLayer, last};
-use crate::resolve::origin::{Given, Origin};
-use crate::resolve::report::Report;
+use crate::resolve::{Given, Origin, Report};
 use crate::{Diagnostic, Reason};
 
 /// The most bytes in a key or a string, each of which may be copied for every item below or beside it.

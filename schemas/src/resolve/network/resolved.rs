@@ -7,8 +7,7 @@ use super::merge;
 use super::state::NmState;
 use crate::Diagnostic;
 use crate::resolve::layer::SettingsLayer;
-use crate::resolve::origin::Given;
-use crate::resolve::report::Report;
+use crate::resolve::{Given, Report};
 
 /// The network of all layers, merged.
 pub struct ResolvedNetwork {

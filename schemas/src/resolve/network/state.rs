@@ -2,7 +2,7 @@
 
 use super::entry::StateEntry;
 use super::interfaces::Interfaces;
-use crate::resolve::origin::Origin;
+use crate::resolve::Origin;
 use crate::{Diagnostic, Reason};
 
 /// The most items in a list or map, since the nmstate crate compares entries in pairs.

@@ -60,7 +60,7 @@ pub(super) fn configure(fields: &Fields<'_>, use_ntp: bool, network: &mut Ini) {
         learned6.write_dns("IPv6AcceptRA", network);
         learned6.write_routes("IPv6AcceptRA", "UseRoutePrefix", network);
     }
-    if !v4 && !v6 && fields.entry.text("/state") != Some("down") {
+    if !v4 && !v6 && fields.entry.is_up() {
         // Otherwise network-online.target would wait for an address that never comes.
         network.set("Link", "RequiredForOnline", "no");
     }

@@ -19,9 +19,7 @@ impl<'a> Link<'a> {
 
     /// Returns whether it comes up with this IP version, `ipv4` or `ipv6`.
     pub(super) fn carries(&self, family: &str) -> bool {
-        let entry = self.fields.entry;
-        entry.text("/state") != Some("down")
-            && entry.flag(&format!("/{family}/enabled")) == Some(true)
+        self.fields.entry.is_up() && self.fields.entry.is_enabled(family)
     }
 
     /// Writes what does not depend on other interfaces.
