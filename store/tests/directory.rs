@@ -125,7 +125,10 @@ fn the_example_lab_reads_without_a_problem() {
     assert_eq!(world.all::<BootConfig>().count(), 3);
     for config in world.all::<BootConfig>() {
         let inputs = world.inputs(config);
-        assert_eq!((inputs.layers().len(), &inputs.problems[..]), (2, &[][..]));
+        assert_eq!(
+            (inputs.resolved().layers().len(), &inputs.problems[..]),
+            (2, &[][..])
+        );
         assert_eq!(inputs.pool.unwrap().machine_configs.len(), 2);
     }
 }
