@@ -74,7 +74,7 @@ impl FlatEntry {
                     (_, Some(mode)) if path.as_str() == "mode" => format!("{mode:04o}"),
                     _ => value.to_string(),
                 };
-                let secret = mask::is_secret_field(path.as_str())
+                let secret = mask::is_secret_field(path)
                     || (is_private && (path.ends_with("hash") || path.ends_with("source")));
                 let shown = if secret {
                     MASK.into()

@@ -1,5 +1,7 @@
 //! Recognises secrets in files and fields. In doubt, it hides too much.
 
+use kindling_schemas::FieldPath;
+
 pub(crate) const MASK: &str = "<masked>";
 
 pub(crate) fn is_secret_path(path: &str) -> bool {
@@ -19,9 +21,8 @@ pub(crate) fn is_secret_path(path: &str) -> bool {
     WORDS.iter().any(|word| path.contains(word))
 }
 
-pub(crate) fn is_secret_field(path: &str) -> bool {
-    path == "passwordHash"
-        || path == "clevis.custom.config"
+pub(crate) fn is_secret_field(path: &FieldPath) -> bool {
+    matches!(path.as_str(), "passwordHash" | "clevis.custom.config")
         || (path.contains("httpHeaders") && path.ends_with("value"))
 }
 

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::decode::{self, Reference, non_empty};
+use super::decode::{self, Reference, foreign_structs, non_empty};
 use super::object::Body;
 use crate::kind::{Kind, group_of};
 use crate::{Diagnostic, Meta};
@@ -24,26 +24,22 @@ pub struct CapiMachine {
     pub node: Option<String>,
 }
 
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", default)]
-struct CapiMachineSpec {
-    cluster_name: String,
-    bootstrap: Bootstrap,
-    infrastructure_ref: Reference,
-    #[serde(rename = "providerID")]
-    provider_id: String,
-}
+foreign_structs! {
+    struct CapiMachineSpec {
+        cluster_name: String,
+        bootstrap: Bootstrap,
+        infrastructure_ref: Reference,
+        #[serde(rename = "providerID")]
+        provider_id: String,
+    }
 
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", default)]
-struct Bootstrap {
-    config_ref: Reference,
-}
+    struct Bootstrap {
+        config_ref: Reference,
+    }
 
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", default)]
-struct CapiMachineStatus {
-    node_ref: Reference,
+    struct CapiMachineStatus {
+        node_ref: Reference,
+    }
 }
 
 impl Body for CapiMachine {

@@ -3,7 +3,6 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use schemars::JsonSchema;
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
@@ -44,7 +43,8 @@ where
 
 /// Reads the `spec` or `status` of another project's kind, whose other fields are no concern of Kindling's.
 ///
-/// A field of the wrong type is reported, and then read as absent. So `T` needs `#[serde(default)]`.
+/// A field of the wrong type is reported, and then read as absent. So `T` needs `#[serde(default)]`, which
+/// [`foreign_structs`] gives it.
 pub(crate) fn foreign<T>(object: &Value, part: &str, problems: &mut Vec<Diagnostic>) -> T
 where
     T: DeserializeOwned + JsonSchema + Default + 'static,
@@ -80,15 +80,25 @@ pub(super) fn check_top_level(object: &Value, problems: &mut Vec<Diagnostic>) {
     }
 }
 
-/// A reference to another object, in any of the forms that Kubernetes APIs use. An absent field is empty.
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", default)]
-pub(crate) struct Reference {
-    pub(crate) api_group: String,
-    pub(crate) api_version: String,
-    pub(crate) kind: String,
-    pub(crate) namespace: String,
-    pub(crate) name: String,
+/// Declares structs for [`foreign`] to read. Their keys are in camelCase, and an absent field has its default.
+macro_rules! foreign_structs {
+    ($($definition:item)*) => {$(
+        #[derive(Default, serde::Deserialize, schemars::JsonSchema)]
+        #[serde(rename_all = "camelCase", default)]
+        $definition
+    )*};
+}
+pub(crate) use foreign_structs;
+
+foreign_structs! {
+    /// A reference to another object, in any of the forms that Kubernetes APIs use. An absent field is empty.
+    pub(crate) struct Reference {
+        pub(crate) api_group: String,
+        pub(crate) api_version: String,
+        pub(crate) kind: String,
+        pub(crate) namespace: String,
+        pub(crate) name: String,
+    }
 }
 
 /// Go writes an unset string as an empty one, so the two mean the same.

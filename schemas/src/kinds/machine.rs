@@ -1,10 +1,8 @@
 //! A Machine of OpenShift's Machine API, and how each provider finds its user data.
 
-use schemars::JsonSchema;
-use serde::Deserialize;
 use serde_json::Value;
 
-use super::decode::{self, Reference, non_empty};
+use super::decode::{self, Reference, foreign_structs, non_empty};
 use super::object::Body;
 use crate::{Diagnostic, Meta};
 
@@ -112,46 +110,36 @@ impl Machine {
     }
 }
 
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", default)]
-struct MachineSpec {
-    #[serde(rename = "providerID")]
-    provider_id: String,
-    provider_spec: ProviderSpec,
-}
+foreign_structs! {
+    struct MachineSpec {
+        #[serde(rename = "providerID")]
+        provider_id: String,
+        provider_spec: ProviderSpec,
+    }
 
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default)]
-struct ProviderSpec {
-    value: ProviderSpecValue,
-}
+    struct ProviderSpec {
+        value: ProviderSpecValue,
+    }
 
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", default)]
-struct ProviderSpecValue {
-    kind: Option<String>,
-    user_data_secret: Option<Reference>,
-    user_data: Option<Reference>,
-    gcp_metadata: Vec<GcpMetadataItem>,
-}
+    struct ProviderSpecValue {
+        kind: Option<String>,
+        user_data_secret: Option<Reference>,
+        user_data: Option<Reference>,
+        gcp_metadata: Vec<GcpMetadataItem>,
+    }
 
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default)]
-struct GcpMetadataItem {
-    key: String,
-}
+    struct GcpMetadataItem {
+        key: String,
+    }
 
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", default)]
-struct MachineStatus {
-    node_ref: Reference,
-    addresses: Vec<MachineAddress>,
-}
+    struct MachineStatus {
+        node_ref: Reference,
+        addresses: Vec<MachineAddress>,
+    }
 
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default)]
-struct MachineAddress {
-    address: String,
+    struct MachineAddress {
+        address: String,
+    }
 }
 
 impl SecretReference {

@@ -1,10 +1,8 @@
 //! What the Machine Config Operator publishes about the cluster, and about the images that it builds.
 
-use schemars::JsonSchema;
-use serde::Deserialize;
 use serde_json::Value;
 
-use super::decode::{self, Reference, non_empty};
+use super::decode::{self, Reference, foreign_structs, non_empty};
 use super::object::Body;
 use crate::{Diagnostic, Meta, Reason};
 
@@ -20,40 +18,32 @@ pub struct ControllerConfig {
     pub(crate) base_domain: Option<String>,
 }
 
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default)]
-struct ControllerConfigSpec {
-    #[serde(rename = "kubeAPIServerServingCAData")]
-    kube_api_ca: String,
-    #[serde(rename = "cloudProviderCAData")]
-    cloud_ca: String,
-    infra: Infrastructure,
-    dns: Dns,
-}
+foreign_structs! {
+    struct ControllerConfigSpec {
+        #[serde(rename = "kubeAPIServerServingCAData")]
+        kube_api_ca: String,
+        #[serde(rename = "cloudProviderCAData")]
+        cloud_ca: String,
+        infra: Infrastructure,
+        dns: Dns,
+    }
 
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default)]
-struct Infrastructure {
-    status: InfrastructureStatus,
-}
+    struct Infrastructure {
+        status: InfrastructureStatus,
+    }
 
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default)]
-struct InfrastructureStatus {
-    #[serde(rename = "apiServerInternalURI")]
-    api_server_url: String,
-}
+    struct InfrastructureStatus {
+        #[serde(rename = "apiServerInternalURI")]
+        api_server_url: String,
+    }
 
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default)]
-struct Dns {
-    spec: DnsSpec,
-}
+    struct Dns {
+        spec: DnsSpec,
+    }
 
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", default)]
-struct DnsSpec {
-    base_domain: String,
+    struct DnsSpec {
+        base_domain: String,
+    }
 }
 
 impl Body for ControllerConfig {
@@ -86,16 +76,14 @@ pub(crate) struct OsConfig {
     pub(crate) image: Option<String>,
 }
 
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", default)]
-struct OsConfigSpec {
-    machine_config_pool: Reference,
-}
+foreign_structs! {
+    struct OsConfigSpec {
+        machine_config_pool: Reference,
+    }
 
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", default)]
-struct OsConfigStatus {
-    current_image_pull_spec: String,
+    struct OsConfigStatus {
+        current_image_pull_spec: String,
+    }
 }
 
 impl Body for OsConfig {
@@ -117,25 +105,21 @@ pub(crate) struct OsBuild {
     pub(crate) succeeded: bool,
 }
 
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", default)]
-struct OsBuildSpec {
-    #[serde(rename = "machineOSConfig")]
-    os_config: Reference,
-    machine_config: Reference,
-}
+foreign_structs! {
+    struct OsBuildSpec {
+        #[serde(rename = "machineOSConfig")]
+        os_config: Reference,
+        machine_config: Reference,
+    }
 
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default)]
-struct OsBuildStatus {
-    conditions: Vec<OsBuildCondition>,
-}
+    struct OsBuildStatus {
+        conditions: Vec<OsBuildCondition>,
+    }
 
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default)]
-struct OsBuildCondition {
-    r#type: String,
-    status: String,
+    struct OsBuildCondition {
+        r#type: String,
+        status: String,
+    }
 }
 
 impl Body for OsBuild {

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::decode::{self, Reference, non_empty};
+use super::decode::{self, Reference, foreign_structs, non_empty};
 use super::object::Body;
 use super::raw_json::RawJson;
 use super::selector::Selector;
@@ -24,19 +24,17 @@ pub struct Pool {
     pub(crate) has_updated_node: bool,
 }
 
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", default)]
-struct PoolSpec {
-    /// An unknown field in a selector is an error, so it is checked by itself.
-    machine_config_selector: Value,
-    configuration: Reference,
-}
+foreign_structs! {
+    struct PoolSpec {
+        /// An unknown field in a selector is an error, so it is checked by itself.
+        machine_config_selector: Value,
+        configuration: Reference,
+    }
 
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", default)]
-struct PoolStatus {
-    configuration: Reference,
-    updated_machine_count: i64,
+    struct PoolStatus {
+        configuration: Reference,
+        updated_machine_count: i64,
+    }
 }
 
 impl Body for Pool {
@@ -67,25 +65,25 @@ pub struct MachineConfig {
     pub object: Value,
 }
 
-/// The fields of a MachineConfig's spec, apart from its config.
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", default)]
-#[non_exhaustive]
-pub struct MachineConfigSpec {
-    /// The kernel arguments. One item may hold several.
-    pub kernel_arguments: Option<Vec<String>>,
-    /// The names of the CoreOS extensions to install.
-    pub extensions: Option<Vec<String>>,
-    /// Whether the node runs in FIPS mode.
-    pub fips: bool,
-    /// The kernel to run, which is the default one if this is empty.
-    pub kernel_type: String,
-    /// The image of the operating system.
-    #[serde(rename = "osImageURL")]
-    pub os_image_url: String,
-    /// The image that has the extensions.
-    #[serde(rename = "baseOSExtensionsContainerImage")]
-    pub extensions_image: String,
+foreign_structs! {
+    /// The fields of a MachineConfig's spec, apart from its config.
+    #[non_exhaustive]
+    pub struct MachineConfigSpec {
+        /// The kernel arguments. One item may hold several.
+        pub kernel_arguments: Option<Vec<String>>,
+        /// The names of the CoreOS extensions to install.
+        pub extensions: Option<Vec<String>>,
+        /// Whether the node runs in FIPS mode.
+        pub fips: bool,
+        /// The kernel to run, which is the default one if this is empty.
+        pub kernel_type: String,
+        /// The image of the operating system.
+        #[serde(rename = "osImageURL")]
+        pub os_image_url: String,
+        /// The image that has the extensions.
+        #[serde(rename = "baseOSExtensionsContainerImage")]
+        pub extensions_image: String,
+    }
 }
 
 /// The whole spec. It is checked but never decoded, because that would copy the config.

@@ -1,12 +1,10 @@
 //! Metal3's BareMetalHost, which gives no settings itself but may name a Secret with NMState.
 
-use schemars::JsonSchema;
-use serde::Deserialize;
 use serde_json::Value;
 
 use super::host::{Attachment, Consumer, Host, Inventory, NetworkSecret, normal_macs};
 use crate::kind::{Kind, group_of};
-use crate::kinds::decode::{self, Reference, non_empty};
+use crate::kinds::decode::{self, Reference, foreign_structs, non_empty};
 use crate::kinds::object::Body;
 use crate::{Diagnostic, Key, Meta};
 
@@ -16,31 +14,25 @@ const METAL3_MACHINE: &str = "Metal3Machine";
 #[derive(Debug, Hash)]
 pub(crate) struct BareMetalHost(pub(crate) Host);
 
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", default)]
-struct BareMetalHostSpec {
-    consumer_ref: Reference,
-    #[serde(rename = "bootMACAddress")]
-    boot_mac_address: String,
-    preprovisioning_network_data_name: String,
-}
+foreign_structs! {
+    struct BareMetalHostSpec {
+        consumer_ref: Reference,
+        #[serde(rename = "bootMACAddress")]
+        boot_mac_address: String,
+        preprovisioning_network_data_name: String,
+    }
 
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default)]
-struct BareMetalHostStatus {
-    hardware: InspectedHardware,
-}
+    struct BareMetalHostStatus {
+        hardware: InspectedHardware,
+    }
 
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default)]
-struct InspectedHardware {
-    nics: Vec<InspectedNic>,
-}
+    struct InspectedHardware {
+        nics: Vec<InspectedNic>,
+    }
 
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default)]
-struct InspectedNic {
-    mac: String,
+    struct InspectedNic {
+        mac: String,
+    }
 }
 
 impl Inventory for BareMetalHost {

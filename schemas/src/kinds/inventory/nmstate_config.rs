@@ -1,11 +1,9 @@
 //! assisted-service's NMStateConfig, which holds the network of the machine that has its MAC addresses.
 
-use schemars::JsonSchema;
-use serde::Deserialize;
 use serde_json::Value;
 
 use super::host::{Attachment, Host, Inventory, network, normal_macs};
-use crate::kinds::decode;
+use crate::kinds::decode::{self, foreign_structs};
 use crate::kinds::object::Body;
 use crate::kinds::settings::{InterfaceMatch, Settings};
 use crate::{Diagnostic, Meta, Reason};
@@ -13,19 +11,17 @@ use crate::{Diagnostic, Meta, Reason};
 #[derive(Debug, Hash)]
 pub(crate) struct NmStateConfig(pub(crate) Host);
 
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default)]
-struct NmStateConfigSpec {
-    config: Value,
-    interfaces: Vec<ListedInterface>,
-}
+foreign_structs! {
+    struct NmStateConfigSpec {
+        config: Value,
+        interfaces: Vec<ListedInterface>,
+    }
 
-/// Its fields are optional, because an entry without a name must still hold the machine that has its address.
-#[derive(Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-struct ListedInterface {
-    name: Option<String>,
-    mac_address: Option<String>,
+    /// Its fields are optional, because an entry without a name must still hold the machine that has its address.
+    struct ListedInterface {
+        name: Option<String>,
+        mac_address: Option<String>,
+    }
 }
 
 impl Inventory for NmStateConfig {
