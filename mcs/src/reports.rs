@@ -1,6 +1,6 @@
 //! Writes fetches and refusals to the BootConfigs' status, coalesced and off the request path.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::net::IpAddr;
 use std::time::Duration;
 
@@ -207,7 +207,19 @@ impl Reports {
             pending.iter().map(rank).collect()
         };
         keys.sort_by_key(|(can_wait, _)| *can_wait);
-        let writes = futures::stream::iter(keys).map(|(_, key)| self.write(key));
+        // A namespace that refuses one report will refuse the next, so its other reports wait for a later round.
+        let refusing = &Mutex::new(HashSet::new());
+        let writes = futures::stream::iter(keys).map(|(_, key)| async move {
+            let namespace = key.namespace.clone();
+            if refusing.lock().contains(&namespace) {
+                return Ok(());
+            }
+            let result = self.write(key).await;
+            if let Err(WriteError::Failed(_)) = result {
+                refusing.lock().insert(namespace);
+            }
+            result
+        });
         let (mut writes, mut failure) = (writes.buffer_unordered(WRITERS / 2), None);
         while let Some(result) = writes.next().await {
             failure = result.err().or(failure);
@@ -224,6 +236,7 @@ impl Reports {
             return Ok(());
         };
         let config = self.store.world().get::<BootConfig>(&key);
+        let mut result = Ok(());
         if let Some(config) = config.filter(|config| config.meta.uid == report.uid) {
             let op = Op::PatchStatus(json!({"status": report.changes_to(&config)}));
             let write = Write {
@@ -234,6 +247,8 @@ impl Reports {
             match self.store.write(&write).await {
                 // With no precondition, a conflict means that the BootConfig is gone.
                 Ok(()) | Err(WriteError::Conflict) => {}
+                // A refusal is in the log already, and is not worth trying for ever. A fetch is.
+                Err(error @ WriteError::Failed(_)) if report.fetch.is_none() => result = Err(error),
                 Err(error) => return Err(error),
             }
         }
@@ -241,7 +256,7 @@ impl Reports {
         if pending.get(&key) == Some(&report) {
             pending.remove(&key);
         }
-        Ok(())
+        result
     }
 }
 
@@ -270,9 +285,46 @@ impl Report {
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
     use kindling_schemas::names;
+    use kindling_store::directory;
 
     use super::*;
+
+    #[tokio::test]
+    async fn a_namespace_that_refuses_reports_costs_few_writes_and_keeps_only_its_fetches() {
+        let dir = tempfile::tempdir().unwrap();
+        let mut keys: Vec<_> = (0..40)
+            .map(|n| Key::new("denied", &format!("n{n}")))
+            .collect();
+        keys.push(Key::new("allowed", "n0"));
+        let manifest = |key: &Key| {
+            let metadata = json!({"namespace": key.namespace, "name": key.name});
+            json!({"apiVersion": Kind::BootConfig.api_version(), "kind": "BootConfig", "metadata": metadata})
+        };
+        let manifests: Value = keys.iter().map(manifest).collect();
+        fs::write(dir.path().join("all.json"), manifests.to_string()).unwrap();
+        let state = dir.path().join(".state");
+        let store = directory::open(dir.path(), &state, &Value::Null).unwrap();
+        // With a file in the place of its folder, no status of this namespace can be saved.
+        fs::create_dir_all(state.join("overlays/bootconfigs")).unwrap();
+        fs::write(state.join("overlays/bootconfigs/denied"), "").unwrap();
+        let reports = Reports::new(store.clone());
+        let config = |key| store.world().get::<BootConfig>(key).unwrap();
+        for key in &keys {
+            reports.refused(key, [127, 0, 0, 1].into(), Unavailable::new("Test", ""));
+        }
+        reports.delivered(&config(&keys[0]), Fetch::default(), true);
+
+        assert!(!reports.write_all().await);
+        assert!((1..=WRITERS as u64 / 2).contains(&store.failed_writes()));
+        assert!(config(&keys[40]).body.status.last_refusal.is_some());
+        for _ in &keys {
+            reports.write_all().await;
+        }
+        assert_eq!(Vec::from_iter(reports.pending.lock().keys()), [&keys[0]]);
+    }
 
     #[test]
     fn a_first_fetch_is_written_only_for_the_present_round_and_if_it_is_the_earliest() {
