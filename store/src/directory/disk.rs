@@ -106,6 +106,11 @@ impl Disk {
         Ok(has_format)
     }
 
+    /// Gives up the lock, so that the folder counts as replaced until it is locked again.
+    pub(super) fn unlock(&mut self) {
+        self.lock = None;
+    }
+
     /// Writes files that do not change while the process runs.
     pub(super) fn keep(&mut self, files: Edits) -> Result<(), DiskError> {
         self.commit(&files)?;

@@ -33,7 +33,7 @@ pub(super) struct Follower {
     files: BTreeMap<PathBuf, Arc<ManifestFile>>,
     /// Since when `files` has held edits that are not applied.
     pending_since: Option<Instant>,
-    /// Whether the folder has been applied at all. Until then nothing is served, and no file is reported as overdue.
+    /// Whether the folder has been applied at all. The first time is due even if it has no files.
     has_applied: bool,
     /// The identity of the folder, if it had exactly one manifest file when it last had any.
     folder_with_one_file: Option<Identity>,
@@ -100,9 +100,13 @@ impl Follower {
             Some(since) => quiet || now.saturating_duration_since(since) >= BATCH_WINDOW,
             None => quiet && self.removal_is_due(),
         };
+        if is_due {
+            // A file that is still changing may hold a layer that the edit needs, such as its approval.
+            self.manifests.stop_waiting(now);
+        }
         // A fault is set before an edit is applied and cleared after it, so that no request falls between the two.
         let unsettled: Vec<_> = self.manifests.overdue(now).map(unsettled).collect();
-        if !unsettled.is_empty() && (is_due || self.has_applied) {
+        if !unsettled.is_empty() {
             set_unsettled(&mut store.lock(), unsettled.clone());
         }
         if is_due {

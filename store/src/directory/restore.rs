@@ -2,16 +2,16 @@
 
 use std::time::Instant;
 
-use super::entry::Entry;
-use super::error::OpenError;
-use super::layout::{self, HISTORY, SECRETS};
+use serde_json::Value;
+
+use super::entry::{Entries, Entry};
+use super::error::{DiskError, OpenError};
+use super::layout::{self, Edits, HISTORY, SECRETS};
 use super::local_store::{LocalStore, load};
 use super::manifests::REMOVAL_DELAY;
 
 impl LocalStore {
     /// Writes the state folder back from memory if it has been removed, as by `rsync --delete` or `git clean`.
-    ///
-    /// A file that exists is never written over, because it may belong to a state that was mounted here.
     pub(super) fn restore(&mut self) -> Result<(), OpenError> {
         let has_secrets = self.secret_files.is_empty() || self.disk.has(SECRETS.as_ref());
         let is_intact = self.disk.is_intact() && has_secrets;
@@ -24,7 +24,7 @@ impl LocalStore {
             self.restored_at = Some(Instant::now());
         }
         if !self.disk.is_locked() && self.disk.relock()? {
-            self.adopt_saved()?;
+            self.take_over().inspect_err(|_| self.disk.unlock())?;
         }
         let mut files = self.derived_files();
         files.insert(
@@ -50,9 +50,45 @@ impl LocalStore {
         Ok(())
     }
 
-    /// Takes in what has been written to a state folder that has come in the place of this one.
-    fn adopt_saved(&mut self) -> Result<(), OpenError> {
-        let mut changes = load(&self.disk)?;
+    /// Deals with a state folder that has come in the place of this one.
+    fn take_over(&mut self) -> Result<(), OpenError> {
+        let saved = load(&self.disk)?;
+        let is_shared = |(id, saved): (_, &Entry)| {
+            let uid = generated_uid(saved);
+            uid.is_some() && uid == self.entries.get(id).and_then(generated_uid)
+        };
+        if saved.iter().any(is_shared) {
+            self.overwrite(&saved)?;
+        } else {
+            self.adopt(saved)?;
+        }
+        Ok(())
+    }
+
+    /// Brings a copy of this state up to date. It may be older, and must not revive a token that has ended.
+    fn overwrite(&self, saved: &Entries) -> Result<(), DiskError> {
+        let mut edits = Edits::from([(
+            HISTORY.into(),
+            Some(layout::write_history(self.entries.iter())),
+        )]);
+        for id in saved.keys().chain(self.entries.keys()) {
+            layout::record(
+                id,
+                &saved.get(id).cloned().unwrap_or_default(),
+                &self.entry(id),
+                &mut edits,
+            );
+        }
+        self.disk.commit(&edits)?;
+        tracing::warn!(
+            "{} was replaced by a copy, which is brought up to date from memory",
+            self.disk.root.display()
+        );
+        self.repair()
+    }
+
+    /// Takes in an unrelated state, as when the real one is mounted late. Writing over it would lose its CA.
+    fn adopt(&mut self, mut changes: Entries) -> Result<(), DiskError> {
         for (id, saved) in &mut changes {
             let known = self.entry(id);
             *saved = Entry {
@@ -65,4 +101,11 @@ impl LocalStore {
         self.commit(changes)?;
         Ok(())
     }
+}
+
+/// Returns the UID of an object that a write created, such as the CA. Only copies of one state share such a UID.
+fn generated_uid(entry: &Entry) -> Option<&Value> {
+    let metadata = entry.created.as_ref()?.get("metadata")?;
+    // A Secret that a person put there has no time of creation, and a UID that follows from its name.
+    metadata.get("creationTimestamp").and(metadata.get("uid"))
 }

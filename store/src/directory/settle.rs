@@ -23,7 +23,6 @@ const TIME_RESOLUTION: Duration = Duration::from_secs(3);
 #[derive(Default)]
 pub(super) struct Settler {
     files: BTreeMap<PathBuf, TrackedFile>,
-    has_scanned: bool,
 }
 
 #[derive(Default)]
@@ -46,13 +45,6 @@ impl Settler {
         now: Instant,
         read: impl Fn(&Path) -> Contents,
     ) -> Vec<(PathBuf, Option<Contents>)> {
-        // The first scan has no earlier contents to fall back on, so its files are overdue until they settle.
-        let deadline = if self.has_scanned {
-            now + SETTLE_TIMEOUT
-        } else {
-            now
-        };
-        self.has_scanned = true;
         for path in listing.keys() {
             self.files.entry(path.clone()).or_default();
         }
@@ -72,7 +64,7 @@ impl Settler {
                 *file = TrackedFile {
                     stamp: stamp.cloned(),
                     hash,
-                    deadline: file.deadline.or(Some(deadline)),
+                    deadline: file.deadline.or(Some(now + SETTLE_TIMEOUT)),
                     reread_at: Some(now + TIME_RESOLUTION),
                 };
             } else if file.deadline.take().is_some() {
@@ -87,6 +79,13 @@ impl Settler {
     /// Whether every file has settled.
     pub(super) fn is_quiet(&self) -> bool {
         self.files.values().all(|file| file.deadline.is_none())
+    }
+
+    /// Makes every file that has not settled overdue.
+    pub(super) fn stop_waiting(&mut self, now: Instant) {
+        for deadline in self.files.values_mut().flat_map(|file| &mut file.deadline) {
+            *deadline = now;
+        }
     }
 
     /// The files that should have settled by now.
@@ -132,7 +131,6 @@ mod tests {
     #[test]
     fn a_file_settles_while_another_keeps_changing_until_it_is_overdue() {
         let (mut settler, start) = (Settler::default(), Instant::now());
-        scan(&mut settler, start, &[]);
         for second in 0..=10 {
             let now = start + Duration::from_secs(second);
             let files = [("busy", &*second.to_string()), ("host", "a")];

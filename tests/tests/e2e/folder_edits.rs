@@ -244,17 +244,26 @@ fn a_checkout_of_another_branch_and_back_ends_no_token() {
     }
 }
 
-/// Runs `work` while the file is written anew every 20 ms.
-fn while_rewriting<T>(path: &Path, work: impl FnOnce() -> T) -> T {
+/// Waits until the state folder has a record of the object.
+#[track_caller]
+fn until_applied(folder: &Folder, name: &str) {
+    eventually("the edit to be applied", || {
+        let history = fs::read_to_string(folder.state.join("seen.json")).ok()?;
+        history.contains(name).then_some(())
+    });
+}
+
+/// Runs `work` while the value is written to the file anew every 20 ms.
+fn while_rewriting<T>(path: &Path, value: &Value, work: impl FnOnce() -> T) -> T {
     let (stop, stopped) = mpsc::channel::<()>();
-    write_file(path, "{}");
+    write_file(path, value.to_string());
     std::thread::scope(|scope| {
         scope.spawn(move || {
             let mut count = 0;
             while stopped.recv_timeout(Duration::from_millis(20)) == Err(RecvTimeoutError::Timeout)
             {
                 count += 1;
-                write_file(path, json!({"count": count}).to_string());
+                write_file(path, format!("{value}{}", " ".repeat(count)));
             }
         });
         let _stop = stop;
@@ -268,12 +277,9 @@ fn a_file_that_never_settles_blocks_no_other_edit_and_makes_the_server_unready_b
     let mut server = folder.start();
     let a = served(&folder, "a");
     let ready = folder.endpoint.request("/readyz", &a.ca);
-    while_rewriting(&folder.manifests.join("status.json"), || {
+    while_rewriting(&folder.manifests.join("status.json"), &json!({}), || {
         folder.apply(&boot_config("added", json!({})));
-        eventually("the edit to be applied", || {
-            let seen = fs::read_to_string(folder.state.join("seen.json")).ok()?;
-            seen.contains("added").then_some(())
-        });
+        until_applied(&folder, "added");
         until_answer(&a, 503, "status.json: keeps changing");
         ready.until_status(503);
         server.wait_for_log("status.json: keeps changing");
@@ -283,9 +289,62 @@ fn a_file_that_never_settles_blocks_no_other_edit_and_makes_the_server_unready_b
 }
 
 #[test]
+fn a_machine_is_not_served_while_a_file_that_came_with_it_is_still_being_written() {
+    let folder = lab();
+    let _server = folder.start();
+    let a = served(&folder, "a");
+    let gate = boot_profile("gate", json!({"selector": {}, "requireApproval": true}));
+    while_rewriting(&folder.manifests.join("gate.json"), &gate, || {
+        folder.apply(&boot_config("added", json!({})));
+        until_applied(&folder, "added");
+        // The fault is set before the edit is applied, so there is nothing to wait for.
+        assert_eq!(a.request().send().status, 503);
+    });
+    let added = folder.pointer("default", "added");
+    eventually("the wait for approval", || {
+        let answer = added.request().send();
+        assert_ne!(answer.status, 200);
+        answer.text().contains("NotApproved").then_some(())
+    });
+}
+
+#[test]
+fn an_older_copy_of_the_state_that_is_moved_into_place_revives_no_token() {
+    let mut folder = lab();
+    let (dir, copy) = (folder.manifests.clone(), folder.state.clone());
+    folder.state = dir.join(".kindling");
+    let mut server = folder.start();
+    let old = served(&folder, "a");
+    server.signal(rustix::process::Signal::STOP);
+    Command::new(program("cp"))
+        .arg("-a")
+        .args([&dir, &copy])
+        .run()
+        .success();
+    server.signal(rustix::process::Signal::CONT);
+    let mut replace = kindling();
+    replace
+        .args(["replace-token", "default/a", "--state"])
+        .arg(&folder.state)
+        .run()
+        .success();
+    let new = served(&folder, "a");
+    assert_ne!(new.token, old.token);
+
+    fs::rename(&dir, dir.with_file_name("old")).unwrap();
+    fs::rename(&copy, &dir).unwrap();
+    server.wait_for_log("was replaced by a copy");
+    server.terminate().success();
+    let _server = folder.start();
+    until_whole(&new);
+    assert_eq!(old.request().send().status, 511);
+    assert_eq!(folder.pointer("default", "a"), new);
+}
+
+#[test]
 fn a_file_that_never_settles_blocks_neither_the_start_nor_sigterm() {
     let folder = lab();
-    while_rewriting(&folder.manifests.join("status.json"), || {
+    while_rewriting(&folder.manifests.join("status.json"), &json!({}), || {
         let mut server = folder.serve().start();
         eventually("the folder to be opened", || {
             folder.state.join("format").exists().then_some(())
