@@ -36,7 +36,7 @@ pub(crate) fn run(args: &Args) -> Outcome {
         if let Some(ready) = ready(&client.store.world()).filter(|ready| !ready.is_true()) {
             bail!("BootConfig {key} has no usable pointer: {}", ready.message);
         }
-        let secret_key = key.sibling(&names::secret_name(&key.name));
+        let secret_key = kindling_secretgen::secret_key(key);
         let store = client
             .also(vec![Scope::one(Kind::Secret, &secret_key)])
             .await?;

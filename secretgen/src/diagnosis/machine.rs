@@ -35,8 +35,7 @@ pub fn diagnose(seen: &Observations, now: Timestamp) -> (Verdict, Vec<Finding>) 
         findings.push(Finding::of_condition(refused).blocking_if(applies));
     }
 
-    let is_blocked = findings.iter().any(|finding| finding.blocks);
-    let verdict = if is_blocked {
+    let verdict = if findings.iter().any(|finding| finding.blocks) {
         Verdict::Stuck
     } else if !joined && let Some(step) = next_step(seen) {
         findings.push(step.blocking_if(is_stalled(seen)));

@@ -10,8 +10,6 @@ use kindling_secretgen::diagnosis::{Finding, has_current_pointer, trouble};
 use serde::Serialize;
 use url::Url;
 
-use super::gather::secret_of;
-
 /// The output of `-o json`.
 #[derive(Default, Serialize)]
 pub(super) struct Fleet {
@@ -59,7 +57,7 @@ impl Fleet {
                     .push(name.clone());
             }
             if config.body.token.is_some()
-                && let Some(secret) = world.get(&secret_of(&config.meta.key))
+                && let Some(secret) = world.get(&kindling_secretgen::secret_key(&config.meta.key))
             {
                 fleet.note_secret(&secret, has_current_pointer(&config.body));
             }

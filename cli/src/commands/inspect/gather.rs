@@ -58,7 +58,7 @@ pub(super) fn subject(
 
     if let Some(config) = read::<BootConfig>(snapshot, &config_key)? {
         let key = &config.meta.key;
-        secret_key.get_or_insert(secret_of(key));
+        secret_key.get_or_insert(kindling_secretgen::secret_key(key));
         if machine.is_none()
             && let Some(owner) = machine_of(&config)
         {
@@ -109,10 +109,6 @@ fn read<T: Body>(
     Ok(key.as_ref().and_then(|key| snapshot.world.get(key)))
 }
 
-pub(super) fn secret_of(boot_config: &Key) -> Key {
-    boot_config.sibling(&names::secret_name(&boot_config.name))
-}
-
 /// Names each layer after the pool, with the Secrets and ConfigMaps that it merges.
 fn own_layers(inputs: &MachineInputs) -> Vec<String> {
     let mut names = input::layer_names(inputs);
@@ -141,7 +137,10 @@ pub(super) fn fleet(
     for config in configs.iter().filter(|it| it.body.token.is_some()) {
         let key = &config.meta.key;
         if has_current_pointer(&config.body) || !samples.contains_key(&key.namespace) {
-            samples.insert(&key.namespace, Scope::one(Kind::Secret, &secret_of(key)));
+            samples.insert(
+                &key.namespace,
+                Scope::one(Kind::Secret, &kindling_secretgen::secret_key(key)),
+            );
         }
     }
     snapshot.read(samples.into_values())?;
