@@ -12,10 +12,22 @@ use serde_json::{Value, json};
 
 use crate::certificates::{certificate_condition, outside_flags, publish_bundle};
 use crate::rotation::{
-    add_host, assert_boots, controller, on_cluster, on_system, pointer_with, rotate, serving_chain,
+    add_host, assert_boots, on_cluster, on_system, pointer_with, rotate, serving_chain,
 };
 
 const TOKEN_STATE: &str = "kindling.dev/token-state";
+
+/// A controller with no pool namespace, so that other tests' pools give it no shared tokens that hold old CAs.
+fn controller(site: &Site) -> Command {
+    let mut command = kindling();
+    command
+        .args(["secretgen", "--url", &site.endpoint.url])
+        .args(["--system-namespace", &site.system_namespace])
+        .args(["--watch-namespace", &site.namespace])
+        .args(["--leader-elect=false", "--keep-links=0s", "--kubeconfig"])
+        .arg(&site.cluster.kubeconfig);
+    command
+}
 
 fn token_state(site: &Site, name: &str) -> Value {
     let config = site.get(BOOT_CONFIG, name).unwrap();
