@@ -15,7 +15,11 @@ use crate::hold::{Dependency, Hold, HoldCause};
 /// How long new machines are gathered, so that they share the reads that are made before they ask.
 const NEW_MACHINE_INTERVAL: Duration = Duration::from_secs(1);
 
+/// How long a daemon stays unready for a first list. After that, the list holds only its own machines.
+const STARTUP_TIMEOUT: Duration = Duration::from_secs(10);
+
 pub(super) struct Freshness {
+    started: Instant,
     merger: Arc<WatchMerger>,
     by_namespace: HashMap<String, Vec<Arc<WatchedScope>>>,
     max_staleness: Duration,
@@ -35,9 +39,7 @@ impl Freshness {
                 .or_default()
                 .push(watched.clone());
         }
-        Self {
-            merger,
-            by_namespace,
+        Self { started: Instant::now(), merger, by_namespace,
             max_staleness,
         }
     }
@@ -65,6 +67,12 @@ impl Freshness {
         self.max_staleness / 3
     }
 
+    /// Returns the oldest time of a read that counts as recent.
+    fn recently(&self) -> Instant {
+        let now = Instant::now();
+        now.checked_sub(self.refresh_interval()).unwrap_or(now)
+    }
+
     pub(super) fn is_starting(&self) -> bool {
         self.all()
             .any(|watched| watched.status.lock().is_starting())
@@ -79,7 +87,7 @@ impl Freshness {
                 Some(error @ ApiError::NotFound(_)) if !scope.is_optional() => {
                     return Some(format!("{scope}: {error}"));
                 }
-                None if status.is_starting() && !scope.may_be_denied => {
+                None if status.is_starting() && !scope.may_be_denied && now - self.started < STARTUP_TIMEOUT => {
                     return Some(format!("{scope}: not read yet"));
                 }
                 Some(error) if !in_contact => last_error = Some(format!("{scope}: {error}")),
@@ -125,8 +133,8 @@ impl Freshness {
                     continue;
                 }
                 if let Some(hold) = watched.hold(since, self.max_staleness, now) {
-                    let recently = now.checked_sub(self.refresh_interval());
-                    watched.want_read(since.max(recently).unwrap_or(now));
+                    let recently = self.recently();
+                    watched.want_read(since.map_or(recently, |since| since.max(recently)));
                     holds.push(hold);
                 }
             }
@@ -148,10 +156,8 @@ impl Freshness {
 
     /// Asks for a read of the kind, unless there has been one lately.
     pub(super) fn refresh(&self, kind: Kind, namespace: &str) {
-        let now = Instant::now();
-        let recently = now.checked_sub(self.refresh_interval()).unwrap_or(now);
         for watched in self.covering(kind, namespace) {
-            watched.want_read(recently);
+            watched.want_read(self.recently());
         }
     }
 
@@ -182,46 +188,46 @@ impl Freshness {
             loop {
                 tokio::time::sleep(NEW_MACHINE_INTERVAL).await;
                 let appeared = std::mem::take(&mut *self.merger.last_appeared.lock());
-                for (namespace, since) in appeared {
-                    self.want_reads(&namespace, since, |it| it.scope.kind != Kind::BootConfig);
-                    let shared = self.all().filter(|it| it.scope.is_shared());
-                    shared.for_each(|it| it.want_read(since));
+                for (namespace, since) in &appeared {
+                    for watched in self.in_use(namespace) {
+                        // A BootConfig's own watch need only be recent, and its list is the longest.
+                        let is_own = watched.scope.kind == Kind::BootConfig;
+                        watched.want_read(if is_own { self.recently() } else { *since });
+                    }
+                }
+                if let Some(since) = appeared.into_values().max() {
+                    self.in_use_everywhere().for_each(|it| it.want_read(since));
                 }
             }
         };
         let for_all_machines = async {
             loop {
                 tokio::time::sleep(self.refresh_interval()).await;
-                for namespace in self.by_namespace.keys() {
-                    self.want_reads(namespace, Instant::now(), |_| true);
-                }
+                let own = self.by_namespace.keys().flat_map(|it| self.in_use(it));
+                let now = Instant::now();
+                own.chain(self.in_use_everywhere()).for_each(|it| it.want_read(now));
             }
         };
         tokio::join!(for_new_machines, for_all_machines);
     }
 
-    /// Asks for reads of those chosen scopes of a namespace that a live token may depend on.
-    fn want_reads(
-        &self,
-        namespace: &str,
-        since: Instant,
-        is_chosen: impl Fn(&WatchedScope) -> bool,
-    ) {
+    /// Returns the scopes of a namespace that one of its live tokens may depend on.
+    fn in_use(&self, namespace: &str) -> Vec<&WatchedScope> {
         let world = self.merger.cache.world();
-        let mut configs = world.in_namespace::<BootConfig>(namespace);
-        let has_live_token = configs.any(|config| {
+        let has_live_token = world.in_namespace::<BootConfig>(namespace).any(|config| {
             let state = config.body.token.as_ref();
             state.is_some_and(|state| state.live_issuances().next().is_some())
         });
-        for watched in self.by_namespace.get(namespace).into_iter().flatten() {
-            let is_needed = has_live_token && may_give_a_layer(watched, &world);
-            // A host may be in a namespace that has no machines.
-            let has_hosts =
-                watched.scope.kind == Kind::Hardware && may_give_a_layer(watched, &world);
-            if is_chosen(watched) && (is_needed || has_hosts) {
-                watched.want_read(since);
-            }
-        }
+        let watches = self.by_namespace.get(namespace).into_iter().flatten().map(|it| &**it);
+        watches.filter(|it| has_live_token && may_give_a_layer(it, &world)).collect()
+    }
+
+    /// Returns the scopes that a machine of any namespace may depend on. Hardware can name any machine.
+    fn in_use_everywhere(&self) -> impl Iterator<Item = &WatchedScope> {
+        self.all().filter(|watched| {
+            watched.scope.is_shared()
+                || watched.scope.kind == Kind::Hardware && may_give_a_layer(watched, &self.merger.cache.world())
+        })
     }
 }
 
