@@ -1,18 +1,18 @@
-//! The flags that say which cluster, and which parts of it.
+//! The flags that say which cluster a daemon works on, and which of its namespaces.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use kindling_schemas::kinds::Kind;
-use kindling_schemas::world::{HOST_KINDS, Join, POOL_KINDS, PoolAccess};
+use kindling_schemas::world::{Join, PoolAccess};
 use kindling_schemas::{Key, names};
 use kindling_store::Store;
-use kindling_store::cluster::{Cluster, Lease, Scope};
+use kindling_store::cluster::{Cluster, Lease};
 use tokio_util::sync::CancellationToken;
 
 use crate::daemon::duration;
 use crate::output::Usage;
+use crate::watched::{Daemon, SingleObject, WatchPlan};
 
 const MACHINE_API_NAMESPACE: &str = "openshift-machine-api";
 
@@ -38,7 +38,7 @@ pub(crate) struct ClusterArgs {
     /// Whether ignitionFrom and BareMetalHosts may name Secrets. If not, the server needs no right to list them
     #[arg(long, env = "KINDLING_SECRET_SOURCES", default_value_t = true, action = clap::ArgAction::Set, value_name = "BOOL")]
     secret_sources: bool,
-    /// How long to go on from the cache while the API server is away
+    /// How long the cache is trusted after a consistent read, as while the API server is away
     #[arg(long, env = "KINDLING_MAX_STALENESS", default_value = "5m", value_name = "DURATION", value_parser = duration::<2>)]
     max_staleness: Duration,
 }
@@ -55,7 +55,7 @@ pub(crate) struct ElectionArgs {
 }
 
 impl ElectionArgs {
-    /// Runs `work` whenever it is this process's turn.
+    /// Runs `work` whenever this process is the leader.
     pub(crate) async fn lead<F: Future<Output = ()>>(
         &self,
         args: &ClusterArgs,
@@ -75,6 +75,7 @@ impl ElectionArgs {
     }
 }
 
+/// What a daemon's store is for.
 #[derive(Clone, Copy)]
 pub(crate) enum Role<'a> {
     Controller,
@@ -92,11 +93,11 @@ impl ClusterArgs {
             .unwrap_or_else(|| Key::new(&self.system_namespace, names::SERVING_SECRET))
     }
 
-    /// Follows what the role needs, and some `single` objects.
+    /// Starts a store that watches what the role needs, and some single objects.
     pub(crate) async fn watch(
         &self,
         role: Role<'_>,
-        single: &[(Kind, Key)],
+        mut singles: Vec<SingleObject>,
     ) -> anyhow::Result<Store> {
         let mut pool_namespaces: BTreeSet<_> = self.pool_namespace.iter().cloned().collect();
         if let Some(both) = self
@@ -112,81 +113,40 @@ impl ClusterArgs {
         if pool_namespaces.is_empty() && self.watch_namespace.is_empty() {
             pool_namespaces.insert(MACHINE_API_NAMESPACE.into());
         }
-        let mut scopes = BTreeSet::new();
-        for namespace in pool_namespaces.iter().chain(&self.watch_namespace) {
-            let own = [Kind::BootConfig, Kind::BootProfile].map(|kind| Scope::all(kind, namespace));
-            // OpenShift's server has no right to these, and its cluster may not have them.
-            scopes.extend(if let Role::Server { drop_in: true, .. } = role {
-                own.map(Scope::if_allowed)
-            } else {
-                own
-            });
-            if let Role::Controller = role {
-                let machines = Scope::all(Kind::Machine, namespace);
-                // A tenant's Role need not grant a provider that it does not use.
-                let machines = if pool_namespaces.contains(namespace) {
-                    machines
-                } else {
-                    machines.if_allowed()
-                };
-                scopes.extend([Scope::all(Kind::Secret, namespace), machines]);
-                // Without these, Cluster API's BootConfigs get no Secret.
-                let cluster_api = [Kind::CapiMachine, Kind::CapiCluster];
-                scopes.extend(cluster_api.map(|kind| Scope::all(kind, namespace).if_allowed()));
-            }
-        }
-        for (kind, key) in single {
-            if !scopes.contains(&Scope::all(*kind, &key.namespace)) {
-                let scope = Scope::one(*kind, key);
-                // A mistake in the webhook's rights must not hold up the Machines that do without it.
-                scopes.insert(if *kind == Kind::WebhookConfig {
-                    scope.if_allowed()
-                } else {
-                    scope
-                });
-            }
-        }
-        if !pool_namespaces.is_empty() {
-            scopes.extend(POOL_KINDS.map(|kind| Scope::all(kind, "")));
-            // Only OpenShift's own pools need these, and say so when they are missing.
-            if let Role::Server {
+        let (daemon, drop_in, join) = match role {
+            Role::Controller => (Daemon::Controller, false, Join::Placeholder),
+            Role::Server {
+                drop_in,
                 join,
-                watch_join: true,
-                ..
-            } = role
-            {
-                scopes.extend(
-                    join.objects()
-                        .iter()
-                        .map(|(kind, key)| Scope::one(*kind, key).if_allowed()),
-                );
-            }
-        }
-        for namespace in pool_namespaces.iter().chain(&self.watch_namespace) {
-            for kind in [Kind::ConfigMap]
-                .into_iter()
-                .chain(self.secret_sources.then_some(Kind::Secret))
-            {
-                if !scopes.contains(&Scope::all(kind, namespace)) {
-                    scopes.insert(Scope::sources(kind, namespace, &scopes).if_allowed());
-                    if kind == Kind::Secret {
-                        scopes.insert(Scope::host_secrets(namespace, &scopes).if_allowed());
-                    }
+                watch_join,
+            } => {
+                if watch_join && !pool_namespaces.is_empty() {
+                    // Only OpenShift's own pools need these, and they say so when one is missing.
+                    let optional = |(kind, key)| SingleObject {
+                        kind,
+                        key,
+                        required: false,
+                    };
+                    singles.extend(join.objects().into_iter().map(optional));
                 }
+                (Daemon::Server, drop_in, join.clone())
             }
-            scopes.extend(HOST_KINDS.map(|kind| Scope::all(kind, namespace).if_allowed()));
-        }
+        };
+        let plan = WatchPlan {
+            daemon,
+            pool_namespaces: &pool_namespaces,
+            watch_namespaces: &self.watch_namespace,
+            singles: &singles,
+            secret_sources: self.secret_sources,
+            drop_in,
+        };
+        let scopes = plan.scopes();
         let access = PoolAccess {
             namespaces: pool_namespaces,
             everywhere: false,
         };
-        let join = if let Role::Server { join, .. } = role {
-            join.clone()
-        } else {
-            Join::Placeholder
-        };
         let store = Cluster::connect(self.kubeconfig.clone()).await?.watch(
-            Vec::from_iter(scopes),
+            scopes,
             access,
             join,
             self.max_staleness,

@@ -8,6 +8,7 @@ mod input;
 mod monitor;
 mod output;
 mod snapshot;
+mod watched;
 mod webhook;
 
 use std::path::PathBuf;

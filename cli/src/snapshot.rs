@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 
 use kindling_schemas::kinds::{BootConfig, Kind};
-use kindling_schemas::world::{Change, HOST_KINDS, POOL_KINDS};
+use kindling_schemas::world::Change;
 use kindling_schemas::{Key, World};
 use kindling_store::cluster::{ReadError, Scope};
 use kindling_store::directory;
 
 use crate::client::{Session, Target, every_pool};
+use crate::watched;
 
 /// The objects that have been read so far. Each scope is read at most once.
 pub(crate) struct Snapshot<'a> {
@@ -78,27 +79,13 @@ impl<'a> Snapshot<'a> {
     }
 
     pub(crate) fn read_pools(&mut self) -> anyhow::Result<()> {
-        self.read(POOL_KINDS.map(|kind| Scope::all(kind, "")))
+        self.read(watched::pool_scopes())
     }
 
     /// Reads all that the config of this BootConfig is made from.
     pub(crate) fn read_layers(&mut self, key: &Key) -> anyhow::Result<()> {
-        let namespace = &*key.namespace;
-        let whole = [Kind::BootConfig, Kind::BootProfile]
-            .into_iter()
-            .chain(HOST_KINDS);
-        let sources =
-            [Kind::ConfigMap, Kind::Secret].map(|kind| Scope::sources(kind, namespace, []));
-        let others = [
-            Scope::host_secrets(namespace, []),
-            Scope::one(Kind::Machine, key),
-        ];
-        self.read(
-            whole
-                .map(|kind| Scope::all(kind, namespace))
-                .chain(sources)
-                .chain(others),
-        )?;
+        let machine = Scope::one(Kind::Machine, key);
+        self.read(watched::layer_scopes(&key.namespace).chain([machine]))?;
         if self
             .world
             .get::<BootConfig>(key)

@@ -33,12 +33,12 @@ impl Cache {
         receiver
     }
 
-    /// Readers see all of the changes or none. `faults`, if given, replaces the world's in the same step.
-    pub(crate) fn apply(&self, changes: Vec<Change>, faults: Option<Vec<Diagnostic>>) {
+    /// Readers see all of the changes or none. `load_errors`, if given, replaces the world's in the same step.
+    pub(crate) fn apply(&self, changes: Vec<Change>, load_errors: Option<Vec<Diagnostic>>) {
         let affected = {
             let mut world = self.world.write();
-            if let Some(faults) = faults {
-                world.set_faults(faults);
+            if let Some(load_errors) = load_errors {
+                world.set_load_errors(load_errors);
             }
             Arc::new(world.apply(changes))
         };

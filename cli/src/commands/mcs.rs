@@ -19,6 +19,7 @@ use crate::cluster::{ClusterArgs, Role};
 use crate::daemon::{self, ConnectionArgs, DaemonArgs};
 use crate::monitor::Monitor;
 use crate::output::{self, Usage};
+use crate::watched::SingleObject;
 
 pub(crate) const OPENSHIFT_NAME: &str = "machine-config-server";
 
@@ -140,7 +141,7 @@ struct Bootstrap {
     anonymous_pools: bool,
 }
 
-/// OpenShift passes these. They are taken, and change nothing.
+/// OpenShift passes klog's flags, so they are accepted and ignored.
 fn klog_flags() -> Vec<Arg> {
     let hidden = |name: &'static str| {
         Arg::new(name)
@@ -185,7 +186,7 @@ fn registry_ca(text: &str) -> Result<(String, PathBuf), &'static str> {
 }
 
 impl Network {
-    /// The addresses for TLS and for plain HTTP.
+    /// Returns the addresses for TLS and for plain HTTP.
     fn addresses(&self, drop_in: bool) -> (SocketAddr, Option<SocketAddr>) {
         let everywhere = || {
             let has_ipv6 = std::net::UdpSocket::bind((Ipv6Addr::UNSPECIFIED, 0)).is_ok();
@@ -292,7 +293,11 @@ pub(crate) fn run(
                     AnonymousPools::Off
                 };
                 let server = bind(monitor, certificate, tls, pools)?;
-                let single = secret.map(|secret| (Kind::Secret, secret));
+                let single = secret.map(|key| SingleObject {
+                    kind: Kind::Secret,
+                    key,
+                    required: true,
+                });
                 let api_server_url = args.apiserver_url.filter(|url| !url.is_empty());
                 let cluster = move |mounted| Join::Cluster {
                     api_server_url: api_server_url.clone(),
@@ -311,7 +316,7 @@ pub(crate) fn run(
                     join: &join,
                     watch_join: args.openshift_join,
                 };
-                let store = args.cluster.watch(role, single.as_slice()).await?;
+                let store = args.cluster.watch(role, Vec::from_iter(single)).await?;
                 spawn_supervised(
                     "reads the bootstrap token",
                     follow_token(store.clone(), join, read),

@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 use super::Outcome;
 use crate::cluster::{ClusterArgs, ElectionArgs, Role};
 use crate::daemon::{self, DaemonArgs};
+use crate::watched::SingleObject;
 use crate::webhook::{self, WebhookArgs};
 
 #[derive(clap::Args)]
@@ -78,7 +79,7 @@ impl ControllerArgs {
         }
     }
 
-    /// What `serve` leaves in its state folder, so that a command can do its work while it is stopped.
+    /// Returns what `serve` leaves in its state folder, so that a command can do its work while it is stopped.
     pub(crate) fn for_state(&self, url: &ServerUrl) -> Value {
         json!({"url": url.to_string(), "controller": self})
     }
@@ -92,7 +93,7 @@ impl ControllerArgs {
     }
 }
 
-/// A shorter one would be due for renewal as soon as it was made.
+/// A certificate with a shorter life would be due for renewal as soon as it was made.
 fn lifetime(text: &str) -> Result<SignedDuration, String> {
     let span = duration(text).map_err(|error| error.to_string())?;
     if span.as_secs() < 3 {
@@ -100,6 +101,32 @@ fn lifetime(text: &str) -> Result<SignedDuration, String> {
     } else {
         Ok(span)
     }
+}
+
+fn single_objects(options: &Options) -> Vec<SingleObject> {
+    let single = |kind, key, required| SingleObject {
+        kind,
+        key,
+        required,
+    };
+    let (bundle, ca) = (
+        options.bundle(),
+        Key::new(&options.system_namespace, names::CA),
+    );
+    let mut singles = vec![single(Kind::Secret, options.serving_secret.clone(), true)];
+    if options.ca_from.is_none() {
+        singles.push(single(Kind::Secret, ca, true));
+    } else if (bundle.kind, &bundle.object) != (Kind::ConfigMap, &ca) {
+        // It only notes which CA is in use, and a Role from an earlier release does not grant it.
+        singles.push(single(Kind::ConfigMap, ca, false));
+    }
+    singles.push(single(bundle.kind, bundle.object, true));
+    if let Some(webhook) = &options.webhook {
+        singles.push(single(Kind::Secret, options.webhook_secret(), true));
+        // A mistake in the webhook's rights must not hold up the Machines that do without it.
+        singles.push(single(Kind::WebhookConfig, webhook.config.clone(), false));
+    }
+    singles
 }
 
 pub(crate) fn run(args: Args) -> Outcome {
@@ -110,30 +137,14 @@ pub(crate) fn run(args: Args) -> Outcome {
         webhook: args.webhook.options(),
         ..args.controller.options(args.url)
     };
-    let bundle = options.bundle();
-    let mut single = vec![
-        (bundle.kind, bundle.object),
-        (Kind::Secret, options.serving_secret.clone()),
-    ];
-    if options.ca_from.is_none() {
-        single.push((Kind::Secret, Key::new(&options.system_namespace, names::CA)));
-    } else {
-        single.push((
-            Kind::ConfigMap,
-            Key::new(&options.system_namespace, names::CA),
-        ));
-    }
-    if let Some(webhook) = &options.webhook {
-        single.extend([
-            (Kind::Secret, options.webhook_secret()),
-            (Kind::WebhookConfig, webhook.config.clone()),
-        ]);
-    }
     daemon::run(
         &args.daemon,
         tokio::runtime::Builder::new_multi_thread(),
         async |stop, monitor| {
-            let store = args.cluster.watch(Role::Controller, &single).await?;
+            let store = args
+                .cluster
+                .watch(Role::Controller, single_objects(&options))
+                .await?;
             tracing::info!("writing pointers to {}", options.url);
             let mut webhook_ready = None;
             if let Some(listener) = args.webhook.bind()? {
@@ -168,7 +179,7 @@ pub(crate) fn run(args: Args) -> Outcome {
     )
 }
 
-/// In the form in which it is read back from a certificate.
+/// Returns the name in the form in which it is read back from a certificate.
 pub(crate) fn san(text: &str) -> Result<String, &'static str> {
     let name = text
         .parse::<IpAddr>()

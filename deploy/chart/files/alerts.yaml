@@ -43,7 +43,7 @@ groups:
         annotations:
           summary: The CA or the server's certificate is unusable.
           description: >-
-            The condition CertificateValid in `kubectl describe bootconfig` says what is wrong, and how to mend it.
+            The condition CertificateValid in `kubectl describe bootconfig` says what is wrong, and how to fix it.
       - alert: KindlingConfigInvalid
         expr: max by (namespace) (kindling_unmet_conditions{condition="ConfigValid"}) > 0
         for: 10m

@@ -10,7 +10,7 @@ metadata:
 spec:
   {{- if $balanced }}
   type: LoadBalancer
-  # Keeps the machine's own address for the boot trail.
+  # Keeps the machine's own address for the boot history.
   externalTrafficPolicy: Local
   {{- with .Values.expose.sourceRanges }}
   loadBalancerSourceRanges: {{ toJson . }}

@@ -10,14 +10,14 @@ use futures::{AsyncBufRead, TryStreamExt};
 use http::header::RETRY_AFTER;
 use http_body_util::BodyExt;
 use jiff::Timestamp;
-use kindling_schemas::kinds::Kind;
+use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use kindling_schemas::{Op, Write, names};
 use kube::api::{
     DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams, Preconditions,
 };
 use kube::client::Body;
 use kube::core::{Request, Status};
-use serde_json::{Value, json};
 
 use super::error::ApiError;
 use super::scope::Scope;
@@ -112,7 +112,14 @@ impl Api {
     }
 
     pub(super) async fn write(&self, write: &Write) -> Result<String, ApiError> {
-        let (target, name) = (of_kind(write.kind, &write.key.namespace), &*write.key.name);
+        let (target, name) = (
+            collection(
+                write.kind.api_version(),
+                write.kind.plural(),
+                &write.key.namespace,
+            ),
+            &*write.key.name,
+        );
         let patching = PatchParams {
             field_manager: Some(names::KINDLING.into()),
             ..Default::default()
@@ -208,10 +215,6 @@ fn of_scope(scope: &Scope) -> Request {
     collection(scope.api_version, scope.kind.plural(), &scope.namespace)
 }
 
-fn of_kind(kind: Kind, namespace: &str) -> Request {
-    collection(kind.api_version(), kind.plural(), namespace)
-}
-
 pub(super) fn collection(api_version: &str, plural: &str, namespace: &str) -> Request {
     let root = if api_version.contains('/') {
         "apis"
@@ -224,26 +227,32 @@ pub(super) fn collection(api_version: &str, plural: &str, namespace: &str) -> Re
     })
 }
 
-fn event(about: &Write, uid: &str, warning: bool, reason: &str, message: &str) -> Value {
+fn event(about: &Write, uid: &str, warning: bool, reason: &str, message: &str) -> Event {
     let now = Timestamp::now();
     let prefix = names::label_value(&about.key.name);
-    json!({
-        "apiVersion": "v1",
-        "kind": "Event",
-        "metadata": {"name": format!("{prefix}.{:x}", now.as_nanosecond())},
-        "involvedObject": {
-            "apiVersion": about.kind.api_version(),
-            "kind": about.kind.name(),
-            "namespace": about.key.namespace,
-            "name": about.key.name,
-            "uid": uid,
+    Event {
+        metadata: ObjectMeta {
+            name: Some(format!("{prefix}.{:x}", now.as_nanosecond())),
+            ..Default::default()
         },
-        "type": if warning { "Warning" } else { "Normal" },
-        "reason": reason,
-        "message": message,
-        "source": {"component": names::KINDLING},
-        "firstTimestamp": now,
-        "lastTimestamp": now,
-        "count": 1,
-    })
+        involved_object: ObjectReference {
+            api_version: Some(about.kind.api_version().into()),
+            kind: Some(about.kind.name().into()),
+            namespace: Some(about.key.namespace.to_string()),
+            name: Some(about.key.name.to_string()),
+            uid: Some(uid.into()),
+            ..Default::default()
+        },
+        type_: Some(if warning { "Warning" } else { "Normal" }.into()),
+        reason: Some(reason.into()),
+        message: Some(message.into()),
+        source: Some(EventSource {
+            component: Some(names::KINDLING.into()),
+            host: None,
+        }),
+        first_timestamp: Some(Time(now)),
+        last_timestamp: Some(Time(now)),
+        count: Some(1),
+        ..Default::default()
+    }
 }

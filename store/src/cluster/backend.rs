@@ -18,9 +18,10 @@ use super::scope::Scope;
 use super::status::WatchedScope;
 use super::watch::Watch;
 use super::wire;
+use crate::backend::{Backend, WriteError};
 use crate::cache::Cache;
 use crate::hold::{Dependency, Hold};
-use crate::{Backend, WriteError, spawn_supervised};
+use crate::task::spawn_supervised;
 
 pub(super) struct ClusterBackend {
     api: Api,

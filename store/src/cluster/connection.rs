@@ -10,9 +10,10 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 use super::api::Api;
 use super::backend::ClusterBackend;
 use super::scope::Scope;
-use crate::Store;
 use crate::cache::Cache;
+use crate::store::Store;
 
+/// There is no usable kubeconfig, and the process is not in a pod.
 #[derive(Debug, thiserror::Error)]
 #[error("cannot find a cluster: {0}; give --kubeconfig, or set KUBECONFIG")]
 pub struct ConnectError(String);
@@ -30,7 +31,7 @@ impl Cluster {
         Self::connect_in(kubeconfig, None).await
     }
 
-    /// The same, with another context of the kubeconfig than its current one.
+    /// Does the same, with another context of the kubeconfig than its current one.
     pub async fn connect_in(
         kubeconfig: Option<PathBuf>,
         context: Option<String>,
@@ -62,7 +63,7 @@ impl Cluster {
         })
     }
 
-    /// The namespace of the context, or else `default`.
+    /// Returns the namespace of the context, or else `default`.
     pub fn namespace(&self) -> &str {
         &self.namespace
     }

@@ -39,7 +39,10 @@ impl Freshness {
                 .or_default()
                 .push(watched.clone());
         }
-        Self { started: Instant::now(), merger, by_namespace,
+        Self {
+            started: Instant::now(),
+            merger,
+            by_namespace,
             max_staleness,
         }
     }
@@ -87,7 +90,10 @@ impl Freshness {
                 Some(error @ ApiError::NotFound(_)) if !scope.is_optional() => {
                     return Some(format!("{scope}: {error}"));
                 }
-                None if status.is_starting() && !scope.may_be_denied && now - self.started < STARTUP_TIMEOUT => {
+                None if status.is_starting()
+                    && !scope.may_be_denied
+                    && now - self.started < STARTUP_TIMEOUT =>
+                {
                     return Some(format!("{scope}: not read yet"));
                 }
                 Some(error) if !in_contact => last_error = Some(format!("{scope}: {error}")),
@@ -205,7 +211,8 @@ impl Freshness {
                 tokio::time::sleep(self.refresh_interval()).await;
                 let own = self.by_namespace.keys().flat_map(|it| self.in_use(it));
                 let now = Instant::now();
-                own.chain(self.in_use_everywhere()).for_each(|it| it.want_read(now));
+                own.chain(self.in_use_everywhere())
+                    .for_each(|it| it.want_read(now));
             }
         };
         tokio::join!(for_new_machines, for_all_machines);
@@ -218,15 +225,23 @@ impl Freshness {
             let state = config.body.token.as_ref();
             state.is_some_and(|state| state.live_issuances().next().is_some())
         });
-        let watches = self.by_namespace.get(namespace).into_iter().flatten().map(|it| &**it);
-        watches.filter(|it| has_live_token && may_give_a_layer(it, &world)).collect()
+        let watches = self
+            .by_namespace
+            .get(namespace)
+            .into_iter()
+            .flatten()
+            .map(|it| &**it);
+        watches
+            .filter(|it| has_live_token && may_give_a_layer(it, &world))
+            .collect()
     }
 
     /// Returns the scopes that a machine of any namespace may depend on. Hardware can name any machine.
     fn in_use_everywhere(&self) -> impl Iterator<Item = &WatchedScope> {
         self.all().filter(|watched| {
             watched.scope.is_shared()
-                || watched.scope.kind == Kind::Hardware && may_give_a_layer(watched, &self.merger.cache.world())
+                || watched.scope.kind == Kind::Hardware
+                    && may_give_a_layer(watched, &self.merger.cache.world())
         })
     }
 }

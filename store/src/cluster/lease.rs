@@ -8,11 +8,13 @@ use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
 use jiff::Timestamp;
+use k8s_openapi::Resource;
+use k8s_openapi::api::coordination::v1::{Lease as LeaseObject, LeaseSpec};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use kindling_schemas::Key;
 use kindling_schemas::diagnostic::OneLine;
 use kube::api::{GetParams, PostParams};
 use kube::core::Request;
-use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
@@ -21,44 +23,40 @@ use super::api::{Api, collection};
 use super::connection::Cluster;
 use super::error::ApiError;
 
-const API_VERSION: &str = "coordination.k8s.io/v1";
-
+/// One process's part in the election.
 pub struct Lease {
     api: Api,
     key: Key,
     identity: String,
     duration: Duration,
-    /// The last Lease seen in another's hands, and when it runs out unless it changes.
-    rival: Option<(Value, Instant)>,
-    /// The last error that was logged.
-    trouble: Option<String>,
-    /// How long the API server's last answer has asked us to wait.
-    retry_after: Duration,
+    /// The Lease as it was last seen with another holder, and when it runs out unless it changes.
+    other_holder: Option<(LeaseSpec, Instant)>,
+    /// Why the last attempt failed. It is logged only when it changes.
+    last_error: Option<ApiError>,
     /// The Lease as we last wrote it, so that a renewal needs no read.
-    written: Option<Value>,
+    written: Option<LeaseObject>,
 }
 
-enum Claim {
-    Ours,
-    Theirs,
+enum Holder {
+    ThisProcess,
+    Another,
     /// The API server did not settle it.
     Unknown,
 }
 
 impl Lease {
+    /// Prepares to compete for the Lease `key`. Nothing is sent until [`Lease::lead`].
     pub fn new(cluster: &Cluster, key: Key, duration: Duration) -> Self {
         let host = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
         // A container that restarts has the same host name and process id as before.
         let salt = RandomState::new().hash_one(());
-        let identity = format!("{}_{}_{salt:x}", host.trim(), std::process::id());
         Self {
             api: cluster.api.clone(),
             key,
-            identity,
+            identity: format!("{}_{}_{salt:x}", host.trim(), std::process::id()),
             duration,
-            rival: None,
-            trouble: None,
-            retry_after: Duration::ZERO,
+            other_holder: None,
+            last_error: None,
             written: None,
         }
     }
@@ -74,7 +72,7 @@ impl Lease {
             info!("leading, with Lease {}", self.key);
             tokio::select! {
                 biased;
-                () = self.hold(since) => warn!("lost Lease {}; writing has stopped", self.key),
+                () = self.keep_renewing(since) => warn!("lost Lease {}; writing has stopped", self.key),
                 () = work() => break,
             }
         }
@@ -90,164 +88,164 @@ impl Lease {
     async fn acquire(&mut self) -> Instant {
         loop {
             let sent = Instant::now();
-            if let Claim::Ours = self.claim().await {
+            if let Holder::ThisProcess = self.claim().await {
                 return sent;
             }
-            sleep(self.pause()).await;
+            sleep(self.retry_delay()).await;
         }
     }
 
-    async fn hold(&mut self, mut renewed: Instant) {
+    async fn keep_renewing(&mut self, mut renewed: Instant) {
         loop {
             let deadline = renewed + self.duration * 2 / 3;
             let attempt = async {
-                sleep(self.pause()).await;
+                sleep(self.retry_delay()).await;
                 (Instant::now(), self.claim().await)
             };
             match timeout_at(deadline, attempt).await {
-                Ok((sent, Claim::Ours)) => renewed = sent,
-                Ok((_, Claim::Unknown)) => {}
-                Ok((_, Claim::Theirs)) | Err(_) => return,
+                Ok((sent, Holder::ThisProcess)) => renewed = sent,
+                Ok((_, Holder::Unknown)) => {}
+                Ok((_, Holder::Another)) | Err(_) => return,
             }
         }
     }
 
-    fn pause(&mut self) -> Duration {
-        std::mem::take(&mut self.retry_after).max(self.duration / 8)
+    fn retry_delay(&self) -> Duration {
+        let asked = self.last_error.as_ref().map(ApiError::retry_after);
+        asked.unwrap_or_default().max(self.duration / 8)
     }
 
-    async fn claim(&mut self) -> Claim {
-        let trouble = match timeout(self.duration / 3, self.try_claim()).await {
-            Ok(Ok(claim)) => {
-                self.trouble = None;
-                return claim;
+    async fn claim(&mut self) -> Holder {
+        let error = match timeout(self.duration / 3, self.try_claim()).await {
+            Ok(Ok(holder)) => {
+                self.last_error = None;
+                return holder;
             }
-            Ok(Err(ApiError::Conflict)) => return Claim::Unknown,
-            Ok(Err(error)) => {
-                self.retry_after = error.retry_after();
-                error.to_string()
-            }
-            Err(_) => "the API server did not answer in time".into(),
+            Ok(Err(ApiError::Conflict)) => return Holder::Unknown,
+            Ok(Err(error)) => error,
+            Err(_) => ApiError::transient("the API server did not answer in time"),
         };
-        if self.trouble.as_ref() != Some(&trouble) {
+        if self.last_error.as_ref() != Some(&error) {
             warn!(
                 "cannot take or renew Lease {}: {}",
                 self.key,
-                OneLine(&trouble)
+                OneLine(&error.to_string())
             );
         }
-        self.trouble = Some(trouble);
-        Claim::Unknown
+        self.last_error = Some(error);
+        Holder::Unknown
     }
 
-    async fn try_claim(&mut self) -> Result<Claim, ApiError> {
-        let found = match self.written.take() {
-            Some(lease) => Some(lease),
+    async fn try_claim(&mut self) -> Result<Holder, ApiError> {
+        let mut lease = match self.written.take() {
+            Some(lease) => lease,
             None => self.read().await?,
         };
-        if self.is_anothers(found.as_ref()) {
-            return Ok(Claim::Theirs);
+        if self.is_held_by_another(lease.spec.as_ref()) {
+            return Ok(Holder::Another);
         }
-        let mut lease = found.unwrap_or_else(
-            || json!({"apiVersion": API_VERSION, "kind": "Lease", "metadata": {"name": self.key.name}}),
+        let (old, now) = (
+            lease.spec.unwrap_or_default(),
+            Some(MicroTime(Timestamp::now())),
         );
-        let (old, now) = (&lease["spec"], json!(format!("{:.6}", Timestamp::now())));
-        let renewing = holder(&lease) == self.identity;
-        let transitions = old["leaseTransitions"]
-            .as_u64()
-            .map_or(0, |count| count + u64::from(!renewing));
-        lease["spec"] = json!({
-            "holderIdentity": self.identity,
-            "leaseDurationSeconds": self.duration.as_millis().div_ceil(1000),
-            "acquireTime": if renewing { &old["acquireTime"] } else { &now },
-            "renewTime": now,
-            "leaseTransitions": transitions,
+        let is_renewal = holder(&old) == self.identity;
+        let transitions = old
+            .lease_transitions
+            .map(|count| count.saturating_add((!is_renewal).into()));
+        lease.spec = Some(LeaseSpec {
+            holder_identity: Some(self.identity.clone()),
+            lease_duration_seconds: self.duration.as_millis().div_ceil(1000).try_into().ok(),
+            acquire_time: if is_renewal {
+                old.acquire_time
+            } else {
+                now.clone()
+            },
+            renew_time: now,
+            lease_transitions: transitions.or(Some(0)),
+            ..LeaseSpec::default()
         });
         self.written = Some(self.write(&lease).await?);
-        self.rival = None;
-        Ok(Claim::Ours)
+        self.other_holder = None;
+        Ok(Holder::ThisProcess)
     }
 
-    fn is_anothers(&mut self, found: Option<&Value>) -> bool {
+    fn is_held_by_another(&mut self, found: Option<&LeaseSpec>) -> bool {
+        let seen = self.other_holder.as_ref().map(|(seen, _)| seen);
         match found {
-            Some(lease) if ["", &self.identity].contains(&holder(lease)) => return false,
-            Some(lease)
-                if self
-                    .rival
-                    .as_ref()
-                    .is_none_or(|(seen, _)| seen["spec"] != lease["spec"]) =>
-            {
-                if self
-                    .rival
-                    .as_ref()
-                    .is_none_or(|(seen, _)| holder(seen) != holder(lease))
-                {
+            Some(spec) if ["", &self.identity].contains(&holder(spec)) => return false,
+            Some(spec) if seen != found => {
+                if seen.map(holder) != Some(holder(spec)) {
                     info!(
                         "standing by: {} holds Lease {}",
-                        OneLine(holder(lease)),
+                        OneLine(holder(spec)),
                         self.key
                     );
                 }
-                let seconds = lease["spec"]["leaseDurationSeconds"]
-                    .as_u64()
-                    .and_then(|n| u32::try_from(n).ok());
-                let duration =
-                    seconds.map_or(self.duration, |seconds| Duration::from_secs(seconds.into()));
-                self.rival = Some((lease.clone(), Instant::now() + duration));
+                let seconds = spec
+                    .lease_duration_seconds
+                    .and_then(|it| it.try_into().ok());
+                let duration = seconds.map_or(self.duration, Duration::from_secs);
+                self.other_holder = Some((spec.clone(), Instant::now() + duration));
             }
             // The holder of a Lease that someone has deleted may not know it yet.
             _ => {}
         }
-        self.rival
+        self.other_holder
             .as_ref()
             .is_some_and(|(_, ends)| Instant::now() < *ends)
     }
 
     async fn release(&self) -> Result<(), ApiError> {
-        while let Some(mut lease) = self
-            .read()
-            .await?
-            .filter(|lease| holder(lease) == self.identity)
-        {
-            lease["spec"]["holderIdentity"] = Value::Null;
+        loop {
+            let mut lease = self.read().await?;
+            let Some(spec) = lease
+                .spec
+                .as_mut()
+                .filter(|spec| holder(spec) == self.identity)
+            else {
+                return Ok(());
+            };
+            spec.holder_identity = None;
             match self.write(&lease).await {
                 // A renewal was still on its way.
                 Err(ApiError::Conflict) => {}
                 other => return other.map(drop),
             }
         }
-        Ok(())
     }
 
-    async fn read(&self) -> Result<Option<Value>, ApiError> {
+    /// A Lease that does not exist comes back with only its name.
+    async fn read(&self) -> Result<LeaseObject, ApiError> {
         match self
             .api
             .send(self.leases().get(&self.key.name, &GetParams::default()))
             .await
         {
-            Ok(text) => Ok(Some(Value::Object(serde_json::from_str(&text)?))),
-            Err(ApiError::NotFound(_)) => Ok(None),
+            Ok(text) => Ok(serde_json::from_str(&text)?),
+            Err(ApiError::NotFound(_)) => {
+                let mut lease = LeaseObject::default();
+                lease.metadata.name = Some(self.key.name.to_string());
+                Ok(lease)
+            }
             Err(error) => Err(error),
         }
     }
 
     /// The resource version in `lease` makes this fail if anyone has written since it was read.
-    async fn write(&self, lease: &Value) -> Result<Value, ApiError> {
+    async fn write(&self, lease: &LeaseObject) -> Result<LeaseObject, ApiError> {
         let (params, body) = (PostParams::default(), serde_json::to_vec(lease)?);
-        let request = match lease["metadata"].get("resourceVersion") {
+        let request = match lease.metadata.resource_version {
             Some(_) => self.leases().replace(&self.key.name, &params, body),
             None => self.leases().create(&params, body),
         };
-        Ok(Value::Object(serde_json::from_str(
-            &self.api.send(request).await?,
-        )?))
+        Ok(serde_json::from_str(&self.api.send(request).await?)?)
     }
 
     fn leases(&self) -> Request {
-        collection(API_VERSION, "leases", &self.key.namespace)
+        collection(LeaseObject::API_VERSION, "leases", &self.key.namespace)
     }
 }
 
-fn holder(lease: &Value) -> &str {
-    lease["spec"]["holderIdentity"].as_str().unwrap_or_default()
+fn holder(spec: &LeaseSpec) -> &str {
+    spec.holder_identity.as_deref().unwrap_or_default()
 }

@@ -8,16 +8,19 @@ use super::error::ApiError;
 use super::scope::Scope;
 use super::wire::decode;
 
+/// Why a scope could not be read.
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {
+    /// The user lacks the right.
     #[error("you may not read {0}")]
     Forbidden(Scope),
+    /// The request failed for the cause that is given.
     #[error("cannot read {0}: {1}")]
     Failed(Scope, String),
 }
 
 impl Cluster {
-    /// An object that does not exist gives nothing, and so does a kind that the cluster lacks.
+    /// Reads the objects of a scope. An object that does not exist gives nothing, and so does a kind that the cluster lacks.
     pub async fn read(&self, scope: &Scope) -> Result<Vec<AnyObject>, ReadError> {
         let objects = match (read(&self.api, scope).await, scope.older()) {
             (Err(ApiError::NotFound(_)), Some(older)) => read(&self.api, &older).await,

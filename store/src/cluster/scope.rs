@@ -3,42 +3,52 @@
 use std::fmt;
 
 use kindling_schemas::kinds::{AnyObject, Kind, Stored};
-use kindling_schemas::{Key, World, names};
+use kindling_schemas::names::{HOST_SECRET, KINDLING, MANAGED_BY, SOURCE};
+use kindling_schemas::{Key, World};
 
 use crate::hold::resource_name;
 
+/// Some objects of one kind, which one list request can ask for.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Scope {
     pub(super) kind: Kind,
     pub(super) api_version: &'static str,
-    /// Empty for a cluster-scoped kind, and for all namespaces.
+    /// This is empty for a cluster-scoped kind, and for all namespaces.
     pub(super) namespace: String,
+    /// With a name, the scope has only that object.
     pub(super) name: Option<String>,
-    /// If set, only objects that are labelled as sources, and have none of these names.
-    sources_except: Option<Vec<String>>,
-    /// With `sources_except`: the Secrets that hosts use in place of the sources, and none that is both.
-    of_hosts: bool,
+    labels: Vec<LabelRequirement>,
+    /// These objects have scopes of their own.
+    excluded_names: Vec<String>,
     pub(super) may_be_denied: bool,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum LabelRequirement {
+    Is(&'static str, &'static str),
+    IsNot(&'static str, &'static str),
+}
+
+use LabelRequirement::{Is, IsNot};
+
+/// The server is never sent a Secret that holds a token, however it is labelled.
+const NOT_A_POINTER: LabelRequirement = IsNot(MANAGED_BY, KINDLING);
+
 impl Scope {
+    /// Covers every object of the kind in a namespace, or in all if that is empty.
     pub fn all(kind: Kind, namespace: &str) -> Self {
         Self {
             kind,
             api_version: kind.api_version(),
-            namespace: if kind.is_namespaced() {
-                namespace.into()
-            } else {
-                String::new()
-            },
+            namespace: if kind.is_namespaced() { namespace } else { "" }.into(),
             name: None,
-            sources_except: None,
-            of_hosts: false,
+            labels: Vec::new(),
+            excluded_names: Vec::new(),
             may_be_denied: false,
         }
     }
 
-    /// One object, which a Role can grant by name.
+    /// Covers one object, which a Role can grant by name.
     pub fn one(kind: Kind, key: &Key) -> Self {
         Self {
             name: Some(key.name.to_string()),
@@ -46,78 +56,37 @@ impl Scope {
         }
     }
 
-    /// What `ignitionFrom` may name. It leaves out the single objects among `others`, since a watch reports an
-    /// object that loses the label as deleted.
+    /// Covers what `ignitionFrom` may name. It leaves out the single objects among `others`, since a watch
+    /// reports an object that loses the label as deleted.
     pub fn sources<'a>(
         kind: Kind,
         namespace: &str,
         others: impl IntoIterator<Item = &'a Self>,
     ) -> Self {
+        let mut labels = vec![Is(SOURCE, "true")];
+        labels.extend((kind == Kind::Secret).then_some(NOT_A_POINTER));
         let beside = others
             .into_iter()
             .filter(|other| other.kind == kind && other.namespace == namespace);
-        let names = beside.filter_map(|other| other.name.clone()).collect();
+        let excluded_names = beside.filter_map(|other| other.name.clone()).collect();
         Self {
-            sources_except: Some(names),
+            labels,
+            excluded_names,
             ..Self::all(kind, namespace)
         }
     }
 
-    /// The Secrets that may hold a host's network, less those that [`Scope::sources`] has.
+    /// Covers the Secrets that may hold a host's network, less those that [`Scope::sources`] has.
     pub fn host_secrets<'a>(namespace: &str, others: impl IntoIterator<Item = &'a Self>) -> Self {
+        let labels = vec![
+            Is(HOST_SECRET.0, HOST_SECRET.1),
+            IsNot(SOURCE, "true"),
+            NOT_A_POINTER,
+        ];
         Self {
-            of_hosts: true,
+            labels,
             ..Self::sources(Kind::Secret, namespace, others)
         }
-    }
-
-    pub fn kind(&self) -> Kind {
-        self.kind
-    }
-
-    /// The same objects at the version before, if Kindling reads that too.
-    pub(super) fn older(&self) -> Option<Self> {
-        Some(Self {
-            api_version: self.kind.older_api_version()?,
-            ..self.clone()
-        })
-    }
-
-    pub(super) fn field_selector(&self) -> Option<String> {
-        let others = self
-            .sources_except
-            .iter()
-            .flatten()
-            .map(|name| format!("metadata.name!={name}"));
-        let terms: Vec<_> = self
-            .name
-            .iter()
-            .map(|name| format!("metadata.name={name}"))
-            .chain(others)
-            .collect();
-        (!terms.is_empty()).then(|| terms.join(","))
-    }
-
-    /// The server is never sent a Secret that holds a token, however it is labelled.
-    pub(super) fn label_selector(&self) -> Option<String> {
-        self.sources_except.as_ref().map(|_| match self.kind {
-            Kind::Secret if self.of_hosts => {
-                let (label, value) = names::HOST_SECRET;
-                format!(
-                    "{label}={value},{}!=true,{}!={}",
-                    names::SOURCE,
-                    names::MANAGED_BY,
-                    names::KINDLING
-                )
-            }
-            Kind::Secret => format!(
-                "{}=true,{}!={}",
-                names::SOURCE,
-                names::MANAGED_BY,
-                names::KINDLING
-            ),
-            _ => format!("{}=true", names::SOURCE),
-        })
     }
 
     /// Marks a scope that an installation need not grant. A denial then holds only the machines that would
@@ -130,9 +99,49 @@ impl Scope {
         }
     }
 
+    /// Returns the kind of its objects.
+    pub fn kind(&self) -> Kind {
+        self.kind
+    }
+
+    /// Returns the same objects at the API version before, if Kindling reads that too.
+    pub(super) fn older(&self) -> Option<Self> {
+        Some(Self {
+            api_version: self.kind.older_api_version()?,
+            ..self.clone()
+        })
+    }
+
+    pub(super) fn field_selector(&self) -> Option<String> {
+        let own = self.name.iter().map(|name| format!("metadata.name={name}"));
+        selector(
+            own.chain(
+                self.excluded_names
+                    .iter()
+                    .map(|name| format!("metadata.name!={name}")),
+            ),
+        )
+    }
+
+    pub(super) fn label_selector(&self) -> Option<String> {
+        selector(self.labels.iter().map(|requirement| match requirement {
+            Is(label, value) => format!("{label}={value}"),
+            IsNot(label, value) => format!("{label}!={value}"),
+        }))
+    }
+
     /// Whether it belongs to the installation rather than to one namespace of machines.
     pub(super) fn is_shared(&self) -> bool {
         self.namespace.is_empty() || self.name.is_some()
+    }
+
+    /// Other projects' kinds may be missing, and are picked up when they appear.
+    pub(super) fn is_optional(&self) -> bool {
+        self.may_be_denied
+            || !matches!(
+                self.kind,
+                Kind::BootConfig | Kind::BootProfile | Kind::Secret | Kind::ConfigMap
+            )
     }
 
     /// Returns the objects of the world that are in this scope.
@@ -147,30 +156,22 @@ impl Scope {
         candidates.filter(|object| self.contains(&***object))
     }
 
-    /// Other projects' kinds may be missing, and are picked up when they appear.
-    pub(super) fn is_optional(&self) -> bool {
-        self.may_be_denied
-            || !matches!(
-                self.kind,
-                Kind::BootConfig | Kind::BootProfile | Kind::Secret | Kind::ConfigMap
-            )
-    }
-
     pub(super) fn contains(&self, object: &dyn Stored) -> bool {
         let (meta, key) = (object.meta(), &object.meta().key);
-        let is_source = |except: &Vec<String>| {
-            (meta.label(names::SOURCE) == Some("true")) != self.of_hosts
-                && (!self.of_hosts
-                    || meta.label(names::HOST_SECRET.0) == Some(names::HOST_SECRET.1))
-                && (self.kind != Kind::Secret
-                    || meta.label(names::MANAGED_BY) != Some(names::KINDLING))
-                && except.iter().all(|name| *key.name != **name)
+        let is_met = |requirement: &LabelRequirement| match *requirement {
+            Is(label, value) => meta.label(label) == Some(value),
+            IsNot(label, value) => meta.label(label) != Some(value),
         };
         object.kind() == self.kind
             && (self.namespace.is_empty() || *key.namespace == *self.namespace)
-            && self.name.as_ref().is_none_or(|name| *key.name == **name)
-            && self.sources_except.as_ref().is_none_or(is_source)
+            && self.name.iter().all(|name| *key.name == **name)
+            && self.excluded_names.iter().all(|name| *key.name != **name)
+            && self.labels.iter().all(is_met)
     }
+}
+
+fn selector(terms: impl Iterator<Item = String>) -> Option<String> {
+    terms.reduce(|all, term| format!("{all},{term}"))
 }
 
 impl fmt::Display for Scope {
@@ -179,16 +180,8 @@ impl fmt::Display for Scope {
         if let Some(name) = &self.name {
             write!(f, "/{name}")?;
         }
-        if self.sources_except.is_some() {
-            write!(
-                f,
-                " labelled {}",
-                if self.of_hosts {
-                    names::HOST_SECRET.0
-                } else {
-                    names::SOURCE
-                }
-            )?;
+        if let Some(Is(label, _)) = self.labels.first() {
+            write!(f, " labelled {label}")?;
         }
         if !self.namespace.is_empty() {
             write!(f, " in namespace {}", self.namespace)?;

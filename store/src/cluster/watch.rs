@@ -22,8 +22,8 @@ use super::error::ApiError;
 use super::merger::WatchMerger;
 use super::scope::Scope;
 use super::status::WatchedScope;
-use super::wire::{Event, Head, decode, decode_next, version_number};
-use crate::Backoff;
+use super::wire::{EventType, Head, WatchEvent, decode, decode_next, version_number};
+use crate::backoff::Backoff;
 
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const LONGEST_RETRY: Duration = Duration::from_secs(15);
@@ -207,8 +207,8 @@ impl Watch {
                 .map_err(|_| broke(&"it fell silent"))?
                 .map_err(|error| broke(&error))?
             {
-                let event: Event = serde_json::from_str(&line)?;
-                if event.kind == "ERROR" {
+                let event: WatchEvent = serde_json::from_str(&line)?;
+                if event.kind == EventType::Error {
                     return ended_by(serde_json::from_str(event.object.get())?);
                 }
                 *version = self.observe(scope.kind, &event)?;
@@ -226,11 +226,12 @@ impl Watch {
     }
 
     /// Returns the resource version that the event brings the watch to.
-    fn observe(&self, kind: Kind, event: &Event) -> serde_json::Result<String> {
+    fn observe(&self, kind: Kind, event: &WatchEvent) -> serde_json::Result<String> {
         let text = event.object.get();
         let Head { metadata } = serde_json::from_str(text)?;
-        if event.kind != "BOOKMARK" {
-            let decode = |known| (event.kind != "DELETED").then(|| decode_next(kind, text, known));
+        if event.kind != EventType::Bookmark {
+            let decode =
+                |known| (event.kind != EventType::Deleted).then(|| decode_next(kind, text, known));
             self.merger
                 .observed(&self.watched, metadata.key(), metadata.version(), decode);
         }

@@ -1,7 +1,7 @@
 //! Objects as the API server sends them.
 //!
 //! Most are known already, as the answer to a write or from the watch. So the metadata is skimmed first, and
-//! the rest is decoded only if it is news.
+//! the rest is decoded only if it is newer than what the cache has.
 
 use std::fmt;
 use std::sync::Arc;
@@ -52,25 +52,36 @@ pub(super) struct Page<'a> {
     pub(super) items: Option<Vec<&'a RawValue>>,
 }
 
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub(super) enum EventType {
+    Added,
+    Modified,
+    Deleted,
+    Bookmark,
+    Error,
+}
+
 #[derive(Deserialize)]
-pub(super) struct Event<'a> {
+pub(super) struct WatchEvent<'a> {
     #[serde(rename = "type")]
-    pub(super) kind: &'a str,
+    pub(super) kind: EventType,
     #[serde(borrow)]
     pub(super) object: &'a RawValue,
 }
 
 pub(super) fn decode(kind: Kind, object: &str) -> AnyObject {
     kind.decode(
-        &serde_json::from_str(object).map_or_else(|_| too_deep(object), |Lean(value)| value),
+        &serde_json::from_str(object)
+            .map_or_else(|_| too_deep(object), |WithoutManagedFields(value)| value),
     )
 }
 
-/// The same as [`decode`], and quicker for a BootConfig whose spec is as in the version that is `known`.
+/// Gives the same as [`decode`], and is quicker for a BootConfig whose spec is as in the version that is `known`.
 pub(super) fn decode_next(kind: Kind, object: &str, known: Option<AnyObject>) -> AnyObject {
     #[derive(Deserialize)]
     struct Parts<'a> {
-        metadata: Lean,
+        metadata: WithoutManagedFields,
         #[serde(borrow)]
         spec: &'a RawValue,
         status: BootConfigStatus,
@@ -93,43 +104,45 @@ pub(super) fn decode_next(kind: Kind, object: &str, known: Option<AnyObject>) ->
 /// users are then refused, and the watch goes on.
 fn too_deep(object: &str) -> Value {
     #[derive(Deserialize)]
-    struct Shell {
-        metadata: Lean,
+    struct OnlyMetadata {
+        metadata: WithoutManagedFields,
     }
-    let metadata = serde_json::from_str::<Shell>(object)
-        .map(|shell| shell.metadata.0)
+    let metadata = serde_json::from_str::<OnlyMetadata>(object)
+        .map(|object| object.metadata.0)
         .unwrap_or_default();
     json!({"metadata": metadata, "spec": "nested more than 128 levels deep"})
 }
 
 /// An object without `metadata.managedFields`, which is half of a BootConfig, and which nothing here reads.
-struct Lean(Value);
+struct WithoutManagedFields(Value);
 
-impl<'de> Deserialize<'de> for Lean {
+impl<'de> Deserialize<'de> for WithoutManagedFields {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(LeanVisitor)
+        deserializer.deserialize_map(SkipManagedFields)
     }
 }
 
-struct LeanVisitor;
+struct SkipManagedFields;
 
-impl<'de> Visitor<'de> for LeanVisitor {
-    type Value = Lean;
+impl<'de> Visitor<'de> for SkipManagedFields {
+    type Value = WithoutManagedFields;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("an object")
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<Lean, A::Error> {
+    fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<WithoutManagedFields, A::Error> {
         let mut kept = Map::with_capacity(12);
         while let Some(name) = fields.next_key::<String>()? {
             match name.as_str() {
                 "managedFields" => drop(fields.next_value::<IgnoredAny>()?),
-                "metadata" => drop(kept.insert(name, fields.next_value::<Lean>()?.0)),
+                "metadata" => {
+                    drop(kept.insert(name, fields.next_value::<WithoutManagedFields>()?.0))
+                }
                 _ => drop(kept.insert(name, fields.next_value()?)),
             }
         }
-        Ok(Lean(kept.into()))
+        Ok(WithoutManagedFields(kept.into()))
     }
 }
 

@@ -179,12 +179,19 @@ fn the_first_machine_of_a_quiet_namespace_has_its_reads_made_before_it_asks() {
     let site = Site::shared();
     let (_controller, api) = (site.secretgen().start(), Interceptor::start(&site.cluster));
     let mut command = site.mcs();
-    let _server = command.args(["--max-staleness=6s", "--kubeconfig"]).arg(&api.kubeconfig).start();
+    let _server = command
+        .args(["--max-staleness=6s", "--kubeconfig"])
+        .arg(&api.kubeconfig)
+        .start();
     let reads = |plural| api.requests(|it| it.is_list() && it.is_for(plural)).len();
     // Contact is kept by reading a pool kind, so this waits until the first lists are stale.
-    eventually("the server to have run for a while", || (reads("machineconfigpools") > 4).then_some(()));
+    eventually("the server to have run for a while", || {
+        (reads("machineconfigpools") > 4).then_some(())
+    });
     assert_eq!(reads("bootconfigs"), 1);
 
     site.apply(&boot_config("node", json!({})));
-    eventually("a read of the BootConfigs", || (reads("bootconfigs") > 1).then_some(()));
+    eventually("a read of the BootConfigs", || {
+        (reads("bootconfigs") > 1).then_some(())
+    });
 }

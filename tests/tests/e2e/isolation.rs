@@ -112,9 +112,16 @@ fn kinds_that_keep_failing_stop_no_machine_that_does_without_them() {
         it.is_for("cluster.x-k8s.io") && it.is_for("namespaces")
     });
     api.disturb(throttled, |it| it.is_for("baremetalhosts"));
-    api.disturb(Fault::Hang, |it| it.is_for("hardware") || it.is_for("slow-tenant"));
-    let start =
-        |mut command: Command| Watched::start(command.args(["--watch-namespace=slow-tenant", "--kubeconfig"]).arg(&api.kubeconfig));
+    api.disturb(Fault::Hang, |it| {
+        it.is_for("hardware") || it.is_for("slow-tenant")
+    });
+    let start = |mut command: Command| {
+        Watched::start(
+            command
+                .args(["--watch-namespace=slow-tenant", "--kubeconfig"])
+                .arg(&api.kubeconfig),
+        )
+    };
     let (mut controller, mut server) = (start(site.secretgen()), start(site.mcs()));
 
     boots(&site, &site.namespace, "node");
