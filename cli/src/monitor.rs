@@ -132,7 +132,7 @@ impl Monitor {
         metrics.register(&mut self.registry.write(), store.clone(), options.clone());
         self.health.controller.get_or_init(|| match webhook {
             Some(readiness) => Box::new(move || readiness.check()),
-            None => Box::new(move || store.whole_world().map(drop)),
+            None => Box::new(move || store.synced_world().map(drop)),
         });
         metrics
     }

@@ -199,7 +199,7 @@ metadata:
     app.kubernetes.io/component: mcs
 spec:
   type: LoadBalancer
-  # Keeps the machine's own address for the boot trail.
+  # Keeps the machine's own address for the boot history.
   externalTrafficPolicy: Local
   selector:
     app.kubernetes.io/name: kindling

@@ -157,7 +157,7 @@ fn admit_now(
     token: &Token,
 ) -> Result<(MachineInputs, bool), BootRefusal> {
     let store = &server.store;
-    let world = store.whole_world().map_err(|why| {
+    let world = store.synced_world().map_err(|why| {
         let cause = match authenticate(store, &store.world(), key, token) {
             Ok(_) => Unavailable::new(Reason::NotReady, why),
             Err(_) => Unavailable::not_ready(&why),

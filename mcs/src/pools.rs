@@ -96,7 +96,7 @@ async fn answer(state: &ServerState, request: &Parts) -> (FetchResult, Response)
 
 fn cached_pool(store: &Store, name: &str) -> Result<Arc<PoolInputs>, Unavailable> {
     let world = store
-        .whole_world()
+        .synced_world()
         .map_err(|why| Unavailable::not_ready(&why))?;
     let pool = world.pool(name);
     // A pool that seems to be missing may only be unread.

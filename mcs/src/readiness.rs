@@ -20,7 +20,7 @@ impl Readiness {
         if self.stop.is_cancelled() {
             return Err("the server is stopping".into());
         }
-        drop(self.store.whole_world()?);
+        drop(self.store.synced_world()?);
         self.certificate
             .is_loaded()
             .then_some(())

@@ -283,7 +283,7 @@ words! {
         /// Machines will accept the serving certificate.
         Verified,
 
-        // Requests and the boot trail
+        // Requests and the boot history
         /// The machine has been approved.
         Approved,
         /// Someone has shown a token that has ended.

@@ -151,7 +151,7 @@ impl Controller {
                 self.queue.push(task, Priority::Bulk);
             }
         }
-        let Ok(world) = self.store.whole_world() else {
+        let Ok(world) = self.store.synced_world() else {
             return Some(now + READY_POLL);
         };
         let Some(task) = self.queue.pop(now) else {

@@ -143,7 +143,7 @@ impl Collector for FleetCollector {
         // A replica that is behind gives nothing, or its old figures could outvote the other's.
         let Ok(inputs) = self
             .store
-            .whole_world()
+            .synced_world()
             .map(|world| CertificateInputs::gather(&world, &self.options, true))
         else {
             return Ok(());

@@ -3,11 +3,14 @@
 //! Either back end keeps one `World` up to date and carries out `Write`s, so that the controller and the
 //! server cannot tell which they run on.
 
+#![warn(missing_docs)]
+
 mod backend;
 mod backoff;
 pub mod bootstrap;
 mod cache;
 pub mod cluster;
+mod deprecated;
 pub mod directory;
 mod hold;
 mod store;

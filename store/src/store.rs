@@ -65,7 +65,7 @@ impl Store {
     /// Returns the world, unless a fault concerns every machine. The error says why.
     ///
     /// One kind or namespace may still be missing, so check with [`Store::verify`] before serving.
-    pub fn whole_world(&self) -> Result<RwLockReadGuard<'_, World>, String> {
+    pub fn synced_world(&self) -> Result<RwLockReadGuard<'_, World>, String> {
         if let Some(reason) = self.backend.unready() {
             return Err(reason);
         }
@@ -127,7 +127,7 @@ impl Store {
         while self.backend.is_starting() {
             tokio::time::sleep(std::time::Duration::from_millis(10)).await;
         }
-        self.whole_world().map(drop)
+        self.synced_world().map(drop)
     }
 
     /// Returns a channel that tells of every later change.

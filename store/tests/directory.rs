@@ -270,16 +270,16 @@ async fn a_broken_or_emptied_file_holds_everything_and_collects_nothing() {
         lab.save("a.yaml", text);
         until(|| {
             store
-                .whole_world()
+                .synced_world()
                 .is_err_and(|reason| reason.contains(said))
         })
         .await;
         drop(store);
         store = lab.open().await;
-        assert!(store.whole_world().is_err() && lab.state(pointer_path(&key("a"))).exists());
+        assert!(store.synced_world().is_err() && lab.state(pointer_path(&key("a"))).exists());
     }
     lab.save("a.yaml", &host("a", "one"));
-    until(|| store.whole_world().is_ok()).await;
+    until(|| store.synced_world().is_ok()).await;
     assert_eq!(user_data(&store, "a").unwrap(), "token");
 }
 
@@ -426,10 +426,10 @@ async fn outside_edits_of_a_secret_are_followed_and_a_damaged_one_is_never_repla
     );
     assert!(
         matches!(store.write(&patch).await, Err(WriteError::Failed(_)))
-            && store.whole_world().is_err()
+            && store.synced_world().is_err()
     );
     fs::remove_file(&file).unwrap();
-    until(|| store.whole_world().is_ok()).await;
+    until(|| store.synced_world().is_ok()).await;
     assert!(user_data(&store, "a").is_none() && !pointer.exists());
 
     drop(store);

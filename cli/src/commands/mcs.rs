@@ -232,11 +232,11 @@ pub(crate) fn run(
     let (listen, plain_listen) = network.addresses(drop_in);
     let shutdown_delay = network.shutdown_delay;
     let bind = |monitor: &Monitor, certificate, tls, pools| {
-        let door = network.connections.limiter(monitor);
+        let limiter = network.connections.limiter(monitor);
         let server = Server::bind(Options {
             listen,
             plain_listen,
-            door,
+            door: limiter,
             certificate,
             tls,
             pools,

@@ -52,7 +52,7 @@ groups:
           summary: "{{ $value }} BootConfigs have a config that cannot be served."
           description: >-
             Their machines wait. The condition ConfigValid in `kubectl describe bootconfig` names the object and the
-            field to mend.
+            field to fix.
       - alert: KindlingSecretsNotReady
         expr: max by (namespace) (kindling_unmet_conditions{condition="Ready"}) > 0
         for: 30m

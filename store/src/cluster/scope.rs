@@ -16,10 +16,10 @@ pub struct Scope {
     /// This is empty for a cluster-scoped kind, and for all namespaces.
     pub(super) namespace: String,
     /// With a name, the scope has only that object.
-    pub(super) name: Option<String>,
-    labels: Vec<LabelRequirement>,
+    pub(super) name: Option<Box<str>>,
+    labels: &'static [LabelRequirement],
     /// These objects have scopes of their own.
-    excluded_names: Vec<String>,
+    excluded_names: Box<[Box<str>]>,
     pub(super) may_be_denied: bool,
 }
 
@@ -31,6 +31,9 @@ enum LabelRequirement {
 
 use LabelRequirement::{Is, IsNot};
 
+const IS_A_SOURCE: LabelRequirement = Is(SOURCE, "true");
+const NOT_A_SOURCE: LabelRequirement = IsNot(SOURCE, "true");
+const IS_OF_A_HOST: LabelRequirement = Is(HOST_SECRET.0, HOST_SECRET.1);
 /// The server is never sent a Secret that holds a token, however it is labelled.
 const NOT_A_POINTER: LabelRequirement = IsNot(MANAGED_BY, KINDLING);
 
@@ -42,8 +45,8 @@ impl Scope {
             api_version: kind.api_version(),
             namespace: if kind.is_namespaced() { namespace } else { "" }.into(),
             name: None,
-            labels: Vec::new(),
-            excluded_names: Vec::new(),
+            labels: &[],
+            excluded_names: Box::default(),
             may_be_denied: false,
         }
     }
@@ -51,7 +54,7 @@ impl Scope {
     /// Covers one object, which a Role can grant by name.
     pub fn one(kind: Kind, key: &Key) -> Self {
         Self {
-            name: Some(key.name.to_string()),
+            name: Some(Box::from(&*key.name)),
             ..Self::all(kind, &key.namespace)
         }
     }
@@ -63,8 +66,10 @@ impl Scope {
         namespace: &str,
         others: impl IntoIterator<Item = &'a Self>,
     ) -> Self {
-        let mut labels = vec![Is(SOURCE, "true")];
-        labels.extend((kind == Kind::Secret).then_some(NOT_A_POINTER));
+        let labels: &[_] = match kind {
+            Kind::Secret => &[IS_A_SOURCE, NOT_A_POINTER],
+            _ => &[IS_A_SOURCE],
+        };
         let beside = others
             .into_iter()
             .filter(|other| other.kind == kind && other.namespace == namespace);
@@ -78,11 +83,7 @@ impl Scope {
 
     /// Covers the Secrets that may hold a host's network, less those that [`Scope::sources`] has.
     pub fn host_secrets<'a>(namespace: &str, others: impl IntoIterator<Item = &'a Self>) -> Self {
-        let labels = vec![
-            Is(HOST_SECRET.0, HOST_SECRET.1),
-            IsNot(SOURCE, "true"),
-            NOT_A_POINTER,
-        ];
+        let labels = &[IS_OF_A_HOST, NOT_A_SOURCE, NOT_A_POINTER];
         Self {
             labels,
             ..Self::sources(Kind::Secret, namespace, others)

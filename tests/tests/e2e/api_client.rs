@@ -7,11 +7,12 @@ use std::{fs, thread};
 use kindling_tests::kind::{BOOT_CONFIG, SECRET};
 use kindling_tests::manifests::{boot_config, boot_profile};
 use kindling_tests::{
-    ApiRequest, Cluster, Crds, Fault, Interceptor, Run, Site, eventually, eventually_eq, kindling,
-    scratch, write_file,
+    ApiRequest, Cluster, Crds, Endpoint, Fault, Interceptor, Proxy, Run, Site, eventually,
+    eventually_eq, kindling, scratch, write_file,
 };
 use serde_json::{Value, json};
 
+use crate::certificate_faults::with_clock;
 use crate::freshness::server_behind;
 
 /// Waits until the chosen request has been refused three times, and returns the shortest pause between two.
@@ -218,4 +219,43 @@ fn first_fetches_are_recorded_ahead_of_other_reports_and_outlast_the_server() {
     booting
         .iter()
         .for_each(|name| site.wait_for_phase(name, "Expired"));
+}
+
+/// rustls panics at a clock before 1970, and a server's only TLS clients are its watch tasks.
+#[test]
+fn a_watch_task_that_panics_ends_the_process() {
+    let (site, folder, detour) = (Site::shared(), scratch(), Endpoint::reserve());
+    let direct = site.api().url.trim_start_matches("https://");
+    let network = Proxy::start(&detour.address, &[direct]);
+    let kubeconfig = fs::read_to_string(&site.cluster.kubeconfig)
+        .unwrap()
+        .replace(direct, &detour.address);
+    let kubeconfig = write_file(folder.path().join("kubeconfig"), kubeconfig);
+    let clock = write_file(folder.path().join("clock"), "+0");
+    let mut command = with_clock(site.mcs(), "");
+    command
+        .env_remove("FAKETIME")
+        .env("FAKETIME_TIMESTAMP_FILE", &clock)
+        .env("FAKETIME_NO_CACHE", "1");
+    let mut server = command
+        .args(["--max-staleness=2s", "--kubeconfig"])
+        .arg(kubeconfig)
+        .start();
+    let _controller = site.secretgen().start();
+    server.wait_for_log("loaded the serving certificate");
+
+    fs::rename(write_file(folder.path().join("next"), "-100y"), &clock).unwrap();
+    // Connections that lose bytes are closed afterwards, so the watches must make new ones.
+    eventually("the server to end", || {
+        network.black_hole(true);
+        thread::sleep(Duration::from_secs(1));
+        network.black_hole(false);
+        thread::sleep(Duration::from_secs(1));
+        (!server.is_running()).then_some(())
+    });
+    let outcome = server.wait();
+    assert!(
+        outcome.code == Some(1) && outcome.stderr.contains("the task that watches"),
+        "{outcome:?}"
+    );
 }

@@ -42,8 +42,8 @@ fn servers_outlast_the_api_server_up_to_their_limit_and_report_fetches_late() {
     pointer.request().until_status(200);
 
     site.cluster.stop_api_server();
-    from_strict.until_status(503);
-    assert_eq!(strict.get("/readyz").send().status, 503);
+    strict.get("/readyz").until_status(503);
+    assert_eq!(from_strict.send().status, 503);
     assert_eq!(strict.get("/healthz").send().status, 200);
     assert_eq!(
         elsewhere.request("/healthz", &pointer.ca).send().status,

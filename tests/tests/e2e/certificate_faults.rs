@@ -133,7 +133,7 @@ fn an_old_name_survives_an_upgrade_and_a_deleted_certificate() {
 }
 
 /// Makes the command's clock wrong by an offset such as `+8y`.
-fn with_clock(mut command: Command, offset: &str) -> Command {
+pub fn with_clock(mut command: Command, offset: &str) -> Command {
     // The program would preload its library from a fixed path, which an unpacked copy does not have.
     let program = program("faketime");
     let base = program.ancestors().nth(2).unwrap();

@@ -93,11 +93,7 @@ impl Deployment {
 
     /// With `--keep-links` out of the way, only live tokens keep an old CA's cross-signed certificate.
     fn controller(&self) -> Process {
-        self.start(
-            self.site
-                .secretgen()
-                .args(["--lease-duration=3s", "--keep-links=1s"]),
-        )
+        self.start(self.site.secretgen().arg("--keep-links=1s"))
     }
 
     fn server(&self, endpoint: Endpoint) -> (Endpoint, Process) {

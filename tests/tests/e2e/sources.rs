@@ -337,7 +337,11 @@ fn malformed_objects_among_thousands_stop_only_their_users() {
         ),
     ] {
         host(name, spec);
-        let body = site.pointer(name).request().until_status(503).text();
+        let request = site.pointer(name).request();
+        // With thousands of objects, the consistent reads may outlast the first request.
+        let body = kindling_tests::eventually("the machine's own reason", || {
+            Some(request.until_status(503).text()).filter(|body| !body.starts_with("NotReady"))
+        });
         let condition = site
             .wait_for_condition(name, "ConfigValid", "False")
             .to_string();
