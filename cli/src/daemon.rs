@@ -1,7 +1,7 @@
 //! What the long-running commands share: logs, metrics, a runtime, and stopping on a signal.
 
 use std::io::IsTerminal;
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,6 +9,7 @@ use std::time::Duration;
 use anyhow::Context;
 use kindling_mcs::{ConnectionLimiter, listen};
 use kindling_schemas::lifetime::fine_duration;
+use kindling_schemas::names;
 use kindling_store::spawn_supervised;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
@@ -164,4 +165,16 @@ pub(crate) fn run(
         }
         (outcome, _) => outcome,
     }
+}
+
+/// Parses a flag's subject alternative name into the form in which it is read back from a certificate.
+pub(crate) fn san(text: &str) -> Result<String, &'static str> {
+    let name = text
+        .parse::<IpAddr>()
+        .map_or_else(|_| text.to_ascii_lowercase(), |address| address.to_string());
+    let valid = name.parse::<IpAddr>().is_ok()
+        || names::is_object_name(name.strip_prefix("*.").unwrap_or(&name));
+    valid
+        .then_some(name)
+        .ok_or("give a DNS name or an IP address, with no scheme or port")
 }

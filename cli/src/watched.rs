@@ -58,7 +58,7 @@ fn table(daemon: Daemon) -> impl Iterator<Item = WatchedKind> {
     ];
     rows.extend(POOL_KINDS.map(|kind| row(kind, All, Everywhere, None)));
     rows.extend(inventory_kinds().map(|kind| row(kind, All, Nowhere, None)));
-    for provided in providers::kinds().filter(|it| it.kind.is_namespaced()) {
+    for provided in providers::kinds().filter(|it| !POOL_KINDS.contains(&it.kind)) {
         let required = if provided.required {
             InPoolNamespaces
         } else {
@@ -126,7 +126,7 @@ impl WatchPlan<'_> {
         if !self.pool_namespaces.is_empty() {
             scopes.extend(pool_scopes());
         }
-        for row in table(self.daemon).filter(|row| row.kind.is_namespaced()) {
+        for row in table(self.daemon).filter(|row| !POOL_KINDS.contains(&row.kind)) {
             if row.kind == Kind::Secret && self.daemon == Daemon::Server && !self.secret_sources {
                 continue;
             }

@@ -20,7 +20,7 @@ use rustls::pki_types::ServerName;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-use crate::commands::secretgen::san;
+use crate::daemon::san;
 
 const PATH: &str = "/machines";
 /// A Machine has a few kilobytes, and its annotations at most 256.

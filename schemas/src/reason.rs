@@ -157,7 +157,6 @@ words! {
         /// A required BootProfile does not exist, or does not select the machine.
         ProfileMissing,
         /// Kindling may not read the namespace's BootProfiles.
-        ProfilesUnreadable,
         /// A layer is in a Secret, and Secrets are turned off as sources.
         SecretSourcesOff,
         /// A key that `ignitionFrom` names holds no document.

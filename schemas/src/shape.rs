@@ -98,6 +98,31 @@ pub(crate) fn prune(
     Some(kept.collect())
 }
 
+/// Reports each field that the schema names and that is given with no value.
+pub(crate) fn report_nulls(
+    value: &Value,
+    schema: &Value,
+    path: &str,
+    problems: &mut Vec<Diagnostic>,
+) {
+    for (name, schema) in schema["properties"].as_object().into_iter().flatten() {
+        let path = child(path, name);
+        match value.get(name) {
+            Some(Value::Null) => {
+                let hint = "give it a value, or remove the field";
+                problems.push(Diagnostic::error(
+                    Reason::WrongType,
+                    path,
+                    "has no value",
+                    hint,
+                ));
+            }
+            Some(field) => report_nulls(field, schema, &path, problems),
+            None => {}
+        }
+    }
+}
+
 /// Returns an error unless the value is of the `expected` type, as a schema names it.
 pub(crate) fn wrong_type(value: &Value, expected: &str, path: &str) -> Option<Diagnostic> {
     let (wanted, hint) = match expected {

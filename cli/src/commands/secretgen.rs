@@ -1,7 +1,5 @@
 //! `kindling secretgen`
 
-use std::net::IpAddr;
-
 use jiff::SignedDuration;
 use kindling_mcs::{Acceptor, CertificateSource};
 use kindling_schemas::kinds::Kind;
@@ -13,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::Outcome;
 use crate::cluster::{ClusterArgs, ElectionArgs, Role};
-use crate::daemon::{self, DaemonArgs};
+use crate::daemon::{self, DaemonArgs, san};
 use crate::watched::SingleObject;
 use crate::webhook::{self, WebhookArgs};
 
@@ -177,16 +175,4 @@ pub(crate) fn run(args: Args) -> Outcome {
             args.election.lead(&args.cluster, &stop, work).await
         },
     )
-}
-
-/// Returns the name in the form in which it is read back from a certificate.
-pub(crate) fn san(text: &str) -> Result<String, &'static str> {
-    let name = text
-        .parse::<IpAddr>()
-        .map_or_else(|_| text.to_ascii_lowercase(), |address| address.to_string());
-    let valid = name.parse::<IpAddr>().is_ok()
-        || names::is_object_name(name.strip_prefix("*.").unwrap_or(&name));
-    valid
-        .then_some(name)
-        .ok_or("give a DNS name or an IP address, with no scheme or port")
 }

@@ -32,7 +32,7 @@ pub use self::boot_profile::BootProfile;
 pub use self::cluster_api::{CapiCluster, CapiMachine};
 pub use self::data::{ConfigMap, Data, Secret};
 use self::inventory::*;
-pub use self::inventory::{inventory_kinds, is_given_a_host};
+pub use self::inventory::{found_by_mac, inventory_kinds, is_given_a_host};
 pub use self::machine::{Machine, SecretReference};
 pub use self::object::{AnyObject, Body, HasKind, Object, Stored, downcast};
 pub use self::operator::ControllerConfig;

@@ -173,6 +173,26 @@ fn a_value_of_the_wrong_type_is_an_error_on_its_field() {
 }
 
 #[test]
+fn a_field_of_a_hardware_interface_with_no_value_is_an_error() {
+    let nic = json!({"dhcp": {"mac": "52:54:00:aa:bb:cc", "hostname": "a", "time_servers": [], "ip": {"address": "", "gateway": ""}}});
+    let object = json!({"metadata": {"name": "a"}, "spec": {"interfaces": [nic]}});
+    assert_eq!(Kind::Hardware.decode(&object).problems(), []);
+    for field in [
+        "dhcp",
+        "dhcp.hostname",
+        "dhcp.time_servers",
+        "dhcp.ip",
+        "dhcp.ip.address",
+        "dhcp.ip.gateway",
+    ] {
+        let pointer = format!("/spec/interfaces/0/{}", field.replace('.', "/"));
+        let decoded = Kind::Hardware.decode(&with(&object, &pointer, Value::Null));
+        let fields = Vec::from_iter(decoded.problems().iter().map(|it| it.field.clone()));
+        assert_eq!(fields, [format!("spec.interfaces[0].{field}")]);
+    }
+}
+
+#[test]
 fn a_malformed_object_keeps_its_sound_fields() {
     let mut interfaces = vec![json!(1); 50];
     interfaces.push(json!({"name": 1, "macAddress": "52-54-00-AA-BB-CC"}));

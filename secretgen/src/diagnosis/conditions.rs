@@ -49,7 +49,7 @@ pub(super) fn has_stale_ca(conditions: &[Condition]) -> bool {
 }
 
 /// Returns the reason why a BootConfig's fetch or join is held up, as far as its status alone shows.
-pub fn trouble(config: &BootConfig) -> Option<&str> {
+pub fn problem_reason(config: &BootConfig) -> Option<&str> {
     let status = &config.status;
     let booted =
         status.phase == Some(Phase::Joined) || status.last_fetch.is_some() && !config.is_shared();

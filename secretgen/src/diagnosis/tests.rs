@@ -320,7 +320,7 @@ fn the_fleets_summary_and_a_diagnosis_agree_on_what_is_at_rest() {
         let case = launched().spec(json!({"shared": shared}));
         let seen = case.condition("Ready", false, reason).observe();
         let config = &seen.inputs.as_ref().unwrap().config.body;
-        assert_eq!(trouble(config), is_trouble.then_some(reason));
+        assert_eq!(problem_reason(config), is_trouble.then_some(reason));
         assert_eq!(diagnose(&seen, now()).1[0].blocks, is_trouble, "{reason}");
     }
 }

@@ -4,11 +4,12 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use kindling_schemas::kinds::{BootConfig, Kind};
+use kindling_schemas::kinds::{BootConfig, Kind, found_by_mac, inventory_kinds};
 use kindling_schemas::{Key, World};
 
 use super::error::ApiError;
 use super::merger::WatchMerger;
+use super::scope::Scope;
 use super::status::WatchedScope;
 use crate::hold::{Dependency, Hold, HoldCause};
 
@@ -202,7 +203,9 @@ impl Freshness {
                     }
                 }
                 if let Some(since) = appeared.into_values().max() {
-                    self.in_use_everywhere().for_each(|it| it.want_read(since));
+                    for watched in self.in_use_everywhere() {
+                        watched.want_read(since);
+                    }
                 }
             }
         };
@@ -236,19 +239,28 @@ impl Freshness {
             .collect()
     }
 
-    /// Returns the scopes that a machine of any namespace may depend on. Hardware can name any machine.
-    fn in_use_everywhere(&self) -> impl Iterator<Item = &WatchedScope> {
-        self.all().filter(|watched| {
-            watched.scope.is_shared()
-                || watched.scope.kind == Kind::Hardware
-                    && may_give_a_layer(watched, &self.merger.cache.world())
-        })
+    /// Returns the scopes that a machine of any namespace may depend on: the shared ones, and the hosts of a
+    /// namespace that has no machines of its own.
+    fn in_use_everywhere(&self) -> Vec<&WatchedScope> {
+        let world = self.merger.cache.world();
+        let has_hosts_for_others = |scope: &Scope| {
+            inventory_kinds().any(|kind| kind == scope.kind)
+                && scope.objects_in(&world).next().is_some()
+                && world
+                    .in_namespace::<BootConfig>(&scope.namespace)
+                    .next()
+                    .is_none()
+        };
+        self.all()
+            .filter(|it| it.scope.is_shared() || has_hosts_for_others(&it.scope))
+            .collect()
     }
 }
 
-/// A machine waits for an object that it names, so an empty scope of those serves nobody. Profiles and
-/// NMStateConfigs are not named, so their absence must be proved too.
+/// A machine waits for an object that it names, so an empty scope of those serves nobody. Profiles, and
+/// what is found by a MAC address, are not named, so their absence must be proved too.
 fn may_give_a_layer(watched: &WatchedScope, world: &World) -> bool {
-    matches!(watched.scope.kind, Kind::BootProfile | Kind::NmStateConfig)
+    watched.scope.kind == Kind::BootProfile
+        || found_by_mac().any(|kind| kind == watched.scope.kind)
         || watched.scope.objects_in(world).next().is_some()
 }

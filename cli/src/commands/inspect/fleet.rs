@@ -6,7 +6,7 @@ use std::sync::Arc;
 use kindling_schemas::kinds::{BootConfig, Object, Phase, Secret};
 use kindling_schemas::pointer::Pointer;
 use kindling_schemas::{World, names};
-use kindling_secretgen::diagnosis::{Finding, has_current_pointer, trouble};
+use kindling_secretgen::diagnosis::{Finding, has_current_pointer, problem_reason};
 use serde::Serialize;
 use url::Url;
 
@@ -49,7 +49,7 @@ impl Fleet {
         let (mut fleet, mut groups) = (Self::default(), BTreeMap::<_, Vec<_>>::new());
         for config in configs {
             let (name, status) = (config.meta.key.to_string(), &config.body.status);
-            if let Some(reason) = trouble(&config.body) {
+            if let Some(reason) = problem_reason(&config.body) {
                 fleet
                     .troubled
                     .entry(reason.into())

@@ -10,7 +10,7 @@ use super::host::{Attachment, Consumer, Host, Inventory, network, normal_macs};
 use crate::kinds::decode;
 use crate::kinds::object::Body;
 use crate::kinds::settings::{InterfaceMatch, Settings, Time};
-use crate::{Diagnostic, Key, Meta, Reason};
+use crate::{Diagnostic, Key, Meta, Reason, json_schema, shape};
 
 const TINKERBELL_MACHINE: &str = "TinkerbellMachine";
 const OWNER_NAME: &str = "v1alpha1.tinkerbell.org/ownerName";
@@ -74,6 +74,14 @@ impl Inventory for Hardware {
 impl Body for Hardware {
     fn decode(object: &Value, meta: &Meta, problems: &mut Vec<Diagnostic>) -> Self {
         let spec: HardwareSpec = decode::foreign(object, "spec", problems);
+        // A template's unset variable leaves a null. Taking it for absent would boot the host without its address.
+        let (given, schema) = (
+            object["spec"]["interfaces"].as_array(),
+            json_schema::of::<Interface>(),
+        );
+        for (index, nic) in given.into_iter().flatten().enumerate() {
+            shape::report_nulls(nic, &schema, &format!("spec.interfaces[{index}]"), problems);
+        }
         let nics: Vec<_> = spec.interfaces.into_iter().map(|nic| nic.dhcp).collect();
         let owner = meta.label(OWNER_NAMESPACE).zip(meta.label(OWNER_NAME));
         Self(Host {

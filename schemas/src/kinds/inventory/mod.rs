@@ -64,7 +64,7 @@ pub(crate) fn expected_for(consumer: &Consumer) -> (Kind, &'static str) {
 }
 
 /// Returns the kinds whose objects a machine finds by its MAC addresses.
-pub(crate) fn found_by_mac() -> impl Iterator<Item = Kind> {
+pub fn found_by_mac() -> impl Iterator<Item = Kind> {
     inventory_kinds().filter(|kind| attachment(*kind) == Some(Attachment::MacAddress))
 }
 
