@@ -16,6 +16,7 @@ use kindling_schemas::ignition::Spec;
 use kindling_schemas::kinds::settings::Compression;
 use kindling_schemas::kinds::{BootConfig, Fetch, Kind, Object};
 use kindling_schemas::pointer::BOOT_PATH;
+use kindling_schemas::report::ReportTarget;
 use kindling_schemas::world::{Approval, MachineInputs};
 use kindling_schemas::{Key, Reason, Token, World};
 use kindling_store::{Hold, HoldCause, Store};
@@ -177,7 +178,7 @@ fn admit_now(
             message,
         )));
     }
-    let inputs = world.inputs(config.clone());
+    let mut inputs = world.inputs(config.clone());
     store
         .verify(Some(key), &inputs.dependencies())
         .map_err(|hold| held(&inputs, &hold))?;
@@ -193,7 +194,21 @@ fn admit_now(
     if inputs.approval() == Approval::Waiting {
         return Err(BootRefusal::NotApproved);
     }
+    if inputs.reports_boot() {
+        inputs.boot_report_target = Some(report_target(&inputs, token)?);
+    }
     Ok((inputs, is_current))
+}
+
+/// Returns where the machine sends its reports.
+pub(crate) fn report_target(
+    inputs: &MachineInputs,
+    token: &Token,
+) -> Result<ReportTarget, BootRefusal> {
+    let message = "the controller has not written status.reporting yet; check that it runs, that the \
+                   BootConfig's Secret exists, and that the CRDs are up to date";
+    let pending = || BootRefusal::Pending(Unavailable::new(Reason::NotReady, message));
+    inputs.report_target(token).ok_or_else(pending)
 }
 
 /// An object that the machine names and that cannot be seen keeps its own reason, beside the hold.
@@ -226,6 +241,7 @@ async fn serve(
     };
     let config = inputs.config.clone();
     let starts_clock = is_current && inputs.first_fetch().is_none();
+    let reports_boot = inputs.reports_boot();
     let compression = compression(request);
     let body = state.configs.machine(inputs, spec, compression).await;
     let body = body.map_err(|cause| BootRefusal::RenderError(spec, cause))?;
@@ -248,7 +264,7 @@ async fn serve(
         let report = move || {
             state
                 .reports
-                .delivered(&config, fetch.clone(), starts_clock)
+                .delivered(&config, fetch.clone(), starts_clock, reports_boot)
         };
         response
             .extensions_mut()

@@ -177,6 +177,10 @@ impl RenderCache {
             asked_for.unwrap_or(inputs.pointer_spec()),
             inputs.pointer_compression(),
         );
+        // The credential for a report follows from the token, which only the request has.
+        if inputs.reports_boot() {
+            return None;
+        }
         // Until some machine of the pool has asked, the spec would be a guess.
         (self.cached(&inputs, form).is_none() && asked_for.is_some()).then_some((inputs, form))
     }

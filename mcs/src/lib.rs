@@ -21,6 +21,7 @@ mod error;
 pub mod fuzzing;
 mod handshakes;
 mod limiter;
+mod machine_reports;
 mod metrics;
 mod pools;
 mod readiness;

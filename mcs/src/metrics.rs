@@ -1,6 +1,7 @@
 //! What the server counts. Every series is made in advance, so that a fetch only adds to a number.
 
 use std::fmt;
+use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -98,6 +99,71 @@ impl Fetches {
         // Refusals are quick, and a flood of them would hide slow configs.
         if let FetchResult::Served(_) = result {
             self.duration.observe(took.as_secs_f64());
+        }
+    }
+}
+
+/// The values of a counter's label `result`.
+pub(crate) trait Outcome: Copy + 'static {
+    const ALL: &[Self];
+
+    fn label(self) -> &'static str;
+}
+
+/// Counts requests of one sort by how they ended.
+pub(crate) struct Outcomes<T>(
+    Family<[(&'static str, &'static str); 1], Counter>,
+    PhantomData<T>,
+);
+
+impl<T: Outcome> Outcomes<T> {
+    pub(crate) fn new() -> Self {
+        let family = Family::default();
+        for outcome in T::ALL {
+            family.get_or_create_owned(&[("result", outcome.label())]);
+        }
+        Self(family, PhantomData)
+    }
+
+    pub(crate) fn register(&self, registry: &mut Registry, name: &str, help: &str) {
+        registry.register(name, help, self.0.clone());
+    }
+
+    pub(crate) fn count(&self, outcome: T) {
+        self.0.get_or_create(&[("result", outcome.label())]).inc();
+    }
+}
+
+/// How a machine's report ended.
+#[derive(Clone, Copy)]
+pub(crate) enum ReportResult {
+    Accepted,
+    /// A wrong name and a wrong credential count as one.
+    Unknown,
+    Repeated,
+    TooLarge,
+    Invalid,
+    NotWritten,
+}
+
+impl Outcome for ReportResult {
+    const ALL: &[Self] = &[
+        Self::Accepted,
+        Self::Unknown,
+        Self::Repeated,
+        Self::TooLarge,
+        Self::Invalid,
+        Self::NotWritten,
+    ];
+
+    fn label(self) -> &'static str {
+        match self {
+            Self::Accepted => "accepted",
+            Self::Unknown => "unknown",
+            Self::Repeated => "repeated",
+            Self::TooLarge => "too_large",
+            Self::Invalid => "invalid",
+            Self::NotWritten => "not_written",
         }
     }
 }

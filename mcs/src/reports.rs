@@ -51,15 +51,6 @@ pub(crate) struct Reports {
     wake: Notify,
 }
 
-fn round_id(config: &Object<BootConfig>) -> String {
-    config
-        .body
-        .token
-        .as_ref()
-        .map(|state| state.round_id())
-        .unwrap_or_default()
-}
-
 impl Reports {
     pub(crate) fn new(store: Store) -> Self {
         Self {
@@ -79,10 +70,11 @@ impl Reports {
         config: &Object<BootConfig>,
         mut fetch: Fetch,
         starts_clock: bool,
+        reports_boot: bool,
     ) {
         fetch.time = whole_seconds(Timestamp::now());
         info!(machine = %config.meta.key, peer = %fetch.address, spec = %fetch.ignition_version, config = %fetch.config_hash, "fetched");
-        let token = round_id(config);
+        let token = config.body.round_id();
         self.add(config, |report| {
             if starts_clock
                 && report
@@ -93,6 +85,7 @@ impl Reports {
                 report.first_fetch = Some(FirstFetch {
                     time: fetch.time,
                     token,
+                    reports_boot: reports_boot.then_some(true),
                 });
                 self.first_fetches.lock().push_back(config.meta.key.clone());
                 self.first_fetch_added.notify_one();
@@ -117,7 +110,7 @@ impl Reports {
             let mut refused = self.refused.lock();
             let last = refused
                 .entry((
-                    format!("{} {}", config.meta.uid, round_id(&config)),
+                    format!("{} {}", config.meta.uid, config.body.round_id()),
                     cause.reason,
                 ))
                 .or_default();
@@ -266,7 +259,7 @@ impl Report {
         // Another server may have been first, and a late report may be from an earlier round.
         let is_first = |new: &&FirstFetch| {
             let recorded = config.body.status.first_fetch.as_ref();
-            new.token == round_id(config)
+            new.token == config.body.round_id()
                 && recorded.is_none_or(|old| old.token != new.token || new.time < old.time)
         };
         let mut status = json!({});
@@ -315,7 +308,7 @@ mod tests {
         for key in &keys {
             reports.refused(key, [127, 0, 0, 1].into(), Unavailable::new("Test", ""));
         }
-        reports.delivered(&config(&keys[0]), Fetch::default(), true);
+        reports.delivered(&config(&keys[0]), Fetch::default(), true, false);
 
         assert!(!reports.write_all().await);
         assert!((1..=WRITERS as u64 / 2).contains(&store.failed_writes()));
@@ -331,6 +324,7 @@ mod tests {
         let first = |second, token: &str| FirstFetch {
             time: Timestamp::from_second(second).unwrap(),
             token: token.into(),
+            reports_boot: None,
         };
         let state = json!({"for": "lab/a", "sha256": "aa", "round": 1}).to_string();
         let metadata =

@@ -5,7 +5,7 @@ use std::convert::Infallible;
 use axum::body::Body;
 use axum::response::Response;
 use bytes::Bytes;
-use http::header::{CACHE_CONTROL, CONTENT_LENGTH, CONTENT_TYPE};
+use http::header::{ALLOW, CACHE_CONTROL, CONTENT_LENGTH, CONTENT_TYPE};
 use http::{HeaderValue, StatusCode};
 use kindling_schemas::kinds::settings::Compression;
 
@@ -43,6 +43,14 @@ pub(crate) fn text(status: StatusCode, text: &str) -> Response {
 
 pub(crate) fn empty(status: StatusCode) -> Response {
     build(status, None, 0, Body::empty())
+}
+
+pub(crate) fn method_not_allowed() -> Response {
+    let mut response = empty(StatusCode::METHOD_NOT_ALLOWED);
+    response
+        .headers_mut()
+        .insert(ALLOW, HeaderValue::from_static("GET, HEAD"));
+    response
 }
 
 fn build(

@@ -4,22 +4,22 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::extract::State;
-use axum::handler::Handler;
+
 use axum::response::Response;
-use axum::routing::get;
-use http::header::ALLOW;
-use http::{HeaderValue, StatusCode};
+use axum::routing::{MethodRouter, get};
+use http::StatusCode;
 use kindling_schemas::pointer::{BOOT_PATH, POOL_PATH};
 
 use crate::refusal::Unavailable;
 use crate::state::ServerState;
-use crate::{boot, pools, response};
+use crate::{boot, machine_reports, pools, response};
 
 type Routes = Router<Arc<ServerState>>;
 
 /// Returns the router of the TLS listener.
 pub(crate) fn over_tls(state: &Arc<ServerState>) -> Router {
-    with_open_routes(below(BOOT_PATH, boot::handle), state)
+    let machines = get(boot::handle).post(machine_reports::handle);
+    with_open_routes(below(BOOT_PATH, machines), state)
 }
 
 /// Returns the router of the plain listener. It has no `/boot`, so that no token is sent in the clear.
@@ -29,9 +29,10 @@ pub(crate) fn plain(state: &Arc<ServerState>) -> Router {
 
 /// Adds the routes that need no token.
 fn with_open_routes(routes: Routes, state: &Arc<ServerState>) -> Router {
+    let method_not_allowed = async || response::method_not_allowed();
     let not_found = get(async || response::empty(StatusCode::NOT_FOUND));
     routes
-        .merge(below(POOL_PATH, pools::handle))
+        .merge(below(POOL_PATH, get(pools::handle)))
         .route("/healthz", get(async || response::empty(StatusCode::OK)))
         .route("/readyz", get(readyz))
         .method_not_allowed_fallback(method_not_allowed)
@@ -41,10 +42,10 @@ fn with_open_routes(routes: Routes, state: &Arc<ServerState>) -> Router {
 
 /// Routes every path that starts with `prefix`. A malformed one must reach the handler too, because a 404 would
 /// end a boot.
-fn below<T: 'static>(prefix: &str, handler: impl Handler<T, Arc<ServerState>>) -> Routes {
+fn below(prefix: &str, methods: MethodRouter<Arc<ServerState>>) -> Routes {
     Router::new()
-        .route(prefix, get(handler.clone()))
-        .route(&format!("{prefix}{{*rest}}"), get(handler))
+        .route(prefix, methods.clone())
+        .route(&format!("{prefix}{{*rest}}"), methods)
 }
 
 async fn readyz(State(state): State<Arc<ServerState>>) -> Response {
@@ -52,12 +53,4 @@ async fn readyz(State(state): State<Arc<ServerState>>) -> Response {
         Ok(()) => response::text(StatusCode::OK, &format!("ok{}", state.store.held_lines())),
         Err(why) => Unavailable::not_ready(&why).response(),
     }
-}
-
-async fn method_not_allowed() -> Response {
-    let mut response = response::empty(StatusCode::METHOD_NOT_ALLOWED);
-    response
-        .headers_mut()
-        .insert(ALLOW, HeaderValue::from_static("GET, HEAD"));
-    response
 }

@@ -16,7 +16,7 @@ use crate::connection::serve_router;
 use crate::error::Error;
 use crate::handshakes::Handshakes;
 use crate::limiter::{ConnectionLimiter, listen};
-use crate::metrics::{CertificateExpiry, Fetches};
+use crate::metrics::{CertificateExpiry, Fetches, Outcomes, ReportResult};
 use crate::readiness::Readiness;
 use crate::reports::Reports;
 use crate::routes;
@@ -51,6 +51,7 @@ pub struct Server {
     certificate: Arc<CurrentCertificate>,
     handshakes: Arc<Handshakes>,
     fetches: Fetches,
+    machine_reports: Outcomes<ReportResult>,
 }
 
 impl Server {
@@ -70,6 +71,7 @@ impl Server {
             certificate: Arc::default(),
             handshakes: Arc::default(),
             fetches: Fetches::new(),
+            machine_reports: Outcomes::new(),
         })
     }
 
@@ -82,6 +84,9 @@ impl Server {
     pub fn register_metrics(&self, registry: &mut Registry) {
         self.handshakes.register(registry);
         self.fetches.register(registry);
+        let help = "Reports of a boot or an installation";
+        self.machine_reports
+            .register(registry, "machine_reports", help);
         registry.register_collector(Box::new(CertificateExpiry(self.certificate.clone())));
     }
 
@@ -105,6 +110,7 @@ impl Server {
             reports: Reports::new(store.clone()),
             pools: options.pools.clone(),
             fetches: self.fetches,
+            machine_reports: self.machine_reports,
             readiness,
             store,
         });

@@ -4,7 +4,7 @@ use kindling_store::Store;
 use kindling_store::bootstrap::BootstrapFolder;
 
 use crate::configs::Configs;
-use crate::metrics::Fetches;
+use crate::metrics::{Fetches, Outcomes, ReportResult};
 use crate::readiness::Readiness;
 use crate::reports::Reports;
 
@@ -26,6 +26,7 @@ pub(crate) struct ServerState {
     pub(crate) pools: AnonymousPools,
     pub(crate) readiness: Readiness,
     pub(crate) fetches: Fetches,
+    pub(crate) machine_reports: Outcomes<ReportResult>,
 }
 
 impl ServerState {

@@ -50,6 +50,7 @@ impl Reader<'_> {
     fn read(&mut self, inputs: &MachineInputs) {
         let (machine, problems) = (inputs.resolved(), &mut self.overlays.problems);
         let mut parts = host::render(machine, inputs.identity(), problems);
+        parts.extend(host::report::render(inputs, problems));
         problems.extend(pool::unexpected_addresses(
             machine.host(),
             &inputs.expected_addresses,

@@ -24,6 +24,7 @@ mod object_ref;
 mod owner;
 pub mod pointer;
 mod reason;
+pub mod report;
 pub mod resolve;
 mod shape;
 pub mod token;

@@ -285,16 +285,22 @@ words! {
         // Requests and the boot history
         /// The machine has been approved.
         Approved,
+        /// The machine has reported that it has started up.
+        Booted,
         /// Someone has shown a token that has ended.
         EndedTokenUsed,
         /// The token has expired.
         Expired,
         /// The machine has fetched its config.
         Fetched,
+        /// The machine's disk has been written.
+        Installed,
         /// Rendering failed through a fault of Kindling's.
         InternalError,
         /// The machine's Node has joined.
         Joined,
+        /// The machine has fetched its config, and has not reported its boot.
+        NeverBooted,
         /// The machine's fetch is overdue.
         NeverFetched,
         /// The machine has fetched its config, and its Node is overdue.
@@ -313,6 +319,8 @@ words! {
         Stalled,
         /// The token has expired, or its Node has joined.
         TokenEnded,
+        /// The machine has started up, and reports that some of its units failed.
+        UnitsFailed,
         /// The token is not the machine's, or has been replaced.
         WrongToken,
     }

@@ -78,6 +78,15 @@ pub struct TokenState {
     /// The first fetch of this round.
     #[serde(skip_serializing_if = "is_default")]
     pub fetched: Option<Timestamp>,
+    /// Whether the config that was first fetched in this round has the machine report its boot.
+    #[serde(skip_serializing_if = "is_default")]
+    pub reports_boot: bool,
+    /// When the machine reported its boot in this round.
+    #[serde(skip_serializing_if = "is_default")]
+    pub booted: Option<Timestamp>,
+    /// When its disk was known to be written. Only a rearm clears this, so no new token gets a disk wiped.
+    #[serde(skip_serializing_if = "is_default")]
+    pub installed: Option<Timestamp>,
     /// Whether a Node has joined in this round.
     #[serde(skip_serializing_if = "is_default")]
     pub joined: bool,
@@ -130,6 +139,8 @@ pub enum Ending {
     Joined,
     /// Its lifetime has passed.
     Expired,
+    /// The machine has reported its boot, and no Machine waits for its Node.
+    Booted,
 }
 
 impl Ending {
@@ -138,6 +149,7 @@ impl Ending {
         match self {
             Self::Joined => Reason::Joined,
             Self::Expired => Reason::Expired,
+            Self::Booted => Reason::Booted,
         }
     }
 
@@ -151,7 +163,7 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
-fn is_same_hash(a: &str, b: &str) -> bool {
+pub(crate) fn is_same_hash(a: &str, b: &str) -> bool {
     a.as_bytes().ct_eq(b.as_bytes()).into()
 }
 

@@ -61,10 +61,11 @@ impl Metrics {
     }
 }
 
-const PHASES: [Phase; 5] = [
+const PHASES: [Phase; 6] = [
     Phase::Pending,
     Phase::Issued,
     Phase::Fetched,
+    Phase::Booted,
     Phase::Joined,
     Phase::Expired,
 ];
@@ -74,7 +75,11 @@ const CONDITIONS: [ConditionType; 4] = [
     ConditionType::CertificateValid,
     ConditionType::Approved,
 ];
-const STALLS: [Reason; 2] = [Reason::NeverFetched, Reason::NeverJoined];
+const STALLS: [Reason; 3] = [
+    Reason::NeverFetched,
+    Reason::NeverBooted,
+    Reason::NeverJoined,
+];
 
 /// Counts of BootConfigs. Each array follows the order of its constant.
 #[derive(Default)]

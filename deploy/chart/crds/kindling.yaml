@@ -218,6 +218,9 @@ spec:
                 - Current
                 - Newest
                 type: string
+              reportBoot:
+                description: "Have the machine tell the server once it has started up, which sets the condition Booted. Default: false."
+                type: boolean
               requiredProfiles:
                 description: The machine waits at 503 until these BootProfiles exist and apply to it.
                 items:
@@ -292,6 +295,25 @@ spec:
           status:
             description: What has happened to the machine's first boot so far.
             properties:
+              bootReport:
+                description: The machine's report that it has started up.
+                properties:
+                  address:
+                    description: The IP address that it came from.
+                    type: string
+                  failedUnits:
+                    description: The systemd units that had failed, by the machine's own word.
+                    items:
+                      type: string
+                    type: array
+                  time:
+                    description: When the report came.
+                    format: date-time
+                    type: string
+                  token:
+                    description: Which token it counts for, as in firstFetch.
+                    type: string
+                type: object
               conditions:
                 description: Ready says that the Secret is usable, and ConfigValid that the config can be served.
                 items:
@@ -332,6 +354,9 @@ spec:
               firstFetch:
                 description: The fetch that started the token's clock.
                 properties:
+                  reportsBoot:
+                    description: Whether the config that was fetched has the machine report its boot.
+                    type: boolean
                   time:
                     description: When the download ended.
                     format: date-time
@@ -346,6 +371,25 @@ spec:
                   dataSecretCreated:
                     description: The Secret has been made, and the server can know its token.
                     type: boolean
+                type: object
+              installReport:
+                description: The installer's report that the disk has been written.
+                properties:
+                  address:
+                    description: The IP address that it came from.
+                    type: string
+                  failedUnits:
+                    description: The systemd units that had failed, by the machine's own word.
+                    items:
+                      type: string
+                    type: array
+                  time:
+                    description: When the report came.
+                    format: date-time
+                    type: string
+                  token:
+                    description: Which token it counts for, as in firstFetch.
+                    type: string
                 type: object
               issuedUnderCA:
                 description: The start of the fingerprint of the CA in the token's first pointer. A machine launched then still has it.
@@ -396,12 +440,29 @@ spec:
                 - Pending
                 - Issued
                 - Fetched
+                - Booted
                 - Joined
                 - Expired
                 type: string
               ready:
                 description: "For Cluster API v1beta1: the Secret has been made. It is never taken back."
                 type: boolean
+              reporting:
+                description: Where the machine sends its reports, if it is to send any.
+                properties:
+                  caBundle:
+                    description: The CAs that verify the server, as PEM. They are kept only while the token is live.
+                    type: string
+                  credentialSHA256:
+                    description: The hash of the credential that a report must show.
+                    type: string
+                  token:
+                    description: Which token it holds for, as in firstFetch.
+                    type: string
+                  url:
+                    description: The URL of the machine's config. It is kept only while the token is live.
+                    type: string
+                type: object
             type: object
         type: object
         x-kubernetes-validations:
@@ -622,6 +683,9 @@ spec:
                 - Current
                 - Newest
                 type: string
+              reportBoot:
+                description: "Have the machine tell the server once it has started up, which sets the condition Booted. Default: false."
+                type: boolean
               requireApproval:
                 description: The machines wait at 503 until they are approved. No other layer can waive this.
                 type: boolean
@@ -935,6 +999,9 @@ spec:
                         - Current
                         - Newest
                         type: string
+                      reportBoot:
+                        description: "Have the machine tell the server once it has started up, which sets the condition Booted. Default: false."
+                        type: boolean
                       requiredProfiles:
                         description: The machine waits at 503 until these BootProfiles exist and apply to it.
                         items:

@@ -10,6 +10,7 @@ mod kernel;
 mod network;
 mod part;
 mod proxy;
+pub(crate) mod report;
 mod ssh;
 #[cfg(test)]
 mod testing;

@@ -11,10 +11,11 @@ use serde_json::value::RawValue;
 use super::decode;
 use super::object::{Body, Object};
 use super::settings::Settings;
-use super::status::BootConfigStatus;
+use super::status::{BootConfigStatus, FirstFetch, MachineReport, Reporting};
 use crate::json_schema::{Rule, require};
 use crate::limits::Size;
-use crate::token::TokenState;
+use crate::report::Stage;
+use crate::token::{Token, TokenState, is_same_hash};
 use crate::{Diagnostic, Digest, Meta, Reason};
 
 const POOL: Rule = Rule {
@@ -72,14 +73,69 @@ impl BootConfig {
 
     /// Returns the first fetch since the token was issued or rearmed, as far as it has been recorded.
     pub(crate) fn first_fetch(&self) -> Option<Timestamp> {
-        let state = self.token.as_ref()?;
-        let reported = || {
-            self.status
-                .first_fetch
-                .as_ref()
-                .filter(|fetch| fetch.token == state.round_id())
+        let reported = || Some(self.reported_first_fetch()?.time);
+        self.token.as_ref()?.fetched.or_else(reported)
+    }
+
+    fn reported_first_fetch(&self) -> Option<&FirstFetch> {
+        let fetch = self.status.first_fetch.as_ref()?;
+        self.is_present_round(&fetch.token).then_some(fetch)
+    }
+
+    /// Returns the name of its token's present round, which is empty if it has no token.
+    pub fn round_id(&self) -> String {
+        self.token
+            .as_ref()
+            .map(TokenState::round_id)
+            .unwrap_or_default()
+    }
+
+    fn is_present_round(&self, round_id: &str) -> bool {
+        self.token.is_some() && self.round_id() == round_id
+    }
+
+    /// Returns the report of this round, if the status has it. A restore keeps only [`Self::reached`].
+    pub fn report(&self, stage: Stage) -> Option<&MachineReport> {
+        let report = match stage {
+            Stage::Installed => self.status.install_report.as_ref()?,
+            Stage::Booted => self.status.boot_report.as_ref()?,
         };
-        state.fetched.or_else(|| reported().map(|fetch| fetch.time))
+        self.is_present_round(&report.token).then_some(report)
+    }
+
+    /// Returns when the machine reached this stage.
+    pub fn reached(&self, stage: Stage) -> Option<Timestamp> {
+        let state = self.token.as_ref()?;
+        let noted = match stage {
+            Stage::Installed => state.installed,
+            Stage::Booted => state.booted,
+        };
+        noted.or_else(|| Some(self.report(stage)?.time))
+    }
+
+    /// Returns whether the machine has fetched a config that has it report its boot. A setting that was changed
+    /// after the fetch does not count, since it never reached the machine.
+    pub fn was_told_to_report(&self) -> bool {
+        self.token.as_ref().is_some_and(|state| state.reports_boot)
+            || self
+                .reported_first_fetch()
+                .is_some_and(|it| it.reports_boot == Some(true))
+    }
+
+    /// Returns whether the machine was told to report its boot, and has not.
+    pub fn owes_boot_report(&self) -> bool {
+        self.was_told_to_report() && self.reached(Stage::Booted).is_none()
+    }
+
+    pub(crate) fn reporting(&self) -> Option<&Reporting> {
+        let reporting = self.status.reporting.as_ref()?;
+        self.is_present_round(&reporting.token).then_some(reporting)
+    }
+
+    /// Returns whether this is the machine's credential for reports. The comparison takes constant time.
+    pub fn takes_report_from(&self, credential: &Token) -> bool {
+        self.reporting()
+            .is_some_and(|it| is_same_hash(&it.credential_sha256, &credential.sha256()))
     }
 
     /// Returns whether its token is live, and no machine has used it yet or many may.

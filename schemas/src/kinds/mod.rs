@@ -42,7 +42,8 @@ pub use self::raw_json::RawJson;
 pub use self::selector::Selector;
 pub use self::settings::Settings;
 pub use self::status::{
-    BootConfigStatus, Condition, ConditionType, Fetch, FirstFetch, Initialization, Phase, Refusal,
+    BootConfigStatus, Condition, ConditionType, Fetch, FirstFetch, Initialization, MachineReport,
+    Phase, Refusal, Reporting,
 };
 pub use self::webhook::WebhookConfig;
 pub use crate::kind::Kind;

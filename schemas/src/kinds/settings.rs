@@ -52,6 +52,8 @@ pub struct Settings {
     pub(crate) ignition_from: Option<Vec<IgnitionSource>>,
     /// Which rendered config to serve while the Machine Config Operator updates the pool. Default: Current.
     pub(crate) rendered_config: Option<RenderedConfig>,
+    /// Have the machine tell the server once it has started up, which sets the condition Booted. Default: false.
+    pub(crate) report_boot: Option<bool>,
     /// How the pointer in the user-data Secret is written.
     pub pointer: Option<PointerSettings>,
     /// When the token ends. A shared token never ends by itself.

@@ -18,8 +18,12 @@ words! {
         CertificateValid,
         /// The machine may fetch its config. It is present only where a profile requires approval.
         Approved,
+        /// The machine's disk has been written, so the netboot listener will not install it again.
+        Installed,
         /// The machine has fetched its config.
         Fetched,
+        /// The machine has reported that it has started up.
+        Booted,
         /// The machine's Node has joined.
         Joined,
         /// The token has expired, or its Node has joined.
@@ -57,6 +61,12 @@ pub struct BootConfigStatus {
     pub last_fetch: Option<Fetch>,
     /// The latest request that got no config. Repeats of one reason are recorded every ten minutes.
     pub last_refusal: Option<Refusal>,
+    /// Where the machine sends its reports, if it is to send any.
+    pub reporting: Option<Reporting>,
+    /// The installer's report that the disk has been written.
+    pub install_report: Option<MachineReport>,
+    /// The machine's report that it has started up.
+    pub boot_report: Option<MachineReport>,
 }
 
 impl BootConfigStatus {
@@ -88,6 +98,8 @@ pub enum Phase {
     Issued,
     /// The machine has fetched its config.
     Fetched,
+    /// The machine has reported that it has started up.
+    Booted,
     /// Its Node has joined.
     Joined,
     /// The token has expired.
@@ -152,6 +164,38 @@ pub struct FirstFetch {
     pub time: Timestamp,
     /// Which token it counts for: the start of its hash, and how often it had been rearmed.
     pub token: String,
+    /// Whether the config that was fetched has the machine report its boot.
+    pub reports_boot: Option<bool>,
+}
+
+/// What the controller tells the servers, so that any of them can have a machine report and can take the report.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Reporting {
+    /// Which token it holds for, as in firstFetch.
+    pub token: String,
+    /// The hash of the credential that a report must show.
+    #[serde(rename = "credentialSHA256")]
+    pub credential_sha256: String,
+    /// The URL of the machine's config. It is kept only while the token is live.
+    pub url: Option<String>,
+    /// The CAs that verify the server, as PEM. They are kept only while the token is live.
+    pub ca_bundle: Option<String>,
+}
+
+/// A report that a machine has sent.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct MachineReport {
+    /// When the report came.
+    #[schemars(with = "String", extend("format" = "date-time"))]
+    pub time: Timestamp,
+    /// The IP address that it came from.
+    pub address: String,
+    /// Which token it counts for, as in firstFetch.
+    pub token: String,
+    /// The systemd units that had failed, by the machine's own word.
+    pub failed_units: Vec<String>,
 }
 
 /// A request that got no config.

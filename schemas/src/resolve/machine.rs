@@ -91,6 +91,12 @@ impl ResolvedMachine {
         })
     }
 
+    /// Returns the field that asks for a report of the boot, unless a later layer takes that back.
+    pub fn report_boot(&self) -> Option<Origin> {
+        let given = last(&self.layers, "reportBoot", |it| it.report_boot)?;
+        given.value.then_some(given.origin)
+    }
+
     pub(crate) fn pointer_compression(&self) -> Option<Given<Compression>> {
         last(&self.layers, "pointer.compression", |it| {
             it.pointer.as_ref()?.compression

@@ -79,6 +79,7 @@ impl Catalog {
             pool = pool.map(|pool| pool.newest.clone().unwrap_or(pool));
         }
         MachineInputs {
+            boot_report_target: None,
             config,
             pool,
             sources,

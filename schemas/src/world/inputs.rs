@@ -14,6 +14,7 @@ use crate::kinds::settings::Compression;
 use crate::kinds::{BootConfig, BootProfile, Kind, Object};
 use crate::lifetime::Lifetime;
 use crate::limits::Size;
+use crate::report::ReportTarget;
 use crate::resolve::ResolvedMachine;
 use crate::{Diagnostic, Digest, Reason, names};
 
@@ -30,6 +31,8 @@ pub struct MachineInputs {
     pub problems: Vec<Diagnostic>,
     /// The names and addresses that the cluster will accept in the node's certificate, or none if they are unknown.
     pub expected_addresses: Vec<String>,
+    /// What the config's report is sent with. It follows from the token, so only a server sets it, for a request.
+    pub boot_report_target: Option<ReportTarget>,
     pub(super) resolved: ResolvedMachine,
     pub(super) profiles: Vec<Arc<Object<BootProfile>>>,
     pub(super) inventory: FoundInventory,
@@ -221,6 +224,7 @@ impl MachineInputs {
             sources,
             problems,
             expected_addresses,
+            boot_report_target,
             profiles,
             inventory,
             resolved: _,
@@ -234,6 +238,9 @@ impl MachineInputs {
             Vec::from_iter(sources.iter().map(Source::digest)),
             problems,
             expected_addresses,
+            boot_report_target
+                .as_ref()
+                .map(|it| (&it.url, &it.ca_bundle, it.credential.expose())),
         ))
     }
 }

@@ -23,6 +23,7 @@ mod multimap;
 mod objects;
 mod pools;
 mod profiles;
+mod reporting;
 mod sources;
 mod specs;
 pub(crate) mod state;

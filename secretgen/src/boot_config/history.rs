@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use kindling_schemas::kinds::{BootConfigStatus, Condition};
 use kindling_schemas::lifetime::later;
+use kindling_schemas::report::Stage;
 use kindling_schemas::token::{Ending, TokenState};
 use kindling_schemas::world::Approval;
 use kindling_schemas::{ConditionType, Reason};
@@ -16,10 +17,12 @@ pub(super) fn conditions(context: &ReconcileContext) -> Vec<(ConditionType, Cond
     let (token, status) = (context.token(), &context.config().body.status);
     let steps = [
         (ConditionType::Approved, approved(context)),
+        (ConditionType::Installed, token.and_then(installed)),
         (
             ConditionType::Fetched,
             token.and_then(|token| fetched(context, token)),
         ),
+        (ConditionType::Booted, booted(context)),
         (ConditionType::Joined, token.and_then(joined)),
         (ConditionType::TokenEnded, ended(context)),
         (
@@ -60,6 +63,28 @@ fn fetched(context: &ReconcileContext, token: &TokenState) -> Option<ConditionSt
     Some(ConditionState::ok(Reason::Fetched, message))
 }
 
+fn installed(token: &TokenState) -> Option<ConditionState> {
+    let message = format!(
+        "its disk was written by {}; only a rearm has it installed again",
+        token.installed?
+    );
+    Some(ConditionState::ok(Reason::Installed, message))
+}
+
+fn booted(context: &ReconcileContext) -> Option<ConditionState> {
+    let config = &context.config().body;
+    let mut message = format!("reported its boot at {}", config.reached(Stage::Booted)?);
+    let mut reason = Reason::Booted;
+    if let Some(report) = config.report(Stage::Booted) {
+        message += &format!(" from {}", report.address);
+        if !report.failed_units.is_empty() {
+            message += &format!(", with failed units: {}", report.failed_units.join(", "));
+            reason = Reason::UnitsFailed;
+        }
+    }
+    Some(ConditionState::ok(reason, message))
+}
+
 fn joined(token: &TokenState) -> Option<ConditionState> {
     let node = token.node.as_ref().filter(|_| token.joined)?;
     Some(ConditionState::ok(
@@ -73,6 +98,7 @@ fn ended(context: &ReconcileContext) -> Option<ConditionState> {
     let why = match ending {
         Ending::Joined => "its Node has joined",
         Ending::Expired => "it has expired",
+        Ending::Booted => "the machine has reported its boot",
     };
     let message = format!("the token has ended, since {why}; `kindling rearm {key}` revives it");
     Some(ConditionState::ok(ending.reason(), message))
@@ -101,8 +127,11 @@ pub(super) fn stalls_at(context: &ReconcileContext) -> Option<Timestamp> {
         .filter(|it| !it.shared && !it.waiting && !it.joined)?;
     let since = match context.inputs.first_fetch() {
         None => token.armed,
+        Some(_) if context.node().is_some() => return None,
         // Only a machine that a provider looks after is expected to become a Node.
-        Some(fetched) if context.machine.is_some() && context.node().is_none() => fetched,
+        Some(fetched) if context.machine.is_some() || context.config().body.owes_boot_report() => {
+            fetched
+        }
         Some(_) => return None,
     };
     Some(later(since, context.options.stall_after))
@@ -111,6 +140,7 @@ pub(super) fn stalls_at(context: &ReconcileContext) -> Option<Timestamp> {
 /// The message is left to [`explain_stall`], since it follows from the other conditions.
 fn stalled(context: &ReconcileContext) -> Option<ConditionState> {
     let reason = match context.inputs.first_fetch() {
+        Some(_) if context.config().body.owes_boot_report() => Reason::NeverBooted,
         Some(_) => Reason::NeverJoined,
         None => Reason::NeverFetched,
     };

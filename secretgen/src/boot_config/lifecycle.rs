@@ -3,6 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use kindling_schemas::kinds::{Object, Secret};
 use kindling_schemas::lifetime::{duration, later};
+use kindling_schemas::report::Stage;
 use kindling_schemas::token::{Ending, Previous, TokenState};
 use kindling_schemas::world::Approval;
 use kindling_schemas::{ConditionType, Token, Write, names};
@@ -46,6 +47,8 @@ fn next_state(context: &ReconcileContext, mut state: TokenState) -> TokenState {
     state
         .previous
         .retain(|previous| now < previous.until && !is_compromised(previous.mint.epoch));
+    // This comes first, since a new token starts a round for which the installer's report no longer counts.
+    state.installed = context.config().body.reached(Stage::Installed);
     if state.is_minted() && is_compromised(state.mint.epoch) {
         retire(context, &mut state, SignedDuration::ZERO);
     } else if let Some(grace) = meta.annotation(names::REPLACE_TOKEN) {
@@ -62,6 +65,7 @@ fn next_state(context: &ReconcileContext, mut state: TokenState) -> TokenState {
     }
     if rearm {
         arm(&mut state, now);
+        state.installed = None;
     }
     state
 }
@@ -78,7 +82,7 @@ pub(super) fn record(context: &ReconcileContext, secret: &Object<Secret>, token:
             shared,
             armed: context.now,
             waiting: !shared && context.inputs.approval() == Approval::Waiting,
-            ended: [Ending::Joined, Ending::Expired]
+            ended: [Ending::Joined, Ending::Expired, Ending::Booted]
                 .into_iter()
                 .find(|ending| Some(ending.as_str()) == noted),
             ..TokenState::default()
@@ -155,6 +159,7 @@ fn retire(context: &ReconcileContext, state: &mut TokenState, grace: SignedDurat
 fn arm(state: &mut TokenState, now: Timestamp) {
     (state.armed, state.round) = (now, state.round.wrapping_add(1));
     (state.fetched, state.joined, state.ended) = (None, false, None);
+    (state.reports_boot, state.booted) = (false, None);
 }
 
 /// Returns whether the token's end is dated well into the future, while its issue or fetch lies in the past.
@@ -171,7 +176,7 @@ fn expired_by_wrong_clock(context: &ReconcileContext, state: &TokenState) -> boo
         && ended.is_some_and(|it| later(context.now, CLOCK_SKEW) < it.last_transition_time)
 }
 
-/// Notes the machine's approval, fetch and Node, and ends the token when one of them calls for it.
+/// Notes the machine's approval, fetch, boot and Node, and ends the token when one of them calls for it.
 fn follow_machine(context: &ReconcileContext, state: &mut TokenState) {
     let (inputs, host) = (&context.inputs, context.options.url.host());
     if state.ended.is_none() && !state.mint.hosts.contains(&host) {
@@ -187,17 +192,26 @@ fn follow_machine(context: &ReconcileContext, state: &mut TokenState) {
     }
     state.waiting = waiting;
     state.fetched = inputs.first_fetch();
+    state.reports_boot = inputs.config.body.was_told_to_report();
+    state.booted = inputs.config.body.reached(Stage::Booted);
     if context.node().is_some() && context.node() != state.node.as_ref() {
         (state.node, state.joined) = (context.node().cloned(), true);
     }
     if state.ended == Some(Ending::Expired) && expired_by_wrong_clock(context, state) {
         state.ended = None;
     }
-    let joined = (state.joined && inputs.token_ends_on_join()).then_some(Ending::Joined);
+    let done = if state.joined {
+        Some(Ending::Joined)
+    } else if state.booted.is_some() && context.machine.is_none() {
+        Some(Ending::Booted)
+    } else {
+        None
+    };
+    let done = done.filter(|_| inputs.token_ends_on_join());
     let expired = expiry(context)
         .is_some_and(|end| end <= context.now)
         .then_some(Ending::Expired);
-    state.ended = state.ended.or(joined).or(expired);
+    state.ended = state.ended.or(done).or(expired);
     if state.ended.is_some() {
         state.previous.clear();
     }

@@ -8,6 +8,7 @@ mod context;
 mod desired_secret;
 mod history;
 mod lifecycle;
+mod reporting;
 mod secret;
 mod status;
 

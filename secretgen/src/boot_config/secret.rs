@@ -204,7 +204,7 @@ fn is_predecessors(secret: &Object<Secret>, config: &Object<BootConfig>) -> bool
 }
 
 /// Finds the issued token in the Secret's copy, or else in its pointer.
-fn token_in(
+pub(super) fn token_in(
     context: &ReconcileContext,
     secret: &Object<Secret>,
     state: &TokenState,

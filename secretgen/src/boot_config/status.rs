@@ -7,7 +7,7 @@ use kindling_schemas::{ConditionType, Reason, Write, names};
 use serde_json::json;
 
 use super::context::ReconcileContext;
-use super::history;
+use super::{history, reporting};
 use crate::condition::ConditionState;
 
 /// Returns the write of the status and its Events, or nothing if the stored status is right.
@@ -46,16 +46,20 @@ pub(super) fn update(
     let ca = context
         .token()
         .map(|state| short_fingerprints(&state.mint.ca));
-    let phase = phase(context);
+    let (phase, reporting) = (phase(context), reporting::desired(context));
     if stored.phase == Some(phase)
         && stored.data_secret_name == secret
         && stored.issued_under_ca == ca
         && stored.conditions == conditions
+        && stored.reporting == reporting
         && extras.changed_fields.is_empty()
     {
         return Vec::new();
     }
     let mut status = json!({"phase": phase, "dataSecretName": secret, "issuedUnderCA": ca, "conditions": conditions});
+    if stored.reporting != reporting {
+        status["reporting"] = json!(reporting);
+    }
     for (field, value) in extras.changed_fields {
         status[field] = value;
     }
@@ -149,7 +153,8 @@ fn phase(context: &ReconcileContext) -> Phase {
     match context.token() {
         None => Phase::Pending,
         Some(state) if state.joined || state.ended == Some(Ending::Joined) => Phase::Joined,
-        Some(state) if state.ended.is_some() => Phase::Expired,
+        Some(state) if state.ended == Some(Ending::Expired) => Phase::Expired,
+        Some(state) if state.booted.is_some() || state.ended.is_some() => Phase::Booted,
         Some(_) if context.inputs.first_fetch().is_some() => Phase::Fetched,
         Some(_) => Phase::Issued,
     }
@@ -157,7 +162,9 @@ fn phase(context: &ReconcileContext) -> Phase {
 
 /// A bad pool or certificate concerns a whole fleet at once, and gets no Event for each machine.
 fn event(context: &ReconcileContext, condition: &Condition) -> Option<Write> {
-    use ConditionType::{Approved, Fetched, Joined, Ready, Refused, Stalled, TokenEnded};
+    use ConditionType::{
+        Approved, Booted, Fetched, Installed, Joined, Ready, Refused, Stalled, TokenEnded,
+    };
 
     let Condition {
         kind,
@@ -187,7 +194,10 @@ fn event(context: &ReconcileContext, condition: &Condition) -> Option<Write> {
             record(true, Reason::EndedTokenUsed.as_str(), message)
         }
         (Refused | Stalled, true) => record(true, kind, message),
-        (Approved | Fetched | Joined | TokenEnded, true) => record(false, kind, message),
+        (Booted, true) => record(*reason == Reason::UnitsFailed, reason, message),
+        (Approved | Installed | Fetched | Joined | TokenEnded, true) => {
+            record(false, kind, message)
+        }
         _ => None,
     }
 }

@@ -51,8 +51,8 @@ pub(super) fn has_stale_ca(conditions: &[Condition]) -> bool {
 /// Returns the reason why a BootConfig's fetch or join is held up, as far as its status alone shows.
 pub fn problem_reason(config: &BootConfig) -> Option<&str> {
     let status = &config.status;
-    let booted =
-        status.phase == Some(Phase::Joined) || status.last_fetch.is_some() && !config.is_shared();
+    let booted = matches!(status.phase, Some(Phase::Booted | Phase::Joined))
+        || status.last_fetch.is_some() && !config.is_shared();
     if status.phase == Some(Phase::Expired) && !booted {
         return Some(Reason::TokenEnded.as_str());
     }

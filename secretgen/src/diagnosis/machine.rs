@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use kindling_schemas::kinds::Condition;
+use kindling_schemas::token::Ending;
 use kindling_schemas::world::{Approval, MachineInputs};
 use kindling_schemas::{ConditionType, Reason, names};
 
@@ -10,9 +11,20 @@ use super::observations::{Observations, Trust};
 use super::server;
 use crate::finding::{Finding, Verdict};
 
-/// Where to look when a machine has its config, but no Node has joined.
-pub(super) const NO_NODE_CHECKLIST: &str = "its console for a failed Ignition stage, then at its network and clock, \
-                                            and at pending certificate signing requests";
+/// Where to look when a machine has its config, and has not reported its boot.
+pub(super) const NO_BOOT_CHECKLIST: &str = "its console for a failed Ignition stage, then at whether the network \
+                                            of its real root reaches the server";
+
+/// Returns where to look when a machine has its config, but no Node has joined.
+pub(super) fn no_node_checklist(seen: &Observations) -> &'static str {
+    if true_condition(seen, ConditionType::Booted).is_some() {
+        "the journals of its kubelet and of the unit that joins, since it has reported its boot, and at pending \
+         certificate signing requests"
+    } else {
+        "its console for a failed Ignition stage, then at its network and clock, and at pending certificate signing \
+         requests"
+    }
+}
 
 /// Returns how the boot is going, and the findings. Those that stop the boot come first.
 pub fn diagnose(seen: &Observations, now: Timestamp) -> (Verdict, Vec<Finding>) {
@@ -34,6 +46,8 @@ pub fn diagnose(seen: &Observations, now: Timestamp) -> (Verdict, Vec<Finding>) 
         let applies = !joined && own.is_some_and(|inputs| still_applies(seen, inputs, refused));
         findings.push(Finding::of_condition(refused).blocking_if(applies));
     }
+
+    findings.extend(failed_units(seen));
 
     let verdict = if findings.iter().any(|finding| finding.blocks) {
         Verdict::Stuck
@@ -61,6 +75,14 @@ pub fn diagnose(seen: &Observations, now: Timestamp) -> (Verdict, Vec<Finding>) 
 fn true_condition(seen: &Observations, kind: ConditionType) -> Option<&Condition> {
     let mut conditions = seen.conditions.iter();
     conditions.find(|condition| condition.kind == kind && condition.is_true())
+}
+
+/// A unit may fail with no harm to the machine, so this is only a warning.
+fn failed_units(seen: &Observations) -> Option<Finding> {
+    let booted = true_condition(seen, ConditionType::Booted)?;
+    let hint = "run `systemctl status` for each of them on the machine";
+    let finding = Finding::new(Reason::UnitsFailed, &booted.message, hint);
+    (booted.reason == Reason::UnitsFailed).then(|| finding.blocking_if(false))
 }
 
 fn is_stalled(seen: &Observations) -> bool {
@@ -230,7 +252,7 @@ fn ended_token(
     if refused.is_some_and(|refused| refused.reason == Reason::TokenEnded) {
         let hint = format!("if that was the machine, {rearm}. If not, the token has leaked");
         ended("its token has ended, and a request with it got 511", hint)
-    } else if joined || state.joined {
+    } else if joined || state.joined || state.ended == Some(Ending::Booted) {
         None
     } else if inputs.first_fetch().is_none() {
         ended(
@@ -267,11 +289,16 @@ fn still_applies(seen: &Observations, inputs: &MachineInputs, refused: &Conditio
 fn next_step(seen: &Observations) -> Option<Finding> {
     let is_on_shared_pointer = seen.own_inputs().is_none();
     match seen.launched() {
+        _ if seen.owes_boot_report() => Some(Finding::new(
+            Reason::NeverBooted,
+            "the machine has fetched its config, but has not reported its boot",
+            format!("look at {NO_BOOT_CHECKLIST}"),
+        )),
         // Only a machine that a provider looks after is expected to become a Node.
         None if seen.has_fetched() => None,
         // The fetch of a shared pointer cannot be tied to one machine.
         Some(launched) if seen.has_fetched() || launched && is_on_shared_pointer => {
-            let hint = format!("look at {NO_NODE_CHECKLIST}");
+            let hint = format!("look at {}", no_node_checklist(seen));
             Some(Finding::new(
                 Reason::NeverJoined,
                 "no Node has joined",

@@ -181,6 +181,11 @@ impl Observations {
             .is_some_and(|it| it.first_fetch().is_some())
     }
 
+    pub(super) fn owes_boot_report(&self) -> bool {
+        self.own_inputs()
+            .is_some_and(|it| it.config.body.owes_boot_report())
+    }
+
     /// Returns `None` if no provider looks after the machine.
     pub(super) fn launched(&self) -> Option<bool> {
         self.machine.as_ref().map(|machine| machine.launched)

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use kindling_schemas::{ConditionType, Reason};
 
-use super::machine::{NO_NODE_CHECKLIST, diagnose};
+use super::machine::{NO_BOOT_CHECKLIST, diagnose, no_node_checklist};
 use super::observations::Observations;
 use crate::options::ServerUrl;
 
@@ -13,9 +13,15 @@ pub(crate) fn explain_stall(
     url: &ServerUrl,
     now: Timestamp,
 ) -> Option<String> {
+    if seen.owes_boot_report() {
+        return Some(format!(
+            "the machine fetched its config, but has not reported its boot. Look at {NO_BOOT_CHECKLIST}"
+        ));
+    }
     if seen.has_fetched() {
         return Some(format!(
-            "the machine fetched its config, but no Node has joined. Look at {NO_NODE_CHECKLIST}"
+            "the machine fetched its config, but no Node has joined. Look at {}",
+            no_node_checklist(seen)
         ));
     }
     let config = &seen.own_inputs()?.config;

@@ -154,6 +154,34 @@ fn a_machine_waits_for_its_next_step_until_that_is_overdue() {
 }
 
 #[test]
+fn a_failed_boot_and_a_failed_join_get_different_findings() {
+    let told = || launched().token(json!({"fetched": LATER, "reportsBoot": true}));
+    let booted = |reason| {
+        let state = json!({"fetched": LATER, "reportsBoot": true, "booted": LATER});
+        launched().token(state).condition("Booted", true, reason)
+    };
+    let alone = |case: Case| case.with(|seen| seen.machine = None);
+    assert_rows([
+        (told(), "Waiting (NeverBooted)"),
+        (told().stalled(), "Stuck NeverBooted"),
+        (alone(told()), "Waiting (NeverBooted)"),
+        (told().machine(true, Some("a")), "Healthy"),
+        (booted("Booted").stalled(), "Stuck NeverJoined"),
+        (
+            booted("UnitsFailed").stalled(),
+            "Stuck NeverJoined (UnitsFailed)",
+        ),
+        (alone(booted("Booted")), "Healthy"),
+        (alone(booted("UnitsFailed")), "Healthy (UnitsFailed)"),
+        // The setting came after the fetch, so it never reached this machine.
+        (
+            alone(launched().fetched().spec(json!({"reportBoot": true}))),
+            "Healthy",
+        ),
+    ]);
+}
+
+#[test]
 fn a_fault_blocks_only_a_fetch_that_is_still_to_come() {
     let invalid = || launched().condition("ConfigValid", false, "PoolNotFound");
     let error = Diagnostic::error(Reason::InvalidTime, "spec.time", "is wrong", "fix it");

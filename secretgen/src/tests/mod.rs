@@ -3,5 +3,6 @@
 mod ca_rotation;
 mod fixture;
 mod providers;
+mod reports;
 mod secrets;
 mod token_life;

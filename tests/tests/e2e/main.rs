@@ -5,6 +5,7 @@ mod adoption;
 mod api_client;
 mod approval;
 mod availability;
+mod boot_report;
 mod certificate_faults;
 mod certificates;
 mod chart;

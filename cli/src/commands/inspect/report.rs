@@ -166,7 +166,9 @@ fn history(config: &Object<BootConfig>) -> Vec<HistoryEntry> {
         let ca = status.issued_under_ca.as_deref().unwrap_or("unknown");
         let (step, detail) = match kind {
             ConditionType::Ready => ("Issued", format!("under CA {ca}")),
-            ConditionType::Joined => (kind.as_str(), condition.message.clone()),
+            ConditionType::Booted | ConditionType::Joined => {
+                (kind.as_str(), condition.message.clone())
+            }
             _ if condition.reason == kind => (kind.as_str(), String::new()),
             _ => (kind.as_str(), condition.reason.clone()),
         };
@@ -179,10 +181,12 @@ fn history(config: &Object<BootConfig>) -> Vec<HistoryEntry> {
             .map(|time| entry(time, "Created", String::new())),
         reached(ConditionType::Ready),
         reached(ConditionType::Approved),
+        reached(ConditionType::Installed),
         status
             .last_fetch
             .as_ref()
             .map(|it| entry(it.time, "Fetched", describe_fetch(it))),
+        reached(ConditionType::Booted),
         reached(ConditionType::Joined),
         reached(ConditionType::TokenEnded),
         reached(ConditionType::Stalled),
