@@ -124,17 +124,13 @@ fn check_unused_profile(
             hint,
         ));
     }
-    if let Some(json) = profile
-        .body
-        .settings
-        .ignition
-        .as_ref()
-        .filter(|json| !json.is_empty())
-    {
-        check_alone(&json.to_value(), "spec.ignition", spec, &mut problems);
-    }
+    // With no machine to expand them for, this leaves out the settings that have templates.
     let mut alone = ResolvedMachine::default();
     alone.push(profile.object_ref(), "spec", profile.clone());
+    let configs = alone.layers().iter().flat_map(|it| &it.settings().ignition);
+    for json in configs.filter(|json| !json.is_empty()) {
+        check_alone(&json.to_value(), "spec.ignition", spec, &mut problems);
+    }
     host::render(&alone, None, &mut problems);
     problems
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use kindling_schemas::resolve::SettingsLayer;
+use kindling_schemas::template::Expander;
 use kindling_schemas::world::{MachineInputs, Source};
 use kindling_schemas::{Diagnostic, limits};
 
@@ -16,7 +17,7 @@ use crate::source::{self, Secrets};
 
 pub(crate) fn render(inputs: &MachineInputs, pool: Option<Arc<PoolLayer>>) -> Rendered {
     let mut overlays = Overlays {
-        problems: inputs.problems.clone(),
+        problems: [&inputs.problems[..], inputs.resolved().template_problems()].concat(),
         secrets: Secrets::among(&inputs.sources),
         ..Overlays::default()
     };
@@ -27,6 +28,7 @@ pub(crate) fn render(inputs: &MachineInputs, pool: Option<Arc<PoolLayer>>) -> Re
         let mut reader = Reader {
             overlays: &mut overlays,
             budget: Budget::new(allowance),
+            expander: inputs.resolved().source_expander(),
             discards: Vec::from_iter(pools_discard),
         };
         reader.read(inputs);
@@ -41,6 +43,7 @@ pub(crate) fn render(inputs: &MachineInputs, pool: Option<Arc<PoolLayer>>) -> Re
 struct Reader<'a> {
     overlays: &'a mut Overlays,
     budget: Budget,
+    expander: Option<Expander>,
     /// The errors that hold only if there is more than one config to merge.
     discards: Vec<Diagnostic>,
 }
@@ -60,7 +63,7 @@ impl Reader<'_> {
                 self.add_part(part);
             }
             for source in inputs.sources.iter().filter(|source| source.layer == index) {
-                self.add_source(source);
+                self.add_source(source, layer.is_templated() && !source.is_secret());
             }
             self.add_ignition(layer);
             limits::truncate(&mut self.overlays.problems);
@@ -81,8 +84,10 @@ impl Reader<'_> {
         self.overlays.configs.push((config, provenance));
     }
 
-    fn add_source(&mut self, source: &Source) {
-        if self.budget.exceeded().is_some() {
+    fn add_source(&mut self, source: &Source, is_templated: bool) {
+        let expander = self.expander.as_mut().filter(|_| is_templated);
+        // Without an expander, the machine has an error already.
+        if self.budget.exceeded().is_some() || is_templated && expander.is_none() {
             return;
         }
         let Overlays {
@@ -91,7 +96,7 @@ impl Reader<'_> {
             problems,
             ..
         } = self.overlays;
-        for config in source::read(source, &mut self.budget, problems) {
+        for config in source::read(source, expander, &mut self.budget, problems) {
             origins.record(
                 &config,
                 &source.object_ref(),

@@ -3,6 +3,7 @@
 use kindling_schemas::ignition::{self, Config, GzipBudget};
 use kindling_schemas::kinds::Kind;
 use kindling_schemas::pointer::{Pointer, SECRET_KEYS};
+use kindling_schemas::template::Expander;
 use kindling_schemas::world::Source;
 use kindling_schemas::{Diagnostic, FieldPath, Reason, limits, manifest};
 use serde_json::Value;
@@ -10,9 +11,10 @@ use serde_json::Value;
 use crate::budget::Budget;
 use crate::{layering, pool};
 
-/// Returns the configs of a source's documents.
+/// Returns the configs of a source's documents. With an expander, their strings are templates.
 pub(crate) fn read(
     source: &Source,
+    mut expander: Option<&mut Expander>,
     budget: &mut Budget,
     problems: &mut Vec<Diagnostic>,
 ) -> Vec<Config> {
@@ -23,12 +25,15 @@ pub(crate) fn read(
             let hint = "put an Ignition config or a MachineConfig there";
             found.push(Diagnostic::error(Reason::SourceEmpty, "", "is empty", hint));
         }
-        Ok(documents) => {
+        Ok(mut documents) => {
             budget.documents += documents.len();
-            for value in &documents {
-                if budget.exceeded().is_none() {
+            for value in &mut documents {
+                let errors = expander.as_mut().map(|it| it.expand(value));
+                let errors = errors.unwrap_or_default();
+                if errors.is_empty() && budget.exceeded().is_none() {
                     configs.extend(document(value, &mut budget.gzip, &mut found));
                 }
+                found.extend(errors);
             }
         }
     }

@@ -27,6 +27,7 @@ mod reason;
 pub mod report;
 pub mod resolve;
 mod shape;
+pub mod template;
 pub mod token;
 mod words;
 pub mod world;

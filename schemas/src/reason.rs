@@ -138,10 +138,14 @@ words! {
         InvalidProxy,
         /// An SSH key is malformed.
         InvalidSSHKey,
+        /// A template is malformed, or fails when it is expanded.
+        InvalidTemplate,
         /// The time settings are malformed.
         InvalidTime,
         /// The trust bundle holds something other than certificates.
         InvalidTrustBundle,
+        /// A template uses a name that the machine does not have.
+        UndefinedName,
         /// The setting has no equivalent on Flatcar.
         UnsupportedOnFlatcar,
 

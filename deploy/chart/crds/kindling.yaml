@@ -73,7 +73,7 @@ spec:
                 type: string
                 x-kubernetes-validations:
                 - message: use at most 64 letters, digits, hyphens and dots, as in worker-0.example.com
-                  rule: "size(self) <= (self.endsWith('.') ? 65 : 64) && self.matches('^(?i)[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*[.]?$')"
+                  rule: "self.contains('{') || size(self) <= (self.endsWith('.') ? 65 : 64) && self.matches('^(?i)[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*[.]?$')"
               ignition:
                 description: Any Ignition config, merged over the earlier layers by Ignition's rules.
                 type: object
@@ -121,7 +121,7 @@ spec:
                   type: string
                   x-kubernetes-validations:
                   - message: give each argument as one list item, with no line break
-                    rule: "!self.contains('\\n')"
+                    rule: "self.contains('{') || !self.contains('\\n')"
                 maxItems: 1024
                 type: array
               network:
@@ -137,7 +137,7 @@ spec:
                           type: string
                           x-kubernetes-validations:
                           - message: write six pairs of hex digits, as in 52:54:00:aa:bb:cc
-                            rule: "self.matches('^(?i)([0-9a-f]{2}[:-]){5}[0-9a-f]{2}$')"
+                            rule: "self.contains('{') || self.matches('^(?i)([0-9a-f]{2}[:-]){5}[0-9a-f]{2}$')"
                         name:
                           description: The interface's name in nmstate.
                           type: string
@@ -158,10 +158,12 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                 type: object
               os:
+                anyOf:
+                - enum:
+                  - CoreOS
+                  - Flatcar
+                - pattern: "[{]"
                 description: "Which files time and network become. CoreOS (Fedora, RHEL and CentOS Stream CoreOS): chrony and NetworkManager. Flatcar: timesyncd and networkd. Default: CoreOS."
-                enum:
-                - CoreOS
-                - Flatcar
                 type: string
               pointer:
                 description: How the pointer in the user-data Secret is written.
@@ -236,9 +238,12 @@ spec:
                   type: string
                   x-kubernetes-validations:
                   - message: "paste the line from the .pub file, such as \"ssh-ed25519 AAAA... name\""
-                    rule: "self.matches('(ssh|ecdsa|sk)-')"
+                    rule: "self.contains('{') || self.matches('(ssh|ecdsa|sk)-')"
                 maxItems: 512
                 type: array
+              templated:
+                description: "The strings of this object's settings, and of the ConfigMaps and files in its ignitionFrom, are Jinja templates. Those of values, pointer, proxy, token and renderedConfig never are. Default: false."
+                type: boolean
               time:
                 description: Where the machine gets its time from.
                 properties:
@@ -252,7 +257,7 @@ spec:
                       type: string
                       x-kubernetes-validations:
                       - message: give one name or address in each item, with no port or options
-                        rule: "self.matches('^(?i)([-\\\\w.]+|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*)$')"
+                        rule: "self.contains('{') || self.matches('^(?i)([-\\\\w.]+|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*)$')"
                     maxItems: 256
                     type: array
                   servers:
@@ -262,7 +267,7 @@ spec:
                       type: string
                       x-kubernetes-validations:
                       - message: give one name or address in each item, with no port or options
-                        rule: "self.matches('^(?i)([-\\\\w.]+|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*)$')"
+                        rule: "self.contains('{') || self.matches('^(?i)([-\\\\w.]+|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*)$')"
                     maxItems: 256
                     type: array
                   useDHCP:
@@ -270,7 +275,7 @@ spec:
                     type: boolean
                   waitForSync:
                     description: "Hold the kubelet until the clock is synchronised, for at most this long, such as 2m. Default: 0s."
-                    pattern: "^([0-9]{1,9}[smhd])+$"
+                    pattern: "^([0-9]{1,9}[smhd])+$|[{]"
                     type: string
                 type: object
               token:
@@ -290,8 +295,40 @@ spec:
                 type: string
                 x-kubernetes-validations:
                 - message: paste only PEM certificates, and never a key
-                  rule: "self.trim() == '' || self.contains('-----BEGIN CERTIFICATE') && !self.contains('PRIVATE KEY')"
+                  rule: "self.contains('{') || self.trim() == '' || self.contains('-----BEGIN CERTIFICATE') && !self.contains('PRIVATE KEY')"
+              values:
+                description: Text, numbers and booleans by name, which templates read as values.NAME. They merge across layers by name.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
             type: object
+            x-kubernetes-validations:
+            - fieldPath: ".hostname"
+              message: "use at most 64 letters, digits, hyphens and dots, as in worker-0.example.com; a template needs templated: true"
+              rule: "has(self.templated) && self.templated || !has(self.hostname) || !self.hostname.contains('{') || size(self.hostname) <= (self.hostname.endsWith('.') ? 65 : 64) && self.hostname.matches('^(?i)[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*[.]?$')"
+            - fieldPath: ".os"
+              message: "use one of the supported values; a template needs templated: true"
+              rule: "has(self.templated) && self.templated || !has(self.os) || !self.os.contains('{') || false"
+            - fieldPath: ".time.servers"
+              message: "give one name or address in each item, with no port or options; a template needs templated: true"
+              rule: "has(self.templated) && self.templated || !has(self.time) || !has(self.time.servers) || self.time.servers.all(item0, !item0.contains('{') || item0.matches('^(?i)([-\\\\w.]+|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*)$'))"
+            - fieldPath: ".time.pools"
+              message: "give one name or address in each item, with no port or options; a template needs templated: true"
+              rule: "has(self.templated) && self.templated || !has(self.time) || !has(self.time.pools) || self.time.pools.all(item0, !item0.contains('{') || item0.matches('^(?i)([-\\\\w.]+|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*)$'))"
+            - fieldPath: ".time.waitForSync"
+              message: "write text that matches ^([0-9]{1,9}[smhd])+$; a template needs templated: true"
+              rule: "has(self.templated) && self.templated || !has(self.time) || !has(self.time.waitForSync) || !self.time.waitForSync.contains('{') || self.time.waitForSync.matches(r'^([0-9]{1,9}[smhd])+$')"
+            - fieldPath: ".network.interfaces"
+              message: "write six pairs of hex digits, as in 52:54:00:aa:bb:cc; a template needs templated: true"
+              rule: "has(self.templated) && self.templated || !has(self.network) || !has(self.network.interfaces) || self.network.interfaces.all(item0, !has(item0.macAddress) || !item0.macAddress.contains('{') || item0.macAddress.matches('^(?i)([0-9a-f]{2}[:-]){5}[0-9a-f]{2}$'))"
+            - fieldPath: ".sshAuthorizedKeys"
+              message: "paste the line from the .pub file, such as \"ssh-ed25519 AAAA... name\"; a template needs templated: true"
+              rule: "has(self.templated) && self.templated || !has(self.sshAuthorizedKeys) || self.sshAuthorizedKeys.all(item0, !item0.contains('{') || item0.matches('(ssh|ecdsa|sk)-'))"
+            - fieldPath: ".trustBundle"
+              message: "paste only PEM certificates, and never a key; a template needs templated: true"
+              rule: "has(self.templated) && self.templated || !has(self.trustBundle) || !self.trustBundle.contains('{') || self.trustBundle.trim() == '' || self.trustBundle.contains('-----BEGIN CERTIFICATE') && !self.trustBundle.contains('PRIVATE KEY')"
+            - fieldPath: ".kernelArguments"
+              message: "give each argument as one list item, with no line break; a template needs templated: true"
+              rule: "has(self.templated) && self.templated || !has(self.kernelArguments) || self.kernelArguments.all(item0, !item0.contains('{') || !item0.contains('\\n'))"
           status:
             description: What has happened to the machine's first boot so far.
             properties:
@@ -544,7 +581,7 @@ spec:
                 type: string
                 x-kubernetes-validations:
                 - message: use at most 64 letters, digits, hyphens and dots, as in worker-0.example.com
-                  rule: "size(self) <= (self.endsWith('.') ? 65 : 64) && self.matches('^(?i)[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*[.]?$')"
+                  rule: "self.contains('{') || size(self) <= (self.endsWith('.') ? 65 : 64) && self.matches('^(?i)[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*[.]?$')"
               ignition:
                 description: Any Ignition config, merged over the earlier layers by Ignition's rules.
                 type: object
@@ -592,7 +629,7 @@ spec:
                   type: string
                   x-kubernetes-validations:
                   - message: give each argument as one list item, with no line break
-                    rule: "!self.contains('\\n')"
+                    rule: "self.contains('{') || !self.contains('\\n')"
                 maxItems: 1024
                 type: array
               network:
@@ -608,7 +645,7 @@ spec:
                           type: string
                           x-kubernetes-validations:
                           - message: write six pairs of hex digits, as in 52:54:00:aa:bb:cc
-                            rule: "self.matches('^(?i)([0-9a-f]{2}[:-]){5}[0-9a-f]{2}$')"
+                            rule: "self.contains('{') || self.matches('^(?i)([0-9a-f]{2}[:-]){5}[0-9a-f]{2}$')"
                         name:
                           description: The interface's name in nmstate.
                           type: string
@@ -629,10 +666,12 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                 type: object
               os:
+                anyOf:
+                - enum:
+                  - CoreOS
+                  - Flatcar
+                - pattern: "[{]"
                 description: "Which files time and network become. CoreOS (Fedora, RHEL and CentOS Stream CoreOS): chrony and NetworkManager. Flatcar: timesyncd and networkd. Default: CoreOS."
-                enum:
-                - CoreOS
-                - Flatcar
                 type: string
               pointer:
                 description: How the pointer in the user-data Secret is written.
@@ -734,9 +773,12 @@ spec:
                   type: string
                   x-kubernetes-validations:
                   - message: "paste the line from the .pub file, such as \"ssh-ed25519 AAAA... name\""
-                    rule: "self.matches('(ssh|ecdsa|sk)-')"
+                    rule: "self.contains('{') || self.matches('(ssh|ecdsa|sk)-')"
                 maxItems: 512
                 type: array
+              templated:
+                description: "The strings of this object's settings, and of the ConfigMaps and files in its ignitionFrom, are Jinja templates. Those of values, pointer, proxy, token and renderedConfig never are. Default: false."
+                type: boolean
               time:
                 description: Where the machine gets its time from.
                 properties:
@@ -750,7 +792,7 @@ spec:
                       type: string
                       x-kubernetes-validations:
                       - message: give one name or address in each item, with no port or options
-                        rule: "self.matches('^(?i)([-\\\\w.]+|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*)$')"
+                        rule: "self.contains('{') || self.matches('^(?i)([-\\\\w.]+|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*)$')"
                     maxItems: 256
                     type: array
                   servers:
@@ -760,7 +802,7 @@ spec:
                       type: string
                       x-kubernetes-validations:
                       - message: give one name or address in each item, with no port or options
-                        rule: "self.matches('^(?i)([-\\\\w.]+|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*)$')"
+                        rule: "self.contains('{') || self.matches('^(?i)([-\\\\w.]+|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*)$')"
                     maxItems: 256
                     type: array
                   useDHCP:
@@ -768,7 +810,7 @@ spec:
                     type: boolean
                   waitForSync:
                     description: "Hold the kubelet until the clock is synchronised, for at most this long, such as 2m. Default: 0s."
-                    pattern: "^([0-9]{1,9}[smhd])+$"
+                    pattern: "^([0-9]{1,9}[smhd])+$|[{]"
                     type: string
                 type: object
               token:
@@ -788,11 +830,42 @@ spec:
                 type: string
                 x-kubernetes-validations:
                 - message: paste only PEM certificates, and never a key
-                  rule: "self.trim() == '' || self.contains('-----BEGIN CERTIFICATE') && !self.contains('PRIVATE KEY')"
+                  rule: "self.contains('{') || self.trim() == '' || self.contains('-----BEGIN CERTIFICATE') && !self.contains('PRIVATE KEY')"
+              values:
+                description: Text, numbers and booleans by name, which templates read as values.NAME. They merge across layers by name.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
             type: object
             x-kubernetes-validations:
             - message: "add a selector or a hostSelector; `selector: {}` selects every BootConfig of the namespace"
               rule: "has(self.selector) || has(self.hostSelector)"
+            - fieldPath: ".hostname"
+              message: "use at most 64 letters, digits, hyphens and dots, as in worker-0.example.com; a template needs templated: true"
+              rule: "has(self.templated) && self.templated || !has(self.hostname) || !self.hostname.contains('{') || size(self.hostname) <= (self.hostname.endsWith('.') ? 65 : 64) && self.hostname.matches('^(?i)[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*[.]?$')"
+            - fieldPath: ".os"
+              message: "use one of the supported values; a template needs templated: true"
+              rule: "has(self.templated) && self.templated || !has(self.os) || !self.os.contains('{') || false"
+            - fieldPath: ".time.servers"
+              message: "give one name or address in each item, with no port or options; a template needs templated: true"
+              rule: "has(self.templated) && self.templated || !has(self.time) || !has(self.time.servers) || self.time.servers.all(item0, !item0.contains('{') || item0.matches('^(?i)([-\\\\w.]+|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*)$'))"
+            - fieldPath: ".time.pools"
+              message: "give one name or address in each item, with no port or options; a template needs templated: true"
+              rule: "has(self.templated) && self.templated || !has(self.time) || !has(self.time.pools) || self.time.pools.all(item0, !item0.contains('{') || item0.matches('^(?i)([-\\\\w.]+|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*)$'))"
+            - fieldPath: ".time.waitForSync"
+              message: "write text that matches ^([0-9]{1,9}[smhd])+$; a template needs templated: true"
+              rule: "has(self.templated) && self.templated || !has(self.time) || !has(self.time.waitForSync) || !self.time.waitForSync.contains('{') || self.time.waitForSync.matches(r'^([0-9]{1,9}[smhd])+$')"
+            - fieldPath: ".network.interfaces"
+              message: "write six pairs of hex digits, as in 52:54:00:aa:bb:cc; a template needs templated: true"
+              rule: "has(self.templated) && self.templated || !has(self.network) || !has(self.network.interfaces) || self.network.interfaces.all(item0, !has(item0.macAddress) || !item0.macAddress.contains('{') || item0.macAddress.matches('^(?i)([0-9a-f]{2}[:-]){5}[0-9a-f]{2}$'))"
+            - fieldPath: ".sshAuthorizedKeys"
+              message: "paste the line from the .pub file, such as \"ssh-ed25519 AAAA... name\"; a template needs templated: true"
+              rule: "has(self.templated) && self.templated || !has(self.sshAuthorizedKeys) || self.sshAuthorizedKeys.all(item0, !item0.contains('{') || item0.matches('(ssh|ecdsa|sk)-'))"
+            - fieldPath: ".trustBundle"
+              message: "paste only PEM certificates, and never a key; a template needs templated: true"
+              rule: "has(self.templated) && self.templated || !has(self.trustBundle) || !self.trustBundle.contains('{') || self.trustBundle.trim() == '' || self.trustBundle.contains('-----BEGIN CERTIFICATE') && !self.trustBundle.contains('PRIVATE KEY')"
+            - fieldPath: ".kernelArguments"
+              message: "give each argument as one list item, with no line break; a template needs templated: true"
+              rule: "has(self.templated) && self.templated || !has(self.kernelArguments) || self.kernelArguments.all(item0, !item0.contains('{') || !item0.contains('\\n'))"
         required:
         - spec
         type: object
@@ -854,7 +927,7 @@ spec:
                         type: string
                         x-kubernetes-validations:
                         - message: use at most 64 letters, digits, hyphens and dots, as in worker-0.example.com
-                          rule: "size(self) <= (self.endsWith('.') ? 65 : 64) && self.matches('^(?i)[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*[.]?$')"
+                          rule: "self.contains('{') || size(self) <= (self.endsWith('.') ? 65 : 64) && self.matches('^(?i)[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*[.]?$')"
                       ignition:
                         description: Any Ignition config, merged over the earlier layers by Ignition's rules.
                         type: object
@@ -902,7 +975,7 @@ spec:
                           type: string
                           x-kubernetes-validations:
                           - message: give each argument as one list item, with no line break
-                            rule: "!self.contains('\\n')"
+                            rule: "self.contains('{') || !self.contains('\\n')"
                         maxItems: 1024
                         type: array
                       network:
@@ -918,7 +991,7 @@ spec:
                                   type: string
                                   x-kubernetes-validations:
                                   - message: write six pairs of hex digits, as in 52:54:00:aa:bb:cc
-                                    rule: "self.matches('^(?i)([0-9a-f]{2}[:-]){5}[0-9a-f]{2}$')"
+                                    rule: "self.contains('{') || self.matches('^(?i)([0-9a-f]{2}[:-]){5}[0-9a-f]{2}$')"
                                 name:
                                   description: The interface's name in nmstate.
                                   type: string
@@ -939,10 +1012,12 @@ spec:
                             x-kubernetes-preserve-unknown-fields: true
                         type: object
                       os:
+                        anyOf:
+                        - enum:
+                          - CoreOS
+                          - Flatcar
+                        - pattern: "[{]"
                         description: "Which files time and network become. CoreOS (Fedora, RHEL and CentOS Stream CoreOS): chrony and NetworkManager. Flatcar: timesyncd and networkd. Default: CoreOS."
-                        enum:
-                        - CoreOS
-                        - Flatcar
                         type: string
                       pointer:
                         description: How the pointer in the user-data Secret is written.
@@ -1014,9 +1089,12 @@ spec:
                           type: string
                           x-kubernetes-validations:
                           - message: "paste the line from the .pub file, such as \"ssh-ed25519 AAAA... name\""
-                            rule: "self.matches('(ssh|ecdsa|sk)-')"
+                            rule: "self.contains('{') || self.matches('(ssh|ecdsa|sk)-')"
                         maxItems: 512
                         type: array
+                      templated:
+                        description: "The strings of this object's settings, and of the ConfigMaps and files in its ignitionFrom, are Jinja templates. Those of values, pointer, proxy, token and renderedConfig never are. Default: false."
+                        type: boolean
                       time:
                         description: Where the machine gets its time from.
                         properties:
@@ -1030,7 +1108,7 @@ spec:
                               type: string
                               x-kubernetes-validations:
                               - message: give one name or address in each item, with no port or options
-                                rule: "self.matches('^(?i)([-\\\\w.]+|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*)$')"
+                                rule: "self.contains('{') || self.matches('^(?i)([-\\\\w.]+|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*)$')"
                             maxItems: 256
                             type: array
                           servers:
@@ -1040,7 +1118,7 @@ spec:
                               type: string
                               x-kubernetes-validations:
                               - message: give one name or address in each item, with no port or options
-                                rule: "self.matches('^(?i)([-\\\\w.]+|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*)$')"
+                                rule: "self.contains('{') || self.matches('^(?i)([-\\\\w.]+|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*)$')"
                             maxItems: 256
                             type: array
                           useDHCP:
@@ -1048,7 +1126,7 @@ spec:
                             type: boolean
                           waitForSync:
                             description: "Hold the kubelet until the clock is synchronised, for at most this long, such as 2m. Default: 0s."
-                            pattern: "^([0-9]{1,9}[smhd])+$"
+                            pattern: "^([0-9]{1,9}[smhd])+$|[{]"
                             type: string
                         type: object
                       token:
@@ -1068,8 +1146,40 @@ spec:
                         type: string
                         x-kubernetes-validations:
                         - message: paste only PEM certificates, and never a key
-                          rule: "self.trim() == '' || self.contains('-----BEGIN CERTIFICATE') && !self.contains('PRIVATE KEY')"
+                          rule: "self.contains('{') || self.trim() == '' || self.contains('-----BEGIN CERTIFICATE') && !self.contains('PRIVATE KEY')"
+                      values:
+                        description: Text, numbers and booleans by name, which templates read as values.NAME. They merge across layers by name.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
                     type: object
+                    x-kubernetes-validations:
+                    - fieldPath: ".hostname"
+                      message: "use at most 64 letters, digits, hyphens and dots, as in worker-0.example.com; a template needs templated: true"
+                      rule: "has(self.templated) && self.templated || !has(self.hostname) || !self.hostname.contains('{') || size(self.hostname) <= (self.hostname.endsWith('.') ? 65 : 64) && self.hostname.matches('^(?i)[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*[.]?$')"
+                    - fieldPath: ".os"
+                      message: "use one of the supported values; a template needs templated: true"
+                      rule: "has(self.templated) && self.templated || !has(self.os) || !self.os.contains('{') || false"
+                    - fieldPath: ".time.servers"
+                      message: "give one name or address in each item, with no port or options; a template needs templated: true"
+                      rule: "has(self.templated) && self.templated || !has(self.time) || !has(self.time.servers) || self.time.servers.all(item0, !item0.contains('{') || item0.matches('^(?i)([-\\\\w.]+|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*)$'))"
+                    - fieldPath: ".time.pools"
+                      message: "give one name or address in each item, with no port or options; a template needs templated: true"
+                      rule: "has(self.templated) && self.templated || !has(self.time) || !has(self.time.pools) || self.time.pools.all(item0, !item0.contains('{') || item0.matches('^(?i)([-\\\\w.]+|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*)$'))"
+                    - fieldPath: ".time.waitForSync"
+                      message: "write text that matches ^([0-9]{1,9}[smhd])+$; a template needs templated: true"
+                      rule: "has(self.templated) && self.templated || !has(self.time) || !has(self.time.waitForSync) || !self.time.waitForSync.contains('{') || self.time.waitForSync.matches(r'^([0-9]{1,9}[smhd])+$')"
+                    - fieldPath: ".network.interfaces"
+                      message: "write six pairs of hex digits, as in 52:54:00:aa:bb:cc; a template needs templated: true"
+                      rule: "has(self.templated) && self.templated || !has(self.network) || !has(self.network.interfaces) || self.network.interfaces.all(item0, !has(item0.macAddress) || !item0.macAddress.contains('{') || item0.macAddress.matches('^(?i)([0-9a-f]{2}[:-]){5}[0-9a-f]{2}$'))"
+                    - fieldPath: ".sshAuthorizedKeys"
+                      message: "paste the line from the .pub file, such as \"ssh-ed25519 AAAA... name\"; a template needs templated: true"
+                      rule: "has(self.templated) && self.templated || !has(self.sshAuthorizedKeys) || self.sshAuthorizedKeys.all(item0, !item0.contains('{') || item0.matches('(ssh|ecdsa|sk)-'))"
+                    - fieldPath: ".trustBundle"
+                      message: "paste only PEM certificates, and never a key; a template needs templated: true"
+                      rule: "has(self.templated) && self.templated || !has(self.trustBundle) || !self.trustBundle.contains('{') || self.trustBundle.trim() == '' || self.trustBundle.contains('-----BEGIN CERTIFICATE') && !self.trustBundle.contains('PRIVATE KEY')"
+                    - fieldPath: ".kernelArguments"
+                      message: "give each argument as one list item, with no line break; a template needs templated: true"
+                      rule: "has(self.templated) && self.templated || !has(self.kernelArguments) || self.kernelArguments.all(item0, !item0.contains('{') || !item0.contains('\\n'))"
                 type: object
             required:
             - template

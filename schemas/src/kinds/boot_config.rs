@@ -8,10 +8,10 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::decode;
 use super::object::{Body, Object};
 use super::settings::Settings;
 use super::status::{BootConfigStatus, FirstFetch, MachineReport, Reporting};
+use super::{decode, templates};
 use crate::json_schema::{Rule, require};
 use crate::limits::Size;
 use crate::report::Stage;
@@ -154,6 +154,7 @@ impl Body for BootConfig {
     fn decode(object: &Value, meta: &Meta, problems: &mut Vec<Diagnostic>) -> Self {
         let mut spec: BootConfigSpec = decode::own_spec(object, problems);
         spec.settings.size = Size::of(&object["spec"]);
+        templates::prepare(&mut spec.settings, &object["spec"], problems);
         spec.json_digest = Digest::of(&object["spec"]);
         // A template with an unset variable leaves an empty name, and the machine must not boot without its pool.
         if spec.pool.as_deref() == Some("") {

@@ -4,10 +4,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::decode;
 use super::object::Body;
 use super::selector::Selector;
 use super::settings::Settings;
+use super::{decode, templates};
 use crate::json_schema::{Rule, require};
 use crate::limits::Size;
 use crate::{Diagnostic, Meta, Reason};
@@ -38,6 +38,7 @@ impl Body for BootProfile {
     fn decode(object: &Value, _: &Meta, problems: &mut Vec<Diagnostic>) -> Self {
         let mut profile: Self = decode::own_spec(object, problems);
         profile.settings.size = Size::of(&object["spec"]);
+        templates::prepare(&mut profile.settings, &object["spec"], problems);
         if let Some(selector) = &profile.selector {
             selector.check("spec.selector", problems);
         }

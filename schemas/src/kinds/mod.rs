@@ -19,6 +19,7 @@ mod raw_json;
 mod selector;
 pub mod settings;
 mod status;
+pub(crate) mod templates;
 #[cfg(test)]
 mod tests;
 mod webhook;

@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::raw_json::RawJson;
+use super::templates::Templates;
 #[allow(deprecated)]
 pub use crate::deprecated::Pointer;
 use crate::ignition::Spec;
@@ -50,6 +51,11 @@ pub struct Settings {
     /// MachineConfig. They are merged in order, before this layer's ignition.
     #[schemars(length(max = 64), transform = require_each(ONE_SOURCE))]
     pub(crate) ignition_from: Option<Vec<IgnitionSource>>,
+    /// Text, numbers and booleans by name, which templates read as values.NAME. They merge across layers by name.
+    pub(crate) values: Option<RawJson>,
+    /// The strings of this object's settings, and of the ConfigMaps and files in its ignitionFrom, are Jinja
+    /// templates. Those of values, pointer, proxy, token and renderedConfig never are. Default: false.
+    pub(crate) templated: Option<bool>,
     /// Which rendered config to serve while the Machine Config Operator updates the pool. Default: Current.
     pub(crate) rendered_config: Option<RenderedConfig>,
     /// Have the machine tell the server once it has started up, which sets the condition Booted. Default: false.
@@ -61,6 +67,15 @@ pub struct Settings {
     /// The size of the spec that these settings were decoded from.
     #[serde(skip)]
     pub(crate) size: Size,
+    /// What is to be expanded for each machine, if the object is templated and has any template.
+    #[serde(skip)]
+    pub(crate) templates: Option<Templates>,
+}
+
+impl Settings {
+    pub(crate) fn is_templated(&self) -> bool {
+        self.templated == Some(true)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Hash, Deserialize, JsonSchema)]

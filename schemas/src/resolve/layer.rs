@@ -42,6 +42,11 @@ impl SettingsLayer {
     pub fn settings(&self) -> &Settings {
         self.holder.settings()
     }
+
+    /// Returns whether the object's strings are templates, and so those of its ConfigMaps and files.
+    pub fn is_templated(&self) -> bool {
+        self.settings().is_templated()
+    }
 }
 
 /// Returns a setting as the last layer that gives it has it. `read` finds it, and `setting` is its path.

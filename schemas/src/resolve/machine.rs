@@ -1,24 +1,43 @@
 //! The one value from which every reader takes a machine's settings.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use jiff::SignedDuration;
+use serde_json::Value;
 
+use super::expansion::Expansion;
 use super::host::HostSettings;
 use super::layer::{HasSettings, SettingsLayer, last};
 use super::origin::{Given, Origin};
+use super::subject::Subject;
+use super::values;
 use crate::ignition::Spec;
 use crate::kinds::settings::{Compression, RenderedConfig};
 use crate::lifetime::Lifetime;
-use crate::{FieldPath, ObjectRef};
+use crate::template::Expander;
+use crate::{Diagnostic, FieldPath, ObjectRef};
 
 /// A machine's layers, apart from its pool, and what they merge into.
 ///
-/// It lives for one request or reconcile, so nothing merged is kept for a machine.
+/// It lives for one request or reconcile, so nothing merged is kept for a machine. Templates are expanded and
+/// settings are merged at their first use, since a request that finds its config rendered already needs neither.
 #[derive(Clone, Default)]
 pub struct ResolvedMachine {
+    /// The layers as they are written.
     layers: Vec<SettingsLayer>,
+    /// Without one, a setting that has a template is left out.
+    subject: Option<Subject>,
+    derived: Derived,
+}
+
+/// What follows from the layers, in the order in which it is worked out.
+#[derive(Clone, Default)]
+struct Derived {
+    network_layers: OnceLock<Expansion>,
+    network: OnceLock<Arc<HostSettings>>,
+    layers: OnceLock<Expansion>,
     host: OnceLock<Arc<HostSettings>>,
 }
 
@@ -49,22 +68,95 @@ impl ResolvedMachine {
             setting: FieldPath::default(),
         };
         self.layers.push(SettingsLayer { origin, holder });
-        self.host.take();
+        self.derived = Derived::default();
     }
 
-    /// Returns the layers in the order of merging.
+    /// Says which machine the templates are expanded for.
+    pub(crate) fn set_subject(&mut self, subject: Subject) {
+        self.subject = Some(subject);
+        self.derived = Derived::default();
+    }
+
+    /// Returns the layers in the order of merging, with their templates expanded. A setting whose template fails
+    /// is left out, and [`Self::template_problems`] says why.
     pub fn layers(&self) -> &[SettingsLayer] {
+        self.expansion().map_or(&self.layers, |it| &it.layers)
+    }
+
+    /// Returns the layers as they are written, templates and all.
+    pub(crate) fn written_layers(&self) -> &[SettingsLayer] {
         &self.layers
     }
 
-    /// Returns the merged host settings. They are merged at the first call, since a request that finds its config
-    /// rendered already does not need them.
-    ///
-    /// Rendering and the duplicate check both read this. So a step that changes merged settings, or adds
-    /// addresses to the merged network, belongs here, after the merge.
+    /// Returns layers that tell which Secrets, ConfigMaps and files the machine needs. Templates are expanded for
+    /// this only if a reference has one.
+    pub(crate) fn layers_with_references(&self) -> &[SettingsLayer] {
+        if self.has_templated_references() {
+            self.layers()
+        } else {
+            &self.layers
+        }
+    }
+
+    pub(crate) fn has_templated_references(&self) -> bool {
+        let mut templates = self.layers.iter().flat_map(|it| &it.settings().templates);
+        templates.any(|it| it.hide_references)
+    }
+
+    /// Returns the errors of the layers' templates. With any, the machine must not be served.
+    pub fn template_problems(&self) -> &[Diagnostic] {
+        let expansion = self.subject.as_ref().and_then(|_| self.expansion());
+        expansion.map_or(&[], |it| &it.problems)
+    }
+
+    /// Returns what expands the sources of templated layers, with the fuel that the layers have left. It is `None`
+    /// if no layer is templated, or if the machine has an error that leaves its variables unknown.
+    pub fn source_expander(&self) -> Option<Expander> {
+        self.expansion()?.expander.clone()
+    }
+
+    /// Returns what each layer gives for each of the `values`, in the order of merging. The last one counts.
+    pub fn values(&self) -> BTreeMap<String, Vec<Given<Value>>> {
+        values::of_layers(&self.layers)
+    }
+
+    /// Returns the merged host settings.
     pub fn host(&self) -> &HostSettings {
-        self.host
-            .get_or_init(|| Arc::new(HostSettings::merge(&self.layers)))
+        self.derived.host.get_or_init(|| self.merge(self.layers()))
+    }
+
+    /// Returns merged settings of which only the hostname and the network are sure to be whole. No other
+    /// template is expanded for them.
+    pub(crate) fn name_and_network(&self) -> &HostSettings {
+        if !self.is_templated() {
+            return self.host();
+        }
+        let merge = || self.merge(&self.network_layers().layers);
+        self.derived.network.get_or_init(merge)
+    }
+
+    /// Rendering, templates and the duplicate check all read what this returns. So a step that adds addresses to
+    /// the merged network belongs here.
+    fn merge(&self, layers: &[SettingsLayer]) -> Arc<HostSettings> {
+        Arc::new(HostSettings::merge(layers))
+    }
+
+    fn is_templated(&self) -> bool {
+        self.layers.iter().any(SettingsLayer::is_templated)
+    }
+
+    fn network_layers(&self) -> &Expansion {
+        let expand = || Expansion::of_network(&self.layers, self.subject.as_ref());
+        self.derived.network_layers.get_or_init(expand)
+    }
+
+    fn expansion(&self) -> Option<&Expansion> {
+        let expand = || {
+            let (first, merged) = (self.network_layers(), self.name_and_network());
+            Expansion::of_rest(&self.layers, self.subject.as_ref(), first, merged)
+        };
+        self.is_templated()
+            .then(|| self.derived.layers.get_or_init(expand))
     }
 
     /// Returns the proxy, if any layer mentions one.

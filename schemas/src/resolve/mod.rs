@@ -2,13 +2,15 @@
 //!
 //! ```text
 //! World::inputs ──► ResolvedMachine ──┬─► host(): rendering, duplicates, kargs
-//!     (layers)                        └─► pointer, proxy and token settings: the controller and the server
+//!     (layers)       (templates)      └─► pointer, proxy and token settings: the controller and the server
 //! ```
 //!
 //! Every rule by which one layer overrides or adds to another is here, so no two readers can disagree. Whether a
 //! merged value is valid is for `kindling-render` to check.
 
+mod addresses;
 mod claims;
+mod expansion;
 mod host;
 pub mod keyfile;
 mod layer;
@@ -16,6 +18,8 @@ mod machine;
 pub mod network;
 mod origin;
 mod report;
+mod subject;
+mod values;
 
 pub use self::claims::Claimed;
 pub use self::host::{HostSettings, ResolvedTime};
@@ -23,3 +27,4 @@ pub use self::layer::{HasSettings, SettingsLayer};
 pub use self::machine::{ResolvedMachine, ResolvedProxy};
 pub use self::origin::{Given, Origin};
 pub use self::report::Report;
+pub(crate) use self::subject::Subject;

@@ -12,7 +12,7 @@ use super::sources::{self, SourceIndex};
 use crate::kinds::settings::RenderedConfig;
 use crate::kinds::{AnyObject, BootConfig, BootProfile, Kind, Machine, Object, downcast};
 use crate::limits::{self, MACHINE_SIZE, MAX_PROFILES, Size};
-use crate::resolve::ResolvedMachine;
+use crate::resolve::{ResolvedMachine, Subject};
 use crate::{Diagnostic, Key, ObjectRef, Reason};
 
 /// Past this many changed profiles, it is cheaper to name their whole namespace than to try each selector.
@@ -67,11 +67,17 @@ impl Catalog {
             resolved.push(object.clone(), "", settings.clone());
         }
         resolved.push(config.object_ref(), "spec", config.clone());
+        if allowance.is_some() {
+            resolved.set_subject(Subject {
+                config: config.clone(),
+                host: inventory.host.clone(),
+            });
+        }
 
         let sources = sources::of_layers(
             &self.objects,
             &config.meta.key,
-            resolved.layers(),
+            resolved.layers_with_references(),
             &mut problems,
         );
         problems.extend(awaited_state(&config, &resolved));
@@ -181,7 +187,7 @@ fn awaited_state(config: &Object<BootConfig>, resolved: &ResolvedMachine) -> Opt
         .as_ref()?
         .first()?;
     let mut networks = resolved
-        .layers()
+        .written_layers()
         .iter()
         .flat_map(|layer| &layer.settings().network);
     if networks.any(|network| network.nmstate.is_some()) {

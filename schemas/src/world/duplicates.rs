@@ -156,7 +156,7 @@ impl ClaimIndex {
         };
         inputs
             .resolved()
-            .host()
+            .name_and_network()
             .claims()
             .into_iter()
             .filter_map(problem)
@@ -177,7 +177,7 @@ fn claim_ids(inputs: &MachineInputs) -> Box<[Digest]> {
     // One claim past the limit is kept, which is how `duplicates` knows of it.
     let claims = inputs
         .resolved()
-        .host()
+        .name_and_network()
         .claims()
         .into_iter()
         .take(MAX_CLAIMS + 1);

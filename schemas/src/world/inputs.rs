@@ -27,7 +27,8 @@ pub struct MachineInputs {
     pub pool: Option<Arc<PoolInputs>>,
     /// What the layers name in `ignitionFrom`, in the order of merging.
     pub sources: Vec<Source>,
-    /// Layers that are named but missing, and what was wrong with those that were found.
+    /// Layers that are named but missing, and what was wrong with those that were found. The errors that only
+    /// expanding finds are apart, in [`ResolvedMachine::template_problems`].
     pub problems: Vec<Diagnostic>,
     /// The names and addresses that the cluster will accept in the node's certificate, or none if they are unknown.
     pub expected_addresses: Vec<String>,
@@ -105,6 +106,7 @@ impl MachineInputs {
     pub fn setting_problems(&self) -> impl Iterator<Item = &Diagnostic> {
         self.problems
             .iter()
+            .chain(self.resolved.template_problems())
             .filter(|problem| Concern::of(problem) != Some(Concern::Ignition))
     }
 
@@ -189,7 +191,7 @@ impl MachineInputs {
         let mut kinds = vec![Kind::BootConfig, Kind::BootProfile];
         kinds.extend(
             self.resolved
-                .layers()
+                .layers_with_references()
                 .iter()
                 .flat_map(|layer| sources::named_by(layer.settings()))
                 .map(|(kind, _)| kind),

@@ -155,3 +155,61 @@ fn what_the_renderer_takes_is_not_refused() {
         }
     }
 }
+
+#[test]
+fn a_checked_field_takes_a_template_only_where_the_object_is_templated() {
+    let site = Site::shared();
+    let text = "{{ values.a }}";
+    for (mut spec, field) in [
+        (json!({"hostname": text}), "spec.hostname"),
+        (json!({"os": text}), "spec.os"),
+        (
+            json!({"time": {"servers": ["a", text]}}),
+            "spec.time.servers",
+        ),
+        (
+            json!({"time": {"waitForSync": text}}),
+            "spec.time.waitForSync",
+        ),
+        (
+            json!({"sshAuthorizedKeys": [text]}),
+            "spec.sshAuthorizedKeys",
+        ),
+        (json!({"trustBundle": text}), "spec.trustBundle"),
+        (
+            json!({"network": {"interfaces": [{"name": "a", "macAddress": text}]}}),
+            "spec.network.interfaces",
+        ),
+    ] {
+        for object in [
+            boot_config("c", spec.clone()),
+            profile(&spec),
+            template(&spec),
+        ] {
+            let refusal = site.api().try_apply(&site.namespace, &object).unwrap_err();
+            assert!(
+                refusal.contains(field) && refusal.contains("templated: true"),
+                "{refusal}"
+            );
+        }
+        spec["templated"] = true.into();
+        spec["values"] = json!({"a": "b", "number": 40, "flag": true});
+        for object in [
+            boot_config("c", spec.clone()),
+            profile(&spec),
+            template(&spec),
+        ] {
+            site.apply(&object);
+        }
+    }
+    // A brace was never a mistake in these.
+    let spec =
+        json!({"sshAuthorizedKeys": ["ssh-ed25519 AAAA {{ me }}"], "kernelArguments": ["a={b}"]});
+    site.apply(&boot_config("plain", spec));
+    let spec = json!({"templated": true, "hostname": "worker_0"});
+    assert!(
+        site.api()
+            .try_apply(&site.namespace, &boot_config("c", spec))
+            .is_err()
+    );
+}

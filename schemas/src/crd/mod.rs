@@ -1,5 +1,7 @@
 //! Kindling's CustomResourceDefinitions, made from the Rust types and their doc comments.
 
+mod templates;
+
 use std::collections::BTreeMap;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
@@ -84,13 +86,20 @@ pub fn all() -> Vec<Value> {
     ]
 }
 
+/// Returns the schema of a whole object, as its CRD has it.
+fn published<T: JsonSchema + 'static>() -> Value {
+    let mut schema = Value::clone(&json_schema::of::<T>());
+    templates::accept(&mut schema);
+    schema
+}
+
 fn version<T: JsonSchema + 'static>() -> CustomResourceDefinitionVersion {
     CustomResourceDefinitionVersion {
         name: VERSION.into(),
         served: true,
         storage: true,
         schema: Some(CustomResourceValidation {
-            open_api_v3_schema: JSONSchemaProps::deserialize(&*json_schema::of::<T>()).ok(),
+            open_api_v3_schema: JSONSchemaProps::deserialize(published::<T>()).ok(),
         }),
         ..Default::default()
     }
@@ -206,16 +215,16 @@ mod tests {
     #[test]
     fn each_crd_has_the_whole_schema_of_its_type() {
         let schemas = [
-            json_schema::of::<objects::Config>(),
-            json_schema::of::<objects::Profile>(),
-            json_schema::of::<objects::Template>(),
+            published::<objects::Config>(),
+            published::<objects::Profile>(),
+            published::<objects::Template>(),
         ];
         let crds = all();
         assert_eq!(crds.len(), schemas.len());
         for (crd, schema) in crds.iter().zip(schemas) {
             assert_eq!(
                 crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"],
-                *schema
+                schema
             );
         }
     }

@@ -1,0 +1,126 @@
+//! What decoding does about `values` and `templated`.
+
+use std::collections::HashSet;
+
+use serde_json::{Map, Value, json};
+
+use super::decode;
+use super::raw_json::RawJson;
+use super::settings::Settings;
+use crate::diagnostic::quoted;
+use crate::template::{check_syntax, holds_template, template_fields};
+use crate::{Diagnostic, FieldPath, Reason, json_schema};
+
+/// The settings whose strings are never templates. They are needed before there is a config to render.
+const NEVER_TEMPLATES: [&str; 5] = ["values", "pointer", "proxy", "token", "renderedConfig"];
+/// The settings that are expanded first, since the others may use the name and addresses that these give.
+const NETWORK_SETTINGS: [&str; 2] = ["hostname", "network"];
+/// The keys under which a setting names a Secret, a ConfigMap or a file that brings in content.
+const REFERENCES: [&str; 2] = ["ignitionFrom", "contentFrom"];
+
+/// The settings of an object that has templates, as JSON, so that every string of any setting can be expanded.
+#[derive(Clone, Debug, PartialEq, Hash)]
+pub(crate) struct Templates {
+    /// `hostname` and `network`.
+    pub(crate) network: RawJson,
+    /// The other settings.
+    pub(crate) rest: RawJson,
+    /// Whether the settings as they are written may not tell which sources they name.
+    pub(crate) hide_references: bool,
+}
+
+/// Checks the values and templates of a spec that has just been decoded into `settings`, and keeps the templates.
+pub(super) fn prepare(settings: &mut Settings, spec: &Value, problems: &mut Vec<Diagnostic>) {
+    let values = spec["values"].as_object().into_iter().flatten();
+    problems.extend(values.filter_map(|(name, value)| check_value(name, value)));
+    if !settings.is_templated() {
+        return;
+    }
+    let schema = json_schema::of::<Settings>();
+    let (mut network, mut rest) = (Map::new(), Map::new());
+    let (mut has_templates, mut hide_references) = (false, false);
+    for (name, value) in spec.as_object().into_iter().flatten() {
+        if schema["properties"].get(name).is_none() {
+            continue;
+        }
+        let setting = FieldPath::from("spec").join(name);
+        if may_hold_templates(name) && holds_template(value) {
+            has_templates = true;
+            let fields = template_fields(value, &setting);
+            hide_references |= put_off_value_errors(&setting, &fields, problems);
+            let is_reference = |field: &FieldPath| REFERENCES.iter().any(|it| field.contains(it));
+            hide_references |= fields.iter().any(is_reference);
+            let errors = check_syntax(value).into_iter();
+            problems.extend(errors.map(|error| error.under(setting.as_str())));
+        }
+        // A setting that has an error already would only repeat it for each machine.
+        if !decode::is_reported(problems, setting.as_str()) {
+            let is_network = NETWORK_SETTINGS.contains(&name.as_str());
+            let part = if is_network { &mut network } else { &mut rest };
+            part.insert(name.clone(), value.clone());
+        }
+    }
+    settings.templates = has_templates.then(|| Templates {
+        network: RawJson::from(&Value::Object(network)),
+        rest: RawJson::from(&Value::Object(rest)),
+        hide_references,
+    });
+}
+
+pub(crate) fn may_hold_templates(setting: &str) -> bool {
+    !NEVER_TEMPLATES.contains(&setting)
+}
+
+/// Takes back the errors of a setting that its templates may cause, as one in an enumeration does. They are found
+/// again in the output if they are real. Returns whether there were any.
+fn put_off_value_errors(
+    setting: &FieldPath,
+    templates: &[FieldPath],
+    problems: &mut Vec<Diagnostic>,
+) -> bool {
+    let (before, templates) = (problems.len(), HashSet::<_>::from_iter(templates));
+    problems.retain(|problem| {
+        let field = problem.field_path();
+        problem.reason != Reason::InvalidValue || field != *setting && !templates.contains(&field)
+    });
+    problems.len() < before
+}
+
+/// Decodes settings whose templates have been expanded, just as typed ones are.
+pub(crate) fn decode_expanded(
+    settings: Map<String, Value>,
+    problems: &mut Vec<Diagnostic>,
+) -> Settings {
+    decode::own_spec(&json!({"spec": settings}), problems)
+}
+
+fn check_value(name: &str, value: &Value) -> Option<Diagnostic> {
+    let has_control = |text: &str| {
+        text.contains(|c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}'))
+    };
+    let (reason, message, hint) = match value {
+        _ if has_control(name) => (
+            Reason::InvalidValue,
+            format!("the name {} has a control character", quoted(name)),
+            "remove it",
+        ),
+        Value::String(text) if has_control(text) => (
+            Reason::InvalidValue,
+            "has a line break or another control character".into(),
+            "keep a value to one line; write `>-` or quotes in place of `|`",
+        ),
+        Value::Null => (
+            Reason::WrongType,
+            "has no value".into(),
+            "give it one, or write \"\" for empty text",
+        ),
+        Value::Array(_) | Value::Object(_) => (
+            Reason::WrongType,
+            "must be text, a number, true or false".into(),
+            "give each part a name of its own",
+        ),
+        _ => return None,
+    };
+    let field = FieldPath::from("spec.values").join(name);
+    Some(Diagnostic::error(reason, field, message, hint))
+}

@@ -1,0 +1,57 @@
+//! The static addresses that templates know as `machine.ip` and `machine.addresses`.
+
+use std::collections::HashSet;
+
+use ipnet::IpNet;
+
+use super::claims::Claimed;
+use super::host::HostSettings;
+use super::keyfile;
+use super::network::StateEntry;
+use crate::template::Address;
+
+impl HostSettings {
+    /// Returns the addresses by which other machines reach this one, which are those that it claims. The
+    /// interfaces of the NMState come in the order that they are written, each with IPv4 first, and then keyfiles.
+    pub(super) fn static_addresses(&self) -> Vec<Address> {
+        let mut claimed: HashSet<_> = self.claims().into_iter().map(|it| it.value).collect();
+        let states = self.network.state.iter();
+        let mut addresses = Vec::from_iter(
+            states
+                .flat_map(|state| state.interfaces.iter())
+                .flat_map(of_interface),
+        );
+        let keyfiles = self.network.keyfiles.values();
+        addresses.extend(keyfiles.flat_map(|file| of_keyfile(&file.value)));
+        addresses.retain(|address| claimed.remove(&Claimed::Address(address.ip)));
+        addresses
+    }
+}
+
+fn address(interface: &str, network: IpNet) -> Address {
+    Address {
+        interface: interface.into(),
+        ip: network.addr(),
+        prefix: network.prefix_len(),
+    }
+}
+
+fn of_interface(interface: &StateEntry) -> Vec<Address> {
+    let lists = ["/ipv4/address", "/ipv6/address"].map(|list| interface.items(list));
+    let places = lists.iter().flatten().filter(|_| interface.is_up());
+    places
+        .filter_map(|at| Some(address(interface.name(), interface.address(at)?)))
+        .collect()
+}
+
+fn of_keyfile(text: &str) -> Vec<Address> {
+    let name = keyfile::settings(text)
+        .filter(|it| it.section == "connection" && it.key == "interface-name")
+        .last();
+    let name = name.map_or("", |it| it.value.trim());
+    keyfile::settings(text)
+        .filter(|it| it.key.starts_with("address"))
+        .filter_map(|it| it.value.split([',', ';']).next()?.trim().parse().ok())
+        .map(|network| address(name, network))
+        .collect()
+}

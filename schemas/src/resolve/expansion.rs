@@ -1,0 +1,119 @@
+//! Expands the templates of a machine's layers.
+//!
+//! `hostname` and `network` come first. What they merge into gives `machine.hostname`, `machine.ip` and
+//! `machine.addresses` to the other settings, and is all that the duplicate check needs.
+
+use std::sync::Arc;
+
+use serde_json::{Map, Value};
+
+use super::host::HostSettings;
+use super::layer::SettingsLayer;
+use super::subject::Subject;
+use crate::kinds::templates::{Templates, decode_expanded, may_hold_templates};
+use crate::kinds::{RawJson, Settings};
+use crate::template::{Expander, FUEL, NETWORK_FUEL, holds_template};
+use crate::{Diagnostic, limits};
+
+/// A machine's layers after one of the two stages.
+#[derive(Clone)]
+pub(super) struct Expansion {
+    /// A setting whose template has failed is left out of its layer.
+    pub(super) layers: Vec<SettingsLayer>,
+    pub(super) problems: Vec<Diagnostic>,
+    /// It is `None` if there is no machine to expand for, or if an earlier stage has failed.
+    pub(super) expander: Option<Expander>,
+}
+
+impl Expansion {
+    /// Expands `hostname` and `network`. A layer that has templates is left with only those two settings.
+    pub(super) fn of_network(written: &[SettingsLayer], subject: Option<&Subject>) -> Self {
+        let expander = subject.map(|subject| {
+            let variables = subject.variables(written);
+            Expander::new(subject.key(), &variables, NETWORK_FUEL)
+        });
+        let mut stage = Self::new(expander, Vec::new());
+        for layer in written {
+            stage.push(layer, |stage, templates| {
+                stage.decode(layer, &templates.network)
+            });
+        }
+        stage
+    }
+
+    /// Expands the other settings, given the first stage and what its layers merge into.
+    pub(super) fn of_rest(
+        written: &[SettingsLayer],
+        subject: Option<&Subject>,
+        first: &Self,
+        merged: &HostSettings,
+    ) -> Self {
+        // After an error there, names would be undefined here through no fault of their own.
+        let expander = subject
+            .filter(|_| first.problems.is_empty())
+            .map(|subject| {
+                let mut variables = subject.variables(written);
+                let hostname = merged.hostname.as_ref();
+                variables.hostname = hostname.map(|it| it.value.trim_end_matches('.').to_owned());
+                variables.addresses = Some(merged.static_addresses());
+                Expander::new(subject.key(), &variables, FUEL)
+            });
+        let mut stage = Self::new(expander, first.problems.clone());
+        for (layer, early) in written.iter().zip(&first.layers) {
+            stage.push(layer, |stage, templates| Settings {
+                hostname: early.settings().hostname.clone(),
+                network: early.settings().network.clone(),
+                ..stage.decode(layer, &templates.rest)
+            });
+        }
+        stage
+    }
+
+    fn new(expander: Option<Expander>, problems: Vec<Diagnostic>) -> Self {
+        Self {
+            layers: Vec::new(),
+            problems,
+            expander,
+        }
+    }
+
+    fn push(
+        &mut self,
+        layer: &SettingsLayer,
+        expand: impl FnOnce(&mut Self, &Templates) -> Settings,
+    ) {
+        let mut expanded = layer.clone();
+        if let Some(templates) = &layer.settings().templates {
+            expanded.holder = Arc::new(expand(self, templates));
+        }
+        self.layers.push(expanded);
+        limits::truncate(&mut self.problems);
+    }
+
+    fn decode(&mut self, layer: &SettingsLayer, json: &RawJson) -> Settings {
+        let mut settings = match json.to_value() {
+            Value::Object(settings) => settings,
+            _ => Map::new(),
+        };
+        settings.retain(|name, value| {
+            if !may_hold_templates(name) || !holds_template(value) {
+                return true;
+            }
+            let Some(expander) = &mut self.expander else {
+                return false;
+            };
+            let (errors, origin) = (expander.expand(value), layer.origin.at(name.as_str()));
+            let is_expanded = errors.is_empty();
+            self.problems
+                .extend(errors.into_iter().map(|error| origin.place(error)));
+            is_expanded
+        });
+        let mut problems = Vec::new();
+        let settings = decode_expanded(settings, &mut problems);
+        if let Some(expander) = &self.expander {
+            let place = |problem| expander.for_machine(problem).of(&layer.origin.object);
+            self.problems.extend(problems.into_iter().map(place));
+        }
+        settings
+    }
+}

@@ -1,0 +1,17 @@
+//! Jinja templates in the strings of a parsed document.
+//!
+//! Each string is expanded by itself, and its output takes its place as a string. So no value can change a
+//! document's structure, and nothing reads the output as a template again.
+
+mod expander;
+mod guard;
+mod strings;
+#[cfg(test)]
+mod tests;
+mod tokens;
+mod variables;
+
+pub use self::expander::Expander;
+pub(crate) use self::expander::{FUEL, NETWORK_FUEL, check_syntax};
+pub(crate) use self::strings::{holds_template, template_fields};
+pub(crate) use self::variables::{Address, Variables};

@@ -1,0 +1,199 @@
+//! The names that a template can read.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use minijinja::value::{Enumerator, Object, ObjectExt, Serde};
+use minijinja::{Error, ErrorKind, Value};
+
+use crate::diagnostic::{child, nearest, quoted};
+use crate::{Meta, Pairs};
+
+/// What a label of a stand-in machine is taken to be. It is valid as a name, as a number and in an address.
+const STAND_IN_LABEL: &str = "1";
+
+/// One static address of a machine.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Address {
+    /// The interface's name. It is empty if the layers do not tell.
+    pub(crate) interface: String,
+    pub(crate) ip: IpAddr,
+    pub(crate) prefix: u8,
+}
+
+/// What a machine's templates are expanded with. A name whose field is `None` is undefined.
+#[derive(Default)]
+pub(crate) struct Variables<'a> {
+    pub(crate) values: BTreeMap<String, serde_json::Value>,
+    pub(crate) name: Option<&'a str>,
+    pub(crate) namespace: &'a str,
+    pub(crate) pool: Option<&'a str>,
+    pub(crate) labels: Pairs,
+    pub(crate) provider_id: Option<&'a str>,
+    pub(crate) host: Option<&'a Meta>,
+    pub(crate) hostname: Option<String>,
+    /// It is `None` while `hostname` and `network` themselves are expanded.
+    pub(crate) addresses: Option<Vec<Address>>,
+    /// Whether the machine has labels that are not known, as a stand-in does.
+    pub(crate) has_unknown_labels: bool,
+    /// Whether its host has.
+    pub(crate) host_has_unknown_labels: bool,
+}
+
+/// The last name that a template looked for in vain. minijinja's error does not have it.
+#[derive(Clone, Debug, Default)]
+pub(super) struct LastMiss(Arc<Mutex<Option<Miss>>>);
+
+#[derive(Debug)]
+pub(super) struct Miss {
+    scope: &'static str,
+    name: String,
+    known: Arc<BTreeMap<String, Value>>,
+}
+
+/// A map of names that notes which are missed.
+#[derive(Debug)]
+struct Scope {
+    path: &'static str,
+    names: Arc<BTreeMap<String, Value>>,
+    /// The value of every other name.
+    fallback: Option<Value>,
+    last_miss: LastMiss,
+}
+
+impl Variables<'_> {
+    pub(super) fn context(&self, last_miss: &LastMiss) -> Value {
+        let scope = |path, names: Vec<(&str, Option<Value>)>, fallback| {
+            let defined = names
+                .into_iter()
+                .filter_map(|(name, value)| Some((name.to_owned(), value?)));
+            Some(Value::from_object(Scope {
+                path,
+                names: Arc::new(defined.collect()),
+                fallback,
+                last_miss: last_miss.clone(),
+            }))
+        };
+        let labels = |path, labels: &Pairs, is_open: bool| {
+            let names = labels.iter().map(|(key, value)| (key, Some(text(value))));
+            scope(
+                path,
+                names.collect(),
+                is_open.then(|| STAND_IN_LABEL.into()),
+            )
+        };
+        let addresses = self.addresses.as_ref().map(|addresses| {
+            let items = addresses.iter().filter_map(|address| {
+                let names = vec![
+                    ("interface", Some(text(&address.interface))),
+                    ("ip", Some(address.ip.to_string().into())),
+                    ("prefix", Some(address.prefix.into())),
+                ];
+                scope("machine.addresses[]", names, None)
+            });
+            Value::from_iter(items)
+        });
+        let first = self.addresses.iter().flatten().next();
+        let own_labels = labels("machine.labels", &self.labels, self.has_unknown_labels);
+        let machine = vec![
+            ("name", self.name.map(text)),
+            ("namespace", Some(text(self.namespace))),
+            ("pool", self.pool.map(text)),
+            ("labels", own_labels),
+            ("providerID", self.provider_id.map(text)),
+            ("hostname", self.hostname.as_deref().map(text)),
+            ("ip", first.map(|address| address.ip.to_string().into())),
+            ("addresses", addresses),
+        ];
+        let host = self.host.and_then(|host| {
+            let labels = labels("host.labels", &host.labels, self.host_has_unknown_labels);
+            let names = vec![("name", Some(text(&host.key.name))), ("labels", labels)];
+            scope("host", names, None)
+        });
+        let values = self.values.iter();
+        let values = values.map(|(key, value)| (&**key, Some(Value::from(Serde(value)))));
+        let root = vec![
+            ("values", scope("values", values.collect(), None)),
+            ("machine", scope("machine", machine, None)),
+            ("host", host),
+        ];
+        scope("", root, None).unwrap_or_default()
+    }
+}
+
+/// A folder has no API server to check its labels, so a control character is an error once a template reads it.
+fn text(text: &str) -> Value {
+    if text.contains(char::is_control) {
+        let detail = format!("{} has a control character", quoted(text));
+        return Error::new(ErrorKind::InvalidOperation, detail).into();
+    }
+    text.into()
+}
+
+impl Object for Scope {
+    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        let name = key.as_str()?;
+        let found = self.names.get(name).or(self.fallback.as_ref()).cloned();
+        // minijinja looks for a function here before it looks among its own.
+        if found.is_none() && (self.path, name) != ("", "range") {
+            self.last_miss.replace(Some(Miss {
+                scope: self.path,
+                name: name.chars().take(200).collect(),
+                known: self.names.clone(),
+            }));
+        }
+        found
+    }
+
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        self.mapped_enumerator(|scope| Box::new(scope.names.keys().map(Value::from)))
+    }
+
+    fn enumerator_len(self: &Arc<Self>) -> Option<usize> {
+        Some(self.names.len())
+    }
+}
+
+impl LastMiss {
+    pub(super) fn replace(&self, miss: Option<Miss>) -> Option<Miss> {
+        let mut last = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        std::mem::replace(&mut last, miss)
+    }
+}
+
+impl Miss {
+    /// Returns the name with those of its scopes, such as `values.rack`.
+    pub(super) fn path(&self) -> String {
+        child(self.scope, &self.name)
+    }
+
+    pub(super) fn hint(&self) -> String {
+        let known = || self.known.keys().map(String::as_str);
+        let is_early = !self.known.contains_key("addresses");
+        match (self.scope, self.name.as_str()) {
+            ("machine", "hostname" | "ip" | "addresses") if is_early => {
+                "hostname and network cannot use it, since it comes from them; use a value"
+            }
+            ("machine", "name") => {
+                "a shared BootConfig is for many machines; select only those with a BootConfig of their own"
+            }
+            ("machine", "hostname") => "set hostname in a layer, or use machine.name",
+            ("machine", "ip") => "give the machine a static address",
+            ("machine", "pool") => "give the machine a pool, or add | default(...)",
+            ("machine", "providerID") | ("", "host") => {
+                "only a machine that was given a BareMetalHost or Hardware has it"
+            }
+            (scope, name) => match nearest(name, known()) {
+                Some(meant) => return format!("write {}, or give it a value", child(scope, meant)),
+                None if scope == "values" => "give it under values in a layer, or add | default(...)",
+                None if scope.ends_with("labels") => "add the label, or add | default(...)",
+                None if scope.is_empty() => {
+                    "start with values, machine or host, or keep the text with {% raw %} and {% endraw %}"
+                }
+                None => return format!("use one of {}", Vec::from_iter(known()).join(", ")),
+            },
+        }
+        .into()
+    }
+}
