@@ -6,6 +6,7 @@
 #![warn(missing_docs)]
 
 mod ignition;
+mod iso;
 pub mod mutate;
 mod objects;
 mod records;
@@ -23,7 +24,7 @@ pub struct Target {
 }
 
 /// Every target.
-pub const TARGETS: [Target; 6] = [
+pub const TARGETS: [Target; 7] = [
     Target {
         name: "manifest",
         run: objects::manifest,
@@ -43,6 +44,11 @@ pub const TARGETS: [Target; 6] = [
         name: "ignition",
         run: ignition::layers,
         seeds: seeds::ignition,
+    },
+    Target {
+        name: "iso",
+        run: iso::overlay,
+        seeds: iso::seeds,
     },
     Target {
         name: "records",

@@ -18,6 +18,7 @@ mod host;
 mod layering;
 mod machine;
 pub mod mask;
+pub mod media;
 mod origin;
 mod pool;
 mod rendered;

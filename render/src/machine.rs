@@ -54,6 +54,7 @@ impl Reader<'_> {
         let (machine, problems) = (inputs.resolved(), &mut self.overlays.problems);
         let mut parts = host::render(machine, inputs.identity(), problems);
         parts.extend(host::report::render(inputs, problems));
+        problems.extend(host::netboot::check_machine(inputs));
         problems.extend(pool::unexpected_addresses(
             machine.host(),
             &inputs.expected_addresses,

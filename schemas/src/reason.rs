@@ -132,6 +132,8 @@ words! {
         InvalidHostname,
         /// A kernel argument is malformed.
         InvalidKernelArgument,
+        /// The netboot settings are malformed, or do not suit the machine.
+        InvalidNetboot,
         /// The network settings are malformed, or contradict each other.
         InvalidNetwork,
         /// The proxy settings are malformed.

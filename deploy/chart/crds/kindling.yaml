@@ -124,6 +124,48 @@ spec:
                     rule: "self.contains('{') || !self.contains('\\n')"
                 maxItems: 1024
                 type: array
+              netboot:
+                description: How the machine starts from the network or from an ISO. It merges across layers field by field.
+                properties:
+                  args:
+                    description: More arguments for the live kernel. The installed system takes kernelArguments.
+                    items:
+                      maxLength: 1024
+                      type: string
+                    maxItems: 256
+                    type: array
+                  initrd:
+                    description: The live initramfs and any further ones, each as a path or a URL.
+                    items:
+                      maxLength: 1024
+                      type: string
+                    maxItems: 16
+                    type: array
+                  installDevice:
+                    description: The disk to install to, such as /dev/sda, which is overwritten. Without it, the machine runs live.
+                    maxLength: 1024
+                    type: string
+                  installMirror:
+                    description: "The URL from which Flatcar's installer downloads VERSION/flatcar_production_image.bin.bz2 and its signature. Default: Flatcar's own server."
+                    maxLength: 1024
+                    type: string
+                  iso:
+                    description: CoreOS's live ISO, as a path under --assets.
+                    maxLength: 1024
+                    type: string
+                  kernel:
+                    description: The live kernel, as a path under --assets or an http or https URL.
+                    maxLength: 1024
+                    type: string
+                  macAddress:
+                    description: The MAC address that the machine boots with, besides those of its network and its host inventory.
+                    maxLength: 256
+                    type: string
+                  rootfs:
+                    description: CoreOS's live root filesystem, as a path or a URL.
+                    maxLength: 1024
+                    type: string
+                type: object
               network:
                 description: The machine's network.
                 properties:
@@ -632,6 +674,48 @@ spec:
                     rule: "self.contains('{') || !self.contains('\\n')"
                 maxItems: 1024
                 type: array
+              netboot:
+                description: How the machine starts from the network or from an ISO. It merges across layers field by field.
+                properties:
+                  args:
+                    description: More arguments for the live kernel. The installed system takes kernelArguments.
+                    items:
+                      maxLength: 1024
+                      type: string
+                    maxItems: 256
+                    type: array
+                  initrd:
+                    description: The live initramfs and any further ones, each as a path or a URL.
+                    items:
+                      maxLength: 1024
+                      type: string
+                    maxItems: 16
+                    type: array
+                  installDevice:
+                    description: The disk to install to, such as /dev/sda, which is overwritten. Without it, the machine runs live.
+                    maxLength: 1024
+                    type: string
+                  installMirror:
+                    description: "The URL from which Flatcar's installer downloads VERSION/flatcar_production_image.bin.bz2 and its signature. Default: Flatcar's own server."
+                    maxLength: 1024
+                    type: string
+                  iso:
+                    description: CoreOS's live ISO, as a path under --assets.
+                    maxLength: 1024
+                    type: string
+                  kernel:
+                    description: The live kernel, as a path under --assets or an http or https URL.
+                    maxLength: 1024
+                    type: string
+                  macAddress:
+                    description: The MAC address that the machine boots with, besides those of its network and its host inventory.
+                    maxLength: 256
+                    type: string
+                  rootfs:
+                    description: CoreOS's live root filesystem, as a path or a URL.
+                    maxLength: 1024
+                    type: string
+                type: object
               network:
                 description: The machine's network.
                 properties:
@@ -978,6 +1062,48 @@ spec:
                             rule: "self.contains('{') || !self.contains('\\n')"
                         maxItems: 1024
                         type: array
+                      netboot:
+                        description: How the machine starts from the network or from an ISO. It merges across layers field by field.
+                        properties:
+                          args:
+                            description: More arguments for the live kernel. The installed system takes kernelArguments.
+                            items:
+                              maxLength: 1024
+                              type: string
+                            maxItems: 256
+                            type: array
+                          initrd:
+                            description: The live initramfs and any further ones, each as a path or a URL.
+                            items:
+                              maxLength: 1024
+                              type: string
+                            maxItems: 16
+                            type: array
+                          installDevice:
+                            description: The disk to install to, such as /dev/sda, which is overwritten. Without it, the machine runs live.
+                            maxLength: 1024
+                            type: string
+                          installMirror:
+                            description: "The URL from which Flatcar's installer downloads VERSION/flatcar_production_image.bin.bz2 and its signature. Default: Flatcar's own server."
+                            maxLength: 1024
+                            type: string
+                          iso:
+                            description: CoreOS's live ISO, as a path under --assets.
+                            maxLength: 1024
+                            type: string
+                          kernel:
+                            description: The live kernel, as a path under --assets or an http or https URL.
+                            maxLength: 1024
+                            type: string
+                          macAddress:
+                            description: The MAC address that the machine boots with, besides those of its network and its host inventory.
+                            maxLength: 256
+                            type: string
+                          rootfs:
+                            description: CoreOS's live root filesystem, as a path or a URL.
+                            maxLength: 1024
+                            type: string
+                        type: object
                       network:
                         description: The machine's network.
                         properties:

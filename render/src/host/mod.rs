@@ -7,6 +7,7 @@ pub mod early;
 mod hostname;
 mod identity;
 mod kernel;
+pub(crate) mod netboot;
 mod network;
 mod part;
 mod proxy;
@@ -18,6 +19,7 @@ mod time;
 mod trust;
 
 use kindling_schemas::Diagnostic;
+use kindling_schemas::ignition::types::File;
 use kindling_schemas::resolve::{Report, ResolvedMachine};
 use kindling_schemas::world::Identity;
 
@@ -35,10 +37,25 @@ const SETTINGS: &[RenderSetting] = &[
     time::render,
     network::render,
     network::render_own,
+    netboot::render,
     proxy::render,
     trust::render,
     kernel::render,
 ];
+
+/// Returns the files that a live system needs in order to reach the network as the installed one will.
+pub(crate) fn files_to_connect(machine: &ResolvedMachine, report: &mut Report) -> Vec<File> {
+    let settings: [RenderSetting; 4] = [
+        network::render,
+        network::render_own,
+        proxy::render,
+        trust::render,
+    ];
+    let parts = settings.iter().filter_map(|render| render(machine, report));
+    parts
+        .flat_map(|part| crate::entries::files(&part.config).to_vec())
+        .collect()
+}
 
 /// Renders every setting, and the identity. One that has an error yields no part.
 pub(crate) fn render(

@@ -12,6 +12,7 @@ mod data;
 mod decode;
 pub(crate) mod inventory;
 mod machine;
+mod netboot;
 mod object;
 mod operator;
 mod pool;

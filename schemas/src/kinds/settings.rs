@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+pub use super::netboot::Netboot;
 use super::raw_json::RawJson;
 use super::templates::Templates;
 #[allow(deprecated)]
@@ -60,6 +61,8 @@ pub struct Settings {
     pub(crate) rendered_config: Option<RenderedConfig>,
     /// Have the machine tell the server once it has started up, which sets the condition Booted. Default: false.
     pub(crate) report_boot: Option<bool>,
+    /// How the machine starts from the network or from an ISO. It merges across layers field by field.
+    pub netboot: Option<Netboot>,
     /// How the pointer in the user-data Secret is written.
     pub pointer: Option<PointerSettings>,
     /// When the token ends. A shared token never ends by itself.

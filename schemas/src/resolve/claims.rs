@@ -62,6 +62,8 @@ impl HostSettings {
             claim_interface(interface, &controllers, &mut claims);
         }
         claims.extend(network.keyfiles.values().flat_map(keyfile_claims));
+        let netboot_mac = self.netboot.as_ref().and_then(|it| it.mac_address.as_ref());
+        claims.extend(netboot_mac.and_then(|given| claim(given, mac)));
         let mut seen = HashSet::new();
         claims.retain(|claim| seen.insert(claim.value.clone()));
         claims

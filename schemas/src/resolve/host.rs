@@ -1,6 +1,7 @@
 //! The merged settings that become files, users and kernel arguments on the host.
 
 use super::layer::{SettingsLayer, added_up, last};
+use super::netboot::ResolvedNetboot;
 use super::network::ResolvedNetwork;
 use super::origin::{Given, Origin};
 use crate::kinds::settings::Os;
@@ -15,6 +16,8 @@ pub struct HostSettings {
     pub time: ResolvedTime,
     /// The network.
     pub network: ResolvedNetwork,
+    /// How the machine starts from the network or an ISO, if any layer says.
+    pub netboot: Option<ResolvedNetboot>,
     /// The SSH keys of all layers, with any repeats.
     pub ssh_authorized_keys: Vec<Given<String>>,
     /// The last layer's trust bundle.
@@ -54,6 +57,7 @@ impl HostSettings {
                 }),
             },
             network: ResolvedNetwork::merge(layers),
+            netboot: ResolvedNetboot::merge(layers),
             ssh_authorized_keys: added_up(layers, "sshAuthorizedKeys", |it| {
                 &it.ssh_authorized_keys
             }),

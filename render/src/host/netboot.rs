@@ -1,0 +1,264 @@
+//! Checks the `netboot` setting. It adds nothing to the config, but its values go into iPXE scripts, the configs
+//! of GRUB and isolinux, and systemd units, where each must stay text.
+
+use kindling_schemas::diagnostic::quoted;
+use kindling_schemas::names::normal_mac;
+use kindling_schemas::resolve::network::{MAC_HINT, is_mac};
+use kindling_schemas::resolve::{Given, Origin, Report, ResolvedMachine, ResolvedNetboot};
+use kindling_schemas::world::MachineInputs;
+use kindling_schemas::{Diagnostic, Reason};
+use url::Url;
+
+use super::kernel::words;
+use super::part::Part;
+
+/// The kernel's limit on x86 and arm64 is 2,048 bytes, and the script or the ISO has arguments of its own.
+const MAX_ARGUMENT_BYTES: usize = 1536;
+/// What iPXE, GRUB or isolinux takes as a variable, a quote, a comment or the end of a command.
+const SPECIAL_IN_ARGUMENTS: &str = "\"#$&';<>\\`{|}";
+/// The same for a URL, which GRUB never reads. So a query may have several parts.
+const SPECIAL_IN_URLS: &str = "\"#$'<>\\`{|}";
+
+/// What is wrong with a value, and the hint.
+type Fault = (String, &'static str);
+
+/// Checks the values that can be judged without the machine's other layers.
+pub(crate) fn render(machine: &ResolvedMachine, report: &mut Report) -> Option<Part> {
+    let host = machine.host();
+    let netboot = host.netboot.as_ref()?;
+    let mut check = |given: &Option<Given<String>>, rule: fn(&str) -> Result<(), Fault>| {
+        if let Some(given) = given {
+            add_fault(rule(&given.value), &given.origin, report);
+        }
+    };
+    check(&netboot.mac_address, check_mac);
+    check(&netboot.kernel, check_image);
+    check(&netboot.rootfs, check_image);
+    check(&netboot.iso, check_iso);
+    check(&netboot.install_device, check_device);
+    check(&netboot.install_mirror, check_url);
+    for item in items(&netboot.initrd) {
+        add_fault(check_image(&item.value), &item.origin, report);
+    }
+    if host.flatcar().is_some() {
+        for given in netboot.rootfs.iter().chain(&netboot.iso) {
+            let hint =
+                "remove it, or take it back with \"\"; Flatcar boots from kernel and initrd alone";
+            let message = "only CoreOS has such an image";
+            report.add(
+                given
+                    .origin
+                    .error(Reason::UnsupportedOnFlatcar, message, hint),
+            );
+        }
+    }
+    check_arguments(&live_arguments(machine), report);
+    None
+}
+
+/// Returns the problems that only all of a machine's layers together can show.
+pub(crate) fn check_machine(inputs: &MachineInputs) -> Vec<Diagnostic> {
+    let host = inputs.resolved().host();
+    let Some(netboot) = &host.netboot else {
+        return Vec::new();
+    };
+    if inputs.config.body.is_shared() {
+        // A profile is meant for all its machines, so only the shared BootConfig's own setting is a mistake.
+        let is_own = netboot.origin.object == inputs.config.object_ref();
+        return Vec::from_iter(is_own.then(|| shared_error(netboot)));
+    }
+    let mut problems = Vec::new();
+    let initrd = netboot.initrd.as_ref().map(|given| &given.origin);
+    let rootfs = netboot.rootfs.as_ref().map(|given| &given.origin);
+    if let Some(origin) = initrd.or(rootfs).filter(|_| netboot.kernel.is_none()) {
+        let message = "no layer gives the kernel that this belongs to";
+        problems.push(origin.error(Reason::InvalidNetboot, message, "add netboot.kernel"));
+    }
+    let is_flatcar = host.flatcar().is_some();
+    if let Some(mirror) = netboot.install_mirror.as_ref().filter(|_| !is_flatcar) {
+        let message = "CoreOS installs the image that it booted, and needs no mirror";
+        let hint = "remove it, or set os to Flatcar";
+        problems.push(mirror.origin.error(Reason::InvalidNetboot, message, hint));
+    }
+    if let Some(first) = host.kernel_arguments.first()
+        && is_flatcar
+        && netboot.install_device.is_none()
+    {
+        let message = "Flatcar keeps these on its disk, so a live boot fails on them";
+        let hint = "move them to netboot.args, or set netboot.installDevice";
+        problems.push(
+            first
+                .origin
+                .warning(Reason::UnsupportedOnFlatcar, message, hint),
+        );
+    }
+    problems
+}
+
+/// Returns the error for a shared BootConfig that is to boot by this setting.
+pub(crate) fn shared_error(netboot: &ResolvedNetboot) -> Diagnostic {
+    netboot.origin.error(
+        Reason::InvalidNetboot,
+        "a shared BootConfig stands for no one machine, so it cannot netboot",
+        "give each machine a BootConfig of its own",
+    )
+}
+
+/// Returns the arguments that the layers give the live kernel, one word each.
+///
+/// Ignition cannot change the arguments of a live CoreOS, and fails if one of `kernelArguments` is missing. So
+/// those come first for a machine that is not installed.
+pub(crate) fn live_arguments(machine: &ResolvedMachine) -> Vec<Given<String>> {
+    let host = machine.host();
+    let netboot = host.netboot.as_ref();
+    let mut given = Vec::new();
+    if host.flatcar().is_none() && netboot.is_none_or(|it| it.install_device.is_none()) {
+        given.extend(host.kernel_arguments.iter().cloned());
+    }
+    given.extend(netboot.into_iter().flat_map(|it| items(&it.args)));
+    given.iter().flat_map(each_word).collect()
+}
+
+/// Splits a value into its arguments. One with a control character stays whole, so that it is refused.
+pub(crate) fn each_word(given: &Given<String>) -> Vec<Given<String>> {
+    if given.value.contains(char::is_control) {
+        return vec![given.clone()];
+    }
+    let word = |word: &str| Given {
+        value: word.to_owned(),
+        origin: given.origin.clone(),
+    };
+    words(&given.value).map(word).collect()
+}
+
+/// Checks that each argument stays one word in every boot loader, and that the kernel can take them all.
+pub(crate) fn check_arguments(arguments: &[Given<String>], report: &mut Report) {
+    let mut length = 0;
+    for Given { value, origin } in arguments {
+        add_fault(check_argument(value), origin, report);
+        length += value.len() + 1;
+        if length > MAX_ARGUMENT_BYTES {
+            let message =
+                format!("the live kernel's arguments pass the limit of {MAX_ARGUMENT_BYTES} bytes");
+            report.add(origin.error(Reason::LimitExceeded, message, "remove some"));
+            return;
+        }
+    }
+}
+
+fn items(list: &Option<Given<Vec<String>>>) -> impl Iterator<Item = Given<String>> {
+    list.iter().flat_map(|list| {
+        list.value.iter().enumerate().map(|(index, item)| Given {
+            value: item.clone(),
+            origin: list.origin.index(index),
+        })
+    })
+}
+
+fn add_fault(result: Result<(), Fault>, origin: &Origin, report: &mut Report) {
+    if let Err((message, hint)) = result {
+        report.add(origin.error(Reason::InvalidNetboot, message, hint));
+    }
+}
+
+fn first_special(text: &str, special: &str) -> Option<char> {
+    text.chars()
+        .find(|&c| !c.is_ascii_graphic() || special.contains(c))
+}
+
+fn check_argument(word: &str) -> Result<(), Fault> {
+    if let Some(c) = first_special(word, SPECIAL_IN_ARGUMENTS) {
+        let message =
+            format!("holds {c:?}, which a boot loader would not pass on to the live kernel");
+        return Err((message, "write the argument without it"));
+    }
+    let (message, hint) = match word.split('=').next() {
+        Some("initrd") => (
+            "would replace the initramfs that holds the pointer",
+            "list the image in netboot.initrd",
+        ),
+        Some("coreos.inst.install_dev") => (
+            "would wipe the disk at every boot, since Kindling would not learn of the install",
+            "set netboot.installDevice",
+        ),
+        _ if word.starts_with('-') => (
+            "starts with a hyphen, so it is not an argument of the kernel",
+            "remove it",
+        ),
+        _ => return Ok(()),
+    };
+    Err((message.into(), hint))
+}
+
+fn check_mac(text: &str) -> Result<(), Fault> {
+    let mac = normal_mac(text);
+    if is_mac(&mac, 6) && mac != "00:00:00:00:00:00" {
+        return Ok(());
+    }
+    Err((format!("{} is not a MAC address", quoted(text)), MAC_HINT))
+}
+
+fn check_image(text: &str) -> Result<(), Fault> {
+    if text.contains("://") {
+        check_url(text)
+    } else {
+        check_path(text)
+    }
+}
+
+fn check_iso(text: &str) -> Result<(), Fault> {
+    if text.contains("://") {
+        let message = "is a URL, but Kindling must read the ISO itself";
+        return Err((
+            message.into(),
+            "put the file under --assets, and give its path there",
+        ));
+    }
+    check_path(text)
+}
+
+/// No message quotes the URL, since it may hold a password.
+fn check_url(text: &str) -> Result<(), Fault> {
+    if let Some(c) = first_special(text, SPECIAL_IN_URLS) {
+        let message = format!("holds {c:?}, which would not stay a part of the URL");
+        return Err((message, "percent-encode it"));
+    }
+    let rest = text
+        .strip_prefix("http://")
+        .or(text.strip_prefix("https://"));
+    if rest.is_some_and(|rest| !rest.starts_with('/')) && Url::parse(text).is_ok() {
+        return Ok(());
+    }
+    Err((
+        "is not an http or https URL".into(),
+        "write it as http://HOST/PATH",
+    ))
+}
+
+/// The characters that are allowed need no escape in a URL.
+fn check_path(text: &str) -> Result<(), Fault> {
+    if is_plain_path(text, "-_.+~@=") {
+        return Ok(());
+    }
+    Err((
+        format!("{} is not a plain path under --assets", quoted(text)),
+        "write it as fcos/kernel: relative, of letters, digits and -_.+~@=, with no part that is empty or starts with a dot",
+    ))
+}
+
+fn check_device(text: &str) -> Result<(), Fault> {
+    let name = text.strip_prefix("/dev/");
+    if name.is_some_and(|name| is_plain_path(name, "-_.+:@=")) {
+        return Ok(());
+    }
+    Err((
+        format!("{} is not a plain path under /dev", quoted(text)),
+        "name a whole disk, as in /dev/sda or /dev/disk/by-id/wwn-0x5000c500a1b2c3d4",
+    ))
+}
+
+fn is_plain_path(text: &str, punctuation: &str) -> bool {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || punctuation.contains(c);
+    text.split('/')
+        .all(|part| !part.is_empty() && !part.starts_with('.') && part.chars().all(is_allowed))
+}
