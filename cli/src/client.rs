@@ -5,8 +5,8 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
-use kindling_schemas::world::{Join, PoolAccess};
-use kindling_schemas::{Key, World, Write};
+use kindling_schemas::world::{Change, Join, PoolAccess};
+use kindling_schemas::{Key, ObjectRef, World, Write};
 use kindling_store::cluster::{Cluster, Scope};
 use kindling_store::{Store, WriteError, directory};
 use tokio::runtime::Runtime;
@@ -183,6 +183,15 @@ impl Client {
             .map_or_else(|| self.store.clone(), |cluster| watch(cluster, scopes));
         store.until_read().await.map_err(anyhow::Error::msg)?;
         Ok(store)
+    }
+
+    /// Reads one more object of a cluster. It returns `None` if that cannot be read, or for a state folder.
+    pub(crate) async fn peek(&self, object: &ObjectRef) -> Option<World> {
+        let scope = Scope::one(object.kind, &object.key);
+        let found = self.cluster.as_ref()?.read(&scope).await.ok()?;
+        let mut world = World::new(every_pool());
+        world.apply(found.into_iter().map(Change::Put));
+        Some(world)
     }
 
     /// Carries out a write, and plans it again if someone else's gets in between.

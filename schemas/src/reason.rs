@@ -28,6 +28,8 @@ words! {
         InvalidSyntax,
         /// The input passes a stated limit.
         LimitExceeded,
+        /// A folder has a kustomization, which Kindling does not build.
+        NeedsKustomize,
         /// The input holds no object and no Ignition config.
         NothingToCheck,
         /// The state folder cannot be written.
@@ -54,8 +56,12 @@ words! {
         // Ignition configs
         /// A Butane config is where an Ignition config belongs.
         ButaneConfig,
+        /// The `ignition` setting has a key that is spelt as in Butane.
+        ButaneField,
         /// A certificate authority is not PEM.
         CaNotPem,
+        /// A `data:` URL in `ignition.config` holds no Ignition config.
+        ChildNotAConfig,
         /// Two fields exclude each other.
         ConflictingFields,
         /// A filesystem would overwrite a disk's partitions, or be overwritten.
@@ -72,6 +78,8 @@ words! {
         InsecureProxy,
         /// A certificate is cut short, or has text after it.
         InvalidCertificate,
+        /// A `data:` URL in `ignition.config` holds a config that Ignition refuses.
+        InvalidChild,
         /// A payload's compression is unknown, or is not the stated one.
         InvalidCompression,
         /// A filesystem entry breaks one of Ignition's rules.
@@ -96,6 +104,8 @@ words! {
         InvalidUrl,
         /// NetworkManager would skip a keyfile for its mode, owner or name.
         KeyfileSkipped,
+        /// The image has a link where Ignition needs a directory.
+        LinkedPath,
         /// A mode looks like octal digits written as a decimal number.
         ModeMeantAsOctal,
         /// A unit is enabled, but has no `[Install]` section.
@@ -108,8 +118,16 @@ words! {
         NullObject,
         /// Two entries claim the same path.
         PathConflict,
+        /// The image has something at the path, and the entry does not overwrite it.
+        PathExists,
+        /// The image does not allow writing at the path.
+        ReadOnlyPath,
+        /// Ignition would make a directory in a user's home for root.
+        RootOwnedParent,
         /// The spec ignores a mode's setuid, setgid or sticky bit.
         SpecialModeIgnored,
+        /// The initramfs needs Tang on every boot, and has the static network only on the first.
+        TangUnreachable,
         /// A payload decompresses past the limit.
         TooLarge,
         /// The Ignition spec is not one that Kindling knows.
@@ -183,7 +201,7 @@ words! {
         ControllerConfigNotFound,
         /// A managed pool's kubeconfig lacks its URL, token or CA.
         JoinCredentialsMissing,
-        /// A MachineConfig has a field that only the Machine Config Operator carries out.
+        /// A manifest has a field or a kind that only the Machine Config Operator carries out.
         NeedsOperator,
         /// The pool selects no MachineConfig.
         PoolEmpty,
@@ -195,7 +213,7 @@ words! {
         PoolNotServed,
         /// A managed pool's rendered MachineConfig is missing.
         RenderedConfigNotFound,
-        /// A MachineConfig repeats an entry, and one copy is dropped.
+        /// Earlier releases dropped a repeated kernel argument with this warning. Stored conditions may still have it.
         RepeatDropped,
         /// A rendered config has a file that the server itself must write.
         ReservedPath,
@@ -243,6 +261,8 @@ words! {
         BootConfigMissing,
         /// A ControlPlaneMachineSet owns the Machine, so it cannot have a Secret of its own.
         ControlPlaneMachineSet,
+        /// The provider fails a Machine for good if its Secret does not exist yet.
+        FailsWithoutSecret,
         /// A MachinePool owns the BootConfig.
         MachinePoolUnsupported,
         /// A pool or shared BootConfig has the Machine's name.
@@ -255,6 +275,8 @@ words! {
         NotPaused,
         /// The Machine has another bootstrap provider.
         OtherProvider,
+        /// The API server refuses the patch that points the Machine at its Secret.
+        PatchRefused,
         /// Cluster API has paused the BootConfig or its Cluster.
         Paused,
         /// A Secret has the name that Machines use to ask for one of their own.

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use kindling_schemas::ignition::Spec;
 use kindling_schemas::kinds::{BootConfig, Kind, Object, Secret};
-use kindling_schemas::{Key, Reason, Token, World, Write};
+use kindling_schemas::{Key, ObjectRef, Reason, Token, World, Write};
 use kindling_store::Dependency;
 use tracing::warn;
 
@@ -196,7 +196,12 @@ impl Reconciler {
     pub(crate) fn reconcile(&mut self, task: &Task, gathered: Gathered, now: Timestamp) -> Plan {
         let refusal = self.refusals.remove(task);
         match gathered {
-            Gathered::Planned(plan) => plan,
+            Gathered::Planned(mut plan) => {
+                if let (Task::Provider(machine), Some(refusal)) = (task, refusal) {
+                    self.pass_on_refused_patch(machine, &refusal, &mut plan);
+                }
+                plan
+            }
             Gathered::Certificates(inputs) => self.reconcile_certificates(&inputs, refusal, now),
             Gathered::Webhook(inputs) => {
                 inputs
@@ -225,6 +230,26 @@ impl Reconciler {
                     validate,
                 )
             }
+        }
+    }
+
+    /// A machine has no condition of Kindling's, so the BootConfig of its name shows that it cannot be patched.
+    fn pass_on_refused_patch(
+        &mut self,
+        machine: &ObjectRef,
+        refusal: &ConditionState,
+        plan: &mut Plan,
+    ) {
+        if matches!(&plan.writes[..], [patch] if patch.kind == machine.kind && patch.key == machine.key)
+        {
+            let task = Task::BootConfig(machine.key.clone());
+            let message = format!(
+                "the Machine cannot be pointed at its Secret, so it is not launched; correct what is refused: {}",
+                refusal.message
+            );
+            let state = ConditionState::failed(Reason::PatchRefused, message);
+            self.refusals.entry(task.clone()).or_insert(state);
+            plan.enqueue.push(task);
         }
     }
 

@@ -3,8 +3,10 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use kindling_schemas::kinds::{BootConfig, Kind, Object};
 use kindling_schemas::{Key, World, Write, lifetime, names};
+use kindling_secretgen::providers;
 use kindling_store::cluster::Scope;
 use serde_json::json;
 
@@ -73,14 +75,30 @@ pub(crate) fn approve(args: &Args) -> Outcome {
     args.for_each("approved", async |client, key| {
         client
             .write(|world| Ok(kindling_secretgen::approve(&*get(world, key)?)))
-            .await
+            .await?;
+        warn_if_late(client, key).await;
+        Ok(())
     })
 }
 
 pub(crate) fn rearm(args: &Args) -> Outcome {
     args.for_each("rearmed", async |client, key| {
-        request(client, key, names::REARM, "true").await
+        request(client, key, names::REARM, "true").await?;
+        warn_if_late(client, key).await;
+        Ok(())
     })
+}
+
+/// Warns if the cluster will no longer let the machine's node in by itself. A user who may not read Machines is not told.
+async fn warn_if_late(client: &Client, key: &Key) {
+    let config = get(&client.store.world(), key).ok();
+    if let Some(machine) = config.and_then(|config| providers::machine_of(&config))
+        && let Some(world) = client.peek(&machine).await
+        && let Some(observed) = providers::observe_machine(&world, &machine)
+        && let Some(warning) = observed.late_boot_warning(Timestamp::now())
+    {
+        output::note(format_args!("warning: {machine}: {warning}"));
+    }
 }
 
 pub(crate) fn replace(args: &ReplaceArgs) -> Outcome {

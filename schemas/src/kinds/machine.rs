@@ -22,6 +22,8 @@ pub struct Platform {
     pub follows_namespace: bool,
     /// The most bytes of user data, before any base64, that the platform is known to take.
     pub limit: Option<usize>,
+    /// Whether it fails a Machine for good whose Secret is missing. The others try again.
+    pub fails_without_secret: bool,
 }
 
 const fn before_base64(encoded: usize) -> Option<usize> {
@@ -35,6 +37,7 @@ const fn cloud(name: &'static str, kind: &'static str, limit: Option<usize>) -> 
         field: USER_DATA_SECRET,
         follows_namespace: false,
         limit,
+        fails_without_secret: false,
     }
 }
 
@@ -51,6 +54,10 @@ const PLATFORMS: &[Platform] = &[
     cloud("Nutanix", "NutanixMachineProviderConfig", None),
     cloud("PowerVS", "PowerVSMachineProviderConfig", None),
     Platform {
+        fails_without_secret: true,
+        ..cloud("IBM Cloud", "IBMCloudMachineProviderSpec", None)
+    },
+    Platform {
         follows_namespace: true,
         ..cloud("OpenStack", "OpenstackProviderSpec", before_base64(65_535))
     },
@@ -60,6 +67,7 @@ const PLATFORMS: &[Platform] = &[
         field: USER_DATA,
         follows_namespace: true,
         limit: None,
+        fails_without_secret: false,
     },
 ];
 

@@ -33,10 +33,11 @@ pub(crate) fn plan(
     context: &ReconcileContext,
     preparation: Option<Write>,
     new_token: Option<&Token>,
-    refusal: Option<ConditionState>,
+    mut refusal: Option<ConditionState>,
     validate: impl FnOnce() -> ConditionState,
 ) -> Plan {
     let config = context.config();
+    let refused_patch = refusal.take_if(|it| it.reason == Reason::PatchRefused);
     let first_write = preparation
         .or_else(|| approval::next_write(config))
         .or_else(|| lifecycle::next_write(context));
@@ -61,13 +62,24 @@ pub(crate) fn plan(
         }
         (Ok(SecretAction::Write(writes)), Some(refusal)) => (refusal, writes),
         (Ok(SecretAction::Wait), _) => return Plan::default(),
-        (Ok(SecretAction::Keep), _) => (ConditionState::ok(Reason::Issued, ""), Vec::new()),
+        (Ok(SecretAction::Keep), _) => (issued(context, refused_patch), Vec::new()),
         (Err(failure), _) => (failure, Vec::new()),
     };
     let writes = status::update(context, ready, validate());
     let deadlines = lifecycle::deadlines(context).chain(history::stalls_at(context));
     let requeue_at = deadlines.filter(|at| *at > context.now).min();
     Plan::writing(if writes.is_empty() { retry } else { writes }).requeued_at(requeue_at)
+}
+
+/// Returns Ready for a Secret that is in place. A refused patch of the machine stays there until one succeeds.
+fn issued(context: &ReconcileContext, refused_patch: Option<ConditionState>) -> ConditionState {
+    let stored = context.config().body.status.condition(ConditionType::Ready);
+    let stored = stored
+        .filter(|it| it.reason == Reason::PatchRefused)
+        .map(|it| ConditionState::failed(Reason::PatchRefused, &it.message));
+    let is_waiting = context.machine.as_ref().is_some_and(|it| it.awaits_secret);
+    let refused = refused_patch.or(stored).filter(|_| is_waiting);
+    refused.unwrap_or_else(|| ConditionState::ok(Reason::Issued, ""))
 }
 
 /// Plans a BootConfig whose gate allows nothing but this condition.

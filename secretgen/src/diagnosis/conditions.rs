@@ -37,7 +37,9 @@ pub fn has_current_pointer(config: &BootConfig) -> bool {
     let [ready, paused] =
         [ConditionType::Ready, ConditionType::Paused].map(|kind| config.status.condition(kind));
     config.token.as_ref().is_some_and(|state| state.is_live())
-        && ready.is_none_or(|ready| ready.reason == Reason::Issued)
+        && ready.is_none_or(|ready| {
+            ready.reason == Reason::Issued || ready.reason == Reason::PatchRefused
+        })
         && !paused.is_some_and(Condition::is_true)
 }
 

@@ -16,13 +16,17 @@ pub(super) const NO_BOOT_CHECKLIST: &str = "its console for a failed Ignition st
                                             of its real root reaches the server";
 
 /// Returns where to look when a machine has its config, but no Node has joined.
-pub(super) fn no_node_checklist(seen: &Observations) -> &'static str {
-    if true_condition(seen, ConditionType::Booted).is_some() {
+pub(super) fn no_node_checklist(seen: &Observations) -> String {
+    let list = if true_condition(seen, ConditionType::Booted).is_some() {
         "the journals of its kubelet and of the unit that joins, since it has reported its boot, and at pending \
          certificate signing requests"
     } else {
         "its console for a failed Ignition stage, then at its network and clock, and at pending certificate signing \
          requests"
+    };
+    match seen.machine.as_ref().and_then(|it| it.approval_limit()) {
+        Some(limit) => format!("{list}. {limit}"),
+        None => list.into(),
     }
 }
 

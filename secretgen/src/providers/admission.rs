@@ -11,7 +11,9 @@ use kube::core::response::Status;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::machine_api::{OVERRIDDEN, in_control_plane_set, own_reference, reference_to};
+use super::machine_api::{
+    FAILS_WITHOUT_SECRET, OVERRIDDEN, in_control_plane_set, own_reference, reference_to,
+};
 
 /// A ControlPlaneMachineSet tries its template under this name and with no owner, and then replaces every
 /// Machine that differs from the result.
@@ -109,6 +111,8 @@ fn decide(request: &Request, namespaces: &BTreeSet<String>) -> Decision {
         Decision::Leave
     } else if body.launched {
         Decision::Warn("this Machine already has an instance")
+    } else if body.provider.is_some_and(|it| it.fails_without_secret) {
+        Decision::Refuse(FAILS_WITHOUT_SECRET)
     } else if body.provider.is_none() && body.user_data.is_none() {
         Decision::Refuse(
             "its provider is unknown; name any Secret in spec.providerSpec.value.userDataSecret",
@@ -150,6 +154,10 @@ mod tests {
         assert_eq!(
             decided(json!({})),
             Decision::Set("userDataSecret", placeholder.clone())
+        );
+        assert_eq!(
+            with_provider(json!({"kind": "IBMCloudMachineProviderSpec"})),
+            Decision::Refuse(FAILS_WITHOUT_SECRET)
         );
         assert_eq!(decided(json!({"operation": "UPDATE"})), Decision::Leave);
         assert_eq!(

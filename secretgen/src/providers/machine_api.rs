@@ -23,6 +23,10 @@ use crate::user_data::size::SizeLimit;
 const ROLE: &str = "machine.openshift.io/cluster-api-machine-role";
 pub(super) const OVERRIDDEN: &str =
     "the item user-data in spec.providerSpec.value.gcpMetadata takes the Secret's place; remove it";
+pub(super) const FAILS_WITHOUT_SECRET: &str = "its provider fails a Machine for good whose Secret does not exist yet; \
+    name the pool's Secret, or create a BootConfig first and then a Machine of that name which names NAME-user-data";
+/// OpenShift approves a node's first certificate request only this long after its Machine was created.
+const APPROVAL_WINDOW: SignedDuration = SignedDuration::from_hours(2);
 /// A restored Machine that was never launched waits this long for the rest of the backup.
 const RESTORE_TIMEOUT: SignedDuration = SignedDuration::from_mins(5);
 
@@ -102,6 +106,7 @@ impl Provider for MachineApi {
                     && names::is_object_name(&it.name)
             }),
             awaits_secret,
+            approved_until: machine.meta.created.map(|at| later(at, APPROVAL_WINDOW)),
             problem: None,
         };
         observed.problem = problem(&machine, &observed);
@@ -207,6 +212,8 @@ fn warning(machine: &Object<Machine>) -> Option<Write> {
         (Reason::ControlPlaneMachineSet, message.into())
     } else if body.user_data_overridden && has_own {
         (Reason::UserDataOverridden, OVERRIDDEN.into())
+    } else if fails_while_waiting(machine) {
+        (Reason::FailsWithoutSecret, FAILS_WITHOUT_SECRET.into())
     } else {
         let stray = body
             .misplaced
@@ -252,8 +259,15 @@ fn problem(machine: &Object<Machine>, observed: &ProviderMachine) -> Option<Find
             "name the pool's Secret in the set's template",
         ))
     } else {
-        None
+        fails_while_waiting(machine)
+            .then(|| Finding::new(Reason::FailsWithoutSecret, FAILS_WITHOUT_SECRET, ""))
     }
+}
+
+fn fails_while_waiting(machine: &Object<Machine>) -> bool {
+    let body = &machine.body;
+    body.provider.is_some_and(|it| it.fails_without_secret)
+        && body.user_data.as_ref().is_some_and(is_placeholder)
 }
 
 /// A ControlPlaneMachineSet replaces every Machine whose providerSpec differs from its template.
@@ -462,7 +476,9 @@ fn hand_over(
             .body
             .status
             .condition(ConditionType::Ready)
-            .is_some_and(|ready| ready.reason == Reason::Issued);
+            .is_some_and(|ready| {
+                ready.reason == Reason::Issued || ready.reason == Reason::PatchRefused
+            });
     let is_done =
         !is_placeholder(reference) && machine.meta.annotation(names::MACHINE_ID).is_some();
     if is_done || !is_issued || !is_bound(machine, config) || in_control_plane_set(machine) {

@@ -1,6 +1,6 @@
 //! What differs between the systems that launch machines.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use kindling_schemas::kinds::{AnyObject, BootConfig, BootConfigStatus, Kind, Object};
 use kindling_schemas::{ConditionType, Key, ObjectRef, World, Write};
 use serde_json::{Map, Value};
@@ -96,6 +96,26 @@ pub struct ProviderMachine {
     pub(crate) awaits_secret: bool,
     /// Why it will not boot from a Secret of Kindling's.
     pub(crate) problem: Option<Finding>,
+    /// Until when the cluster approves its node's first certificate request by itself, if it ever stops.
+    pub(crate) approved_until: Option<Timestamp>,
+}
+
+impl ProviderMachine {
+    /// Says how long the cluster lets the machine's node in by itself, and what to do after that.
+    pub(crate) fn approval_limit(&self) -> Option<String> {
+        Some(format!(
+            "OpenShift approves the node's certificate request only until {}, two hours after the Machine was created; \
+             after that, run `oc adm certificate approve` on the pending request, or replace the Machine",
+            self.approved_until?
+        ))
+    }
+
+    /// Returns a warning if a boot that starts now may be too late for the cluster to let the node in by itself.
+    pub fn late_boot_warning(&self, now: Timestamp) -> Option<String> {
+        const BOOT_TIME: SignedDuration = SignedDuration::from_mins(30);
+        let is_late = now.duration_until(self.approved_until?) < BOOT_TIME;
+        self.approval_limit().filter(|_| is_late)
+    }
 }
 
 /// Whether the controller may work on a BootConfig.

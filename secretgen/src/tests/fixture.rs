@@ -24,7 +24,7 @@ pub(super) struct Fixture {
     pub(super) now: Timestamp,
     pub(super) fleet_is_complete: bool,
     objects: BTreeMap<(Kind, Key), Value>,
-    reconciler: Reconciler,
+    pub(super) reconciler: Reconciler,
     uids: u32,
 }
 

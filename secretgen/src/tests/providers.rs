@@ -2,7 +2,7 @@ use kindling_schemas::kinds::Kind;
 use kindling_schemas::{ConditionType, ObjectRef, Op, names};
 use serde_json::{Value, json};
 
-use super::fixture::{Fixture, key};
+use super::fixture::{Fixture, key, options};
 use crate::plan::Task;
 use crate::providers::{kinds, machine_of, observe_machine};
 
@@ -86,6 +86,78 @@ fn a_machine_api_machine_is_patched_last() {
             "update the status of BootConfig lab/a",
             "patch Machine lab/a"
         ]
+    );
+}
+
+#[test]
+fn an_ibm_cloud_machine_is_told_that_it_cannot_wait_for_its_secret() {
+    for (secret, reason) in [
+        (names::PLACEHOLDER_SECRET, "FailsWithoutSecret"),
+        ("worker-user-data", ""),
+    ] {
+        let mut fixture = Fixture::new();
+        let value =
+            json!({"kind": "IBMCloudMachineProviderSpec", "userDataSecret": {"name": secret}});
+        fixture.add_machine(provider_spec(value));
+        assert_eq!(event(&mut fixture, Kind::Machine, "a"), reason);
+    }
+}
+
+#[test]
+fn a_refused_patch_of_the_machine_keeps_ready_false_through_a_restart_until_one_succeeds() {
+    let mut fixture = Fixture::new();
+    fixture.add_machine(json!({}));
+    fixture.settle();
+    // This takes the patch back, as if it had been refused.
+    fixture.add_machine(json!({}));
+    let machine = Task::Provider(ObjectRef::new(Kind::Machine, key(Kind::Machine, "a")));
+    let config = Task::BootConfig(key(Kind::BootConfig, "a"));
+    fixture.reconciler.note_refusal(machine.clone(), "denied");
+    assert_eq!(
+        fixture.plan(&machine).enqueue,
+        std::slice::from_ref(&config)
+    );
+    for write in fixture.plan(&config).writes {
+        fixture.apply(&write);
+    }
+    assert_eq!(
+        fixture.condition(ConditionType::Ready),
+        "False PatchRefused"
+    );
+
+    fixture.restart(options("https://boot.example.com"));
+    fixture.plan(&Task::Certificates);
+    assert!(fixture.plan(&config).writes.is_empty());
+    fixture.settle();
+    assert_eq!(referenced_secret(&fixture), "a-user-data");
+    assert_eq!(fixture.condition(ConditionType::Ready), "True Issued");
+}
+
+#[test]
+fn the_approvers_two_hours_are_named_for_a_late_boot_and_for_a_node_that_never_joins() {
+    const DEADLINE: &str = "only until 2030-01-01T02:00:00Z";
+    let mut fixture = Fixture::new();
+    fixture.add_machine(json!({}));
+    fixture.settle();
+    let machine = ObjectRef::new(Kind::Machine, key(Kind::Machine, "a"));
+    let observed = observe_machine(&fixture.world, &machine).unwrap();
+    assert_eq!(observed.late_boot_warning(fixture.now), None);
+    fixture.fetch();
+    fixture.wait("100m");
+    assert!(
+        observed
+            .late_boot_warning(fixture.now)
+            .unwrap()
+            .contains(DEADLINE)
+    );
+    assert_eq!(
+        fixture.condition(ConditionType::Stalled),
+        "True NeverJoined"
+    );
+    assert!(
+        fixture.json(Kind::BootConfig, "a")["status"]
+            .to_string()
+            .contains(DEADLINE)
     );
 }
 

@@ -2,9 +2,10 @@
 
 use kindling_tests::kind::{BOOT_CONFIG, CONFIG_MAP, Kind, MACHINE, SECRET};
 use kindling_tests::manifests::{boot_config, labelled, machine, object, tls_secret};
-use kindling_tests::{Ca, Pointer, Response, Run, Site, docs, eventually, eventually_eq};
+use kindling_tests::{Ca, Pointer, Response, Run, Site, docs, eventually, eventually_eq, kindling};
 use serde_json::{Value, json};
 
+use crate::certificate_faults::with_clock;
 use crate::cluster::add_pool;
 
 pub const PLACEHOLDER: &str = "kindling-per-machine";
@@ -276,5 +277,63 @@ fn machines_that_cannot_have_their_own_secret_are_left_alone_and_told_why() {
             ),
             (Some(&machine), None)
         );
+    }
+}
+
+#[test]
+fn a_refused_patch_of_the_machine_shows_until_it_is_allowed() {
+    let site = Site::shared();
+    let (pool, name) = (add_pool(&site, "worker"), site.unique("frozen"));
+    let group = "admissionregistration.k8s.io/v1";
+    let rule = json!({"apiGroups": ["machine.openshift.io"], "apiVersions": ["*"], "operations": ["UPDATE"], "resources": ["machines"]});
+    let here = json!({"matchLabels": {"kubernetes.io/metadata.name": site.namespace}});
+    let policy = json!({
+        "matchConstraints": {"resourceRules": [rule], "namespaceSelector": here},
+        "validations": [{"expression": "'valid' in object.metadata.labels", "message": "numCPUs is too low"}],
+    });
+    let binding = json!({"policyName": name, "validationActions": ["Deny"]});
+    for (kind, spec) in [
+        ("ValidatingAdmissionPolicy", policy),
+        ("ValidatingAdmissionPolicyBinding", binding),
+    ] {
+        site.apply(&object(Kind(group, kind), &name, json!({"spec": spec})));
+    }
+    let (machine, mut attempt) = (machine("node", &pool), 0);
+    site.apply(&machine);
+    eventually("the policy to take effect", || {
+        attempt += 1;
+        let changed = labelled(machine.clone(), "attempt", &attempt.to_string());
+        site.api().try_apply(&site.namespace, &changed).err()
+    });
+
+    let _daemons = site.start();
+    let event = site.wait_for_event_on(MACHINE, "node", "PatchRefused");
+    assert!(event.to_string().contains("numCPUs is too low"), "{event}");
+    assert_eq!(
+        site.wait_for_condition("node", "Ready", "False")["reason"],
+        "PatchRefused"
+    );
+
+    site.patch(
+        MACHINE,
+        "node",
+        &json!({"metadata": {"labels": {"valid": "yes"}}}),
+    );
+    site.provider_pointer("node");
+    site.wait_for_condition("node", "Ready", "True");
+
+    // The API server says when a Machine was created, so it is the command that lives two hours later.
+    for verb in ["approve", "rearm"] {
+        for (offset, is_late) in [("+0", false), ("+2h", true)] {
+            let mut command = with_clock(kindling(), offset);
+            command.args([verb, "-n", &site.namespace, "node", "--kubeconfig"]);
+            let outcome = command.arg(&site.cluster.kubeconfig).run();
+            assert_eq!(
+                outcome.stderr.contains("oc adm certificate approve"),
+                is_late,
+                "{outcome:?}"
+            );
+            outcome.success();
+        }
     }
 }
