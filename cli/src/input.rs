@@ -39,7 +39,11 @@ impl InputArgs {
     pub(crate) fn read(&self, name: Option<&str>) -> anyhow::Result<(Input, Option<String>)> {
         if let Some(path) = &self.path {
             let name = name.map(|name| self.namespaces.key(name, "").to_string());
-            return Ok((Input::Files(read(std::slice::from_ref(path))), name));
+            let folder = read(std::slice::from_ref(path));
+            for warning in &folder.warnings {
+                output::note(describe(Some(&folder), warning));
+            }
+            return Ok((Input::Files(folder), name));
         }
         let session = self.target.open()?;
         let mut snapshot = Snapshot::of(&session)?;

@@ -1,25 +1,33 @@
 //! Every problem of a whole world.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use kindling_schemas::ignition::{self, GzipBudget, Spec};
+use kindling_schemas::ignition::{self, Config, Dialect, GzipBudget, Spec};
 use kindling_schemas::kinds::{BootConfig, BootProfile, Kind, MachineConfig, Object, Pool};
 use kindling_schemas::resolve::ResolvedMachine;
 use kindling_schemas::world::MachineInputs;
-use kindling_schemas::{Diagnostic, Reason, World};
+use kindling_schemas::{Diagnostic, Key, Reason, Severity, World};
 use serde_json::Value;
 
+use crate::origin::Provenance;
 use crate::rendered::Rendered;
 use crate::renderer::Renderer;
-use crate::{host, layering};
+use crate::rules::{self, Target};
+use crate::{butane_keys, host, layering, pool};
 
 /// Returns every problem, including those of objects that no machine uses yet. A problem that many machines share
 /// comes once.
 ///
 /// With a spec, it adds what a boot image of that spec could not take.
 pub fn check(world: &World, spec: Option<Spec>) -> BTreeSet<Diagnostic> {
+    check_by_machine(world, spec).into_keys().collect()
+}
+
+/// Does as [`check`], and gives with each problem the BootConfigs that have it from their own layers.
+pub fn check_by_machine(world: &World, spec: Option<Spec>) -> BTreeMap<Diagnostic, Vec<Key>> {
     let renderer = Renderer::default();
+    let mut by_machine = BTreeMap::<_, Vec<_>>::new();
     let mut problems: BTreeSet<_> = world.load_errors().iter().cloned().collect();
     let objects = Kind::ALL.iter().flat_map(|kind| world.all_any(*kind));
     problems.extend(objects.flat_map(|object| object.problems().iter().cloned()));
@@ -27,6 +35,15 @@ pub fn check(world: &World, spec: Option<Spec>) -> BTreeSet<Diagnostic> {
         spec.and_then(|spec| rendered.body(spec).err())
             .unwrap_or_default()
     };
+    // A pool does not say which image it is for, so its machines tell, or else its shared BootConfig.
+    let pools_of = |shared: bool| -> BTreeSet<String> {
+        let configs = world.all::<BootConfig>();
+        configs
+            .filter(|config| config.body.is_shared() == shared)
+            .filter_map(|config| config.body.pool().map(String::from))
+            .collect()
+    };
+    let (with_machines, with_shared) = (pools_of(false), pools_of(true));
     let mut used = BTreeSet::new();
     for pool in world
         .all::<Pool>()
@@ -37,7 +54,10 @@ pub fn check(world: &World, spec: Option<Spec>) -> BTreeSet<Diagnostic> {
                 .iter()
                 .map(|config| config.object_ref()),
         );
-        let rendered = renderer.pool(&pool);
+        let (mut rendered, name) = (renderer.pool(&pool), &*pool.pool.meta.key.name);
+        if with_machines.contains(name) || with_shared.contains(name) {
+            rendered.inherited.retain(Diagnostic::is_error);
+        }
         problems.extend(rendered.diagnostics().cloned().chain(unservable(&rendered)));
     }
     for config in world.all::<BootConfig>() {
@@ -50,15 +70,17 @@ pub fn check(world: &World, spec: Option<Spec>) -> BTreeSet<Diagnostic> {
                 .map(|layer| layer.origin.object.clone()),
         );
         let rendered = renderer.machine(&inputs);
-        problems.extend(
-            rendered
-                .own_diagnostics()
-                .iter()
-                .cloned()
-                .chain(unservable(&rendered)),
-        );
-        problems.extend(inputs.unsupported_compression());
-        problems.extend(spec.and_then(|spec| unreadable_pointer(&inputs, spec)));
+        let mut own = BTreeSet::from_iter(rendered.own_diagnostics().iter().cloned());
+        own.extend(unservable(&rendered));
+        own.extend(inputs.unsupported_compression());
+        own.extend(spec.and_then(|spec| unreadable_pointer(&inputs, spec)));
+        let (key, body) = (&inputs.config.meta.key, &inputs.config.body);
+        for problem in own {
+            by_machine.entry(problem).or_default().push(key.clone());
+        }
+        if !body.is_shared() || body.pool().is_none_or(|pool| !with_machines.contains(pool)) {
+            problems.extend(rendered.inherited);
+        }
     }
     for config in world
         .all::<MachineConfig>()
@@ -74,6 +96,27 @@ pub fn check(world: &World, spec: Option<Spec>) -> BTreeSet<Diagnostic> {
         let found = check_unused_profile(world, &profile, spec);
         problems.extend(found.into_iter().map(|problem| problem.of(&profile)));
     }
+    // What a pool or an object has by itself is the same for every machine.
+    by_machine.extend(problems.into_iter().map(|problem| (problem, Vec::new())));
+    by_machine
+}
+
+/// Returns the problems of a plain Ignition config for a boot image of this spec. They name no object.
+pub fn check_ignition(value: &Value, spec: Spec) -> Vec<Diagnostic> {
+    let (translated, mut problems) = ignition::translate(value, spec);
+    if translated.is_none() {
+        return problems;
+    }
+    let mut parsed = ignition::parse_in(value, Dialect::Whole, None);
+    parsed.diagnostics.clear();
+    let accepted = layering::accept(parsed, "", &mut GzipBudget::default(), &mut problems);
+    for problem in &mut problems {
+        // A plain file is not served, so a stand-in for a child is only a warning, as one for a CA is.
+        if problem.reason == Reason::ChildNotAConfig {
+            problem.severity = Severity::Warning;
+        }
+    }
+    check_alone(accepted, "", Target::UNKNOWN, None, &mut problems);
     problems
 }
 
@@ -93,9 +136,15 @@ fn check_unused_machine_config(
             hint,
         ));
     }
-    let value = &config.body.object["spec"]["config"];
-    if value.is_object() {
-        check_alone(value, "spec.config", spec, &mut problems);
+    if config.body.config().is_object() {
+        let parsed = pool::parse_machine_config(config, &mut problems);
+        check_alone(
+            parsed,
+            pool::CONFIG_FIELD,
+            Target::DEFAULT,
+            spec,
+            &mut problems,
+        );
     }
     problems
 }
@@ -129,20 +178,31 @@ fn check_unused_profile(
     alone.push(profile.object_ref(), "spec", profile.clone());
     let configs = alone.layers().iter().flat_map(|it| &it.settings().ignition);
     for json in configs.filter(|json| !json.is_empty()) {
-        check_alone(&json.to_value(), "spec.ignition", spec, &mut problems);
+        let (field, mut gzip) = ("spec.ignition", GzipBudget::default());
+        let parsed = layering::parse(&json.to_value(), field, &mut gzip, &mut problems);
+        butane_keys::refuse(&mut problems);
+        check_alone(parsed, field, Target::of(alone.host()), spec, &mut problems);
     }
     host::render(&alone, None, &mut problems);
     problems
 }
 
 /// Checks an Ignition config that is merged with nothing.
-fn check_alone(value: &Value, field: &str, spec: Option<Spec>, problems: &mut Vec<Diagnostic>) {
-    let parsed = layering::parse(value, field, &mut GzipBudget::default(), problems);
-    if let Some(((config, _), spec)) = parsed.zip(spec)
-        && let Err(errors) = ignition::downgrade(&config, spec)
-    {
-        problems.extend(errors.into_iter().map(|error| error.under(field)));
-    }
+fn check_alone(
+    parsed: Option<(Config, Provenance)>,
+    field: &str,
+    target: Target,
+    spec: Option<Spec>,
+    problems: &mut Vec<Diagnostic>,
+) {
+    let Some((mut config, provenance)) = parsed else {
+        return;
+    };
+    let mut found =
+        Vec::from_iter(spec.and_then(|spec| ignition::downgrade(&config, spec).err())).concat();
+    layering::overwrite_by_default(&mut config);
+    found.extend(rules::judge_alone(&config, provenance, problems, target));
+    problems.extend(found.into_iter().map(|problem| problem.under(field)));
 }
 
 /// A boot image reads no newer spec than its own, and one of spec 3 does not read spec 2.

@@ -61,10 +61,19 @@ impl EntryKind {
 }
 
 /// What makes an entry of a later layer the same entry as one of an earlier layer.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct EntryId {
     pub(crate) space: EntrySpace,
     pub(crate) key: String,
+}
+
+impl EntryId {
+    pub(crate) fn new(space: EntrySpace, key: &str) -> Self {
+        Self {
+            space,
+            key: key.into(),
+        }
+    }
 }
 
 /// One entry of one config.
@@ -90,6 +99,14 @@ pub(crate) fn units(config: &Config) -> &[Unit] {
         .systemd
         .as_ref()
         .and_then(|systemd| systemd.units.as_deref())
+        .unwrap_or_default()
+}
+
+/// Returns the config's `kernelArguments.shouldExist`.
+pub(crate) fn wanted_arguments(config: &Config) -> &[String] {
+    let arguments = config.kernel_arguments.as_ref();
+    arguments
+        .and_then(|arguments| arguments.should_exist.as_deref())
         .unwrap_or_default()
 }
 

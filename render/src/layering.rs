@@ -1,14 +1,15 @@
-//! Merging one layer over another, with the two corrections that a first boot needs.
+//! Merging one layer over another, with the corrections that a first boot needs.
 
 use std::collections::HashMap;
 
 use kindling_schemas::ignition::types::Resource;
-use kindling_schemas::ignition::{self, Config, GzipBudget, Spec};
+use kindling_schemas::ignition::{self, Config, GzipBudget, Parsed, Spec};
 use kindling_schemas::{Diagnostic, ObjectRef, Reason};
 use serde_json::Value;
 
 use crate::entries::{EntrySpace, files_mut};
 use crate::origin::{Origins, Provenance};
+use crate::{kernel_arguments, rules};
 
 /// Parses the Ignition config at `field` of an object that the problems do not yet name.
 pub(crate) fn parse(
@@ -18,6 +19,24 @@ pub(crate) fn parse(
     problems: &mut Vec<Diagnostic>,
 ) -> Option<(Config, Provenance)> {
     let parsed = ignition::parse_and_lint_within(value, gzip);
+    accept(parsed, field, gzip, problems)
+}
+
+/// Takes a config that has been parsed at `field`, and checks its inline children.
+pub(crate) fn accept(
+    mut parsed: Parsed,
+    field: &str,
+    gzip: &mut GzipBudget,
+    problems: &mut Vec<Diagnostic>,
+) -> Option<(Config, Provenance)> {
+    if let Some(config) = parsed.config.as_ref().filter(|_| gzip.exceeded().is_none()) {
+        for mut problem in rules::check_children(config, gzip) {
+            if parsed.spec == Some(Spec::V2_2) {
+                problem.field = problem.field.replace("config.merge", "config.append");
+            }
+            parsed.diagnostics.push(problem);
+        }
+    }
     problems.extend(
         parsed
             .diagnostics
@@ -68,7 +87,8 @@ pub(crate) fn discards_others(config: &Config) -> Option<Diagnostic> {
     ))
 }
 
-/// Merges as Ignition does, except that new contents do not inherit what describes those that they replace.
+/// Merges as Ignition does, except that new contents do not inherit what describes those that they replace, and
+/// that a repeated kernel argument still overrides those before it.
 pub(crate) fn overlay(mut parent: Config, mut child: Config) -> Config {
     let mut replacements: HashMap<_, _> = payloads(&mut child).collect();
     for (key, old) in payloads(&mut parent) {
@@ -76,6 +96,7 @@ pub(crate) fn overlay(mut parent: Config, mut child: Config) -> Config {
             reset_inherited(old, new);
         }
     }
+    kernel_arguments::merge(&mut parent.kernel_arguments, child.kernel_arguments.take());
     let mut merged = ignition::merge(parent, child);
     for (_, contents) in payloads(&mut merged) {
         contents

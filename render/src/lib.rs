@@ -7,6 +7,7 @@
 
 mod body;
 mod budget;
+mod butane_keys;
 mod check;
 mod deprecated;
 pub mod diff;
@@ -15,6 +16,7 @@ mod entries;
 pub mod explain;
 mod gzip;
 mod host;
+mod kernel_arguments;
 mod layering;
 mod machine;
 pub mod mask;
@@ -23,11 +25,12 @@ mod origin;
 mod pool;
 mod rendered;
 mod renderer;
+mod rules;
 mod source;
 mod touched;
 
 pub use crate::body::Body;
-pub use crate::check::check;
+pub use crate::check::{check, check_by_machine, check_ignition};
 #[expect(deprecated)]
 pub use crate::deprecated::pointer_proxy;
 pub use crate::host::{early, proxy_for_pointer};

@@ -9,11 +9,12 @@ use kindling_schemas::{Diagnostic, limits};
 
 use crate::budget::Budget;
 use crate::host::{self, Part};
-use crate::layering;
 use crate::origin::Provenance;
 use crate::pool::{self, PoolLayer};
 use crate::rendered::{Overlays, Rendered};
+use crate::rules::Target;
 use crate::source::{self, Secrets};
+use crate::{butane_keys, layering};
 
 pub(crate) fn render(inputs: &MachineInputs, pool: Option<Arc<PoolLayer>>) -> Rendered {
     let mut overlays = Overlays {
@@ -21,6 +22,7 @@ pub(crate) fn render(inputs: &MachineInputs, pool: Option<Arc<PoolLayer>>) -> Re
         secrets: Secrets::among(&inputs.sources),
         ..Overlays::default()
     };
+    let mut target = Target::DEFAULT;
     if let Some(allowance) = inputs.source_allowance() {
         let pools_discard = pool
             .as_ref()
@@ -32,12 +34,13 @@ pub(crate) fn render(inputs: &MachineInputs, pool: Option<Arc<PoolLayer>>) -> Re
             discards: Vec::from_iter(pools_discard),
         };
         reader.read(inputs);
+        target = Target::of(inputs.resolved().host());
         let discards = reader.discards;
         if overlays.configs.len() + usize::from(pool.is_some()) > 1 {
             overlays.problems.extend(discards);
         }
     }
-    Rendered::merge(inputs.config.object_ref(), pool, overlays)
+    Rendered::merge(inputs.config.object_ref(), pool, overlays, target)
 }
 
 struct Reader<'a> {
@@ -124,6 +127,7 @@ impl Reader<'_> {
             ..
         } = self.overlays;
         let origin = layer.origin.at("ignition");
+        let earlier = problems.len();
         if let Some(config) = layering::read(
             &json.to_value(),
             &origin.object,
@@ -136,5 +140,6 @@ impl Reader<'_> {
                 .extend(layering::discards_others(&config).map(|error| origin.place(error)));
             configs.push((config, Provenance::Literal));
         }
+        butane_keys::refuse(&mut problems[earlier..]);
     }
 }

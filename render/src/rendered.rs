@@ -9,6 +9,7 @@ use kindling_schemas::{Diagnostic, ObjectRef, Severity, limits};
 use crate::entries::{files, files_mut, units_mut};
 use crate::origin::{self, Origins, Provenance};
 use crate::pool::{self, PoolLayer};
+use crate::rules::{self, Target};
 use crate::source::Secrets;
 use crate::touched::Touched;
 use crate::{budget, layering};
@@ -27,6 +28,8 @@ pub struct Rendered {
     pub(crate) origins: Origins,
     secrets: Secrets,
     diagnostics: Vec<Diagnostic>,
+    /// What the rules find in the pool's entries, on this machine's image.
+    pub(crate) inherited: Vec<Diagnostic>,
 }
 
 /// What has been read from the layers above the pool's.
@@ -51,7 +54,7 @@ impl Rendered {
                 ..error.of(&pool.object)
             });
         }
-        Self::merge(pool.object.clone(), Some(pool), overlays)
+        Self::merge(pool.object.clone(), Some(pool), overlays, Target::DEFAULT)
     }
 
     /// Merges the overlays over the pool. A problem that no layer can be blamed for goes to `object`.
@@ -59,6 +62,7 @@ impl Rendered {
         object: ObjectRef,
         pool: Option<Arc<PoolLayer>>,
         overlays: Overlays,
+        target: Target,
     ) -> Self {
         let Overlays {
             configs,
@@ -104,6 +108,7 @@ impl Rendered {
             origins,
             secrets,
             diagnostics,
+            inherited: Vec::new(),
         };
         // Valid layers can merge into an invalid config.
         if rendered.errors().next().is_none() {
@@ -113,8 +118,22 @@ impl Rendered {
             let errors = rendered.blame(errors, &rendered.own);
             rendered.diagnostics.extend(errors);
         }
+        // A layer that is missing for its errors may be the one that would satisfy a rule.
+        if rendered.errors().next().is_none() {
+            rendered.judge(target);
+        }
         limits::truncate(&mut rendered.diagnostics);
         rendered
+    }
+
+    fn judge(&mut self, target: Target) {
+        let pool = self.pool.as_ref().map(|pool| &pool.index);
+        let found = rules::judge_machine(&self.own, &self.origins, &self.diagnostics, pool, target);
+        let withhold = |problem| self.secrets.withhold(problem);
+        self.diagnostics.extend(found.own.into_iter().map(withhold));
+        self.inherited
+            .extend(found.inherited.into_iter().map(withhold));
+        limits::truncate(&mut self.inherited);
     }
 
     /// Returns the problems of the layers above the pool's.
@@ -127,6 +146,7 @@ impl Rendered {
         self.pool
             .iter()
             .flat_map(|pool| &pool.diagnostics)
+            .chain(&self.inherited)
             .chain(&self.diagnostics)
     }
 

@@ -210,6 +210,59 @@ fn a_spec_2_file_keeps_its_contents_when_appends_follow() {
 }
 
 #[test]
+fn spec_2_3_is_translated_with_its_disks_users_and_networkd_units() {
+    let partitions =
+        json!([{"number": 1, "sizeMiB": 100, "start": 0}, {"number": 2, "shouldExist": false}]);
+    let mount = json!({"device": "/dev/sdb1", "format": "ext4", "wipeFilesystem": true});
+    let config = of_spec(
+        "2.3.0",
+        json!({
+            "networkd": {"units": [{"name": "a.network", "dropins": [{"name": "b.conf", "contents": "c"}]}]},
+            "passwd": {"users": [{"name": "admin"}]},
+            "storage": {
+                "directories": [{"filesystem": "root", "path": "/etc/d"}],
+                "disks": [{"device": "/dev/sdb", "partitions": partitions}],
+                "filesystems": [{"name": "data", "mount": mount}],
+            },
+        }),
+    );
+    let (translated, problems) = ignition::translate(&config, Spec::V3_2);
+    assert_eq!(problems, []);
+    let file = json!({"path": "/etc/systemd/network/a.network.d/b.conf", "mode": 420, "overwrite": true, "contents": {"source": "data:,c"}});
+    let partitions = json!([{"number": 1, "sizeMiB": 100}, {"number": 2, "shouldExist": false}]);
+    let storage = json!({
+        "directories": [{"path": "/etc/d"}],
+        "disks": [{"device": "/dev/sdb", "partitions": partitions}],
+        "files": [file],
+        "filesystems": [mount],
+    });
+    let want = json!({"passwd": config["passwd"], "storage": storage});
+    assert_eq!(translated, Some(of_spec("3.2.0", want)));
+}
+
+#[test]
+fn what_spec_2_3_cannot_bring_along_is_an_error_at_its_field() {
+    let config = json!({
+        "networkd": {"units": [{"name": "../a.network"}, {"name": "a.link", "dropins": [{"name": "b"}]}]},
+        "storage": {
+            "disks": [{"device": "/dev/sdb", "partitions": [{"number": 1, "size": 2048}]}],
+            "filesystems": [{"name": "a", "mount": {"device": "/dev/sdc", "format": "zfs"}}],
+        },
+    });
+    let (translated, problems) = ignition::translate(&of_spec("2.3.0", config), Spec::V3_2);
+    assert_eq!(translated, None);
+    assert_eq!(
+        Vec::from_iter(problems.iter().map(|problem| &*problem.field)),
+        [
+            "storage.disks[0].partitions",
+            "networkd.units[0].name",
+            "networkd.units[1].dropins[0].name",
+            "storage.filesystems[0].mount.format",
+        ]
+    );
+}
+
+#[test]
 fn spec_2_problems_are_reported_where_the_user_wrote_them() {
     let files = json!([
         {"filesystem": "root", "path": "/a", "append": true, "contents": {"source": "ftp://a"}},

@@ -1,12 +1,12 @@
 //! `kindling check`
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use kindling_schemas::ignition::{self, Spec};
+use kindling_schemas::ignition::Spec;
 use kindling_schemas::kinds::Kind;
-use kindling_schemas::{Diagnostic, Reason};
+use kindling_schemas::{Diagnostic, Key, Reason};
 use kindling_store::directory::{Folder, Location};
 use serde_json::{Value, json};
 
@@ -22,6 +22,9 @@ pub(crate) struct Args {
     /// Also report what a boot image of this Ignition spec could not take
     #[arg(long, value_name = "X.Y.Z")]
     spec: Option<Spec>,
+    /// Fail for a warning too
+    #[arg(long)]
+    strict: bool,
     /// How to print the problems
     #[arg(
         short,
@@ -37,22 +40,22 @@ pub(crate) fn run(args: &Args) -> Outcome {
     let folder = input::read(&args.paths);
     let mut problems: Vec<_> = problems(args, &folder)
         .into_iter()
-        .map(|problem| (folder.locate(&problem), problem))
+        .map(|(problem, machines)| (folder.locate(&problem), problem, machines))
         .collect();
     problems.sort();
     let errors = problems
         .iter()
-        .filter(|(_, problem)| problem.is_error())
+        .filter(|(_, problem, _)| problem.is_error())
         .count();
     let warnings = problems.len() - errors;
     let listed = Vec::from_iter(
         problems
             .iter()
-            .map(|(location, it)| to_json(location.as_ref(), it)),
+            .map(|(location, it, machines)| to_json(location.as_ref(), it, machines)),
     );
-    let lines = problems
-        .iter()
-        .map(|(_, it)| input::describe(Some(&folder), it) + "\n");
+    let lines = problems.iter().map(|(_, it, machines)| {
+        input::describe(Some(&folder), it) + &for_machines(it, machines) + "\n"
+    });
     let summary = json!({"errors": errors, "warnings": warnings, "problems": listed});
     args.output.print(&summary, || lines.collect())?;
     output::note(format_args!(
@@ -60,18 +63,20 @@ pub(crate) fn run(args: &Args) -> Outcome {
         count(errors, "error"),
         count(warnings, "warning")
     ));
-    Ok(if errors == 0 {
+    Ok(if errors == 0 && (warnings == 0 || !args.strict) {
         ExitCode::SUCCESS
     } else {
         ExitCode::FAILURE
     })
 }
 
-fn problems(args: &Args, folder: &Folder) -> BTreeSet<Diagnostic> {
-    let mut problems = kindling_render::check(&folder.world, args.spec);
+/// Returns each problem with the machines that have it.
+fn problems(args: &Args, folder: &Folder) -> BTreeMap<Diagnostic, Vec<Key>> {
+    let mut problems = kindling_render::check_by_machine(&folder.world, args.spec);
+    let mut of_files = Vec::new();
     for file in &folder.ignition_files {
-        let (_, found) = ignition::translate(&file.value, args.spec.unwrap_or(Spec::LATEST));
-        problems.extend(
+        let found = kindling_render::check_ignition(&file.value, args.spec.unwrap_or(Spec::LATEST));
+        of_files.extend(
             found
                 .into_iter()
                 .map(|problem| problem.of(file.path.display())),
@@ -87,16 +92,34 @@ fn problems(args: &Args, folder: &Folder) -> BTreeSet<Diagnostic> {
         let hint =
             "name a manifest, an Ignition file, or a folder of .yaml, .yml, .json or .ign files";
         let error = Diagnostic::error(Reason::NothingToCheck, "", message, hint);
-        problems.extend(
+        of_files.extend(
             args.paths
                 .iter()
                 .map(|path| error.clone().of(path.display())),
         );
     }
+    of_files.extend(folder.warnings.iter().cloned());
+    problems.extend(of_files.into_iter().map(|problem| (problem, Vec::new())));
     problems
 }
 
-fn to_json(location: Option<&Location>, problem: &Diagnostic) -> Value {
+/// Names the first of the machines that have a problem, unless it names its one machine already.
+fn for_machines(problem: &Diagnostic, machines: &[Key]) -> String {
+    const SHOWN: usize = 3;
+    let own = problem
+        .object_ref()
+        .filter(|it| it.kind == Kind::BootConfig);
+    if (machines.iter()).all(|key| own.as_ref().is_some_and(|own| own.key == *key)) {
+        return String::new();
+    }
+    let names = Vec::from_iter(machines.iter().take(SHOWN).map(Key::to_string)).join(", ");
+    match machines.len().saturating_sub(SHOWN) {
+        0 => format!(" (for {names})"),
+        more => format!(" (for {names} and {more} more)"),
+    }
+}
+
+fn to_json(location: Option<&Location>, problem: &Diagnostic, machines: &[Key]) -> Value {
     json!({
         "file": location.map(|location| location.file.to_string_lossy()),
         "line": location.map(|location| location.line),
@@ -107,5 +130,6 @@ fn to_json(location: Option<&Location>, problem: &Diagnostic) -> Value {
         "field": problem.field,
         "message": problem.message,
         "mend": problem.hint(),
+        "machines": Vec::from_iter(machines.iter().map(Key::to_string)),
     })
 }

@@ -87,7 +87,7 @@ impl Comparison {
                     output::note(input::describe(Some(side), &error.of(file.path.display())));
                 }
             };
-            let parsed = ignition::parse(&file.value);
+            let parsed = ignition::parse_in(&file.value, ignition::Dialect::Whole, None);
             let config = parsed
                 .config
                 .ok_or(parsed.diagnostics)

@@ -1,13 +1,13 @@
 //! Kernel arguments for the installed system.
 
-use std::collections::HashMap;
-
 use kindling_schemas::Reason;
-use kindling_schemas::resolve::{Report, ResolvedMachine};
+use kindling_schemas::resolve::{Given, Report, ResolvedMachine};
 
 use super::part::Part;
+use crate::kernel_arguments::{without_repeats, words};
 
-pub(super) fn render(machine: &ResolvedMachine, report: &mut Report) -> Option<Part> {
+/// Returns a part for each layer, since the arguments of an earlier layer's `ignition` come between them.
+pub(super) fn render(machine: &ResolvedMachine, report: &mut Report) -> Vec<Part> {
     let items = &machine.host().kernel_arguments;
     for item in items {
         if item.value.contains(char::is_control) || item.value.matches('"').count() % 2 == 1 {
@@ -19,41 +19,15 @@ pub(super) fn render(machine: &ResolvedMachine, report: &mut Report) -> Option<P
             ));
         }
     }
-    let last = items
-        .iter()
-        .rfind(|item| words(&item.value).next().is_some())?;
-    let arguments = Vec::from_iter(items.iter().flat_map(|item| words(&item.value)));
-    let mut part = Part::new(last.origin.at("kernelArguments"), []);
-    part.config
-        .kernel_arguments
-        .get_or_insert_default()
-        .should_exist = Some(without_repeats(&arguments));
+    let layers = items.chunk_by(|a, b| a.origin.layer == b.origin.layer);
+    layers.filter_map(part).collect()
+}
+
+fn part(items: &[Given<String>]) -> Option<Part> {
+    let arguments = without_repeats(items.iter().flat_map(|item| words(&item.value)));
+    let first = items.first().filter(|_| !arguments.is_empty())?;
+    let mut part = Part::new(first.origin.at("kernelArguments"), []);
+    let all = part.config.kernel_arguments.get_or_insert_default();
+    all.should_exist = Some(arguments);
     Some(part)
-}
-
-/// Ignition allows no repeats. A word stays where it first comes, but a console goes where it last does, since
-/// the last console is the primary one.
-pub(crate) fn without_repeats(words: &[&str]) -> Vec<String> {
-    let mut places = HashMap::new();
-    for (index, word) in words.iter().enumerate() {
-        let place = places.entry(word).or_insert(index);
-        if word.starts_with("console=") {
-            *place = index;
-        }
-    }
-    let kept = words
-        .iter()
-        .enumerate()
-        .filter(|(index, word)| places.get(word) == Some(index));
-    kept.map(|(_, word)| word.to_string()).collect()
-}
-
-/// Splits at white space outside double quotes.
-pub(crate) fn words(text: &str) -> impl Iterator<Item = &str> {
-    let mut quoted = false;
-    let is_gap = move |c: char| {
-        quoted ^= c == '"';
-        !quoted && c.is_ascii_whitespace()
-    };
-    text.split(is_gap).filter(|word| !word.is_empty())
 }

@@ -23,14 +23,13 @@ use kindling_schemas::ignition::types::File;
 use kindling_schemas::resolve::{Report, ResolvedMachine};
 use kindling_schemas::world::Identity;
 
-pub(crate) use self::kernel::{without_repeats, words};
 pub(crate) use self::part::Part;
 pub use self::proxy::proxy_for_pointer;
 
 /// Checks one setting and writes it. It returns `None` if no layer gives the setting.
 type RenderSetting = fn(&ResolvedMachine, &mut Report) -> Option<Part>;
 
-/// Every setting that adds to the config. Within a layer, they are merged in this order.
+/// Every setting that adds one part to the config. Within a layer, they are merged in this order.
 const SETTINGS: &[RenderSetting] = &[
     hostname::render,
     ssh::render,
@@ -40,7 +39,6 @@ const SETTINGS: &[RenderSetting] = &[
     netboot::render,
     proxy::render,
     trust::render,
-    kernel::render,
 ];
 
 /// Returns the files that a live system needs in order to reach the network as the installed one will.
@@ -69,6 +67,10 @@ pub(crate) fn render(
         parts.extend(render(machine, &mut report).filter(|_| !report.has_errors()));
         problems.extend(report.finish());
     }
+    let mut report = Report::default();
+    let arguments = kernel::render(machine, &mut report);
+    parts.extend(arguments.into_iter().filter(|_| !report.has_errors()));
+    problems.extend(report.finish());
     parts.extend(identity.and_then(|identity| identity::render(&identity, machine, problems)));
     parts
 }

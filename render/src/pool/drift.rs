@@ -1,12 +1,14 @@
 //! What later layers may not do to a managed pool, because the node's daemon owns it.
 
+use std::collections::HashSet;
+
 use kindling_schemas::ignition::Config;
 use kindling_schemas::ignition::types::{File, Unit};
 use kindling_schemas::{Diagnostic, Reason};
 
 use super::layer::PoolLayer;
-use super::managed::wanted_arguments;
-use crate::entries::{EntrySpace, files, units};
+use crate::entries::{EntrySpace, files, units, wanted_arguments};
+use crate::kernel_arguments::all_words;
 use crate::origin::Origins;
 
 /// Returns an error for each kernel argument of the pool, and each file and unit at the taken positions, that
@@ -52,8 +54,9 @@ pub(crate) fn changed_entries(
             errors.push(report(EntrySpace::Unit, &old.name, hint));
         }
     }
-    for old in wanted_arguments(&pool.rest) {
-        if !wanted_arguments(merged).contains(old) {
+    let kept: HashSet<_> = all_words(wanted_arguments(merged)).collect();
+    for old in all_words(wanted_arguments(&pool.rest)) {
+        if !kept.contains(old) {
             let hint = "make the change in a MachineConfig";
             errors.push(report(EntrySpace::KernelArgument, old, hint));
         }

@@ -13,6 +13,7 @@ use super::selected;
 use crate::encoded::{EncodedList, FILES, UNITS};
 use crate::entries::{files_mut, units_mut};
 use crate::origin::{Origins, blame};
+use crate::rules::PoolIndex;
 
 /// The first layer of each machine in a pool.
 pub(crate) struct PoolLayer {
@@ -29,6 +30,7 @@ pub(crate) struct PoolLayer {
     pub(crate) rest: Config,
     /// The files for the node's daemon, if the Machine Config Operator manages the pool.
     pub(crate) mcd_files: Option<McdFiles>,
+    pub(crate) index: PoolIndex,
     encoded: [OnceLock<EncodedPool>; Spec::ALL.len()],
 }
 
@@ -63,7 +65,17 @@ impl PoolLayer {
             errors.retain(Diagnostic::is_error);
             diagnostics.extend(blame(errors, &config, &[&origins], &object));
         }
+        let operator_arguments = mcd_files.as_ref().map(|mcd_files| {
+            let spec = mcd_files.rendered.body.spec();
+            spec.kernel_arguments.unwrap_or_default()
+        });
         Self {
+            index: PoolIndex::new(
+                &config,
+                &origins,
+                &diagnostics,
+                operator_arguments.as_deref(),
+            ),
             object,
             revision: match &mcd_files {
                 Some(mcd_files) => mcd_files.rendered.meta.key.name.clone(),

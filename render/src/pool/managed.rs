@@ -7,12 +7,11 @@ use kindling_schemas::ignition::types::File;
 use kindling_schemas::ignition::{self, Config, Spec};
 use kindling_schemas::kinds::{MachineConfig, Object};
 use kindling_schemas::world::Managed;
-use kindling_schemas::{Diagnostic, ObjectRef, Reason};
+use kindling_schemas::{Diagnostic, ObjectRef, Reason, Severity};
 use serde_json::{Value, json};
 
-use super::go_json;
-use crate::entries::{files, files_mut};
-use crate::layering;
+use super::{go_json, machine_config};
+use crate::entries::{files, files_mut, wanted_arguments};
 use crate::origin::{Origins, Provenance};
 
 const KUBELET_CA: &str = "/etc/kubernetes/kubelet-ca.crt";
@@ -51,15 +50,13 @@ pub(super) fn render(
             .chain(&controller.problems)
             .cloned(),
     );
-    let mut config = layering::read(
-        rendered.body.config(),
-        &rendered.object_ref(),
-        "spec.config",
-        &mut Default::default(),
-        origins,
-        problems,
-    )
-    .unwrap_or_default();
+    let mut config = machine_config::read(rendered, origins, problems).unwrap_or_default();
+    // The operator's server does not look into a child, and the pool must be served as it is there.
+    for problem in problems.iter_mut() {
+        if problem.reason == Reason::InvalidChild || problem.reason == Reason::ChildNotAConfig {
+            problem.severity = Severity::Warning;
+        }
+    }
     let mcd_files = McdFiles {
         rendered: rendered.clone(),
         image: managed.image.clone(),
@@ -121,14 +118,6 @@ pub(super) fn render(
     (config, mcd_files)
 }
 
-/// Returns the config's `kernelArguments.shouldExist`.
-pub(super) fn wanted_arguments(config: &Config) -> &[String] {
-    let arguments = config.kernel_arguments.as_ref();
-    arguments
-        .and_then(|arguments| arguments.should_exist.as_deref())
-        .unwrap_or_default()
-}
-
 fn file(path: &str, contents: impl AsRef<[u8]>) -> File {
     ignition::file(path, 0o644, contents.as_ref())
 }
@@ -184,8 +173,11 @@ impl McdFiles {
             .kernel_arguments
             .as_mut()
             .and_then(|arguments| arguments.should_exist.as_mut());
-        if let Some(wanted) = wanted.filter(|_| self.moves_arguments(spec)) {
-            wanted.retain(|argument| !self.kernel_arguments.contains(argument));
+        // The daemon applies the pool's order, so a layer that has changed it needs spec 3.3.
+        if let Some(wanted) = wanted.filter(|_| self.moves_arguments(spec))
+            && wanted.starts_with(&self.kernel_arguments)
+        {
+            wanted.drain(..self.kernel_arguments.len());
         }
         Cow::Owned(config)
     }

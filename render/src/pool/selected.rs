@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use kindling_schemas::diagnostic::{has_errors, nearest};
+use kindling_schemas::ignition::types::KernelArguments;
 use kindling_schemas::ignition::{self, Config, Spec};
 use kindling_schemas::kinds::{Body, MachineConfig, MachineConfigSpec, Object};
 use kindling_schemas::world::PoolInputs;
@@ -11,7 +12,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use sha2::{Digest as _, Sha256};
 
-use crate::host::{without_repeats, words};
+use super::machine_config;
+use crate::kernel_arguments::{self, without_repeats, words};
 use crate::layering;
 use crate::origin::Origins;
 
@@ -70,20 +72,26 @@ pub(super) fn render(
                 .into_iter()
                 .map(|problem| problem.of(source)),
         );
-        match read(source, origins, problems) {
+        let (layer, spec) = (read(source, origins, problems), source.body.spec());
+        let has_config = layer.is_some();
+        let mut layer = layer.unwrap_or_default();
+        let conflicts = add_kernel_arguments(&spec, &mut layer);
+        problems.extend(conflicts.into_iter().map(|problem| problem.of(source)));
+        if !has_config {
+            kernel_arguments::merge(&mut config.kernel_arguments, layer.kernel_arguments);
+        } else if index == 0 {
             // The operator does not merge the first config, which therefore keeps an empty `compression`.
-            Some(layer) if index == 0 => config = layer,
-            Some(layer) => config = layering::overlay(config, layer),
-            None => {}
+            config = layer;
+        } else {
+            config = layering::overlay(config, layer);
         }
         specs.push(NamedSpec {
             name: source.to_string(),
-            spec: source.body.spec(),
+            spec,
         });
     }
     problems.extend(check_kernel_headers(&specs));
     layering::overwrite_by_default(&mut config);
-    add_kernel_arguments(&specs, &mut config, problems);
     config
 }
 
@@ -96,11 +104,7 @@ pub(crate) fn apply_outside_pool(
     // Nothing looks such a MachineConfig up, so its metadata is not read, and the caller names it.
     let source = MachineConfig::decode(object, &Meta::default(), problems);
     problems.extend(check(&source));
-    let unnamed = NamedSpec {
-        name: String::new(),
-        spec: source.spec(),
-    };
-    add_kernel_arguments(&[unnamed], config, problems);
+    problems.extend(add_kernel_arguments(&source.spec(), config));
 }
 
 /// Returns the pool's name with a hash of its MachineConfigs. The hash leaves out what the API server assigns, so
@@ -129,14 +133,7 @@ fn read(
 ) -> Option<Config> {
     let value = Some(source.body.config()).filter(|value| value.is_object())?;
     let mut found = Vec::new();
-    let config = layering::read(
-        value,
-        &source.object_ref(),
-        "spec.config",
-        &mut Default::default(),
-        origins,
-        &mut found,
-    );
+    let config = machine_config::read(source, origins, &mut found);
     refuse_special_modes(value, &mut found);
     problems.extend(found);
     config
@@ -266,50 +263,24 @@ fn check_kernel_headers(sources: &[NamedSpec]) -> Option<Diagnostic> {
     )
 }
 
-/// Moves the specs' kernel arguments into the Ignition config, because there is no daemon to apply them.
-fn add_kernel_arguments(
-    sources: &[NamedSpec],
-    config: &mut Config,
-    problems: &mut Vec<Diagnostic>,
-) {
-    const FIELD: &str = "spec.kernelArguments";
-    let mut given = Vec::new();
-    for NamedSpec { name, spec } in sources {
-        given.extend(
-            items(&spec.kernel_arguments)
-                .flat_map(words)
-                .map(|word| (name, word)),
-        );
+/// Moves a spec's kernel arguments into its Ignition config, because there is no daemon to apply them.
+fn add_kernel_arguments(spec: &MachineConfigSpec, config: &mut Config) -> Vec<Diagnostic> {
+    let given = || items(&spec.kernel_arguments).flat_map(words);
+    if given().next().is_none() {
+        return Vec::new();
     }
-    if given.is_empty() {
-        return;
-    }
-    let arguments = config.kernel_arguments.get_or_insert_default();
-    let unwanted: HashSet<_> = items(&arguments.should_not_exist).collect();
-    let mut wanted: Vec<_> = items(&arguments.should_exist).collect();
-    let mut seen: HashSet<_> = wanted.iter().copied().collect();
-    for (source, word) in given {
-        if unwanted.contains(word) {
-            let message = format!("{word:?} is also in the pool's kernelArguments.shouldNotExist");
-            problems.push(
-                Diagnostic::error(
-                    Reason::InvalidValue,
-                    FIELD,
-                    message,
-                    "remove one of the two",
-                )
-                .of(source),
-            );
-            continue;
-        }
-        wanted.push(word);
-        // Ignition allows no repeats, but each `hugepages` counts for the `hugepagesz` before it.
-        if !seen.insert(word) && word.starts_with("hugepages=") {
-            let message = format!("{word:?} comes twice, and Ignition can set it only once");
-            let hint = "give each page size a different count";
-            problems
-                .push(Diagnostic::warning(Reason::RepeatDropped, FIELD, message, hint).of(source));
-        }
-    }
-    arguments.should_exist = Some(without_repeats(&wanted));
+    let mut arguments = KernelArguments::default();
+    arguments.should_exist = Some(without_repeats(given()));
+    let unwanted: HashSet<_> = (config.kernel_arguments.iter())
+        .flat_map(|arguments| items(&arguments.should_not_exist))
+        .collect();
+    let conflict = |word: &str| {
+        let message = format!("{word:?} is also in its kernelArguments.shouldNotExist");
+        let hint = "remove one of the two";
+        Diagnostic::error(Reason::InvalidValue, "spec.kernelArguments", message, hint)
+    };
+    let conflicts = given().filter(|word| unwanted.contains(word));
+    let errors = conflicts.map(conflict).collect();
+    kernel_arguments::merge(&mut config.kernel_arguments, Some(arguments));
+    errors
 }

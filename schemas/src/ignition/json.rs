@@ -13,6 +13,10 @@ pub(super) fn entries<'a>(
         .flatten()
 }
 
+pub(super) fn text<'a>(object: &'a Value, key: &str) -> &'a str {
+    object.get(key).and_then(Value::as_str).unwrap_or_default()
+}
+
 pub(super) fn take(object: &mut Value, key: &str) -> Value {
     object
         .as_object_mut()

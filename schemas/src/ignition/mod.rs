@@ -21,10 +21,10 @@ pub use downgrade::downgrade;
 pub use ignition_config::v3_6 as types;
 pub use lint::{GzipBudget, is_whole_der, matches_hash};
 pub use merge::merge;
-pub use parse::{Parsed, parse, parse_and_lint, parse_and_lint_within, translate};
-pub use spec::{MAX_UNIT_NAME, Spec, UnknownSpec};
+pub use parse::{Parsed, parse, parse_and_lint, parse_and_lint_within, parse_in, translate};
+pub use spec::{Dialect, MAX_UNIT_NAME, Spec, UnknownSpec};
 pub use types::Config;
-pub use validate::validate;
+pub use validate::{has_install_section, validate};
 
 #[allow(deprecated)]
 pub use crate::deprecated::{lower, parse_and_inspect};

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::downgrade::downgrade_with;
 use super::lint::{GzipBudget, PLACEHOLDERS, lint};
-use super::spec::{SPECIAL_MODE_BITS, Spec};
+use super::spec::{Dialect, SPECIAL_MODE_BITS, Spec};
 use super::{schema, shape, spec2, validate};
 use crate::Reason;
 use crate::diagnostic::{Diagnostic, Severity, has_errors, quoted};
@@ -17,15 +17,20 @@ use crate::diagnostic::{Diagnostic, Severity, has_errors, quoted};
 pub struct Parsed {
     /// The config, upgraded to spec 3.6. It is `None` exactly when a diagnostic is an error.
     pub config: Option<Config>,
-    /// The spec that the config declares, if it is a known one. Specs 2.0 and 2.1 count as 2.2.
+    /// The spec that the config declares, if it is a known one. Specs 2.0, 2.1 and 2.3 count as 2.2.
     pub spec: Option<Spec>,
     /// The errors and warnings. Their fields are relative to the config.
     pub diagnostics: Vec<Diagnostic>,
 }
 
-/// Reads a config and checks it by the rules of the spec that it declares.
+/// Reads a config and checks it by the rules of the spec that it declares, with the verdict of OpenShift.
 pub fn parse(value: &Value) -> Parsed {
-    as_declared(value, None).upgraded()
+    parse_in(value, Dialect::OpenShift, None)
+}
+
+/// Reads a config, and this much of spec 2. With a budget, it is linted as by [`parse_and_lint`].
+pub fn parse_in(value: &Value, dialect: Dialect, budget: Option<&mut GzipBudget>) -> Parsed {
+    as_declared(value, dialect, budget).upgraded()
 }
 
 /// Goes further than Ignition's validation: it decodes payloads, and looks at modes and keyfiles.
@@ -35,7 +40,7 @@ pub fn parse_and_lint(value: &Value) -> Parsed {
 
 /// Does as [`parse_and_lint`], with a budget that several configs may share.
 pub fn parse_and_lint_within(value: &Value, budget: &mut GzipBudget) -> Parsed {
-    as_declared(value, Some(budget)).upgraded()
+    parse_in(value, Dialect::Whole, Some(budget))
 }
 
 /// Lints one config and writes it for `spec`. There is no result if a diagnostic is an error.
@@ -44,7 +49,7 @@ pub fn translate(value: &Value, spec: Spec) -> (Option<Value>, Vec<Diagnostic>) 
         config,
         spec: declared,
         mut diagnostics,
-    } = as_declared(value, Some(&mut GzipBudget::default()));
+    } = as_declared(value, Dialect::Whole, Some(&mut GzipBudget::default()));
     // A plain file is not served, so a placeholder is only a warning, and the verdict is that of ignition-validate.
     for problem in diagnostics
         .iter_mut()
@@ -84,8 +89,8 @@ impl Parsed {
 }
 
 /// Reads a config without upgrading it, and returns it even if it has errors. With a budget, it is linted too.
-fn as_declared(value: &Value, budget: Option<&mut GzipBudget>) -> Parsed {
-    let (spec, version) = match declared_spec(value) {
+fn as_declared(value: &Value, dialect: Dialect, budget: Option<&mut GzipBudget>) -> Parsed {
+    let (spec, version) = match declared_spec(value, dialect) {
         Ok(declared) => declared,
         Err(problem) => {
             return Parsed {
@@ -96,7 +101,7 @@ fn as_declared(value: &Value, budget: Option<&mut GzipBudget>) -> Parsed {
         }
     };
     let (config, mut diagnostics) = if spec == Spec::V2_2 {
-        spec2::read(value, version)
+        spec2::read(value, version, dialect)
     } else {
         read(value, spec)
     };
@@ -122,7 +127,7 @@ fn read(value: &Value, spec: Spec) -> (Option<Config>, Vec<Diagnostic>) {
     (config, diagnostics)
 }
 
-fn declared_spec(value: &Value) -> Result<(Spec, &str), Diagnostic> {
+fn declared_spec(value: &Value, dialect: Dialect) -> Result<(Spec, &str), Diagnostic> {
     if !value.is_object() {
         let hint = "write an object that has ignition.version";
         return Err(Diagnostic::error(
@@ -136,6 +141,8 @@ fn declared_spec(value: &Value) -> Result<(Spec, &str), Diagnostic> {
     let message = match version {
         Some(Value::String(text)) => match (text.as_str(), text.parse()) {
             ("2.0.0" | "2.1.0", _) => return Ok((Spec::V2_2, text)),
+            ("2.3.0", _) if dialect == Dialect::Whole => return Ok((Spec::V2_2, text)),
+            ("2.3.0", _) => "a MachineConfig cannot be of spec 2.3.0".to_owned(),
             (_, Ok(spec)) => return Ok((spec, text)),
             _ => format!("{} is not a known Ignition spec", quoted(text)),
         },

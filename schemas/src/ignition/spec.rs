@@ -14,7 +14,7 @@ pub const MAX_UNIT_NAME: usize = 255;
 /// A spec that Kindling reads and serves. Older specs order first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Spec {
-    /// Spec 2.2.0. Configs of specs 2.0 and 2.1 are read as this one.
+    /// Spec 2.2.0. Configs of specs 2.0, 2.1 and 2.3 are read as this one.
     V2_2,
     /// Spec 3.0.0.
     V3_0,
@@ -30,6 +30,15 @@ pub enum Spec {
     V3_5,
     /// Spec 3.6.0.
     V3_6,
+}
+
+/// How much of spec 2 is translated.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dialect {
+    /// What the Machine Config Operator takes in a MachineConfig.
+    OpenShift,
+    /// Also spec 2.3, networkd units, any user, partitions and filesystems.
+    Whole,
 }
 
 impl Spec {

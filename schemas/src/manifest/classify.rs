@@ -5,6 +5,7 @@ use serde_json::json;
 use super::contents::{Contents, DEFAULT_NAMESPACE, Manifest, Place};
 use super::fault::Fault;
 use super::tree::{Node, Shape};
+use super::unapplied::needs_operator;
 use crate::diagnostic::nearest;
 use crate::kinds::Kind;
 use crate::{Key, Reason, crd, names};
@@ -19,6 +20,9 @@ const AMBIGUOUS: [Kind; 5] = [
     Kind::Secret,
     Kind::ConfigMap,
 ];
+
+/// The fields of a Secret or a ConfigMap, beside those of every object.
+const CORE_FIELDS: [&str; 5] = ["data", "stringData", "binaryData", "type", "immutable"];
 
 /// A document's `apiVersion` and `kind`.
 type TypeMeta<'a> = (Option<&'a str>, Option<&'a str>);
@@ -78,6 +82,11 @@ fn object(node: &Node, place: Place, implied: TypeMeta<'_>, contents: &mut Conte
             "a List has no list of `items`",
             "start each item with `- `",
         ));
+    } else if let Some(warning) = api_version
+        .zip(kind)
+        .and_then(|(version, kind)| needs_operator(node, version, kind))
+    {
+        contents.warnings.push(warning);
     } else {
         let found = match identify(node, (api_version, kind)) {
             Ok(Some(kind)) => manifest(node, kind, place),
@@ -189,7 +198,11 @@ fn is_our_group(api_version: &str) -> bool {
 fn looks_like_ours(node: &Node) -> bool {
     let has = |field| node.get(field).is_some();
     match node.text("apiVersion") {
-        Some("v1") => has("metadata"),
+        // Other tools' files have this version too, such as `install-config.yaml`, with fields of their own.
+        Some("v1") => {
+            let is_bare = matches!(&node.shape, Shape::Map(fields) if fields.len() == 2);
+            has("metadata") && (is_bare || CORE_FIELDS.into_iter().any(has))
+        }
         Some(api_version) => is_our_group(api_version),
         // A stray `---` leaves the lower half of an object like this.
         None => has("spec") || (has("metadata") && (has("data") || has("stringData"))),

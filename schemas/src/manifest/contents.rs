@@ -37,6 +37,8 @@ pub struct Contents {
     pub ignition: Vec<(Place, Value)>,
     /// What could not be read.
     pub faults: Vec<Fault>,
+    /// What is meant for the machines, and is left out. These stop nothing from being served.
+    pub warnings: Vec<Fault>,
     /// Whether the file has nothing but white space.
     pub blank: bool,
 }

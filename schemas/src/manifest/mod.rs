@@ -12,6 +12,7 @@ mod scalar;
 mod tests;
 mod text;
 mod tree;
+mod unapplied;
 
 use std::sync::Arc;
 
@@ -22,6 +23,7 @@ pub use self::contents::{Contents, DEFAULT_NAMESPACE, Manifest, Place};
 pub use self::emit::to_yaml;
 pub use self::fault::{Fault, Position};
 use self::tree::Node;
+pub use self::unapplied::kustomization;
 use crate::Reason;
 
 /// Reads YAML or JSON. Documents that have nothing to do with Kindling are left out.

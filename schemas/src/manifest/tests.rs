@@ -26,6 +26,35 @@ fn fault(bytes: impl AsRef<[u8]>) -> String {
 }
 
 #[test]
+fn other_tools_files_are_skipped_and_a_secret_without_its_kind_is_not() {
+    for text in [
+        "apiVersion: v1\nbaseDomain: example.com\nmetadata: {name: lab}\n",
+        "apiVersion: v1beta1\nkind: AgentConfig\nmetadata: {name: lab}\nhosts: []\n",
+        "apiVersion: v1\nkind: Config\nclusters: []\n",
+        "apiVersion: v2\nname: chart\nversion: 1.0.0\ntype: application\n",
+        "apiVersion: kubeadm.k8s.io/v1beta4\nkind: JoinConfiguration\n",
+        "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n",
+        "- hosts: all\n  tasks: []\n",
+    ] {
+        assert!(objects(text).is_empty(), "{text}");
+        assert_eq!(read(text.as_bytes()).warnings, []);
+    }
+    for rest in ["", "data: {}\n", "type: Opaque\n"] {
+        let text = format!("apiVersion: v1\nmetadata: {{name: a}}\n{rest}");
+        assert!(fault(text).contains("no `kind`"));
+    }
+}
+
+#[test]
+fn a_kind_that_an_operator_applies_gets_a_warning_even_in_a_list() {
+    let text =
+        "{kind: List, items: [{apiVersion: config.openshift.io/v1, kind: ImageDigestMirrorSet}]}";
+    let contents = read(text.as_bytes());
+    assert_eq!(contents.faults, []);
+    assert_eq!(contents.warnings[0].diagnostic.reason, "NeedsOperator");
+}
+
+#[test]
 fn files_as_people_save_them_read_like_clean_ones() {
     let clean = objects(HOST);
     let json = serde_json::to_string_pretty(&clean[0]).unwrap();

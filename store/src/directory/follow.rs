@@ -129,8 +129,11 @@ impl Follower {
         if self.files.get(&path).is_some_and(is_same) {
             return false;
         }
-        self.files
-            .insert(path.clone(), Arc::new(ManifestFile::parse(path, contents)));
+        let file = ManifestFile::parse(path.clone(), contents);
+        for warning in &file.warnings {
+            tracing::warn!("{}", super::manifests::diagnostic(&path, warning));
+        }
+        self.files.insert(path, Arc::new(file));
         true
     }
 

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use kindling_schemas::kinds::{AnyObject, Kind};
+use kindling_schemas::kinds::{AnyObject, Kind, Pool};
 use kindling_schemas::manifest::{self, Fault, Locator, Manifest, Place, Position};
 use kindling_schemas::world::PoolAccess;
-use kindling_schemas::{Diagnostic, ObjectRef, Reason, names, sha256_hex};
+use kindling_schemas::{Diagnostic, ObjectRef, Reason, World, names, sha256_hex};
 use serde_json::Value;
 
 use super::scan::{self, Contents};
@@ -48,6 +48,7 @@ pub(super) struct ManifestFile {
     /// The plain Ignition configs in it.
     pub(super) ignition: Vec<(Place, Value)>,
     pub(super) faults: Vec<Fault>,
+    pub(super) warnings: Vec<Fault>,
     /// The file has nothing but white space.
     pub(super) blank: bool,
     pub(super) bytes: Vec<u8>,
@@ -56,20 +57,31 @@ pub(super) struct ManifestFile {
 
 impl ManifestFile {
     pub(super) fn parse(path: PathBuf, bytes: Contents) -> Self {
-        let contents = match &bytes {
+        let mut contents = match &bytes {
             Ok(bytes) if scan::has_extension(&path, &["ign"]) => manifest::read_ignition(bytes),
             Ok(bytes) => manifest::read(bytes),
             Err(fault) => fault.clone().into(),
         };
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        contents.warnings.extend(manifest::kustomization(&name));
         Self {
             path,
             objects: contents.manifests.into_iter().map(admit).collect(),
             ignition: contents.ignition,
             faults: contents.faults,
+            warnings: contents.warnings,
             blank: contents.blank,
             bytes: bytes.unwrap_or_default(),
             locator: OnceLock::new(),
         }
+    }
+
+    /// Returns the file's warnings, but for those about what an operator has already put into every pool.
+    pub(super) fn warnings_in(&self, world: &World) -> Vec<&Fault> {
+        let applies = |fault: &&Fault| {
+            fault.diagnostic.reason != Reason::NeedsOperator || !has_only_managed_pools(world)
+        };
+        self.warnings.iter().filter(applies).collect()
     }
 
     /// Finds a field of one of the file's objects.
@@ -78,6 +90,11 @@ impl ManifestFile {
             .get_or_init(|| Locator::new(&self.bytes))
             .find(place, field)
     }
+}
+
+fn has_only_managed_pools(world: &World) -> bool {
+    let pools = Vec::from_iter(world.all::<Pool>().map(|it| world.pool(&it.meta.key.name)));
+    !pools.is_empty() && pools.iter().flatten().all(|pool| pool.managed.is_some())
 }
 
 /// Drops what only a cluster or the controller may set, and gives the object its UID.

@@ -21,6 +21,8 @@ pub struct Folder {
     pub world: World,
     /// The plain Ignition configs.
     pub ignition_files: Vec<IgnitionFile>,
+    /// What the files hold for the machines, and is left out.
+    pub warnings: Vec<Diagnostic>,
     /// How many files were read.
     pub files_read: usize,
     /// Where each object is defined, by the name that a diagnostic gives it.
@@ -81,6 +83,15 @@ impl Folder {
         let (file, place) = self.origins.get(object)?;
         Some(Location::new(&file.path, file.find(place, field)?))
     }
+
+    fn add_warnings(&mut self, file: &ManifestFile) {
+        for fault in file.warnings_in(&self.world) {
+            let warning = manifests::diagnostic(&file.path, fault);
+            let location = fault.position.map(|at| Location::new(&file.path, at));
+            self.faults.extend(location.map(|it| (warning.clone(), it)));
+            self.warnings.push(warning);
+        }
+    }
 }
 
 /// Reads files, whatever their names, and the manifests and `.ign` files under folders. `-` is standard input.
@@ -90,6 +101,7 @@ pub fn read(paths: &[PathBuf]) -> Folder {
     let mut folder = Folder {
         world: World::new(manifests::pool_access()),
         ignition_files: Vec::new(),
+        warnings: Vec::new(),
         files_read: files.len(),
         origins: HashMap::new(),
         faults: HashMap::new(),
@@ -121,6 +133,7 @@ pub fn read(paths: &[PathBuf]) -> Folder {
         Change::Put(id.kind.decode(&definition.value))
     });
     folder.world.apply(objects);
+    files.iter().for_each(|file| folder.add_warnings(file));
     folder
 }
 

@@ -361,7 +361,11 @@ fn core_can_find_and_manage_the_kinds() {
         folder.path().join("node.json"),
         boot_config("node", json!({"hostname": "node"})).to_string(),
     );
-    kindling().arg("check").arg(folder.path()).run().success();
+    kindling()
+        .args(["check", "--strict"])
+        .arg(folder.path())
+        .run()
+        .success();
 }
 
 #[test]

@@ -10,6 +10,7 @@ mod certificate_faults;
 mod certificates;
 mod chart;
 mod check;
+mod check_cases;
 mod cluster;
 mod cluster_api;
 mod commands;

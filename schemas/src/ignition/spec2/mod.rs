@@ -1,27 +1,38 @@
-//! Upgrades specs 2.0 to 2.2 as OpenShift's machine-config-operator does.
+//! Upgrades specs 2.0 to 2.3. What OpenShift's machine-config-operator converts too comes out as it does there.
 
+mod networkd;
+mod refusals;
 mod repeats;
 mod schema;
 
 use ignition_config::v3_6::Config;
 use serde_json::{Value, json};
 
-use super::json::{drop_unset, entries, set, take};
+use super::json::{drop_unset, entries, set, take, text};
 use super::shape;
-use super::spec::Spec;
+use super::spec::{Dialect, Spec};
 use super::validate;
 use crate::Reason;
-use crate::diagnostic::{Diagnostic, has_errors, quoted};
+use crate::diagnostic::{Diagnostic, has_errors};
 
-pub(super) fn read(value: &Value, version: &str) -> (Option<Config>, Vec<Diagnostic>) {
+pub(super) fn read(
+    value: &Value,
+    version: &str,
+    dialect: Dialect,
+) -> (Option<Config>, Vec<Diagnostic>) {
     let (mut value, mut diagnostics) = shape::read(value, schema::CONFIG, Spec::V2_2);
-    let refused = refusals(&mut value);
     // The keys inside a refused object are unknown only because nothing lists them.
-    let inside = [".create.", ".mount.", "].partitions[", "networkd.units["];
-    diagnostics.retain(|problem| {
-        problem.is_error() || !inside.iter().any(|part| problem.field.contains(part))
-    });
-    diagnostics.extend(refused);
+    diagnostics.retain(|problem| problem.is_error() || !problem.field.contains(".create."));
+    diagnostics.extend(refusals::find(&mut value, dialect));
+    let mut network_files = Vec::new();
+    match dialect {
+        Dialect::Whole => network_files = networkd::files(&value, &mut diagnostics),
+        // These have been refused, and need no second error.
+        Dialect::OpenShift => {
+            entries(&mut value, "/storage/filesystems").for_each(|it| _ = take(it, "mount"));
+            entries(&mut value, "/storage/disks").for_each(|it| _ = take(it, "partitions"));
+        }
+    }
     rewrite(&mut value, version);
     let Some(mut config) = shape::typed(value, &mut diagnostics) else {
         return (None, diagnostics);
@@ -36,6 +47,10 @@ pub(super) fn read(value: &Value, version: &str) -> (Option<Config>, Vec<Diagnos
             .filter(|problem| !is_folded(problem))
             .map(in_spec2_terms),
     );
+    if !network_files.is_empty() {
+        let storage = config.storage.get_or_insert_default();
+        storage.files.get_or_insert_default().extend(network_files);
+    }
     repeats::fold(&mut config);
     if !has_errors(&diagnostics) {
         let problems = validate::by_rules_of(Spec::V2_2, &config);
@@ -56,76 +71,10 @@ fn in_spec2_terms(mut problem: Diagnostic) -> Diagnostic {
         .field
         .replace("].append[0]", "].contents")
         .replace("config.merge[", "config.append[");
-    problem
-}
-
-/// Reports what spec 3 cannot express, or what OpenShift does not convert.
-fn refusals(config: &mut Value) -> Vec<Diagnostic> {
-    let mut found = Vec::new();
-    let mut scan =
-        |list: &str, field: &str, hint: &str, fault: fn(&Value) -> Option<String>| {
-            for (i, entry) in entries(config, &format!("/{}", list.replace('.', "/"))).enumerate() {
-                let field = || format!("{list}[{i}]{field}");
-                found.extend(fault(entry).map(|message| {
-                    Diagnostic::error(Reason::NotConvertible, field(), message, hint)
-                }));
-            }
-        };
-    let in_spec3 = "write this config in spec 3";
-    scan(
-        "networkd.units",
-        "",
-        "write it as a file under /etc/systemd/network",
-        |_| Some("spec 3 has no networkd section".to_owned()),
-    );
-    scan("passwd.users", ".name", in_spec3, |user| {
-        let name = text(user, "name");
-        (name != "core").then(|| {
-            format!(
-                "a spec 2 config may have only the user core, not {}",
-                quoted(name)
-            )
-        })
-    });
-    scan(
-        "passwd.users",
-        ".create",
-        "move its fields up into the user",
-        |user| {
-            user.get("create")
-                .map(|_| "spec 3 has no create".to_owned())
-        },
-    );
-    scan("storage.disks", ".partitions", in_spec3, |disk| {
-        disk.pointer("/partitions/0")
-            .map(|_| "spec 2 measures partitions in sectors of unknown size".to_owned())
-    });
-    scan("storage.filesystems", "", in_spec3, |filesystem| {
-        let name = text(filesystem, "name");
-        (name != "root" || filesystem.get("mount").is_some()).then(|| {
-            format!(
-                "spec 2 does not say where the filesystem {} is mounted",
-                quoted(name)
-            )
-        })
-    });
-    for list in ["storage.directories", "storage.files", "storage.links"] {
-        scan(
-            list,
-            ".filesystem",
-            "set it to root, or write this config in spec 3",
-            |node| {
-                let path = text(node, "path");
-                (text(node, "filesystem") != "root")
-                    .then(|| format!("{} is not on the root filesystem", quoted(path)))
-            },
-        );
+    if problem.field.starts_with("storage.filesystems[") {
+        problem.field = problem.field.replacen(']', "].mount", 1);
     }
-    found
-}
-
-fn text<'a>(object: &'a Value, key: &str) -> &'a str {
-    object.get(key).and_then(Value::as_str).unwrap_or_default()
+    problem
 }
 
 /// Rewrites the config to the layout of spec 3, entry for entry. Keys that spec 3 lacks are ignored when it is typed.
@@ -135,24 +84,29 @@ fn rewrite(config: &mut Value, version: &str) {
         "passwordHash" => parent == "users",
         _ => matches!(
             key,
-            "overwrite" | "enabled" | "path" | "device" | "source" | "hash"
+            "overwrite" | "enabled" | "shouldExist" | "path" | "device" | "source" | "hash"
         ),
     });
     if let Some(references) = config.pointer_mut("/ignition/config") {
         let append = take(references, "append");
         set(references, "merge", append);
     }
+    // A filesystem is made, and not mounted, since no node may be on any but the root filesystem.
+    let mounts = entries(config, "/storage/filesystems").map(|it| take(it, "mount"));
+    let mounts = Vec::from_iter(mounts.filter(Value::is_object));
     if let Some(storage) = config.get_mut("storage") {
         take(storage, "filesystems");
+        if !mounts.is_empty() {
+            set(storage, "filesystems", mounts.into());
+        }
     }
-    entries(config, "/storage/disks").for_each(|disk| _ = take(disk, "partitions"));
     for list in ["/storage/directories", "/storage/files", "/storage/links"] {
         for node in entries(config, list) {
             if text(node, "path").starts_with('/') {
                 set(node, "path", validate::clean(text(node, "path")).into());
             }
             // Before 2.2, a mode that is left out is mode 0.
-            if version != Spec::V2_2.as_str() {
+            if matches!(version, "2.0.0" | "2.1.0") {
                 set_default(node, "mode", 0.into());
             }
         }

@@ -1,4 +1,4 @@
-//! The fields of spec 2.2, which include those of 2.0 and 2.1.
+//! The fields of spec 2.3, which include those of 2.0 to 2.2.
 
 use crate::ignition::schema::FieldType::{self, Bool, Int, Key, List, Object, Text};
 use crate::ignition::schema::{DROPINS, OWNER, RAID, TEXTS, TIMEOUTS, VERIFICATION, field};
@@ -70,13 +70,42 @@ const CONTENTS: FieldType = Object(&[
     field("verification", VERIFICATION),
 ]);
 
+const PARTITION: FieldType = Object(&[
+    field("guid", Text),
+    field("label", Text),
+    field("number", Int),
+    field("shouldExist", Bool),
+    field("size", Int),
+    field("sizeMiB", Int),
+    field("start", Int),
+    field("startMiB", Int),
+    field("typeGuid", Text),
+    field("wipePartitionEntry", Bool),
+]);
+
+const MOUNT: FieldType = Object(&[
+    field("create", REFUSED),
+    field("device", Key),
+    field("format", Text),
+    field("label", Text),
+    field("options", TEXTS),
+    field("uuid", Text),
+    field("wipeFilesystem", Bool),
+]);
+
+const NETWORKD_UNIT: FieldType = Object(&[
+    field("contents", Text),
+    field("dropins", DROPINS),
+    field("name", Key),
+]);
+
 const STORAGE: FieldType = Object(&[
     field("directories", List(&node!("mode": Int))),
     field(
         "disks",
         List(&Object(&[
             field("device", Key),
-            field("partitions", List(&REFUSED)),
+            field("partitions", List(&PARTITION)),
             field("wipeTable", Bool),
         ])),
     ),
@@ -87,7 +116,7 @@ const STORAGE: FieldType = Object(&[
     field(
         "filesystems",
         List(&Object(&[
-            field("mount", REFUSED),
+            field("mount", MOUNT),
             field("name", Key),
             field("path", Text),
         ])),
@@ -107,7 +136,7 @@ const UNIT: FieldType = Object(&[
 
 pub(super) const CONFIG: FieldType = Object(&[
     field("ignition", IGNITION),
-    field("networkd", Object(&[field("units", List(&REFUSED))])),
+    field("networkd", Object(&[field("units", List(&NETWORKD_UNIT))])),
     field(
         "passwd",
         Object(&[field("groups", List(&GROUP)), field("users", List(&USER))]),

@@ -22,6 +22,11 @@ pub fn validate(config: &Config) -> Vec<Diagnostic> {
     by_rules_of(Spec::LATEST, config)
 }
 
+/// Returns whether the text of a unit or a drop-in has an option under `[Install]`.
+pub fn has_install_section(text: &str) -> bool {
+    unit_file::has_install(text) == Ok(true)
+}
+
 /// Checks a config as Ignition checks one of this spec.
 pub(super) fn by_rules_of(spec: Spec, config: &Config) -> Vec<Diagnostic> {
     let mut check = Check {

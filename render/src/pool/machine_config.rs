@@ -1,0 +1,34 @@
+//! Reads the Ignition config of a pool's MachineConfig, in which the operator takes only a part of spec 2.
+
+use kindling_schemas::Diagnostic;
+use kindling_schemas::ignition::{self, Config, Dialect, GzipBudget};
+use kindling_schemas::kinds::{MachineConfig, Object};
+
+use crate::layering;
+use crate::origin::{Origins, Provenance};
+
+pub(crate) const CONFIG_FIELD: &str = "spec.config";
+
+/// Parses the config.
+pub(crate) fn parse_machine_config(
+    source: &Object<MachineConfig>,
+    problems: &mut Vec<Diagnostic>,
+) -> Option<(Config, Provenance)> {
+    let (mut gzip, mut found) = (GzipBudget::default(), Vec::new());
+    let parsed = ignition::parse_in(source.body.config(), Dialect::OpenShift, Some(&mut gzip));
+    let accepted = layering::accept(parsed, CONFIG_FIELD, &mut gzip, &mut found);
+    problems.extend(found.into_iter().map(|problem| problem.of(source)));
+    accepted
+}
+
+/// Parses the config, and records the MachineConfig as the origin of its entries.
+pub(super) fn read(
+    source: &Object<MachineConfig>,
+    origins: &mut Origins,
+    problems: &mut Vec<Diagnostic>,
+) -> Option<Config> {
+    let (config, provenance) = parse_machine_config(source, problems)?;
+    let field = CONFIG_FIELD.into();
+    origins.record(&config, &source.object_ref(), &field, provenance);
+    Some(config)
+}

@@ -1,0 +1,98 @@
+//! The rules about a node and the directories above it.
+
+use std::collections::HashSet;
+
+use kindling_schemas::diagnostic::quoted;
+
+use super::index::{Node, NodeKind, Owner};
+use super::scene::{Finding, Scene};
+
+/// On CoreOS these are one directory.
+const HOMES: [&str; 2] = ["/home/", "/var/home/"];
+/// Ignition makes these for a user who has SSH keys, with that user as their owner.
+const SSH_DIRECTORIES: [&str; 2] = [".ssh", ".ssh/authorized_keys.d"];
+/// The directories of a deeper path are not looked at, which keeps the cost linear in a path's length.
+const MAX_DEPTH: usize = 32;
+
+/// Returns the directories above a path, from the top down.
+fn parents(path: &str) -> impl Iterator<Item = &str> {
+    let ends = path.match_indices('/').take(MAX_DEPTH);
+    ends.filter_map(|(end, _)| path.get(..end))
+}
+
+/// Ignition cannot make a directory where it has written a file.
+pub(super) fn below_a_file(scene: &Scene) -> Vec<Finding> {
+    let finding = |blamed: &Node, below: &str, file: &str| {
+        let message = format!(
+            "{} is below the file {}, so Ignition would end the boot",
+            quoted(below),
+            quoted(file)
+        );
+        Finding::at(blamed, message, "move or remove one of the two")
+    };
+    let is_file = |path: &&str| scene.node(path).is_some_and(|it| it.kind == NodeKind::File);
+    let mut found = Vec::new();
+    for (path, node) in &scene.judged.nodes {
+        if let Some(file) = parents(path).find(is_file) {
+            found.push(finding(node, path, file));
+        } else if node.kind == NodeKind::File
+            && scene.judged.first_below(path).is_none()
+            && let Some((below, _)) = scene.pool.first_below(path)
+        {
+            found.push(finding(node, below, path));
+        }
+    }
+    found
+}
+
+/// Ignition makes a missing directory for root, whoever owns what is in it.
+pub(super) fn root_owned_parents(scene: &Scene) -> Vec<Finding> {
+    let users = scene
+        .config
+        .passwd
+        .iter()
+        .flat_map(|it| &it.users)
+        .flatten();
+    let with_keys: HashSet<_> = users
+        .filter(|user| user.ssh_authorized_keys.iter().any(|keys| !keys.is_empty()))
+        .map(|user| user.name.as_str())
+        .collect();
+    let (mut found, mut reported) = (Vec::new(), HashSet::new());
+    for (path, node) in &scene.judged.nodes {
+        let Some((homes, user, inside)) = in_home(path).filter(|_| node.owner != Owner::Root)
+        else {
+            continue;
+        };
+        let is_left_to_root = |parent: &&str| {
+            let declared = HOMES
+                .iter()
+                .find_map(|homes| scene.node(&format!("{homes}{user}/{parent}")));
+            match declared {
+                Some(it) => it.kind == NodeKind::Directory && it.owner == Owner::Unset,
+                None => !(SSH_DIRECTORIES.contains(parent) && with_keys.contains(user)),
+            }
+        };
+        let directories = Vec::from_iter(parents(inside).filter(is_left_to_root));
+        if let Some(deepest) = directories.last()
+            && reported.insert((user, *deepest))
+        {
+            let whole = |parent: &&str| quoted(&format!("{homes}{user}/{parent}"));
+            let message = format!(
+                "root would own {}, so {} could not write there",
+                Vec::from_iter(directories.iter().map(whole)).join(" and "),
+                quoted(user)
+            );
+            let hint = "list each in storage.directories, with its user and group";
+            found.push(Finding::at(node, message, hint));
+        }
+    }
+    found
+}
+
+/// Splits a path into the directory of all homes, the user's name, and the path inside that user's home.
+fn in_home(path: &str) -> Option<(&'static str, &str, &str)> {
+    HOMES.into_iter().find_map(|homes| {
+        let (user, inside) = path.strip_prefix(homes)?.split_once('/')?;
+        Some((homes, user, inside))
+    })
+}
