@@ -110,11 +110,23 @@ fn merged_whole(layers: &[Value; 3], spec: Spec) -> Option<Value> {
     let merged = layers.iter().try_fold(ignition::empty(), |parent, child| {
         Some(ignition::merge(parent, ignition::parse(child).config?))
     })?;
-    if has_errors(&ignition::validate(&merged)) {
+    if has_errors(&ignition::validate(&merged)) || has_node_below_a_file(&merged) {
         None
     } else {
         ignition::downgrade(&merged, spec).ok()
     }
+}
+
+/// Compares every pair, which the renderer cannot afford.
+fn has_node_below_a_file(config: &ignition::Config) -> bool {
+    let config = json!(config);
+    let paths = |list: &str| {
+        let nodes = config["storage"][list].as_array().into_iter().flatten();
+        Vec::from_iter(nodes.filter_map(|node| node["path"].as_str()))
+    };
+    let all = ["files", "directories", "links"].map(paths).concat();
+    let is_above_any = |file: &&str| all.iter().any(|it| it.starts_with(&format!("{file}/")));
+    paths("files").iter().any(is_above_any)
 }
 
 /// Ignition gives the order of files and units no meaning.

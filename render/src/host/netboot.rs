@@ -9,8 +9,8 @@ use kindling_schemas::world::MachineInputs;
 use kindling_schemas::{Diagnostic, Reason};
 use url::Url;
 
-use super::kernel::words;
 use super::part::Part;
+use crate::kernel_arguments::words;
 
 /// The kernel's limit on x86 and arm64 is 2,048 bytes, and the script or the ISO has arguments of its own.
 const MAX_ARGUMENT_BYTES: usize = 1536;

@@ -46,8 +46,9 @@ fn world(pool_spec: Value, config: Value, mut spec: Value) -> World {
     });
     world.apply(objects.map(|(kind, name, spec)| {
         let namespace = if kind.is_namespaced() { "lab" } else { "" };
+        let status = (kind == Kind::Pool).then(|| json!({"updatedMachineCount": 1}));
         let metadata = json!({"name": name, "namespace": namespace, "labels": {"a": "b"}});
-        Change::Put(kind.decode(&json!({"metadata": metadata, "spec": spec})))
+        Change::Put(kind.decode(&json!({"metadata": metadata, "spec": spec, "status": status})))
     }));
     world
 }

@@ -43,8 +43,8 @@ fn check_strictly(path: &Path) -> Outcome {
 #[rustfmt::skip]
 const ONE_PROBLEM: &[(&str, &str, &str)] = &[
     ("butane-inline-in-ignition", "error ButaneField 11", "the `butane` setting"),
-    ("enable-across-layers", "warning NoInstallSection 22", "site.service"),
-    ("file-under-file", "error PathConflict 23", r#""/etc/site/b.conf" is below the file "/etc/site""#),
+    ("enable-across-layers", "warning NoInstallSection 23", "site.service"),
+    ("file-under-file", "error PathConflict 24", r#""/etc/site/b.conf" is below the file "/etc/site""#),
     ("home-parents-root", "warning RootOwnedParent 7", r#""/home/core/.config" and "/home/core/.config/app""#),
     ("image-link-exists", "warning PathExists 8", "overwrite: true"),
     ("image-mount-under-link", "warning LinkedPath 7", "/var/mnt/data"),
@@ -83,11 +83,9 @@ fn each_fault_is_named_once_at_its_line_and_fails_a_strict_check() {
 #[test]
 fn butanes_keys_are_errors_in_settings_and_warnings_in_a_machine_config() {
     let severities = |folder: &Path| {
-        Vec::from_iter(
-            problems(folder, &[])
-                .iter()
-                .map(|it| it["severity"].clone()),
-        )
+        let mut found = problems(folder, &[]);
+        found.retain(|it| it["reason"] != "DataOverwritten");
+        Vec::from_iter(found.iter().map(|it| it["severity"].clone()))
     };
     let folder = case("butane-keys-in-ignition");
     assert_eq!(severities(&folder), ["error"; 4]);
