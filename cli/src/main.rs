@@ -17,7 +17,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::{
-    Outcome, adoption, ca, check, crds, diff, explain, inspect, kargs, mcs, pointer, render,
+    Outcome, adoption, ca, check, crds, diff, explain, inspect, kargs, mcs, media, pointer, render,
     secretgen, serve, tokens,
 };
 
@@ -53,8 +53,10 @@ enum Command {
     Explain(explain::Args),
     /// Show which machines would get different bytes, and how
     Diff(diff::Args),
-    /// Print a machine's pointer, for an ISO or PXE image. It holds the machine's token
+    /// Print a machine's pointer. It holds the machine's token
     Pointer(pointer::Args),
+    /// Make a machine's initramfs archive or ISO, or its settings for a hypervisor
+    Media(media::Args),
     /// Let machines that wait for approval boot
     Approve(tokens::Args),
     /// Revive a machine's token, so that the pointer that it holds works again
@@ -122,6 +124,7 @@ fn main() -> ExitCode {
         Command::Explain(args) => explain::run(&args),
         Command::Diff(args) => Ok(diff::run(&args)),
         Command::Pointer(args) => pointer::run(&args),
+        Command::Media(args) => media::run(&args),
         Command::Approve(args) => tokens::approve(&args),
         Command::Rearm(args) => tokens::rearm(&args),
         Command::ReplaceToken(args) => tokens::replace(&args),

@@ -19,6 +19,8 @@ pub const BOOT_PATH: &str = "/boot/";
 pub const POOL_PATH: &str = "/config/";
 /// The keys of a Secret in which the Machine API and Cluster API look for a pointer.
 pub const SECRET_KEYS: [&str; 2] = ["userData", "value"];
+/// The key of a Secret that holds a copy of the token, from which a pointer that someone has overwritten can be put back.
+pub const TOKEN_KEY: &str = "token";
 
 const OPENSHIFT_PORT: u16 = 22623;
 const AUTHORIZATION: &str = "Authorization";

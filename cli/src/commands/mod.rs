@@ -9,6 +9,7 @@ pub(crate) mod explain;
 pub(crate) mod inspect;
 pub(crate) mod kargs;
 pub(crate) mod mcs;
+pub(crate) mod media;
 pub(crate) mod pointer;
 pub(crate) mod render;
 pub(crate) mod secretgen;

@@ -2,12 +2,12 @@
 
 use anyhow::{Context, bail};
 use kindling_schemas::kinds::{BootConfig, Kind, Secret};
-use kindling_schemas::pointer::SECRET_KEYS;
-use kindling_schemas::{ConditionType, World, names};
+use kindling_schemas::pointer::{SECRET_KEYS, TOKEN_KEY};
+use kindling_schemas::{ConditionType, Key, Token, World, names};
 use kindling_store::cluster::Scope;
 
 use super::Outcome;
-use crate::client::{NamespaceArgs, TargetArgs};
+use crate::client::{Client, NamespaceArgs, TargetArgs};
 use crate::{input, output};
 
 #[derive(clap::Args)]
@@ -27,28 +27,42 @@ pub(crate) fn run(args: &Args) -> Outcome {
     let scopes = vec![Scope::all(Kind::BootConfig, &wanted.namespace)];
     session.run(scopes, async |client| {
         let config = input::boot_config(&client.store.world(), &wanted.to_string())?;
-        let key = &config.meta.key;
-        let ready = |world: &World| {
-            let config = world.get::<BootConfig>(key)?;
-            config.body.status.condition(ConditionType::Ready).cloned()
-        };
-        client.until(|world| ready(world).is_some()).await?;
-        if let Some(ready) = ready(&client.store.world()).filter(|ready| !ready.is_true()) {
-            bail!("BootConfig {key} has no usable pointer: {}", ready.message);
-        }
-        let secret_key = kindling_secretgen::secret_key(key);
-        let store = client
-            .also(vec![Scope::one(Kind::Secret, &secret_key)])
-            .await?;
-        let secret = store.world().get::<Secret>(&secret_key);
-        let secret = secret.with_context(|| format!("Secret {secret_key} is gone"))?;
-        if secret.meta.annotation(names::TOKEN_ENDED).is_some() {
-            bail!("the token of {key} has ended; run `kindling rearm {key}` first");
-        }
-        let pointer = SECRET_KEYS
-            .into_iter()
-            .find_map(|name| secret.body.data.text(name));
-        let pointer = pointer.with_context(|| format!("Secret {secret_key} holds no pointer"))?;
-        Ok(output::data(format!("{pointer}\n"))?)
+        let issued = read(client, &config.meta.key).await?;
+        Ok(output::data(issued.pointer + "\n")?)
+    })
+}
+
+/// What a machine's Secret holds.
+pub(super) struct Issued {
+    pub(super) pointer: String,
+    pub(super) token: Option<Token>,
+}
+
+/// Waits for the controller to see a BootConfig that the client watches, and reads its Secret.
+pub(super) async fn read(client: &Client, key: &Key) -> anyhow::Result<Issued> {
+    let ready = |world: &World| {
+        let config = world.get::<BootConfig>(key)?;
+        config.body.status.condition(ConditionType::Ready).cloned()
+    };
+    client.until(|world| ready(world).is_some()).await?;
+    if let Some(ready) = ready(&client.store.world()).filter(|ready| !ready.is_true()) {
+        bail!("BootConfig {key} has no usable pointer: {}", ready.message);
+    }
+    let secret_key = kindling_secretgen::secret_key(key);
+    let store = client
+        .also(vec![Scope::one(Kind::Secret, &secret_key)])
+        .await?;
+    let secret = store.world().get::<Secret>(&secret_key);
+    let secret = secret.with_context(|| format!("Secret {secret_key} is gone"))?;
+    if secret.meta.annotation(names::TOKEN_ENDED).is_some() {
+        bail!("the token of {key} has ended; run `kindling rearm {key}` first");
+    }
+    let pointer = SECRET_KEYS
+        .into_iter()
+        .find_map(|name| secret.body.data.text(name));
+    let pointer = pointer.with_context(|| format!("Secret {secret_key} holds no pointer"))?;
+    Ok(Issued {
+        pointer: pointer.into(),
+        token: secret.body.data.text(TOKEN_KEY).map(Token::new),
     })
 }

@@ -36,6 +36,7 @@ mod limits;
 mod machine_api;
 mod manual;
 mod mco;
+mod media;
 mod monitoring;
 mod names;
 mod network;
