@@ -9,10 +9,13 @@ poolNamespaces: []
 # Namespaces whose BootConfigs may not use pools. With only these, nothing cluster-scoped is needed.
 watchNamespaces: []
 
-# Lets ignitionFrom and BareMetalHosts name Secrets. The server may then read every Secret of those namespaces.
+# Lets ignitionFrom and BareMetalHosts name Secrets, and lets machines have join tokens. The server may then read
+# every Secret of those namespaces.
 secretSources: false
 # Lets the server read the token and the CA with which OpenShift's nodes join. The operator's pools need it.
 openshiftJoin: false
+# Lets the controller make a token for each machine that has join.openshift. Needs openshiftJoin and secretSources.
+openshiftJoinTokens: false
 # Gives each new Machine labelled kindling.dev/per-machine a Secret of its own.
 webhook: false
 # Makes approving a machine a right of its own. Needs Kubernetes 1.30.

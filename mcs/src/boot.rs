@@ -197,6 +197,14 @@ fn admit_now(
     if inputs.reports_boot() {
         inputs.boot_report_target = Some(report_target(&inputs, token)?);
     }
+    if let Some(problem) = inputs.join_problem(Timestamp::now()) {
+        let cause = Unavailable::new(problem.reason, summary([&problem]));
+        return Err(if problem.reason == Reason::JoinTokenPending {
+            BootRefusal::Pending(cause)
+        } else {
+            BootRefusal::NotReady(cause)
+        });
+    }
     Ok((inputs, is_current))
 }
 

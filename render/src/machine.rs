@@ -58,6 +58,7 @@ impl Reader<'_> {
         let mut parts = host::render(machine, inputs.identity(), problems);
         parts.extend(host::report::render(inputs, problems));
         problems.extend(host::netboot::check_machine(inputs));
+        parts.extend(host::join::render(inputs, problems));
         problems.extend(pool::unexpected_addresses(
             machine.host(),
             &inputs.expected_addresses,

@@ -11,6 +11,7 @@ pub mod diagnostic;
 mod digest;
 mod field_path;
 pub mod ignition;
+pub mod join;
 mod json_schema;
 mod key;
 mod kind;

@@ -32,6 +32,10 @@ pub const REPLACE_TOKEN: &str = "kindling.dev/replace-token";
 pub const MINT: &str = "kindling.dev/mint";
 /// Annotation on a Secret: why its token has ended.
 pub const TOKEN_ENDED: &str = "kindling.dev/token-ended";
+/// Annotation on the Secret of a join token: its [`crate::join::JoinState`].
+pub const JOIN_STATE: &str = "kindling.dev/join-state";
+/// Annotation on the Secret that OpenShift's join tokens are bound to: their BootConfig, with its namespace.
+pub const JOIN_FOR: &str = "kindling.dev/join-for";
 /// Label that hands someone else's Secret over to Kindling.
 pub const ADOPT: &str = "kindling.dev/adopt";
 /// Annotation on a BootConfig: the `<Kind>/<name>` of the provider's object that is to be given a host.
@@ -79,6 +83,12 @@ const MAX_LABEL: usize = 63;
 /// Returns the name of a BootConfig's Secret.
 pub fn secret_name(boot_config: &str) -> String {
     shorten(boot_config, MAX_NAME - SECRET_SUFFIX.len()) + SECRET_SUFFIX
+}
+
+/// Returns the name of the Secret with a BootConfig's join token.
+pub(crate) fn join_secret_name(boot_config: &str) -> String {
+    const SUFFIX: &str = "-join-token";
+    shorten(boot_config, MAX_NAME - SUFFIX.len()) + SUFFIX
 }
 
 /// Returns whether a Secret's name is so long that it may not hold the whole of its BootConfig's.

@@ -222,6 +222,18 @@ words! {
         /// A pool selects a MachineConfig that has no label.
         Unlabelled,
 
+        // Joining
+        /// The setting `join` is malformed, or does not suit the machine.
+        InvalidJoin,
+        /// The kubeconfig of the cluster to join is malformed, or is not safe to use.
+        InvalidKubeconfig,
+        /// The cluster to join cannot be reached, or refuses a request about the join token.
+        JoinTokenFailed,
+        /// The controller has yet to make or renew the join token.
+        JoinTokenPending,
+        /// The Machine's Cluster has no control plane to join yet.
+        WaitingForControlPlane,
+
         // Pointers and their Secrets
         /// A Secret that was handed to Kindling cannot be adopted.
         AdoptionFailed,

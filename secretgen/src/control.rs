@@ -15,6 +15,7 @@ use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 use tracing::{Instrument, debug, info, info_span, warn};
 
+use crate::join::Calls;
 use crate::metrics::Metrics;
 use crate::options::Options;
 use crate::plan::{Plan, Task};
@@ -51,6 +52,9 @@ pub async fn run(store: Store, options: Options, metrics: Metrics, stop: Cancell
         while let Some(outcome) = controller.writers.try_join_next() {
             controller.finish(outcome);
         }
+        while let Some(key) = controller.calls.try_next_finished() {
+            controller.queue.push(Task::Join(key), Priority::Bulk);
+        }
         let Some(idle_until) = controller.reconcile_next() else {
             tokio::task::consume_budget().await;
             if stop.is_cancelled() { break } else { continue }
@@ -59,6 +63,7 @@ pub async fn run(store: Store, options: Options, metrics: Metrics, stop: Cancell
             () = stop.cancelled() => break,
             Some(affected) = changes.recv() => controller.enqueue(&affected),
             Some(outcome) = controller.writers.join_next() => controller.finish(outcome),
+            Some(key) = controller.calls.next_finished() => controller.queue.push(Task::Join(key), Priority::Bulk),
             () = sleep_until(idle_until) => {}
         }
     }
@@ -73,6 +78,7 @@ struct Controller {
     metrics: Metrics,
     queue: Queue,
     writers: JoinSet<Outcome>,
+    calls: Calls,
     /// The delays of each task that is failing.
     backoff: HashMap<Task, Backoff>,
     /// Tasks wait here by the kind that each lacks, so that a held fleet costs one check and not one each.
@@ -105,6 +111,7 @@ impl Controller {
             metrics,
             queue,
             writers: JoinSet::new(),
+            calls: Calls::default(),
             backoff: HashMap::new(),
             held: HashMap::new(),
             next_release: Instant::now(),
@@ -170,6 +177,9 @@ impl Controller {
         let missing = dependencies
             .into_iter()
             .find(|dependency| !self.store.is_available(dependency));
+        if let Some(join) = gathered.join_task(&task, &world) {
+            self.queue.push(join, Priority::Bulk);
+        }
         drop(world);
         if let Some(missing) = missing {
             self.held.entry(missing).or_default().insert(task.clone());
@@ -191,6 +201,7 @@ impl Controller {
     fn start(&mut self, task: Task, plan: Plan, now: Instant) {
         let Plan {
             mut writes,
+            call,
             event,
             requeue_at,
             enqueue,
@@ -198,6 +209,11 @@ impl Controller {
         } = plan;
         for other in enqueue {
             self.queue.push(other, Priority::Bulk);
+        }
+        match (call, &task) {
+            (Some(call), _) => self.calls.start(&self.store, call),
+            (None, Task::Join(key)) => self.calls.forget(key),
+            (None, _) => {}
         }
         let wait = |at| Duration::try_from(Timestamp::now().duration_until(at)).unwrap_or_default();
         self.queue.set_timer(

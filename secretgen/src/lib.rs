@@ -9,6 +9,7 @@
 //!                                   │
 //!                                   ├─ providers     machines and pools ─► BootConfigs
 //!                                   ├─ boot_config   BootConfig ─► token, Secret, status
+//!                                   ├─ join          BootConfig ─► join token, in the cluster to join
 //!                                   └─ pki           CA, serving certificate, webhook's certificate
 //! ```
 
@@ -22,6 +23,7 @@ mod finding;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub mod fuzzing;
+mod join;
 mod metadata;
 mod metrics;
 mod options;

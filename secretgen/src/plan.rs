@@ -7,6 +7,8 @@ use jiff::Timestamp;
 use kindling_schemas::kinds::Stored;
 use kindling_schemas::{Key, ObjectRef, Reason, Write};
 
+use crate::join::Call;
+
 /// One unit of work. The queue holds each at most once.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Task {
@@ -16,6 +18,8 @@ pub(crate) enum Task {
     Webhook,
     /// Keeps one BootConfig's token, Secret and status.
     BootConfig(Key),
+    /// Keeps the join token of the BootConfig with this key, which may be gone.
+    Join(Key),
     /// Gives back an adopted Secret whose label is gone. It may have no BootConfig any more.
     Release(Key),
     /// Lets a provider work on an object of its own, such as a Machine that needs a BootConfig.
@@ -27,9 +31,10 @@ impl Task {
     pub(crate) fn namespace(&self) -> Arc<str> {
         match self {
             Self::Certificates | Self::Webhook => Arc::default(),
-            Self::BootConfig(key) | Self::Release(key) | Self::Provider(ObjectRef { key, .. }) => {
-                key.namespace.clone()
-            }
+            Self::BootConfig(key)
+            | Self::Join(key)
+            | Self::Release(key)
+            | Self::Provider(ObjectRef { key, .. }) => key.namespace.clone(),
         }
     }
 }
@@ -40,6 +45,7 @@ impl fmt::Display for Task {
             Self::Certificates => f.write_str("certificates"),
             Self::Webhook => f.write_str("webhook"),
             Self::BootConfig(key) => write!(f, "BootConfig {key}"),
+            Self::Join(key) => write!(f, "join token of BootConfig {key}"),
             Self::Release(key) => write!(f, "Secret {key}"),
             Self::Provider(object) => object.fmt(f),
         }
@@ -51,6 +57,8 @@ impl fmt::Display for Task {
 pub(crate) struct Plan {
     /// The loop makes these writes in order, up to the first that fails.
     pub(crate) writes: Vec<Write>,
+    /// This request goes to a cluster that machines join. When it has ended, the task is planned again.
+    pub(crate) call: Option<Box<Call>>,
     /// This Event is about a lasting state, so it is recorded once, however often it is planned.
     pub(crate) event: Option<Write>,
     /// The plan would change at this time, even if no object did.

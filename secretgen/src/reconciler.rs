@@ -8,14 +8,17 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use kindling_schemas::diagnostic::summary;
 use kindling_schemas::ignition::Spec;
 use kindling_schemas::kinds::{BootConfig, Kind, Object, Secret};
 use kindling_schemas::{Key, ObjectRef, Reason, Token, World, Write};
 use kindling_store::Dependency;
+use kindling_store::cluster::BootstrapToken;
 use tracing::warn;
 
 use crate::boot_config::{self, ReconcileContext};
 use crate::condition::ConditionState;
+use crate::join::{self, JoinContext};
 use crate::options::Options;
 use crate::pki::{CertificateInputs, Certificates, WebhookError, WebhookInputs};
 use crate::plan::{Plan, Task};
@@ -30,11 +33,31 @@ pub(crate) enum Gathered {
     Planned(Plan),
     Certificates(CertificateInputs),
     Webhook(WebhookInputs),
+    Join(Box<JoinContext>),
     BootConfig {
         context: Box<ReconcileContext>,
         preparation: Option<Write>,
         oldest_spec: Option<Spec>,
     },
+}
+
+impl Gathered {
+    /// Returns the task that keeps the join token of a task's BootConfig, if that asks for one or still has one.
+    ///
+    /// Whatever concerns a BootConfig may concern its join token. The others are spared a second task.
+    pub(crate) fn join_task(&self, task: &Task, world: &World) -> Option<Task> {
+        let Task::BootConfig(key) = task else {
+            return None;
+        };
+        let asks =
+            matches!(self, Self::BootConfig { context, .. } if context.inputs.join().is_some());
+        let has_one = || {
+            world
+                .get_any(Kind::Secret, &kindling_schemas::join::secret_key(key))
+                .is_some()
+        };
+        (asks || has_one()).then(|| Task::Join(key.clone()))
+    }
 }
 
 /// All that it remembers follows from the world, and is kept only to save work.
@@ -98,6 +121,11 @@ impl Reconciler {
                 depend_on(Kind::WebhookConfig, &Key::default());
                 WebhookInputs::gather(world, &self.options)
                     .map_or(Gathered::Planned(Plan::default()), Gathered::Webhook)
+            }
+            Task::Join(key) => {
+                let mut context = JoinContext::gather(world, key, now);
+                let dependencies = std::mem::take(&mut context.dependencies);
+                return (Gathered::Join(Box::new(context)), dependencies);
             }
             Task::Release(key) => {
                 depend_on(Kind::Secret, key);
@@ -203,6 +231,9 @@ impl Reconciler {
                 plan
             }
             Gathered::Certificates(inputs) => self.reconcile_certificates(&inputs, refusal, now),
+            Gathered::Join(context) => {
+                join::plan(&context, random().map(BootstrapToken::from_random), now)
+            }
             Gathered::Webhook(inputs) => {
                 inputs
                     .reconcile(&self.options, now)
@@ -221,11 +252,14 @@ impl Reconciler {
                 preparation,
                 oldest_spec,
             } => {
-                let validate = || self.validity.check(&context.inputs, oldest_spec);
+                let validate = || {
+                    let valid = self.validity.check(&context.inputs, oldest_spec);
+                    with_join_problem(valid, &context)
+                };
                 boot_config::plan(
                     &context,
                     preparation,
-                    new_token().as_ref(),
+                    random().map(Token::from_random).as_ref(),
                     refusal,
                     validate,
                 )
@@ -279,9 +313,19 @@ impl Reconciler {
     }
 }
 
+/// A config cannot be served without its join token. That is no fault while the machine may not have one.
+fn with_join_problem(valid: ConditionState, context: &ReconcileContext) -> ConditionState {
+    match context.inputs.join_problem(context.now) {
+        Some(problem) if valid.is_true && context.inputs.may_join() => {
+            ConditionState::failed(problem.reason, summary([&problem]))
+        }
+        _ => valid,
+    }
+}
+
 /// Returns `None` if the system has no randomness to give.
-fn new_token() -> Option<Token> {
-    let mut bytes = [0; Token::BYTES];
+fn random<const N: usize>() -> Option<[u8; N]> {
+    let mut bytes = [0; N];
     aws_lc_rs::rand::fill(&mut bytes).ok()?;
-    Some(Token::from_random(bytes))
+    Some(bytes)
 }

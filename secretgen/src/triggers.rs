@@ -1,7 +1,7 @@
 //! Which tasks a change to an object gives rise to.
 
 use kindling_schemas::kinds::{BootConfig, Kind, Secret};
-use kindling_schemas::{Key, ObjectRef, World, names};
+use kindling_schemas::{Key, ObjectRef, World, join, names};
 
 use crate::options::Options;
 use crate::plan::Task;
@@ -39,6 +39,13 @@ pub(crate) fn tasks_for(world: &World, options: &Options, changed: &ObjectRef) -
         }
         // A change to a Secret counts as one to its BootConfig.
         Kind::Secret => {
+            let secret = world.get::<Secret>(key);
+            tasks.extend(
+                secret
+                    .as_deref()
+                    .and_then(join::boot_config_of)
+                    .map(Task::Join),
+            );
             for config in boot_configs_of(world, key) {
                 tasks.extend(tasks_for(
                     world,

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use futures::future::BoxFuture;
 use kindling_schemas::{Key, Write};
 
+use crate::cluster::NodeBootstrapper;
 use crate::hold::{Dependency, Hold};
 
 /// Why a write was not carried out.
@@ -52,6 +53,10 @@ pub(crate) trait Backend: Send + Sync {
     }
 
     fn refresh(&self, _dependency: &Dependency) {}
+
+    fn node_bootstrapper(&self) -> Option<NodeBootstrapper> {
+        None
+    }
 
     fn keep_verified(&self) -> BoxFuture<'_, ()> {
         Box::pin(std::future::pending())

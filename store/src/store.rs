@@ -12,6 +12,7 @@ use tokio::sync::mpsc;
 
 use crate::backend::{Backend, WriteError};
 use crate::cache::Cache;
+use crate::cluster::NodeBootstrapper;
 use crate::hold::{Dependency, Hold};
 
 /// The objects of a cluster or a folder, kept up to date. Clones share one cache.
@@ -142,6 +143,11 @@ impl Store {
             self.cache.failed_writes.fetch_add(1, Ordering::Relaxed);
         }
         result
+    }
+
+    /// Returns what makes OpenShift's join tokens, unless the store is a folder.
+    pub fn node_bootstrapper(&self) -> Option<NodeBootstrapper> {
+        self.backend.node_bootstrapper()
     }
 
     /// Returns how many writes were refused or got no answer. A conflict is routine, and does not count.

@@ -33,6 +33,7 @@ pub mod snapshot;
 mod validators;
 mod wait;
 mod watched;
+mod workload;
 
 pub use api::{Api, condition, secret_text};
 pub use cluster::Cluster;
@@ -54,3 +55,4 @@ pub use site::Site;
 pub use validators::{chronyd_parse, ignition_validate, nmcli_read};
 pub use wait::{eventually, eventually_eq, eventually_ok};
 pub use watched::Watched;
+pub use workload::{CSR, Workload};

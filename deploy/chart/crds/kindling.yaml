@@ -114,6 +114,87 @@ spec:
                     rule: "has(self.secretKeyRef) != has(self.configMapKeyRef)"
                 maxItems: 64
                 type: array
+              join:
+                description: Gives the machine a short-lived token of its own, with which it joins its cluster.
+                properties:
+                  kubeadm:
+                    description: "Join as a worker with kubeadm. Under Cluster API, {} is enough."
+                    properties:
+                      kubeconfigSecretRef:
+                        description: "A Secret of this namespace, labelled kindling.dev/source: \"true\", with a kubeconfig for the cluster to join. Default: that of the Cluster API Machine's Cluster."
+                        properties:
+                          key:
+                            description: "The key that holds the kubeconfig. Default: value."
+                            type: string
+                          name:
+                            description: The Secret's name.
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      nodeRegistration:
+                        description: As in kubeadm's JoinConfiguration. It merges across layers field by field.
+                        properties:
+                          criSocket:
+                            description: "The container runtime's socket, such as unix:///var/run/crio/crio.sock. Default: the one that kubeadm finds."
+                            type: string
+                          ignorePreflightErrors:
+                            description: The preflight checks whose errors are only warnings.
+                            items:
+                              type: string
+                            type: array
+                          imagePullPolicy:
+                            anyOf:
+                            - enum:
+                              - Always
+                              - IfNotPresent
+                              - Never
+                            - pattern: "[{]"
+                            description: "When kubeadm pulls images. Default: IfNotPresent."
+                            type: string
+                          imagePullSerial:
+                            description: "Whether kubeadm pulls images one at a time. It needs Kubernetes 1.31. Default: true."
+                            type: boolean
+                          kubeletExtraArgs:
+                            description: Flags for the kubelet, as a list of name and value or as a map. They merge across layers by name, and an empty value takes a flag back.
+                            x-kubernetes-preserve-unknown-fields: true
+                          name:
+                            description: "The Node's name. Default: the hostname."
+                            type: string
+                          taints:
+                            description: The taints that the Node starts with.
+                            items:
+                              properties:
+                                effect:
+                                  anyOf:
+                                  - enum:
+                                    - NoSchedule
+                                    - PreferNoSchedule
+                                    - NoExecute
+                                  - pattern: "[{]"
+                                  description: What happens to pods that do not tolerate it.
+                                  type: string
+                                key:
+                                  description: The taint's key.
+                                  type: string
+                                value:
+                                  description: The taint's value.
+                                  type: string
+                              required:
+                              - key
+                              - effect
+                              type: object
+                            type: array
+                        type: object
+                    type: object
+                  openshift:
+                    description: Put a token of this machine's own into a managed pool's kubeconfig, in place of the shared one.
+                    properties: {}
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - message: "give either `kubeadm: {}` or `openshift: {}`"
+                  rule: "has(self.kubeadm) != has(self.openshift)"
               kernelArguments:
                 description: Kernel arguments, which need Ignition spec 3.3. Those of all layers add up.
                 items:
@@ -371,6 +452,9 @@ spec:
             - fieldPath: ".kernelArguments"
               message: "give each argument as one list item, with no line break; a template needs templated: true"
               rule: "has(self.templated) && self.templated || !has(self.kernelArguments) || self.kernelArguments.all(item0, !item0.contains('{') || !item0.contains('\\n'))"
+            - fieldPath: ".join.kubeadm.nodeRegistration.imagePullPolicy"
+              message: "use one of the supported values; a template needs templated: true"
+              rule: "has(self.templated) && self.templated || !has(self.join) || !has(self.join.kubeadm) || !has(self.join.kubeadm.nodeRegistration) || !has(self.join.kubeadm.nodeRegistration.imagePullPolicy) || !self.join.kubeadm.nodeRegistration.imagePullPolicy.contains('{') || false"
           status:
             description: What has happened to the machine's first boot so far.
             properties:
@@ -664,6 +748,87 @@ spec:
                     rule: "has(self.secretKeyRef) != has(self.configMapKeyRef)"
                 maxItems: 64
                 type: array
+              join:
+                description: Gives the machine a short-lived token of its own, with which it joins its cluster.
+                properties:
+                  kubeadm:
+                    description: "Join as a worker with kubeadm. Under Cluster API, {} is enough."
+                    properties:
+                      kubeconfigSecretRef:
+                        description: "A Secret of this namespace, labelled kindling.dev/source: \"true\", with a kubeconfig for the cluster to join. Default: that of the Cluster API Machine's Cluster."
+                        properties:
+                          key:
+                            description: "The key that holds the kubeconfig. Default: value."
+                            type: string
+                          name:
+                            description: The Secret's name.
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      nodeRegistration:
+                        description: As in kubeadm's JoinConfiguration. It merges across layers field by field.
+                        properties:
+                          criSocket:
+                            description: "The container runtime's socket, such as unix:///var/run/crio/crio.sock. Default: the one that kubeadm finds."
+                            type: string
+                          ignorePreflightErrors:
+                            description: The preflight checks whose errors are only warnings.
+                            items:
+                              type: string
+                            type: array
+                          imagePullPolicy:
+                            anyOf:
+                            - enum:
+                              - Always
+                              - IfNotPresent
+                              - Never
+                            - pattern: "[{]"
+                            description: "When kubeadm pulls images. Default: IfNotPresent."
+                            type: string
+                          imagePullSerial:
+                            description: "Whether kubeadm pulls images one at a time. It needs Kubernetes 1.31. Default: true."
+                            type: boolean
+                          kubeletExtraArgs:
+                            description: Flags for the kubelet, as a list of name and value or as a map. They merge across layers by name, and an empty value takes a flag back.
+                            x-kubernetes-preserve-unknown-fields: true
+                          name:
+                            description: "The Node's name. Default: the hostname."
+                            type: string
+                          taints:
+                            description: The taints that the Node starts with.
+                            items:
+                              properties:
+                                effect:
+                                  anyOf:
+                                  - enum:
+                                    - NoSchedule
+                                    - PreferNoSchedule
+                                    - NoExecute
+                                  - pattern: "[{]"
+                                  description: What happens to pods that do not tolerate it.
+                                  type: string
+                                key:
+                                  description: The taint's key.
+                                  type: string
+                                value:
+                                  description: The taint's value.
+                                  type: string
+                              required:
+                              - key
+                              - effect
+                              type: object
+                            type: array
+                        type: object
+                    type: object
+                  openshift:
+                    description: Put a token of this machine's own into a managed pool's kubeconfig, in place of the shared one.
+                    properties: {}
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - message: "give either `kubeadm: {}` or `openshift: {}`"
+                  rule: "has(self.kubeadm) != has(self.openshift)"
               kernelArguments:
                 description: Kernel arguments, which need Ignition spec 3.3. Those of all layers add up.
                 items:
@@ -950,6 +1115,9 @@ spec:
             - fieldPath: ".kernelArguments"
               message: "give each argument as one list item, with no line break; a template needs templated: true"
               rule: "has(self.templated) && self.templated || !has(self.kernelArguments) || self.kernelArguments.all(item0, !item0.contains('{') || !item0.contains('\\n'))"
+            - fieldPath: ".join.kubeadm.nodeRegistration.imagePullPolicy"
+              message: "use one of the supported values; a template needs templated: true"
+              rule: "has(self.templated) && self.templated || !has(self.join) || !has(self.join.kubeadm) || !has(self.join.kubeadm.nodeRegistration) || !has(self.join.kubeadm.nodeRegistration.imagePullPolicy) || !self.join.kubeadm.nodeRegistration.imagePullPolicy.contains('{') || false"
         required:
         - spec
         type: object
@@ -1052,6 +1220,87 @@ spec:
                             rule: "has(self.secretKeyRef) != has(self.configMapKeyRef)"
                         maxItems: 64
                         type: array
+                      join:
+                        description: Gives the machine a short-lived token of its own, with which it joins its cluster.
+                        properties:
+                          kubeadm:
+                            description: "Join as a worker with kubeadm. Under Cluster API, {} is enough."
+                            properties:
+                              kubeconfigSecretRef:
+                                description: "A Secret of this namespace, labelled kindling.dev/source: \"true\", with a kubeconfig for the cluster to join. Default: that of the Cluster API Machine's Cluster."
+                                properties:
+                                  key:
+                                    description: "The key that holds the kubeconfig. Default: value."
+                                    type: string
+                                  name:
+                                    description: The Secret's name.
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                              nodeRegistration:
+                                description: As in kubeadm's JoinConfiguration. It merges across layers field by field.
+                                properties:
+                                  criSocket:
+                                    description: "The container runtime's socket, such as unix:///var/run/crio/crio.sock. Default: the one that kubeadm finds."
+                                    type: string
+                                  ignorePreflightErrors:
+                                    description: The preflight checks whose errors are only warnings.
+                                    items:
+                                      type: string
+                                    type: array
+                                  imagePullPolicy:
+                                    anyOf:
+                                    - enum:
+                                      - Always
+                                      - IfNotPresent
+                                      - Never
+                                    - pattern: "[{]"
+                                    description: "When kubeadm pulls images. Default: IfNotPresent."
+                                    type: string
+                                  imagePullSerial:
+                                    description: "Whether kubeadm pulls images one at a time. It needs Kubernetes 1.31. Default: true."
+                                    type: boolean
+                                  kubeletExtraArgs:
+                                    description: Flags for the kubelet, as a list of name and value or as a map. They merge across layers by name, and an empty value takes a flag back.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  name:
+                                    description: "The Node's name. Default: the hostname."
+                                    type: string
+                                  taints:
+                                    description: The taints that the Node starts with.
+                                    items:
+                                      properties:
+                                        effect:
+                                          anyOf:
+                                          - enum:
+                                            - NoSchedule
+                                            - PreferNoSchedule
+                                            - NoExecute
+                                          - pattern: "[{]"
+                                          description: What happens to pods that do not tolerate it.
+                                          type: string
+                                        key:
+                                          description: The taint's key.
+                                          type: string
+                                        value:
+                                          description: The taint's value.
+                                          type: string
+                                      required:
+                                      - key
+                                      - effect
+                                      type: object
+                                    type: array
+                                type: object
+                            type: object
+                          openshift:
+                            description: Put a token of this machine's own into a managed pool's kubeconfig, in place of the shared one.
+                            properties: {}
+                            type: object
+                        type: object
+                        x-kubernetes-validations:
+                        - message: "give either `kubeadm: {}` or `openshift: {}`"
+                          rule: "has(self.kubeadm) != has(self.openshift)"
                       kernelArguments:
                         description: Kernel arguments, which need Ignition spec 3.3. Those of all layers add up.
                         items:
@@ -1306,6 +1555,9 @@ spec:
                     - fieldPath: ".kernelArguments"
                       message: "give each argument as one list item, with no line break; a template needs templated: true"
                       rule: "has(self.templated) && self.templated || !has(self.kernelArguments) || self.kernelArguments.all(item0, !item0.contains('{') || !item0.contains('\\n'))"
+                    - fieldPath: ".join.kubeadm.nodeRegistration.imagePullPolicy"
+                      message: "use one of the supported values; a template needs templated: true"
+                      rule: "has(self.templated) && self.templated || !has(self.join) || !has(self.join.kubeadm) || !has(self.join.kubeadm.nodeRegistration) || !has(self.join.kubeadm.nodeRegistration.imagePullPolicy) || !self.join.kubeadm.nodeRegistration.imagePullPolicy.contains('{') || false"
                 type: object
             required:
             - template

@@ -38,6 +38,12 @@
 {{- end }}
 {{- end }}
 
+{{/* Each machine's token is bound to an empty Secret, whose deletion ends it. */}}
+{{- define "kindling.rules.joinTokens" }}
+- {apiGroups: [""], resources: [serviceaccounts/token], resourceNames: [node-bootstrapper], verbs: [create]}
+- {apiGroups: [""], resources: [secrets], verbs: [create, delete]}
+{{- end }}
+
 {{- define "kindling.rules.webhookSecret" }}
 - {apiGroups: [""], resources: [secrets], resourceNames: [kindling-webhook], verbs: [list, watch, patch]}
 - {apiGroups: [""], resources: [secrets], verbs: [create]}

@@ -9,6 +9,9 @@
 {{- if and .Values.openshiftJoin (not $derived.pools) }}
 {{- fail "openshiftJoin: only pools use it; turn it off, or set poolNamespaces" }}
 {{- end }}
+{{- if and .Values.openshiftJoinTokens (not (and .Values.openshiftJoin .Values.secretSources)) }}
+{{- fail "openshiftJoinTokens: the server must read the cluster's CA and each token's Secret; set openshiftJoin and secretSources too" }}
+{{- end }}
 {{- if and .Values.outsideCA.tlsSecret (not .Values.outsideCA.bundle) }}
 {{- fail "outsideCA.tlsSecret: set outsideCA.bundle to the CA that signed it" }}
 {{- end }}

@@ -6,7 +6,9 @@ mod dns_name;
 pub mod early;
 mod hostname;
 mod identity;
+pub(crate) mod join;
 mod kernel;
+mod kubeadm;
 pub(crate) mod netboot;
 mod network;
 mod part;
@@ -38,6 +40,7 @@ const SETTINGS: &[RenderSetting] = &[
     network::render_own,
     netboot::render,
     proxy::render,
+    join::check,
     trust::render,
 ];
 

@@ -7,9 +7,10 @@ use kindling_schemas::ignition::types::{File, Unit};
 use kindling_schemas::{Diagnostic, Reason};
 
 use super::layer::PoolLayer;
+use super::managed::KUBECONFIG;
 use crate::entries::{EntrySpace, files, units, wanted_arguments};
 use crate::kernel_arguments::all_words;
-use crate::origin::Origins;
+use crate::origin::{Origins, Provenance};
 
 /// Returns an error for each kernel argument of the pool, and each file and unit at the taken positions, that
 /// `merged` no longer has as it was. `origins` are those of the later layers.
@@ -39,7 +40,8 @@ pub(crate) fn changed_entries(
         .iter()
         .filter_map(|index| pool.files.get(*index))
     {
-        if !files(merged).iter().any(|new| keeps_file(old, new)) {
+        if !files(merged).iter().any(|new| keeps_file(old, new)) && !is_own_kubeconfig(old, origins)
+        {
             let hint = "make the change in a MachineConfig, or take the file out of the pool's";
             errors.push(report(EntrySpace::Path, &old.path, hint));
         }
@@ -62,6 +64,12 @@ pub(crate) fn changed_entries(
         }
     }
     errors
+}
+
+/// The daemon does not check the kubeconfig, which `join.openshift` writes anew with the machine's own token.
+fn is_own_kubeconfig(file: &File, origins: &Origins) -> bool {
+    let last = || origins.last(EntrySpace::Path, KUBECONFIG);
+    file.path == KUBECONFIG && last().is_some_and(|it| it.provenance == Provenance::Generated)
 }
 
 fn keeps_file(old: &File, new: &File) -> bool {

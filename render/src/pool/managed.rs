@@ -17,7 +17,7 @@ use crate::origin::{Origins, Provenance};
 const KUBELET_CA: &str = "/etc/kubernetes/kubelet-ca.crt";
 const CLOUD_CA: &str = "/etc/kubernetes/static-pod-resources/configmaps/cloud-config/ca-bundle.pem";
 const ANNOTATIONS: &str = "/etc/machine-config-daemon/node-annotations.json";
-const KUBECONFIG: &str = "/etc/kubernetes/kubeconfig";
+pub(crate) const KUBECONFIG: &str = "/etc/kubernetes/kubeconfig";
 const CONTENT: &str = "/etc/mcs-machine-config-content.json";
 const ENCAPSULATED: &str = "/etc/ignition-machine-config-encapsulated.json";
 /// The files that hold a whole MachineConfig.

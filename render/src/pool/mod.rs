@@ -12,5 +12,5 @@ pub(crate) use self::drift::{changed_entries, temporary_keys};
 pub(crate) use self::joining::unexpected_addresses;
 pub(crate) use self::layer::PoolLayer;
 pub(crate) use self::machine_config::{CONFIG_FIELD, parse_machine_config};
-pub(crate) use self::managed::MACHINE_CONFIG_COPIES;
+pub(crate) use self::managed::{KUBECONFIG, MACHINE_CONFIG_COPIES};
 pub(crate) use self::selected::apply_outside_pool;

@@ -1,5 +1,7 @@
 //! Cluster API's Machine and Cluster, at v1beta2 or v1beta1.
 
+use std::net::Ipv6Addr;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
@@ -22,6 +24,10 @@ pub struct CapiMachine {
     pub launched: bool,
     /// The name of its Node, once that has joined.
     pub node: Option<String>,
+    /// Its version of Kubernetes, such as `v1.34.3`.
+    pub version: Option<String>,
+    /// The providerID that its Node must have, once the provider has made an instance.
+    pub provider_id: Option<String>,
 }
 
 foreign_structs! {
@@ -31,6 +37,7 @@ foreign_structs! {
         infrastructure_ref: Reference,
         #[serde(rename = "providerID")]
         provider_id: String,
+        version: String,
     }
 
     struct Bootstrap {
@@ -58,6 +65,8 @@ impl Body for CapiMachine {
             infrastructure: non_empty(infrastructure.kind).zip(non_empty(infrastructure.name)),
             launched: node.is_some() || !spec.provider_id.is_empty(),
             node,
+            version: non_empty(spec.version),
+            provider_id: non_empty(spec.provider_id),
         }
     }
 }
@@ -68,10 +77,59 @@ impl Body for CapiMachine {
 pub struct CapiCluster {
     /// Whether controllers must leave the Cluster's objects alone.
     pub paused: bool,
+    /// Where nodes reach its API server, as `HOST:PORT`.
+    #[serde(skip)]
+    pub endpoint: Option<String>,
+    /// Whether its API server has come up. It is never taken back.
+    #[serde(skip)]
+    pub control_plane_initialized: bool,
+}
+
+foreign_structs! {
+    struct CapiClusterSpec {
+        paused: bool,
+        control_plane_endpoint: Endpoint,
+    }
+
+    struct Endpoint {
+        host: String,
+        port: i64,
+    }
+
+    struct CapiClusterStatus {
+        initialization: Initialization,
+        control_plane_ready: bool,
+        conditions: Vec<ClusterCondition>,
+    }
+
+    struct Initialization {
+        control_plane_initialized: bool,
+    }
+
+    struct ClusterCondition {
+        #[serde(rename = "type")]
+        kind: String,
+        status: String,
+    }
 }
 
 impl Body for CapiCluster {
     fn decode(object: &Value, _: &Meta, problems: &mut Vec<Diagnostic>) -> Self {
-        decode::foreign(object, "spec", problems)
+        let spec: CapiClusterSpec = decode::foreign(object, "spec", problems);
+        let status: CapiClusterStatus = decode::foreign(object, "status", problems);
+        let Endpoint { host, port } = spec.control_plane_endpoint;
+        let endpoint = match host.parse::<Ipv6Addr>() {
+            Ok(_) => format!("[{host}]:{port}"),
+            Err(_) => format!("{host}:{port}"),
+        };
+        let mut conditions = status.conditions.iter();
+        Self {
+            paused: spec.paused,
+            endpoint: (!host.is_empty() && port > 0).then_some(endpoint),
+            // The first flag is v1beta2's, and the second v1beta1's. Both versions have the condition.
+            control_plane_initialized: status.initialization.control_plane_initialized
+                || status.control_plane_ready
+                || conditions.any(|it| it.kind == "ControlPlaneInitialized" && it.status == "True"),
+        }
     }
 }

@@ -11,6 +11,7 @@ mod cluster_api;
 mod data;
 mod decode;
 pub(crate) mod inventory;
+pub mod join;
 mod machine;
 mod netboot;
 mod object;

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::join::JoinSettings;
 pub use super::netboot::Netboot;
 use super::raw_json::RawJson;
 use super::templates::Templates;
@@ -63,6 +64,8 @@ pub struct Settings {
     pub(crate) report_boot: Option<bool>,
     /// How the machine starts from the network or from an ISO. It merges across layers field by field.
     pub netboot: Option<Netboot>,
+    /// Gives the machine a short-lived token of its own, with which it joins its cluster.
+    pub(crate) join: Option<JoinSettings>,
     /// How the pointer in the user-data Secret is written.
     pub pointer: Option<PointerSettings>,
     /// When the token ends. A shared token never ends by itself.

@@ -16,7 +16,7 @@ const NEVER_TEMPLATES: [&str; 5] = ["values", "pointer", "proxy", "token", "rend
 /// The settings that are expanded first, since the others may use the name and addresses that these give.
 const NETWORK_SETTINGS: [&str; 2] = ["hostname", "network"];
 /// The keys under which a setting names a Secret, a ConfigMap or a file that brings in content.
-const REFERENCES: [&str; 2] = ["ignitionFrom", "contentFrom"];
+const REFERENCES: [&str; 3] = ["ignitionFrom", "contentFrom", "kubeconfigSecretRef"];
 
 /// The settings of an object that has templates, as JSON, so that every string of any setting can be expanded.
 #[derive(Clone, Debug, PartialEq, Hash)]

@@ -12,6 +12,7 @@ mod addresses;
 mod claims;
 mod expansion;
 mod host;
+mod join;
 pub mod keyfile;
 mod layer;
 mod machine;
@@ -24,6 +25,7 @@ mod values;
 
 pub use self::claims::Claimed;
 pub use self::host::{HostSettings, ResolvedTime};
+pub use self::join::{JoinMethod, ResolvedKubeadm};
 pub use self::layer::{HasSettings, SettingsLayer};
 pub use self::machine::{ResolvedMachine, ResolvedProxy};
 pub use self::netboot::ResolvedNetboot;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::hosts::HostIndex;
 use super::inputs::MachineInputs;
+use super::join::JoinInputs;
 use super::objects::Objects;
 use super::pools::{PoolIndex, PoolInputs};
 use super::profiles::{self, ProfileIndex};
@@ -84,6 +85,14 @@ impl Catalog {
         if resolved.rendered_config() == RenderedConfig::Newest {
             pool = pool.map(|pool| pool.newest.clone().unwrap_or(pool));
         }
+        let join = JoinInputs::gather(
+            &self.objects,
+            &self.pools.join,
+            &config,
+            pool.as_deref(),
+            &resolved,
+            &mut problems,
+        );
         MachineInputs {
             boot_report_target: None,
             config,
@@ -94,6 +103,7 @@ impl Catalog {
             resolved,
             profiles,
             inventory,
+            join,
             allowance,
         }
     }

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 
 use super::concern::Concern;
 use super::hosts::{FoundInventory, annotation_field};
+use super::join::JoinInputs;
 use super::pools::PoolInputs;
 use super::sources::{self, Source};
 use crate::ignition::Spec;
@@ -37,6 +38,7 @@ pub struct MachineInputs {
     pub(super) resolved: ResolvedMachine,
     pub(super) profiles: Vec<Arc<Object<BootProfile>>>,
     pub(super) inventory: FoundInventory,
+    pub(super) join: Option<JoinInputs>,
     pub(super) allowance: Option<Size>,
 }
 
@@ -197,6 +199,7 @@ impl MachineInputs {
                 .map(|(kind, _)| kind),
         );
         kinds.extend(self.inventory.searched_kinds());
+        kinds.extend(self.join.as_ref().map(|_| Kind::Secret));
         let namespace = &self.config.meta.key.namespace;
         let mut scopes: BTreeSet<_> = kinds
             .into_iter()
@@ -229,6 +232,7 @@ impl MachineInputs {
             boot_report_target,
             profiles,
             inventory,
+            join,
             resolved: _,
             allowance: _,
         } = self;
@@ -237,6 +241,7 @@ impl MachineInputs {
             pool.as_ref().map(|pool| pool.digest),
             Vec::from_iter(profiles.iter().map(|profile| profile.digest)),
             &inventory.digests,
+            join.as_ref().map(JoinInputs::digest),
             Vec::from_iter(sources.iter().map(Source::digest)),
             problems,
             expected_addresses,

@@ -18,6 +18,7 @@ pub(crate) mod concern;
 mod duplicates;
 mod hosts;
 pub(crate) mod inputs;
+mod join;
 mod managed;
 mod multimap;
 mod objects;
@@ -31,6 +32,7 @@ pub(crate) mod state;
 mod tests;
 
 pub use self::inputs::{Approval, Identity, MachineInputs};
+pub use self::join::JoinInputs;
 pub use self::managed::{Join, Managed, POOL_KINDS};
 pub use self::objects::PoolAccess;
 pub use self::pools::PoolInputs;

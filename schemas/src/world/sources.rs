@@ -120,7 +120,7 @@ fn reference(source: &IgnitionSource) -> Option<(Kind, &KeyReference)> {
 
 /// Returns whether an object may be a source. The label is its owner's consent, but no label gives away a Secret
 /// that Kindling itself keeps.
-fn is_offered(kind: Kind, meta: &Meta) -> bool {
+pub(super) fn is_offered(kind: Kind, meta: &Meta) -> bool {
     let own = meta.label(names::MANAGED_BY) == Some(names::KINDLING)
         || meta.label(names::ADOPT).is_some()
         || meta.annotation(names::BOOT_CONFIG).is_some();

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::catalog::{Catalog, machine_facts};
 use super::duplicates::ClaimIndex;
 use super::inputs::MachineInputs;
+use super::join;
 use super::managed::{self, Join};
 use super::objects::PoolAccess;
 use super::pools::PoolInputs;
@@ -164,6 +165,8 @@ impl World {
         if differs {
             catalog.sources.replace(&id, old, new);
             batch.edited.extend(catalog.hosts.replace(&id, old, new));
+            let joining = old.into_iter().chain(new).filter_map(join::user_of);
+            batch.affected.boot_configs.extend(joining);
         }
         match id.kind {
             Kind::BootConfig => {

@@ -202,7 +202,8 @@ fn follow_machine(context: &ReconcileContext, state: &mut TokenState) {
     }
     let done = if state.joined {
         Some(Ending::Joined)
-    } else if state.booted.is_some() && context.machine.is_none() {
+    } else if state.booted.is_some() && context.machine.is_none() && inputs.join().is_none() {
+        // With `join`, kubeadm may still be trying, and the end would take its join token.
         Some(Ending::Booted)
     } else {
         None

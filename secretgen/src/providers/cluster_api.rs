@@ -12,7 +12,7 @@ use kindling_schemas::lifetime::later;
 use kindling_schemas::{ConditionType, ObjectRef, Reason, World, Write, names};
 use serde_json::{Map, json};
 
-use super::provider::{Gate, Provider, ProviderKind, ProviderMachine, StatusExtras};
+use super::provider::{Gate, Provider, ProviderKind, ProviderMachine, StatusExtras, Worker};
 use crate::condition::ConditionState;
 use crate::finding::Finding;
 use crate::metadata::annotating;
@@ -21,6 +21,7 @@ use crate::user_data::adoption;
 use crate::user_data::layout::{SecretFormat, secret_key};
 
 const CLUSTER_NAME: &str = "cluster.x-k8s.io/cluster-name";
+const CONTROL_PLANE: &str = "cluster.x-k8s.io/control-plane";
 const PAUSED: &str = "cluster.x-k8s.io/paused";
 const CLONED_FROM: &str = "cluster.x-k8s.io/cloned-from-name";
 /// An owner normally comes within moments, and until then there is nothing to report.
@@ -184,6 +185,20 @@ impl Provider for ClusterApi {
             preparation: annotate(&machine, config),
             machine: Some(machine),
         }
+    }
+
+    /// The Cluster is the one in the Machine's spec. A label of the BootConfig could name another.
+    fn worker(&self, world: &World, config: &Object<BootConfig>) -> Option<Worker> {
+        let machine = owner(world, config)?;
+        let cluster = world.get::<CapiCluster>(&config.meta.key.sibling(&machine.body.cluster))?;
+        Some(Worker {
+            cluster: machine.body.cluster.clone(),
+            endpoint: cluster.body.endpoint.clone(),
+            control_plane_initialized: cluster.body.control_plane_initialized,
+            is_control_plane: machine.meta.label(CONTROL_PLANE).is_some(),
+            version: machine.body.version.clone(),
+            provider_id: machine.body.provider_id.clone(),
+        })
     }
 
     fn secret_format(&self, world: &World, config: &Object<BootConfig>) -> SecretFormat {

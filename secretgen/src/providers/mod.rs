@@ -13,7 +13,7 @@ use jiff::Timestamp;
 use kindling_schemas::kinds::{BootConfig, Object};
 use kindling_schemas::{ObjectRef, World};
 
-pub(crate) use self::provider::{Gate, Provider};
+pub(crate) use self::provider::{Gate, Provider, Worker};
 pub use self::provider::{ProviderKind, ProviderMachine};
 use crate::plan::{Plan, Task};
 use crate::user_data::size::SizeLimit;

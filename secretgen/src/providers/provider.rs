@@ -58,6 +58,11 @@ pub(crate) trait Provider: Sync {
         }
     }
 
+    /// Returns the machine's place in a cluster, if the provider knows which cluster it is to join.
+    fn worker(&self, _world: &World, _config: &Object<BootConfig>) -> Option<Worker> {
+        None
+    }
+
     /// Returns the form in which the provider reads the Secret.
     fn secret_format(&self, _world: &World, _config: &Object<BootConfig>) -> SecretFormat {
         SecretFormat::DEFAULT
@@ -116,6 +121,20 @@ impl ProviderMachine {
         let is_late = now.duration_until(self.approved_until?) < BOOT_TIME;
         self.approval_limit().filter(|_| is_late)
     }
+}
+
+/// What a provider knows of a machine that joins with kubeadm, and of its cluster.
+pub(crate) struct Worker {
+    /// The cluster's name.
+    pub(crate) cluster: String,
+    /// Where nodes reach the API server, as `HOST:PORT`.
+    pub(crate) endpoint: Option<String>,
+    pub(crate) control_plane_initialized: bool,
+    /// Whether the machine is itself meant for the control plane, and so is no worker after all.
+    pub(crate) is_control_plane: bool,
+    /// The machine's version of Kubernetes.
+    pub(crate) version: Option<String>,
+    pub(crate) provider_id: Option<String>,
 }
 
 /// Whether the controller may work on a BootConfig.

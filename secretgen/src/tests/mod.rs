@@ -2,6 +2,7 @@
 
 mod ca_rotation;
 mod fixture;
+mod join;
 mod providers;
 mod reports;
 mod secrets;

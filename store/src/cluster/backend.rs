@@ -10,6 +10,7 @@ use kindling_schemas::{Key, Op, Write};
 use parking_lot::Mutex;
 
 use super::api::Api;
+use super::bootstrapper::NodeBootstrapper;
 use super::discovery::Discovery;
 use super::error::ApiError;
 use super::freshness::Freshness;
@@ -157,6 +158,10 @@ impl Backend for ClusterBackend {
 
     fn refresh(&self, (kind, namespace): &Dependency) {
         self.freshness.refresh(*kind, namespace);
+    }
+
+    fn node_bootstrapper(&self) -> Option<NodeBootstrapper> {
+        Some(NodeBootstrapper(self.api.clone()))
     }
 
     fn keep_verified(&self) -> BoxFuture<'_, ()> {

@@ -5,10 +5,12 @@
 
 mod api;
 mod backend;
+mod bootstrapper;
 mod connection;
 mod discovery;
 mod error;
 mod freshness;
+mod kubeconfig;
 mod lease;
 mod merger;
 mod once;
@@ -16,8 +18,12 @@ mod scope;
 mod status;
 mod watch;
 mod wire;
+mod workload;
 
+pub use self::bootstrapper::{BootstrapperError, NodeBootstrapper};
 pub use self::connection::{Cluster, ConnectError};
+pub use self::kubeconfig::{KubeconfigError, WorkloadKubeconfig};
 pub use self::lease::Lease;
 pub use self::once::ReadError;
 pub use self::scope::Scope;
+pub use self::workload::{BootstrapToken, Workload, WorkloadError, minor_version};

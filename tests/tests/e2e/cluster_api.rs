@@ -23,21 +23,34 @@ struct Core<'a>(&'a Site, &'static str);
 
 impl Core<'_> {
     fn set_up(&self) {
-        for file in ["credentials.yaml", "join.yaml"] {
-            self.0
-                .apply_yaml(&read(&format!("deploy/examples/cluster-api/{file}")));
-        }
+        self.0
+            .apply_yaml(&read("deploy/examples/cluster-api/join.yaml"));
+        // The cluster that Kindling runs on stands in for the one that the machines join.
+        let kubeconfig = json!({"value": self.0.cluster.inline_kubeconfig().to_string()});
+        self.0.apply(&object(
+            SECRET,
+            "lab-kubeconfig",
+            json!({"stringData": kubeconfig}),
+        ));
         for manifest in docs::manifests(PAGE) {
             self.0.apply(&manifest);
         }
     }
 
     fn pause(&self, paused: bool) {
-        self.0.apply(&object(
+        let (kind, endpoint) = (
             Kind(self.1, "Cluster"),
-            "lab",
-            json!({"spec": {"paused": paused}}),
-        ));
+            json!({"host": "lab.example.com", "port": 6443}),
+        );
+        let spec = json!({"paused": paused, "controlPlaneEndpoint": endpoint});
+        self.0.apply(&object(kind, "lab", json!({"spec": spec})));
+        let status = match self.1 {
+            V1BETA1 => json!({"controlPlaneReady": true}),
+            _ => json!({"initialization": {"controlPlaneInitialized": true}}),
+        };
+        self.0
+            .api()
+            .patch_status(kind, &self.0.namespace, "lab", &status);
     }
 
     fn copy_template(&self, name: &str) {
@@ -182,6 +195,7 @@ fn join_a_worker(core: &Core) {
     assert!(order.is_sorted_by(|a, b| a < b), "{order:?}");
 
     let pointer = Pointer::parse(&secret_text(&secret, "value"));
+    site.wait_for_condition("a", "ConfigValid", "True");
     let report = |name| json_of(&mut inspect(site, &[name]));
     for name in ["machine/a-m", "secret/a-user-data"] {
         let report = report(name);
@@ -196,7 +210,7 @@ fn join_a_worker(core: &Core) {
     let root = pointer.boot();
     assert!(
         root.read("/etc/kubernetes/join.yaml")
-            .contains("token: abcdef.0123456789abcdef")
+            .contains("apiServerEndpoint: lab.example.com:6443")
     );
     assert_eq!(root.mode("/etc/kubernetes/join.yaml"), 0o600);
     assert!(
@@ -440,7 +454,7 @@ fn a_move_keeps_live_tokens_live_and_ended_ones_ended() {
     let owners_first = [
         (Kind(V1BETA2, "Cluster"), "lab"),
         (BOOT_PROFILE, "kubeadm-worker"),
-        (SECRET, "kubeadm-join"),
+        (SECRET, "lab-kubeconfig"),
         (TEMPLATE, "workers"),
         (machine, "live-m"),
         (machine, "ended-m"),

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 const WRITES_PER_MACHINE: usize = 6;
 
 /// It takes no Lease, so that two really write at once, and no pools, which other tests would add to.
-fn controller(site: &Site, gate: &Gate) -> Process {
+pub fn controller(site: &Site, gate: &Gate) -> Process {
     kindling()
         .args([
             "secretgen",

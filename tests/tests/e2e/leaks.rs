@@ -4,11 +4,12 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use kindling_tests::kind::{BOOT_CONFIG, Kind, MACHINE, SECRET};
 use kindling_tests::manifests::{boot_config, ignition_file, machine, object};
 use kindling_tests::{
-    Ca, Endpoint, Request, Run, Site, eventually, eventually_eq, kindling, secret_text,
+    Ca, Endpoint, Request, Run, Site, Workload, eventually, eventually_eq, kindling, secret_text,
 };
 use serde_json::json;
 
 use crate::cluster::add_pool;
+use crate::joining::{joining, kubeconfig_secret, token_on};
 use crate::sources::{PRIVATE, broken_contents, from_secret, source};
 
 /// Returns the secret as it is, percent-encoded, as Rust prints bytes, and at each offset in base64.
@@ -49,7 +50,7 @@ fn the_search_finds_a_secret_inside_longer_base64() {
     }
 }
 
-/// The daemons log at trace level through issue, fetch, refusals, a broken source, rotation, a new token and adoption.
+/// The daemons log at trace level through issue, fetch, refusals, a broken source, a join, rotation, a new token and adoption.
 #[test]
 fn nothing_secret_is_logged_or_reported_through_a_whole_life() {
     let site = Site::shared();
@@ -163,6 +164,27 @@ fn nothing_secret_is_logged_or_reported_through_a_whole_life() {
         "a",
         &json!({"spec": {"ignitionFrom": [from_secret("private")]}}),
     );
+
+    let mut kubeconfig = Workload::shared().cluster.inline_kubeconfig();
+    site.apply(&kubeconfig_secret("workload", &kubeconfig));
+    site.apply(&joining("j", "workload"));
+    let join_token = token_on(&site.pointer("j").boot());
+    // A token's first six characters are its public name.
+    let (join_secret, admin) = (
+        &join_token[7..],
+        kubeconfig["users"][0]["user"]["token"].clone(),
+    );
+    let shown = run(&["render", "--machine", &named("j")]);
+    assert!(shown.contains("/etc/kubernetes/join.yaml"));
+    look(&[join_secret, admin.as_str().unwrap()], shown);
+    look(&[], run(&["explain", "--machine", &named("j")]));
+    kubeconfig["users"][0]["user"]["token"] = PRIVATE.into();
+    site.apply(&kubeconfig_secret("wrong", &kubeconfig));
+    site.apply(&joining("j", "wrong"));
+    let refusal = eventually("the cluster to refuse the kubeconfig", || {
+        Some(site.pointer("j").request().send().text()).filter(|body| body.contains("401"))
+    });
+    look(&[], refusal);
 
     for flags in [&[][..], &["--compromised"]] {
         let output = run(&[

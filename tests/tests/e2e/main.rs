@@ -30,6 +30,7 @@ mod inspect;
 mod install;
 mod inventory;
 mod isolation;
+mod joining;
 mod kubectl;
 mod leaks;
 mod limits;

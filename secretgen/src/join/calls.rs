@@ -1,0 +1,123 @@
+//! Runs calls beside the controller's loop, so that a cluster that is slow or down holds only its own machines.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use kindling_schemas::diagnostic::OneLine;
+use kindling_schemas::join::JoinTarget;
+use kindling_schemas::{Key, Write, whole_seconds};
+use kindling_store::{Backoff, Store, WriteError};
+use tokio::sync::Semaphore;
+use tokio::task::JoinSet;
+use tracing::{Instrument, debug, warn};
+
+use super::call::Call;
+
+/// At most this many calls to one cluster are under way.
+const MAX_CALLS_TO_A_CLUSTER: usize = 8;
+/// This includes the wait for a turn, so that every machine of a silent cluster soon shows the cause.
+const TIMEOUT: Duration = Duration::from_secs(15);
+const FIRST_RETRY_DELAY: Duration = Duration::from_millis(500);
+const MAX_RETRY_DELAY: Duration = Duration::from_secs(10);
+
+/// The calls that are under way, each known by its BootConfig. Dropping it ends them, which does no more harm
+/// than a crash.
+#[derive(Default)]
+pub(crate) struct Calls {
+    tasks: JoinSet<(Key, Option<Backoff>)>,
+    running: HashSet<Key>,
+    /// This holds the delays of each BootConfig whose last call failed.
+    backoff: HashMap<Key, Backoff>,
+    /// This holds the turns at each cluster, by its namespace and target.
+    turns: HashMap<(Arc<str>, JoinTarget), Arc<Semaphore>>,
+}
+
+impl Calls {
+    /// Starts the call, unless its machine has one under way. The machine is planned again when that ends.
+    pub(crate) fn start(&mut self, store: &Store, call: Box<Call>) {
+        let config = call.config.clone();
+        if !self.running.insert(config.clone()) {
+            return;
+        }
+        let cluster = (config.namespace.clone(), call.state.target.clone());
+        let new = || Arc::new(Semaphore::new(MAX_CALLS_TO_A_CLUSTER));
+        let turns = self.turns.entry(cluster).or_insert_with(new).clone();
+        let (store, backoff) = (store.clone(), self.backoff.remove(&config));
+        let task = async move {
+            if carry_out(&store, &call, &turns).await {
+                return (config, None);
+            }
+            // The call counts as under way until the delay is over, so no change can hasten the next.
+            let mut backoff = backoff.unwrap_or(Backoff::new(FIRST_RETRY_DELAY));
+            tokio::time::sleep(backoff.next_delay(MAX_RETRY_DELAY)).await;
+            (config, Some(backoff))
+        };
+        self.tasks.spawn(task.in_current_span());
+    }
+
+    /// Drops what is remembered of a BootConfig that needs no call.
+    pub(crate) fn forget(&mut self, config: &Key) {
+        self.backoff.remove(config);
+    }
+
+    /// Waits for a call to end, and returns its BootConfig. It returns `None` at once if none is under way.
+    pub(crate) async fn next_finished(&mut self) -> Option<Key> {
+        let outcome = self.tasks.join_next().await?;
+        Some(self.finish(outcome))
+    }
+
+    /// Returns the BootConfig of a call that has ended, without waiting.
+    pub(crate) fn try_next_finished(&mut self) -> Option<Key> {
+        let outcome = self.tasks.try_join_next()?;
+        Some(self.finish(outcome))
+    }
+
+    fn finish(&mut self, outcome: Result<(Key, Option<Backoff>), tokio::task::JoinError>) -> Key {
+        // No call is ever cancelled. One that has panicked would leave its machine waiting for good.
+        let (config, backoff) =
+            outcome.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
+        self.running.remove(&config);
+        self.backoff.extend(backoff.map(|it| (config.clone(), it)));
+        self.turns.retain(|_, turns| Arc::strong_count(turns) > 1);
+        config
+    }
+}
+
+/// Makes the request and notes its outcome. It returns whether the machine may take its next step at once.
+async fn carry_out(store: &Store, call: &Call, turns: &Semaphore) -> bool {
+    let now = || whole_seconds(Timestamp::now());
+    let exchange = async {
+        let _turn = turns.acquire().await;
+        call.send(store, now()).await
+    };
+    let late = |_| {
+        Err(format!(
+            "the API server did not answer in {} s",
+            TIMEOUT.as_secs()
+        ))
+    };
+    let outcome = tokio::time::timeout(TIMEOUT, exchange)
+        .await
+        .unwrap_or_else(late);
+    let failure = outcome.as_ref().err().map(|why| call.problem(why));
+    // The same failure is logged once, however often the call is repeated.
+    if let Some(problem) = failure.as_ref().filter(|_| failure != call.state.problem) {
+        warn!("{}", OneLine(&problem.message));
+    }
+    match call.conclude(outcome, now()) {
+        Some(write) => note(store, &write).await && failure.is_none(),
+        None => failure.is_none(),
+    }
+}
+
+async fn note(store: &Store, write: &Write) -> bool {
+    let result = store.write(write).await;
+    match &result {
+        Ok(()) => debug!("{write}: done"),
+        Err(WriteError::Conflict) => debug!("{write}: it has changed"),
+        Err(error) => warn!("cannot {write}: {}", OneLine(&error.to_string())),
+    }
+    result.is_ok()
+}
