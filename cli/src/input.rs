@@ -8,7 +8,7 @@ use kindling_render::{Rendered, Renderer};
 use kindling_schemas::diagnostic::nearest;
 use kindling_schemas::kinds::{BootConfig, Kind, Object};
 use kindling_schemas::world::{MachineInputs, POOL_KINDS};
-use kindling_schemas::{Diagnostic, World};
+use kindling_schemas::{Diagnostic, Key, World, names};
 use kindling_store::cluster::Scope;
 use kindling_store::directory::{self, Folder};
 
@@ -51,7 +51,10 @@ impl InputArgs {
         if let Some(wanted) = &wanted {
             snapshot.read([Scope::all(Kind::BootConfig, &wanted.namespace)])?;
             snapshot.require(&[Kind::BootConfig])?;
-            snapshot.read_layers(&boot_config(&snapshot.world, &wanted.to_string())?.meta.key)?;
+            if snapshot.world.get::<BootConfig>(wanted).is_none() {
+                snapshot.add_stand_ins(wanted)?;
+            }
+            snapshot.read_layers(&machine(&snapshot.world, &wanted.to_string())?.meta.key)?;
         } else {
             snapshot.read_pools()?;
         }
@@ -92,17 +95,40 @@ impl Input {
     }
 }
 
-/// Reads files and folders, and adds the BootConfigs that `kindling serve` would generate.
+/// Reads files and folders, and adds the stand-ins and the BootConfigs that `kindling serve` would generate.
 pub(crate) fn read(paths: &[PathBuf]) -> Folder {
     let mut folder = directory::read(paths);
+    folder.world.add_stand_ins();
     kindling_secretgen::add_generated_boot_configs(&mut folder.world);
     folder
+}
+
+/// Finds a BootConfig as [`boot_config`] does, or else the stand-in for a MachineSet or BootConfigTemplate.
+pub(crate) fn machine(world: &World, name: &str) -> anyhow::Result<Arc<Object<BootConfig>>> {
+    let is_named = |key: &Key| *key.name == *name || key.to_string() == name;
+    let mut stand_ins = world.all::<BootConfig>().filter(|config| {
+        let pattern = world.pattern_of(&config.meta.key);
+        pattern.is_some_and(|pattern| is_named(&pattern.key) || is_named(&config.meta.key))
+    });
+    boot_config(world, name).or_else(|error| match (stand_ins.next(), stand_ins.next()) {
+        (Some(only), None) => Ok(only),
+        (Some(first), Some(_)) => bail!(
+            "several namespaces have a MachineSet or BootConfigTemplate {name}; name one, such as {}",
+            first.meta.key
+        ),
+        (None, _) if world.all_any(Kind::MachineSet).any(|set| is_named(&set.meta().key)) => bail!(
+            "the machines of MachineSet {name} have no BootConfig of their own; give --pool, or name the Secret {} in its providerSpec",
+            names::PLACEHOLDER_SECRET
+        ),
+        (None, _) => Err(error),
+    })
 }
 
 /// Finds a BootConfig by `NAMESPACE/NAME`, or by a name that only one namespace has.
 pub(crate) fn boot_config(world: &World, name: &str) -> anyhow::Result<Arc<Object<BootConfig>>> {
     let mut found = world
         .all::<BootConfig>()
+        .filter(|it| world.pattern_of(&it.meta.key).is_none())
         .filter(|it| *it.meta.key.name == *name || it.meta.key.to_string() == name);
     if let Some(config) = found.next() {
         let key = &config.meta.key;
@@ -113,6 +139,13 @@ pub(crate) fn boot_config(world: &World, name: &str) -> anyhow::Result<Arc<Objec
         return Ok(config);
     }
     let keys = Vec::from_iter(world.all::<BootConfig>().map(|it| it.meta.key.clone()));
+    if keys.iter().any(|key| {
+        world
+            .pattern_of(key)
+            .is_some_and(|it| *it.key.name == *name || it.key.to_string() == name)
+    }) {
+        bail!("{name} is a pattern for many machines; name one of them");
+    }
     let bare = name.rsplit('/').next().unwrap_or(name);
     let meant = nearest(bare, keys.iter().map(|key| &*key.name));
     match keys.iter().find(|key| Some(&*key.name) == meant) {
@@ -126,7 +159,7 @@ pub(crate) fn render(world: &World, pool: Option<&str>, machine: &str) -> anyhow
     let renderer = Renderer::default();
     Ok(match pool {
         Some(pool) => renderer.pool(&*world.pool(pool).map_err(anyhow::Error::msg)?),
-        None => renderer.machine(&world.inputs(boot_config(world, machine)?)),
+        None => renderer.machine(&world.inputs(self::machine(world, machine)?)),
     })
 }
 

@@ -78,6 +78,22 @@ impl<'a> Snapshot<'a> {
         Ok(())
     }
 
+    /// Adds the stand-in for the MachineSet or BootConfigTemplate of this key, if there is one.
+    pub(crate) fn add_stand_ins(&mut self, key: &Key) -> anyhow::Result<()> {
+        let kinds = Kind::ALL.iter().filter(|kind| kind.is_pattern());
+        self.read(kinds.clone().map(|kind| Scope::one(*kind, key)))?;
+        if kinds
+            .into_iter()
+            .any(|kind| self.world.get_any(*kind, key).is_some())
+        {
+            // A Machine's pool depends on which pools there are.
+            self.read_pools()?;
+            self.world.add_stand_ins();
+            kindling_secretgen::add_generated_boot_configs(&mut self.world);
+        }
+        Ok(())
+    }
+
     pub(crate) fn read_pools(&mut self) -> anyhow::Result<()> {
         self.read(watched::pool_scopes())
     }

@@ -11,6 +11,7 @@ pub mod mutate;
 mod objects;
 mod records;
 mod seeds;
+mod template;
 mod text;
 
 /// One fuzz target.
@@ -24,7 +25,7 @@ pub struct Target {
 }
 
 /// Every target.
-pub const TARGETS: [Target; 7] = [
+pub const TARGETS: [Target; 8] = [
     Target {
         name: "manifest",
         run: objects::manifest,
@@ -39,6 +40,11 @@ pub const TARGETS: [Target; 7] = [
         name: "settings",
         run: objects::settings,
         seeds: seeds::settings,
+    },
+    Target {
+        name: "template",
+        run: template::expanded,
+        seeds: template::seeds,
     },
     Target {
         name: "ignition",

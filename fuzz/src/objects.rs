@@ -80,7 +80,7 @@ pub(crate) fn settings(input: &[u8]) -> bool {
     !one.is_empty()
 }
 
-fn empty_world() -> World {
+pub(crate) fn empty_world() -> World {
     World::new(PoolAccess {
         namespaces: [manifest::DEFAULT_NAMESPACE.into()].into(),
         everywhere: true,

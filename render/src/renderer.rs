@@ -28,7 +28,13 @@ pub struct Renderer {
 impl Renderer {
     /// Renders a machine: its own layers over its pool's.
     pub fn machine(&self, inputs: &MachineInputs) -> Rendered {
-        machine::render(inputs, inputs.pool.as_deref().map(|pool| self.layer(pool)))
+        let pool = inputs.pool.as_deref().map(|pool| self.layer(pool));
+        let rendered = machine::render(inputs, pool.clone());
+        let is_broken = rendered.errors().next().is_some();
+        match is_broken.then(|| inputs.without_guesses()).flatten() {
+            Some(inputs) => machine::render(&inputs, pool),
+            None => rendered,
+        }
     }
 
     /// Renders a pool by itself, with no profile.

@@ -43,6 +43,7 @@ macro_rules! kinds {
 kinds! {
     BootConfig: "kindling.dev/v1alpha1", "BootConfig", "bootconfigs", true;
     BootProfile: "kindling.dev/v1alpha1", "BootProfile", "bootprofiles", true;
+    BootConfigTemplate: "kindling.dev/v1alpha1", "BootConfigTemplate", "bootconfigtemplates", true;
     Secret: "v1", "Secret", "secrets", true;
     ConfigMap: "v1", "ConfigMap", "configmaps", true;
     WebhookConfig: "admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", "mutatingwebhookconfigurations", false;
@@ -52,6 +53,7 @@ kinds! {
     OsConfig: "machineconfiguration.openshift.io/v1", "MachineOSConfig", "machineosconfigs", false;
     OsBuild: "machineconfiguration.openshift.io/v1", "MachineOSBuild", "machineosbuilds", false;
     Machine: "machine.openshift.io/v1beta1", "Machine", "machines", true;
+    MachineSet: "machine.openshift.io/v1beta1", "MachineSet", "machinesets", true;
     CapiMachine: "cluster.x-k8s.io/v1beta2", "Machine", "machines", true;
     CapiCluster: "cluster.x-k8s.io/v1beta2", "Cluster", "clusters", true;
     BareMetalHost: "metal3.io/v1alpha1", "BareMetalHost", "baremetalhosts", true;
@@ -66,6 +68,11 @@ impl Kind {
             .iter()
             .copied()
             .find(|kind| kind.name() == name && kind.api_version() == api_version)
+    }
+
+    /// Returns whether machines are made from its objects by another controller. No daemon needs those objects.
+    pub fn is_pattern(self) -> bool {
+        matches!(self, Self::MachineSet | Self::BootConfigTemplate)
     }
 
     /// Returns its API group, which is empty for the core group.

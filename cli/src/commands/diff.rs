@@ -22,7 +22,7 @@ pub(crate) struct Args {
     a: PathBuf,
     /// After
     b: PathBuf,
-    /// Compare only this BootConfig or Machine
+    /// Compare only this BootConfig, Machine, MachineSet or BootConfigTemplate
     #[arg(long, value_name = "[NS/]NAME")]
     machine: Option<String>,
     /// The Ignition spec that the machines ask for
@@ -117,7 +117,7 @@ impl Comparison {
         let sides = worlds.map(|world| (world, Renderer::default()));
         let mut machines = BTreeSet::<Key>::new();
         if let Some(name) = &args.machine {
-            let [a, b] = worlds.map(|world| input::boot_config(world, name));
+            let [a, b] = worlds.map(|world| input::machine(world, name));
             machines.extend(a.iter().chain(&b).map(|config| config.meta.key.clone()));
             a.or(b)?;
         } else {
@@ -142,10 +142,14 @@ impl Comparison {
             let pair = sides
                 .each_ref()
                 .map(|(world, renderer)| Some(renderer.machine(&world.inputs(world.get(&key)?))));
-            self.add(format!("machine {key}"), pair, after, args.spec);
+            let pattern = worlds.iter().find_map(|world| world.pattern_of(&key));
+            let name = pattern.map_or_else(|| format!("machine {key}"), |it| it.to_string());
+            self.add(name, pair, after, args.spec);
         }
         if self.same + self.changed.len() + self.notes.len() == 0 {
-            bail!("neither side has a pool or a BootConfig; give the folders that hold them");
+            bail!(
+                "neither side has a pool or a BootConfig, nor a pattern for one; give the folders that hold them"
+            );
         }
         Ok(())
     }

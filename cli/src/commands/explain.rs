@@ -1,11 +1,13 @@
 //! `kindling explain`
 
+use std::collections::BTreeMap;
 use std::process::ExitCode;
 
 use anyhow::ensure;
 use kindling_render::explain::{Action, Entry, Source};
 use kindling_schemas::Diagnostic;
 use kindling_schemas::diagnostic::{OneLine, nearest};
+use kindling_schemas::resolve::Given;
 use kindling_store::directory::{Folder, Location};
 use serde_json::{Value, json};
 
@@ -27,7 +29,7 @@ pub(crate) struct Args {
     /// Explain this pool by itself
     #[arg(long, value_name = "NAME", group = "subject", help_heading = None::<&str>)]
     pool: Option<String>,
-    /// Explain this BootConfig or Machine
+    /// Explain this BootConfig, Machine, MachineSet or BootConfigTemplate
     #[arg(long, value_name = "[NS/]NAME", group = "subject", help_heading = None::<&str>)]
     machine: Option<String>,
     /// The format to print
@@ -56,16 +58,20 @@ pub(crate) fn run(args: &Args) -> Outcome {
     }
 
     let mut layers = rendered.pool_layers().to_vec();
+    let mut values = BTreeMap::new();
     if args.pool.is_none() {
-        let inputs = world.inputs(input::boot_config(world, &machine)?);
+        let inputs = world.inputs(input::machine(world, &machine)?);
+        values = inputs.resolved().values();
         layers.extend(input::layer_names(&inputs));
     }
     let mut entries = rendered.explain();
     if let Some(wanted) = args.entry.as_ref().or(args.only.as_ref()) {
         keep_only(&mut entries, wanted)?;
+        values.clear();
     }
     let explanation = Explanation {
         layers,
+        values,
         entries,
         folder,
     };
@@ -92,6 +98,8 @@ fn keep_only(entries: &mut Vec<Entry>, wanted: &str) -> anyhow::Result<()> {
 
 struct Explanation<'a> {
     layers: Vec<String>,
+    /// What each layer gives for each value. The last one counts.
+    values: BTreeMap<String, Vec<Given<Value>>>,
     entries: Vec<Entry>,
     /// The files that the objects came from, if they did.
     folder: Option<&'a Folder>,
@@ -115,7 +123,24 @@ impl Explanation<'_> {
             .layers
             .iter()
             .map(|object| json!({"object": object, "location": self.locate(object, "")}));
-        json!({"layers": Value::from_iter(layers), "entries": Value::from_iter(entries), "errors": errors})
+        let mut all = json!({"layers": Value::from_iter(layers), "entries": Value::from_iter(entries), "errors": errors});
+        if !self.values.is_empty() {
+            let values = self.values.iter();
+            all["values"] = values
+                .map(|(name, given)| self.value_to_json(name, given))
+                .collect();
+        }
+        all
+    }
+
+    fn value_to_json(&self, name: &str, given: &[Given<Value>]) -> Value {
+        let sources = given.iter().enumerate().map(|(index, Given { value, origin })| {
+            let (object, field) = (origin.object.to_string(), origin.field());
+            let (location, lost) = (self.locate(&object, field.as_str()), index + 1 < given.len());
+            json!({"object": object, "field": field, "value": value, "lost": lost, "location": location})
+        });
+        let value = given.last().map(|last| &last.value);
+        json!({"name": name, "value": value, "sources": Value::from_iter(sources)})
     }
 
     fn to_text(&self) -> String {
@@ -129,6 +154,27 @@ impl Explanation<'_> {
         let rows =
             layers.map(|(number, object)| [format!("  {number}. {object}"), line_of(object, "")]);
         let mut text = format!("Layers (later ones win):\n{}", table(rows));
+        for (name, given) in &self.values {
+            let rows = given
+                .iter()
+                .enumerate()
+                .map(|(index, Given { value, origin })| {
+                    let outcome = if index + 1 < given.len() {
+                        "  lost"
+                    } else {
+                        "  kept"
+                    };
+                    let object = origin.object.to_string();
+                    let line = line_of(&object, origin.field().as_str());
+                    [
+                        outcome.into(),
+                        object,
+                        line,
+                        format!("gave {}", OneLine(&value.to_string())),
+                    ]
+                });
+            text += &format!("\nvalue {}\n{}", OneLine(name), table(rows));
+        }
         for entry in &self.entries {
             let rows = entry.sources.iter().map(|source| {
                 let outcome = if source.lost { "  lost" } else { "  kept" };

@@ -18,7 +18,7 @@ pub(crate) struct Args {
     /// Render this pool by itself
     #[arg(long, value_name = "NAME", conflicts_with = "machine")]
     pool: Option<String>,
-    /// Render this BootConfig or Machine
+    /// Render this BootConfig, Machine, MachineSet or BootConfigTemplate
     #[arg(long, value_name = "[NS/]NAME")]
     machine: Option<String>,
     /// The Ignition spec to write

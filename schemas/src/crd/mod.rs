@@ -17,8 +17,6 @@ use serde_json::{Value, json};
 use crate::json_schema::{self, Rule, require};
 use crate::kinds::{BootConfigSpec, BootConfigStatus, BootProfile, Kind};
 
-/// The kind that only Cluster API reads.
-pub(crate) const TEMPLATE: &str = "BootConfigTemplate";
 const VERSION: &str = "v1alpha1";
 /// Labels that tell Cluster API which version of the kind meets each version of its contract.
 const CONTRACTS: &[(&str, &str)] = &[
@@ -78,7 +76,7 @@ pub fn all() -> Vec<Value> {
             version::<objects::Profile>(),
         ),
         definition(
-            TEMPLATE,
+            Kind::BootConfigTemplate.name(),
             "bootcfgtpl",
             CONTRACTS,
             version::<objects::Template>(),

@@ -16,6 +16,7 @@ mod machine;
 mod netboot;
 mod object;
 mod operator;
+mod patterns;
 mod pool;
 mod raw_json;
 mod selector;
@@ -40,6 +41,7 @@ pub use self::machine::{Machine, SecretReference};
 pub use self::object::{AnyObject, Body, HasKind, Object, Stored, downcast};
 pub use self::operator::ControllerConfig;
 pub(crate) use self::operator::{OsBuild, OsConfig};
+pub(crate) use self::patterns::{BootConfigTemplate, MachineSet};
 pub use self::pool::{MachineConfig, MachineConfigSpec, Pool};
 pub use self::raw_json::RawJson;
 pub use self::selector::Selector;
@@ -79,4 +81,4 @@ macro_rules! bodies {
     };
 }
 
-bodies! { BootConfig, BootProfile, Secret, ConfigMap, WebhookConfig, Pool, MachineConfig, ControllerConfig, OsConfig, OsBuild, Machine, CapiMachine, CapiCluster, BareMetalHost, Hardware, NmStateConfig }
+bodies! { BootConfig, BootProfile, BootConfigTemplate, MachineSet, Secret, ConfigMap, WebhookConfig, Pool, MachineConfig, ControllerConfig, OsConfig, OsBuild, Machine, CapiMachine, CapiCluster, BareMetalHost, Hardware, NmStateConfig }

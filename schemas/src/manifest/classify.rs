@@ -8,10 +8,10 @@ use super::tree::{Node, Shape};
 use super::unapplied::needs_operator;
 use crate::diagnostic::nearest;
 use crate::kinds::Kind;
-use crate::{Key, Reason, crd, names};
+use crate::{Key, Reason, names};
 
 /// Real kinds that are spelt much like one of Kindling's, and must not be taken for slips.
-const LOOKALIKES: [&str; 3] = ["MachineSet", "MachineConfigNode", "MachineConfiguration"];
+const LOOKALIKES: [&str; 2] = ["MachineConfigNode", "MachineConfiguration"];
 /// Kinds whose names other projects use too, so that another API group is not a slip.
 const AMBIGUOUS: [Kind; 5] = [
     Kind::ControllerConfig,
@@ -114,11 +114,8 @@ fn identify(node: &Node, (api_version, kind): TypeMeta<'_>) -> Result<Option<Kin
         return Ok(None);
     };
     let api_version = api_version.unwrap_or_default();
-    // Cluster API's kinds and the template are skipped, because they mean something only in a cluster.
-    if group(api_version) == Kind::CapiCluster.group()
-        || kind == Kind::CapiCluster.name()
-        || (api_version, kind) == (Kind::BootConfig.api_version(), crd::TEMPLATE)
-    {
+    // Cluster API's kinds are skipped, because they mean something only in a cluster.
+    if group(api_version) == Kind::CapiCluster.group() || kind == Kind::CapiCluster.name() {
         return Ok(None);
     }
     // Webhook configurations are skipped, because nothing calls a webhook for a folder.
@@ -126,7 +123,8 @@ fn identify(node: &Node, (api_version, kind): TypeMeta<'_>) -> Result<Option<Kin
         return Ok(None);
     }
     if let Some(kind) = Kind::find(api_version, kind) {
-        return Ok(Some(kind));
+        // No machine of a folder depends on a pattern, so a partial one must not keep the folder from being served.
+        return Ok(Some(kind).filter(|kind| !kind.is_pattern() || is_whole_pattern(node)));
     }
     let meant = nearest(
         kind,
@@ -135,7 +133,7 @@ fn identify(node: &Node, (api_version, kind): TypeMeta<'_>) -> Result<Option<Kin
     let meant = Kind::ALL
         .iter()
         .copied()
-        .find(|kind| Some(kind.name()) == meant)
+        .find(|kind| Some(kind.name()) == meant && !kind.is_pattern())
         .filter(|meant| {
             !group(api_version).contains('.')
                 || nearest(group(api_version), [group(meant.api_version())]).is_some()
@@ -179,6 +177,16 @@ fn identify(node: &Node, (api_version, kind): TypeMeta<'_>) -> Result<Option<Kin
         }
         None => Ok(None),
     }
+}
+
+fn is_whole_pattern(node: &Node) -> bool {
+    let Some(meta) = node.get("metadata") else {
+        return false;
+    };
+    meta.text("name").is_some_and(names::is_object_name)
+        && meta
+            .get("namespace")
+            .is_none_or(|_| meta.text("namespace").is_some_and(names::is_namespace))
 }
 
 /// Returns the API group. Without a slash it returns the whole text, which may be a group that lacks its version.

@@ -10,10 +10,11 @@ use serde_json::{Map, Value};
 use super::host::HostSettings;
 use super::layer::SettingsLayer;
 use super::subject::Subject;
+use crate::diagnostic::has_errors;
 use crate::kinds::templates::{Templates, decode_expanded, may_hold_templates};
 use crate::kinds::{RawJson, Settings};
 use crate::template::{Expander, FUEL, NETWORK_FUEL, holds_template};
-use crate::{Diagnostic, limits};
+use crate::{Diagnostic, Reason, limits};
 
 /// A machine's layers after one of the two stages.
 #[derive(Clone)]
@@ -23,6 +24,7 @@ pub(super) struct Expansion {
     pub(super) problems: Vec<Diagnostic>,
     /// It is `None` if there is no machine to expand for, or if an earlier stage has failed.
     pub(super) expander: Option<Expander>,
+    guesses_labels: bool,
 }
 
 impl Expansion {
@@ -32,7 +34,7 @@ impl Expansion {
             let variables = subject.variables(written);
             Expander::new(subject.key(), &variables, NETWORK_FUEL)
         });
-        let mut stage = Self::new(expander, Vec::new());
+        let mut stage = Self::new(subject, expander, Vec::new());
         for layer in written {
             stage.push(layer, |stage, templates| {
                 stage.decode(layer, &templates.network)
@@ -50,15 +52,15 @@ impl Expansion {
     ) -> Self {
         // After an error there, names would be undefined here through no fault of their own.
         let expander = subject
-            .filter(|_| first.problems.is_empty())
+            .filter(|_| !has_errors(&first.problems))
             .map(|subject| {
                 let mut variables = subject.variables(written);
                 let hostname = merged.hostname.as_ref();
                 variables.hostname = hostname.map(|it| it.value.trim_end_matches('.').to_owned());
-                variables.addresses = Some(merged.static_addresses());
+                variables.addresses = Some(subject.addresses(merged));
                 Expander::new(subject.key(), &variables, FUEL)
             });
-        let mut stage = Self::new(expander, first.problems.clone());
+        let mut stage = Self::new(subject, expander, first.problems.clone());
         for (layer, early) in written.iter().zip(&first.layers) {
             stage.push(layer, |stage, templates| Settings {
                 hostname: early.settings().hostname.clone(),
@@ -69,11 +71,16 @@ impl Expansion {
         stage
     }
 
-    fn new(expander: Option<Expander>, problems: Vec<Diagnostic>) -> Self {
+    fn new(
+        subject: Option<&Subject>,
+        expander: Option<Expander>,
+        problems: Vec<Diagnostic>,
+    ) -> Self {
         Self {
             layers: Vec::new(),
             problems,
             expander,
+            guesses_labels: subject.is_none_or(Subject::guesses_labels),
         }
     }
 
@@ -102,7 +109,15 @@ impl Expansion {
             let Some(expander) = &mut self.expander else {
                 return false;
             };
+            let guesses = expander.guesses();
             let (errors, origin) = (expander.expand(value), layer.origin.at(name.as_str()));
+            if !self.guesses_labels && expander.guesses() > guesses {
+                let message = "is left out, since it reads a label that only a real machine has";
+                let hint = "check it with a real machine and its host";
+                self.problems
+                    .push(origin.warning(Reason::UndefinedName, message, hint));
+                return false;
+            }
             let is_expanded = errors.is_empty();
             self.problems
                 .extend(errors.into_iter().map(|error| origin.place(error)));
@@ -111,7 +126,14 @@ impl Expansion {
         let mut problems = Vec::new();
         let settings = decode_expanded(settings, &mut problems);
         if let Some(expander) = &self.expander {
-            let place = |problem| expander.for_machine(problem).of(&layer.origin.object);
+            let place = |mut problem: Diagnostic| {
+                problem.field = problem
+                    .field_path()
+                    .strip_prefix("spec")
+                    .unwrap_or_default()
+                    .into();
+                layer.origin.place(expander.for_machine(problem))
+            };
             self.problems.extend(problems.into_iter().map(place));
         }
         settings

@@ -11,7 +11,7 @@ use super::expansion::Expansion;
 use super::host::HostSettings;
 use super::layer::{HasSettings, SettingsLayer, last};
 use super::origin::{Given, Origin};
-use super::subject::Subject;
+use super::subject::{StandIn, Subject};
 use super::values;
 use crate::ignition::Spec;
 use crate::kinds::settings::{Compression, RenderedConfig};
@@ -75,6 +75,15 @@ impl ResolvedMachine {
     pub(crate) fn set_subject(&mut self, subject: Subject) {
         self.subject = Some(subject);
         self.derived = Derived::default();
+    }
+
+    /// Returns a copy with a change to what is made up for it, if the machine is a stand-in.
+    pub(crate) fn with_stand_in(&self, change: impl FnOnce(&mut StandIn)) -> Option<Self> {
+        let mut subject = self.subject.clone()?;
+        change(subject.stand_in.as_mut()?);
+        let mut copy = self.clone();
+        copy.set_subject(subject);
+        Some(copy)
     }
 
     /// Returns the layers in the order of merging, with their templates expanded. A setting whose template fails

@@ -31,4 +31,4 @@ pub use self::machine::{ResolvedMachine, ResolvedProxy};
 pub use self::netboot::ResolvedNetboot;
 pub use self::origin::{Given, Origin};
 pub use self::report::Report;
-pub(crate) use self::subject::Subject;
+pub(crate) use self::subject::{StandIn, Subject};

@@ -1,6 +1,7 @@
 //! Runs templates within a machine's limits.
 
-use std::sync::LazyLock;
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, LazyLock};
 
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::ValueKind;
@@ -8,7 +9,7 @@ use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior, Value};
 
 use super::guard::{self, OPERAND};
 use super::strings::for_each_template;
-use super::variables::{LastMiss, Variables};
+use super::variables::{Misses, Variables};
 use crate::{Diagnostic, FieldPath, Key, Reason};
 
 /// The fuel for a machine's templates outside `hostname` and `network`. One unit pays for a token, a step, or
@@ -80,7 +81,7 @@ fn range(first: i32, end: Option<i32>, step: Option<i32>) -> Result<Value, Error
 pub struct Expander {
     machine: Key,
     context: Value,
-    last_miss: LastMiss,
+    misses: Arc<Misses>,
     fuel: Fuel,
     /// How many templates have failed while they ran.
     failures: u64,
@@ -94,11 +95,11 @@ struct Fuel {
 
 impl Expander {
     pub(crate) fn new(machine: Key, variables: &Variables<'_>, fuel: u64) -> Self {
-        let last_miss = LastMiss::default();
+        let misses = Arc::new(Misses::default());
         Self {
             machine,
-            context: variables.context(&last_miss),
-            last_miss,
+            context: variables.context(&misses),
+            misses,
             fuel: Fuel::new(fuel),
             failures: 0,
         }
@@ -129,6 +130,11 @@ impl Expander {
             .collect()
     }
 
+    /// Returns how many times a label of a stand-in has been made up.
+    pub(crate) fn guesses(&self) -> usize {
+        self.misses.guesses.load(Ordering::Relaxed)
+    }
+
     /// Says in a problem's message which machine it is about, since its object may be a profile of many.
     pub(crate) fn for_machine(&self, mut problem: Diagnostic) -> Diagnostic {
         problem.message += &format!(", for machine {}", self.machine);
@@ -140,7 +146,7 @@ impl Expander {
         let allowed = self.fuel.left.min(self.fuel.each);
         let mut environment: Environment<'_> = ENVIRONMENT.clone();
         environment.set_fuel(Some(allowed));
-        self.last_miss.replace(None);
+        self.misses.replace_last(None);
         let template = environment.template_from_str(&source);
         match template.and_then(|template| template.render_captured(self.context.clone())) {
             Ok(done) => {
@@ -161,7 +167,7 @@ impl Expander {
         if error.kind() == ErrorKind::OutOfFuel {
             return self.fuel.exhausted();
         }
-        let miss = self.last_miss.replace(None);
+        let miss = self.misses.replace_last(None);
         match miss.filter(|_| is_about_undefined(error)) {
             Some(miss) => {
                 let message = format!("{} is undefined", miss.path());

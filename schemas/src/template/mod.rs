@@ -14,4 +14,4 @@ mod variables;
 pub use self::expander::Expander;
 pub(crate) use self::expander::{FUEL, NETWORK_FUEL, check_syntax};
 pub(crate) use self::strings::{holds_template, template_fields};
-pub(crate) use self::variables::{Address, Variables};
+pub(crate) use self::variables::{Address, HostVariables, Labels, Variables};

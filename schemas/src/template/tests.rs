@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::{Address, Expander, FUEL, Variables, check_syntax};
+use super::{Address, Expander, FUEL, Labels, Variables, check_syntax};
 use crate::{Diagnostic, Key};
 
 fn expander() -> Expander {
@@ -9,9 +9,12 @@ fn expander() -> Expander {
         values: serde_json::from_value(values).unwrap(),
         name: Some("node-3"),
         namespace: "lab",
-        labels: [("example.com/zone", "b"), ("bad", "a\nb")]
-            .into_iter()
-            .collect(),
+        labels: Labels {
+            known: [("example.com/zone", "b"), ("bad", "a\nb")]
+                .into_iter()
+                .collect(),
+            has_others: false,
+        },
         addresses: Some(vec![Address {
             interface: "eth0".into(),
             ip: [10, 0, 0, 3].into(),

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use minijinja::value::{Enumerator, Object, ObjectExt, Serde};
 use minijinja::{Error, ErrorKind, Value};
 
+use crate::Pairs;
 use crate::diagnostic::{child, nearest, quoted};
-use crate::{Meta, Pairs};
 
 /// What a label of a stand-in machine is taken to be. It is valid as a name, as a number and in an address.
 const STAND_IN_LABEL: &str = "1";
@@ -29,21 +30,33 @@ pub(crate) struct Variables<'a> {
     pub(crate) name: Option<&'a str>,
     pub(crate) namespace: &'a str,
     pub(crate) pool: Option<&'a str>,
-    pub(crate) labels: Pairs,
-    pub(crate) provider_id: Option<&'a str>,
-    pub(crate) host: Option<&'a Meta>,
+    pub(crate) labels: Labels,
+    pub(crate) host: Option<HostVariables<'a>>,
     pub(crate) hostname: Option<String>,
     /// It is `None` while `hostname` and `network` themselves are expanded.
     pub(crate) addresses: Option<Vec<Address>>,
-    /// Whether the machine has labels that are not known, as a stand-in does.
-    pub(crate) has_unknown_labels: bool,
-    /// Whether its host has.
-    pub(crate) host_has_unknown_labels: bool,
 }
 
-/// The last name that a template looked for in vain. minijinja's error does not have it.
-#[derive(Clone, Debug, Default)]
-pub(super) struct LastMiss(Arc<Mutex<Option<Miss>>>);
+pub(crate) struct HostVariables<'a> {
+    pub(crate) name: &'a str,
+    pub(crate) labels: Labels,
+    pub(crate) provider_id: Option<&'a str>,
+}
+
+#[derive(Default)]
+pub(crate) struct Labels {
+    pub(crate) known: Pairs,
+    /// Whether there may be others, as for a stand-in. A value is then made up for any that is read.
+    pub(crate) has_others: bool,
+}
+
+/// What templates have looked for and not found. minijinja's error does not have the name.
+#[derive(Debug, Default)]
+pub(super) struct Misses {
+    last: Mutex<Option<Miss>>,
+    /// How many times a label has been made up.
+    pub(super) guesses: AtomicUsize,
+}
 
 #[derive(Debug)]
 pub(super) struct Miss {
@@ -57,31 +70,30 @@ pub(super) struct Miss {
 struct Scope {
     path: &'static str,
     names: Arc<BTreeMap<String, Value>>,
-    /// The value of every other name.
-    fallback: Option<Value>,
-    last_miss: LastMiss,
+    /// Whether every other name is made up.
+    guesses: bool,
+    misses: Arc<Misses>,
 }
 
 impl Variables<'_> {
-    pub(super) fn context(&self, last_miss: &LastMiss) -> Value {
-        let scope = |path, names: Vec<(&str, Option<Value>)>, fallback| {
+    pub(super) fn context(&self, misses: &Arc<Misses>) -> Value {
+        let scope = |path, names: Vec<(&str, Option<Value>)>, guesses| {
             let defined = names
                 .into_iter()
                 .filter_map(|(name, value)| Some((name.to_owned(), value?)));
             Some(Value::from_object(Scope {
                 path,
                 names: Arc::new(defined.collect()),
-                fallback,
-                last_miss: last_miss.clone(),
+                guesses,
+                misses: misses.clone(),
             }))
         };
-        let labels = |path, labels: &Pairs, is_open: bool| {
-            let names = labels.iter().map(|(key, value)| (key, Some(text(value))));
-            scope(
-                path,
-                names.collect(),
-                is_open.then(|| STAND_IN_LABEL.into()),
-            )
+        let labels = |path, labels: &Labels| {
+            let names = labels
+                .known
+                .iter()
+                .map(|(key, value)| (key, Some(text(value))));
+            scope(path, names.collect(), labels.has_others)
         };
         let addresses = self.addresses.as_ref().map(|addresses| {
             let items = addresses.iter().filter_map(|address| {
@@ -90,35 +102,35 @@ impl Variables<'_> {
                     ("ip", Some(address.ip.to_string().into())),
                     ("prefix", Some(address.prefix.into())),
                 ];
-                scope("machine.addresses[]", names, None)
+                scope("machine.addresses[]", names, false)
             });
             Value::from_iter(items)
         });
         let first = self.addresses.iter().flatten().next();
-        let own_labels = labels("machine.labels", &self.labels, self.has_unknown_labels);
+        let provider_id = self.host.as_ref().and_then(|host| host.provider_id);
         let machine = vec![
             ("name", self.name.map(text)),
             ("namespace", Some(text(self.namespace))),
             ("pool", self.pool.map(text)),
-            ("labels", own_labels),
-            ("providerID", self.provider_id.map(text)),
+            ("labels", labels("machine.labels", &self.labels)),
+            ("providerID", provider_id.map(text)),
             ("hostname", self.hostname.as_deref().map(text)),
             ("ip", first.map(|address| address.ip.to_string().into())),
             ("addresses", addresses),
         ];
-        let host = self.host.and_then(|host| {
-            let labels = labels("host.labels", &host.labels, self.host_has_unknown_labels);
-            let names = vec![("name", Some(text(&host.key.name))), ("labels", labels)];
-            scope("host", names, None)
+        let host = self.host.as_ref().and_then(|host| {
+            let labels = labels("host.labels", &host.labels);
+            let names = vec![("name", Some(text(host.name))), ("labels", labels)];
+            scope("host", names, false)
         });
         let values = self.values.iter();
         let values = values.map(|(key, value)| (&**key, Some(Value::from(Serde(value)))));
         let root = vec![
-            ("values", scope("values", values.collect(), None)),
-            ("machine", scope("machine", machine, None)),
+            ("values", scope("values", values.collect(), false)),
+            ("machine", scope("machine", machine, false)),
             ("host", host),
         ];
-        scope("", root, None).unwrap_or_default()
+        scope("", root, false).unwrap_or_default()
     }
 }
 
@@ -134,10 +146,14 @@ fn text(text: &str) -> Value {
 impl Object for Scope {
     fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
         let name = key.as_str()?;
-        let found = self.names.get(name).or(self.fallback.as_ref()).cloned();
+        let found = self.names.get(name).cloned();
+        if found.is_none() && self.guesses {
+            self.misses.guesses.fetch_add(1, Ordering::Relaxed);
+            return Some(STAND_IN_LABEL.into());
+        }
         // minijinja looks for a function here before it looks among its own.
         if found.is_none() && (self.path, name) != ("", "range") {
-            self.last_miss.replace(Some(Miss {
+            self.misses.replace_last(Some(Miss {
                 scope: self.path,
                 name: name.chars().take(200).collect(),
                 known: self.names.clone(),
@@ -155,9 +171,9 @@ impl Object for Scope {
     }
 }
 
-impl LastMiss {
-    pub(super) fn replace(&self, miss: Option<Miss>) -> Option<Miss> {
-        let mut last = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+impl Misses {
+    pub(super) fn replace_last(&self, miss: Option<Miss>) -> Option<Miss> {
+        let mut last = self.last.lock().unwrap_or_else(PoisonError::into_inner);
         std::mem::replace(&mut last, miss)
     }
 }

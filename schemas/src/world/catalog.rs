@@ -10,6 +10,7 @@ use super::objects::Objects;
 use super::pools::{PoolIndex, PoolInputs};
 use super::profiles::{self, ProfileIndex};
 use super::sources::{self, SourceIndex};
+use super::stand_ins::StandIns;
 use crate::kinds::settings::RenderedConfig;
 use crate::kinds::{AnyObject, BootConfig, BootProfile, Kind, Machine, Object, downcast};
 use crate::limits::{self, MACHINE_SIZE, MAX_PROFILES, Size};
@@ -27,6 +28,7 @@ pub(super) struct Catalog {
     pub(super) profiles: ProfileIndex,
     pub(super) sources: SourceIndex,
     pub(super) hosts: HostIndex,
+    pub(super) stand_ins: StandIns,
 }
 
 impl Catalog {
@@ -41,9 +43,11 @@ impl Catalog {
             .hosts
             .inventory_of(&self.objects, &config, &mut problems);
         let host_labels = inventory.host.as_ref().map(|host| &host.meta().labels);
-        let profiles = self
+        let mut profiles = self
             .profiles
             .selecting(&self.objects, &config.meta, host_labels);
+        self.stand_ins
+            .add_required(&self.objects, &config, &mut profiles);
         problems.extend(
             profiles
                 .iter()
@@ -67,11 +71,15 @@ impl Catalog {
         for (object, settings) in &inventory.layers {
             resolved.push(object.clone(), "", settings.clone());
         }
-        resolved.push(config.object_ref(), "spec", config.clone());
+        match self.stand_ins.pattern_of(&config.meta.key) {
+            Some(pattern) => resolved.push(pattern, "spec.template.spec", config.clone()),
+            None => resolved.push(config.object_ref(), "spec", config.clone()),
+        }
         if allowance.is_some() {
             resolved.set_subject(Subject {
                 config: config.clone(),
                 host: inventory.host.clone(),
+                stand_in: self.stand_ins.describe(&self.objects, &config),
             });
         }
 

@@ -77,10 +77,11 @@ impl ClaimIndex {
         let mut old_holders = HashMap::new();
         for key in edited.union(touched) {
             let old = self.by_machine.remove(key);
-            // A shared BootConfig stands for no one machine.
+            // Neither a shared BootConfig nor a stand-in is any one machine.
             let config = catalog.objects.get::<BootConfig>(key);
             let new = config
                 .filter(|config| !config.body.is_shared() && !config.meta.deleting)
+                .filter(|_| catalog.stand_ins.pattern_of(key).is_none())
                 .map(|config| Claimant {
                     rank: Rank::of(&config),
                     claims: match &old {

@@ -69,6 +69,17 @@ impl MachineInputs {
         &self.resolved
     }
 
+    /// Returns a stand-in's inputs without the settings that read a label which only a real machine has. The value
+    /// that is made up for such a label may not suit its field. It is `None` for any other machine.
+    pub fn without_guesses(&self) -> Option<Self> {
+        Some(Self {
+            resolved: self
+                .resolved
+                .with_stand_in(|it| it.guesses_labels = false)?,
+            ..self.clone()
+        })
+    }
+
     /// Returns whether the machine needs approval, and has it.
     pub fn approval(&self) -> Approval {
         let (config, pool) = (&self.config, self.config.body.pool().unwrap_or_default());

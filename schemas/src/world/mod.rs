@@ -27,6 +27,7 @@ mod profiles;
 mod reporting;
 mod sources;
 mod specs;
+mod stand_ins;
 pub(crate) mod state;
 #[cfg(test)]
 mod tests;

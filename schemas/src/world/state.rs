@@ -128,8 +128,23 @@ impl World {
         let mut inputs = self.catalog.inputs(config);
         let duplicates = self.claims.duplicates(&inputs);
         inputs.problems.extend(duplicates);
+        self.catalog
+            .stand_ins
+            .adjust(&self.catalog.objects, &mut inputs);
         limits::truncate(&mut inputs.problems);
         inputs
+    }
+
+    /// Adds a Machine for each MachineSet and a BootConfig for each BootConfigTemplate, to stand in for the real
+    /// ones. Their configs hold made-up values, so a world that is served must not have them.
+    pub fn add_stand_ins(&mut self) {
+        let added = self.catalog.stand_ins.add_all(&self.catalog.objects);
+        self.apply(added.into_iter().map(Change::Put));
+    }
+
+    /// Returns the MachineSet or BootConfigTemplate that a machine stands in for, if it does.
+    pub fn pattern_of(&self, machine: &Key) -> Option<ObjectRef> {
+        self.catalog.stand_ins.pattern_of(machine)
     }
 
     /// Returns the oldest spec that machines like this one have lately asked for.

@@ -176,6 +176,10 @@ impl ManifestSet {
                 self.objects.insert(id, Definition { file, place, value });
                 continue;
             };
+            // A repository may hold several versions of a MachineSet, and none of them is served.
+            if id.kind.is_pattern() {
+                continue;
+            }
             let position = first.file.find(&first.place, "metadata.name");
             let message = format!(
                 "{id} is also defined at {}:{}",
