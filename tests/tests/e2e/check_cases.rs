@@ -307,7 +307,8 @@ fn the_manuals_manifests_get_no_warning() {
                     });
             let folder = folder_of(&Vec::from_iter(objects));
             let mut found = problems(folder.path(), &[]);
-            found.retain(|it| it["severity"] == "warning");
+            // For a MachineSet, a pool that is not shown is a warning.
+            found.retain(|it| it["severity"] == "warning" && it["reason"] != "PoolNotFound");
             assert!(found.is_empty(), "{page}: {found:#?}");
             checked += 1;
         }

@@ -118,8 +118,27 @@ fn kargs_prints_the_releases_arguments_and_keyfiles() {
 
 #[test]
 fn the_crds_keep_all_that_the_releases_had() {
-    let crds = json!({"crds": manifests::parse(&command(&["crds"]).run().success())});
+    let mut crds = json!({"crds": manifests::parse(&command(&["crds"]).run().success())});
+    remove_template_exemptions(&mut crds);
     assert_kept("crds.json", || crds.clone());
+}
+
+/// The checks of a setting now let a template through as well. What else they do must be as it was.
+fn remove_template_exemptions(schema: &mut Value) {
+    match schema {
+        Value::String(text) => {
+            let rule = text.trim_start_matches("self.contains('{') || ");
+            *text = rule.trim_end_matches("|[{]").into();
+        }
+        Value::Array(items) => items.iter_mut().for_each(remove_template_exemptions),
+        Value::Object(keywords) => {
+            if let Some(choices) = keywords.get("anyOf").and_then(|any| any[0].get("enum")) {
+                keywords.insert("enum".into(), choices.clone());
+            }
+            keywords.values_mut().for_each(remove_template_exemptions);
+        }
+        _ => {}
+    }
 }
 
 #[test]
