@@ -5,6 +5,7 @@
 
 #![warn(missing_docs)]
 
+mod butane;
 mod ignition;
 mod iso;
 pub mod mutate;
@@ -25,7 +26,7 @@ pub struct Target {
 }
 
 /// Every target.
-pub const TARGETS: [Target; 8] = [
+pub const TARGETS: [Target; 9] = [
     Target {
         name: "manifest",
         run: objects::manifest,
@@ -45,6 +46,11 @@ pub const TARGETS: [Target; 8] = [
         name: "template",
         run: template::expanded,
         seeds: template::seeds,
+    },
+    Target {
+        name: "butane",
+        run: butane::config,
+        seeds: seeds::butane,
     },
     Target {
         name: "ignition",

@@ -127,6 +127,20 @@ pub(crate) fn ignition() -> Vec<Vec<u8>> {
     )
 }
 
+/// Returns the conformance cases that need no files, as YAML, and `fuzz/seeds/butane.yaml` as JSON.
+pub(crate) fn butane() -> Vec<Vec<u8>> {
+    let vectors = files("tests/vectors/butane.jsonl");
+    let cases = vectors.iter().flat_map(|(_, lines)| {
+        let cases = serde_json::Deserializer::from_slice(lines).into_iter::<Value>();
+        cases.map(|case| case.expect("a case is JSON"))
+    });
+    let accepted = cases.filter(|case| case["error"].is_null() && case["files"].is_null());
+    let texts = accepted.filter_map(|case| Some(case["butane"].as_str()?.into()));
+    texts
+        .chain(encoded(documents("fuzz/seeds/butane.yaml")))
+        .collect()
+}
+
 pub(crate) fn records() -> Vec<Vec<u8>> {
     encoded(documents("fuzz/seeds/records.yaml"))
 }

@@ -3,18 +3,21 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use kindling_schemas::butane::{LocalFiles, NoFiles};
 use kindling_schemas::ignition::{self, Config, Dialect, GzipBudget, Spec};
 use kindling_schemas::kinds::{BootConfig, BootProfile, Kind, MachineConfig, Object, Pool};
+use kindling_schemas::limits::MACHINE_SIZE;
 use kindling_schemas::resolve::ResolvedMachine;
 use kindling_schemas::world::MachineInputs;
 use kindling_schemas::{Diagnostic, Key, Reason, Severity, World};
 use serde_json::Value;
 
+use crate::budget::Budget;
 use crate::origin::Provenance;
 use crate::rendered::Rendered;
 use crate::renderer::Renderer;
 use crate::rules::{self, Target};
-use crate::{butane_keys, host, layering, pool};
+use crate::{butane, butane_keys, host, layering, pool};
 
 /// Returns every problem, including those of objects that no machine uses yet. A problem that many machines share
 /// comes once.
@@ -183,7 +186,34 @@ fn check_unused_profile(
         butane_keys::refuse(&mut problems);
         check_alone(parsed, field, Target::of(alone.host()), spec, &mut problems);
     }
+    let configs = alone.layers().iter().flat_map(|it| &it.settings().butane);
+    for json in configs.filter(|json| !json.is_empty()) {
+        let found = check_butane_alone(&json.to_value(), &NoFiles, Target::of(alone.host()), spec);
+        problems.extend(
+            found
+                .into_iter()
+                .map(|problem| problem.under("spec.butane")),
+        );
+    }
     host::render(&alone, None, &mut problems);
+    problems
+}
+
+/// Checks a Butane config as a layer that is merged with nothing.
+fn check_butane_alone(
+    value: &Value,
+    files: &dyn LocalFiles,
+    target: Target,
+    spec: Option<Spec>,
+) -> Vec<Diagnostic> {
+    let (mut budget, mut problems) = (Budget::new(MACHINE_SIZE), Vec::new());
+    if let Some((config, translation)) = butane::read(value, files, &mut budget, &mut problems) {
+        let (parsed, earlier) = (Some((config, Provenance::Literal)), problems.len());
+        check_alone(parsed, "", target, spec, &mut problems);
+        let of_result = problems.split_off(earlier).into_iter();
+        problems.extend(of_result.map(|problem| translation.place(problem)));
+    }
+    problems.extend(budget.exceeded());
     problems
 }
 

@@ -7,6 +7,7 @@
 
 mod body;
 mod budget;
+mod butane;
 mod butane_keys;
 mod check;
 mod deprecated;

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use kindling_schemas::butane::{LocalFiles, NoFiles};
 use kindling_schemas::resolve::SettingsLayer;
 use kindling_schemas::template::Expander;
 use kindling_schemas::world::{MachineInputs, Source};
@@ -14,7 +15,7 @@ use crate::pool::{self, PoolLayer};
 use crate::rendered::{Overlays, Rendered};
 use crate::rules::Target;
 use crate::source::{self, Secrets};
-use crate::{butane_keys, layering};
+use crate::{butane, butane_keys, layering};
 
 pub(crate) fn render(inputs: &MachineInputs, pool: Option<Arc<PoolLayer>>) -> Rendered {
     let mut overlays = Overlays {
@@ -52,7 +53,7 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    /// Reads each layer in the order of merging: its settings, its sources, and then its `ignition`.
+    /// Reads each layer in the order of merging: its settings, its sources, its `butane` and its `ignition`.
     fn read(&mut self, inputs: &MachineInputs) {
         let (machine, problems) = (inputs.resolved(), &mut self.overlays.problems);
         let mut parts = host::render(machine, inputs.identity(), problems);
@@ -70,6 +71,7 @@ impl Reader<'_> {
             for source in inputs.sources.iter().filter(|source| source.layer == index) {
                 self.add_source(source, layer.is_templated() && !source.is_secret());
             }
+            self.add_butane(layer, &NoFiles);
             self.add_ignition(layer);
             limits::truncate(&mut self.overlays.problems);
         }
@@ -113,6 +115,27 @@ impl Reader<'_> {
             );
             configs.push((config, Provenance::Translated));
         }
+    }
+
+    fn add_butane(&mut self, layer: &SettingsLayer, files: &dyn LocalFiles) {
+        let json = layer.settings().butane.as_ref();
+        let Some(json) = json.filter(|json| !json.is_empty() && self.budget.exceeded().is_none())
+        else {
+            return;
+        };
+        let (origin, mut found) = (layer.origin.at("butane"), Vec::new());
+        let read = butane::read(&json.to_value(), files, &mut self.budget, &mut found);
+        found.extend(self.budget.exceeded());
+        let found = found.into_iter().map(|problem| origin.place(problem));
+        self.overlays.problems.extend(found);
+        let Some((config, translation)) = read else {
+            return;
+        };
+        let origins = &mut self.overlays.origins;
+        origins.record_butane(&config, &origin.object, &origin.field(), &translation);
+        self.discards
+            .extend(layering::discards_others(&config).map(|error| origin.place(error)));
+        self.overlays.configs.push((config, Provenance::Translated));
     }
 
     fn add_ignition(&mut self, layer: &SettingsLayer) {

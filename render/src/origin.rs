@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use kindling_schemas::butane::Translation;
 use kindling_schemas::ignition::Config;
 use kindling_schemas::{Diagnostic, FieldPath, ObjectRef};
 
@@ -12,7 +13,7 @@ use crate::entries::{ConfigEntry, EntrySpace, entries};
 pub(crate) enum Provenance {
     /// The field holds the config as it is, so a path inside the config is valid inside the field too.
     Literal,
-    /// The field holds it in another form: as text, or in spec 2.
+    /// The field holds it in another form: as text, as Butane, or in spec 2.
     Translated,
     /// Kindling wrote it from settings.
     Generated,
@@ -32,7 +33,7 @@ impl Provenance {
 pub(crate) struct EntryOrigin {
     pub(crate) entry: ConfigEntry,
     pub(crate) object: ObjectRef,
-    /// The entry's own field if the provenance is literal, or else that of its whole config.
+    /// The entry's own field if that is known, or else that of its whole config.
     pub(crate) field: FieldPath,
     pub(crate) provenance: Provenance,
 }
@@ -55,14 +56,37 @@ impl Origins {
         field: &FieldPath,
         provenance: Provenance,
     ) {
+        self.record_each(config, object, provenance, |path| match provenance {
+            Provenance::Literal => field.join(path),
+            _ => field.clone(),
+        });
+    }
+
+    /// Records that each entry of `config` came from a key of the Butane config at `field` of `object`.
+    pub(crate) fn record_butane(
+        &mut self,
+        config: &Config,
+        object: &ObjectRef,
+        field: &FieldPath,
+        translation: &Translation,
+    ) {
+        self.record_each(config, object, Provenance::Translated, |path| {
+            field.join(translation.origin(path))
+        });
+    }
+
+    fn record_each(
+        &mut self,
+        config: &Config,
+        object: &ObjectRef,
+        provenance: Provenance,
+        field_of: impl Fn(&str) -> FieldPath,
+    ) {
         if self.objects.last() != Some(object) {
             self.objects.push(object.clone());
         }
         for entry in entries(config) {
-            let field = match provenance {
-                Provenance::Literal => field.join(&entry.path),
-                _ => field.clone(),
-            };
+            let field = field_of(&entry.path);
             self.entries.push(EntryOrigin {
                 entry,
                 object: object.clone(),

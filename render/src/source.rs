@@ -1,7 +1,11 @@
 //! Reads what `ignitionFrom` names, and keeps a Secret's content out of diagnostics.
 
-use kindling_schemas::ignition::{self, Config, GzipBudget};
+use std::cell::LazyCell;
+
+use kindling_schemas::butane::{LocalFiles, NoFiles, is_butane};
+use kindling_schemas::ignition::{self, Config};
 use kindling_schemas::kinds::Kind;
+use kindling_schemas::manifest::{Locator, Position};
 use kindling_schemas::pointer::{Pointer, SECRET_KEYS};
 use kindling_schemas::template::Expander;
 use kindling_schemas::world::Source;
@@ -9,7 +13,7 @@ use kindling_schemas::{Diagnostic, FieldPath, Reason, limits, manifest};
 use serde_json::Value;
 
 use crate::budget::Budget;
-use crate::{layering, pool};
+use crate::{butane, layering, pool};
 
 /// Returns the configs of a source's documents. With an expander, their strings are templates.
 pub(crate) fn read(
@@ -22,18 +26,24 @@ pub(crate) fn read(
     match manifest::documents_within(source.bytes(), &mut budget.text) {
         Err(fault) => found.push(*fault.diagnostic),
         Ok(documents) if documents.is_empty() => {
-            let hint = "put an Ignition config or a MachineConfig there";
+            let hint = "put an Ignition config, a Butane config or a MachineConfig there";
             found.push(Diagnostic::error(Reason::SourceEmpty, "", "is empty", hint));
         }
         Ok(mut documents) => {
             budget.documents += documents.len();
-            for value in &mut documents {
+            let locator = LazyCell::new(|| Locator::new(source.bytes()));
+            for (index, value) in documents.iter_mut().enumerate() {
                 let errors = expander.as_mut().map(|it| it.expand(value));
-                let errors = errors.unwrap_or_default();
-                if errors.is_empty() && budget.exceeded().is_none() {
-                    configs.extend(document(value, &mut budget.gzip, &mut found));
+                let mut own = errors.unwrap_or_default();
+                if own.is_empty() && budget.exceeded().is_none() {
+                    configs.extend(document(value, &NoFiles, budget, &mut own));
                 }
-                found.extend(errors);
+                if is_butane(value) {
+                    for problem in &mut own {
+                        add_position(problem, &locator, index);
+                    }
+                }
+                found.extend(own);
             }
         }
     }
@@ -70,12 +80,24 @@ pub(crate) fn field(source: &Source) -> FieldPath {
     FieldPath::from("data").join(&source.key)
 }
 
+/// Starts the message with the field's place in the source's text, as that of a syntax error starts.
+fn add_position(problem: &mut Diagnostic, locator: &Locator, document: usize) {
+    if let Some(Position { line, column }) = locator.find_in_document(document, &problem.field) {
+        problem.message = format!("line {line}, column {column}: {}", problem.message);
+    }
+}
+
 /// Turns one document into a config, whichever format it has.
 fn document(
     value: &Value,
-    gzip: &mut GzipBudget,
+    files: &dyn LocalFiles,
+    budget: &mut Budget,
     problems: &mut Vec<Diagnostic>,
 ) -> Option<Config> {
+    if is_butane(value) {
+        return Some(butane::read(value, files, budget, problems)?.0);
+    }
+    let gzip = &mut budget.gzip;
     if value.get("kind").is_none() {
         return Some(layering::parse(value, "", gzip, problems)?.0);
     }

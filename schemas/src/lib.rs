@@ -5,6 +5,7 @@
 
 #![warn(missing_docs)]
 
+pub mod butane;
 pub mod crd;
 mod deprecated;
 pub mod diagnostic;

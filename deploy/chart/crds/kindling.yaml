@@ -67,6 +67,10 @@ spec:
               approved:
                 description: Lets the machine boot where a profile has requireApproval. It is taken back when the pool changes.
                 type: boolean
+              butane:
+                description: A Butane config of the variant fcos, flatcar or openshift. It is merged after ignitionFrom and before ignition.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               hostname:
                 description: The machine's hostname, written to /etc/hostname.
                 maxLength: 1024
@@ -79,7 +83,7 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               ignitionFrom:
-                description: "Secrets and ConfigMaps of this namespace, labelled kindling.dev/source: \"true\", that hold Ignition or a MachineConfig. They are merged in order, before this layer's ignition."
+                description: "Secrets and ConfigMaps of this namespace, labelled kindling.dev/source: \"true\", that hold Ignition, Butane or a MachineConfig. They are merged in order, before this layer's ignition."
                 items:
                   properties:
                     configMapKeyRef:
@@ -663,6 +667,10 @@ spec:
           spec:
             description: Which machines the profile is for, and what it gives them.
             properties:
+              butane:
+                description: A Butane config of the variant fcos, flatcar or openshift. It is merged after ignitionFrom and before ignition.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               hostSelector:
                 description: Selects machines by the labels of the BareMetalHost or Hardware that they were given. With selector, both must match.
                 properties:
@@ -713,7 +721,7 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               ignitionFrom:
-                description: "Secrets and ConfigMaps of this namespace, labelled kindling.dev/source: \"true\", that hold Ignition or a MachineConfig. They are merged in order, before this layer's ignition."
+                description: "Secrets and ConfigMaps of this namespace, labelled kindling.dev/source: \"true\", that hold Ignition, Butane or a MachineConfig. They are merged in order, before this layer's ignition."
                 items:
                   properties:
                     configMapKeyRef:
@@ -1173,6 +1181,10 @@ spec:
                   spec:
                     description: What the machine boots with.
                     properties:
+                      butane:
+                        description: A Butane config of the variant fcos, flatcar or openshift. It is merged after ignitionFrom and before ignition.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
                       hostname:
                         description: The machine's hostname, written to /etc/hostname.
                         maxLength: 1024
@@ -1185,7 +1197,7 @@ spec:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       ignitionFrom:
-                        description: "Secrets and ConfigMaps of this namespace, labelled kindling.dev/source: \"true\", that hold Ignition or a MachineConfig. They are merged in order, before this layer's ignition."
+                        description: "Secrets and ConfigMaps of this namespace, labelled kindling.dev/source: \"true\", that hold Ignition, Butane or a MachineConfig. They are merged in order, before this layer's ignition."
                         items:
                           properties:
                             configMapKeyRef:

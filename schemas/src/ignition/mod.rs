@@ -10,7 +10,7 @@ mod json;
 mod lint;
 mod merge;
 mod parse;
-mod schema;
+pub(crate) mod schema;
 mod shape;
 mod spec;
 mod spec2;
@@ -24,6 +24,7 @@ pub use merge::merge;
 pub use parse::{Parsed, parse, parse_and_lint, parse_and_lint_within, parse_in, translate};
 pub use spec::{Dialect, MAX_UNIT_NAME, Spec, UnknownSpec};
 pub use types::Config;
+pub(crate) use validate::clean;
 pub use validate::{has_install_section, validate};
 
 #[allow(deprecated)]

@@ -152,7 +152,7 @@ fn declared_spec(value: &Value, dialect: Dialect) -> Result<(Spec, &str), Diagno
                 Reason::ButaneConfig,
                 "variant",
                 message,
-                "run butane on it first",
+                "give it in the `butane` setting, or name it in ignitionFrom",
             ));
         }
         None | Some(Value::Null) => {

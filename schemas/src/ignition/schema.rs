@@ -5,7 +5,7 @@ use super::spec::Spec::{self, V2_2, V3_0, V3_1, V3_2, V3_3, V3_4, V3_5};
 use FieldType::{Bool, Int, Key, List, Object, Text};
 
 #[derive(Clone, Copy)]
-pub(super) enum FieldType {
+pub(crate) enum FieldType {
     Text,
     /// Text that names its entry. Ignition reads a missing one as empty.
     Key,
@@ -15,7 +15,7 @@ pub(super) enum FieldType {
     List(&'static FieldType),
 }
 
-pub(super) struct Field {
+pub(crate) struct Field {
     pub(crate) name: &'static str,
     pub(crate) kind: FieldType,
     pub(crate) since: Spec,
@@ -220,7 +220,7 @@ const UNIT: FieldType = Object(&[
     field("name", Key),
 ]);
 
-pub(super) const CONFIG: FieldType = Object(&[
+pub(crate) const CONFIG: FieldType = Object(&[
     field("ignition", IGNITION),
     since(
         V3_3,

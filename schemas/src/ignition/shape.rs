@@ -132,7 +132,7 @@ fn unknown_key_hint(key: &str, fields: &[Field]) -> String {
     match nearest(&key.replace(['_', '-'], ""), names()) {
         Some(name) => format!("write {name:?} if you meant that, or remove it"),
         None if matches!(key, "inline" | "local") => {
-            "use source with a data: URL, or run butane on the config first".to_owned()
+            "use source with a data: URL, or write the config as Butane".to_owned()
         }
         None => format!(
             "remove it, or use one of {}",

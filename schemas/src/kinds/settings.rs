@@ -47,9 +47,12 @@ pub struct Settings {
     #[schemars(length(max = 1024), inner(length(max = 4096)))]
     #[schemars(transform = require_each(KERNEL_ARGUMENT))]
     pub kernel_arguments: Option<Vec<String>>,
+    /// A Butane config of the variant fcos, flatcar or openshift. It is merged after ignitionFrom and before
+    /// ignition.
+    pub butane: Option<RawJson>,
     /// Any Ignition config, merged over the earlier layers by Ignition's rules.
     pub ignition: Option<RawJson>,
-    /// Secrets and ConfigMaps of this namespace, labelled kindling.dev/source: "true", that hold Ignition or a
+    /// Secrets and ConfigMaps of this namespace, labelled kindling.dev/source: "true", that hold Ignition, Butane or a
     /// MachineConfig. They are merged in order, before this layer's ignition.
     #[schemars(length(max = 64), transform = require_each(ONE_SOURCE))]
     pub(crate) ignition_from: Option<Vec<IgnitionSource>>,

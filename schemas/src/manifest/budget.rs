@@ -38,7 +38,7 @@ impl Budget {
     }
 
     /// Adds to what is spent. The error names the limit that this passes.
-    pub(super) fn spend(&mut self, bytes: usize, nodes: usize) -> Result<(), String> {
+    pub fn spend(&mut self, bytes: usize, nodes: usize) -> Result<(), String> {
         self.bytes = self.bytes.saturating_add(bytes);
         self.nodes = self.nodes.saturating_add(nodes);
         if self.bytes > self.max_bytes {

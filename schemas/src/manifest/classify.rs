@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use super::butane;
 use super::contents::{Contents, DEFAULT_NAMESPACE, Manifest, Place};
 use super::fault::Fault;
 use super::tree::{Node, Shape};
@@ -33,8 +34,7 @@ pub(super) fn document(document: usize, root: &Node, ignition: bool, contents: &
         document,
         ..Place::default()
     };
-    if root.text("kind").is_none() && root.get("variant").is_some() && root.get("version").is_some()
-    {
+    if root.is_butane() {
         let hint = "run `butane` on it first, and use what that writes in its place";
         contents
             .faults
@@ -253,6 +253,7 @@ fn manifest(node: &Node, kind: Kind, place: Place) -> Result<Manifest, Fault> {
             "use up to 63 lower-case letters, digits and `-`, in quotes if it looks like a number";
         return Err(fault(node, "metadata.namespace", &message, hint));
     };
+    butane::reread_setting(node, &mut value);
     value["apiVersion"] = kind.api_version().into();
     value["kind"] = kind.name().into();
     if kind.is_namespaced() {

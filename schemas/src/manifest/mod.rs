@@ -3,6 +3,7 @@
 //! Nothing that may be a layer of a machine is skipped in silence, and no message quotes the input.
 
 mod budget;
+mod butane;
 mod classify;
 mod contents;
 mod emit;
@@ -68,7 +69,7 @@ pub fn documents(bytes: &[u8]) -> Result<Vec<Value>, Fault> {
 pub fn documents_within(bytes: &[u8], budget: &mut Budget) -> Result<Vec<Value>, Fault> {
     let mut values = Vec::new();
     tree::parse(&text::decode(bytes)?, budget, &mut |_, root| {
-        values.push(root.to_value())
+        values.push(butane::document(&root))
     })?;
     values.retain(|value| !value.is_null());
     Ok(values)
@@ -94,5 +95,11 @@ impl Locator {
     pub fn find(&self, place: &Place, field: &str) -> Option<Position> {
         let root = self.0.get(place.document)?;
         Some(root.find(place.path.join(field).as_str()))
+    }
+
+    /// Does as [`Self::find`] in the document that has this index among those of [`documents`].
+    pub fn find_in_document(&self, index: usize, field: &str) -> Option<Position> {
+        let mut roots = self.0.iter().filter(|root| !root.is_null());
+        Some(roots.nth(index)?.find(field))
     }
 }

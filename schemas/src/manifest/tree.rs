@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use serde_json::Value;
+use serde_json::{Value, json};
 use serde_saphyr::granit_parser::{
     self, ErrorKind, Event, Marker, Parser, ScalarStyle, ScanError, Tag,
 };
@@ -16,6 +16,7 @@ use super::budget::Budget;
 use super::fault::{Fault, Position};
 use super::scalar;
 use crate::Reason;
+use crate::butane::keys::BINARY;
 
 /// The most keys and values that the aliases of one text stand for.
 const MAX_ALIASED_NODES: usize = 1_000_000;
@@ -28,22 +29,36 @@ pub(super) struct Node {
 }
 
 pub(super) enum Shape {
-    Scalar(Box<Value>),
+    Scalar(Box<Scalar>),
     List(Vec<Arc<Node>>),
     Map(Vec<MapEntry>),
+}
+
+pub(super) struct Scalar {
+    pub(super) value: Value,
+    /// How a number or a boolean was written.
+    pub(super) written: Option<Box<str>>,
 }
 
 #[derive(Clone)]
 pub(super) struct MapEntry {
     name: Box<str>,
+    /// How the name was written, if it is a number or a boolean.
+    written: Option<Box<str>>,
     position: Position,
-    value: Arc<Node>,
+    pub(super) value: Arc<Node>,
+}
+
+impl MapEntry {
+    pub(super) fn written_name(&self) -> &str {
+        self.written.as_deref().unwrap_or(&self.name)
+    }
 }
 
 impl Node {
     pub(super) fn to_value(&self) -> Value {
         match &self.shape {
-            Shape::Scalar(value) => (**value).clone(),
+            Shape::Scalar(scalar) => scalar.value.clone(),
             Shape::List(items) => items.iter().map(|item| item.to_value()).collect(),
             Shape::Map(fields) => fields
                 .iter()
@@ -64,14 +79,20 @@ impl Node {
 
     /// Returns a field, unless it is absent, empty or not a string.
     pub(super) fn text(&self, name: &str) -> Option<&str> {
-        let Shape::Scalar(value) = &self.get(name)?.shape else {
+        let Shape::Scalar(scalar) = &self.get(name)?.shape else {
             return None;
         };
-        value.as_str().filter(|text| !text.is_empty())
+        scalar.value.as_str().filter(|text| !text.is_empty())
     }
 
     pub(super) fn is_null(&self) -> bool {
-        matches!(&self.shape, Shape::Scalar(value) if value.is_null())
+        matches!(&self.shape, Shape::Scalar(scalar) if scalar.value.is_null())
+    }
+
+    pub(super) fn is_butane(&self) -> bool {
+        self.text("kind").is_none()
+            && self.get("variant").is_some()
+            && self.get("version").is_some()
     }
 
     /// Returns the position of the field at this path, or else of the nearest one that encloses it.
@@ -123,6 +144,7 @@ pub(super) fn parse(
         budget,
         tally: Tally::default(),
         anchors: HashMap::new(),
+        binary: None,
     };
     builder.spend(text.len(), 0, Position::START)?;
     let mut index = 0;
@@ -131,6 +153,9 @@ pub(super) fn parse(
             (Event::StreamEnd, _) => return Ok(()),
             (event, position) if event.is_node() => {
                 let (root, _) = builder.node(event, position, 0)?;
+                if let Some(at) = builder.binary.take().filter(|_| !root.is_butane()) {
+                    return Err(not_text(at));
+                }
                 // Clearing the map would cost its whole capacity again for each later document.
                 builder.anchors = HashMap::new();
                 each(index, root);
@@ -162,6 +187,8 @@ struct TreeBuilder<'a> {
     budget: &'a mut Budget,
     tally: Tally,
     anchors: HashMap<usize, Anchor>,
+    /// The document's first `!!binary` value that is not text. Only Butane can take one.
+    binary: Option<Position>,
 }
 
 impl<'a> TreeBuilder<'a> {
@@ -190,10 +217,12 @@ impl<'a> TreeBuilder<'a> {
             Event::Alias(id) => return self.alias(id, at, depth),
             Event::Scalar(text, style, _, tag) => {
                 self.tally.bytes += text.len();
-                (
-                    Shape::Scalar(scalar(&text, style, tag.as_deref(), at)?.into()),
-                    0,
-                )
+                let value = scalar(&text, style, tag.as_deref(), at)?;
+                if value.is_object() {
+                    self.binary.get_or_insert(at);
+                }
+                let written = (value.is_number() || value.is_boolean()).then(|| (*text).into());
+                (Shape::Scalar(Scalar { value, written }.into()), 0)
             }
             Event::SequenceStart(..) => {
                 let (items, height) = self.children(depth)?;
@@ -288,10 +317,9 @@ fn scalar(text: &str, style: ScalarStyle, tag: Option<&Tag>, at: Position) -> Re
     match tag.suffix_in_namespace("tag:yaml.org,2002:").as_deref() {
         Some("int" | "float" | "bool" | "null") => Ok(scalar::resolve(text)),
         Some("binary") => {
-            let bytes = STANDARD.decode(text.replace(char::is_whitespace, "")).ok();
-            let text = bytes.and_then(|bytes| String::from_utf8(bytes).ok());
-            text.map(Value::from)
-                .ok_or_else(|| syntax(at, "a !!binary value is not the base64 of text"))
+            let base64 = text.replace(char::is_whitespace, "");
+            let bytes = STANDARD.decode(&base64).map_err(|_| not_text(at))?;
+            Ok(String::from_utf8(bytes).map_or_else(|_| json!({BINARY: base64}), Value::from))
         }
         _ => Ok(text.into()),
     }
@@ -301,7 +329,7 @@ fn scalar(text: &str, style: ScalarStyle, tag: Option<&Tag>, at: Position) -> Re
 fn fields(items: &[Arc<Node>]) -> Result<Vec<MapEntry>, Fault> {
     let (mut fields, mut merged, mut names) = (Vec::new(), Vec::new(), HashSet::new());
     for [key, value] in items.as_chunks().0 {
-        let Shape::Scalar(name) = &key.shape else {
+        let Shape::Scalar(scalar) = &key.shape else {
             let hint = "if this is a template, fill it in first; otherwise put the value in quotes";
             return Err(Fault::new(
                 Reason::InvalidSyntax,
@@ -310,9 +338,8 @@ fn fields(items: &[Arc<Node>]) -> Result<Vec<MapEntry>, Fault> {
                 hint,
             ));
         };
-        let name: Box<str> = name
-            .as_str()
-            .map_or_else(|| name.to_string().into(), Box::from);
+        let name: Box<str> =
+            (scalar.value.as_str()).map_or_else(|| scalar.value.to_string().into(), Box::from);
         if &*name == "<<" {
             match &value.shape {
                 Shape::List(maps) => merged.extend(maps),
@@ -321,6 +348,7 @@ fn fields(items: &[Arc<Node>]) -> Result<Vec<MapEntry>, Fault> {
         } else if names.insert(name.clone()) {
             fields.push(MapEntry {
                 name,
+                written: scalar.written.clone(),
                 position: key.position,
                 value: value.clone(),
             });
@@ -371,6 +399,10 @@ fn too_large(at: Position, message: &str) -> Fault {
         message,
         "split the file, or use fewer aliases",
     )
+}
+
+fn not_text(at: Position) -> Fault {
+    syntax(at, "a !!binary value is not the base64 of text")
 }
 
 fn too_deep(at: Position) -> Fault {

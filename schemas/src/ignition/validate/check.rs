@@ -160,7 +160,7 @@ pub(super) fn filled(value: &Option<String>) -> bool {
 }
 
 /// Returns an absolute path with its empty, `.` and `..` parts resolved.
-pub(in crate::ignition) fn clean(path: &str) -> String {
+pub(crate) fn clean(path: &str) -> String {
     let mut parts = Vec::new();
     for part in path.split('/') {
         match part {

@@ -9,7 +9,7 @@ mod unit_file;
 mod units;
 mod url;
 
-pub(super) use self::check::clean;
+pub(crate) use self::check::clean;
 use ignition_config::v3_6::Config;
 
 use self::check::{Check, items};
