@@ -83,6 +83,7 @@ pub(crate) enum Role<'a> {
         drop_in: bool,
         join: &'a Join,
         watch_join: bool,
+        boot_media: bool,
     },
 }
 
@@ -119,6 +120,7 @@ impl ClusterArgs {
                 drop_in,
                 join,
                 watch_join,
+                ..
             } => {
                 if watch_join && !pool_namespaces.is_empty() {
                     // Only OpenShift's own pools need these, and they say so when one is missing.
@@ -138,6 +140,13 @@ impl ClusterArgs {
             watch_namespaces: &self.watch_namespace,
             singles: &singles,
             secret_sources: self.secret_sources,
+            boot_media: matches!(
+                role,
+                Role::Server {
+                    boot_media: true,
+                    ..
+                }
+            ),
             drop_in,
         };
         let scopes = plan.scopes();

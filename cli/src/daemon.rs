@@ -72,6 +72,12 @@ impl ConnectionArgs {
             .connections
             .for_server(self.max_connections as usize)
     }
+
+    pub(crate) fn netboot_limiter(&self, monitor: &Monitor) -> ConnectionLimiter {
+        monitor
+            .connections
+            .for_netboot(self.max_connections as usize)
+    }
 }
 
 /// Returns the limit that then holds. The usual soft limit of 1,024 is less than one fleet needs.

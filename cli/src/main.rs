@@ -1,5 +1,6 @@
 //! The `kindling` command: arguments, wiring and printing.
 
+mod boot_media;
 mod client;
 mod cluster;
 mod commands;

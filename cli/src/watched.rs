@@ -106,6 +106,8 @@ pub(crate) struct WatchPlan<'a> {
     pub(crate) watch_namespaces: &'a [String],
     pub(crate) singles: &'a [SingleObject],
     pub(crate) secret_sources: bool,
+    /// Whether the server makes archives, which hold pointers.
+    pub(crate) boot_media: bool,
     /// OpenShift's server has no right in the namespaces of machines, and its cluster may lack our CRDs.
     pub(crate) drop_in: bool,
 }
@@ -138,6 +140,11 @@ impl WatchPlan<'_> {
                 };
                 scopes.insert(granted(row.scope(namespace, &singles), required));
             }
+        }
+        if self.boot_media {
+            scopes.extend(
+                namespaces().map(|namespace| Scope::boot_media_secrets(namespace).if_allowed()),
+            );
         }
         scopes.into_iter().collect()
     }
@@ -200,6 +207,7 @@ mod tests {
                     watch_namespaces: &["lab".into()],
                     singles: &[],
                     secret_sources,
+                    boot_media: false,
                     drop_in: false,
                 };
                 let kinds = plan.scopes().into_iter().map(|scope| scope.kind());

@@ -37,6 +37,17 @@ expose:
   # The addresses that may use a LoadBalancer. Default: all.
   sourceRanges: []
 
+netboot:
+  # Where machines reach the netboot listener, such as http://boot.example.com:8080. It turns the listener on.
+  url: ""
+  # The networks that may use it. Default: all.
+  allow: []
+  # The pod's port, which with HostNetwork is the node's.
+  port: 8080
+  # The volume of kernels, images and ISOs, such as {persistentVolumeClaim: {claimName: images}}.
+  # With this or url, the server may read every Secret of the namespaces that it serves.
+  assets: {}
+
 image:
   repository: kindling
   # Default: the chart's appVersion.

@@ -4,8 +4,6 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use axum::Extension;
-use axum::extract::State;
 use axum::response::Response;
 use http::Method;
 use http::header::{ACCEPT, AUTHORIZATION, USER_AGENT};
@@ -29,15 +27,16 @@ use crate::refusal::{BootRefusal, Unavailable};
 use crate::response;
 use crate::state::ServerState;
 
-/// These add up to about three seconds, well within the ten that Ignition waits for an answer.
-const RECHECK_DELAYS_MS: [u64; 10] = [5, 10, 25, 50, 100, 200, 400, 600, 800, 800];
+/// Returns the pauses in which the cache may catch up. They add up to about three seconds,
+/// well within the ten that Ignition waits for an answer.
+pub(crate) fn recheck_delays() -> impl Iterator<Item = Duration> {
+    [5, 10, 25, 50, 100, 200, 400, 600, 800, 800]
+        .into_iter()
+        .map(Duration::from_millis)
+}
 
 /// Answers a request for a machine's config, counts it, and reports a refusal.
-pub(crate) async fn handle(
-    State(state): State<Arc<ServerState>>,
-    Extension(peer): Extension<IpAddr>,
-    request: Parts,
-) -> Response {
+pub(crate) async fn handle(state: Arc<ServerState>, request: Parts, peer: IpAddr) -> Response {
     let start = Instant::now();
     // Valid names need no escapes, so the path is not decoded.
     let path = request
@@ -49,18 +48,26 @@ pub(crate) async fn handle(
     let key = Key::new(namespace, name);
     let (result, response) = match serve(&state, &key, &request, peer).await {
         Ok((spec, response)) => (FetchResult::Served(spec), response),
-        Err(refusal) => {
-            let (result, cause) = refusal.describe(&key);
-            let response = BootRefusal::response(result, cause.as_ref());
-            debug!(%peer, status = response.status().as_u16(), "refused");
-            if let Some(cause) = cause {
-                state.reports.refused(&key, peer, cause);
-            }
-            (result, response)
-        }
+        Err(refusal) => refuse(&state, &key, peer, refusal),
     };
     state.fetches.count(result, start.elapsed());
     response
+}
+
+/// Reports a refusal, and returns what to count and to answer.
+pub(crate) fn refuse(
+    state: &ServerState,
+    key: &Key,
+    peer: IpAddr,
+    refusal: BootRefusal,
+) -> (FetchResult, Response) {
+    let (result, cause) = refusal.describe(key);
+    let response = BootRefusal::response(result, cause.as_ref());
+    debug!(%peer, status = response.status().as_u16(), "refused");
+    if let Some(cause) = cause {
+        state.reports.refused(key, peer, cause);
+    }
+    (result, response)
 }
 
 /// Returns the token of the `Authorization` header, or else of the query, since a pointer older than spec 3.1
@@ -136,12 +143,12 @@ fn authenticate(
 
 /// Calls [`admit_now`] again for a few seconds while the refusal is `Pending`, since Ignition would take up to
 /// five seconds to ask again.
-async fn admit(
+pub(crate) async fn admit(
     server: &ServerState,
     key: &Key,
     token: &Token,
 ) -> Result<(MachineInputs, bool), BootRefusal> {
-    let mut delays = RECHECK_DELAYS_MS.into_iter().map(Duration::from_millis);
+    let mut delays = recheck_delays();
     loop {
         match (admit_now(server, key, token), delays.next()) {
             (Err(BootRefusal::Pending(_)), Some(delay)) => tokio::time::sleep(delay).await,

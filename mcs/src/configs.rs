@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use kindling_render::{Body, Rendered, Renderer};
-use kindling_schemas::diagnostic::summary;
+
 use kindling_schemas::ignition::Spec;
 use kindling_schemas::kinds::BootConfig;
 use kindling_schemas::kinds::settings::Compression;
@@ -187,14 +187,9 @@ impl RenderCache {
 }
 
 fn body(rendered: &Rendered, (spec, compression): Form) -> RenderResult {
-    rendered.body_with(spec, compression).map_err(|errors| {
-        Unavailable::new(
-            errors
-                .first()
-                .map_or(Reason::ConfigInvalid.as_str(), |error| error.reason),
-            summary(&errors),
-        )
-    })
+    rendered
+        .body_with(spec, compression)
+        .map_err(|errors| Unavailable::of(&errors))
 }
 
 #[cfg(test)]

@@ -14,6 +14,9 @@ pub enum Error {
         /// What the system said.
         cause: io::Error,
     },
+    /// The netboot listener's port cannot be bound.
+    #[error("cannot listen on {0}: {1}; stop what uses it, or give another --netboot-listen")]
+    NetbootListen(SocketAddr, io::Error),
     /// The TLS policy leaves nothing that can be offered.
     #[error("cannot set up TLS")]
     Tls(#[from] rustls::Error),

@@ -30,6 +30,8 @@ const BACKLOG_TURNOVER: Duration = Duration::from_secs(5);
 const MIN_GRACE: Duration = Duration::from_millis(250);
 /// These file descriptors are kept for the other listeners, the API server and files.
 const RESERVED_FILES: usize = 256;
+/// The handshake and the headers have shorter limits of their own, which tell why they failed.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 /// The connection limit of a listener other than the server's.
 const SIDE_CONNECTIONS: usize = 64;
 /// The API server and Prometheus give up on a call after this long.
@@ -100,11 +102,15 @@ impl ConnectionBudget {
                 "the limit of {limit} open files allows only {room} of {wanted} connections; raise it"
             );
         }
-        // The handshake and the headers have shorter limits of their own, which tell why they failed.
+        self.limiter("server", wanted.min(room), REQUEST_TIMEOUT, STALL_TIMEOUT)
+    }
+
+    /// Returns a limiter for the netboot listener. Each of its downloads holds a file open too.
+    pub fn for_netboot(&self, wanted: usize) -> ConnectionLimiter {
         self.limiter(
-            "server",
-            wanted.min(room),
-            Duration::from_secs(30),
+            "netboot",
+            wanted.min(self.file_limit / 8),
+            REQUEST_TIMEOUT,
             STALL_TIMEOUT,
         )
     }

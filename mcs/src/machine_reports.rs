@@ -2,7 +2,6 @@
 
 use std::net::IpAddr;
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::Extension;
 use axum::body::{Body, to_bytes};
@@ -23,10 +22,6 @@ use tracing::{info, warn};
 use crate::metrics::ReportResult;
 use crate::state::ServerState;
 use crate::{boot, response};
-
-/// How often to write again after the BootConfig has changed under a report.
-const ATTEMPTS: usize = 20;
-const CACHE_DELAY: Duration = Duration::from_millis(100);
 
 pub(crate) async fn handle(
     State(state): State<Arc<ServerState>>,
@@ -82,7 +77,7 @@ async fn accept(
         Stage::Installed => "installReport",
         Stage::Booted => "bootReport",
     };
-    for _ in 0..ATTEMPTS {
+    for delay in boot::recheck_delays() {
         let config = admit(store, key, stage, &credential)?;
         let report = MachineReport {
             time: whole_seconds(Timestamp::now()),
@@ -99,7 +94,7 @@ async fn accept(
                 info!(machine = %key, %peer, ?stage, failed_units = failed_units.len(), "reported");
                 return Ok(());
             }
-            Err(WriteError::Conflict) => tokio::time::sleep(CACHE_DELAY).await,
+            Err(WriteError::Conflict) => tokio::time::sleep(delay).await,
             Err(error) => {
                 warn!(machine = %key, "cannot record a report yet: {}", OneLine(&error.to_string()));
                 break;

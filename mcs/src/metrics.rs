@@ -168,6 +168,42 @@ impl Outcome for ReportResult {
     }
 }
 
+/// How a request for a boot medium ended.
+#[derive(Clone, Copy)]
+pub(crate) enum MediaResult {
+    Script,
+    Archive,
+    Iso,
+    FromDisk,
+    Held,
+    Unknown,
+    Forbidden,
+}
+
+impl Outcome for MediaResult {
+    const ALL: &[Self] = &[
+        Self::Script,
+        Self::Archive,
+        Self::Iso,
+        Self::FromDisk,
+        Self::Held,
+        Self::Unknown,
+        Self::Forbidden,
+    ];
+
+    fn label(self) -> &'static str {
+        match self {
+            Self::Script => "script",
+            Self::Archive => "archive",
+            Self::Iso => "iso",
+            Self::FromDisk => "from_disk",
+            Self::Held => "held",
+            Self::Unknown => "unknown",
+            Self::Forbidden => "forbidden",
+        }
+    }
+}
+
 /// Reports when the certificate in use expires, and that need not be the one in its Secret or file.
 #[derive(Debug)]
 pub(crate) struct CertificateExpiry(pub(crate) Arc<CurrentCertificate>);

@@ -3,8 +3,9 @@
 use axum::response::Response;
 use http::header::WWW_AUTHENTICATE;
 use http::{HeaderValue, StatusCode};
+use kindling_schemas::diagnostic::summary;
 use kindling_schemas::ignition::Spec;
-use kindling_schemas::{Key, Reason};
+use kindling_schemas::{Diagnostic, Key, Reason};
 
 use crate::metrics::FetchResult;
 use crate::response;
@@ -22,6 +23,14 @@ impl Unavailable {
             reason: reason.into(),
             message: message.to_string(),
         }
+    }
+
+    /// Takes the first error's reason, and sums all of them up.
+    pub(crate) fn of(errors: &[Diagnostic]) -> Self {
+        let reason = errors
+            .first()
+            .map_or(Reason::ConfigInvalid.as_str(), |error| error.reason);
+        Self::new(reason, summary(errors))
     }
 
     /// Logs `why` and leaves it out. It names objects and files, which a client without a token must not learn.

@@ -1,6 +1,6 @@
 //! Writes fetches and refusals to the BootConfigs' status, coalesced and off the request path.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::net::IpAddr;
 use std::time::Duration;
 
@@ -8,7 +8,9 @@ use futures::StreamExt;
 use futures::future::join_all;
 use jiff::{SignedDuration, Timestamp};
 use kindling_schemas::diagnostic::OneLine;
-use kindling_schemas::kinds::{BootConfig, Fetch, FirstFetch, Kind, Object, Refusal};
+use kindling_schemas::kinds::{
+    BootConfig, Fetch, FirstFetch, Kind, MediumRequest, Object, Refusal,
+};
 use kindling_schemas::{Key, Op, Write, whole_seconds};
 use kindling_store::{Backoff, Store, WriteError};
 use parking_lot::Mutex;
@@ -22,7 +24,7 @@ use crate::refusal::Unavailable;
 const ROUND_INTERVAL: Duration = Duration::from_millis(250);
 const LONGEST_RETRY: Duration = Duration::from_secs(5);
 /// A waiting machine asks every five seconds, and must not cost a write each time.
-const REPEAT_REFUSALS: SignedDuration = SignedDuration::from_mins(10);
+const REPEAT_AFTER: SignedDuration = SignedDuration::from_mins(10);
 /// How many first fetches may be written at once. Other reports get half as many.
 const WRITERS: usize = 16;
 /// A stopping server gives up on its reports once the API server has taken none for this long.
@@ -36,6 +38,34 @@ struct Report {
     first_fetch: Option<FirstFetch>,
     fetch: Option<Fetch>,
     refusal: Option<Refusal>,
+    media: BTreeMap<Medium, MediumRequest>,
+}
+
+/// A boot medium whose download the status records.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Medium {
+    Script,
+    Archive,
+    Iso,
+}
+
+impl Medium {
+    /// Returns its field in `status.netboot`.
+    pub(crate) fn field(self) -> &'static str {
+        match self {
+            Self::Script => "script",
+            Self::Archive => "archive",
+            Self::Iso => "iso",
+        }
+    }
+}
+
+/// Returns the record of a request that is being answered now.
+pub(crate) fn request_from(peer: IpAddr) -> MediumRequest {
+    MediumRequest {
+        time: whole_seconds(Timestamp::now()),
+        address: peer.to_string(),
+    }
 }
 
 pub(crate) struct Reports {
@@ -46,8 +76,8 @@ pub(crate) struct Reports {
     /// knows that the token has been used, so it waits for no round.
     first_fetches: Mutex<VecDeque<Key>>,
     first_fetch_added: Notify,
-    /// When each reason was last reported for a BootConfig, by its UID and its token's round.
-    refused: Mutex<HashMap<(String, &'static str), Timestamp>>,
+    /// When each reason or medium was last reported for a BootConfig, by its UID and its token's round.
+    reported: Mutex<HashMap<(String, &'static str), Timestamp>>,
     wake: Notify,
 }
 
@@ -58,7 +88,7 @@ impl Reports {
             pending: Mutex::default(),
             first_fetches: Mutex::default(),
             first_fetch_added: Notify::new(),
-            refused: Mutex::default(),
+            reported: Mutex::default(),
             wake: Notify::new(),
         }
     }
@@ -106,18 +136,8 @@ impl Reports {
             return;
         };
         let time = whole_seconds(Timestamp::now());
-        {
-            let mut refused = self.refused.lock();
-            let last = refused
-                .entry((
-                    format!("{} {}", config.meta.uid, config.body.round_id()),
-                    cause.reason,
-                ))
-                .or_default();
-            if time.duration_since(*last) < REPEAT_REFUSALS {
-                return;
-            }
-            *last = time;
+        if self.is_repeat(&config, cause.reason, time) {
+            return;
         }
         warn!(machine = %key, %peer, reason = cause.reason, "refused: {}", cause.message);
         let refusal = Refusal {
@@ -127,6 +147,27 @@ impl Reports {
             message: cause.message,
         };
         self.add(&config, |report| report.refusal = Some(refusal));
+    }
+
+    /// Logs and reports the download of a boot medium, unless that was reported a short while ago.
+    pub(crate) fn took(&self, config: &Object<BootConfig>, medium: Medium, peer: IpAddr) {
+        let request = request_from(peer);
+        if !self.is_repeat(config, medium.field(), request.time) {
+            info!(machine = %config.meta.key, %peer, "took its {}", medium.field());
+            self.add(config, |report| drop(report.media.insert(medium, request)));
+        }
+    }
+
+    /// Returns whether this reason or medium was reported a short while ago. If not, it notes that it is now.
+    fn is_repeat(&self, config: &Object<BootConfig>, what: &'static str, now: Timestamp) -> bool {
+        let round = format!("{} {}", config.meta.uid, config.body.round_id());
+        let mut reported = self.reported.lock();
+        let last = reported.entry((round, what)).or_default();
+        let is_repeat = now.duration_since(*last) < REPEAT_AFTER;
+        if !is_repeat {
+            *last = now;
+        }
+        is_repeat
     }
 
     fn add(&self, config: &Object<BootConfig>, change: impl FnOnce(&mut Report)) {
@@ -173,9 +214,9 @@ impl Reports {
                 tokio::time::sleep(backoff.next_delay(LONGEST_RETRY)).await;
             }
             let now = Timestamp::now();
-            self.refused
+            self.reported
                 .lock()
-                .retain(|_, time| now.duration_since(*time) < REPEAT_REFUSALS);
+                .retain(|_, time| now.duration_since(*time) < REPEAT_AFTER);
         }
     }
 
@@ -271,6 +312,9 @@ impl Report {
         }
         if let Some(refusal) = &self.refusal {
             status["lastRefusal"] = json!(refusal);
+        }
+        for (medium, request) in &self.media {
+            status["netboot"][medium.field()] = json!(request);
         }
         status
     }

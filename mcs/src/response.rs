@@ -31,6 +31,18 @@ pub(crate) fn config(body: &kindling_render::Body, compression: Compression) -> 
     response
 }
 
+pub(crate) fn download(body: Bytes) -> Response {
+    let bytes = body.len();
+    let mut response = build(
+        StatusCode::OK,
+        Some("application/octet-stream"),
+        bytes,
+        body.into(),
+    );
+    response.extensions_mut().insert(Download { bytes });
+    response
+}
+
 pub(crate) fn text(status: StatusCode, text: &str) -> Response {
     let line = format!("{text}\n");
     build(

@@ -1,15 +1,18 @@
 //! The server's routes.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 
-use axum::Router;
 use axum::extract::State;
+use axum::{Extension, Router};
 
 use axum::response::Response;
 use axum::routing::{MethodRouter, get};
 use http::StatusCode;
+use http::request::Parts;
 use kindling_schemas::pointer::{BOOT_PATH, POOL_PATH};
 
+use crate::media::iso;
 use crate::refusal::Unavailable;
 use crate::state::ServerState;
 use crate::{boot, machine_reports, pools, response};
@@ -18,7 +21,7 @@ type Routes = Router<Arc<ServerState>>;
 
 /// Returns the router of the TLS listener.
 pub(crate) fn over_tls(state: &Arc<ServerState>) -> Router {
-    let machines = get(boot::handle).post(machine_reports::handle);
+    let machines = get(config_or_iso).post(machine_reports::handle);
     with_open_routes(below(BOOT_PATH, machines), state)
 }
 
@@ -46,6 +49,17 @@ fn below(prefix: &str, methods: MethodRouter<Arc<ServerState>>) -> Routes {
     Router::new()
         .route(prefix, methods.clone())
         .route(&format!("{prefix}{{*rest}}"), methods)
+}
+
+async fn config_or_iso(
+    State(state): State<Arc<ServerState>>,
+    Extension(peer): Extension<IpAddr>,
+    request: Parts,
+) -> Response {
+    match iso::route(request.uri.path()) {
+        Some(key) => iso::handle(&state, &key, &request, peer).await,
+        None => boot::handle(state, request, peer).await,
+    }
 }
 
 async fn readyz(State(state): State<Arc<ServerState>>) -> Response {

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::future::{OptionFuture, join3};
+use futures::future::{OptionFuture, join4};
 use kindling_store::Store;
 use prometheus_client::registry::Registry;
 use tokio::net::TcpListener;
@@ -16,7 +16,10 @@ use crate::connection::serve_router;
 use crate::error::Error;
 use crate::handshakes::Handshakes;
 use crate::limiter::{ConnectionLimiter, listen};
-use crate::metrics::{CertificateExpiry, Fetches, Outcomes, ReportResult};
+use crate::media::assets::Assets;
+use crate::media::netboot::Netboot;
+use crate::media::options::{MediaOptions, NetbootOptions};
+use crate::metrics::{CertificateExpiry, Fetches, MediaResult, Outcomes, ReportResult};
 use crate::readiness::Readiness;
 use crate::reports::Reports;
 use crate::routes;
@@ -52,6 +55,9 @@ pub struct Server {
     handshakes: Arc<Handshakes>,
     fetches: Fetches,
     machine_reports: Outcomes<ReportResult>,
+    media: Outcomes<MediaResult>,
+    assets: Assets,
+    netboot: Option<(TcpListener, NetbootOptions)>,
 }
 
 impl Server {
@@ -72,7 +78,22 @@ impl Server {
             handshakes: Arc::default(),
             fetches: Fetches::new(),
             machine_reports: Outcomes::new(),
+            media: Outcomes::new(),
+            assets: Assets::default(),
+            netboot: None,
         })
+    }
+
+    /// Gives out boot media too, and binds the netboot listener's port. The store must then hold the user-data
+    /// Secrets of the machines that use them.
+    pub fn with_boot_media(mut self, options: MediaOptions) -> Result<Self, Error> {
+        self.assets = Assets(options.assets);
+        if let Some(netboot) = options.netboot {
+            let listener = listen(netboot.listen)
+                .map_err(|cause| Error::NetbootListen(netboot.listen, cause))?;
+            self.netboot = Some((listener, netboot));
+        }
+        Ok(self)
     }
 
     /// Returns the address of the TLS listener, with the port that the system chose if none was given.
@@ -84,6 +105,11 @@ impl Server {
     pub fn register_metrics(&self, registry: &mut Registry) {
         self.handshakes.register(registry);
         self.fetches.register(registry);
+        self.media.register(
+            registry,
+            "boot_media_requests",
+            "Requests for a script, archive or ISO",
+        );
         let help = "Reports of a boot or an installation";
         self.machine_reports
             .register(registry, "machine_reports", help);
@@ -111,6 +137,8 @@ impl Server {
             pools: options.pools.clone(),
             fetches: self.fetches,
             machine_reports: self.machine_reports,
+            media: self.media,
+            assets: self.assets,
             readiness,
             store,
         });
@@ -126,8 +154,15 @@ impl Server {
         let plain = self
             .plain
             .map(|listener| serve(listener, None, routes::plain(&state)));
+        let netboot = self.netboot.map(async |(listener, options)| {
+            let netboot = Netboot::new(&state, &options);
+            tokio::select! {
+                () = serve_router(&options.limiter, listener, None, netboot.router(), &closed) => {}
+                () = netboot.work_in_background() => {}
+            }
+        });
         tokio::select! {
-            _ = join3(close, secure, OptionFuture::from(plain)) => {}
+            _ = join4(close, secure, OptionFuture::from(plain), OptionFuture::from(netboot)) => {}
             () = certificate.follow() => {}
             () = state.work_in_background() => {}
         }

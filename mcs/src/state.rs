@@ -4,7 +4,8 @@ use kindling_store::Store;
 use kindling_store::bootstrap::BootstrapFolder;
 
 use crate::configs::Configs;
-use crate::metrics::{Fetches, Outcomes, ReportResult};
+use crate::media::assets::Assets;
+use crate::metrics::{Fetches, MediaResult, Outcomes, ReportResult};
 use crate::readiness::Readiness;
 use crate::reports::Reports;
 
@@ -25,7 +26,9 @@ pub(crate) struct ServerState {
     pub(crate) reports: Reports,
     pub(crate) pools: AnonymousPools,
     pub(crate) readiness: Readiness,
+    pub(crate) assets: Assets,
     pub(crate) fetches: Fetches,
+    pub(crate) media: Outcomes<MediaResult>,
     pub(crate) machine_reports: Outcomes<ReportResult>,
 }
 

@@ -31,6 +31,7 @@ pub mod resolve;
 mod shape;
 pub mod template;
 pub mod token;
+pub mod unknown_hosts;
 mod words;
 pub mod world;
 mod write;

@@ -12,6 +12,8 @@ pub const POOL: &str = "kindling.dev/pool";
 pub const SOURCE: &str = "kindling.dev/source";
 /// Label, with the value `true`: the webhook makes this new Machine ask for a Secret of its own.
 pub const PER_MACHINE: &str = "kindling.dev/per-machine";
+/// Label, with the value `true`: servers that give out boot media read this user-data Secret.
+pub const BOOT_MEDIA: &str = "kindling.dev/boot-media";
 /// Annotation on a Secret: the BootConfig that it belongs to.
 pub const BOOT_CONFIG: &str = "kindling.dev/boot-config";
 /// Annotation on a BootConfig: its [`crate::token::TokenState`].

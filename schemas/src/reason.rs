@@ -325,6 +325,8 @@ words! {
         // Requests and the boot history
         /// The machine has been approved.
         Approved,
+        /// A kernel, image or ISO that the machine boots from is missing from the assets, or does not suit it.
+        AssetUnusable,
         /// The machine has reported that it has started up.
         Booted,
         /// Someone has shown a token that has ended.

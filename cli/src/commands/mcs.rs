@@ -11,10 +11,12 @@ use clap::{Arg, ArgAction};
 use kindling_mcs::{AnonymousPools, CertificateSource, Options, Server, TlsPolicy};
 use kindling_schemas::kinds::Kind;
 use kindling_schemas::world::Join;
+use kindling_schemas::{Key, unknown_hosts};
 use kindling_store::bootstrap::BootstrapFolder;
 use kindling_store::{Store, spawn_supervised};
 
 use super::Outcome;
+use crate::boot_media::BootMediaArgs;
 use crate::cluster::{ClusterArgs, Role};
 use crate::daemon::{self, ConnectionArgs, DaemonArgs};
 use crate::monitor::Monitor;
@@ -38,7 +40,7 @@ pub(crate) struct Args {
 #[derive(clap::Subcommand)]
 enum Command {
     /// Serve from a cluster
-    Start(Start),
+    Start(Box<Start>),
     /// Serve the control plane from the folder of OpenShift's bootstrap node
     Bootstrap(Bootstrap),
     /// Print the version
@@ -113,6 +115,8 @@ struct Start {
     openshift_join: bool,
     #[command(flatten)]
     cluster: ClusterArgs,
+    #[command(flatten)]
+    media: BootMediaArgs,
 }
 
 #[derive(clap::Args)]
@@ -292,12 +296,21 @@ pub(crate) fn run(
                 } else {
                     AnonymousPools::Off
                 };
-                let server = bind(monitor, certificate, tls, pools)?;
-                let single = secret.map(|key| SingleObject {
+                let system_namespace = &args.cluster.system_namespace;
+                let media = args
+                    .media
+                    .options(&network.connections, monitor, system_namespace)?;
+                let server = bind(monitor, certificate, tls, pools)?.with_boot_media(media)?;
+                let mut singles = Vec::from_iter(secret.map(|key| SingleObject {
                     kind: Kind::Secret,
                     key,
                     required: true,
-                });
+                }));
+                singles.extend(args.media.has_listener().then(|| SingleObject {
+                    kind: Kind::ConfigMap,
+                    key: Key::new(system_namespace, unknown_hosts::CONFIG_MAP),
+                    required: false,
+                }));
                 let api_server_url = args.apiserver_url.filter(|url| !url.is_empty());
                 let cluster = move |mounted| Join::Cluster {
                     api_server_url: api_server_url.clone(),
@@ -315,8 +328,9 @@ pub(crate) fn run(
                     drop_in,
                     join: &join,
                     watch_join: args.openshift_join,
+                    boot_media: args.media.is_on(),
                 };
-                let store = args.cluster.watch(role, Vec::from_iter(single)).await?;
+                let store = args.cluster.watch(role, singles).await?;
                 spawn_supervised(
                     "reads the bootstrap token",
                     follow_token(store.clone(), join, read),

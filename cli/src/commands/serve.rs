@@ -16,6 +16,7 @@ use tokio::task::spawn_blocking;
 
 use super::Outcome;
 use super::secretgen::ControllerArgs;
+use crate::boot_media::BootMediaArgs;
 use crate::daemon::{self, ConnectionArgs, DaemonArgs};
 use crate::output::{self, Usage, count};
 
@@ -45,6 +46,8 @@ pub(crate) struct Args {
     #[command(flatten)]
     controller: ControllerArgs,
     #[command(flatten)]
+    media: BootMediaArgs,
+    #[command(flatten)]
     daemon: DaemonArgs,
 }
 
@@ -57,6 +60,7 @@ pub(crate) fn run(args: Args) -> Outcome {
         return Err(Usage(message).into());
     }
     let state = args.state.unwrap_or_else(|| args.dir.join(".kindling"));
+    args.media.keep_private([&args.dir, &state])?;
     let serving_secret = Key::new(names::SYSTEM_NAMESPACE, names::SERVING_SECRET);
     daemon::run(
         &args.daemon,
@@ -75,6 +79,10 @@ pub(crate) fn run(args: Args) -> Outcome {
                     AnonymousPools::Off
                 },
             })?;
+            let media = args
+                .media
+                .options(&args.connections, monitor, names::SYSTEM_NAMESPACE)?;
+            let server = server.with_boot_media(media)?;
             let url = args
                 .url
                 .map_or_else(|| format!("https://{}", server.address()).parse(), Ok)?;

@@ -601,6 +601,43 @@ spec:
                     format: date-time
                     type: string
                 type: object
+              netboot:
+                description: When the machine last took each of its boot media. Repeats are recorded every ten minutes.
+                properties:
+                  archive:
+                    description: The archive that holds its pointer.
+                    properties:
+                      address:
+                        description: The IP address that it came from.
+                        type: string
+                      time:
+                        description: When the request came.
+                        format: date-time
+                        type: string
+                    type: object
+                  iso:
+                    description: Its ISO, or a part of it.
+                    properties:
+                      address:
+                        description: The IP address that it came from.
+                        type: string
+                      time:
+                        description: When the request came.
+                        format: date-time
+                        type: string
+                    type: object
+                  script:
+                    description: Its iPXE script.
+                    properties:
+                      address:
+                        description: The IP address that it came from.
+                        type: string
+                      time:
+                        description: When the request came.
+                        format: date-time
+                        type: string
+                    type: object
+                type: object
               phase:
                 description: A summary for display. Programs should read the conditions.
                 enum:

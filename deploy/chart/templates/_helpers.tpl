@@ -27,6 +27,7 @@ pools: {{ toJson $pools }}
 namespaces: {{ concat $pools .Values.watchNamespaces | toJson }}
 host: {{ lower $url.hostname | quote }}
 port: {{ regexFind ":[0-9]+$" $url.host | trimPrefix ":" | default "443" | quote }}
+netbootPort: {{ (urlParse .Values.netboot.url).host | regexFind ":[0-9]+$" | trimPrefix ":" | default "80" | quote }}
 tlsSecret: {{ .Values.outsideCA.tlsSecret | default (print .Release.Namespace "/kindling-serving") | splitList "/" | toJson }}
 {{- end }}
 

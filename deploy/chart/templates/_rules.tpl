@@ -13,7 +13,7 @@
 - {apiGroups: [""], resources: [events], verbs: [create]}
 - {apiGroups: [machine.openshift.io], resources: [machines], verbs: [get, list, watch, patch]}
 - {apiGroups: [cluster.x-k8s.io], resources: [machines, clusters], verbs: [list, watch]}
-{{- else if .root.Values.secretSources }}
+{{- else if or .root.Values.secretSources .root.Values.netboot.url .root.Values.netboot.assets }}
 - {apiGroups: [""], resources: [secrets], verbs: [list, watch]}
 {{- end }}
 {{- end }}

@@ -27,3 +27,15 @@
 {{- if eq (int .Values.mcs.port) (int .Values.metrics.port) }}
 {{- fail "metrics.port: it is mcs.port too; give another" }}
 {{- end }}
+{{- if and .Values.netboot.allow (not .Values.netboot.url) }}
+{{- fail "netboot.allow: the listener is off; set netboot.url" }}
+{{- end }}
+{{- if and .Values.netboot.url (eq .Values.expose.type "Route") }}
+{{- fail "netboot.url: a Route hides each machine's address, and passes only TLS here; give another expose.type" }}
+{{- end }}
+{{- if and .Values.netboot.url (eq $derived.netbootPort $derived.port) }}
+{{- fail "netboot.url: it has the port of url; give another" }}
+{{- end }}
+{{- if and .Values.netboot.url (has (int .Values.netboot.port) (list (int .Values.mcs.port) (int .Values.metrics.port))) }}
+{{- fail "netboot.port: it is mcs.port or metrics.port too; give another" }}
+{{- end }}

@@ -83,6 +83,16 @@ spec:
             - start
             - --listen={{ .listenAddress }}:{{ .mcs.port }}
             - --shutdown-delay={{ .mcs.shutdownDelaySeconds }}s
+            {{- if .netboot.assets }}
+            - --assets=/assets
+            {{- end }}
+            {{- if .netboot.url }}
+            - --netboot-listen={{ .listenAddress }}:{{ .netboot.port }}
+            - --netboot-url={{ .netboot.url }}
+            {{- range .netboot.allow }}
+            - {{ print "--netboot-allow=" . | quote }}
+            {{- end }}
+            {{- end }}
             {{- else }}
             {{- range .extraNames }}
             - {{ print "--san=" . | quote }}
@@ -128,6 +138,9 @@ spec:
             - {name: metrics, containerPort: {{ .metrics.port }}}
             {{- if $server }}
             - {name: https, containerPort: {{ .mcs.port }}}
+            {{- if .netboot.url }}
+            - {name: netboot, containerPort: {{ .netboot.port }}}
+            {{- end }}
             {{- else if .webhook }}
             - {name: webhook, containerPort: 9443}
             {{- end }}
@@ -146,5 +159,11 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
+          {{- if and $server .netboot.assets }}
+          volumeMounts:
+            - {name: assets, mountPath: /assets, readOnly: true}
+      volumes:
+        - {{ merge (dict "name" "assets") .netboot.assets | toJson }}
+          {{- end }}
 {{- end }}
 {{- end }}

@@ -20,6 +20,9 @@ spec:
     {{- include "kindling.labels" "mcs" | nindent 4 }}
   ports:
     - {name: https, port: {{ $derived.port }}, targetPort: https}
+    {{- if .Values.netboot.url }}
+    - {name: netboot, port: {{ $derived.netbootPort }}, targetPort: netboot}
+    {{- end }}
 {{- if eq .Values.expose.type "Route" }}
 ---
 apiVersion: route.openshift.io/v1

@@ -21,6 +21,10 @@ impl Data {
         self.0.get(index.ok()?).map(|(_, bytes)| bytes.as_slice())
     }
 
+    pub(crate) fn keys(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|(key, _)| key.as_str())
+    }
+
     /// Returns the value of a key, if it is UTF-8.
     pub fn text(&self, key: &str) -> Option<&str> {
         str::from_utf8(self.get(key)?).ok()

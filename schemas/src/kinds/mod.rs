@@ -48,7 +48,7 @@ pub use self::selector::Selector;
 pub use self::settings::Settings;
 pub use self::status::{
     BootConfigStatus, Condition, ConditionType, Fetch, FirstFetch, Initialization, MachineReport,
-    Phase, Refusal, Reporting,
+    MediumRequest, NetbootStatus, Phase, Refusal, Reporting,
 };
 pub use self::webhook::WebhookConfig;
 pub use crate::kind::Kind;

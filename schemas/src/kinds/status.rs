@@ -61,6 +61,8 @@ pub struct BootConfigStatus {
     pub last_fetch: Option<Fetch>,
     /// The latest request that got no config. Repeats of one reason are recorded every ten minutes.
     pub last_refusal: Option<Refusal>,
+    /// When the machine last took each of its boot media. Repeats are recorded every ten minutes.
+    pub netboot: Option<NetbootStatus>,
     /// Where the machine sends its reports, if it is to send any.
     pub reporting: Option<Reporting>,
     /// The installer's report that the disk has been written.
@@ -181,6 +183,32 @@ pub struct Reporting {
     pub url: Option<String>,
     /// The CAs that verify the server, as PEM. They are kept only while the token is live.
     pub ca_bundle: Option<String>,
+}
+
+/// When the machine last took each of its boot media.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct NetbootStatus {
+    /// Its iPXE script.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub script: Option<MediumRequest>,
+    /// The archive that holds its pointer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub archive: Option<MediumRequest>,
+    /// Its ISO, or a part of it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub iso: Option<MediumRequest>,
+}
+
+/// A request for a boot medium that was answered.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct MediumRequest {
+    /// When the request came.
+    #[schemars(with = "String", extend("format" = "date-time"))]
+    pub time: Timestamp,
+    /// The IP address that it came from.
+    pub address: String,
 }
 
 /// A report that a machine has sent.

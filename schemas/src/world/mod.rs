@@ -21,6 +21,7 @@ pub(crate) mod inputs;
 mod join;
 mod managed;
 mod multimap;
+mod netboot;
 mod objects;
 mod pools;
 mod profiles;

@@ -93,6 +93,10 @@ impl<'a> DesiredSecret<'a> {
             (names::MANAGED_BY, Some(names::KINDLING.into())),
             (MCO_OPT_OUT, Some(String::new())),
             (names::POOL, pool.map(names::label_value)),
+            (
+                names::BOOT_MEDIA,
+                inputs.uses_boot_media().then(|| "true".into()),
+            ),
         ];
         labels.extend(
             context

@@ -48,7 +48,18 @@ fn next_state(context: &ReconcileContext, mut state: TokenState) -> TokenState {
         .previous
         .retain(|previous| now < previous.until && !is_compromised(previous.mint.epoch));
     // This comes first, since a new token starts a round for which the installer's report no longer counts.
-    state.installed = context.config().body.reached(Stage::Installed);
+    // A fetch shows a written disk too, in case that report was lost.
+    let fetched_from_disk = || {
+        context
+            .inputs
+            .first_fetch()
+            .filter(|_| context.inputs.installs())
+    };
+    state.installed = context
+        .config()
+        .body
+        .reached(Stage::Installed)
+        .or_else(fetched_from_disk);
     if state.is_minted() && is_compromised(state.mint.epoch) {
         retire(context, &mut state, SignedDuration::ZERO);
     } else if let Some(grace) = meta.annotation(names::REPLACE_TOKEN) {

@@ -19,7 +19,12 @@ pub(crate) const ORIGINAL: &str = "kindling-original";
 
 // Kindling sets these on an adopted Secret, and nothing else.
 const KEYS: [&str; 3] = [USER_DATA, DISABLE_TEMPLATING, TOKEN];
-const LABELS: [&str; 3] = [names::MANAGED_BY, MCO_OPT_OUT, names::POOL];
+const LABELS: [&str; 4] = [
+    names::MANAGED_BY,
+    MCO_OPT_OUT,
+    names::POOL,
+    names::BOOT_MEDIA,
+];
 const ANNOTATIONS: [&str; 7] = [
     names::BOOT_CONFIG,
     names::SHARED,

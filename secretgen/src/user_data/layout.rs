@@ -9,8 +9,7 @@ pub(crate) const MCO_OPT_OUT: &str =
     "machineconfiguration.openshift.io/managed-ca-bundle-derived-from-configmap";
 pub(crate) const USER_DATA: &str = "userData";
 pub(crate) const DISABLE_TEMPLATING: &str = "disableTemplating";
-/// This key holds a copy of the token, from which a pointer that someone has overwritten can be put back.
-pub(crate) const TOKEN: &str = "token";
+pub(crate) const TOKEN: &str = kindling_schemas::pointer::TOKEN_KEY;
 
 /// How a provider expects the Secret to look.
 pub(crate) struct SecretFormat {

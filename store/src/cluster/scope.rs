@@ -3,7 +3,7 @@
 use std::fmt;
 
 use kindling_schemas::kinds::{AnyObject, Kind, Stored};
-use kindling_schemas::names::{HOST_SECRET, KINDLING, MANAGED_BY, SOURCE};
+use kindling_schemas::names::{BOOT_MEDIA, HOST_SECRET, KINDLING, MANAGED_BY, SOURCE};
 use kindling_schemas::{Key, World};
 
 use crate::hold::resource_name;
@@ -34,7 +34,7 @@ use LabelRequirement::{Is, IsNot};
 const IS_A_SOURCE: LabelRequirement = Is(SOURCE, "true");
 const NOT_A_SOURCE: LabelRequirement = IsNot(SOURCE, "true");
 const IS_OF_A_HOST: LabelRequirement = Is(HOST_SECRET.0, HOST_SECRET.1);
-/// The server is never sent a Secret that holds a token, however it is labelled.
+/// No label gets a Secret that holds a token into a config.
 const NOT_A_POINTER: LabelRequirement = IsNot(MANAGED_BY, KINDLING);
 
 impl Scope {
@@ -87,6 +87,14 @@ impl Scope {
         Self {
             labels,
             ..Self::sources(Kind::Secret, namespace, others)
+        }
+    }
+
+    /// Covers the user-data Secrets of the machines that use boot media.
+    pub fn boot_media_secrets(namespace: &str) -> Self {
+        Self {
+            labels: &[Is(BOOT_MEDIA, "true"), Is(MANAGED_BY, KINDLING)],
+            ..Self::all(Kind::Secret, namespace)
         }
     }
 

@@ -23,6 +23,8 @@ const DEPLOYMENT: Kind = Kind("apps/v1", "Deployment");
 struct Audited {
     site: Site,
     folder: TempDir,
+    /// The address that stands for the netboot listener's.
+    netboot: String,
 }
 
 impl Audited {
@@ -44,7 +46,11 @@ impl Audited {
         ];
         let site = Site::on(Cluster::private_with(crds, &arguments));
         enforce(&site, &site.system_namespace, "restricted");
-        Self { site, folder }
+        Self {
+            site,
+            folder,
+            netboot: Endpoint::reserve().address,
+        }
     }
 
     /// Installs or upgrades, and returns the notes.
@@ -104,6 +110,10 @@ impl Audited {
                 command.arg(match argument.split_once('=') {
                     Some((flag @ "--listen", _)) => format!("{flag}={}", site.endpoint.address),
                     Some((flag @ "--metrics-listen", _)) => format!("{flag}={probes}"),
+                    Some((flag @ "--netboot-listen", _)) => format!("{flag}={}", self.netboot),
+                    Some((flag @ "--assets", _)) => {
+                        format!("{flag}={}", self.folder.path().display())
+                    }
                     Some((flag @ "--webhook-listen", _)) => {
                         format!("{flag}={}", Endpoint::reserve().address)
                     }
@@ -173,6 +183,34 @@ impl Audited {
 
 fn text(value: &Value) -> &str {
     value.as_str().unwrap()
+}
+
+#[test]
+fn the_charts_netboot_option_gives_the_server_the_rights_that_it_needs() {
+    let audited = Audited::new(&[]);
+    let site = &audited.site;
+    let netboot = json!({"url": "http://boot.example.com", "allow": ["127.0.0.0/8"], "assets": {"persistentVolumeClaim": {"claimName": "images"}}});
+    audited.install(json!({"watchNamespaces": [site.namespace], "netboot": netboot}));
+    let _daemons = audited.start();
+    let settings = json!({"macAddress": "52:54:00:00:00:01", "kernel": "policy.json", "initrd": ["policy.json"], "rootfs": "policy.json"});
+    site.apply(&boot_config("a", json!({"netboot": settings})));
+    let get = |path| Request::get(format!("http://{}{path}", audited.netboot));
+    let archive = get("/initrd/52-54-00-00-00-01").until_status(200).body;
+    assert!(crate::netboot::config_in(&archive).contains(&site.pointer("a").token));
+    kindling_tests::eventually("the unknown host in `inspect`", || {
+        get("/ipxe/52-54-00-00-00-02").send();
+        let mut inspect = kindling();
+        inspect.args([
+            "inspect",
+            "--no-probe",
+            "--system-namespace",
+            &site.system_namespace,
+            "--kubeconfig",
+        ]);
+        let summary = inspect.arg(&site.cluster.kubeconfig).run().success();
+        summary.contains("52:54:00:00:00:02").then_some(())
+    });
+    assert_eq!(audited.forbidden(), [""; 0]);
 }
 
 #[test]

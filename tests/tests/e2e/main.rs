@@ -40,6 +40,7 @@ mod mco;
 mod media;
 mod monitoring;
 mod names;
+mod netboot;
 mod network;
 mod overload;
 mod packaging;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use kindling_schemas::kinds::{BootConfig, Object, Phase, Secret};
 use kindling_schemas::pointer::Pointer;
+use kindling_schemas::unknown_hosts::UnknownHost;
 use kindling_schemas::{World, names};
 use kindling_secretgen::diagnosis::{Finding, has_current_pointer, problem_reason};
 use serde::Serialize;
@@ -22,6 +23,9 @@ pub(super) struct Fleet {
     pub(super) shared: Vec<String>,
     /// The start of the fingerprint of each CA that new pointers carry, as far as the user may read Secrets.
     pub(super) ca: BTreeSet<String>,
+    /// The hosts that lately asked for a network boot, and that no BootConfig describes.
+    #[serde(rename = "unknownHosts")]
+    pub(super) unknown_hosts: Vec<UnknownHost>,
     /// The server that those pointers name.
     #[serde(skip)]
     pub(super) server: Option<Url>,

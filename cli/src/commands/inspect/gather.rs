@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use kindling_render::Renderer;
-use kindling_schemas::kinds::{Body, BootConfig, Kind, Object, Secret};
+use kindling_schemas::kinds::{Body, BootConfig, ConfigMap, Kind, Object, Secret};
 use kindling_schemas::pointer::Pointer;
+use kindling_schemas::unknown_hosts::{self, UnknownHost};
 use kindling_schemas::world::{MachineInputs, POOL_KINDS};
 use kindling_schemas::{Key, ObjectRef, names};
 use kindling_secretgen::diagnosis::{Observations, ObservedPointer, has_current_pointer};
@@ -145,4 +147,16 @@ pub(super) fn fleet(
     }
     snapshot.read(samples.into_values())?;
     Ok(configs)
+}
+
+/// Reads the hosts that servers did not know. There are none if the user may not read the system namespace.
+pub(super) fn unknown_hosts(
+    snapshot: &mut Snapshot,
+    system_namespace: &str,
+) -> anyhow::Result<Vec<UnknownHost>> {
+    let key = Key::new(system_namespace, unknown_hosts::CONFIG_MAP);
+    let stored = read::<ConfigMap>(snapshot, &Some(key))?;
+    Ok(stored.map_or(Vec::new(), |it| {
+        unknown_hosts::read(&it.body.data, Timestamp::now())
+    }))
 }

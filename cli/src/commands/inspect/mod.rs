@@ -10,6 +10,7 @@ mod report;
 use std::process::ExitCode;
 
 use jiff::Timestamp;
+use kindling_schemas::names;
 use kindling_secretgen::diagnosis::probe_findings;
 
 use self::fleet::Fleet;
@@ -17,6 +18,7 @@ use self::name::Name;
 use self::report::Report;
 use super::Outcome;
 use crate::client::{NamespaceArgs, TargetArgs};
+use crate::cluster;
 use crate::output::Format;
 use crate::snapshot::Snapshot;
 
@@ -35,6 +37,9 @@ pub(crate) struct Args {
     /// Reach that server here, such as through a port-forward. Its certificate must still have the pointer's name
     #[arg(long, value_name = "HOST:PORT", conflicts_with = "no_probe")]
     connect: Option<String>,
+    /// Where servers list the unknown hosts that asked for a network boot
+    #[arg(long, env = "KINDLING_SYSTEM_NAMESPACE", default_value = names::SYSTEM_NAMESPACE, value_name = "NS", value_parser = cluster::namespace)]
+    system_namespace: String,
     #[command(flatten)]
     namespaces: NamespaceArgs,
     #[command(flatten)]
@@ -55,6 +60,7 @@ pub(crate) fn run(args: &Args) -> Outcome {
         let namespace = args.namespaces.or(session.namespace());
         let configs = gather::fleet(&mut snapshot, namespace)?;
         let mut fleet = Fleet::build(&configs, &snapshot.world);
+        fleet.unknown_hosts = gather::unknown_hosts(&mut snapshot, &args.system_namespace)?;
         if let Some(probe) = fleet.server.as_ref().and_then(ask) {
             fleet.findings = probe_findings(&probe, None);
         }

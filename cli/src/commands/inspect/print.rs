@@ -182,7 +182,16 @@ pub(super) fn fleet(fleet: &Fleet, namespace: &str) -> String {
         ]
     });
     let troubled = headed_table(["REASON", "COUNT", "NAMES"], troubled.collect());
-    text + &section("In trouble (inspect one to learn more)", &troubled)
+    text += &section("In trouble (inspect one to learn more)", &troubled);
+    let unknown = fleet.unknown_hosts.iter().map(|host| {
+        [
+            host.mac.clone(),
+            host.address.to_string(),
+            host.time.to_string(),
+        ]
+    });
+    let unknown = headed_table(["MAC", "FROM", "ASKED"], unknown.collect());
+    text + &section("Unknown hosts that asked for a network boot", &unknown)
 }
 
 /// A table with no rows gets no head either.

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use kindling_render::mask;
-use kindling_schemas::kinds::{BootConfig, Kind, Object, Phase, Secret};
+use kindling_schemas::kinds::{BootConfig, Kind, MediumRequest, Object, Phase, Secret};
 use kindling_schemas::pointer::Pointer;
 use kindling_schemas::{ConditionType, names};
 use kindling_secretgen::diagnosis::{Finding, Trust, Verdict, describe_fetch, diagnose};
@@ -174,6 +174,12 @@ fn history(config: &Object<BootConfig>) -> Vec<HistoryEntry> {
         };
         Some(entry(condition.last_transition_time, step, detail))
     };
+    let netboot = status.netboot.clone().unwrap_or_default();
+    let took = |step, request: &Option<MediumRequest>| {
+        request
+            .as_ref()
+            .map(|it| entry(it.time, step, format!("from {}", it.address)))
+    };
     let entries = [
         config
             .meta
@@ -181,6 +187,9 @@ fn history(config: &Object<BootConfig>) -> Vec<HistoryEntry> {
             .map(|time| entry(time, "Created", String::new())),
         reached(ConditionType::Ready),
         reached(ConditionType::Approved),
+        took("TookScript", &netboot.script),
+        took("TookArchive", &netboot.archive),
+        took("TookISO", &netboot.iso),
         reached(ConditionType::Installed),
         status
             .last_fetch

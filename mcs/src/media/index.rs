@@ -1,0 +1,81 @@
+//! Finds the machines that boot from the network by their MAC addresses.
+
+use std::collections::{BTreeSet, HashMap};
+
+use kindling_schemas::Key;
+use kindling_schemas::kinds::BootConfig;
+use kindling_store::Store;
+use parking_lot::Mutex;
+
+#[derive(Default)]
+struct Entries {
+    by_mac: HashMap<String, BTreeSet<Key>>,
+    by_machine: HashMap<Key, BTreeSet<String>>,
+    /// Whether every change that the store has told of is in the index.
+    is_current: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct MacIndex(Mutex<Entries>);
+
+impl MacIndex {
+    /// Returns the machines that have this address. It is `None` if there is none so far, and the index is behind.
+    pub(super) fn find(&self, mac: &str) -> Option<BTreeSet<Key>> {
+        let entries = self.0.lock();
+        let found = entries.by_mac.get(mac).cloned();
+        found.or_else(|| entries.is_current.then(BTreeSet::new))
+    }
+
+    /// Keeps the index up to date for as long as the store lives.
+    pub(crate) async fn follow(&self, store: &Store) {
+        let mut changes = store.subscribe();
+        let mut due = BTreeSet::from_iter(
+            store
+                .world()
+                .all::<BootConfig>()
+                .map(|it| it.meta.key.clone()),
+        );
+        loop {
+            while let Ok(affected) = changes.try_recv() {
+                due.extend(affected.boot_configs.iter().cloned());
+            }
+            self.0.lock().is_current = due.is_empty();
+            if let Some(key) = due.pop_first() {
+                self.update(store, key);
+                tokio::task::yield_now().await;
+            } else if let Some(affected) = changes.recv().await {
+                due.extend(affected.boot_configs.iter().cloned());
+            } else {
+                return;
+            }
+        }
+    }
+
+    fn update(&self, store: &Store, key: Key) {
+        let inputs = {
+            let world = store.world();
+            world
+                .get::<BootConfig>(&key)
+                .map(|config| world.inputs(config))
+        };
+        let macs = inputs.map(|it| it.netboot_macs()).unwrap_or_default();
+        let mut entries = self.0.lock();
+        for mac in entries.by_machine.remove(&key).unwrap_or_default() {
+            let machines = entries.by_mac.entry(mac.clone()).or_default();
+            machines.remove(&key);
+            if machines.is_empty() {
+                entries.by_mac.remove(&mac);
+            }
+        }
+        for mac in &macs {
+            entries
+                .by_mac
+                .entry(mac.clone())
+                .or_default()
+                .insert(key.clone());
+        }
+        if !macs.is_empty() {
+            entries.by_machine.insert(key, macs);
+        }
+    }
+}
