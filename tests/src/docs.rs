@@ -45,7 +45,7 @@ pub fn pages() -> Vec<String> {
             .flatten()
             .map(move |entry| format!("{folder}/{}", entry.file_name().to_string_lossy()))
     };
-    let pages = ["docs", "docs/providers"]
+    let pages = ["docs", "docs/providers", "docs/tutorials"]
         .into_iter()
         .flat_map(within)
         .filter(|name| name.ends_with(".md"));

@@ -4,7 +4,7 @@ use std::env;
 use std::path::PathBuf;
 use std::process::Command;
 
-use crate::programs::variable;
+use crate::programs::{tools, variable};
 use crate::{Process, Request, free_port};
 
 fn binary() -> PathBuf {
@@ -36,6 +36,22 @@ pub fn kindling_as(name: &str, dir: &std::path::Path) -> Command {
         std::os::unix::fs::symlink(binary(), &link).expect("a link to the binary");
     }
     isolated(link)
+}
+
+/// Returns a shell that runs these commands of the manual in `dir`, and finds the binary and the test programs.
+pub fn shell(commands: &str, dir: &std::path::Path) -> Command {
+    let binary = binary();
+    let path = env::var_os("PATH").unwrap_or_default();
+    let folders = (binary.parent().map(PathBuf::from).into_iter())
+        .chain(tools())
+        .chain(env::split_paths(&path));
+    let mut shell = isolated("sh".into());
+    shell
+        .args(["-ec", commands])
+        .current_dir(dir)
+        .env("HOME", dir);
+    shell.env("PATH", env::join_paths(folders).expect("a PATH"));
+    shell
 }
 
 fn isolated(program: PathBuf) -> Command {

@@ -43,7 +43,7 @@ pub use gate::Gate;
 pub use http::{Download, Request, Response};
 pub use ignition::{Boot, Root};
 pub use interceptor::{ApiRequest, Fault, Interceptor};
-pub use kindling::{Endpoint, kindling, kindling_as};
+pub use kindling::{Endpoint, kindling, kindling_as, shell};
 pub use pki::{Ca, KeyAndCert};
 pub use pointer::{IGNITION_ACCEPT, Pointer};
 pub use ports::free_port;

@@ -14,7 +14,7 @@ pub(crate) fn variable(name: &str) -> Option<PathBuf> {
 }
 
 /// Returns the folder that `scripts/tools` fills.
-fn tools() -> Option<PathBuf> {
+pub(crate) fn tools() -> Option<PathBuf> {
     let cache = variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")));
     Some(
         variable("KINDLING_TOOLS")

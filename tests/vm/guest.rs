@@ -1,5 +1,6 @@
 //! Boots the guest in QEMU, and reads what `report.sh` says of it.
 
+use std::path::PathBuf;
 use std::process::Command;
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
@@ -9,8 +10,8 @@ use serde_json::{Value, json};
 
 const DEADLINE: Duration = Duration::from_secs(600);
 
-/// What a bootloader would pass on a first boot. None of it is about the network.
-const KERNEL_ARGUMENTS: &str = "console=ttyS0 root=LABEL=root rw ignition.firstboot ignition.platform.id=qemu \
+/// What this image needs to boot. None of it is about the network or Ignition.
+pub const KERNEL_ARGUMENTS: &str = "console=ttyS0 root=LABEL=root rw \
     rd.shell=0 rd.emergency=poweroff panic=-1 quiet systemd.journald.forward_to_console=1 \
     systemd.default_timeout_start_sec=600";
 
@@ -51,46 +52,66 @@ pub fn reporting() -> Value {
     config
 }
 
+/// Returns the folder of the guest's kernel, initramfs and disk.
+pub fn image() -> PathBuf {
+    env::var_os("KINDLING_VM_IMAGE")
+        .expect("KINDLING_VM_IMAGE: run scripts/test-vm")
+        .into()
+}
+
+/// Returns a machine with these NICs and a disk that has no bootloader. Its firmware too writes to standard output.
+pub fn qemu(network: &[String]) -> Command {
+    let mut qemu = Command::new(program("qemu-system-x86_64"));
+    qemu.current_dir(image());
+    qemu.args(
+        "-accel tcg -machine q35,graphics=off -smp 2 -m 1024 -nodefaults -display none -no-reboot"
+            .split(' '),
+    );
+    qemu.args(["-device", "virtio-rng-pci", "-serial", "file:/dev/stdout"]);
+    qemu.args([
+        "-drive",
+        "id=disk,file=disk.raw,format=raw,if=none,snapshot=on",
+    ]);
+    qemu.args(["-device", "virtio-blk-pci,drive=disk,bootindex=2"]);
+    qemu.args(network);
+    qemu
+}
+
 pub struct Guest {
     report: String,
     qemu: Process,
 }
 
 impl Guest {
-    /// Boots for the first time, and waits for the report. It fails at once if one of the `servers` ends.
-    pub fn boot(pointer: &str, kargs: &str, network: &[String], servers: &mut [Process]) -> Self {
-        let image =
-            env::var_os("KINDLING_VM_IMAGE").expect("KINDLING_VM_IMAGE: run scripts/test-vm");
+    /// Boots a kernel that is given to QEMU, as a bootloader would.
+    pub fn boot_kernel(
+        pointer: &str,
+        kargs: &str,
+        network: &[String],
+        servers: &mut [Process],
+    ) -> Self {
         let files = scratch();
         let pointer = write_file(files.path().join("pointer.ign"), pointer);
+        let first_boot = "ignition.firstboot ignition.platform.id=qemu";
+        let mut qemu = qemu(network);
+        qemu.args(["-kernel", "vmlinuz", "-initrd", "initrd.img"]);
+        qemu.args([
+            "-append",
+            &format!("{KERNEL_ARGUMENTS} {first_boot} {kargs}"),
+        ]);
+        qemu.args([
+            "-fw_cfg",
+            &format!("name=opt/com.coreos/config,file={}", pointer.display()),
+        ]);
+        Self::boot(qemu, servers)
+    }
+
+    /// Boots for the first time, and waits for the report. It fails at once if one of the `servers` ends.
+    pub fn boot(mut qemu: Command, servers: &mut [Process]) -> Self {
+        let files = scratch();
         let report = write_file(files.path().join("report"), "");
-        let qemu = Command::new(program("qemu-system-x86_64"))
-            .current_dir(image)
-            .args(
-                "-accel tcg -machine q35 -smp 2 -m 1024 -nodefaults -display none -no-reboot"
-                    .split(' '),
-            )
-            .args([
-                "-device",
-                "virtio-rng-pci",
-                "-kernel",
-                "vmlinuz",
-                "-initrd",
-                "initrd.img",
-            ])
-            .args(["-append", &format!("{KERNEL_ARGUMENTS} {kargs}")])
-            .args(["-drive", "file=disk.raw,format=raw,if=virtio,snapshot=on"])
-            .args([
-                "-fw_cfg",
-                &format!("name=opt/com.coreos/config,file={}", pointer.display()),
-            ])
-            .args([
-                "-serial",
-                "file:/dev/stdout",
-                "-serial",
-                &format!("file:{}", report.display()),
-            ])
-            .args(network)
+        let qemu = qemu
+            .args(["-serial", &format!("file:{}", report.display())])
             .start();
 
         let mut guest = Self {

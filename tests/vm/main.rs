@@ -1,6 +1,7 @@
 //! A first boot in QEMU, with real Ignition in the initramfs. `scripts/test-vm` runs this.
 
 mod guest;
+mod netboot;
 mod network;
 
 use std::fs;
@@ -57,7 +58,7 @@ fn a_host_without_dhcp_boots_into_its_bond_vlan_and_time() {
         .run()
         .success();
     println!("kernel arguments: {kargs}");
-    let guest = Guest::boot(&pointer, kargs.trim(), &cables, &mut servers);
+    let guest = Guest::boot_kernel(&pointer, kargs.trim(), &cables, &mut servers);
 
     assert_ignition_ran_in_the_initramfs(&guest);
     // The kernel's name could come from the kernel arguments, so /etc/hostname must have it too.

@@ -2,6 +2,7 @@
 
 use std::net::UdpSocket;
 use std::process::Command;
+use std::sync::Once;
 use std::thread;
 
 use kindling_tests::{Run, program};
@@ -27,19 +28,26 @@ fn ip(arguments: &str) -> String {
         .success()
 }
 
+/// Adds a tap device, once it is sure that the tests have a network namespace of their own.
+pub fn add_tap(name: &str, address: &str, prefix: u8) {
+    static CHECKED: Once = Once::new();
+    CHECKED.call_once(|| {
+        let links: Vec<Value> = serde_json::from_str(&ip("-json link show up")).unwrap();
+        assert!(
+            links.iter().all(|link| link["ifname"].is_null()),
+            "this test needs an empty network namespace: run scripts/test-vm"
+        );
+        ip("link set lo up");
+    });
+    ip(&format!("tuntap add {name} mode tap"));
+    ip(&format!("address add {address}/{prefix} dev {name}"));
+    ip(&format!("link set {name} up"));
+}
+
 /// Sets up this side of the network, and returns the arguments that plug QEMU into it.
 pub fn set_up() -> Vec<String> {
-    let links: Vec<Value> = serde_json::from_str(&ip("-json link show up")).unwrap();
-    assert!(
-        links.iter().all(|link| link["ifname"].is_null()),
-        "this test needs an empty network namespace: run scripts/test-vm"
-    );
-    ip("link set lo up");
-    for (tap, address) in [("untagged", UNTAGGED_ADDRESS), ("vlan", VLAN_ADDRESS)] {
-        ip(&format!("tuntap add {tap} mode tap"));
-        ip(&format!("address add {address}/25 dev {tap}"));
-        ip(&format!("link set {tap} up"));
-    }
+    add_tap("untagged", UNTAGGED_ADDRESS, 25);
+    add_tap("vlan", VLAN_ADDRESS, 25);
     // Or else the VLAN's address could be reached without a tag.
     std::fs::write("/proc/sys/net/ipv4/conf/all/arp_ignore", "1").unwrap();
     let relay = UdpSocket::bind(RELAY).unwrap();
