@@ -5,6 +5,7 @@
 mod control;
 mod figures;
 mod fleet;
+mod iso;
 mod load;
 mod peers;
 mod serving;
@@ -37,6 +38,9 @@ struct Args {
     /// OpenShift's server, to measure beside Kindling
     #[arg(long, value_name = "PATH")]
     machine_config_server: Option<PathBuf>,
+    /// Measure only the downloads of ISOs, which need no API server
+    #[arg(long)]
+    iso_only: bool,
     /// From `cargo bench`.
     #[arg(long, hide = true)]
     bench: bool,
@@ -75,6 +79,16 @@ fn main() {
     let (large, small) = (args.machines as usize, args.machines as usize / 10);
     let figures = &Figures::begin();
     figures.row("Hardware", usage::hardware());
+
+    let (machines, bytes) = if args.bench {
+        (100, 1 << 30)
+    } else {
+        (3, 2 << 20)
+    };
+    iso::downloads(figures, machines, bytes);
+    if args.iso_only {
+        return;
+    }
 
     let mut fleet = Fleet::empty();
     fleet.grow_to(small);

@@ -200,6 +200,11 @@ pub struct Download {
 }
 
 impl Download {
+    /// Reads the rest without keeping it, and returns how many bytes that was.
+    pub fn discard(mut self) -> io::Result<u64> {
+        io::copy(&mut self.reader, &mut io::sink())
+    }
+
     pub fn finish(mut self) -> io::Result<Response> {
         Response::read(&mut self.reader, self.to_head)
     }
