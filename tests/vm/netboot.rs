@@ -111,15 +111,11 @@ fn put_the_guest_in_place_of_coreos(lab: &Path) {
 }
 
 fn host(firmware: Firmware) -> Command {
-    let rom = match firmware {
-        Firmware::Bios => "pxe-virtio.rom",
-        Firmware::Uefi => "efi-virtio.rom",
-    };
     let mut qemu = guest::qemu(&[]);
     qemu.args(["-netdev", "tap,id=nic,ifname=eth1,script=no,downscript=no"]);
     qemu.args([
         "-device",
-        &format!("virtio-net-pci,netdev=nic,mac=52:54:00:aa:bb:cc,bootindex=1,romfile={rom}"),
+        "virtio-net-pci,netdev=nic,mac=52:54:00:aa:bb:cc,bootindex=1",
     ]);
     if let Firmware::Uefi = firmware {
         qemu.arg("-bios").arg(program("OVMF.fd"));
