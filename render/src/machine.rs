@@ -10,6 +10,7 @@ use kindling_schemas::{Diagnostic, limits};
 
 use crate::budget::Budget;
 use crate::host::{self, Part};
+use crate::media;
 use crate::origin::Provenance;
 use crate::pool::{self, PoolLayer};
 use crate::rendered::{Overlays, Rendered};
@@ -59,6 +60,10 @@ impl Reader<'_> {
         let mut parts = host::render(machine, inputs.identity(), problems);
         parts.extend(host::report::render(inputs, problems));
         problems.extend(host::netboot::check_machine(inputs));
+        // These would repeat an error in the network.
+        if !problems.iter().any(Diagnostic::is_error) {
+            problems.extend(media::flatcar_errors(inputs));
+        }
         parts.extend(host::join::render(inputs, problems));
         problems.extend(pool::unexpected_addresses(
             machine.host(),

@@ -43,6 +43,19 @@ pub fn kernel_arguments(
     Ok(fixed.chain(checked_words(given)?).collect())
 }
 
+/// Returns why a Flatcar that is to boot from the network would get no arguments. Its network goes into them, and
+/// they cannot express every valid one.
+pub(crate) fn flatcar_errors(inputs: &MachineInputs) -> Vec<Diagnostic> {
+    let host = inputs.resolved().host();
+    let has_kernel = host.netboot.as_ref().is_some_and(|it| it.kernel.is_some());
+    if !has_kernel || host.flatcar().is_none() || inputs.config.body.is_shared() {
+        return Vec::new();
+    }
+    kernel_arguments(inputs, Medium::Network)
+        .err()
+        .unwrap_or_default()
+}
+
 /// Returns the arguments that give Flatcar's initramfs its network. There are none for a machine with no address.
 pub(super) fn flatcar_network(
     inputs: &MachineInputs,

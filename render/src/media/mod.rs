@@ -12,4 +12,5 @@ pub mod iso;
 mod tests;
 
 pub use self::archive::archive;
+pub(crate) use self::arguments::flatcar_errors;
 pub use self::arguments::{Medium, kernel_arguments};

@@ -238,6 +238,18 @@ fn fields_that_do_not_suit_the_machine_are_errors() {
 }
 
 #[test]
+fn a_network_that_flatcars_arguments_cannot_express_is_an_error_only_with_a_kernel() {
+    let ipv4 = json!({"enabled": true, "address": [{"ip": "192.0.2.10", "prefix-length": 24}]});
+    let bridge = json!({"name": "br0", "type": "linux-bridge", "ipv4": ipv4});
+    let profile = json!({"os": "Flatcar", "network": {"nmstate": {"interfaces": [bridge]}}});
+    assert_eq!(config_errors(&inputs(profile.clone(), json!({}))), [""; 0]);
+    assert_eq!(
+        config_errors(&inputs(profile, json!({"netboot": {"kernel": "k"}}))),
+        ["BootProfile lab/p spec.network.nmstate.interfaces[0]"]
+    );
+}
+
+#[test]
 fn a_profiles_netboot_leaves_a_shared_config_served_but_gives_it_no_media() {
     let profile = json!({"netboot": {"installDevice": "/dev/sda"}});
     let inputs = inputs(profile, json!({"shared": true}));
