@@ -15,6 +15,7 @@ pub mod diff;
 mod encoded;
 mod entries;
 pub mod explain;
+mod files;
 mod gzip;
 mod host;
 mod kernel_arguments;

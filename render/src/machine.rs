@@ -16,12 +16,12 @@ use crate::pool::{self, PoolLayer};
 use crate::rendered::{Overlays, Rendered};
 use crate::rules::Target;
 use crate::source::{self, Secrets};
-use crate::{butane, butane_keys, layering};
+use crate::{butane, butane_keys, files, layering};
 
 pub(crate) fn render(inputs: &MachineInputs, pool: Option<Arc<PoolLayer>>) -> Rendered {
     let mut overlays = Overlays {
         problems: [&inputs.problems[..], inputs.resolved().template_problems()].concat(),
-        secrets: Secrets::among(&inputs.sources),
+        secrets: Secrets::among(inputs.all_sources()),
         ..Overlays::default()
     };
     let mut target = Target::DEFAULT;
@@ -54,7 +54,7 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    /// Reads each layer in the order of merging: its settings, its sources, its `butane` and its `ignition`.
+    /// Reads each layer in the order of merging: its settings, its files, its sources, its `butane` and its `ignition`.
     fn read(&mut self, inputs: &MachineInputs) {
         let (machine, problems) = (inputs.resolved(), &mut self.overlays.problems);
         let mut parts = host::render(machine, inputs.identity(), problems);
@@ -69,10 +69,13 @@ impl Reader<'_> {
             machine.host(),
             &inputs.expected_addresses,
         ));
+        let items = machine.files();
         for (index, layer) in machine.layers().iter().enumerate() {
             for part in parts.extract_if(.., |part| part.origin.layer == index) {
                 self.add_part(part);
             }
+            let own = items.iter().filter(|item| item.origin.layer == index);
+            files::add(own, inputs, self.overlays);
             for source in inputs.sources.iter().filter(|source| source.layer == index) {
                 self.add_source(source, layer.is_templated() && !source.is_secret());
             }

@@ -56,13 +56,7 @@ pub(crate) fn read(
         return Vec::new();
     }
     if source.is_secret() && configs.iter().any(|config| is_pointer(config, &source.key)) {
-        let message = "is a pointer, which would give this machine the config of another";
-        refuse(Diagnostic::error(
-            Reason::SourceIsPointer,
-            "",
-            message,
-            "name another Secret",
-        ));
+        refuse(pointer_error());
         configs.clear();
     }
     limits::truncate(&mut found);
@@ -75,9 +69,9 @@ pub(crate) fn read(
     configs
 }
 
-/// Returns the field of the Secret or ConfigMap that holds the source.
+/// Returns the field of the Secret or ConfigMap that holds the source, or the field that names its file.
 pub(crate) fn field(source: &Source) -> FieldPath {
-    FieldPath::from("data").join(&source.key)
+    source.field()
 }
 
 /// Starts the message with the field's place in the source's text, as that of a syntax error starts.
@@ -127,8 +121,24 @@ fn is_pointer(config: &Config, key: &str) -> bool {
         || SECRET_KEYS.contains(&key) && pointer.has_remote_config()
 }
 
+/// Returns an error if a file's content is a Secret's pointer.
+pub(crate) fn refuse_pointer(content: &Source) -> Option<Diagnostic> {
+    let secret = Some(content).filter(|content| content.is_secret())?;
+    let config = ignition::parse(&serde_json::from_slice(secret.bytes()).ok()?).config?;
+    is_pointer(&config, &secret.key).then(pointer_error)
+}
+
+fn pointer_error() -> Diagnostic {
+    let message = "is a pointer, which would give this machine the config of another";
+    Diagnostic::error(Reason::SourceIsPointer, "", message, "name another Secret")
+}
+
 /// Moves a problem of the content to the object and key that hold it, and hides its details for a Secret.
 pub(crate) fn place(problem: Diagnostic, source: &Source) -> Diagnostic {
+    if let Some(file) = source.file() {
+        let object = file.into();
+        return Diagnostic { object, ..problem };
+    }
     if !source.is_secret() {
         return Diagnostic {
             object: source.object(),
@@ -149,8 +159,8 @@ pub(crate) fn place(problem: Diagnostic, source: &Source) -> Diagnostic {
 pub(crate) struct Secrets(Vec<String>);
 
 impl Secrets {
-    pub(crate) fn among(sources: &[Source]) -> Self {
-        let secrets = sources.iter().filter(|source| source.is_secret());
+    pub(crate) fn among<'a>(sources: impl Iterator<Item = &'a Source>) -> Self {
+        let secrets = sources.filter(|source| source.is_secret());
         Self(
             secrets
                 .map(|source| format!("{} ({})", source.object(), field(source)))

@@ -19,6 +19,7 @@ mod kind;
 pub mod kinds;
 pub mod lifetime;
 pub mod limits;
+pub mod local;
 pub mod manifest;
 mod meta;
 pub mod names;

@@ -22,6 +22,8 @@ pub const NMSTATE_SIZE: Size = Size {
     bytes: 1 << 20,
     nodes: 30_000,
 };
+/// The most entries of one tree of local files, and the most files that one templated path may match.
+pub const MAX_TREE_ENTRIES: usize = 10_000;
 /// The most MiB that the gzip payloads of a machine's layers may decompress to.
 pub const MAX_GZIP_MIB: u64 = 64;
 /// The most hostnames and addresses of one machine, which the duplicate check keeps in memory.

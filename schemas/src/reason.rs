@@ -10,9 +10,9 @@ words! {
         DuplicateKey,
         /// Two manifests define the same object.
         DuplicateObject,
-        /// A file that held objects is now empty.
+        /// A file that held objects is now empty, or a named file or tree has just lost content.
         FileEmptied,
-        /// A manifest file keeps changing.
+        /// A manifest, or a file that one names, keeps changing.
         FileUnsettled,
         /// A folder that held manifests has none, as when it is not mounted.
         FolderEmptied,
@@ -30,6 +30,8 @@ words! {
         LimitExceeded,
         /// A folder has a kustomization, which Kindling does not build.
         NeedsKustomize,
+        /// A local file is named where there is no folder, as on a cluster.
+        NeedsFolder,
         /// The input holds no object and no Ignition config.
         NothingToCheck,
         /// The state folder cannot be written.
@@ -48,7 +50,7 @@ words! {
         MissingField,
         /// A field is not in the schema.
         UnknownField,
-        /// No pool or machine uses the object.
+        /// No pool or machine uses the object or file.
         Unused,
         /// A field has a value of another type.
         WrongType,
@@ -187,7 +189,7 @@ words! {
         SourceEmpty,
         /// A key that `ignitionFrom` names holds a pointer.
         SourceIsPointer,
-        /// A Secret or ConfigMap that a layer names is missing, or lacks its label or key.
+        /// A file, Secret or ConfigMap that a layer names is missing, or lacks its label or key.
         SourceNotFound,
         /// The config can be served, and has no warnings.
         Valid,

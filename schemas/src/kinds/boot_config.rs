@@ -14,6 +14,7 @@ use super::status::{BootConfigStatus, FirstFetch, MachineReport, Reporting};
 use super::{decode, templates};
 use crate::json_schema::{Rule, require};
 use crate::limits::Size;
+use crate::local::LocalFiles;
 use crate::report::Stage;
 use crate::token::{Token, TokenState, is_same_hash};
 use crate::{Diagnostic, Digest, Meta, Reason};
@@ -39,6 +40,9 @@ pub struct BootConfigSpec {
     /// The machine's own layer, which is the last.
     #[serde(flatten)]
     pub settings: Settings,
+    /// The plain files that the settings name.
+    #[serde(skip)]
+    pub(crate) local_files: LocalFiles,
     /// The digest of the JSON that this was decoded from, by which [`Object::revised`] knows the spec again.
     #[serde(skip)]
     json_digest: Digest,

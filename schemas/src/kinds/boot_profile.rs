@@ -10,6 +10,7 @@ use super::settings::Settings;
 use super::{decode, templates};
 use crate::json_schema::{Rule, require};
 use crate::limits::Size;
+use crate::local::LocalFiles;
 use crate::{Diagnostic, Meta, Reason};
 
 const SELECTS: Rule = Rule {
@@ -32,6 +33,9 @@ pub struct BootProfile {
     /// The layer that it gives each machine that it selects.
     #[serde(flatten)]
     pub settings: Settings,
+    /// The plain files that the settings name.
+    #[serde(skip)]
+    pub(crate) local_files: LocalFiles,
 }
 
 impl Body for BootProfile {

@@ -10,6 +10,7 @@ mod boot_profile;
 mod cluster_api;
 mod data;
 mod decode;
+mod file_setting;
 pub(crate) mod inventory;
 pub mod join;
 mod machine;
@@ -35,6 +36,7 @@ pub use self::boot_config::{BootConfig, BootConfigSpec};
 pub use self::boot_profile::BootProfile;
 pub use self::cluster_api::{CapiCluster, CapiMachine};
 pub use self::data::{ConfigMap, Data, Secret};
+pub use self::file_setting::Mode;
 use self::inventory::*;
 pub use self::inventory::{found_by_mac, inventory_kinds, is_given_a_host};
 pub use self::machine::{Machine, SecretReference};
@@ -52,7 +54,29 @@ pub use self::status::{
 };
 pub use self::webhook::WebhookConfig;
 pub use crate::kind::Kind;
+use crate::local::LocalFiles;
 use crate::{Diagnostic, Digest, Reason};
+
+impl Kind {
+    /// Decodes an object of a folder, with the plain files that it names.
+    pub fn decode_with_files(self, object: &Value, files: &LocalFiles) -> AnyObject {
+        fn with<T: Body>(
+            object: &Value,
+            files: &LocalFiles,
+            field: fn(&mut T) -> &mut LocalFiles,
+        ) -> AnyObject {
+            let mut object = Object::<T>::decode(object);
+            field(&mut object.body).clone_from(files);
+            object.digest = Digest::of_fields(&(object.digest, files));
+            Arc::new(object)
+        }
+        match self {
+            Self::BootConfig => with::<BootConfig>(object, files, |it| &mut it.spec.local_files),
+            Self::BootProfile => with::<BootProfile>(object, files, |it| &mut it.local_files),
+            _ => self.decode(object),
+        }
+    }
+}
 
 /// Pairs each [`Kind`] with the [`Body`] of the same name. It does not compile if a kind is left out.
 macro_rules! bodies {

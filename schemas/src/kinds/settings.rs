@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::file_setting::FileSetting;
 use super::join::JoinSettings;
 pub use super::netboot::Netboot;
 use super::raw_json::RawJson;
@@ -50,9 +51,12 @@ pub struct Settings {
     /// A Butane config of the variant fcos, flatcar or openshift. It is merged after ignitionFrom and before
     /// ignition.
     pub butane: Option<RawJson>,
+    /// Files to write. They merge across layers by path.
+    #[schemars(length(max = 1024))]
+    pub(crate) files: Option<Vec<FileSetting>>,
     /// Any Ignition config, merged over the earlier layers by Ignition's rules.
     pub ignition: Option<RawJson>,
-    /// Secrets and ConfigMaps of this namespace, labelled kindling.dev/source: "true", that hold Ignition, Butane or a
+    /// Files, or Secrets and ConfigMaps of this namespace labelled kindling.dev/source: "true", that hold Ignition, Butane or a
     /// MachineConfig. They are merged in order, before this layer's ignition.
     #[schemars(length(max = 64), transform = require_each(ONE_SOURCE))]
     pub(crate) ignition_from: Option<Vec<IgnitionSource>>,
@@ -90,17 +94,19 @@ impl Settings {
 #[derive(Clone, Debug, Default, PartialEq, Hash, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct IgnitionSource {
-    /// A key of a Secret. Give this or configMapKeyRef.
+    /// A key of a Secret. Give one of secretKeyRef, configMapKeyRef and file.
     pub(crate) secret_key_ref: Option<KeyReference>,
-    /// A key of a ConfigMap. Give this or secretKeyRef.
+    /// A key of a ConfigMap.
     pub(crate) config_map_key_ref: Option<KeyReference>,
+    /// A file, relative to this manifest. It works only in a folder, and not on a cluster.
+    pub(crate) file: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Hash, Deserialize, JsonSchema)]
 pub(crate) struct KeyReference {
     /// The object's name.
     pub(crate) name: String,
-    /// The key that holds the config, as JSON or YAML.
+    /// The key that holds the content.
     pub(crate) key: String,
 }
 
@@ -258,7 +264,7 @@ const KERNEL_ARGUMENT: Rule = Rule {
     cel: r"!self.contains('\n')",
     hint: "give each argument as one list item, with no line break",
 };
-const ONE_SOURCE: Rule = Rule {
-    cel: "has(self.secretKeyRef) != has(self.configMapKeyRef)",
-    hint: "give either secretKeyRef or configMapKeyRef",
+pub(super) const ONE_SOURCE: Rule = Rule {
+    cel: "(has(self.secretKeyRef) ? 1 : 0) + (has(self.configMapKeyRef) ? 1 : 0) + (has(self.file) ? 1 : 0) == 1",
+    hint: "give either secretKeyRef or configMapKeyRef, or else file",
 };

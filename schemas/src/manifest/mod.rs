@@ -23,6 +23,7 @@ pub use self::budget::{Budget, MAX_BYTES};
 pub use self::contents::{Contents, DEFAULT_NAMESPACE, Manifest, Place};
 pub use self::emit::to_yaml;
 pub use self::fault::{Fault, Position};
+pub use self::text::decode as decode_text;
 use self::tree::Node;
 pub use self::unapplied::kustomization;
 use crate::Reason;

@@ -7,7 +7,7 @@ use super::fault::{Fault, Position};
 use crate::Reason;
 
 /// Decodes UTF-8, or UTF-16 that has a byte-order mark.
-pub(super) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Fault> {
+pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Fault> {
     if bytes.len() > MAX_BYTES {
         return Err(Fault::too_large());
     }

@@ -11,6 +11,7 @@
 mod addresses;
 mod claims;
 mod expansion;
+mod files;
 mod host;
 mod join;
 pub mod keyfile;
@@ -24,6 +25,7 @@ mod subject;
 mod values;
 
 pub use self::claims::Claimed;
+pub use self::files::ResolvedFile;
 pub use self::host::{HostSettings, ResolvedTime};
 pub use self::join::{JoinMethod, ResolvedKubeadm};
 pub use self::layer::{HasSettings, SettingsLayer};

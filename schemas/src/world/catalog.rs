@@ -60,7 +60,7 @@ impl Catalog {
         if pool.as_ref().is_none_or(|pool| pool.managed.is_none()) {
             expected_addresses.clear();
         }
-        let allowance = allowance(&config, &profiles)
+        let mut allowance = allowance(&config, &profiles)
             .map_err(|problem| problems.push(problem))
             .ok();
 
@@ -85,8 +85,17 @@ impl Catalog {
 
         let sources = sources::of_layers(
             &self.objects,
-            &config.meta.key,
+            &config,
+            &profiles,
             resolved.layers_with_references(),
+            &mut problems,
+        );
+        let contents = sources::contents_of_layers(
+            &self.objects,
+            &config,
+            &profiles,
+            resolved.layers_with_references(),
+            &mut allowance,
             &mut problems,
         );
         problems.extend(awaited_state(&config, &resolved));
@@ -106,6 +115,7 @@ impl Catalog {
             config,
             pool,
             sources,
+            contents,
             problems,
             expected_addresses,
             resolved,

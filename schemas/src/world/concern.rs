@@ -18,7 +18,7 @@ pub(crate) enum Concern {
     Ignition,
 }
 
-pub(super) const FIELDS: [(&str, Concern); 9] = [
+pub(super) const FIELDS: [(&str, Concern); 10] = [
     ("selector", Concern::Selection),
     ("hostSelector", Concern::Selection),
     ("shared", Concern::Selection),
@@ -27,6 +27,7 @@ pub(super) const FIELDS: [(&str, Concern); 9] = [
     ("token", Concern::Token),
     ("requireApproval", Concern::Token),
     ("pool", Concern::Ignition),
+    ("files", Concern::Ignition),
     ("ignitionFrom", Concern::Ignition),
 ];
 

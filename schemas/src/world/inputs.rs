@@ -9,14 +9,15 @@ use super::concern::Concern;
 use super::hosts::{FoundInventory, annotation_field};
 use super::join::JoinInputs;
 use super::pools::PoolInputs;
-use super::sources::{self, Source};
+use super::sources::{self, Contents, Source};
 use crate::ignition::Spec;
 use crate::kinds::settings::Compression;
 use crate::kinds::{BootConfig, BootProfile, Kind, Object};
 use crate::lifetime::Lifetime;
 use crate::limits::Size;
+use crate::local::LocalFiles;
 use crate::report::ReportTarget;
-use crate::resolve::ResolvedMachine;
+use crate::resolve::{ResolvedFile, ResolvedMachine};
 use crate::{Diagnostic, Digest, Reason, names};
 
 /// All that a machine's config is rendered from. It borrows nothing, so rendering holds no lock.
@@ -35,6 +36,7 @@ pub struct MachineInputs {
     pub expected_addresses: Vec<String>,
     /// What the config's report is sent with. It follows from the token, so only a server sets it, for a request.
     pub boot_report_target: Option<ReportTarget>,
+    pub(super) contents: Contents,
     pub(super) resolved: ResolvedMachine,
     pub(super) profiles: Vec<Arc<Object<BootProfile>>>,
     pub(super) inventory: FoundInventory,
@@ -78,6 +80,24 @@ impl MachineInputs {
                 .with_stand_in(|it| it.guesses_labels = false)?,
             ..self.clone()
         })
+    }
+
+    /// Returns the plain files that the layer at this position names.
+    pub fn local_files(&self, layer: usize) -> LocalFiles {
+        let layer = self.resolved.written_layers().get(layer);
+        layer
+            .map(|layer| sources::local_files(&self.config, &self.profiles, &layer.origin))
+            .unwrap_or_default()
+    }
+
+    /// Returns what a file's `contentFrom` names, if that was found.
+    pub fn content_of(&self, file: &ResolvedFile) -> Option<&Source> {
+        self.contents.get(&(file.origin.layer, file.index))
+    }
+
+    /// Returns all that the layers name, in `ignitionFrom` and in `contentFrom`.
+    pub fn all_sources(&self) -> impl Iterator<Item = &Source> {
+        self.sources.iter().chain(self.contents.values())
     }
 
     /// Returns whether the machine needs approval, and has it.
@@ -238,6 +258,7 @@ impl MachineInputs {
             config,
             pool,
             sources,
+            contents,
             problems,
             expected_addresses,
             boot_report_target,
@@ -253,7 +274,7 @@ impl MachineInputs {
             Vec::from_iter(profiles.iter().map(|profile| profile.digest)),
             &inventory.digests,
             join.as_ref().map(JoinInputs::digest),
-            Vec::from_iter(sources.iter().map(Source::digest)),
+            Vec::from_iter(sources.iter().chain(contents.values()).map(Source::digest)),
             problems,
             expected_addresses,
             boot_report_target

@@ -1,7 +1,7 @@
-//! The Secrets and ConfigMaps that `ignitionFrom` names, and who names them.
+//! The Secrets, ConfigMaps and files that `ignitionFrom` and `contentFrom` name, and who names them.
 
 use std::any::Any;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::multimap::MultiMap;
@@ -10,46 +10,98 @@ use crate::kinds::settings::{IgnitionSource, KeyReference};
 use crate::kinds::{
     AnyObject, BootConfig, BootProfile, ConfigMap, Kind, Object, Secret, Settings, downcast,
 };
-use crate::limits::{self, MAX_SOURCES};
+use crate::limits::{self, MAX_SOURCES, Size};
+use crate::local::LocalFiles;
 use crate::resolve::{HasSettings, Origin, SettingsLayer};
-use crate::{Diagnostic, Digest, Key, Meta, ObjectRef, Reason, names};
+use crate::{Diagnostic, Digest, FieldPath, Key, Meta, ObjectRef, Reason, names};
 
 /// The most items in one `ignitionFrom`.
 const MAX_ITEMS: usize = 64;
 
-/// One key of a Secret or ConfigMap that a layer may use.
+/// The name under which a reference that is a template is indexed. No object has it.
+const ANY_NAME: &str = "*";
+
+/// One key of a Secret or ConfigMap, or one file, that a layer may use.
 #[derive(Clone)]
 pub struct Source {
     /// The position of that layer among the machine's.
     pub layer: usize,
-    /// The key that holds the config.
+    /// The key that holds the content, or the file's path as it was written.
     pub key: String,
-    holder: AnyObject,
+    holder: Holder,
 }
 
+#[derive(Clone)]
+enum Holder {
+    Object(AnyObject),
+    File {
+        /// The field that names the file.
+        named_at: Origin,
+        bytes: Arc<[u8]>,
+        beside: LocalFiles,
+    },
+}
+
+/// What each `contentFrom` names, by the positions of its layer and of its item.
+pub(super) type Contents = BTreeMap<(usize, usize), Source>;
+
 impl Source {
-    /// Returns the Secret or ConfigMap.
+    /// Returns the Secret or ConfigMap, or the object that names the file.
     pub fn object_ref(&self) -> ObjectRef {
-        self.holder.object_ref()
+        match &self.holder {
+            Holder::Object(object) => object.object_ref(),
+            Holder::File { named_at, .. } => named_at.object.clone(),
+        }
     }
 
-    /// Returns the Secret or ConfigMap, as a diagnostic names it.
+    /// Returns the field of [`Self::object_ref`] that holds the content, or that names the file.
+    pub fn field(&self) -> FieldPath {
+        match &self.holder {
+            Holder::Object(_) => FieldPath::from("data").join(&self.key),
+            Holder::File { named_at, .. } => named_at.field(),
+        }
+    }
+
+    /// Returns the Secret, ConfigMap or file, as a diagnostic names it.
     pub fn object(&self) -> String {
-        self.object_ref().to_string()
+        self.file()
+            .map_or_else(|| self.object_ref().to_string(), String::from)
+    }
+
+    /// Returns the file's path from the top of the served folder, if this is a file.
+    pub fn file(&self) -> Option<&str> {
+        match &self.holder {
+            Holder::Object(_) => None,
+            Holder::File { beside, .. } => beside.origin(),
+        }
+    }
+
+    /// Returns the files that the content may name in its turn. Only a file may name any.
+    pub fn local_files(&self) -> LocalFiles {
+        match &self.holder {
+            Holder::Object(_) => LocalFiles::default(),
+            Holder::File { beside, .. } => beside.clone(),
+        }
     }
 
     /// Returns whether the content is a Secret's, which no message may quote.
     pub fn is_secret(&self) -> bool {
-        self.holder.kind() == Kind::Secret
+        matches!(&self.holder, Holder::Object(object) if object.kind() == Kind::Secret)
     }
 
     /// Returns the content.
     pub fn bytes(&self) -> &[u8] {
-        value_of(&self.holder, &self.key).unwrap_or_default()
+        match &self.holder {
+            Holder::Object(object) => value_of(object, &self.key).unwrap_or_default(),
+            Holder::File { bytes, .. } => bytes,
+        }
     }
 
-    pub(super) fn digest(&self) -> Digest {
-        self.holder.digest()
+    pub(super) fn digest(&self) -> Option<Digest> {
+        match &self.holder {
+            Holder::Object(object) => Some(object.digest()),
+            Holder::File { beside, .. } => beside.digest(),
+        }
     }
 }
 
@@ -77,20 +129,46 @@ impl SourceIndex {
         old: Option<&AnyObject>,
         new: Option<&AnyObject>,
     ) {
-        let [old, new] =
-            [old, new].map(|object| {
-                let holder = object.and_then(settings_holder);
-                let named = holder.iter().flat_map(|holder| named_by(holder.settings()));
-                Vec::from_iter(named.map(|(kind, reference)| {
-                    ObjectRef::new(kind, user.key.sibling(&reference.name))
-                }))
-            });
+        let [old, new] = [old, new].map(|object| {
+            let holder = object.and_then(settings_holder);
+            let named = holder.iter().flat_map(|holder| named_by(holder.settings()));
+            Vec::from_iter(named.map(|(kind, reference)| {
+                let is_template = reference.name.contains('{');
+                let name = if is_template {
+                    ANY_NAME
+                } else {
+                    &reference.name
+                };
+                ObjectRef::new(kind, user.key.sibling(name))
+            }))
+        });
         self.0.relink(user, old, new);
     }
 
     pub(super) fn users_of(&self, sources: &[ObjectRef]) -> BTreeSet<&ObjectRef> {
         self.0.find(sources)
     }
+}
+
+/// Returns the key under which the index has the templates that may name this object, if it is a source.
+pub(super) fn templates_for(object: &AnyObject) -> Option<(Kind, Key)> {
+    let (kind, meta) = (object.kind(), object.meta());
+    is_offered(kind, meta).then(|| (kind, meta.key.sibling(ANY_NAME)))
+}
+
+/// Returns the plain files that one of a machine's layers names.
+pub(super) fn local_files(
+    config: &Object<BootConfig>,
+    profiles: &[Arc<Object<BootProfile>>],
+    layer: &Origin,
+) -> LocalFiles {
+    let files = match layer.object.kind {
+        Kind::BootConfig => Some(&config.body.spec.local_files),
+        _ => (profiles.iter())
+            .find(|profile| profile.object_ref() == layer.object)
+            .map(|profile| &profile.body.local_files),
+    };
+    files.cloned().unwrap_or_default()
 }
 
 fn settings_holder(object: &AnyObject) -> Option<Arc<dyn HasSettings>> {
@@ -103,17 +181,20 @@ fn settings_holder(object: &AnyObject) -> Option<Arc<dyn HasSettings>> {
 
 /// Returns the sources that one layer names, whether they exist or not.
 pub(super) fn named_by(settings: &Settings) -> impl Iterator<Item = (Kind, &KeyReference)> {
-    settings
-        .ignition_from
-        .iter()
-        .flatten()
-        .filter_map(reference)
+    let files = settings.files.iter().flatten();
+    let contents = files.filter_map(|file| file.content_from.as_ref());
+    let sources = settings.ignition_from.iter().flatten();
+    sources.chain(contents).filter_map(reference)
 }
 
 fn reference(source: &IgnitionSource) -> Option<(Kind, &KeyReference)> {
-    match (&source.secret_key_ref, &source.config_map_key_ref) {
-        (Some(reference), None) => Some((Kind::Secret, reference)),
-        (None, Some(reference)) => Some((Kind::ConfigMap, reference)),
+    match (
+        &source.secret_key_ref,
+        &source.config_map_key_ref,
+        &source.file,
+    ) {
+        (Some(reference), None, None) => Some((Kind::Secret, reference)),
+        (None, Some(reference), None) => Some((Kind::ConfigMap, reference)),
         _ => None,
     }
 }
@@ -130,7 +211,8 @@ pub(super) fn is_offered(kind: Kind, meta: &Meta) -> bool {
 /// Finds the sources of a machine's layers, in the order of merging. They are always of its own namespace.
 pub(super) fn of_layers(
     objects: &Objects,
-    machine: &Key,
+    config: &Object<BootConfig>,
+    profiles: &[Arc<Object<BootProfile>>],
     layers: &[SettingsLayer],
     problems: &mut Vec<Diagnostic>,
 ) -> Vec<Source> {
@@ -153,27 +235,98 @@ pub(super) fn of_layers(
             problems.push(origin.place(limits::too_many_sources()));
             break;
         }
+        let files = local_files(config, profiles, &origin);
         for (index, item) in list.iter().enumerate() {
-            match find(objects, machine, item, &origin.index(index)) {
+            match find(
+                objects,
+                &config.meta.key,
+                &files,
+                item,
+                &origin.index(index),
+            ) {
                 Ok(source) => sources.push(source),
-                Err(problem) => problems.push(problem),
+                Err(problem) => report(problem, problems),
             }
         }
     }
     sources
 }
 
+/// Finds what the layers name in `contentFrom`, and takes its size from the `allowance`.
+pub(super) fn contents_of_layers(
+    objects: &Objects,
+    config: &Object<BootConfig>,
+    profiles: &[Arc<Object<BootProfile>>],
+    layers: &[SettingsLayer],
+    allowance: &mut Option<Size>,
+    problems: &mut Vec<Diagnostic>,
+) -> Contents {
+    let mut contents = Contents::new();
+    for layer in layers {
+        let Some(list) = &layer.settings().files else {
+            continue;
+        };
+        let files = local_files(config, profiles, &layer.origin);
+        for (index, item) in list.iter().enumerate() {
+            let (Some(named), Some(left)) = (&item.content_from, *allowance) else {
+                continue;
+            };
+            let origin = layer.origin.at("files").index(index).join("contentFrom");
+            match find(objects, &config.meta.key, &files, named, &origin) {
+                Ok(source) => {
+                    let bytes = source.bytes().len();
+                    *allowance = left.checked_sub(Size { bytes, nodes: 0 });
+                    if allowance.is_none() {
+                        problems.push(origin.place(limits::machine_too_large()));
+                    }
+                    contents.insert((origin.layer, index), source);
+                }
+                Err(problem) => report(problem, problems),
+            }
+        }
+    }
+    contents
+}
+
+/// An object whose manifest has just vanished is decoded without its files, which is no second problem.
+fn report(problem: Diagnostic, problems: &mut Vec<Diagnostic>) {
+    let explains = |known: &Diagnostic| {
+        known.reason == Reason::ManifestMissing && known.object == problem.object
+    };
+    if problem.reason != Reason::NeedsFolder || !problems.iter().any(explains) {
+        problems.push(problem);
+    }
+    limits::truncate(problems);
+}
+
+fn find_file(files: &LocalFiles, path: &str, named_at: Origin) -> Result<Source, Diagnostic> {
+    let file = files.file(path).map_err(|error| named_at.place(error))?;
+    Ok(Source {
+        layer: named_at.layer,
+        key: path.into(),
+        holder: Holder::File {
+            named_at,
+            bytes: file.bytes.clone(),
+            beside: files.beside(path),
+        },
+    })
+}
+
 fn find(
     objects: &Objects,
     machine: &Key,
+    files: &LocalFiles,
     item: &IgnitionSource,
     origin: &Origin,
 ) -> Result<Source, Diagnostic> {
+    if let (None, None, Some(path)) = (&item.secret_key_ref, &item.config_map_key_ref, &item.file) {
+        return find_file(files, path, origin.join("file"));
+    }
     let Some((kind, KeyReference { name, key })) = reference(item) else {
         return Err(origin.error(
             Reason::InvalidValue,
             "must name one source",
-            "give either secretKeyRef or configMapKeyRef",
+            "give either secretKeyRef or configMapKeyRef, or else file",
         ));
     };
     if !names::is_object_name(name) {
@@ -226,6 +379,6 @@ fn find(
     Ok(Source {
         layer: origin.layer,
         key: key.clone(),
-        holder: holder.clone(),
+        holder: Holder::Object(holder.clone()),
     })
 }

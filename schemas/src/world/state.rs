@@ -10,6 +10,7 @@ use super::join;
 use super::managed::{self, Join};
 use super::objects::PoolAccess;
 use super::pools::PoolInputs;
+use super::sources;
 use super::specs::SpecIndex;
 use crate::ignition::Spec;
 use crate::kinds::{AnyObject, Body, BootConfig, BootProfile, Kind, Object, downcast};
@@ -55,6 +56,8 @@ struct Batch {
     touched: BTreeSet<Key>,
     /// The old and the new version of each profile that changed.
     profiles: Vec<Arc<Object<BootProfile>>>,
+    /// The keys under which templated references to the changed sources are indexed.
+    templated_sources: Vec<(Kind, Key)>,
     pools_changed: bool,
 }
 
@@ -179,6 +182,8 @@ impl World {
         let differs = old.map(|old| old.digest()) != new.map(|new| new.digest());
         if differs {
             catalog.sources.replace(&id, old, new);
+            let versions = old.into_iter().chain(new);
+            (batch.templated_sources).extend(versions.filter_map(sources::templates_for));
             batch.edited.extend(catalog.hosts.replace(&id, old, new));
             let joining = old.into_iter().chain(new).filter_map(join::user_of);
             batch.affected.boot_configs.extend(joining);
@@ -216,6 +221,7 @@ impl World {
             mut edited,
             touched,
             profiles,
+            templated_sources,
             pools_changed,
         } = batch;
         let (catalog, concerned) = (&mut self.catalog, &mut affected.boot_configs);
@@ -224,6 +230,7 @@ impl World {
         concerned.extend(self.claims.update(catalog, &edited, &touched));
         concerned.extend(edited.into_iter().chain(touched));
         concerned.extend(catalog.users_of_sources(&affected.objects));
+        concerned.extend(catalog.users_of_sources(&templated_sources));
         concerned.extend(self.specs.take_concerned(&catalog.objects));
         if pools_changed {
             concerned.extend(catalog.pools.reindex(&catalog.objects));

@@ -9,6 +9,7 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use futures::future::BoxFuture;
+use kindling_schemas::local::LocalFiles;
 use kindling_schemas::world::Change;
 use kindling_schemas::{Diagnostic, ObjectRef, Reason, Write};
 use parking_lot::Mutex;
@@ -16,6 +17,7 @@ use serde_json::Value;
 use tokio::task::spawn_blocking;
 
 use super::error::OpenError;
+use super::plain::OnceReader;
 use super::protocol::{self, Name, Reply, Request, Snapshot};
 use super::{manifests, saved_settings, serve};
 use crate::cache::Cache;
@@ -41,6 +43,7 @@ pub fn attach(state: &Path) -> Result<Attached, OpenError> {
     loop {
         let (dir, settings) = saved_settings::read(state)?;
         let mirror = Arc::new(Mirror {
+            dir: dir.clone(),
             state: state.into(),
             cache: Arc::new(Cache::new(manifests::pool_access())),
             cached: Mutex::default(),
@@ -82,6 +85,7 @@ pub fn attach(state: &Path) -> Result<Attached, OpenError> {
 
 /// A copy of the objects of a running `serve`, which also carries out the writes.
 struct Mirror {
+    dir: PathBuf,
     state: PathBuf,
     cache: Arc<Cache>,
     /// This is locked for a whole exchange, so that replies apply in order.
@@ -126,18 +130,24 @@ impl Mirror {
     /// Puts a snapshot into the cache, and returns the objects that it then has.
     fn apply(&self, snapshot: Snapshot, before: &BTreeSet<ObjectRef>) -> BTreeSet<ObjectRef> {
         let (mut present, mut changes) = (BTreeSet::new(), Vec::new());
-        let missing: BTreeMap<_, _> = (snapshot.missing.iter())
-            .filter_map(|(name, file)| Some((name.id()?, file.as_str())))
-            .collect();
+        let [missing, origins] = [&snapshot.missing, &snapshot.origins].map(|files| {
+            (files.iter())
+                .filter_map(|(name, file)| Some((name.id()?, file.as_str())))
+                .collect::<BTreeMap<_, _>>()
+        });
+        let mut reader = OnceReader::new(&self.dir);
         for (id, object) in snapshot
             .objects
             .into_iter()
             .filter_map(|(name, object)| Some((name.id()?, object)))
         {
             changes.extend(object.map(|object| {
+                let files = (origins.get(&id))
+                    .map(|origin| LocalFiles::of_object(id.kind, &object, origin, &mut reader));
                 Change::Put(manifests::decode(
                     id.kind,
                     &object,
+                    &files.unwrap_or_default(),
                     missing.get(&id).copied(),
                 ))
             }));

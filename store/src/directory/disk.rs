@@ -7,13 +7,19 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use super::error::{DiskError, OpenError, at};
-use super::layout::{CA_CERTIFICATE, Edits, OWN_NAMES, POINTERS};
+use super::layout::{CA_CERTIFICATE, Edits, HISTORY, OWN_NAMES, POINTERS};
 use super::scan;
 
 const FORMAT_FILE: &str = "format";
 const FORMAT: &str = "1";
 const LOCK_FILE: &str = ".lock";
 const STAGING: &str = ".staging";
+
+/// Whether this is a state folder, of this process or of any other.
+pub(super) fn is_state_folder(folder: &Path) -> bool {
+    let has = |name| folder.join(name).is_file();
+    has(FORMAT_FILE) && (has(LOCK_FILE) || has(HISTORY))
+}
 
 /// A state folder that this process has locked.
 pub(super) struct Disk {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use kindling_schemas::kinds::{Data, Kind};
+use kindling_schemas::local::LocalFiles;
 use kindling_schemas::{ObjectRef, sha256_hex};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -28,6 +29,8 @@ pub(super) struct Entry {
     pub(super) manifest: Option<Arc<Value>>,
     /// The manifest has left the folder, and its removal does not count yet. This is not saved.
     pub(super) missing: bool,
+    /// The plain files that the manifest names. They are not saved.
+    pub(super) local_files: LocalFiles,
     pub(super) history: Option<ManifestHistory>,
     pub(super) overlay: Option<Arc<Overlay>>,
     /// The object that a write created.

@@ -5,15 +5,18 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use kindling_schemas::local::LocalFiles;
 use kindling_schemas::{Diagnostic, ObjectRef, Reason};
 use parking_lot::Mutex;
 
 use super::collect;
 use super::entry::Entries;
 use super::error::{DiskError, OpenError};
+use super::follow_plain::PlainFollower;
 use super::layout::SECRETS;
 use super::local_store::{self, LocalStore};
 use super::manifests::{EXTENSIONS, ManifestFile, ManifestSet, REMOVAL_DELAY};
+use super::named::{self, Gathered};
 use super::scan::{self, Contents, Identity};
 use super::settle::Settler;
 
@@ -31,6 +34,9 @@ pub(super) struct Follower {
     secrets: Settler,
     /// Each manifest file as it last settled.
     files: BTreeMap<PathBuf, Arc<ManifestFile>>,
+    plain: PlainFollower,
+    /// Those of `files` that are manifests, with the plain files that they name.
+    gathered: Vec<Gathered>,
     /// Since when `files` has held edits that are not applied.
     pending_since: Option<Instant>,
     /// Whether the folder has been applied at all. The first time is due even if it has no files.
@@ -46,6 +52,8 @@ pub(super) struct Follower {
 impl Follower {
     pub(super) fn new(dir: PathBuf, state: PathBuf) -> Self {
         Self {
+            plain: PlainFollower::new(dir.clone()),
+            gathered: Vec::new(),
             dir,
             state,
             manifests: Settler::default(),
@@ -87,15 +95,21 @@ impl Follower {
         // The state folder may lie inside the user's, and gets a new identity when it is written back.
         let listing = scan::list(&self.dir, EXTENSIONS, scan::identity_of(&self.state));
         let now = Instant::now();
-        for (path, contents) in self.manifests.update(listing, now, scan::read_file) {
-            if self.replace_file(path, contents) {
-                self.pending_since.get_or_insert(now);
-            }
+        let mut edited = false;
+        for (path, contents) in (self.manifests).update(listing, now, |it| scan::read_file(it)) {
+            edited |= self.replace_file(path, contents);
+        }
+        // This comes before the poll, so that a file which is named for the first time is scanned at once.
+        if edited {
+            self.gather(now);
+        }
+        if self.plain.poll(now) {
+            self.gather(now);
         }
         if !self.has_applied {
             self.pending_since.get_or_insert_with(Instant::now);
         }
-        let quiet = self.manifests.is_quiet();
+        let quiet = self.manifests.is_quiet() && self.plain.is_quiet(now);
         let is_due = match self.pending_since {
             Some(since) => quiet || now.saturating_duration_since(since) >= BATCH_WINDOW,
             None => quiet && self.removal_is_due(),
@@ -103,9 +117,16 @@ impl Follower {
         if is_due {
             // A file that is still changing may hold a layer that the edit needs, such as its approval.
             self.manifests.stop_waiting(now);
+            if self.plain.stop_waiting(now) {
+                self.gather(now);
+            }
         }
         // A fault is set before an edit is applied and cleared after it, so that no request falls between the two.
-        let unsettled: Vec<_> = self.manifests.overdue(now).map(unsettled).collect();
+        let unsettled: Vec<_> = self
+            .manifests
+            .overdue(now)
+            .map(|it| unsettled(it))
+            .collect();
         if !unsettled.is_empty() {
             set_unsettled(&mut store.lock(), unsettled.clone());
         }
@@ -117,6 +138,13 @@ impl Follower {
             set_unsettled(&mut store.lock(), unsettled);
         }
         Ok(self.pending_since.is_none())
+    }
+
+    /// Gives each object the plain files that it names, as they last settled. That is an edit to apply.
+    fn gather(&mut self, now: Instant) {
+        self.plain.forget_wanted();
+        self.gathered = named::gather(&self.dir, self.files.values(), &mut self.plain);
+        self.pending_since.get_or_insert(now);
     }
 
     /// Returns whether this changes anything.
@@ -141,7 +169,9 @@ impl Follower {
     /// `quiet`, since a file that is still being written may bring the object back.
     fn apply(&mut self, store: &mut LocalStore, quiet: bool) -> Result<(), DiskError> {
         let mut set = ManifestSet::default();
-        self.files.values().for_each(|file| set.add(file));
+        for Gathered { file, local } in &self.gathered {
+            set.add(file, local);
+        }
         let faults = [set.diagnostics(), self.emptied(&store.entries)].concat();
         if !faults.is_empty() {
             self.hold(store, faults);
@@ -160,6 +190,7 @@ impl Follower {
             entry.missing = !removal_counts;
             if removal_counts {
                 entry.manifest = None;
+                entry.local_files = LocalFiles::default();
             } else if entry.manifest.is_none() {
                 // An earlier release kept no copy of the manifest, so it may have been a layer of any machine.
                 let hint = "put it back, or wait for its removal to count";
@@ -197,6 +228,7 @@ impl Follower {
                 &self.relative(&definition.file.path),
                 now,
             );
+            entry.local_files = definition.local_files;
             changes.insert(id, entry);
         }
         collect::collect_and_restore(&store.entries, &mut changes, now);
@@ -293,7 +325,7 @@ impl Follower {
     fn poll_secrets(&mut self, store: &Mutex<LocalStore>) -> Result<(), DiskError> {
         let listing = local_store::list(&self.state, SECRETS, "yaml");
         let mut paths = BTreeSet::from_iter(store.lock().doubtful_secrets(&listing));
-        let read = |path: &Path| scan::read_file(&self.state.join(path));
+        let read = |path: &PathBuf| scan::read_file(&self.state.join(path));
         let settled = self.secrets.update(listing, Instant::now(), read);
         paths.extend(settled.into_iter().map(|(path, _)| path));
         // After a failure every file counts as new, so that the edits are found again.

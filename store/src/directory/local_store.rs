@@ -106,6 +106,8 @@ impl LocalStore {
             let mut object = if is_known { None } else { entry.object(*kind) };
             if let Some(object) = &mut object {
                 set_metadata(object, json!({"resourceVersion": version}));
+                let origin = entry.local_files.origin();
+                (snapshot.origins).extend(origin.map(|file| (Name::of(*kind, key), file.into())));
             }
             snapshot.objects.push((Name::of(*kind, key), object));
             snapshot.missing.extend(
@@ -164,7 +166,7 @@ impl LocalStore {
             layout::record(id, old, new, &mut edits);
             history_changed |= old.history != new.history || old.manifest != new.manifest;
             let (before, after) = (old.object(id.kind), new.object(id.kind));
-            if before != after || old.missing != new.missing {
+            if before != after || old.missing != new.missing || old.local_files != new.local_files {
                 if let Some((path, _)) = before.and_then(|object| layout::derived(id, &object)) {
                     edits.entry(path).or_insert(None);
                 }
@@ -242,8 +244,13 @@ impl LocalStore {
                     &mut object,
                     json!({"resourceVersion": self.version.to_string()}),
                 );
-                let missing_from = self.entries.get(&id).and_then(Entry::missing_from);
-                Change::Put(manifests::decode(id.kind, &object, missing_from))
+                let entry = self.entry(&id);
+                Change::Put(manifests::decode(
+                    id.kind,
+                    &object,
+                    &entry.local_files,
+                    entry.missing_from(),
+                ))
             }
             None => Change::Remove(id.kind, id.key),
         };

@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use kindling_schemas::kinds::{AnyObject, Kind, Pool};
+use kindling_schemas::local::LocalFiles;
 use kindling_schemas::manifest::{self, Fault, Locator, Manifest, Place, Position};
 use kindling_schemas::world::PoolAccess;
 use kindling_schemas::{Diagnostic, ObjectRef, Reason, World, names, sha256_hex};
@@ -84,6 +85,14 @@ impl ManifestFile {
         self.warnings.iter().filter(applies).collect()
     }
 
+    /// Takes a file that is no manifest, so that its fields can be found.
+    pub(super) fn unparsed(path: PathBuf, bytes: &[u8]) -> Self {
+        Self {
+            bytes: bytes.into(),
+            ..Self::parse(path, Ok(Vec::new()))
+        }
+    }
+
     /// Finds a field of one of the file's objects.
     pub(super) fn find(&self, place: &Place, field: &str) -> Option<Position> {
         self.locator
@@ -136,9 +145,14 @@ pub(super) fn uid(id: &ObjectRef, salt: &str) -> String {
 }
 
 /// Decodes an object for the cache. One that is missing from a file gets an error, so that its machines wait.
-pub(super) fn decode(kind: Kind, object: &Value, missing_from: Option<&str>) -> AnyObject {
+pub(super) fn decode(
+    kind: Kind,
+    object: &Value,
+    files: &LocalFiles,
+    missing_from: Option<&str>,
+) -> AnyObject {
     let Some(file) = missing_from else {
-        return kind.decode(object);
+        return kind.decode_with_files(object, files);
     };
     let hint = format!(
         "put it back, or wait {} s for its removal to count",
@@ -157,6 +171,7 @@ pub(super) struct Definition {
     pub(super) file: Arc<ManifestFile>,
     pub(super) place: Place,
     pub(super) value: Arc<Value>,
+    pub(super) local_files: LocalFiles,
 }
 
 /// The objects and faults of several files together.
@@ -167,13 +182,19 @@ pub(super) struct ManifestSet {
 }
 
 impl ManifestSet {
-    /// Adds a file. An object that an earlier file has defined is a fault.
-    pub(super) fn add(&mut self, file: &Arc<ManifestFile>) {
+    /// Adds a file, with the plain files of each of its objects. An object that an earlier file has defined is
+    /// a fault.
+    pub(super) fn add(&mut self, file: &Arc<ManifestFile>, local: &[LocalFiles]) {
         let mut faults = file.faults.clone();
-        for (id, place, value) in file.objects.iter().cloned() {
+        for ((id, place, value), local_files) in file.objects.iter().cloned().zip(local) {
             let Some(first) = self.objects.get(&id) else {
-                let file = file.clone();
-                self.objects.insert(id, Definition { file, place, value });
+                let definition = Definition {
+                    file: file.clone(),
+                    place,
+                    value,
+                    local_files: local_files.clone(),
+                };
+                self.objects.insert(id, definition);
                 continue;
             };
             // A repository may hold several versions of a MachineSet, and none of them is served.

@@ -8,6 +8,8 @@
 //!              Store::write, or the socket ─┘      └─► layout ─► disk: the state folder
 //! ```
 //!
+//! The plain files that manifests name go through `plain` and `follow_plain`, and `named` joins the two.
+//!
 //! [`ServedFolder`] runs all of this, [`attach`] reaches it from a command, and [`read`] only parses files.
 
 mod attach;
@@ -16,12 +18,16 @@ mod disk;
 mod entry;
 mod error;
 mod follow;
+mod follow_plain;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub mod fuzzing;
+mod ignore_file;
 mod layout;
 mod local_store;
 mod manifests;
+mod named;
+mod plain;
 mod protocol;
 mod read;
 mod restore;
@@ -36,5 +42,6 @@ mod write;
 pub use self::attach::{Attached, attach};
 pub use self::error::{DiskError, OpenError};
 pub use self::layout::{pointer_path, secret_path};
+pub use self::plain::local_files;
 pub use self::read::{Folder, IgnitionFile, Location, read};
 pub use self::serve::{ServedFolder, open};

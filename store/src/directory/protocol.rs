@@ -63,6 +63,9 @@ pub(super) struct Snapshot {
     /// The objects whose manifests are missing, each with the file that held it.
     #[serde(default)]
     pub(super) missing: Vec<(Name, String)>,
+    /// The manifest of each changed object that names plain files, which the command then reads by itself.
+    #[serde(default)]
+    pub(super) origins: Vec<(Name, String)>,
 }
 
 /// Calls `act` with a path to the socket that fits in an address, however deep the state folder lies.

@@ -6,13 +6,16 @@ use std::sync::Arc;
 use std::{fmt, io};
 
 use kindling_schemas::diagnostic::OneLine;
+use kindling_schemas::local::LocalFiles;
 use kindling_schemas::manifest::{Place, Position};
 use kindling_schemas::world::Change;
-use kindling_schemas::{Diagnostic, World};
+use kindling_schemas::{Diagnostic, Reason, World};
 use serde::Serialize;
 use serde_json::Value;
 
 use super::manifests::{self, ManifestFile, ManifestSet};
+use super::named::{self, Claimed, Gathered};
+use super::plain::{self, OnceReader};
 use super::scan;
 
 /// What some files and folders hold.
@@ -94,27 +97,44 @@ impl Folder {
     }
 }
 
+/// The files that were found under one path, or that were given from one folder.
+#[derive(Default)]
+struct Group {
+    /// The folder that named paths may not leave. Standard input has none.
+    root: Option<PathBuf>,
+    files: Vec<Arc<ManifestFile>>,
+    /// The Butane and Ignition files that were found, which count only where they are named.
+    configs: Vec<PathBuf>,
+}
+
+/// The extensions of the files that count only where they are named.
+const CONFIG_EXTENSIONS: [&str; 2] = ["bu", "ign"];
+
 /// Reads files, whatever their names, and the manifests and `.ign` files under folders. `-` is standard input.
 pub fn read(paths: &[PathBuf]) -> Folder {
-    let files = parse_all(paths);
     let mut set = ManifestSet::default();
     let mut folder = Folder {
         world: World::new(manifests::pool_access()),
         ignition_files: Vec::new(),
         warnings: Vec::new(),
-        files_read: files.len(),
+        files_read: 0,
         origins: HashMap::new(),
         faults: HashMap::new(),
     };
-    for file in &files {
-        set.add(file);
-        for (place, value) in file.ignition.iter().cloned() {
-            let path = file.path.clone();
-            folder
-                .origins
-                .entry(path.display().to_string())
-                .or_insert((file.clone(), place));
-            folder.ignition_files.push(IgnitionFile { path, value });
+    let mut files = Vec::new();
+    for group in parse_all(paths) {
+        folder.files_read += group.files.len();
+        for Gathered { file, local } in folder.gather(group) {
+            set.add(&file, &local);
+            files.push(file.clone());
+            for (place, value) in file.ignition.iter().cloned() {
+                let path = file.path.clone();
+                folder
+                    .origins
+                    .entry(path.display().to_string())
+                    .or_insert((file.clone(), place));
+                folder.ignition_files.push(IgnitionFile { path, value });
+            }
         }
     }
     folder.world.set_load_errors(set.diagnostics());
@@ -130,24 +150,76 @@ pub fn read(paths: &[PathBuf]) -> Folder {
         folder
             .origins
             .insert(id.to_string(), (definition.file, definition.place));
-        Change::Put(id.kind.decode(&definition.value))
+        Change::Put((id.kind).decode_with_files(&definition.value, &definition.local_files))
     });
     folder.world.apply(objects);
     files.iter().for_each(|file| folder.add_warnings(file));
     folder
 }
 
+impl Folder {
+    /// Returns a group's manifests, and notes which other files they name and which they do not.
+    fn gather(&mut self, group: Group) -> Vec<Gathered> {
+        let Some(root) = &group.root else {
+            return group.files.into_iter().map(Gathered::alone).collect();
+        };
+        let manifests = named::gather(root, group.files.iter(), &mut OnceReader::new(root));
+        let local = manifests.iter().flat_map(|manifest| &manifest.local);
+        for (wanted, found) in local.flat_map(LocalFiles::looked_up) {
+            // A problem inside a named file has that file's path as its object.
+            if let Some(file) = found.as_ref().ok().and_then(|found| found.as_file()) {
+                self.origins.entry(wanted.path().into()).or_insert_with(|| {
+                    let file = ManifestFile::unparsed(root.join(wanted.path()), &file.bytes);
+                    (Arc::new(file), Place::default())
+                });
+            }
+        }
+        // A folder of nothing but configs is checked as such.
+        if manifests.iter().any(|it| !it.file.objects.is_empty()) {
+            let claimed = Claimed::by(root, manifests.iter());
+            let is_pointer =
+                |path: &Path| (path.canonicalize()).is_ok_and(|it| plain::is_in_state_folder(&it));
+            let configs = group.configs.iter();
+            let unnamed = configs.filter(|path| !claimed.covers(path) && !is_pointer(path));
+            self.warnings.extend(unnamed.map(|path| unused(path)));
+        }
+        manifests
+    }
+}
+
+fn unused(path: &Path) -> Diagnostic {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let message = "no machine uses this file, because no BootConfig or BootProfile names it";
+    let hint =
+        format!("name it with `ignitionFrom: [{{file: {name}}}]`, or list it in .kindlingignore");
+    Diagnostic::warning(Reason::Unused, "", message, hint).of(path.display())
+}
+
 /// Parses each file once, however many of the paths lead to it.
-fn parse_all(paths: &[PathBuf]) -> Vec<Arc<ManifestFile>> {
-    let extensions = [manifests::EXTENSIONS, &["ign"]].concat();
-    let (mut files, mut visited) = (Vec::new(), HashSet::new());
-    let mut add = |path, bytes| files.push(Arc::new(ManifestFile::parse(path, bytes)));
+fn parse_all(paths: &[PathBuf]) -> Vec<Group> {
+    let extensions = [manifests::EXTENSIONS, &CONFIG_EXTENSIONS].concat();
+    let (mut groups, mut visited) = (Vec::<Group>::new(), HashSet::new());
     for path in paths {
+        let root = match path {
+            _ if path == Path::new("-") => None,
+            _ if path.is_dir() => Some(path.clone()),
+            _ => path.parent().map(PathBuf::from),
+        };
+        let known = groups.pop_if(|group| group.root == root);
+        let mut group = known.unwrap_or(Group {
+            root,
+            ..Group::default()
+        });
+        let mut add = |path, bytes| (group.files).push(Arc::new(ManifestFile::parse(path, bytes)));
         if path == Path::new("-") {
             add(path.clone(), scan::read_stream(io::stdin().lock()));
         } else if path.is_dir() {
             for (path, stamp) in scan::list(path, &extensions, None) {
+                if stamp.is_ok() && scan::has_extension(&path, &CONFIG_EXTENSIONS) {
+                    group.configs.push(path.clone());
+                }
                 match stamp {
+                    Ok(_) if scan::has_extension(&path, &["bu"]) => {}
                     Ok(stamp) if !visited.insert(stamp.identity) => {}
                     Ok(_) => add(path.clone(), scan::read_file(&path)),
                     Err(fault) => add(path, Err(fault)),
@@ -156,6 +228,7 @@ fn parse_all(paths: &[PathBuf]) -> Vec<Arc<ManifestFile>> {
         } else if scan::identity_of(path).is_none_or(|identity| visited.insert(identity)) {
             add(path.clone(), scan::read_file(path));
         }
+        groups.push(group);
     }
-    files
+    groups
 }

@@ -10,6 +10,8 @@ use kindling_schemas::Reason;
 use kindling_schemas::manifest::{Fault, MAX_BYTES};
 use walkdir::WalkDir;
 
+use super::ignore_file::{self, IgnoreRules};
+
 /// A file's device and inode.
 pub(super) type Identity = (u64, u64);
 
@@ -45,25 +47,33 @@ pub(super) fn has_extension(path: &Path, extensions: &[&str]) -> bool {
     })
 }
 
-/// Lists each file once, however many links lead to it. The folder `except` is left out.
+/// Lists each file once, however many links lead to it. The folder `except` is left out, and so is
+/// what a `.kindlingignore` names.
 pub(super) fn list(root: &Path, extensions: &[&str], except: Option<Identity>) -> Listing {
     let mut listing = Listing::new();
     let mut visited: HashSet<_> = except.into_iter().collect();
+    let mut rules = IgnoreRules::default();
     let walk = WalkDir::new(root)
         .follow_links(true)
         .sort_by_file_name()
         .into_iter();
-    let mut walk = walk.filter_entry(|entry| entry.depth() == 0 || !is_ignored(entry.path()));
+    let mut walk = walk.filter_entry(|entry| entry.depth() == 0 || !is_hidden(entry.path()));
     while let Some(entry) = walk.next() {
         match entry.and_then(|entry| Ok((entry.metadata()?, entry.into_path()))) {
-            Ok((metadata, _)) if metadata.is_dir() => {
-                if !visited.insert(identity(&metadata)) {
+            Ok((metadata, path)) if metadata.is_dir() => {
+                let file = path.join(ignore_file::NAME);
+                if rules.exclude(&path, true) || !visited.insert(identity(&metadata)) {
                     walk.skip_current_dir();
+                } else if (file.is_file() || file.is_symlink() && !file.exists())
+                    && let Err(fault) = read_file(&file).and_then(|it| rules.add(&path, &it))
+                {
+                    listing.insert(file, Err(fault));
                 }
             }
             Ok((metadata, path)) => {
                 if metadata.is_file()
                     && has_extension(&path, extensions)
+                    && !rules.exclude(&path, false)
                     && visited.insert(identity(&metadata))
                 {
                     listing.insert(path, Ok(stamp(&metadata)));
@@ -74,7 +84,9 @@ pub(super) fn list(root: &Path, extensions: &[&str], except: Option<Identity>) -
                 // A loop has no I/O error, and leads only to what is listed anyway.
                 let fault = error
                     .io_error()
-                    .filter(|_| path == root || !is_ignored(path))
+                    .filter(|_| {
+                        path == root || !(is_hidden(path) || rules.exclude(path, path.is_dir()))
+                    })
                     .and_then(|cause| {
                         let may_hold_manifests =
                             path == root || has_extension(path, extensions) || path.is_dir();
@@ -88,7 +100,7 @@ pub(super) fn list(root: &Path, extensions: &[&str], except: Option<Identity>) -
     listing
 }
 
-fn stamp(metadata: &Metadata) -> Stamp {
+pub(super) fn stamp(metadata: &Metadata) -> Stamp {
     Stamp {
         identity: identity(metadata),
         size: metadata.len(),
@@ -99,7 +111,7 @@ fn stamp(metadata: &Metadata) -> Stamp {
 
 /// Hidden names cover swap files, `.git`, and the `..data` of a mounted ConfigMap, whose files have links
 /// beside it. Other backups, such as `a.yaml~`, have no manifest's extension.
-fn is_ignored(path: &Path) -> bool {
+pub(super) fn is_hidden(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().as_encoded_bytes();
     name.starts_with(b".")
         || name.starts_with(b"#")

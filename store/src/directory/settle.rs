@@ -4,13 +4,13 @@
 //! compared with each other and never with the clock, so a wrong clock on either side changes nothing.
 
 use std::collections::BTreeMap;
-use std::hash::{DefaultHasher, Hasher};
-use std::path::{Path, PathBuf};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use kindling_schemas::manifest::Fault;
 
-use super::scan::{Contents, Listing, Stamp};
+use super::scan::Stamp;
 
 /// A file that has not settled for this long is overdue.
 const SETTLE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -19,16 +19,23 @@ const SETTLE_TIMEOUT: Duration = Duration::from_secs(10);
 /// was. A settled file is therefore read once more after it.
 const TIME_RESOLUTION: Duration = Duration::from_secs(3);
 
-/// Tracks the files of one folder from scan to scan.
-#[derive(Default)]
-pub(super) struct Settler {
-    files: BTreeMap<PathBuf, TrackedFile>,
+/// Tracks the files of one folder from scan to scan. `K` names a file, and `S` is its metadata.
+pub(super) struct Settler<K = PathBuf, S = Stamp> {
+    files: BTreeMap<K, TrackedFile<S>>,
+}
+
+impl<K, S> Default for Settler<K, S> {
+    fn default() -> Self {
+        Self {
+            files: BTreeMap::new(),
+        }
+    }
 }
 
 #[derive(Default)]
-struct TrackedFile {
+struct TrackedFile<S> {
     /// `None` if the last scan did not find the file.
-    stamp: Option<Result<Stamp, Fault>>,
+    stamp: Option<Result<S, Fault>>,
     /// A hash of the contents that were last read.
     hash: Option<Result<u64, Fault>>,
     /// When the file will be overdue. `None` once it has settled.
@@ -37,14 +44,14 @@ struct TrackedFile {
     reread_at: Option<Instant>,
 }
 
-impl Settler {
+impl<K: Clone + Ord, S: Clone + Default + PartialEq> Settler<K, S> {
     /// Takes in a scan, and returns the files that have settled with it. A file without contents was removed.
-    pub(super) fn update(
+    pub(super) fn update<C: Hash>(
         &mut self,
-        listing: Listing,
+        listing: BTreeMap<K, Result<S, Fault>>,
         now: Instant,
-        read: impl Fn(&Path) -> Contents,
-    ) -> Vec<(PathBuf, Option<Contents>)> {
+        read: impl Fn(&K) -> Result<C, Fault>,
+    ) -> Vec<(K, Option<Result<C, Fault>>)> {
         for path in listing.keys() {
             self.files.entry(path.clone()).or_default();
         }
@@ -81,6 +88,11 @@ impl Settler {
         self.files.values().all(|file| file.deadline.is_none())
     }
 
+    /// Whether this file has been scanned, and has settled.
+    pub(super) fn has_settled(&self, path: &K) -> bool {
+        (self.files.get(path)).is_some_and(|file| file.deadline.is_none())
+    }
+
     /// Makes every file that has not settled overdue.
     pub(super) fn stop_waiting(&mut self, now: Instant) {
         for deadline in self.files.values_mut().flat_map(|file| &mut file.deadline) {
@@ -89,22 +101,24 @@ impl Settler {
     }
 
     /// The files that should have settled by now.
-    pub(super) fn overdue(&self, now: Instant) -> impl Iterator<Item = &Path> {
+    pub(super) fn overdue(&self, now: Instant) -> impl Iterator<Item = &K> {
         self.files
             .iter()
             .filter(move |(_, file)| file.deadline.is_some_and(|deadline| deadline <= now))
-            .map(|(path, _)| path.as_path())
+            .map(|(path, _)| path)
     }
 }
 
-fn hash(contents: &Contents) -> Result<u64, Fault> {
+fn hash(contents: &Result<impl Hash, Fault>) -> Result<u64, Fault> {
     let mut hasher = DefaultHasher::new();
-    hasher.write(contents.as_ref().map_err(Fault::clone)?);
+    contents.as_ref().map_err(Fault::clone)?.hash(&mut hasher);
     Ok(hasher.finish())
 }
 
 #[cfg(test)]
 mod tests {
+    use std::path::Path;
+
     use super::*;
 
     /// Scans a folder whose files all keep one stamp, and returns the contents that settle.
@@ -112,12 +126,12 @@ mod tests {
         let listing = files
             .iter()
             .map(|(name, _)| (name.into(), Ok(Stamp::default())));
-        let read = |path: &Path| {
+        let read = |path: &PathBuf| {
             let (_, text) = files
                 .iter()
                 .find(|(name, _)| path == Path::new(name))
                 .unwrap();
-            Ok(text.as_bytes().into())
+            Ok(text.as_bytes().to_vec())
         };
         let settled = settler.update(listing.collect(), at, read).into_iter();
         settled
@@ -136,7 +150,7 @@ mod tests {
             let files = [("busy", &*second.to_string()), ("host", "a")];
             let expected: &[&str] = if second == 1 { &["a"] } else { &[] };
             assert_eq!(scan(&mut settler, now, &files), expected);
-            let overdue: Vec<_> = settler.overdue(now).flat_map(Path::to_str).collect();
+            let overdue: Vec<_> = settler.overdue(now).flat_map(|it| it.to_str()).collect();
             let expected: &[&str] = if second == 10 { &["busy"] } else { &[] };
             assert_eq!(overdue, expected);
         }

@@ -17,6 +17,7 @@ mod commands;
 mod crashes;
 mod drop_in;
 mod explain;
+mod files;
 mod flatcar;
 mod fleet;
 mod folder_edits;
