@@ -25,13 +25,16 @@ pub(crate) struct ClusterArgs {
     /// Where the CA and the serving certificate are kept
     #[arg(long, env = "KINDLING_SYSTEM_NAMESPACE", default_value = names::SYSTEM_NAMESPACE, value_name = "NS", value_parser = namespace)]
     pub(crate) system_namespace: String,
-    /// A namespace whose BootConfigs may use pools. Repeatable. Default, with no --watch-namespace:
+    /// A namespace whose BootConfigs may use pools. Repeatable. Default, with neither of the next two:
     /// openshift-machine-api
     #[arg(long, env = "KINDLING_POOL_NAMESPACE", value_delimiter = ',', value_name = "NS", value_parser = namespace)]
     pool_namespace: Vec<String>,
     /// A namespace whose BootConfigs may not use pools. Repeatable
     #[arg(long, env = "KINDLING_WATCH_NAMESPACE", value_delimiter = ',', value_name = "NS", value_parser = namespace)]
-    pub(crate) watch_namespace: Vec<String>,
+    watch_namespace: Vec<String>,
+    /// Serve the BootConfigs of every namespace. Only those of a --pool-namespace may use pools
+    #[arg(long, env = "KINDLING_ALL_NAMESPACES")]
+    all_namespaces: bool,
     /// The Secret with the serving certificate. Default: kindling-serving in the system namespace
     #[arg(long, env = "KINDLING_TLS_SECRET", value_name = "NS/NAME", value_parser = namespaced_name)]
     pub(crate) tls_secret: Option<Key>,
@@ -94,6 +97,15 @@ impl ClusterArgs {
             .unwrap_or_else(|| Key::new(&self.system_namespace, names::SERVING_SECRET))
     }
 
+    /// Returns the namespaces that are watched besides the pool namespaces. An empty name stands for all.
+    pub(crate) fn watch_namespaces(&self) -> Vec<String> {
+        if self.all_namespaces {
+            vec![String::new()]
+        } else {
+            self.watch_namespace.clone()
+        }
+    }
+
     /// Starts a store that watches what the role needs, and some single objects.
     pub(crate) async fn watch(
         &self,
@@ -111,7 +123,8 @@ impl ClusterArgs {
             ))
             .into());
         }
-        if pool_namespaces.is_empty() && self.watch_namespace.is_empty() {
+        let watch_namespaces = self.watch_namespaces();
+        if pool_namespaces.is_empty() && watch_namespaces.is_empty() {
             pool_namespaces.insert(MACHINE_API_NAMESPACE.into());
         }
         let (daemon, drop_in, join) = match role {
@@ -137,7 +150,7 @@ impl ClusterArgs {
         let plan = WatchPlan {
             daemon,
             pool_namespaces: &pool_namespaces,
-            watch_namespaces: &self.watch_namespace,
+            watch_namespaces: &watch_namespaces,
             singles: &singles,
             secret_sources: self.secret_sources,
             boot_media: matches!(

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use kindling_schemas::kinds::{BootConfig, Kind};
-use kindling_schemas::world::Change;
+use kindling_schemas::kinds::{BootConfig, IPAM_KINDS, Kind};
+use kindling_schemas::world::{Change, uses_address_pools};
 use kindling_schemas::{Key, World};
 use kindling_store::cluster::{ReadError, Scope};
 use kindling_store::directory;
@@ -42,6 +42,8 @@ impl<'a> Snapshot<'a> {
                     .map(Change::Put),
             );
             world.set_load_errors(seen.load_errors().to_vec());
+        } else {
+            world.use_claimed_addresses();
         }
         Ok(Self {
             session,
@@ -102,6 +104,12 @@ impl<'a> Snapshot<'a> {
     pub(crate) fn read_layers(&mut self, key: &Key) -> anyhow::Result<()> {
         let machine = Scope::one(Kind::Machine, key);
         self.read(watched::layer_scopes(&key.namespace).chain([machine]))?;
+        if self.world.get::<BootConfig>(key).is_some_and(|config| {
+            uses_address_pools(&(config.clone() as _))
+                || self.world.inputs(config).uses_address_pools()
+        }) {
+            self.read(IPAM_KINDS.map(|kind| Scope::all(kind, &key.namespace)))?;
+        }
         if self
             .world
             .get::<BootConfig>(key)

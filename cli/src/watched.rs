@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use kindling_schemas::Key;
-use kindling_schemas::kinds::{Kind, inventory_kinds};
+use kindling_schemas::kinds::{IPAM_KINDS, Kind, inventory_kinds};
 use kindling_schemas::world::POOL_KINDS;
 use kindling_secretgen::providers;
 use kindling_store::cluster::Scope;
@@ -58,6 +58,8 @@ fn table(daemon: Daemon) -> impl Iterator<Item = WatchedKind> {
     ];
     rows.extend(POOL_KINDS.map(|kind| row(kind, All, Everywhere, None)));
     rows.extend(inventory_kinds().map(|kind| row(kind, All, Nowhere, None)));
+    // A store starts these watches only in a namespace that uses address pools.
+    rows.extend(IPAM_KINDS.map(|kind| row(kind, All, Nowhere, None)));
     for provided in providers::kinds().filter(|it| !POOL_KINDS.contains(&it.kind)) {
         let required = if provided.required {
             InPoolNamespaces
@@ -80,9 +82,10 @@ impl WatchedKind {
     }
 }
 
-/// Returns what the configs of a namespace are made from, apart from pools.
+/// Returns what the configs of a namespace are made from, apart from pools and their addresses.
 pub(crate) fn layer_scopes(namespace: &str) -> impl Iterator<Item = Scope> {
-    let rows = table(Daemon::Server).filter(|row| row.kind.is_namespaced());
+    let rows = table(Daemon::Server)
+        .filter(|row| row.kind.is_namespaced() && !IPAM_KINDS.contains(&row.kind));
     rows.map(|row| row.scope(namespace, &[]))
 }
 
@@ -103,6 +106,7 @@ pub(crate) struct SingleObject {
 pub(crate) struct WatchPlan<'a> {
     pub(crate) daemon: Daemon,
     pub(crate) pool_namespaces: &'a BTreeSet<String>,
+    /// An empty name stands for all namespaces.
     pub(crate) watch_namespaces: &'a [String],
     pub(crate) singles: &'a [SingleObject],
     pub(crate) secret_sources: bool,
@@ -115,9 +119,14 @@ pub(crate) struct WatchPlan<'a> {
 impl WatchPlan<'_> {
     pub(crate) fn scopes(&self) -> Vec<Scope> {
         let granted = |scope: Scope, required| if required { scope } else { scope.if_allowed() };
-        let namespaces = || self.pool_namespaces.iter().chain(self.watch_namespaces);
+        // One watch across all namespaces covers the pool namespaces too.
+        let everywhere = self.watch_namespaces.iter().any(String::is_empty);
+        let namespaces = || {
+            let listed = self.pool_namespaces.iter().chain(self.watch_namespaces);
+            listed.filter(|namespace| !everywhere || namespace.is_empty())
+        };
         let is_covered = |single: &SingleObject| {
-            namespaces().any(|namespace| **namespace == *single.key.namespace)
+            namespaces().any(|namespace| everywhere || **namespace == *single.key.namespace)
                 && table(self.daemon)
                     .any(|row| row.kind == single.kind && matches!(row.selection, Selection::All))
         };
@@ -135,6 +144,7 @@ impl WatchPlan<'_> {
             for namespace in namespaces() {
                 let required = match row.required {
                     Required::Everywhere => !self.drop_in,
+                    Required::InPoolNamespaces if everywhere => !self.pool_namespaces.is_empty(),
                     Required::InPoolNamespaces => self.pool_namespaces.contains(namespace),
                     Required::Nowhere => false,
                 };
@@ -198,13 +208,19 @@ mod tests {
             (Daemon::Controller, "kindling-secretgen"),
             (Daemon::Server, "kindling-mcs"),
         ] {
-            for (secret_sources, pools) in [(true, true), (false, false)] {
+            for (secret_sources, pools, namespace) in
+                [(true, true, "lab"), (false, false, "lab"), (true, true, "")]
+            {
                 let pool_namespaces = BTreeSet::from_iter(pools.then(|| "pools".to_owned()));
-                let values = json!({"poolNamespaces": pool_namespaces, "watchNamespaces": ["lab"], "secretSources": secret_sources});
+                let mut values = json!({"poolNamespaces": pool_namespaces, "secretSources": secret_sources, "addressPools": pools});
+                match namespace {
+                    "" => values["allNamespaces"] = true.into(),
+                    _ => values["watchNamespaces"] = json!([namespace]),
+                }
                 let plan = WatchPlan {
                     daemon,
                     pool_namespaces: &pool_namespaces,
-                    watch_namespaces: &["lab".into()],
+                    watch_namespaces: &[namespace.into()],
                     singles: &[],
                     secret_sources,
                     boot_media: false,
@@ -212,6 +228,7 @@ mod tests {
                 };
                 let kinds = plan.scopes().into_iter().map(|scope| scope.kind());
                 let watched = kinds
+                    .filter(|kind| pools || !IPAM_KINDS.contains(kind))
                     .map(|kind| (kind.group().into(), kind.plural().into()))
                     .collect();
                 let objects = render("kindling", "kindling", &values, &[]).unwrap();

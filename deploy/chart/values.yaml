@@ -8,6 +8,8 @@ extraNames: []
 poolNamespaces: []
 # Namespaces whose BootConfigs may not use pools. With only these, nothing cluster-scoped is needed.
 watchNamespaces: []
+# Serves every namespace, in place of watchNamespaces. The controller may then read and write every Secret.
+allNamespaces: false
 
 # Lets ignitionFrom and BareMetalHosts name Secrets, and lets machines have join tokens. The server may then read
 # every Secret of those namespaces.
@@ -16,6 +18,8 @@ secretSources: false
 openshiftJoin: false
 # Lets the controller make a token for each machine that has join.openshift. Needs openshiftJoin and secretSources.
 openshiftJoinTokens: false
+# Lets Kindling claim and read addresses of Cluster API's IPAM, for network.addressesFromPools.
+addressPools: false
 # Gives each new Machine labelled kindling.dev/per-machine a Secret of its own.
 webhook: false
 # Makes approving a machine a right of its own. Needs Kubernetes 1.30.

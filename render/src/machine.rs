@@ -83,6 +83,11 @@ impl Reader<'_> {
             self.add_ignition(layer);
             limits::truncate(&mut self.overlays.problems);
         }
+        let configs = self.overlays.configs.iter().map(|(config, _)| config);
+        match host::keep_provider_network(machine.host(), configs) {
+            Ok(part) => part.into_iter().for_each(|part| self.add_part(part)),
+            Err(problem) => self.overlays.problems.push(problem),
+        }
     }
 
     fn add_part(

@@ -56,6 +56,8 @@ kinds! {
     MachineSet: "machine.openshift.io/v1beta1", "MachineSet", "machinesets", true;
     CapiMachine: "cluster.x-k8s.io/v1beta2", "Machine", "machines", true;
     CapiCluster: "cluster.x-k8s.io/v1beta2", "Cluster", "clusters", true;
+    IpAddressClaim: "ipam.cluster.x-k8s.io/v1beta2", "IPAddressClaim", "ipaddressclaims", true;
+    IpAddress: "ipam.cluster.x-k8s.io/v1beta2", "IPAddress", "ipaddresses", true;
     BareMetalHost: "metal3.io/v1alpha1", "BareMetalHost", "baremetalhosts", true;
     Hardware: "tinkerbell.org/v1alpha1", "Hardware", "hardware", true;
     NmStateConfig: "agent-install.openshift.io/v1beta1", "NMStateConfig", "nmstateconfigs", true;
@@ -82,7 +84,19 @@ impl Kind {
 
     /// Returns the version to read where a cluster does not serve the usual one.
     pub fn older_api_version(self) -> Option<&'static str> {
-        matches!(self, Self::CapiMachine | Self::CapiCluster).then_some("cluster.x-k8s.io/v1beta1")
+        self.older_api_versions().first().copied()
+    }
+
+    /// Returns all the versions to try where a cluster does not serve the usual one, from the newest to the oldest.
+    pub fn older_api_versions(self) -> &'static [&'static str] {
+        match self {
+            Self::CapiMachine | Self::CapiCluster => &["cluster.x-k8s.io/v1beta1"],
+            Self::IpAddressClaim | Self::IpAddress => &[
+                "ipam.cluster.x-k8s.io/v1beta1",
+                "ipam.cluster.x-k8s.io/v1alpha1",
+            ],
+            _ => &[],
+        }
     }
 
     /// Returns whether an owner reference names this kind, at any version.

@@ -28,6 +28,8 @@ pub const MAX_TREE_ENTRIES: usize = 10_000;
 pub const MAX_GZIP_MIB: u64 = 64;
 /// The most hostnames and addresses of one machine, which the duplicate check keeps in memory.
 pub const MAX_CLAIMS: usize = 1024;
+/// The most addresses that one machine may take from pools.
+pub const MAX_POOL_ADDRESSES: usize = 32;
 /// The most problems that are kept for one object or one machine.
 pub const MAX_PROBLEMS: usize = 100;
 

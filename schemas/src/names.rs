@@ -14,7 +14,7 @@ pub const SOURCE: &str = "kindling.dev/source";
 pub const PER_MACHINE: &str = "kindling.dev/per-machine";
 /// Label, with the value `true`: servers that give out boot media read this user-data Secret.
 pub const BOOT_MEDIA: &str = "kindling.dev/boot-media";
-/// Annotation on a Secret: the BootConfig that it belongs to.
+/// Annotation on a Secret or an IPAddressClaim: the BootConfig that it belongs to.
 pub const BOOT_CONFIG: &str = "kindling.dev/boot-config";
 /// Annotation on a BootConfig: its [`crate::token::TokenState`].
 pub const TOKEN_STATE: &str = "kindling.dev/token-state";
@@ -44,6 +44,8 @@ pub const ADOPT: &str = "kindling.dev/adopt";
 pub const HOST_FOR: &str = "kindling.dev/host-for";
 /// Annotation on a BootConfig: the name of its Cluster API Machine, for /etc/kindling/machine.env.
 pub const MACHINE_ENV: &str = "kindling.dev/machine-env";
+/// Annotation on a BootConfig: the NICs of its Machine, as JSON, if the provider gives one a static address.
+pub const PROVIDER_NETWORK: &str = "kindling.dev/provider-network";
 /// The label and value that Metal3 puts on each Secret that it reads.
 pub const HOST_SECRET: (&str, &str) = ("environment.metal3.io", "baremetal");
 /// Annotation on a Secret: the fingerprints of the CAs in its pointer.
@@ -81,6 +83,8 @@ pub const SECRET_SUFFIX: &str = "-user-data";
 
 const MAX_NAME: usize = 253;
 const MAX_LABEL: usize = 63;
+/// The number of hex digits that end the name of an IPAddressClaim.
+const CLAIM_HASH: usize = 8;
 
 /// Returns the name of a BootConfig's Secret.
 pub fn secret_name(boot_config: &str) -> String {
@@ -91,6 +95,19 @@ pub fn secret_name(boot_config: &str) -> String {
 pub(crate) fn join_secret_name(boot_config: &str) -> String {
     const SUFFIX: &str = "-join-token";
     shorten(boot_config, MAX_NAME - SUFFIX.len()) + SUFFIX
+}
+
+/// Returns the name of a BootConfig's IPAddressClaim. `item` tells it from the BootConfig's other claims.
+pub(crate) fn address_claim_name(boot_config: &str, item: &str) -> String {
+    let stem = shorten(boot_config, MAX_NAME - CLAIM_HASH - 1);
+    format!("{stem}-{:.CLAIM_HASH$}", sha256_hex(item.as_bytes()))
+}
+
+/// Returns the BootConfig's name, which may be shortened, in a name that [`address_claim_name`] could have made.
+pub(crate) fn address_claim_stem(claim: &str) -> Option<&str> {
+    let (stem, hash) = claim.rsplit_once('-')?;
+    let is_hash = hash.len() == CLAIM_HASH && hash.bytes().all(|b| b.is_ascii_hexdigit());
+    is_hash.then_some(stem)
 }
 
 /// Returns whether a Secret's name is so long that it may not hold the whole of its BootConfig's.

@@ -20,3 +20,14 @@ pub struct Owner {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) block_owner_deletion: Option<bool>,
 }
+
+impl Owner {
+    /// Makes a deletion of the owner in the foreground wait for what it owns.
+    #[must_use]
+    pub fn blocking_deletion(self) -> Self {
+        Self {
+            block_owner_deletion: Some(true),
+            ..self
+        }
+    }
+}

@@ -138,6 +138,10 @@ words! {
         // Host settings
         /// A name or address is not among those that the Machine reports.
         AddressMismatch,
+        /// The machine waits for an address from a pool.
+        AddressPending,
+        /// A layer asks for an address from a pool, which only a cluster can give.
+        AddressPoolInFolder,
         /// The network settings are valid, but probably not what was meant.
         DoubtfulNetwork,
         /// The time settings are valid, but probably not what was meant.
@@ -168,6 +172,8 @@ words! {
         InvalidTrustBundle,
         /// A template uses a name that the machine does not have.
         UndefinedName,
+        /// The network settings would cost the machine the static address that its provider gives.
+        ProviderAddressDisplaced,
         /// The setting has no equivalent on Flatcar.
         UnsupportedOnFlatcar,
 

@@ -10,11 +10,13 @@
 //!                                   ├─ providers     machines and pools ─► BootConfigs
 //!                                   ├─ boot_config   BootConfig ─► token, Secret, status
 //!                                   ├─ join          BootConfig ─► join token, in the cluster to join
+//!                                   ├─ address_claims  BootConfig ─► IPAddressClaims
 //!                                   └─ pki           CA, serving certificate, webhook's certificate
 //! ```
 
 #![warn(missing_docs)]
 
+mod address_claims;
 mod boot_config;
 mod condition;
 mod control;

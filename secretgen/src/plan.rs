@@ -20,6 +20,8 @@ pub(crate) enum Task {
     BootConfig(Key),
     /// Keeps the join token of the BootConfig with this key, which may be gone.
     Join(Key),
+    /// Keeps one BootConfig's IPAddressClaims. It is apart, so that the Secret never waits for one.
+    AddressClaims(Key),
     /// Gives back an adopted Secret whose label is gone. It may have no BootConfig any more.
     Release(Key),
     /// Lets a provider work on an object of its own, such as a Machine that needs a BootConfig.
@@ -33,6 +35,7 @@ impl Task {
             Self::Certificates | Self::Webhook => Arc::default(),
             Self::BootConfig(key)
             | Self::Join(key)
+            | Self::AddressClaims(key)
             | Self::Release(key)
             | Self::Provider(ObjectRef { key, .. }) => key.namespace.clone(),
         }
@@ -46,6 +49,7 @@ impl fmt::Display for Task {
             Self::Webhook => f.write_str("webhook"),
             Self::BootConfig(key) => write!(f, "BootConfig {key}"),
             Self::Join(key) => write!(f, "join token of BootConfig {key}"),
+            Self::AddressClaims(key) => write!(f, "address claims of {key}"),
             Self::Release(key) => write!(f, "Secret {key}"),
             Self::Provider(object) => object.fmt(f),
         }

@@ -10,12 +10,13 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use kindling_schemas::diagnostic::summary;
 use kindling_schemas::ignition::Spec;
-use kindling_schemas::kinds::{BootConfig, Kind, Object, Secret};
+use kindling_schemas::kinds::{BootConfig, IPAM_KINDS, Kind, Object, Secret};
 use kindling_schemas::{Key, ObjectRef, Reason, Token, World, Write};
 use kindling_store::Dependency;
 use kindling_store::cluster::BootstrapToken;
 use tracing::warn;
 
+use crate::address_claims::{ClaimInputs, ClaimRefusals};
 use crate::boot_config::{self, ReconcileContext};
 use crate::condition::ConditionState;
 use crate::join::{self, JoinContext};
@@ -34,10 +35,12 @@ pub(crate) enum Gathered {
     Certificates(CertificateInputs),
     Webhook(WebhookInputs),
     Join(Box<JoinContext>),
+    AddressClaims(Key, Option<Box<ClaimInputs>>),
     BootConfig {
         context: Box<ReconcileContext>,
         preparation: Option<Write>,
         oldest_spec: Option<Spec>,
+        has_address_claims: bool,
     },
 }
 
@@ -65,6 +68,7 @@ pub(crate) struct Reconciler {
     pub(crate) options: Arc<Options>,
     certificates: Arc<Certificates>,
     validity: ValidityCache,
+    claim_refusals: ClaimRefusals,
     /// This holds why each task's last write was refused, until its next plan has made that known.
     refusals: HashMap<Task, ConditionState>,
 }
@@ -75,6 +79,7 @@ impl Reconciler {
             options: Arc::new(options),
             certificates: Arc::default(),
             validity: ValidityCache::default(),
+            claim_refusals: ClaimRefusals::default(),
             refusals: HashMap::new(),
         }
     }
@@ -127,6 +132,10 @@ impl Reconciler {
                 let dependencies = std::mem::take(&mut context.dependencies);
                 return (Gathered::Join(Box::new(context)), dependencies);
             }
+            Task::AddressClaims(key) => {
+                let inputs = ClaimInputs::gather(world, key, now, &mut dependencies);
+                Gathered::AddressClaims(key.clone(), inputs.map(Box::new))
+            }
             Task::Release(key) => {
                 depend_on(Kind::Secret, key);
                 let secret = world
@@ -159,6 +168,7 @@ impl Reconciler {
                     Some(config) => self.gather_boot_config(world, config, now, depend_on),
                     None => {
                         self.validity.forget(key);
+                        self.claim_refusals.forget(key);
                         Gathered::Planned(Plan::default())
                     }
                 }
@@ -166,6 +176,8 @@ impl Reconciler {
         };
         if let Gathered::BootConfig { context, .. } = &gathered {
             dependencies.append(&mut context.inputs.dependencies());
+            // The Secret never waits for an address.
+            dependencies.retain(|(kind, _)| !IPAM_KINDS.contains(kind));
         }
         (gathered, dependencies)
     }
@@ -200,6 +212,7 @@ impl Reconciler {
             .as_ref()
             .is_none_or(|state| state.ended.is_none());
         let oldest_spec = world.oldest_spec_beside(&config).filter(|_| will_fetch);
+        let has_address_claims = !world.address_claims(key).is_empty();
         let context = Box::new(ReconcileContext {
             options: self.options.clone(),
             certificates: self.certificates.clone(),
@@ -218,6 +231,7 @@ impl Reconciler {
             context,
             preparation,
             oldest_spec,
+            has_address_claims,
         }
     }
 
@@ -247,22 +261,32 @@ impl Reconciler {
                         }
                     })
             }
+            Gathered::AddressClaims(key, inputs) => {
+                let writes = inputs.map(|it| it.writes()).unwrap_or_default();
+                self.claim_refusals.plan(key, writes, refusal)
+            }
             Gathered::BootConfig {
                 context,
                 preparation,
                 oldest_spec,
+                has_address_claims,
             } => {
+                let key = &context.inputs.config.meta.key;
                 let validate = || {
                     let valid = self.validity.check(&context.inputs, oldest_spec);
-                    with_join_problem(valid, &context)
+                    with_join_problem(self.claim_refusals.explain(key, valid), &context)
                 };
-                boot_config::plan(
+                let mut plan = boot_config::plan(
                     &context,
                     preparation,
                     random().map(Token::from_random).as_ref(),
                     refusal,
                     validate,
-                )
+                );
+                if has_address_claims || context.inputs.uses_address_pools() {
+                    plan.enqueue.push(Task::AddressClaims(key.clone()));
+                }
+                plan
             }
         }
     }

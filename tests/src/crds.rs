@@ -17,6 +17,7 @@ pub enum Crds {
     MachineConfig,
     MachineApi,
     ClusterApi,
+    Ipam,
     Metal3,
     Tinkerbell,
     Assisted,
@@ -74,6 +75,16 @@ const UPSTREAM: &[(Crds, &str, Kind)] = &[
         Kind("cluster.x-k8s.io/v1beta2", "Machine"),
     ),
     (
+        Ipam,
+        "cluster-api/ipaddressclaims",
+        Kind("ipam.cluster.x-k8s.io/v1beta2", "IPAddressClaim"),
+    ),
+    (
+        Ipam,
+        "cluster-api/ipaddresses",
+        Kind("ipam.cluster.x-k8s.io/v1beta2", "IPAddress"),
+    ),
+    (
         Metal3,
         "metal3/baremetalhosts",
         Kind("metal3.io/v1alpha1", "BareMetalHost"),
@@ -116,6 +127,7 @@ impl Crds {
         MachineConfig,
         MachineApi,
         ClusterApi,
+        Ipam,
         Metal3,
         Tinkerbell,
         Assisted,

@@ -15,6 +15,7 @@ mod history;
 mod http;
 mod ignition;
 mod interceptor;
+pub mod ipam;
 pub mod iso;
 pub mod kind;
 mod kindling;

@@ -25,6 +25,9 @@ pub(crate) struct Args {
     /// Fail for a warning too
     #[arg(long)]
     strict: bool,
+    /// The manifests are for a cluster, so example addresses stand in for those from pools
+    #[arg(long)]
+    cluster: bool,
     /// How to print the problems
     #[arg(
         short,
@@ -37,7 +40,10 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args) -> Outcome {
-    let folder = input::read(&args.paths);
+    let mut folder = input::read(&args.paths);
+    if args.cluster {
+        folder.world.use_example_addresses();
+    }
     let mut problems: Vec<_> = problems(args, &folder)
         .into_iter()
         .map(|(problem, machines)| (folder.locate(&problem), problem, machines))

@@ -152,7 +152,7 @@ pub(crate) fn run(args: Args) -> Outcome {
                 )?;
                 webhook_ready = Some(tls.readiness(&stop));
                 let mut namespaces = store.world().pool_access().namespaces.clone();
-                namespaces.extend(args.cluster.watch_namespace.iter().cloned());
+                namespaces.extend(args.cluster.watch_namespaces());
                 kindling_store::spawn_supervised(
                     "serves the webhook",
                     webhook::serve(

@@ -254,6 +254,36 @@ spec:
               network:
                 description: The machine's network.
                 properties:
+                  addressesFromPools:
+                    description: Addresses to claim from pools of Cluster API's IPAM, on a cluster only. Those of all layers add up.
+                    items:
+                      properties:
+                        interface:
+                          description: The interface of nmstate that gets the address. If no layer lists it, it is made as Ethernet.
+                          type: string
+                        poolRef:
+                          description: The pool. One pool gives one address, so dual stack takes two items.
+                          properties:
+                            apiGroup:
+                              description: The pool's API group, such as ipam.cluster.x-k8s.io.
+                              type: string
+                            kind:
+                              description: The pool's kind, such as InClusterIPPool.
+                              type: string
+                            name:
+                              description: The pool's name.
+                              type: string
+                          required:
+                          - apiGroup
+                          - kind
+                          - name
+                          type: object
+                      required:
+                      - interface
+                      - poolRef
+                      type: object
+                    maxItems: 32
+                    type: array
                   interfaces:
                     description: Interfaces to match by MAC address, whatever the kernel calls them.
                     items:
@@ -929,6 +959,36 @@ spec:
               network:
                 description: The machine's network.
                 properties:
+                  addressesFromPools:
+                    description: Addresses to claim from pools of Cluster API's IPAM, on a cluster only. Those of all layers add up.
+                    items:
+                      properties:
+                        interface:
+                          description: The interface of nmstate that gets the address. If no layer lists it, it is made as Ethernet.
+                          type: string
+                        poolRef:
+                          description: The pool. One pool gives one address, so dual stack takes two items.
+                          properties:
+                            apiGroup:
+                              description: The pool's API group, such as ipam.cluster.x-k8s.io.
+                              type: string
+                            kind:
+                              description: The pool's kind, such as InClusterIPPool.
+                              type: string
+                            name:
+                              description: The pool's name.
+                              type: string
+                          required:
+                          - apiGroup
+                          - kind
+                          - name
+                          type: object
+                      required:
+                      - interface
+                      - poolRef
+                      type: object
+                    maxItems: 32
+                    type: array
                   interfaces:
                     description: Interfaces to match by MAC address, whatever the kernel calls them.
                     items:
@@ -1405,6 +1465,36 @@ spec:
                       network:
                         description: The machine's network.
                         properties:
+                          addressesFromPools:
+                            description: Addresses to claim from pools of Cluster API's IPAM, on a cluster only. Those of all layers add up.
+                            items:
+                              properties:
+                                interface:
+                                  description: The interface of nmstate that gets the address. If no layer lists it, it is made as Ethernet.
+                                  type: string
+                                poolRef:
+                                  description: The pool. One pool gives one address, so dual stack takes two items.
+                                  properties:
+                                    apiGroup:
+                                      description: The pool's API group, such as ipam.cluster.x-k8s.io.
+                                      type: string
+                                    kind:
+                                      description: The pool's kind, such as InClusterIPPool.
+                                      type: string
+                                    name:
+                                      description: The pool's name.
+                                      type: string
+                                  required:
+                                  - apiGroup
+                                  - kind
+                                  - name
+                                  type: object
+                              required:
+                              - interface
+                              - poolRef
+                              type: object
+                            maxItems: 32
+                            type: array
                           interfaces:
                             description: Interfaces to match by MAC address, whatever the kernel calls them.
                             items:

@@ -19,12 +19,13 @@ labels:
 {{/* What follows from the values, as YAML. */}}
 {{- define "kindling.derived" -}}
 {{- $pools := .Values.poolNamespaces }}
-{{- if not (or $pools .Values.watchNamespaces) }}
+{{- if not (or $pools .Values.watchNamespaces .Values.allNamespaces) }}
 {{- $pools = list (.Capabilities.APIVersions.Has "machine.openshift.io/v1beta1" | ternary "openshift-machine-api" .Release.Namespace) }}
 {{- end }}
 {{- $url := urlParse .Values.url }}
 pools: {{ toJson $pools }}
-namespaces: {{ concat $pools .Values.watchNamespaces | toJson }}
+# An empty name stands for all namespaces, and makes a grant a ClusterRole.
+namespaces: {{ .Values.allNamespaces | ternary (list "") (concat $pools .Values.watchNamespaces) | toJson }}
 host: {{ lower $url.hostname | quote }}
 port: {{ regexFind ":[0-9]+$" $url.host | trimPrefix ":" | default "443" | quote }}
 netbootPort: {{ (urlParse .Values.netboot.url).host | regexFind ":[0-9]+$" | trimPrefix ":" | default "80" | quote }}

@@ -6,6 +6,9 @@
 {{- fail (printf "watchNamespaces: %s is in poolNamespaces too; keep one" .) }}
 {{- end }}
 {{- end }}
+{{- if and .Values.allNamespaces .Values.watchNamespaces }}
+{{- fail "watchNamespaces: allNamespaces covers them; keep one of the two" }}
+{{- end }}
 {{- if and .Values.openshiftJoin (not $derived.pools) }}
 {{- fail "openshiftJoin: only pools use it; turn it off, or set poolNamespaces" }}
 {{- end }}

@@ -114,6 +114,9 @@ spec:
             {{- range .watchNamespaces }}
             - --watch-namespace={{ . }}
             {{- end }}
+            {{- if .allNamespaces }}
+            - --all-namespaces
+            {{- end }}
             {{- with .outsideCA.tlsSecret }}
             - --tls-secret={{ . }}
             {{- end }}

@@ -12,6 +12,7 @@ mod kubeadm;
 pub(crate) mod netboot;
 mod network;
 mod part;
+mod provider_network;
 mod proxy;
 pub(crate) mod report;
 mod ssh;
@@ -26,6 +27,7 @@ use kindling_schemas::resolve::{Report, ResolvedMachine};
 use kindling_schemas::world::Identity;
 
 pub(crate) use self::part::Part;
+pub(crate) use self::provider_network::keep_provider_network;
 pub use self::proxy::proxy_for_pointer;
 
 /// Checks one setting and writes it. It returns `None` if no layer gives the setting.

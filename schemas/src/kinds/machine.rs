@@ -1,6 +1,7 @@
 //! A Machine of OpenShift's Machine API, and how each provider finds its user data.
 
-use serde_json::Value;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::decode::{self, Reference, foreign_structs, non_empty};
 use super::object::Body;
@@ -8,6 +9,7 @@ use crate::{Diagnostic, Meta};
 
 const USER_DATA_SECRET: &str = "userDataSecret";
 const USER_DATA: &str = "userData";
+const VSPHERE: &str = "VSphereMachineProviderSpec";
 
 /// How one of the Machine API's providers finds its user data.
 #[derive(Debug, Hash)]
@@ -46,11 +48,7 @@ const PLATFORMS: &[Platform] = &[
     cloud("Azure", "AzureMachineProviderSpec", Some(65_535)),
     cloud("GCP", "GCPMachineProviderSpec", Some(262_144)),
     // Some versions and settings take only 64 KB, but the Machine does not say which it will meet.
-    cloud(
-        "vSphere",
-        "VSphereMachineProviderSpec",
-        before_base64(1 << 20),
-    ),
+    cloud("vSphere", VSPHERE, before_base64(1 << 20)),
     cloud("Nutanix", "NutanixMachineProviderConfig", None),
     cloud("PowerVS", "PowerVSMachineProviderConfig", None),
     Platform {
@@ -88,6 +86,28 @@ pub struct Machine {
     pub node: Option<String>,
     /// The names and addresses that the provider reports, which a node's certificate must keep to.
     pub(crate) addresses: Vec<String>,
+    /// The NICs of a vSphere machine, in their order.
+    devices: Vec<NetworkDevice>,
+}
+
+/// One NIC of a vSphere machine, as the annotation [`crate::names::PROVIDER_NETWORK`] lists it.
+#[derive(Debug, Default, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+pub(crate) struct NetworkDevice {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) ip_addrs: Vec<String>,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub(crate) gateway: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) nameservers: Vec<String>,
+    /// How many pools the provider claims an address from.
+    pub(crate) pools: usize,
+}
+
+impl NetworkDevice {
+    pub(crate) fn is_static(&self) -> bool {
+        self.pools > 0 || !self.ip_addrs.is_empty()
+    }
 }
 
 /// A providerSpec's reference to a Secret.
@@ -106,6 +126,12 @@ impl Machine {
     pub fn gets_host(&self) -> bool {
         self.provider
             .is_some_and(|provider| provider.field == USER_DATA)
+    }
+
+    /// Returns the value of [`crate::names::PROVIDER_NETWORK`], if the provider gives it a static address.
+    pub fn provider_network(&self) -> Option<String> {
+        let is_static = self.devices.iter().any(NetworkDevice::is_static);
+        is_static.then(|| json!(self.devices).to_string())
     }
 
     /// Returns the field of the providerSpec where the reference is, or belongs.
@@ -148,6 +174,35 @@ foreign_structs! {
     struct MachineAddress {
         address: String,
     }
+
+    struct VSphereNetwork {
+        devices: Vec<VSphereDevice>,
+    }
+
+    struct VSphereDevice {
+        ip_addrs: Vec<String>,
+        gateway: String,
+        nameservers: Vec<String>,
+        addresses_from_pools: Vec<Reference>,
+    }
+}
+
+/// Reads vSphere's `network`. Other platforms have a field of that name with another form.
+fn vsphere_devices(object: &Value, problems: &mut Vec<Diagnostic>) -> Vec<NetworkDevice> {
+    let (value, mut found) = (&object["spec"]["providerSpec"]["value"], Vec::new());
+    if value["kind"] != VSPHERE {
+        return Vec::new();
+    }
+    let network: VSphereNetwork = decode::foreign(value, "network", &mut found);
+    let found = found.into_iter();
+    problems.extend(found.map(|problem| problem.under("spec.providerSpec.value")));
+    let device = |device: VSphereDevice| NetworkDevice {
+        ip_addrs: device.ip_addrs,
+        gateway: device.gateway,
+        nameservers: device.nameservers,
+        pools: device.addresses_from_pools.len(),
+    };
+    network.devices.into_iter().map(device).collect()
 }
 
 impl SecretReference {
@@ -191,6 +246,7 @@ impl Body for Machine {
             addresses: addresses
                 .filter_map(|entry| non_empty(entry.address))
                 .collect(),
+            devices: vsphere_devices(object, problems),
             launched: node.is_some() || !spec.provider_id.is_empty(),
             node,
         }

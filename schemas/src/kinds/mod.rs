@@ -12,6 +12,7 @@ mod data;
 mod decode;
 mod file_setting;
 pub(crate) mod inventory;
+mod ipam;
 pub mod join;
 mod machine;
 mod netboot;
@@ -39,6 +40,10 @@ pub use self::data::{ConfigMap, Data, Secret};
 pub use self::file_setting::Mode;
 use self::inventory::*;
 pub use self::inventory::{found_by_mac, inventory_kinds, is_given_a_host};
+pub use self::ipam::{
+    AddressFromPool, BoundAddress, IPAM_KINDS, IpAddress, IpAddressClaim, PoolReference,
+};
+pub(crate) use self::machine::NetworkDevice;
 pub use self::machine::{Machine, SecretReference};
 pub use self::object::{AnyObject, Body, HasKind, Object, Stored, downcast};
 pub use self::operator::ControllerConfig;
@@ -105,4 +110,4 @@ macro_rules! bodies {
     };
 }
 
-bodies! { BootConfig, BootProfile, BootConfigTemplate, MachineSet, Secret, ConfigMap, WebhookConfig, Pool, MachineConfig, ControllerConfig, OsConfig, OsBuild, Machine, CapiMachine, CapiCluster, BareMetalHost, Hardware, NmStateConfig }
+bodies! { BootConfig, BootProfile, BootConfigTemplate, MachineSet, Secret, ConfigMap, WebhookConfig, Pool, MachineConfig, ControllerConfig, OsConfig, OsBuild, Machine, CapiMachine, CapiCluster, IpAddressClaim, IpAddress, BareMetalHost, Hardware, NmStateConfig }

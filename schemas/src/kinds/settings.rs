@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::file_setting::FileSetting;
+use super::ipam::AddressFromPool;
 use super::join::JoinSettings;
 pub use super::netboot::Netboot;
 use super::raw_json::RawJson;
@@ -171,11 +172,23 @@ pub struct Network {
     /// Interfaces to match by MAC address, whatever the kernel calls them.
     #[schemars(length(max = 1024))]
     pub interfaces: Option<Vec<InterfaceMatch>>,
+    /// Addresses to claim from pools of Cluster API's IPAM, on a cluster only. Those of all layers add up.
+    #[schemars(length(max = 32))]
+    pub addresses_from_pools: Option<Vec<AddressFromPool>>,
     /// Host inventory sets this. Its matches neither replace another layer's nor give way to them.
     #[serde(skip)]
     pub interfaces_add_up: bool,
     /// Your own NetworkManager keyfiles, by name. They are checked and passed through.
     pub keyfiles: Option<BTreeMap<String, String>>,
+}
+
+impl Settings {
+    /// Returns the items of `network.addressesFromPools`.
+    pub(crate) fn addresses_from_pools(&self) -> &[AddressFromPool] {
+        let items = self.network.as_ref();
+        let items = items.and_then(|network| network.addresses_from_pools.as_deref());
+        items.unwrap_or_default()
+    }
 }
 
 /// Ties an interface of the NMState to a MAC address.

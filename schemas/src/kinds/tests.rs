@@ -88,6 +88,17 @@ fn examples() -> Vec<(Kind, Value)> {
                 "status": {"nodeRef": name},
             }),
         ),
+        (
+            Kind::IpAddressClaim,
+            json!({
+                "spec": {"poolRef": {"apiGroup": "a", "kind": "A", "name": "a"}},
+                "status": {"addressRef": name, "conditions": [{"type": "Ready", "status": "False", "reason": "A", "message": "a"}]},
+            }),
+        ),
+        (
+            Kind::IpAddress,
+            json!({"spec": {"claimRef": name, "address": "192.0.2.9", "prefix": 24, "gateway": "192.0.2.1"}}),
+        ),
         (Kind::CapiCluster, json!({"spec": {"paused": true}})),
         (
             Kind::BareMetalHost,

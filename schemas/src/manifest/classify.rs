@@ -118,6 +118,10 @@ fn identify(node: &Node, (api_version, kind): TypeMeta<'_>) -> Result<Option<Kin
     if group(api_version) == Kind::CapiCluster.group() || kind == Kind::CapiCluster.name() {
         return Ok(None);
     }
+    // A folder has no IPAM provider, and other projects have kinds of these names.
+    if group(api_version) == Kind::IpAddress.group() || kind.starts_with(Kind::IpAddress.name()) {
+        return Ok(None);
+    }
     // Webhook configurations are skipped, because nothing calls a webhook for a folder.
     if group(api_version) == Kind::WebhookConfig.group() {
         return Ok(None);

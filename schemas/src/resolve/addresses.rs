@@ -12,11 +12,15 @@ use crate::template::Address;
 
 impl HostSettings {
     /// Returns the addresses by which other machines reach this one, which are those that it claims. The
-    /// interfaces of the NMState come in the order that they are written, each with IPv4 first, and then keyfiles.
+    /// provider's come first. Then come the interfaces of the NMState in the order that they are written, each with
+    /// IPv4 first, and then keyfiles.
     pub(super) fn static_addresses(&self) -> Vec<Address> {
         let mut claimed: HashSet<_> = self.claims().into_iter().map(|it| it.value).collect();
+        claimed.extend(self.assigned.examples.iter().copied().map(Claimed::Address));
+        let provided = self.assigned.provider_addresses();
+        let mut addresses = Vec::from_iter(provided.map(|given| address("", given.value)));
         let states = self.network.state.iter();
-        let mut addresses = Vec::from_iter(
+        addresses.extend(
             states
                 .flat_map(|state| state.interfaces.iter())
                 .flat_map(of_interface),

@@ -48,6 +48,10 @@ impl HostSettings {
                 .iter()
                 .filter_map(|given| claim(given, mac)),
         );
+        let assigned = self.assigned.provider_addresses();
+        for Given { value, origin } in assigned.chain(self.assigned.bound.iter().cloned()) {
+            claims.push(origin.gives(Claimed::Address(value.addr())));
+        }
         let controllers: HashSet<_> = (network.keyfiles.values())
             .filter_map(|file| connection(&file.value, &["controller", "master"]))
             .collect();
@@ -64,7 +68,9 @@ impl HostSettings {
         claims.extend(network.keyfiles.values().flat_map(keyfile_claims));
         let netboot_mac = self.netboot.as_ref().and_then(|it| it.mac_address.as_ref());
         claims.extend(netboot_mac.and_then(|given| claim(given, mac)));
-        let mut seen = HashSet::new();
+        // Example addresses count as seen, so that they are left out.
+        let examples = self.assigned.examples.iter().copied();
+        let mut seen: HashSet<_> = examples.map(Claimed::Address).collect();
         claims.retain(|claim| seen.insert(claim.value.clone()));
         claims
     }

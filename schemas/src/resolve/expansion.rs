@@ -50,9 +50,11 @@ impl Expansion {
         first: &Self,
         merged: &HostSettings,
     ) -> Self {
-        // After an error there, names would be undefined here through no fault of their own.
+        // After an error there, names would be undefined here through no fault of their own. While an address is
+        // awaited, `machine.ip` could even be another one.
+        let awaited = merged.assigned.awaited.as_ref();
         let expander = subject
-            .filter(|_| !has_errors(&first.problems))
+            .filter(|_| !has_errors(&first.problems) && awaited.is_none())
             .map(|subject| {
                 let mut variables = subject.variables(written);
                 let hostname = merged.hostname.as_ref();
@@ -61,6 +63,8 @@ impl Expansion {
                 Expander::new(subject.key(), &variables, FUEL)
             });
         let mut stage = Self::new(subject, expander, first.problems.clone());
+        let unreported = awaited.filter(|it| !merged.network.problems.contains(it));
+        stage.problems.extend(unreported.cloned());
         for (layer, early) in written.iter().zip(&first.layers) {
             stage.push(layer, |stage, templates| Settings {
                 hostname: early.settings().hostname.clone(),

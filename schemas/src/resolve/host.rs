@@ -1,5 +1,6 @@
 //! The merged settings that become files, users and kernel arguments on the host.
 
+use super::assignments::Assigned;
 use super::layer::{SettingsLayer, added_up, last};
 use super::netboot::ResolvedNetboot;
 use super::network::ResolvedNetwork;
@@ -18,6 +19,8 @@ pub struct HostSettings {
     pub network: ResolvedNetwork,
     /// How the machine starts from the network or an ISO, if any layer says.
     pub netboot: Option<ResolvedNetboot>,
+    /// The addresses that pools and the provider give.
+    pub assigned: Assigned,
     /// The SSH keys of all layers, with any repeats.
     pub ssh_authorized_keys: Vec<Given<String>>,
     /// The last layer's trust bundle.
@@ -58,6 +61,7 @@ impl HostSettings {
             },
             network: ResolvedNetwork::merge(layers),
             netboot: ResolvedNetboot::merge(layers),
+            assigned: Assigned::default(),
             ssh_authorized_keys: added_up(layers, "sshAuthorizedKeys", |it| {
                 &it.ssh_authorized_keys
             }),

@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 use jiff::SignedDuration;
 use serde_json::Value;
 
+use super::assignments::Assignments;
 use super::expansion::Expansion;
 use super::host::HostSettings;
 use super::layer::{HasSettings, SettingsLayer, last};
@@ -29,6 +30,7 @@ pub struct ResolvedMachine {
     layers: Vec<SettingsLayer>,
     /// Without one, a setting that has a template is left out.
     subject: Option<Subject>,
+    assignments: Assignments,
     derived: Derived,
 }
 
@@ -84,6 +86,16 @@ impl ResolvedMachine {
         let mut copy = self.clone();
         copy.set_subject(subject);
         Some(copy)
+    }
+
+    /// Sets the addresses that pools and the provider have given to the machine.
+    pub(crate) fn assign(&mut self, assignments: Assignments) {
+        self.assignments = assignments;
+        self.derived = Derived::default();
+    }
+
+    pub(crate) fn assignments(&self) -> &Assignments {
+        &self.assignments
     }
 
     /// Returns the layers in the order of merging, with their templates expanded. A setting whose template fails
@@ -144,10 +156,9 @@ impl ResolvedMachine {
         self.derived.network.get_or_init(merge)
     }
 
-    /// Rendering, templates and the duplicate check all read what this returns. So a step that adds addresses to
-    /// the merged network belongs here.
+    /// Rendering, templates and the duplicate check all read what this returns.
     fn merge(&self, layers: &[SettingsLayer]) -> Arc<HostSettings> {
-        Arc::new(HostSettings::merge(layers))
+        Arc::new(HostSettings::merge(layers).with_addresses(layers, &self.assignments))
     }
 
     fn is_templated(&self) -> bool {

@@ -9,6 +9,7 @@
 //! merged value is valid is for `kindling-render` to check.
 
 mod addresses;
+mod assignments;
 mod claims;
 mod expansion;
 mod files;
@@ -24,6 +25,8 @@ mod report;
 mod subject;
 mod values;
 
+pub use self::assignments::{Assigned, ProviderNetwork};
+pub(crate) use self::assignments::{Assignments, ClaimState, PoolAddresses};
 pub use self::claims::Claimed;
 pub use self::files::ResolvedFile;
 pub use self::host::{HostSettings, ResolvedTime};

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use super::addresses::AddressIndex;
 use super::hosts::HostIndex;
 use super::inputs::MachineInputs;
 use super::join::JoinInputs;
@@ -29,6 +30,7 @@ pub(super) struct Catalog {
     pub(super) sources: SourceIndex,
     pub(super) hosts: HostIndex,
     pub(super) stand_ins: StandIns,
+    pub(super) addresses: AddressIndex,
 }
 
 impl Catalog {
@@ -65,6 +67,9 @@ impl Catalog {
             .ok();
 
         let mut resolved = ResolvedMachine::default();
+        let is_stand_in = self.stand_ins.pattern_of(&config.meta.key).is_some();
+        let addresses = &self.addresses;
+        resolved.assign(addresses.assignments(&self.objects, &config, is_stand_in, &mut problems));
         for profile in &profiles {
             resolved.push(profile.object_ref(), "spec", profile.clone());
         }
@@ -218,7 +223,7 @@ fn awaited_state(config: &Object<BootConfig>, resolved: &ResolvedMachine) -> Opt
         .written_layers()
         .iter()
         .flat_map(|layer| &layer.settings().network);
-    if networks.any(|network| network.nmstate.is_some()) {
+    if networks.any(|it| it.nmstate.is_some() || it.addresses_from_pools.is_some()) {
         return None;
     }
     let message = format!(

@@ -12,7 +12,7 @@ use super::pools::PoolInputs;
 use super::sources::{self, Contents, Source};
 use crate::ignition::Spec;
 use crate::kinds::settings::Compression;
-use crate::kinds::{BootConfig, BootProfile, Kind, Object};
+use crate::kinds::{BootConfig, BootProfile, IPAM_KINDS, Kind, Object};
 use crate::lifetime::Lifetime;
 use crate::limits::Size;
 use crate::local::LocalFiles;
@@ -217,6 +217,12 @@ impl MachineInputs {
         self.resolved.expires_after_fetch() != Lifetime::Never
     }
 
+    /// Returns whether a layer asks for an address from a pool.
+    pub fn uses_address_pools(&self) -> bool {
+        let mut layers = self.resolved.written_layers().iter();
+        layers.any(|layer| !layer.settings().addresses_from_pools().is_empty())
+    }
+
     /// Returns the kinds whose objects give this machine a layer, or could, each with its namespace. That of a
     /// cluster-scoped kind is empty. While the cache of one of them is stale or denied, a config rendered from
     /// these inputs may lack a layer.
@@ -231,6 +237,11 @@ impl MachineInputs {
         );
         kinds.extend(self.inventory.searched_kinds());
         kinds.extend(self.join.as_ref().map(|_| Kind::Secret));
+        // A config that needs a provider's claim waits while that cannot be seen, and others are not held for it.
+        let provider = self.resolved.assignments().provider.as_ref();
+        if self.uses_address_pools() || provider.is_some_and(|it| it.has_claimed_address) {
+            kinds.extend(IPAM_KINDS);
+        }
         let namespace = &self.config.meta.key.namespace;
         let mut scopes: BTreeSet<_> = kinds
             .into_iter()
@@ -252,8 +263,8 @@ impl MachineInputs {
 
     /// Returns a digest that changes whenever the rendered config may.
     pub fn digest(&self) -> Digest {
-        // The pattern names every field, so that a new one cannot be left out unnoticed. The two that are ignored
-        // follow from the others.
+        // The pattern names every field, so that a new one cannot be left out unnoticed. The merged settings and
+        // the allowance follow from the others.
         let Self {
             config,
             pool,
@@ -265,7 +276,7 @@ impl MachineInputs {
             profiles,
             inventory,
             join,
-            resolved: _,
+            resolved,
             allowance: _,
         } = self;
         Digest::of_fields(&(
@@ -280,6 +291,7 @@ impl MachineInputs {
             boot_report_target
                 .as_ref()
                 .map(|it| (&it.url, &it.ca_bundle, it.credential.expose())),
+            resolved.assignments(),
         ))
     }
 }

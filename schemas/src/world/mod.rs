@@ -7,12 +7,16 @@
 //!     ◄─────── selector ──────────── BootProfile, whose hostSelector looks at the host
 //!     ──────── host-for ───────────► host (BareMetalHost or Hardware) ─► its NMState Secret
 //!     ──────── MAC addresses ──────► NMStateConfig, also by those of the host
+//!     ──────── addressesFromPools ─► IPAddressClaims ─► IPAddresses
 //!     ──────── ignitionFrom ───────► Secrets and ConfigMaps, also by a profile's list
 //! ```
 //!
 //! The indexes are kept up to date as objects change, so that an event about one machine costs work for
 //! that machine alone, and [`World::apply`] can say whom a change concerns.
 
+mod addresses;
+#[cfg(test)]
+mod addresses_tests;
 mod catalog;
 pub(crate) mod concern;
 mod duplicates;
@@ -33,6 +37,7 @@ pub(crate) mod state;
 #[cfg(test)]
 mod tests;
 
+pub use self::addresses::{is_foreign_claim, uses_address_pools};
 pub use self::inputs::{Approval, Identity, MachineInputs};
 pub use self::join::JoinInputs;
 pub use self::managed::{Join, Managed, POOL_KINDS};

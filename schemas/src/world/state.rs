@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use super::addresses::AddressSource;
 use super::catalog::{Catalog, machine_facts};
 use super::duplicates::ClaimIndex;
 use super::inputs::MachineInputs;
@@ -13,7 +14,9 @@ use super::pools::PoolInputs;
 use super::sources;
 use super::specs::SpecIndex;
 use crate::ignition::Spec;
-use crate::kinds::{AnyObject, Body, BootConfig, BootProfile, Kind, Object, downcast};
+use crate::kinds::{
+    AnyObject, Body, BootConfig, BootProfile, IpAddressClaim, Kind, Object, downcast,
+};
 use crate::{Diagnostic, Key, ObjectRef, limits};
 
 /// One change to the [`World`].
@@ -65,8 +68,27 @@ impl World {
     /// Makes a world with no objects.
     pub fn new(access: PoolAccess) -> Self {
         let mut world = Self::default();
+        if access.everywhere {
+            world.catalog.addresses.source = AddressSource::Folder;
+        }
         world.catalog.objects.access = access;
         world
+    }
+
+    /// Takes addresses from IPAddressClaims, though every namespace may use pools, as when a command reads a cluster.
+    pub fn use_claimed_addresses(&mut self) {
+        self.catalog.addresses.source = AddressSource::Cluster;
+    }
+
+    /// Gives each item of `addressesFromPools` an example address, to check manifests that are meant for a cluster.
+    pub fn use_example_addresses(&mut self) {
+        self.catalog.addresses.source = AddressSource::Examples;
+    }
+
+    /// Returns the IPAddressClaims that were made for a BootConfig, whether or not it still asks for them.
+    pub fn address_claims(&self, boot_config: &Key) -> Vec<Arc<Object<IpAddressClaim>>> {
+        let catalog = &self.catalog;
+        catalog.addresses.claims_of(&catalog.objects, boot_config)
     }
 
     /// Returns where pools may be used.
@@ -187,6 +209,8 @@ impl World {
             batch.edited.extend(catalog.hosts.replace(&id, old, new));
             let joining = old.into_iter().chain(new).filter_map(join::user_of);
             batch.affected.boot_configs.extend(joining);
+            let addressed = catalog.addresses.replace(&catalog.objects, &id, old, new);
+            batch.edited.extend(addressed);
         }
         match id.kind {
             Kind::BootConfig => {

@@ -51,7 +51,8 @@ enum Decision {
     Set(&'static str, Value),
 }
 
-/// Returns the AdmissionReview that answers one. `namespaces` are those that the controller watches.
+/// Returns the AdmissionReview that answers one. `namespaces` are those that the controller watches, where an
+/// empty name stands for all.
 pub fn review(body: &[u8], namespaces: &BTreeSet<String>) -> Result<Value, NotAReview> {
     // The parser's own errors can quote the Machine.
     let Review { request } = serde_json::from_slice(body).map_err(|_| NotAReview)?;
@@ -100,7 +101,7 @@ fn decide(request: &Request, namespaces: &BTreeSet<String>) -> Decision {
     let body = &machine.body;
     if machine.meta.label(names::PER_MACHINE) != Some("true") {
         Decision::Leave
-    } else if !namespaces.contains(&*machine.meta.key.namespace) {
+    } else if !namespaces.contains(&*machine.meta.key.namespace) && !namespaces.contains("") {
         Decision::Warn("Kindling does not watch this namespace")
     } else if trial || in_control_plane_set(&machine) {
         Decision::Warn("a ControlPlaneMachineSet's Machines use the pool's Secret")

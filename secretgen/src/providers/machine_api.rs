@@ -361,6 +361,7 @@ fn unbind(config: &Object<BootConfig>) -> Write {
     if config.meta.annotation(names::HOST_FOR) == Some(&host_for(&config.meta.key)) {
         annotations[names::HOST_FOR] = Value::Null;
     }
+    annotations[names::PROVIDER_NETWORK] = Value::Null;
     let mut patch = annotating(annotations);
     if config.body.spec.approved == Some(true) {
         patch["spec"] = json!({"approved": false});
@@ -373,6 +374,9 @@ fn binding(machine: &Object<Machine>) -> Value {
     let mut annotations = json!({names::MACHINE_ID: identity(machine)});
     if machine.body.gets_host() {
         annotations[names::HOST_FOR] = host_for(&machine.meta.key).into();
+    }
+    if let Some(network) = machine.body.provider_network() {
+        annotations[names::PROVIDER_NETWORK] = network.into();
     }
     annotations
 }
@@ -448,12 +452,15 @@ fn bind(world: &World, machine: &Object<Machine>, config: &Object<BootConfig>) -
     }
     let mut annotations = binding(machine);
     annotations[names::BOUND_AS] = json!(config.meta.uid);
+    annotations[names::PROVIDER_NETWORK] = json!(machine.body.provider_network());
     Some(Write::patch(config, annotating(annotations)))
 }
 
 fn is_bound(machine: &Object<Machine>, config: &Object<BootConfig>) -> bool {
     config.meta.annotation(names::MACHINE_ID) == Some(identity(machine))
         && config.meta.annotation(names::BOUND_AS) == Some(&config.meta.uid)
+        && config.meta.annotation(names::PROVIDER_NETWORK)
+            == machine.body.provider_network().as_deref()
         && (!machine.body.gets_host()
             || config.meta.annotation(names::HOST_FOR) == Some(&host_for(&machine.meta.key)))
 }

@@ -1,5 +1,6 @@
 //! Table tests of the planners. Each row gives objects and a time, and checks what is planned.
 
+mod address_claims;
 mod ca_rotation;
 mod fixture;
 mod join;

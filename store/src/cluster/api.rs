@@ -111,13 +111,14 @@ impl Api {
             .into_async_read())
     }
 
-    pub(super) async fn write(&self, write: &Write) -> Result<String, ApiError> {
+    /// Makes a write at an API version of its kind that the cluster serves.
+    pub(super) async fn write_at(
+        &self,
+        api_version: &str,
+        write: &Write,
+    ) -> Result<String, ApiError> {
         let (target, name) = (
-            collection(
-                write.kind.api_version(),
-                write.kind.plural(),
-                &write.key.namespace,
-            ),
+            collection(api_version, write.kind.plural(), &write.key.namespace),
             &*write.key.name,
         );
         let patching = PatchParams {
@@ -129,7 +130,11 @@ impl Api {
             ..Default::default()
         };
         let request = match &write.op {
-            Op::Create(object) => target.create(&posting, serde_json::to_vec(object)?),
+            Op::Create(object) => {
+                let mut object = object.clone();
+                object["apiVersion"] = api_version.into();
+                target.create(&posting, serde_json::to_vec(&object)?)
+            }
             Op::Patch(patch) => target.patch(name, &patching, &Patch::Merge(patch)),
             Op::PatchStatus(patch) => {
                 target.patch_subresource("status", name, &patching, &Patch::Merge(patch))

@@ -21,7 +21,7 @@ use super::watch::Watch;
 use super::wire;
 use crate::backend::{Backend, WriteError};
 use crate::cache::Cache;
-use crate::hold::{Dependency, Hold};
+use crate::hold::{Dependency, Hold, resource_name};
 use crate::task::spawn_supervised;
 
 pub(super) struct ClusterBackend {
@@ -41,6 +41,8 @@ impl ClusterBackend {
         max_staleness: Duration,
     ) -> Self {
         let merger = Arc::new(WatchMerger::new(cache.clone()));
+        // This comes before any watch starts, so that it is told of every object.
+        let changes = cache.subscribe();
         let discovery = Arc::new(Discovery::new(api.clone()));
         let watches: Vec<_> = scopes
             .into_iter()
@@ -61,6 +63,10 @@ impl ClusterBackend {
         let contact = freshness.clone();
         spawn_supervised("keeps contact with the API server", async move {
             contact.keep_contact().await;
+        });
+        let demand = freshness.clone();
+        spawn_supervised("starts the watches of address pools", async move {
+            demand.start_on_demand(changes).await;
         });
         Self {
             api: api.clone(),
@@ -83,7 +89,15 @@ impl ClusterBackend {
         if self.is_throttled(write.kind, &write.key.namespace) {
             return Err(ApiError::transient("the API server has asked for a pause"));
         }
-        let answer = self.api.write(write).await;
+        let served = (self.freshness).served_version(write.kind, &write.key.namespace);
+        let api_version = match (served, &write.op) {
+            (None, Op::Create(_)) => {
+                let crd = resource_name(write.kind);
+                return Err(ApiError::Refused(format!("the CRD {crd} is missing")));
+            }
+            (served, _) => served.unwrap_or(write.kind.api_version()),
+        };
+        let answer = self.api.write_at(api_version, write).await;
         // Events have a rate limit of their own, which must not stop the writes to their objects.
         if let Err(error) = &answer
             && !error.retry_after().is_zero()

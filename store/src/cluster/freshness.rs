@@ -1,11 +1,15 @@
 //! Which parts of the cache may be trusted, and which consistent reads keep it so.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use kindling_schemas::kinds::{BootConfig, Kind, found_by_mac, inventory_kinds};
+use kindling_schemas::kinds::{
+    BootConfig, IPAM_KINDS, Kind, Object, found_by_mac, inventory_kinds,
+};
+use kindling_schemas::world::{Affected, uses_address_pools};
 use kindling_schemas::{Key, World};
+use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::error::ApiError;
 use super::merger::WatchMerger;
@@ -66,6 +70,34 @@ impl Freshness {
         watches.map(|it| &**it).filter(is_of_kind).collect()
     }
 
+    /// Returns the API version at which to write a kind, or `None` if the cluster is known to lack the kind.
+    pub(super) fn served_version(&self, kind: Kind, namespace: &str) -> Option<&'static str> {
+        let Some(watched) = self.covering(kind, namespace).pop() else {
+            return Some(kind.api_version());
+        };
+        let status = watched.status.lock();
+        (!status.absent).then(|| status.api_version.unwrap_or(kind.api_version()))
+    }
+
+    /// Starts the watches of the IPAM kinds in each namespace where an object uses a pool. It never ends.
+    pub(super) async fn start_on_demand(&self, mut changes: UnboundedReceiver<Arc<Affected>>) {
+        let mut started = HashSet::new();
+        while let Some(affected) = changes.recv().await {
+            let world = self.merger.cache.world();
+            for (kind, key) in &affected.objects {
+                if !started.contains(&key.namespace)
+                    && world.get_any(*kind, key).is_some_and(uses_address_pools)
+                {
+                    started.insert(key.namespace.clone());
+                    let watches = IPAM_KINDS.map(|kind| self.covering(kind, &key.namespace));
+                    for watched in watches.concat() {
+                        watched.want_read(self.started);
+                    }
+                }
+            }
+        }
+    }
+
     /// Two reads in a row may fail before a scope that is in use goes stale.
     fn refresh_interval(&self) -> Duration {
         self.max_staleness / 3
@@ -79,7 +111,7 @@ impl Freshness {
 
     pub(super) fn is_starting(&self) -> bool {
         self.all()
-            .any(|watched| watched.status.lock().is_starting())
+            .any(|watched| !watched.scope.is_on_demand() && watched.status.lock().is_starting())
     }
 
     /// Says why nothing at all can be served. A fault of one namespace or kind is a hold instead.
@@ -221,20 +253,21 @@ impl Freshness {
         tokio::join!(for_new_machines, for_all_machines);
     }
 
-    /// Returns the scopes of a namespace that one of its live tokens may depend on.
+    /// Returns the scopes that a live token of the namespace may depend on. An empty one stands for all.
     fn in_use(&self, namespace: &str) -> Vec<&WatchedScope> {
         let world = self.merger.cache.world();
-        let has_live_token = world.in_namespace::<BootConfig>(namespace).any(|config| {
+        let is_live = |config: Arc<Object<BootConfig>>| {
             let state = config.body.token.as_ref();
             state.is_some_and(|state| state.live_issuances().next().is_some())
-        });
-        let watches = self
-            .by_namespace
-            .get(namespace)
-            .into_iter()
-            .flatten()
-            .map(|it| &**it);
-        watches
+        };
+        let has_live_token = match namespace {
+            "" => world.all().any(is_live),
+            _ => world.in_namespace(namespace).any(is_live),
+        };
+        let own = self.by_namespace.get(namespace).into_iter().flatten();
+        let across = self.by_namespace.get("").into_iter().flatten();
+        own.chain(across.filter(|it| !it.scope.is_shared()))
+            .map(|it| &**it)
             .filter(|it| has_live_token && may_give_a_layer(it, &world))
             .collect()
     }

@@ -22,10 +22,12 @@ pub enum ReadError {
 impl Cluster {
     /// Reads the objects of a scope. An object that does not exist gives nothing, and so does a kind that the cluster lacks.
     pub async fn read(&self, scope: &Scope) -> Result<Vec<AnyObject>, ReadError> {
-        let objects = match (read(&self.api, scope).await, scope.older()) {
-            (Err(ApiError::NotFound(_)), Some(older)) => read(&self.api, &older).await,
-            (objects, _) => objects,
-        };
+        let mut objects = read(&self.api, scope).await;
+        for older in scope.older() {
+            if let Err(ApiError::NotFound(_)) = objects {
+                objects = read(&self.api, &older).await;
+            }
+        }
         objects.or_else(|error| match error {
             ApiError::NotFound(_) => Ok(Vec::new()),
             ApiError::Forbidden(_) => Err(ReadError::Forbidden(scope.clone())),

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use kindling_schemas::kinds::{AnyObject, Kind, Stored};
+use kindling_schemas::kinds::{AnyObject, IPAM_KINDS, Kind, Stored};
 use kindling_schemas::names::{BOOT_MEDIA, HOST_SECRET, KINDLING, MANAGED_BY, SOURCE};
 use kindling_schemas::{Key, World};
 
@@ -19,7 +19,7 @@ pub struct Scope {
     pub(super) name: Option<Box<str>>,
     labels: &'static [LabelRequirement],
     /// These objects have scopes of their own.
-    excluded_names: Box<[Box<str>]>,
+    excluded: Box<[Key]>,
     pub(super) may_be_denied: bool,
 }
 
@@ -46,7 +46,7 @@ impl Scope {
             namespace: if kind.is_namespaced() { namespace } else { "" }.into(),
             name: None,
             labels: &[],
-            excluded_names: Box::default(),
+            excluded: Box::default(),
             may_be_denied: false,
         }
     }
@@ -70,13 +70,13 @@ impl Scope {
             Kind::Secret => &[IS_A_SOURCE, NOT_A_POINTER],
             _ => &[IS_A_SOURCE],
         };
-        let beside = others
-            .into_iter()
-            .filter(|other| other.kind == kind && other.namespace == namespace);
-        let excluded_names = beside.filter_map(|other| other.name.clone()).collect();
+        let beside = others.into_iter().filter(|other| {
+            other.kind == kind && (namespace.is_empty() || other.namespace == namespace)
+        });
+        let key = |other: &Self| Some(Key::new(&other.namespace, other.name.as_ref()?));
         Self {
             labels,
-            excluded_names,
+            excluded: beside.filter_map(key).collect(),
             ..Self::all(kind, namespace)
         }
     }
@@ -113,23 +113,24 @@ impl Scope {
         self.kind
     }
 
-    /// Returns the same objects at the API version before, if Kindling reads that too.
-    pub(super) fn older(&self) -> Option<Self> {
-        Some(Self {
-            api_version: self.kind.older_api_version()?,
+    /// Returns the same objects at each earlier API version that Kindling reads, from the newest to the oldest.
+    pub(super) fn older(&self) -> impl Iterator<Item = Self> + use<'_> {
+        let versions = self.kind.older_api_versions().iter();
+        versions.map(|&api_version| Self {
+            api_version,
             ..self.clone()
         })
     }
 
+    /// Whether an object has a scope of its own. Across namespaces, no field selector can leave just that one out.
+    pub(super) fn excludes(&self, key: &Key) -> bool {
+        self.excluded.contains(key)
+    }
+
     pub(super) fn field_selector(&self) -> Option<String> {
         let own = self.name.iter().map(|name| format!("metadata.name={name}"));
-        selector(
-            own.chain(
-                self.excluded_names
-                    .iter()
-                    .map(|name| format!("metadata.name!={name}")),
-            ),
-        )
+        let excluded = self.excluded.iter().filter(|_| !self.namespace.is_empty());
+        selector(own.chain(excluded.map(|key| format!("metadata.name!={}", key.name))))
     }
 
     pub(super) fn label_selector(&self) -> Option<String> {
@@ -139,9 +140,14 @@ impl Scope {
         }))
     }
 
-    /// Whether it belongs to the installation rather than to one namespace of machines.
+    /// Whether it belongs to the installation rather than to the namespaces of machines.
     pub(super) fn is_shared(&self) -> bool {
-        self.namespace.is_empty() || self.name.is_some()
+        !self.kind.is_namespaced() || self.name.is_some()
+    }
+
+    /// Whether its watch starts only once some object asks for the kind, so that others need no right to it.
+    pub(super) fn is_on_demand(&self) -> bool {
+        IPAM_KINDS.contains(&self.kind)
     }
 
     /// Other projects' kinds may be missing, and are picked up when they appear.
@@ -174,7 +180,7 @@ impl Scope {
         object.kind() == self.kind
             && (self.namespace.is_empty() || *key.namespace == *self.namespace)
             && self.name.iter().all(|name| *key.name == **name)
-            && self.excluded_names.iter().all(|name| *key.name != **name)
+            && !self.excludes(key)
             && self.labels.iter().all(is_met)
     }
 }

@@ -30,6 +30,8 @@ pub(super) struct WatchStatus {
     pub(super) wanted: Option<Instant>,
     /// The cluster does not serve the kind, as discovery said at the time `verified`.
     pub(super) absent: bool,
+    /// The API version at which discovery last found the kind.
+    pub(super) api_version: Option<&'static str>,
     /// Why there is no open watch.
     pub(super) watch_error: Option<ApiError>,
     /// Why the last consistent read beside the open watch failed.

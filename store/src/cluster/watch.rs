@@ -60,6 +60,9 @@ struct Relist;
 impl Watch {
     /// Never ends.
     pub(super) async fn run(self) {
+        if self.watched.scope.is_on_demand() {
+            self.watched.until_read_is_wanted().await;
+        }
         let mut backoff = Backoff::new(FIRST_RETRY);
         loop {
             match self.list().await {
@@ -90,6 +93,9 @@ impl Watch {
         let (sent, mut objects) = (Instant::now(), Vec::new());
         let keep = |text: &str| {
             let Head { metadata } = serde_json::from_str(text)?;
+            if scope.excludes(&metadata.key()) {
+                return Ok(());
+            }
             let is_same = |cached: &AnyObject| {
                 cached.meta().uid == metadata.uid
                     && cached.meta().resource_version == metadata.resource_version
@@ -126,7 +132,9 @@ impl Watch {
         let mut since = recently();
         loop {
             if let Some(served) = self.discovery.find(scope, since).await? {
-                if std::mem::take(&mut watched.status.lock().absent) {
+                let mut status = watched.status.lock();
+                status.api_version = Some(served.api_version);
+                if std::mem::take(&mut status.absent) {
                     info!("the cluster now has {scope}");
                 }
                 return Ok(served);
@@ -229,7 +237,7 @@ impl Watch {
     fn observe(&self, kind: Kind, event: &WatchEvent) -> serde_json::Result<String> {
         let text = event.object.get();
         let Head { metadata } = serde_json::from_str(text)?;
-        if event.kind != EventType::Bookmark {
+        if event.kind != EventType::Bookmark && !self.watched.scope.excludes(&metadata.key()) {
             let decode =
                 |known| (event.kind != EventType::Deleted).then(|| decode_next(kind, text, known));
             self.merger
@@ -270,7 +278,9 @@ impl Watch {
         let mut listed = HashMap::new();
         let note = |text: &str| {
             let Head { metadata } = serde_json::from_str(text)?;
-            listed.insert(metadata.key(), metadata.version());
+            if !scope.excludes(&metadata.key()) {
+                listed.insert(metadata.key(), metadata.version());
+            }
             Ok(())
         };
         let version = version_number(&self.api.list(scope, Content::Metadata, note).await?);

@@ -1,13 +1,15 @@
 //! Kindling as it is shipped: the chart's own arguments and accounts, checked against the API server's audit log.
 
 use std::fs;
+use std::path::PathBuf;
 
 use kindling_tests::chart::{CHART, helm};
+use kindling_tests::ipam::{Ipam, from_pool};
 use kindling_tests::kind::{CONFIG_MAP, CRD, Kind, MACHINE, POOL, SECRET};
 use kindling_tests::manifests::{self, boot_config, boot_profile, machine, object, tls_secret};
 use kindling_tests::{
-    Api, Ca, Cluster, Crds, Endpoint, Process, Request, Run, Site, docs, eventually, kindling,
-    repository, scratch, write_file,
+    Api, Ca, Cluster, Crds, Endpoint, Process, Request, Run, Site, condition, docs, eventually,
+    kindling, repository, scratch, write_file,
 };
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -120,13 +122,12 @@ impl Audited {
                     _ => argument.into(),
                 });
             }
-            command.envs(
-                container["env"]
-                    .as_array()
-                    .unwrap()
-                    .iter()
-                    .map(|it| (text(&it["name"]), text(&it["value"]))),
-            );
+            command.envs(container["env"].as_array().unwrap().iter().map(|it| {
+                match it["valueFrom"]["fieldRef"]["fieldPath"].as_str() {
+                    Some("metadata.namespace") => (text(&it["name"]), &*site.system_namespace),
+                    _ => (text(&it["name"]), text(&it["value"])),
+                }
+            }));
             let kubeconfig = site
                 .cluster
                 .kubeconfig_for(&self.token(text(&pod["serviceAccountName"])));
@@ -354,6 +355,83 @@ fn each_option_brings_the_rights_that_it_needs() {
             .all(|daemon| daemon.stderr().starts_with('{'))
     );
     assert_eq!(audited.forbidden(), [""; 0]);
+}
+
+/// Does as `clusterctl init --target-namespace` does with the provider's repository.
+fn init_provider(site: &Site) {
+    let folder = scratch();
+    let mut script = std::process::Command::new(repository().join("scripts/clusterctl-repository"));
+    let path = PathBuf::from(script.arg(folder.path()).run().success().trim());
+    let metadata = fs::read_to_string(path.with_file_name("metadata.yaml")).unwrap();
+    let series = &manifests::parse(&metadata)[0]["releaseSeries"];
+    let version = path
+        .parent()
+        .unwrap()
+        .file_name()
+        .unwrap()
+        .to_string_lossy();
+    let mut prefixes = series.as_array().unwrap().iter();
+    assert!(prefixes.any(|it| version.starts_with(&format!("v{}.{}.", it["major"], it["minor"]))));
+
+    let components = fs::read_to_string(path)
+        .unwrap()
+        .replace("${KINDLING_URL}", &site.endpoint.url)
+        .replace("${KINDLING_IMAGE}", "registry.example.com/kindling:1")
+        .replace("${KINDLING_PORT:=443}", "443");
+    assert!(!components.contains("${") && !components.contains("$$"));
+    for mut object in manifests::parse(&components) {
+        let target = json!(site.system_namespace);
+        if object["kind"] == "Namespace" {
+            object["metadata"]["name"] = target.clone();
+        }
+        for field in ["/metadata/namespace", "/subjects/0/namespace"] {
+            if let Some(namespace) = object.pointer_mut(field) {
+                assert_eq!(*namespace, "kindling-system");
+                *namespace = target.clone();
+            }
+        }
+        site.apply(&object);
+    }
+}
+
+#[test]
+fn the_clusterctl_provider_serves_every_namespace_and_a_fault_in_one_holds_no_other() {
+    let audited = Audited::new(&[Crds::ClusterApi, Crds::Ipam]);
+    let site = &audited.site;
+    init_provider(site);
+    // The API server refuses every new object in a namespace that is being deleted.
+    let (api, broken) = (site.api(), site.create_namespace("broken"));
+    api.apply(&broken, &boot_config("node", json!({})));
+    api.delete(Kind("v1", "Namespace"), "", &broken);
+    let _daemons = audited.start();
+    eventually("the refusal of its Secret", || {
+        let config = api.get(kindling_tests::kind::BOOT_CONFIG, &broken, "node")?;
+        (condition(&config, "Ready")["reason"] == "WriteRefused").then_some(())
+    });
+
+    // The controller watches a ConfigMap of this name in its own namespace too.
+    let config = manifests::ignition_file("3.2.0", "/etc/motd", "hello").to_string();
+    let source = object(
+        CONFIG_MAP,
+        "kindling-ca",
+        json!({"data": {"config": config}}),
+    );
+    site.apply(&manifests::labelled(source, "kindling.dev/source", "true"));
+    let spec = json!({
+        "ignitionFrom": [{"configMapKeyRef": {"name": "kindling-ca", "key": "config"}}],
+        "network": {"addressesFromPools": [from_pool("ens192", "lab")]},
+    });
+    site.apply(&boot_config("node", spec));
+    Ipam::new(api, &site.namespace).serve(1);
+    site.wait_for_condition("node", "ConfigValid", "True");
+    let root = site.pointer("node").boot();
+    assert_eq!(root.read("/etc/motd"), "hello");
+    let keyfile = root.read("/etc/NetworkManager/system-connections/ens192.nmconnection");
+    assert!(keyfile.contains("192.0.2.100/24"), "{keyfile}");
+    site.wait_for_phase("node", "Fetched");
+    let mut forbidden = audited.forbidden();
+    forbidden.retain(|request| !request.contains(&broken));
+    assert_eq!(forbidden, [""; 0]);
 }
 
 #[test]

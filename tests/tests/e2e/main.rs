@@ -1,5 +1,6 @@
 //! Every end-to-end test, in one executable: it links once, and its tests share one API server.
 
+mod addresses;
 mod admission;
 mod adoption;
 mod api_client;

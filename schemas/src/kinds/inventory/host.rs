@@ -71,7 +71,7 @@ pub(super) fn network(nmstate: &Value, interfaces: Vec<InterfaceMatch>) -> Optio
         nmstate: Some(nmstate.into()),
         interfaces: Some(interfaces),
         interfaces_add_up: true,
-        keyfiles: None,
+        ..Network::default()
     })
 }
 

@@ -32,7 +32,8 @@ pub(super) fn merge(
 ) -> Result<Option<NmState>, Diagnostic> {
     let described = last(layers, "network", |settings| {
         let network = settings.network.as_ref();
-        network.filter(|network| network.nmstate.is_some() || network.interfaces.is_some())
+        let has_pools = !settings.addresses_from_pools().is_empty();
+        network.filter(|it| it.nmstate.is_some() || it.interfaces.is_some() || has_pools)
     });
     let Some(Given { origin, .. }) = described else {
         return Ok(None);

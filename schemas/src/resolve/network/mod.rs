@@ -7,6 +7,7 @@ mod entry;
 mod interfaces;
 mod links;
 mod merge;
+pub(super) mod pools;
 mod resolved;
 mod state;
 mod syntax;

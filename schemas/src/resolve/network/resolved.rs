@@ -64,6 +64,7 @@ fn merged_state(
     let Some(mut state) = merge::merge(layers, report)? else {
         return Ok(None);
     };
+    super::pools::add_interfaces(&mut state, layers);
     links::complete(&mut state, lists, report);
     state.check_length(&state.origin)?;
     Ok(Some(state))

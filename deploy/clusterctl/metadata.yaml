@@ -1,0 +1,7 @@
+# Tells clusterctl which contract of Cluster API each release series meets. Add a series with each minor version.
+apiVersion: clusterctl.cluster.x-k8s.io/v1alpha3
+kind: Metadata
+releaseSeries:
+- major: 0
+  minor: 1
+  contract: v1beta2
