@@ -31,6 +31,10 @@ pub struct Source {
     holder: Holder,
 }
 
+// A source is never changed, so a panic cannot leave one half updated. The compiler cannot see that through `dyn`.
+impl std::panic::UnwindSafe for Source {}
+impl std::panic::RefUnwindSafe for Source {}
+
 #[derive(Clone)]
 enum Holder {
     Object(AnyObject),
