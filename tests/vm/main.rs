@@ -5,12 +5,9 @@ mod netboot;
 mod network;
 
 use std::fs;
-use std::path::Path;
-use std::process::Command;
 
 use kindling_tests::{
-    Endpoint, Folder, Process, Run, eventually_ok, kindling, manifests, program, scratch,
-    write_file,
+    Endpoint, Folder, Run, eventually_ok, kindling, manifests, scratch, write_file,
 };
 use serde_json::{Value, json};
 
@@ -40,7 +37,10 @@ fn a_host_without_dhcp_boots_into_its_bond_vlan_and_time() {
         include_str!("host.yaml"),
     );
     let files = scratch();
-    let mut servers = [folder.serve().start(), time_server(files.path())];
+    let mut servers = [
+        folder.serve().start(),
+        network::time_server(UNTAGGED_ADDRESS, files.path()),
+    ];
     servers[0].wait_for_log("Serving");
 
     let pointer = eventually_ok("the pointer", || {
@@ -67,19 +67,6 @@ fn a_host_without_dhcp_boots_into_its_bond_vlan_and_time() {
     assert_network_is_from_the_keyfiles(&guest);
     assert_time(&guest);
     assert_fetch_was_recorded(&folder);
-}
-
-fn time_server(folder: &Path) -> Process {
-    let config = format!(
-        "local stratum 8\nbindaddress {UNTAGGED_ADDRESS}\nallow 192.0.2.0/24\ncmdport 0\nbindcmdaddress /\npidfile {}\n",
-        folder.join("chronyd.pid").display()
-    );
-    let config = write_file(folder.join("chrony.conf"), config);
-    // -x leaves this machine's clock alone.
-    Command::new(program("chronyd"))
-        .args(["-x", "-d", "-u", "root", "-f"])
-        .arg(config)
-        .start()
 }
 
 fn assert_ignition_ran_in_the_initramfs(guest: &Guest) {

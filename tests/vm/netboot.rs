@@ -12,6 +12,7 @@ use crate::guest::{self, Guest};
 use crate::network;
 
 const TUTORIAL: &str = "docs/tutorials/lab.md";
+const SERVER_ADDRESS: &str = "198.51.100.1";
 /// The tutorial's host has this address, and DHCP offers only others.
 const STATIC_ADDRESS: &str = "198.51.100.10";
 
@@ -23,8 +24,9 @@ enum Firmware {
 
 #[test]
 fn a_blank_host_boots_over_ipxe_and_then_starts_from_its_disk() {
-    network::add_tap("eth1", "198.51.100.1", 24);
+    network::add_tap("eth1", SERVER_ADDRESS, 24);
     let lab = scratch();
+    let _time_server = network::time_server(SERVER_ADDRESS, lab.path());
     let run = |commands: &str| shell(commands, lab.path()).run().success();
     let [
         init,
@@ -102,8 +104,10 @@ fn put_the_guest_in_place_of_coreos(lab: &Path) {
     }
     fs::create_dir(lab.join("tftp")).unwrap();
     let arguments = Vec::from_iter(guest::KERNEL_ARGUMENTS.split_whitespace());
-    let spec =
-        json!({"selector": {}, "netboot": {"args": arguments}, "ignition": guest::reporting()});
+    let spec = json!({
+        "selector": {}, "netboot": {"args": arguments},
+        "time": {"servers": [SERVER_ADDRESS], "useDHCP": false}, "ignition": guest::reporting(),
+    });
     write_file(
         lab.join("fleet/guest.yaml"),
         to_yaml(&boot_profile("guest", spec)),

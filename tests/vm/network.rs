@@ -1,11 +1,12 @@
 //! The other end of the VM's cables: a switch port with an untagged network and one VLAN, and no DHCP.
 
 use std::net::UdpSocket;
+use std::path::Path;
 use std::process::Command;
 use std::sync::Once;
 use std::thread;
 
-use kindling_tests::{Run, program};
+use kindling_tests::{Process, Run, program, write_file};
 use serde_json::Value;
 
 pub const UNTAGGED_ADDRESS: &str = "192.0.2.1";
@@ -88,4 +89,17 @@ fn relay_vlan(socket: &UdpSocket) {
             socket.send_to(&[macs, rest].concat(), ACCESS).unwrap();
         }
     }
+}
+
+pub fn time_server(address: &str, folder: &Path) -> Process {
+    let config = format!(
+        "local stratum 8\nbindaddress {address}\nallow\ncmdport 0\nbindcmdaddress /\npidfile {}\n",
+        folder.join("chronyd.pid").display()
+    );
+    let config = write_file(folder.join("chrony.conf"), config);
+    // -x leaves this machine's clock alone.
+    Command::new(program("chronyd"))
+        .args(["-x", "-d", "-u", "root", "-f"])
+        .arg(config)
+        .start()
 }
