@@ -1,6 +1,7 @@
 //! The `kindling` command: arguments, wiring and printing.
 
 mod boot_media;
+mod butane_file;
 mod client;
 mod cluster;
 mod commands;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use kindling_schemas::butane::{LocalFiles, NoFiles};
+use kindling_schemas::butane::LocalFiles;
 use kindling_schemas::ignition::{self, Config, Dialect, GzipBudget, Spec};
 use kindling_schemas::kinds::{BootConfig, BootProfile, Kind, MachineConfig, Object, Pool};
 use kindling_schemas::limits::MACHINE_SIZE;
@@ -90,7 +90,8 @@ pub fn check_by_machine(world: &World, spec: Option<Spec>) -> BTreeMap<Diagnosti
         .filter(|config| !used.contains(&config.object_ref()))
     {
         let found = check_unused_machine_config(world, &config, spec);
-        problems.extend(found.into_iter().map(|problem| problem.of(&config)));
+        let placed = found.into_iter().map(|problem| config.body.place(problem));
+        problems.extend(placed.map(|problem| problem.of(&config)));
     }
     for profile in world
         .all::<BootProfile>()
@@ -188,7 +189,12 @@ fn check_unused_profile(
     }
     let configs = alone.layers().iter().flat_map(|it| &it.settings().butane);
     for json in configs.filter(|json| !json.is_empty()) {
-        let found = check_butane_alone(&json.to_value(), &NoFiles, Target::of(alone.host()), spec);
+        let found = check_butane_alone(
+            &json.to_value(),
+            profile.body.local_files(),
+            Target::of(alone.host()),
+            spec,
+        );
         problems.extend(
             found
                 .into_iter()

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use kindling_schemas::butane::{LocalFiles, NoFiles};
+use kindling_schemas::butane::LocalFiles;
 use kindling_schemas::resolve::SettingsLayer;
 use kindling_schemas::template::Expander;
 use kindling_schemas::world::{MachineInputs, Source};
@@ -79,7 +79,7 @@ impl Reader<'_> {
             for source in inputs.sources.iter().filter(|source| source.layer == index) {
                 self.add_source(source, layer.is_templated() && !source.is_secret());
             }
-            self.add_butane(layer, &NoFiles);
+            self.add_butane(layer, &inputs.local_files(index));
             self.add_ignition(layer);
             limits::truncate(&mut self.overlays.problems);
         }

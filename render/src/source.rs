@@ -2,7 +2,7 @@
 
 use std::cell::LazyCell;
 
-use kindling_schemas::butane::{LocalFiles, NoFiles, is_butane};
+use kindling_schemas::butane::{LocalFiles, is_butane};
 use kindling_schemas::ignition::{self, Config};
 use kindling_schemas::kinds::Kind;
 use kindling_schemas::manifest::{Locator, Position};
@@ -36,9 +36,10 @@ pub(crate) fn read(
                 let errors = expander.as_mut().map(|it| it.expand(value));
                 let mut own = errors.unwrap_or_default();
                 if own.is_empty() && budget.exceeded().is_none() {
-                    configs.extend(document(value, &NoFiles, budget, &mut own));
+                    configs.extend(document(value, &source.local_files(), budget, &mut own));
                 }
-                if is_butane(value) {
+                // A file's own name leads to the lines of its first document.
+                if is_butane(value) && (source.file().is_none() || index > 0) {
                     for problem in &mut own {
                         add_position(problem, &locator, index);
                     }

@@ -128,7 +128,15 @@ fn a_setting_in_a_manifest_keeps_its_words_and_one_from_kubectl_is_never_guessed
 
     let by_kubectl = &manifest::documents(text.as_bytes()).unwrap()[0]["spec"]["butane"];
     let (compression, mut problems) = (butane::Compression::Never, Vec::new());
-    assert!(butane::translate(by_kubectl, &butane::NoFiles, compression, &mut problems).is_none());
+    assert!(
+        butane::translate(
+            by_kubectl,
+            &support::Folder(&Value::Null),
+            compression,
+            &mut problems
+        )
+        .is_none()
+    );
     let fields = Vec::from_iter(problems.iter().map(|problem| &problem.field));
     assert_eq!(fields, ["passwd.users[0].name", "passwd.users[0].gecos"]);
 }

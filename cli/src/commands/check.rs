@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use kindling_schemas::butane::Compression;
 use kindling_schemas::ignition::Spec;
 use kindling_schemas::kinds::Kind;
 use kindling_schemas::{Diagnostic, Key, Reason};
@@ -11,17 +12,20 @@ use kindling_store::directory::{Folder, Location};
 use serde_json::{Value, json};
 
 use super::Outcome;
+use crate::butane_file::FilesDirArgs;
 use crate::input;
 use crate::output::{self, Format, count};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Folders, manifests or Ignition files; - is standard input
+    /// Folders, manifests, or Ignition or Butane files; - is standard input
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Also report what a boot image of this Ignition spec could not take
     #[arg(long, value_name = "X.Y.Z")]
     spec: Option<Spec>,
+    #[command(flatten)]
+    files_dir: FilesDirArgs,
     /// Fail for a warning too
     #[arg(long)]
     strict: bool,
@@ -44,6 +48,7 @@ pub(crate) fn run(args: &Args) -> Outcome {
     if args.cluster {
         folder.world.use_example_addresses();
     }
+    args.files_dir.check_use(Some(&folder))?;
     let mut problems: Vec<_> = problems(args, &folder)
         .into_iter()
         .map(|(problem, machines)| (folder.locate(&problem), problem, machines))
@@ -88,12 +93,23 @@ fn problems(args: &Args, folder: &Folder) -> BTreeMap<Diagnostic, Vec<Key>> {
                 .map(|problem| problem.of(file.path.display())),
         );
     }
+    for file in &folder.butane_files {
+        let (_, found) = args.files_dir.translate(file, Compression::Never, |it| {
+            let spec = args.spec.unwrap_or(it.spec());
+            (
+                Some(()),
+                kindling_render::check_ignition(&it.ignition(), spec),
+            )
+        });
+        of_files.extend(found);
+    }
+    let no_configs = folder.ignition_files.is_empty() && folder.butane_files.is_empty();
     let no_objects = Kind::ALL
         .iter()
         .flat_map(|kind| folder.world.all_any(*kind))
         .next()
         .is_none();
-    if problems.is_empty() && no_objects && folder.ignition_files.is_empty() {
+    if problems.is_empty() && no_objects && no_configs {
         let message = "there is nothing to check: no Ignition config, and no object of a kind that Kindling reads";
         let hint =
             "name a manifest, an Ignition file, or a folder of .yaml, .yml, .json or .ign files";

@@ -13,12 +13,12 @@ use kindling_schemas::kinds::{BootConfig, Pool};
 use kindling_schemas::{Diagnostic, Key};
 use kindling_store::directory::Folder;
 
-use crate::input;
 use crate::output::{self, Style, count};
+use crate::{butane_file, input};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Before: a folder, a manifest or an Ignition file; - is standard input
+    /// Before: a folder, a manifest, or an Ignition or Butane file; - is standard input
     a: PathBuf,
     /// After
     b: PathBuf,
@@ -42,7 +42,11 @@ pub(crate) fn run(args: &Args) -> ExitCode {
 }
 
 fn compare(args: &Args) -> anyhow::Result<ExitCode> {
-    let [a, b] = [&args.a, &args.b].map(|path| input::read(std::slice::from_ref(path)));
+    let [a, b] = [&args.a, &args.b].map(|path| {
+        let mut side = input::read(std::slice::from_ref(path));
+        butane_file::replace_with_ignition(&mut side);
+        side
+    });
     for side in [&a, &b] {
         for error in side.world.load_errors() {
             output::note(input::describe(Some(side), error));

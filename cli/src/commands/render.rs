@@ -4,11 +4,13 @@ use std::process::ExitCode;
 
 use anyhow::bail;
 use kindling_render::Rendered;
-use kindling_schemas::Diagnostic;
+use kindling_schemas::butane::Compression;
 use kindling_schemas::ignition::{self, Spec};
-use kindling_store::directory::IgnitionFile;
+use kindling_schemas::{Diagnostic, Reason};
+use kindling_store::directory::{ButaneFile, IgnitionFile};
 
 use super::Outcome;
+use crate::butane_file::FilesDirArgs;
 use crate::input::{self, Input, InputArgs};
 use crate::output::{self, Usage};
 
@@ -21,9 +23,11 @@ pub(crate) struct Args {
     /// Render this BootConfig, Machine, MachineSet or BootConfigTemplate
     #[arg(long, value_name = "[NS/]NAME")]
     machine: Option<String>,
-    /// The Ignition spec to write
-    #[arg(long, value_name = "X.Y.Z", default_value_t = Spec::LATEST)]
-    spec: Spec,
+    /// The Ignition spec to write. Default: 3.6.0, or that of a plain Butane file's version
+    #[arg(long, value_name = "X.Y.Z")]
+    spec: Option<Spec>,
+    #[command(flatten)]
+    files_dir: FilesDirArgs,
     #[command(flatten)]
     input: InputArgs,
 }
@@ -48,15 +52,20 @@ fn translate(args: &Args, input: &Input, machine: Option<&str>) -> anyhow::Resul
     if !world.load_errors().is_empty() {
         return Ok((None, world.load_errors().to_vec()));
     }
+    args.files_dir.check_use(input.folder())?;
+    let spec = args.spec.unwrap_or(Spec::LATEST);
     if args.pool.is_some() || machine.is_some() {
         let rendered = input::render(world, args.pool.as_deref(), machine.unwrap_or_default())?;
-        return Ok(of_layers(&rendered, args.spec));
+        return Ok(of_layers(&rendered, spec));
+    }
+    if let Some([file]) = input.folder().map(|folder| &*folder.butane_files) {
+        return Ok(of_butane(file, args));
     }
     let is_one_file = args.input.path.as_ref().is_some_and(|path| !path.is_dir());
     match input.folder().map(|folder| &*folder.ignition_files) {
-        Some([file]) if is_one_file => Ok(of_file(file, args.spec)),
+        Some([file]) if is_one_file => Ok(of_file(file, spec)),
         _ => bail!(Usage(
-            "give --pool or --machine, or the path of one Ignition file".into()
+            "give --pool or --machine, or the path of one Ignition file or Butane file".into()
         )),
     }
 }
@@ -70,6 +79,25 @@ fn of_layers(rendered: &Rendered, spec: Spec) -> Translation {
         Ok(body) => (Some(body.to_vec()), warnings.collect()),
         Err(errors) => (None, warnings.chain(errors).collect()),
     }
+}
+
+fn of_butane(file: &ButaneFile, args: &Args) -> Translation {
+    // Before spec 3.1, only a file's contents can be compressed.
+    let compression = match args.spec {
+        Some(spec) if spec < Spec::V3_1 => Compression::Never,
+        _ => Compression::WhereShorter,
+    };
+    args.files_dir.translate(file, compression, |butane| {
+        let (own, spec) = (butane.ignition(), args.spec.unwrap_or(butane.spec()));
+        let (translated, mut problems) = ignition::translate(&own, spec);
+        let config = translated.map(|other| if spec == butane.spec() { own } else { other });
+        problems.extend(butane.openshift_fields().into_iter().map(|field| {
+            let message = "is left out, because an Ignition config has no place for it";
+            let hint = "to apply it, put the config beside its pool as a manifest";
+            Diagnostic::warning(Reason::IgnoredField, field, message, hint)
+        }));
+        (config.map(|config| config.to_string().into()), problems)
+    })
 }
 
 fn of_file(file: &IgnitionFile, spec: Spec) -> Translation {

@@ -1,5 +1,8 @@
 //! Reads the Ignition config of a pool's MachineConfig, in which the operator takes only a part of spec 2.
 
+use std::collections::HashMap;
+use std::sync::Arc;
+
 use kindling_schemas::Diagnostic;
 use kindling_schemas::ignition::{self, Config, Dialect, GzipBudget};
 use kindling_schemas::kinds::{MachineConfig, Object};
@@ -28,7 +31,23 @@ pub(super) fn read(
     problems: &mut Vec<Diagnostic>,
 ) -> Option<Config> {
     let (config, provenance) = parse_machine_config(source, problems)?;
-    let field = CONFIG_FIELD.into();
-    origins.record(&config, &source.object_ref(), &field, provenance);
+    let object = source.object_ref();
+    match source.body.butane() {
+        Some(butane) => origins.record_butane(&config, &object, &"".into(), butane),
+        None => origins.record(&config, &object, &CONFIG_FIELD.into(), provenance),
+    }
     Some(config)
+}
+
+/// Moves the problems of those MachineConfigs that were written as Butane to the keys of that.
+pub(super) fn place(sources: &[Arc<Object<MachineConfig>>], problems: &mut [Diagnostic]) {
+    let by_name: HashMap<_, _> = (sources.iter())
+        .filter(|source| source.body.butane().is_some())
+        .map(|source| (source.to_string(), &source.body))
+        .collect();
+    for problem in problems {
+        if let Some(source) = by_name.get(&problem.object) {
+            *problem = source.place(problem.clone());
+        }
+    }
 }

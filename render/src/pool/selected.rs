@@ -91,6 +91,7 @@ pub(super) fn render(
         });
     }
     problems.extend(check_kernel_headers(&specs));
+    machine_config::place(&sources, problems);
     layering::overwrite_by_default(&mut config);
     config
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::node::Node;
 use super::read;
 use super::version::Version;
-use crate::{Diagnostic, Reason};
+use crate::Diagnostic;
 
 /// Gives the translator the files folder. A path is relative to it, and an error names no field.
 pub trait LocalFiles {
@@ -42,24 +42,6 @@ pub enum TreeNode {
         /// The text of the link.
         target: String,
     },
-}
-
-/// The files of a config that has no files folder.
-pub struct NoFiles;
-
-impl LocalFiles for NoFiles {
-    fn file(&self, _: &str) -> Result<Arc<[u8]>, Diagnostic> {
-        Err(no_folder())
-    }
-
-    fn tree(&self, _: &str) -> Result<Vec<TreeEntry>, Diagnostic> {
-        Err(no_folder())
-    }
-}
-
-fn no_folder() -> Diagnostic {
-    let message = "local files are read only for a config that is in a folder";
-    Diagnostic::error(Reason::InvalidValue, "", message, "give the content inline")
 }
 
 /// A path that translating a config will ask [`LocalFiles`] for.

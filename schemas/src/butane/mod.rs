@@ -23,12 +23,16 @@ use serde_json::Value;
 
 pub use self::context::Compression;
 use self::context::Context;
-pub use self::local::{LocalFiles, LocalPath, NoFiles, TreeEntry, TreeNode, local_paths};
+pub use self::local::{LocalFiles, LocalPath, TreeEntry, TreeNode, local_paths};
 pub use self::translation::Translation;
 use self::version::Version;
 use crate::diagnostic::has_errors;
 use crate::limits::{self, MACHINE_SIZE, Size};
 use crate::{Diagnostic, Reason};
+
+/// The key under which a folder's MachineConfig holds the `openshift` config that stands for it, until that is
+/// translated with its local files.
+pub(crate) const MANIFEST_KEY: &str = "kindling.dev/butane";
 
 /// Returns whether a document that holds some kind of config is meant as Butane.
 pub fn is_butane(config: &Value) -> bool {

@@ -75,13 +75,11 @@ impl Translation {
         Some(object)
     }
 
-    /// Returns the keys under `openshift` that are given. The Ignition config has no place for them.
+    /// Returns the fields that the MachineConfig's spec has beside its config, such as `spec.fips`.
     pub fn openshift_fields(&self) -> Vec<String> {
-        let fields = OPENSHIFT_FIELDS.iter().filter_map(|(field, _)| {
-            let value = self.machine_config.as_ref()?.get("spec")?.get(field)?;
-            Some(value.origin.to_string())
-        });
-        fields.collect()
+        let is_given = |field: &String| self.machine_config.iter().any(|it| it.has(field));
+        let fields = OPENSHIFT_FIELDS.map(|(field, _)| format!("spec.{field}"));
+        fields.into_iter().filter(is_given).collect()
     }
 
     /// Returns the field of the Butane config that gave a field of the Ignition config or of the MachineConfig.

@@ -38,6 +38,13 @@ pub struct BootProfile {
     pub(crate) local_files: LocalFiles,
 }
 
+impl BootProfile {
+    /// Returns the plain files that its settings name.
+    pub fn local_files(&self) -> &LocalFiles {
+        &self.local_files
+    }
+}
+
 impl Body for BootProfile {
     fn decode(object: &Value, _: &Meta, problems: &mut Vec<Diagnostic>) -> Self {
         let mut profile: Self = decode::own_spec(object, problems);

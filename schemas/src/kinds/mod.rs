@@ -7,6 +7,7 @@
 
 mod boot_config;
 mod boot_profile;
+mod butane_manifest;
 mod cluster_api;
 mod data;
 mod decode;
@@ -58,6 +59,7 @@ pub use self::status::{
     MediumRequest, NetbootStatus, Phase, Refusal, Reporting,
 };
 pub use self::webhook::WebhookConfig;
+use crate::butane::MANIFEST_KEY;
 pub use crate::kind::Kind;
 use crate::local::LocalFiles;
 use crate::{Diagnostic, Digest, Reason};
@@ -78,6 +80,9 @@ impl Kind {
         match self {
             Self::BootConfig => with::<BootConfig>(object, files, |it| &mut it.spec.local_files),
             Self::BootProfile => with::<BootProfile>(object, files, |it| &mut it.local_files),
+            Self::MachineConfig if let Some(config) = object.get(MANIFEST_KEY) => {
+                Arc::new(butane_manifest::decode(&object["metadata"], config, files))
+            }
             _ => self.decode(object),
         }
     }

@@ -10,6 +10,7 @@ use super::decode::{self, Reference, foreign_structs, non_empty};
 use super::object::Body;
 use super::raw_json::RawJson;
 use super::selector::Selector;
+use crate::butane::Translation;
 use crate::diagnostic::nearest;
 use crate::{Diagnostic, Digest, Meta, Reason, Severity, json_schema, shape};
 
@@ -63,6 +64,7 @@ impl Body for Pool {
 pub struct MachineConfig {
     /// The whole object, since a pool's nodes may be given a copy of it.
     pub object: Value,
+    pub(super) butane: Option<Box<Translation>>,
 }
 
 foreign_structs! {
@@ -99,6 +101,19 @@ impl MachineConfig {
     /// Returns its Ignition config as it was written, or null if it has none.
     pub fn config(&self) -> &Value {
         &self.object["spec"]["config"]
+    }
+
+    /// Returns the translation, if it was written as Butane.
+    pub fn butane(&self) -> Option<&Translation> {
+        self.butane.as_deref()
+    }
+
+    /// Moves a problem of its spec to the key that the user wrote, which is another one in Butane.
+    pub fn place(&self, problem: Diagnostic) -> Diagnostic {
+        match self.butane() {
+            Some(butane) if problem.field_path().starts_with("spec") => butane.place(problem),
+            _ => problem,
+        }
     }
 
     /// Returns the other fields of its spec. One that is malformed is among the object's problems, and reads as absent.
@@ -141,6 +156,7 @@ impl Body for MachineConfig {
         }
         Self {
             object: object.clone(),
+            butane: None,
         }
     }
 }

@@ -9,6 +9,7 @@ use super::found::Found;
 use super::path::{self, Pattern};
 use super::wanted::{self, Wanted};
 use super::{LocalFiles, Scope, Table};
+use crate::butane::MANIFEST_KEY;
 use crate::kinds::Kind;
 use crate::{Diagnostic, Digest};
 
@@ -27,6 +28,9 @@ pub trait Reader {
 impl LocalFiles {
     /// Reads all that an object names. `origin` is its manifest's path from the top of the served folder.
     pub fn of_object(kind: Kind, object: &Value, origin: &str, reader: &mut dyn Reader) -> Self {
+        if let (Kind::MachineConfig, Some(config)) = (kind, object.get(MANIFEST_KEY)) {
+            return Self::of_paths(&wanted::named_by_butane(config), origin, reader);
+        }
         if !matches!(kind, Kind::BootConfig | Kind::BootProfile) {
             return Self::default();
         }

@@ -6,6 +6,7 @@
 //!
 //! So an edit to a file is a change of each object that names it, and rendering does no I/O.
 
+mod butane;
 mod found;
 mod gather;
 mod path;
@@ -21,7 +22,7 @@ use std::sync::Arc;
 pub use self::found::{Found, LocalFile, Node, TreeEntry};
 pub use self::gather::{Lookup, Reader};
 pub use self::path::Pattern;
-pub use self::wanted::Wanted;
+pub use self::wanted::{Wanted, named_by_butane};
 use crate::diagnostic::quoted;
 use crate::{Diagnostic, Digest, Reason};
 

@@ -2,6 +2,9 @@
 
 use serde_json::Value;
 
+use crate::butane::{self, LocalPath};
+use crate::manifest;
+
 /// A path, and what is expected there.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Wanted {
@@ -27,12 +30,29 @@ pub(super) fn sources_of(spec: &Value) -> impl Iterator<Item = &str> {
 /// Returns the other paths that a spec names.
 pub(super) fn contents_of(spec: &Value) -> Vec<Wanted> {
     let files = items(&spec["files"]).filter_map(|item| item["contentFrom"]["file"].as_str());
-    files.map(|path| Wanted::File(path.into())).collect()
+    let files = files.map(|path| Wanted::File(path.into()));
+    files.chain(named_by_butane(&spec["butane"])).collect()
 }
 
 /// Returns the paths that a file of `ignitionFrom` names. Ignition and MachineConfigs name none.
-pub(super) fn named_by_source(_text: &[u8]) -> Vec<Wanted> {
-    Vec::new()
+pub(super) fn named_by_source(text: &[u8]) -> Vec<Wanted> {
+    let documents = manifest::documents(text).unwrap_or_default();
+    documents.iter().flat_map(named_by_butane).collect()
+}
+
+/// Returns the paths that a Butane config names.
+pub fn named_by_butane(config: &Value) -> Vec<Wanted> {
+    let wanted = |LocalPath { path, is_tree }| {
+        if is_tree {
+            Wanted::Tree(path)
+        } else {
+            Wanted::File(path)
+        }
+    };
+    butane::local_paths(config)
+        .into_iter()
+        .map(wanted)
+        .collect()
 }
 
 fn items(list: &Value) -> impl Iterator<Item = &Value> {

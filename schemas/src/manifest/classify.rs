@@ -7,6 +7,7 @@ use super::contents::{Contents, DEFAULT_NAMESPACE, Manifest, Place};
 use super::fault::Fault;
 use super::tree::{Node, Shape};
 use super::unapplied::needs_operator;
+use crate::butane::MANIFEST_KEY;
 use crate::diagnostic::nearest;
 use crate::kinds::Kind;
 use crate::{Key, Reason, names};
@@ -35,15 +36,37 @@ pub(super) fn document(document: usize, root: &Node, ignition: bool, contents: &
         ..Place::default()
     };
     if root.is_butane() {
-        let hint = "run `butane` on it first, and use what that writes in its place";
-        contents
-            .faults
-            .push(fault(root, "variant", "this is a Butane config", hint));
+        match butane_manifest(root, place) {
+            Ok(manifest) => contents.manifests.push(manifest),
+            Err(fault) => contents.faults.push(fault),
+        }
     } else if root.get("kind").is_none() && !root.is_null() && (ignition || is_ignition(root)) {
         contents.ignition.push((place, root.to_value()));
     } else {
         object(root, place, (None, None), contents);
     }
+}
+
+/// Only the variant `openshift` says which machines it is for.
+fn butane_manifest(root: &Node, place: Place) -> Result<Manifest, Fault> {
+    if root.text("variant") != Some("openshift") {
+        return Err(Fault::new(
+            Reason::ButaneConfig,
+            Some(root.find("variant")),
+            "this Butane config does not say which machines it is for",
+            "end its name in .bu, and name it in a BootConfig's or BootProfile's `ignitionFrom`",
+        ));
+    }
+    let (kind, config) = (Kind::MachineConfig, butane::config(root));
+    let metadata = &config["metadata"];
+    let value = json!({
+        "apiVersion": kind.api_version(),
+        "kind": kind.name(),
+        "metadata": {"name": metadata["name"], "labels": metadata["labels"]},
+        MANIFEST_KEY: config,
+    });
+    let manifest = manifest(root, kind, place)?;
+    Ok(Manifest { value, ..manifest })
 }
 
 fn is_ignition(root: &Node) -> bool {

@@ -3,8 +3,9 @@
 use serde_json::Value;
 
 use super::fault::Fault;
+use crate::butane::MANIFEST_KEY;
 use crate::kinds::Kind;
-use crate::{FieldPath, Key};
+use crate::{FieldPath, Key, Reason};
 
 /// The namespace of an object that names none.
 pub const DEFAULT_NAMESPACE: &str = "default";
@@ -35,12 +36,29 @@ pub struct Contents {
     pub manifests: Vec<Manifest>,
     /// The plain Ignition configs.
     pub ignition: Vec<(Place, Value)>,
+    /// The config of a plain Butane file. Only [`read_butane`](super::read_butane) gives one.
+    pub butane: Option<(Place, Value)>,
     /// What could not be read.
     pub faults: Vec<Fault>,
     /// What is meant for the machines, and is left out. These stop nothing from being served.
     pub warnings: Vec<Fault>,
     /// Whether the file has nothing but white space.
     pub blank: bool,
+}
+
+impl Contents {
+    /// Returns whether the file has an object or an Ignition config that is not written as Butane.
+    pub fn has_other_than_butane(&self) -> bool {
+        let is_other = |manifest: &Manifest| manifest.value.get(MANIFEST_KEY).is_none();
+        !self.ignition.is_empty() || self.manifests.iter().any(is_other)
+    }
+
+    /// Returns whether the file has Butane, of any variant.
+    pub fn has_butane(&self) -> bool {
+        let is_butane = |manifest: &Manifest| manifest.value.get(MANIFEST_KEY).is_some();
+        let is_for_butane = |fault: &Fault| fault.diagnostic.reason == Reason::ButaneConfig;
+        self.manifests.iter().any(is_butane) || self.faults.iter().any(is_for_butane)
+    }
 }
 
 impl From<Fault> for Contents {

@@ -37,15 +37,51 @@ pub fn read(bytes: &[u8]) -> Contents {
 pub fn read_ignition(bytes: &[u8]) -> Contents {
     let contents = parse(bytes, true).unwrap_or_else(Contents::from);
     if contents.ignition.is_empty() && contents.manifests.is_empty() && contents.faults.is_empty() {
-        return Fault::new(
-            Reason::InvalidManifest,
-            None,
-            "is empty",
-            "write the config again",
-        )
-        .into();
+        return empty().into();
     }
     contents
+}
+
+/// Reads a file as Butane reads it: its first document is the config, however little it looks like one.
+pub fn read_butane(bytes: &[u8]) -> Contents {
+    parse_butane(bytes).unwrap_or_else(Contents::from)
+}
+
+fn parse_butane(bytes: &[u8]) -> Result<Contents, Fault> {
+    let (text, mut contents) = (text::decode(bytes)?, Contents::default());
+    tree::parse(&text, &mut Budget::for_file(), &mut |document, root| {
+        if root.is_null() || !contents.warnings.is_empty() {
+            return;
+        }
+        if contents.butane.is_none() {
+            let place = Place {
+                document,
+                ..Place::default()
+            };
+            contents.butane = Some((place, butane::config(&root)));
+        } else {
+            contents.warnings.push(unapplied::warning(
+                Reason::IgnoredField,
+                root.position,
+                "Butane reads only the first document of a file, so the rest is ignored",
+                "remove the `---`, or put the rest in a file of its own",
+            ));
+        }
+    })
+    .map_err(|fault| text::with_likely_cause(fault, &text))?;
+    if contents.butane.is_none() {
+        return Err(empty());
+    }
+    Ok(contents)
+}
+
+fn empty() -> Fault {
+    Fault::new(
+        Reason::InvalidManifest,
+        None,
+        "is empty",
+        "write the config again",
+    )
 }
 
 fn parse(bytes: &[u8], is_ignition: bool) -> Result<Contents, Fault> {

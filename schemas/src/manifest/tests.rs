@@ -134,7 +134,7 @@ fn what_may_be_a_layer_is_never_skipped_and_never_quoted() {
         (
             HOST,
             "variant: fcos\nversion: 1.5.0\nignition: {}",
-            "run `butane`",
+            "end its name in .bu",
         ),
     ] {
         let message = fault(HOST.replace(from, to));

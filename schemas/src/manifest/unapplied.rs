@@ -47,7 +47,7 @@ pub fn kustomization(file_name: &str) -> Option<Fault> {
     })
 }
 
-fn warning(reason: Reason, position: Position, message: &str, hint: &str) -> Fault {
+pub(super) fn warning(reason: Reason, position: Position, message: &str, hint: &str) -> Fault {
     let mut fault = Fault::new(reason, Some(position), message, hint);
     fault.diagnostic.severity = Severity::Warning;
     fault

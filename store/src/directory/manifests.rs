@@ -48,6 +48,8 @@ pub(super) struct ManifestFile {
     pub(super) objects: Vec<(ObjectRef, Place, Arc<Value>)>,
     /// The plain Ignition configs in it.
     pub(super) ignition: Vec<(Place, Value)>,
+    /// Its config, if it is a plain Butane file.
+    pub(super) butane: Option<(Place, Value)>,
     pub(super) faults: Vec<Fault>,
     pub(super) warnings: Vec<Fault>,
     /// The file has nothing but white space.
@@ -58,17 +60,32 @@ pub(super) struct ManifestFile {
 
 impl ManifestFile {
     pub(super) fn parse(path: PathBuf, bytes: Contents) -> Self {
-        let mut contents = match &bytes {
-            Ok(bytes) if scan::has_extension(&path, &["ign"]) => manifest::read_ignition(bytes),
-            Ok(bytes) => manifest::read(bytes),
-            Err(fault) => fault.clone().into(),
-        };
+        let contents = read(&path, &bytes);
+        Self::new(path, bytes, contents)
+    }
+
+    /// Parses a file that the user has given by its name, which may be plain Butane. Beside other paths, a config
+    /// of the variant `openshift` stays a MachineConfig, since a pool there may select it.
+    pub(super) fn parse_given(path: PathBuf, bytes: Contents, is_alone: bool) -> Self {
+        let mut contents = read(&path, &bytes);
+        if let Ok(bytes) = &bytes
+            && (contents.has_butane() || scan::has_extension(&path, &["bu"]))
+            && !contents.has_other_than_butane()
+            && (is_alone || contents.manifests.is_empty())
+        {
+            contents = manifest::read_butane(bytes);
+        }
+        Self::new(path, bytes, contents)
+    }
+
+    fn new(path: PathBuf, bytes: Contents, mut contents: manifest::Contents) -> Self {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         contents.warnings.extend(manifest::kustomization(&name));
         Self {
             path,
             objects: contents.manifests.into_iter().map(admit).collect(),
             ignition: contents.ignition,
+            butane: contents.butane,
             faults: contents.faults,
             warnings: contents.warnings,
             blank: contents.blank,
@@ -104,6 +121,14 @@ impl ManifestFile {
 fn has_only_managed_pools(world: &World) -> bool {
     let pools = Vec::from_iter(world.all::<Pool>().map(|it| world.pool(&it.meta.key.name)));
     !pools.is_empty() && pools.iter().flatten().all(|pool| pool.managed.is_some())
+}
+
+fn read(path: &Path, bytes: &Contents) -> manifest::Contents {
+    match bytes {
+        Ok(bytes) if scan::has_extension(path, &["ign"]) => manifest::read_ignition(bytes),
+        Ok(bytes) => manifest::read(bytes),
+        Err(fault) => fault.clone().into(),
+    }
 }
 
 /// Drops what only a cluster or the controller may set, and gives the object its UID.

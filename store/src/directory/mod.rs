@@ -43,5 +43,5 @@ pub use self::attach::{Attached, attach};
 pub use self::error::{DiskError, OpenError};
 pub use self::layout::{pointer_path, secret_path};
 pub use self::plain::local_files;
-pub use self::read::{Folder, IgnitionFile, Location, read};
+pub use self::read::{ButaneFile, Folder, IgnitionFile, Location, read};
 pub use self::serve::{ServedFolder, open};

@@ -24,6 +24,8 @@ pub struct Folder {
     pub world: World,
     /// The plain Ignition configs.
     pub ignition_files: Vec<IgnitionFile>,
+    /// The plain Butane files, which are only ever among the paths that were given.
+    pub butane_files: Vec<ButaneFile>,
     /// What the files hold for the machines, and is left out.
     pub warnings: Vec<Diagnostic>,
     /// How many files were read.
@@ -38,6 +40,14 @@ pub struct IgnitionFile {
     /// The file that holds it.
     pub path: PathBuf,
     /// The config, which is not validated.
+    pub value: Value,
+}
+
+/// A plain Butane config. It has no `Debug`, because it may hold credentials.
+pub struct ButaneFile {
+    /// The file that holds it.
+    pub path: PathBuf,
+    /// The config, which is not translated.
     pub value: Value,
 }
 
@@ -116,6 +126,7 @@ pub fn read(paths: &[PathBuf]) -> Folder {
     let mut folder = Folder {
         world: World::new(manifests::pool_access()),
         ignition_files: Vec::new(),
+        butane_files: Vec::new(),
         warnings: Vec::new(),
         files_read: 0,
         origins: HashMap::new(),
@@ -127,6 +138,11 @@ pub fn read(paths: &[PathBuf]) -> Folder {
         for Gathered { file, local } in folder.gather(group) {
             set.add(&file, &local);
             files.push(file.clone());
+            if let Some((place, value)) = file.butane.clone() {
+                let (path, origin) = (file.path.clone(), (file.clone(), place));
+                folder.origins.insert(path.display().to_string(), origin);
+                folder.butane_files.push(ButaneFile { path, value });
+            }
             for (place, value) in file.ignition.iter().cloned() {
                 let path = file.path.clone();
                 folder
@@ -210,7 +226,13 @@ fn parse_all(paths: &[PathBuf]) -> Vec<Group> {
             root,
             ..Group::default()
         });
-        let mut add = |path, bytes| (group.files).push(Arc::new(ManifestFile::parse(path, bytes)));
+        let mut add = |file: PathBuf, bytes| {
+            group.files.push(Arc::new(if file == *path {
+                ManifestFile::parse_given(file, bytes, paths.len() == 1)
+            } else {
+                ManifestFile::parse(file, bytes)
+            }));
+        };
         if path == Path::new("-") {
             add(path.clone(), scan::read_stream(io::stdin().lock()));
         } else if path.is_dir() {

@@ -127,18 +127,11 @@ fn backups_and_the_links_of_a_mounted_config_map_are_read_once() {
 }
 
 #[test]
-fn a_butane_file_is_told_to_run_butane() {
+fn butane_among_a_folders_manifests_must_say_which_machines_it_is_for() {
     let folder = scratch();
-    let file = write_file(
-        folder.path().join("a.bu"),
-        "variant: fcos\nversion: 1.5.0\n",
-    );
-    assert!(
-        problems(&file, &[])[0]["mend"]
-            .as_str()
-            .unwrap()
-            .contains("run `butane`")
-    );
+    let text = "variant: fcos\nversion: 1.5.0\n";
+    write_file(folder.path().join("a.yaml"), text);
+    assert_eq!(problems(folder.path(), &[])[0]["reason"], "ButaneConfig");
 }
 
 #[test]

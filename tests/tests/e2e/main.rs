@@ -7,6 +7,7 @@ mod api_client;
 mod approval;
 mod availability;
 mod boot_report;
+mod butane;
 mod certificate_faults;
 mod certificates;
 mod chart;
