@@ -270,8 +270,10 @@ fn add_kernel_arguments(spec: &MachineConfigSpec, config: &mut Config) -> Vec<Di
     if given().next().is_none() {
         return Vec::new();
     }
-    let mut arguments = KernelArguments::default();
-    arguments.should_exist = Some(without_repeats(given()));
+    let arguments = KernelArguments {
+        should_exist: Some(without_repeats(given())),
+        should_not_exist: None,
+    };
     let unwanted: HashSet<_> = (config.kernel_arguments.iter())
         .flat_map(|arguments| items(&arguments.should_not_exist))
         .collect();
