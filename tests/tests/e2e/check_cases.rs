@@ -291,21 +291,29 @@ fn the_examples_pass_a_strict_check() {
     }
 }
 
+/// Makes a part of a BootConfig whole. It works on the text, since only Kindling's reader takes `0644` as octal.
+fn as_manifest(block: &str) -> String {
+    const HEAD: &str =
+        "apiVersion: kindling.dev/v1alpha1\nkind: BootConfig\nmetadata: {name: example}\n";
+    let has = |key: &str| parse(block)[0].get(key).is_some();
+    // The chart's values have a `url`, and are skipped as any other tool's file is.
+    if has("kind") || has("url") {
+        block.into()
+    } else if has("spec") {
+        format!("{HEAD}{block}")
+    } else {
+        format!("{HEAD}spec:\n  {}", block.replace('\n', "\n  "))
+    }
+}
+
 /// A block may name objects that it does not show, which is an error. But it has no reason to be doubtful.
 #[test]
 fn the_manuals_manifests_get_no_warning() {
     let mut checked = 0;
     for page in pages() {
         for block in blocks(&page, "yaml") {
-            let objects =
-                parse(&block)
-                    .into_iter()
-                    .filter_map(|it| match (it.get("kind"), it.get("spec")) {
-                        (Some(_), _) => Some(it),
-                        (None, None) if it.get("url").is_some() => None,
-                        (None, spec) => Some(boot_config("example", spec.unwrap_or(&it).clone())),
-                    });
-            let folder = folder_of(&Vec::from_iter(objects));
+            let folder = scratch();
+            write_file(folder.path().join("block.yaml"), as_manifest(&block));
             let mut found = problems(folder.path(), &[]);
             // For a MachineSet, a pool that is not shown is a warning.
             found.retain(|it| it["severity"] == "warning" && it["reason"] != "PoolNotFound");
