@@ -10,6 +10,7 @@ pub mod crd;
 mod deprecated;
 pub mod diagnostic;
 mod digest;
+mod field_map;
 mod field_path;
 pub mod ignition;
 pub mod join;
@@ -39,6 +40,7 @@ mod write;
 
 pub use diagnostic::{Diagnostic, Severity};
 pub use digest::{Digest, sha256_hex};
+pub use field_map::FieldMap;
 pub use field_path::FieldPath;
 pub use key::Key;
 pub use kinds::ConditionType;

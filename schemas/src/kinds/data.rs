@@ -8,21 +8,33 @@ use serde_json::Value;
 
 use super::decode;
 use super::object::Body;
-use crate::{Diagnostic, Meta, Reason, shape};
+use crate::{Diagnostic, FieldPath, Meta, Reason, shape};
 
 /// The keys and values of a Secret or ConfigMap. It has no `Debug`, so that it cannot reach a log.
 #[derive(Default, Hash)]
-pub struct Data(Box<[(String, Vec<u8>)]>);
+pub struct Data(Box<[Entry]>);
+
+#[derive(Hash)]
+struct Entry {
+    key: String,
+    bytes: Vec<u8>,
+    /// Whether it was given as text, and not as base64.
+    is_plain: bool,
+}
 
 impl Data {
     /// Returns the value of a key.
     pub fn get(&self, key: &str) -> Option<&[u8]> {
-        let index = self.0.binary_search_by(|(name, _)| name.as_str().cmp(key));
-        self.0.get(index.ok()?).map(|(_, bytes)| bytes.as_slice())
+        self.entry(key).map(|entry| entry.bytes.as_slice())
+    }
+
+    fn entry(&self, key: &str) -> Option<&Entry> {
+        let index = self.0.binary_search_by(|entry| entry.key.as_str().cmp(key));
+        self.0.get(index.ok()?)
     }
 
     pub(crate) fn keys(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().map(|(key, _)| key.as_str())
+        self.0.iter().map(|entry| entry.key.as_str())
     }
 
     /// Returns the value of a key, if it is UTF-8.
@@ -63,12 +75,17 @@ impl Data {
                     _ => Err(wrong("is not a string", "start its value with `|`")),
                 };
                 match bytes {
-                    Ok(bytes) => drop(entries.insert(key.clone(), bytes)),
+                    Ok(bytes) => drop(entries.insert(key.clone(), (bytes, field == plain))),
                     Err(problem) => problems.push(problem),
                 }
             }
         }
-        Self(entries.into_iter().collect())
+        let entry = |(key, (bytes, is_plain))| Entry {
+            key,
+            bytes,
+            is_plain,
+        };
+        Self(entries.into_iter().map(entry).collect())
     }
 }
 
@@ -77,6 +94,14 @@ impl Data {
 pub struct Secret {
     /// Its `data` and `stringData`.
     pub data: Data,
+}
+
+impl Secret {
+    /// Returns the field that gives a key, as the manifest has it.
+    pub fn field_of(&self, key: &str) -> FieldPath {
+        let is_plain = self.data.entry(key).is_some_and(|entry| entry.is_plain);
+        FieldPath::from(if is_plain { "stringData" } else { "data" }).join(key)
+    }
 }
 
 impl Body for Secret {

@@ -153,6 +153,7 @@ fn identify(node: &Node, (api_version, kind): TypeMeta<'_>) -> Result<Option<Kin
         // No machine of a folder depends on a pattern, so a partial one must not keep the folder from being served.
         return Ok(Some(kind).filter(|kind| !kind.is_pattern() || is_whole_pattern(node)));
     }
+    super::versions::check(node, api_version, kind)?;
     let meant = nearest(
         kind,
         Kind::ALL.iter().map(|kind| kind.name()).chain(LOOKALIKES),

@@ -40,7 +40,7 @@ pub struct Contents {
     pub butane: Option<(Place, Value)>,
     /// What could not be read.
     pub faults: Vec<Fault>,
-    /// What is meant for the machines, and is left out. These stop nothing from being served.
+    /// What is meant for the machines, and is left out or misread. These stop nothing from being served.
     pub warnings: Vec<Fault>,
     /// Whether the file has nothing but white space.
     pub blank: bool,

@@ -8,12 +8,14 @@ mod classify;
 mod contents;
 mod emit;
 mod fault;
+mod octal;
 mod scalar;
 #[cfg(test)]
 mod tests;
 mod text;
 mod tree;
 mod unapplied;
+mod versions;
 
 use std::sync::Arc;
 
@@ -26,7 +28,7 @@ pub use self::fault::{Fault, Position};
 pub use self::text::decode as decode_text;
 use self::tree::Node;
 pub use self::unapplied::kustomization;
-use crate::Reason;
+use crate::{Diagnostic, ObjectRef, Reason};
 
 /// Reads YAML or JSON. Documents that have nothing to do with Kindling are left out.
 pub fn read(bytes: &[u8]) -> Contents {
@@ -91,7 +93,18 @@ fn parse(bytes: &[u8], is_ignition: bool) -> Result<Contents, Fault> {
         ..Contents::default()
     };
     tree::parse(&text, &mut Budget::for_file(), &mut |document, root| {
-        classify::document(document, &root, is_ignition, &mut contents)
+        let known = contents.manifests.len();
+        classify::document(document, &root, is_ignition, &mut contents);
+        for manifest in contents.manifests.iter().skip(known) {
+            let object = ObjectRef::new(manifest.kind, manifest.key.clone());
+            let (node, ..) = root.nearest(manifest.place.path.as_str());
+            contents
+                .warnings
+                .extend(octal::warnings(node).into_iter().map(|warning| Fault {
+                    position: Some(node.find(&warning.field)),
+                    diagnostic: warning.of(&object).into(),
+                }));
+        }
     })
     .map_err(|fault| text::with_likely_cause(fault, &text))?;
     Ok(contents)
@@ -104,12 +117,23 @@ pub fn documents(bytes: &[u8]) -> Result<Vec<Value>, Fault> {
 
 /// Reads as [`documents`] does, within the caller's limits. Texts that share a budget are limited in their sum.
 pub fn documents_within(bytes: &[u8], budget: &mut Budget) -> Result<Vec<Value>, Fault> {
-    let mut values = Vec::new();
+    documents_and_warnings(bytes, budget).map(|(values, _)| values)
+}
+
+/// Reads as [`documents_within`] does, and warns of numbers that YAML reads as octal.
+pub(crate) fn documents_and_warnings(
+    bytes: &[u8],
+    budget: &mut Budget,
+) -> Result<(Vec<Value>, Vec<Diagnostic>), Fault> {
+    let (mut values, mut warnings) = (Vec::new(), Vec::new());
     tree::parse(&text::decode(bytes)?, budget, &mut |_, root| {
-        values.push(butane::document(&root))
+        values.push(butane::document(&root));
+        if warnings.is_empty() {
+            warnings = octal::warnings(&root);
+        }
     })?;
     values.retain(|value| !value.is_null());
-    Ok(values)
+    Ok((values, warnings))
 }
 
 /// Finds fields in a file. It parses the file anew, so that a run with nothing to report keeps no positions.

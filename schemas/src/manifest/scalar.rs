@@ -16,6 +16,11 @@ pub(super) fn resolve(text: &str) -> Value {
     }
 }
 
+/// Returns whether the text is an octal number that looks like another, decimal one, as 010 does and 07 does not.
+pub(super) fn is_hidden_octal(text: &str) -> bool {
+    text.starts_with('0') && u64::from_str_radix(text, 8).is_ok_and(|number| number > 7)
+}
+
 fn number(text: &str) -> Option<Value> {
     if !text.starts_with(|c: char| c.is_ascii_digit() || matches!(c, '+' | '-' | '.')) {
         return None;

@@ -297,3 +297,27 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_number_that_is_octal_gets_a_warning_unless_it_is_a_mode() {
+    let text = format!("{HOST}  a: [0, 07, 0o10, 0x10, '010', 08, {{mode: 0644}}, 024]\n");
+    let found = read(text.as_bytes()).warnings;
+    assert_eq!(
+        Vec::from_iter(found.iter().map(|it| it.diagnostic.to_string())),
+        [
+            "BootConfig default/a: spec.a[7]: YAML reads 024 as octal, which is 20; write 24 or 20, with no zero before it"
+        ]
+    );
+}
+
+#[test]
+fn a_field_is_found_inside_a_block_of_text() {
+    let locator = Locator::new(b"data:\n  k: |\n\n    a: 1\n    b:\n    - c: 2\n");
+    let find = |field| {
+        locator
+            .find(&Place::default(), field)
+            .map(|at| (at.line, at.column))
+    };
+    assert_eq!(find("data.k.b[0].c"), Some((6, 7)));
+    assert_eq!(find("data.k.other"), Some((2, 3)));
+}

@@ -21,11 +21,15 @@ use crate::butane::keys::BINARY;
 /// The most keys and values that the aliases of one text stand for.
 const MAX_ALIASED_NODES: usize = 1_000_000;
 const MAX_DEPTH: usize = 64;
+/// The most bytes of a block of text in which a field is looked for, since each search parses it again.
+const MAX_SEARCHED_TEXT: usize = 64 << 10;
 
 /// A value, and where it starts.
 pub(super) struct Node {
     pub(super) position: Position,
     pub(super) shape: Shape,
+    /// Whether it is a block of text after `|`, whose lines are those of the file.
+    is_literal: bool,
 }
 
 pub(super) enum Shape {
@@ -42,7 +46,7 @@ pub(super) struct Scalar {
 
 #[derive(Clone)]
 pub(super) struct MapEntry {
-    name: Box<str>,
+    pub(super) name: Box<str>,
     /// How the name was written, if it is a number or a boolean.
     written: Option<Box<str>>,
     position: Position,
@@ -96,13 +100,44 @@ impl Node {
     }
 
     /// Returns the position of the field at this path, or else of the nearest one that encloses it.
-    pub(super) fn find(&self, mut path: &str) -> Position {
+    pub(super) fn find(&self, path: &str) -> Position {
+        let (node, position, rest) = self.nearest(path);
+        node.find_in_text(rest).unwrap_or(position)
+    }
+
+    /// Returns the node at this path or the nearest that encloses it, its position, and the rest of the path.
+    pub(super) fn nearest<'p>(&self, mut path: &'p str) -> (&Node, Position, &'p str) {
         let (mut node, mut position) = (self, self.position);
         while let Some(next) = node.step(path) {
             (node, position, path) = next;
             path = path.strip_prefix('.').unwrap_or(path);
         }
-        position
+        (node, position, path)
+    }
+
+    /// Finds a field of the document that a block of text holds, such as the NMState in a Secret.
+    fn find_in_text(&self, path: &str) -> Option<Position> {
+        let Shape::Scalar(scalar) = &self.shape else {
+            return None;
+        };
+        let text = scalar
+            .value
+            .as_str()
+            .filter(|_| self.is_literal && !path.is_empty())?;
+        let mut inner = None;
+        // Blank lines at the start come before the block's position.
+        parse(
+            text.trim_start_matches('\n'),
+            &mut Budget::new(MAX_SEARCHED_TEXT, MAX_SEARCHED_TEXT),
+            &mut |_, root| {
+                inner = inner.or(root.step(path).map(|_| root.nearest(path).1));
+            },
+        )
+        .ok()?;
+        inner.map(|inner| Position {
+            line: self.position.line + inner.line - 1,
+            column: self.position.column + inner.column - 1,
+        })
     }
 
     /// Follows the path's first segment, and returns the node there, its position and the rest of the path.
@@ -213,6 +248,7 @@ impl<'a> TreeBuilder<'a> {
         if depth > MAX_DEPTH {
             return Err(too_deep(at));
         }
+        let is_literal = matches!(event, Event::Scalar(_, ScalarStyle::Literal, ..));
         let (shape, height) = match event {
             Event::Alias(id) => return self.alias(id, at, depth),
             Event::Scalar(text, style, _, tag) => {
@@ -237,6 +273,7 @@ impl<'a> TreeBuilder<'a> {
         let node = Arc::new(Node {
             position: at,
             shape,
+            is_literal,
         });
         if let Some(id) = anchor {
             let (nodes, bytes) = (

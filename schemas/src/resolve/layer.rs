@@ -9,6 +9,11 @@ use crate::kinds::{BootConfig, BootProfile, Object, Settings};
 pub trait HasSettings: Send + Sync {
     /// Returns the settings.
     fn settings(&self) -> &Settings;
+
+    /// Returns the fields that the settings were derived from, if the object does not hold them as they are.
+    fn derived_from(&self) -> Option<Arc<crate::FieldMap>> {
+        None
+    }
 }
 
 impl HasSettings for Settings {

@@ -67,6 +67,7 @@ impl ResolvedMachine {
             layer: self.layers.len(),
             object,
             root: root.into(),
+            derived_from: holder.derived_from(),
             setting: FieldPath::default(),
         };
         self.layers.push(SettingsLayer { origin, holder });

@@ -1,8 +1,9 @@
 //! Where a part of a machine's settings came from.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
-use crate::{Diagnostic, FieldPath, ObjectRef, Reason};
+use crate::{Diagnostic, FieldMap, FieldPath, ObjectRef, Reason};
 
 /// A field of one of a machine's layers.
 #[derive(Clone, Debug)]
@@ -13,6 +14,8 @@ pub struct Origin {
     pub object: ObjectRef,
     /// Where that object holds its settings, such as `spec`. It is empty if they were derived from the object.
     pub root: Cow<'static, str>,
+    /// The fields that the settings were derived from, if they were.
+    pub derived_from: Option<Arc<FieldMap>>,
     /// The field within the settings, such as `time.servers`.
     pub setting: FieldPath,
 }
@@ -34,6 +37,7 @@ impl Origin {
             layer: self.layer,
             object: self.object.clone(),
             root: self.root.clone(),
+            derived_from: self.derived_from.clone(),
             setting: setting.into(),
         }
     }
@@ -55,8 +59,14 @@ impl Origin {
         FieldPath::from(&*self.root).join(&self.setting)
     }
 
-    /// Places a problem whose field is relative to this one.
-    pub fn place(&self, problem: Diagnostic) -> Diagnostic {
+    /// Places a problem whose field is relative to this one. It gets the field that the user's object has.
+    pub fn place(&self, mut problem: Diagnostic) -> Diagnostic {
+        if let Some(fields) = &self.derived_from
+            && let Some(field) = fields.field(&self.setting.join(&problem.field))
+        {
+            problem.field = field.into();
+            return problem.of(&self.object);
+        }
         problem.under(self.field().as_str()).of(&self.object)
     }
 

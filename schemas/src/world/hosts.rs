@@ -5,17 +5,21 @@ use std::sync::{Arc, OnceLock};
 
 use super::multimap::MultiMap;
 use super::objects::Objects;
-use crate::kinds::inventory::{self, Attachment, Consumer, Host};
-use crate::kinds::settings::Network;
+use crate::diagnostic::has_errors;
+use crate::kinds::inventory::{self, Attachment, Consumer, Host, HostLayer, SecretNetwork};
 use crate::kinds::{AnyObject, BootConfig, Kind, Object, Secret, Settings, Stored, downcast};
-use crate::limits::NMSTATE_SIZE;
-use crate::manifest::{self, Budget};
-use crate::{Diagnostic, Digest, Key, ObjectRef, Pairs, Reason, names};
+use crate::resolve::HasSettings;
+use crate::{Diagnostic, Digest, FieldMap, Key, ObjectRef, Pairs, Reason, names};
 
-const NMSTATE_KEY: &str = "nmstate";
-const NMSTATE_HINT: &str = "put the host's NMState there, as one YAML map; {} stands for none";
-/// The most bytes of NMState in a host's Secret, with its aliases expanded.
-const MAX_NMSTATE: usize = 256 << 10;
+impl HasSettings for HostLayer {
+    fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    fn derived_from(&self) -> Option<Arc<FieldMap>> {
+        Some(self.fields.clone())
+    }
+}
 
 /// What a machine looks an object up by.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -35,8 +39,8 @@ pub(super) struct HostIndex {
     machines: MultiMap<Lookup, Key>,
     /// The lookups that each BootConfig makes.
     lookups: HashMap<Key, Vec<Lookup>>,
-    /// The NMState of each Secret that has some. It is parsed once, when a host first names the Secret.
-    states: HashMap<Key, OnceLock<Result<Arc<Settings>, Diagnostic>>>,
+    /// The network of each Secret that may have one. It is parsed once, when a host first names the Secret.
+    states: HashMap<Key, OnceLock<Box<Result<SecretNetwork, Diagnostic>>>>,
 }
 
 /// What the inventory knows of one machine.
@@ -44,7 +48,7 @@ pub(super) struct HostIndex {
 pub(super) struct FoundInventory {
     pub(super) host: Option<AnyObject>,
     /// The settings that the objects give, in the order of merging.
-    pub(super) layers: Vec<(ObjectRef, Arc<Settings>)>,
+    pub(super) layers: Vec<(ObjectRef, Arc<HostLayer>)>,
     /// The digest of every object that was found.
     pub(super) digests: Vec<(ObjectRef, Digest)>,
     lookups: Vec<Lookup>,
@@ -74,7 +78,7 @@ impl FoundInventory {
         kinds
     }
 
-    fn add(&mut self, object: &dyn Stored, settings: Option<&Arc<Settings>>) {
+    fn add(&mut self, object: &dyn Stored, settings: Option<&Arc<HostLayer>>) {
         self.digests.push((object.object_ref(), object.digest()));
         self.layers
             .extend(settings.map(|settings| (object.object_ref(), settings.clone())));
@@ -99,7 +103,7 @@ impl HostIndex {
             lookups.push(Lookup::Secret(id.key.clone()));
             self.states.remove(&id.key);
             let secret = new.and_then(downcast::<Secret>);
-            if secret.is_some_and(|secret| secret.body.data.get(NMSTATE_KEY).is_some()) {
+            if secret.is_some_and(|secret| SecretNetwork::may_be_in(&secret.body)) {
                 self.states.insert(id.key.clone(), OnceLock::new());
             }
         }
@@ -251,7 +255,12 @@ impl HostIndex {
         };
         let key = host.meta().key.sibling(&named.name);
         match self.network_secret(objects, &key) {
-            Ok((secret, settings)) => found.add(&*secret, Some(&settings)),
+            Ok((secret, network)) => {
+                // A part of the network would only bring more errors than those that are known.
+                let is_whole = !has_errors(&network.problems);
+                found.add(&*secret, is_whole.then_some(&network.layer));
+                problems.extend(network.problems);
+            }
             Err(mut problem) => {
                 problem.message = format!("Secret {key} {}", problem.message);
                 problems.push(problem.under(named.field).of(host.object_ref()));
@@ -260,12 +269,12 @@ impl HostIndex {
         found.lookups.push(Lookup::Secret(key));
     }
 
-    /// Returns a host's Secret and the settings in it. The error's message is to follow the Secret's name.
+    /// Returns a host's Secret and the network in it. The error's message is to follow the Secret's name.
     fn network_secret(
         &self,
         objects: &Objects,
         key: &Key,
-    ) -> Result<(Arc<Object<Secret>>, Arc<Settings>), Diagnostic> {
+    ) -> Result<(Arc<Object<Secret>>, SecretNetwork), Diagnostic> {
         let error =
             |reason, message: &str, hint: &str| Err(Diagnostic::error(reason, "", message, hint));
         if objects.secret_sources_refused {
@@ -291,16 +300,9 @@ impl HostIndex {
         if let Some(missing) = secret.missing() {
             return error(Reason::ManifestMissing, &missing.message, missing.hint());
         }
-        let Some((bytes, state)) = secret.body.data.get(NMSTATE_KEY).zip(self.states.get(key))
-        else {
-            return error(
-                Reason::SourceNotFound,
-                "has no readable key nmstate",
-                NMSTATE_HINT,
-            );
-        };
-        let settings = state.get_or_init(|| parse_nmstate(bytes)).clone()?;
-        Ok((secret, settings))
+        let state = self.states.get(key).ok_or_else(SecretNetwork::missing)?;
+        let read = state.get_or_init(|| Box::new(SecretNetwork::read(&secret)));
+        Ok((secret, (**read).clone()?))
     }
 }
 
@@ -329,40 +331,4 @@ fn consumer_of(config: &Object<BootConfig>) -> Option<Consumer> {
         kind: kind.into(),
         key: config.meta.key.sibling(name),
     })
-}
-
-/// Parses the NMState in a host's Secret.
-fn parse_nmstate(bytes: &[u8]) -> Result<Arc<Settings>, Diagnostic> {
-    let invalid = |why: &str| {
-        let message = format!("has no NMState under nmstate: {why}");
-        Diagnostic::error(Reason::InvalidNetwork, "", message, NMSTATE_HINT)
-    };
-    let mut budget = Budget::new(MAX_NMSTATE, NMSTATE_SIZE.nodes);
-    match manifest::documents_within(bytes, &mut budget).as_deref() {
-        Ok([state]) if state.is_object() => {
-            let network = Network {
-                nmstate: Some(state.into()),
-                ..Network::default()
-            };
-            Ok(Arc::new(Settings {
-                network: Some(network),
-                ..Settings::default()
-            }))
-        }
-        Ok(_) => Err(invalid("it is not one map")),
-        Err(_) if budget.is_exceeded() => {
-            let message = format!(
-                "has more than {} KiB under nmstate, or more than {} keys and values, with aliases expanded",
-                MAX_NMSTATE >> 10,
-                NMSTATE_SIZE.nodes
-            );
-            Err(Diagnostic::error(
-                Reason::LimitExceeded,
-                "",
-                message,
-                "shorten it",
-            ))
-        }
-        Err(fault) => Err(invalid(&fault.diagnostic.message)),
-    }
 }

@@ -254,3 +254,46 @@ fn leases_and_host_local_addresses_claim_nothing() {
         assert_eq!(count(json!({"keyfiles": {"a": text}})), claimed);
     }
 }
+
+#[test]
+fn a_host_without_a_preprovisioning_secret_takes_its_network_data() {
+    let data = |namespace| json!({"name": "late", "namespace": namespace});
+    for (early, late, layer, problem) in [
+        ("", data(""), Some("late"), None),
+        ("late", data("lab"), Some("late"), None),
+        (
+            "early",
+            data("lab"),
+            Some("early"),
+            Some(("spec.networkData", false)),
+        ),
+        (
+            "",
+            data("other"),
+            None,
+            Some(("spec.networkData.namespace", true)),
+        ),
+    ] {
+        let host = json!({"consumerRef": {"kind": "Machine", "name": "a"},
+            "preprovisioningNetworkDataName": early, "networkData": late});
+        let world = world([
+            (BootConfig, "a", with_host("Machine/a")),
+            (BareMetalHost, "h", json!({"spec": host})),
+            (
+                Secret,
+                "early",
+                json!({"stringData": {"networkData": "{}"}}),
+            ),
+            (
+                Secret,
+                "late",
+                json!({"stringData": {"value": "links: []"}}),
+            ),
+        ]);
+        let inputs = inputs(&world, "a");
+        let first = &inputs.resolved().layers()[0].origin.object;
+        assert_eq!((first.kind == Secret).then_some(&*first.key.name), layer);
+        let problems = inputs.problems.iter().map(|it| (&*it.field, it.is_error()));
+        assert_eq!(Vec::from_iter(problems), Vec::from_iter(problem));
+    }
+}

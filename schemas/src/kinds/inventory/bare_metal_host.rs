@@ -1,4 +1,4 @@
-//! Metal3's BareMetalHost, which gives no settings itself but may name a Secret with NMState.
+//! Metal3's BareMetalHost, which gives no settings itself but may name a Secret with its network.
 
 use serde_json::Value;
 
@@ -6,7 +6,7 @@ use super::host::{Attachment, Consumer, Host, Inventory, NetworkSecret, normal_m
 use crate::kind::{Kind, group_of};
 use crate::kinds::decode::{self, Reference, foreign_structs, non_empty};
 use crate::kinds::object::Body;
-use crate::{Diagnostic, Key, Meta};
+use crate::{Diagnostic, Key, Meta, Reason};
 
 pub(super) const CONSUMER_FIELD: &str = "spec.consumerRef";
 const METAL3_MACHINE: &str = "Metal3Machine";
@@ -20,6 +20,7 @@ foreign_structs! {
         #[serde(rename = "bootMACAddress")]
         boot_mac_address: String,
         preprovisioning_network_data_name: String,
+        network_data: Reference,
     }
 
     struct BareMetalHostStatus {
@@ -60,15 +61,52 @@ impl Body for BareMetalHost {
             consumer,
             provider_id,
             macs: normal_macs(inspected.chain([&spec.boot_mac_address])),
-            network_secret: non_empty(spec.preprovisioning_network_data_name).map(|name| {
-                NetworkSecret {
-                    name,
-                    field: "spec.preprovisioningNetworkDataName",
-                }
-            }),
+            network_secret: network_secret(
+                spec.preprovisioning_network_data_name,
+                spec.network_data,
+                &meta.key,
+                problems,
+            ),
             ..Host::default()
         })
     }
+}
+
+/// Returns the preprovisioning Secret, whose network OpenShift keeps on the installed host, or else `networkData`.
+fn network_secret(
+    preprovisioning: String,
+    data: Reference,
+    host: &Key,
+    problems: &mut Vec<Diagnostic>,
+) -> Option<NetworkSecret> {
+    const FIELD: &str = "spec.networkData";
+    let is_local = data.namespace.is_empty() || *data.namespace == *host.namespace;
+    if let Some(name) = non_empty(preprovisioning) {
+        if !data.name.is_empty() && (data.name != name || !is_local) {
+            let message =
+                "this Secret is not read, since preprovisioningNetworkDataName names another";
+            let hint = "name one Secret in both fields, or give the installed host's network in a BootProfile";
+            problems.push(Diagnostic::warning(
+                Reason::DoubtfulNetwork,
+                FIELD,
+                message,
+                hint,
+            ));
+        }
+        let field = "spec.preprovisioningNetworkDataName";
+        return Some(NetworkSecret { name, field });
+    }
+    let name = non_empty(data.name)?;
+    if !is_local {
+        let (message, hint) = (
+            "the Secret must be in the host's namespace",
+            "move it there",
+        );
+        problems
+            .push(Diagnostic::error(Reason::InvalidValue, "namespace", message, hint).under(FIELD));
+        return None;
+    }
+    Some(NetworkSecret { name, field: FIELD })
 }
 
 fn consumer(reference: Reference, host: &Key) -> Option<Consumer> {

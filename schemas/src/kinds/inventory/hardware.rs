@@ -1,16 +1,19 @@
 //! Tinkerbell's Hardware: what its DHCP server would tell a machine, as static settings.
 
+use std::collections::HashSet;
 use std::net::IpAddr;
+use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::host::{Attachment, Consumer, Host, Inventory, network, normal_macs};
+use super::host::{Attachment, Consumer, Host, HostLayer, Inventory, network, normal_macs};
+use crate::diagnostic::child;
 use crate::kinds::decode;
 use crate::kinds::object::Body;
 use crate::kinds::settings::{InterfaceMatch, Settings, Time};
-use crate::{Diagnostic, Key, Meta, Reason, json_schema, shape};
+use crate::{Diagnostic, FieldMap, Key, Meta, Reason, json_schema, shape};
 
 const TINKERBELL_MACHINE: &str = "TinkerbellMachine";
 const OWNER_NAME: &str = "v1alpha1.tinkerbell.org/ownerName";
@@ -82,6 +85,14 @@ impl Body for Hardware {
         for (index, nic) in given.into_iter().flatten().enumerate() {
             shape::report_nulls(nic, &schema, &format!("spec.interfaces[{index}]"), problems);
         }
+        if !object["spec"]["networkInterfaces"].is_null() {
+            let message = "this is a field of v1alpha2, which is not supported";
+            problems.push(invalid(
+                "spec.networkInterfaces",
+                message,
+                "list the interfaces under spec.interfaces",
+            ));
+        }
         let nics: Vec<_> = spec.interfaces.into_iter().map(|nic| nic.dhcp).collect();
         let owner = meta.label(OWNER_NAMESPACE).zip(meta.label(OWNER_NAME));
         Self(Host {
@@ -91,54 +102,99 @@ impl Body for Hardware {
             }),
             provider_id: Some(format!("tinkerbell://{}", meta.key)),
             macs: normal_macs(nics.iter().map(|nic| &nic.mac)),
-            settings: settings(&nics, problems).into(),
+            layer: layer(&nics, problems),
             network_secret: None,
         })
     }
 }
 
-/// Returns the texts in their order, without repeats or empty ones.
-fn distinct<'a>(texts: impl Iterator<Item = &'a String>) -> Vec<String> {
-    let mut seen = std::collections::HashSet::new();
-    texts
-        .filter(|text| !text.is_empty() && seen.insert(*text))
-        .cloned()
+fn dhcp_field(index: usize) -> String {
+    format!("spec.interfaces[{index}].dhcp")
+}
+
+/// Texts of an interface, each with its field there.
+type Texts<'a> = Vec<(String, &'a String)>;
+
+fn listed<'a>(key: &str, list: &'a [String]) -> Texts<'a> {
+    let items = list.iter().enumerate();
+    items
+        .map(|(index, text)| (format!("{key}[{index}]"), text))
         .collect()
 }
 
-fn settings(nics: &[Dhcp], problems: &mut Vec<Diagnostic>) -> Settings {
-    let mut state = NmStateBuilder::default();
-    for (index, nic) in nics.iter().enumerate() {
-        if let Err(problem) = state.add(index, nic) {
-            problems.push(problem.under(&format!("spec.interfaces[{index}].dhcp")));
+/// Returns the interfaces' texts in their order, without repeats or empty ones, and notes them as a setting's items.
+fn distinct<'a>(
+    nics: impl Iterator<Item = (usize, &'a Dhcp)>,
+    texts: fn(&'a Dhcp) -> Texts<'a>,
+    setting: &str,
+    fields: &mut FieldMap,
+) -> Vec<String> {
+    let (mut seen, mut list) = (HashSet::new(), Vec::new());
+    for (index, nic) in nics {
+        for (field, text) in texts(nic) {
+            if !text.is_empty() && seen.insert(text) {
+                fields.derived(
+                    format!("{setting}[{}]", list.len()),
+                    format!("{}.{field}", dhcp_field(index)),
+                );
+                list.push(text.clone());
+            }
         }
     }
+    list
+}
+
+fn layer(nics: &[Dhcp], problems: &mut Vec<Diagnostic>) -> Arc<HostLayer> {
+    let mut state = NmStateBuilder::default();
+    let all = || nics.iter().enumerate();
+    for (index, nic) in all() {
+        if let Err(problem) = state.add(index, nic) {
+            problems.push(problem.under(&dhcp_field(index)));
+        }
+    }
+    let mut fields = state.fields;
+    fields.derived("", "spec.interfaces");
     // An interface without an address gets these from DHCP.
-    let fixed = || nics.iter().filter(|nic| !nic.ip.address.is_empty());
+    let fixed = || all().filter(|(_, nic)| !nic.ip.address.is_empty());
+    let dns = |key| format!("network.nmstate.dns-resolver.config.{key}");
+    let servers = distinct(
+        fixed(),
+        |nic| listed("name_servers", &nic.name_servers),
+        &dns("server"),
+        &mut fields,
+    );
+    let domains = distinct(
+        fixed(),
+        |nic| vec![("domain_name".into(), &nic.domain_name)],
+        &dns("search"),
+        &mut fields,
+    );
     let mut nmstate = json!({"interfaces": state.interfaces, "routes": {"config": state.routes}});
-    for (key, list) in [
-        (
-            "server",
-            distinct(fixed().flat_map(|nic| &nic.name_servers)),
-        ),
-        ("search", distinct(fixed().map(|nic| &nic.domain_name))),
-    ] {
+    for (key, list) in [("server", servers), ("search", domains)] {
         if !list.is_empty() {
             nmstate["dns-resolver"]["config"][key] = list.into();
         }
     }
-    let servers = distinct(nics.iter().flat_map(|nic| &nic.time_servers));
-    Settings {
-        hostname: distinct(nics.iter().map(|nic| &nic.hostname))
-            .into_iter()
-            .next(),
+    let servers = distinct(
+        all(),
+        |nic| listed("time_servers", &nic.time_servers),
+        "time.servers",
+        &mut fields,
+    );
+    let named = all().find(|(_, nic)| !nic.hostname.is_empty());
+    if let Some((index, _)) = named {
+        fields.derived("hostname", dhcp_field(index) + ".hostname");
+    }
+    let settings = Settings {
+        hostname: named.map(|(_, nic)| nic.hostname.clone()),
         time: (!servers.is_empty()).then(|| Time {
             servers: Some(servers),
             ..Time::default()
         }),
         network: network(&nmstate, state.matches).filter(|_| !state.interfaces.is_empty()),
         ..Settings::default()
-    }
+    };
+    HostLayer::new(settings, fields)
 }
 
 /// The NMState of the interfaces that have been read so far.
@@ -147,9 +203,62 @@ struct NmStateBuilder {
     interfaces: Vec<Value>,
     routes: Vec<Value>,
     matches: Vec<InterfaceMatch>,
+    fields: FieldMap,
 }
 
 impl NmStateBuilder {
+    /// Notes which fields of an interface's `dhcp` gave an item of the network, and the keys inside that.
+    fn note(&mut self, item: &str, index: usize, fields: &[(&str, &str)]) {
+        for (key, field) in fields {
+            let setting = child(&format!("network.{item}"), key);
+            self.fields
+                .derived(setting, child(&dhcp_field(index), field));
+        }
+    }
+
+    fn push_interface(&mut self, index: usize, entry: Value) {
+        let fields = [
+            ("name", "iface_name"),
+            ("vlan", "vlan_id"),
+            ("ipv4", "ip.address"),
+            ("ipv6", "ip.address"),
+        ];
+        let given = fields
+            .into_iter()
+            .filter(|(key, _)| entry.get(key).is_some());
+        let fields = Vec::from_iter(given.chain([("", "")]));
+        self.note(
+            &format!("nmstate.interfaces[{}]", self.interfaces.len()),
+            index,
+            &fields,
+        );
+        self.interfaces.push(entry);
+    }
+
+    /// `position` is the route's among `classless_static_routes`, unless it is the gateway's.
+    fn push_route(&mut self, index: usize, position: Option<usize>, route: Value) {
+        let item = format!("nmstate.routes.config[{}]", self.routes.len());
+        match position.map(|position| format!("classless_static_routes[{position}]")) {
+            None => self.note(&item, index, &[("", "ip.gateway")]),
+            Some(field) => {
+                let (destination, router) = (
+                    child(&field, "destination_descriptor"),
+                    child(&field, "router"),
+                );
+                self.note(
+                    &item,
+                    index,
+                    &[
+                        ("", &field),
+                        ("destination", &destination),
+                        ("next-hop-address", &router),
+                    ],
+                );
+            }
+        }
+        self.routes.push(route);
+    }
+
     fn add(&mut self, index: usize, nic: &Dhcp) -> Result<(), Diagnostic> {
         let (vlan, address) = (vlan(&nic.vlan_id)?, address(&nic.ip)?);
         if vlan.is_none() && address.is_none() {
@@ -172,6 +281,8 @@ impl NmStateBuilder {
         } else {
             nic.iface_name.clone()
         };
+        let item = format!("interfaces[{}]", self.matches.len());
+        self.note(&item, index, &[("", "mac"), ("name", "iface_name")]);
         self.matches.push(InterfaceMatch {
             name: base.clone(),
             mac_address: nic.mac.clone(),
@@ -185,7 +296,7 @@ impl NmStateBuilder {
             name = Some(format!("{base}.{id}"))
                 .filter(|it| it.len() <= 15)
                 .unwrap_or(format!("nic{index}.{id}"));
-            self.interfaces.push(entry);
+            self.push_interface(index, entry);
             entry = json!({"name": name, "type": "vlan", "state": "up", "vlan": {"id": id, "base-iface": base}});
         }
         if let Some((ip, length)) = address {
@@ -199,13 +310,17 @@ impl NmStateBuilder {
             let listed = nic
                 .classless_static_routes
                 .iter()
-                .map(|it| (&*it.destination_descriptor, &it.router));
+                .enumerate()
+                .map(|(position, it)| (Some(position), &*it.destination_descriptor, &it.router));
             let has_default = listed
                 .clone()
-                .any(|(destination, _)| destination == anywhere);
-            let default =
-                (!nic.ip.gateway.is_empty() && !has_default).then_some((anywhere, &nic.ip.gateway));
-            for (destination, router) in default.into_iter().chain(listed) {
+                .any(|(_, destination, _)| destination == anywhere);
+            let default = (!nic.ip.gateway.is_empty() && !has_default).then_some((
+                None,
+                anywhere,
+                &nic.ip.gateway,
+            ));
+            for (position, destination, router) in default.into_iter().chain(listed) {
                 let mut route = json!({"destination": destination, "next-hop-interface": name});
                 // In DHCP, this router stands for the link itself.
                 if router != "0.0.0.0" {
@@ -217,12 +332,12 @@ impl NmStateBuilder {
                 if destination == anywhere {
                     route["metric"] = json!(100 + index);
                 }
-                self.routes.push(route);
+                self.push_route(index, position, route);
             }
         } else {
             entry["ipv4"] = json!({"enabled": true, "dhcp": true});
         }
-        self.interfaces.push(entry);
+        self.push_interface(index, entry);
         Ok(())
     }
 }

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::Key;
 use crate::kinds::object::Body;
 use crate::kinds::settings::{InterfaceMatch, Network, Settings};
 use crate::names::normal_mac;
+use crate::{FieldMap, Key};
 
 /// A kind whose objects describe hosts. Its [`Body::decode`] reduces an object to a [`Host`].
 pub(crate) trait Inventory: Body {
@@ -46,11 +46,25 @@ pub(crate) struct Host {
     pub(crate) provider_id: Option<String>,
     /// The MAC addresses, in their normal form.
     pub(crate) macs: Vec<String>,
-    pub(crate) settings: Arc<Settings>,
+    pub(crate) layer: Arc<HostLayer>,
     pub(crate) network_secret: Option<NetworkSecret>,
 }
 
-/// A Secret of the host's namespace that holds its NMState.
+/// The settings that an inventory object or a host's Secret gives, and the fields that they were made from.
+#[derive(Debug, Default, Hash)]
+pub(crate) struct HostLayer {
+    pub(crate) settings: Settings,
+    pub(crate) fields: Arc<FieldMap>,
+}
+
+impl HostLayer {
+    pub(super) fn new(settings: Settings, fields: FieldMap) -> Arc<Self> {
+        let fields = Arc::new(fields);
+        Arc::new(Self { settings, fields })
+    }
+}
+
+/// A Secret of the host's namespace that holds its network.
 #[derive(Debug, Hash)]
 pub(crate) struct NetworkSecret {
     pub(crate) name: String,
@@ -60,8 +74,8 @@ pub(crate) struct NetworkSecret {
 
 impl Host {
     /// Returns the settings, unless there are none. A host that gives no setting is no layer of its machine.
-    pub(crate) fn layer(&self) -> Option<&Arc<Settings>> {
-        (*self.settings != Settings::default()).then_some(&self.settings)
+    pub(crate) fn layer(&self) -> Option<&Arc<HostLayer>> {
+        (self.layer.settings != Settings::default()).then_some(&self.layer)
     }
 }
 
@@ -94,7 +108,7 @@ mod tests {
         };
         assert!(
             Host {
-                settings: Arc::new(settings),
+                layer: HostLayer::new(settings, FieldMap::default()),
                 ..Host::default()
             }
             .layer()

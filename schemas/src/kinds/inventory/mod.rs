@@ -3,14 +3,17 @@
 mod bare_metal_host;
 mod hardware;
 mod host;
+mod network_secret;
 mod nmstate_config;
+mod openstack;
 
 use std::any::Any;
 
 pub(crate) use self::bare_metal_host::BareMetalHost;
 pub(crate) use self::hardware::Hardware;
 use self::host::Inventory;
-pub(crate) use self::host::{Attachment, Consumer, Host};
+pub(crate) use self::host::{Attachment, Consumer, Host, HostLayer};
+pub(crate) use self::network_secret::SecretNetwork;
 pub(crate) use self::nmstate_config::NmStateConfig;
 use super::object::{AnyObject, Object};
 use crate::kind::Kind;

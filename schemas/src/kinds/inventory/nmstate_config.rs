@@ -2,11 +2,11 @@
 
 use serde_json::Value;
 
-use super::host::{Attachment, Host, Inventory, network, normal_macs};
+use super::host::{Attachment, Host, HostLayer, Inventory, network, normal_macs};
 use crate::kinds::decode::{self, foreign_structs};
 use crate::kinds::object::Body;
 use crate::kinds::settings::{InterfaceMatch, Settings};
-use crate::{Diagnostic, Meta, Reason};
+use crate::{Diagnostic, FieldMap, Meta, Reason};
 
 #[derive(Debug, Hash)]
 pub(crate) struct NmStateConfig(pub(crate) Host);
@@ -66,9 +66,13 @@ impl Body for NmStateConfig {
             network: network(&spec.config, interfaces),
             ..Settings::default()
         };
+        let mut fields = FieldMap::default();
+        fields.derived("", "spec");
+        fields.copied("network.nmstate", "spec.config");
+        fields.copied("network.interfaces", "spec.interfaces");
         Self(Host {
             macs,
-            settings: settings.into(),
+            layer: HostLayer::new(settings, fields),
             ..Host::default()
         })
     }

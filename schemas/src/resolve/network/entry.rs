@@ -74,10 +74,25 @@ impl StateEntry {
         self.get(at)?.as_str()
     }
 
-    /// Returns the number at a place. NMState takes numbers as strings too.
+    /// Returns the number at a place. NMState takes numbers as strings too, in decimal or hexadecimal.
     pub fn number(&self, at: &str) -> Option<i64> {
         let value = self.get(at)?;
-        value.as_i64().or_else(|| value.as_str()?.parse().ok())
+        value.as_i64().or_else(|| {
+            let text = value.as_str()?;
+            match text.strip_prefix("0x") {
+                Some(digits) => i64::from_str_radix(digits, 16).ok(),
+                None => text.parse().ok(),
+            }
+        })
+    }
+
+    /// Returns the string, number or boolean at a place as text, for a field that takes a word or its number.
+    pub fn spelling(&self, at: &str) -> Option<String> {
+        match self.get(at)? {
+            Value::String(text) => Some(text.clone()),
+            scalar @ (Value::Number(_) | Value::Bool(_)) => Some(scalar.to_string()),
+            _ => None,
+        }
     }
 
     /// Returns the boolean at a place, in any of the spellings that NMState takes.
@@ -109,6 +124,15 @@ impl StateEntry {
     /// Removes a key from the top level.
     pub fn remove(&mut self, key: &str) {
         if let Value::Object(map) = &mut self.value {
+            map.shift_remove(key);
+        }
+    }
+
+    /// Removes the key at a place.
+    pub fn remove_at(&mut self, at: &str) {
+        if let Some((parent, key)) = at.rsplit_once('/')
+            && let Some(Value::Object(map)) = self.value.pointer_mut(parent)
+        {
             map.shift_remove(key);
         }
     }
@@ -177,6 +201,17 @@ impl StateEntry {
             .try_into()
             .ok()?;
         IpNet::new(self.text(&format!("{at}/ip"))?.parse().ok()?, length).ok()
+    }
+
+    /// Returns the static addresses of the IP versions that are turned on, each with its place.
+    pub fn static_addresses(&self) -> Vec<(String, IpNet)> {
+        let families = ["ipv4", "ipv6"].into_iter();
+        families
+            .filter(|family| self.is_enabled(family))
+            .flat_map(|family| self.items(&format!("/{family}/address")))
+            .filter(|at| self.lease(at).is_none())
+            .filter_map(|at| self.address(&at).map(|address| (at, address)))
+            .collect()
     }
 
     /// Returns the place of an address's finite lifetime. NMState takes such an address for a lease, and drops it.
@@ -288,9 +323,16 @@ impl StateEntry {
         }
     }
 
+    /// Refuses a string that is none of the words.
+    pub fn check_word(&mut self, report: &mut Report, at: &str, words: &[&str]) {
+        let hint = format!("write one of {}", words.join(", "));
+        let is_known = |text: &str| words.contains(&text);
+        self.check_text(report, at, is_known, "a known value", &hint);
+    }
+
     /// Refuses a value that is not a whole number in the range. An absent one passes.
     pub fn limit(&mut self, report: &mut Report, at: &str, range: RangeInclusive<i64>) {
-        if self.get(at).is_some()
+        if self.get(at).is_some_and(|value| !value.is_null())
             && !self
                 .number(at)
                 .is_some_and(|number| range.contains(&number))

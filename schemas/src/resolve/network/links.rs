@@ -100,6 +100,22 @@ pub(super) fn complete(state: &mut NmState, lists: &[MatchList<'_>], report: &mu
     }
 }
 
+impl NmState {
+    /// Adds each VLAN's base that has no entry, for an output in which the base must name its VLANs.
+    pub fn add_vlan_bases(&mut self) {
+        let at = "/vlan/base-iface";
+        let vlans = self.interfaces.iter().filter(|entry| !entry.is_unmanaged());
+        let bases: Vec<_> = vlans
+            .filter_map(|vlan| Some((vlan.text(at)?.to_owned(), vlan.origin(at))))
+            // A bad name is reported where it is mentioned.
+            .filter(|(name, _)| is_plain_name(name, 15))
+            .collect();
+        for (name, origin) in bases {
+            add_ethernet(self, &name, origin);
+        }
+    }
+}
+
 /// Adds an Ethernet interface, unless there is one of this name.
 fn add_ethernet(state: &mut NmState, name: &str, origin: Origin) {
     if state.interface(name).is_none() {
