@@ -11,7 +11,7 @@ use super::{hostname, network};
 /// The kernel's limit on x86 and arm64 is 2,048 bytes, and the image has arguments of its own.
 const LONG_LINE: usize = 1536;
 
-/// Returns dracut's arguments on one line, unless there is an error among the problems.
+/// Returns the kernel's arguments on one line, unless there is an error among the problems.
 pub fn kernel_arguments(inputs: &MachineInputs) -> (Option<String>, Vec<Diagnostic>) {
     let is_complete = !inputs.setting_problems().any(Diagnostic::is_error);
     checked(inputs, |machine, report| line(machine, is_complete, report))

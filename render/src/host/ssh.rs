@@ -7,6 +7,7 @@ use base64::engine::general_purpose::STANDARD;
 use kindling_schemas::ignition::types::User;
 use kindling_schemas::resolve::{Origin, Report, ResolvedMachine};
 use kindling_schemas::{Diagnostic, Reason};
+use ssh_key::{Algorithm, PublicKey};
 
 use super::part::Part;
 
@@ -45,33 +46,43 @@ fn check(key: &str, origin: &Origin) -> Option<Diagnostic> {
     }
     // Options may come before the type.
     let words = key.split_ascii_whitespace();
+    let mut pairs = words.clone().zip(words.clone().skip(1));
+    if pairs.clone().any(|(kind, data)| is_whole_key(kind, data)) {
+        return None;
+    }
     let is_type = |word: &str| {
         ["ssh-", "ecdsa-", "sk-"]
             .iter()
             .any(|prefix| word.starts_with(prefix))
     };
-    let mut candidates = words
-        .clone()
-        .zip(words.skip(1))
-        .filter(|(kind, _)| is_type(kind))
-        .peekable();
-    if candidates.peek().is_none() {
+    if !pairs.any(|(kind, _)| is_type(kind)) {
         return error("this is not an OpenSSH public key", paste);
     }
-    let repeats_its_type = |(kind, data): (&str, &str)| {
-        STANDARD
-            .decode(data)
-            .is_ok_and(|blob| blob.get(4..4 + kind.len()) == Some(kind.as_bytes()))
-    };
     let message = "the key's data looks damaged, so sshd will skip it";
-    (!candidates.any(repeats_its_type))
-        .then(|| origin.warning(Reason::InvalidSSHKey, message, paste))
+    Some(origin.warning(Reason::InvalidSSHKey, message, paste))
+}
+
+/// Returns whether the data is a key of this type. Of a type that the ssh-key crate does not know, it can only tell
+/// that the data starts with the type's name.
+fn is_whole_key(kind: &str, data: &str) -> bool {
+    let Ok(blob) = STANDARD.decode(data) else {
+        return false;
+    };
+    let length = u32::try_from(kind.len()).unwrap_or(u32::MAX).to_be_bytes();
+    if !blob.starts_with(&[length.as_slice(), kind.as_bytes()].concat()) {
+        return false;
+    }
+    match (Algorithm::new(kind), PublicKey::from_bytes(&blob)) {
+        (Ok(Algorithm::Other(_)) | Err(_), _) => true,
+        (Ok(_), read) => matches!(read, Ok(_) | Err(ssh_key::Error::AlgorithmUnknown)),
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use serde_json::json;
 
+    use super::*;
     use crate::host::testing::rendered;
 
     const KEY: &str =
@@ -86,6 +97,23 @@ mod tests {
         ]);
         assert_eq!(host.keys, [KEY, &other]);
         assert_eq!(host.problems, []);
+    }
+
+    #[test]
+    fn a_key_that_is_cut_anywhere_gets_a_warning() {
+        for end in "ssh-ed25519 A".len()..KEY.len() {
+            let host = rendered([json!({"sshAuthorizedKeys": [&KEY[..end]]})]);
+            assert_eq!(host.warnings(), ["0 spec.sshAuthorizedKeys[0]"], "{end}");
+        }
+    }
+
+    #[test]
+    fn a_type_of_the_future_is_taken_as_it_is() {
+        for kind in ["ssh-future", "future@example.com"] {
+            let blob = [&[0, 0, 0, kind.len() as u8], kind.as_bytes(), b"anything"].concat();
+            let key = format!("{kind} {}", STANDARD.encode(blob));
+            assert_eq!(rendered([json!({"sshAuthorizedKeys": [key]})]).problems, []);
+        }
     }
 
     #[test]

@@ -1,10 +1,29 @@
-//! More root certificates for the host. Both systems rebuild their trust store at boot.
+//! More root certificates for the host. CoreOS rebuilds its trust store at boot, and Flatcar gets a unit that does.
 
+use kindling_schemas::ignition::types::Unit;
 use kindling_schemas::resolve::{Given, Report, ResolvedMachine};
 use kindling_schemas::{Reason, ignition};
 use pem::{EncodeConfig, LineEnding, Pem};
 
 use super::part::Part;
+
+/// Flatcar's own unit is skipped while its bundle is still the image's link. This one runs as early as that would.
+const FLATCAR_UNIT: &str = "# Written by Kindling at first boot.
+[Unit]
+Description=Add the certificates in /etc/ssl/certs to the system's bundle
+DefaultDependencies=no
+Wants=systemd-tmpfiles-setup.service
+After=systemd-tmpfiles-setup.service clean-ca-certificates.service update-ca-certificates.service
+Before=sysinit.target
+
+[Service]
+Type=oneshot
+RemainAfterExit=yes
+ExecStart=/usr/sbin/update-ca-certificates
+
+[Install]
+WantedBy=sysinit.target
+";
 
 pub(super) fn render(machine: &ResolvedMachine, report: &mut Report) -> Option<Part> {
     let host = machine.host();
@@ -36,10 +55,18 @@ pub(super) fn render(machine: &ResolvedMachine, report: &mut Report) -> Option<P
         .iter()
         .map(|block| pem::encode_config(block, style))
         .collect();
-    Some(Part::new(
-        origin.clone(),
-        [ignition::file(path, 0o644, text.as_bytes())],
-    ))
+    let file = ignition::file(path, 0o644, text.as_bytes());
+    let mut part = Part::new(origin.clone(), [file]);
+    if host.flatcar().is_some() {
+        part.config.systemd.get_or_insert_default().units = Some(vec![Unit {
+            name: "kindling-trust-bundle.service".into(),
+            contents: Some(FLATCAR_UNIT.into()),
+            enabled: Some(true),
+            dropins: None,
+            mask: None,
+        }]);
+    }
+    Some(part)
 }
 
 fn is_certificate(block: &Pem) -> bool {

@@ -4,7 +4,7 @@ use kindling_schemas::resolve::network::NmState;
 use kindling_schemas::resolve::{HostSettings, Report};
 use nmstate::NetworkState;
 
-use super::{decode, interface, links, routing};
+use super::{decode, interface, links, manager, mistakes, routing};
 
 /// Returns the state with its defaults filled in, and the same in the nmstate crate's types. It returns `None` if
 /// there is no state, or if it has an error.
@@ -17,11 +17,18 @@ pub(super) fn checked_state(
     }
     let mut state = host.network.state.clone()?;
     let flatcar = host.flatcar().is_some();
+    if flatcar {
+        state.add_vlan_bases();
+    }
     for entry in state.interfaces.iter_mut() {
         interface::check(entry, flatcar, report);
     }
     links::check(&mut state, flatcar, report);
     routing::check(&mut state, report);
+    if !flatcar {
+        manager::check(&mut state, report);
+    }
+    mistakes::check(&state, report);
     let decoded = decode::state(&mut state, report);
     (!report.has_errors()).then_some((state, decoded))
 }

@@ -214,11 +214,12 @@ fn check_ip(entry: &mut StateEntry, family: &str, flatcar: bool, report: &mut Re
     for address in &addresses {
         let (ip, length) = (format!("{address}/ip"), format!("{address}/prefix-length"));
         entry.require(report, &ip, "add it");
-        entry.require(
-            report,
-            &length,
-            "add it, such as 24 for the netmask 255.255.255.0",
-        );
+        let example = if is_v6 {
+            "add it, such as 64"
+        } else {
+            "add it, such as 24 for the netmask 255.255.255.0"
+        };
+        entry.require(report, &length, example);
         entry.limit(report, &length, 1..=if is_v6 { 128 } else { 32 });
         let is_usable =
             |ip: IpAddr| ip.is_ipv6() == is_v6 && !ip.is_unspecified() && !ip.is_multicast();

@@ -400,10 +400,7 @@ impl<'a> Line<'a> {
                         .next()
                         .and_then(|r| r.gateway),
                 );
-                let mask = match address {
-                    IpNet::V4(address) => address.netmask().to_string(),
-                    IpNet::V6(address) => address.prefix_len().to_string(),
-                };
+                let mask = netmask(address);
                 let ip = bracketed(Some(address.addr()));
                 self.words.push(format!(
                     "ip={ip}::{gateway}:{mask}:{hostname}:{name}:none{mtu}"
@@ -450,14 +447,22 @@ impl<'a> Line<'a> {
 }
 
 /// Returns the optional last field of `ip=` and `bond=`.
-fn mtu(link: &StateEntry) -> String {
+pub(super) fn mtu(link: &StateEntry) -> String {
     link.number("/mtu")
         .filter(|mtu| *mtu > 0)
         .map(|mtu| format!(":{mtu}"))
         .unwrap_or_default()
 }
 
-fn bracketed(ip: Option<IpAddr>) -> String {
+/// Returns the field of `ip=` that gives the size of the subnet.
+pub(super) fn netmask(address: IpNet) -> String {
+    match address {
+        IpNet::V4(address) => address.netmask().to_string(),
+        IpNet::V6(address) => address.prefix_len().to_string(),
+    }
+}
+
+pub(super) fn bracketed(ip: Option<IpAddr>) -> String {
     match ip {
         Some(IpAddr::V6(ip)) => format!("[{ip}]"),
         Some(ip) => ip.to_string(),

@@ -3,12 +3,21 @@
 use std::collections::{BTreeMap, HashMap};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use kindling_schemas::Reason;
 use kindling_schemas::diagnostic::quoted;
 use kindling_schemas::resolve::Report;
 use kindling_schemas::resolve::keyfile::{self, KeyfileLine, KeyfileSetting};
-use kindling_schemas::resolve::network::{NmState, is_plain_name};
-use kindling_schemas::{Diagnostic, Reason};
+use kindling_schemas::resolve::network::{NmState, StateEntry, is_plain_name};
 use nmstate::NetworkState;
+use serde_json::Value;
+
+use super::{blame, decode};
+
+/// The sections that hold what a bond or bridge says about one of its ports.
+const PORT_SECTIONS: [&str; 2] = ["bond-port", "bridge-port"];
+
+/// The file name and text of each keyfile, as the nmstate crate writes them.
+type Generated = Vec<(String, String)>;
 
 /// One `[section]` of a keyfile. Routes and rules are kept without their numbers, so that they can be sorted.
 #[derive(Default)]
@@ -26,36 +35,92 @@ pub(super) fn generate(
     state: &NetworkState,
     report: &mut Report,
 ) -> Option<BTreeMap<String, String>> {
-    // The overflows that are known in the crate are refused earlier. One more must not stop other machines.
-    let generated = match catch_unwind(AssertUnwindSafe(|| state.gen_conf())) {
-        Ok(generated) => generated.map_err(|error| error.msg().to_owned()),
-        Err(_) => Err("the nmstate library failed on this state".into()),
+    let message = match attempt(network, state) {
+        Ok(files) => return Some(files),
+        Err(message) => message,
     };
-    generated
-        .and_then(|generated| {
-            normalise(
-                network,
-                generated.get("NetworkManager").map_or(&[], Vec::as_slice),
-            )
-        })
-        .map_err(|message| report.add(blame(network, &message)))
-        .ok()
+    let is_sound =
+        |trial: &mut NmState| decoded(trial).is_some_and(|state| attempt(trial, &state).is_ok());
+    let origin = blame::origin(network, &message, is_sound);
+    // The crate ends some messages with a dump of its own types.
+    let sentence = message.split(" RouteEntry {").next().unwrap_or_default();
+    let sentence = sentence
+        .split(" RouteRuleEntry {")
+        .next()
+        .unwrap_or_default();
+    report.add(
+        origin.error(
+            Reason::InvalidNetwork,
+            sentence
+                .trim_end_matches([' ', ':', '.'])
+                .chars()
+                .take(400)
+                .collect::<String>(),
+            "correct it, here or in an earlier layer",
+        ),
+    );
+    None
 }
 
-/// Places an error of the nmstate crate. Its messages have no path, but most name an interface or a section.
-fn blame(network: &NmState, message: &str) -> Diagnostic {
-    let mut words = message.split(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c));
-    let entry = words.find_map(|word| match word {
-        "DNS" | "nameserver" => network.dns.as_ref(),
-        _ => network.interface(word.trim_end_matches('.')),
+fn decoded(network: &mut NmState) -> Option<NetworkState> {
+    let mut report = Report::default();
+    let state = decode::state(network, &mut report);
+    (!report.has_errors()).then_some(state)
+}
+
+fn attempt(network: &NmState, state: &NetworkState) -> Result<BTreeMap<String, String>, String> {
+    let mut generated = run_nmstate(state)?;
+    restore_port_sections(network, &mut generated)?;
+    normalise(network, &generated)
+}
+
+fn run_nmstate(state: &NetworkState) -> Result<Generated, String> {
+    // The overflows that are known in the crate are refused earlier. One more must not stop other machines.
+    match catch_unwind(AssertUnwindSafe(|| state.gen_conf())) {
+        Ok(Ok(mut generated)) => Ok(generated.remove("NetworkManager").unwrap_or_default()),
+        Ok(Err(error)) => Err(error.msg().to_owned()),
+        Err(_) => Err("the nmstate library failed on this state".into()),
+    }
+}
+
+/// The crate looks up a port's settings, such as its VLANs, by a name that it has left out if the port is matched by
+/// an address. So they are taken from a second run, in which every interface is matched by name.
+fn restore_port_sections(network: &NmState, generated: &mut Generated) -> Result<(), String> {
+    let is_affected = |controller: &StateEntry, port: &String| {
+        let name = controller.text(&format!("{port}/name"));
+        let identifier = name.and_then(|name| network.interface(name)?.text("/identifier"));
+        let fields = controller.get(port).and_then(Value::as_object);
+        identifier.is_some_and(|it| it != "name") && fields.is_some_and(|it| it.len() > 1)
+    };
+    let is_needed = network.interfaces.iter().any(|entry| {
+        let lists = ["/bridge/port", "/link-aggregation/ports-config"];
+        (lists.iter().flat_map(|list| entry.items(list))).any(|port| is_affected(entry, &port))
     });
-    let origin = entry.map_or_else(|| network.origin.join("nmstate"), |entry| entry.origin(""));
-    let message: String = message.chars().take(400).collect();
-    origin.error(
-        Reason::InvalidNetwork,
-        message,
-        "correct it, here or in an earlier layer",
-    )
+    if !is_needed {
+        return Ok(());
+    }
+    let mut by_name = network.clone();
+    for entry in by_name.interfaces.iter_mut() {
+        entry.remove("identifier");
+    }
+    let state = decoded(&mut by_name).ok_or("the ports' settings cannot be written")?;
+    let complete: HashMap<_, _> = run_nmstate(&state)?.into_iter().collect();
+    for (file_name, text) in generated {
+        let has_them = keyfile::settings(text).any(|it| PORT_SECTIONS.contains(&it.section));
+        let other = complete.get(file_name).filter(|_| !has_them);
+        for section in other.into_iter().flat_map(|other| parse(other)) {
+            if PORT_SECTIONS.contains(&section.name) && !section.settings.is_empty() {
+                *text += &format!("\n[{}]\n", section.name);
+                text.extend(
+                    section
+                        .settings
+                        .iter()
+                        .map(|(key, value)| format!("{key}={value}\n")),
+                );
+            }
+        }
+    }
+    Ok(())
 }
 
 /// Names each keyfile for its interface, and puts its lines in a fixed order.
@@ -167,8 +232,10 @@ fn write(name: &str, sections: Vec<Section<'_>>) -> Result<String, String> {
             .settings
             .iter()
             .any(|(key, _)| matches!(*key, "dns" | "dns-search"));
-        if section.settings.contains(&("method", "disabled"))
+        let has_method = |method| section.settings.contains(&("method", method));
+        if has_method("disabled")
             && (has_dns || !section.routes.is_empty() || !section.rules.is_empty())
+            || has_method("link-local") && has_dns
         {
             return Err(format!(
                 "{name} has no address in [{}], so it cannot hold DNS, routes or rules",
@@ -182,7 +249,10 @@ fn write(name: &str, sections: Vec<Section<'_>>) -> Result<String, String> {
         ]);
         for (key, value) in section.settings {
             // A keyfile reads a backslash as an escape, and skips spaces at the start.
-            let value = value.replace('\\', "\\\\");
+            let value = match (section.name, key) {
+                ("bridge", "group-address") => as_mac_address(value),
+                _ => value.replace('\\', "\\\\"),
+            };
             let (start, rest) = value
                 .strip_prefix(' ')
                 .map_or(("", value.as_str()), |rest| ("\\s", rest));
@@ -198,4 +268,10 @@ fn write(name: &str, sections: Vec<Section<'_>>) -> Result<String, String> {
         }
     }
     Ok(text)
+}
+
+/// Rewrites a list of decimal bytes, as the crate writes this one address and NetworkManager cannot read it.
+fn as_mac_address(bytes: &str) -> String {
+    let bytes = bytes.split(';').filter_map(|byte| byte.parse::<u8>().ok());
+    Vec::from_iter(bytes.map(|byte| format!("{byte:02X}"))).join(":")
 }

@@ -2,17 +2,22 @@
 //!
 //! The `nmstate` crate expects a daemon to check its work. Offline it accepts values that NetworkManager
 //! then drops, writes text unescaped and orders some lines at random. So the merged JSON is checked
-//! ([`checks`]), and only then decoded ([`decode`]) and written ([`keyfiles`], [`networkd`], [`kargs`]). Users'
-//! own keyfiles are checked by [`own`].
+//! ([`checks`]), and only then decoded ([`decode`]) and written ([`keyfiles`], [`networkd`], [`kargs`],
+//! [`flatcar_kargs`]). Users' own keyfiles are checked by [`own`].
 
+mod blame;
+mod bond_mode;
 mod checks;
 #[cfg(test)]
 mod claims_tests;
 mod decode;
+mod flatcar_kargs;
 mod interface;
 mod kargs;
 mod keyfiles;
 mod links;
+mod manager;
+mod mistakes;
 mod networkd;
 mod own;
 mod routing;
@@ -95,13 +100,21 @@ pub(super) fn installer_keyfiles(
         .collect()
 }
 
-/// Returns dracut's arguments for the NMState.
+/// Returns the arguments that give the NMState to the initramfs of the machine's operating system.
 pub(super) fn kernel_arguments(
     machine: &ResolvedMachine,
     hostname: &str,
     report: &mut Report,
 ) -> Vec<String> {
-    let generated = generated(machine.host(), report);
+    let host = machine.host();
+    if host.flatcar().is_some() {
+        let checked = checks::checked_state(host, report);
+        own_keyfiles(machine, report);
+        return checked.map_or_else(Vec::new, |(state, _)| {
+            flatcar_kargs::arguments(&state, hostname, report)
+        });
+    }
+    let generated = generated(host, report);
     for file in own_keyfiles(machine, report).values() {
         let message = "the kernel arguments leave out your own keyfiles";
         let hint = "if the fetch needs this one, give the installer the keyfiles";
@@ -110,14 +123,7 @@ pub(super) fn kernel_arguments(
     let Some((state, files)) = generated else {
         return Vec::new();
     };
-    let words = kargs::arguments(&state, &files, hostname, report);
-    if let Some(os) = machine.host().flatcar()
-        && words.iter().any(|word| !word.starts_with("ip="))
-    {
-        let message = "Flatcar's initramfs may ignore every argument but ip=";
-        report.add(os.warning(Reason::DoubtfulNetwork, message, "try them on one machine"));
-    }
-    words
+    kargs::arguments(&state, &files, hostname, report)
 }
 
 /// Checks the user's own keyfiles, and returns them.

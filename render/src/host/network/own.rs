@@ -80,7 +80,13 @@ fn errors(text: &str) -> Vec<(String, &'static str)> {
             .copied()
             .filter(|value| !value.is_empty())
     };
-    let mut required = vec![("connection", "id"), ("connection", "type")];
+    // NetworkManager takes a missing id from the file's name, and a missing type from a section of that name.
+    let names_type =
+        |line| matches!(line, KeyfileLine::Section(name) if TYPES.split(' ').any(|it| it == name));
+    let mut required = Vec::new();
+    if !keyfile::lines(text).any(names_type) {
+        required.push(("connection", "type"));
+    }
     if get("connection", "type") == Some("vlan") {
         required.push(("vlan", "id"));
     }
@@ -221,6 +227,17 @@ mod tests {
         ]);
         let path = "/etc/NetworkManager/system-connections/a.nmconnection";
         assert_eq!(host.files, [(path.into(), (0o600, GOOD.into()))].into());
+    }
+
+    #[test]
+    fn the_id_may_be_left_out_and_so_may_a_type_that_a_section_gives() {
+        for (text, errors) in [
+            ("[connection]\ntype=ethernet\n", 0),
+            ("[connection]\nid=a\n[ethernet]\n", 0),
+            ("[connection]\nid=a\n", 1),
+        ] {
+            assert_eq!(rendered([own(json!({"a": text}))]).problems.len(), errors);
+        }
     }
 
     #[test]

@@ -55,13 +55,22 @@ fn without_store_metadata(body: &str) -> String {
     pieces.join(QUOTE)
 }
 
+/// Flatcar's `trustBundle` had no effect in the release, which lacked this unit.
+fn without_trust_unit(body: &str) -> String {
+    let Some((before, after)) = body.split_once("kindling-trust-bundle.service") else {
+        return body.into();
+    };
+    let (start, end) = (before.rfind(",{").unwrap(), after.find('}').unwrap());
+    [&before[..start], &after[end + 1..]].concat()
+}
+
 /// One line for each spec, with the status and then the body or the reason of a refusal.
 fn answers(request: &Request) -> String {
     let (mut lines, mut before) = (String::new(), String::new());
     for spec in SPECS {
         let accept = format!("application/vnd.coreos.ignition+json;version={spec}");
         let response = request.clone().header("Accept", &accept).send();
-        let body = without_store_metadata(&response.text());
+        let body = without_trust_unit(&without_store_metadata(&response.text()));
         let unversioned = body.replacen(spec, "", 1);
         let shown = match response.status {
             200 if unversioned == before => "the same but for the version",
@@ -104,7 +113,16 @@ fn kargs_prints_the_releases_arguments_and_keyfiles() {
     let mut text = String::new();
     for (_, name) in MACHINES {
         let kargs = || command(&["kargs", ".", "--machine", name]);
-        text += &format!("==> {name}\n{}", kargs().run().success());
+        let line = if name == "flatcar" {
+            // The release printed a bond and a VLAN, with an argument on which Flatcar's initramfs halts.
+            assert_eq!(kargs().run().code, Some(1));
+            let recorded = recording::read("kargs.txt");
+            let mut lines = recorded.lines().skip_while(|line| *line != "==> flatcar");
+            format!("{}\n", lines.nth(1).unwrap())
+        } else {
+            kargs().run().success()
+        };
+        text += &format!("==> {name}\n{line}");
         let folder = scratch();
         let written = kargs().arg("--keyfiles").arg(folder.path()).run();
         text += &format!("--keyfiles exits with {:?}\n", written.code);

@@ -8,17 +8,9 @@ use kindling_schemas::resolve::Report;
 use super::fields::{Fields, U32};
 use super::ini::Ini;
 use super::link::Link;
+use crate::host::network::bond_mode::BondMode;
 
 /// Each list of words is in the order of the kernel's numbers.
-const BOND_MODES: [&str; 7] = [
-    "balance-rr",
-    "active-backup",
-    "balance-xor",
-    "broadcast",
-    "802.3ad",
-    "balance-tlb",
-    "balance-alb",
-];
 const BOND_CHOICES: [(&str, &str, &[&str]); 7] = [
     ("ad_select", "AdSelect", &["stable", "bandwidth", "count"]),
     ("arp_all_targets", "ARPAllTargets", &["any", "all"]),
@@ -88,11 +80,10 @@ pub(super) fn files(fields: &Fields<'_>) -> Vec<(&'static str, Ini)> {
 
 fn bond(fields: &Fields<'_>, netdev: &mut Ini) {
     let at = |option: &str| format!("/link-aggregation/options/{option}");
-    netdev.set_some(
-        "Bond",
-        "Mode",
-        fields.choice("/link-aggregation/mode", &BOND_MODES),
-    );
+    if let Some(mode) = BondMode::of(fields.entry) {
+        fields.accept("/link-aggregation/mode");
+        netdev.set("Bond", "Mode", mode.name());
+    }
     for (option, key, words) in BOND_CHOICES {
         netdev.set_some("Bond", key, fields.choice(&at(option), words));
     }
@@ -104,6 +95,15 @@ fn bond(fields: &Fields<'_>, netdev: &mut Ini) {
                 .number(&at(option), least..=greatest)
                 .map(|n| format!("{n}{unit}")),
         );
+    }
+    // The kernel has two names for this one number.
+    match fields.entry.number(&at("num_grat_arp")) {
+        Some(count) => fields.default_value(&at("num_unsol_na"), &[&count.to_string()]),
+        None => netdev.set_some(
+            "Bond",
+            "GratuitousARP",
+            fields.number(&at("num_unsol_na"), 0..=255),
+        ),
     }
     if fields.entry.get(&at("miimon")).is_none()
         && fields.entry.number(&at("arp_interval")).unwrap_or(0) == 0
@@ -185,16 +185,9 @@ pub(super) fn attach(
     for Link { fields, .. } in links.iter() {
         let entry = fields.entry;
         let (key, places) = match entry.kind() {
-            "bond" => ("Bond", entry.items("/link-aggregation/port")),
+            "bond" => ("Bond", entry.ports()),
             "vlan" => ("VLAN", vec!["/vlan/base-iface".into()]),
-            "linux-bridge" => (
-                "Bridge",
-                entry
-                    .items("/bridge/port")
-                    .into_iter()
-                    .map(|at| at + "/name")
-                    .collect(),
-            ),
+            "linux-bridge" => ("Bridge", entry.ports()),
             _ => continue,
         };
         for at in places {
@@ -218,7 +211,7 @@ pub(super) fn attach(
                 "PrimarySlave",
                 fields.parsed("/link-aggregation/options/primary", primary),
             );
-            if let Some(port) = at.strip_suffix("/name") {
+            if let Some(port) = at.strip_suffix("/name").filter(|_| key == "Bridge") {
                 let number = |key, range| {
                     fields
                         .number(&format!("{port}/{key}"), range)

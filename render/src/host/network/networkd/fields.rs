@@ -70,14 +70,19 @@ impl<'a> Fields<'a> {
     }
 
     pub(super) fn number(&self, at: &str, range: RangeInclusive<i64>) -> Option<i64> {
-        let hex = || i64::from_str_radix(self.entry.text(at)?.strip_prefix("0x")?, 16).ok();
-        self.take(
-            at,
-            self.entry
-                .number(at)
-                .or_else(hex)
-                .filter(|number| range.contains(number)),
-        )
+        let number = self.entry.number(at);
+        self.take(at, number.filter(|number| range.contains(number)))
+    }
+
+    /// Counts a switch as read if it has its default.
+    pub(super) fn default_flag(&self, at: &str, default: bool) {
+        self.take(at, self.entry.flag(at).filter(|flag| *flag == default));
+    }
+
+    /// Counts a value as read if it is one of these spellings of its default, in any letter case.
+    pub(super) fn default_value(&self, at: &str, spellings: &[&str]) {
+        let is_default = |value: &String| spellings.iter().any(|it| it.eq_ignore_ascii_case(value));
+        self.take(at, self.entry.spelling(at).filter(is_default));
     }
 
     /// The number just below the range is NMState's way to ask for the default.

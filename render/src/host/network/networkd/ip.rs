@@ -22,7 +22,17 @@ pub(super) fn configure(fields: &Fields<'_>, use_ntp: bool, network: &mut Ini) {
     );
     network.set("Network", "IPv6AcceptRA", autoconf);
     // This is networkd's default.
-    fields.word("/ipv6/addr-gen-mode", &["eui64"]);
+    fields.default_value("/ipv6/addr-gen-mode", &["eui64"]);
+    if !dhcp4 {
+        // These say how to ask for a lease, so without DHCP they change nothing.
+        for key in [
+            "dhcp-client-id",
+            "dhcp-send-hostname",
+            "dhcp-custom-hostname",
+        ] {
+            fields.accept(&format!("/ipv4/{key}"));
+        }
+    }
 
     let [learned4, learned6] = ["/ipv4", "/ipv6"].map(|family| Learned::read(fields, family));
     if dhcp4 {
@@ -34,8 +44,11 @@ pub(super) fn configure(fields: &Fields<'_>, use_ntp: bool, network: &mut Ini) {
             fields.entry.number("/mtu").is_none_or(|mtu| mtu == 0),
         );
         // Reservations usually name the MAC address, and networkd would send a DUID.
-        let is_duid =
-            fields.word("/ipv4/dhcp-client-id", &["ll", "iaid+duid"]) == Some("iaid+duid");
+        let id = fields.word(
+            "/ipv4/dhcp-client-id",
+            &["ll", "LL", "iaid+duid", "IAID+DUID"],
+        );
+        let is_duid = id.is_some_and(|id| id.eq_ignore_ascii_case("iaid+duid"));
         network.set(
             "DHCPv4",
             "ClientIdentifier",
@@ -54,6 +67,8 @@ pub(super) fn configure(fields: &Fields<'_>, use_ntp: bool, network: &mut Ini) {
     }
     if dhcp6 {
         learned6.write_client("DHCPv6", use_ntp, network);
+        let duid = fields.word("/ipv6/dhcp-duid", &["ll", "LL"]);
+        network.set_some("DHCPv6", "DUIDType", duid.map(|_| "link-layer"));
         network.set_some("DHCPv6", "WithoutRA", (!autoconf).then_some("solicit"));
     }
     if autoconf {
@@ -82,8 +97,9 @@ fn addresses(fields: &Fields<'_>, family: &str, network: &mut Ini) -> bool {
             fields.accept(&at);
             continue;
         }
-        for key in ["valid-life-time", "preferred-life-time"] {
-            fields.word(&format!("{at}/{key}"), &["forever"]);
+        for ending in ["life-time", "left", "lft"] {
+            fields.word(&format!("{at}/valid-{ending}"), &["forever"]);
+            fields.word(&format!("{at}/preferred-{ending}"), &["forever"]);
         }
         let ip = fields.text(&format!("{at}/ip"));
         let length = fields.number(&format!("{at}/prefix-length"), 1..=128);

@@ -28,8 +28,6 @@ impl<'a> Link<'a> {
             fields, network, ..
         } = self;
         fields.text("/name");
-        // This is a label for people, which changes nothing on the machine.
-        fields.accept("/description");
         fields.word("/identifier", &["name", "mac-address"]);
         if fields
             .word("/type", &["ethernet", "bond", "vlan", "linux-bridge"])
@@ -46,6 +44,9 @@ impl<'a> Link<'a> {
         }
         if fields.word("/state", &["up", "down"]) == Some("down") {
             network.set("Link", "ActivationPolicy", "down");
+        }
+        if fields.flag("/lldp/enabled") == Some(true) {
+            network.set("Network", "LLDP", true);
         }
         fields.number("/mtu", 0..=0);
         network.set_some("Link", "MTUBytes", fields.number("/mtu", 68..=65536));

@@ -2,6 +2,7 @@
 //!
 //! The code that translates a field is its allow-list: [`Fields`] refuses whatever nothing has read.
 
+mod defaults;
 mod devices;
 mod fields;
 mod ini;
@@ -36,6 +37,7 @@ pub(super) fn files(network: &NmState, use_ntp: bool, report: &mut Report) -> Ve
         .collect();
     for link in &mut links {
         link.network.begin("Match");
+        defaults::accept(&link.fields);
         link.configure(report);
         ip::configure(&link.fields, use_ntp, &mut link.network);
     }

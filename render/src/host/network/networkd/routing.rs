@@ -107,6 +107,8 @@ fn address(fields: &Fields<'_>, at: &str) -> Option<IpAddr> {
 
 fn route(fields: &Fields<'_>, holders: &Holders<'_>, links: &mut [Link<'_>]) -> Option<()> {
     let destination = prefix(fields, "/destination")?;
+    fields.default_flag("/lock-mtu", false);
+    fields.default_flag("/quickack", false);
     let rejection = fields.word("/route-type", &REJECTIONS);
     // `nmstatectl show` says that a route to nowhere leaves by the loopback.
     let via = fields
@@ -169,8 +171,10 @@ fn rule(
     network.set_some(
         RULE,
         "SuppressPrefixLength",
-        fields.number("/suppress-prefix-length", 0..=128),
+        (fields.number("/suppress-prefix-length", 0..=128))
+            .or_else(|| fields.number("/suppress_prefixlength", 0..=128)),
     );
+    fields.default_value("/fwmark", &["0", "0x0"]);
     if let Some(mark) = fields.number("/fwmark", 1..=*U32.end()) {
         let mask = fields
             .number("/fwmask", 1..=*U32.end())

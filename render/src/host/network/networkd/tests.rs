@@ -76,9 +76,9 @@ fn what_is_not_translated_is_an_error_that_names_it() {
         ),
         (
             "/interfaces/2/vlan",
-            "base-iface",
-            json!("other"),
-            "interfaces[2].vlan.base-iface",
+            "registration-protocol",
+            json!("gvrp"),
+            "interfaces[2].vlan.registration-protocol",
         ),
         (
             "/routes/config/0",
@@ -112,6 +112,34 @@ fn what_is_not_translated_is_an_error_that_names_it() {
             .iter()
             .any(|problem| problem.message.contains("Flatcar"))
     );
+}
+
+#[test]
+fn other_spellings_and_default_values_give_the_same_files() {
+    let address = json!({"ip": "192.0.2.10", "prefix-length": 24});
+    let plain = flatcar(&json!({"interfaces": [
+        {"name": "e1"},
+        {"name": "b", "type": "bond", "ipv4": {"dhcp": true, "dhcp-client-id": "iaid+duid"},
+         "link-aggregation": {"mode": "802.3ad", "port": ["e1"], "options": {"num_grat_arp": 2}}},
+        {"name": "br0", "type": "linux-bridge", "bridge": {"port": [{"name": "b.7"}]}, "ipv4": {"address": [address]}},
+        {"name": "b.7", "type": "vlan", "vlan": {"id": 7, "base-iface": "b"}},
+    ]}));
+    let shown = flatcar(&json!({"interfaces": [
+        {"name": "e1", "profile-name": "Wired 1", "wait-ip": "any", "accept-all-mac-addresses": "no",
+         "lldp": {"enabled": false}, "controller": "b", "pci-address": "0000:00:1f.6",
+         "ethernet": {"auto-negotiation": true, "speed": 1000, "duplex": "full", "sr-iov": {"total-vfs": 0, "vfs": []}}},
+        {"name": "b", "type": "bond", "ipv4": {"dhcp": true, "dhcp-client-id": "IAID+DUID", "forwarding": false},
+         "bond": {"mode": "lacp", "ports-config": [{"name": "e1", "priority": 0, "queue-id": 0}],
+            "options": {"num_unsol_na": 2, "use_carrier": true, "lacp_active": true, "arp_missed_max": 2,
+                "ad_actor_system": "00:00:00:00:00:00"}}},
+        {"name": "br0", "type": "linux-bridge",
+         "bridge": {"ports": [{"name": "b.7", "vlan": {}}], "options": {"group-addr": "01:80:c2:00:00:00",
+            "gc-timer": 29594, "hash-max": 4096, "multicast-router": "auto", "vlan-default-pvid": 1}},
+         "ipv4": {"dhcp-send-hostname": true, "address": [{"ip": "192.0.2.10", "prefix-length": 24, "valid-left": "forever"}]}},
+        {"name": "b.7", "type": "vlan", "vlan": {"id": "0x7", "base-iface": "b", "registration-protocol": "none"}},
+    ]}));
+    assert_eq!((&shown.problems, plain.files.len()), (&vec![], 9));
+    assert_eq!(shown, plain);
 }
 
 fn texts(value: &mut Value) -> Vec<&mut String> {

@@ -1,0 +1,136 @@
+//! A bond's options, and which of them go together.
+
+use std::net::Ipv4Addr;
+
+use kindling_schemas::resolve::Report;
+use kindling_schemas::resolve::network::{MAC_HINT, StateEntry, is_mac};
+
+use crate::host::network::bond_mode::BondMode::{self, *};
+use crate::host::network::interface::check_name;
+
+const INT: i64 = i32::MAX as i64;
+
+/// Each row has an option, and its least and greatest value.
+const RANGES: [(&str, i64, i64); 11] = [
+    ("ad_actor_sys_prio", 1, 65535),
+    ("ad_user_port_key", 0, 1023),
+    ("arp_interval", 0, INT),
+    ("arp_missed_max", 0, 255),
+    ("downdelay", 0, INT),
+    ("lp_interval", 1, INT),
+    ("miimon", 0, INT),
+    ("min_links", 0, INT),
+    ("packets_per_slave", 0, 65535),
+    ("resend_igmp", 0, 255),
+    ("updelay", 0, INT),
+];
+
+const WITH_ARP: &[BondMode] = &[RoundRobin, ActiveBackup, Xor, Broadcast];
+
+/// Each row has an option, the modes outside which NetworkManager ignores it, and the spellings of its default.
+const BY_MODE: [(&str, &[BondMode], &[&str]); 6] = [
+    ("ad_actor_sys_prio", &[Lacp], &["65535"]),
+    ("ad_actor_system", &[Lacp], &["00:00:00:00:00:00"]),
+    ("ad_user_port_key", &[Lacp], &["0"]),
+    ("arp_validate", WITH_ARP, &["none", "0"]),
+    ("packets_per_slave", &[RoundRobin], &["1"]),
+    ("tlb_dynamic_lb", &[Tlb, Alb], &["true", "1"]),
+];
+
+fn at(option: &str) -> String {
+    format!("/link-aggregation/options/{option}")
+}
+
+pub(super) fn check(entry: &mut StateEntry, report: &mut Report) {
+    // `nmstatectl show` prints an empty string for a value that is not set.
+    for option in ["ad_actor_system", "arp_ip_target", "primary"] {
+        if entry.text(&at(option)) == Some("") {
+            entry.remove_at(&at(option));
+        }
+    }
+    check_values(entry, report);
+    if entry.text("/link-aggregation/mode") == Some("unknown") {
+        let hint = "give one, such as active-backup or 802.3ad";
+        entry.refuse(report, "/link-aggregation/mode", "this is no mode", hint);
+    }
+    if let Some(mode) = BondMode::of(entry) {
+        check_mode(entry, mode, report);
+    }
+    check_pairs(entry, report);
+}
+
+fn check_values(entry: &mut StateEntry, report: &mut Report) {
+    for (option, least, greatest) in RANGES {
+        entry.limit(report, &at(option), least..=greatest);
+    }
+    let is_mac = |text: &str| is_mac(text, 6);
+    let system = at("ad_actor_system");
+    entry.check_text(report, &system, is_mac, "a MAC address", MAC_HINT);
+    let is_list = |text: &str| {
+        let mut items = text.trim_end_matches(',').split(',');
+        items.all(|item| item.trim().parse::<Ipv4Addr>().is_ok())
+    };
+    entry.check_text(
+        report,
+        &at("arp_ip_target"),
+        is_list,
+        "a list of IPv4 addresses",
+        "write it like 192.0.2.1,192.0.2.2",
+    );
+    check_name(entry, &at("primary"), report);
+}
+
+fn check_mode(entry: &mut StateEntry, mode: BondMode, report: &mut Report) {
+    let name = mode.name();
+    if entry.get(&at("primary")).is_some() && !matches!(mode, ActiveBackup | Tlb | Alb) {
+        entry.refuse(
+            report,
+            &at("primary"),
+            format!("a bond in the mode {name} has no primary port"),
+            "remove it, or set the mode to active-backup",
+        );
+    }
+    for (option, modes, defaults) in BY_MODE {
+        let at = at(option);
+        let Some(value) = entry.spelling(&at).filter(|_| !modes.contains(&mode)) else {
+            continue;
+        };
+        if defaults.contains(&value.as_str()) {
+            entry.remove_at(&at);
+        } else {
+            let message = format!("this has no effect in the mode {name}");
+            entry.warn(report, &at, message, "remove it, or change the mode");
+        }
+    }
+}
+
+/// Checks the options that need, or must agree with, another one.
+fn check_pairs(entry: &mut StateEntry, report: &mut Report) {
+    let has_interval = entry.number(&at("arp_interval")).is_some_and(|ms| ms > 0);
+    match (has_interval, entry.get(&at("arp_ip_target")).is_some()) {
+        (true, false) => entry.refuse(
+            report,
+            &at("arp_interval"),
+            "ARP monitoring has no address to ask for",
+            "add arp_ip_target, or use miimon in its place",
+        ),
+        (false, true) => entry.refuse(
+            report,
+            &at("arp_ip_target"),
+            "ARP monitoring is off",
+            "add an arp_interval above 0, or remove this",
+        ),
+        _ => {}
+    }
+    for delay in ["updelay", "downdelay"].map(at) {
+        if entry.number(&at("miimon")) == Some(0) && entry.number(&delay).is_some_and(|ms| ms > 0) {
+            let hint = "set miimon above 0, or remove this";
+            entry.refuse(report, &delay, "a delay needs miimon, which is 0", hint);
+        }
+    }
+    let [arp, na] = ["num_grat_arp", "num_unsol_na"].map(|option| entry.number(&at(option)));
+    if arp.zip(na).is_some_and(|(arp, na)| arp != na) {
+        let message = "this is another name for num_grat_arp, which has another value";
+        entry.refuse(report, &at("num_unsol_na"), message, "keep one");
+    }
+}

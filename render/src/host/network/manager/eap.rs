@@ -1,0 +1,69 @@
+//! 802.1X: what each method of authentication needs.
+
+use kindling_schemas::resolve::Report;
+use kindling_schemas::resolve::network::StateEntry;
+
+/// Each method, with the fields that it needs.
+const METHODS: [(&str, &[&str]); 9] = [
+    ("tls", &["client-cert", "private-key"]),
+    ("peap", &["identity", "phase2-auth"]),
+    ("ttls", &["identity", "phase2-auth"]),
+    ("fast", &["identity"]),
+    ("leap", &["identity"]),
+    ("md5", &["identity"]),
+    ("pwd", &["identity"]),
+    ("sim", &[]),
+    ("external", &[]),
+];
+const INNER_METHODS: [&str; 8] = [
+    "pap", "chap", "mschap", "mschapv2", "gtc", "otp", "md5", "tls",
+];
+const FILES: [&str; 3] = ["ca-cert", "client-cert", "private-key"];
+
+fn at(field: &str) -> String {
+    format!("/802.1x/{field}")
+}
+
+pub(super) fn check(entry: &mut StateEntry, report: &mut Report) {
+    if entry.get("/802.1x").is_none() {
+        return;
+    }
+    for field in FILES.into_iter().chain(["identity", "phase2-auth"]) {
+        if entry.text(&at(field)) == Some("") {
+            entry.remove_at(&at(field));
+        }
+    }
+    let methods = entry.items(&at("eap-methods"));
+    if methods.is_empty() {
+        let hint = "list one, such as tls or peap";
+        entry.refuse(report, &at("eap-methods"), "802.1X has no method", hint);
+    }
+    for place in methods {
+        entry.check_word(report, &place, &METHODS.map(|(method, _)| method));
+        let known = METHODS
+            .iter()
+            .find(|(method, _)| entry.text(&place) == Some(method));
+        let Some((method, needed)) = known else {
+            continue;
+        };
+        for field in *needed {
+            entry.require(
+                report,
+                &at(field),
+                &format!("add it, since {method} needs it"),
+            );
+        }
+    }
+    entry.check_word(report, &at("phase2-auth"), &INNER_METHODS);
+    for file in FILES.map(at) {
+        let is_absolute = |text: &str| {
+            ["/", "file://", "pkcs11:"]
+                .iter()
+                .any(|it| text.starts_with(it))
+        };
+        if !entry.text(&file).is_none_or(is_absolute) {
+            let message = "NetworkManager may take this for the file's contents";
+            entry.warn(report, &file, message, "give an absolute path");
+        }
+    }
+}
