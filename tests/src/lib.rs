@@ -53,7 +53,7 @@ pub use programs::{program, repository};
 pub use proxy::Proxy;
 pub use scratch::{scratch, write_file};
 pub use site::Site;
-pub use validators::{chronyd_parse, ignition_validate, nmcli_read};
+pub use validators::{chronyd_parse, ignition_validate, nmcli_read, nmcli_try};
 pub use wait::{eventually, eventually_eq, eventually_ok};
 pub use watched::Watched;
 pub use workload::{CSR, Workload};

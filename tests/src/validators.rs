@@ -19,6 +19,14 @@ pub fn ignition_validate(config: impl AsRef<[u8]>) -> Result<String, String> {
 /// Compare the values: NetworkManager drops one that it cannot read, and still succeeds.
 #[track_caller]
 pub fn nmcli_read(keyfile: &str) -> BTreeMap<String, String> {
+    match nmcli_try(keyfile) {
+        Ok(values) => values,
+        Err(refusal) => panic!("nmcli refuses the keyfile: {refusal}\n{keyfile}"),
+    }
+}
+
+/// Does as [`nmcli_read`], or returns why NetworkManager refuses the keyfile.
+pub fn nmcli_try(keyfile: &str) -> Result<BTreeMap<String, String>, String> {
     // nmcli insists on a change, and clearing this property changes nothing that Kindling writes.
     let understood = Command::new(program("nmcli"))
         .args([
@@ -30,7 +38,7 @@ pub fn nmcli_read(keyfile: &str) -> BTreeMap<String, String> {
         ])
         .start_with_input(keyfile.as_bytes())
         .wait()
-        .success();
+        .result()?;
     let mut values = BTreeMap::new();
     let mut section = "";
     for line in understood.lines() {
@@ -43,7 +51,7 @@ pub fn nmcli_read(keyfile: &str) -> BTreeMap<String, String> {
             values.insert(format!("{section}.{key}"), value.to_owned());
         }
     }
-    values
+    Ok(values)
 }
 
 /// Returns the directives that chronyd read from a config, or why it refused. chronyd only parses, and exits.

@@ -17,7 +17,7 @@ pub(super) fn warnings(node: &Node) -> Vec<Diagnostic> {
 fn search(node: &Node, path: &mut String, found: &mut Vec<Diagnostic>) {
     let length = path.len();
     match &node.shape {
-        _ if found.len() >= MAX_PROBLEMS => {}
+        _ if found.len() >= MAX_PROBLEMS || node.is_butane() => {}
         Shape::Scalar(scalar) if scalar.written.as_deref().is_some_and(is_hidden_octal) => {
             let number = scalar.value.as_u64().unwrap_or_default();
             found.push(Diagnostic::warning(
@@ -38,7 +38,9 @@ fn search(node: &Node, path: &mut String, found: &mut Vec<Diagnostic>) {
         }
         Shape::Map(entries) => {
             for entry in entries {
-                if !entry.name.ends_with("mode") && !entry.name.ends_with("Mode") {
+                let is_mode = entry.name.ends_with("mode") || entry.name.ends_with("Mode");
+                // Butane reads such a word as text wherever text belongs.
+                if !is_mode && &*entry.name != "butane" {
                     path.extend([".", &entry.name]);
                     search(&entry.value, path, found);
                     path.truncate(length);
