@@ -225,9 +225,22 @@ fn settle_rules(files: &mut BTreeMap<String, Vec<Section<'_>>>) {
     }
 }
 
+/// The crate writes `manual` for IPv6 with routes and only a link-local address, which NetworkManager refuses.
+fn settle_method(section: &mut Section<'_>) {
+    let has_address = (section.settings.iter()).any(|(key, _)| key.starts_with("address"));
+    if section.name == "ipv6" && !has_address {
+        for setting in &mut section.settings {
+            if *setting == ("method", "manual") {
+                *setting = ("method", "link-local");
+            }
+        }
+    }
+}
+
 fn write(name: &str, sections: Vec<Section<'_>>) -> Result<String, String> {
     let mut text = String::new();
     for mut section in sections {
+        settle_method(&mut section);
         let has_dns = section
             .settings
             .iter()
