@@ -19,8 +19,8 @@ use std::process::ExitCode;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::{
-    Outcome, adoption, ca, check, crds, diff, explain, inspect, kargs, mcs, media, pointer, render,
-    secretgen, serve, tokens,
+    Outcome, adoption, ca, check, crds, diff, explain, import, init, inspect, kargs, mcs, media,
+    pointer, render, schema, secretgen, serve, tokens,
 };
 
 /// With the system's allocator, a sixth of the server's time goes to allocating.
@@ -39,6 +39,10 @@ struct Cli {
 enum Command {
     /// Tell how a machine's boot is going and why it is stuck, or sum up the fleet
     Inspect(inspect::Args),
+    /// Make a folder of manifests that serves as it is
+    Init(init::Args),
+    /// Print a BootConfig for each host of a CSV file or an agent-config.yaml
+    Import(import::Args),
     /// Run the controller and the server over a folder of manifests, with no cluster
     Serve(serve::Args),
     /// Run the controller, which writes the user-data Secrets
@@ -75,6 +79,8 @@ enum Command {
     Release(adoption::Args),
     /// Print Kindling's CustomResourceDefinitions
     Crds,
+    /// Print the JSON Schema of Kindling's kinds, for editors
+    Schema,
     /// Print a script that completes commands and flags in a shell
     Completions {
         /// The shell to write the script for
@@ -117,6 +123,8 @@ fn main() -> ExitCode {
     // It fails only if a provider is installed already.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     let outcome = match command {
+        Command::Init(args) => init::run(&args),
+        Command::Import(args) => import::run(&args),
         Command::Serve(args) => serve::run(args),
         Command::Secretgen(args) => secretgen::run(args),
         Command::Mcs(args) => mcs::run(args, drop_in),
@@ -135,6 +143,7 @@ fn main() -> ExitCode {
         Command::Adopt(args) => adoption::adopt(&args),
         Command::Release(args) => adoption::release(&args),
         Command::Crds => crds::run(),
+        Command::Schema => schema::run(),
         Command::Inspect(args) => inspect::run(&args),
         Command::Completions { shell } => completions(shell),
     };

@@ -212,7 +212,7 @@ fn greeting(world: &World, dir: &Path, state: &Path, url: &ServerUrl) -> String 
 }
 
 /// Quotes a path as one word for a shell.
-fn quoted(path: &Path) -> String {
+pub(super) fn quoted(path: &Path) -> String {
     let text = path.display().to_string();
     let plain = text
         .chars()

@@ -28,6 +28,7 @@ mod gzip;
 mod hanging_writes;
 mod harness;
 mod history;
+mod init;
 mod input;
 mod inspect;
 mod install;
