@@ -17,7 +17,7 @@ use crate::origin::Provenance;
 use crate::rendered::Rendered;
 use crate::renderer::Renderer;
 use crate::rules::{self, Target};
-use crate::{butane, butane_keys, host, layering, pool};
+use crate::{butane, butane_keys, files, host, layering, pool};
 
 /// Returns every problem, including those of objects that no machine uses yet. A problem that many machines share
 /// comes once.
@@ -202,6 +202,7 @@ fn check_unused_profile(
         );
     }
     host::render(&alone, None, &mut problems);
+    problems.extend(files::check_alone(&profile.body, &alone));
     problems
 }
 

@@ -4,9 +4,9 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use kindling_schemas::diagnostic::{has_errors, quoted};
 use kindling_schemas::ignition::{self, Config, Spec};
-use kindling_schemas::kinds::Mode;
-use kindling_schemas::resolve::{Given, ResolvedFile};
-use kindling_schemas::world::{MachineInputs, Source};
+use kindling_schemas::kinds::{BootProfile, Mode};
+use kindling_schemas::resolve::{Given, ResolvedFile, ResolvedMachine};
+use kindling_schemas::world::{self, MachineInputs, Source};
 use kindling_schemas::{Diagnostic, Reason, Severity, limits};
 use serde_json::{Value, json};
 
@@ -45,6 +45,17 @@ pub(crate) fn add<'a>(
     }
     let used = configs.into_iter().filter(|(it, _)| it.storage.is_some());
     overlays.configs.extend(used);
+}
+
+/// Checks the `files` of a profile that selects no machine, as far as that needs no other layer or object.
+pub(crate) fn check_alone(profile: &BootProfile, alone: &ResolvedMachine) -> Vec<Diagnostic> {
+    let layers = alone.layers().iter();
+    let mut problems = Vec::from_iter(layers.flat_map(|it| world::file_problems(profile, it)));
+    for item in alone.files().iter().filter(|item| has_content(item)) {
+        read(item, None, &mut problems);
+        limits::truncate(&mut problems);
+    }
+    problems
 }
 
 fn has_content(item: &ResolvedFile) -> bool {

@@ -157,3 +157,25 @@ fn diff_masks_a_secrets_content_even_where_a_later_layer_makes_it_readable() {
         assert_eq!(found, [is_shown; 2], "{shown}");
     }
 }
+
+#[test]
+fn the_files_of_a_profile_that_selects_no_machine_are_checked() {
+    let files = json!([
+        {"path": "/etc/a", "contentFrom": {"file": "a"}},
+        {"path": "/etc/b", "content": "", "mode": 644},
+        {"path": "/etc/of-another-layer", "mode": "0600"},
+    ]);
+    let spec = json!({"selector": {}, "files": files, "ignitionFrom": [{"file": "b"}]});
+    let profile = json!({"metadata": {"namespace": "lab", "name": "p"}, "spec": spec});
+    let mut world = World::default();
+    world.apply([Change::Put(Kind::BootProfile.decode(&profile))]);
+    let problems = kindling_render::check(&world, None).into_iter();
+    assert_eq!(
+        Vec::from_iter(problems.map(|problem| problem.field)),
+        [
+            "spec.files[1].mode",
+            "spec.files[0].contentFrom.file",
+            "spec.ignitionFrom[0].file"
+        ]
+    );
+}

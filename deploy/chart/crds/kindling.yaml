@@ -71,6 +71,70 @@ spec:
                 description: A Butane config of the variant fcos, flatcar or openshift. It is merged after ignitionFrom and before ignition.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              files:
+                description: Files to write. They merge across layers by path.
+                items:
+                  properties:
+                    content:
+                      description: The file's text. Give this or contentFrom, unless the item only changes an earlier layer's mode or owner.
+                      type: string
+                    contentFrom:
+                      description: "Where the file's bytes are kept. A Secret or ConfigMap needs the label kindling.dev/source: \"true\"."
+                      properties:
+                        configMapKeyRef:
+                          description: A key of a ConfigMap.
+                          properties:
+                            key:
+                              description: The key that holds the content.
+                              type: string
+                            name:
+                              description: The object's name.
+                              type: string
+                          required:
+                          - name
+                          - key
+                          type: object
+                        file:
+                          description: A file, relative to this manifest. It works only in a folder, and not on a cluster.
+                          type: string
+                        secretKeyRef:
+                          description: A key of a Secret. Give one of secretKeyRef, configMapKeyRef and file.
+                          properties:
+                            key:
+                              description: The key that holds the content.
+                              type: string
+                            name:
+                              description: The object's name.
+                              type: string
+                          required:
+                          - name
+                          - key
+                          type: object
+                      type: object
+                      x-kubernetes-validations:
+                      - message: give either secretKeyRef or configMapKeyRef, or else file
+                        rule: "(has(self.secretKeyRef) ? 1 : 0) + (has(self.configMapKeyRef) ? 1 : 0) + (has(self.file) ? 1 : 0) == 1"
+                    mode:
+                      description: "The file's mode in octal, as 0644 or \"0644\". Default: 0644, or 0600 for a Secret's content."
+                      x-kubernetes-int-or-string: true
+                    owner:
+                      description: "The file's owner, as USER or USER:GROUP, by name or number. Default: root."
+                      type: string
+                    path:
+                      description: The file's absolute path on the machine.
+                      maxLength: 4096
+                      type: string
+                      x-kubernetes-validations:
+                      - message: give an absolute path, such as /etc/motd
+                        rule: "self.contains('{') || self.startsWith('/')"
+                  required:
+                  - path
+                  type: object
+                  x-kubernetes-validations:
+                  - message: give either content or contentFrom
+                    rule: "!(has(self.content) && has(self.contentFrom))"
+                maxItems: 1024
+                type: array
               hostname:
                 description: The machine's hostname, written to /etc/hostname.
                 maxLength: 1024
@@ -83,14 +147,14 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               ignitionFrom:
-                description: "Secrets and ConfigMaps of this namespace, labelled kindling.dev/source: \"true\", that hold Ignition, Butane or a MachineConfig. They are merged in order, before this layer's ignition."
+                description: "Files, or Secrets and ConfigMaps of this namespace labelled kindling.dev/source: \"true\", that hold Ignition, Butane or a MachineConfig. They are merged in order, before this layer's ignition."
                 items:
                   properties:
                     configMapKeyRef:
-                      description: A key of a ConfigMap. Give this or secretKeyRef.
+                      description: A key of a ConfigMap.
                       properties:
                         key:
-                          description: The key that holds the config, as JSON or YAML.
+                          description: The key that holds the content.
                           type: string
                         name:
                           description: The object's name.
@@ -99,11 +163,14 @@ spec:
                       - name
                       - key
                       type: object
+                    file:
+                      description: A file, relative to this manifest. It works only in a folder, and not on a cluster.
+                      type: string
                     secretKeyRef:
-                      description: A key of a Secret. Give this or configMapKeyRef.
+                      description: A key of a Secret. Give one of secretKeyRef, configMapKeyRef and file.
                       properties:
                         key:
-                          description: The key that holds the config, as JSON or YAML.
+                          description: The key that holds the content.
                           type: string
                         name:
                           description: The object's name.
@@ -114,8 +181,8 @@ spec:
                       type: object
                   type: object
                   x-kubernetes-validations:
-                  - message: give either secretKeyRef or configMapKeyRef
-                    rule: "has(self.secretKeyRef) != has(self.configMapKeyRef)"
+                  - message: give either secretKeyRef or configMapKeyRef, or else file
+                    rule: "(has(self.secretKeyRef) ? 1 : 0) + (has(self.configMapKeyRef) ? 1 : 0) + (has(self.file) ? 1 : 0) == 1"
                 maxItems: 64
                 type: array
               join:
@@ -486,6 +553,9 @@ spec:
             - fieldPath: ".kernelArguments"
               message: "give each argument as one list item, with no line break; a template needs templated: true"
               rule: "has(self.templated) && self.templated || !has(self.kernelArguments) || self.kernelArguments.all(item0, !item0.contains('{') || !item0.contains('\\n'))"
+            - fieldPath: ".files"
+              message: "give an absolute path, such as /etc/motd; a template needs templated: true"
+              rule: "has(self.templated) && self.templated || !has(self.files) || self.files.all(item0, !has(item0.path) || !item0.path.contains('{') || item0.path.startsWith('/'))"
             - fieldPath: ".join.kubeadm.nodeRegistration.imagePullPolicy"
               message: "use one of the supported values; a template needs templated: true"
               rule: "has(self.templated) && self.templated || !has(self.join) || !has(self.join.kubeadm) || !has(self.join.kubeadm.nodeRegistration) || !has(self.join.kubeadm.nodeRegistration.imagePullPolicy) || !self.join.kubeadm.nodeRegistration.imagePullPolicy.contains('{') || false"
@@ -738,6 +808,70 @@ spec:
                 description: A Butane config of the variant fcos, flatcar or openshift. It is merged after ignitionFrom and before ignition.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              files:
+                description: Files to write. They merge across layers by path.
+                items:
+                  properties:
+                    content:
+                      description: The file's text. Give this or contentFrom, unless the item only changes an earlier layer's mode or owner.
+                      type: string
+                    contentFrom:
+                      description: "Where the file's bytes are kept. A Secret or ConfigMap needs the label kindling.dev/source: \"true\"."
+                      properties:
+                        configMapKeyRef:
+                          description: A key of a ConfigMap.
+                          properties:
+                            key:
+                              description: The key that holds the content.
+                              type: string
+                            name:
+                              description: The object's name.
+                              type: string
+                          required:
+                          - name
+                          - key
+                          type: object
+                        file:
+                          description: A file, relative to this manifest. It works only in a folder, and not on a cluster.
+                          type: string
+                        secretKeyRef:
+                          description: A key of a Secret. Give one of secretKeyRef, configMapKeyRef and file.
+                          properties:
+                            key:
+                              description: The key that holds the content.
+                              type: string
+                            name:
+                              description: The object's name.
+                              type: string
+                          required:
+                          - name
+                          - key
+                          type: object
+                      type: object
+                      x-kubernetes-validations:
+                      - message: give either secretKeyRef or configMapKeyRef, or else file
+                        rule: "(has(self.secretKeyRef) ? 1 : 0) + (has(self.configMapKeyRef) ? 1 : 0) + (has(self.file) ? 1 : 0) == 1"
+                    mode:
+                      description: "The file's mode in octal, as 0644 or \"0644\". Default: 0644, or 0600 for a Secret's content."
+                      x-kubernetes-int-or-string: true
+                    owner:
+                      description: "The file's owner, as USER or USER:GROUP, by name or number. Default: root."
+                      type: string
+                    path:
+                      description: The file's absolute path on the machine.
+                      maxLength: 4096
+                      type: string
+                      x-kubernetes-validations:
+                      - message: give an absolute path, such as /etc/motd
+                        rule: "self.contains('{') || self.startsWith('/')"
+                  required:
+                  - path
+                  type: object
+                  x-kubernetes-validations:
+                  - message: give either content or contentFrom
+                    rule: "!(has(self.content) && has(self.contentFrom))"
+                maxItems: 1024
+                type: array
               hostSelector:
                 description: Selects machines by the labels of the BareMetalHost or Hardware that they were given. With selector, both must match.
                 properties:
@@ -788,14 +922,14 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               ignitionFrom:
-                description: "Secrets and ConfigMaps of this namespace, labelled kindling.dev/source: \"true\", that hold Ignition, Butane or a MachineConfig. They are merged in order, before this layer's ignition."
+                description: "Files, or Secrets and ConfigMaps of this namespace labelled kindling.dev/source: \"true\", that hold Ignition, Butane or a MachineConfig. They are merged in order, before this layer's ignition."
                 items:
                   properties:
                     configMapKeyRef:
-                      description: A key of a ConfigMap. Give this or secretKeyRef.
+                      description: A key of a ConfigMap.
                       properties:
                         key:
-                          description: The key that holds the config, as JSON or YAML.
+                          description: The key that holds the content.
                           type: string
                         name:
                           description: The object's name.
@@ -804,11 +938,14 @@ spec:
                       - name
                       - key
                       type: object
+                    file:
+                      description: A file, relative to this manifest. It works only in a folder, and not on a cluster.
+                      type: string
                     secretKeyRef:
-                      description: A key of a Secret. Give this or configMapKeyRef.
+                      description: A key of a Secret. Give one of secretKeyRef, configMapKeyRef and file.
                       properties:
                         key:
-                          description: The key that holds the config, as JSON or YAML.
+                          description: The key that holds the content.
                           type: string
                         name:
                           description: The object's name.
@@ -819,8 +956,8 @@ spec:
                       type: object
                   type: object
                   x-kubernetes-validations:
-                  - message: give either secretKeyRef or configMapKeyRef
-                    rule: "has(self.secretKeyRef) != has(self.configMapKeyRef)"
+                  - message: give either secretKeyRef or configMapKeyRef, or else file
+                    rule: "(has(self.secretKeyRef) ? 1 : 0) + (has(self.configMapKeyRef) ? 1 : 0) + (has(self.file) ? 1 : 0) == 1"
                 maxItems: 64
                 type: array
               join:
@@ -1220,6 +1357,9 @@ spec:
             - fieldPath: ".kernelArguments"
               message: "give each argument as one list item, with no line break; a template needs templated: true"
               rule: "has(self.templated) && self.templated || !has(self.kernelArguments) || self.kernelArguments.all(item0, !item0.contains('{') || !item0.contains('\\n'))"
+            - fieldPath: ".files"
+              message: "give an absolute path, such as /etc/motd; a template needs templated: true"
+              rule: "has(self.templated) && self.templated || !has(self.files) || self.files.all(item0, !has(item0.path) || !item0.path.contains('{') || item0.path.startsWith('/'))"
             - fieldPath: ".join.kubeadm.nodeRegistration.imagePullPolicy"
               message: "use one of the supported values; a template needs templated: true"
               rule: "has(self.templated) && self.templated || !has(self.join) || !has(self.join.kubeadm) || !has(self.join.kubeadm.nodeRegistration) || !has(self.join.kubeadm.nodeRegistration.imagePullPolicy) || !self.join.kubeadm.nodeRegistration.imagePullPolicy.contains('{') || false"
@@ -1282,6 +1422,70 @@ spec:
                         description: A Butane config of the variant fcos, flatcar or openshift. It is merged after ignitionFrom and before ignition.
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
+                      files:
+                        description: Files to write. They merge across layers by path.
+                        items:
+                          properties:
+                            content:
+                              description: The file's text. Give this or contentFrom, unless the item only changes an earlier layer's mode or owner.
+                              type: string
+                            contentFrom:
+                              description: "Where the file's bytes are kept. A Secret or ConfigMap needs the label kindling.dev/source: \"true\"."
+                              properties:
+                                configMapKeyRef:
+                                  description: A key of a ConfigMap.
+                                  properties:
+                                    key:
+                                      description: The key that holds the content.
+                                      type: string
+                                    name:
+                                      description: The object's name.
+                                      type: string
+                                  required:
+                                  - name
+                                  - key
+                                  type: object
+                                file:
+                                  description: A file, relative to this manifest. It works only in a folder, and not on a cluster.
+                                  type: string
+                                secretKeyRef:
+                                  description: A key of a Secret. Give one of secretKeyRef, configMapKeyRef and file.
+                                  properties:
+                                    key:
+                                      description: The key that holds the content.
+                                      type: string
+                                    name:
+                                      description: The object's name.
+                                      type: string
+                                  required:
+                                  - name
+                                  - key
+                                  type: object
+                              type: object
+                              x-kubernetes-validations:
+                              - message: give either secretKeyRef or configMapKeyRef, or else file
+                                rule: "(has(self.secretKeyRef) ? 1 : 0) + (has(self.configMapKeyRef) ? 1 : 0) + (has(self.file) ? 1 : 0) == 1"
+                            mode:
+                              description: "The file's mode in octal, as 0644 or \"0644\". Default: 0644, or 0600 for a Secret's content."
+                              x-kubernetes-int-or-string: true
+                            owner:
+                              description: "The file's owner, as USER or USER:GROUP, by name or number. Default: root."
+                              type: string
+                            path:
+                              description: The file's absolute path on the machine.
+                              maxLength: 4096
+                              type: string
+                              x-kubernetes-validations:
+                              - message: give an absolute path, such as /etc/motd
+                                rule: "self.contains('{') || self.startsWith('/')"
+                          required:
+                          - path
+                          type: object
+                          x-kubernetes-validations:
+                          - message: give either content or contentFrom
+                            rule: "!(has(self.content) && has(self.contentFrom))"
+                        maxItems: 1024
+                        type: array
                       hostname:
                         description: The machine's hostname, written to /etc/hostname.
                         maxLength: 1024
@@ -1294,14 +1498,14 @@ spec:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       ignitionFrom:
-                        description: "Secrets and ConfigMaps of this namespace, labelled kindling.dev/source: \"true\", that hold Ignition, Butane or a MachineConfig. They are merged in order, before this layer's ignition."
+                        description: "Files, or Secrets and ConfigMaps of this namespace labelled kindling.dev/source: \"true\", that hold Ignition, Butane or a MachineConfig. They are merged in order, before this layer's ignition."
                         items:
                           properties:
                             configMapKeyRef:
-                              description: A key of a ConfigMap. Give this or secretKeyRef.
+                              description: A key of a ConfigMap.
                               properties:
                                 key:
-                                  description: The key that holds the config, as JSON or YAML.
+                                  description: The key that holds the content.
                                   type: string
                                 name:
                                   description: The object's name.
@@ -1310,11 +1514,14 @@ spec:
                               - name
                               - key
                               type: object
+                            file:
+                              description: A file, relative to this manifest. It works only in a folder, and not on a cluster.
+                              type: string
                             secretKeyRef:
-                              description: A key of a Secret. Give this or configMapKeyRef.
+                              description: A key of a Secret. Give one of secretKeyRef, configMapKeyRef and file.
                               properties:
                                 key:
-                                  description: The key that holds the config, as JSON or YAML.
+                                  description: The key that holds the content.
                                   type: string
                                 name:
                                   description: The object's name.
@@ -1325,8 +1532,8 @@ spec:
                               type: object
                           type: object
                           x-kubernetes-validations:
-                          - message: give either secretKeyRef or configMapKeyRef
-                            rule: "has(self.secretKeyRef) != has(self.configMapKeyRef)"
+                          - message: give either secretKeyRef or configMapKeyRef, or else file
+                            rule: "(has(self.secretKeyRef) ? 1 : 0) + (has(self.configMapKeyRef) ? 1 : 0) + (has(self.file) ? 1 : 0) == 1"
                         maxItems: 64
                         type: array
                       join:
@@ -1694,6 +1901,9 @@ spec:
                     - fieldPath: ".kernelArguments"
                       message: "give each argument as one list item, with no line break; a template needs templated: true"
                       rule: "has(self.templated) && self.templated || !has(self.kernelArguments) || self.kernelArguments.all(item0, !item0.contains('{') || !item0.contains('\\n'))"
+                    - fieldPath: ".files"
+                      message: "give an absolute path, such as /etc/motd; a template needs templated: true"
+                      rule: "has(self.templated) && self.templated || !has(self.files) || self.files.all(item0, !has(item0.path) || !item0.path.contains('{') || item0.path.startsWith('/'))"
                     - fieldPath: ".join.kubeadm.nodeRegistration.imagePullPolicy"
                       message: "use one of the supported values; a template needs templated: true"
                       rule: "has(self.templated) && self.templated || !has(self.join) || !has(self.join.kubeadm) || !has(self.join.kubeadm.nodeRegistration) || !has(self.join.kubeadm.nodeRegistration.imagePullPolicy) || !self.join.kubeadm.nodeRegistration.imagePullPolicy.contains('{') || false"

@@ -43,7 +43,7 @@ pub use self::join::JoinInputs;
 pub use self::managed::{Join, Managed, POOL_KINDS};
 pub use self::objects::PoolAccess;
 pub use self::pools::PoolInputs;
-pub use self::sources::Source;
+pub use self::sources::{Source, file_problems};
 pub use self::state::{Affected, Change, World};
 #[expect(deprecated)]
 pub use crate::deprecated::{Claim, HOST_KINDS, Layer, claims};

@@ -303,6 +303,22 @@ fn report(problem: Diagnostic, problems: &mut Vec<Diagnostic>) {
     limits::truncate(problems);
 }
 
+/// Returns the errors of the files that a profile's layer names, which need no machine to be found.
+pub fn file_problems(profile: &BootProfile, layer: &SettingsLayer) -> Vec<Diagnostic> {
+    let (settings, origin) = (layer.settings(), &layer.origin);
+    let sources = (settings.ignition_from.iter().flatten().enumerate())
+        .map(|(index, item)| (item, origin.at("ignitionFrom").index(index)));
+    let contents = (settings.files.iter().flatten().enumerate()).filter_map(|(index, item)| {
+        let origin = origin.at("files").index(index).join("contentFrom");
+        Some((item.content_from.as_ref()?, origin))
+    });
+    let problem = |(item, origin): (&IgnitionSource, Origin)| {
+        let path = item.file.as_ref()?;
+        find_file(&profile.local_files, path, origin.join("file")).err()
+    };
+    sources.chain(contents).filter_map(problem).collect()
+}
+
 fn find_file(files: &LocalFiles, path: &str, named_at: Origin) -> Result<Source, Diagnostic> {
     let file = files.file(path).map_err(|error| named_at.place(error))?;
     Ok(Source {

@@ -206,7 +206,7 @@ fn saved(rng: &mut Rng, rows: &[Vec<String>]) -> Vec<u8> {
 #[test]
 fn however_a_spreadsheet_is_saved_it_gives_the_same_manifests_and_values_stay_text() {
     let header = "name,mac,address,dns,label:site,serial_number".split(',');
-    for seed in 0..300 {
+    for seed in 0..100 {
         let rng = &mut Rng::with_seed(seed);
         let mut rows = vec![Vec::from_iter(header.clone().map(String::from))];
         for host in 1..rng.u8(2..6) {

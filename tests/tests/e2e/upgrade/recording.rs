@@ -14,6 +14,9 @@ const REWORDED: &[(&str, &str)] = &[];
 const CHANGED: &[&str] = &[
     // A host whose manifest is gone has `ConfigValid=False` until its removal counts.
     "parked/bootconfigs/default/worker-2.json content value overlay patch status conditions",
+    // An item of `ignitionFrom` may also name a file.
+    "crds spec versions schema openAPIV3Schema properties spec properties ignitionFrom items x-kubernetes-validations",
+    "crds spec versions schema openAPIV3Schema properties spec properties template properties spec properties ignitionFrom items x-kubernetes-validations",
 ];
 
 /// The lists that may gain items. Any other list must keep its length.
