@@ -29,7 +29,6 @@ pub(super) fn import(text: &str) -> Import {
     }
     let mut names = HashMap::new();
     for row in rows.filter(|row| !header.is_repeated_by(row)) {
-        let is_comment = row.cells.first().is_some_and(|cell| cell.starts_with('#'));
         match (header.host(&row), row.number < header.row.number) {
             (Ok(host), false) => match names.insert(host.name.clone(), row.number) {
                 None => import.add(&host.name, host.labels, host.spec),
@@ -53,7 +52,9 @@ pub(super) fn import(text: &str) -> Import {
                 ));
             }
             (_, true) => import.report(skipped(&row, "is above the header")),
-            (Err(_), false) if is_comment => import.report(skipped(&row, "starts with #")),
+            (Err(_), false) if header.is_comment(&row) => {
+                import.report(skipped(&row, "starts with #"))
+            }
             (Err(problem), false) => import.report(problem),
         }
     }
@@ -131,6 +132,13 @@ impl Header {
     /// Files that were joined have a header each.
     fn is_repeated_by(&self, row: &Row) -> bool {
         columns_of(row) == self.columns
+    }
+
+    /// A value may start with `#` too, so in a value's column only a row with no other cell is a comment.
+    fn is_comment(&self, row: &Row) -> bool {
+        let may_be_value = matches!(self.columns.first(), Some(Some(Column::Value(_))));
+        let is_alone = row.cells.iter().skip(1).all(String::is_empty);
+        row.cells.first().is_some_and(|cell| cell.starts_with('#')) && (is_alone || !may_be_value)
     }
 
     fn cell_name(&self, row: &Row, index: usize) -> String {

@@ -87,6 +87,7 @@ fn a_mistake_is_named_by_row_and_column() {
             r#"row 4, column A "name": "a" is also in row 2"#,
         ),
         ("name,rack\na,1,2", "row 2, column C: has no header"),
+        ("rack,name\n# a comment\n#12,A", r#"row 3, column B "name""#),
         ("name,rack,unit\na,2", r#"row 2, column C "unit": is past"#),
         (
             "name,note\na,\"open\nb,x\n",
