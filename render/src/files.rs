@@ -1,16 +1,18 @@
 //! Checks the `files` setting, and turns it into Ignition's files.
 
+use std::collections::HashSet;
+
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use kindling_schemas::diagnostic::{has_errors, quoted};
 use kindling_schemas::ignition::{self, Config, Spec};
 use kindling_schemas::kinds::{BootProfile, Mode};
-use kindling_schemas::resolve::{Given, ResolvedFile, ResolvedMachine};
+use kindling_schemas::resolve::{Given, Origin, ResolvedFile, ResolvedMachine};
 use kindling_schemas::world::{self, MachineInputs, Source};
 use kindling_schemas::{Diagnostic, Reason, Severity, limits};
 use serde_json::{Value, json};
 
-use crate::entries::files_mut;
+use crate::entries::{files, files_mut};
 use crate::origin::Provenance;
 use crate::rendered::Overlays;
 use crate::source;
@@ -26,7 +28,7 @@ pub(crate) fn add<'a>(
     overlays: &mut Overlays,
 ) {
     // A file with content stands alone, while an item without it merges into what is there.
-    let mut configs = [Provenance::PassedThrough, Provenance::Translated]
+    let mut configs = [Provenance::PassedThrough, Provenance::Attributes]
         .map(|provenance| (ignition::empty(), provenance));
     for item in items {
         let source = inputs.content_of(item);
@@ -56,6 +58,17 @@ pub(crate) fn check_alone(profile: &BootProfile, alone: &ResolvedMachine) -> Vec
         limits::truncate(&mut problems);
     }
     problems
+}
+
+/// Ignition would merge two owners field by field, and refuses one that has both a name and a number.
+pub(crate) fn drop_replaced_owners(below: &mut Config, changes: &Config) {
+    let owned = files(changes).iter().filter(|file| file.user.is_some());
+    let paths: HashSet<_> = owned.map(|file| &file.path).collect();
+    for file in files_mut(below) {
+        if paths.contains(&file.path) {
+            (file.user, file.group) = (None, None);
+        }
+    }
 }
 
 fn has_content(item: &ResolvedFile) -> bool {
@@ -103,10 +116,12 @@ fn entry(item: &ResolvedFile, source: Option<&Source>) -> Result<Value, Diagnost
         file["contents"] = json!({"source": "data:,"});
         file["mode"] = if is_secret { SECRET_MODE } else { DEFAULT_MODE }.into();
     }
-    if let Some(given) = &item.mode {
+    // An item without content merges into a file that already has what earlier items gave.
+    let applies = |origin: &Origin| has_content(item) || origin.layer == item.origin.layer;
+    if let Some(given) = item.mode.as_ref().filter(|it| applies(&it.origin)) {
         file["mode"] = mode(given)?.into();
     }
-    if let Some(given) = &item.owner {
+    if let Some(given) = item.owner.as_ref().filter(|it| applies(&it.origin)) {
         let parts = ["user", "group"].iter().zip(given.value.splitn(2, ':'));
         for (field, name) in parts {
             file[field] = account(name, given)?;

@@ -19,6 +19,8 @@ pub(crate) enum Provenance {
     Generated,
     /// Kindling wrote its entries from settings, but their contents are the user's, and may hold any secret.
     PassedThrough,
+    /// Kindling wrote it from items of `files` that change only the mode or the owner of a file.
+    Attributes,
 }
 
 impl Provenance {

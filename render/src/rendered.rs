@@ -7,6 +7,7 @@ use kindling_schemas::ignition::{self, Config};
 use kindling_schemas::{Diagnostic, ObjectRef, Severity, limits};
 
 use crate::entries::{files, files_mut, units_mut};
+use crate::files::drop_replaced_owners;
 use crate::origin::{self, Origins, Provenance};
 use crate::pool::{self, PoolLayer};
 use crate::rules::{self, Target};
@@ -90,6 +91,9 @@ impl Rendered {
             if provenance.is_from_settings() {
                 let paths: HashSet<_> = files(&config).iter().map(|file| &file.path).collect();
                 files_mut(&mut own).retain(|old| !paths.contains(&old.path));
+            }
+            if provenance == Provenance::Attributes {
+                drop_replaced_owners(&mut own, &config);
             }
             own = layering::overlay(own, config);
         }

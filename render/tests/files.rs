@@ -77,6 +77,8 @@ fn layers_merge_by_path_field_by_field() {
     assert_eq!((&file["mode"], &content[..]), (&json!(0o640), &b"new"[..]));
     assert_eq!(file["user"], json!({"name": "core"}));
     assert_eq!(file["group"], json!({"id": 10}));
+    let (file, _) = over(json!({"path": "/etc/a", "mode": "0400"}));
+    assert_eq!(file["user"], json!({"name": "core"}));
     let (file, content) = over(json!({"path": "/etc/a", "mode": "0400", "owner": "7"}));
     assert_eq!((&file["mode"], &content[..]), (&json!(0o400), &b"old"[..]));
     assert_eq!(
