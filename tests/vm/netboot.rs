@@ -128,11 +128,12 @@ fn host(firmware: Firmware) -> Command {
 }
 
 fn assert_starts_from_its_disk(mut host: Process, firmware: Firmware) {
-    let tries_the_disk = match firmware {
+    let goes_on = match firmware {
         Firmware::Bios => "Booting from Hard Disk",
-        Firmware::Uefi => "UEFI Misc Device",
+        // This firmware tries the NIC in four more ways before the disk, which takes minutes.
+        Firmware::Uefi => "BdsDxe: failed to load",
     };
-    host.wait_for_log(tries_the_disk);
+    host.wait_for_log(goes_on);
     let console = host.stdout();
     assert!(
         console.contains("/ipxe/52-54-00-aa-bb-cc") && !console.contains("/assets/"),
