@@ -1,5 +1,5 @@
 # A pool is what its machines have in common: every MachineConfig that the selector matches,
-# merged in the order of their names.
+# merged in the order of their names. A Butane config of the openshift variant is a MachineConfig.
 apiVersion: machineconfiguration.openshift.io/v1
 kind: MachineConfigPool
 metadata:
@@ -9,40 +9,34 @@ spec:
     matchLabels:
       machineconfiguration.openshift.io/role: worker
 ---
-apiVersion: machineconfiguration.openshift.io/v1
-kind: MachineConfig
+variant: openshift
+version: 4.16.0
 metadata:
   name: 10-worker-motd
   labels:
     machineconfiguration.openshift.io/role: worker
-spec:
-  config:
-    ignition:
-      version: 3.2.0
-    storage:
-      files:
-      - path: /etc/motd.d/lab.motd
-        mode: 0644
-        contents:
-          source: data:,Welcome%20to%20the%20lab.%0A
+storage:
+  files:
+  - path: /etc/motd.d/lab.motd
+    mode: 0644
+    contents:
+      inline: |
+        Welcome to the lab.
 ---
-apiVersion: machineconfiguration.openshift.io/v1
-kind: MachineConfig
+variant: openshift
+version: 4.16.0
 metadata:
   name: 20-worker-forwarding
   labels:
     machineconfiguration.openshift.io/role: worker
-spec:
-  config:
-    ignition:
-      version: 3.2.0
-    storage:
-      files:
-      - path: /etc/sysctl.d/90-forwarding.conf
-        mode: 0644
-        contents:
-          source: data:,net.ipv4.ip_forward%20%3D%201%0A
-    systemd:
-      units:
-      - name: podman.socket
-        enabled: true
+storage:
+  files:
+  - path: /etc/sysctl.d/90-forwarding.conf
+    mode: 0644
+    contents:
+      inline: |
+        net.ipv4.ip_forward = 1
+systemd:
+  units:
+  - name: podman.socket
+    enabled: true

@@ -1,4 +1,4 @@
-# One host: its pool, its name and a static address.
+# One host: its pool, and the one value that the profile leaves open.
 apiVersion: kindling.dev/v1alpha1
 kind: BootConfig
 metadata:
@@ -7,24 +7,5 @@ metadata:
     site: lab
 spec:
   pool: worker
-  hostname: worker-0.example.com
-  network:
-    nmstate:
-      interfaces:
-      - name: eno1
-        type: ethernet
-        state: up
-        ipv4:
-          enabled: true
-          address:
-          - ip: 192.0.2.10
-            prefix-length: 24
-      routes:
-        config:
-        - destination: 0.0.0.0/0
-          next-hop-address: 192.0.2.1
-          next-hop-interface: eno1
-      dns-resolver:
-        config:
-          server:
-          - 192.0.2.53
+  values:
+    ip: 192.0.2.10

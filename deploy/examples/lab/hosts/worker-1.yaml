@@ -7,27 +7,9 @@ metadata:
     site: lab
 spec:
   pool: worker
-  hostname: worker-1.example.com
+  values:
+    ip: 192.0.2.11
   network:
     interfaces:
     - name: eno1
       macAddress: "52:54:00:00:53:11"
-    nmstate:
-      interfaces:
-      - name: eno1
-        type: ethernet
-        state: up
-        ipv4:
-          enabled: true
-          address:
-          - ip: 192.0.2.11
-            prefix-length: 24
-      routes:
-        config:
-        - destination: 0.0.0.0/0
-          next-hop-address: 192.0.2.1
-          next-hop-interface: eno1
-      dns-resolver:
-        config:
-          server:
-          - 192.0.2.53

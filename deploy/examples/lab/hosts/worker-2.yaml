@@ -1,4 +1,4 @@
-# Two ports in a bond, with the address on a VLAN above it.
+# Two ports in a bond, with a VLAN above it. The profile gives the VLAN its address.
 apiVersion: kindling.dev/v1alpha1
 kind: BootConfig
 metadata:
@@ -7,7 +7,10 @@ metadata:
     site: lab
 spec:
   pool: worker
-  hostname: worker-2.example.com
+  values:
+    interface: bond0.100
+    ip: 198.51.100.12
+    gateway: 198.51.100.1
   network:
     nmstate:
       interfaces:
@@ -29,21 +32,6 @@ spec:
           enabled: false
       - name: bond0.100
         type: vlan
-        state: up
         vlan:
           base-iface: bond0
           id: 100
-        ipv4:
-          enabled: true
-          address:
-          - ip: 198.51.100.12
-            prefix-length: 24
-      routes:
-        config:
-        - destination: 0.0.0.0/0
-          next-hop-address: 198.51.100.1
-          next-hop-interface: bond0.100
-      dns-resolver:
-        config:
-          server:
-          - 192.0.2.53
