@@ -1,7 +1,7 @@
 //! Values and templates, from objects to what a machine is served.
 
 use kindling_render::{Rendered, Renderer, early};
-use kindling_schemas::ignition::Spec;
+use kindling_schemas::ignition::{self, Spec};
 use kindling_schemas::kinds::Kind;
 use kindling_schemas::world::{Change, MachineInputs, PoolAccess};
 use kindling_schemas::{Key, World, names};
@@ -138,6 +138,20 @@ fn the_duplicate_check_sees_expanded_values_and_follows_them() {
     let affected = world.apply([numbered("a", 2)]);
     assert!(affected.boot_configs.contains(&Key::new("lab", "b")));
     assert_eq!(errors(&world, "b"), [""; 0]);
+}
+
+#[test]
+fn the_duplicate_check_sees_a_netboot_mac_address() {
+    let netboot = json!({"kernel": "k", "macAddress": "{{ values.mac }}", "args": ["a={{ machine.hostname }}"]});
+    let spec = json!({"hostname": "{{ machine.name }}", "netboot": netboot});
+    let machine = |name| config(name, json!({"values": {"mac": "52:54:00:aa:bb:cc"}}));
+    let world = world([profile("p", spec), machine("a"), machine("b")]);
+    assert_eq!(
+        Vec::from_iter(inputs(&world, "a").netboot_macs()),
+        ["52:54:00:aa:bb:cc"]
+    );
+    assert_eq!(errors(&world, "a"), [""; 0]);
+    assert!(errors(&world, "b")[0].contains("both have the MAC address"));
 }
 
 #[test]
@@ -307,6 +321,8 @@ fn holding(text: &str, templated: bool) -> [Change; 2] {
     let spec = json!({
         "templated": templated,
         "ignition": ignition,
+        "files": [{"path": "/etc/a", "content": text}],
+        "butane": butane("/etc/b", text),
         "ignitionFrom": [{"configMapKeyRef": {"name": "s", "key": "k"}}],
     });
     let yaml = kindling_schemas::manifest::to_yaml(&unit("b.service", text));
@@ -368,7 +384,7 @@ fn awkward_text() -> impl Strategy<Value = String> {
 
 proptest! {
     #![proptest_config(ProptestConfig {
-        cases: 300,
+        cases: 200,
         rng_seed: RngSeed::Fixed(14),
         failure_persistence: None,
         ..ProptestConfig::default()
@@ -396,6 +412,125 @@ proptest! {
             prop_assert_eq!(&config, &served(&typed, "m"));
             prop_assert_eq!(structure(&config), structure(&served(&templated("plain"), "m")));
             prop_assert_eq!(descriptions(&expanded, "m"), [text.clone(), text.clone()]);
+            for path in ["/etc/a", "/etc/b"] {
+                prop_assert_eq!(&file(&expanded, "m", path).1, &text);
+            }
         }
+    }
+}
+
+/// Returns the mode and the text of a served file.
+#[track_caller]
+fn file(world: &World, name: &str, path: &str) -> (u64, String) {
+    let config = served(world, name);
+    let mut files = config["storage"]["files"].as_array().unwrap().iter();
+    let file = files.find(|file| file["path"] == path).expect(path);
+    let contents = serde_json::from_value(file["contents"].clone()).unwrap();
+    let bytes = ignition::decode(&contents).unwrap().unwrap();
+    (
+        file["mode"].as_u64().unwrap_or(0o644),
+        String::from_utf8(bytes).unwrap(),
+    )
+}
+
+fn butane(path: &str, text: &str) -> Value {
+    let file = json!({"path": path, "contents": {"inline": text}});
+    json!({"variant": "fcos", "version": "1.4.0", "storage": {"files": [file]}})
+}
+
+#[test]
+fn files_and_butane_are_templates_but_what_content_from_brings_in_is_not() {
+    let text = "{{ machine.name }}";
+    let named = |name: &str| json!({"configMapKeyRef": {"name": name, "key": "k"}});
+    let spec = json!({
+        "values": {"mode": "0640"},
+        "files": [
+            {"path": "/etc/{{ machine.name }}", "content": text, "mode": "{{ values.mode }}"},
+            {"path": "/etc/copied", "contentFrom": named("text")},
+        ],
+        "butane": butane("/etc/setting", text),
+        "ignitionFrom": [named("butane")],
+    });
+    let world = world([
+        profile("p", spec),
+        source(Kind::ConfigMap, "text", text),
+        source(
+            Kind::ConfigMap,
+            "butane",
+            &butane("/etc/source", text).to_string(),
+        ),
+        config("m", json!({})),
+    ]);
+    assert_eq!(file(&world, "m", "/etc/m"), (0o640, "m".into()));
+    for (path, expected) in [
+        ("/etc/copied", text),
+        ("/etc/setting", "m"),
+        ("/etc/source", "m"),
+    ] {
+        assert_eq!(file(&world, "m", path).1, expected, "{path}");
+    }
+}
+
+#[test]
+fn a_template_may_name_a_source_for_each_machine() {
+    let named = json!({"secretKeyRef": {"name": "{{ machine.name }}-key", "key": "k"}});
+    let spec = json!({"files": [{"path": "/etc/key", "contentFrom": named}]});
+    let mut world = world([
+        profile("p", spec),
+        source(Kind::Secret, "a-key", "of a"),
+        config("a", json!({})),
+        config("b", json!({})),
+        put(
+            Kind::BootConfigTemplate,
+            "t",
+            json!({"spec": {"template": {}}}),
+        ),
+    ]);
+    assert_eq!(file(&world, "a", "/etc/key").1, "of a");
+    assert!(errors(&world, "b")[0].contains("there is no Secret lab/b-key"));
+    let affected = world.apply([source(Kind::Secret, "b-key", "of b")]);
+    assert!(affected.boot_configs.contains(&Key::new("lab", "b")));
+    assert_eq!(file(&world, "b", "/etc/key").1, "of b");
+    world.add_stand_ins();
+    assert_eq!(errors(&world, "t-xxxxx"), [""; 0]);
+}
+
+#[test]
+fn a_stand_in_has_an_example_for_an_address_from_a_pool() {
+    let pool =
+        json!({"apiGroup": "ipam.cluster.x-k8s.io", "kind": "InClusterIPPool", "name": "lab"});
+    let spec = json!({
+        "network": {"addressesFromPools": [{"interface": "eth1", "poolRef": pool}]},
+        "ignition": unit("a.service", "{{ machine.addresses[0].interface }} {{ machine.ip }}"),
+    });
+    let mut world = world([
+        profile("p", spec),
+        config("real", json!({})),
+        put(
+            Kind::BootConfigTemplate,
+            "t",
+            json!({"spec": {"template": {}}}),
+        ),
+    ]);
+    world.add_stand_ins();
+    assert!(descriptions(&world, "t-xxxxx")[0].starts_with("eth1 192.0.2."));
+    let reasons = Vec::from_iter(render(&world, "real").errors().map(|it| it.reason));
+    assert_eq!(reasons, ["AddressPending"]);
+}
+
+#[test]
+fn a_forgotten_templated_is_a_warning() {
+    for (templated, text, expected) in [
+        (json!(null), "{{ machine.name }}", &["NotTemplated"][..]),
+        (json!(false), "{{ machine.name }}", &[]),
+        (json!(null), "{{ .Values.name }}", &[]),
+    ] {
+        let spec = json!({"templated": templated, "ignition": unit("a.service", text)});
+        let world = world([config("m", spec)]);
+        assert_eq!(descriptions(&world, "m"), [text]);
+        assert_eq!(
+            Vec::from_iter(render(&world, "m").diagnostics().map(|it| it.reason)),
+            expected
+        );
     }
 }

@@ -170,6 +170,8 @@ words! {
         InvalidTime,
         /// The trust bundle holds something other than certificates.
         InvalidTrustBundle,
+        /// A setting looks like a template, in an object that does not have `templated`.
+        NotTemplated,
         /// A template uses a name that the machine does not have.
         UndefinedName,
         /// The network settings would cost the machine the static address that its provider gives.

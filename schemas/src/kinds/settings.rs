@@ -84,6 +84,9 @@ pub struct Settings {
     /// What is to be expanded for each machine, if the object is templated and has any template.
     #[serde(skip)]
     pub(crate) templates: Option<Templates>,
+    /// The first setting that looks like a template, if the object says nothing of `templated`.
+    #[serde(skip)]
+    pub(crate) stray_template: Option<Box<str>>,
 }
 
 impl Settings {

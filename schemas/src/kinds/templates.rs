@@ -8,7 +8,7 @@ use super::decode;
 use super::raw_json::RawJson;
 use super::settings::Settings;
 use crate::diagnostic::quoted;
-use crate::template::{check_syntax, holds_template, template_fields};
+use crate::template::{check_syntax, holds_template, mentions_variable, template_fields};
 use crate::{Diagnostic, FieldPath, Reason, json_schema};
 
 /// The settings whose strings are never templates. They are needed before there is a config to render.
@@ -21,24 +21,33 @@ const REFERENCES: [&str; 3] = ["ignitionFrom", "contentFrom", "kubeconfigSecretR
 /// The settings of an object that has templates, as JSON, so that every string of any setting can be expanded.
 #[derive(Clone, Debug, PartialEq, Hash)]
 pub(crate) struct Templates {
-    /// `hostname` and `network`.
+    /// `hostname` and `network`, and a copy of `netboot.macAddress`: all that the duplicate check reads.
     pub(crate) network: RawJson,
     /// The other settings.
     pub(crate) rest: RawJson,
-    /// Whether the settings as they are written may not tell which sources they name.
-    pub(crate) hide_references: bool,
+    /// The fields, within the settings, at which the text as it is written may not tell which source is meant.
+    pub(crate) references: Vec<FieldPath>,
 }
 
 /// Checks the values and templates of a spec that has just been decoded into `settings`, and keeps the templates.
 pub(super) fn prepare(settings: &mut Settings, spec: &Value, problems: &mut Vec<Diagnostic>) {
     let values = spec["values"].as_object().into_iter().flatten();
     problems.extend(values.filter_map(|(name, value)| check_value(name, value)));
+    let schema = json_schema::of::<Settings>();
+    if settings.templated.is_none() {
+        let mut given = spec.as_object().into_iter().flatten();
+        let found = given.find(|(name, value)| {
+            schema["properties"].get(name).is_some()
+                && may_hold_templates(name)
+                && mentions_variable(value)
+        });
+        settings.stray_template = found.map(|(name, _)| name.as_str().into());
+    }
     if !settings.is_templated() {
         return;
     }
-    let schema = json_schema::of::<Settings>();
     let (mut network, mut rest) = (Map::new(), Map::new());
-    let (mut has_templates, mut hide_references) = (false, false);
+    let (mut has_templates, mut references) = (false, Vec::new());
     for (name, value) in spec.as_object().into_iter().flatten() {
         if schema["properties"].get(name).is_none() {
             continue;
@@ -47,23 +56,31 @@ pub(super) fn prepare(settings: &mut Settings, spec: &Value, problems: &mut Vec<
         if may_hold_templates(name) && holds_template(value) {
             has_templates = true;
             let fields = template_fields(value, &setting);
-            hide_references |= put_off_value_errors(&setting, &fields, problems);
+            // The setting could not be decoded then, so none of its references is known.
+            if put_off_value_errors(&setting, &fields, problems) {
+                references.push(name.as_str().into());
+            }
             let is_reference = |field: &FieldPath| REFERENCES.iter().any(|it| field.contains(it));
-            hide_references |= fields.iter().any(is_reference);
+            let named = fields.into_iter().filter(is_reference);
+            references.extend(named.filter_map(|field| field.strip_prefix("spec")));
             let errors = check_syntax(value).into_iter();
             problems.extend(errors.map(|error| error.under(setting.as_str())));
         }
         // A setting that has an error already would only repeat it for each machine.
-        if !decode::is_reported(problems, setting.as_str()) {
+        let is_its_error = |it: &Diagnostic| it.is_error() && it.field_path().starts_with(&setting);
+        if !problems.iter().any(is_its_error) {
             let is_network = NETWORK_SETTINGS.contains(&name.as_str());
             let part = if is_network { &mut network } else { &mut rest };
             part.insert(name.clone(), value.clone());
         }
     }
+    if let Some(mac) = rest.get("netboot").and_then(|it| it.get("macAddress")) {
+        network.insert("netboot".into(), json!({"macAddress": mac}));
+    }
     settings.templates = has_templates.then(|| Templates {
         network: RawJson::from(&Value::Object(network)),
         rest: RawJson::from(&Value::Object(rest)),
-        hide_references,
+        references,
     });
 }
 

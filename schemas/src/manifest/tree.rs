@@ -367,7 +367,8 @@ fn fields(items: &[Arc<Node>]) -> Result<Vec<MapEntry>, Fault> {
     let (mut fields, mut merged, mut names) = (Vec::new(), Vec::new(), HashSet::new());
     for [key, value] in items.as_chunks().0 {
         let Shape::Scalar(scalar) = &key.shape else {
-            let hint = "if this is a template, fill it in first; otherwise put the value in quotes";
+            let hint =
+                "put the value in quotes; if it is another program's template, fill it in first";
             return Err(Fault::new(
                 Reason::InvalidSyntax,
                 Some(key.position),

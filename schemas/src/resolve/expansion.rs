@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::host::HostSettings;
 use super::layer::SettingsLayer;
@@ -28,7 +28,7 @@ pub(super) struct Expansion {
 }
 
 impl Expansion {
-    /// Expands `hostname` and `network`. A layer that has templates is left with only those two settings.
+    /// Expands `hostname` and `network`. A layer that has templates is left with only [`Templates::network`].
     pub(super) fn of_network(written: &[SettingsLayer], subject: Option<&Subject>) -> Self {
         let expander = subject.map(|subject| {
             let variables = subject.variables(written);
@@ -102,9 +102,13 @@ impl Expansion {
     }
 
     fn decode(&mut self, layer: &SettingsLayer, json: &RawJson) -> Settings {
-        let mut settings = match json.to_value() {
-            Value::Object(settings) => settings,
-            _ => Map::new(),
+        let Value::Object(mut settings) = json.to_value() else {
+            let error =
+                layer
+                    .origin
+                    .error(Reason::LimitExceeded, "is nested too deeply", "flatten it");
+            self.problems.push(error);
+            return Settings::default();
         };
         settings.retain(|name, value| {
             if !may_hold_templates(name) || !holds_template(value) {

@@ -18,7 +18,7 @@ use crate::ignition::Spec;
 use crate::kinds::settings::{Compression, RenderedConfig};
 use crate::lifetime::Lifetime;
 use crate::template::Expander;
-use crate::{Diagnostic, FieldPath, ObjectRef};
+use crate::{Diagnostic, FieldPath, ObjectRef, Reason};
 
 /// A machine's layers, apart from its pool, and what they merge into.
 ///
@@ -113,16 +113,35 @@ impl ResolvedMachine {
     /// Returns layers that tell which Secrets, ConfigMaps and files the machine needs. Templates are expanded for
     /// this only if a reference has one.
     pub(crate) fn layers_with_references(&self) -> &[SettingsLayer] {
-        if self.has_templated_references() {
+        if self.templated_references().next().is_some() {
             self.layers()
         } else {
             &self.layers
         }
     }
 
-    pub(crate) fn has_templated_references(&self) -> bool {
-        let mut templates = self.layers.iter().flat_map(|it| &it.settings().templates);
-        templates.any(|it| it.hide_references)
+    /// Returns the fields whose templates decide which Secret, ConfigMap or file is meant.
+    pub(crate) fn templated_references(&self) -> impl Iterator<Item = Origin> {
+        self.layers.iter().flat_map(|layer| {
+            let fields = layer
+                .settings()
+                .templates
+                .iter()
+                .flat_map(|it| &it.references);
+            fields.map(|field| layer.origin.at(field.clone()))
+        })
+    }
+
+    /// Returns a warning for each layer whose author has probably forgotten `templated`.
+    pub(crate) fn stray_templates(&self) -> impl Iterator<Item = Diagnostic> {
+        self.layers.iter().filter_map(|layer| {
+            let setting = layer.settings().stray_template.as_deref()?;
+            Some(layer.origin.at(setting).warning(
+                Reason::NotTemplated,
+                "looks like a template, but is used as it is",
+                "add templated: true, or templated: false to keep the text",
+            ))
+        })
     }
 
     /// Returns the errors of the layers' templates. With any, the machine must not be served.

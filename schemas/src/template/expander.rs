@@ -8,8 +8,9 @@ use minijinja::value::ValueKind;
 use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior, Value};
 
 use super::guard::{self, OPERAND};
+use super::misses::{Miss, Misses};
 use super::strings::for_each_template;
-use super::variables::{Misses, Variables};
+use super::variables::Variables;
 use crate::{Diagnostic, FieldPath, Key, Reason};
 
 /// The fuel for a machine's templates outside `hostname` and `network`. One unit pays for a token, a step, or
@@ -80,6 +81,7 @@ fn range(first: i32, end: Option<i32>, step: Option<i32>) -> Result<Value, Error
 #[derive(Clone)]
 pub struct Expander {
     machine: Key,
+    environment: Environment<'static>,
     context: Value,
     misses: Arc<Misses>,
     fuel: Fuel,
@@ -96,8 +98,11 @@ struct Fuel {
 impl Expander {
     pub(crate) fn new(machine: Key, variables: &Variables<'_>, fuel: u64) -> Self {
         let misses = Arc::new(Misses::default());
+        let mut environment = ENVIRONMENT.clone();
+        misses.watch(&mut environment);
         Self {
             machine,
+            environment,
             context: variables.context(&misses),
             misses,
             fuel: Fuel::new(fuel),
@@ -144,39 +149,32 @@ impl Expander {
     fn expand_text(&mut self, text: &str) -> Result<String, Diagnostic> {
         let source = self.fuel.admit(text)?;
         let allowed = self.fuel.left.min(self.fuel.each);
-        let mut environment: Environment<'_> = ENVIRONMENT.clone();
-        environment.set_fuel(Some(allowed));
-        self.misses.replace_last(None);
+        self.environment.set_fuel(Some(allowed));
+        let environment: &Environment<'_> = &self.environment;
         let template = environment.template_from_str(&source);
-        match template.and_then(|template| template.render_captured(self.context.clone())) {
-            Ok(done) => {
-                let used = done.state().fuel_levels().map_or(allowed, |(used, _)| used);
-                self.fuel.left -= used.min(allowed);
-                Ok(done.into_output())
+        let outcome = template.and_then(|it| it.render_captured(self.context.clone()));
+        // minijinja does not tell how much fuel a failed template has used.
+        let levels = outcome
+            .as_ref()
+            .ok()
+            .and_then(|done| done.state().fuel_levels());
+        self.fuel.left -= levels.map_or(allowed, |(used, _)| used.min(allowed));
+        self.failures += u64::from(outcome.is_err());
+        match (outcome, self.misses.take()) {
+            (Ok(_), Some(miss)) if miss.is_read => Err(undefined(&miss, text, None)),
+            (Ok(done), _) => Ok(done.into_output()),
+            (Err(error), _) if error.kind() == ErrorKind::OutOfFuel => Err(self.fuel.exhausted()),
+            (Err(error), Some(miss)) if is_about_undefined(&error) => {
+                Err(undefined(&miss, text, error.line()))
             }
-            Err(error) => {
-                // minijinja does not tell how much fuel a failed template has used.
-                self.fuel.left -= allowed;
-                self.failures += 1;
-                Err(self.explain(&error, text))
-            }
+            (Err(error), _) => Err(invalid(&error, text)),
         }
     }
+}
 
-    fn explain(&self, error: &Error, text: &str) -> Diagnostic {
-        if error.kind() == ErrorKind::OutOfFuel {
-            return self.fuel.exhausted();
-        }
-        let miss = self.misses.replace_last(None);
-        match miss.filter(|_| is_about_undefined(error)) {
-            Some(miss) => {
-                let message = format!("{} is undefined", miss.path());
-                let message = in_line(text, error.line(), message);
-                Diagnostic::error(Reason::UndefinedName, "", message, miss.hint())
-            }
-            None => invalid(error, text),
-        }
-    }
+fn undefined(miss: &Miss, text: &str, line: Option<usize>) -> Diagnostic {
+    let message = in_line(text, line, format!("{} is undefined", miss.path()));
+    Diagnostic::error(Reason::UndefinedName, "", message, miss.hint())
 }
 
 /// An operator or a filter that is given an undefined value reports it as one of the wrong type.
@@ -251,7 +249,11 @@ fn invalid(error: &Error, text: &str) -> Diagnostic {
         None => error.kind().to_string(),
     };
     let message = in_line(text, error.line(), what);
-    Diagnostic::error(Reason::InvalidTemplate, "", message, KEEP_TEXT)
+    let hint = match error.kind() {
+        ErrorKind::UnknownMethod => "use a filter, as in machine.name | split(\"-\")",
+        _ => KEEP_TEXT,
+    };
+    Diagnostic::error(Reason::InvalidTemplate, "", message, hint)
 }
 
 /// Adds the line to a message about a template of several.

@@ -5,6 +5,7 @@
 
 mod expander;
 mod guard;
+mod misses;
 mod strings;
 #[cfg(test)]
 mod tests;
@@ -13,5 +14,5 @@ mod variables;
 
 pub use self::expander::Expander;
 pub(crate) use self::expander::{FUEL, NETWORK_FUEL, check_syntax};
-pub(crate) use self::strings::{holds_template, template_fields};
+pub(crate) use self::strings::{holds_template, mentions_variable, template_fields};
 pub(crate) use self::variables::{Address, HostVariables, Labels, Variables};

@@ -9,6 +9,19 @@ fn is_template(text: &str) -> bool {
     ["{{", "{%", "{#"].iter().any(|start| text.contains(start))
 }
 
+/// Returns whether a string of the value prints one of Kindling's variables, as no other program's template would.
+pub(crate) fn mentions_variable(value: &Value) -> bool {
+    match value {
+        Value::String(text) => text.split("{{").skip(1).any(|tag| {
+            let tag = tag.trim_start_matches(['-', ' ']);
+            tag.starts_with("values.") || tag.starts_with("machine.")
+        }),
+        Value::Array(items) => items.iter().any(mentions_variable),
+        Value::Object(map) => map.values().any(mentions_variable),
+        _ => false,
+    }
+}
+
 /// Returns the field of each template in a value that is itself at `field`.
 pub(crate) fn template_fields(value: &Value, field: &FieldPath) -> Vec<FieldPath> {
     let mut fields = Vec::new();

@@ -86,6 +86,14 @@ fn everyday_jinja_works() {
             "{% raw %}{{ [.Name] * }}{% endraw %}{# [[ #}{{ '}} * [' }}",
             "{{ [.Name] * }}}} * [",
         ),
+        (
+            "{{ values.a | default(values.b) | d(values.vlan | default(values.c)) }}",
+            "40",
+        ),
+        (
+            "{{ 'a' in machine.labels }} {{ machine.labels['a'] | default(1) }} {{ values.a is undefined }}",
+            "false 1 true",
+        ),
         ("${HOME} <a> & {b}", "${HOME} <a> & {b}"),
     ] {
         assert_eq!(expand(template), Ok(expected.into()), "{template}");
@@ -102,6 +110,15 @@ fn an_undefined_name_is_an_error_that_gives_it() {
         ("{{ values.rak | length }}", "values.rak"),
         ("{{ values.rak | split('-') | first }}", "values.rak"),
         ("{{ 'a' | replace('a', values.rak) }}", "values.rak"),
+        ("{{ 'a b' | split(values.rak) | first }}", "values.rak"),
+        ("{{ range(2) | join(values.rak) }}", "values.rak"),
+        ("{{ values.rak is odd }}", "values.rak"),
+        ("{{ 1 in [values.rak] }}", "values.rak"),
+        ("{{ values.a | default(values.rak) }}", "values.rak"),
+        (
+            "{{ values.rak | upper }}{{ values.a | default(1) }}",
+            "values.rak",
+        ),
         ("{{ values.rak + 1 }}", "values.rak"),
         ("{{ 'a' ~ values.rak }}", "values.rak"),
         ("{% if values.rak %}a{% endif %}", "values.rak"),
@@ -123,6 +140,8 @@ fn an_undefined_name_is_an_error_that_gives_it() {
     let error = expand("one\ntwo\n{{ values.rak }}\n").unwrap_err();
     assert!(error.message.contains("in line 3 of"), "{error}");
     assert!(error.hint().contains("values.rack"), "{error}");
+    let error = expand("{{ machine.labels.example.com/zone }}").unwrap_err();
+    assert_eq!(error.hint(), r#"write machine.labels["example.com/zone"]"#);
 }
 
 #[test]

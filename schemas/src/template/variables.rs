@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use minijinja::value::{Enumerator, Object, ObjectExt, Serde};
 use minijinja::{Error, ErrorKind, Value};
 
+use super::misses::{Miss, Misses};
 use crate::Pairs;
-use crate::diagnostic::{child, nearest, quoted};
+use crate::diagnostic::quoted;
 
 /// What a label of a stand-in machine is taken to be. It is valid as a name, as a number and in an address.
 const STAND_IN_LABEL: &str = "1";
@@ -48,21 +49,6 @@ pub(crate) struct Labels {
     pub(crate) known: Pairs,
     /// Whether there may be others, as for a stand-in. A value is then made up for any that is read.
     pub(crate) has_others: bool,
-}
-
-/// What templates have looked for and not found. minijinja's error does not have the name.
-#[derive(Debug, Default)]
-pub(super) struct Misses {
-    last: Mutex<Option<Miss>>,
-    /// How many times a label has been made up.
-    pub(super) guesses: AtomicUsize,
-}
-
-#[derive(Debug)]
-pub(super) struct Miss {
-    scope: &'static str,
-    name: String,
-    known: Arc<BTreeMap<String, Value>>,
 }
 
 /// A map of names that notes which are missed.
@@ -143,9 +129,8 @@ fn text(text: &str) -> Value {
     text.into()
 }
 
-impl Object for Scope {
-    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
-        let name = key.as_str()?;
+impl Scope {
+    fn look_up(&self, name: &str, is_read: bool) -> Option<Value> {
         let found = self.names.get(name).cloned();
         if found.is_none() && self.guesses {
             self.misses.guesses.fetch_add(1, Ordering::Relaxed);
@@ -153,13 +138,25 @@ impl Object for Scope {
         }
         // minijinja looks for a function here before it looks among its own.
         if found.is_none() && (self.path, name) != ("", "range") {
-            self.misses.replace_last(Some(Miss {
+            self.misses.add(Miss {
                 scope: self.path,
                 name: name.chars().take(200).collect(),
                 known: self.names.clone(),
-            }));
+                is_read,
+            });
         }
         found
+    }
+}
+
+impl Object for Scope {
+    /// Both a subscript and `in` come here, and for `in` a miss is no mistake.
+    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        self.look_up(key.as_str()?, false)
+    }
+
+    fn get_value_by_str(self: &Arc<Self>, name: &str) -> Option<Value> {
+        self.look_up(name, true)
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {
@@ -168,48 +165,5 @@ impl Object for Scope {
 
     fn enumerator_len(self: &Arc<Self>) -> Option<usize> {
         Some(self.names.len())
-    }
-}
-
-impl Misses {
-    pub(super) fn replace_last(&self, miss: Option<Miss>) -> Option<Miss> {
-        let mut last = self.last.lock().unwrap_or_else(PoisonError::into_inner);
-        std::mem::replace(&mut last, miss)
-    }
-}
-
-impl Miss {
-    /// Returns the name with those of its scopes, such as `values.rack`.
-    pub(super) fn path(&self) -> String {
-        child(self.scope, &self.name)
-    }
-
-    pub(super) fn hint(&self) -> String {
-        let known = || self.known.keys().map(String::as_str);
-        let is_early = !self.known.contains_key("addresses");
-        match (self.scope, self.name.as_str()) {
-            ("machine", "hostname" | "ip" | "addresses") if is_early => {
-                "hostname and network cannot use it, since it comes from them; use a value"
-            }
-            ("machine", "name") => {
-                "a shared BootConfig is for many machines; select only those with a BootConfig of their own"
-            }
-            ("machine", "hostname") => "set hostname in a layer, or use machine.name",
-            ("machine", "ip") => "give the machine a static address",
-            ("machine", "pool") => "give the machine a pool, or add | default(...)",
-            ("machine", "providerID") | ("", "host") => {
-                "only a machine that was given a BareMetalHost or Hardware has it"
-            }
-            (scope, name) => match nearest(name, known()) {
-                Some(meant) => return format!("write {}, or give it a value", child(scope, meant)),
-                None if scope == "values" => "give it under values in a layer, or add | default(...)",
-                None if scope.ends_with("labels") => "add the label, or add | default(...)",
-                None if scope.is_empty() => {
-                    "start with values, machine or host, or keep the text with {% raw %} and {% endraw %}"
-                }
-                None => return format!("use one of {}", Vec::from_iter(known()).join(", ")),
-            },
-        }
-        .into()
     }
 }

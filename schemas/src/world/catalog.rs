@@ -104,6 +104,7 @@ impl Catalog {
             &mut problems,
         );
         problems.extend(awaited_state(&config, &resolved));
+        problems.extend(resolved.stray_templates());
         if resolved.rendered_config() == RenderedConfig::Newest {
             pool = pool.map(|pool| pool.newest.clone().unwrap_or(pool));
         }

@@ -14,7 +14,7 @@ use crate::diagnostic::has_errors;
 use crate::kinds::{
     AnyObject, BootConfig, BootConfigTemplate, BootProfile, Kind, MachineSet, Object, RawJson,
 };
-use crate::resolve::StandIn;
+use crate::resolve::{Origin, StandIn};
 use crate::{Diagnostic, Key, ObjectRef, Reason, Severity};
 
 /// The pattern of each stand-in, by the key of its BootConfig.
@@ -128,9 +128,27 @@ impl StandIns {
                 _ => format!("spec.template.{}", problem.field),
             };
         }
+        excuse_own_sources(inputs);
         inputs.problems.extend_from_slice(pattern.object.problems());
         if !pattern.gets_host {
             make_up_host_if_needed(inputs);
+        }
+    }
+}
+
+/// A source that a template names may exist for each real machine, and cannot for the stand-in.
+fn excuse_own_sources(inputs: &mut MachineInputs) {
+    let references = Vec::from_iter(inputs.resolved.templated_references());
+    for problem in &mut inputs.problems {
+        let is_its = |reference: &Origin| {
+            problem.object_ref().as_ref() == Some(&reference.object)
+                && reference.field().starts_with(&problem.field)
+        };
+        if problem.reason == Reason::SourceNotFound && references.iter().any(is_its) {
+            problem.severity = Severity::Warning;
+            problem.mend =
+                "see that each real machine has its own, since it is left out for the stand-in"
+                    .into();
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use kindling_tests::kind::{BOOT_PROFILE, MACHINE};
 use kindling_tests::manifests::{boot_config, boot_profile, labelled, object};
-use kindling_tests::{Folder, Run, Site, kindling};
+use kindling_tests::{Folder, Run, Site, docs, eventually, kindling, nmcli_read, write_file};
 use serde_json::{Value, json};
 
 use crate::cluster::add_pool;
@@ -44,7 +44,7 @@ fn each_machine_of_a_set_boots_with_its_own_name_from_one_profile() {
         site.namespace, names[0]
     );
     site.wait_for_condition(&names[0], "ConfigValid", "False");
-    kindling_tests::eventually("a 503 that names the value", || {
+    eventually("a 503 that names the value", || {
         let response = pointers[0].request().expecting(503).ok()?;
         response.text().contains(&error).then_some(())
     });
@@ -94,4 +94,53 @@ fn explain_shows_each_value_and_where_it_came_from() {
     let rack = &all["values"][0];
     assert_eq!([&rack["name"], &rack["value"]], ["rack", "r2"]);
     assert_eq!(rack["sources"][0]["field"], "spec.values.rack");
+}
+
+#[test]
+fn a_named_butane_file_is_a_template_and_the_files_that_it_brings_in_are_not() {
+    let folder = Folder::empty();
+    let butane = "variant: fcos\nversion: 1.4.0\nstorage:\n  files:\n  \
+                  - path: /etc/inline\n    mode: 0640\n    contents:\n      inline: |\n        {{ values.rack }}\n  \
+                  - {path: /etc/local, contents: {local: text}}\n";
+    write_file(folder.manifests.join("base.bu"), butane);
+    write_file(folder.manifests.join("text"), "{{ values.rack }}");
+    write_file(folder.manifests.join("keys/a.key"), "{{ of a }}");
+    let key = json!({"path": "/etc/key", "contentFrom": {"file": "keys/{{ machine.name }}.key"}});
+    let spec = json!({"selector": {}, "templated": true, "ignitionFrom": [{"file": "base.bu"}], "files": [key]});
+    folder.apply(&boot_profile("p", spec));
+    folder.apply(&boot_config("a", json!({})));
+    let check = kindling()
+        .current_dir(&folder.manifests)
+        .args(["check", "."])
+        .run();
+    for text in [
+        "base.bu:8:7: error: ",
+        "values.rack is undefined, for machine default/a",
+    ] {
+        assert!(check.stdout.contains(text), "{check:?}");
+    }
+
+    folder.apply(&boot_config("a", json!({"values": {"rack": "007"}})));
+    let _server = folder.start();
+    let root = folder.pointer("default", "a").boot();
+    assert_eq!(
+        (root.read("/etc/inline"), root.mode("/etc/inline")),
+        ("007\n".into(), 0o640)
+    );
+    assert_eq!(root.read("/etc/local"), "{{ values.rack }}");
+    assert_eq!(root.read("/etc/key"), "{{ of a }}");
+}
+
+#[test]
+fn the_readmes_example_gives_its_host_a_name_an_address_and_a_file() {
+    let folder = Folder::empty();
+    for object in docs::manifests("README.md") {
+        folder.apply(&object);
+    }
+    let _server = folder.start();
+    let root = folder.pointer("default", "worker-0").boot();
+    assert_eq!(root.read("/etc/hostname"), "worker-0.example.com\n");
+    assert_eq!(root.read("/etc/motd"), "This is worker-0, at 192.0.2.10.\n");
+    let keyfile = root.read("/etc/NetworkManager/system-connections/eno1.nmconnection");
+    assert_eq!(nmcli_read(&keyfile)["ipv4.address1"], "192.0.2.10/24");
 }
