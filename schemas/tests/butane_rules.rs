@@ -227,7 +227,7 @@ proptest! {
 
     #[test]
     fn a_config_without_sugar_is_the_ignition_config_that_it_spells(
-        (minor, config) in (0..=6u8).prop_flat_map(|minor| (Just(minor), configs::config(minor.into())))
+        (minor, config) in (0..=6u8).prop_flat_map(|minor| (Just(minor), configs::config(minor)))
     ) {
         let text = manifest::to_yaml(&as_butane(&config, VERSIONS[usize::from(minor)]));
         let translated = accepted(&text, &Value::Null);
