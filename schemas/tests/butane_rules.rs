@@ -89,6 +89,10 @@ fn an_error_of_the_result_names_the_key_that_caused_it() {
             "InvalidMode storage.trees[0].file_mode",
         ),
         (
+            "storage: {files: [{path: /a, contents: {local: ''}}]}",
+            "InvalidPath storage.files[0].contents.local",
+        ),
+        (
             "ignition: {config: {replace: {inline: '{}'}}}",
             "UnknownSpec ignition.config.replace.inline",
         ),

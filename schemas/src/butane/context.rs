@@ -65,6 +65,11 @@ impl<'a> Context<'a> {
     /// Reads the file that a value names.
     pub(super) fn file(&mut self, name: &Node) -> Option<Arc<[u8]>> {
         self.allowance?;
+        if name.text("").is_empty() {
+            let hint = "give the path of a file, or remove it";
+            self.report(name.error(Reason::InvalidPath, "", "is empty", hint));
+            return None;
+        }
         let bytes = self.files.file(relative(name));
         let bytes = bytes.map_err(|error| self.report(error.under(&name.origin)));
         let bytes = bytes.ok()?;
