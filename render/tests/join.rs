@@ -132,6 +132,34 @@ fn a_providerid_or_an_empty_value_takes_the_cloud_providers_place() {
 }
 
 #[test]
+fn a_host_gives_its_providerid_and_templates_give_the_rest() {
+    let registration = json!({"name": "{{ machine.name }}-{{ values.rack }}"});
+    let spec =
+        json!({"templated": true, "values": {"rack": "r1"}, "join": registering(registration)});
+    let annotations = json!({names::MACHINE_ENV: "m", names::HOST_FOR: "TinkerbellMachine/m"});
+    let mut world = manifests(json!({"kubeadm": {}}), json!({}));
+    put(
+        &mut world,
+        Kind::BootConfig,
+        "a",
+        json!({"metadata": {"annotations": annotations}, "spec": spec}),
+    );
+    let labels = json!({"v1alpha1.tinkerbell.org/ownerName": "m", "v1alpha1.tinkerbell.org/ownerNamespace": "lab"});
+    put(
+        &mut world,
+        Kind::Hardware,
+        "h",
+        json!({"metadata": {"labels": labels}}),
+    );
+    let registration = &join_configuration(&world)["nodeRegistration"];
+    assert_eq!(registration["name"], "m-r1");
+    assert_eq!(
+        registration["kubeletExtraArgs"],
+        json!([{"name": "provider-id", "value": "tinkerbell://lab/h"}])
+    );
+}
+
+#[test]
 fn manifests_alone_are_checked_and_rendered_with_their_layers_merged() {
     let taint = json!({"key": "gpu", "effect": "NoExecute"});
     let profile =
@@ -203,6 +231,9 @@ fn a_join_that_cannot_work_is_an_error_of_its_field() {
             [format!("InvalidJoin spec.{field}")]
         );
     }
+    let mut unused = manifests(json!({}), json!({}));
+    unused.apply([Change::Remove(Kind::BootConfig, Key::new("lab", "a"))]);
+    assert_eq!(errors(&unused), ["InvalidJoin spec.join"]);
     let mut world = manifests(json!({"kubeadm": {}}), json!({}));
     world.apply([Change::RefuseSecretSources]);
     assert_eq!(errors(&world), ["SecretSourcesOff spec.join.kubeadm"]);

@@ -123,6 +123,11 @@ impl Controller {
         let is_bulk = affected.objects.len() > BULK_THRESHOLD;
         let world = self.store.world();
         for (kind, key) in &affected.objects {
+            if *kind == Kind::Secret {
+                for config in self.reconciler.join_readers.take(key) {
+                    self.queue.push(Task::Join(config), Priority::Bulk);
+                }
+            }
             for task in tasks_for(
                 &world,
                 &self.reconciler.options,

@@ -19,7 +19,7 @@ use tracing::warn;
 use crate::address_claims::{ClaimInputs, ClaimRefusals};
 use crate::boot_config::{self, ReconcileContext};
 use crate::condition::ConditionState;
-use crate::join::{self, JoinContext};
+use crate::join::{self, JoinContext, Readers};
 use crate::options::Options;
 use crate::pki::{CertificateInputs, Certificates, WebhookError, WebhookInputs};
 use crate::plan::{Plan, Task};
@@ -69,6 +69,7 @@ pub(crate) struct Reconciler {
     certificates: Arc<Certificates>,
     validity: ValidityCache,
     claim_refusals: ClaimRefusals,
+    pub(crate) join_readers: Readers,
     /// This holds why each task's last write was refused, until its next plan has made that known.
     refusals: HashMap<Task, ConditionState>,
 }
@@ -80,6 +81,7 @@ impl Reconciler {
             certificates: Arc::default(),
             validity: ValidityCache::default(),
             claim_refusals: ClaimRefusals::default(),
+            join_readers: Readers::default(),
             refusals: HashMap::new(),
         }
     }
@@ -129,6 +131,7 @@ impl Reconciler {
             }
             Task::Join(key) => {
                 let mut context = JoinContext::gather(world, key, now);
+                self.join_readers.note(&context);
                 let dependencies = std::mem::take(&mut context.dependencies);
                 return (Gathered::Join(Box::new(context)), dependencies);
             }

@@ -13,8 +13,10 @@ const MASKED_TOKEN: &str = "masked.0000000000000000";
 
 /// Checks what does not depend on the machine, so that a profile which selects none is checked too.
 pub(super) fn check(machine: &ResolvedMachine, report: &mut Report) -> Option<Part> {
-    if let JoinMethod::Kubeadm(settings) = machine.join()?.ok()?.value {
-        kubeadm::check(&settings, report);
+    match machine.join()?.map(|method| method.value) {
+        Ok(JoinMethod::Kubeadm(settings)) => kubeadm::check(&settings, report),
+        Ok(JoinMethod::OpenShift) => {}
+        Err(problem) => report.add(problem),
     }
     None
 }

@@ -54,11 +54,10 @@ impl JoinInputs {
         resolved: &ResolvedMachine,
         problems: &mut Vec<Diagnostic>,
     ) -> Option<Self> {
-        let checked = resolved.join_references()?.and_then(|method| {
-            let target = target(objects, config, pool, &method)?;
-            Ok((method.origin, target))
-        });
-        let (origin, target) = checked.map_err(|problem| problems.push(problem)).ok()?;
+        // A setting that names no one method is reported with the other faults of settings, when it is rendered.
+        let method = resolved.join_references()?.ok()?;
+        let target = target(objects, config, pool, &method);
+        let target = target.map_err(|problem| problems.push(problem)).ok()?;
         // A pool that cannot be used has an error of its own.
         if target == Some(JoinTarget::OpenShift) && pool.is_none() {
             return None;
@@ -73,7 +72,7 @@ impl JoinInputs {
                 }
         });
         Some(Self {
-            origin,
+            origin: method.origin,
             target,
             secret,
             state,

@@ -10,14 +10,16 @@ use kindling_schemas::join::JoinTarget;
 use kindling_schemas::{Key, Write, whole_seconds};
 use kindling_store::{Backoff, Store, WriteError};
 use tokio::sync::Semaphore;
-use tokio::task::JoinSet;
+use tokio::task::{JoinError, JoinSet};
+use tokio::time::timeout;
 use tracing::{Instrument, debug, warn};
 
 use super::call::Call;
 
 /// At most this many calls to one cluster are under way.
 const MAX_CALLS_TO_A_CLUSTER: usize = 8;
-/// This includes the wait for a turn, so that every machine of a silent cluster soon shows the cause.
+/// A call waits this long for its turn, so that every machine of a silent cluster soon shows the cause. It then has
+/// as long again, so that a busy cluster still finishes the calls that it begins.
 const TIMEOUT: Duration = Duration::from_secs(15);
 const FIRST_RETRY_DELAY: Duration = Duration::from_millis(500);
 const MAX_RETRY_DELAY: Duration = Duration::from_secs(10);
@@ -74,7 +76,7 @@ impl Calls {
         Some(self.finish(outcome))
     }
 
-    fn finish(&mut self, outcome: Result<(Key, Option<Backoff>), tokio::task::JoinError>) -> Key {
+    fn finish(&mut self, outcome: Result<(Key, Option<Backoff>), JoinError>) -> Key {
         // No call is ever cancelled. One that has panicked would leave its machine waiting for good.
         let (config, backoff) =
             outcome.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
@@ -88,19 +90,13 @@ impl Calls {
 /// Makes the request and notes its outcome. It returns whether the machine may take its next step at once.
 async fn carry_out(store: &Store, call: &Call, turns: &Semaphore) -> bool {
     let now = || whole_seconds(Timestamp::now());
-    let exchange = async {
-        let _turn = turns.acquire().await;
-        call.send(store, now()).await
+    let answer = match timeout(TIMEOUT, turns.acquire()).await {
+        Ok(_turn) => timeout(TIMEOUT, call.send(store, now())).await,
+        Err(elapsed) => Err(elapsed),
     };
-    let late = |_| {
-        Err(format!(
-            "the API server did not answer in {} s",
-            TIMEOUT.as_secs()
-        ))
-    };
-    let outcome = tokio::time::timeout(TIMEOUT, exchange)
-        .await
-        .unwrap_or_else(late);
+    let seconds = TIMEOUT.as_secs();
+    let outcome =
+        answer.unwrap_or_else(|_| Err(format!("the API server did not answer in {seconds} s")));
     let failure = outcome.as_ref().err().map(|why| call.problem(why));
     // The same failure is logged once, however often the call is repeated.
     if let Some(problem) = failure.as_ref().filter(|_| failure != call.state.problem) {

@@ -91,8 +91,12 @@ fn demand_of(
         return Demand::Unwanted;
     }
     // A slip in a profile must neither get round approval, nor end the token of a machine that is joining.
-    let is_broken =
-        || has_errors(&inputs.problems) || has_errors(inputs.resolved().template_problems());
+    let is_broken = || {
+        let machine = inputs.resolved();
+        has_errors(&inputs.problems)
+            || has_errors(machine.template_problems())
+            || matches!(machine.join(), Some(Err(_)))
+    };
     if inputs.token_problem().is_some() || inputs.join().is_none() && is_broken() {
         return Demand::Unknown;
     }

@@ -13,6 +13,7 @@ mod call;
 mod calls;
 mod context;
 mod planner;
+mod readers;
 mod workload;
 
 pub(crate) use self::call::Call;
@@ -21,3 +22,4 @@ pub(crate) use self::call::{Answer, Request};
 pub(crate) use self::calls::Calls;
 pub(crate) use self::context::JoinContext;
 pub(crate) use self::planner::plan;
+pub(crate) use self::readers::Readers;

@@ -15,7 +15,7 @@ use super::context::{Demand, JoinContext};
 use super::workload::WorkloadInputs;
 use crate::plan::Plan;
 
-/// No change to a kubeconfig's Secret leads to its machines, so those that wait for one look again this often.
+/// A machine whose Secret cannot be made yet is planned again this often.
 const RECHECK: SignedDuration = SignedDuration::from_secs(5);
 
 /// `new_token` is used only if one must be made. It is `None` if the system has no randomness to give.
@@ -111,8 +111,7 @@ impl Stored<'_> {
                     problem: Some(problem),
                     ..state.clone()
                 };
-                let write = (next != *state).then(|| save(self.secret, &next, None));
-                return Plan::writing(write).requeued_at(Some(later(now, RECHECK)));
+                return Plan::writing((next != *state).then(|| save(self.secret, &next, None)));
             }
         };
         let known = state.kubeadm.as_ref();

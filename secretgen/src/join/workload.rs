@@ -16,6 +16,8 @@ const OLDEST_MINOR_VERSION: u32 = 22;
 
 /// The objects that describe one cluster to one machine.
 pub(super) struct WorkloadInputs {
+    /// The Secrets that were looked for.
+    pub(super) secrets: Vec<Key>,
     /// The Secret with the kubeconfig, and its key there.
     kubeconfig: Result<(Arc<Object<Secret>>, String), JoinProblem>,
     /// Cluster API keeps the cluster's CA here, unless the control plane is someone else's.
@@ -33,17 +35,20 @@ impl WorkloadInputs {
         machine: Option<Worker>,
     ) -> Self {
         let missing = |message, hint| JoinProblem::new(Reason::SourceNotFound, message, hint);
-        let mut ca = None;
+        let (mut ca, mut secrets) = (None, Vec::new());
         let kubeconfig = match target {
             JoinTarget::Cluster(name) => {
-                ca = world.get(&config.sibling(&format!("{name}-ca")));
-                let key = config.sibling(&format!("{name}-kubeconfig"));
+                let [key, ca_key] =
+                    ["kubeconfig", "ca"].map(|it| config.sibling(&format!("{name}-{it}")));
+                ca = world.get(&ca_key);
+                secrets = vec![key.clone(), ca_key];
                 let hint = "wait for Cluster API to write it, or give kubeconfigSecretRef";
                 (world.get(&key).map(|it| (it, KUBECONFIG_KEY.into())))
                     .ok_or_else(|| missing(format!("there is no Secret {key}"), hint))
             }
             JoinTarget::Kubeconfig { name, key } => {
                 let (id, label) = (config.sibling(name), names::SOURCE);
+                secrets.push(id.clone());
                 let message = format!("there is no Secret {id} with the label {label}: \"true\"");
                 (world.source_secret(&id).map(|it| (it, key.clone())))
                     .ok_or_else(|| missing(message, "create or label it"))
@@ -51,6 +56,7 @@ impl WorkloadInputs {
             JoinTarget::OpenShift => Err(missing("no kubeconfig is named".into(), "")),
         };
         Self {
+            secrets,
             kubeconfig,
             ca,
             machine,

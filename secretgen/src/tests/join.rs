@@ -262,6 +262,7 @@ fn neither_a_pause_nor_a_slip_in_the_settings_ends_a_token() {
     for (kind, name, spec) in [
         (Kind::CapiCluster, "c", json!({"paused": true})),
         (Kind::BootConfig, "a", json!({"join": "kubeadm"})),
+        (Kind::BootConfig, "a", json!({"join": {"kubeadm": null}})),
     ] {
         let mut fixture = with_ready_cluster();
         issued(&mut fixture);

@@ -327,6 +327,10 @@ fn a_cluster_that_is_silent_or_a_kubeconfig_that_is_unsafe_holds_only_its_own_ma
     assert!(!ran.exists());
     drop((silent, unanswered));
     refused(&site.pointer("silent-0"), "JoinTokenFailed");
+
+    // A change to the kubeconfig alone reaches its machines.
+    site.apply(&kubeconfig_secret("file", &workload.inline_kubeconfig()));
+    site.pointer("file").request().until_status(200);
 }
 
 /// One controller after another is killed after a single write, while a token is made and while it is deleted.
