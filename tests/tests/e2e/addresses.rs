@@ -1,16 +1,17 @@
 //! Addresses from pools of Cluster API's IPAM, and those that vSphere gives by itself.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::fs;
 use std::process::Command;
 
 use kindling_tests::ipam::{Ipam, from_pool};
 use kindling_tests::kind::{BOOT_CONFIG, CRD, Kind, MACHINE, SECRET};
 use kindling_tests::manifests::{
-    boot_config, boot_profile, labelled, machine, object, static_network,
+    boot_config, boot_profile, labelled, machine, object, parse, static_network,
 };
 use kindling_tests::{
     Cluster, Crds, Folder, Gate, Pointer, Root, Run, Site, condition, eventually, eventually_ok,
-    kindling, nmcli_read, program,
+    kindling, nmcli_read, program, repository,
 };
 use serde_json::{Value, json};
 
@@ -379,4 +380,52 @@ fn a_folder_is_pointed_to_import_and_manifests_for_a_cluster_are_still_checked()
     );
     assert!(refused.stdout.contains("kindling import"), "{refused:?}");
     assert_eq!(check(&["--cluster"]).success(), "");
+}
+
+#[test]
+fn the_cluster_class_example_gives_each_cluster_its_own_pool() {
+    let folder = repository().join("deploy/examples/cluster-class");
+    let read = |file| parse(&fs::read_to_string(folder.join(file)).unwrap());
+    let [class, mut template] = <[Value; 2]>::try_from(read("class.yaml")).unwrap();
+    let cluster = read("cluster.yaml").remove(0);
+    let (site, worker) = (
+        Site::shared(),
+        &class["spec"]["workers"]["machineDeployments"][0],
+    );
+    let reference = &worker["bootstrap"]["templateRef"];
+    assert_eq!(
+        [
+            &reference["apiVersion"],
+            &reference["kind"],
+            &reference["name"]
+        ],
+        [
+            &template["apiVersion"],
+            &template["kind"],
+            &template["metadata"]["name"]
+        ]
+    );
+
+    // Cluster API patches the template with the Cluster's variable, and copies it for each Machine.
+    let variable = &site.apply(&cluster)["spec"]["topology"]["variables"][0];
+    let patch = &class["spec"]["patches"][0]["definitions"][0]["jsonPatches"][0];
+    assert_eq!(patch["valueFrom"]["variable"], variable["name"]);
+    *template
+        .pointer_mut(patch["path"].as_str().unwrap())
+        .unwrap() = variable["value"].clone();
+    let spec = site.apply(&template)["spec"]["template"]["spec"].take();
+    site.apply(&boot_config("node", spec));
+    let _controller = controller(&site).start();
+    let ipam = Ipam::new(site.api(), &site.namespace);
+    ipam.serve(1);
+    assert_eq!(
+        ipam.claims()[0]["spec"]["poolRef"]["name"],
+        "berlin-storage"
+    );
+    let mut check = kindling();
+    check
+        .args(["check", "--strict"])
+        .arg(folder)
+        .run()
+        .success();
 }
