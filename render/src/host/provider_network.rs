@@ -16,6 +16,8 @@ use super::part::Part;
 use crate::entries::files;
 
 const FOLDER: &str = "/etc/NetworkManager/system-connections/";
+/// A file of the older format has the same effect on CoreOS as a keyfile.
+const IFCFG_FOLDER: &str = "/etc/sysconfig/network-scripts/";
 const FILE: &str = "kindling-provider.nmconnection";
 /// What CoreOS calls the first NIC of a vSphere machine, with predictable names and without.
 const FIRST_NIC: [&str; 2] = ["ens192", "eth0"];
@@ -69,7 +71,8 @@ pub(crate) fn keep_provider_network<'a>(
 fn keyfiles<'a>(configs: impl Iterator<Item = &'a Config>) -> BTreeMap<&'a str, String> {
     let mut texts = BTreeMap::<_, String>::new();
     for file in configs.flat_map(files) {
-        let Some(name) = file.path.strip_prefix(FOLDER) else {
+        let in_folder = |folder| file.path.strip_prefix(folder);
+        let Some(name) = in_folder(FOLDER).or_else(|| in_folder(IFCFG_FOLDER)) else {
             continue;
         };
         let text = texts.entry(name).or_default();
@@ -182,6 +185,8 @@ mod tests {
             let file = ignition::file(&format!("{FOLDER}own.nmconnection"), 0o600, text.as_bytes());
             json!({"ignition": {"ignition": {"version": "3.2.0"}, "storage": {"files": [file]}}})
         };
+        let mut ifcfg = raw("DEVICE=ens224\n");
+        ifcfg["ignition"]["storage"]["files"][0]["path"] = json!(format!("{IFCFG_FOLDER}ifcfg-a"));
         let displaced = Err("ProviderAddressDisplaced");
         for (devices, spec, expected) in [
             (&two, &json!({"hostname": "a"}), Ok(false)),
@@ -193,6 +198,7 @@ mod tests {
             (&two, &flatcar, displaced),
             (&one, &raw("[connection]\ntype=vlan\n"), Ok(true)),
             (&two, &raw("[connection]\ntype=ethernet\n"), displaced),
+            (&two, &ifcfg, Ok(true)),
             (&pooled, &json!({}), Ok(false)),
             (&pooled, &other, Err("AddressPending")),
         ] {

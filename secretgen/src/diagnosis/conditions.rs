@@ -27,8 +27,11 @@ pub(super) fn faults(
 /// Returns whether a false condition can last for ever with nothing wrong.
 ///
 /// A BootConfig may outlive its Machine. A pool's BootConfig leaves the installer's Secret alone until it is adopted.
+/// A machine whose token has ended gets no claim for a pool that a layer has added since.
 pub(crate) fn is_at_rest(config: &BootConfig, condition: &Condition) -> bool {
+    let has_ended = config.token.as_ref().is_some_and(|it| it.ended.is_some());
     condition.reason == Reason::MachineDeleted
+        || condition.reason == Reason::AddressPending && has_ended
         || condition.reason == Reason::SecretConflict && config.is_shared()
 }
 

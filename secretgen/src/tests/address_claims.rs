@@ -5,6 +5,7 @@ use kindling_schemas::{ConditionType, Op, names};
 use serde_json::{Value, json};
 
 use super::fixture::{Fixture, key};
+use crate::diagnosis::is_at_rest;
 use crate::plan::Task;
 
 fn from_pool(pool: &str) -> Value {
@@ -122,6 +123,22 @@ fn a_claim_that_no_layer_asks_for_goes_only_if_no_host_can_have_its_address() {
         fixture.put(Kind::BootConfig, "a", json!({"spec": from_pool("q")}));
         assert_eq!(fixture.keep_claims(), expected, "case {index}");
     }
+}
+
+#[test]
+fn a_missing_address_is_a_fault_only_while_the_machine_may_still_fetch() {
+    let mut fixture = Fixture::with_boot_config(from_pool("p"));
+    let rests = |fixture: &Fixture| {
+        let config = &fixture.get::<BootConfig>("a").body;
+        is_at_rest(
+            config,
+            config.status.condition(ConditionType::ConfigValid).unwrap(),
+        )
+    };
+    assert!(!rests(&fixture));
+    fixture.fetch();
+    fixture.wait("2h");
+    assert!(rests(&fixture));
 }
 
 #[test]
