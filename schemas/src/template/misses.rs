@@ -108,6 +108,9 @@ impl Miss {
             ("machine", "providerID") | ("", "host") => {
                 "only a machine that was given a BareMetalHost or Hardware has it"
             }
+            ("values", "y" | "n" | "yes" | "no" | "on" | "off") => {
+                "give it under values with its name in quotes, since YAML reads that word as true or false"
+            }
             (scope, name) => match nearest(name, known()) {
                 Some(meant) => return format!("write {}, or give it a value", child(scope, meant)),
                 None if scope == "values" => "give it under values in a layer, or add | default(...)",

@@ -140,6 +140,8 @@ fn an_undefined_name_is_an_error_that_gives_it() {
     let error = expand("one\ntwo\n{{ values.rak }}\n").unwrap_err();
     assert!(error.message.contains("in line 3 of"), "{error}");
     assert!(error.hint().contains("values.rack"), "{error}");
+    let error = expand("{{ values.n }}").unwrap_err();
+    assert!(error.hint().contains("name in quotes"), "{error}");
     let error = expand("{{ machine.labels.example.com/zone }}").unwrap_err();
     assert_eq!(error.hint(), r#"write machine.labels["example.com/zone"]"#);
 }
