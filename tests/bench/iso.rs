@@ -12,7 +12,7 @@ use crate::usage;
 
 pub fn downloads(figures: &Figures, machines: usize, bytes: u64) {
     let (folder, assets) = (Folder::empty(), scratch());
-    iso::live_iso(bytes, &assets.path().join("live.iso"));
+    iso::live_iso(bytes, assets.path().join("live.iso"));
     let names = Vec::from_iter((0..machines).map(|number| format!("host-{number}")));
     for name in &names {
         folder.apply(&boot_config(
