@@ -39,7 +39,7 @@ impl BootMediaArgs {
     }
 
     /// Refuses assets that hold one of these folders, since anyone may download them.
-    pub(crate) fn keep_private(&self, folders: [&Path; 2]) -> Result<(), Usage> {
+    pub(crate) fn keep_private<const N: usize>(&self, folders: [&Path; N]) -> Result<(), Usage> {
         let real = |path: &Path| path.canonicalize().ok();
         let Some(assets) = self.assets.as_deref().and_then(real) else {
             return Ok(());

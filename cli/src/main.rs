@@ -9,6 +9,7 @@ mod daemon;
 mod input;
 mod monitor;
 mod output;
+mod outside_certificate;
 mod snapshot;
 mod watched;
 mod webhook;

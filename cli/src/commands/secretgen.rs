@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use super::Outcome;
 use crate::cluster::{ClusterArgs, ElectionArgs, Role};
 use crate::daemon::{self, DaemonArgs, san};
+use crate::outside_certificate;
 use crate::watched::SingleObject;
 use crate::webhook::{self, WebhookArgs};
 
@@ -78,16 +79,18 @@ impl ControllerArgs {
     }
 
     /// Returns what `serve` leaves in its state folder, so that a command can do its work while it is stopped.
-    pub(crate) fn for_state(&self, url: &ServerUrl) -> Value {
-        json!({"url": url.to_string(), "controller": self})
+    pub(crate) fn for_state(&self, url: &ServerUrl, has_outside_certificate: bool) -> Value {
+        json!({"url": url.to_string(), "controller": self, "outsideCertificate": has_outside_certificate})
     }
 
     pub(crate) fn of_state(settings: &Value) -> Option<Options> {
-        Some(
-            Self::deserialize(&settings["controller"])
-                .ok()?
-                .options(settings["url"].as_str()?.parse().ok()?),
-        )
+        let args = Self::deserialize(&settings["controller"]).ok()?;
+        let options = args.options(settings["url"].as_str()?.parse().ok()?);
+        Some(if settings["outsideCertificate"] == true {
+            outside_certificate::use_in(options)
+        } else {
+            options
+        })
     }
 }
 

@@ -19,6 +19,7 @@ use super::secretgen::ControllerArgs;
 use crate::boot_media::BootMediaArgs;
 use crate::daemon::{self, ConnectionArgs, DaemonArgs};
 use crate::output::{self, Usage, count};
+use crate::outside_certificate::{self, OutsideCertificateArgs};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -42,6 +43,8 @@ pub(crate) struct Args {
     #[arg(long, env = "KINDLING_ANONYMOUS_POOLS")]
     anonymous_pools: bool,
     #[command(flatten)]
+    certificate: OutsideCertificateArgs,
+    #[command(flatten)]
     connections: ConnectionArgs,
     #[command(flatten)]
     controller: ControllerArgs,
@@ -61,14 +64,24 @@ pub(crate) fn run(args: Args) -> Outcome {
     }
     let state = args.state.unwrap_or_else(|| args.dir.join(".kindling"));
     args.media.keep_private([&args.dir, &state])?;
-    let serving_secret = Key::new(names::SYSTEM_NAMESPACE, names::SERVING_SECRET);
+    let outside = args.certificate.open()?;
+    let (certificate, ca_file) = match &outside {
+        Some(files) => {
+            args.media.keep_private([&files.key])?;
+            (files.source(), files.ca.clone())
+        }
+        None => {
+            let secret = Key::new(names::SYSTEM_NAMESPACE, names::SERVING_SECRET);
+            (CertificateSource::Secret(secret), state.join("ca.crt"))
+        }
+    };
     daemon::run(
         &args.daemon,
         tokio::runtime::Builder::new_multi_thread(),
         async |stop, monitor| {
             let server = Server::bind(kindling_mcs::Options {
                 listen: args.listen,
-                certificate: CertificateSource::Secret(serving_secret.clone()),
+                certificate,
                 plain_listen: None,
                 door: args.connections.limiter(monitor),
                 shutdown_delay: Duration::ZERO,
@@ -89,7 +102,7 @@ pub(crate) fn run(args: Args) -> Outcome {
             let (dir, state_dir, settings) = (
                 args.dir.clone(),
                 state.clone(),
-                args.controller.for_state(&url),
+                args.controller.for_state(&url, outside.is_some()),
             );
             // Opening blocks, and this task also handles the signals.
             let opening = spawn_blocking(move || ServedFolder::open(&dir, &state_dir, &settings));
@@ -102,7 +115,13 @@ pub(crate) fn run(args: Args) -> Outcome {
                 api_server_url: None,
                 mounted: None,
             });
-            let options = args.controller.options(url.clone());
+            let mut options = args.controller.options(url.clone());
+            if let Some(files) = outside {
+                files.publish(&store).await?;
+                options = outside_certificate::use_in(options);
+                let follow = files.follow(store.clone());
+                tokio::spawn(stop.clone().run_until_cancelled_owned(follow));
+            }
             let serve = monitor.run_server(server, store.clone(), stop.clone());
             let metrics = monitor.follow_controller(&store, &options, None);
             let controller = tokio::spawn(kindling_secretgen::run(
@@ -114,7 +133,7 @@ pub(crate) fn run(args: Args) -> Outcome {
             let greet = async {
                 if args.daemon.logs_text() {
                     wait_for_status(&store).await;
-                    output::note(greeting(&store.world(), &args.dir, &state, &url));
+                    output::note(greeting(&store.world(), &args.dir, &state, &ca_file, &url));
                 }
                 std::future::pending().await
             };
@@ -149,7 +168,7 @@ async fn wait_for_status(store: &Store) {
 }
 
 /// Returns the table of BootConfigs and the example command that a person sees at the start.
-fn greeting(world: &World, dir: &Path, state: &Path, url: &ServerUrl) -> String {
+fn greeting(world: &World, dir: &Path, state: &Path, ca_file: &Path, url: &ServerUrl) -> String {
     const SHOWN: usize = 20;
     if let Some(fault) = world.load_errors().first() {
         return format!("\nNothing is served until this is fixed: {fault}\n");
@@ -166,6 +185,7 @@ fn greeting(world: &World, dir: &Path, state: &Path, url: &ServerUrl) -> String 
         };
         failing(ConditionType::Ready)
             .or(failing(ConditionType::ConfigValid))
+            .or(failing(ConditionType::CertificateValid))
             .map(|condition| condition.reason.clone())
     };
     let mut rows = vec![
@@ -203,7 +223,7 @@ fn greeting(world: &World, dir: &Path, state: &Path, url: &ServerUrl) -> String 
             "\nGive a machine its pointer as its Ignition config. To see what {} would get:\n\n  curl --cacert {} \
              \"{}?token=$(grep -oE '[0-9a-f]{{64}}' {})\"\n",
             key.name,
-            quoted(&state.join("ca.crt")),
+            quoted(ca_file),
             url.of(key),
             quoted(&pointer(key)),
         );

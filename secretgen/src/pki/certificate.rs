@@ -149,6 +149,11 @@ impl Bundle {
     }
 
     /// Returns each certificate as PEM, as a pointer takes them.
+    /// Returns the certificates as one PEM text.
+    pub fn to_pem(&self) -> String {
+        to_pem(&self.certificates)
+    }
+
     pub(crate) fn pems(&self) -> Vec<String> {
         self.certificates.iter().map(Certificate::pem).collect()
     }
