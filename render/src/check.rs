@@ -177,6 +177,13 @@ fn check_unused_profile(
             hint,
         ));
     }
+    problems.extend(check_profile(profile, spec));
+    problems
+}
+
+/// Returns the problems that a profile's settings have by themselves. They may name no object.
+pub fn check_profile(profile: &Arc<Object<BootProfile>>, spec: Option<Spec>) -> Vec<Diagnostic> {
+    let mut problems = Vec::new();
     // With no machine to expand them for, this leaves out the settings that have templates.
     let mut alone = ResolvedMachine::default();
     alone.push(profile.object_ref(), "spec", profile.clone());

@@ -32,7 +32,7 @@ mod source;
 mod touched;
 
 pub use crate::body::Body;
-pub use crate::check::{check, check_by_machine, check_ignition};
+pub use crate::check::{check, check_by_machine, check_ignition, check_profile};
 #[expect(deprecated)]
 pub use crate::deprecated::pointer_proxy;
 pub use crate::host::{early, proxy_for_pointer};

@@ -77,6 +77,13 @@ pub struct Meta {
 /// This annotation is dropped, because it is a second copy of the whole object, and of a Secret's data.
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
+/// Returns whether someone applies the object from a manifest, on the server's side or on the client's.
+pub(crate) fn is_applied(meta: &Value) -> bool {
+    let mut managers = meta["managedFields"].as_array().into_iter().flatten();
+    managers.any(|manager| manager["operation"] == "Apply")
+        || meta["annotations"][LAST_APPLIED].is_string()
+}
+
 impl Meta {
     pub(crate) fn decode(meta: &Value, namespaced: bool, problems: &mut Vec<Diagnostic>) -> Self {
         check_spelling(meta, problems);
@@ -120,7 +127,8 @@ impl Meta {
 fn check_spelling(meta: &Value, problems: &mut Vec<Diagnostic>) {
     const FIELDS: [&str; 4] = ["name", "namespace", "labels", "annotations"];
     // These are skipped because every object of a cluster has them, and comparing words is slow.
-    const SERVER_FIELDS: [&str; 5] = [
+    const SERVER_FIELDS: [&str; 6] = [
+        "managedFields",
         "uid",
         "resourceVersion",
         "generation",

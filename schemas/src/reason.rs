@@ -325,7 +325,7 @@ words! {
         CertificateUntrusted,
         /// The serving certificate does not name the server's host.
         NameMissing,
-        /// The certificate or the server could not be checked.
+        /// The certificate, the server or a profile's templates could not be checked.
         NotChecked,
         /// The machine's pointer has a CA that no longer verifies the server.
         StaleCA,
@@ -361,6 +361,8 @@ words! {
         NotApproved,
         /// The server cannot vouch for its cache.
         NotReady,
+        /// The fetch is overdue, but no Machine waits for it.
+        Overdue,
         /// The server refused the machine's request.
         Refused,
         /// The server answers, but is not ready.

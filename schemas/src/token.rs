@@ -72,6 +72,9 @@ pub struct TokenState {
     /// The number of rearms. A fetch from before a rearm starts no clock after it.
     #[serde(skip_serializing_if = "is_default")]
     pub round: u32,
+    /// The highest `spec.rearmGeneration` that has been seen. Only a higher one rearms the token.
+    #[serde(skip_serializing_if = "is_default")]
+    pub rearm_generation: i64,
     /// Whether it waits for approval. No clock runs while it does.
     #[serde(skip_serializing_if = "is_default")]
     pub waiting: bool,

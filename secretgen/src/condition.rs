@@ -1,5 +1,9 @@
 //! The outcome of a check, before it is written as a condition.
 
+use jiff::Timestamp;
+use kindling_schemas::kinds::Condition;
+use kindling_schemas::{ConditionType, Reason};
+
 /// Whether something is true, and why. It becomes a condition once it has a type and a time.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct ConditionState {
@@ -25,4 +29,40 @@ impl ConditionState {
             ..Self::ok(reason, message)
         }
     }
+
+    /// Makes a condition, which keeps the time of the stored one unless its status changes.
+    pub(crate) fn dated(
+        self,
+        kind: ConditionType,
+        stored: &[Condition],
+        generation: i64,
+        now: Timestamp,
+    ) -> Condition {
+        let mut stored = stored.iter();
+        let unchanged = stored.find(|it| it.kind == kind && it.is_true() == self.is_true);
+        Condition {
+            kind: kind.into(),
+            status: if self.is_true { "True" } else { "False" }.into(),
+            reason: self.reason,
+            message: self.message,
+            last_transition_time: unchanged.map_or(now, |stored| stored.last_transition_time),
+            observed_generation: generation,
+        }
+    }
+}
+
+/// Returns whether a failure with this reason is an ordinary wait, which ends with no edit to the config.
+pub(crate) fn is_wait(reason: &str) -> bool {
+    matches!(
+        Reason::parse(reason),
+        Some(
+            Reason::AddressPending
+                | Reason::CANotFound
+                | Reason::HostNotFound
+                | Reason::JoinTokenPending
+                | Reason::WaitingForControlPlane
+                | Reason::WaitingForOwner
+                | Reason::WriteRefused
+        )
+    )
 }

@@ -148,6 +148,9 @@ impl Controller {
         for key in &affected.boot_configs {
             self.queue
                 .push(Task::BootConfig(key.clone()), Priority::Bulk);
+            if let Some(task) = self.reconciler.note_change(key) {
+                self.queue.push(task, Priority::Bulk);
+            }
         }
     }
 

@@ -9,6 +9,7 @@
 //!                                   │
 //!                                   ├─ providers     machines and pools ─► BootConfigs
 //!                                   ├─ boot_config   BootConfig ─► token, Secret, status
+//!                                   ├─ boot_profile  BootProfile and its machines ─► status
 //!                                   ├─ join          BootConfig ─► join token, in the cluster to join
 //!                                   ├─ address_claims  BootConfig ─► IPAddressClaims
 //!                                   └─ pki           CA, serving certificate, webhook's certificate
@@ -18,6 +19,7 @@
 
 mod address_claims;
 mod boot_config;
+mod boot_profile;
 mod condition;
 mod control;
 pub mod diagnosis;

@@ -18,6 +18,10 @@ pub(crate) enum Task {
     Webhook,
     /// Keeps one BootConfig's token, Secret and status.
     BootConfig(Key),
+    /// Keeps one BootProfile's status.
+    BootProfile(Key),
+    /// Finds out which profiles select the changed machines of this namespace, and whether they suit them.
+    Selections(Arc<str>),
     /// Keeps the join token of the BootConfig with this key, which may be gone.
     Join(Key),
     /// Keeps one BootConfig's IPAddressClaims. It is apart, so that the Secret never waits for one.
@@ -33,7 +37,9 @@ impl Task {
     pub(crate) fn namespace(&self) -> Arc<str> {
         match self {
             Self::Certificates | Self::Webhook => Arc::default(),
+            Self::Selections(namespace) => namespace.clone(),
             Self::BootConfig(key)
+            | Self::BootProfile(key)
             | Self::Join(key)
             | Self::AddressClaims(key)
             | Self::Release(key)
@@ -48,6 +54,8 @@ impl fmt::Display for Task {
             Self::Certificates => f.write_str("certificates"),
             Self::Webhook => f.write_str("webhook"),
             Self::BootConfig(key) => write!(f, "BootConfig {key}"),
+            Self::BootProfile(key) => write!(f, "BootProfile {key}"),
+            Self::Selections(namespace) => write!(f, "profiles of {namespace}"),
             Self::Join(key) => write!(f, "join token of BootConfig {key}"),
             Self::AddressClaims(key) => write!(f, "address claims of {key}"),
             Self::Release(key) => write!(f, "Secret {key}"),

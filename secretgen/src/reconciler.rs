@@ -10,7 +10,8 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use kindling_schemas::diagnostic::summary;
 use kindling_schemas::ignition::Spec;
-use kindling_schemas::kinds::{BootConfig, IPAM_KINDS, Kind, Object, Secret};
+use kindling_schemas::kinds::{BootConfig, BootProfile, IPAM_KINDS, Kind, Object, Secret};
+use kindling_schemas::world::MachineInputs;
 use kindling_schemas::{Key, ObjectRef, Reason, Token, World, Write};
 use kindling_store::Dependency;
 use kindling_store::cluster::BootstrapToken;
@@ -18,6 +19,7 @@ use tracing::warn;
 
 use crate::address_claims::{ClaimInputs, ClaimRefusals};
 use crate::boot_config::{self, ReconcileContext};
+use crate::boot_profile::{self, ProfileInputs, Selections, Verdict};
 use crate::condition::ConditionState;
 use crate::join::{self, JoinContext, Readers};
 use crate::options::Options;
@@ -28,6 +30,9 @@ use crate::user_data::adoption;
 use crate::user_data::layout::secret_key;
 use crate::validity::ValidityCache;
 
+/// A BootConfig's key, with its inputs and its oldest spec unless it is gone.
+type ChangedMachine = (Key, Option<(MachineInputs, Option<Spec>)>);
+
 /// What a task has taken from the cache.
 pub(crate) enum Gathered {
     /// The task needs nothing that is costly, so it is planned already.
@@ -36,6 +41,8 @@ pub(crate) enum Gathered {
     Webhook(WebhookInputs),
     Join(Box<JoinContext>),
     AddressClaims(Key, Option<Box<ClaimInputs>>),
+    BootProfile(Box<ProfileInputs>),
+    Selections(Vec<ChangedMachine>),
     BootConfig {
         context: Box<ReconcileContext>,
         preparation: Option<Write>,
@@ -45,6 +52,19 @@ pub(crate) enum Gathered {
 }
 
 impl Gathered {
+    /// Returns the machines that the task may render.
+    fn machines(&self) -> Vec<&MachineInputs> {
+        match self {
+            Self::BootConfig { context, .. } => vec![&context.inputs],
+            Self::BootProfile(inputs) => Vec::from_iter(&inputs.alone),
+            Self::Selections(machines) => {
+                let present = machines.iter().filter_map(|(_, it)| it.as_ref());
+                present.map(|(inputs, _)| inputs).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
     /// Returns the task that keeps the join token of a task's BootConfig, if that asks for one or still has one.
     ///
     /// Whatever concerns a BootConfig may concern its join token. The others are spared a second task.
@@ -68,6 +88,8 @@ pub(crate) struct Reconciler {
     pub(crate) options: Arc<Options>,
     certificates: Arc<Certificates>,
     validity: ValidityCache,
+    /// A namespace is here while it has a profile whose status is kept.
+    selections: HashMap<Arc<str>, Selections>,
     claim_refusals: ClaimRefusals,
     pub(crate) join_readers: Readers,
     /// This holds why each task's last write was refused, until its next plan has made that known.
@@ -80,10 +102,17 @@ impl Reconciler {
             options: Arc::new(options),
             certificates: Arc::default(),
             validity: ValidityCache::default(),
+            selections: HashMap::new(),
             claim_refusals: ClaimRefusals::default(),
             join_readers: Readers::default(),
             refusals: HashMap::new(),
         }
+    }
+
+    /// Notes that a BootConfig's inputs have changed, and returns the task that tells its profiles, if there may be any.
+    pub(crate) fn note_change(&mut self, config: &Key) -> Option<Task> {
+        self.selections.get_mut(&config.namespace)?.note(config);
+        Some(Task::Selections(config.namespace.clone()))
     }
 
     pub(crate) fn note_refusal(&mut self, task: Task, why: &str) {
@@ -161,6 +190,25 @@ impl Reconciler {
                 }
                 Gathered::Planned(providers::plan(world, object, now))
             }
+            Task::BootProfile(key) => {
+                depend_on(Kind::BootProfile, key);
+                depend_on(Kind::BootConfig, key);
+                self.gather_profile(world, key)
+            }
+            Task::Selections(namespace) => {
+                depend_on(Kind::BootConfig, &Key::new(namespace, ""));
+                let selections = self.selections.get(namespace);
+                let batch = selections.into_iter().flat_map(Selections::next_batch);
+                let machine = |config: Arc<Object<BootConfig>>| {
+                    let oldest_spec = oldest_spec(world, &config);
+                    (world.inputs(config), oldest_spec)
+                };
+                let machines = batch.map(|key| {
+                    let config = world.get::<BootConfig>(key).filter(|it| !it.meta.deleting);
+                    (key.clone(), config.map(machine))
+                });
+                Gathered::Selections(machines.collect())
+            }
             Task::BootConfig(key) => {
                 depend_on(Kind::BootConfig, key);
                 depend_on(Kind::Secret, key);
@@ -177,12 +225,35 @@ impl Reconciler {
                 }
             }
         };
-        if let Gathered::BootConfig { context, .. } = &gathered {
-            dependencies.append(&mut context.inputs.dependencies());
+        for inputs in gathered.machines() {
+            dependencies.append(&mut inputs.dependencies());
             // The Secret never waits for an address.
             dependencies.retain(|(kind, _)| !IPAM_KINDS.contains(kind));
         }
         (gathered, dependencies)
+    }
+
+    fn gather_profile(&mut self, world: &World, key: &Key) -> Gathered {
+        // The CRD gives every profile a generation. A folder, or an older CRD, has no status to keep.
+        let profile = world.get::<BootProfile>(key);
+        let Some(profile) = profile.filter(|it| it.body.status().observed_generation.is_some())
+        else {
+            let selections = self.selections.get_mut(&key.namespace);
+            if selections.is_some_and(|it| !it.forget(key)) {
+                self.selections.remove(&key.namespace);
+            }
+            return Gathered::Planned(Plan::default());
+        };
+        let selections = self.selections.entry(key.namespace.clone()).or_default();
+        if selections.is_counted(world, &profile) {
+            return Gathered::BootProfile(Box::new(ProfileInputs::gather(
+                world, selections, profile,
+            )));
+        }
+        Gathered::Planned(Plan {
+            enqueue: vec![Task::Selections(key.namespace.clone())],
+            ..Plan::default()
+        })
     }
 
     fn gather_boot_config(
@@ -209,12 +280,7 @@ impl Reconciler {
                 ));
             }
         };
-        let will_fetch = config
-            .body
-            .token
-            .as_ref()
-            .is_none_or(|state| state.ended.is_none());
-        let oldest_spec = world.oldest_spec_beside(&config).filter(|_| will_fetch);
+        let oldest_spec = oldest_spec(world, &config);
         let has_address_claims = !world.address_claims(key).is_empty();
         let context = Box::new(ReconcileContext {
             options: self.options.clone(),
@@ -264,6 +330,13 @@ impl Reconciler {
                         }
                     })
             }
+            Gathered::BootProfile(inputs) => match self.selections.get_mut(inputs.namespace()) {
+                Some(selections) => {
+                    boot_profile::plan(&inputs, selections, &self.validity.renderer, now)
+                }
+                None => Plan::default(),
+            },
+            Gathered::Selections(machines) => self.reconcile_selections(task, machines),
             Gathered::AddressClaims(key, inputs) => {
                 let writes = inputs.map(|it| it.writes()).unwrap_or_default();
                 self.claim_refusals.plan(key, writes, refusal)
@@ -276,7 +349,11 @@ impl Reconciler {
             } => {
                 let key = &context.inputs.config.meta.key;
                 let validate = || {
-                    let valid = self.validity.check(&context.inputs, oldest_spec);
+                    let valid = self
+                        .validity
+                        .check(&context.inputs, oldest_spec)
+                        .state
+                        .clone();
                     with_join_problem(self.claim_refusals.explain(key, valid), &context)
                 };
                 let mut plan = boot_config::plan(
@@ -291,6 +368,28 @@ impl Reconciler {
                 }
                 plan
             }
+        }
+    }
+
+    fn reconcile_selections(&mut self, task: &Task, machines: Vec<ChangedMachine>) -> Plan {
+        let Some(selections) = self.selections.get_mut(&task.namespace()) else {
+            return Plan::default();
+        };
+        for (key, machine) in machines {
+            let verdicts = match machine {
+                Some((inputs, oldest_spec)) if !inputs.profiles().is_empty() => {
+                    Verdict::on_each(&inputs, self.validity.check(&inputs, oldest_spec))
+                }
+                _ => Vec::new(),
+            };
+            selections.record(&key, verdicts);
+        }
+        Plan {
+            enqueue: match selections.finish() {
+                Some(profiles) => profiles.into_iter().map(Task::BootProfile).collect(),
+                None => vec![task.clone()],
+            },
+            ..Plan::default()
         }
     }
 
@@ -338,6 +437,13 @@ impl Reconciler {
         }
         plan
     }
+}
+
+/// Returns the oldest spec that similar machines have lately asked for, if this one may still fetch.
+fn oldest_spec(world: &World, config: &Object<BootConfig>) -> Option<Spec> {
+    let token = config.body.token.as_ref();
+    let will_fetch = token.is_none_or(|state| state.ended.is_none());
+    world.oldest_spec_beside(config).filter(|_| will_fetch)
 }
 
 /// A config cannot be served without its join token. That is no fault while the machine may not have one.

@@ -21,6 +21,8 @@ pub(crate) fn all_tasks(world: &World, options: &Options) -> Vec<Task> {
 pub(crate) fn tasks_for(world: &World, options: &Options, changed: &ObjectRef) -> Vec<Task> {
     let ObjectRef { kind, key } = changed;
     let mut tasks = Vec::from_iter(providers::tasks_for(world, changed));
+    let profiles = world.profiles_naming(changed);
+    tasks.extend(profiles.into_iter().map(Task::BootProfile));
     let holds_certificates = || {
         *key == options.serving_secret
             || *key == options.ca_key()
@@ -55,6 +57,7 @@ pub(crate) fn tasks_for(world: &World, options: &Options, changed: &ObjectRef) -
             }
         }
         Kind::BootConfig => tasks.push(Task::BootConfig(key.clone())),
+        Kind::BootProfile => tasks.push(Task::BootProfile(key.clone())),
         _ => {}
     }
     tasks

@@ -1,6 +1,7 @@
 //! The ConfigValid condition, for which the controller renders each machine's config.
 
-use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeMap, HashMap};
 
 use kindling_render::{Rendered, Renderer};
 use kindling_schemas::diagnostic::summary;
@@ -10,30 +11,30 @@ use kindling_schemas::{Diagnostic, Digest, Key, Reason, Severity};
 
 use crate::condition::ConditionState;
 
+/// What rendering a machine's config has shown.
+pub(crate) struct Validity {
+    /// This becomes ConfigValid.
+    pub(crate) state: ConditionState,
+    /// Each profile that is at fault, with its errors.
+    pub(crate) broken_profiles: Vec<(Key, ConditionState)>,
+}
+
 /// Remembers each BootConfig's result, with the digest of the inputs that it is for.
 #[derive(Default)]
 pub(crate) struct ValidityCache {
-    renderer: Renderer,
-    results: HashMap<Key, (Digest, ConditionState)>,
+    pub(crate) renderer: Renderer,
+    results: HashMap<Key, (Digest, Validity)>,
 }
 
 impl ValidityCache {
     /// `oldest_spec` is the oldest Ignition spec that similar machines have lately asked for.
-    pub(crate) fn check(
-        &mut self,
-        inputs: &MachineInputs,
-        oldest_spec: Option<Spec>,
-    ) -> ConditionState {
-        let (key, digest) = (
-            &inputs.config.meta.key,
-            Digest::of(&(inputs.digest(), oldest_spec)),
-        );
-        if let Some((_, state)) = self.results.get(key).filter(|(known, _)| *known == digest) {
-            return state.clone();
-        }
-        let state = validate(&self.renderer, inputs, oldest_spec);
-        self.results.insert(key.clone(), (digest, state.clone()));
-        state
+    pub(crate) fn check(&mut self, inputs: &MachineInputs, oldest_spec: Option<Spec>) -> &Validity {
+        let digest = Digest::of(&(inputs.digest(), oldest_spec));
+        let entry = match self.results.entry(inputs.config.meta.key.clone()) {
+            Entry::Occupied(known) if known.get().0 == digest => known,
+            entry => entry.insert_entry((digest, validate(&self.renderer, inputs, oldest_spec))),
+        };
+        &entry.into_mut().1
     }
 
     pub(crate) fn forget(&mut self, key: &Key) {
@@ -41,17 +42,42 @@ impl ValidityCache {
     }
 }
 
-fn validate(
+/// Returns the failure that these errors amount to, if there are any.
+pub(crate) fn failure(errors: &[&Diagnostic]) -> Option<ConditionState> {
+    let reason = errors.first()?.reason;
+    Some(ConditionState::failed(
+        reason,
+        summary(errors.iter().copied()),
+    ))
+}
+
+fn validate(renderer: &Renderer, inputs: &MachineInputs, oldest_spec: Option<Spec>) -> Validity {
+    let rendered = renderer.machine(inputs);
+    let errors = Vec::from_iter(rendered.errors());
+    let mut by_profile = BTreeMap::<_, Vec<_>>::new();
+    for error in &errors {
+        if let Some(profile) = inputs.profile_at_fault(error) {
+            by_profile.entry(profile).or_default().push(*error);
+        }
+    }
+    Validity {
+        state: failure(&errors).unwrap_or_else(|| valid(renderer, inputs, &rendered, oldest_spec)),
+        broken_profiles: by_profile
+            .into_iter()
+            .filter_map(|(profile, errors)| Some((profile, failure(&errors)?)))
+            .collect(),
+    }
+}
+
+/// Returns ConfigValid for a config with no error.
+fn valid(
     renderer: &Renderer,
     inputs: &MachineInputs,
+    rendered: &Rendered,
     oldest_spec: Option<Spec>,
 ) -> ConditionState {
-    let rendered = renderer.machine(inputs);
-    if let Some(first) = rendered.errors().next() {
-        return ConditionState::failed(first.reason, summary(rendered.errors()));
-    }
     let too_new = oldest_spec
-        .map(|spec| too_new(renderer, inputs, &rendered, spec))
+        .map(|spec| too_new(renderer, inputs, rendered, spec))
         .unwrap_or_default();
     // A pool's warnings show on its shared BootConfig alone, or each edit would write to every machine.
     let warnings = if inputs.config.body.is_shared() {

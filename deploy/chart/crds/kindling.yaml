@@ -36,6 +36,9 @@ spec:
     - jsonPath: ".metadata.creationTimestamp"
       name: Age
       type: date
+    - jsonPath: ".status.problem"
+      name: Problem
+      type: string
     - jsonPath: ".status.lastFetch.configHash"
       name: Config
       priority: 1
@@ -438,6 +441,11 @@ spec:
                       type: string
                     type: array
                 type: object
+              rearmGeneration:
+                description: "Raise this to rearm the machine once: its token works again, and a host that installs from the network has its disk wiped. The value that the BootConfig is created with, or one no higher than before, does nothing."
+                format: int64
+                minimum: 0.0
+                type: integer
               renderedConfig:
                 description: "Which rendered config to serve while the Machine Config Operator updates the pool. Default: Current."
                 enum:
@@ -560,6 +568,8 @@ spec:
               message: "use one of the supported values; a template needs templated: true"
               rule: "has(self.templated) && self.templated || !has(self.join) || !has(self.join.kubeadm) || !has(self.join.kubeadm.nodeRegistration) || !has(self.join.kubeadm.nodeRegistration.imagePullPolicy) || !self.join.kubeadm.nodeRegistration.imagePullPolicy.contains('{') || false"
           status:
+            default:
+              observedGeneration: -1
             description: What has happened to the machine's first boot so far.
             properties:
               bootReport:
@@ -738,6 +748,11 @@ spec:
                         type: string
                     type: object
                 type: object
+              observedGeneration:
+                default: -1
+                description: The generation of the spec that the controller has last judged, or -1 before the first.
+                format: int64
+                type: integer
               phase:
                 description: A summary for display. Programs should read the conditions.
                 enum:
@@ -747,6 +762,9 @@ spec:
                 - Booted
                 - Joined
                 - Expired
+                type: string
+              problem:
+                description: "For display: the reason of the first condition that shows something wrong."
                 type: string
               ready:
                 description: "For Cluster API v1beta1: the Secret has been made. It is never taken back."
@@ -772,6 +790,9 @@ spec:
         x-kubernetes-validations:
         - message: spec.shared cannot change; make a new BootConfig
           rule: "(has(self.spec) && has(self.spec.shared) && self.spec.shared) == (has(oldSelf.spec) && has(oldSelf.spec.shared) && oldSelf.spec.shared)"
+    selectableFields:
+    - jsonPath: ".spec.pool"
+    - jsonPath: ".status.phase"
     served: true
     storage: true
     subresources:
@@ -796,7 +817,20 @@ spec:
     singular: bootprofile
   scope: Namespaced
   versions:
-  - name: v1alpha1
+  - additionalPrinterColumns:
+    - jsonPath: ".metadata.creationTimestamp"
+      name: Age
+      type: date
+    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].status"
+      name: Ready
+      type: string
+    - jsonPath: ".status.machines"
+      name: Machines
+      type: integer
+    - jsonPath: ".status.conditions[?(@.type==\"Stalled\")].reason"
+      name: Problem
+      type: string
+    name: v1alpha1
     schema:
       openAPIV3Schema:
         description: Settings for every BootConfig of this namespace that the selector matches. Profiles apply after the pool, in the order of their names, and before the BootConfig's own settings.
@@ -1363,11 +1397,62 @@ spec:
             - fieldPath: ".join.kubeadm.nodeRegistration.imagePullPolicy"
               message: "use one of the supported values; a template needs templated: true"
               rule: "has(self.templated) && self.templated || !has(self.join) || !has(self.join.kubeadm) || !has(self.join.kubeadm.nodeRegistration) || !has(self.join.kubeadm.nodeRegistration.imagePullPolicy) || !self.join.kubeadm.nodeRegistration.imagePullPolicy.contains('{') || false"
+          status:
+            default:
+              observedGeneration: -1
+            description: Whether the profile is valid, and how many machines it is for.
+            properties:
+              conditions:
+                description: Ready says that the profile is valid. Stalled is present while it is not.
+                items:
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Why, and what to do about it.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the spec that this was worked out from.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: Why, as one stable word.
+                      type: string
+                    status:
+                      description: True, False or Unknown.
+                      type: string
+                    type:
+                      description: What the condition is about.
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - lastTransitionTime
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              machines:
+                description: How many BootConfigs it selects. The number may be ten seconds old.
+                format: int64
+                type: integer
+              observedGeneration:
+                default: -1
+                description: The generation of the spec that the controller has last judged, or -1 before the first.
+                format: int64
+                type: integer
+            type: object
         required:
         - spec
         type: object
     served: true
     storage: true
+    subresources:
+      status: {}
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition

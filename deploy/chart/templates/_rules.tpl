@@ -9,6 +9,7 @@
 {{- if eq .account "secretgen" }}
 # It notes the pool beside an approval, which the approval policy counts as approving.
 - {apiGroups: [kindling.dev], resources: [bootconfigs], verbs: [create, patch, delete, approve]}
+- {apiGroups: [kindling.dev], resources: [bootprofiles/status], verbs: [patch]}
 - {apiGroups: [""], resources: [secrets], verbs: [list, watch, create, patch, delete]}
 - {apiGroups: [""], resources: [events], verbs: [create]}
 - {apiGroups: [machine.openshift.io], resources: [machines], verbs: [get, list, watch, patch]}

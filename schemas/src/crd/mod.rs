@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
     CustomResourceColumnDefinition, CustomResourceDefinition, CustomResourceDefinitionNames,
     CustomResourceDefinitionSpec, CustomResourceDefinitionVersion, CustomResourceSubresourceStatus,
-    CustomResourceSubresources, CustomResourceValidation, JSONSchemaProps,
+    CustomResourceSubresources, CustomResourceValidation, JSONSchemaProps, SelectableField,
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use schemars::{JsonSchema, Schema};
@@ -15,7 +15,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::json_schema::{self, Rule, require};
-use crate::kinds::{BootConfigSpec, BootConfigStatus, BootProfile, Kind};
+use crate::kinds::{BootConfigSpec, BootConfigStatus, BootProfile, BootProfileStatus, Kind};
 
 const VERSION: &str = "v1alpha1";
 /// Labels that tell Cluster API which version of the kind meets each version of its contract.
@@ -24,13 +24,16 @@ const CONTRACTS: &[(&str, &str)] = &[
     ("cluster.x-k8s.io/v1beta2", VERSION),
 ];
 
-/// The name, type, path and priority of each column. Only `kubectl get -o wide` shows those of priority 1.
-const COLUMNS: [(&str, &str, &str, Option<i32>); 10] = [
+/// The name, type, path and priority of a column. Only `kubectl get -o wide` shows those of priority 1.
+type Column = (&'static str, &'static str, &'static str, Option<i32>);
+
+const CONFIG_COLUMNS: &[Column] = &[
     ("Pool", "string", ".spec.pool", None),
     ("Phase", "string", ".status.phase", None),
     ("Secret", "string", ".status.dataSecretName", None),
     ("Last fetch", "date", ".status.lastFetch.time", None),
     ("Age", "date", ".metadata.creationTimestamp", None),
+    ("Problem", "string", ".status.problem", None),
     ("Config", "string", ".status.lastFetch.configHash", Some(1)),
     (
         "Pool config",
@@ -48,32 +51,39 @@ const COLUMNS: [(&str, &str, &str, Option<i32>); 10] = [
     ("CA", "string", ".status.issuedUnderCA", Some(1)),
 ];
 
+const PROFILE_COLUMNS: &[Column] = &[
+    ("Age", "date", ".metadata.creationTimestamp", None),
+    (
+        "Ready",
+        "string",
+        r#".status.conditions[?(@.type=="Ready")].status"#,
+        None,
+    ),
+    ("Machines", "integer", ".status.machines", None),
+    (
+        "Problem",
+        "string",
+        r#".status.conditions[?(@.type=="Stalled")].reason"#,
+        None,
+    ),
+];
+
 /// Returns the CRDs of BootConfig, BootProfile and BootConfigTemplate.
 pub fn all() -> Vec<Value> {
-    let columns = COLUMNS.map(
-        |(name, kind, path, priority)| CustomResourceColumnDefinition {
-            name: name.into(),
-            type_: kind.into(),
-            json_path: path.into(),
-            priority,
-            ..Default::default()
-        },
-    );
-    let with_status = CustomResourceDefinitionVersion {
-        additional_printer_columns: Some(columns.into()),
-        subresources: Some(CustomResourceSubresources {
-            status: Some(CustomResourceSubresourceStatus(json!({}))),
-            scale: None,
-        }),
-        ..version::<objects::Config>()
+    let selectable = [".spec.pool", ".status.phase"].map(|path| SelectableField {
+        json_path: path.into(),
+    });
+    let config = CustomResourceDefinitionVersion {
+        selectable_fields: Some(selectable.into()),
+        ..version_with_status::<objects::Config>(CONFIG_COLUMNS)
     };
     vec![
-        definition(Kind::BootConfig.name(), "bootcfg", CONTRACTS, with_status),
+        definition(Kind::BootConfig.name(), "bootcfg", CONTRACTS, config),
         definition(
             Kind::BootProfile.name(),
             "bootprof",
             &[],
-            version::<objects::Profile>(),
+            version_with_status::<objects::Profile>(PROFILE_COLUMNS),
         ),
         definition(
             Kind::BootConfigTemplate.name(),
@@ -84,10 +94,38 @@ pub fn all() -> Vec<Value> {
     ]
 }
 
+fn version_with_status<T: JsonSchema + 'static>(
+    columns: &[Column],
+) -> CustomResourceDefinitionVersion {
+    let columns =
+        columns.iter().map(
+            |&(name, kind, path, priority)| CustomResourceColumnDefinition {
+                name: name.into(),
+                type_: kind.into(),
+                json_path: path.into(),
+                priority,
+                ..Default::default()
+            },
+        );
+    CustomResourceDefinitionVersion {
+        additional_printer_columns: Some(columns.collect()),
+        subresources: Some(CustomResourceSubresources {
+            status: Some(CustomResourceSubresourceStatus(json!({}))),
+            scale: None,
+        }),
+        ..version::<T>()
+    }
+}
+
 /// Returns the schema of a whole object, as its CRD has it.
 fn published<T: JsonSchema + 'static>() -> Value {
     let mut schema = Value::clone(&json_schema::of::<T>());
     templates::accept(&mut schema);
+    // Helm and Flux take an object with no status for healthy, and one with an old generation for unfinished.
+    if let Some(status) = schema.pointer_mut("/properties/status") {
+        status["default"] = json!({"observedGeneration": -1});
+        status["properties"]["observedGeneration"]["default"] = json!(-1);
+    }
     schema
 }
 
@@ -166,6 +204,7 @@ mod objects {
     #[derive(JsonSchema)]
     pub(super) struct Profile {
         spec: BootProfile,
+        status: Option<BootProfileStatus>,
     }
 
     /// The pattern from which Cluster API makes a BootConfig for each Machine.
@@ -184,7 +223,7 @@ mod objects {
     #[derive(JsonSchema)]
     struct TemplateBody {
         metadata: Option<TemplateMetadata>,
-        #[schemars(transform = without_approved_or_shared)]
+        #[schemars(transform = without_token_or_approval)]
         spec: Option<BootConfigSpec>,
     }
 
@@ -198,9 +237,11 @@ mod objects {
     }
 
     /// Each machine that a template makes has a token and an approval of its own.
-    fn without_approved_or_shared(spec: &mut Schema) {
+    fn without_token_or_approval(spec: &mut Schema) {
         if let Some(Value::Object(fields)) = spec.get_mut("properties") {
-            fields.retain(|name, _| name != "approved" && name != "shared");
+            fields.retain(|name, _| {
+                !matches!(name.as_str(), "approved" | "rearmGeneration" | "shared")
+            });
         }
     }
 }

@@ -8,13 +8,14 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::object::{Body, Object};
+use super::object::{Body, Object, Unhashed};
 use super::settings::Settings;
 use super::status::{BootConfigStatus, FirstFetch, MachineReport, Reporting};
 use super::{decode, templates};
 use crate::json_schema::{Rule, require};
 use crate::limits::Size;
 use crate::local::LocalFiles;
+use crate::meta::is_applied;
 use crate::report::Stage;
 use crate::token::{Token, TokenState, is_same_hash};
 use crate::{Diagnostic, Digest, Meta, Reason};
@@ -35,6 +36,10 @@ pub struct BootConfigSpec {
     shared: Option<bool>,
     /// Lets the machine boot where a profile has requireApproval. It is taken back when the pool changes.
     pub approved: Option<bool>,
+    /// Raise this to rearm the machine once: its token works again, and a host that installs from the network has
+    /// its disk wiped. The value that the BootConfig is created with, or one no higher than before, does nothing.
+    #[schemars(range(min = 0))]
+    pub rearm_generation: Option<i64>,
     /// The machine waits at 503 until these BootProfiles exist and apply to it.
     pub(crate) required_profiles: Option<Vec<String>>,
     /// The machine's own layer, which is the last.
@@ -46,6 +51,8 @@ pub struct BootConfigSpec {
     /// The digest of the JSON that this was decoded from, by which [`Object::revised`] knows the spec again.
     #[serde(skip)]
     json_digest: Digest,
+    #[serde(skip)]
+    is_applied: Unhashed<bool>,
 }
 
 /// One machine, or many if it is shared.
@@ -73,6 +80,11 @@ impl BootConfig {
     /// Returns whether many machines boot from its one pointer.
     pub fn is_shared(&self) -> bool {
         self.spec.shared == Some(true)
+    }
+
+    /// Returns whether someone applies it from a manifest, and would undo or conflict with a change to its spec.
+    pub fn is_applied(&self) -> bool {
+        self.spec.is_applied.0
     }
 
     /// Returns the first fetch since the token was issued or rearmed, as far as it has been recorded.
@@ -160,6 +172,7 @@ impl Body for BootConfig {
         spec.settings.size = Size::of(&object["spec"]);
         templates::prepare(&mut spec.settings, &object["spec"], problems);
         spec.json_digest = Digest::of(&object["spec"]);
+        spec.is_applied.0 = is_applied(&object["metadata"]);
         // A template with an unset variable leaves an empty name, and the machine must not boot without its pool.
         if spec.pool.as_deref() == Some("") {
             problems.push(Diagnostic::error(
@@ -199,9 +212,13 @@ impl Object<BootConfig> {
         let is_same = problems.is_empty()
             && meta.digest() == self.meta.digest()
             && Digest::of(&spec) == self.body.spec.json_digest;
+        let spec = || BootConfigSpec {
+            is_applied: Unhashed(is_applied(metadata)),
+            ..self.body.spec.clone()
+        };
         is_same.then(|| Self {
             kind: self.kind,
-            body: BootConfig::new(self.body.spec.clone(), &meta, status),
+            body: BootConfig::new(spec(), &meta, status),
             meta,
             problems,
             digest: self.digest,

@@ -4,9 +4,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::object::Body;
+use super::object::{Body, Unhashed};
 use super::selector::Selector;
 use super::settings::Settings;
+use super::status::BootProfileStatus;
 use super::{decode, templates};
 use crate::json_schema::{Rule, require};
 use crate::limits::Size;
@@ -36,9 +37,21 @@ pub struct BootProfile {
     /// The plain files that the settings name.
     #[serde(skip)]
     pub(crate) local_files: LocalFiles,
+    #[serde(skip)]
+    status: Unhashed<BootProfileStatus>,
 }
 
 impl BootProfile {
+    /// Returns what the controller has found. It is empty in a folder, and under a CRD that has no status.
+    pub fn status(&self) -> &BootProfileStatus {
+        &self.status.0
+    }
+
+    /// Returns whether some of its settings can be judged only for a machine.
+    pub fn has_templates(&self) -> bool {
+        self.settings.templates.is_some()
+    }
+
     /// Returns the plain files that its settings name.
     pub fn local_files(&self) -> &LocalFiles {
         &self.local_files
@@ -49,6 +62,7 @@ impl Body for BootProfile {
     fn decode(object: &Value, _: &Meta, problems: &mut Vec<Diagnostic>) -> Self {
         let mut profile: Self = decode::own_spec(object, problems);
         profile.settings.size = Size::of(&object["spec"]);
+        profile.status.0 = BootProfileStatus::deserialize(&object["status"]).unwrap_or_default();
         templates::prepare(&mut profile.settings, &object["spec"], problems);
         if let Some(selector) = &profile.selector {
             selector.check("spec.selector", problems);

@@ -55,8 +55,8 @@ pub use self::raw_json::RawJson;
 pub use self::selector::Selector;
 pub use self::settings::Settings;
 pub use self::status::{
-    BootConfigStatus, Condition, ConditionType, Fetch, FirstFetch, Initialization, MachineReport,
-    MediumRequest, NetbootStatus, Phase, Refusal, Reporting,
+    BootConfigStatus, BootProfileStatus, Condition, ConditionType, Fetch, FirstFetch,
+    Initialization, MachineReport, MediumRequest, NetbootStatus, Phase, Refusal, Reporting,
 };
 pub use self::webhook::WebhookConfig;
 use crate::butane::MANIFEST_KEY;

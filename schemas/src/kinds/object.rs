@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -29,6 +30,14 @@ pub trait Body: HasKind + Send + Sync + Sized + 'static {
     fn digest(object: &Value, _meta: &Meta) -> Digest {
         Digest::of(object)
     }
+}
+
+/// A part of a body that no config is rendered from, and that therefore stays out of the object's digest.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Unhashed<T>(pub(super) T);
+
+impl<T> Hash for Unhashed<T> {
+    fn hash<H: Hasher>(&self, _: &mut H) {}
 }
 
 /// An object of one kind. It displays as diagnostics name it, such as `BootProfile lab/ntp`.

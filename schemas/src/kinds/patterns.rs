@@ -66,7 +66,7 @@ impl Body for BootConfigTemplate {
     fn decode(object: &Value, meta: &Meta, problems: &mut Vec<Diagnostic>) -> Self {
         decode::own_spec::<TemplateSpec>(object, problems);
         let mut config = made_from(object, meta);
-        for field in ["approved", "shared"] {
+        for field in ["approved", "rearmGeneration", "shared"] {
             let spec = config["spec"].as_object_mut();
             if spec.and_then(|spec| spec.shift_remove(field)).is_some() {
                 problems.push(Diagnostic::error(

@@ -1,9 +1,11 @@
-//! The status of a BootConfig. The server writes the fetches and refusals, and the controller the rest.
+//! The status of a BootConfig and of a BootProfile. The server writes the fetches and refusals, and the controller
+//! the rest.
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::Reason;
 use crate::json_schema::plain_enum;
 use crate::words::words;
 
@@ -30,8 +32,12 @@ words! {
         TokenEnded,
         /// The server refused a request, and no fetch or rearm has come since.
         Refused,
-        /// The machine's fetch or join is overdue.
+        /// Someone must act: the config or the Secret is unusable, or the machine's next step is overdue.
         Stalled,
+        /// The config or the Secret waits for something that another controller will bring.
+        Reconciling,
+        /// The fetch is overdue, but no Machine waits for it, as with a host that is not yet racked.
+        Overdue,
         /// Cluster API has paused the BootConfig or its Cluster.
         Paused,
     }
@@ -41,8 +47,12 @@ words! {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct BootConfigStatus {
+    /// The generation of the spec that the controller has last judged, or -1 before the first.
+    pub observed_generation: Option<i64>,
     /// A summary for display. Programs should read the conditions.
     pub phase: Option<Phase>,
+    /// For display: the reason of the first condition that shows something wrong.
+    pub problem: Option<String>,
     /// The user-data Secret, in this namespace.
     pub data_secret_name: Option<String>,
     /// For Cluster API v1beta1: the Secret has been made. It is never taken back.
@@ -78,6 +88,19 @@ impl BootConfigStatus {
             .iter()
             .find(|condition| condition.kind == kind.as_ref())
     }
+}
+
+/// Whether the profile is valid, and how many machines it is for.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct BootProfileStatus {
+    /// The generation of the spec that the controller has last judged, or -1 before the first.
+    pub observed_generation: Option<i64>,
+    /// How many BootConfigs it selects. The number may be ten seconds old.
+    pub machines: Option<i64>,
+    /// Ready says that the profile is valid. Stalled is present while it is not.
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
 }
 
 /// The flag that Cluster API's v1beta2 contract reads.
@@ -135,6 +158,15 @@ impl Condition {
     /// Returns whether its status is `True`.
     pub fn is_true(&self) -> bool {
         self.status == "True"
+    }
+
+    /// Returns whether it says that a step of the first boot is late. `Stalled` has other reasons too.
+    pub fn is_overdue(&self) -> bool {
+        let is_late = matches!(
+            Reason::parse(&self.reason),
+            Some(Reason::NeverFetched | Reason::NeverBooted | Reason::NeverJoined)
+        );
+        is_late && self.is_true()
     }
 }
 

@@ -36,6 +36,15 @@ pub(super) struct Catalog {
 impl Catalog {
     /// Gathers a machine's inputs, apart from the problems that other machines give it.
     pub(super) fn inputs(&self, config: Arc<Object<BootConfig>>) -> MachineInputs {
+        self.inputs_with(config, None)
+    }
+
+    /// Does the same, but with `only_profile`, if that is given, in place of the profiles that select the machine.
+    pub(super) fn inputs_with(
+        &self,
+        config: Arc<Object<BootConfig>>,
+        only_profile: Option<Arc<Object<BootProfile>>>,
+    ) -> MachineInputs {
         let mut problems = config.problems.clone();
         let mut pool = self.pool_of(&config).unwrap_or_else(|problem| {
             problems.push(problem.under("spec.pool").of(&config));
@@ -45,9 +54,10 @@ impl Catalog {
             .hosts
             .inventory_of(&self.objects, &config, &mut problems);
         let host_labels = inventory.host.as_ref().map(|host| &host.meta().labels);
-        let mut profiles = self
-            .profiles
-            .selecting(&self.objects, &config.meta, host_labels);
+        let mut profiles = match only_profile {
+            Some(profile) => vec![profile],
+            None => (self.profiles).selecting(&self.objects, &config.meta, host_labels),
+        };
         self.stand_ins
             .add_required(&self.objects, &config, &mut profiles);
         problems.extend(

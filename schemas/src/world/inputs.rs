@@ -18,7 +18,7 @@ use crate::limits::Size;
 use crate::local::LocalFiles;
 use crate::report::ReportTarget;
 use crate::resolve::{ResolvedFile, ResolvedMachine};
-use crate::{Diagnostic, Digest, Reason, names};
+use crate::{Diagnostic, Digest, Key, Reason, names};
 
 /// All that a machine's config is rendered from. It borrows nothing, so rendering holds no lock.
 #[derive(Clone)]
@@ -98,6 +98,27 @@ impl MachineInputs {
     /// Returns all that the layers name, in `ignitionFrom` and in `contentFrom`.
     pub fn all_sources(&self) -> impl Iterator<Item = &Source> {
         self.sources.iter().chain(self.contents.values())
+    }
+
+    /// Returns the profiles that select the machine, in the order of their names.
+    pub fn profiles(&self) -> &[Arc<Object<BootProfile>>] {
+        &self.profiles
+    }
+
+    /// Returns the profile that a problem is in, or that names the source which it is in.
+    pub fn profile_at_fault(&self, problem: &Diagnostic) -> Option<Key> {
+        let source = self.all_sources().find(|it| it.object() == problem.object);
+        let object = match source {
+            Some(source) => self
+                .resolved
+                .written_layers()
+                .get(source.layer)?
+                .origin
+                .object
+                .clone(),
+            None => problem.object_ref()?,
+        };
+        (object.kind == Kind::BootProfile).then_some(object.key)
     }
 
     /// Returns whether the machine needs approval, and has it.

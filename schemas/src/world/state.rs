@@ -160,6 +160,27 @@ impl World {
         inputs
     }
 
+    /// Returns the inputs of a made-up machine that has this profile and nothing else.
+    pub fn inputs_of_profile(&self, profile: Arc<Object<BootProfile>>) -> MachineInputs {
+        // No object can have this name, so the machine gets nothing that is meant for a real one.
+        let metadata =
+            serde_json::json!({"namespace": profile.meta.key.namespace, "name": "(none)"});
+        let config = Object::decode(&serde_json::json!({"metadata": metadata}));
+        self.catalog.inputs_with(Arc::new(config), Some(profile))
+    }
+
+    /// Returns the BootConfigs that these profiles may select. It may return too many.
+    pub fn users_of_profiles(&self, profiles: &[Arc<Object<BootProfile>>]) -> Vec<Key> {
+        self.catalog.users_of_profiles(profiles)
+    }
+
+    /// Returns the profiles that name this Secret or ConfigMap.
+    pub fn profiles_naming(&self, source: &ObjectRef) -> Vec<Key> {
+        let users = self.catalog.sources.users_of(std::slice::from_ref(source));
+        let profiles = users.into_iter().filter(|it| it.kind == Kind::BootProfile);
+        profiles.map(|profile| profile.key.clone()).collect()
+    }
+
     /// Adds a Machine for each MachineSet and a BootConfig for each BootConfigTemplate, to stand in for the real
     /// ones. Their configs hold made-up values, so a world that is served must not have them.
     pub fn add_stand_ins(&mut self) {

@@ -8,6 +8,7 @@ use kindling_schemas::token::{Ending, TokenState};
 use kindling_schemas::world::Approval;
 use kindling_schemas::{ConditionType, Reason};
 
+use super::approval;
 use super::context::ReconcileContext;
 use crate::condition::ConditionState;
 use crate::diagnosis::{self, Observations};
@@ -29,7 +30,7 @@ pub(super) fn conditions(context: &ReconcileContext) -> Vec<(ConditionType, Cond
             ConditionType::Refused,
             token.and_then(|token| refused(status, token)),
         ),
-        (ConditionType::Stalled, stalled(context)),
+        (overdue_condition(context), stalled(context)),
     ];
     Vec::from_iter(
         steps
@@ -42,7 +43,11 @@ fn approved(context: &ReconcileContext) -> Option<ConditionState> {
     match context.inputs.approval() {
         Approval::NotRequired => None,
         Approval::Waiting => {
-            let hint = format!("run `kindling approve {}`", context.config().meta.key);
+            let mut hint = format!("run `kindling approve {}`", context.config().meta.key);
+            if approval::is_taken_back(context.config()) {
+                hint += ", or apply spec.approved as false and then as true; the approval was for another pool or \
+                         Machine";
+            }
             Some(ConditionState::failed(Reason::NotApproved, hint))
         }
         Approval::Given => Some(ConditionState::ok(
@@ -137,6 +142,15 @@ pub(super) fn stalls_at(context: &ReconcileContext) -> Option<Timestamp> {
     Some(later(since, context.options.stall_after))
 }
 
+/// Helm and Flux fail on `Stalled`, and a host that no Machine waits for may simply not be racked yet.
+fn overdue_condition(context: &ReconcileContext) -> ConditionType {
+    if context.machine.is_none() && context.inputs.first_fetch().is_none() {
+        ConditionType::Overdue
+    } else {
+        ConditionType::Stalled
+    }
+}
+
 /// The message is left to [`explain_stall`], since it follows from the other conditions.
 fn stalled(context: &ReconcileContext) -> Option<ConditionState> {
     let reason = match context.inputs.first_fetch() {
@@ -147,12 +161,9 @@ fn stalled(context: &ReconcileContext) -> Option<ConditionState> {
     (stalls_at(context)? <= context.now).then(|| ConditionState::ok(reason, ""))
 }
 
-/// Gives the condition `Stalled`, if there is one, the diagnosis as its message.
+/// Gives the condition about an overdue step, if there is one, the diagnosis as its message.
 pub(super) fn explain_stall(context: &ReconcileContext, conditions: &mut [Condition]) {
-    let Some(stalled) = conditions
-        .iter()
-        .position(|it| it.kind == ConditionType::Stalled)
-    else {
+    let Some(stalled) = conditions.iter().position(Condition::is_overdue) else {
         return;
     };
     let mut seen = Observations {

@@ -39,7 +39,11 @@ pub(super) fn next_write(context: &ReconcileContext) -> Option<Write> {
 
 fn next_state(context: &ReconcileContext, mut state: TokenState) -> TokenState {
     let (meta, now) = (&context.config().meta, context.now);
-    let rearm = meta.annotation(names::REARM).is_some();
+    let asked = rearm_generation(context);
+    // A restore creates the object anew, and perhaps with a higher number than its token's state has.
+    let is_raised = asked > state.rearm_generation && meta.generation > 1;
+    state.rearm_generation = state.rearm_generation.max(asked);
+    let rearm = is_raised || meta.annotation(names::REARM).is_some();
     // Whoever has the key of a compromised CA may have taken a token by posing as the server. That does not
     // concern the pointers that carry an outside CA.
     let is_compromised =
@@ -81,6 +85,11 @@ fn next_state(context: &ReconcileContext, mut state: TokenState) -> TokenState {
     state
 }
 
+fn rearm_generation(context: &ReconcileContext) -> i64 {
+    let spec = &context.config().body.spec;
+    spec.rearm_generation.unwrap_or_default()
+}
+
 /// Returns the write that records a token that has just been put into the Secret.
 pub(super) fn record(context: &ReconcileContext, secret: &Object<Secret>, token: &Token) -> Write {
     let config = context.config();
@@ -92,6 +101,7 @@ pub(super) fn record(context: &ReconcileContext, secret: &Object<Secret>, token:
             subject: config.meta.key.to_string(),
             shared,
             armed: context.now,
+            rearm_generation: rearm_generation(context),
             waiting: !shared && context.inputs.approval() == Approval::Waiting,
             ended: [Ending::Joined, Ending::Expired, Ending::Booted]
                 .into_iter()

@@ -6,6 +6,7 @@
 mod approval;
 mod context;
 mod desired_secret;
+mod health;
 mod history;
 mod lifecycle;
 mod reporting;
@@ -17,6 +18,7 @@ use kindling_schemas::kinds::{BootConfig, Kind, Object};
 use kindling_schemas::{ConditionType, Reason, Token, World, Write};
 
 pub use self::approval::approve;
+pub(crate) use self::approval::take_back;
 pub(crate) use self::context::ReconcileContext;
 use self::secret::SecretAction;
 use crate::condition::ConditionState;

@@ -7,8 +7,9 @@ use kindling_schemas::{ConditionType, Reason, Write, names};
 use serde_json::json;
 
 use super::context::ReconcileContext;
-use super::{history, reporting};
+use super::{health, history, reporting};
 use crate::condition::ConditionState;
+use crate::diagnosis::first_fault;
 
 /// Returns the write of the status and its Events, or nothing if the stored status is right.
 pub(super) fn update(
@@ -41,6 +42,10 @@ pub(super) fn update(
             .map(date),
     );
     history::explain_stall(context, &mut conditions);
+    if !health::has_joined(context) {
+        conditions.extend(health::condition(&config.body, &conditions).map(date));
+    }
+    let problem = first_fault(&config.body, &conditions);
 
     let secret = names_secret.then(|| names::secret_name(&config.meta.key.name));
     let ca = context
@@ -52,11 +57,15 @@ pub(super) fn update(
         && stored.issued_under_ca == ca
         && stored.conditions == conditions
         && stored.reporting == reporting
+        && !is_summary_stale(config, problem)
         && extras.changed_fields.is_empty()
     {
         return Vec::new();
     }
-    let mut status = json!({"phase": phase, "dataSecretName": secret, "issuedUnderCA": ca, "conditions": conditions});
+    let mut status = json!({
+        "observedGeneration": config.meta.generation, "phase": phase, "problem": problem,
+        "dataSecretName": secret, "issuedUnderCA": ca, "conditions": conditions,
+    });
     if stored.reporting != reporting {
         status["reporting"] = json!(reporting);
     }
@@ -89,16 +98,33 @@ pub(super) fn block(
     has_node: bool,
     now: Timestamp,
 ) -> Option<Write> {
-    let stored = &config.body.status.conditions;
-    let mut conditions = stored.clone();
+    let stored = &config.body.status;
+    let mut conditions = stored.conditions.clone();
     conditions.retain(|other| other.kind != kind && other.kind != ConditionType::Paused);
-    conditions.push(dated(
-        config,
-        kind,
-        ready_once_joined(config, state, has_node),
-        now,
-    ));
-    (conditions != *stored).then(|| Write::patch_status(config, json!({"conditions": conditions})))
+    let state = ready_once_joined(config, state, has_node);
+    conditions.push(dated(config, kind, state, now));
+    // The spec of a paused BootConfig is not looked at, so all that was said of an earlier one stays.
+    let is_judged = kind != ConditionType::Paused;
+    if is_judged {
+        conditions.retain(|other| !health::is_derived(other));
+        let health = health::condition(&config.body, &conditions).filter(|_| !has_node);
+        conditions.extend(health.map(|(kind, state)| dated(config, kind, state, now)));
+    }
+    let problem = first_fault(&config.body, &conditions);
+    let mut status = json!({"problem": problem, "conditions": conditions});
+    if is_judged {
+        status["observedGeneration"] = config.meta.generation.into();
+    }
+    (conditions != stored.conditions || is_judged && is_summary_stale(config, problem))
+        .then(|| Write::patch_status(config, status))
+}
+
+/// An older CRD drops both fields, and must not cost a write at each reconcile. Today's gives a default generation.
+fn is_summary_stale(config: &Object<BootConfig>, problem: Option<&str>) -> bool {
+    let stored = &config.body.status;
+    stored.observed_generation.is_some_and(|generation| {
+        generation != config.meta.generation || stored.problem.as_deref() != problem
+    })
 }
 
 /// Cluster API counts a Machine whose BootConfig is unready as unavailable, though it needs its Secret no more.
@@ -163,7 +189,7 @@ fn phase(context: &ReconcileContext) -> Phase {
 /// A bad pool or certificate concerns a whole fleet at once, and gets no Event for each machine.
 fn event(context: &ReconcileContext, condition: &Condition) -> Option<Write> {
     use ConditionType::{
-        Approved, Booted, Fetched, Installed, Joined, Ready, Refused, Stalled, TokenEnded,
+        Approved, Booted, Fetched, Installed, Joined, Overdue, Ready, Refused, Stalled, TokenEnded,
     };
 
     let Condition {
@@ -193,33 +219,22 @@ fn event(context: &ReconcileContext, condition: &Condition) -> Option<Write> {
         (Refused, true) if *reason == Reason::TokenEnded => {
             record(true, Reason::EndedTokenUsed.as_str(), message)
         }
-        (Refused | Stalled, true) => record(true, kind, message),
+        (Refused, true) => record(true, kind, message),
+        (Stalled, true) if condition.is_overdue() => record(true, kind, message),
         (Booted, true) => record(*reason == Reason::UnitsFailed, reason, message),
-        (Approved | Installed | Fetched | Joined | TokenEnded, true) => {
+        (Approved | Installed | Fetched | Joined | Overdue | TokenEnded, true) => {
             record(false, kind, message)
         }
         _ => None,
     }
 }
 
-/// Makes a condition, which keeps the time of the stored one unless its status changes.
 fn dated(
     config: &Object<BootConfig>,
     kind: ConditionType,
     state: ConditionState,
     now: Timestamp,
 ) -> Condition {
-    let unchanged = config
-        .body
-        .status
-        .condition(kind)
-        .filter(|stored| stored.is_true() == state.is_true);
-    Condition {
-        kind: kind.into(),
-        status: if state.is_true { "True" } else { "False" }.into(),
-        reason: state.reason,
-        message: state.message,
-        last_transition_time: unchanged.map_or(now, |stored| stored.last_transition_time),
-        observed_generation: config.meta.generation,
-    }
+    let stored = &config.body.status.conditions;
+    state.dated(kind, stored, config.meta.generation, now)
 }

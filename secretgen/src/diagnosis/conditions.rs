@@ -4,7 +4,7 @@ use kindling_schemas::kinds::{BootConfig, Condition, Fetch, Phase};
 use kindling_schemas::{ConditionType, Reason};
 
 /// Each condition with the status that means a fault. Causes come before their effects.
-const FAULTS: [(ConditionType, bool); 7] = [
+const FAULTS: [(ConditionType, bool); 8] = [
     (ConditionType::Ready, false),
     (ConditionType::ConfigValid, false),
     (ConditionType::CertificateValid, false),
@@ -12,6 +12,7 @@ const FAULTS: [(ConditionType, bool); 7] = [
     (ConditionType::Paused, true),
     (ConditionType::Refused, true),
     (ConditionType::Stalled, true),
+    (ConditionType::Overdue, true),
 ];
 
 /// Returns the conditions that mean a fault, in the order of [`FAULTS`].
@@ -20,8 +21,16 @@ pub(super) fn faults(
 ) -> impl Iterator<Item = (ConditionType, &Condition)> {
     FAULTS.into_iter().filter_map(|(kind, status)| {
         let is_fault = |it: &&Condition| it.kind == kind && it.is_true() == status;
-        Some((kind, conditions.iter().find(is_fault)?))
+        let fault = conditions.iter().find(is_fault)?;
+        // With any other reason, `Stalled` only repeats an earlier condition.
+        (kind != ConditionType::Stalled || fault.is_overdue()).then_some((kind, fault))
     })
+}
+
+/// Returns the reason of the first of these conditions that shows something wrong.
+pub(crate) fn first_fault<'a>(config: &BootConfig, conditions: &'a [Condition]) -> Option<&'a str> {
+    let (_, fault) = faults(conditions).find(|(_, condition)| !is_at_rest(config, condition))?;
+    Some(&fault.reason)
 }
 
 /// Returns whether a false condition can last for ever with nothing wrong.
@@ -65,7 +74,7 @@ pub fn problem_reason(config: &BootConfig) -> Option<&str> {
         return Some(Reason::NoController.as_str());
     }
     let fault = faults(&status.conditions).find(|(kind, condition)| {
-        let outlasts_fetch = matches!(kind, ConditionType::Refused | ConditionType::Stalled);
+        let outlasts_fetch = *kind == ConditionType::Refused || condition.is_overdue();
         !is_at_rest(config, condition) && (!booted || outlasts_fetch)
     });
     match fault {

@@ -90,7 +90,7 @@ fn failed_units(seen: &Observations) -> Option<Finding> {
 }
 
 fn is_stalled(seen: &Observations) -> bool {
-    seen.own_inputs().is_some() && true_condition(seen, ConditionType::Stalled).is_some()
+    seen.own_inputs().is_some() && seen.conditions.iter().any(Condition::is_overdue)
 }
 
 /// Returns what would stop a fetch.

@@ -12,8 +12,8 @@ mod stall;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use self::conditions::is_at_rest;
 pub use self::conditions::{describe_fetch, has_current_pointer, problem_reason};
+pub(crate) use self::conditions::{first_fault, is_at_rest};
 pub use self::machine::diagnose;
 pub use self::observations::{Answer, Held, Observations, ObservedPointer, Probe, Trust, host};
 pub use self::server::probe_findings;

@@ -362,9 +362,12 @@ fn unbind(config: &Object<BootConfig>) -> Write {
         annotations[names::HOST_FOR] = Value::Null;
     }
     annotations[names::PROVIDER_NETWORK] = Value::Null;
-    let mut patch = annotating(annotations);
-    if config.body.spec.approved == Some(true) {
-        patch["spec"] = json!({"approved": false});
+    let mut patch = match config.body.spec.approved {
+        Some(true) => crate::boot_config::take_back(config),
+        _ => json!({}),
+    };
+    for (name, value) in annotations.as_object().into_iter().flatten() {
+        patch["metadata"]["annotations"][name] = value.clone();
     }
     Write::patch(config, patch)
 }

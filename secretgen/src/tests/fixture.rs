@@ -89,7 +89,14 @@ impl Fixture {
             json!({"metadata": {"namespace": key.namespace, "name": key.name, "uid": uid, "creationTimestamp": self.now}})
         });
         json_patch::merge(object, &fields);
-        self.world.apply([Change::Put(kind.decode(object))]);
+        let change = Change::Put(kind.decode(object));
+        self.change(change);
+    }
+
+    fn change(&mut self, change: Change) {
+        for config in self.world.apply([change]).boot_configs {
+            self.reconciler.note_change(&config);
+        }
     }
 
     pub(super) fn annotate(&mut self, kind: Kind, name: &str, annotation: &str, value: Value) {
@@ -103,7 +110,7 @@ impl Fixture {
     pub(super) fn delete(&mut self, kind: Kind, name: &str) {
         let key = key(kind, name);
         self.objects.remove(&(kind, key.clone()));
-        self.world.apply([Change::Remove(kind, key)]);
+        self.change(Change::Remove(kind, key));
     }
 
     /// Returns null for an object that does not exist.

@@ -3,7 +3,9 @@
 mod address_claims;
 mod ca_rotation;
 mod fixture;
+mod gitops;
 mod join;
+mod profiles;
 mod providers;
 mod reports;
 mod secrets;

@@ -8,8 +8,8 @@ use std::sync::Arc;
 
 use kindling_schemas::Key;
 use kindling_schemas::kinds::{AnyObject, BootConfig, BootConfigStatus, Kind, downcast};
-use serde::de::{IgnoredAny, MapAccess, Visitor};
-use serde::{Deserialize, Deserializer};
+use serde::de::{MapAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
@@ -113,8 +113,14 @@ fn too_deep(object: &str) -> Value {
     json!({"metadata": metadata, "spec": "nested more than 128 levels deep"})
 }
 
-/// An object without `metadata.managedFields`, which is half of a BootConfig, and which nothing here reads.
+/// An object whose `metadata.managedFields`, which is half of a BootConfig, is cut down to each [`Manager`].
 struct WithoutManagedFields(Value);
+
+/// All that is read of an item of `metadata.managedFields`.
+#[derive(Deserialize, Serialize)]
+struct Manager {
+    operation: Option<String>,
+}
 
 impl<'de> Deserialize<'de> for WithoutManagedFields {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -135,7 +141,10 @@ impl<'de> Visitor<'de> for SkipManagedFields {
         let mut kept = Map::with_capacity(12);
         while let Some(name) = fields.next_key::<String>()? {
             match name.as_str() {
-                "managedFields" => drop(fields.next_value::<IgnoredAny>()?),
+                "managedFields" => {
+                    let managers: Option<Vec<Manager>> = fields.next_value()?;
+                    kept.insert(name, json!(managers));
+                }
                 "metadata" => {
                     drop(kept.insert(name, fields.next_value::<WithoutManagedFields>()?.0))
                 }

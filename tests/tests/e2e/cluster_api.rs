@@ -489,6 +489,8 @@ fn a_move_keeps_live_tokens_live_and_ended_ones_ended() {
         copies.push((kind, name, version(&original), version(&copy)));
         let_the_controller_reconcile(&target, &format!("step-{step}"));
     }
+    // A profile belongs to no Cluster, so its status is kept while one is paused.
+    copies.retain(|(kind, ..)| kind.1 != BOOT_PROFILE.1);
     for &(kind, name, original, _) in copies.iter().rev() {
         assert_eq!(
             version(&source.get(kind, name).unwrap()),

@@ -29,7 +29,10 @@ fn get_shows_pool_phase_secret_last_fetch_and_age() {
         .lines()
         .map(|line| line.split_whitespace().collect())
         .collect();
-    assert_eq!(rows[0].join(" "), "NAME POOL PHASE SECRET LAST FETCH AGE");
+    assert_eq!(
+        rows[0].join(" "),
+        "NAME POOL PHASE SECRET LAST FETCH AGE PROBLEM"
+    );
     assert_eq!(rows[1][..4], ["node", &pool, "Fetched", "node-user-data"]);
     let is_age = |cell: &&str| cell.starts_with(|first: char| first.is_ascii_digit());
     assert!(

@@ -198,7 +198,10 @@ fn history(config: &Object<BootConfig>) -> Vec<HistoryEntry> {
         reached(ConditionType::Booted),
         reached(ConditionType::Joined),
         reached(ConditionType::TokenEnded),
-        reached(ConditionType::Stalled),
+        reached(ConditionType::Stalled).filter(|_| {
+            (status.condition(ConditionType::Stalled)).is_some_and(|it| it.is_overdue())
+        }),
+        reached(ConditionType::Overdue),
         status.last_refusal.as_ref().map(|it| {
             entry(
                 it.time,
