@@ -26,6 +26,9 @@ webhook: false
 approvalPolicy: false
 # Lets Cluster API's manager copy BootConfigTemplates.
 clusterAPI: false
+# Makes the ClusterRoles <release>-view and <release>-edit for people. The first joins Kubernetes' view, edit and admin.
+# The second joins edit and admin only where there is no pool namespace and no approvalPolicy.
+userRoles: false
 
 outsideCA:
   # configmap/NS/NAME/KEY or secret/NS/NAME/KEY. Kindling then keeps no CA and issues no certificate.
@@ -34,12 +37,20 @@ outsideCA:
   tlsSecret: ""
 
 expose:
-  # LoadBalancer, Route, HostNetwork, or ClusterIP behind a TCP proxy of your own.
+  # LoadBalancer, NodePort, Route, HostNetwork, or ClusterIP behind a proxy of your own.
   type: LoadBalancer
   # For the Service, such as those that ask for a fixed or an internal address.
   annotations: {}
   # The addresses that may use a LoadBalancer. Default: all.
   sourceRanges: []
+  # The controller that is to implement a LoadBalancer. Default: the cluster's.
+  loadBalancerClass: ""
+  # The nodes' port, with NodePort or LoadBalancer. With NodePort, the default is the port of url if that is from
+  # 30000 to 32767. Otherwise Kubernetes picks one.
+  nodePort: 0
+  # Local keeps each machine's address, but only nodes that run a server answer. Default: Local for a LoadBalancer,
+  # and Cluster for a NodePort.
+  externalTrafficPolicy: ""
 
 netboot:
   # Where machines reach the netboot listener, such as http://boot.example.com:8080. It turns the listener on.
@@ -48,6 +59,8 @@ netboot:
   allow: []
   # The pod's port, which with HostNetwork is the node's.
   port: 8080
+  # As expose.nodePort, for this listener.
+  nodePort: 0
   # The volume of kernels, images and ISOs, such as {persistentVolumeClaim: {claimName: images}}.
   # With this or url, the server may read every Secret of the namespaces that it serves.
   assets: {}
@@ -56,12 +69,20 @@ image:
   repository: kindling
   # Default: the chart's appVersion.
   tag: ""
+  # Such as sha256:0f..., which pins the image whatever its tag.
+  digest: ""
   pullPolicy: IfNotPresent
   pullSecrets: []
 
 secretgen:
   replicas: 2
   extraArgs: []
+  # Items of the container's env.
+  extraEnv: []
+  # These add to the values of the same names below, for this daemon alone.
+  podLabels: {}
+  podAnnotations: {}
+  affinity: {}
   resources:
     requests: {cpu: 20m, memory: 128Mi}
 
@@ -72,11 +93,18 @@ mcs:
   # How long a server that is stopping goes on accepting, so that the balancer can notice.
   shutdownDelaySeconds: 10
   extraArgs: []
+  extraEnv: []
+  podLabels: {}
+  podAnnotations: {}
+  affinity: {}
   resources:
     requests: {cpu: 20m, memory: 128Mi}
 
 # "[::]" takes IPv4 too. Nodes whose kernel has no IPv6 need "0.0.0.0".
 listenAddress: "[::]"
+podLabels: {}
+podAnnotations: {}
+affinity: {}
 nodeSelector:
   kubernetes.io/os: linux
 # Kindling must run before the first worker exists.

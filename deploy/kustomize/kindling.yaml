@@ -98,6 +98,7 @@ rules:
   - {apiGroups: [agent-install.openshift.io], resources: [nmstateconfigs], verbs: [list, watch]}
   # It notes the pool beside an approval, which the approval policy counts as approving.
   - {apiGroups: [kindling.dev], resources: [bootconfigs], verbs: [create, patch, delete, approve]}
+  - {apiGroups: [kindling.dev], resources: [bootprofiles/status], verbs: [patch]}
   - {apiGroups: [""], resources: [secrets], verbs: [list, watch, create, patch, delete]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
   - {apiGroups: [machine.openshift.io], resources: [machines], verbs: [get, list, watch, patch]}
@@ -199,7 +200,7 @@ metadata:
     app.kubernetes.io/component: mcs
 spec:
   type: LoadBalancer
-  # Keeps the machine's own address for the boot history.
+  # Local keeps the machine's own address for the boot history.
   externalTrafficPolicy: Local
   selector:
     app.kubernetes.io/name: kindling

@@ -16,6 +16,21 @@ labels:
   {{- include "kindling.labels" (index . 1) | nindent 2 }}
 {{- end }}
 
+{{/* A map that both daemons share, with one daemon's own over it, as YAML. Takes the root, the daemon and the key. */}}
+{{- define "kindling.podValue" -}}
+{{- $values := (first .).Values }}
+{{- $shared := get $values (last .) | default dict }}
+{{- $own := get (get $values (index . 1)) (last .) | default dict }}
+{{- with mergeOverwrite (deepCopy $shared) $own }}{{ toYaml . }}{{ end }}
+{{- end }}
+
+{{/* The field nodePort, after a comma, or nothing. Takes the Service's type, the given port and the URL's. */}}
+{{- define "kindling.nodePort" -}}
+{{- $inUrl := int (last .) }}
+{{- $fits := and (eq (first .) "NodePort") (ge $inUrl 30000) (le $inUrl 32767) }}
+{{- with int (index . 1) | default (ternary $inUrl 0 $fits) }}, nodePort: {{ . }}{{ end }}
+{{- end }}
+
 {{/* What follows from the values, as YAML. */}}
 {{- define "kindling.derived" -}}
 {{- $pools := .Values.poolNamespaces }}

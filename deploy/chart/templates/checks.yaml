@@ -27,6 +27,25 @@
 {{- if and .Values.expose.sourceRanges (ne .Values.expose.type "LoadBalancer") }}
 {{- fail "expose.sourceRanges: only a LoadBalancer enforces them; remove them" }}
 {{- end }}
+{{- if and .Values.expose.loadBalancerClass (ne .Values.expose.type "LoadBalancer") }}
+{{- fail "expose.loadBalancerClass: only a LoadBalancer has one; remove it" }}
+{{- end }}
+{{- if not (has .Values.expose.type (list "LoadBalancer" "NodePort")) }}
+{{- if or .Values.expose.nodePort .Values.netboot.nodePort .Values.expose.externalTrafficPolicy }}
+{{- fail "expose.type: only NodePort and LoadBalancer take a nodePort or an externalTrafficPolicy; remove those" }}
+{{- end }}
+{{- end }}
+{{- $policy := .Values.expose.externalTrafficPolicy | default (eq .Values.expose.type "NodePort" | ternary "Cluster" "Local") }}
+{{- if and .Values.netboot.allow (eq $policy "Cluster") }}
+{{- fail "netboot.allow: the Service would hide each machine's address; set expose.externalTrafficPolicy to Local" }}
+{{- end }}
+{{- range $labels := list .Values.podLabels .Values.secretgen.podLabels .Values.mcs.podLabels }}
+{{- range list "app.kubernetes.io/name" "app.kubernetes.io/component" }}
+{{- if hasKey ($labels | default dict) . }}
+{{- fail (printf "podLabels: the Services find the pods by %s; remove it" .) }}
+{{- end }}
+{{- end }}
+{{- end }}
 {{- if eq (int .Values.mcs.port) (int .Values.metrics.port) }}
 {{- fail "metrics.port: it is mcs.port too; give another" }}
 {{- end }}

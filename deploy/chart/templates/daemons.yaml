@@ -39,6 +39,13 @@ spec:
     metadata:
       labels:
         {{- include "kindling.labels" $name | nindent 8 }}
+        {{- with include "kindling.podValue" (list $ $name "podLabels") }}
+        {{- nindent 8 . }}
+        {{- end }}
+      {{- with include "kindling.podValue" (list $ $name "podAnnotations") }}
+      annotations:
+        {{- nindent 8 . }}
+      {{- end }}
     spec:
       serviceAccountName: kindling-{{ $name }}
       # Their variables would be named KINDLING_*, like the daemons' settings.
@@ -60,6 +67,10 @@ spec:
         {{- end }}
       {{- end }}
       nodeSelector: {{ toJson .nodeSelector }}
+      {{- with include "kindling.podValue" (list $ $name "affinity") }}
+      affinity:
+        {{- nindent 8 . }}
+      {{- end }}
       tolerations:
         {{- toYaml .tolerations | nindent 8 }}
       topologySpreadConstraints:
@@ -75,7 +86,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: {{ $name }}
-          image: {{ printf "%s:%s" .image.repository (.image.tag | default $.Chart.AppVersion) | quote }}
+          image: {{ list (printf "%s:%s" .image.repository (.image.tag | default $.Chart.AppVersion)) .image.digest | compact | join "@" | quote }}
           imagePullPolicy: {{ .image.pullPolicy }}
           args:
             - {{ $name }}
@@ -136,6 +147,9 @@ spec:
             - {name: KINDLING_OPENSHIFT_JOIN, value: {{ quote .openshiftJoin }}}
             {{- else }}
             - {name: KINDLING_URL, value: {{ quote .url }}}
+            {{- end }}
+            {{- range $own.extraEnv }}
+            - {{ toJson . }}
             {{- end }}
           ports:
             - {name: metrics, containerPort: {{ .metrics.port }}}

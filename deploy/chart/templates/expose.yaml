@@ -1,5 +1,5 @@
 {{- $derived := include "kindling.derived" . | fromYaml }}
-{{- $balanced := eq .Values.expose.type "LoadBalancer" -}}
+{{- $type := .Values.expose.type -}}
 apiVersion: v1
 kind: Service
 metadata:
@@ -8,10 +8,13 @@ metadata:
   annotations: {{ toJson . }}
   {{- end }}
 spec:
-  {{- if $balanced }}
-  type: LoadBalancer
-  # Keeps the machine's own address for the boot history.
-  externalTrafficPolicy: Local
+  {{- if has $type (list "LoadBalancer" "NodePort") }}
+  type: {{ $type }}
+  # Local keeps the machine's own address for the boot history.
+  externalTrafficPolicy: {{ .Values.expose.externalTrafficPolicy | default (eq $type "NodePort" | ternary "Cluster" "Local") }}
+  {{- with .Values.expose.loadBalancerClass }}
+  loadBalancerClass: {{ quote . }}
+  {{- end }}
   {{- with .Values.expose.sourceRanges }}
   loadBalancerSourceRanges: {{ toJson . }}
   {{- end }}
@@ -19,9 +22,9 @@ spec:
   selector:
     {{- include "kindling.labels" "mcs" | nindent 4 }}
   ports:
-    - {name: https, port: {{ $derived.port }}, targetPort: https}
+    - {name: https, port: {{ $derived.port }}, targetPort: https{{ include "kindling.nodePort" (list $type .Values.expose.nodePort $derived.port) }}}
     {{- if .Values.netboot.url }}
-    - {name: netboot, port: {{ $derived.netbootPort }}, targetPort: netboot}
+    - {name: netboot, port: {{ $derived.netbootPort }}, targetPort: netboot{{ include "kindling.nodePort" (list $type .Values.netboot.nodePort $derived.netbootPort) }}}
     {{- end }}
 {{- if eq .Values.expose.type "Route" }}
 ---

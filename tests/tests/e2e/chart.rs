@@ -6,7 +6,7 @@ use std::process::Command;
 use kindling_tests::chart::{CHART, helm, render};
 use kindling_tests::kind::{CRD, Kind};
 use kindling_tests::manifests::{object, parse};
-use kindling_tests::{Run, Site, docs, kindling, program, repository};
+use kindling_tests::{Run, Site, docs, kindling, program, repository, scratch, write_file};
 use serde_json::{Value, json};
 
 pub fn enforce(site: &Site, namespace: &str, level: &str) {
@@ -185,6 +185,103 @@ fn every_way_in_and_the_tenant_pass_a_dry_run() {
 }
 
 #[test]
+fn the_usual_options_of_a_chart_reach_their_objects() {
+    let site = Site::shared();
+    let stored = |values: Value, kind, name| {
+        let objects = render("kindling", &site.system_namespace, &values, &[]).unwrap();
+        dry_run(&site, find(&objects, kind, name)).unwrap()["spec"].take()
+    };
+    let service = |values| stored(values, "Service", "kindling-mcs");
+    let by_url = service(json!({"url": "https://192.0.2.1:30443", "expose": {"type": "NodePort"}}));
+    assert_eq!(by_url["type"], "NodePort");
+    assert_eq!(by_url["ports"][0]["nodePort"], 30443);
+    let classed =
+        service(json!({"expose": {"loadBalancerClass": "example.com/lb", "nodePort": 30444}}));
+    assert_eq!(classed["loadBalancerClass"], "example.com/lb");
+    assert_eq!(classed["ports"][0]["nodePort"], 30444);
+
+    let digest = format!("sha256:{}", "0f".repeat(32));
+    let term = json!({"matchExpressions": [{"key": "edge", "operator": "Exists"}]});
+    let affinity = json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}});
+    let values = json!({
+        "image": {"tag": "1", "digest": digest}, "podLabels": {"team": "a", "tier": "1"}, "podAnnotations": {"note": "a: b"},
+        "secretgen": {"podLabels": {"team": "b"}, "affinity": affinity, "extraEnv": [{"name": "A", "value": "b"}]},
+    });
+    let [controller, server] = ["kindling-secretgen", "kindling-mcs"]
+        .map(|name| stored(values.clone(), "Deployment", name)["template"].take());
+    for (pod, team) in [(&controller, "b"), (&server, "a")] {
+        let (metadata, image) = (&pod["metadata"], &pod["spec"]["containers"][0]["image"]);
+        assert_eq!(
+            [&metadata["labels"]["team"], &metadata["labels"]["tier"]],
+            [team, "1"]
+        );
+        assert_eq!(metadata["annotations"]["note"], "a: b");
+        assert_eq!(*image, format!("kindling:1@{digest}"));
+    }
+    assert_eq!(
+        [&controller["spec"]["affinity"], &server["spec"]["affinity"]],
+        [&affinity, &Value::Null]
+    );
+    assert_eq!(controller["spec"]["containers"][0]["env"][1]["name"], "A");
+}
+
+#[test]
+fn the_edit_role_joins_kubernetes_own_only_where_it_opens_no_pool_and_no_approval() {
+    for (mut values, joins) in [
+        (json!({}), false),
+        (
+            json!({"allNamespaces": true, "poolNamespaces": ["a"]}),
+            false,
+        ),
+        (
+            json!({"watchNamespaces": ["a"], "approvalPolicy": true}),
+            false,
+        ),
+        (json!({"watchNamespaces": ["a"]}), true),
+    ] {
+        values["userRoles"] = true.into();
+        let objects = render("kindling", "system", &values, &[]).unwrap();
+        let is_joined = |role, to: &str| {
+            let labels = &find(&objects, "ClusterRole", role)["metadata"]["labels"];
+            labels[format!("rbac.authorization.k8s.io/aggregate-to-{to}")] == "true"
+        };
+        let roles = ["view", "edit", "admin"];
+        assert_eq!(roles.map(|to| is_joined("kindling-view", to)), [true; 3]);
+        assert_eq!(
+            roles.map(|to| is_joined("kindling-edit", to)),
+            [false, joins, joins],
+            "{values}"
+        );
+    }
+}
+
+#[test]
+fn the_chart_can_be_a_dependency_with_a_condition() {
+    let parent = scratch();
+    let dependency = json!({"name": "kindling", "version": "*", "condition": "kindling.enabled"});
+    let chart = json!({"apiVersion": "v2", "name": "site", "version": "1.0.0", "dependencies": [dependency]});
+    write_file(parent.path().join("Chart.yaml"), chart.to_string());
+    let mut package = helm();
+    package
+        .args(["package", CHART, "--destination"])
+        .arg(parent.path().join("charts"))
+        .run()
+        .success();
+    let rendered = |values: &str| {
+        let mut template = helm();
+        template
+            .args(["template", "site"])
+            .arg(parent.path())
+            .args(["--set", values])
+            .run()
+            .success()
+    };
+    let on = rendered("kindling.enabled=true,kindling.url=https://boot.example.com,global.site=a");
+    find(&parse(&on), "Deployment", "kindling-mcs");
+    assert_eq!(rendered("kindling.enabled=false").trim(), "");
+}
+
+#[test]
 fn a_mistake_in_the_values_is_refused_by_name() {
     for (values, named) in [
         (json!({"url": ""}), "url: say where"),
@@ -204,6 +301,19 @@ fn a_mistake_in_the_values_is_refused_by_name() {
             json!({"expose": {"type": "Route", "sourceRanges": ["192.0.2.0/24"]}}),
             "only a LoadBalancer",
         ),
+        (
+            json!({"expose": {"type": "NodePort", "loadBalancerClass": "a"}}),
+            "only a LoadBalancer has one",
+        ),
+        (
+            json!({"expose": {"type": "ClusterIP", "nodePort": 30443}}),
+            "take a nodePort",
+        ),
+        (
+            json!({"mcs": {"podLabels": {"app.kubernetes.io/name": "a"}}}),
+            "podLabels: the Services",
+        ),
+        (json!({"image": {"digest": "0f"}}), "/image/digest"),
         (
             json!({"outsideCA": {"tlsSecret": "a/b"}}),
             "set outsideCA.bundle",
