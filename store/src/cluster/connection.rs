@@ -5,10 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kindling_schemas::world::{Change, Join, PoolAccess};
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::config::{InClusterError, Kubeconfig};
 
 use super::api::Api;
 use super::backend::ClusterBackend;
+use super::client_config::{self, ConfigError};
 use super::scope::Scope;
 use crate::cache::Cache;
 use crate::store::Store;
@@ -37,21 +38,20 @@ impl Cluster {
         context: Option<String>,
     ) -> Result<Self, ConnectError> {
         let failed = |error: &dyn std::error::Error| ConnectError(error.to_string());
-        let mut config = if kubeconfig.is_none() && context.is_none() {
-            kube::Config::infer()
-                .await
-                .map_err(|error| failed(&error))?
-        } else {
-            let file = kubeconfig.map_or_else(Kubeconfig::read, Kubeconfig::read_from);
-            let options = KubeConfigOptions {
-                context,
-                ..KubeConfigOptions::default()
-            };
-            let config = kube::Config::from_custom_kubeconfig(
-                file.map_err(|error| failed(&error))?,
-                &options,
-            );
-            config.await.map_err(|error| failed(&error))?
+        let may_be_in_a_pod = kubeconfig.is_none() && context.is_none();
+        let file = kubeconfig.map_or_else(Kubeconfig::read, Kubeconfig::read_from);
+        let of_file = file
+            .map_err(ConfigError::from)
+            .and_then(|file| client_config::of(&file, context.as_deref()));
+        let mut config = match of_file {
+            Err(error) if may_be_in_a_pod => {
+                kube::Config::incluster().map_err(|in_pod| match in_pod {
+                    // Without these variables, the process is in no pod.
+                    InClusterError::ReadEnvironmentVariable(_) => failed(&error),
+                    _ => failed(&in_pod),
+                })?
+            }
+            result => result.map_err(|error| failed(&error))?,
         };
         let namespace = config.default_namespace.clone();
         // Callers plan again from fresh state, which beats repeating an old request.

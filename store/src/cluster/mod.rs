@@ -6,14 +6,17 @@
 mod api;
 mod backend;
 mod bootstrapper;
+mod client_config;
 mod connection;
 mod discovery;
 mod error;
+mod events;
 mod freshness;
 mod kubeconfig;
 mod lease;
 mod merger;
 mod once;
+mod proxy;
 mod scope;
 mod status;
 mod watch;
@@ -22,6 +25,7 @@ mod workload;
 
 pub use self::bootstrapper::{BootstrapperError, NodeBootstrapper};
 pub use self::connection::{Cluster, ConnectError};
+pub use self::events::MachineEvent;
 pub use self::kubeconfig::{KubeconfigError, WorkloadKubeconfig};
 pub use self::lease::Lease;
 pub use self::once::ReadError;

@@ -9,9 +9,9 @@ use http_body_util::{BodyExt, Limited};
 use jiff::Timestamp;
 use kindling_schemas::kinds::Data;
 use kube::client::Body;
-use kube::config::KubeConfigOptions;
 use serde_json::{Value, json};
 
+use super::client_config;
 use super::error::ApiError;
 use super::kubeconfig::WorkloadKubeconfig;
 
@@ -87,8 +87,7 @@ impl Workload {
     pub async fn connect(kubeconfig: &WorkloadKubeconfig) -> Result<Self, WorkloadError> {
         let file = serde_json::from_value(kubeconfig.to_value());
         let file = file.map_err(|_| WorkloadError::Unusable)?;
-        let config =
-            kube::Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await;
+        let config = client_config::of(&file, None);
         let mut config = config.map_err(|_| WorkloadError::Unusable)?;
         config.default_retry = false;
         let client = kube::Client::try_from(config);
