@@ -273,6 +273,7 @@ async fn serve(
                 .collect(),
             ignition_version: spec.to_string(),
             config_hash: body.hash(),
+            settings_hash: Some(body.settings_hash()),
             pool_config: body.pool_revision.as_deref().unwrap_or_default().into(),
         };
         let state = state.clone();

@@ -11,6 +11,7 @@ use kindling_schemas::kinds::settings::Compression;
 use serde_json::{Map, Value};
 use sha2::{Digest as _, Sha256};
 
+use crate::change;
 use crate::encoded::{EncodedList, FILES, UNITS, append, append_entries};
 use crate::entries::files_mut;
 use crate::gzip::Members;
@@ -24,6 +25,7 @@ pub struct Body {
     /// How much of the JSON is not shared with other machines.
     pub own_bytes: usize,
     hash: [u8; 8],
+    own_hash: [u8; 8],
     /// Which state of the pool it holds: the rendered config's name, or else `<pool>-<hash>`.
     pub pool_revision: Option<Arc<str>>,
 }
@@ -43,6 +45,11 @@ impl Body {
     /// next to nothing.
     pub fn hash(&self) -> String {
         hex::encode(self.hash)
+    }
+
+    /// Returns what a fetch of this body records for [`Rendered::change_since`].
+    pub fn settings_hash(&self) -> String {
+        change::settings_hash(&self.hash(), self.own_hash)
     }
 }
 
@@ -122,6 +129,7 @@ fn assemble(
     out.own.push(b'}');
     out.finish(
         compression,
+        change::own_hash(&rendered.own),
         rendered.pool.as_ref().map(|pool| pool.revision.clone()),
     )
 }
@@ -198,6 +206,7 @@ impl<'a> Assembly<'a> {
     fn finish(
         mut self,
         compression: Compression,
+        own_hash: [u8; 8],
         pool_revision: Option<Arc<str>>,
     ) -> Result<Body, Vec<Diagnostic>> {
         if !self.errors.is_empty() {
@@ -221,6 +230,7 @@ impl<'a> Assembly<'a> {
             pieces: pieces.into(),
             own_bytes,
             hash,
+            own_hash,
             pool_revision,
         })
     }

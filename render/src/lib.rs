@@ -9,6 +9,7 @@ mod body;
 mod budget;
 mod butane;
 mod butane_keys;
+mod change;
 mod check;
 mod deprecated;
 pub mod diff;
@@ -32,6 +33,7 @@ mod source;
 mod touched;
 
 pub use crate::body::Body;
+pub use crate::change::Change;
 pub use crate::check::{check, check_by_machine, check_ignition, check_profile};
 #[expect(deprecated)]
 pub use crate::deprecated::pointer_proxy;

@@ -2,7 +2,7 @@
 
 use kindling_render::{Renderer, check};
 use kindling_schemas::ignition::{self, Spec};
-use kindling_schemas::kinds::{BootConfig, Kind};
+use kindling_schemas::kinds::{BootConfig, Fetch, Kind};
 use kindling_schemas::world::{Change, Join, PoolAccess};
 use kindling_schemas::{Key, World, manifest, names};
 use serde_json::{Value, json};
@@ -85,6 +85,53 @@ fn only_a_server_is_given_the_token() {
         mounted: None,
     })]);
     assert_eq!(written(&world), discovery(TOKEN));
+}
+
+#[test]
+fn a_config_has_changed_only_if_more_than_its_credentials_have() {
+    let render = |world: &World| {
+        let config = world.get::<BootConfig>(&Key::new("lab", "a")).unwrap();
+        Renderer::default().machine(&world.inputs(config))
+    };
+    let mut world = issued(30, json!({}));
+    world.apply([Change::Join(Join::Cluster {
+        api_server_url: None,
+        mounted: None,
+    })]);
+    let served = render(&world).body(Spec::V3_2).unwrap();
+    let fetch = Fetch {
+        ignition_version: "3.2.0".into(),
+        config_hash: served.hash(),
+        settings_hash: Some(served.settings_hash()),
+        ..Fetch::default()
+    };
+
+    // The join token's Secret goes when the Node has joined.
+    let secret = Change::Remove(Kind::Secret, Key::new("lab", "a-join-token"));
+    world.apply([Change::Join(Join::Placeholder), secret]);
+    assert_ne!(
+        render(&world).body(Spec::V3_2).unwrap().hash(),
+        served.hash()
+    );
+    assert_eq!(render(&world).change_since(&fetch), None);
+
+    let profile = json!({"spec": {"selector": {}, "time": {"servers": ["192.0.2.1"]}}});
+    put(&mut world, Kind::BootProfile, "time", profile);
+    let edited = render(&world);
+    assert_eq!(
+        edited.change_since(&fetch),
+        Some(kindling_render::Change::Settings)
+    );
+
+    // An older server records no such hash, and leaves that of an earlier fetch in place.
+    for settings_hash in [None, fetch.settings_hash.clone()] {
+        let by_older_server = Fetch {
+            config_hash: "0123456789abcdef".into(),
+            settings_hash,
+            ..fetch.clone()
+        };
+        assert_eq!(edited.change_since(&by_older_server), None);
+    }
 }
 
 #[test]

@@ -339,6 +339,8 @@ words! {
         AssetUnusable,
         /// The machine has reported that it has started up.
         Booted,
+        /// The machine's config is no longer the one that it fetched.
+        ConfigChanged,
         /// Someone has shown a token that has ended.
         EndedTokenUsed,
         /// The token has expired.

@@ -689,6 +689,9 @@ spec:
                   poolConfig:
                     description: "The state of the pool that it held: the rendered MachineConfig, or the pool's name and a hash."
                     type: string
+                  settingsHash:
+                    description: Identifies what the machine's own layers gave, without credentials, so that inspect can tell of a change.
+                    type: string
                   time:
                     description: When the download ended.
                     format: date-time

@@ -11,7 +11,7 @@ use serde_json::{Map, Value, json};
 
 use super::part::Part;
 
-const CONFIG: &str = "/etc/kubernetes/join.yaml";
+pub(super) const CONFIG: &str = "/etc/kubernetes/join.yaml";
 /// kubeadm reads v1beta4 from Kubernetes 1.31 on.
 const FIRST_WITH_V1BETA4: u32 = 31;
 /// Cluster API removes this taint once it has given the Node its labels.

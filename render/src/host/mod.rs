@@ -30,6 +30,12 @@ pub(crate) use self::part::Part;
 pub(crate) use self::provider_network::keep_provider_network;
 pub use self::proxy::proxy_for_pointer;
 
+/// Returns whether only a server knows what the file at this path holds. Elsewhere it has placeholders.
+pub(crate) fn is_written_by_server(path: &str) -> bool {
+    path.starts_with(report::FOLDER) && !path.ends_with("/send")
+        || [kubeadm::CONFIG, crate::pool::KUBECONFIG].contains(&path)
+}
+
 /// Checks one setting and writes it. It returns `None` if no layer gives the setting.
 type RenderSetting = fn(&ResolvedMachine, &mut Report) -> Option<Part>;
 

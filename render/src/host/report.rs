@@ -8,7 +8,7 @@ use kindling_schemas::{Diagnostic, Reason, Token, ignition};
 use super::part::Part;
 use crate::entries::units_mut;
 
-const FOLDER: &str = "/etc/kindling/report";
+pub(super) const FOLDER: &str = "/etc/kindling/report";
 /// Sends the report that [`files`] describe. It tries for an hour or more, and always exits with 0.
 pub(crate) const COMMAND: &str = "/bin/sh /etc/kindling/report/send";
 

@@ -1,6 +1,7 @@
 //! Kubernetes label selectors.
 
 use std::collections::BTreeMap;
+use std::str::FromStr;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -43,7 +44,8 @@ enum Operator {
 }
 
 impl Selector {
-    pub(crate) fn matches(&self, labels: &Pairs) -> bool {
+    /// Returns whether an object with these labels is selected.
+    pub fn matches(&self, labels: &Pairs) -> bool {
         self.match_labels
             .iter()
             .flatten()
@@ -93,7 +95,58 @@ impl Selector {
     }
 }
 
+/// Reads the form that `kubectl -l` takes. It refuses empty text, which is mostly an unset variable of a script.
+impl FromStr for Selector {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let mut is_in_set = false;
+        let terms = text.split(|c: char| {
+            is_in_set = c == '(' || is_in_set && c != ')';
+            c == ',' && !is_in_set
+        });
+        let requirements: Option<Vec<_>> = terms.map(Requirement::parse).collect();
+        let hint = "write KEY=VALUE, KEY!=VALUE, KEY, !KEY, KEY in (A,B) or KEY notin (A,B), joined by commas";
+        Ok(Self {
+            match_labels: None,
+            match_expressions: Some(requirements.ok_or(hint)?),
+        })
+    }
+}
+
 impl Requirement {
+    fn parse(term: &str) -> Option<Self> {
+        let term = term.trim();
+        let (key, operator, values) = if let Some((head, set)) = term.split_once('(') {
+            let (key, operator) = match head.trim().rsplit_once(' ')? {
+                (key, "in") => (key, Operator::In),
+                (key, "notin") => (key, Operator::NotIn),
+                _ => return None,
+            };
+            (key, operator, set.strip_suffix(')')?.split(',').collect())
+        } else if let Some((key, value)) = term.split_once("!=") {
+            (key, Operator::NotIn, vec![value])
+        } else if let Some((key, value)) = term.split_once("==").or(term.split_once('=')) {
+            (key, Operator::In, vec![value])
+        } else if let Some(key) = term.strip_prefix('!') {
+            (key, Operator::DoesNotExist, Vec::new())
+        } else {
+            (term, Operator::Exists, Vec::new())
+        };
+        let is_word =
+            |word: &str| (word.chars()).all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+        let key = key.trim();
+        let values = Vec::from_iter(values.into_iter().map(|value| value.trim().to_owned()));
+        let is_key = key
+            .splitn(2, '/')
+            .all(|part| !part.is_empty() && is_word(part));
+        (is_key && values.iter().all(|value| is_word(value))).then(|| Self {
+            key: key.into(),
+            operator,
+            values: Some(values),
+        })
+    }
+
     fn holds(&self, labels: &Pairs) -> bool {
         let value = labels.get(&self.key);
         let listed = || {
@@ -107,6 +160,38 @@ impl Requirement {
             Operator::NotIn => !listed(),
             Operator::Exists => value.is_some(),
             Operator::DoesNotExist => value.is_none(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_the_selectors_of_kubectl() {
+        let labels = Pairs::from_iter([("rack", "r1"), ("example.com/role", "db"), ("spare", "")]);
+        for (text, expected) in [
+            ("rack=r1", Some(true)),
+            ("rack == r1, example.com/role=db", Some(true)),
+            ("rack=r1,example.com/role=web", Some(false)),
+            ("rack!=r1", Some(false)),
+            ("zone!=a", Some(true)),
+            ("spare=", Some(true)),
+            ("spare,!zone", Some(true)),
+            ("!rack", Some(false)),
+            ("rack in (r2, r1),zone notin (a,b)", Some(true)),
+            ("rack notin(r1)", Some(false)),
+            ("", None),
+            ("rack=r1,", None),
+            ("=r1", None),
+            ("rack=r1 zone=a", None),
+            ("rack in (r1", None),
+            ("rack is (r1)", None),
+            ("rack>1", None),
+        ] {
+            let selected = text.parse().map(|it: Selector| it.matches(&labels));
+            assert_eq!(selected.ok(), expected, "{text}");
         }
     }
 }

@@ -187,6 +187,8 @@ pub struct Fetch {
     pub config_hash: String,
     /// The state of the pool that it held: the rendered MachineConfig, or the pool's name and a hash.
     pub pool_config: String,
+    /// Identifies what the machine's own layers gave, without credentials, so that inspect can tell of a change.
+    pub settings_hash: Option<String>,
 }
 
 /// The fetch that started the token's clock.
