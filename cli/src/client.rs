@@ -1,21 +1,24 @@
 //! Reaching a running installation, on a cluster or in a state folder, for a command that runs once.
 
+use std::env;
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
 use kindling_schemas::world::{Change, Join, PoolAccess};
 use kindling_schemas::{Key, ObjectRef, World, Write};
-use kindling_store::cluster::{Cluster, Scope};
+use kindling_store::cluster::{Cluster, MachineEvent, Scope};
 use kindling_store::{Store, WriteError, directory};
 use tokio::runtime::Runtime;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use crate::cluster;
 use crate::commands::Outcome;
 use crate::commands::secretgen::ControllerArgs;
+use crate::{cluster, output};
 
 /// How long the controller may go without making progress on what it was asked.
 const CONTROLLER_TIMEOUT: Duration = Duration::from_secs(30);
@@ -31,7 +34,8 @@ pub(crate) struct TargetArgs {
     /// The context of the kubeconfig to use. Default: its current one
     #[arg(long, value_name = "NAME", conflicts_with = "state")]
     context: Option<String>,
-    /// The state folder of `kindling serve`, running or not, in place of a cluster
+    /// The state folder of `kindling serve`, running or not, in place of a cluster. Default, without the two flags
+    /// above: KINDLING_STATE, or a folder .kindling here or further up
     #[arg(long, value_name = "DIR")]
     state: Option<PathBuf>,
 }
@@ -87,12 +91,41 @@ impl TargetArgs {
             .enable_all()
             .build()?;
         let connect = Cluster::connect_in(self.kubeconfig.clone(), self.context.clone());
-        let target = match &self.state {
-            Some(state) => Target::State(state.clone()),
+        let target = match self.state() {
+            Some(state) => Target::State(state),
             None => Target::Cluster(runtime.block_on(connect)?),
         };
         Ok(Session { target, runtime })
     }
+
+    /// Returns the state folder, unless the command is for a cluster.
+    fn state(&self) -> Option<PathBuf> {
+        // A command may open its target several times, and is to find the same one and say so once.
+        static FOUND: LazyLock<Option<PathBuf>> = LazyLock::new(find_state);
+        if self.state.is_some() || self.kubeconfig.is_some() || self.context.is_some() {
+            return self.state.clone();
+        }
+        let variable = env::var_os("KINDLING_STATE").filter(|path| !path.is_empty());
+        variable.map(PathBuf::from).or_else(|| FOUND.clone())
+    }
+}
+
+/// Looks for the state folder as Git looks for its own. Further up, as in /tmp, one of another user does not count.
+fn find_state() -> Option<PathBuf> {
+    let (here, user) = (
+        env::current_dir().ok()?,
+        rustix::process::geteuid().as_raw(),
+    );
+    let found = here.ancestors().find_map(|folder| {
+        let state = folder.join(".kindling");
+        let metadata = state.metadata().ok()?;
+        (metadata.is_dir() && (folder == here || metadata.uid() == user)).then_some(state)
+    })?;
+    output::note(format_args!(
+        "Using {}. For a cluster, give --context or --kubeconfig.",
+        found.display()
+    ));
+    Some(found)
 }
 
 impl Session {
@@ -101,6 +134,20 @@ impl Session {
         match &self.target {
             Target::Cluster(cluster) => cluster.namespace(),
             Target::State(_) => "",
+        }
+    }
+
+    /// Returns the Events about Machines, as [`Cluster::machine_events`] does. A state folder keeps none.
+    pub(crate) fn machine_events(
+        &self,
+        namespace: &str,
+        name: Option<&str>,
+    ) -> Result<Vec<MachineEvent>, String> {
+        match &self.target {
+            Target::Cluster(cluster) => self
+                .runtime
+                .block_on(cluster.machine_events(namespace, name)),
+            Target::State(_) => Ok(Vec::new()),
         }
     }
 

@@ -13,6 +13,7 @@ use kindling_store::cluster::Scope;
 use kindling_store::directory::{self, Folder};
 
 use crate::client::{NamespaceArgs, TargetArgs};
+use crate::name::{Name, Takes, without_kind};
 use crate::output;
 use crate::snapshot::Snapshot;
 
@@ -38,8 +39,9 @@ impl InputArgs {
     /// Reads what the named machine is made from, or else the pools. It also returns the name with its namespace.
     pub(crate) fn read(&self, name: Option<&str>) -> anyhow::Result<(Input, Option<String>)> {
         if let Some(path) = &self.path {
-            let name = name.map(|name| self.namespaces.key(name, "").to_string());
             let folder = read(std::slice::from_ref(path));
+            let name = name.map(|name| without_kind(&folder.world, name));
+            let name = name.map(|name| self.namespaces.key(name, "").to_string());
             for warning in &folder.warnings {
                 output::note(describe(Some(&folder), warning));
             }
@@ -47,7 +49,11 @@ impl InputArgs {
         }
         let session = self.target.open()?;
         let mut snapshot = Snapshot::of(&session)?;
-        let wanted = name.map(|name| self.namespaces.key(name, session.namespace()));
+        let name = name.map(|name| Name::read(&snapshot, &self.namespaces, Takes::Configs, name));
+        let name = name.transpose()?;
+        let wanted = name
+            .map(|name| name.boot_config_key(&mut snapshot))
+            .transpose()?;
         if let Some(wanted) = &wanted {
             snapshot.read([Scope::all(Kind::BootConfig, &wanted.namespace)])?;
             snapshot.require(&[Kind::BootConfig])?;

@@ -4,12 +4,16 @@ mod boot_media;
 mod butane_file;
 mod client;
 mod cluster;
+mod command_line;
 mod commands;
+mod completion;
 mod daemon;
 mod input;
 mod monitor;
+mod name;
 mod output;
 mod outside_certificate;
+mod selection;
 mod snapshot;
 mod watched;
 mod webhook;
@@ -23,6 +27,7 @@ use crate::commands::{
     Outcome, adoption, ca, check, crds, diff, explain, import, init, inspect, kargs, mcs, media,
     pointer, render, schema, secretgen, serve, tokens,
 };
+use crate::output::Format;
 
 /// With the system's allocator, a sixth of the server's time goes to allocating.
 #[global_allocator]
@@ -66,8 +71,9 @@ enum Command {
     Media(media::Args),
     /// Let machines that wait for approval boot
     Approve(tokens::Args),
-    /// Revive a machine's token, so that the pointer that it holds works again
-    Rearm(tokens::Args),
+    /// Revive a machine's token, so that the pointer that it holds works again. A host with an installDevice is
+    /// installed again at its next network boot
+    Rearm(tokens::RearmArgs),
     /// Give a BootConfig a new token
     ReplaceToken(tokens::ReplaceArgs),
     /// Replace the CA, without stranding the pointers that carry the old one
@@ -83,24 +89,47 @@ enum Command {
     /// Print the JSON Schema of Kindling's kinds, for editors
     Schema,
     /// Print a script that completes commands and flags in a shell
+    #[command(alias = "completion")]
     Completions {
         /// The shell to write the script for
         shell: clap_complete::Shell,
+    },
+    /// Print this program's version
+    Version {
+        /// The format to print
+        #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+        output: Format,
+        // kubectl takes this to leave out the server's version, which is never asked for here.
+        #[arg(long = "client", hide = true)]
+        _client: bool,
     },
 }
 
 /// kubectl runs a program of this name for `kubectl kindling`.
 const PLUGIN_NAME: &str = "kubectl-kindling";
 
+fn definition() -> clap::Command {
+    command_line::with_common_flags(Cli::command())
+}
+
 fn parse(plugin: bool) -> Command {
     let cli = if plugin {
-        Cli::command().bin_name("kubectl kindling")
+        definition().bin_name("kubectl kindling")
     } else {
-        Cli::command()
+        definition()
     };
-    Cli::from_arg_matches(&cli.get_matches())
+    let words = command_line::flags_after_command(&cli, std::env::args_os().collect());
+    let matches = cli.get_matches_from(words);
+    command_line::warn_of_unused_flags(&matches);
+    Cli::from_arg_matches(&matches)
         .unwrap_or_else(|error| error.exit())
         .command
+}
+
+fn version(format: Format) -> Outcome {
+    let value = serde_json::json!({"version": env!("CARGO_PKG_VERSION")});
+    format.print(&value, || Cli::command().render_version())?;
+    Ok(ExitCode::SUCCESS)
 }
 
 fn completions(shell: clap_complete::Shell) -> Outcome {
@@ -115,14 +144,18 @@ fn main() -> ExitCode {
         .next()
         .map(PathBuf::from)
         .unwrap_or_default();
+    // It fails only if a provider is installed already.
+    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+    if program.ends_with(completion::PROGRAM_NAME) {
+        let outcome = completion::run(definition(), std::env::args_os().collect());
+        return outcome.unwrap_or_else(|error| output::fail(&error));
+    }
     let drop_in = program.ends_with(mcs::OPENSHIFT_NAME);
     let command = if drop_in {
         Command::Mcs(mcs::Args::parse())
     } else {
         parse(program.ends_with(PLUGIN_NAME))
     };
-    // It fails only if a provider is installed already.
-    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     let outcome = match command {
         Command::Init(args) => init::run(&args),
         Command::Import(args) => import::run(&args),
@@ -147,6 +180,45 @@ fn main() -> ExitCode {
         Command::Schema => schema::run(),
         Command::Inspect(args) => inspect::run(&args),
         Command::Completions { shell } => completions(shell),
+        Command::Version { output, .. } => version(output),
     };
     outcome.unwrap_or_else(|error| output::fail(&error))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn flags_may_stand_before_the_command() {
+        for (given, expected) in [
+            ("-n ca inspect a", "inspect -n ca a"),
+            (
+                "--context=c -An x -oyaml inspect",
+                "inspect --context=c -An x -oyaml",
+            ),
+            (
+                "-A --state serve approve -- -a",
+                "approve -A --state serve -- -a",
+            ),
+            ("--wait rotate-ca", "rotate-ca --wait"),
+            (
+                "--kubeconfig k mcs -v 2 start",
+                "mcs start --kubeconfig k -v 2",
+            ),
+            ("--help inspect", "--help inspect"),
+            ("-n x absent", "-n x absent"),
+            ("-n", "-n"),
+        ] {
+            let words =
+                |text: &str| Vec::from_iter(format!("kindling {text}").split(' ').map(Into::into));
+            let arranged = command_line::flags_after_command(&definition(), words(given));
+            assert_eq!(arranged, words(expected));
+        }
+    }
+
+    #[test]
+    fn the_flags_of_no_command_clash() {
+        definition().debug_assert();
+    }
 }

@@ -9,9 +9,10 @@ use kindling_schemas::diagnostic::OneLine;
 use kindling_schemas::manifest::to_yaml;
 use serde::Serialize;
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub(crate) enum Format {
     Text,
+    Wide,
     Json,
     Yaml,
 }
@@ -24,7 +25,7 @@ impl Format {
         text: impl FnOnce() -> String,
     ) -> io::Result<()> {
         data(match self {
-            Self::Text => text(),
+            Self::Text | Self::Wide => text(),
             Self::Json => format!("{:#}\n", serde_json::to_value(value)?),
             Self::Yaml => to_yaml(&serde_json::to_value(value)?),
         })

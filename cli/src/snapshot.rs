@@ -13,7 +13,7 @@ use crate::watched;
 
 /// The objects that have been read so far. Each scope is read at most once.
 pub(crate) struct Snapshot<'a> {
-    session: &'a Session,
+    pub(crate) session: &'a Session,
     pub(crate) world: World,
     asked: BTreeSet<Scope>,
     denied: BTreeSet<Scope>,
@@ -78,6 +78,30 @@ impl<'a> Snapshot<'a> {
         }
         self.world.apply(objects.into_iter().map(Change::Put));
         Ok(())
+    }
+
+    /// Returns whether there is such an object, in any namespace if the key has none. Being refused counts as no, and
+    /// is not noted.
+    pub(crate) fn has(&self, kind: Kind, key: &Key) -> bool {
+        let Target::Cluster(cluster) = &self.session.target else {
+            return self.named(kind, key).next().is_some();
+        };
+        let read = self
+            .session
+            .runtime
+            .block_on(cluster.read(&Scope::one(kind, key)));
+        read.is_ok_and(|found| !found.is_empty())
+    }
+
+    /// Returns the keys of the objects that have been read under this key. An empty namespace stands for any.
+    pub(crate) fn named(&self, kind: Kind, key: &Key) -> impl Iterator<Item = Key> {
+        let exact = self.world.get_any(kind, key);
+        let anywhere =
+            (key.namespace.is_empty() && exact.is_none()).then(|| self.world.all_any(kind));
+        let objects = exact.into_iter().chain(anywhere.into_iter().flatten());
+        objects
+            .map(|object| object.meta().key.clone())
+            .filter(|found| found.name == key.name)
     }
 
     /// Adds the stand-in for the MachineSet or BootConfigTemplate of this key, if there is one.

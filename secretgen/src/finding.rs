@@ -15,6 +15,8 @@ pub enum Verdict {
     Stuck,
     /// Too little could be read or reached to tell.
     Unknown,
+    /// The Machine is gone, and only its Events are left.
+    Deleted,
 }
 
 /// One thing that is wrong, or is still to happen.
@@ -58,7 +60,8 @@ impl Finding {
         }
     }
 
-    pub(crate) fn of_error(error: &Diagnostic) -> Self {
+    /// Makes the finding for an error in a config or a manifest.
+    pub fn of_error(error: &Diagnostic) -> Self {
         let mut cause = error.clone();
         let hint = std::mem::take(&mut cause.mend);
         Self {

@@ -10,30 +10,50 @@ use kindling_store::cluster::Scope;
 use serde_json::json;
 
 use super::Outcome;
-use crate::client::{NamespaceArgs, Session, TargetArgs};
-use crate::output::{self, Usage};
+use crate::client::Client;
+use crate::name::Takes;
+use crate::output;
+use crate::selection::{Query, Selection, without_repeats};
+use crate::snapshot::Snapshot;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Such as openshift-machine-api/worker-user-data
-    #[arg(value_name = "[NS/]SECRET")]
-    secret: String,
     #[command(flatten)]
-    namespaces: NamespaceArgs,
-    #[command(flatten)]
-    target: TargetArgs,
+    selection: Selection,
 }
 
 impl Args {
-    fn open(&self) -> anyhow::Result<(Session, Key)> {
-        let session = self.target.open()?;
-        let key = self.namespaces.key(&self.secret, session.namespace());
-        if !names::is_namespace(&key.namespace) || !names::is_object_name(&key.name) {
-            anyhow::bail!(Usage(
-                "name one Secret, as NAMESPACE/NAME or with -n".into()
-            ));
+    /// Finds the Secrets. Of those that `-l` or `--all` takes, it keeps the ones that `suits` the command.
+    fn secrets(
+        &self,
+        what: &str,
+        suits: impl Fn(&Object<Secret>) -> bool,
+    ) -> anyhow::Result<Vec<Key>> {
+        let session = self.selection.open()?;
+        let mut snapshot = Snapshot::of(&session)?;
+        let mut keys = Vec::new();
+        match self.selection.query(&snapshot, Takes::Secrets)? {
+            Query::Named(names) => {
+                for name in names {
+                    keys.push(name.find(&mut snapshot)?.key);
+                }
+            }
+            Query::Listed(kinds) => {
+                let listed = self.selection.list(&mut snapshot, &kinds)?;
+                keys.extend(listed.into_iter().map(|secret| secret.key));
+                keys.retain(|key| get(&snapshot.world, key).is_ok_and(|secret| suits(&secret)));
+                anyhow::ensure!(
+                    !keys.is_empty(),
+                    self.selection.none_selected(&session, what)
+                );
+            }
         }
-        Ok((session, key))
+        Ok(without_repeats(keys))
+    }
+
+    fn run(&self, keys: &[Key], work: impl AsyncFnOnce(&Client) -> anyhow::Result<()>) -> Outcome {
+        let scopes = keys.iter().map(|key| Scope::one(Kind::Secret, key));
+        self.selection.open()?.run(scopes.collect(), work)
     }
 }
 
@@ -43,36 +63,48 @@ fn get(world: &World, key: &Key) -> anyhow::Result<Arc<Object<Secret>>> {
         .with_context(|| format!("there is no Secret {key}"))
 }
 
-pub(crate) fn adopt(args: &Args) -> Outcome {
-    let (session, ref key) = args.open()?;
-    let suffix = names::SECRET_SUFFIX;
+fn check_adoptable(secret: &Object<Secret>) -> anyhow::Result<()> {
+    let (key, suffix) = (&secret.meta.key, names::SECRET_SUFFIX);
     anyhow::ensure!(
         key.name.ends_with(suffix),
         "only a Secret named <BootConfig>{suffix} can be adopted"
     );
-    session.run(vec![Scope::one(Kind::Secret, key)], async |client| {
-        let secret = get(&client.store.world(), key)?;
-        let own = secret.meta.annotation(names::BOOT_CONFIG).is_some() && !is_adopted(&secret);
-        anyhow::ensure!(!own, "Secret {key} is Kindling's own");
+    let own = secret.meta.annotation(names::BOOT_CONFIG).is_some() && !is_adopted(secret);
+    anyhow::ensure!(!own, "Secret {key} is Kindling's own");
+    Ok(())
+}
+
+pub(crate) fn adopt(args: &Args) -> Outcome {
+    let keys = args.secrets("Secret to adopt", |secret| check_adoptable(secret).is_ok())?;
+    args.run(&keys, async |client| {
+        for key in &keys {
+            check_adoptable(&*get(&client.store.world(), key)?)?;
+        }
         let label = json!({"metadata": {"labels": {names::ADOPT: "true"}}});
-        client
-            .write(|world| Ok(Write::patch(&*get(world, key)?, label.clone())))
-            .await?;
-        client
-            .until(|world| get(world, key).is_ok_and(|secret| is_adopted(&secret)))
-            .await?;
-        Ok(output::data(format!("{key} adopted\n"))?)
+        for key in &keys {
+            client
+                .write(|world| Ok(Write::patch(&*get(world, key)?, label.clone())))
+                .await?;
+            client
+                .until(|world| get(world, key).is_ok_and(|secret| is_adopted(&secret)))
+                .await?;
+            output::data(format!("{key} adopted\n"))?;
+        }
+        Ok(())
     })
 }
 
 pub(crate) fn release(args: &Args) -> Outcome {
-    let (session, ref key) = args.open()?;
-    session.run(vec![Scope::one(Kind::Secret, key)], async |client| {
-        let plan = |world: &World| {
-            kindling_secretgen::release(&*get(world, key)?)
-                .with_context(|| format!("Secret {key} is not adopted"))
-        };
-        client.write(plan).await?;
-        Ok(output::data(format!("{key} released\n"))?)
+    let keys = args.secrets("adopted Secret", is_adopted)?;
+    args.run(&keys, async |client| {
+        for key in &keys {
+            let plan = |world: &World| {
+                kindling_secretgen::release(&*get(world, key)?)
+                    .with_context(|| format!("Secret {key} is not adopted"))
+            };
+            client.write(plan).await?;
+            output::data(format!("{key} released\n"))?;
+        }
+        Ok(())
     })
 }

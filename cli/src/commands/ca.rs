@@ -6,8 +6,8 @@ use std::fmt::Display;
 use jiff::Timestamp;
 use kindling_schemas::diagnostic::OneLine;
 use kindling_schemas::kinds::{BootConfig, ConfigMap, Kind, Secret};
-use kindling_schemas::{ConditionType, Key, Reason, World, names, whole_seconds};
-use kindling_secretgen::diagnosis::has_current_pointer;
+use kindling_schemas::{Key, World, names, whole_seconds};
+use kindling_secretgen::diagnosis::{has_current_pointer, is_stranded};
 use kindling_secretgen::{CaUse, OutsideCa, authorities, check_rotation, secret_key};
 use kindling_store::cluster::Scope;
 use serde_json::json;
@@ -229,13 +229,7 @@ fn print_authorities(world: &World, namespace: &str, format: &Format) -> anyhow:
         ]);
         items.push(json!({"sha256": ca.sha256, "state": state, "notAfter": ca.not_after, "holders": holders}));
     }
-    let stranded = world.all::<BootConfig>().filter(|config| {
-        let certificate = config
-            .body
-            .status
-            .condition(ConditionType::CertificateValid);
-        certificate.is_some_and(|condition| condition.reason == Reason::StaleCA)
-    });
+    let stranded = (world.all::<BootConfig>()).filter(|config| is_stranded(&config.body));
     let stranded = Vec::from_iter(stranded.map(|config| config.meta.key.to_string()));
     if !stranded.is_empty() {
         lists += &format!(

@@ -121,7 +121,8 @@ impl Comparison {
         let sides = worlds.map(|world| (world, Renderer::default()));
         let mut machines = BTreeSet::<Key>::new();
         if let Some(name) = &args.machine {
-            let [a, b] = worlds.map(|world| input::machine(world, name));
+            let [a, b] =
+                worlds.map(|world| input::machine(world, crate::name::without_kind(world, name)));
             machines.extend(a.iter().chain(&b).map(|config| config.meta.key.clone()));
             a.or(b)?;
         } else {

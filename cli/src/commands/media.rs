@@ -18,16 +18,14 @@ use tempfile::NamedTempFile;
 
 use super::Outcome;
 use super::pointer::{self, Issued};
-use crate::client::{Client, NamespaceArgs, TargetArgs};
+use crate::client::Client;
 use crate::input;
 use crate::output::{self, Usage, count};
+use crate::selection::Selection;
 use crate::snapshot::Snapshot;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// A BootConfig, or its Machine
-    #[arg(value_name = "[NS/]NAME")]
-    name: String,
     /// What to make
     #[arg(long)]
     format: Format,
@@ -38,9 +36,7 @@ pub(crate) struct Args {
     #[arg(short, long, value_name = "FILE", required_if_eq_any([("format", "initrd"), ("format", "iso")]))]
     output: Option<PathBuf>,
     #[command(flatten)]
-    namespaces: NamespaceArgs,
-    #[command(flatten)]
-    target: TargetArgs,
+    selection: Selection,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -64,7 +60,7 @@ pub(crate) fn run(args: &Args) -> Outcome {
     let mut inputs = read_inputs(args)?;
     let key = inputs.config.meta.key.clone();
     let scopes = vec![Scope::all(Kind::BootConfig, &key.namespace)];
-    args.target.open()?.run(scopes, async |client| {
+    args.selection.open()?.run(scopes, async |client| {
         let issued = pointer::read(client, &key).await?;
         let default = PathBuf::from(format!("{}.pointer.ign", key.name));
         let path = args.output.as_ref().unwrap_or(&default);
@@ -84,15 +80,15 @@ pub(crate) fn run(args: &Args) -> Outcome {
 
 /// Reads the machine's layers. The session ends here, since it may hold the lock of a state folder.
 fn read_inputs(args: &Args) -> anyhow::Result<MachineInputs> {
-    let session = args.target.open()?;
-    let wanted = args.namespaces.key(&args.name, session.namespace());
+    let session = args.selection.open()?;
     let mut snapshot = Snapshot::of(&session)?;
     // A file that cannot be read may hold one of the machine's profiles.
     if !snapshot.world.load_errors().is_empty() {
         return Err(refused(snapshot.world.load_errors().to_vec()));
     }
-    snapshot.read([Scope::all(Kind::BootConfig, &wanted.namespace)])?;
-    snapshot.require(&[Kind::BootConfig])?;
+    let [wanted] = &args.selection.boot_configs(&mut snapshot)?[..] else {
+        bail!(Usage("a medium is for one machine; name just one".into()));
+    };
     let config = input::boot_config(&snapshot.world, &wanted.to_string())?;
     snapshot.read_layers(&config.meta.key)?;
     let inputs = snapshot.world.inputs(config);

@@ -7,29 +7,28 @@ use kindling_schemas::{ConditionType, Key, Token, World, names};
 use kindling_store::cluster::Scope;
 
 use super::Outcome;
-use crate::client::{Client, NamespaceArgs, TargetArgs};
-use crate::{input, output};
+use crate::client::Client;
+use crate::output;
+use crate::selection::{Selection, boot_config_scopes};
+use crate::snapshot::Snapshot;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// A BootConfig, or its Machine
-    #[arg(value_name = "[NS/]NAME")]
-    name: String,
     #[command(flatten)]
-    namespaces: NamespaceArgs,
-    #[command(flatten)]
-    target: TargetArgs,
+    selection: Selection,
 }
 
-pub(crate) fn run(args: &Args) -> Outcome {
-    let session = args.target.open()?;
-    let wanted = args.namespaces.key(&args.name, session.namespace());
-    let scopes = vec![Scope::all(Kind::BootConfig, &wanted.namespace)];
-    session.run(scopes, async |client| {
-        let config = input::boot_config(&client.store.world(), &wanted.to_string())?;
-        let issued = read(client, &config.meta.key).await?;
-        Ok(output::data(issued.pointer + "\n")?)
-    })
+pub(crate) fn run(Args { selection }: &Args) -> Outcome {
+    let keys = selection.boot_configs(&mut Snapshot::of(&selection.open()?)?)?;
+    selection
+        .open()?
+        .run(boot_config_scopes(&keys), async |client| {
+            let mut lines = String::new();
+            for key in &keys {
+                lines += &(read(client, key).await?.pointer + "\n");
+            }
+            Ok(output::data(lines)?)
+        })
 }
 
 /// What a machine's Secret holds.

@@ -1,28 +1,35 @@
 //! `kindling approve`, `rearm` and `replace-token`
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use anyhow::ensure;
 use jiff::Timestamp;
 use kindling_schemas::kinds::{BootConfig, Kind, Object};
+use kindling_schemas::report::Stage;
 use kindling_schemas::{Key, World, Write, lifetime, names};
 use kindling_secretgen::providers;
 use kindling_store::cluster::Scope;
 use serde_json::json;
 
 use super::Outcome;
-use crate::client::{Client, NamespaceArgs, TargetArgs};
-use crate::{input, output};
+use crate::client::Client;
+use crate::output::{self, count};
+use crate::selection::{Selection, boot_config_scopes};
+use crate::snapshot::Snapshot;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// BootConfigs, or their Machines
-    #[arg(required = true, value_name = "[NS/]NAME")]
-    names: Vec<String>,
     #[command(flatten)]
-    namespaces: NamespaceArgs,
+    selection: Selection,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct RearmArgs {
+    /// With -l or --all, go on even if that has hosts installed again, which wipes their disks
+    #[arg(long)]
+    reinstall: bool,
     #[command(flatten)]
-    target: TargetArgs,
+    selection: Selection,
 }
 
 #[derive(clap::Args)]
@@ -31,38 +38,46 @@ pub(crate) struct ReplaceArgs {
     #[arg(long, value_name = "DURATION", value_parser = |text: &str| lifetime::duration(text).map(|_| text.to_owned()))]
     grace: Option<String>,
     #[command(flatten)]
-    targets: Args,
+    selection: Selection,
 }
 
-impl Args {
-    /// Does the work on each BootConfig. It finds them all first, so that a misspelt name changes nothing.
-    fn for_each(
-        &self,
-        done: &str,
-        work: impl AsyncFn(&Client, &Key) -> anyhow::Result<()>,
-    ) -> Outcome {
-        let session = self.target.open()?;
-        let names = Vec::from_iter(
-            self.names
-                .iter()
-                .map(|name| self.namespaces.key(name, session.namespace())),
-        );
-        let mut namespaces = BTreeSet::from_iter(names.iter().map(|key| &*key.namespace));
-        if namespaces.contains("") {
-            namespaces = [""].into();
-        }
-        let scopes = namespaces
-            .into_iter()
-            .map(|namespace| Scope::all(Kind::BootConfig, namespace));
-        session.run(scopes.collect(), async |client| {
-            let find = |name: &Key| input::boot_config(&client.store.world(), &name.to_string());
-            for config in names.iter().map(find).collect::<anyhow::Result<Vec<_>>>()? {
-                work(client, &config.meta.key).await?;
-                output::data(format!("{} {done}\n", config.meta.key))?;
+/// Does the work on each BootConfig in turn, and stops at the first failure.
+fn for_each(
+    selection: &Selection,
+    keys: &[Key],
+    done: &str,
+    work: impl AsyncFn(&Client, &Key) -> anyhow::Result<()>,
+) -> Outcome {
+    selection
+        .open()?
+        .run(boot_config_scopes(keys), async |client| {
+            for key in keys {
+                work(client, key).await?;
+                output::data(format!("{key} {done}\n"))?;
             }
             Ok(())
         })
+}
+
+/// Finds the BootConfigs. `-l` and `--all` pass over one that has no token yet, so that it does not stop the rest.
+fn with_tokens(selection: &Selection, snapshot: &mut Snapshot) -> anyhow::Result<Vec<Key>> {
+    let mut keys = selection.boot_configs(snapshot)?;
+    if selection.is_bulk() {
+        keys.retain(|key| {
+            let has_token = get(&snapshot.world, key).is_ok_and(|it| it.body.token.is_some());
+            if !has_token {
+                output::note(format_args!(
+                    "warning: {key} has no token yet, and is left alone"
+                ));
+            }
+            has_token
+        });
+        ensure!(
+            !keys.is_empty(),
+            "none of them has a token; `kindling inspect` says why"
+        );
     }
+    Ok(keys)
 }
 
 fn get(world: &World, key: &Key) -> anyhow::Result<Arc<Object<BootConfig>>> {
@@ -71,8 +86,9 @@ fn get(world: &World, key: &Key) -> anyhow::Result<Arc<Object<BootConfig>>> {
         .ok_or_else(|| anyhow::anyhow!("BootConfig {key} is gone"))
 }
 
-pub(crate) fn approve(args: &Args) -> Outcome {
-    args.for_each("approved", async |client, key| {
+pub(crate) fn approve(Args { selection }: &Args) -> Outcome {
+    let keys = selection.boot_configs(&mut Snapshot::of(&selection.open()?)?)?;
+    for_each(selection, &keys, "approved", async |client, key| {
         client
             .write(|world| Ok(kindling_secretgen::approve(&*get(world, key)?)))
             .await?;
@@ -81,12 +97,51 @@ pub(crate) fn approve(args: &Args) -> Outcome {
     })
 }
 
-pub(crate) fn rearm(args: &Args) -> Outcome {
-    args.for_each("rearmed", async |client, key| {
+pub(crate) fn rearm(args: &RearmArgs) -> Outcome {
+    let keys = announce_rearm(args)?;
+    for_each(&args.selection, &keys, "rearmed", async |client, key| {
         request(client, key, names::REARM, "true").await?;
         warn_if_late(client, key).await;
         Ok(())
     })
+}
+
+/// Finds the BootConfigs to rearm, and names the hosts that will be installed again. Unless the user has named those
+/// too, that takes a flag.
+fn announce_rearm(args: &RearmArgs) -> anyhow::Result<Vec<Key>> {
+    let session = args.selection.open()?;
+    let mut snapshot = Snapshot::of(&session)?;
+    let keys = with_tokens(&args.selection, &mut snapshot)?;
+    let mut wiped = Vec::new();
+    for key in &keys {
+        let config = get(&snapshot.world, key)?;
+        snapshot.read([Scope::all(Kind::BootProfile, &key.namespace)])?;
+        // The status tells of an installation even to a user who may not read the profile that asks for it.
+        if config.body.reached(Stage::Installed).is_some()
+            || snapshot.world.inputs(config).installs()
+        {
+            wiped.push(key);
+        }
+    }
+    let is_allowed = args.reinstall || !args.selection.is_bulk();
+    let verb = if is_allowed { "will" } else { "would" };
+    for key in &wiped {
+        output::note(format_args!(
+            "warning: the next network boot of {key} {verb} install it, which wipes its disk"
+        ));
+    }
+    ensure!(
+        is_allowed || wiped.is_empty(),
+        "nothing was rearmed, since that would wipe {}; name the hosts, or add --reinstall",
+        count(wiped.len(), "disk")
+    );
+    if args.selection.is_bulk() {
+        output::note(format_args!(
+            "Rearming {}. Whoever holds one can fetch its config again, even if its machine has booted.",
+            count(keys.len(), "pointer")
+        ));
+    }
+    Ok(keys)
 }
 
 /// Warns if the cluster will no longer let the machine's node in by itself. A user who may not read Machines is not told.
@@ -103,10 +158,13 @@ async fn warn_if_late(client: &Client, key: &Key) {
 
 pub(crate) fn replace(args: &ReplaceArgs) -> Outcome {
     let grace = args.grace.as_deref().unwrap_or("default");
-    args.targets
-        .for_each("has a new token", async |client, key| {
-            request(client, key, names::REPLACE_TOKEN, grace).await
-        })
+    let keys = with_tokens(&args.selection, &mut Snapshot::of(&args.selection.open()?)?)?;
+    for_each(
+        &args.selection,
+        &keys,
+        "has a new token",
+        async |client, key| request(client, key, names::REPLACE_TOKEN, grace).await,
+    )
 }
 
 /// Only the controller writes a token's state, so it is asked through an annotation.
@@ -116,7 +174,7 @@ async fn request(client: &Client, key: &Key, annotation: &str, value: &str) -> a
         Some((state.round, state.mint.serial))
     };
     let before = round(&*get(&client.store.world(), key)?);
-    anyhow::ensure!(
+    ensure!(
         before.is_some(),
         "BootConfig {key} has no token yet; its Ready condition says why"
     );

@@ -3,6 +3,9 @@
 use kindling_schemas::kinds::{BootConfig, Condition, Fetch, Phase};
 use kindling_schemas::{ConditionType, Reason};
 
+use super::observations::Answer;
+use super::refusal::has_lost_its_cause;
+
 /// Each condition with the status that means a fault. Causes come before their effects.
 const FAULTS: [(ConditionType, bool); 8] = [
     (ConditionType::Ready, false),
@@ -62,8 +65,21 @@ pub(super) fn has_stale_ca(conditions: &[Condition]) -> bool {
         .any(|it| it.kind == ConditionType::CertificateValid && it.reason == Reason::StaleCA)
 }
 
+/// Returns whether a machine that holds the first pointer of this BootConfig's live token cannot verify the server.
+pub fn is_stranded(config: &BootConfig) -> bool {
+    has_stale_ca(&config.status.conditions)
+}
+
 /// Returns the reason why a BootConfig's fetch or join is held up, as far as its status alone shows.
 pub fn problem_reason(config: &BootConfig) -> Option<&str> {
+    problem_reason_given(config, None)
+}
+
+/// Does the same, given what its server answers now.
+pub fn problem_reason_given<'a>(
+    config: &'a BootConfig,
+    answer: Option<&Answer>,
+) -> Option<&'a str> {
     let status = &config.status;
     let booted = matches!(status.phase, Some(Phase::Booted | Phase::Joined))
         || status.last_fetch.is_some() && !config.is_shared();
@@ -73,7 +89,10 @@ pub fn problem_reason(config: &BootConfig) -> Option<&str> {
     if status.conditions.is_empty() {
         return Some(Reason::NoController.as_str());
     }
-    let fault = faults(&status.conditions).find(|(kind, condition)| {
+    let is_refusal_over = has_lost_its_cause(config, &status.conditions, answer);
+    let mut present = faults(&status.conditions)
+        .filter(|(kind, _)| *kind != ConditionType::Refused || !is_refusal_over);
+    let fault = present.find(|(kind, condition)| {
         let outlasts_fetch = *kind == ConditionType::Refused || condition.is_overdue();
         !is_at_rest(config, condition) && (!booted || outlasts_fetch)
     });

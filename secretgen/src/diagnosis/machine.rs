@@ -1,6 +1,7 @@
 //! The rules of the diagnosis, in the order in which a machine meets their faults.
 
 use jiff::Timestamp;
+use kindling_render::Change;
 use kindling_schemas::kinds::Condition;
 use kindling_schemas::token::Ending;
 use kindling_schemas::world::{Approval, MachineInputs};
@@ -8,6 +9,7 @@ use kindling_schemas::{ConditionType, Reason, names};
 
 use super::conditions::{faults, has_stale_ca, is_at_rest};
 use super::observations::{Observations, Trust};
+use super::refusal::has_lost_its_cause;
 use super::server;
 use crate::finding::{Finding, Verdict};
 
@@ -35,7 +37,7 @@ pub fn diagnose(seen: &Observations, now: Timestamp) -> (Verdict, Vec<Finding>) 
     let (own, trust) = (seen.own_inputs(), seen.trust(now));
     let joined = seen.machine.as_ref().is_some_and(|it| it.node.is_some());
     let booted = joined || seen.has_fetched();
-    let refused = true_condition(seen, ConditionType::Refused);
+    let refused = present_refusal(seen);
 
     let mut findings = fetch_faults(seen, trust);
     // A refusal shows that a machine is fetching again.
@@ -52,6 +54,7 @@ pub fn diagnose(seen: &Observations, now: Timestamp) -> (Verdict, Vec<Finding>) 
     }
 
     findings.extend(failed_units(seen));
+    findings.extend(changed_config(seen));
 
     let verdict = if findings.iter().any(|finding| finding.blocks) {
         Verdict::Stuck
@@ -79,6 +82,38 @@ pub fn diagnose(seen: &Observations, now: Timestamp) -> (Verdict, Vec<Finding>) 
 fn true_condition(seen: &Observations, kind: ConditionType) -> Option<&Condition> {
     let mut conditions = seen.conditions.iter();
     conditions.find(|condition| condition.kind == kind && condition.is_true())
+}
+
+/// Returns the condition `Refused`, unless its cause is gone.
+fn present_refusal(seen: &Observations) -> Option<&Condition> {
+    let refused = true_condition(seen, ConditionType::Refused)?;
+    let is_gone = refused.reason == Reason::NotExpressible && seen.suits_every_spec
+        || (seen.inputs.as_ref())
+            .is_some_and(|it| has_lost_its_cause(&it.config.body, &seen.conditions, seen.answer()));
+    (!is_gone).then_some(refused)
+}
+
+/// Ignition runs once, so a machine that has booted does not get a later edit.
+fn changed_config(seen: &Observations) -> Option<Finding> {
+    let status = &seen.own_inputs()?.config.body.status;
+    let fetch = status.last_fetch.as_ref().filter(|_| seen.has_fetched())?;
+    let what = match seen.change.as_ref()? {
+        Change::Pool(Some(now)) if fetch.pool_config.is_empty() => {
+            format!("it had no pool, and now has {now}")
+        }
+        Change::Pool(Some(now)) => format!(
+            "its pool's config was {}, and is now {now}",
+            fetch.pool_config
+        ),
+        Change::Pool(None) => "it has no pool any more".into(),
+        Change::Settings => "its layers now give another".into(),
+    };
+    let cause = format!(
+        "the config has changed since the machine fetched it at {:.0}: {what}",
+        fetch.time
+    );
+    let hint = "Kindling configures only a first boot, so replace or reinstall the machine if it needs the change";
+    Some(Finding::new(Reason::ConfigChanged, cause, hint).blocking_if(false))
 }
 
 /// A unit may fail with no harm to the machine, so this is only a warning.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use kindling_render::Change;
 use kindling_schemas::kinds::{Condition, Object, Secret};
 use kindling_schemas::pointer::{Authority, Pointer};
 use kindling_schemas::world::MachineInputs;
@@ -27,6 +28,10 @@ pub struct Observations {
     pub profiles_unknown: bool,
     /// The errors of rendering the config.
     pub errors: Vec<Diagnostic>,
+    /// Whether the config is known to render in every spec, so that no boot image is too old for it.
+    pub suits_every_spec: bool,
+    /// What is known to have changed since the machine's last fetch.
+    pub change: Option<Change>,
     /// The Secret that the machine boots from.
     pub secret: Option<Arc<Object<Secret>>>,
     /// The pointer in that Secret.
@@ -83,7 +88,7 @@ pub fn host(url: &Url) -> &str {
 pub type Probe = Result<Answer, String>;
 
 /// What a config server answered when it was asked for its health.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Answer {
     /// The path that was asked for.
     pub path: &'static str,
@@ -98,6 +103,7 @@ pub struct Answer {
 }
 
 /// One line of the answer to `/readyz`: `held: <resource>[ in namespace <namespace>]: <cause>`.
+#[derive(Clone)]
 pub struct Held(pub(super) String);
 
 impl Held {

@@ -251,7 +251,7 @@ fn an_ended_token_or_a_refusal_blocks_while_it_applies() {
         ),
         (
             valid().refused("PoolNotFound", EARLIER),
-            "Waiting (PoolNotFound) (NeverFetched)",
+            "Waiting (NeverFetched)",
         ),
         (
             valid().refused("WrongToken", NOW),
@@ -262,6 +262,40 @@ fn an_ended_token_or_a_refusal_blocks_while_it_applies() {
             "Stuck WrongToken",
         ),
     ]);
+}
+
+#[test]
+fn a_refusal_is_dropped_once_its_cause_is_gone() {
+    let valid = || launched().condition("ConfigValid", true, "Valid");
+    let (gone, unready) = ("Waiting (NeverFetched)", || {
+        valid().refused("NotReady", NOW)
+    });
+    let other_error = launched().condition("ConfigValid", false, "InvalidPath");
+    assert_rows([
+        (valid().refused("PoolNotFound", LATER), gone),
+        (valid().refused("PoolNotFound", NOW), "Stuck PoolNotFound"),
+        (
+            other_error.refused("PoolNotFound", NOW),
+            "Stuck InvalidPath",
+        ),
+        (valid().refused("NotApproved", NOW), gone),
+        (unready(), "Stuck NotReady"),
+        (unready().answering(200, "ok"), gone),
+        (
+            valid().refused("JoinCredentialsMissing", LATER),
+            "Stuck JoinCredentialsMissing",
+        ),
+        (
+            valid()
+                .refused("NotExpressible", NOW)
+                .with(|seen| seen.suits_every_spec = true),
+            gone,
+        ),
+    ]);
+    for (time, problem) in [(EARLIER, None), (NOW, Some("PoolNotFound"))] {
+        let config = Object::<BootConfig>::decode(&valid().refused("PoolNotFound", time).config);
+        assert_eq!(problem_reason(&config.body), problem);
+    }
 }
 
 #[test]

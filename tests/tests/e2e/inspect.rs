@@ -261,6 +261,10 @@ fn names_certificate_faults_in_its_own_secrets_and_the_installers() {
     site.pointer("node").request().until_status(200);
     site.wait_for_condition("node", "CertificateValid", "True");
     assert_report(&site, "node", "stale-ca", "Stuck", &["StaleCA"]);
+    eventually("the summary to have it", || {
+        let stranded = json_of(&mut inspect(&site, &[]))["stranded"].take();
+        stranded.to_string().contains("/node").then_some(())
+    });
 
     let foreign = |name, spec, verb: &str, ca: &Ca| {
         let pointer = json!({"ignition": {

@@ -3,22 +3,30 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use kindling_schemas::kinds::{BootConfig, Object, Phase, Secret};
 use kindling_schemas::pointer::Pointer;
 use kindling_schemas::unknown_hosts::UnknownHost;
 use kindling_schemas::{World, names};
-use kindling_secretgen::diagnosis::{Finding, has_current_pointer, problem_reason};
+use kindling_secretgen::diagnosis::{
+    DeletedMachine, Finding, Probe, has_current_pointer, is_stranded, probe_findings,
+    problem_reason_given,
+};
 use serde::Serialize;
 use url::Url;
 
 /// The output of `-o json`.
 #[derive(Default, Serialize)]
 pub(super) struct Fleet {
-    /// What the server reports of itself.
+    /// What is wrong with a folder's files, and what the server reports of itself.
     pub(super) findings: Vec<Finding>,
     pub(super) groups: Vec<Group>,
     /// The BootConfigs whose fetch or join is held up, by reason.
     pub(super) troubled: BTreeMap<String, Vec<String>>,
+    /// The BootConfigs whose live token was issued under a CA that no longer verifies the server.
+    pub(super) stranded: Vec<String>,
+    /// The Machines that were lately deleted before a Node joined.
+    pub(super) deleted: Vec<Deleted>,
     /// The shared BootConfigs. Each stands for any number of machines, so they are in no group.
     pub(super) shared: Vec<String>,
     /// The start of the fingerprint of each CA that new pointers carry, as far as the user may read Secrets.
@@ -28,7 +36,23 @@ pub(super) struct Fleet {
     pub(super) unknown_hosts: Vec<UnknownHost>,
     /// The server that those pointers name.
     #[serde(skip)]
-    pub(super) server: Option<Url>,
+    server: Option<Url>,
+    /// Each machine, for `-o wide`.
+    #[serde(skip)]
+    pub(super) members: Vec<Member>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Deleted {
+    pub(super) name: String,
+    pub(super) last_step: &'static str,
+    pub(super) last_event: Timestamp,
+}
+
+pub(super) struct Member {
+    pub(super) config: Arc<Object<BootConfig>>,
+    pub(super) problem: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -49,22 +73,50 @@ pub(super) struct GroupKey {
 }
 
 impl Fleet {
-    pub(super) fn build(configs: &[Arc<Object<BootConfig>>], world: &World) -> Self {
+    /// `ask` contacts the server that the pointers name.
+    pub(super) fn build(
+        configs: &[Arc<Object<BootConfig>>],
+        world: &World,
+        ask: impl FnOnce(&Url) -> Option<Probe>,
+    ) -> Self {
         let (mut fleet, mut groups) = (Self::default(), BTreeMap::<_, Vec<_>>::new());
+        for config in configs.iter().filter(|it| it.body.token.is_some()) {
+            if let Some(secret) = world.get(&kindling_secretgen::secret_key(&config.meta.key)) {
+                fleet.note_secret(&secret, has_current_pointer(&config.body));
+            }
+        }
+        let probe = fleet.server.as_ref().and_then(ask);
+        let answer = probe.as_ref().and_then(|probe| probe.as_ref().ok());
+        fleet
+            .findings
+            .extend(world.load_errors().iter().map(Finding::of_error));
+        fleet
+            .findings
+            .extend(probe.iter().flat_map(|probe| probe_findings(probe, None)));
+
         for config in configs {
             let (name, status) = (config.meta.key.to_string(), &config.body.status);
-            if let Some(reason) = problem_reason(&config.body) {
+            // While a file cannot be read, no machine is served, and no status is written to say so.
+            let held_by = world
+                .load_errors()
+                .first()
+                .filter(|_| config.body.awaits_a_fetch());
+            let problem =
+                problem_reason_given(&config.body, answer).or(held_by.map(|error| error.reason));
+            if let Some(reason) = problem {
                 fleet
                     .troubled
                     .entry(reason.into())
                     .or_default()
                     .push(name.clone());
             }
-            if config.body.token.is_some()
-                && let Some(secret) = world.get(&kindling_secretgen::secret_key(&config.meta.key))
-            {
-                fleet.note_secret(&secret, has_current_pointer(&config.body));
+            if is_stranded(&config.body) {
+                fleet.stranded.push(name.clone());
             }
+            fleet.members.push(Member {
+                config: config.clone(),
+                problem: problem.map(String::from),
+            });
             if config.body.is_shared() {
                 fleet.shared.push(name);
                 continue;
@@ -86,6 +138,17 @@ impl Fleet {
                 .map(|(key, machines)| Group { key, machines }),
         );
         fleet
+    }
+
+    pub(super) fn note_deleted(&mut self, machines: &[DeletedMachine]) {
+        self.deleted.extend(machines.iter().filter_map(|machine| {
+            let last = machine.events.last()?;
+            Some(Deleted {
+                name: last.machine.to_string(),
+                last_step: machine.last_step()?.as_str(),
+                last_event: last.time,
+            })
+        }));
     }
 
     fn note_secret(&mut self, secret: &Object<Secret>, is_current: bool) {

@@ -5,17 +5,20 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use kindling_render::Renderer;
+use kindling_schemas::ignition::Spec;
 use kindling_schemas::kinds::{Body, BootConfig, ConfigMap, Kind, Object, Secret};
 use kindling_schemas::pointer::Pointer;
 use kindling_schemas::unknown_hosts::{self, UnknownHost};
 use kindling_schemas::world::{MachineInputs, POOL_KINDS};
-use kindling_schemas::{Key, ObjectRef, names};
-use kindling_secretgen::diagnosis::{Observations, ObservedPointer, has_current_pointer};
+use kindling_schemas::{ConditionType, Key, ObjectRef, names};
+use kindling_secretgen::diagnosis::{
+    DeletedMachine, Observations, ObservedPointer, has_current_pointer,
+};
 use kindling_secretgen::providers::{machine_of, observe_machine};
 use kindling_store::cluster::Scope;
 
-use super::name;
 use crate::input;
+use crate::name::machine_kinds;
 use crate::snapshot::Snapshot;
 
 /// The object that the user named, with all that was read about it.
@@ -32,10 +35,9 @@ pub(super) struct Subject {
 
 pub(super) fn subject(
     snapshot: &mut Snapshot,
-    kinds: &[Kind],
-    wanted: &Key,
+    renderer: &Renderer,
+    object: ObjectRef,
 ) -> anyhow::Result<Subject> {
-    let object = name::find(snapshot, kinds, wanted)?;
     let (mut seen, mut layers, mut machine) = (Observations::default(), Vec::new(), None);
     let (mut config_key, mut secret_key) = (None, None);
     match object.kind {
@@ -71,10 +73,19 @@ pub(super) fn subject(
         }
         snapshot.read_layers(key)?;
         let inputs = snapshot.world.inputs(config.clone());
-        let rendered = Renderer::default().machine(&inputs);
+        let rendered = renderer.machine(&inputs);
         // What the user may not read would look as if it were missing, so the conditions then stand in for the errors.
         if snapshot.gaps().is_none() {
             seen.errors.extend(rendered.errors().cloned());
+        }
+        if snapshot.gaps().is_none() && snapshot.world.load_errors().is_empty() {
+            let status = &config.body.status;
+            seen.change =
+                (status.last_fetch.as_ref()).and_then(|fetch| rendered.change_since(fetch));
+            seen.suits_every_spec = status.condition(ConditionType::Refused).is_some()
+                && Spec::ALL
+                    .into_iter()
+                    .all(|spec| rendered.body(spec).is_ok());
         }
         seen.profiles_unknown = snapshot.is_denied(Kind::BootProfile);
         if !seen.profiles_unknown && snapshot.require(&POOL_KINDS).is_ok() {
@@ -124,17 +135,17 @@ fn own_layers(inputs: &MachineInputs) -> Vec<String> {
     names
 }
 
-/// Reads the BootConfigs of a namespace, or of all if it is empty, and one of their Secrets in each namespace.
+/// Returns the BootConfigs of these keys, and reads one of their Secrets in each namespace.
 ///
 /// That Secret shows the server and the CA of new pointers, with no right in the system namespace.
 pub(super) fn fleet(
     snapshot: &mut Snapshot,
-    namespace: &str,
+    keys: &[Key],
 ) -> anyhow::Result<Vec<Arc<Object<BootConfig>>>> {
-    snapshot.read([Scope::all(Kind::BootConfig, namespace)])?;
-    snapshot.require(&[Kind::BootConfig])?;
-    let mut configs = Vec::from_iter(snapshot.world.all::<BootConfig>());
-    configs.retain(|it| namespace.is_empty() || *it.meta.key.namespace == *namespace);
+    let configs = Vec::from_iter(
+        keys.iter()
+            .filter_map(|key| snapshot.world.get::<BootConfig>(key)),
+    );
     let mut samples = BTreeMap::new();
     for config in configs.iter().filter(|it| it.body.token.is_some()) {
         let key = &config.meta.key;
@@ -159,4 +170,34 @@ pub(super) fn unknown_hosts(
     Ok(stored.map_or(Vec::new(), |it| {
         unknown_hosts::read(&it.body.data, Timestamp::now())
     }))
+}
+
+/// Reads the Machines that were deleted before a Node joined. There are none if the user may not read what shows that.
+pub(super) fn deleted_machines(
+    snapshot: &mut Snapshot,
+    namespace: &str,
+) -> anyhow::Result<Vec<DeletedMachine>> {
+    let mut by_name = BTreeMap::<_, Vec<_>>::new();
+    for event in snapshot
+        .session
+        .machine_events(namespace, None)
+        .unwrap_or_default()
+    {
+        by_name
+            .entry(event.machine.clone())
+            .or_default()
+            .push(event);
+    }
+    if by_name.is_empty() {
+        return Ok(Vec::new());
+    }
+    let kinds = machine_kinds();
+    snapshot.read(kinds.iter().map(|kind| Scope::all(*kind, namespace)))?;
+    let is_gone = |key: &Key| {
+        (kinds.iter())
+            .all(|kind| !snapshot.is_denied(*kind) && snapshot.world.get_any(*kind, key).is_none())
+    };
+    by_name.retain(|key, _| is_gone(key));
+    let deleted = by_name.into_values().filter_map(DeletedMachine::latest);
+    Ok(deleted.filter(DeletedMachine::never_joined).collect())
 }

@@ -1,10 +1,11 @@
 //! The report on one machine, and the summary of a fleet, as text.
 
 use kindling_schemas::diagnostic::OneLine;
+use kindling_schemas::kinds::Phase;
 use kindling_schemas::manifest::to_yaml;
 use kindling_secretgen::diagnosis::{Finding, Trust, Verdict};
 
-use super::fleet::Fleet;
+use super::fleet::{Fleet, Member};
 use super::report::{CertSummary, Report, ServerSummary};
 use crate::output::{Style, count, table};
 
@@ -27,7 +28,7 @@ pub(super) fn report(report: &Report) -> String {
     let style = match report.verdict {
         Verdict::Healthy => Style::BOLD_GREEN,
         Verdict::Stuck => Style::BOLD_RED,
-        Verdict::Waiting | Verdict::Unknown => Style::BOLD_YELLOW,
+        Verdict::Waiting | Verdict::Unknown | Verdict::Deleted => Style::BOLD_YELLOW,
     };
     let verdict = style.paint(&format!("{:?}", report.verdict));
     let pointer = report.pointer.as_ref().map(to_yaml);
@@ -38,10 +39,13 @@ pub(super) fn report(report: &Report) -> String {
     let layers = (1..)
         .zip(&report.layers)
         .map(|(number, layer)| [format!("{number}. {layer}")]);
-    let history = report
-        .history
-        .iter()
-        .map(|it| [format!("{:.0}", it.time), it.step.into(), it.detail.clone()]);
+    let history = report.history.iter().map(|it| {
+        [
+            format!("{:.0}", it.time),
+            it.step.clone(),
+            it.detail.clone(),
+        ]
+    });
     [
         format!("{}: {verdict}\n", OneLine(&report.subject)),
         report.findings.iter().map(finding).collect(),
@@ -62,7 +66,7 @@ pub(super) fn report(report: &Report) -> String {
     .concat()
 }
 
-fn finding(finding: &Finding) -> String {
+pub(super) fn finding(finding: &Finding) -> String {
     let (style, aside) = match finding.blocks {
         true => (Style::BOLD_RED, ""),
         false => (Style::BOLD_YELLOW, " (warning)"),
@@ -142,7 +146,7 @@ fn server(server: &ServerSummary) -> String {
     table(rows)
 }
 
-pub(super) fn fleet(fleet: &Fleet, namespace: &str) -> String {
+pub(super) fn fleet(fleet: &Fleet, namespace: &str, is_wide: bool) -> String {
     let machines = count(
         fleet.groups.iter().map(|it| it.machines.len()).sum(),
         "machine",
@@ -183,6 +187,31 @@ pub(super) fn fleet(fleet: &Fleet, namespace: &str) -> String {
     });
     let troubled = headed_table(["REASON", "COUNT", "NAMES"], troubled.collect());
     text += &section("In trouble (inspect one to learn more)", &troubled);
+    let stranded = first_names(&fleet.stranded, namespace);
+    let heading = format!(
+        "Stranded, if launched with a pointer of an earlier CA ({})",
+        fleet.stranded.len()
+    );
+    text += &section(&heading, &stranded);
+    let deleted = fleet.deleted.iter().map(|machine| {
+        [
+            short_name(&machine.name, namespace).into(),
+            machine.last_step.into(),
+            machine.last_event.to_string(),
+        ]
+    });
+    let deleted = headed_table(["NAME", "LAST STEP", "LAST EVENT"], deleted.collect());
+    text += &section(
+        "Deleted before a Node joined (inspect one to learn more)",
+        &deleted,
+    );
+    if is_wide {
+        let columns = [
+            "NAME", "PHASE", "PROBLEM", "POOL", "FETCHED", "FROM", "IGNITION", "CONFIG", "CA",
+        ];
+        let rows = fleet.members.iter().map(|it| member(it, namespace));
+        text += &section("Each BootConfig", &headed_table(columns, rows.collect()));
+    }
     let unknown = fleet.unknown_hosts.iter().map(|host| {
         [
             host.mac.clone(),
@@ -194,6 +223,27 @@ pub(super) fn fleet(fleet: &Fleet, namespace: &str) -> String {
     text + &section("Unknown hosts that asked for a network boot", &unknown)
 }
 
+fn member(Member { config, problem }: &Member, namespace: &str) -> [String; 9] {
+    let status = &config.body.status;
+    let fetch = status.last_fetch.as_ref();
+    [
+        Some(short_name(&config.meta.key.to_string(), namespace).to_owned()),
+        Some(format!("{:?}", status.phase.unwrap_or(Phase::Pending))),
+        problem.clone(),
+        config.body.pool().map(String::from),
+        fetch.map(|it| format!("{:.0}", it.time)),
+        fetch.map(|it| it.address.clone()),
+        fetch.map(|it| it.client.trim_start_matches("Ignition/").into()),
+        fetch.map(|it| it.pool_config.clone()),
+        status.issued_under_ca.clone(),
+    ]
+    .map(|cell| cell.filter(|text| !text.is_empty()).unwrap_or("-".into()))
+}
+
+fn short_name<'a>(name: &'a str, namespace: &str) -> &'a str {
+    name.strip_prefix(&format!("{namespace}/")).unwrap_or(name)
+}
+
 /// A table with no rows gets no head either.
 fn headed_table<const N: usize>(columns: [&str; N], mut rows: Vec<[String; N]>) -> String {
     if !rows.is_empty() {
@@ -203,9 +253,8 @@ fn headed_table<const N: usize>(columns: [&str; N], mut rows: Vec<[String; N]>) 
 }
 
 fn first_names(names: &[String], namespace: &str) -> String {
-    let prefix = format!("{namespace}/");
     let shown = names.iter().take(NAMES_SHOWN);
-    let mut shown = Vec::from_iter(shown.map(|name| name.strip_prefix(&prefix).unwrap_or(name)));
+    let mut shown = Vec::from_iter(shown.map(|name| short_name(name, namespace)));
     if names.len() > NAMES_SHOWN {
         shown.push("...");
     }

@@ -24,8 +24,25 @@ const READINESS_PATH: &str = "/readyz";
 const MAX_RESPONSE_BYTES: u64 = 64 << 10;
 const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 
+#[derive(clap::Args)]
+pub(super) struct ProbeArgs {
+    /// Do not contact the server that the pointer names
+    #[arg(long)]
+    no_probe: bool,
+    /// Reach that server here, such as through a port-forward. Its certificate must still have the pointer's name
+    #[arg(long, value_name = "HOST:PORT", conflicts_with = "no_probe")]
+    connect: Option<String>,
+}
+
+impl ProbeArgs {
+    /// Returns `None` if no server is to be contacted.
+    pub(super) fn ask(&self, url: &Url) -> Option<Probe> {
+        (!self.no_probe).then(|| ask(url, self.connect.as_deref()))
+    }
+}
+
 /// Asks the server of this URL, at the address `through` if one is given.
-pub(super) fn ask(url: &Url, through: Option<&str>) -> Probe {
+fn ask(url: &Url, through: Option<&str>) -> Probe {
     let port = url.port_or_known_default().unwrap_or_default();
     let address = through.map_or_else(
         || format!("{}:{port}", url.host_str().unwrap_or_default()),

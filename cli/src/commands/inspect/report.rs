@@ -4,9 +4,12 @@ use jiff::Timestamp;
 use kindling_render::mask;
 use kindling_schemas::kinds::{BootConfig, Kind, MediumRequest, Object, Phase, Secret};
 use kindling_schemas::pointer::Pointer;
-use kindling_schemas::{ConditionType, names};
-use kindling_secretgen::diagnosis::{Finding, Trust, Verdict, describe_fetch, diagnose};
+use kindling_schemas::{ConditionType, Key, names};
+use kindling_secretgen::diagnosis::{
+    DeletedMachine, Finding, Trust, Verdict, describe_fetch, diagnose,
+};
 use kindling_secretgen::{Certificate, is_adopted};
+use kindling_store::cluster::MachineEvent;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -40,6 +43,8 @@ pub(super) struct MachineSummary {
 
 #[derive(Serialize)]
 pub(super) struct BootConfigSummary {
+    #[serde(skip)]
+    pub(super) key: Key,
     pub(super) name: String,
     pub(super) phase: Phase,
     pub(super) pool: Option<String>,
@@ -75,7 +80,7 @@ pub(super) struct ServerSummary {
 #[derive(Serialize)]
 pub(super) struct HistoryEntry {
     pub(super) time: Timestamp,
-    pub(super) step: &'static str,
+    pub(super) step: String,
     pub(super) detail: String,
 }
 
@@ -116,6 +121,7 @@ impl Report {
                 node: machine.node,
             }),
             boot_config: config.map(|config| BootConfigSummary {
+                key: config.meta.key.clone(),
                 name: config.meta.key.to_string(),
                 phase: config.body.status.phase.unwrap_or(Phase::Pending),
                 pool: config.body.pool().map(String::from),
@@ -136,6 +142,44 @@ impl Report {
             layers: subject.layers,
             history: config.map(history).unwrap_or_default(),
             notes: Vec::from_iter(subject.gaps),
+        }
+    }
+
+    pub(super) fn of_deleted(deleted: &DeletedMachine) -> Option<Self> {
+        Some(Self {
+            subject: format!("Machine {}", deleted.events.first()?.machine),
+            verdict: Verdict::Deleted,
+            findings: vec![deleted.finding()],
+            machine: None,
+            boot_config: None,
+            secret: None,
+            pointer: None,
+            authorities: Vec::new(),
+            server: None,
+            layers: Vec::new(),
+            history: deleted.events.iter().map(HistoryEntry::of).collect(),
+            notes: vec![
+                "this comes from Events, which a cluster keeps for an hour by default".into(),
+            ],
+        })
+    }
+
+    /// Adds what became of the Machine to the report on a BootConfig that it has left behind.
+    pub(super) fn add_deletion(&mut self, deleted: &DeletedMachine) {
+        self.verdict = Verdict::Deleted;
+        self.findings.insert(0, deleted.finding());
+        let of_others = deleted.events.iter().filter(|event| !event.is_kindlings);
+        self.history.extend(of_others.map(HistoryEntry::of));
+        self.history.sort_by_key(|entry| entry.time);
+    }
+}
+
+impl HistoryEntry {
+    fn of(event: &MachineEvent) -> Self {
+        Self {
+            time: event.time,
+            step: event.reason.clone(),
+            detail: event.message.clone(),
         }
     }
 }
@@ -160,7 +204,11 @@ fn writer(secret: &Object<Secret>) -> &'static str {
 /// Lists what has happened, by time. Times are whole seconds, so entries of one second keep the order of a boot.
 fn history(config: &Object<BootConfig>) -> Vec<HistoryEntry> {
     let status = &config.body.status;
-    let entry = |time, step, detail| HistoryEntry { time, step, detail };
+    let entry = |time, step: &'static str, detail| HistoryEntry {
+        time,
+        step: step.into(),
+        detail,
+    };
     let reached = |kind: ConditionType| {
         let condition = status.condition(kind).filter(|it| it.is_true())?;
         let ca = status.issued_under_ca.as_deref().unwrap_or("unknown");

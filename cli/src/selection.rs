@@ -1,0 +1,208 @@
+//! The arguments by which a command is told its objects: names, `-l` or `--all`.
+
+use std::collections::BTreeSet;
+
+use anyhow::{bail, ensure};
+use kindling_schemas::kinds::{BootConfig, Kind, Selector};
+use kindling_schemas::{Key, ObjectRef};
+use kindling_secretgen::providers::observe_machine;
+use kindling_store::cluster::Scope;
+
+use crate::client::{NamespaceArgs, Session, TargetArgs};
+use crate::input;
+use crate::name::{Name, Takes};
+use crate::output::Usage;
+use crate::snapshot::Snapshot;
+
+#[derive(clap::Args)]
+pub(crate) struct Selection {
+    /// The objects, each as NAME, NS/NAME or KIND/NAME, or all after one KIND
+    #[arg(value_name = "NAME")]
+    names: Vec<String>,
+    /// Take the objects with these labels, such as rack=r12,role!=db
+    #[arg(short = 'l', long, value_name = "SELECTOR")]
+    selector: Option<Selector>,
+    /// Take every object of the namespace
+    #[arg(long, conflicts_with = "selector")]
+    all: bool,
+    #[command(flatten)]
+    namespaces: NamespaceArgs,
+    #[command(flatten)]
+    pub(crate) target: TargetArgs,
+}
+
+/// What the arguments ask for.
+pub(crate) enum Query {
+    Named(Vec<Name>),
+    /// The objects of these kinds that the selector takes.
+    Listed(Vec<Kind>),
+}
+
+impl Selection {
+    /// Returns whether `-l` or `--all` picks the objects, so that the user has not seen their names.
+    pub(crate) fn is_bulk(&self) -> bool {
+        self.all || self.has_selector()
+    }
+
+    pub(crate) fn has_selector(&self) -> bool {
+        self.selector.is_some()
+    }
+
+    /// Returns the namespace to list, which is empty for all.
+    pub(crate) fn namespace<'a>(&'a self, session: &'a Session) -> &'a str {
+        self.namespaces.or(session.namespace())
+    }
+
+    /// Opens the target of a command that must not take all objects unless it is told to.
+    pub(crate) fn open(&self) -> anyhow::Result<Session> {
+        if self.names.is_empty() && !self.is_bulk() {
+            bail!(Usage("give a name, -l SELECTOR or --all".into()));
+        }
+        self.target.open()
+    }
+
+    pub(crate) fn query(&self, snapshot: &Snapshot, takes: Takes) -> Result<Query, Usage> {
+        let Some((first, rest)) = self.names.split_first() else {
+            let is_of_secrets = takes == Takes::Secrets;
+            let kind = if is_of_secrets {
+                Kind::Secret
+            } else {
+                Kind::BootConfig
+            };
+            return Ok(Query::Listed(vec![kind]));
+        };
+        let kinds = takes.kinds_named(first);
+        if self.is_bulk() {
+            if kinds.is_empty() || !rest.is_empty() {
+                return Err(Usage("give names, or else -l or --all".into()));
+            }
+            return Ok(Query::Listed(kinds));
+        }
+        let read = |text: &String| Name::read(snapshot, &self.namespaces, takes, text);
+        // An object may be called `machine`.
+        let names: Result<_, _> =
+            if kinds.is_empty() || read(first).is_ok_and(|it| it.exists(snapshot)) {
+                self.names.iter().map(read).collect()
+            } else if !rest.is_empty() {
+                let of_kind = |text: &String| {
+                    let key = self.namespaces.key(text, snapshot.session.namespace());
+                    let kinds = kinds.clone();
+                    Name { kinds, key }.checked()
+                };
+                rest.iter().map(of_kind).collect()
+            } else if takes == Takes::Anything {
+                return Ok(Query::Listed(kinds));
+            } else {
+                Err(Usage(format!(
+                    "after {first}, give a name, -l SELECTOR or --all"
+                )))
+            };
+        names.map(Query::Named)
+    }
+
+    /// Reads the objects of these kinds that the selector takes.
+    pub(crate) fn list(
+        &self,
+        snapshot: &mut Snapshot,
+        kinds: &[Kind],
+    ) -> anyhow::Result<Vec<ObjectRef>> {
+        let namespace = self.namespace(snapshot.session);
+        snapshot.read(kinds.iter().map(|kind| Scope::all(*kind, namespace)))?;
+        let mut found = Vec::new();
+        for &kind in kinds {
+            let all = snapshot.world.all_any(kind).map(|object| object.meta());
+            let selected = all.filter(|meta| {
+                (namespace.is_empty() || *meta.key.namespace == *namespace)
+                    && (self.selector.iter()).all(|selector| selector.matches(&meta.labels))
+            });
+            found.extend(selected.map(|meta| ObjectRef::new(kind, meta.key.clone())));
+        }
+        // A user of one provider need not have the right to read the other's Machines.
+        if found.is_empty() {
+            snapshot.require(kinds)?;
+        }
+        Ok(found)
+    }
+
+    /// Reads the BootConfigs that the selector takes, or those of the Machines that it takes.
+    pub(crate) fn list_boot_configs(
+        &self,
+        snapshot: &mut Snapshot,
+        kinds: &[Kind],
+    ) -> anyhow::Result<Vec<Key>> {
+        if kinds.contains(&Kind::Secret) {
+            bail!(Usage(
+                "name the Secrets, or select their BootConfigs".into()
+            ));
+        }
+        let objects = self.list(snapshot, kinds)?;
+        snapshot.read([Scope::all(
+            Kind::BootConfig,
+            self.namespace(snapshot.session),
+        )])?;
+        snapshot.require(&[Kind::BootConfig])?;
+        let keys = objects.into_iter().filter_map(|object| match object.kind {
+            Kind::BootConfig => Some(object.key),
+            _ => observe_machine(&snapshot.world, &object)?.boot_config,
+        });
+        let existing = keys.filter(|key| snapshot.world.get::<BootConfig>(key).is_some());
+        Ok(without_repeats(existing))
+    }
+
+    /// Finds every BootConfig before any is used, so that a misspelt name changes nothing. There is at least one.
+    pub(crate) fn boot_configs(&self, snapshot: &mut Snapshot) -> anyhow::Result<Vec<Key>> {
+        let names = match self.query(snapshot, Takes::BootConfigs)? {
+            Query::Named(names) => names,
+            Query::Listed(kinds) => {
+                let keys = self.list_boot_configs(snapshot, &kinds)?;
+                ensure!(
+                    !keys.is_empty(),
+                    self.none_selected(snapshot.session, "BootConfig")
+                );
+                return Ok(keys);
+            }
+        };
+        let mut keys = Vec::new();
+        for name in names {
+            let wanted = name.boot_config_key(snapshot)?;
+            snapshot.read([Scope::all(Kind::BootConfig, &wanted.namespace)])?;
+            snapshot.require(&[Kind::BootConfig])?;
+            let config = input::boot_config(&snapshot.world, &wanted.to_string());
+            let config = config.map_err(|error| match snapshot.world.load_errors().first() {
+                Some(fault) => anyhow::anyhow!("{error}; a manifest cannot be read: {fault}"),
+                None => error,
+            })?;
+            keys.push(config.meta.key.clone());
+        }
+        Ok(without_repeats(keys))
+    }
+
+    /// Says that `-l` or `--all` took nothing.
+    pub(crate) fn none_selected(&self, session: &Session, what: &str) -> String {
+        let labels = if self.has_selector() {
+            " with these labels"
+        } else {
+            ""
+        };
+        match self.namespace(session) {
+            "" => format!("there is no {what}{labels}"),
+            namespace => format!("there is no {what}{labels} in namespace {namespace}"),
+        }
+    }
+}
+
+/// Keeps the first of equal keys, in their order.
+pub(crate) fn without_repeats(keys: impl IntoIterator<Item = Key>) -> Vec<Key> {
+    let mut seen = BTreeSet::new();
+    keys.into_iter()
+        .filter(|key| seen.insert(key.clone()))
+        .collect()
+}
+
+/// Returns what must be watched to follow these BootConfigs.
+pub(crate) fn boot_config_scopes(keys: &[Key]) -> Vec<Scope> {
+    let scopes = keys
+        .iter()
+        .map(|key| Scope::all(Kind::BootConfig, &key.namespace));
+    Vec::from_iter(BTreeSet::from_iter(scopes))
+}
