@@ -19,8 +19,8 @@ const FOLDER: &str = "/etc/NetworkManager/system-connections/";
 /// A file of the older format has the same effect on CoreOS as a keyfile.
 const IFCFG_FOLDER: &str = "/etc/sysconfig/network-scripts/";
 const FILE: &str = "kindling-provider.nmconnection";
-/// What CoreOS calls the first NIC of a vSphere machine, with predictable names and without.
-const FIRST_NIC: [&str; 2] = ["ens192", "eth0"];
+/// The PCI slots that vSphere gives to a machine's NICs, in order, up to hardware version 19.
+const SLOTS: [usize; 7] = [192, 224, 256, 161, 193, 225, 257];
 
 /// Returns the keyfile that the machine needs beside those of these configs, or the error if none would do.
 pub(crate) fn keep_provider_network<'a>(
@@ -51,15 +51,15 @@ pub(crate) fn keep_provider_network<'a>(
     };
     let obstacle = match networkd {
         Some(_) => Some("Flatcar does not keep it beside network.nmstate".into()),
-        None => obstacle(value, &keyfiles),
+        None => obstacle(value, &missing, &keyfiles),
     };
     if let Some(obstacle) = obstacle {
         let message = format!(
             "the provider gives this machine {}, which it would lose, since {obstacle}",
             first.address
         );
-        let hint = "describe only the other NICs, each by its name; or give the address on its interface in \
-                    network.nmstate too";
+        let hint = "describe only the other NICs, each by a name such as ens224 or eth1; or give the address on \
+                    its interface in network.nmstate too";
         return Err(origin.error(Reason::ProviderAddressDisplaced, message, hint));
     }
     let text = profile(&missing, &value.nameservers);
@@ -89,7 +89,15 @@ fn addresses_in(text: &str) -> impl Iterator<Item = IpAddr> {
 }
 
 /// Says why a profile that names no NIC would not get the provider's, if that is so.
-fn obstacle(provider: &ProviderNetwork, keyfiles: &BTreeMap<&str, String>) -> Option<String> {
+fn obstacle(
+    provider: &ProviderNetwork,
+    missing: &[BoundAddress],
+    keyfiles: &BTreeMap<&str, String>,
+) -> Option<String> {
+    let needs_profile = |position: usize| {
+        let mut addresses = provider.nics.get(position).into_iter().flatten();
+        addresses.any(|ip| missing.iter().any(|it| it.address.addr() == *ip))
+    };
     let mut taken = BTreeSet::new();
     for (name, text) in keyfiles {
         let value = |key: &str| {
@@ -99,18 +107,38 @@ fn obstacle(provider: &ProviderNetwork, keyfiles: &BTreeMap<&str, String>) -> Op
         if !matches!(value("type"), Some("ethernet" | "802-3-ethernet")) {
             continue;
         }
-        match value("interface-name").or_else(|| value("mac-address")) {
-            None => return Some(format!("the keyfile {} matches any NIC", quoted(name))),
-            Some(nic) if provider.first_nic_is_static && FIRST_NIC.contains(&nic) => {
-                return Some(format!("a layer configures its NIC, {nic}"));
-            }
-            Some(nic) => taken.insert(nic),
+        let Some(nic) = value("interface-name").or_else(|| value("mac-address")) else {
+            return Some(format!("the keyfile {} matches any NIC", quoted(name)));
         };
+        let verb = match position_of(nic) {
+            Some(position) if !needs_profile(position) => {
+                taken.insert(nic);
+                continue;
+            }
+            Some(_) => "is",
+            None => "may be",
+        };
+        let nic = quoted(nic);
+        return Some(format!("a layer configures {nic}, which {verb} its NIC"));
     }
-    (taken.len() >= provider.nics).then(|| {
-        let (taken, nics) = (taken.len(), provider.nics);
+    (taken.len() >= provider.nics.len()).then(|| {
+        let (taken, nics) = (taken.len(), provider.nics.len());
         format!("the layers configure {taken} of the Machine's {nics} NICs, and leave none for it")
     })
+}
+
+/// Returns which of a vSphere machine's NICs usually has this name, counted from 0, if the name tells that.
+fn position_of(nic: &str) -> Option<usize> {
+    if let Some(number) = nic.strip_prefix("eth") {
+        return number.parse().ok();
+    }
+    match nic.strip_prefix("ens")?.parse().ok()? {
+        // The first NIC has one of these slots if the disk's controller has not taken it.
+        32 | 160 => Some(0),
+        // Later hardware versions, and emulated NICs, count up from 33.
+        slot @ 33..=42 => Some(slot - 33),
+        slot => SLOTS.iter().position(|it| *it == slot),
+    }
 }
 
 /// Writes the profile that NetworkManager makes of the provider's `ip=` and `nameserver=` arguments.
@@ -174,6 +202,8 @@ mod tests {
         let fixed = json!({"ipAddrs": ["192.0.2.9/24"]});
         let (one, two) = (json!([fixed]), json!([fixed, {}]));
         let (second, pooled) = (json!([{}, fixed]), json!([{"pools": 1}, {}]));
+        let both = json!([fixed, {"ipAddrs": ["10.0.0.9/24"]}]);
+        let by_mac = "[connection]\ntype=ethernet\n[ethernet]\nmac-address=00:50:56:00:00:01\n";
         let nic = |name: &str, ip: &str| {
             let ipv4 = json!({"address": [{"ip": ip, "prefix-length": 24}]});
             json!({"network": {"nmstate": {"interfaces": [{"name": name, "ipv4": ipv4}]}}})
@@ -193,7 +223,16 @@ mod tests {
             (&two, &other, Ok(true)),
             (&one, &other, displaced),
             (&two, &first, displaced),
+            (&two, &nic("ens33", "10.0.0.2"), displaced),
+            (&two, &nic("ens160", "10.0.0.2"), displaced),
+            (&two, &nic("enp11s0", "10.0.0.2"), displaced),
+            (&two, &nic("ens34", "10.0.0.2"), Ok(true)),
+            (&two, &nic("eth1", "10.0.0.2"), Ok(true)),
+            (&two, &raw(by_mac), displaced),
             (&second, &first, Ok(true)),
+            (&second, &other, displaced),
+            (&both, &other, displaced),
+            (&both, &nic("ens224", "10.0.0.9"), Ok(true)),
             (&one, &nic("ens192", "192.0.2.9"), Ok(false)),
             (&two, &flatcar, displaced),
             (&one, &raw("[connection]\ntype=vlan\n"), Ok(true)),

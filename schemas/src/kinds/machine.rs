@@ -105,7 +105,7 @@ pub(crate) struct NetworkDevice {
 }
 
 impl NetworkDevice {
-    pub(crate) fn is_static(&self) -> bool {
+    fn is_static(&self) -> bool {
         self.pools > 0 || !self.ip_addrs.is_empty()
     }
 }

@@ -51,10 +51,8 @@ pub struct ProviderNetwork {
     pub addresses: Vec<BoundAddress>,
     /// The DNS servers.
     pub nameservers: Vec<IpAddr>,
-    /// How many NICs the machine has.
-    pub nics: usize,
-    /// Whether the first NIC is one of those with a static address.
-    pub first_nic_is_static: bool,
+    /// Each of the machine's NICs in order, with those of the addresses that are its own.
+    pub nics: Vec<Vec<IpAddr>>,
     /// Why an address is not known yet. It matters only to a config that needs the address.
     pub awaited: Option<Diagnostic>,
     /// Whether any of the addresses was read from an IPAddress.

@@ -218,14 +218,10 @@ impl AddressIndex {
         source: AddressSource,
     ) -> Result<Option<ProviderNetwork>, String> {
         let devices = provider_devices(config)?;
-        let Some(first) = devices.first() else {
+        if devices.is_empty() {
             return Ok(None);
-        };
-        let mut network = ProviderNetwork {
-            nics: devices.len(),
-            first_nic_is_static: first.is_static(),
-            ..ProviderNetwork::default()
-        };
+        }
+        let mut network = ProviderNetwork::default();
         let parse_ip = |text: &String| {
             let ip = text.parse::<IpAddr>();
             ip.map_err(|_| format!("{} is not an IP address", quoted(text)))
@@ -262,6 +258,7 @@ impl AddressIndex {
                 address,
                 gateway: gateway.filter(|ip: &IpAddr| ip.is_ipv6() == address.addr().is_ipv6()),
             };
+            (network.nics).push(addresses.iter().map(IpNet::addr).collect());
             (network.addresses).extend(addresses.into_iter().map(with_gateway));
             for server in &device.nameservers {
                 network.nameservers.push(parse_ip(server)?);
