@@ -90,6 +90,10 @@ pub struct TokenState {
     /// When its disk was known to be written. Only a rearm clears this, so no new token gets a disk wiped.
     #[serde(skip_serializing_if = "is_default")]
     pub installed: Option<Timestamp>,
+    /// Whether the machine booted under an earlier token. Only a rearm clears this, so no new token goes to whoever
+    /// claims the MAC address of a running host.
+    #[serde(skip_serializing_if = "is_default")]
+    pub booted_earlier: bool,
     /// Whether a Node has joined in this round.
     #[serde(skip_serializing_if = "is_default")]
     pub joined: bool,

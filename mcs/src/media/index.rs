@@ -7,6 +7,8 @@ use kindling_schemas::kinds::BootConfig;
 use kindling_store::Store;
 use parking_lot::Mutex;
 
+use crate::boot::recheck_delays;
+
 #[derive(Default)]
 struct Entries {
     by_mac: HashMap<String, BTreeSet<Key>>,
@@ -19,11 +21,22 @@ struct Entries {
 pub(crate) struct MacIndex(Mutex<Entries>);
 
 impl MacIndex {
-    /// Returns the machines that have this address. It is `None` if there is none so far, and the index is behind.
-    pub(super) fn find(&self, mac: &str) -> Option<BTreeSet<Key>> {
+    /// Returns the machines that have this address, or `None` if the index does not catch up in a few seconds.
+    pub(super) async fn find(&self, mac: &str) -> Option<BTreeSet<Key>> {
+        let mut delays = recheck_delays();
+        loop {
+            if let Some(found) = self.find_now(mac) {
+                return Some(found);
+            }
+            tokio::time::sleep(delays.next()?).await;
+        }
+    }
+
+    /// An index that is behind gives no answer, since it may lack the installed one of two machines with this address.
+    fn find_now(&self, mac: &str) -> Option<BTreeSet<Key>> {
         let entries = self.0.lock();
-        let found = entries.by_mac.get(mac).cloned();
-        found.or_else(|| entries.is_current.then(BTreeSet::new))
+        let found = || entries.by_mac.get(mac).cloned().unwrap_or_default();
+        entries.is_current.then(found)
     }
 
     /// Keeps the index up to date for as long as the store lives.
@@ -77,5 +90,19 @@ impl MacIndex {
         if !macs.is_empty() {
             entries.by_machine.insert(key, macs);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_index_that_is_behind_names_no_machine() {
+        let (index, keys) = (MacIndex::default(), BTreeSet::from([Key::new("lab", "a")]));
+        index.0.lock().by_mac.insert("mac".into(), keys.clone());
+        assert_eq!(index.find_now("mac"), None);
+        index.0.lock().is_current = true;
+        assert_eq!(index.find_now("mac"), Some(keys));
     }
 }

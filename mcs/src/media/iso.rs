@@ -43,7 +43,7 @@ pub(crate) async fn handle(
         Ok(response) => (MediaResult::Iso, response),
         Err(Withheld::StartsFromDisk) => {
             let text = format!(
-                "the machine is installed; to wipe it and install again, run `kindling rearm {key}`"
+                "the machine is installed or has booted; to wipe its disk and install, run `kindling rearm {key}`"
             );
             (
                 MediaResult::FromDisk,
@@ -80,6 +80,10 @@ async fn serve(
     };
     let file = server.assets.named_by(iso).await?;
     let offer = Offer::new(server, key).await?;
+    // The token may have been replaced since it was checked.
+    if offer.token.sha256() != token.sha256() {
+        return Err(BootRefusal::WrongToken.into());
+    }
     let (archive, arguments, path) = (offer.archive()?, offer.kernel_arguments(Iso)?, file.clone());
     let read = tokio::task::spawn_blocking(move || read_overlay(&path, &archive, &arguments)).await;
     let (overlay, etag) = read

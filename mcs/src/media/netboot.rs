@@ -80,19 +80,27 @@ impl Netboot {
     }
 
     /// Returns the one machine that has this address and is yet to boot.
-    fn machine(&self, mac: &str, peer: IpAddr) -> Result<Key, NoBoot> {
+    async fn machine(&self, mac: &str, peer: IpAddr) -> Result<Key, NoBoot> {
         let not_ready = NoBoot::Wait(Reason::NotReady.as_str());
         let is_synced = self.server.store.synced_world().is_ok();
-        let Some(keys) = self.index.find(mac) else {
+        let Some(keys) = self.index.find(mac).await else {
             return Err(not_ready);
         };
-        if keys
+        let (booted, waiting): (Vec<_>, Vec<_>) = keys
             .iter()
-            .any(|key| offer::starts_from_disk(&self.server, key))
-        {
-            return Err(NoBoot::FromDisk);
+            .partition(|key| offer::starts_from_disk(&self.server, key));
+        if keys.len() > 1 {
+            let message = format!(
+                "{} BootConfigs have the MAC address {mac}; remove it from all but one",
+                keys.len()
+            );
+            for key in &waiting {
+                let cause = Unavailable::new(Reason::DuplicateMAC, &message);
+                self.server.reports.refused(key, peer, cause);
+            }
         }
-        match Vec::from_iter(keys).as_slice() {
+        match waiting[..] {
+            _ if !booted.is_empty() => Err(NoBoot::FromDisk),
             [] if is_synced => {
                 self.unknown.asked(mac, peer);
                 Err(NoBoot::Unknown)
@@ -100,20 +108,7 @@ impl Netboot {
             [] => Err(not_ready),
             [key] => Ok(key.clone()),
             // A guess could install one tenant's system on another's host.
-            keys => {
-                let message = format!(
-                    "{} BootConfigs have the MAC address {mac}; remove it from all but one",
-                    keys.len()
-                );
-                for key in keys {
-                    self.server.reports.refused(
-                        key,
-                        peer,
-                        Unavailable::new(Reason::DuplicateMAC, &message),
-                    );
-                }
-                Err(NoBoot::Wait(Reason::DuplicateMAC.as_str()))
-            }
+            _ => Err(NoBoot::Wait(Reason::DuplicateMAC.as_str())),
         }
     }
 
@@ -124,14 +119,16 @@ impl Netboot {
         peer: IpAddr,
         make: impl AsyncFnOnce(Offer) -> Result<T, Withheld>,
     ) -> Result<T, NoBoot> {
-        let key = self.machine(mac, peer)?;
+        let key = self.machine(mac, peer).await?;
         let made = match Offer::new(&self.server, &key).await {
-            // The checks may have waited, and the index may be a moment behind.
-            Ok(offer) if !offer.inputs.netboot_macs().contains(mac) => {
-                return Err(NoBoot::Wait(Reason::NotReady.as_str()));
+            Ok(offer) => {
+                // The checks may have waited, while the machine booted or its address went to another.
+                let is_same = self.machine(mac, peer).await? == key;
+                if !is_same || !offer.inputs.netboot_macs().contains(mac) {
+                    return Err(NoBoot::Wait(Reason::NotReady.as_str()));
+                }
+                make(offer).await
             }
-            Ok(_) if offer::starts_from_disk(&self.server, &key) => return Err(NoBoot::FromDisk),
-            Ok(offer) => make(offer).await,
             Err(withheld) => Err(withheld),
         };
         made.map_err(|withheld| match withheld {

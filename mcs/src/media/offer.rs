@@ -20,7 +20,7 @@ use crate::state::ServerState;
 /// A machine whose fetch would be answered, with its pointer.
 pub(super) struct Offer {
     pub(super) inputs: MachineInputs,
-    token: Token,
+    pub(super) token: Token,
     pointer: String,
 }
 

@@ -17,7 +17,7 @@ use crate::limits::Size;
 use crate::local::LocalFiles;
 use crate::meta::is_applied;
 use crate::report::Stage;
-use crate::token::{Token, TokenState, is_same_hash};
+use crate::token::{Ending, Token, TokenState, is_same_hash};
 use crate::{Diagnostic, Digest, Meta, Reason};
 
 const POOL: Rule = Rule {
@@ -127,6 +127,18 @@ impl BootConfig {
             Stage::Booted => state.booted,
         };
         noted.or_else(|| Some(self.report(stage)?.time))
+    }
+
+    /// Returns whether the machine has fetched, booted or joined since its last rearm, under any token.
+    pub fn has_booted(&self) -> bool {
+        let is_noted = |state: &TokenState| {
+            state.booted_earlier
+                || state.joined
+                || matches!(state.ended, Some(Ending::Joined | Ending::Booted))
+        };
+        self.token.as_ref().is_some_and(is_noted)
+            || self.first_fetch().is_some()
+            || self.reached(Stage::Booted).is_some()
     }
 
     /// Returns whether the machine has fetched a config that has it report its boot. A setting that was changed

@@ -6,7 +6,6 @@ use super::inputs::MachineInputs;
 use crate::kinds::inventory;
 use crate::report::Stage;
 use crate::resolve::Claimed;
-use crate::token::Ending;
 
 impl MachineInputs {
     /// Returns whether a server may have to put this machine's pointer into an archive.
@@ -48,13 +47,7 @@ impl MachineInputs {
     pub fn starts_from_disk(&self, has_fetched: bool) -> bool {
         let config = &self.config.body;
         let is_always_live = !self.token_ends_on_join() && !self.installs();
-        let has_joined = (config.token.as_ref()).is_some_and(|state| {
-            state.joined || matches!(state.ended, Some(Ending::Joined | Ending::Booted))
-        });
-        let has_booted = has_fetched
-            || has_joined
-            || self.first_fetch().is_some()
-            || config.reached(Stage::Booted).is_some();
+        let has_booted = has_fetched || config.has_booted();
         config.reached(Stage::Installed).is_some() || has_booted && !is_always_live
     }
 }
@@ -86,6 +79,8 @@ mod tests {
             (None, "1h", json!({}), false),
             (None, "1h", json!({"ended": "Expired"}), false),
             (None, "1h", fetched(), true),
+            (None, "1h", json!({"bootedEarlier": true}), true),
+            (None, "Never", json!({"bootedEarlier": true}), false),
             (None, "1h", json!({"ended": "Joined"}), true),
             (
                 None,

@@ -52,18 +52,7 @@ fn next_state(context: &ReconcileContext, mut state: TokenState) -> TokenState {
         .previous
         .retain(|previous| now < previous.until && !is_compromised(previous.mint.epoch));
     // This comes first, since a new token starts a round for which the installer's report no longer counts.
-    // A fetch shows a written disk too, in case that report was lost.
-    let fetched_from_disk = || {
-        context
-            .inputs
-            .first_fetch()
-            .filter(|_| context.inputs.installs())
-    };
-    state.installed = context
-        .config()
-        .body
-        .reached(Stage::Installed)
-        .or_else(fetched_from_disk);
+    state.installed = context.config().body.reached(Stage::Installed);
     if state.is_minted() && is_compromised(state.mint.epoch) {
         retire(context, &mut state, SignedDuration::ZERO);
     } else if let Some(grace) = meta.annotation(names::REPLACE_TOKEN) {
@@ -80,7 +69,7 @@ fn next_state(context: &ReconcileContext, mut state: TokenState) -> TokenState {
     }
     if rearm {
         arm(&mut state, now);
-        state.installed = None;
+        (state.installed, state.booted_earlier) = (None, false);
     }
     state
 }
@@ -97,7 +86,17 @@ pub(super) fn record(context: &ReconcileContext, secret: &Object<Secret>, token:
         // The Secret may have outlived an earlier state, as when the BootConfig was replaced whole.
         let noted = secret.meta.annotation(names::TOKEN_ENDED);
         let shared = config.body.is_shared();
+        // Such a replacement keeps the status. A condition older than the Secret is of an earlier machine.
+        let since = |step| {
+            let condition = config.body.status.condition(step)?;
+            let time = condition.last_transition_time;
+            (!shared && secret.meta.created? < time).then_some(time)
+        };
         TokenState {
+            installed: since(ConditionType::Installed),
+            booted_earlier: since(ConditionType::Fetched)
+                .or(since(ConditionType::Joined))
+                .is_some(),
             subject: config.meta.key.to_string(),
             shared,
             armed: context.now,
@@ -172,6 +171,7 @@ fn retire(context: &ReconcileContext, state: &mut TokenState, grace: SignedDurat
         .map_or(0, |secret| issuance_of(secret).serial);
     state.mint.serial = stored_serial.max(state.mint.serial).wrapping_add(1);
     if state.ended.is_none() {
+        state.booted_earlier = !state.shared && context.config().body.has_booted();
         arm(state, now);
     }
 }

@@ -101,3 +101,42 @@ fn only_a_rearm_forgets_that_a_disk_was_written() {
     request(&mut fixture, names::REARM);
     assert_eq!(fixture.condition(ConditionType::Installed), "absent");
 }
+
+#[test]
+fn only_a_rearm_forgets_that_a_machine_has_booted() {
+    let mut fixture = fetched(false, json!({}));
+    let has_booted = |fixture: &Fixture| fixture.get::<BootConfig>("a").body.has_booted();
+    for _ in 0..2 {
+        request(&mut fixture, names::REPLACE_TOKEN);
+        assert!(has_booted(&fixture));
+    }
+    request(&mut fixture, names::REARM);
+    request(&mut fixture, names::REPLACE_TOKEN);
+    assert!(!has_booted(&fixture));
+}
+
+#[test]
+fn a_machine_that_ran_live_is_not_called_installed_once_it_has_a_device() {
+    let mut fixture = fetched(false, json!({}));
+    let spec = json!({"netboot": {"installDevice": "/dev/sda"}});
+    fixture.put(Kind::BootProfile, "all", json!({"spec": spec}));
+    fixture.settle();
+    assert_eq!(fixture.condition(ConditionType::Installed), "absent");
+}
+
+#[test]
+fn a_boot_config_that_is_replaced_whole_remembers_its_disk_and_its_boot() {
+    let mut fixture = Fixture::with_boot_config(json!({}));
+    request(&mut fixture, names::REARM);
+    fixture.wait("1m");
+    record(&mut fixture, "installReport", json!({}));
+    record(&mut fixture, "firstFetch", json!({}));
+    fixture.settle();
+    fixture.annotate(Kind::BootConfig, "a", names::TOKEN_STATE, Value::Null);
+    fixture.settle();
+    let state = fixture.token_state();
+    assert!(
+        state.installed.is_some() && state.booted_earlier,
+        "{state:?}"
+    );
+}

@@ -135,6 +135,19 @@ fn only_an_approved_machine_that_has_not_booted_gets_a_token() {
         (trail.contains("TookScript") && trail.contains("TookArchive")).then_some(())
     });
 
+    // Whoever took the first token by claiming the MAC address must not get its replacement.
+    operate("replace-token");
+    assert_eq!(listener.archive(MAC).status, 404);
+
+    folder.apply(&boot_config("copy", json!({"netboot": netboot(MAC)})));
+    eventually("the reason why the copy does not boot", || {
+        assert_ne!(listener.archive(MAC).status, 200);
+        let report = inspect(&folder.state, &[]).to_string();
+        let trail = || inspect(&folder.state, &["copy"])["trail"].to_string();
+        (report.contains("default/copy") && trail().contains("DuplicateMAC")).then_some(())
+    });
+    folder.apply(&boot_config("copy", json!({})));
+
     // A machine is held before its disk is touched if its images or its config would fail it later.
     operate("rearm");
     fs::remove_file(listener.assets.path().join("fcos/initramfs.img")).unwrap();
