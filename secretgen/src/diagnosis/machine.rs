@@ -32,6 +32,14 @@ pub(super) fn no_node_checklist(seen: &Observations) -> String {
     }
 }
 
+/// Adds what the machine's platform needs, to a text about a machine that has not fetched its config.
+pub(super) fn with_platform_setup(seen: &Observations, text: &str) -> String {
+    match seen.machine.as_ref().and_then(|it| it.platform_setup) {
+        Some(setup) => format!("{text}. {setup}"),
+        None => text.into(),
+    }
+}
+
 /// Returns how the boot is going, and the findings. Those that stop the boot come first.
 pub fn diagnose(seen: &Observations, now: Timestamp) -> (Verdict, Vec<Finding>) {
     let (own, trust) = (seen.own_inputs(), seen.trust(now));
@@ -347,7 +355,7 @@ fn next_step(seen: &Observations) -> Option<Finding> {
         Some(false) => Some(Finding::new(
             Reason::NeverFetched,
             "the provider has not launched the machine",
-            "read the Machine's status and Events",
+            with_platform_setup(seen, "read the Machine's status and Events"),
         )),
         _ => {
             let mut hint = String::from(
@@ -358,6 +366,7 @@ fn next_step(seen: &Observations) -> Option<Finding> {
                 hint += ". Its token has been replaced: if it was launched before that, launch it again";
             }
             let cause = "the machine has not fetched its config";
+            let hint = with_platform_setup(seen, &hint);
             Some(Finding::new(Reason::NeverFetched, cause, hint))
         }
     }

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use kindling_schemas::{ConditionType, Reason};
 
-use super::machine::{NO_BOOT_CHECKLIST, diagnose, no_node_checklist};
+use super::machine::{NO_BOOT_CHECKLIST, diagnose, no_node_checklist, with_platform_setup};
 use super::observations::Observations;
 use crate::options::ServerUrl;
 
@@ -41,11 +41,15 @@ pub(crate) fn explain_stall(
             "StaleCA: it was issued a CA that no longer verifies the server; launch it again".into()
         }
         Some(Reason::NeverFetched) if seen.launched() == Some(false) => {
-            "the provider has not launched it; see the Machine's status and Events".into()
+            let cause = "the provider has not launched it; see the Machine's status and Events";
+            with_platform_setup(seen, cause)
         }
-        Some(Reason::NeverFetched) => format!(
-            "it is off, cannot reach {url}, or has a wrong clock; the server logs failed TLS handshakes"
-        ),
+        Some(Reason::NeverFetched) => {
+            let cause = format!(
+                "it is off, cannot reach {url}, or has a wrong clock; the server logs failed TLS handshakes"
+            );
+            with_platform_setup(seen, &cause)
+        }
         _ => format!("{}: {}", first.reason, first.cause),
     };
     Some(format!(

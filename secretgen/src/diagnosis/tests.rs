@@ -429,3 +429,31 @@ fn the_stalled_condition_names_the_first_finding() {
         assert!(message.contains(expected), "{message}");
     }
 }
+
+#[test]
+fn capas_settings_are_named_for_a_machine_on_aws_that_has_not_fetched() {
+    for (kind, provider_id, is_named) in [
+        ("AWSMachine", "", true),
+        ("AWSMachine", "aws:///i-1", true),
+        ("VSphereMachine", "", false),
+    ] {
+        let spec = json!({
+            "bootstrap": {"configRef": {"apiGroup": "kindling.dev", "kind": "BootConfig", "name": "a"}},
+            "infrastructureRef": {"kind": kind, "name": "a"},
+            "providerID": provider_id,
+        });
+        let object = json!({"metadata": {"namespace": "lab", "name": "a"}, "spec": spec});
+        let mut world = world();
+        world.apply([Change::Put(Kind::CapiMachine.decode(&object))]);
+        let machine = ObjectRef::new(Kind::CapiMachine, Key::new("lab", "a"));
+        let mut seen = launched().stalled().observe();
+        seen.machine = observe_machine(&world, &machine);
+        let url = "https://server".parse().unwrap();
+        for text in [
+            diagnose(&seen, now()).1.remove(0).hint,
+            explain_stall(&seen, &url, now()).unwrap(),
+        ] {
+            assert_eq!(text.contains("UnencryptedUserData"), is_named, "{text}");
+        }
+    }
+}

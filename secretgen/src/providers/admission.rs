@@ -11,9 +11,8 @@ use kube::core::response::Status;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::machine_api::{
-    FAILS_WITHOUT_SECRET, OVERRIDDEN, in_control_plane_set, own_reference, reference_to,
-};
+use super::machine_api::faults::{FAILS_WITHOUT_SECRET, OVERRIDDEN};
+use super::machine_api::{in_control_plane_set, own_reference, reference_to};
 
 /// A ControlPlaneMachineSet tries its template under this name and with no owner, and then replaces every
 /// Machine that differs from the result.

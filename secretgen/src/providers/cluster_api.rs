@@ -24,6 +24,8 @@ const CLUSTER_NAME: &str = "cluster.x-k8s.io/cluster-name";
 const CONTROL_PLANE: &str = "cluster.x-k8s.io/control-plane";
 const PAUSED: &str = "cluster.x-k8s.io/paused";
 const CLONED_FROM: &str = "cluster.x-k8s.io/cloned-from-name";
+const AWS_SETUP: &str = "On AWS, set ignition.storageType: UnencryptedUserData in the AWSMachineTemplate, \
+    and turn on CAPA's feature gate BootstrapFormatIgnition";
 /// An owner normally comes within moments, and until then there is nothing to report.
 const OWNER_TIMEOUT: SignedDuration = SignedDuration::from_mins(1);
 
@@ -94,7 +96,9 @@ impl Provider for ClusterApi {
             )
             .blocking_if(false)
         };
+        let is_on_aws = matches!(&body.infrastructure, Some((kind, _)) if kind == "AWSMachine");
         Some(ProviderMachine {
+            platform_setup: is_on_aws.then_some(AWS_SETUP),
             launched: body.launched,
             node: body.node.clone(),
             boot_config: body.boot_config.as_ref().map(|name| key.sibling(name)),

@@ -103,6 +103,8 @@ pub struct ProviderMachine {
     pub(crate) problem: Option<Finding>,
     /// Until when the cluster approves its node's first certificate request by itself, if it ever stops.
     pub(crate) approved_until: Option<Timestamp>,
+    /// What its platform must be told before it hands a pointer to the machine. Kindling cannot see if that was done.
+    pub(crate) platform_setup: Option<&'static str>,
 }
 
 impl ProviderMachine {

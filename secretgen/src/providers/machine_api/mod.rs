@@ -4,6 +4,8 @@
 //! backup must keep its own. Both have a new UID. So the first UID is copied into an annotation of the
 //! Machine and of its BootConfig: a backup keeps it, and a new Machine lacks it.
 
+pub(super) mod faults;
+
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
@@ -13,7 +15,6 @@ use kindling_schemas::{ConditionType, Key, ObjectRef, Reason, World, Write, name
 use serde_json::{Value, json};
 
 use super::provider::{Gate, Provider, ProviderKind, ProviderMachine};
-use crate::finding::Finding;
 use crate::metadata::{annotating, is_managed, repair_owner};
 use crate::plan::{Plan, Task};
 use crate::user_data::adoption;
@@ -21,10 +22,6 @@ use crate::user_data::layout::{USER_DATA, belongs_to, secret_key};
 use crate::user_data::size::SizeLimit;
 
 const ROLE: &str = "machine.openshift.io/cluster-api-machine-role";
-pub(super) const OVERRIDDEN: &str =
-    "the item user-data in spec.providerSpec.value.gcpMetadata takes the Secret's place; remove it";
-pub(super) const FAILS_WITHOUT_SECRET: &str = "its provider fails a Machine for good whose Secret does not exist yet; \
-    name the pool's Secret, or create a BootConfig first and then a Machine of that name which names NAME-user-data";
 /// OpenShift approves a node's first certificate request only this long after its Machine was created.
 const APPROVAL_WINDOW: SignedDuration = SignedDuration::from_hours(2);
 /// A restored Machine that was never launched waits this long for the rest of the backup.
@@ -107,9 +104,9 @@ impl Provider for MachineApi {
             }),
             awaits_secret,
             approved_until: machine.meta.created.map(|at| later(at, APPROVAL_WINDOW)),
-            problem: None,
+            ..ProviderMachine::default()
         };
-        observed.problem = problem(&machine, &observed);
+        observed.problem = faults::problem(&machine, &observed);
         Some(observed)
     }
 
@@ -168,7 +165,7 @@ fn plan_machine(world: &World, key: &Key, now: Timestamp) -> Plan {
     let plan = own_reference(&machine)
         .map(|reference| plan_own_secret(world, &machine, reference, config, now));
     let mut plan = plan.unwrap_or_default();
-    plan.event = plan.event.or_else(|| warning(&machine));
+    plan.event = plan.event.or_else(|| faults::warning(&machine));
     plan
 }
 
@@ -199,75 +196,6 @@ fn plan_own_secret(
             bind(world, machine, &config).or_else(|| hand_over(world, machine, reference, &config)),
         ),
     }
-}
-
-/// Returns the Event that says why a Machine that asks for a Secret of its own will not boot from one.
-fn warning(machine: &Object<Machine>) -> Option<Write> {
-    let (body, has_own) = (&machine.body, own_reference(machine).is_some());
-    let (reason, message) = if in_control_plane_set(machine)
-        && body.user_data.as_ref().is_some_and(is_placeholder)
-    {
-        let message = "its ControlPlaneMachineSet would replace a Machine with a Secret of its own for ever; \
-                       name the pool's Secret in the set's template";
-        (Reason::ControlPlaneMachineSet, message.into())
-    } else if body.user_data_overridden && has_own {
-        (Reason::UserDataOverridden, OVERRIDDEN.into())
-    } else if fails_while_waiting(machine) {
-        (Reason::FailsWithoutSecret, FAILS_WITHOUT_SECRET.into())
-    } else {
-        let stray = body
-            .misplaced
-            .as_ref()
-            .filter(|stray| is_placeholder(stray) && !has_own)?;
-        let message = format!(
-            "its provider does not read spec.providerSpec.value.{}; name the Secret in {}",
-            stray.field,
-            body.reference_field()
-        );
-        (Reason::WrongField, message)
-    };
-    Some(Write::event(machine, true, reason.as_str(), &message))
-}
-
-/// Returns why a Machine will not boot from a Secret of Kindling's, whether or not it asks for its own.
-fn problem(machine: &Object<Machine>, observed: &ProviderMachine) -> Option<Finding> {
-    let body = &machine.body;
-    if body.user_data_overridden {
-        let cause = "the item user-data in its gcpMetadata takes the Secret's place";
-        let finding = Finding::new(Reason::UserDataOverridden, cause, "remove the item");
-        Some(finding.blocking_if(observed.boot_config.is_some()))
-    } else if observed.secret.is_none() && observed.boot_config.is_none() {
-        let reason = if body.misplaced.is_some() {
-            Reason::WrongField
-        } else {
-            Reason::NoUserData
-        };
-        let hint = format!(
-            "name one in spec.providerSpec.value.{}",
-            body.reference_field()
-        );
-        Some(Finding::new(
-            reason,
-            "the Machine names no Secret that its provider reads",
-            hint,
-        ))
-    } else if observed.awaits_secret && in_control_plane_set(machine) {
-        let cause = "a Machine of such a set cannot have a Secret of its own";
-        Some(Finding::new(
-            Reason::ControlPlaneMachineSet,
-            cause,
-            "name the pool's Secret in the set's template",
-        ))
-    } else {
-        fails_while_waiting(machine)
-            .then(|| Finding::new(Reason::FailsWithoutSecret, FAILS_WITHOUT_SECRET, ""))
-    }
-}
-
-fn fails_while_waiting(machine: &Object<Machine>) -> bool {
-    let body = &machine.body;
-    body.provider.is_some_and(|it| it.fails_without_secret)
-        && body.user_data.as_ref().is_some_and(is_placeholder)
 }
 
 /// A ControlPlaneMachineSet replaces every Machine whose providerSpec differs from its template.
