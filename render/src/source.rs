@@ -13,7 +13,7 @@ use kindling_schemas::{Diagnostic, FieldPath, Reason, limits, manifest};
 use serde_json::Value;
 
 use crate::budget::Budget;
-use crate::{butane, layering, pool};
+use crate::{butane, butane_keys, layering, pool};
 
 /// Returns the configs of a source's documents. With an expander, their strings are templates.
 pub(crate) fn read(
@@ -94,7 +94,9 @@ fn document(
     }
     let gzip = &mut budget.gzip;
     if value.get("kind").is_none() {
-        return Some(layering::parse(value, "", gzip, problems)?.0);
+        let parsed = layering::parse(value, "", gzip, problems);
+        butane_keys::refuse_in_source(problems);
+        return Some(parsed?.0);
     }
     if value["kind"] != Kind::MachineConfig.name() {
         let message = "is neither an Ignition config nor a MachineConfig";

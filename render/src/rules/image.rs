@@ -3,7 +3,8 @@
 use kindling_schemas::diagnostic::quoted;
 use kindling_schemas::kinds::settings::Os;
 
-use super::index::mounts;
+use super::index::{Node, NodeKind, mounts};
+use super::paths::file_above;
 use super::scene::{Finding, Scene, within};
 use crate::entries::{EntryId, EntrySpace};
 
@@ -75,6 +76,16 @@ impl Image {
     fn resolve(&self, path: &str) -> Option<(&'static str, String)> {
         let mut links = self.links.iter();
         links.find_map(|(link, target)| Some((*link, format!("{target}{}", within(path, link)?))))
+    }
+
+    /// Returns the other name of a path below a link, or below a link's target.
+    fn other_name(&self, path: &str) -> Option<String> {
+        let links = self.links.iter();
+        let mut both_ways = links.flat_map(|&(link, target)| [(link, target), (target, link)]);
+        both_ways.find_map(|(from, to)| {
+            let rest = within(path, from).filter(|rest| !rest.is_empty())?;
+            Some(format!("{to}{rest}"))
+        })
     }
 
     /// Says why nothing can be made at a path, if that is so.
@@ -154,6 +165,33 @@ pub(super) fn linked(scene: &Scene) -> Vec<Finding> {
         }
     }
     found
+}
+
+/// Ignition merges entries by the text of their paths, so it does not see that two of them meet through a link.
+pub(super) fn named_twice(scene: &Scene) -> Vec<Finding> {
+    let Some(image) = Image::of(scene) else {
+        return Vec::new();
+    };
+    let finding = |(path, node): (&String, &Node)| {
+        let other = image.other_name(path)?;
+        // Of two entries that are both judged, only one is blamed.
+        let is_blamed = *path < other || !scene.judged.nodes.contains_key(&other);
+        let clashes = |it: &Node| [it.kind, node.kind] != [NodeKind::Directory; 2];
+        let (relation, met) = if scene.node(&other).is_some_and(clashes) {
+            is_blamed.then_some(("is the same as", &*other))?
+        } else if let Some(file) = file_above(scene, &other) {
+            ("is below the file", file)
+        } else if node.kind == NodeKind::File && scene.judged.first_below(&other).is_none() {
+            ("is a file above", &**scene.pool.first_below(&other)?.0)
+        } else {
+            return None;
+        };
+        let (path, met) = (quoted(path), quoted(met));
+        let message = format!("through a link of {}, {path} {relation} {met}", image.name);
+        let hint = "start both paths in the same way, or remove one of the two";
+        Some(Finding::at(node, message, hint))
+    };
+    scene.judged.nodes.iter().filter_map(finding).collect()
 }
 
 pub(super) fn existing(scene: &Scene) -> Vec<Finding> {

@@ -49,6 +49,7 @@ const RULES: &[Rule] = &[
     error(Reason::PathConflict, paths::below_a_file),
     warning(Reason::ReadOnlyPath, image::read_only),
     warning(Reason::LinkedPath, image::linked),
+    warning(Reason::LinkedPath, image::named_twice),
     warning(Reason::PathExists, image::existing),
     warning(Reason::RootOwnedParent, paths::root_owned_parents),
     warning(Reason::NoInstallSection, units::not_installable),

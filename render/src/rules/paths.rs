@@ -20,6 +20,11 @@ fn parents(path: &str) -> impl Iterator<Item = &str> {
     ends.filter_map(|(end, _)| path.get(..end))
 }
 
+/// Returns the first of the directories above a path that the config makes a file.
+pub(super) fn file_above<'a>(scene: &Scene, path: &'a str) -> Option<&'a str> {
+    parents(path).find(|parent| (scene.node(parent)).is_some_and(|it| it.kind == NodeKind::File))
+}
+
 /// Ignition cannot make a directory where it has written a file.
 pub(super) fn below_a_file(scene: &Scene) -> Vec<Finding> {
     let finding = |blamed: &Node, below: &str, file: &str| {
@@ -30,10 +35,9 @@ pub(super) fn below_a_file(scene: &Scene) -> Vec<Finding> {
         );
         Finding::at(blamed, message, "move or remove one of the two")
     };
-    let is_file = |path: &&str| scene.node(path).is_some_and(|it| it.kind == NodeKind::File);
     let mut found = Vec::new();
     for (path, node) in &scene.judged.nodes {
-        if let Some(file) = parents(path).find(is_file) {
+        if let Some(file) = file_above(scene, path) {
             found.push(finding(node, path, file));
         } else if node.kind == NodeKind::File
             && scene.judged.first_below(path).is_none()

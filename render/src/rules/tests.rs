@@ -104,6 +104,25 @@ fn a_node_below_a_file_is_an_error_whichever_layers_give_the_two() {
     }
 }
 
+#[test]
+fn entries_that_meet_through_a_link_of_the_image_get_one_warning() {
+    let directory = |path| json!({"storage": {"directories": [{"path": path}]}});
+    let warning = "Warning LinkedPath m";
+    for (first, second) in [
+        ("/home/core/.bashrc", "/var/home/core/.bashrc"),
+        ("/opt/a", "/var/opt/a/b"),
+        ("/usr/local/a/b", "/var/usrlocal/a"),
+    ] {
+        assert_eq!(found(files(&[first]), files(&[second])), warning);
+        assert_eq!(found(files(&[second]), files(&[first])), warning);
+        assert_eq!(found_on("CoreOS", files(&[first, second])), warning);
+    }
+    assert_eq!(found_on("Flatcar", files(&["/opt/a", "/var/opt/a"])), "");
+    assert_eq!(found(directory("/opt/a"), directory("/var/opt/a")), "");
+    assert_eq!(found(directory("/opt/a"), files(&["/var/opt/a/b"])), "");
+    assert_eq!(found(files(&["/opt/a"]), files(&["/var/opt/ab"])), "");
+}
+
 fn with_child(text: &str) -> Value {
     json!({"ignition": {"config": {"merge": [{"source": data_url(text.as_bytes())}]}}})
 }
