@@ -8,10 +8,11 @@ use crate::kind::{BOOT_CONFIG, BOOT_PROFILE, Kind, MACHINE, MACHINE_CONFIG, POOL
 
 const ROLE: &str = "machineconfiguration.openshift.io/role";
 
-/// Returns the documents of a YAML text.
+/// Returns the documents of a YAML text. As for kubectl, `0644` is octal.
 #[track_caller]
 pub fn parse(text: &str) -> Vec<Value> {
-    serde_saphyr::from_multiple(text).expect("valid YAML")
+    let options = serde_saphyr::options! { legacy_octal_numbers: true };
+    serde_saphyr::from_multiple_with_options(text, options).expect("valid YAML")
 }
 
 pub fn to_yaml(object: &Value) -> String {

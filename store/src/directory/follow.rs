@@ -15,8 +15,8 @@ use super::error::{DiskError, OpenError};
 use super::follow_plain::PlainFollower;
 use super::layout::SECRETS;
 use super::local_store::{self, LocalStore};
-use super::manifests::{EXTENSIONS, ManifestFile, ManifestSet, REMOVAL_DELAY};
-use super::named::{self, Gathered};
+use super::manifests::{self, EXTENSIONS, ManifestFile, ManifestSet, REMOVAL_DELAY};
+use super::named::{self, CONFIG_EXTENSIONS, Gathered};
 use super::scan::{self, Contents, Identity};
 use super::settle::Settler;
 
@@ -37,6 +37,8 @@ pub(super) struct Follower {
     plain: PlainFollower,
     /// Those of `files` that are manifests, with the plain files that they name.
     gathered: Vec<Gathered>,
+    /// What the folder left out when it was last applied.
+    warnings: BTreeSet<Diagnostic>,
     /// Since when `files` has held edits that are not applied.
     pending_since: Option<Instant>,
     /// Whether the folder has been applied at all. The first time is due even if it has no files.
@@ -54,6 +56,7 @@ impl Follower {
         Self {
             plain: PlainFollower::new(dir.clone()),
             gathered: Vec::new(),
+            warnings: BTreeSet::new(),
             dir,
             state,
             manifests: Settler::default(),
@@ -136,8 +139,28 @@ impl Follower {
         }
         if self.pending_since.is_none() {
             set_unsettled(&mut store.lock(), unsettled);
+            if is_due {
+                self.log_new_warnings(store);
+            }
         }
         Ok(self.pending_since.is_none())
+    }
+
+    /// Logs what `kindling check` would say is left out, unless that was so before the edit too.
+    fn log_new_warnings(&mut self, store: &Mutex<LocalStore>) {
+        let state = scan::identity_of(&self.state);
+        let found = scan::list(&self.dir, &CONFIG_EXTENSIONS, state).into_iter();
+        let configs = Vec::from_iter(found.filter_map(|(path, stamp)| stamp.ok().and(Some(path))));
+        let mut warnings = BTreeSet::from_iter(named::unused(&self.dir, &self.gathered, &configs));
+        let cache = store.lock().cache.clone();
+        for Gathered { file, .. } in &self.gathered {
+            let faults = file.warnings_in(&cache.world()).into_iter();
+            warnings.extend(faults.map(|fault| manifests::diagnostic(&file.path, fault)));
+        }
+        for warning in warnings.difference(&self.warnings) {
+            tracing::warn!("{warning}");
+        }
+        self.warnings = warnings;
     }
 
     /// Gives each object the plain files that it names, as they last settled. That is an edit to apply.
@@ -158,9 +181,6 @@ impl Follower {
             return false;
         }
         let file = ManifestFile::parse(path.clone(), contents);
-        for warning in &file.warnings {
-            tracing::warn!("{}", super::manifests::diagnostic(&path, warning));
-        }
         self.files.insert(path, Arc::new(file));
         true
     }

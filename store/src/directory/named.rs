@@ -5,8 +5,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use kindling_schemas::local::{LocalFiles, Reader};
+use kindling_schemas::{Diagnostic, Reason};
 
 use super::manifests::ManifestFile;
+use super::plain;
+
+/// The extensions of the files that count only where they are named.
+pub(super) const CONFIG_EXTENSIONS: [&str; 2] = ["bu", "ign"];
 
 /// A manifest file, with the plain files of each of its objects.
 pub(super) struct Gathered {
@@ -46,6 +51,28 @@ pub(super) fn gather<'a>(
     let claimed = Claimed::by(root, sure);
     all.retain(|it| !claimed.covers(&it.file.path));
     all
+}
+
+/// Returns a warning for each of these Butane and Ignition files that no manifest names.
+pub(super) fn unused(root: &Path, manifests: &[Gathered], configs: &[PathBuf]) -> Vec<Diagnostic> {
+    // A folder of nothing but configs is checked as such.
+    if configs.is_empty() || manifests.iter().all(|it| it.file.objects.is_empty()) {
+        return Vec::new();
+    }
+    let claimed = Claimed::by(root, manifests.iter());
+    let is_pointer =
+        |path: &Path| (path.canonicalize()).is_ok_and(|it| plain::is_in_state_folder(&it));
+    let warning = |path: &PathBuf| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let message = "no machine uses this file, because no BootConfig or BootProfile names it";
+        let hint = format!(
+            "name it with `ignitionFrom: [{{file: {name}}}]`, or list it in .kindlingignore"
+        );
+        Diagnostic::warning(Reason::Unused, "", message, hint).of(path.display())
+    };
+    let configs = configs.iter();
+    let unnamed = configs.filter(|path| !claimed.covers(path) && !is_pointer(path));
+    unnamed.map(warning).collect()
 }
 
 /// The files and trees that hold data, each as it was named and with its links resolved.

@@ -9,13 +9,13 @@ use kindling_schemas::diagnostic::OneLine;
 use kindling_schemas::local::LocalFiles;
 use kindling_schemas::manifest::{Place, Position};
 use kindling_schemas::world::Change;
-use kindling_schemas::{Diagnostic, Reason, World};
+use kindling_schemas::{Diagnostic, World};
 use serde::Serialize;
 use serde_json::Value;
 
 use super::manifests::{self, ManifestFile, ManifestSet};
-use super::named::{self, Claimed, Gathered};
-use super::plain::{self, OnceReader};
+use super::named::{self, CONFIG_EXTENSIONS, Gathered};
+use super::plain::OnceReader;
 use super::scan;
 
 /// What some files and folders hold.
@@ -117,9 +117,6 @@ struct Group {
     configs: Vec<PathBuf>,
 }
 
-/// The extensions of the files that count only where they are named.
-const CONFIG_EXTENSIONS: [&str; 2] = ["bu", "ign"];
-
 /// Reads files, whatever their names, and the manifests and `.ign` files under folders. `-` is standard input.
 pub fn read(paths: &[PathBuf]) -> Folder {
     let mut set = ManifestSet::default();
@@ -190,25 +187,10 @@ impl Folder {
                 });
             }
         }
-        // A folder of nothing but configs is checked as such.
-        if manifests.iter().any(|it| !it.file.objects.is_empty()) {
-            let claimed = Claimed::by(root, manifests.iter());
-            let is_pointer =
-                |path: &Path| (path.canonicalize()).is_ok_and(|it| plain::is_in_state_folder(&it));
-            let configs = group.configs.iter();
-            let unnamed = configs.filter(|path| !claimed.covers(path) && !is_pointer(path));
-            self.warnings.extend(unnamed.map(|path| unused(path)));
-        }
+        let unused = named::unused(root, &manifests, &group.configs);
+        self.warnings.extend(unused);
         manifests
     }
-}
-
-fn unused(path: &Path) -> Diagnostic {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let message = "no machine uses this file, because no BootConfig or BootProfile names it";
-    let hint =
-        format!("name it with `ignitionFrom: [{{file: {name}}}]`, or list it in .kindlingignore");
-    Diagnostic::warning(Reason::Unused, "", message, hint).of(path.display())
 }
 
 /// Parses each file once, however many of the paths lead to it.

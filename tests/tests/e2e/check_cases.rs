@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use kindling_tests::docs::{blocks, pages};
 use kindling_tests::manifests::{boot_config, boot_profile, data_url, machine_config, parse, pool};
 use kindling_tests::{
-    Boot, Outcome, Run, ignition_validate, kindling, repository, scratch, write_file,
+    Boot, Folder, Outcome, Run, ignition_validate, kindling, repository, scratch, write_file,
 };
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -95,6 +95,12 @@ fn butanes_keys_are_errors_in_settings_and_warnings_in_a_machine_config() {
     let config = parse(&text)[0]["spec"]["ignition"].clone();
     let profile = boot_profile("p", json!({"selector": {}, "ignition": config}));
     assert_eq!(severities(folder_of(&[profile]).path()), ["error"; 4]);
+    let naming = boot_config("m", json!({"ignitionFrom": [{"file": "a.ign"}]}));
+    let with_source = folder_of(&[naming]);
+    write_file(with_source.path().join("a.ign"), config.to_string());
+    let refused = render(with_source.path());
+    assert_eq!(refused.code, Some(1));
+    assert_eq!(refused.stderr.matches("is spelt as in Butane").count(), 4);
     let in_pool = folder_of(&[pool("w"), machine_config("10", "w", config)]);
     assert_eq!(severities(in_pool.path()), ["warning"; 4]);
 }
@@ -108,6 +114,39 @@ fn what_is_left_out_is_named_by_render_too_and_other_tools_files_do_no_harm() {
     check_strictly(&case("install-config-beside")).success();
     let config = rendered(&case("install-config-beside"));
     assert_eq!(config["storage"]["files"][0]["path"], "/etc/site.conf");
+}
+
+#[test]
+fn the_server_logs_once_what_is_left_out() {
+    let folder = Folder::empty();
+    let kubelet = "apiVersion: machineconfiguration.openshift.io/v1\nkind: KubeletConfig\n";
+    write_file(folder.manifests.join("kubelet.yaml"), kubelet);
+    let config = json!({"ignition": {"version": "3.3.0"}}).to_string();
+    for name in ["named.ign", "loose.ign"] {
+        write_file(folder.manifests.join(name), &config);
+    }
+    let spec = json!({"ignitionFrom": [{"file": "named.ign"}]});
+    folder.apply(&boot_config("m", spec));
+    let mut server = folder.start();
+    server.wait_for_log("loose.ign");
+    write_file(folder.manifests.join("kustomization.yaml"), "resources: []");
+    server.wait_for_log("kubectl kustomize");
+    let log = server.terminate().stderr;
+    for (text, times) in [
+        ("no machine uses", 1),
+        ("KubeletConfig", 1),
+        ("named.ign", 0),
+    ] {
+        assert_eq!(log.matches(text).count(), times, "{text}: {log}");
+    }
+}
+
+#[test]
+fn the_tests_read_a_mode_as_kubectl_does() {
+    assert_eq!(
+        parse("[0644, 420, 0, '0644']"),
+        [json!([420, 420, 0, "0644"])]
+    );
 }
 
 #[test]
@@ -291,7 +330,7 @@ fn the_examples_pass_a_strict_check() {
     }
 }
 
-/// Makes a part of a BootConfig whole. It works on the text, since only Kindling's reader takes `0644` as octal.
+/// Makes a part of a BootConfig whole. It works on the text, so that Kindling reads what a user would paste.
 fn as_manifest(block: &str) -> String {
     const HEAD: &str =
         "apiVersion: kindling.dev/v1alpha1\nkind: BootConfig\nmetadata: {name: example}\n";
