@@ -284,6 +284,31 @@ async fn a_broken_or_emptied_file_holds_everything_and_collects_nothing() {
 }
 
 #[tokio::test]
+async fn what_a_kindlingignore_excludes_is_not_applied_while_that_is_briefly_gone_or_empty() {
+    let lab = Lab::with(&[
+        (".kindlingignore", "old/"),
+        ("a.yaml", &host("a", "one")),
+        ("old/b.yaml", &host("b", "two")),
+    ]);
+    let store = lab.open().await;
+    for is_removed in [true, false] {
+        if is_removed {
+            fs::remove_file(lab.path(".kindlingignore")).unwrap();
+        } else {
+            lab.save(".kindlingignore", "");
+        }
+        let said = "excluded old/b.yaml";
+        until(|| store.synced_world().is_err_and(|it| it.contains(said))).await;
+        assert_eq!(hostname(&store, "b"), None);
+        lab.save(".kindlingignore", "old/");
+        until(|| store.synced_world().is_ok()).await;
+        assert_eq!(hostname(&store, "b"), None);
+    }
+    lab.save(".kindlingignore", "older/");
+    until(|| hostname(&store, "b").is_some()).await;
+}
+
+#[tokio::test]
 async fn a_restart_keeps_what_was_written_in_private_files() {
     let name = "a".repeat(253);
     let lab = Lab::with(&[("a.yaml", &host(&name, "one"))]);

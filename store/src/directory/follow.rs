@@ -13,6 +13,7 @@ use super::collect;
 use super::entry::Entries;
 use super::error::{DiskError, OpenError};
 use super::follow_plain::PlainFollower;
+use super::ignore_file::{self, LastRules};
 use super::layout::SECRETS;
 use super::local_store::{self, LocalStore};
 use super::manifests::{self, EXTENSIONS, ManifestFile, ManifestSet, REMOVAL_DELAY};
@@ -35,6 +36,7 @@ pub(super) struct Follower {
     /// Each manifest file as it last settled.
     files: BTreeMap<PathBuf, Arc<ManifestFile>>,
     plain: PlainFollower,
+    ignore_rules: LastRules,
     /// Those of `files` that are manifests, with the plain files that they name.
     gathered: Vec<Gathered>,
     /// What the folder left out when it was last applied.
@@ -55,6 +57,7 @@ impl Follower {
     pub(super) fn new(dir: PathBuf, state: PathBuf) -> Self {
         Self {
             plain: PlainFollower::new(dir.clone()),
+            ignore_rules: LastRules::default(),
             gathered: Vec::new(),
             warnings: BTreeSet::new(),
             dir,
@@ -96,11 +99,20 @@ impl Follower {
     /// Returns whether every edit that has settled is applied.
     pub(super) fn poll_folder(&mut self, store: &Mutex<LocalStore>) -> Result<bool, DiskError> {
         // The state folder may lie inside the user's, and gets a new identity when it is written back.
-        let listing = scan::list(&self.dir, EXTENSIONS, scan::identity_of(&self.state));
+        let state = scan::identity_of(&self.state);
+        let listing = scan::list_with_ignore_files(&self.dir, EXTENSIONS, state);
         let now = Instant::now();
-        let mut edited = false;
+        let mut edited = self.ignore_rules.expire(now);
         for (path, contents) in (self.manifests).update(listing, now, |it| scan::read_file(it)) {
-            edited |= self.replace_file(path, contents);
+            edited |= match contents.transpose() {
+                // An ignore file is among `files` only while it has a fault.
+                Ok(bytes) if path.ends_with(ignore_file::NAME) => {
+                    self.ignore_rules.note(&path, bytes.as_deref(), now);
+                    self.files.remove(&path);
+                    true
+                }
+                contents => self.replace_file(path, contents.transpose()),
+            };
         }
         // This comes before the poll, so that a file which is named for the first time is scanned at once.
         if edited {
@@ -192,7 +204,9 @@ impl Follower {
         for Gathered { file, local } in &self.gathered {
             set.add(file, local);
         }
-        let faults = [set.diagnostics(), self.emptied(&store.entries)].concat();
+        let manifests = self.gathered.iter().map(|it| &it.file.path);
+        let unignored = self.ignore_rules.faults(manifests);
+        let faults = [unignored, set.diagnostics(), self.emptied(&store.entries)].concat();
         if !faults.is_empty() {
             self.hold(store, faults);
             self.pending_since = None;

@@ -50,6 +50,17 @@ pub(super) fn has_extension(path: &Path, extensions: &[&str]) -> bool {
 /// Lists each file once, however many links lead to it. The folder `except` is left out, and so is
 /// what a `.kindlingignore` names.
 pub(super) fn list(root: &Path, extensions: &[&str], except: Option<Identity>) -> Listing {
+    let mut listing = list_with_ignore_files(root, extensions, except);
+    listing.retain(|path, stamp| stamp.is_err() || !path.ends_with(ignore_file::NAME));
+    listing
+}
+
+/// Lists as [`list`] does, and also each `.kindlingignore` that was obeyed.
+pub(super) fn list_with_ignore_files(
+    root: &Path,
+    extensions: &[&str],
+    except: Option<Identity>,
+) -> Listing {
     let mut listing = Listing::new();
     let mut visited: HashSet<_> = except.into_iter().collect();
     let mut rules = IgnoreRules::default();
@@ -64,10 +75,10 @@ pub(super) fn list(root: &Path, extensions: &[&str], except: Option<Identity>) -
                 let file = path.join(ignore_file::NAME);
                 if rules.exclude(&path, true) || !visited.insert(identity(&metadata)) {
                     walk.skip_current_dir();
-                } else if (file.is_file() || file.is_symlink() && !file.exists())
-                    && let Err(fault) = read_file(&file).and_then(|it| rules.add(&path, &it))
-                {
-                    listing.insert(file, Err(fault));
+                } else if file.is_file() || file.is_symlink() && !file.exists() {
+                    let metadata = fs::metadata(&file).map_err(|error| unreadable(&error));
+                    let added = read_file(&file).and_then(|it| rules.add(&path, &it));
+                    listing.insert(file, added.and(metadata).map(|it| stamp(&it)));
                 }
             }
             Ok((metadata, path)) => {
