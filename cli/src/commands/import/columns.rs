@@ -17,7 +17,7 @@ pub(super) enum Column {
     Value(String),
 }
 
-const KNOWN: [(&str, Column); 10] = [
+const KNOWN: [(&str, Column); 16] = [
     ("name", Column::Name),
     ("pool", Column::Pool),
     ("hostname", Column::Hostname),
@@ -27,8 +27,17 @@ const KNOWN: [(&str, Column); 10] = [
     ("address", Column::Address),
     ("ipaddress", Column::Address),
     ("gateway", Column::Gateway),
+    ("defaultgateway", Column::Gateway),
+    ("gw", Column::Gateway),
     ("dns", Column::Dns),
+    ("dnsserver", Column::Dns),
+    ("dnsservers", Column::Dns),
+    ("nameserver", Column::Dns),
+    ("nameservers", Column::Dns),
 ];
+
+/// The words of a header that says no more than that the column holds the host's address.
+const ADDRESS_WORDS: [&str; 7] = ["ip", "ipv4", "ipv6", "addr", "address", "static", "cidr"];
 
 impl Column {
     /// Reads a header's cell, whatever its case and spacing. It returns `None` if that has no letter or digit.
@@ -49,9 +58,23 @@ impl Column {
     }
 }
 
-/// Returns the known column that a value's name may be a slip for.
-pub(super) fn meant_by(value: &str) -> Option<&'static str> {
-    nearest(value, KNOWN.map(|(name, _)| name))
+/// Returns the known column that a value's name may be a slip for, or another name of, among these columns.
+pub(super) fn meant_by(value: &str, columns: &[Option<Column>]) -> Option<&'static str> {
+    let has = |column| columns.contains(&Some(column));
+    let mentions = |word| value.split('_').any(|it| it == word);
+    // With no interface, the row says nothing of the network, which a profile then makes of the values.
+    if has(Column::Interface) || has(Column::Mac) {
+        if !has(Column::Address) && value.split('_').all(|it| ADDRESS_WORDS.contains(&it)) {
+            return Some("address");
+        }
+        let mut others = [("gateway", Column::Gateway), ("dns", Column::Dns)].into_iter();
+        if let Some((name, _)) = others.find(|(name, it)| mentions(*name) && !has(it.clone())) {
+            return Some(name);
+        }
+    }
+    // Every short name is near to `gw`.
+    let names = KNOWN.into_iter().map(|(name, _)| name);
+    nearest(value, names.filter(|name| name.len() > 2))
 }
 
 /// Returns a column's letters, as a spreadsheet shows them.

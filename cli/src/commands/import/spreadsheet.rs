@@ -114,7 +114,7 @@ impl Header {
                 (None, Column::Label(key)) => cells::label_key(key).err(),
                 (None, Column::Value(name)) => {
                     import.values.push(name.clone());
-                    columns::meant_by(name).map(|meant| {
+                    columns::meant_by(name, &header.columns).map(|meant| {
                         let hint = format!("write `{meant}` if you mean that column");
                         Diagnostic::warning(Reason::UnknownField, "", "becomes a value", hint)
                     })

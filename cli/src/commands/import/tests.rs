@@ -25,6 +25,26 @@ fn assert_no_problems(objects: &[Value]) {
 }
 
 #[test]
+fn a_network_column_under_another_name_is_read_or_warned_of() {
+    let import = |header: &str| {
+        let text = format!("{header}\na,eno1,192.0.2.10/24,192.0.2.1,192.0.2.53\n");
+        let import = convert("hosts.csv".as_ref(), text.as_bytes());
+        let hints = Vec::from_iter(import.problems.iter().map(|it| it.mend.clone()));
+        (import.documents, hints)
+    };
+    let clean = import("name,interface,address,gateway,dns");
+    for others in ["Default Gateway,DNS Servers", "GW,Name Server"] {
+        assert_eq!(import(&format!("name,interface,address,{others}")), clean);
+    }
+    assert_eq!(
+        import("name,interface,IP,IPv4 Gateway,Primary DNS").1,
+        ["address", "gateway", "dns"].map(|it| format!("write `{it}` if you mean that column"))
+    );
+    assert!(import("name,nic,ip,router,resolver").1.is_empty());
+    assert!(import("name,interface,address,gateway,BMC IP").1.is_empty());
+}
+
+#[test]
 fn each_column_becomes_its_setting() {
     let text = "Rack Unit,DNS,Gateway,Address,MAC,Interface,Host Name,Label: Site,Name\n\
         007,\"192.0.2.53, 192.0.2.54\",192.0.2.1 2001:db8::1,192.0.2.10/24 2001:DB8::A/64,52-54-00-AA-BB-CC,eno1,a.example.com,lab,a\n\
