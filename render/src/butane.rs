@@ -1,8 +1,8 @@
 //! Reads a Butane config as a layer.
 
-use kindling_schemas::Diagnostic;
 use kindling_schemas::butane::{self, Compression, LocalFiles, Translation};
 use kindling_schemas::ignition::Config;
+use kindling_schemas::{Diagnostic, Reason};
 use serde_json::Value;
 
 use crate::budget::Budget;
@@ -27,4 +27,17 @@ pub(crate) fn read(
     }
     problems.extend(found.into_iter().map(|problem| translation.place(problem)));
     Some((config?, translation))
+}
+
+/// Returns the warning that a config has on a machine with no `os`, which would get network files that Flatcar
+/// does not read.
+pub(crate) fn without_os(value: &Value) -> Option<Diagnostic> {
+    (value["variant"] == "flatcar").then(|| {
+        Diagnostic::warning(
+            Reason::ButaneWithoutOs,
+            "variant",
+            "is flatcar, but no layer gives `os`, so the machine's settings are written for CoreOS",
+            "add os: Flatcar",
+        )
+    })
 }

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use kindling_schemas::butane::LocalFiles;
+use kindling_schemas::butane::{LocalFiles, read_template_output};
 use kindling_schemas::resolve::SettingsLayer;
 use kindling_schemas::template::Expander;
 use kindling_schemas::world::{MachineInputs, Source};
 use kindling_schemas::{Diagnostic, limits};
+use serde_json::Value;
 
 use crate::budget::Budget;
 use crate::host::{self, Part};
@@ -33,6 +34,7 @@ pub(crate) fn render(inputs: &MachineInputs, pool: Option<Arc<PoolLayer>>) -> Re
             overlays: &mut overlays,
             budget: Budget::new(allowance),
             expander: inputs.resolved().source_expander(),
+            has_os: inputs.resolved().host().os.is_some(),
             discards: Vec::from_iter(pools_discard),
         };
         reader.read(inputs);
@@ -49,6 +51,7 @@ struct Reader<'a> {
     overlays: &'a mut Overlays,
     budget: Budget,
     expander: Option<Expander>,
+    has_os: bool,
     /// The errors that hold only if there is more than one config to merge.
     discards: Vec<Diagnostic>,
 }
@@ -77,7 +80,7 @@ impl Reader<'_> {
             let own = items.iter().filter(|item| item.origin.layer == index);
             files::add(own, inputs, self.overlays);
             for source in inputs.sources.iter().filter(|source| source.layer == index) {
-                self.add_source(source, layer.is_templated() && !source.is_secret());
+                self.add_source(source, layer);
             }
             self.add_butane(layer, &inputs.local_files(index));
             self.add_ignition(layer);
@@ -104,7 +107,8 @@ impl Reader<'_> {
         self.overlays.configs.push((config, provenance));
     }
 
-    fn add_source(&mut self, source: &Source, is_templated: bool) {
+    fn add_source(&mut self, source: &Source, layer: &SettingsLayer) {
+        let is_templated = layer.is_templated() && !source.is_secret();
         let expander = self.expander.as_mut().filter(|_| is_templated);
         // Without an expander, the machine has an error already.
         if self.budget.exceeded().is_some() || is_templated && expander.is_none() {
@@ -116,13 +120,14 @@ impl Reader<'_> {
             problems,
             ..
         } = self.overlays;
-        for config in source::read(source, expander, &mut self.budget, problems) {
-            origins.record(
-                &config,
-                &source.object_ref(),
-                &source::field(source),
-                Provenance::Translated,
-            );
+        let warn = |document: &Value| {
+            let stray = layer.stray_template_in(document);
+            let os = butane::without_os(document).filter(|_| !self.has_os);
+            Vec::from_iter(stray.filter(|_| !source.is_secret()).into_iter().chain(os))
+        };
+        for document in source::read(source, expander, warn, &mut self.budget, problems) {
+            document.record(source, origins);
+            let config = document.config;
             self.discards.extend(
                 layering::discards_others(&config).map(|error| source::place(error, source)),
             );
@@ -137,7 +142,12 @@ impl Reader<'_> {
             return;
         };
         let (origin, mut found) = (layer.origin.at("butane"), Vec::new());
-        let read = butane::read(&json.to_value(), files, &mut self.budget, &mut found);
+        let mut value = json.to_value();
+        if layer.is_templated() {
+            read_template_output(&mut value);
+        }
+        let read = butane::read(&value, files, &mut self.budget, &mut found);
+        found.extend(butane::without_os(&value).filter(|_| !self.has_os));
         found.extend(self.budget.exceeded());
         let found = found.into_iter().map(|problem| origin.place(problem));
         self.overlays.problems.extend(found);

@@ -1,6 +1,7 @@
 //! Which object gave each entry of a merged config.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
 use kindling_schemas::butane::Translation;
 use kindling_schemas::ignition::Config;
@@ -38,6 +39,32 @@ pub(crate) struct EntryOrigin {
     /// The entry's own field if that is known, or else that of its whole config.
     pub(crate) field: FieldPath,
     pub(crate) provenance: Provenance,
+    /// Where the entry is in the text of a source, if that is known and may be told.
+    in_source: Option<Spot>,
+}
+
+/// A field of an object or of a file, as a diagnostic names them.
+#[derive(Clone)]
+pub(crate) struct Spot {
+    pub(crate) object: Arc<str>,
+    pub(crate) field: FieldPath,
+}
+
+impl Spot {
+    /// Moves a problem here. Its field is relative to this one.
+    pub(crate) fn place(&self, problem: Diagnostic) -> Diagnostic {
+        problem.under(self.field.as_str()).of(&self.object)
+    }
+}
+
+impl EntryOrigin {
+    /// Returns where a problem of the entry is reported.
+    pub(crate) fn spot(&self) -> Spot {
+        self.in_source.clone().unwrap_or_else(|| Spot {
+            object: self.object.to_string().into(),
+            field: self.field.clone(),
+        })
+    }
 }
 
 /// The origins of a merged config.
@@ -77,6 +104,21 @@ impl Origins {
         });
     }
 
+    /// Records that `config` came from a source. `spot_of` finds an entry's path in the source's text.
+    pub(crate) fn record_source(
+        &mut self,
+        config: &Config,
+        object: &ObjectRef,
+        field: &FieldPath,
+        spot_of: impl Fn(&str) -> Option<Spot>,
+    ) {
+        let earlier = self.entries.len();
+        self.record(config, object, field, Provenance::Translated);
+        for origin in &mut self.entries[earlier..] {
+            origin.in_source = spot_of(&origin.entry.path);
+        }
+    }
+
     fn record_each(
         &mut self,
         config: &Config,
@@ -94,6 +136,7 @@ impl Origins {
                 object: object.clone(),
                 field,
                 provenance,
+                in_source: None,
             });
         }
     }
@@ -129,11 +172,12 @@ pub(crate) fn blame(
         let Some(origin) = by_path.get(path) else {
             return problem.of(fallback);
         };
+        let Spot { object, field } = origin.spot();
         problem.field = match origin.provenance {
-            Provenance::Literal => format!("{}{inside}", origin.field),
-            _ => origin.field.to_string(),
+            Provenance::Literal => format!("{field}{inside}"),
+            _ => field.to_string(),
         };
-        problem.of(&origin.object)
+        problem.of(object)
     };
     problems.into_iter().map(blame).collect()
 }

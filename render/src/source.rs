@@ -1,8 +1,9 @@
 //! Reads what `ignitionFrom` names, and keeps a Secret's content out of diagnostics.
 
 use std::cell::LazyCell;
+use std::sync::Arc;
 
-use kindling_schemas::butane::{LocalFiles, is_butane};
+use kindling_schemas::butane::{LocalFiles, Translation, is_butane, read_template_output};
 use kindling_schemas::ignition::{self, Config};
 use kindling_schemas::kinds::Kind;
 use kindling_schemas::manifest::{Locator, Position};
@@ -13,18 +14,61 @@ use kindling_schemas::{Diagnostic, FieldPath, Reason, limits, manifest};
 use serde_json::Value;
 
 use crate::budget::Budget;
+use crate::origin::{Origins, Provenance, Spot};
 use crate::{butane, butane_keys, layering, pool};
 
-/// Returns the configs of a source's documents. With an expander, their strings are templates.
+const TEMPLATE_SYNTAX_HINT: &str = "correct the YAML; it is parsed before templates are expanded, \
+    so each of them must be in quotes or in a | block";
+
+/// One document of a source.
+pub(crate) struct Document {
+    pub(crate) config: Config,
+    keys: Keys,
+}
+
+/// How the path of an entry leads to its key in a document.
+enum Keys {
+    Same,
+    Butane(Box<Translation>),
+    Unknown,
+}
+
+impl Document {
+    /// Records the source as the origin of the entries.
+    pub(crate) fn record(&self, source: &Source, origins: &mut Origins) {
+        let object: Arc<str> = source.object().into();
+        let top = source
+            .file()
+            .map_or_else(|| field(source), |_| FieldPath::default());
+        origins.record_source(&self.config, &source.object_ref(), &field(source), |path| {
+            let field = match &self.keys {
+                Keys::Same => top.join(path),
+                Keys::Butane(translation) => top.join(translation.origin(path)),
+                Keys::Unknown => return None,
+            };
+            let object = object.clone();
+            Some(Spot { object, field })
+        });
+    }
+}
+
+/// Returns a source's documents. With an expander, their strings are templates. `warn` gives the warnings that
+/// a document has because of the layer or the machine that it is read for.
 pub(crate) fn read(
     source: &Source,
     mut expander: Option<&mut Expander>,
+    warn: impl Fn(&Value) -> Vec<Diagnostic>,
     budget: &mut Budget,
     problems: &mut Vec<Diagnostic>,
-) -> Vec<Config> {
+) -> Vec<Document> {
     let (mut configs, mut found) = (Vec::new(), Vec::new());
     match manifest::documents_within(source.bytes(), &mut budget.text) {
-        Err(fault) => found.push(*fault.diagnostic),
+        Err(mut fault) => {
+            if expander.is_some() && fault.diagnostic.reason == Reason::InvalidSyntax {
+                fault.diagnostic.mend = TEMPLATE_SYNTAX_HINT.into();
+            }
+            found.push(*fault.diagnostic);
+        }
         Ok(documents) if documents.is_empty() => {
             let hint = "put an Ignition config, a Butane config or a MachineConfig there";
             found.push(Diagnostic::error(Reason::SourceEmpty, "", "is empty", hint));
@@ -36,7 +80,16 @@ pub(crate) fn read(
                 let errors = expander.as_mut().map(|it| it.expand(value));
                 let mut own = errors.unwrap_or_default();
                 if own.is_empty() && budget.exceeded().is_none() {
-                    configs.extend(document(value, &source.local_files(), budget, &mut own));
+                    if expander.is_some() && is_butane(value) {
+                        read_template_output(value);
+                    }
+                    let mut read = document(value, &source.local_files(), budget, &mut own);
+                    // A field does not say which document it is in, and a Secret's fields are its own.
+                    if let Some(read) = read.as_mut().filter(|_| index > 0 || source.is_secret()) {
+                        read.keys = Keys::Unknown;
+                    }
+                    configs.extend(read);
+                    own.extend(warn(value));
                 }
                 // A file's own name leads to the lines of its first document.
                 if is_butane(value) && (source.file().is_none() || index > 0) {
@@ -56,7 +109,7 @@ pub(crate) fn read(
         refuse(error);
         return Vec::new();
     }
-    if source.is_secret() && configs.iter().any(|config| is_pointer(config, &source.key)) {
+    if source.is_secret() && configs.iter().any(|it| is_pointer(&it.config, &source.key)) {
         refuse(pointer_error());
         configs.clear();
     }
@@ -88,15 +141,22 @@ fn document(
     files: &dyn LocalFiles,
     budget: &mut Budget,
     problems: &mut Vec<Diagnostic>,
-) -> Option<Config> {
+) -> Option<Document> {
     if is_butane(value) {
-        return Some(butane::read(value, files, budget, problems)?.0);
+        let (config, translation) = butane::read(value, files, budget, problems)?;
+        let keys = Keys::Butane(translation.into());
+        return Some(Document { config, keys });
     }
     let gzip = &mut budget.gzip;
     if value.get("kind").is_none() {
         let parsed = layering::parse(value, "", gzip, problems);
         butane_keys::refuse_in_source(problems);
-        return Some(parsed?.0);
+        let (config, provenance) = parsed?;
+        let keys = match provenance {
+            Provenance::Literal => Keys::Same,
+            _ => Keys::Unknown,
+        };
+        return Some(Document { config, keys });
     }
     if value["kind"] != Kind::MachineConfig.name() {
         let message = "is neither an Ignition config nor a MachineConfig";
@@ -113,7 +173,8 @@ fn document(
         _ => ignition::empty(),
     };
     pool::apply_outside_pool(value, &mut config, problems);
-    Some(config)
+    let keys = Keys::Unknown;
+    Some(Document { config, keys })
 }
 
 /// Returns whether this is user data that leads elsewhere, or a config that leads to Kindling or to OpenShift's

@@ -19,6 +19,7 @@ impl Reader for Paths {
         let bytes = match wanted.path() {
             "big" => vec![b'a'; 9 << 20].into(),
             "sub/base.bu" => BASE.as_bytes().into(),
+            "tpl.bu" => TEMPLATED.as_bytes().into(),
             path => path.as_bytes().into(),
         };
         let entry = |path: &str, node| TreeEntry {
@@ -48,6 +49,12 @@ storage:
   - {path: /etc/a, contents: {local: near}}
   - {path: /etc/b, contents: {inline: source}}
   - {path: /etc/c, contents: {inline: source}}
+";
+
+const TEMPLATED: &str = "
+variant: flatcar
+version: 1.1.0
+storage: {files: [{path: /etc/t, contents: {inline: '{{ machine.name }}'}}]}
 ";
 
 const POOL: &str = "
@@ -179,16 +186,99 @@ fn a_problem_that_shows_only_after_merging_names_the_butane_entry() {
     );
 }
 
+fn config_map(text: &str) -> String {
+    let metadata = json!({"name": "c", "labels": {"kindling.dev/source": "true"}});
+    json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"k": text}})
+        .to_string()
+}
+
+const FROM_CONFIG_MAP: &str = "  ignitionFrom: [{configMapKeyRef: {name: c, key: k}}]";
+
+#[test]
+fn a_problem_that_shows_only_after_merging_names_the_entry_of_a_source() {
+    let link = "  ignition: {ignition: {version: 3.4.0}, storage: {links: [{path: /etc, target: /var}]}}\n";
+    let found = problems(&[&host(&format!(
+        "{link}  ignitionFrom: [{{file: sub/base.bu}}]"
+    ))]);
+    let expected = "PathConflict sub/base.bu: storage.files[1]";
+    assert!(found.iter().any(|it| it == expected), "{found:?}");
+    for top in [
+        "variant: fcos\nversion: 1.5.0",
+        "ignition: {version: 3.4.0}",
+    ] {
+        let map = config_map(&format!("{top}\nstorage: {{files: [{{path: /etc/a}}]}}"));
+        assert_eq!(
+            problems(&[&map, &host(&format!("{link}{FROM_CONFIG_MAP}"))]),
+            ["PathConflict ConfigMap default/c: data.k.storage.files[0]"]
+        );
+    }
+}
+
+#[test]
+fn a_forgotten_templated_or_os_is_a_warning() {
+    let source = "  ignitionFrom: [{file: tpl.bu}]\n";
+    let setting = "  butane: {variant: flatcar, version: 1.1.0}\n";
+    for (config, rest, expected) in [
+        (source, "os: Flatcar", &["NotTemplated tpl.bu: "][..]),
+        (
+            source,
+            "templated: true",
+            &["ButaneWithoutOs tpl.bu: variant"],
+        ),
+        (source, "os: Flatcar\n  templated: false", &[]),
+        (
+            setting,
+            "",
+            &["ButaneWithoutOs BootConfig default/a: spec.butane.variant"],
+        ),
+        (setting, "os: CoreOS", &[]),
+    ] {
+        assert_eq!(problems(&[&host(&format!("{config}  {rest}"))]), expected);
+    }
+}
+
+#[test]
+fn a_template_gives_a_number_or_a_boolean_where_the_key_takes_one() {
+    let butane = "{variant: fcos, version: 1.5.0, passwd: {users: [\
+                  {name: u, uid: '{{ values.id }}', gecos: '{{ values.id }}', system: '{{ values.is }}'}]}}";
+    let map = config_map(butane);
+    for config in [&format!("  butane: {butane}"), FROM_CONFIG_MAP] {
+        let with = |id| {
+            host(&format!(
+                "{config}\n  templated: true\n  values: {{id: '{id}', is: true}}"
+            ))
+        };
+        assert_eq!(
+            served(&world(&[&map, &with("900")]))["passwd"]["users"],
+            json!([{"name": "u", "uid": 900, "gecos": "900", "system": true}])
+        );
+        let found = problems(&[&map, &with("010")]);
+        assert!(
+            found.len() == 1 && found[0].starts_with("WrongType"),
+            "{found:?}"
+        );
+    }
+}
+
+#[test]
+fn a_template_outside_a_string_is_told_where_it_belongs() {
+    let host = host(&format!("{FROM_CONFIG_MAP}\n  templated: true"));
+    for text in [
+        "a: {{ values.a }}",
+        "a:\n{% if values.a %}\n- b\n{% endif %}",
+    ] {
+        let problems = Vec::from_iter(check(&world(&[&config_map(text), &host]), None));
+        assert!(
+            problems[0].mend.contains("must be in quotes"),
+            "{problems:?}"
+        );
+    }
+}
+
 #[test]
 fn a_config_map_has_no_local_files_and_its_line_is_given() {
-    let map = json!({
-        "apiVersion": "v1",
-        "kind": "ConfigMap",
-        "metadata": {"name": "c", "labels": {"kindling.dev/source": "true"}},
-        "data": {"k": BASE},
-    });
-    let host = host("  ignitionFrom: [{configMapKeyRef: {name: c, key: k}}]");
-    let problems = Vec::from_iter(check(&world(&[&map.to_string(), &host]), None));
+    let documents = [&*config_map(BASE), &host(FROM_CONFIG_MAP)];
+    let problems = Vec::from_iter(check(&world(&documents), None));
     assert_eq!(problems.len(), 1);
     assert_eq!(problems[0].reason, "NeedsFolder");
     assert_eq!(problems[0].field, "data.k.storage.files[0].contents.local");

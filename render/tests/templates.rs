@@ -121,11 +121,14 @@ fn one_profile_gives_each_machine_its_own_name_and_address() {
             .to_string()
             .contains("/etc/systemd/network/");
         assert_eq!(is_networkd, os == "Flatcar");
-        let line = early::kernel_arguments(&inputs(&world, "b")).0.unwrap();
-        assert!(
-            line.contains("10.0.0.2") && line.contains("b.r2.lab"),
-            "{line}"
-        );
+        // Flatcar's kernel arguments cannot express a VLAN.
+        if os == "CoreOS" {
+            let line = early::kernel_arguments(&inputs(&world, "b")).0.unwrap();
+            assert!(
+                line.contains("10.0.0.2") && line.contains("b.r2.lab"),
+                "{line}"
+            );
+        }
     }
 }
 
@@ -533,4 +536,14 @@ fn a_forgotten_templated_is_a_warning() {
             expected
         );
     }
+}
+
+#[test]
+fn a_value_that_is_a_fraction_is_a_warning() {
+    let spec = json!({"templated": true, "values": {"a": 1.30, "b": "1.30", "c": 1}, "ignition": unit("a.service", "{{ values.a }}")});
+    let world = world([config("m", spec)]);
+    assert_eq!(descriptions(&world, "m"), ["1.3"]);
+    let rendered = render(&world, "m");
+    let fields = Vec::from_iter(rendered.diagnostics().map(|it| &it.field));
+    assert_eq!(fields, ["spec.values.a"]);
 }

@@ -60,6 +60,8 @@ words! {
         ButaneConfig,
         /// The `ignition` setting has a key that is spelt as in Butane.
         ButaneField,
+        /// A Butane config is for Flatcar, on a machine that is taken for CoreOS because no layer gives `os`.
+        ButaneWithoutOs,
         /// A certificate authority is not PEM.
         CaNotPem,
         /// A `data:` URL in `ignition.config` holds no Ignition config.

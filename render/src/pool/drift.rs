@@ -31,7 +31,7 @@ pub(crate) fn changed_entries(
         );
         let error = Diagnostic::error(Reason::ConfigDrift, "", message, hint);
         match origins.last(space, key) {
-            Some(origin) => error.under(origin.field.as_str()).of(&origin.object),
+            Some(origin) => origin.spot().place(error),
             None => error.of(&pool.object),
         }
     };
@@ -112,10 +112,8 @@ pub(crate) fn temporary_keys(
         pool.object
     );
     let hint = "put keys that must last in a MachineConfig";
-    Some(
-        Diagnostic::warning(Reason::SSHKeysManaged, origin.field.as_str(), message, hint)
-            .of(&origin.object),
-    )
+    let warning = Diagnostic::warning(Reason::SSHKeysManaged, "", message, hint);
+    Some(origin.spot().place(warning))
 }
 
 fn count_core_keys(config: &Config) -> usize {

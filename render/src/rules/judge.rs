@@ -5,27 +5,25 @@ use std::collections::{BTreeMap, HashSet};
 use kindling_schemas::ignition::Config;
 use kindling_schemas::kinds::settings::Os;
 use kindling_schemas::limits::MAX_PROBLEMS;
-use kindling_schemas::{Diagnostic, FieldPath, ObjectRef, Reason, Severity};
+use kindling_schemas::{Diagnostic, Reason, Severity};
 
 use super::index::Index;
 use super::scene::{Finding, Scene, Target};
 use super::{RULES, tang};
 use crate::entries::{EntryId, EntrySpace, entries};
-use crate::origin::{EntryOrigin, Origins, Provenance};
+use crate::origin::{EntryOrigin, Origins, Provenance, Spot};
 
 /// Where an entry was last written.
 #[derive(Clone)]
 struct Place {
-    object: ObjectRef,
-    field: FieldPath,
+    spot: Spot,
     is_literal: bool,
 }
 
 impl Place {
     fn of(origin: &EntryOrigin) -> Self {
         Self {
-            object: origin.object.clone(),
-            field: origin.field.clone(),
+            spot: origin.spot(),
             is_literal: origin.provenance == Provenance::Literal,
         }
     }
@@ -34,7 +32,7 @@ impl Place {
         if !self.is_literal {
             problem.field.clear();
         }
-        problem.under(self.field.as_str()).of(&self.object)
+        self.spot.place(problem)
     }
 }
 

@@ -24,6 +24,7 @@ use serde_json::Value;
 pub use self::context::Compression;
 use self::context::Context;
 pub use self::local::{LocalFiles, LocalPath, TreeEntry, TreeNode, local_paths};
+pub use self::read::read_template_output;
 pub use self::translation::Translation;
 use self::version::Version;
 use crate::diagnostic::has_errors;

@@ -19,6 +19,38 @@ pub(super) fn config(value: &Value, version: Version, problems: &mut Vec<Diagnos
     written(data.unwrap_or(Data::Object(BTreeMap::new())), "")
 }
 
+/// Turns text such as `100` or `true` into a number or a boolean where the key takes one, since a template can
+/// only give text. Other spellings stay text, and are refused later: `010` could be 8 or 10.
+pub fn read_template_output(config: &mut Value) {
+    retype(config, &ROOT);
+}
+
+fn retype(value: &mut Value, kind: &Type) {
+    match (kind, &mut *value) {
+        (Type::Int, Value::String(text)) => {
+            if let Some(number) = text.parse().ok().filter(|it: &i64| it.to_string() == *text) {
+                *value = number.into();
+            }
+        }
+        (Type::Bool, Value::String(text)) => {
+            if let Ok(boolean) = text.parse::<bool>() {
+                *value = boolean.into();
+            }
+        }
+        (Type::List(kind), Value::Array(items)) => {
+            items.iter_mut().for_each(|item| retype(item, kind));
+        }
+        (Type::Object(keys), Value::Object(map)) => {
+            for key in keys {
+                if let Some(value) = map.get_mut(&key.name) {
+                    retype(value, &key.kind);
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
 fn written(data: Data, field: &str) -> Node {
     Node {
         origin: field.into(),

@@ -115,6 +115,7 @@ fn check_value(name: &str, value: &Value) -> Option<Diagnostic> {
     let has_control = |text: &str| {
         text.contains(|c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}'))
     };
+    let field = FieldPath::from("spec.values").join(name);
     let (reason, message, hint) = match value {
         _ if has_control(name) => (
             Reason::InvalidValue,
@@ -136,8 +137,13 @@ fn check_value(name: &str, value: &Value) -> Option<Diagnostic> {
             "must be text, a number, true or false".into(),
             "give each part a name of its own",
         ),
+        // A version such as 1.30 has lost its zero by now.
+        Value::Number(number) if number.is_f64() => {
+            let message = format!("is read as the number {number}, with no zeros at its end");
+            let hint = "put it in quotes to keep it as it is written";
+            return Some(Diagnostic::warning(Reason::WrongType, field, message, hint));
+        }
         _ => return None,
     };
-    let field = FieldPath::from("spec.values").join(name);
     Some(Diagnostic::error(reason, field, message, hint))
 }

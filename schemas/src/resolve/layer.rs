@@ -2,8 +2,12 @@
 
 use std::sync::Arc;
 
+use serde_json::Value;
+
 use super::origin::{Given, Origin};
 use crate::kinds::{BootConfig, BootProfile, Object, Settings};
+use crate::template::mentions_variable;
+use crate::{Diagnostic, Reason};
 
 /// Something that holds settings, so that a layer can share them and need not copy them.
 pub trait HasSettings: Send + Sync {
@@ -51,6 +55,18 @@ impl SettingsLayer {
     /// Returns whether the object's strings are templates, and so those of its ConfigMaps and files.
     pub fn is_templated(&self) -> bool {
         self.settings().is_templated()
+    }
+
+    /// Returns a warning about a document of the layer's sources, if its author has probably forgotten `templated`.
+    pub fn stray_template_in(&self, document: &Value) -> Option<Diagnostic> {
+        (self.settings().templated.is_none() && mentions_variable(document)).then(|| {
+            let hint = format!(
+                "add templated: true to {}, or templated: false to keep the text",
+                self.origin.object
+            );
+            let message = "looks like a template, but is used as it is";
+            Diagnostic::warning(Reason::NotTemplated, "", message, hint)
+        })
     }
 }
 

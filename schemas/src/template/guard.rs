@@ -49,6 +49,10 @@ pub(super) fn guard(source: &str) -> Result<Guarded, Refusal> {
             line: source[..tag.offset].matches('\n').count() + 1,
             message,
         };
+        // A script would otherwise lose everything up to the next `#}`, as in a later `${#}`.
+        if source[tag.offset..].starts_with("{#") {
+            return Err(refusal("the shell's `${#` would start a comment".into()));
+        }
         check_brackets(&tag).map_err(refusal)?;
         depth.enter(&tag).map_err(refusal)?;
         guarded.tokens += tag.tokens.len() + 1;

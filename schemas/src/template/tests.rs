@@ -34,6 +34,14 @@ fn expand(template: &str) -> Result<Value, Diagnostic> {
 }
 
 #[test]
+fn a_shells_length_is_not_dropped_as_a_comment() {
+    let script = "echo ${#list}; echo ${#}";
+    assert_eq!(expand(script).unwrap_err().reason, "InvalidTemplate");
+    let raw = format!("{{% raw %}}{script}{{% endraw %}}");
+    assert_eq!(expand(&raw).unwrap(), script);
+}
+
+#[test]
 fn everyday_jinja_works() {
     for (template, expected) in [
         ("{{ machine.name }}.{{ values.rack }}\n", "node-3.r12\n"),

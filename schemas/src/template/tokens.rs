@@ -2,7 +2,7 @@
 //!
 //! minijinja's own lexer is not part of its stable interface.
 
-/// One `{{ }}` or `{% %}`.
+/// One `{{ }}` or `{% %}`, or the start of a comment that follows `$`.
 pub(super) struct Tag<'a> {
     /// Where it starts in the template.
     pub(super) offset: usize,
@@ -96,7 +96,13 @@ impl<'a> Iterator for Tags<'a> {
                 _ => continue,
             };
             self.position += 1;
-            if close == "#}" {
+            if close == "#}" && self.source[..offset].ends_with('$') {
+                return Some(Tag {
+                    offset,
+                    is_statement: false,
+                    tokens: Vec::new(),
+                });
+            } else if close == "#}" {
                 self.skip_past(close)?;
             } else if close == "%}" && self.skip_statement("raw").is_some() {
                 self.skip_raw_block()?;
