@@ -100,14 +100,7 @@ pub(crate) fn approve(Args { selection }: &Args) -> Outcome {
 pub(crate) fn rearm(args: &RearmArgs) -> Outcome {
     let keys = announce_rearm(args)?;
     for_each(&args.selection, &keys, "rearmed", async |client, key| {
-        let before = get(&client.store.world(), key)?;
         request(client, key, names::REARM, "true").await?;
-        if before.body.reached(Stage::Installed).is_some() {
-            output::note(format_args!(
-                "warning: {key} was installed, and its next boot from the network or its ISO wipes the disk; \
-                 to keep the system, have the host start from its disk"
-            ));
-        }
         warn_if_late(client, key).await;
         Ok(())
     })
