@@ -87,7 +87,11 @@ enum Command {
     /// Print Kindling's CustomResourceDefinitions
     Crds,
     /// Print the JSON Schema of Kindling's kinds, for editors
-    Schema,
+    Schema {
+        /// Print the reference of their fields instead, as Markdown
+        #[arg(long)]
+        markdown: bool,
+    },
     /// Print a script that completes commands and flags in a shell
     #[command(alias = "completion")]
     Completions {
@@ -177,7 +181,7 @@ fn main() -> ExitCode {
         Command::Adopt(args) => adoption::adopt(&args),
         Command::Release(args) => adoption::release(&args),
         Command::Crds => crds::run(),
-        Command::Schema => schema::run(),
+        Command::Schema { markdown } => schema::run(markdown),
         Command::Inspect(args) => inspect::run(&args),
         Command::Completions { shell } => completions(shell),
         Command::Version { output, .. } => version(output),

@@ -39,15 +39,17 @@ pub fn readme_commands(start: &str) -> Vec<String> {
 
 /// Returns the paths of the README and of every page under `docs`.
 pub fn pages() -> Vec<String> {
-    let within = |folder: &'static str| {
-        let entries = std::fs::read_dir(repository().join(folder)).expect("a folder of pages");
-        entries
-            .flatten()
-            .map(move |entry| format!("{folder}/{}", entry.file_name().to_string_lossy()))
-    };
-    let pages = ["docs", "docs/providers", "docs/tutorials"]
-        .into_iter()
-        .flat_map(within)
-        .filter(|name| name.ends_with(".md"));
-    pages.chain(["README.md".into()]).collect()
+    let (mut pages, mut folders) = (vec!["README.md".to_owned()], vec!["docs".to_owned()]);
+    while let Some(folder) = folders.pop() {
+        let entries = std::fs::read_dir(repository().join(&folder)).expect("a folder of pages");
+        for entry in entries.flatten() {
+            let path = format!("{folder}/{}", entry.file_name().to_string_lossy());
+            if entry.path().is_dir() {
+                folders.push(path);
+            } else if path.ends_with(".md") {
+                pages.push(path);
+            }
+        }
+    }
+    pages
 }

@@ -6,6 +6,7 @@ pub(crate) mod check;
 pub(crate) mod crds;
 pub(crate) mod diff;
 pub(crate) mod explain;
+mod fields;
 pub(crate) mod import;
 pub(crate) mod init;
 pub(crate) mod inspect;

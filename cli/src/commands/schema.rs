@@ -6,11 +6,11 @@ use kindling_schemas::crd;
 use kindling_schemas::kinds::Kind;
 use serde_json::{Map, Value, json};
 
-use super::Outcome;
+use super::{Outcome, fields};
 use crate::output;
 
-pub(crate) fn run() -> Outcome {
-    output::data(text())?;
+pub(crate) fn run(markdown: bool) -> Outcome {
+    output::data(if markdown { fields::markdown() } else { text() })?;
     Ok(ExitCode::SUCCESS)
 }
 

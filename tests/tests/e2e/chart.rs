@@ -326,7 +326,7 @@ fn a_mistake_in_the_values_is_refused_by_name() {
 
 #[test]
 fn the_manuals_values_render_and_openshift_brings_its_namespace() {
-    let [values] = &docs::blocks("docs/openshift.md", "yaml")[..] else {
+    let [values] = &docs::blocks("docs/tutorials/openshift.md", "yaml")[..] else {
         panic!("one block of values")
     };
     let flags = ["--api-versions", "machine.openshift.io/v1beta1"];

@@ -12,32 +12,36 @@ use serde_json::{Value, json};
 
 use crate::inspect::{inspect, json_of};
 
-const PAGE: &str = "docs/providers/cluster-api.md";
+const PAGE: &str = "docs/tutorials/cluster-api.md";
 const V1BETA1: &str = "cluster.x-k8s.io/v1beta1";
-const V1BETA2: &str = "cluster.x-k8s.io/v1beta2";
+pub const V1BETA2: &str = "cluster.x-k8s.io/v1beta2";
 const TEMPLATE: Kind = Kind("kindling.dev/v1alpha1", "BootConfigTemplate");
 const CLUSTER_NAME: &str = "cluster.x-k8s.io/cluster-name";
 
 /// Plays Cluster API's core at one version.
-struct Core<'a>(&'a Site, &'static str);
+pub struct Core<'a>(pub &'a Site, pub &'static str);
 
 impl Core<'_> {
     fn set_up(&self) {
         self.0
             .apply_yaml(&read("deploy/examples/cluster-api/join.yaml"));
-        // The cluster that Kindling runs on stands in for the one that the machines join.
+        self.add_kubeconfig();
+        for manifest in docs::manifests(PAGE) {
+            self.0.apply(&manifest);
+        }
+    }
+
+    /// The cluster that Kindling runs on stands in for the one that the machines join.
+    pub fn add_kubeconfig(&self) {
         let kubeconfig = json!({"value": self.0.cluster.inline_kubeconfig().to_string()});
         self.0.apply(&object(
             SECRET,
             "lab-kubeconfig",
             json!({"stringData": kubeconfig}),
         ));
-        for manifest in docs::manifests(PAGE) {
-            self.0.apply(&manifest);
-        }
     }
 
-    fn pause(&self, paused: bool) {
+    pub fn pause(&self, paused: bool) {
         let (kind, endpoint) = (
             Kind(self.1, "Cluster"),
             json!({"host": "lab.example.com", "port": 6443}),
@@ -103,13 +107,13 @@ impl Core<'_> {
             .unwrap()
     }
 
-    fn launch(&self, name: &str) -> Pointer {
+    pub fn launch(&self, name: &str) -> Pointer {
         self.copy_template(name);
         self.own(name, "AWSMachine");
         Pointer::from_secret(&self.secret(name))
     }
 
-    fn join(&self, name: &str) {
+    pub fn join(&self, name: &str) {
         let (kind, node) = (Kind(self.1, "Machine"), json!({"nodeRef": {"name": name}}));
         self.0
             .api()
@@ -370,6 +374,10 @@ fn core_can_find_and_manage_the_kinds() {
     write_file(
         folder.path().join("template.yaml"),
         docs::blocks(PAGE, "yaml").concat(),
+    );
+    write_file(
+        folder.path().join("profile.yaml"),
+        read("deploy/examples/cluster-api/join.yaml"),
     );
     write_file(
         folder.path().join("node.json"),

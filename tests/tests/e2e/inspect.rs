@@ -405,7 +405,8 @@ fn the_manual_quotes_the_console_as_ignition_writes_it() {
     let _secretgen = site.secretgen().arg("--san=boot.example.com").start();
     let mut mcs = site.mcs().start();
     site.endpoint.wait_ready(&mut mcs, || site.ca());
-    let page = std::fs::read_to_string(repository().join("docs/troubleshooting.md")).unwrap();
+    let page =
+        std::fs::read_to_string(repository().join("docs/how-to/troubleshooting.md")).unwrap();
     let shows = |user_data: &str, quotes: &[&str]| {
         let mut boot = Boot::start(user_data);
         for quote in quotes {

@@ -22,15 +22,15 @@ use crate::scenario::{self, HOSTS};
 const DEPLOYMENT: Kind = Kind("apps/v1", "Deployment");
 
 /// A cluster of its own, without Kindling's CRDs, that notes every request of a ServiceAccount.
-struct Audited {
-    site: Site,
+pub struct Audited {
+    pub site: Site,
     folder: TempDir,
     /// The address that stands for the netboot listener's.
     netboot: String,
 }
 
 impl Audited {
-    fn new(crds: &[Crds]) -> Self {
+    pub fn new(crds: &[Crds]) -> Self {
         let folder = scratch();
         let policy = json!({
             "apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["RequestReceived"],
@@ -97,7 +97,7 @@ impl Audited {
     }
 
     /// Does as the kubelet would with each Deployment, on loopback, and waits for its probes.
-    fn start(&self) -> [Process; 2] {
+    pub fn start(&self) -> [Process; 2] {
         let site = &self.site;
         ["kindling-secretgen", "kindling-mcs"].map(|name| {
             let deployment = site
@@ -444,7 +444,7 @@ fn url_is_enough_on_a_bare_cluster_and_an_upgrade_can_make_it_a_tenant() {
         "{notes}"
     );
     audited.install(json!({"watchNamespaces": [site.namespace, site.system_namespace]}));
-    let upgrade = docs::blocks("docs/install.md", "sh").concat();
+    let upgrade = docs::blocks("docs/how-to/install.md", "sh").concat();
     let upgrade = upgrade
         .lines()
         .find(|line| line.ends_with("deploy/chart/crds"))

@@ -21,7 +21,7 @@ const TINKERBELL_MACHINE: Kind = Kind(
 const CORE: &str = "cluster.x-k8s.io/v1beta2";
 
 fn page(name: &str) -> Vec<Value> {
-    docs::manifests(&format!("docs/providers/{name}.md"))
+    docs::manifests(&format!("docs/how-to/providers/{name}.md"))
 }
 
 /// Waits for a 503 with this reason and these words.

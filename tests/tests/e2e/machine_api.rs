@@ -58,7 +58,7 @@ pub fn create(site: &Site, namespace: &str, machine: &Value, query: &str) -> Res
 
 /// Applies the manual's manifests, and returns the Machine that one of its sets would ask for.
 pub fn machine_of_set(site: &Site, set: &str, pool: &str) -> Value {
-    let objects = docs::manifests("docs/providers/machine-api.md");
+    let objects = docs::manifests("docs/how-to/providers/machine-api.md");
     let stored: Vec<_> = objects.iter().map(|object| site.apply(object)).collect();
     let found = stored
         .iter()

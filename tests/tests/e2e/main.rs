@@ -70,5 +70,6 @@ mod tenant_limits;
 mod tenants;
 mod time;
 mod tokens;
+mod tutorials;
 mod upgrade;
 mod webhook;

@@ -156,7 +156,7 @@ fn watch(mut command: Command) -> Watched {
 fn every_alert_is_tested_both_firing_and_quiet_and_every_query_parses() {
     promtool("check", repository().join(ALERTS));
     promtool("test", repository().join(CASES));
-    let (cases, page) = (read(CASES), read("docs/monitoring.md"));
+    let (cases, page) = (read(CASES), read("docs/how-to/monitoring.md"));
     for name in alerts("alert") {
         assert!(
             cases.contains(&format!("{name}, eval_time: 19m, exp_alerts: []")),

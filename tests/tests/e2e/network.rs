@@ -1,4 +1,4 @@
-//! The examples of docs/network.md and others like them, checked by nmcli and nm-initrd-generator.
+//! The examples of docs/how-to/network.md and others like them, checked by nmcli and nm-initrd-generator.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -15,7 +15,7 @@ type Profiles = BTreeMap<String, BTreeMap<String, String>>;
 
 /// The spec and the arguments below a heading of the page.
 fn example(heading: &str) -> (Value, String) {
-    let page = fs::read_to_string(repository().join("docs/network.md")).unwrap();
+    let page = fs::read_to_string(repository().join("docs/how-to/network.md")).unwrap();
     let section = page.split_once(&format!("### {heading}\n")).unwrap().1;
     let block = |fence| {
         section

@@ -20,7 +20,7 @@ impl Tenant {
     fn start(cluster: &std::sync::Arc<Cluster>) -> Self {
         let site = Site::on(cluster.clone());
         let namespace = &site.namespace;
-        for object in docs::manifests("docs/providers/hosted-control-planes.md") {
+        for object in docs::manifests("docs/how-to/providers/hosted-control-planes.md") {
             site.apply(
                 &serde_json::from_str(&object.to_string().replace("Welcome", namespace)).unwrap(),
             );

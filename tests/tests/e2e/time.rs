@@ -16,9 +16,9 @@ pub(crate) fn booted(spec: Value) -> Root {
     folder.pointer("default", "node").boot()
 }
 
-/// The settings of the first example on a page of the docs.
+/// The settings of the first example on a how-to page.
 pub(crate) fn example(page: &str) -> Value {
-    let text = std::fs::read_to_string(repository().join("docs").join(page)).unwrap();
+    let text = std::fs::read_to_string(repository().join("docs/how-to").join(page)).unwrap();
     let yaml = text
         .split("```")
         .find_map(|block| block.strip_prefix("yaml\n"))
