@@ -1,4 +1,4 @@
-//! The recipes of docs/certificates.md: `serve` with an outside certificate, a proxy that ends TLS, and cert-manager.
+//! The recipes of the manual: `serve` with an outside certificate, a proxy that ends TLS, and cert-manager.
 
 use std::fs;
 use std::path::Path;
@@ -12,7 +12,7 @@ use kindling_tests::{
 };
 use serde_json::json;
 
-const PAGE: &str = "docs/certificates.md";
+const PAGE: &str = "docs/how-to/certificates.md";
 
 fn write_certificate(folder: &Path, ca: &Ca) {
     let pem = ca.issue(&["127.0.0.1", "boot.example.com"]);
