@@ -73,6 +73,16 @@ pub(super) fn collect_and_restore(entries: &Entries, changes: &mut Entries, now:
     let mut moves = Entries::new();
     let unchanged = entries.iter().filter(|(id, _)| !changes.contains_key(id));
     for (id, old) in unchanged.chain(&*changes) {
+        let is_wanted =
+            created_or_collected(old).map(|it| is_wanted(entries, changes, &id.key, it));
+        let has_source = match is_wanted {
+            Some(is_wanted) => is_wanted && old.history.is_none() && old.overlay.is_none(),
+            None => old.manifest.is_some(),
+        };
+        // This holds for nearly every entry, and spares it a copy.
+        if has_source && old.tombstone.is_none() {
+            continue;
+        }
         let mut entry = old.clone();
         let empty = Tombstone {
             since: now,
@@ -88,7 +98,7 @@ pub(super) fn collect_and_restore(entries: &Entries, changes: &mut Entries, now:
                 history.left.get_or_insert(now);
             }
         }
-        match created_or_collected(old).map(|object| is_wanted(entries, changes, &id.key, object)) {
+        match is_wanted {
             Some(true) => entry.created = entry.created.take().or(tombstone.created.take()),
             Some(false) if entry.created.is_some() => {
                 (tombstone.since, tombstone.created) = (now, entry.created.take())

@@ -53,7 +53,7 @@ pub(super) struct ManifestHistory {
 }
 
 /// What writes have changed in a manifest.
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Overlay {
     /// A JSON merge patch.
@@ -111,6 +111,11 @@ impl Entry {
             .is_some_and(|history| history.left.is_none())
     }
 
+    /// Whether the manifest was in this file when the folder was last applied.
+    pub(super) fn is_defined_in(&self, file: &str) -> bool {
+        !self.missing && self.history.as_ref().is_some_and(|it| it.file == file)
+    }
+
     fn patched_generations(&self) -> i64 {
         self.overlay
             .as_ref()
@@ -130,12 +135,7 @@ impl Entry {
             .manifest
             .replace(manifest.clone())
             .is_some_and(|old| old == *manifest);
-        if known
-            && self
-                .history
-                .as_ref()
-                .is_some_and(|history| history.file == file)
-        {
+        if known && self.is_defined_in(file) {
             return;
         }
         let spec_sha256 = hash(manifest.get("spec"));

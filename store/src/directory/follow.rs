@@ -1,5 +1,6 @@
 //! Polls the user's folder and the Secrets' files, and hands on the edits that have settled.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -18,12 +19,19 @@ use super::layout::SECRETS;
 use super::local_store::{self, LocalStore};
 use super::manifests::{self, EXTENSIONS, ManifestFile, ManifestSet, REMOVAL_DELAY};
 use super::named::{self, CONFIG_EXTENSIONS, Gathered};
-use super::scan::{self, Contents, Identity};
+use super::notifications::Notifications;
+use super::pace::Pace;
+use super::scan::{self, Contents, Identity, Walk};
 use super::settle::Settler;
 
 /// How long a settled edit waits for other files that are still changing, so that the files of one
 /// `git checkout` take effect together.
 const BATCH_WINDOW: Duration = Duration::from_secs(3);
+
+/// While the user's folder is being edited, the pause after a scan is as long as the scan, since someone waits.
+const FOLDER_BUSY_FACTOR: u32 = 1;
+/// Nearly every edit under `secrets/` is the process's own, which no one waits for a scan to find.
+const SECRETS_BUSY_FACTOR: u32 = 10;
 
 const DISK_HINT: &str = "make room on that disk, or fix its permissions";
 
@@ -33,6 +41,10 @@ pub(super) struct Follower {
     state: PathBuf,
     manifests: Settler,
     secrets: Settler,
+    folder_notifications: Notifications,
+    secrets_notifications: Notifications,
+    folder_pace: Pace,
+    secrets_pace: Pace,
     /// Each manifest file as it last settled.
     files: BTreeMap<PathBuf, Arc<ManifestFile>>,
     plain: PlainFollower,
@@ -57,6 +69,10 @@ impl Follower {
     pub(super) fn new(dir: PathBuf, state: PathBuf) -> Self {
         Self {
             plain: PlainFollower::new(dir.clone()),
+            folder_notifications: Notifications::new(dir.clone()),
+            secrets_notifications: Notifications::new(state.join(SECRETS)),
+            folder_pace: Pace::new(FOLDER_BUSY_FACTOR),
+            secrets_pace: Pace::new(SECRETS_BUSY_FACTOR),
             ignore_rules: LastRules::default(),
             gathered: Vec::new(),
             warnings: BTreeSet::new(),
@@ -73,7 +89,7 @@ impl Follower {
         }
     }
 
-    /// Scans everything once. Whatever fails is tried again by the next poll.
+    /// Scans each folder that is due. Whatever fails is tried again by the next poll.
     pub(super) fn poll(&mut self, store: &Mutex<LocalStore>) {
         if let Err(error) = self.try_poll(store) {
             let hint = match error {
@@ -84,23 +100,49 @@ impl Follower {
             // The folder may have gained a layer that the cache lacks.
             self.hold(&mut store.lock(), vec![unwritable(error, hint)]);
             self.pending_since.get_or_insert_with(Instant::now);
-        } else if let Err(error) = store.lock().expire() {
-            tracing::debug!("tombstones stay a while longer: {error}");
         }
     }
 
     fn try_poll(&mut self, store: &Mutex<LocalStore>) -> Result<(), OpenError> {
         store.lock().restore()?;
-        self.poll_secrets(store)?;
-        self.poll_folder(store)?;
+        if self.secrets_are_due(store, Instant::now()) {
+            self.poll_secrets(store)?;
+        }
+        if self.folder_is_due(Instant::now()) {
+            self.poll_folder(store)?;
+            if let Err(error) = store.lock().expire() {
+                tracing::debug!("tombstones stay a while longer: {error}");
+            }
+        }
         Ok(())
     }
 
-    /// Returns whether every edit that has settled is applied.
-    pub(super) fn poll_folder(&mut self, store: &Mutex<LocalStore>) -> Result<bool, DiskError> {
+    fn secrets_are_due(&mut self, store: &Mutex<LocalStore>, now: Instant) -> bool {
+        let has_reason = self.secrets_notifications.take()
+            || self.secrets.needs_scan(now)
+            || !store.lock().missing_secrets.is_empty();
+        self.secrets_pace.is_due(now, has_reason)
+    }
+
+    fn folder_is_due(&mut self, now: Instant) -> bool {
+        let has_reason = self.folder_notifications.take()
+            || self.pending_since.is_some()
+            || !self.missing.is_empty()
+            || self.ignore_rules.is_waiting()
+            || self.manifests.needs_scan(now)
+            || self.plain.needs_scan(now);
+        self.folder_pace.is_due(now, has_reason)
+    }
+
+    /// Takes in the manifests and plain files that have settled, and returns the time of the scan.
+    fn scan_folder(&mut self) -> Instant {
+        let start = Instant::now();
         // The state folder may lie inside the user's, and gets a new identity when it is written back.
         let state = scan::identity_of(&self.state);
-        let listing = scan::list_with_ignore_files(&self.dir, EXTENSIONS, state);
+        let Walk {
+            listing,
+            mut to_watch,
+        } = scan::walk(&self.dir, EXTENSIONS, state);
         let now = Instant::now();
         let mut edited = self.ignore_rules.expire(now);
         for (path, contents) in (self.manifests).update(listing, now, |it| scan::read_file(it)) {
@@ -121,6 +163,15 @@ impl Follower {
         if self.plain.poll(now) {
             self.gather(now);
         }
+        to_watch.extend(self.plain.folders());
+        self.folder_notifications.watch(&to_watch);
+        self.folder_pace.note_scan(start, Instant::now());
+        now
+    }
+
+    /// Returns whether every edit that has settled is applied.
+    pub(super) fn poll_folder(&mut self, store: &Mutex<LocalStore>) -> Result<bool, DiskError> {
+        let now = self.scan_folder();
         if !self.has_applied {
             self.pending_since.get_or_insert_with(Instant::now);
         }
@@ -247,21 +298,18 @@ impl Follower {
             return Ok(());
         }
         for (id, definition) in set.objects {
-            // The copy from the state folder is dropped, so that each manifest is in memory once.
-            let known = store
-                .entries
-                .get_mut(&id)
-                .and_then(|entry| entry.manifest.as_mut());
-            if let Some(known) = known.filter(|known| **known == definition.value) {
-                *known = definition.value.clone();
+            let file = self.relative(&definition.file.path);
+            if let Some(known) = store.entries.get_mut(&id)
+                && known.manifest.as_ref() == Some(&definition.value)
+            {
+                // The copy from the state folder is dropped, so that each manifest is in memory once.
+                known.manifest = Some(definition.value.clone());
+                if known.is_defined_in(&file) && known.local_files == definition.local_files {
+                    continue;
+                }
             }
             let mut entry = store.entry(&id);
-            entry.edit(
-                id.kind,
-                &definition.value,
-                &self.relative(&definition.file.path),
-                now,
-            );
+            entry.edit(id.kind, &definition.value, &file, now);
             entry.local_files = definition.local_files;
             changes.insert(id, entry);
         }
@@ -288,10 +336,8 @@ impl Follower {
     /// Returns a fault for each file that held objects and is empty, or one for a folder that has lost its files.
     fn emptied(&mut self, entries: &Entries) -> Vec<Diagnostic> {
         let in_folder = entries.values().filter(|entry| entry.is_in_folder());
-        let had_objects: BTreeSet<_> = in_folder
-            .flat_map(|entry| &entry.history)
-            .map(|history| &history.file)
-            .collect();
+        let histories = in_folder.flat_map(|entry| &entry.history);
+        let had_objects = LazyCell::new(|| BTreeSet::from_iter(histories.map(|it| &it.file)));
         let folder = scan::identity_of(&self.dir);
         if !self.files.is_empty() {
             self.folder_with_one_file = folder.filter(|_| self.files.len() == 1);
@@ -357,16 +403,19 @@ impl Follower {
 
     /// These files are not batched, because the process's own writes may keep their folder busy.
     fn poll_secrets(&mut self, store: &Mutex<LocalStore>) -> Result<(), DiskError> {
-        let listing = local_store::list(&self.state, SECRETS, "yaml");
+        let start = Instant::now();
+        let Walk { listing, to_watch } = local_store::walk(&self.state, SECRETS, "yaml");
+        self.secrets_notifications.watch(&to_watch);
         let mut paths = BTreeSet::from_iter(store.lock().doubtful_secrets(&listing));
         let read = |path: &PathBuf| scan::read_file(&self.state.join(path));
         let settled = self.secrets.update(listing, Instant::now(), read);
         paths.extend(settled.into_iter().map(|(path, _)| path));
-        // After a failure every file counts as new, so that the edits are found again.
-        store
-            .lock()
-            .follow_secrets(&paths)
-            .inspect_err(|_| self.secrets = Settler::default())
+        self.secrets_pace.note_scan(start, Instant::now());
+        // After a failure every file counts as new, and is scanned by the next poll, so that the edits are found again.
+        store.lock().follow_secrets(&paths).inspect_err(|_| {
+            self.secrets = Settler::default();
+            self.secrets_pace = Pace::new(SECRETS_BUSY_FACTOR);
+        })
     }
 }
 
@@ -382,4 +431,45 @@ fn unwritable(error: impl ToString, hint: &str) -> Diagnostic {
 fn unsettled(path: &Path) -> Diagnostic {
     let hint = "stop what writes to it, or move it out of the folder";
     Diagnostic::error(Reason::FileUnsettled, "", "keeps changing", hint).of(path.display())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use tempfile::TempDir;
+
+    use super::super::disk::Disk;
+    use super::*;
+    use crate::cache::Cache;
+
+    /// Returns whether the user's folder and the Secrets are due two seconds after scans that took one.
+    fn due_after_slow_scans(follower: &mut Follower, store: &Mutex<LocalStore>) -> [bool; 2] {
+        let base = Instant::now();
+        let [start, end, now] = [0, 1, 3].map(|it| base + Duration::from_secs(it));
+        follower.folder_pace.note_scan(start, end);
+        follower.secrets_pace.note_scan(start, end);
+        [
+            follower.folder_is_due(now),
+            follower.secrets_are_due(store, now),
+        ]
+    }
+
+    #[test]
+    fn a_folder_that_is_slow_to_scan_is_scanned_early_only_for_an_edit_of_its_own() {
+        let dir = TempDir::new().unwrap();
+        let state = dir.path().join("state");
+        let cache = Arc::new(Cache::new(manifests::pool_access()));
+        let store = Mutex::new(LocalStore::open(Disk::open(&state).unwrap(), cache).unwrap());
+        fs::create_dir(state.join(SECRETS)).unwrap();
+        let mut follower = Follower::new(dir.path().into(), state.clone());
+        follower.poll(&store);
+        let mut due = || due_after_slow_scans(&mut follower, &store);
+        assert_eq!(due(), [true, true], "the watches are new");
+        assert_eq!(due(), [false, false]);
+        fs::write(dir.path().join("a.yaml"), "# a").unwrap();
+        assert_eq!(due(), [true, false]);
+        fs::write(state.join("secrets/a.yaml"), "# a").unwrap();
+        assert_eq!(due(), [false, true]);
+    }
 }

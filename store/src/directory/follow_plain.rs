@@ -3,7 +3,7 @@
 //! They settle as manifests do. But it is known who uses each, so a fault in one holds only those machines.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -21,6 +21,8 @@ pub(super) struct PlainFollower {
     matches: BTreeMap<Pattern, Vec<String>>,
     settler: Settler<Wanted, Stamps>,
     known: BTreeMap<Wanted, Known>,
+    /// Whether a path that is not known has been asked for since the last poll.
+    has_new_path: bool,
 }
 
 /// What is known of one path.
@@ -40,6 +42,7 @@ impl PlainFollower {
             matches: BTreeMap::new(),
             settler: Settler::default(),
             known: BTreeMap::new(),
+            has_new_path: false,
         }
     }
 
@@ -51,6 +54,7 @@ impl PlainFollower {
 
     /// Scans every path once, and returns whether any answer may have changed.
     pub(super) fn poll(&mut self, now: Instant) -> bool {
+        self.has_new_path = false;
         let root = &self.root;
         let stamps = |wanted: &Wanted| (wanted.clone(), plain::stamps(root, wanted));
         let listing = self.wanted.iter().map(stamps).collect();
@@ -74,6 +78,22 @@ impl PlainFollower {
             }
         }
         self.refuse_overdue(now) || changed
+    }
+
+    /// Whether a poll has something to do even if no file changes.
+    pub(super) fn needs_scan(&self, now: Instant) -> bool {
+        self.has_new_path
+            || self.settler.needs_scan(now)
+            || self.known.values().any(|it| it.reduced.is_some())
+    }
+
+    /// Returns the folders of the paths, which the scan for manifests does not enter if they are hidden or ignored.
+    pub(super) fn folders(&self) -> BTreeSet<PathBuf> {
+        let folder = |wanted: &Wanted| match wanted {
+            Wanted::File(path) => Some(self.root.join(Path::new(path).parent()?)),
+            Wanted::Tree(path) => Some(self.root.join(path)),
+        };
+        self.wanted.iter().filter_map(folder).collect()
     }
 
     /// Whether an edit has nothing to wait for. A path that is overdue holds only its own machines.
@@ -133,6 +153,7 @@ impl Reader for PlainFollower {
     fn read(&mut self, wanted: &Wanted) -> Lookup {
         self.wanted.insert(wanted.clone());
         let known = self.known.get(wanted);
+        self.has_new_path |= known.is_none();
         known.map_or_else(|| Err(unsettled()), |known| known.lookup.clone())
     }
 
@@ -200,6 +221,8 @@ mod tests {
     #[test]
     fn a_file_counts_once_it_has_settled_and_an_emptied_one_only_after_a_wait() {
         let (mut lab, file) = (Lab::new(), Wanted::File("t/a".into()));
+        assert_eq!(lab.after(0, &file), "FileUnsettled");
+        assert!(lab.follower.needs_scan(lab.now));
         assert_eq!(lab.after(1, &file), "FileUnsettled");
         assert!(!lab.follower.is_quiet(lab.now));
         assert_eq!(lab.after(1, &file), "one");
@@ -210,7 +233,9 @@ mod tests {
         assert_eq!(lab.after(1, &file), "two");
         lab.save("t/a", "");
         assert_eq!(lab.after(11, &file), "FileEmptied");
+        assert!(lab.follower.needs_scan(lab.now));
         assert_eq!(lab.after(1, &file), "");
+        assert!(!lab.follower.needs_scan(lab.now));
         fs::remove_file(lab.dir.path().join("t/a")).unwrap();
         assert_eq!(lab.after(2, &file), "SourceNotFound");
     }

@@ -70,6 +70,11 @@ impl LastRules {
         }
     }
 
+    /// Whether any rules are lost, and that does not count yet.
+    pub(super) fn is_waiting(&self) -> bool {
+        self.0.values().any(|last| last.due.is_some())
+    }
+
     /// Forgets the rules whose loss counts by now, and returns whether there were any.
     pub(super) fn expire(&mut self, now: Instant) -> bool {
         let before = self.0.len();
@@ -114,12 +119,12 @@ mod tests {
             last.note(file, Some(&b"old/"[..]), now);
             assert_eq!(faults(&last, "lab/sub/old/a.yaml"), 0);
             last.note(file, lost, now);
-            assert!(!last.expire(now));
+            assert!(!last.expire(now) && last.is_waiting());
             assert_eq!(faults(&last, "lab/sub/old/a.yaml"), 1);
             assert_eq!(faults(&last, "lab/sub/a.yaml"), 0);
             assert_eq!(faults(&last, "lab/old/a.yaml"), 0);
         }
-        assert!(last.expire(now + REMOVAL_DELAY));
+        assert!(last.expire(now + REMOVAL_DELAY) && !last.is_waiting());
         assert_eq!(faults(&last, "lab/sub/old/a.yaml"), 0);
     }
 }

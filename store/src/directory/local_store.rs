@@ -20,7 +20,7 @@ use super::layout::{
     self, CA_CERTIFICATE, Edits, HISTORY, OBJECTS, OVERLAYS, POINTERS, SECRETS, TOMBSTONES,
 };
 use super::protocol::{Name, Snapshot};
-use super::scan::{self, Listing};
+use super::scan::{self, Listing, Walk};
 use super::{collect, manifests};
 use crate::cache::Cache;
 
@@ -259,16 +259,21 @@ impl LocalStore {
     }
 }
 
-/// Lists one folder of the state, with paths that are relative to the state folder.
-pub(super) fn list(state: &Path, folder: &str, extension: &str) -> Listing {
+fn list(state: &Path, folder: &str, extension: &str) -> Listing {
+    walk(state, folder, extension).listing
+}
+
+/// Walks one folder of the state. The paths of the listing are relative to the state folder.
+pub(super) fn walk(state: &Path, folder: &str, extension: &str) -> Walk {
     let folder = state.join(folder);
     if matches!(folder.try_exists(), Ok(false)) {
-        return Listing::new();
+        return Walk::default();
     }
-    let files = scan::list(&folder, &[extension], None).into_iter();
-    files
+    let mut walk = scan::walk(&folder, &[extension], None).without_ignore_files();
+    walk.listing = (walk.listing.into_iter())
         .filter_map(|(path, stamp)| Some((path.strip_prefix(state).ok()?.into(), stamp)))
-        .collect()
+        .collect();
+    walk
 }
 
 /// Reads every entry that the state folder holds.

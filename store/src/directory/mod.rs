@@ -9,6 +9,7 @@
 //! ```
 //!
 //! The plain files that manifests name go through `plain` and `follow_plain`, and `named` joins the two.
+//! `notifications` and `pace` say when to scan.
 //!
 //! [`ServedFolder`] runs all of this, [`attach`] reaches it from a command, and [`read`] only parses files.
 
@@ -27,6 +28,8 @@ mod layout;
 mod local_store;
 mod manifests;
 mod named;
+mod notifications;
+mod pace;
 mod plain;
 mod protocol;
 mod read;

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use kindling_schemas::Reason;
 use kindling_schemas::manifest::{Fault, MAX_BYTES};
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
 use super::ignore_file::{self, IgnoreRules};
 
@@ -50,36 +50,56 @@ pub(super) fn has_extension(path: &Path, extensions: &[&str]) -> bool {
 /// Lists each file once, however many links lead to it. The folder `except` is left out, and so is
 /// what a `.kindlingignore` names.
 pub(super) fn list(root: &Path, extensions: &[&str], except: Option<Identity>) -> Listing {
-    let mut listing = list_with_ignore_files(root, extensions, except);
-    listing.retain(|path, stamp| stamp.is_err() || !path.ends_with(ignore_file::NAME));
-    listing
+    walk(root, extensions, except)
+        .without_ignore_files()
+        .listing
 }
 
-/// Lists as [`list`] does, and also each `.kindlingignore` that was obeyed.
-pub(super) fn list_with_ignore_files(
-    root: &Path,
-    extensions: &[&str],
-    except: Option<Identity>,
-) -> Listing {
-    let mut listing = Listing::new();
+/// What one walk of a folder found.
+#[derive(Default)]
+pub(super) struct Walk {
+    /// The files of [`list`], and also each `.kindlingignore` that was obeyed.
+    pub(super) listing: Listing,
+    /// The folders that were entered, and the links to files, whose targets may be in none of them.
+    pub(super) to_watch: Vec<PathBuf>,
+}
+
+impl Walk {
+    pub(super) fn without_ignore_files(mut self) -> Self {
+        (self.listing).retain(|path, stamp| stamp.is_err() || !path.ends_with(ignore_file::NAME));
+        self
+    }
+}
+
+pub(super) fn walk(root: &Path, extensions: &[&str], except: Option<Identity>) -> Walk {
+    // The paths come nearly in order, so a map is built from them faster at the end than one by one.
+    let (mut listing, mut to_watch) = (Vec::new(), Vec::new());
     let mut visited: HashSet<_> = except.into_iter().collect();
     let mut rules = IgnoreRules::default();
     let walk = WalkDir::new(root)
         .follow_links(true)
-        .sort_by_file_name()
+        // The entries of one folder differ only in their names, so their paths need not be split.
+        .sort_by(|a, b| a.path().as_os_str().cmp(b.path().as_os_str()))
         .into_iter();
-    let mut walk = walk.filter_entry(|entry| entry.depth() == 0 || !is_hidden(entry.path()));
+    let mut walk = walk.filter_entry(|entry| {
+        let may_count = entry.file_type().is_dir() || has_extension(entry.path(), extensions);
+        entry.depth() == 0 || may_count && !is_hidden(entry.path())
+    });
     while let Some(entry) = walk.next() {
+        let is_link = entry.as_ref().is_ok_and(DirEntry::path_is_symlink);
         match entry.and_then(|entry| Ok((entry.metadata()?, entry.into_path()))) {
             Ok((metadata, path)) if metadata.is_dir() => {
                 let file = path.join(ignore_file::NAME);
                 if rules.exclude(&path, true) || !visited.insert(identity(&metadata)) {
                     walk.skip_current_dir();
-                } else if file.is_file() || file.is_symlink() && !file.exists() {
+                    continue;
+                }
+                if file.is_file() || file.is_symlink() && !file.exists() {
                     let metadata = fs::metadata(&file).map_err(|error| unreadable(&error));
                     let added = read_file(&file).and_then(|it| rules.add(&path, &it));
-                    listing.insert(file, added.and(metadata).map(|it| stamp(&it)));
+                    listing.push((file, added.and(metadata).map(|it| stamp(&it))));
                 }
+                to_watch.push(path);
             }
             Ok((metadata, path)) => {
                 if metadata.is_file()
@@ -87,7 +107,8 @@ pub(super) fn list_with_ignore_files(
                     && !rules.exclude(&path, false)
                     && visited.insert(identity(&metadata))
                 {
-                    listing.insert(path, Ok(stamp(&metadata)));
+                    to_watch.extend(is_link.then(|| path.clone()));
+                    listing.push((path, Ok(stamp(&metadata))));
                 }
             }
             Err(error) => {
@@ -108,7 +129,10 @@ pub(super) fn list_with_ignore_files(
             }
         }
     }
-    listing
+    Walk {
+        listing: listing.into_iter().collect(),
+        to_watch,
+    }
 }
 
 pub(super) fn stamp(metadata: &Metadata) -> Stamp {

@@ -20,6 +20,7 @@ use crate::cache::Cache;
 use crate::task::run_blocking_supervised;
 use crate::{Backend, Store, WriteError};
 
+/// A poll costs a few system calls, unless it finds that a scan is due.
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 /// A scan that hangs, as on a network file system, must not leave old configs in service for longer than this.
 const SCAN_TIMEOUT: Duration = Duration::from_secs(30);
@@ -79,7 +80,7 @@ pub(super) fn start(
         dir: dir.into(),
         state: state.into(),
         listener: Mutex::new(None),
-        last_scan: Mutex::new(Instant::now()),
+        last_poll: Mutex::new(Instant::now()),
         local,
     });
     if settings.is_some() {
@@ -95,22 +96,18 @@ pub(super) fn start(
 
 /// Polls until the store is dropped. The reference is weak, so that dropping the store releases the lock.
 async fn follow(mut follower: Follower, directory: Weak<Directory>) {
-    let mut pause = POLL_INTERVAL;
     loop {
-        tokio::time::sleep(pause).await;
+        tokio::time::sleep(POLL_INTERVAL).await;
         let Some(directory) = directory.upgrade() else {
             return;
         };
-        let start = Instant::now();
         let poll = run_blocking_supervised("follows the folder", move || {
             follower.poll(&directory.local);
             directory.listen_again();
-            *directory.last_scan.lock() = Instant::now();
+            *directory.last_poll.lock() = Instant::now();
             follower
         });
         follower = poll.await;
-        // A huge folder is looked at less often, so that looking does not take a whole core.
-        pause = (start.elapsed() * 2).clamp(POLL_INTERVAL, POLL_INTERVAL * 8);
     }
 }
 
@@ -119,7 +116,7 @@ struct Directory {
     state: PathBuf,
     /// It comes before `local`, so that the socket is removed while the lock is still held.
     listener: Mutex<Option<Listener>>,
-    last_scan: Mutex<Instant>,
+    last_poll: Mutex<Instant>,
     local: Arc<Mutex<LocalStore>>,
 }
 
@@ -154,7 +151,7 @@ impl Backend for Directory {
     }
 
     fn unready(&self) -> Option<String> {
-        (self.last_scan.lock().elapsed() > SCAN_TIMEOUT).then(|| {
+        (self.last_poll.lock().elapsed() > SCAN_TIMEOUT).then(|| {
             let (dir, seconds) = (self.dir.display(), SCAN_TIMEOUT.as_secs());
             format!("no scan of {dir} has ended for {seconds} s; check its file system")
         })

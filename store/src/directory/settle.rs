@@ -52,12 +52,18 @@ impl<K: Clone + Ord, S: Clone + Default + PartialEq> Settler<K, S> {
         now: Instant,
         read: impl Fn(&K) -> Result<C, Fault>,
     ) -> Vec<(K, Option<Result<C, Fault>>)> {
-        for path in listing.keys() {
-            self.files.entry(path.clone()).or_default();
+        if !listing.keys().eq(self.files.keys()) {
+            for path in listing.keys() {
+                self.files.entry(path.clone()).or_default();
+            }
         }
+        // Both maps are in one order, and `files` has every key, so none needs to be searched for.
+        let mut listing = listing.iter().peekable();
         let mut settled = Vec::new();
         for (path, file) in &mut self.files {
-            let stamp = listing.get(path);
+            let stamp = listing
+                .next_if(|(it, _)| *it == path)
+                .map(|(_, stamp)| stamp);
             let same_stamp = stamp == file.stamp.as_ref();
             let reread_is_due = file.reread_at.take_if(|at| *at <= now).is_some();
             // A read can start to work with no edit, as when file descriptors had run out.
@@ -86,6 +92,12 @@ impl<K: Clone + Ord, S: Clone + Default + PartialEq> Settler<K, S> {
     /// Whether every file has settled.
     pub(super) fn is_quiet(&self) -> bool {
         self.files.values().all(|file| file.deadline.is_none())
+    }
+
+    /// Whether a file has yet to settle, or is due to be read once more.
+    pub(super) fn needs_scan(&self, now: Instant) -> bool {
+        (self.files.values())
+            .any(|file| file.deadline.is_some() || file.reread_at.is_some_and(|at| at <= now))
     }
 
     /// Whether this file has been scanned, and has settled.
@@ -160,12 +172,14 @@ mod tests {
     fn an_edit_that_leaves_no_trace_in_the_metadata_is_found() {
         let (mut settler, start) = (Settler::default(), Instant::now());
         scan(&mut settler, start, &[("host", "a")]);
+        assert!(settler.needs_scan(start));
         assert_eq!(scan(&mut settler, start, &[("host", "a")]), ["a"]);
         let later = start + TIME_RESOLUTION;
+        assert!(!settler.needs_scan(start) && settler.needs_scan(later));
         assert!(scan(&mut settler, later, &[("host", "b")]).is_empty());
         assert_eq!(scan(&mut settler, later, &[("host", "b")]), ["b"]);
         assert!(scan(&mut settler, later, &[]).is_empty());
         assert_eq!(scan(&mut settler, later, &[]), ["removed"]);
-        assert!(settler.is_quiet());
+        assert!(settler.is_quiet() && !settler.needs_scan(later + SETTLE_TIMEOUT));
     }
 }
