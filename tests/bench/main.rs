@@ -5,6 +5,7 @@
 mod control;
 mod figures;
 mod fleet;
+mod folder;
 mod iso;
 mod load;
 mod peers;
@@ -41,6 +42,18 @@ struct Args {
     /// Measure only the downloads of ISOs, which need no API server
     #[arg(long)]
     iso_only: bool,
+    /// The size of the folder for `serve`. It is also measured at a tenth of that, and idle at a twenty-fifth
+    #[arg(
+        long,
+        default_value_t = 25,
+        default_value_if("bench", "true", "50000"),
+        hide_default_value = true
+    )]
+    #[arg(value_parser = clap::value_parser!(u32).range(25..=60_000))]
+    folder_machines: u32,
+    /// Measure only `serve` over a folder, which needs no API server
+    #[arg(long, conflicts_with = "iso_only")]
+    folder_only: bool,
     /// From `cargo bench`.
     #[arg(long, hide = true)]
     bench: bool,
@@ -79,6 +92,13 @@ fn main() {
     let (large, small) = (args.machines as usize, args.machines as usize / 10);
     let figures = &Figures::begin();
     figures.row("Hardware", usage::hardware());
+
+    if !args.iso_only {
+        folder::serve(figures, args.folder_machines as usize, args.bench);
+    }
+    if args.folder_only {
+        return;
+    }
 
     let (machines, bytes) = if args.bench {
         (100, 1 << 30)
