@@ -51,6 +51,18 @@ pub(super) fn import(text: &str) -> Import {
                     hint,
                 ));
             }
+            (_, true) if header.is_widened_from(&row) => {
+                let (message, hint) = (
+                    "is another header, with fewer columns",
+                    "keep one header, or import each table by itself",
+                );
+                import.report(Diagnostic::error(
+                    Reason::InvalidValue,
+                    place(&row),
+                    message,
+                    hint,
+                ));
+            }
             (_, true) => import.report(skipped(&row, "is above the header")),
             (Err(_), false) if header.is_comment(&row) => {
                 import.report(skipped(&row, "starts with #"))
@@ -132,6 +144,13 @@ impl Header {
     /// Files that were joined have a header each.
     fn is_repeated_by(&self, row: &Row) -> bool {
         columns_of(row) == self.columns
+    }
+
+    /// The hosts below such a row would otherwise be taken for titles, and left out.
+    fn is_widened_from(&self, row: &Row) -> bool {
+        let columns = columns_of(row);
+        let is_ours = |it: &Option<Column>| it.is_some() && self.columns.contains(it);
+        columns.len() > 1 && columns.contains(&Some(Column::Name)) && columns.iter().all(is_ours)
     }
 
     /// A value may start with `#` too, so in a value's column only a row with no other cell is a comment.

@@ -45,6 +45,16 @@ fn a_network_column_under_another_name_is_read_or_warned_of() {
 }
 
 #[test]
+fn a_narrower_table_above_the_header_is_not_left_out() {
+    let text = "name,rack\na,r1\n\nname,rack,mac\nb,r2,52:54:00:aa:bb:01\n";
+    let errors = imported("hosts.csv", text.as_bytes()).unwrap_err();
+    assert!(
+        matches!(&errors[..], [one] if one.contains("is another header")),
+        "{errors:?}"
+    );
+}
+
+#[test]
 fn each_column_becomes_its_setting() {
     let text = "Rack Unit,DNS,Gateway,Address,MAC,Interface,Host Name,Label: Site,Name\n\
         007,\"192.0.2.53, 192.0.2.54\",192.0.2.1 2001:db8::1,192.0.2.10/24 2001:DB8::A/64,52-54-00-AA-BB-CC,eno1,a.example.com,lab,a\n\
