@@ -153,6 +153,7 @@ fn sent_range(response: &Response) -> Range<u64> {
 fn overlaid(response: Response, overlay: Overlay, mut offset: u64, etag: &str) -> Response {
     let (mut head, body) = response.into_parts();
     head.headers.remove(LAST_MODIFIED);
+    head.headers.remove(ETAG);
     head.headers
         .extend(HeaderValue::from_str(etag).map(|etag| (ETAG, etag)));
     head.headers
