@@ -6,9 +6,9 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, anyhow, bail, ensure};
-use kindling_render::early;
 use kindling_render::media::iso::{Layout, Overlay};
 use kindling_render::media::{self, Medium, hypervisor};
+use kindling_render::{Renderer, early};
 use kindling_schemas::kinds::{BootConfig, Kind, inventory_kinds};
 use kindling_schemas::resolve::network::is_plain_name;
 use kindling_schemas::world::MachineInputs;
@@ -140,6 +140,14 @@ fn live_image(
             write_private(path, |file| file.write_all(&archive))?;
             output::data(arguments.join(" ") + "\n")?;
         }
+    }
+    // This is no refusal, since the user may lack the right to read a source that the server can read.
+    let errors = Vec::from_iter(Renderer::default().machine(inputs).errors().cloned());
+    if !errors.is_empty() {
+        report(&errors);
+        output::note(
+            "warning: the server refuses a config that has errors; fix them before a machine boots this",
+        );
     }
     let host = inputs.resolved().host();
     if host.flatcar().is_some() && host.network.state.is_some() {

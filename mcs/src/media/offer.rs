@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 
 use kindling_render::media;
+use kindling_schemas::ignition::Spec;
 use kindling_schemas::kinds::settings::Compression;
 use kindling_schemas::kinds::{BootConfig, Secret};
 use kindling_schemas::pointer::{SECRET_KEYS, TOKEN_KEY};
@@ -86,10 +87,10 @@ impl Offer {
             Ok((_, false)) | Err(BootRefusal::WrongToken) => return Err(no_pointer()),
             Err(refusal) => return Err(refusal.into()),
         };
-        let config =
-            server
-                .configs
-                .machine(inputs.clone(), inputs.pointer_spec(), Compression::None);
+        // Ignition asks for its own spec, which is not known yet, and is often newer than the pointer's.
+        let config = server
+            .configs
+            .machine(inputs.clone(), Spec::LATEST, Compression::None);
         config.await?;
         Ok(Self {
             inputs,

@@ -2,7 +2,7 @@
 //! of GRUB and isolinux, and systemd units, where each must stay text.
 
 use kindling_schemas::diagnostic::quoted;
-use kindling_schemas::names::normal_mac;
+use kindling_schemas::names::{self, normal_mac};
 use kindling_schemas::resolve::network::{MAC_HINT, is_mac};
 use kindling_schemas::resolve::{Given, Origin, Report, ResolvedMachine, ResolvedNetboot};
 use kindling_schemas::world::MachineInputs;
@@ -75,6 +75,17 @@ pub(crate) fn check_machine(inputs: &MachineInputs) -> Vec<Diagnostic> {
         problems.push(origin.error(Reason::InvalidNetboot, message, "add netboot.kernel"));
     }
     let is_flatcar = host.flatcar().is_some();
+    problems.extend(missing_image(netboot, is_flatcar));
+    // A machine that is given a host has the MAC addresses of that, though perhaps not yet.
+    let has_host = inputs.config.meta.annotation(names::HOST_FOR).is_some();
+    if let Some(kernel) = netboot.kernel.as_ref().filter(|_| netboot.iso.is_none())
+        && !has_host
+        && inputs.netboot_macs().is_empty()
+    {
+        let message = format!("no MAC address leads to {}", inputs.config.meta.key);
+        let hint = "give it netboot.macAddress, or a macAddress in network.interfaces";
+        problems.push(kernel.origin.warning(Reason::InvalidNetboot, message, hint));
+    }
     if let Some(mirror) = netboot.install_mirror.as_ref().filter(|_| !is_flatcar) {
         let message = "CoreOS installs the image that it booted, and needs no mirror";
         let hint = "remove it, or set os to Flatcar";
@@ -93,6 +104,26 @@ pub(crate) fn check_machine(inputs: &MachineInputs) -> Vec<Diagnostic> {
         );
     }
     problems
+}
+
+/// Returns a warning if the kernel would find no system to start.
+fn missing_image(netboot: &ResolvedNetboot, is_flatcar: bool) -> Option<Diagnostic> {
+    let kernel = netboot.kernel.as_ref()?;
+    let has_rootfs = netboot.rootfs.is_some()
+        || items(&netboot.args).any(|it| it.value.contains("coreos.live.rootfs_url="));
+    let (message, hint) = match items(&netboot.initrd).count() {
+        0 => (
+            "no layer gives this kernel an initramfs",
+            "add netboot.initrd",
+        ),
+        // CoreOS also takes its root filesystem as a second initrd.
+        1 if !is_flatcar && !has_rootfs => (
+            "no layer gives CoreOS its root filesystem",
+            "add netboot.rootfs, or set os to Flatcar",
+        ),
+        _ => return None,
+    };
+    Some(kernel.origin.warning(Reason::InvalidNetboot, message, hint))
 }
 
 /// Returns the error for a shared BootConfig that is to boot by this setting.

@@ -94,7 +94,7 @@ fn config_errors(inputs: &MachineInputs) -> Vec<String> {
 #[test]
 fn netboot_merges_field_by_field_and_adds_nothing_to_the_config() {
     let profile = json!({"netboot": {
-        "kernel": "a/kernel", "initrd": ["a/initrd"], "installDevice": "/dev/sda", "args": ["a"],
+        "kernel": "a/kernel", "initrd": ["a/initrd", "a/rootfs"], "installDevice": "/dev/sda", "args": ["a"],
     }});
     assert!(inputs(profile.clone(), json!({})).installs());
     let own = json!({"macAddress": "52-54-00-AA-BB-CC", "installDevice": "", "args": ["b"]});
@@ -215,6 +215,32 @@ fn the_values_of_real_sites_are_taken() {
 }
 
 #[test]
+fn a_kernel_with_no_system_to_start_gets_a_warning() {
+    for (os, mut netboot, warnings) in [
+        ("Flatcar", json!({}), 1),
+        ("Flatcar", json!({"initrd": ["i"]}), 0),
+        ("CoreOS", json!({"rootfs": "r"}), 1),
+        ("CoreOS", json!({"initrd": ["i"]}), 1),
+        ("CoreOS", json!({"initrd": ["i", "r"]}), 0),
+        ("CoreOS", json!({"initrd": ["i"], "rootfs": "r"}), 0),
+    ] {
+        netboot["kernel"] = "k".into();
+        netboot["macAddress"] = "52:54:00:00:00:01".into();
+        let inputs = inputs(json!({"os": os}), json!({"netboot": netboot}));
+        let rendered = Renderer::default().machine(&inputs);
+        assert_eq!(rendered.diagnostics().count(), warnings, "{os} {netboot}");
+    }
+}
+
+#[test]
+fn a_kernel_that_no_mac_address_leads_to_gets_a_warning() {
+    let profile = json!({"netboot": {"kernel": "k", "initrd": ["i", "r"]}});
+    let rendered = Renderer::default().machine(&inputs(profile, json!({})));
+    let messages = Vec::from_iter(rendered.diagnostics().map(|it| &it.message));
+    assert_eq!(messages, ["no MAC address leads to lab/m"]);
+}
+
+#[test]
 fn fields_that_do_not_suit_the_machine_are_errors() {
     for (spec, field) in [
         (
@@ -245,7 +271,7 @@ fn a_network_that_flatcars_arguments_cannot_express_is_an_error_only_with_a_kern
     assert_eq!(config_errors(&inputs(profile.clone(), json!({}))), [""; 0]);
     assert_eq!(
         config_errors(&inputs(profile, json!({"netboot": {"kernel": "k"}}))),
-        ["BootProfile lab/p spec.network.nmstate.interfaces[0]"]
+        ["BootProfile lab/p spec.network.nmstate.interfaces[0].type"]
     );
 }
 

@@ -111,7 +111,7 @@ fn entries_that_meet_through_a_link_of_the_image_get_one_warning() {
     for (first, second) in [
         ("/home/core/.bashrc", "/var/home/core/.bashrc"),
         ("/opt/a", "/var/opt/a/b"),
-        ("/usr/local/a/b", "/var/usrlocal/a"),
+        ("/root/a/b", "/var/roothome/a"),
     ] {
         assert_eq!(found(files(&[first]), files(&[second])), warning);
         assert_eq!(found(files(&[second]), files(&[first])), warning);
@@ -301,4 +301,17 @@ fn tang_needs_a_lasting_address_only_for_the_root_filesystem() {
     ] {
         assert_eq!(summary(&selecting(pool(label), spec)), expected, "{label}");
     }
+}
+
+#[test]
+fn a_live_system_must_start_with_the_arguments_that_its_config_wants() {
+    let with = |more: Value| {
+        let own = versioned(json!({"kernelArguments": {"shouldExist": ["nosmt"]}}));
+        let mut spec = json!({"netboot": more, "ignition": own});
+        spec["netboot"]["iso"] = "live.iso".into();
+        summary(&selecting(json!({}), spec))
+    };
+    assert_eq!(with(json!({})), "Warning InvalidNetboot m");
+    assert_eq!(with(json!({"args": ["nosmt"]})), "");
+    assert_eq!(with(json!({"installDevice": "/dev/sda"})), "");
 }

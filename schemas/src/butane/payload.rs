@@ -92,10 +92,10 @@ fn check_child(reference: &Node, bytes: &[u8], context: &mut Context) {
     let version = child["ignition"]["version"].as_str().unwrap_or_default();
     if version != spec.as_str() && is_version(version) {
         let message = format!(
-            "the inline config is of spec {}, so it is not checked",
+            "the inline config is of spec {}, and this config is of {spec}",
             quoted(version)
         );
-        let hint = format!("use spec {spec} there, or check it by itself");
+        let hint = format!("use spec {spec} there, or see that the boot image reads both");
         return context.report(reference.warning(Reason::NotChecked, "version", message, hint));
     }
     for problem in ignition::parse(&child).diagnostics {

@@ -290,6 +290,16 @@ fn ignition_fails_on_each_error_that_is_claimed_for_it() {
         ("InvalidChild", with_child("replace", &invalid), not_valid),
         ("InvalidChild", nested, not_valid),
         ("ChildNotAConfig", with_child("merge", "text"), not_valid),
+        (
+            "MissingField",
+            json!({"passwd": {"users": [{"gecos": "x"}]}}),
+            "failed to create users",
+        ),
+        (
+            "MissingField",
+            json!({"passwd": {"groups": [{"gid": 2000}]}}),
+            "failed to create groups",
+        ),
     ] {
         let config = refused_for(reason, config);
         let failure = Boot::start(&config).try_finish().err().expect(&config);

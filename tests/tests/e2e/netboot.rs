@@ -86,6 +86,18 @@ fn inspect(state: &Path, name: &[&str]) -> Value {
 }
 
 #[test]
+fn a_config_that_needs_a_newer_spec_than_its_pointer_boots() {
+    let (folder, listener) = (Folder::empty(), Listener::new());
+    let spec = json!({"kernelArguments": ["nosmt"], "netboot": netboot(MAC)});
+    folder.apply(&boot_config("a", spec));
+    let mut server = folder.serve().args(listener.flags()).start();
+    folder.endpoint.wait_ready(&mut server, || folder.ca());
+
+    listener.script_with(MAC, " nosmt ");
+    assert_eq!(listener.archive(MAC).status, 200);
+}
+
+#[test]
 fn only_an_approved_machine_that_has_not_booted_gets_a_token() {
     let (folder, listener) = (Folder::empty(), Listener::new());
     folder.apply(&boot_profile(
