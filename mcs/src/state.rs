@@ -35,10 +35,6 @@ pub(crate) struct ServerState {
 impl ServerState {
     /// Does the work that is kept off the request path. It never ends.
     pub(crate) async fn work_in_background(&self) {
-        tokio::join!(
-            self.configs.follow(&self.store),
-            self.reports.keep_writing(),
-            self.store.keep_verified()
-        );
+        tokio::join!(self.reports.keep_writing(), self.store.keep_verified());
     }
 }

@@ -1,4 +1,4 @@
-//! The bytes of a response, most of which are slices of the pool's.
+//! The bytes of a response, most of which are slices of shared text.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -25,7 +25,7 @@ pub struct Body {
     /// How much of the JSON is not shared with other machines.
     pub own_bytes: usize,
     hash: [u8; 8],
-    own_hash: [u8; 8],
+    pub(crate) own_hash: [u8; 8],
     /// Which state of the pool it holds: the rendered config's name, or else `<pool>-<hash>`.
     pub pool_revision: Option<Arc<str>>,
 }
@@ -47,7 +47,7 @@ impl Body {
         hex::encode(self.hash)
     }
 
-    /// Returns what a fetch of this body records for [`Rendered::change_since`].
+    /// Returns what a fetch of this body records for [`Renderer::change_since`](crate::Renderer::change_since).
     pub fn settings_hash(&self) -> String {
         change::settings_hash(&self.hash(), self.own_hash)
     }
@@ -67,6 +67,13 @@ impl Rendered {
         } else {
             Err(errors)
         }
+    }
+
+    /// In spec 2.2, how a file is written depends on the filesystems, and shared entries are encoded without any.
+    pub(crate) fn can_share_in(&self, spec: Spec) -> bool {
+        let storage = self.own.storage.iter();
+        let mut filesystems = storage.flat_map(|it| it.filesystems.iter().flatten());
+        spec != Spec::V2_2 || self.shared.is_empty() || filesystems.next().is_none()
     }
 
     /// Returns what must be encoded for this machine alone, and the positions of the pool's files in that.
@@ -92,7 +99,12 @@ impl Rendered {
 }
 
 /// Neighbouring entries of a list.
-type Run<'a> = (&'a EncodedList, Range<usize>);
+struct Run<'a> {
+    list: &'a EncodedList,
+    text: Range<usize>,
+    /// How many of the machine's own entries come before these.
+    preceding: usize,
+}
 
 fn assemble(
     rendered: &Rendered,
@@ -112,7 +124,6 @@ fn assemble(
         out.errors = rendered.blame(errors, &unshared);
         Value::Null
     });
-    let shared = rendered.pool.as_ref().map(|pool| pool.encoded(spec));
     let mut take = |section| {
         own.as_object_mut()
             .and_then(|own| own.shift_remove(section))
@@ -122,14 +133,22 @@ fn assemble(
     // What is left always has a member, `ignition`, so the two sections follow it with a comma.
     append(&mut out.own, &own);
     out.own.pop();
-    let files = out.runs(shared.map(|shared| &shared.files), &taken_files);
+    let (mut files, mut units) = (Vec::new(), Vec::new());
+    if let Some(pool) = rendered.pool.as_ref().map(|pool| pool.encoded(spec)) {
+        files = out.runs(&pool.files, &taken_files, 0);
+        units = out.runs(&pool.units, &rendered.taken_units, 0);
+    }
+    for it in &rendered.shared {
+        let encoded = it.entries.encoded(spec);
+        files.extend(out.runs(&encoded.files, &it.taken[0], it.preceding[0]));
+        units.extend(out.runs(&encoded.units, &it.taken[1], it.preceding[1]));
+    }
     out.section(FILES, storage, files);
-    let units = out.runs(shared.map(|shared| &shared.units), &rendered.taken_units);
     out.section(UNITS, systemd, units);
     out.own.push(b'}');
     out.finish(
         compression,
-        change::own_hash(&rendered.own),
+        change::own_hash(rendered),
         rendered.pool.as_ref().map(|pool| pool.revision.clone()),
     )
 }
@@ -138,7 +157,7 @@ fn assemble(
 struct Assembly<'a> {
     /// The machine's own text.
     own: Vec<u8>,
-    /// The pool's text, with the offset in `own` that each piece goes before.
+    /// The shared text, with the offset in `own` that each piece goes before.
     shared: Vec<(usize, Run<'a>)>,
     hasher: Sha256,
     errors: Vec<Diagnostic>,
@@ -146,8 +165,7 @@ struct Assembly<'a> {
 
 impl<'a> Assembly<'a> {
     /// Returns the entries that were not taken, with neighbours joined.
-    fn runs(&mut self, list: Option<&'a EncodedList>, taken: &[usize]) -> Vec<Run<'a>> {
-        let Some(list) = list else { return Vec::new() };
+    fn runs(&mut self, list: &'a EncodedList, taken: &[usize], preceding: usize) -> Vec<Run<'a>> {
         let mut runs = Vec::<Range<usize>>::new();
         let kept = list
             .entries
@@ -168,11 +186,15 @@ impl<'a> Assembly<'a> {
         }
         runs.into_iter()
             .filter(|run| !run.is_empty())
-            .map(|run| (list, run))
+            .map(|text| Run {
+                list,
+                text,
+                preceding,
+            })
             .collect()
     }
 
-    fn section(&mut self, [section, list]: [&str; 2], own: Value, mut runs: Vec<Run<'a>>) {
+    fn section(&mut self, [section, list]: [&str; 2], own: Value, runs: Vec<Run<'a>>) {
         let mut members = if let Value::Object(members) = own {
             members
         } else {
@@ -190,16 +212,22 @@ impl<'a> Assembly<'a> {
         append(&mut self.own, &Value::Object(members));
         self.own.pop();
         self.own.extend(format!("{comma}\"{list}\":[").bytes());
-        let offset = self.own.len();
-        append_entries(&mut self.own, &entries);
-        // The last entry has no comma.
-        if self.own.len() > offset {
-            self.own.pop();
-        } else if let Some((_, last)) = runs.last_mut() {
-            last.end -= 1;
+        let entries = entries.as_array().map(Vec::as_slice).unwrap_or_default();
+        let mut written = 0;
+        for run in runs {
+            // A later layer may have removed some of the entries that came before.
+            let end = run.preceding.clamp(written, entries.len());
+            append_entries(&mut self.own, &entries[written..end]);
+            self.shared.push((self.own.len(), run));
+            written = end;
         }
-        self.shared
-            .extend(runs.into_iter().map(|run| (offset, run)));
+        append_entries(&mut self.own, &entries[written..]);
+        // The last entry has no comma.
+        if written < entries.len() {
+            self.own.pop();
+        } else if let Some((_, last)) = self.shared.last_mut() {
+            last.text.end -= 1;
+        }
         self.own.extend(b"]}");
     }
 
@@ -237,9 +265,9 @@ impl<'a> Assembly<'a> {
 
     fn gzip(self) -> Vec<Bytes> {
         let (mut members, mut done) = (Members::default(), 0);
-        for (offset, (list, run)) in self.shared {
+        for (offset, Run { list, text, .. }) in self.shared {
             members.own(&self.own[done..offset]);
-            members.shared(list.groups(), &run);
+            members.shared(list.groups(), &text);
             done = offset;
         }
         members.own(&self.own[done..]);
@@ -249,8 +277,8 @@ impl<'a> Assembly<'a> {
     fn plain(self) -> Vec<Bytes> {
         let own = Bytes::from(self.own.into_boxed_slice());
         let (mut pieces, mut done) = (Vec::new(), 0);
-        for (offset, (list, run)) in self.shared {
-            pieces.extend([own.slice(done..offset), list.text.slice(run)]);
+        for (offset, Run { list, text, .. }) in self.shared {
+            pieces.extend([own.slice(done..offset), list.text.slice(text)]);
             done = offset;
         }
         pieces.push(own.slice(done..));

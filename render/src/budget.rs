@@ -28,6 +28,15 @@ impl Budget {
         }
     }
 
+    /// Adds what reading a shared part has cost.
+    pub(crate) fn spend_as(&mut self, other: &Self) {
+        let Size { bytes, nodes } = other.text.spent();
+        // `exceeded` reports it.
+        let _ = self.text.spend(bytes, nodes);
+        self.gzip.spend_as(&other.gzip);
+        self.documents += other.documents;
+    }
+
     /// Returns the error for the limit that has been passed, if one has. It quotes nothing.
     pub(crate) fn exceeded(&self) -> Option<Diagnostic> {
         if self.text.is_exceeded() {

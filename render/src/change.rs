@@ -3,14 +3,17 @@
 //! The hash of the served bytes cannot tell that. They may hold credentials that only a server knows, and that are
 //! gone once the machine has booted. So a fetch also records a hash that leaves those files out.
 
-use kindling_schemas::ignition::{Config, Spec};
+use kindling_schemas::ignition::Spec;
 use kindling_schemas::kinds::Fetch;
+use kindling_schemas::kinds::settings::Compression;
 use kindling_schemas::sha256_hex;
+use kindling_schemas::world::MachineInputs;
 use sha2::{Digest as _, Sha256};
 
 use crate::entries::files_mut;
 use crate::host;
 use crate::rendered::Rendered;
+use crate::renderer::Renderer;
 
 /// A part of a machine's config that differs from what it fetched.
 #[derive(Clone, Debug, PartialEq)]
@@ -21,11 +24,12 @@ pub enum Change {
     Settings,
 }
 
-pub(crate) fn own_hash(own: &Config) -> [u8; 8] {
-    let mut config = own.clone();
+pub(crate) fn own_hash(rendered: &Rendered) -> [u8; 8] {
+    let mut config = rendered.own.clone();
     files_mut(&mut config).retain(|file| !host::is_written_by_server(&file.path));
     // A config has no map, so this cannot fail.
-    let json = serde_json::to_vec(&config).unwrap_or_default();
+    let mut json = serde_json::to_vec(&config).unwrap_or_default();
+    json.extend(rendered.shared.iter().flat_map(|it| it.entries.hash));
     Sha256::digest(json)
         .first_chunk()
         .copied()
@@ -43,20 +47,21 @@ fn prefix(config_hash: &str) -> String {
     format!("{:.8}-", sha256_hex(scope.as_bytes()))
 }
 
-impl Rendered {
+impl Renderer {
     /// Returns what is known to have changed since this fetch. Where it cannot tell, it returns nothing.
-    pub fn change_since(&self, fetch: &Fetch) -> Option<Change> {
-        let spec = fetch.ignition_version.parse::<Spec>().ok();
-        let body = spec.and_then(|spec| self.body(spec).ok());
-        if self.errors().next().is_some() || body.is_some_and(|it| it.hash() == fetch.config_hash) {
+    pub fn change_since(&self, inputs: &MachineInputs, fetch: &Fetch) -> Option<Change> {
+        let body = |spec| self.body(inputs, spec, Compression::None).ok();
+        let as_fetched = fetch.ignition_version.parse().ok().and_then(body);
+        let now = as_fetched.or_else(|| body(Spec::LATEST))?;
+        if now.hash() == fetch.config_hash {
             return None;
         }
-        let pool = self.pool.as_ref().map(|pool| pool.revision.to_string());
-        if pool.as_deref().unwrap_or_default() != fetch.pool_config {
-            return Some(Change::Pool(pool));
+        let pool = now.pool_revision.as_deref();
+        if pool.unwrap_or_default() != fetch.pool_config {
+            return Some(Change::Pool(pool.map(String::from)));
         }
         let recorded = fetch.settings_hash.as_deref()?;
         let recorded = recorded.strip_prefix(&prefix(&fetch.config_hash))?;
-        (recorded != hex::encode(own_hash(&self.own))).then_some(Change::Settings)
+        (recorded != hex::encode(now.own_hash)).then_some(Change::Settings)
     }
 }

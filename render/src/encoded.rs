@@ -1,4 +1,4 @@
-//! A pool's files or units as JSON, which is written once and shared by its machines.
+//! Shared files or units as JSON, which is written once for all machines.
 
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -16,7 +16,13 @@ pub(crate) const FILES: [&str; 2] = ["storage", "files"];
 /// The section and the key of the list of units.
 pub(crate) const UNITS: [&str; 2] = ["systemd", "units"];
 
-/// One list of a pool, in one spec.
+/// The files and units of a pool or a shared config, in one spec.
+pub(crate) struct EncodedEntries {
+    pub(crate) files: EncodedList,
+    pub(crate) units: EncodedList,
+}
+
+/// One of those lists.
 pub(crate) struct EncodedList {
     /// The JSON of the entries, each followed by a comma.
     pub(crate) text: Bytes,
@@ -44,7 +50,8 @@ impl EncodedList {
             let written =
                 ignition::downgrade(&config, spec).map_err(|errors| blame(errors, &config))?;
             let start = text.len();
-            append_entries(&mut text, &written[place[0]][place[1]]);
+            let entries = written[place[0]][place[1]].as_array();
+            append_entries(&mut text, entries.map(Vec::as_slice).unwrap_or_default());
             Ok(EncodedEntry {
                 range: start..text.len(),
                 hash: Sha256::digest(&text[start..]).into(),
@@ -75,8 +82,8 @@ pub(crate) fn append(text: &mut Vec<u8>, value: &Value) {
     let _ = serde_json::to_writer(text, value);
 }
 
-pub(crate) fn append_entries(text: &mut Vec<u8>, list: &Value) {
-    for entry in list.as_array().into_iter().flatten() {
+pub(crate) fn append_entries(text: &mut Vec<u8>, entries: &[Value]) {
+    for entry in entries {
         append(text, entry);
         text.push(b',');
     }

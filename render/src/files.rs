@@ -49,6 +49,11 @@ pub(crate) fn add<'a>(
     overlays.configs.extend(used);
 }
 
+/// Returns whether the item gives the same whole file to every machine that has it.
+pub(crate) fn is_fixed(item: &ResolvedFile) -> bool {
+    item.fixed.is_some() && has_content(item) && item.earlier_layer != Some(item.origin.layer)
+}
+
 /// Checks the `files` of a profile that selects no machine, as far as that needs no other layer or object.
 pub(crate) fn check_alone(profile: &BootProfile, alone: &ResolvedMachine) -> Vec<Diagnostic> {
     let layers = alone.layers().iter();
@@ -119,7 +124,7 @@ fn entry(item: &ResolvedFile, source: Option<&Source>) -> Result<Value, Diagnost
     // An item without content merges into a file that already has what earlier items gave.
     let applies = |origin: &Origin| has_content(item) || origin.layer == item.origin.layer;
     if let Some(given) = item.mode.as_ref().filter(|it| applies(&it.origin)) {
-        file["mode"] = mode(given)?.into();
+        file["mode"] = mode(given, item)?.into();
     }
     if let Some(given) = item.owner.as_ref().filter(|it| applies(&it.origin)) {
         let parts = ["user", "group"].iter().zip(given.value.splitn(2, ':'));
@@ -147,14 +152,17 @@ fn check_content(item: &ResolvedFile) -> Result<(), Diagnostic> {
     }
 }
 
-fn mode(given: &Given<&Mode>) -> Result<i64, Diagnostic> {
+fn mode(given: &Given<&Mode>, item: &ResolvedFile) -> Result<i64, Diagnostic> {
+    let may_be_output = item.fixed.is_none() && given.origin.layer == item.origin.layer;
     let mode = match given.value {
         Mode::Number(number) => Some(*number),
+        // A template prints the number 0644 as "420", so only a leading 0 shows that its output is octal.
+        Mode::Text(text) if may_be_output && !text.starts_with('0') => None,
         Mode::Text(text) => i64::from_str_radix(text.strip_prefix("0o").unwrap_or(text), 8).ok(),
     };
     mode.filter(|mode| (0..=LARGEST_MODE).contains(mode))
         .ok_or_else(|| {
-            let hint = "write up to four octal digits after a 0, as in 0644";
+            let hint = "write up to four octal digits after a 0, as in 0644; among values, put it in quotes";
             (given.origin).error(Reason::InvalidMode, "is not a file's mode", hint)
         })
 }

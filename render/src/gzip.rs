@@ -1,8 +1,8 @@
-//! A body as gzip members in a row, most of which are the pool's.
+//! A body as gzip members in a row, most of which are shared.
 //!
 //! A list's entries are halved again and again, and each group is compressed when it is first needed. A machine
 //! that leaves the list alone gets it as one member. One that replaces an entry gets the few largest groups
-//! around the gap. So a pool is compressed at most once for each level of halving, however many machines it has.
+//! around the gap. So a list is compressed at most once for each level of halving, however many machines it has.
 
 use std::io::Write;
 use std::ops::Range;
@@ -18,7 +18,7 @@ const MAX_STORED_BYTES: u16 = 8 * 1024;
 const HEADER: [u8; 10] = [0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0xff];
 const LAST_BLOCK_STORED: u8 = 1;
 
-/// The compressed forms of one list of a pool.
+/// The compressed forms of one shared list.
 pub(crate) struct Groups {
     text: Bytes,
     /// Each entry's place in the text, without its comma. No member ends in a comma, so any member can end the list.
@@ -94,7 +94,7 @@ impl Members {
         self.own.extend(text);
     }
 
-    /// Appends a range of the pool's text. It must hold whole entries, with or without the last one's comma.
+    /// Appends a range of a shared list's text. It must hold whole entries, with or without the last one's comma.
     pub(crate) fn shared(&mut self, groups: &Groups, run: &Range<usize>) {
         groups.write(0..groups.entries.len(), run, self);
     }

@@ -1,7 +1,7 @@
 //! Turns layers of configuration into one Ignition config. No I/O, clock or randomness.
 //!
-//! A pool is large and shared, and a machine's own part is small. So a pool is merged, checked and encoded
-//! once, and a machine borrows from it all the files and units that its own layers leave alone.
+//! Pools, profiles and sources are large and shared, and a machine's own part is small. So they are read, checked and
+//! encoded once, and a machine borrows from them all the files and units that its other layers leave alone.
 
 #![warn(missing_docs)]
 
@@ -29,6 +29,7 @@ mod pool;
 mod rendered;
 mod renderer;
 mod rules;
+mod shared;
 mod source;
 mod touched;
 

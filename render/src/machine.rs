@@ -2,11 +2,14 @@
 
 use std::sync::Arc;
 
-use kindling_schemas::butane::{LocalFiles, read_template_output};
-use kindling_schemas::resolve::SettingsLayer;
-use kindling_schemas::template::Expander;
+use kindling_schemas::butane::{is_butane, read_template_output};
+use kindling_schemas::ignition::Config;
+use kindling_schemas::kinds::RawJson;
+use kindling_schemas::local::LocalFiles;
+use kindling_schemas::resolve::{ResolvedFile, SettingsLayer};
+use kindling_schemas::template::{Expander, close_gaps};
 use kindling_schemas::world::{MachineInputs, Source};
-use kindling_schemas::{Diagnostic, limits};
+use kindling_schemas::{Diagnostic, FieldPath, ObjectRef, Reason, limits};
 use serde_json::Value;
 
 use crate::budget::Budget;
@@ -15,11 +18,18 @@ use crate::media;
 use crate::origin::Provenance;
 use crate::pool::{self, PoolLayer};
 use crate::rendered::{Overlays, Rendered};
-use crate::rules::Target;
+use crate::rules::{Index, Target};
+use crate::shared::{Format, SharedDocument, SharedPart, SharedParts, SharedUse};
 use crate::source::{self, Secrets};
 use crate::{butane, butane_keys, files, layering};
 
-pub(crate) fn render(inputs: &MachineInputs, pool: Option<Arc<PoolLayer>>) -> Rendered {
+/// With `parts`, the result borrows what it can from those. It then has an error if the whole would have one, but its
+/// problems are not fit to be shown.
+pub(crate) fn render(
+    inputs: &MachineInputs,
+    pool: Option<Arc<PoolLayer>>,
+    parts: Option<&SharedParts>,
+) -> Rendered {
     let mut overlays = Overlays {
         problems: [&inputs.problems[..], inputs.resolved().template_problems()].concat(),
         secrets: Secrets::among(inputs.all_sources()),
@@ -32,6 +42,7 @@ pub(crate) fn render(inputs: &MachineInputs, pool: Option<Arc<PoolLayer>>) -> Re
             .and_then(|pool| Some(layering::discards_others(&pool.rest)?.of(&pool.object)));
         let mut reader = Reader {
             overlays: &mut overlays,
+            parts,
             budget: Budget::new(allowance),
             expander: inputs.resolved().source_expander(),
             has_os: inputs.resolved().host().os.is_some(),
@@ -49,6 +60,7 @@ pub(crate) fn render(inputs: &MachineInputs, pool: Option<Arc<PoolLayer>>) -> Re
 
 struct Reader<'a> {
     overlays: &'a mut Overlays,
+    parts: Option<&'a SharedParts>,
     budget: Budget,
     expander: Option<Expander>,
     has_os: bool,
@@ -78,12 +90,19 @@ impl Reader<'_> {
                 self.add_part(part);
             }
             let own = items.iter().filter(|item| item.origin.layer == index);
-            files::add(own, inputs, self.overlays);
+            self.add_files(own.collect(), inputs);
             for source in inputs.sources.iter().filter(|source| source.layer == index) {
                 self.add_source(source, layer);
             }
-            self.add_butane(layer, &inputs.local_files(index));
-            self.add_ignition(layer);
+            let (settings, files) = (layer.settings(), inputs.local_files(index));
+            let is_templated = layer.is_templated();
+            self.add_setting(
+                layer,
+                &settings.butane,
+                Format::Butane { is_templated },
+                &files,
+            );
+            self.add_setting(layer, &settings.ignition, Format::Ignition, &files);
             limits::truncate(&mut self.overlays.problems);
         }
         let configs = self.overlays.configs.iter().map(|(config, _)| config);
@@ -107,13 +126,82 @@ impl Reader<'_> {
         self.overlays.configs.push((config, provenance));
     }
 
+    fn add_files(&mut self, mut items: Vec<&ResolvedFile>, inputs: &MachineInputs) {
+        let fixed = Vec::from_iter(items.iter().copied().filter(|it| files::is_fixed(it)));
+        if let Some(part) = self.parts.and_then(|parts| parts.files(&fixed, inputs)) {
+            let object = inputs.config.object_ref();
+            self.add_shared(&part, &object, Provenance::PassedThrough, |_, _| None);
+            items.retain(|item| !files::is_fixed(item));
+        }
+        files::add(items.into_iter(), inputs, self.overlays);
+    }
+
+    /// Adds each document of a shared part, and after it what `read_templated` makes of its templated part.
+    fn add_shared(
+        &mut self,
+        part: &SharedPart,
+        object: &ObjectRef,
+        provenance: Provenance,
+        mut read_templated: impl FnMut(&mut Self, &SharedDocument) -> Option<Config>,
+    ) {
+        self.budget.spend_as(&part.spent);
+        for document in &part.documents {
+            let templated = read_templated(self, document);
+            let index = templated.as_ref().map(|it| Index::of(it, |_, _| true));
+            if index.is_some_and(|it| !it.meetings(&document.entries.index).is_empty()) {
+                // In one config these would be repeats, or Butane would join them, so it must be read whole.
+                let message = "has an entry both with and without a template";
+                (self.overlays.problems).push(Diagnostic::error(
+                    Reason::Duplicate,
+                    "",
+                    message,
+                    "",
+                ));
+            }
+            self.overlays.shared.push(SharedUse {
+                entries: document.entries.clone(),
+                config: self.overlays.configs.len(),
+                taken: Default::default(),
+                preceding: Default::default(),
+            });
+            for config in [document.rest.clone()].into_iter().chain(templated) {
+                self.discards.extend(layering::discards_others(&config));
+                (self.overlays.origins).record(&config, object, &FieldPath::default(), provenance);
+                self.overlays.configs.push((config, provenance));
+            }
+        }
+        self.overlays.problems.extend(self.budget.exceeded());
+    }
+
+    /// Expands and reads the templated part of a source's document.
+    fn read_templated(&mut self, source: &Source, document: &SharedDocument) -> Option<Config> {
+        let (mut value, problems) = (document.templated.clone()?, &mut self.overlays.problems);
+        let errors = self.expander.as_mut()?.expand(&mut value);
+        if !errors.is_empty() {
+            problems.extend(errors);
+            return None;
+        }
+        close_gaps(&mut value);
+        if is_butane(&value) {
+            read_template_output(&mut value);
+        }
+        let mut found = Vec::new();
+        let read = source::document(&value, &source.local_files(), &mut self.budget, &mut found);
+        problems.extend(found);
+        Some(read?.config)
+    }
+
     fn add_source(&mut self, source: &Source, layer: &SettingsLayer) {
         let is_templated = layer.is_templated() && !source.is_secret();
-        let expander = self.expander.as_mut().filter(|_| is_templated);
         // Without an expander, the machine has an error already.
-        if self.budget.exceeded().is_some() || is_templated && expander.is_none() {
+        if self.budget.exceeded().is_some() || is_templated && self.expander.is_none() {
             return;
         }
+        if let Some(part) = self.parts.and_then(|it| it.source(source, is_templated)) {
+            let read = |reader: &mut Self, it: &SharedDocument| reader.read_templated(source, it);
+            return self.add_shared(&part, &source.object_ref(), Provenance::Translated, read);
+        }
+        let expander = self.expander.as_mut().filter(|_| is_templated);
         let Overlays {
             configs,
             origins,
@@ -135,14 +223,33 @@ impl Reader<'_> {
         }
     }
 
-    fn add_butane(&mut self, layer: &SettingsLayer, files: &dyn LocalFiles) {
-        let json = layer.settings().butane.as_ref();
-        let Some(json) = json.filter(|json| !json.is_empty() && self.budget.exceeded().is_none())
-        else {
+    /// Adds a layer's `butane` or `ignition`.
+    fn add_setting(
+        &mut self,
+        layer: &SettingsLayer,
+        json: &Option<RawJson>,
+        format: Format,
+        files: &LocalFiles,
+    ) {
+        let is_wanted = |json: &&RawJson| !json.is_empty() && self.budget.exceeded().is_none();
+        let Some(json) = json.as_ref().filter(is_wanted) else {
             return;
         };
+        if let Some(part) = self.parts.and_then(|it| it.setting(json, format, files)) {
+            let read = |reader: &mut Self, _: &SharedDocument| {
+                let problems = &mut reader.overlays.problems;
+                format.read(json.templated_part()?, files, &mut reader.budget, problems)
+            };
+            return self.add_shared(&part, &layer.origin.object, Provenance::Translated, read);
+        }
+        match format {
+            Format::Butane { .. } => self.add_butane(layer, json.to_value(), files),
+            Format::Ignition => self.add_ignition(layer, &json.to_value()),
+        }
+    }
+
+    fn add_butane(&mut self, layer: &SettingsLayer, mut value: Value, files: &LocalFiles) {
         let (origin, mut found) = (layer.origin.at("butane"), Vec::new());
-        let mut value = json.to_value();
         if layer.is_templated() {
             read_template_output(&mut value);
         }
@@ -161,12 +268,7 @@ impl Reader<'_> {
         self.overlays.configs.push((config, Provenance::Translated));
     }
 
-    fn add_ignition(&mut self, layer: &SettingsLayer) {
-        let json = layer.settings().ignition.as_ref();
-        let Some(json) = json.filter(|json| !json.is_empty() && self.budget.exceeded().is_none())
-        else {
-            return;
-        };
+    fn add_ignition(&mut self, layer: &SettingsLayer, value: &Value) {
         let Overlays {
             configs,
             origins,
@@ -176,7 +278,7 @@ impl Reader<'_> {
         let origin = layer.origin.at("ignition");
         let earlier = problems.len();
         if let Some(config) = layering::read(
-            &json.to_value(),
+            value,
             &origin.object,
             origin.field().as_str(),
             &mut self.budget.gzip,

@@ -4,13 +4,14 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use kindling_schemas::ignition::{self, Config};
-use kindling_schemas::{Diagnostic, ObjectRef, Severity, limits};
+use kindling_schemas::{Diagnostic, FieldPath, ObjectRef, Severity, limits};
 
-use crate::entries::{files, files_mut, units_mut};
+use crate::entries::{EntryId, files, files_mut, units, units_mut};
 use crate::files::drop_replaced_owners;
 use crate::origin::{self, Origins, Provenance};
 use crate::pool::{self, PoolLayer};
-use crate::rules::{self, Target};
+use crate::rules::{self, Index, Target};
+use crate::shared::SharedUse;
 use crate::source::Secrets;
 use crate::touched::Touched;
 use crate::{budget, layering};
@@ -23,7 +24,9 @@ pub struct Rendered {
     pub(crate) taken_files: Vec<usize>,
     /// The positions in the pool of those of its units that are in `own`.
     pub(crate) taken_units: Vec<usize>,
-    /// The config, less the files and units that are served from the pool as they are.
+    /// The entries that it borrows from other layers.
+    pub(crate) shared: Vec<SharedUse>,
+    /// The config, less the files and units that are served from the pool or from `shared` as they are.
     pub(crate) own: Config,
     /// The origins of what the layers above the pool's gave.
     pub(crate) origins: Origins,
@@ -38,6 +41,8 @@ pub struct Rendered {
 pub(crate) struct Overlays {
     /// The configs, in the order of merging.
     pub(crate) configs: Vec<(Config, Provenance)>,
+    /// The entries that have been taken out of some of them, in the same order.
+    pub(crate) shared: Vec<SharedUse>,
     pub(crate) origins: Origins,
     pub(crate) secrets: Secrets,
     pub(crate) problems: Vec<Diagnostic>,
@@ -66,28 +71,42 @@ impl Rendered {
         target: Target,
     ) -> Self {
         let Overlays {
-            configs,
-            origins,
+            mut configs,
+            mut shared,
+            mut origins,
             secrets,
             problems: mut diagnostics,
         } = overlays;
-        let (mut own, mut taken_files, mut taken_units) =
-            (ignition::empty(), Vec::new(), Vec::new());
+        let met = meetings(pool.as_deref(), &configs, &shared);
+        let touched = Touched::of(configs.iter().map(|(config, _)| config), &met);
+        let (mut own, mut taken) = (ignition::empty(), Default::default());
         if let Some(pool) = &pool {
-            let touched = Touched::of(configs.iter().map(|(config, _)| config));
             own = pool.rest.clone();
-            taken_files = take(
-                &pool.files,
-                |file| touched.has_file(&file.path),
-                files_mut(&mut own),
-            );
-            taken_units = take(
-                &pool.units,
-                |unit| touched.has_unit(&unit.name),
-                units_mut(&mut own),
-            );
+            taken = touched.copy(&pool.files, &pool.units, &mut own);
         }
-        for (config, provenance) in configs {
+        let [taken_files, taken_units] = taken;
+        let copies = Vec::from_iter(shared.iter_mut().map(|it| {
+            let mut copy = ignition::empty();
+            it.taken = touched.copy(&it.entries.files, &it.entries.units, &mut copy);
+            copy
+        }));
+        for (it, mut copy) in shared.iter().zip(copies) {
+            // The rules judge only the entries that have an origin.
+            origins.record(
+                &copy,
+                &object,
+                &FieldPath::default(),
+                Provenance::Translated,
+            );
+            let (config, _) = &mut configs[it.config];
+            files_mut(config).append(files_mut(&mut copy));
+            units_mut(config).append(units_mut(&mut copy));
+        }
+        let mut uses = shared.iter_mut().peekable();
+        for (index, (config, provenance)) in configs.into_iter().enumerate() {
+            if let Some(it) = uses.next_if(|it| it.config == index) {
+                it.preceding = [files(&own).len(), units(&own).len()];
+            }
             if provenance.is_from_settings() {
                 let paths: HashSet<_> = files(&config).iter().map(|file| &file.path).collect();
                 files_mut(&mut own).retain(|old| !paths.contains(&old.path));
@@ -108,6 +127,7 @@ impl Rendered {
             pool,
             taken_files,
             taken_units,
+            shared,
             own,
             origins,
             secrets,
@@ -175,14 +195,21 @@ impl Rendered {
     }
 }
 
-/// Copies the wanted entries, and returns their positions.
-fn take<T: Clone>(entries: &[T], wanted: impl Fn(&T) -> bool, into: &mut Vec<T>) -> Vec<usize> {
-    let found = entries
-        .iter()
-        .enumerate()
-        .filter(|(_, entry)| wanted(entry));
-    let (positions, copies): (_, Vec<_>) =
-        found.map(|(index, entry)| (index, entry.clone())).unzip();
-    into.extend(copies);
-    positions
+/// Returns the entries that have to do with one of another config, where either config is a shared one.
+fn meetings(
+    pool: Option<&PoolLayer>,
+    configs: &[(Config, Provenance)],
+    shared: &[SharedUse],
+) -> Vec<EntryId> {
+    if shared.is_empty() {
+        return Vec::new();
+    }
+    let own = Vec::from_iter(configs.iter().map(|(it, _)| Index::of(it, |_, _| true)));
+    let mut others = Vec::from_iter(own.iter().chain(pool.map(|pool| &pool.index.all)));
+    let mut met = Vec::new();
+    for index in shared.iter().map(|it| &it.entries.index) {
+        met.extend(others.iter().flat_map(|other| index.meetings(other)));
+        others.push(index);
+    }
+    met
 }

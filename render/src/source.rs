@@ -109,7 +109,7 @@ pub(crate) fn read(
         refuse(error);
         return Vec::new();
     }
-    if source.is_secret() && configs.iter().any(|it| is_pointer(&it.config, &source.key)) {
+    if configs.iter().any(|it| is_pointer(&it.config, source)) {
         refuse(pointer_error());
         configs.clear();
     }
@@ -136,7 +136,7 @@ fn add_position(problem: &mut Diagnostic, locator: &Locator, document: usize) {
 }
 
 /// Turns one document into a config, whichever format it has.
-fn document(
+pub(crate) fn document(
     value: &Value,
     files: &dyn LocalFiles,
     budget: &mut Budget,
@@ -177,19 +177,21 @@ fn document(
     Some(Document { config, keys })
 }
 
-/// Returns whether this is user data that leads elsewhere, or a config that leads to Kindling or to OpenShift's
-/// server.
-fn is_pointer(config: &Config, key: &str) -> bool {
-    let pointer = Pointer::from_config(config);
-    pointer.fetches_from_config_server()
-        || SECRET_KEYS.contains(&key) && pointer.has_remote_config()
+/// Returns whether this is a Secret's user data that leads elsewhere, or its config that leads to Kindling or to
+/// OpenShift's server.
+pub(crate) fn is_pointer(config: &Config, source: &Source) -> bool {
+    let leads_elsewhere = |pointer: Pointer| {
+        pointer.fetches_from_config_server()
+            || SECRET_KEYS.contains(&&*source.key) && pointer.has_remote_config()
+    };
+    source.is_secret() && leads_elsewhere(Pointer::from_config(config))
 }
 
 /// Returns an error if a file's content is a Secret's pointer.
 pub(crate) fn refuse_pointer(content: &Source) -> Option<Diagnostic> {
     let secret = Some(content).filter(|content| content.is_secret())?;
     let config = ignition::parse(&serde_json::from_slice(secret.bytes()).ok()?).config?;
-    is_pointer(&config, &secret.key).then(pointer_error)
+    is_pointer(&config, secret).then(pointer_error)
 }
 
 fn pointer_error() -> Diagnostic {

@@ -1,10 +1,11 @@
-//! Finds the few entries of a pool that a machine cannot share with the others.
+//! Finds the few shared entries that a machine must merge for itself.
 
 use std::collections::HashSet;
 
 use kindling_schemas::ignition::Config;
+use kindling_schemas::ignition::types::{File, Unit};
 
-use crate::entries::{files, units};
+use crate::entries::{EntryId, EntrySpace, files, files_mut, units, units_mut};
 
 /// The files and units that a machine's layers could change, or be invalid beside.
 #[derive(Default)]
@@ -15,8 +16,15 @@ pub(crate) struct Touched<'a> {
 }
 
 impl<'a> Touched<'a> {
-    pub(crate) fn of(configs: impl Iterator<Item = &'a Config>) -> Self {
+    /// Finds those that these configs touch, beside the entries that are already known to have `met` another.
+    pub(crate) fn of(configs: impl Iterator<Item = &'a Config>, met: &'a [EntryId]) -> Self {
         let mut touched = Self::default();
+        for EntryId { space, key } in met {
+            match space {
+                EntrySpace::Unit => touched.units.insert(key),
+                _ => touched.paths.insert(key),
+            };
+        }
         for config in configs {
             touched
                 .units
@@ -45,11 +53,20 @@ impl<'a> Touched<'a> {
         touched
     }
 
-    pub(crate) fn has_unit(&self, name: &str) -> bool {
-        self.units.contains(name)
+    /// Copies the touched files and units to a config, and returns the positions of each kind.
+    pub(crate) fn copy(
+        &self,
+        files: &[File],
+        units: &[Unit],
+        into: &mut Config,
+    ) -> [Vec<usize>; 2] {
+        [
+            copy(files, |it| self.has_file(&it.path), files_mut(into)),
+            copy(units, |it| self.units.contains(&*it.name), units_mut(into)),
+        ]
     }
 
-    pub(crate) fn has_file(&self, path: &str) -> bool {
+    fn has_file(&self, path: &str) -> bool {
         self.paths.contains(path)
             || self.links.iter().any(|link| path.starts_with(link))
             || unit_at(path).is_some_and(|unit| self.units.contains(unit))
@@ -60,4 +77,15 @@ impl<'a> Touched<'a> {
 fn unit_at(path: &str) -> Option<&str> {
     let name = path.strip_prefix("/etc/systemd/system/")?;
     Some(name.split_once(".d/").map_or(name, |(unit, _)| unit))
+}
+
+fn copy<T: Clone>(entries: &[T], wanted: impl Fn(&T) -> bool, into: &mut Vec<T>) -> Vec<usize> {
+    let found = entries
+        .iter()
+        .enumerate()
+        .filter(|(_, entry)| wanted(entry));
+    let (positions, copies): (_, Vec<_>) =
+        found.map(|(index, entry)| (index, entry.clone())).unzip();
+    into.extend(copies);
+    positions
 }

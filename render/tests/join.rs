@@ -98,6 +98,10 @@ fn a_config_has_changed_only_if_more_than_its_credentials_have() {
         api_server_url: None,
         mounted: None,
     })]);
+    let change = |world: &World, fetch: &Fetch| {
+        let inputs = world.inputs(world.get(&Key::new("lab", "a")).unwrap());
+        Renderer::default().change_since(&inputs, fetch)
+    };
     let served = render(&world).body(Spec::V3_2).unwrap();
     let fetch = Fetch {
         ignition_version: "3.2.0".into(),
@@ -113,13 +117,12 @@ fn a_config_has_changed_only_if_more_than_its_credentials_have() {
         render(&world).body(Spec::V3_2).unwrap().hash(),
         served.hash()
     );
-    assert_eq!(render(&world).change_since(&fetch), None);
+    assert_eq!(change(&world, &fetch), None);
 
     let profile = json!({"spec": {"selector": {}, "time": {"servers": ["192.0.2.1"]}}});
     put(&mut world, Kind::BootProfile, "time", profile);
-    let edited = render(&world);
     assert_eq!(
-        edited.change_since(&fetch),
+        change(&world, &fetch),
         Some(kindling_render::Change::Settings)
     );
 
@@ -130,7 +133,7 @@ fn a_config_has_changed_only_if_more_than_its_credentials_have() {
             settings_hash,
             ..fetch.clone()
         };
-        assert_eq!(edited.change_since(&by_older_server), None);
+        assert_eq!(change(&world, &by_older_server), None);
     }
 }
 

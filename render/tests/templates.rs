@@ -547,3 +547,46 @@ fn a_value_that_is_a_fraction_is_a_warning() {
     let fields = Vec::from_iter(rendered.diagnostics().map(|it| &it.field));
     assert_eq!(fields, ["spec.values.a"]);
 }
+
+#[test]
+fn a_mode_from_a_value_must_show_that_it_is_octal() {
+    let files = json!([{"path": "/etc/a", "content": "", "mode": "{{ values.mode }}"}]);
+    let errors_with = |mode: Value| {
+        let spec = json!({"spec": {"values": {"mode": mode}}});
+        let machine = put(Kind::BootConfig, "m", spec);
+        errors(
+            &world([profile("p", json!({"files": files})), machine]),
+            "m",
+        )
+    };
+    assert_eq!(errors_with(json!("0644")), [""; 0]);
+    let refused = errors_with(json!(0o644));
+    assert!(
+        matches!(&refused[..], [one] if one.contains("put it in quotes")),
+        "{refused:?}"
+    );
+}
+
+#[test]
+fn an_edit_to_a_profile_finds_new_duplicates_and_concerns_its_machines_whatever_it_changes() {
+    let machine = |name| put(Kind::BootConfig, name, json!({"spec": {}}));
+    let version = |hostname: &str, text: &str| {
+        let files = json!([{"path": "/etc/a", "content": text}]);
+        profile("p", json!({"hostname": hostname, "files": files}))
+    };
+    let mut world = world([
+        version("{{ machine.name }}", "1"),
+        machine("m"),
+        machine("n"),
+    ]);
+    for (hostname, text, duplicates) in [
+        ("{{ machine.name }}", "2", 0),
+        ("{{ machine.namespace }}", "2", 1),
+        ("{{ machine.namespace }}", "3", 1),
+        ("{{ machine.name }}", "4", 0),
+    ] {
+        let affected = world.apply([version(hostname, text)]);
+        assert_eq!(affected.boot_configs.len(), 2);
+        assert_eq!(errors(&world, "n").len(), duplicates, "{hostname} {text}");
+    }
+}

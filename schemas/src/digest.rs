@@ -25,7 +25,7 @@ impl Digest {
     }
 
     /// Hashes the value's fields. A derived `Hash` covers all of them, even those that serde skips.
-    pub(crate) fn of_fields(value: &impl Hash) -> Self {
+    pub fn of_fields(value: &impl Hash) -> Self {
         let mut state = DigestState::default();
         value.hash(&mut state);
         state.digest()

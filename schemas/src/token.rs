@@ -214,6 +214,14 @@ impl TokenState {
         format!("{:.8}-{}", self.sha256, self.round)
     }
 
+    /// Returns the round that a [`Self::round_id`] names, if that is of the token with this hash.
+    pub fn round_in(round_id: &str, sha256: &str) -> Option<u32> {
+        round_id
+            .strip_prefix(&format!("{sha256:.8}-"))?
+            .parse()
+            .ok()
+    }
+
     /// Returns the issuance of each token that a machine may still boot with.
     pub fn live_issuances(&self) -> impl Iterator<Item = &Issuance> {
         let current = self.is_live().then_some(&self.mint);

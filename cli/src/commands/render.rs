@@ -3,10 +3,11 @@
 use std::process::ExitCode;
 
 use anyhow::bail;
-use kindling_render::Rendered;
+use kindling_render::Renderer;
 use kindling_schemas::butane::Compression;
 use kindling_schemas::ignition::{self, Spec};
-use kindling_schemas::{Diagnostic, Reason};
+use kindling_schemas::kinds::settings;
+use kindling_schemas::{Diagnostic, Reason, World};
 use kindling_store::directory::{ButaneFile, IgnitionFile};
 
 use super::Outcome;
@@ -55,8 +56,12 @@ fn translate(args: &Args, input: &Input, machine: Option<&str>) -> anyhow::Resul
     args.files_dir.check_use(input.folder())?;
     let spec = args.spec.unwrap_or(Spec::LATEST);
     if args.pool.is_some() || machine.is_some() {
-        let rendered = input::render(world, args.pool.as_deref(), machine.unwrap_or_default())?;
-        return Ok(of_layers(&rendered, spec));
+        return of_layers(
+            world,
+            args.pool.as_deref(),
+            machine.unwrap_or_default(),
+            spec,
+        );
     }
     if let Some([file]) = input.folder().map(|folder| &*folder.butane_files) {
         return Ok(of_butane(file, args));
@@ -70,15 +75,29 @@ fn translate(args: &Args, input: &Input, machine: Option<&str>) -> anyhow::Resul
     }
 }
 
-fn of_layers(rendered: &Rendered, spec: Spec) -> Translation {
+fn of_layers(
+    world: &World,
+    pool: Option<&str>,
+    machine: &str,
+    spec: Spec,
+) -> anyhow::Result<Translation> {
+    let rendered = input::render(world, pool, machine)?;
     let warnings = rendered
         .diagnostics()
         .filter(|problem| !problem.is_error())
         .cloned();
-    match rendered.body(spec) {
+    let body = match pool {
+        Some(_) => rendered.body(spec),
+        // A server may write the entries in another order, and these must be its bytes.
+        None => {
+            let inputs = world.inputs(input::machine(world, machine)?);
+            Renderer::default().body(&inputs, spec, settings::Compression::None)
+        }
+    };
+    Ok(match body {
         Ok(body) => (Some(body.to_vec()), warnings.collect()),
         Err(errors) => (None, warnings.chain(errors).collect()),
-    }
+    })
 }
 
 fn of_butane(file: &ButaneFile, args: &Args) -> Translation {

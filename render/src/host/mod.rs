@@ -27,7 +27,7 @@ use kindling_schemas::resolve::{Report, ResolvedMachine};
 use kindling_schemas::world::Identity;
 
 pub(crate) use self::part::Part;
-pub(crate) use self::provider_network::keep_provider_network;
+pub(crate) use self::provider_network::{keep_provider_network, keyfile_name};
 pub use self::proxy::proxy_for_pointer;
 
 /// Returns whether only a server knows what the file at this path holds. Elsewhere it has placeholders.

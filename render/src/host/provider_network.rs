@@ -67,12 +67,16 @@ pub(crate) fn keep_provider_network<'a>(
     Ok(Some(Part::new(origin.clone(), [file])))
 }
 
+/// Returns the file's name, if NetworkManager reads a profile from this path.
+pub(crate) fn keyfile_name(path: &str) -> Option<&str> {
+    (path.strip_prefix(FOLDER)).or_else(|| path.strip_prefix(IFCFG_FOLDER))
+}
+
 /// Returns the text of each keyfile by its name. That of one which the machine downloads is empty.
 fn keyfiles<'a>(configs: impl Iterator<Item = &'a Config>) -> BTreeMap<&'a str, String> {
     let mut texts = BTreeMap::<_, String>::new();
     for file in configs.flat_map(files) {
-        let in_folder = |folder| file.path.strip_prefix(folder);
-        let Some(name) = in_folder(FOLDER).or_else(|| in_folder(IFCFG_FOLDER)) else {
+        let Some(name) = keyfile_name(&file.path) else {
             continue;
         };
         let text = texts.entry(name).or_default();

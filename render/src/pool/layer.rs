@@ -10,7 +10,7 @@ use kindling_schemas::{Diagnostic, ObjectRef};
 
 use super::managed::{self, McdFiles};
 use super::selected;
-use crate::encoded::{EncodedList, FILES, UNITS};
+use crate::encoded::{EncodedEntries, EncodedList, FILES, UNITS};
 use crate::entries::{files_mut, units_mut};
 use crate::origin::{Origins, blame};
 use crate::rules::PoolIndex;
@@ -31,13 +31,7 @@ pub(crate) struct PoolLayer {
     /// The files for the node's daemon, if the Machine Config Operator manages the pool.
     pub(crate) mcd_files: Option<McdFiles>,
     pub(crate) index: PoolIndex,
-    encoded: [OnceLock<EncodedPool>; Spec::ALL.len()],
-}
-
-/// A pool's files and units in one spec.
-pub(crate) struct EncodedPool {
-    pub(crate) files: EncodedList,
-    pub(crate) units: EncodedList,
+    encoded: [OnceLock<EncodedEntries>; Spec::ALL.len()],
 }
 
 impl PoolLayer {
@@ -93,7 +87,7 @@ impl PoolLayer {
     }
 
     /// Returns the files and units in this spec, which are encoded at the first call.
-    pub(crate) fn encoded(&self, spec: Spec) -> &EncodedPool {
+    pub(crate) fn encoded(&self, spec: Spec) -> &EncodedEntries {
         let with_file = |file: &File| {
             let mut config = ignition::empty();
             files_mut(&mut config).push(match &self.mcd_files {
@@ -112,7 +106,7 @@ impl PoolLayer {
             config
         };
         let blame = |errors, config: &Config| blame(errors, config, &[&self.origins], &self.object);
-        self.encoded[spec as usize].get_or_init(|| EncodedPool {
+        self.encoded[spec as usize].get_or_init(|| EncodedEntries {
             files: EncodedList::new(spec, FILES, self.files.iter().map(with_file), blame),
             units: EncodedList::new(spec, UNITS, self.units.iter().map(with_unit), blame),
         })

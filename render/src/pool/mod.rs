@@ -6,6 +6,7 @@ mod joining;
 mod layer;
 mod machine_config;
 mod managed;
+mod merger;
 mod selected;
 
 pub(crate) use self::drift::{changed_entries, temporary_keys};

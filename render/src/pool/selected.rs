@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 use sha2::{Digest as _, Sha256};
 
 use super::machine_config;
+use super::merger::Merger;
 use crate::kernel_arguments::{self, without_repeats, words};
 use crate::layering;
 use crate::origin::Origins;
@@ -56,7 +57,7 @@ pub(super) fn render(
     // Those of the worker role come first, so that a custom pool's own win whatever their names.
     let mut sources = inputs.machine_configs.clone();
     sources.sort_by_key(|source| source.meta.label(ROLE) != Some("worker"));
-    let mut config = ignition::empty();
+    let mut merger = Merger::new(ignition::empty());
     let mut specs = Vec::new();
     for (index, source) in sources.iter().enumerate() {
         problems.extend(source.problems.iter().cloned());
@@ -78,12 +79,12 @@ pub(super) fn render(
         let conflicts = add_kernel_arguments(&spec, &mut layer);
         problems.extend(conflicts.into_iter().map(|problem| problem.of(source)));
         if !has_config {
-            kernel_arguments::merge(&mut config.kernel_arguments, layer.kernel_arguments);
+            kernel_arguments::merge(&mut merger.rest.kernel_arguments, layer.kernel_arguments);
         } else if index == 0 {
             // The operator does not merge the first config, which therefore keeps an empty `compression`.
-            config = layer;
+            merger = Merger::new(layer);
         } else {
-            config = layering::overlay(config, layer);
+            merger.overlay(layer);
         }
         specs.push(NamedSpec {
             name: source.to_string(),
@@ -92,6 +93,7 @@ pub(super) fn render(
     }
     problems.extend(check_kernel_headers(&specs));
     machine_config::place(&sources, problems);
+    let mut config = merger.finish();
     layering::overwrite_by_default(&mut config);
     config
 }

@@ -6,6 +6,7 @@ use std::ops::Bound;
 use kindling_schemas::ignition::types::{NodeUser, Unit};
 use kindling_schemas::ignition::{self, Config, MAX_UNIT_NAME};
 
+use super::paths::parents;
 use crate::entries::{EntryId, EntrySpace, files, units};
 
 const UNIT_DIRECTORY: &str = "/etc/systemd/system";
@@ -44,7 +45,7 @@ pub(super) struct UnitFacts {
 }
 
 #[derive(Default)]
-pub(super) struct Index {
+pub(crate) struct Index {
     pub(super) nodes: BTreeMap<String, Node>,
     pub(super) units: BTreeMap<String, UnitFacts>,
     /// The path of each filesystem that has one, by its device.
@@ -53,7 +54,7 @@ pub(super) struct Index {
 
 impl Index {
     /// Indexes those entries of the config that are `wanted`.
-    pub(super) fn of(config: &Config, wanted: impl Fn(EntrySpace, &str) -> bool) -> Self {
+    pub(crate) fn of(config: &Config, wanted: impl Fn(EntrySpace, &str) -> bool) -> Self {
         let mut index = Self::default();
         let mut add = |path: &String, kind, user: &Option<NodeUser>, needs_free_path| {
             if wanted(EntrySpace::Path, path) {
@@ -120,10 +121,37 @@ impl Index {
 
     /// Returns the first node below a path.
     pub(super) fn first_below(&self, path: &str) -> Option<(&String, &Node)> {
+        self.below(path).next()
+    }
+
+    fn below<'a>(&'a self, path: &str) -> impl Iterator<Item = (&'a String, &'a Node)> + use<'a> {
         let prefix = format!("{path}/");
         let from = (Bound::Included(prefix.as_str()), Bound::Unbounded);
-        let next = self.nodes.range::<str, _>(from).next();
-        next.filter(|(below, _)| below.starts_with(&prefix))
+        let later = self.nodes.range::<str, _>(from);
+        later.take_while(move |(below, _)| below.starts_with(&prefix))
+    }
+
+    /// Returns the entries of either config that merge with one of the other, or may be invalid beside one.
+    pub(crate) fn meetings(&self, other: &Self) -> Vec<EntryId> {
+        let mut both = [self, other];
+        both.sort_by_key(|it| it.nodes.len() + it.units.len());
+        let [small, large] = both;
+        let holds_no_others = |node: &&Node| node.kind != NodeKind::Directory;
+        let mut found = Vec::new();
+        for (path, node) in &small.nodes {
+            let above = parents(path).filter_map(|parent| large.nodes.get(parent));
+            let below = large.below(path).take_while(|_| holds_no_others(&node));
+            let met = (above.filter(holds_no_others))
+                .chain(large.nodes.get(path))
+                .chain(below.map(|(_, below)| below));
+            found.extend(met.flat_map(|met| [node.entry.clone(), met.entry.clone()]));
+        }
+        let units = small
+            .units
+            .keys()
+            .filter(|it| large.units.contains_key(*it));
+        found.extend(units.map(|name| EntryId::new(EntrySpace::Unit, name)));
+        found
     }
 }
 

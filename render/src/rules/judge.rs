@@ -39,7 +39,7 @@ impl Place {
 /// What a pool's machines need in order to be judged at a cost that does not depend on the pool's size.
 #[derive(Default)]
 pub(crate) struct PoolIndex {
-    all: Index,
+    pub(crate) all: Index,
     /// The entries that break a rule on some image. Each machine judges these again.
     suspects: Index,
     /// The places of the suspects and of the LUKS volumes.

@@ -12,10 +12,10 @@ const HOMES: [&str; 2] = ["/home/", "/var/home/"];
 /// Ignition makes these for a user who has SSH keys, with that user as their owner.
 const SSH_DIRECTORIES: [&str; 2] = [".ssh", ".ssh/authorized_keys.d"];
 /// The directories of a deeper path are not looked at, which keeps the cost linear in a path's length.
-const MAX_DEPTH: usize = 32;
+pub(crate) const MAX_DEPTH: usize = 32;
 
 /// Returns the directories above a path, from the top down.
-fn parents(path: &str) -> impl Iterator<Item = &str> {
+pub(super) fn parents(path: &str) -> impl Iterator<Item = &str> {
     let ends = path.match_indices('/').take(MAX_DEPTH);
     ends.filter_map(|(end, _)| path.get(..end))
 }

@@ -37,8 +37,8 @@ pub struct BootConfigSpec {
     /// Lets the machine boot where a profile has requireApproval. It is taken back when the pool changes.
     pub approved: Option<bool>,
     /// Raise this to rearm the machine once: its token works again, and a host that installs from the network has
-    /// its disk wiped. The value that the BootConfig is created with, or one no higher than before, does nothing.
-    #[schemars(range(min = 0))]
+    /// its disk wiped. Adding it is a rise from 0. The value that the BootConfig is created with does nothing.
+    #[schemars(range(min = 0.0))]
     pub rearm_generation: Option<i64>,
     /// The machine waits at 503 until these BootProfiles exist and apply to it.
     pub(crate) required_profiles: Option<Vec<String>>,
@@ -88,7 +88,7 @@ impl BootConfig {
     }
 
     /// Returns the first fetch since the token was issued or rearmed, as far as it has been recorded.
-    pub(crate) fn first_fetch(&self) -> Option<Timestamp> {
+    pub fn first_fetch(&self) -> Option<Timestamp> {
         let reported = || Some(self.reported_first_fetch()?.time);
         self.token.as_ref()?.fetched.or_else(reported)
     }

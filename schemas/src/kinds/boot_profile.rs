@@ -12,7 +12,7 @@ use super::{decode, templates};
 use crate::json_schema::{Rule, require};
 use crate::limits::Size;
 use crate::local::LocalFiles;
-use crate::{Diagnostic, Meta, Reason};
+use crate::{Diagnostic, Digest, Meta, Reason};
 
 const SELECTS: Rule = Rule {
     cel: "has(self.selector) || has(self.hostSelector)",
@@ -50,6 +50,22 @@ impl BootProfile {
     /// Returns whether some of its settings can be judged only for a machine.
     pub fn has_templates(&self) -> bool {
         self.settings.templates.is_some()
+    }
+
+    /// Returns a digest of all but the content that it gives: its configs, files and sources. That content has no
+    /// bearing on which machines it selects, or on their names and addresses.
+    pub(crate) fn digest_without_content(&self) -> Digest {
+        let settings = Settings {
+            butane: None,
+            ignition: None,
+            ignition_from: None,
+            files: None,
+            size: Size::default(),
+            templates: None,
+            ..self.settings.clone()
+        };
+        let network = self.settings.templates.as_ref().map(|it| &it.network);
+        Digest::of_fields(&(&self.selector, &self.host_selector, settings, network))
     }
 
     /// Returns the plain files that its settings name.

@@ -7,9 +7,9 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::decode::{self, Reference, foreign_structs, non_empty};
-use super::object::Body;
+use super::object::{Body, Object};
 use crate::kind::{Kind, group_of};
-use crate::{Diagnostic, Meta};
+use crate::{Diagnostic, Meta, ObjectRef};
 
 /// A Machine of Cluster API.
 #[derive(Debug, Hash)]
@@ -68,6 +68,15 @@ impl Body for CapiMachine {
             version: non_empty(spec.version),
             provider_id: non_empty(spec.provider_id),
         }
+    }
+}
+
+impl Object<CapiMachine> {
+    /// Returns its Cluster, and its BootConfig if it names one.
+    pub(crate) fn references(&self) -> Vec<ObjectRef> {
+        let named = |kind, name: &String| ObjectRef::new(kind, self.meta.key.sibling(name));
+        let config = (self.body.boot_config.iter()).map(|name| named(Kind::BootConfig, name));
+        (config.chain([named(Kind::CapiCluster, &self.body.cluster)])).collect()
     }
 }
 

@@ -6,6 +6,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 
 use super::settings::{IgnitionSource, ONE_SOURCE};
+use super::text::Text;
 use crate::json_schema::{Rule, require};
 
 #[derive(Clone, Debug, Default, PartialEq, Hash, Deserialize, JsonSchema)]
@@ -16,7 +17,8 @@ pub(crate) struct FileSetting {
     #[schemars(length(max = 4096), transform = require(ABSOLUTE))]
     pub(crate) path: String,
     /// The file's text. Give this or contentFrom, unless the item only changes an earlier layer's mode or owner.
-    pub(crate) content: Option<String>,
+    #[schemars(with = "Option<String>")]
+    pub(crate) content: Option<Text>,
     /// Where the file's bytes are kept. A Secret or ConfigMap needs the label kindling.dev/source: "true".
     #[schemars(transform = require(ONE_SOURCE))]
     pub(crate) content_from: Option<IgnitionSource>,

@@ -28,6 +28,7 @@ mod status;
 pub(crate) mod templates;
 #[cfg(test)]
 mod tests;
+mod text;
 mod webhook;
 
 use std::sync::Arc;

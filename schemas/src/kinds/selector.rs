@@ -56,13 +56,17 @@ impl Selector {
     }
 
     pub(crate) fn is_empty(&self) -> bool {
-        self.first_label().is_none() && self.requirements().next().is_none()
+        self.match_labels.iter().all(BTreeMap::is_empty) && self.requirements().next().is_none()
     }
 
-    /// Returns one label that every match has, by which selectors can be indexed.
-    pub(crate) fn first_label(&self) -> Option<(&str, &str)> {
-        let (key, value) = self.match_labels.as_ref()?.first_key_value()?;
-        Some((key, value))
+    /// Returns each label that every match has, with the values that it may have. Selectors are indexed by these.
+    pub(crate) fn required_labels(&self) -> impl Iterator<Item = (&String, &[String])> {
+        let labels = self.match_labels.iter().flatten();
+        let sets = self
+            .requirements()
+            .filter(|it| matches!(it.operator, Operator::In));
+        (labels.map(|(key, value)| (key, std::slice::from_ref(value))))
+            .chain(sets.map(|it| (&it.key, it.values.as_deref().unwrap_or_default())))
     }
 
     /// Reports each requirement whose values do not suit its operator.

@@ -65,6 +65,8 @@ pub struct BootConfigStatus {
     /// The start of the fingerprint of the CA in the token's first pointer. A machine launched then still has it.
     #[serde(rename = "issuedUnderCA")]
     pub issued_under_ca: Option<String>,
+    /// The highest spec.rearmGeneration so far, if that is above 0.
+    pub rearm_generation: Option<i64>,
     /// The fetch that started the token's clock.
     pub first_fetch: Option<FirstFetch>,
     /// The latest complete download of the config by Ignition.
@@ -189,6 +191,21 @@ pub struct Fetch {
     pub pool_config: String,
     /// Identifies what the machine's own layers gave, without credentials, so that inspect can tell of a change.
     pub settings_hash: Option<String>,
+}
+
+impl Fetch {
+    /// Says who fetched what.
+    pub fn describe(&self) -> String {
+        format!(
+            "from {} by {}: spec {}, config {}",
+            self.address, self.client, self.ignition_version, self.config_hash
+        )
+    }
+
+    /// Returns the message of the condition `Fetched`, given the time of the first fetch.
+    pub fn condition_message(&self, first: Timestamp) -> String {
+        format!("fetched at {first} {}", self.describe())
+    }
 }
 
 /// The fetch that started the token's clock.

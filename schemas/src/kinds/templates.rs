@@ -8,7 +8,9 @@ use super::decode;
 use super::raw_json::RawJson;
 use super::settings::Settings;
 use crate::diagnostic::quoted;
-use crate::template::{check_syntax, holds_template, mentions_variable, template_fields};
+use crate::template::{
+    check_syntax, holds_template, mentions_variable, take_fixed_entries, template_fields,
+};
 use crate::{Diagnostic, FieldPath, Reason, json_schema};
 
 /// The settings whose strings are never templates. They are needed before there is a config to render.
@@ -23,10 +25,79 @@ const REFERENCES: [&str; 3] = ["ignitionFrom", "contentFrom", "kubeconfigSecretR
 pub(crate) struct Templates {
     /// `hostname` and `network`, and a copy of `netboot.macAddress`: all that the duplicate check reads.
     pub(crate) network: RawJson,
-    /// The other settings.
+    /// The other settings, less what is in `fixed`.
     pub(crate) rest: RawJson,
+    pub(crate) fixed: FixedParts,
     /// The fields, within the settings, at which the text as it is written may not tell which source is meant.
     pub(crate) references: Vec<FieldPath>,
+}
+
+/// The bulk of a layer, which has no template and is kept out of the JSON that is expanded for each machine.
+#[derive(Clone, Debug, PartialEq, Hash)]
+pub(crate) struct FixedParts {
+    butane: FixedPart,
+    ignition: FixedPart,
+    /// The positions of the items of `files`.
+    files: Vec<usize>,
+}
+
+/// What is kept out of one config.
+#[derive(Clone, Debug, PartialEq, Hash)]
+enum FixedPart {
+    Nothing,
+    Entries(RawJson),
+    Whole,
+}
+
+impl FixedParts {
+    /// Takes the parts out of `rest`, which is the JSON of `written`.
+    fn take(rest: &mut Map<String, Value>, written: &Settings) -> Self {
+        let mut take_config = |name: &str| match rest.get_mut(name) {
+            None => FixedPart::Nothing,
+            Some(config) if holds_template(config) => take_fixed_entries(config)
+                .map_or(FixedPart::Nothing, |it| FixedPart::Entries((&it).into())),
+            Some(_) => {
+                rest.shift_remove(name);
+                FixedPart::Whole
+            }
+        };
+        let (butane, ignition) = (take_config("butane"), take_config("ignition"));
+        let mut files = Vec::new();
+        let items = rest.get_mut("files").and_then(Value::as_array_mut);
+        for (index, item) in items.into_iter().flatten().enumerate() {
+            if written.files.is_some() && !holds_template(item) {
+                // An item stays in its place, so that the problems of the others have the right index.
+                *item = json!({"path": ""});
+                files.push(index);
+            }
+        }
+        Self {
+            butane,
+            ignition,
+            files,
+        }
+    }
+
+    /// Completes the settings that were decoded from the expanded JSON.
+    pub(crate) fn put_back(&self, expanded: &mut Settings, written: &Settings) {
+        let join = |part: &FixedPart, expanded: Option<RawJson>, written: &Option<_>| match part {
+            FixedPart::Nothing => expanded,
+            FixedPart::Entries(fixed) => expanded.map(|it| it.with_fixed_part(fixed)),
+            FixedPart::Whole => written.clone(),
+        };
+        expanded.butane = join(&self.butane, expanded.butane.take(), &written.butane);
+        expanded.ignition = join(&self.ignition, expanded.ignition.take(), &written.ignition);
+        let items = expanded.files.iter_mut().flatten();
+        for (index, (item, as_written)) in items.zip(written.files.iter().flatten()).enumerate() {
+            if self.has_file(index) {
+                *item = as_written.clone();
+            }
+        }
+    }
+
+    pub(crate) fn has_file(&self, index: usize) -> bool {
+        self.files.binary_search(&index).is_ok()
+    }
 }
 
 /// Checks the values and templates of a spec that has just been decoded into `settings`, and keeps the templates.
@@ -78,6 +149,7 @@ pub(super) fn prepare(settings: &mut Settings, spec: &Value, problems: &mut Vec<
         network.insert("netboot".into(), json!({"macAddress": mac}));
     }
     settings.templates = has_templates.then(|| Templates {
+        fixed: FixedParts::take(&mut rest, settings),
         network: RawJson::from(&Value::Object(network)),
         rest: RawJson::from(&Value::Object(rest)),
         references,

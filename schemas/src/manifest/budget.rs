@@ -1,5 +1,7 @@
 //! Limits on how much YAML is read, with aliases expanded.
 
+use crate::limits::Size;
+
 /// The largest file that is read, also with its aliases expanded.
 pub const MAX_BYTES: usize = 64 << 20;
 /// The most keys and values in one file, with its aliases expanded.
@@ -35,6 +37,14 @@ impl Budget {
     /// Returns whether a text has passed a limit. Every later text is then refused too.
     pub fn is_exceeded(&self) -> bool {
         self.bytes > self.max_bytes || self.nodes > self.max_nodes
+    }
+
+    /// Returns what is spent.
+    pub fn spent(&self) -> Size {
+        Size {
+            bytes: self.bytes,
+            nodes: self.nodes,
+        }
     }
 
     /// Adds to what is spent. The error names the limit that this passes.

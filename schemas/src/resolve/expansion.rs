@@ -66,10 +66,14 @@ impl Expansion {
         let unreported = awaited.filter(|it| !merged.network.problems.contains(it));
         stage.problems.extend(unreported.cloned());
         for (layer, early) in written.iter().zip(&first.layers) {
-            stage.push(layer, |stage, templates| Settings {
-                hostname: early.settings().hostname.clone(),
-                network: early.settings().network.clone(),
-                ..stage.decode(layer, &templates.rest)
+            stage.push(layer, |stage, templates| {
+                let mut settings = stage.decode(layer, &templates.rest);
+                templates.fixed.put_back(&mut settings, layer.settings());
+                Settings {
+                    hostname: early.settings().hostname.clone(),
+                    network: early.settings().network.clone(),
+                    ..settings
+                }
             });
         }
         stage

@@ -76,7 +76,7 @@ pub(super) fn for_each_template(
 }
 
 /// Returns whether any string or key of the value looks like a template.
-pub(crate) fn holds_template(value: &Value) -> bool {
+pub fn holds_template(value: &Value) -> bool {
     match value {
         Value::String(text) => is_template(text),
         Value::Array(items) => items.iter().any(holds_template),

@@ -66,6 +66,10 @@ impl ClaimIndex {
             .map(|(_, rank)| &rank.key)
     }
 
+    pub(super) fn has_any(&self, machine: &Key) -> bool {
+        self.by_machine.contains_key(machine)
+    }
+
     /// Brings the claims of the `edited` machines up to date, and the ranks of the `touched` ones. Returns the
     /// machines that claim something whose holder has changed.
     pub(super) fn update(

@@ -33,6 +33,11 @@ impl<K: Ord, V: Ord + Clone> MultiMap<K, V> {
         }
     }
 
+    /// Returns how many values are under a key.
+    pub(super) fn count(&self, key: &K) -> usize {
+        self.0.get(key).map_or(0, BTreeSet::len)
+    }
+
     /// Returns the values that are under any of these keys.
     pub(super) fn find<'a>(&self, keys: impl IntoIterator<Item = &'a K>) -> BTreeSet<&V>
     where

@@ -1,16 +1,16 @@
 //! Finds the profiles of a machine without trying every selector.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::multimap::MultiMap;
 use super::objects::Objects;
-use crate::kinds::{BootConfig, BootProfile, Object};
+use crate::kinds::{BootConfig, BootProfile, Object, Selector};
 use crate::limits::MAX_PROBLEMS;
 use crate::{Diagnostic, Key, Meta, Pairs, Reason};
 
 /// The profiles of one namespace that require the same label.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 struct Bucket {
     namespace: Arc<str>,
     /// The label's bearer, key and value. It is `None` for the profiles that require no label.
@@ -31,31 +31,45 @@ impl Bucket {
             label: label.map(|(bearer, (key, value))| (bearer, key.into(), value.into())),
         }
     }
-
-    fn of(profile: &Object<BootProfile>) -> Self {
-        let selectors = [
-            (Bearer::Host, &profile.body.host_selector),
-            (Bearer::Config, &profile.body.selector),
-        ];
-        let label = selectors
-            .into_iter()
-            .find_map(|(bearer, selector)| Some((bearer, selector.as_ref()?.first_label()?)));
-        Self::new(&profile.meta, label)
-    }
 }
 
 /// The profiles, each under one label that it requires.
 #[derive(Default)]
-pub(super) struct ProfileIndex(MultiMap<Bucket, Key>);
+pub(super) struct ProfileIndex {
+    profiles: MultiMap<Bucket, Key>,
+    /// The buckets that each profile is in: one for each value that the label may have.
+    buckets: BTreeMap<Key, Vec<Bucket>>,
+}
 
 impl ProfileIndex {
-    pub(super) fn replace(
-        &mut self,
-        key: &Key,
-        old: Option<&Object<BootProfile>>,
-        new: Option<&Object<BootProfile>>,
-    ) {
-        self.0.relink(key, old.map(Bucket::of), new.map(Bucket::of));
+    pub(super) fn replace(&mut self, key: &Key, new: Option<&Object<BootProfile>>) {
+        let old = self.buckets.remove(key).unwrap_or_default();
+        self.profiles.relink(key, old, []);
+        if let Some(profile) = new {
+            let buckets = self.emptiest_buckets(profile);
+            self.profiles.relink(key, [], buckets.clone());
+            self.buckets.insert(key.clone(), buckets);
+        }
+    }
+
+    /// A machine tries every profile in the buckets of its labels, so a label that many profiles require is avoided.
+    fn emptiest_buckets(&self, profile: &Object<BootProfile>) -> Vec<Bucket> {
+        let selectors = [
+            (Bearer::Host, &profile.body.host_selector),
+            (Bearer::Config, &profile.body.selector),
+        ];
+        let choices = selectors.into_iter().flat_map(|(bearer, selector)| {
+            let labels = selector.iter().flat_map(Selector::required_labels);
+            labels.map(move |(key, values)| {
+                let bucket =
+                    |value: &String| Bucket::new(&profile.meta, Some((bearer, (key, value))));
+                Vec::from_iter(values.iter().map(bucket))
+            })
+        });
+        let fullest = |buckets: &Vec<_>| buckets.iter().map(|it| self.profiles.count(it)).max();
+        (choices.filter(|buckets| !buckets.is_empty()))
+            .min_by_key(fullest)
+            .unwrap_or_else(|| vec![Bucket::new(&profile.meta, None)])
     }
 
     /// Returns the profiles that select a BootConfig whose host has these labels, in the order of their names.
@@ -79,7 +93,7 @@ impl ProfileIndex {
                 .map(|label| Bucket::new(config, label)),
         );
         let candidates = self
-            .0
+            .profiles
             .find(&buckets)
             .into_iter()
             .filter_map(|key| objects.get(key));

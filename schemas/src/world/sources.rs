@@ -101,6 +101,11 @@ impl Source {
         }
     }
 
+    /// Returns a digest that changes whenever the content, or a file that it names, may.
+    pub fn content_digest(&self) -> Digest {
+        Digest::of_fields(&(self.digest(), self.is_secret(), self.file(), &self.key))
+    }
+
     pub(super) fn digest(&self) -> Option<Digest> {
         match &self.holder {
             Holder::Object(object) => Some(object.digest()),

@@ -9,13 +9,14 @@ use super::duplicates::ClaimIndex;
 use super::inputs::MachineInputs;
 use super::join;
 use super::managed::{self, Join};
+use super::multimap::MultiMap;
 use super::objects::PoolAccess;
 use super::pools::PoolInputs;
 use super::sources;
 use super::specs::SpecIndex;
 use crate::ignition::Spec;
 use crate::kinds::{
-    AnyObject, Body, BootConfig, BootProfile, IpAddressClaim, Kind, Object, downcast,
+    AnyObject, Body, BootConfig, BootProfile, CapiMachine, IpAddressClaim, Kind, Object, downcast,
 };
 use crate::{Diagnostic, Key, ObjectRef, limits};
 
@@ -34,7 +35,7 @@ pub enum Change {
 /// What a batch of changes touched.
 #[derive(Debug, Default)]
 pub struct Affected {
-    /// The objects that were put or removed.
+    /// The objects that were put or removed, apart from a Cluster with no change that Kindling reads.
     pub objects: Vec<(Kind, Key)>,
     /// The BootConfigs that were put or removed, or one of whose inputs changed.
     pub boot_configs: BTreeSet<Key>,
@@ -46,6 +47,8 @@ pub struct World {
     catalog: Catalog,
     claims: ClaimIndex,
     specs: SpecIndex,
+    /// Cluster API's Machines, by the Cluster and the BootConfig that each names.
+    capi_machines: MultiMap<ObjectRef, Key>,
     load_errors: Vec<Diagnostic>,
 }
 
@@ -59,6 +62,8 @@ struct Batch {
     touched: BTreeSet<Key>,
     /// The old and the new version of each profile that changed.
     profiles: Vec<Arc<Object<BootProfile>>>,
+    /// Whether one of them has changed in more than its content.
+    profile_settings_changed: bool,
     /// The keys under which templated references to the changed sources are indexed.
     templated_sources: Vec<(Kind, Key)>,
     pools_changed: bool,
@@ -181,6 +186,12 @@ impl World {
         profiles.map(|profile| profile.key.clone()).collect()
     }
 
+    /// Returns the Machines of Cluster API that name this Cluster or BootConfig.
+    pub fn capi_machines_naming(&self, object: &ObjectRef) -> Vec<Arc<Object<CapiMachine>>> {
+        let keys = self.capi_machines.find([object]).into_iter();
+        keys.filter_map(|key| self.get(key)).collect()
+    }
+
     /// Adds a Machine for each MachineSet and a BootConfig for each BootConfigTemplate, to stand in for the real
     /// ones. Their configs hold made-up values, so a world that is served must not have them.
     pub fn add_stand_ins(&mut self) {
@@ -242,11 +253,21 @@ impl World {
             }
             Kind::BootProfile if differs => {
                 let [old, new] = [old, new].map(|object| downcast::<BootProfile>(object?));
-                catalog
-                    .profiles
-                    .replace(&id.key, old.as_deref(), new.as_deref());
+                catalog.profiles.replace(&id.key, new.as_deref());
+                let [before, after] =
+                    [&old, &new].map(|it| Some(it.as_ref()?.body.digest_without_content()));
+                batch.profile_settings_changed |= before != after;
                 batch.profiles.extend(old.into_iter().chain(new));
             }
+            Kind::CapiMachine => {
+                let [old, new] = [old, new].map(|object| {
+                    let machine = object.and_then(downcast::<CapiMachine>);
+                    machine.map_or_else(Vec::new, |it| it.references())
+                });
+                self.capi_machines.relink(&id.key, old, new);
+            }
+            // A Cluster's status changes with each of its Machines, and that must not cost work for all of them.
+            Kind::CapiCluster if !differs => return,
             Kind::Machine if machine_facts(old) != machine_facts(new) => {
                 let config = catalog.objects.get_any(Kind::BootConfig, &id.key);
                 batch
@@ -266,12 +287,20 @@ impl World {
             mut edited,
             touched,
             profiles,
+            profile_settings_changed,
             templated_sources,
             pools_changed,
         } = batch;
         let (catalog, concerned) = (&mut self.catalog, &mut affected.boot_configs);
         catalog.hosts.relink(&catalog.objects, &edited);
-        edited.extend(catalog.users_of_profiles(&profiles));
+        for user in catalog.users_of_profiles(&profiles) {
+            // Finding a fleet's claims again takes long. A machine that has none may have been over a limit until now.
+            if profile_settings_changed || !self.claims.has_any(&user) {
+                edited.insert(user);
+            } else {
+                concerned.insert(user);
+            }
+        }
         concerned.extend(self.claims.update(catalog, &edited, &touched));
         concerned.extend(edited.into_iter().chain(touched));
         concerned.extend(catalog.users_of_sources(&affected.objects));

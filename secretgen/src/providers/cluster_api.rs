@@ -51,13 +51,11 @@ impl Provider for ClusterApi {
         ]
     }
 
-    fn tasks_for(&self, world: &World, ObjectRef { kind, key }: &ObjectRef) -> Vec<Task> {
+    fn tasks_for(&self, world: &World, changed: &ObjectRef) -> Vec<Task> {
+        let ObjectRef { kind, key } = changed;
         let machines = match kind {
             Kind::CapiMachine => Vec::from_iter(world.get::<CapiMachine>(key)),
-            Kind::CapiCluster => world
-                .in_namespace::<CapiMachine>(&key.namespace)
-                .filter(|machine| *machine.body.cluster == *key.name)
-                .collect(),
+            Kind::CapiCluster => world.capi_machines_naming(changed),
             _ => Vec::new(),
         };
         let configs = machines
@@ -120,9 +118,7 @@ impl Provider for ClusterApi {
         is_marked && !config.body.is_shared()
             || has_owner(config, "Machine")
             || has_owner(config, "MachinePool")
-            || world
-                .in_namespace::<CapiMachine>(&meta.key.namespace)
-                .any(|machine| names_config(&machine, config))
+            || !world.capi_machines_naming(&config.object_ref()).is_empty()
     }
 
     fn gate(&self, world: &World, config: &Object<BootConfig>, now: Timestamp) -> Gate {

@@ -80,8 +80,8 @@ pub(super) fn subject(
         }
         if snapshot.gaps().is_none() && snapshot.world.load_errors().is_empty() {
             let status = &config.body.status;
-            seen.change =
-                (status.last_fetch.as_ref()).and_then(|fetch| rendered.change_since(fetch));
+            seen.change = (status.last_fetch.as_ref())
+                .and_then(|fetch| renderer.change_since(&inputs, fetch));
             seen.suits_every_spec = status.condition(ConditionType::Refused).is_some()
                 && Spec::ALL
                     .into_iter()

@@ -64,6 +64,11 @@ impl GzipBudget {
         }
     }
 
+    /// Adds what another budget has spent.
+    pub fn spend_as(&mut self, other: &Self) {
+        self.decompressed += other.decompressed;
+    }
+
     /// Returns the error, once a payload has passed the limit. Later payloads are then not linted.
     pub fn exceeded(&self) -> Option<Diagnostic> {
         (self.decompressed > self.limit_mib << 20)

@@ -1,0 +1,99 @@
+//! The files and units of one config, which a machine borrows unless another layer touches them.
+
+use std::sync::{Arc, OnceLock};
+
+use kindling_schemas::diagnostic::has_errors;
+use kindling_schemas::ignition::types::{File, Unit};
+use kindling_schemas::ignition::{self, Config, MAX_UNIT_NAME, Spec};
+use sha2::{Digest as _, Sha256};
+
+use crate::encoded::{EncodedEntries, EncodedList, FILES, UNITS};
+use crate::entries::{files_mut, units_mut};
+use crate::origin::Provenance;
+use crate::rules::{self, Index, Target};
+use crate::{host, layering};
+
+/// Files and units that are valid together.
+pub(crate) struct SharedEntries {
+    pub(crate) files: Vec<File>,
+    pub(crate) units: Vec<Unit>,
+    /// The index of the whole config that they were taken from.
+    pub(crate) index: Index,
+    /// A hash of the entries that is the same in every spec.
+    pub(crate) hash: [u8; 32],
+    encoded: [OnceLock<EncodedEntries>; Spec::ALL.len()],
+}
+
+/// One machine's use of [`SharedEntries`].
+pub(crate) struct SharedUse {
+    pub(crate) entries: Arc<SharedEntries>,
+    /// The position, among the machine's configs, of the one that the entries were taken from.
+    pub(crate) config: usize,
+    /// The positions of the files and of the units that were put back there, to be merged for this machine alone.
+    pub(crate) taken: [Vec<usize>; 2],
+    /// How many of the machine's own files and units come before these.
+    pub(crate) preceding: [usize; 2],
+}
+
+impl SharedEntries {
+    /// Takes the entries that can be shared out of a config, unless that has an error when it is merged with nothing.
+    pub(super) fn take_from(config: &mut Config) -> Option<Self> {
+        let alone = as_served(config.clone());
+        let is_broken = has_errors(&ignition::validate(&alone))
+            || has_errors(&rules::judge_alone(
+                &alone,
+                Provenance::Translated,
+                &[],
+                Target::UNKNOWN,
+            ));
+        if is_broken {
+            return None;
+        }
+        let index = Index::of(config, |_, _| true);
+        let files = Vec::from_iter(files_mut(config).extract_if(.., |file| can_be_shared(file)));
+        // The index leaves out a unit with a longer name.
+        let is_indexed = |unit: &mut Unit| unit.name.len() <= MAX_UNIT_NAME;
+        let units = Vec::from_iter(units_mut(config).extract_if(.., is_indexed));
+        Some(Self {
+            hash: Sha256::digest(serde_json::to_vec(&(&files, &units)).ok()?).into(),
+            files,
+            units,
+            index,
+            encoded: Default::default(),
+        })
+    }
+
+    /// Returns the entries in this spec, which are encoded at the first call. Their errors name no object.
+    pub(crate) fn encoded(&self, spec: Spec) -> &EncodedEntries {
+        let with_file = |file: &File| {
+            let mut config = ignition::empty();
+            files_mut(&mut config).push(file.clone());
+            as_served(config)
+        };
+        let with_unit = |unit: &Unit| {
+            let mut config = ignition::empty();
+            units_mut(&mut config).push(unit.clone());
+            config
+        };
+        let unplaced = |errors, _: &Config| errors;
+        self.encoded[spec as usize].get_or_init(|| EncodedEntries {
+            files: EncodedList::new(spec, FILES, self.files.iter().map(with_file), unplaced),
+            units: EncodedList::new(spec, UNITS, self.units.iter().map(with_unit), unplaced),
+        })
+    }
+}
+
+/// Returns what a config becomes if no other layer touches its entries.
+fn as_served(config: Config) -> Config {
+    let mut merged = layering::overlay(ignition::empty(), config);
+    layering::overwrite_by_default(&mut merged);
+    merged
+}
+
+/// The other files are looked at for each machine: appends count against its limits, keyfiles decide whether it
+/// keeps its provider's address, and the index does not follow a deeper path to its end.
+fn can_be_shared(file: &File) -> bool {
+    file.append.iter().all(Vec::is_empty)
+        && host::keyfile_name(&file.path).is_none()
+        && file.path.matches('/').count() <= rules::MAX_DEPTH
+}
