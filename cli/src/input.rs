@@ -20,7 +20,8 @@ use crate::snapshot::Snapshot;
 /// The arguments that say where a command that renders takes its objects from.
 #[derive(clap::Args)]
 pub(crate) struct InputArgs {
-    /// A folder of manifests, or one file; - is standard input. Default: the current cluster
+    /// A folder of manifests, or one file; - is standard input. Default: the state folder that is found, as
+    /// for --state, or else the current cluster
     #[arg(conflicts_with_all = ["kubeconfig", "context", "state"])]
     pub(crate) path: Option<PathBuf>,
     #[command(flatten)]

@@ -9,9 +9,9 @@ use futures::future::join_all;
 use jiff::{SignedDuration, Timestamp};
 use kindling_schemas::diagnostic::OneLine;
 use kindling_schemas::kinds::{
-    BootConfig, Fetch, FirstFetch, Kind, MediumRequest, Object, Refusal,
+    BootConfig, Condition, Fetch, FirstFetch, Kind, MediumRequest, Object, Phase, Refusal,
 };
-use kindling_schemas::{Key, Op, Write, whole_seconds};
+use kindling_schemas::{ConditionType, Key, Op, Reason, Write, whole_seconds};
 use kindling_store::{Backoff, Store, WriteError};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -272,13 +272,7 @@ impl Reports {
         let config = self.store.world().get::<BootConfig>(&key);
         let mut result = Ok(());
         if let Some(config) = config.filter(|config| config.meta.uid == report.uid) {
-            let op = Op::PatchStatus(json!({"status": report.changes_to(&config)}));
-            let write = Write {
-                kind: Kind::BootConfig,
-                key: key.clone(),
-                op,
-            };
-            match self.store.write(&write).await {
+            match self.write_status(&report, &config).await {
                 // With no precondition, a conflict means that the BootConfig is gone.
                 Ok(()) | Err(WriteError::Conflict) => {}
                 // A refusal is in the log already, and is not worth trying for ever. A fetch is.
@@ -292,9 +286,58 @@ impl Reports {
         }
         result
     }
+
+    async fn write_status(
+        &self,
+        report: &Report,
+        config: &Object<BootConfig>,
+    ) -> Result<(), WriteError> {
+        // A patch replaces the whole list of conditions, so it is made only to the version that the list is from.
+        if let Some(status) = report.changes_with_phase(config) {
+            match self.store.write(&Write::patch_status(config, status)).await {
+                Err(WriteError::Conflict) => {}
+                outcome => return outcome,
+            }
+        }
+        let write = Write {
+            kind: Kind::BootConfig,
+            key: config.meta.key.clone(),
+            op: Op::PatchStatus(json!({"status": report.changes_to(config)})),
+        };
+        self.store.write(&write).await
+    }
 }
 
 impl Report {
+    /// Returns the patch for an ordinary first fetch. It has the phase and the condition that the controller would
+    /// set next, which spares every first boot a write.
+    fn changes_with_phase(&self, config: &Object<BootConfig>) -> Option<Value> {
+        let (first, fetch) = self.first_fetch.as_ref().zip(self.fetch.as_ref())?;
+        let stored = &config.body.status;
+        // The fetch would clear these, which is the controller's to judge.
+        let is_cleared = |it: &Condition| it.kind == ConditionType::Refused || it.is_overdue();
+        let is_ordinary = first.token == config.body.round_id()
+            && !config.body.is_shared()
+            && stored.phase == Some(Phase::Issued)
+            && stored.condition(ConditionType::Fetched).is_none()
+            && !stored.conditions.iter().any(is_cleared);
+        if !is_ordinary {
+            return None;
+        }
+        let fetched = Condition {
+            kind: ConditionType::Fetched.into(),
+            status: "True".into(),
+            reason: Reason::Fetched.into(),
+            message: fetch.condition_message(first.time),
+            last_transition_time: first.time,
+            observed_generation: config.meta.generation,
+        };
+        let mut status = self.changes_to(config);
+        status["phase"] = json!(Phase::Fetched);
+        status["conditions"] = json!(Vec::from_iter(stored.conditions.iter().chain([&fetched])));
+        Some(status)
+    }
+
     /// Returns the patch of the status.
     fn changes_to(&self, config: &Object<BootConfig>) -> Value {
         // Another server may have been first, and a late report may be from an earlier round.

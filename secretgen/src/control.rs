@@ -78,6 +78,8 @@ struct Controller {
     metrics: Metrics,
     queue: Queue,
     writers: JoinSet<Outcome>,
+    /// The tasks of `writers`, each with a token that is cancelled when its writes are over.
+    writing: HashMap<Task, CancellationToken>,
     calls: Calls,
     /// The delays of each task that is failing.
     backoff: HashMap<Task, Backoff>,
@@ -111,6 +113,7 @@ impl Controller {
             metrics,
             queue,
             writers: JoinSet::new(),
+            writing: HashMap::new(),
             calls: Calls::default(),
             backoff: HashMap::new(),
             held: HashMap::new(),
@@ -242,20 +245,38 @@ impl Controller {
             return self.queue.done(task);
         }
         let (store, metrics) = (self.store.clone(), self.metrics.clone());
+        let earlier = self.writes_to_follow(&task);
+        self.writing.insert(task.clone(), CancellationToken::new());
+        let over = self.writing[&task].clone().drop_guard();
         let writer = async move {
+            for write in earlier {
+                write.cancelled().await;
+            }
             let result = write_all(&store, &writes).await;
             if let (Ok(()), Some(since)) = (&result, waiting_since) {
                 metrics.observe_secret(since);
             }
+            drop(over);
             (task, result)
         };
         self.writers.spawn(writer.in_current_span());
+    }
+
+    /// Once a repaired profile's status is current, Helm takes that of its machines as final, so theirs comes first.
+    fn writes_to_follow(&self, task: &Task) -> Vec<CancellationToken> {
+        let Task::BootProfile(profile) = task else {
+            return Vec::new();
+        };
+        let is_beside = |other: &Task| matches!(other, Task::BootConfig(key) if key.namespace == profile.namespace);
+        let beside = self.writing.iter().filter(|(other, _)| is_beside(other));
+        beside.map(|(_, over)| over.clone()).collect()
     }
 
     fn finish(&mut self, outcome: Result<Outcome, JoinError>) {
         // No writer is ever cancelled. One that has panicked would leave its task running for good.
         let (task, result) =
             outcome.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
+        self.writing.remove(&task);
         if let Err(WriteError::Failed(refusal)) = &result {
             self.reconciler.note_refusal(task.clone(), refusal);
         }

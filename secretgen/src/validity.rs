@@ -9,7 +9,7 @@ use kindling_schemas::ignition::Spec;
 use kindling_schemas::world::MachineInputs;
 use kindling_schemas::{Diagnostic, Digest, Key, Reason, Severity};
 
-use crate::condition::ConditionState;
+use crate::condition::{ConditionState, is_wait};
 
 /// What rendering a machine's config has shown.
 pub(crate) struct Validity {
@@ -53,7 +53,11 @@ pub(crate) fn failure(errors: &[&Diagnostic]) -> Option<ConditionState> {
 
 fn validate(renderer: &Renderer, inputs: &MachineInputs, oldest_spec: Option<Spec>) -> Validity {
     let rendered = renderer.machine(inputs);
-    let errors = Vec::from_iter(rendered.errors());
+    let mut errors = Vec::from_iter(rendered.errors());
+    // The first error gives the reason, so a wait would hide those that no host or address can end.
+    if errors.first().is_some_and(|it| is_wait(it.reason)) {
+        errors.sort_by_key(|error| !outlasts_a_wait(error));
+    }
     let mut by_profile = BTreeMap::<_, Vec<_>>::new();
     for error in &errors {
         if let Some(profile) = inputs.profile_at_fault(error) {
@@ -67,6 +71,20 @@ fn validate(renderer: &Renderer, inputs: &MachineInputs, oldest_spec: Option<Spe
             .filter_map(|(profile, errors)| Some((profile, failure(&errors)?)))
             .collect(),
     }
+}
+
+/// Returns whether an error stays when the host or the address has arrived. Those may define a template's names.
+fn outlasts_a_wait(error: &Diagnostic) -> bool {
+    let field = error.field_path();
+    let is_in_content = [
+        "spec.butane",
+        "spec.files",
+        "spec.ignition",
+        "spec.ignitionFrom",
+    ]
+    .into_iter()
+    .any(|start| field.starts_with(start));
+    is_in_content && error.reason != Reason::UndefinedName
 }
 
 /// Returns ConfigValid for a config with no error.

@@ -442,7 +442,7 @@ spec:
                     type: array
                 type: object
               rearmGeneration:
-                description: "Raise this to rearm the machine once: its token works again, and a host that installs from the network has its disk wiped. The value that the BootConfig is created with, or one no higher than before, does nothing."
+                description: "Raise this to rearm the machine once: its token works again, and a host that installs from the network has its disk wiped. Adding it is a rise from 0. The value that the BootConfig is created with does nothing."
                 format: int64
                 minimum: 0.0
                 type: integer
@@ -772,6 +772,10 @@ spec:
               ready:
                 description: "For Cluster API v1beta1: the Secret has been made. It is never taken back."
                 type: boolean
+              rearmGeneration:
+                description: The highest spec.rearmGeneration so far, if that is above 0.
+                format: int64
+                type: integer
               reporting:
                 description: Where the machine sends its reports, if it is to send any.
                 properties:

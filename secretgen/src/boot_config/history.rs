@@ -62,7 +62,7 @@ fn fetched(context: &ReconcileContext, token: &TokenState) -> Option<ConditionSt
     let message = match (status.condition(ConditionType::Fetched), &status.last_fetch) {
         // Later fetches leave the message alone, or a shared pointer would cost a second write for each.
         (Some(stored), _) if stored.last_transition_time >= token.armed => stored.message.clone(),
-        (_, Some(fetch)) => format!("fetched at {time} {}", diagnosis::describe_fetch(fetch)),
+        (_, Some(fetch)) => fetch.condition_message(time),
         (_, None) => format!("fetched at {time}"),
     };
     Some(ConditionState::ok(Reason::Fetched, message))

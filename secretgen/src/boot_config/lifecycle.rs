@@ -10,6 +10,7 @@ use kindling_schemas::{ConditionType, Token, Write, names};
 use serde_json::{Value, json};
 
 use super::context::ReconcileContext;
+use super::status;
 use crate::metadata::annotating;
 use crate::user_data::adoption;
 use crate::user_data::layout::{belongs_to, issuance_of};
@@ -19,10 +20,11 @@ const SHARED_GRACE: SignedDuration = SignedDuration::from_hours(1);
 /// The clocks of two controllers are taken to differ by less than this.
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_hours(1);
 
-/// Returns the write that advances the token's state and removes the operator's requests, if one is due.
-pub(super) fn next_write(context: &ReconcileContext) -> Option<Write> {
+/// Returns the write that advances the token's state and removes the operator's requests, if one is due, and
+/// any Event that goes with it.
+pub(super) fn next_writes(context: &ReconcileContext) -> Option<Vec<Write>> {
     let config = context.config();
-    let mut annotations = json!({});
+    let (mut annotations, mut event) = (json!({}), None);
     for request in [names::REARM, names::REPLACE_TOKEN] {
         if config.meta.annotation(request).is_some() {
             annotations[request] = Value::Null;
@@ -33,8 +35,15 @@ pub(super) fn next_write(context: &ReconcileContext) -> Option<Write> {
         if state != *stored {
             annotations[names::TOKEN_STATE] = state.to_annotation().into();
         }
+        // If the server has set the condition, no write of the status is left to bring its Event.
+        if stored.fetched.is_none() && state.fetched.is_some() {
+            let fetched = config.body.status.condition(ConditionType::Fetched);
+            event = fetched.and_then(|condition| status::event(context, condition));
+        }
     }
-    (annotations != json!({})).then(|| Write::patch(config, annotating(annotations)))
+    let patch =
+        (annotations != json!({})).then(|| Write::patch(config, annotating(annotations)))?;
+    Some([patch].into_iter().chain(event).collect())
 }
 
 fn next_state(context: &ReconcileContext, mut state: TokenState) -> TokenState {
@@ -87,8 +96,9 @@ pub(super) fn record(context: &ReconcileContext, secret: &Object<Secret>, token:
         let noted = secret.meta.annotation(names::TOKEN_ENDED);
         let shared = config.body.is_shared();
         // Such a replacement keeps the status. A condition older than the Secret is of an earlier machine.
+        let status = &config.body.status;
         let since = |step| {
-            let condition = config.body.status.condition(step)?;
+            let condition = status.condition(step)?;
             let time = condition.last_transition_time;
             (!shared && secret.meta.created? < time).then_some(time)
         };
@@ -100,7 +110,11 @@ pub(super) fn record(context: &ReconcileContext, secret: &Object<Secret>, token:
             subject: config.meta.key.to_string(),
             shared,
             armed: context.now,
-            rearm_generation: rearm_generation(context),
+            rearm_generation: status.rearm_generation.unwrap_or(rearm_generation(context)),
+            // A round that started again from 0 would later meet a fetch that is on record.
+            round: (status.first_fetch.as_ref())
+                .and_then(|fetch| TokenState::round_in(&fetch.token, &token.sha256()))
+                .unwrap_or_default(),
             waiting: !shared && context.inputs.approval() == Approval::Waiting,
             ended: [Ending::Joined, Ending::Expired, Ending::Booted]
                 .into_iter()

@@ -40,12 +40,13 @@ pub(crate) fn plan(
 ) -> Plan {
     let config = context.config();
     let refused_patch = refusal.take_if(|it| it.reason == Reason::PatchRefused);
-    let first_write = preparation
+    let first_writes = preparation
         .or_else(|| approval::next_write(config))
-        .or_else(|| lifecycle::next_write(context));
+        .map(|write| vec![write])
+        .or_else(|| lifecycle::next_writes(context));
     // The Secret does not wait for a valid config. A machine launched with it retries until that is fixed.
-    let action = match first_write {
-        Some(write) => Ok(SecretAction::Write(vec![write])),
+    let action = match first_writes {
+        Some(writes) => Ok(SecretAction::Write(writes)),
         None => secret::plan(context, new_token),
     };
     let (ready, retry) = match (action, refusal) {

@@ -52,10 +52,17 @@ pub(super) fn update(
         .token()
         .map(|state| short_fingerprints(&state.mint.ca));
     let (phase, reporting) = (phase(context), reporting::desired(context));
+    // This copy outlasts a replacement of the whole object, which drops the token's state.
+    let rearm_generation = (context.token().map(|state| state.rearm_generation))
+        .filter(|highest| *highest > 0 && stored.observed_generation.is_some())
+        .or(stored.rearm_generation);
     if stored.phase == Some(phase)
+        && stored.rearm_generation == rearm_generation
         && stored.data_secret_name == secret
         && stored.issued_under_ca == ca
-        && stored.conditions == conditions
+        // A server adds `Fetched` at the end of the list.
+        && stored.conditions.len() == conditions.len()
+        && conditions.iter().all(|it| stored.conditions.contains(it))
         && stored.reporting == reporting
         && !is_summary_stale(config, problem)
         && extras.changed_fields.is_empty()
@@ -66,6 +73,9 @@ pub(super) fn update(
         "observedGeneration": config.meta.generation, "phase": phase, "problem": problem,
         "dataSecretName": secret, "issuedUnderCA": ca, "conditions": conditions,
     });
+    if stored.rearm_generation != rearm_generation {
+        status["rearmGeneration"] = json!(rearm_generation);
+    }
     if stored.reporting != reporting {
         status["reporting"] = json!(reporting);
     }
@@ -187,7 +197,7 @@ fn phase(context: &ReconcileContext) -> Phase {
 }
 
 /// A bad pool or certificate concerns a whole fleet at once, and gets no Event for each machine.
-fn event(context: &ReconcileContext, condition: &Condition) -> Option<Write> {
+pub(super) fn event(context: &ReconcileContext, condition: &Condition) -> Option<Write> {
     use ConditionType::{
         Approved, Booted, Fetched, Installed, Joined, Overdue, Ready, Refused, Stalled, TokenEnded,
     };

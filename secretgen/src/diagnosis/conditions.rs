@@ -1,6 +1,6 @@
 //! What a BootConfig's conditions say is wrong.
 
-use kindling_schemas::kinds::{BootConfig, Condition, Fetch, Phase};
+use kindling_schemas::kinds::{BootConfig, Condition, Phase};
 use kindling_schemas::{ConditionType, Reason};
 
 use super::observations::Answer;
@@ -32,8 +32,16 @@ pub(super) fn faults(
 
 /// Returns the reason of the first of these conditions that shows something wrong.
 pub(crate) fn first_fault<'a>(config: &BootConfig, conditions: &'a [Condition]) -> Option<&'a str> {
-    let (_, fault) = faults(conditions).find(|(_, condition)| !is_at_rest(config, condition))?;
+    let (_, fault) = faults(conditions).find(|(_, condition)| !is_harmless(config, condition))?;
     Some(&fault.reason)
+}
+
+/// Anyone can send a wrong token, and no later fetch clears that refusal once the machine has its config.
+fn is_harmless(config: &BootConfig, condition: &Condition) -> bool {
+    let is_strangers = condition.reason == Reason::WrongToken
+        && !config.is_shared()
+        && config.first_fetch().is_some();
+    is_strangers || is_at_rest(config, condition)
 }
 
 /// Returns whether a false condition can last for ever with nothing wrong.
@@ -94,18 +102,10 @@ pub fn problem_reason_given<'a>(
         .filter(|(kind, _)| *kind != ConditionType::Refused || !is_refusal_over);
     let fault = present.find(|(kind, condition)| {
         let outlasts_fetch = *kind == ConditionType::Refused || condition.is_overdue();
-        !is_at_rest(config, condition) && (!booted || outlasts_fetch)
+        !is_harmless(config, condition) && (!booted || outlasts_fetch)
     });
     match fault {
         Some((_, condition)) => Some(&condition.reason),
         None => (!booted && has_stale_ca(&status.conditions)).then_some(Reason::StaleCA.as_str()),
     }
-}
-
-/// Says who fetched what, in the words of the condition `Fetched`.
-pub fn describe_fetch(fetch: &Fetch) -> String {
-    format!(
-        "from {} by {}: spec {}, config {}",
-        fetch.address, fetch.client, fetch.ignition_version, fetch.config_hash
-    )
 }

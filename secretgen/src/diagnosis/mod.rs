@@ -14,10 +14,10 @@ mod stall;
 #[cfg(test)]
 mod tests;
 
-pub use self::conditions::{
-    describe_fetch, has_current_pointer, is_stranded, problem_reason, problem_reason_given,
-};
 pub(crate) use self::conditions::{first_fault, is_at_rest};
+pub use self::conditions::{
+    has_current_pointer, is_stranded, problem_reason, problem_reason_given,
+};
 pub use self::deleted::DeletedMachine;
 pub use self::machine::diagnose;
 pub use self::observations::{Answer, Held, Observations, ObservedPointer, Probe, Trust, host};

@@ -190,3 +190,43 @@ fn an_approval_is_taken_back_without_a_write_to_an_applied_spec() {
         }
     }
 }
+
+#[test]
+fn replacing_the_whole_object_forgets_neither_a_rearm_nor_a_fetch() {
+    let mut fixture = Fixture::new();
+    edit(&mut fixture, json!({"rearmGeneration": 1}));
+    let replace = |fixture: &mut Fixture, generation: i64| {
+        fixture.annotate(Kind::BootConfig, "a", names::TOKEN_STATE, Value::Null);
+        edit(fixture, json!({"rearmGeneration": generation}));
+        fixture.token_state().is_live()
+    };
+    for (generation, rearms) in [(2, true), (1, false), (2, false), (3, true), (4, true)] {
+        fixture.fetch();
+        fixture.wait("1h");
+        assert_eq!(replace(&mut fixture, generation), rearms, "{generation}");
+    }
+}
+
+#[test]
+fn a_wrong_token_is_a_problem_only_until_the_machine_has_fetched() {
+    let mut fixture = Fixture::with_boot_config(json!({}));
+    let refuse = |fixture: &mut Fixture| {
+        fixture.wait("1m");
+        let refusal = json!({"time": fixture.now, "reason": "WrongToken"});
+        fixture.put(
+            Kind::BootConfig,
+            "a",
+            json!({"status": {"lastRefusal": refusal}}),
+        );
+        fixture.settle();
+        let config = fixture.get::<BootConfig>("a");
+        assert_eq!(
+            config.body.status.problem.as_deref(),
+            problem_reason(&config.body)
+        );
+        config.body.status.problem.clone()
+    };
+    assert_eq!(refuse(&mut fixture).as_deref(), Some("WrongToken"));
+    fixture.fetch();
+    assert_eq!(refuse(&mut fixture), None);
+}

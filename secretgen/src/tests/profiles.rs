@@ -101,6 +101,20 @@ fn a_profile_is_judged_alike_with_and_without_a_machine() {
 }
 
 #[test]
+fn a_machine_that_waits_for_its_host_does_not_hide_an_error() {
+    let storage = json!({"files": [{"path": "relative"}]});
+    let butane = json!({"variant": "fcos", "version": "1.4.0", "storage": storage});
+    let mut fixture = with_profile(json!({"butane": butane}));
+    let nic = json!({"interfaces": [{"name": "eth0", "macAddress": "52:54:00:00:00:01"}]});
+    add(&mut fixture, "waiting", json!({"network": nic}));
+    run(&mut fixture, 0);
+    assert_eq!(
+        summary(&fixture),
+        "1 Ready=False InvalidPath Stalled=True InvalidPath"
+    );
+}
+
+#[test]
 fn templates_are_judged_through_the_machines() {
     let mut fixture = with_profile(json!({"templated": true, "hostname": "{{ values.name }}"}));
     run(&mut fixture, 0);

@@ -97,6 +97,15 @@ fn helm_wait_fails_for_a_broken_boot_config_or_profile_and_passes_for_a_spare_ho
     // This fault shows only for a machine, and the next one with no machine at all.
     let undefined = [sound[0].clone(), profile("{{ values.rack }}")];
     fails(&undefined, "90s", "BootProfile", "Failed");
+    // The upgrade that repairs a profile passes, though it changes none of the hosts that had failed.
+    let fleet = |hostname| {
+        let hosts =
+            (0..30).map(|n| labelled(boot_config(&format!("h{n}"), json!({})), "site", "lab"));
+        Vec::from_iter(hosts.chain([profile(hostname)]))
+    };
+    assert!(upgrade(&site, &fleet("{{ values.rack }}"), "90s").is_err());
+    site.wait_for_condition("h9", "Stalled", "True");
+    upgrade(&site, &fleet("{{ machine.name }}"), "90s").unwrap();
     let source = json!([{"configMapKeyRef": {"name": "absent", "key": "config"}}]);
     let unused = boot_profile(
         "unused",

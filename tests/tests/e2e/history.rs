@@ -82,6 +82,32 @@ fn status_and_events_follow_a_machine_from_issue_to_join() {
     );
 }
 
+#[test]
+fn a_first_boot_changes_the_boot_config_twice_and_gets_its_event() {
+    let site = Site::shared();
+    site.apply(&boot_config("node", json!({})));
+    let _daemons = site.start();
+    site.wait_for_event_on(BOOT_CONFIG, "node", "PointerIssued");
+    site.let_controller_catch_up();
+    let config = site.get(BOOT_CONFIG, "node").unwrap();
+
+    site.pointer("node").boot();
+    site.wait_for_event_on(BOOT_CONFIG, "node", "Fetched");
+    site.let_controller_catch_up();
+    let since = config["metadata"]["resourceVersion"].as_str().unwrap();
+    let watch = format!(
+        "{}?watch=true&timeoutSeconds=1&fieldSelector=metadata.name=node&resourceVersion={since}",
+        site.api().path(BOOT_CONFIG, &site.namespace)
+    );
+    let changes = site.api().request(&watch).send().text();
+    assert_eq!(
+        changes.matches(r#""type":"MODIFIED""#).count(),
+        2,
+        "{changes}"
+    );
+    assert_eq!(site.status_of("node")["phase"], "Fetched");
+}
+
 /// Machines stop at different steps. Two of them then go on.
 #[test]
 fn a_stalled_machine_is_marked_with_its_likely_cause_until_it_moves() {

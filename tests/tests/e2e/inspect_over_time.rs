@@ -201,9 +201,10 @@ fn events_tell_what_became_of_a_deleted_machine() {
     site.apply(&object(Kind("v1", "Event"), "remediation", event));
     daemons[0].kill();
     site.delete(MACHINE, "node");
-    if site.get(BOOT_CONFIG, "node").is_some() {
-        site.delete(BOOT_CONFIG, "node");
-    }
+    site.cluster.collect_garbage();
+    eventually_eq("the BootConfig", None::<Value>, || {
+        site.get(BOOT_CONFIG, "node")
+    });
 
     let gone = inspect(&site, &["node"]).run();
     assert_eq!(gone.code, Some(1));

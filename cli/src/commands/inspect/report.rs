@@ -5,9 +5,7 @@ use kindling_render::mask;
 use kindling_schemas::kinds::{BootConfig, Kind, MediumRequest, Object, Phase, Secret};
 use kindling_schemas::pointer::Pointer;
 use kindling_schemas::{ConditionType, Key, names};
-use kindling_secretgen::diagnosis::{
-    DeletedMachine, Finding, Trust, Verdict, describe_fetch, diagnose,
-};
+use kindling_secretgen::diagnosis::{DeletedMachine, Finding, Trust, Verdict, diagnose};
 use kindling_secretgen::{Certificate, is_adopted};
 use kindling_store::cluster::MachineEvent;
 use serde::Serialize;
@@ -242,7 +240,7 @@ fn history(config: &Object<BootConfig>) -> Vec<HistoryEntry> {
         status
             .last_fetch
             .as_ref()
-            .map(|it| entry(it.time, "Fetched", describe_fetch(it))),
+            .map(|it| entry(it.time, "Fetched", it.describe())),
         reached(ConditionType::Booted),
         reached(ConditionType::Joined),
         reached(ConditionType::TokenEnded),

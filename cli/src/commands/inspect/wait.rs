@@ -28,6 +28,8 @@ const DIAGNOSIS_INTERVAL: Duration = Duration::from_secs(15);
 const FAULT_GRACE: Duration = Duration::from_secs(3);
 /// The same for an API server that does not answer, and for the reasons of [`PASSING`].
 const PASSING_GRACE: Duration = Duration::from_secs(30);
+/// The same for a spare host, which may have been overdue for months and be switched on just now.
+const SPARE_HOST_GRACE: Duration = Duration::from_mins(20);
 /// The faults that end by themselves once a controller or server has caught up.
 const PASSING: [Reason; 6] = [
     Reason::AddressPending,
@@ -219,7 +221,11 @@ impl Followed {
         }
         let faults = Vec::from_iter(report.findings.iter().filter(|it| it.blocks));
         let passes = |fault: &&Finding| PASSING.iter().any(|reason| fault.reason == *reason);
-        let grace = if faults.iter().any(passes) {
+        let is_spare =
+            report.machine.is_none() && faults.iter().all(|it| it.reason == Reason::NeverFetched);
+        let grace = if is_spare && !faults.is_empty() {
+            SPARE_HOST_GRACE
+        } else if faults.iter().any(passes) {
             PASSING_GRACE
         } else {
             FAULT_GRACE

@@ -14,6 +14,8 @@ const REWORDED: &[(&str, &str)] = &[];
 const CHANGED: &[&str] = &[
     // A host whose manifest is gone has `ConfigValid=False` until its removal counts.
     "parked/bootconfigs/default/worker-2.json content value overlay patch status conditions",
+    // The hint for a Machine on AWS also names the settings that its provider needs.
+    "machine/capi-m findings mend",
     // An item of `ignitionFrom` may also name a file.
     "crds spec versions schema openAPIV3Schema properties spec properties ignitionFrom items x-kubernetes-validations",
     "crds spec versions schema openAPIV3Schema properties spec properties template properties spec properties ignitionFrom items x-kubernetes-validations",
