@@ -11,7 +11,7 @@ use kindling_schemas::{Diagnostic, ObjectRef, Reason};
 use parking_lot::Mutex;
 
 use super::collect;
-use super::entry::Entries;
+use super::entry::{Entries, Entry};
 use super::error::{DiskError, OpenError};
 use super::follow_plain::PlainFollower;
 use super::ignore_file::{self, LastRules};
@@ -28,8 +28,8 @@ use super::settle::Settler;
 /// `git checkout` take effect together.
 const BATCH_WINDOW: Duration = Duration::from_secs(3);
 
-/// While the user's folder is being edited, the pause after a scan is as long as the scan, since someone waits.
-const FOLDER_BUSY_FACTOR: u32 = 1;
+/// While the user's folder is being edited someone waits, so only the pause between two polls parts its scans.
+const FOLDER_BUSY_FACTOR: u32 = 0;
 /// Nearly every edit under `secrets/` is the process's own, which no one waits for a scan to find.
 const SECRETS_BUSY_FACTOR: u32 = 10;
 
@@ -313,7 +313,14 @@ impl Follower {
             entry.local_files = definition.local_files;
             changes.insert(id, entry);
         }
-        collect::collect_and_restore(&store.entries, &mut changes, now);
+        // An owner's UID follows from its name, so only one that comes or leaves can change what is collected.
+        let is_edit = |(id, new): (&ObjectRef, &Entry)| {
+            let old = store.entries.get(id);
+            new.manifest.is_some() && old.is_some_and(|old| old.manifest.is_some())
+        };
+        if !self.has_applied || !changes.iter().all(is_edit) {
+            collect::collect_and_restore(&store.entries, &mut changes, now);
+        }
         // The edit may hold a layer, so nothing is served if it cannot be saved.
         let changed = store
             .commit(changes)

@@ -22,12 +22,15 @@ const TIME_RESOLUTION: Duration = Duration::from_secs(3);
 /// Tracks the files of one folder from scan to scan. `K` names a file, and `S` is its metadata.
 pub(super) struct Settler<K = PathBuf, S = Stamp> {
     files: BTreeMap<K, TrackedFile<S>>,
+    /// When a file next calls for a scan. It is asked for at every poll, which must not go through the files.
+    next_scan: Option<Instant>,
 }
 
 impl<K, S> Default for Settler<K, S> {
     fn default() -> Self {
         Self {
             files: BTreeMap::new(),
+            next_scan: None,
         }
     }
 }
@@ -86,6 +89,8 @@ impl<K: Clone + Ord, S: Clone + Default + PartialEq> Settler<K, S> {
         }
         self.files
             .retain(|_, file| file.stamp.is_some() || file.deadline.is_some());
+        let due = |file: &TrackedFile<S>| file.deadline.map(|_| now).or(file.reread_at);
+        self.next_scan = self.files.values().filter_map(due).min();
         settled
     }
 
@@ -96,8 +101,7 @@ impl<K: Clone + Ord, S: Clone + Default + PartialEq> Settler<K, S> {
 
     /// Whether a file has yet to settle, or is due to be read once more.
     pub(super) fn needs_scan(&self, now: Instant) -> bool {
-        (self.files.values())
-            .any(|file| file.deadline.is_some() || file.reread_at.is_some_and(|at| at <= now))
+        self.next_scan.is_some_and(|at| at <= now)
     }
 
     /// Whether this file has been scanned, and has settled.
