@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
+use kindling_tests::Ca;
 use kindling_tests::kind::{BOOT_CONFIG, MACHINE, SECRET};
-use kindling_tests::manifests::{machine, tls_secret, to_yaml};
-use kindling_tests::{Ca, Folder, kindling, write_file};
+use kindling_tests::manifests::{machine, tls_secret};
 use serde_json::{Value, json};
 
 use crate::figures::{Figures, Samples, ratio};
@@ -153,31 +153,4 @@ impl Fleet {
             ),
         );
     }
-}
-
-/// How long `kindling check` takes over a folder with a file for each machine.
-pub fn check(machines: usize) -> Duration {
-    let folder = Folder::empty();
-    let mut config = worker::rendered("00-worker");
-    config["metadata"]["labels"] = json!({"machineconfiguration.openshift.io/role": "worker"});
-    folder.apply(&config);
-    folder.apply(&kindling_tests::manifests::pool("worker"));
-    for index in 0..machines {
-        write_file(
-            folder.manifests.join(format!("{index}.yaml")),
-            to_yaml(&worker::host(index)),
-        );
-    }
-    let start = Instant::now();
-    let output = kindling()
-        .arg("check")
-        .arg(&folder.manifests)
-        .output()
-        .expect("run kindling");
-    assert!(
-        output.status.success(),
-        "{}",
-        String::from_utf8_lossy(&output.stdout)
-    );
-    start.elapsed()
 }

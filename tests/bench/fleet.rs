@@ -1,5 +1,6 @@
 //! A real API server with both daemons, and a fleet that grows.
 
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use kindling_schemas::names::REARM;
@@ -104,7 +105,7 @@ impl Fleet {
         self.fetches = secrets.iter().enumerate().map(fetch).collect();
     }
 
-    /// A new server has rendered nothing. Returns how long it took to be ready.
+    /// Returns how long the new server took to be ready.
     pub fn restart_server(&mut self) -> Duration {
         let ca = self.site.ca();
         self.server.kill();
@@ -140,22 +141,26 @@ impl Fleet {
     }
 
     pub fn writes(&self) -> u64 {
-        self.runtime.block_on(self.writer.writes())
+        self.runtime.block_on(self.writer.writes(""))
     }
 
-    /// Makes every machine's next fetch its first.
-    pub fn rearm(&self) {
-        let (configs, patch) = (
-            self.path(BOOT_CONFIG),
-            json!({"metadata": {"annotations": {REARM: "now"}}}),
-        );
+    pub fn events(&self) -> u64 {
         self.runtime
-            .block_on(each(0..self.fetches.len(), async |index| {
-                self.writer
-                    .patch(format!("{configs}/{}", worker::name(index)), patch.clone())
-                    .await;
-            }));
-        self.until_fetched(0);
+            .block_on(self.writer.writes("resource=\"events\""))
+    }
+
+    /// Has the profile give these machines what the pool gave. With `rearm`, the next fetch of each is its first.
+    pub fn move_to_profile(&self, machines: Range<usize>, rearm: bool) {
+        let configs = self.path(BOOT_CONFIG);
+        let annotations = json!({REARM: rearm.then_some("now")});
+        let metadata = json!({"annotations": annotations, "labels": {"layer": "profile"}});
+        let patch = json!({"metadata": metadata, "spec": {"pool": null}});
+        self.runtime.block_on(each(machines, async |index| {
+            self.writer
+                .patch(format!("{configs}/{}", worker::name(index)), patch.clone())
+                .await;
+        }));
+        self.until_idle();
     }
 
     /// Shows that no fetch report was skipped to save time.

@@ -2,11 +2,13 @@
 //!
 //! Under `cargo test` it runs with a handful of machines, which shows only that it still works.
 
+mod check;
+mod cluster_api;
 mod control;
+mod downloads;
 mod figures;
 mod fleet;
 mod folder;
-mod iso;
 mod load;
 mod peers;
 mod serving;
@@ -39,9 +41,9 @@ struct Args {
     /// OpenShift's server, to measure beside Kindling
     #[arg(long, value_name = "PATH")]
     machine_config_server: Option<PathBuf>,
-    /// Measure only the downloads of ISOs, which need no API server
-    #[arg(long)]
-    iso_only: bool,
+    /// Measure only these parts
+    #[arg(long, value_delimiter = ',')]
+    only: Vec<Part>,
     /// The size of the folder for `serve`. It is also measured at a tenth of that, and idle at a twenty-fifth
     #[arg(
         long,
@@ -51,9 +53,6 @@ struct Args {
     )]
     #[arg(value_parser = clap::value_parser!(u32).range(25..=60_000))]
     folder_machines: u32,
-    /// Measure only `serve` over a folder, which needs no API server
-    #[arg(long, conflicts_with = "iso_only")]
-    folder_only: bool,
     /// From `cargo bench`.
     #[arg(long, hide = true)]
     bench: bool,
@@ -62,11 +61,32 @@ struct Args {
     filters: Vec<String>,
 }
 
+#[derive(Clone, PartialEq, clap::ValueEnum)]
+enum Part {
+    Downloads,
+    Check,
+    Folder,
+    ClusterApi,
+    Server,
+    /// It needs the fleet that `server` leaves, so that part runs too.
+    Controller,
+}
+
+impl Args {
+    fn wants(&self, part: Part) -> bool {
+        self.only.is_empty() || self.only.contains(&part)
+    }
+
+    /// Returns the size for a real run, or the one that only shows that the benchmark works.
+    fn size<T>(&self, real: T, token: T) -> T {
+        if self.bench { real } else { token }
+    }
+}
+
 /// What is compared between the small fleet and the large one.
 struct Costs {
     fetch: Duration,
     event: Duration,
-    check: Duration,
     server_start: Duration,
     controller_start: Duration,
 }
@@ -76,7 +96,6 @@ impl Costs {
         Self {
             fetch,
             event: fleet.cpu_per_event(events),
-            check: control::check(fleet.fetches.len()),
             server_start: fleet.restart_server(),
             controller_start: fleet.restart_controller(),
         }
@@ -89,27 +108,28 @@ fn main() {
         return;
     }
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
-    let (large, small) = (args.machines as usize, args.machines as usize / 10);
     let figures = &Figures::begin();
     figures.row("Hardware", usage::hardware());
-
-    if !args.iso_only {
+    if args.wants(Part::Downloads) {
+        downloads::isos(figures, args.size(100, 3), args.size(1 << 30, 2 << 20));
+        downloads::slow_configs(figures, args.size(60, 3), args.size(6_000_000, 6_000));
+    }
+    if args.wants(Part::Check) {
+        check::growth(figures, args.machines as usize);
+    }
+    if args.wants(Part::Folder) {
         folder::serve(figures, args.folder_machines as usize, args.bench);
     }
-    if args.folder_only {
-        return;
+    if args.wants(Part::ClusterApi) {
+        cluster_api::events(figures, args.machines as usize);
     }
-
-    let (machines, bytes) = if args.bench {
-        (100, 1 << 30)
-    } else {
-        (3, 2 << 20)
-    };
-    iso::downloads(figures, machines, bytes);
-    if args.iso_only {
-        return;
+    if args.wants(Part::Server) || args.wants(Part::Controller) {
+        measure_fleet(&args, figures);
     }
+}
 
+fn measure_fleet(args: &Args, figures: &Figures) {
+    let (large, small) = (args.machines as usize, args.machines as usize / 10);
     let mut fleet = Fleet::empty();
     fleet.grow_to(small);
     let body = fleet.body_of(&fleet.fetches[0]);
@@ -123,53 +143,55 @@ fn main() {
         ),
     );
     let nginx = Peer::nginx(&fleet.site, &body);
-    // Real Ignition takes this config. Its fetch also tells the server which spec the pool asks for.
+    // Real Ignition takes this config.
     let root = fleet.site.pointer(&worker::name(0)).boot();
     assert_eq!(root.read("/etc/hostname").trim(), worker::hostname(0));
     fleet.until_idle();
-    let [fetch, _] = fleet.rounds(&fleet.fetches, small, &nginx);
-    let before = Costs::measure(&mut fleet, fetch.median(), small);
+    let fetch = fleet.cpu_per_fetch(fleet.server.id(), fleet.fetches.clone());
+    let before = Costs::measure(&mut fleet, fetch, small);
 
     fleet.grow_to(large);
-    let rendering = fleet.pool_edits(figures, if args.bench { 3 } else { 1 }, large - small);
-    let [ours, theirs] = fleet.rounds(&fleet.fetches[small..6 * small], small, &nginx);
-    fleet.until_fetched(6 * small);
+    fleet.pool_edits(figures, args.size(3, 1));
+    fleet.site.apply(&worker::profile(&body));
+    let cpu = usage::cpu(fleet.controller.id());
+    fleet.move_to_profile(5 * small..9 * small, false);
+    let cpu = (usage::cpu(fleet.controller.id()) - cpu) / (4 * small) as u32;
     figures.row(
-        "Server CPU a fetch, against nginx",
-        ratio(ours.median(), theirs.median()),
+        "Controller CPU to check a machine with the profile",
+        format!("{cpu:.2?}"),
     );
-    figures.row(
-        "The same, with its rendering ahead",
-        ratio(ours.median() + rendering, theirs.median()),
-    );
-    figures.row(
-        "The five rounds",
-        format!("Kindling {ours}, nginx {theirs}"),
-    );
-    let gzip = |fetch: &Fetch| Fetch {
-        path: format!("{}?compression=gzip", fetch.path),
-        ..fetch.clone()
+    let machines = |first: usize, query: &str| {
+        let fetches = fleet.fetches[first * small..][..2 * small].iter();
+        Vec::from_iter(fetches.map(|fetch| Fetch {
+            path: format!("{}{query}", fetch.path),
+            ..fetch.clone()
+        }))
     };
-    let size = fleet.body_of(&gzip(&fleet.fetches[0])).len() / 1000;
-    let cpu = fleet.cpu_per_fetch(
-        fleet.server.id(),
-        fleet.fetches[6 * small..7 * small]
-            .iter()
-            .map(gzip)
-            .collect(),
-    );
+    let ways = [
+        ("bytes in a pool", machines(1, "")),
+        ("bytes in a templated Butane profile", machines(5, "")),
+        ("the pool as gzip", machines(3, "?compression=gzip")),
+        ("the profile as gzip", machines(7, "?compression=gzip")),
+    ];
+    let (writes, events) = (fleet.writes(), fleet.events());
+    let from_pool = fleet.first_fetches(figures, &ways, &nginx);
+    fleet.until_fetched(9 * small);
+    let [writes, events] = [fleet.writes() - writes, fleet.events() - events]
+        .map(|count| count as f64 / (8 * small) as f64);
     figures.row(
-        format!("As gzip, {size} KB, rendered on request, against nginx's plain"),
-        ratio(cpu, theirs.median()),
-    );
-    figures.row(
-        "Server memory so far",
-        format!("{:.0} MiB", usage::peak_mib(fleet.server.id())),
+        "API writes for a first boot",
+        format!("{:.2}, and {events:.2} Events", writes - events),
     );
 
-    fleet.rearm();
+    fleet.move_to_profile(0..large, true);
+    fleet.until_fetched(0);
     fleet.restart_server();
-    let failed = fleet.storm(figures, "Kindling", fleet.fetches.clone(), small);
+    let failed = fleet.storm(
+        figures,
+        "Kindling, with the profile",
+        fleet.fetches.clone(),
+        small,
+    );
     fleet.until_fetched(large - failed);
     figures.row(
         "Server memory in that storm",
@@ -181,7 +203,7 @@ fn main() {
         let cpu = fleet.cpu_per_fetch(peer.process.id(), vec![peer.fetch.clone(); small / 5]);
         figures.row(
             "machine-config-server's CPU a fetch, against Kindling",
-            ratio(cpu, ours.median()),
+            ratio(cpu, from_pool),
         );
         fleet.storm(
             figures,
@@ -195,14 +217,16 @@ fn main() {
         );
     }
 
+    assert_eq!(failed, 0, "some fetches failed");
+    if !args.wants(Part::Controller) {
+        return;
+    }
+
     fleet.machine_to_secret(figures, small / 2);
     fleet.change_of_ca(figures);
-    fleet.idle(
-        figures,
-        Duration::from_secs(if args.bench { 70 } else { 1 }),
-    );
+    fleet.idle(figures, Duration::from_secs(args.size(70, 1)));
     let peak = usage::peak_mib(fleet.controller.id());
-    let after = Costs::measure(&mut fleet, ours.median(), small);
+    let after = Costs::measure(&mut fleet, from_pool, small);
     figures.row(
         "Controller memory",
         format!(
@@ -213,7 +237,6 @@ fn main() {
     for (name, after, before) in [
         ("CPU a fetch", after.fetch, before.fetch),
         ("CPU an event", after.event, before.event),
-        ("`check`", after.check, before.check),
         ("Server start-up", after.server_start, before.server_start),
         (
             "Controller start-up CPU",
@@ -226,5 +249,4 @@ fn main() {
             ratio(after, before),
         );
     }
-    assert_eq!(failed, 0, "some fetches failed");
 }

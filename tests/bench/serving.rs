@@ -14,6 +14,7 @@ use crate::{usage, worker};
 /// Without it, a GET is not reported as a machine's fetch.
 const PROBE: &str = "probe";
 const STEADY: usize = 16;
+const ROUNDS: usize = 5;
 
 impl Fleet {
     pub fn body_of(&self, fetch: &Fetch) -> Vec<u8> {
@@ -35,16 +36,34 @@ impl Fleet {
         (usage::cpu(server) - before) / count as u32
     }
 
-    /// Each round is the first boot of its machines.
-    pub fn rounds(&self, machines: &[Fetch], size: usize, nginx: &Peer) -> [Samples; 2] {
-        let mut samples = [Samples::default(), Samples::default()];
-        for round in machines.chunks(size) {
-            samples[0].add(self.cpu_per_fetch(self.server.id(), round.to_vec()));
-            samples[1].add(
-                self.cpu_per_fetch(nginx.process.id(), vec![nginx.fetch.clone(); round.len()]),
+    /// Prints what a first fetch costs in each of these ways, and returns the figure of the first. The ways and nginx
+    /// take turns for five rounds, so that a slow minute of the host does not favour any.
+    pub fn first_fetches(
+        &self,
+        figures: &Figures,
+        ways: &[(&str, Vec<Fetch>)],
+        nginx: &Peer,
+    ) -> Duration {
+        let size = ways[0].1.len().div_ceil(ROUNDS);
+        let mut ours = Vec::from_iter(ways.iter().map(|_| Samples::default()));
+        let mut theirs = Samples::default();
+        for round in 0..ways[0].1.len().div_ceil(size) {
+            for ((_, machines), samples) in ways.iter().zip(&mut ours) {
+                let machines = machines.iter().skip(round * size).take(size);
+                samples.add(self.cpu_per_fetch(self.server.id(), machines.cloned().collect()));
+            }
+            theirs.add(self.cpu_per_fetch(nginx.process.id(), vec![nginx.fetch.clone(); 2 * size]));
+        }
+        figures.row("nginx's CPU a fetch of the plain file", &theirs);
+        for ((name, machines), samples) in ways.iter().zip(&ours) {
+            let kilobytes = self.body_of(&machines[0]).len() / 1000;
+            let times = samples.median().div_duration_f64(theirs.median());
+            figures.row(
+                format!("Server CPU a first fetch, {name}, {kilobytes} KB"),
+                format!("{times:.2} times nginx's: {samples}"),
             );
         }
-        samples
+        ours[0].median()
     }
 
     pub fn storm(
@@ -74,10 +93,9 @@ impl Fleet {
         failures.len()
     }
 
-    /// From the request that edits the pool to the end of the first body that shows it. Returns the CPU
-    /// time that the server then spends on each machine that is waiting to boot.
-    pub fn pool_edits(&self, figures: &Figures, edits: usize, waiting: usize) -> Duration {
-        let (mut samples, mut writes, mut rendering) = (Samples::default(), 0, Samples::default());
+    /// From the request that edits the pool to the end of the first body that shows it.
+    pub fn pool_edits(&self, figures: &Figures, edits: usize) {
+        let (mut samples, mut writes) = (Samples::default(), 0);
         for edit in 1..=edits {
             let name = format!("rendered-{edit}");
             self.site.apply(&worker::rendered(&name));
@@ -86,7 +104,7 @@ impl Fleet {
             let has_it = |index: usize| {
                 String::from_utf8_lossy(&self.body_of(&self.fetches[index])).contains(&marker)
             };
-            let (cpu, start) = (usage::cpu(self.server.id()), Instant::now());
+            let start = Instant::now();
             self.site.api().patch_status(
                 POOL,
                 "",
@@ -101,12 +119,7 @@ impl Fleet {
             );
             self.until_idle();
             writes += self.writes() - before - 1;
-            rendering.add((usage::cpu(self.server.id()) - cpu) / waiting as u32);
         }
-        figures.row(
-            "Server CPU to render one waiting machine ahead of its fetch",
-            &rendering,
-        );
         figures.row(
             "A pool edit, until it is served",
             format!(
@@ -114,6 +127,5 @@ impl Fleet {
                 samples.quantile(1.0)
             ),
         );
-        rendering.median()
     }
 }

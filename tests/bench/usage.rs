@@ -5,10 +5,20 @@ use std::time::Duration;
 
 /// The process's CPU time, user and kernel.
 pub fn cpu(pid: u32) -> Duration {
+    user_and_kernel(pid, 11)
+}
+
+/// The CPU time of all the processes that the benchmark has run to their end.
+pub fn cpu_of_children() -> Duration {
+    user_and_kernel(std::process::id(), 13)
+}
+
+/// `first` is the position of the user time among the fields after the command's name.
+fn user_and_kernel(pid: u32, first: usize) -> Duration {
     let stat = fs::read_to_string(format!("/proc/{pid}/stat")).expect("a running process");
     let fields = stat.rsplit_once(") ").expect("a command name").1.split(' ');
     let ticks: u64 = fields
-        .skip(11)
+        .skip(first)
         .take(2)
         .map(|field| field.parse::<u64>().expect("a count"))
         .sum();
@@ -28,6 +38,12 @@ pub fn peak_mib(pid: u32) -> f64 {
         .parse::<f64>()
         .expect("a size")
         / 1024.0
+}
+
+/// Starts [`peak_mib`] again from what is resident now, and returns that.
+pub fn forget_peak(pid: u32) -> f64 {
+    fs::write(format!("/proc/{pid}/clear_refs"), "5").expect("a running process");
+    peak_mib(pid)
 }
 
 /// Waits until the processes have done all that was put off, so that it counts towards what caused it.

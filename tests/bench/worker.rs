@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use kindling_tests::kind::MACHINE_CONFIG;
-use kindling_tests::manifests::{boot_config, object};
+use kindling_tests::manifests::{boot_config, boot_profile, object};
 use serde_json::{Value, json};
 
 pub const FILES: usize = 45;
@@ -56,6 +56,25 @@ pub fn rendered(name: &str) -> Value {
     let units: Vec<_> = (0..UNITS).map(unit).collect();
     let config = json!({"ignition": {"version": "3.2.0"}, "storage": {"files": files}, "systemd": {"units": units}});
     object(MACHINE_CONFIG, name, json!({"spec": {"config": config}}))
+}
+
+/// A profile that gives, as templated Butane, the files and units that a machine was `served` from the pool.
+pub fn profile(served: &[u8]) -> Value {
+    let mut config: Value = serde_json::from_slice(served).unwrap();
+    let files = config["storage"]["files"].as_array_mut().unwrap();
+    let own = ["/etc/hostname", "/etc/motd", ".nmconnection"];
+    files.retain(|file| {
+        !own.iter()
+            .any(|it| file["path"].as_str().unwrap().ends_with(it))
+    });
+    let motd = "{{ machine.hostname }} has {{ machine.ip }}";
+    files.push(json!({"path": "/etc/motd", "contents": {"inline": motd}}));
+    let butane = json!({"variant": "fcos", "version": "1.5.0", "storage": config["storage"], "systemd": config["systemd"]});
+    let selector = json!({"matchLabels": {"layer": "profile"}});
+    boot_profile(
+        "worker",
+        json!({"selector": selector, "templated": true, "butane": butane}),
+    )
 }
 
 pub fn name(index: usize) -> String {

@@ -79,10 +79,11 @@ impl Writer {
         receiver
     }
 
-    /// The writes that the API server has had, apart from those that renew a Lease.
-    pub async fn writes(&self) -> u64 {
+    /// The writes that the API server has had, apart from those that renew a Lease. `label` narrows them down.
+    pub async fn writes(&self, label: &str) -> u64 {
         let is_write = |line: &&str| {
             line.starts_with("apiserver_request_total{")
+                && line.contains(label)
                 && !line.contains("resource=\"leases\"")
                 && ["POST", "PUT", "PATCH", "APPLY", "DELETE"]
                     .iter()
