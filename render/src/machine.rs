@@ -182,6 +182,12 @@ impl Reader<'_> {
             return None;
         }
         close_gaps(&mut value);
+        // With the output of its templates, a config may pass a limit that neither of its parts does.
+        let bytes = self.budget.text.spent().bytes + limits::Size::of(&value).bytes;
+        if bytes > limits::MACHINE_SIZE.bytes {
+            problems.push(limits::machine_too_large());
+            return None;
+        }
         if is_butane(&value) {
             read_template_output(&mut value);
         }

@@ -299,6 +299,36 @@ fn a_shared_part_counts_against_each_machines_limits() {
     assert_eq!([2, 17].map(reason_with), [None, Some("LimitExceeded")]);
 }
 
+#[test]
+fn a_clash_beyond_the_reach_of_the_index_is_refused_too() {
+    let deep = format!("/etc{}", "/d".repeat(31));
+    let long = format!("{}.service", "a".repeat(256));
+    let file = |path: &str| {
+        let source = format!("data:,{}", "x".repeat(BULK_BYTES));
+        json!({"path": path, "contents": {"source": source}})
+    };
+    let config = |path: &str, units: Value| {
+        let storage = json!({"files": [file(path)]});
+        json!({"ignition": {"version": "3.4.0"}, "storage": storage, "systemd": {"units": units}})
+    };
+    let twice = json!([{"name": long}, {"name": long, "contents": "# {{ machine.name }}"}]);
+    for own in [config(&deep, json!([])), config("/etc/a", twice)] {
+        let (mut world, renderer) = (empty_world(), Renderer::default());
+        let selector = json!({"matchLabels": {names::SOURCE: "true"}});
+        let pool = json!({"spec": {"machineConfigSelector": selector}});
+        put(&mut world, Kind::Pool, "w", pool);
+        let below = json!({"spec": {"config": config(&format!("{deep}/x"), json!([]))}});
+        put(&mut world, Kind::MachineConfig, "w", below);
+        let machine = json!({"spec": {"pool": "w", "templated": true, "ignition": own}});
+        put(&mut world, Kind::BootConfig, "m", machine);
+        let inputs = inputs(&world, "m");
+        let whole = renderer.machine(&inputs).body(Spec::V3_4).err();
+        assert!(whole.is_some());
+        let shared = renderer.body(&inputs, Spec::V3_4, Compression::None);
+        assert_eq!(shared.err(), whole);
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 1000, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 

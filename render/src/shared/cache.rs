@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use kindling_schemas::Digest;
 use kindling_schemas::kinds::RawJson;
+use kindling_schemas::limits::MACHINE_SIZE;
 use kindling_schemas::local::LocalFiles;
 use kindling_schemas::resolve::ResolvedFile;
 use kindling_schemas::world::{MachineInputs, Source};
@@ -51,6 +52,10 @@ impl Default for SharedParts {
 impl SharedParts {
     /// Returns the shared part of a layer's `butane` or `ignition`.
     pub(crate) fn setting(&self, json: &RawJson, format: Format, files: &LocalFiles) -> Entry {
+        // With the output of its templates, a config may pass a limit that neither of its parts does.
+        if json.size() > MACHINE_SIZE.bytes {
+            return None;
+        }
         let fixed = json.fixed_part();
         // An Ignition config names no local file, so machines with different ones can still share it.
         let files = match format {

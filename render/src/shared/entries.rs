@@ -46,14 +46,14 @@ impl SharedEntries {
                 &[],
                 Target::UNKNOWN,
             ));
-        if is_broken {
+        // The index leaves out a unit with a longer name, so its repeat among the templates would not be found.
+        let has_long_name = |unit: &Unit| unit.name.len() > MAX_UNIT_NAME;
+        if is_broken || units_mut(config).iter().any(has_long_name) {
             return None;
         }
         let index = Index::of(config, |_, _| true);
         let files = Vec::from_iter(files_mut(config).extract_if(.., |file| can_be_shared(file)));
-        // The index leaves out a unit with a longer name.
-        let is_indexed = |unit: &mut Unit| unit.name.len() <= MAX_UNIT_NAME;
-        let units = Vec::from_iter(units_mut(config).extract_if(.., is_indexed));
+        let units = std::mem::take(units_mut(config));
         Some(Self {
             hash: Sha256::digest(serde_json::to_vec(&(&files, &units)).ok()?).into(),
             files,
@@ -95,5 +95,5 @@ fn as_served(config: Config) -> Config {
 fn can_be_shared(file: &File) -> bool {
     file.append.iter().all(Vec::is_empty)
         && host::keyfile_name(&file.path).is_none()
-        && file.path.matches('/').count() <= rules::MAX_DEPTH
+        && file.path.matches('/').count() < rules::MAX_DEPTH
 }
