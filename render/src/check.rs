@@ -114,13 +114,13 @@ pub fn check_ignition(value: &Value, spec: Spec) -> Vec<Diagnostic> {
     let mut parsed = ignition::parse_in(value, Dialect::Whole, None);
     parsed.diagnostics.clear();
     let accepted = layering::accept(parsed, "", &mut GzipBudget::default(), &mut problems);
+    check_alone(accepted, "", Target::UNKNOWN, None, &mut problems);
     for problem in &mut problems {
-        // A plain file is not served, so a stand-in for a child is only a warning, as one for a CA is.
-        if problem.reason == Reason::ChildNotAConfig {
+        // A plain file is not served, so a stand-in for a child or a name is only a warning, as one for a CA is.
+        if problem.reason == Reason::ChildNotAConfig || problem.reason == Reason::MissingField {
             problem.severity = Severity::Warning;
         }
     }
-    check_alone(accepted, "", Target::UNKNOWN, None, &mut problems);
     problems
 }
 

@@ -293,12 +293,12 @@ fn ignition_fails_on_each_error_that_is_claimed_for_it() {
         (
             "MissingField",
             json!({"passwd": {"users": [{"gecos": "x"}]}}),
-            "failed to create users",
+            "invalid user name",
         ),
         (
             "MissingField",
             json!({"passwd": {"groups": [{"gid": 2000}]}}),
-            "failed to create groups",
+            "not a valid group name",
         ),
     ] {
         let config = refused_for(reason, config);
