@@ -176,7 +176,8 @@ fn a_restored_boot_config_is_held_until_the_controller_has_seen_it() {
 
 #[test]
 fn the_first_machine_of_a_quiet_namespace_has_its_reads_made_before_it_asks() {
-    let site = Site::shared();
+    // Another test's pool would bring a BootConfig to this namespace.
+    let site = Site::on(Cluster::private(Crds::ALL));
     let (_controller, api) = (site.secretgen().start(), Interceptor::start(&site.cluster));
     let mut command = site.mcs();
     let _server = command
