@@ -93,7 +93,7 @@ impl Validity {
     }
 
     /// Returns when a third of it is left. From then on, a machine might not have the time to use the token.
-    pub fn serve_until(&self) -> Timestamp {
+    pub(crate) fn serve_until(&self) -> Timestamp {
         later(self.renew_at(), self.third())
     }
 

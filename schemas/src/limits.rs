@@ -18,7 +18,7 @@ pub const MACHINE_SIZE: Size = Size {
 };
 /// The most that the NMState of a machine's layers may hold. It is lower than [`MACHINE_SIZE`], because the
 /// nmstate crate compares entries in pairs.
-pub const NMSTATE_SIZE: Size = Size {
+pub(crate) const NMSTATE_SIZE: Size = Size {
     bytes: 1 << 20,
     nodes: 30_000,
 };
@@ -29,7 +29,7 @@ pub const MAX_GZIP_MIB: u64 = 64;
 /// The most hostnames and addresses of one machine, which the duplicate check keeps in memory.
 pub const MAX_CLAIMS: usize = 1024;
 /// The most addresses that one machine may take from pools.
-pub const MAX_POOL_ADDRESSES: usize = 32;
+pub(crate) const MAX_POOL_ADDRESSES: usize = 32;
 /// The most problems that are kept for one object or one machine.
 pub const MAX_PROBLEMS: usize = 100;
 

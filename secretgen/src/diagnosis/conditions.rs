@@ -78,16 +78,8 @@ pub fn is_stranded(config: &BootConfig) -> bool {
     has_stale_ca(&config.status.conditions)
 }
 
-/// Returns the reason why a BootConfig's fetch or join is held up, as far as its status alone shows.
-pub fn problem_reason(config: &BootConfig) -> Option<&str> {
-    problem_reason_given(config, None)
-}
-
-/// Does the same, given what its server answers now.
-pub fn problem_reason_given<'a>(
-    config: &'a BootConfig,
-    answer: Option<&Answer>,
-) -> Option<&'a str> {
+/// Returns the reason why a BootConfig's fetch or join is held up, given what its server answers now.
+pub fn problem_reason<'a>(config: &'a BootConfig, answer: Option<&Answer>) -> Option<&'a str> {
     let status = &config.status;
     let booted = matches!(status.phase, Some(Phase::Booted | Phase::Joined))
         || status.last_fetch.is_some() && !config.is_shared();

@@ -15,9 +15,7 @@ mod stall;
 mod tests;
 
 pub(crate) use self::conditions::{first_fault, is_at_rest};
-pub use self::conditions::{
-    has_current_pointer, is_stranded, problem_reason, problem_reason_given,
-};
+pub use self::conditions::{has_current_pointer, is_stranded, problem_reason};
 pub use self::deleted::DeletedMachine;
 pub use self::machine::diagnose;
 pub use self::observations::{Answer, Held, Observations, ObservedPointer, Probe, Trust, host};

@@ -294,7 +294,7 @@ fn a_refusal_is_dropped_once_its_cause_is_gone() {
     ]);
     for (time, problem) in [(EARLIER, None), (NOW, Some("PoolNotFound"))] {
         let config = Object::<BootConfig>::decode(&valid().refused("PoolNotFound", time).config);
-        assert_eq!(problem_reason(&config.body), problem);
+        assert_eq!(problem_reason(&config.body, None), problem);
     }
 }
 
@@ -382,7 +382,7 @@ fn the_fleets_summary_and_a_diagnosis_agree_on_what_is_at_rest() {
         let case = launched().spec(json!({"shared": shared}));
         let seen = case.condition("Ready", false, reason).observe();
         let config = &seen.inputs.as_ref().unwrap().config.body;
-        assert_eq!(problem_reason(config), is_trouble.then_some(reason));
+        assert_eq!(problem_reason(config, None), is_trouble.then_some(reason));
         assert_eq!(diagnose(&seen, now()).1[0].blocks, is_trouble, "{reason}");
     }
 }

@@ -94,7 +94,7 @@ fn a_spare_host_is_overdue_and_not_stalled_and_the_diagnosis_still_says_so() {
         ["absent", "True NeverFetched"]
     );
     let config = fixture.get::<BootConfig>("a");
-    assert_eq!(problem_reason(&config.body), Some("NeverFetched"));
+    assert_eq!(problem_reason(&config.body, None), Some("NeverFetched"));
     let seen = Observations {
         conditions: config.body.status.conditions.clone(),
         inputs: Some(fixture.world.inputs(config)),
@@ -222,7 +222,7 @@ fn a_wrong_token_is_a_problem_only_until_the_machine_has_fetched() {
         let config = fixture.get::<BootConfig>("a");
         assert_eq!(
             config.body.status.problem.as_deref(),
-            problem_reason(&config.body)
+            problem_reason(&config.body, None)
         );
         config.body.status.problem.clone()
     };

@@ -10,7 +10,7 @@ use kindling_schemas::unknown_hosts::UnknownHost;
 use kindling_schemas::{World, names};
 use kindling_secretgen::diagnosis::{
     DeletedMachine, Finding, Probe, has_current_pointer, is_stranded, probe_findings,
-    problem_reason_given,
+    problem_reason,
 };
 use serde::Serialize;
 use url::Url;
@@ -102,7 +102,7 @@ impl Fleet {
                 .first()
                 .filter(|_| config.body.awaits_a_fetch());
             let problem =
-                problem_reason_given(&config.body, answer).or(held_by.map(|error| error.reason));
+                problem_reason(&config.body, answer).or(held_by.map(|error| error.reason));
             if let Some(reason) = problem {
                 fleet
                     .troubled
