@@ -85,16 +85,14 @@ impl Args {
 
 /// What is compared between the small fleet and the large one.
 struct Costs {
-    fetch: Duration,
     event: Duration,
     server_start: Duration,
     controller_start: Duration,
 }
 
 impl Costs {
-    fn measure(fleet: &mut Fleet, fetch: Duration, events: usize) -> Self {
+    fn measure(fleet: &mut Fleet, events: usize) -> Self {
         Self {
-            fetch,
             event: fleet.cpu_per_event(events),
             server_start: fleet.restart_server(),
             controller_start: fleet.restart_controller(),
@@ -148,9 +146,21 @@ fn measure_fleet(args: &Args, figures: &Figures) {
     assert_eq!(root.read("/etc/hostname").trim(), worker::hostname(0));
     fleet.until_idle();
     let fetch = fleet.cpu_per_fetch(fleet.server.id(), fleet.fetches.clone());
-    let before = Costs::measure(&mut fleet, fetch, small);
+    let before = Costs::measure(&mut fleet, small);
 
     fleet.grow_to(large);
+    let after = Costs::measure(&mut fleet, small);
+    let growth = |name: &str, after, before| {
+        let measure = format!("{name}, {large} machines against {small}");
+        figures.row(measure, ratio(after, before));
+    };
+    growth("CPU an event", after.event, before.event);
+    growth("Server start-up", after.server_start, before.server_start);
+    growth(
+        "Controller start-up CPU",
+        after.controller_start,
+        before.controller_start,
+    );
     fleet.pool_edits(figures, args.size(3, 1));
     fleet.site.apply(&worker::profile(&body));
     let cpu = usage::cpu(fleet.controller.id());
@@ -175,6 +185,7 @@ fn measure_fleet(args: &Args, figures: &Figures) {
     ];
     let (writes, events) = (fleet.writes(), fleet.events());
     let from_pool = fleet.first_fetches(figures, &ways, &nginx);
+    growth("CPU a fetch", from_pool, fetch);
     fleet.until_fetched(9 * small);
     let [writes, events] = [fleet.writes() - writes, fleet.events() - events]
         .map(|count| count as f64 / (8 * small) as f64);
@@ -226,7 +237,11 @@ fn measure_fleet(args: &Args, figures: &Figures) {
     fleet.change_of_ca(figures);
     fleet.idle(figures, Duration::from_secs(args.size(70, 1)));
     let peak = usage::peak_mib(fleet.controller.id());
-    let after = Costs::measure(&mut fleet, from_pool, small);
+    let start = fleet.restart_controller();
+    figures.row(
+        "Controller start-up CPU, with the profile",
+        format!("{start:.1?}"),
+    );
     figures.row(
         "Controller memory",
         format!(
@@ -234,19 +249,4 @@ fn measure_fleet(args: &Args, figures: &Figures) {
             peak.max(usage::peak_mib(fleet.controller.id()))
         ),
     );
-    for (name, after, before) in [
-        ("CPU a fetch", after.fetch, before.fetch),
-        ("CPU an event", after.event, before.event),
-        ("Server start-up", after.server_start, before.server_start),
-        (
-            "Controller start-up CPU",
-            after.controller_start,
-            before.controller_start,
-        ),
-    ] {
-        figures.row(
-            format!("{name}, {large} machines against {small}"),
-            ratio(after, before),
-        );
-    }
 }
