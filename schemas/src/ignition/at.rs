@@ -17,6 +17,15 @@ impl<'a> At<'a> {
     pub(super) fn index(&'a self, index: usize) -> Self {
         Self::Index(self, index)
     }
+
+    /// Pairs each entry of the list that is at this path with its own path.
+    pub(super) fn entries<'l, T>(
+        &'a self,
+        list: &'l Option<Vec<T>>,
+    ) -> impl Iterator<Item = (Self, &'l T)> {
+        let entries = list.iter().flatten().enumerate();
+        entries.map(|(index, entry)| (self.index(index), entry))
+    }
 }
 
 impl fmt::Display for At<'_> {

@@ -47,6 +47,12 @@ where
     }
 }
 
+pub(super) fn concatenate<T>(list: &mut Option<Vec<T>>, more: Option<Vec<T>>) {
+    if let Some(more) = more {
+        list.get_or_insert_default().extend(more);
+    }
+}
+
 /// An entry of a list that is merged by key, and so may not repeat one.
 pub(super) trait Keyed: 'static {
     type Key<'a>: Eq + Hash;
@@ -175,9 +181,7 @@ macro_rules! by_field {
             fn merge(&mut self, child: Self) {
                 let Self { $($field,)+ $($($list,)+)? } = child;
                 $(self.$field.merge($field);)+
-                $($(if let Some(items) = $list {
-                    self.$list.get_or_insert_default().extend(items);
-                })+)?
+                $($(concatenate(&mut self.$list, $list);)+)?
             }
         }
     )+};

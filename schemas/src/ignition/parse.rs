@@ -30,7 +30,7 @@ pub fn parse(value: &Value) -> Parsed {
 
 /// Reads a config, and this much of spec 2. With a budget, it is linted as by [`parse_and_lint`].
 pub fn parse_in(value: &Value, dialect: Dialect, budget: Option<&mut GzipBudget>) -> Parsed {
-    as_declared(value, dialect, budget).upgraded()
+    as_declared(value, dialect, budget).upgraded(Spec::V3_6)
 }
 
 /// Goes further than Ignition's validation: it decodes payloads, and looks at modes and keyfiles.
@@ -45,32 +45,27 @@ pub fn parse_and_lint_within(value: &Value, budget: &mut GzipBudget) -> Parsed {
 
 /// Lints one config and writes it for `spec`. There is no result if a diagnostic is an error.
 pub fn translate(value: &Value, spec: Spec) -> (Option<Value>, Vec<Diagnostic>) {
-    let Parsed {
-        config,
-        spec: declared,
-        mut diagnostics,
-    } = as_declared(value, Dialect::Whole, Some(&mut GzipBudget::default()));
+    let mut parsed = as_declared(value, Dialect::Whole, Some(&mut GzipBudget::default()));
     // A plain file is not served, so a placeholder is only a warning, and the verdict is that of ignition-validate.
-    for problem in diagnostics
+    for problem in parsed
+        .diagnostics
         .iter_mut()
         .filter(|problem| PLACEHOLDERS.iter().any(|reason| problem.reason == *reason))
     {
         problem.severity = Severity::Warning;
     }
-    let config = config.filter(|_| !has_errors(&diagnostics));
-    let Some((mut config, declared)) = config.zip(declared) else {
+    // Specs 3.4 and 3.5 treat special mode bits alike, so between them the bits stay, as OpenShift has it.
+    let keep = matches!(parsed.spec, Some(Spec::V3_4 | Spec::V3_5)) && spec < Spec::V3_6;
+    let special_modes = if keep { Spec::V3_4 } else { Spec::V3_6 };
+    let Parsed {
+        config,
+        mut diagnostics,
+        ..
+    } = parsed.upgraded(special_modes);
+    let Some(config) = config else {
         return (None, diagnostics);
     };
-    // Specs 3.4 and 3.5 treat special mode bits alike, so between them the bits stay, as OpenShift has it.
-    let keep = matches!(declared, Spec::V3_4 | Spec::V3_5) && spec < Spec::V3_6;
-    if !keep {
-        clear_special_modes(&mut config, declared);
-    }
-    let downgraded = downgrade_with(
-        &upgrade(config, declared),
-        spec,
-        if keep { Spec::V3_4 } else { Spec::V3_6 },
-    );
+    let downgraded = downgrade_with(&config, spec, special_modes);
     (
         downgraded.map_err(|errors| diagnostics.extend(errors)).ok(),
         diagnostics,
@@ -78,10 +73,13 @@ pub fn translate(value: &Value, spec: Spec) -> (Option<Value>, Vec<Diagnostic>) 
 }
 
 impl Parsed {
-    fn upgraded(mut self) -> Self {
+    /// `special_modes` is the oldest spec whose setuid, setgid and sticky bits are kept.
+    fn upgraded(mut self, special_modes: Spec) -> Self {
         let valid = self.config.filter(|_| !has_errors(&self.diagnostics));
         self.config = valid.zip(self.spec).map(|(mut config, spec)| {
-            clear_special_modes(&mut config, spec);
+            if spec < special_modes {
+                clear_special_modes(&mut config);
+            }
             upgrade(config, spec)
         });
         self
@@ -197,8 +195,8 @@ fn drop_follow_on_errors(diagnostics: &mut Vec<Diagnostic>) {
     });
 }
 
-fn clear_special_modes(config: &mut Config, spec: Spec) {
-    if let Some(storage) = config.storage.as_mut().filter(|_| spec < Spec::V3_6) {
+fn clear_special_modes(config: &mut Config) {
+    if let Some(storage) = &mut config.storage {
         let files = storage
             .files
             .iter_mut()

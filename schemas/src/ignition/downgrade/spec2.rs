@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::fields::Downgrade;
 use crate::ignition::at::At;
-use crate::ignition::json::{drop_unset, entries, prune, set, take};
+use crate::ignition::json::{drop_unset, entries, prune, set, take, text};
 use crate::ignition::spec::Spec;
 
 /// Reports what spec 2.2 has fields for and still cannot say.
@@ -16,73 +16,40 @@ pub(super) fn check(config: &Config, downgrade: &mut Downgrade) {
         return;
     };
     let at = At::Root.key("storage");
-    let mut refuse = |list, i, field, entry: &str, what| {
-        downgrade.require(Spec::V3_0, &at.key(list).index(i).key(field), entry, what);
-    };
+    let mut refuse = |at: &At, entry: &str, what| downgrade.require(Spec::V3_0, at, entry, what);
     let mut mounts = HashSet::new();
-    for (i, filesystem) in storage.filesystems.iter().flatten().enumerate() {
+    for (at, filesystem) in at.key("filesystems").entries(&storage.filesystems) {
         if filesystem.format.as_deref().is_none_or(str::is_empty) {
             refuse(
-                "filesystems",
-                i,
-                "format",
+                &at.key("format"),
                 &filesystem.device,
                 "a filesystem without a format",
             );
         }
         mounts.extend(filesystem.path.as_deref());
     }
-    let files = storage.files.iter().flatten().enumerate();
-    for (i, file) in files.clone() {
-        let has_source = file
-            .contents
-            .as_ref()
-            .is_some_and(|contents| contents.source.is_some());
-        if !has_source
-            && !file
-                .append
-                .iter()
-                .flatten()
-                .any(|append| append.source.is_some())
-        {
-            refuse(
-                "files",
-                i,
-                "contents",
-                &file.path,
-                "a file without a source",
-            );
+    for (at, file) in at.key("files").entries(&storage.files) {
+        let mut parts = file.contents.iter().chain(file.append.iter().flatten());
+        if parts.all(|part| part.source.is_none()) {
+            refuse(&at.key("contents"), &file.path, "a file without a source");
         }
     }
-    let nodes = (files.map(|(i, file)| ("files", i, &file.path)))
-        .chain(
-            storage
-                .directories
-                .iter()
-                .flatten()
-                .enumerate()
-                .map(|(i, dir)| ("directories", i, &dir.path)),
-        )
-        .chain(
-            storage
-                .links
-                .iter()
-                .flatten()
-                .enumerate()
-                .map(|(i, link)| ("links", i, &link.path)),
-        );
-    for (list, i, path) in nodes {
-        match mount_of(path, mounts.iter().copied()) {
-            Some((_, "")) => refuse(list, i, "path", path, "an entry for a mount point itself"),
-            None if mounts.contains("/") => refuse(
-                list,
-                i,
-                "path",
-                path,
-                "an entry on a filesystem listed at /",
-            ),
-            _ => {}
-        }
+    let mut check_path = |at: &At, path: &str| {
+        let what = match mount_of(path, mounts.iter().copied()) {
+            Some((_, "")) => "an entry for a mount point itself",
+            None if mounts.contains("/") => "an entry on a filesystem listed at /",
+            _ => return,
+        };
+        refuse(&at.key("path"), path, what);
+    };
+    for (at, file) in at.key("files").entries(&storage.files) {
+        check_path(&at, &file.path);
+    }
+    for (at, directory) in at.key("directories").entries(&storage.directories) {
+        check_path(&at, &directory.path);
+    }
+    for (at, link) in at.key("links").entries(&storage.links) {
+        check_path(&at, &link.path);
     }
 }
 
@@ -145,11 +112,7 @@ fn name_filesystems(config: &mut Value) -> Vec<String> {
 
 /// Gives a node the name of its filesystem, and its path inside that.
 fn place(node: &mut Value, mounts: &[String]) {
-    let path = node
-        .get("path")
-        .and_then(Value::as_str)
-        .unwrap_or_default()
-        .to_owned();
+    let path = text(node, "path").to_owned();
     let (filesystem, path) =
         mount_of(&path, mounts.iter().map(String::as_str)).unwrap_or(("root", &path));
     set(node, "filesystem", filesystem.into());
@@ -160,25 +123,21 @@ fn place(node: &mut Value, mounts: &[String]) {
 fn split_appends(mut file: Value) -> Vec<Value> {
     let (contents, appends) = (take(&mut file, "contents"), take(&mut file, "append"));
     let overwrite = take(&mut file, "overwrite") == true;
-    let appends = if let Value::Array(appends) = appends {
-        appends
-    } else {
-        Vec::new()
+    let mut parts = Vec::new();
+    let mut add = |contents, append: bool| {
+        let mut entry = file.clone();
+        set(&mut entry, "overwrite", (overwrite && !append).into());
+        set(&mut entry, "append", append.into());
+        set(&mut entry, "contents", contents);
+        parts.push(entry);
     };
-    let first = contents
-        .get("source")
-        .is_some()
-        .then_some((contents, false));
-    let parts = first
-        .into_iter()
-        .chain(appends.into_iter().map(|contents| (contents, true)));
+    if contents.get("source").is_some() {
+        add(contents, false);
+    }
+    if let Value::Array(appends) = appends {
+        for contents in appends {
+            add(contents, true);
+        }
+    }
     parts
-        .map(|(contents, append)| {
-            let mut entry = file.clone();
-            set(&mut entry, "overwrite", (overwrite && !append).into());
-            set(&mut entry, "append", append.into());
-            set(&mut entry, "contents", contents);
-            entry
-        })
-        .collect()
 }

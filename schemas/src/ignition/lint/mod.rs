@@ -54,39 +54,28 @@ fn problems(config: &Config, payloads: &mut GzipBudget) -> Vec<Diagnostic> {
         }
         Some(problem)
     };
-    let at = At::Root.key("ignition");
     if let Some(references) = &config.ignition.config {
-        let at = at.key("config");
-        for (i, reference) in references.merge.iter().flatten().enumerate() {
-            found.extend(payload(
-                reference,
-                Role::Bytes,
-                &at.key("merge").index(i),
-                "",
-            ));
+        let at = At::Root.key("ignition.config");
+        for (at, reference) in at.key("merge").entries(&references.merge) {
+            found.extend(payload(reference, Role::Bytes, &at, ""));
         }
         if let Some(reference) = &references.replace {
             found.extend(payload(reference, Role::Bytes, &at.key("replace"), ""));
         }
     }
-    let tls = config
-        .ignition
-        .security
-        .iter()
-        .flat_map(|security| &security.tls);
-    for (i, ca) in tls
-        .flat_map(|tls| tls.certificate_authorities.iter().flatten())
-        .enumerate()
+    if let Some(security) = &config.ignition.security
+        && let Some(tls) = &security.tls
     {
-        let list = at.key("security.tls.certificateAuthorities");
-        found.extend(payload(ca, Role::Authority, &list.index(i), ""));
+        let list = At::Root.key("ignition.security.tls.certificateAuthorities");
+        for (at, ca) in list.entries(&tls.certificate_authorities) {
+            found.extend(payload(ca, Role::Authority, &at, ""));
+        }
     }
     let Some(storage) = &config.storage else {
         return found;
     };
-    for (i, file) in storage.files.iter().flatten().enumerate() {
-        let list = At::Root.key("storage.files");
-        let at = list.index(i);
+    let at = At::Root.key("storage");
+    for (at, file) in at.key("files").entries(&storage.files) {
         if let Some(contents) = &file.contents {
             found.extend(payload(
                 contents,
@@ -95,34 +84,18 @@ fn problems(config: &Config, payloads: &mut GzipBudget) -> Vec<Diagnostic> {
                 &file.path,
             ));
         }
-        for (i, contents) in file.append.iter().flatten().enumerate() {
-            found.extend(payload(
-                contents,
-                Role::Bytes,
-                &at.key("append").index(i),
-                &file.path,
-            ));
+        for (at, contents) in at.key("append").entries(&file.append) {
+            found.extend(payload(contents, Role::Bytes, &at, &file.path));
         }
         found.extend(modes::meant_as_octal(file.mode, &file.path, &at));
         found.extend(keyfiles::skipped(file, &at));
     }
-    for (i, directory) in storage.directories.iter().flatten().enumerate() {
-        let list = At::Root.key("storage.directories");
-        found.extend(modes::meant_as_octal(
-            directory.mode,
-            &directory.path,
-            &list.index(i),
-        ));
+    for (at, directory) in at.key("directories").entries(&storage.directories) {
+        found.extend(modes::meant_as_octal(directory.mode, &directory.path, &at));
     }
-    for (i, volume) in storage.luks.iter().flatten().enumerate() {
+    for (at, volume) in at.key("luks").entries(&storage.luks) {
         if let Some(key) = &volume.key_file {
-            let list = At::Root.key("storage.luks");
-            found.extend(payload(
-                key,
-                Role::Bytes,
-                &list.index(i).key("keyFile"),
-                &volume.name,
-            ));
+            found.extend(payload(key, Role::Bytes, &at.key("keyFile"), &volume.name));
         }
     }
     found

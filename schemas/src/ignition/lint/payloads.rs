@@ -6,7 +6,8 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use flate2::bufread::MultiGzDecoder;
 use ignition_config::v3_6::Resource;
-use sha2::{Digest, Sha256, Sha512};
+use sha2::digest::DynDigest;
+use sha2::{Sha256, Sha512};
 use x509_parser::asn1_rs::{FromDer, Sequence};
 
 use crate::ignition::data::{self, MAX_DECOMPRESSED_MIB};
@@ -46,11 +47,11 @@ pub fn matches_hash(resource: &Resource, hash: &str) -> bool {
         .ok()
         .flatten()
         .is_some_and(|bytes| {
-            let mut hasher = Hasher::for_hash(hash);
+            let mut hasher = hasher_for(hash);
             GzipBudget::default()
                 .stream(resource, &bytes, &mut |chunk| hasher.update(chunk))
                 .is_ok()
-                && hasher.finish().eq_ignore_ascii_case(hash)
+                && has_sum(hasher, hash)
         })
 }
 
@@ -89,7 +90,7 @@ impl GzipBudget {
         let Some(bytes) = data::undecompressed(resource)? else {
             return hash.map_or(Ok(()), check_digits);
         };
-        let (mut hasher, mut kept) = (hash.map(Hasher::for_hash), Vec::new());
+        let (mut hasher, mut kept) = (hash.map(hasher_for), Vec::new());
         self.stream(resource, &bytes, &mut |chunk| {
             hasher.iter_mut().for_each(|hasher| hasher.update(chunk));
             if role == Role::Authority {
@@ -99,7 +100,7 @@ impl GzipBudget {
         // The message leaves out the right hash, because that of a short secret would reveal the secret.
         if hash
             .zip(hasher)
-            .is_some_and(|(hash, hasher)| !hasher.finish().eq_ignore_ascii_case(hash))
+            .is_some_and(|(hash, hasher)| !has_sum(hasher, hash))
         {
             let hint = "give the hash of the decoded and decompressed bytes, or remove it";
             let message = "the contents do not match the hash";
@@ -218,31 +219,16 @@ pub fn is_whole_der(der: &[u8]) -> bool {
         .is_ok_and(|(rest, sequence)| rest.is_empty() && sequence.content.len() >= 128)
 }
 
-enum Hasher {
-    Sha256(Sha256),
-    Sha512(Sha512),
+fn hasher_for(hash: &str) -> Box<dyn DynDigest> {
+    if hash.starts_with("sha256-") {
+        Box::new(Sha256::default())
+    } else {
+        Box::new(Sha512::default())
+    }
 }
 
-impl Hasher {
-    fn for_hash(hash: &str) -> Self {
-        if hash.starts_with("sha256-") {
-            Self::Sha256(Sha256::new())
-        } else {
-            Self::Sha512(Sha512::new())
-        }
-    }
-
-    fn update(&mut self, bytes: &[u8]) {
-        match self {
-            Self::Sha256(hasher) => hasher.update(bytes),
-            Self::Sha512(hasher) => hasher.update(bytes),
-        }
-    }
-
-    fn finish(self) -> String {
-        match self {
-            Self::Sha256(hasher) => format!("sha256-{}", hex::encode(hasher.finalize())),
-            Self::Sha512(hasher) => format!("sha512-{}", hex::encode(hasher.finalize())),
-        }
-    }
+fn has_sum(hasher: Box<dyn DynDigest>, hash: &str) -> bool {
+    let bits = hasher.output_size() * 8;
+    let digits = hex::encode(hasher.finalize());
+    format!("sha{bits}-{digits}").eq_ignore_ascii_case(hash)
 }

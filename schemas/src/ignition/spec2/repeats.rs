@@ -6,17 +6,17 @@ use std::collections::{HashMap, HashSet};
 
 use ignition_config::v3_6::{Config, File, Unit, User};
 
-use crate::ignition::merge::Keyed;
+use crate::ignition::merge::{Keyed, concatenate};
 
 pub(super) fn fold(config: &mut Config) {
     if let Some(storage) = &mut config.storage {
         // While they are folded, the appends are in reverse order, so that earlier ones can be added at the end.
         reverse_appends(&mut storage.files);
-        fold_list(&mut storage.files, |file| &file.path, earlier_file);
+        fold_list(&mut storage.files, earlier_file);
         reverse_appends(&mut storage.files);
     }
     if let Some(systemd) = &mut config.systemd {
-        fold_list(&mut systemd.units, |unit| &unit.name, earlier_unit);
+        fold_list(&mut systemd.units, earlier_unit);
         systemd
             .units
             .iter_mut()
@@ -24,7 +24,7 @@ pub(super) fn fold(config: &mut Config) {
             .for_each(|unit| keep_first(&mut unit.dropins));
     }
     if let Some(passwd) = &mut config.passwd {
-        fold_list(&mut passwd.users, |user| &user.name, earlier_user);
+        fold_list(&mut passwd.users, earlier_user);
         passwd
             .users
             .iter_mut()
@@ -34,11 +34,11 @@ pub(super) fn fold(config: &mut Config) {
 }
 
 /// Walks the list backwards, and hands each earlier entry to the last one with its key.
-fn fold_list<T>(list: &mut Option<Vec<T>>, key: fn(&T) -> &String, merge: fn(&mut T, T)) {
+fn fold_list<T: for<'a> Keyed<Key<'a> = &'a str>>(list: &mut Option<Vec<T>>, merge: fn(&mut T, T)) {
     let Some(list) = list else { return };
     let mut places = HashMap::new();
     for entry in std::mem::take(list).into_iter().rev() {
-        let place = *places.entry(key(&entry).clone()).or_insert(list.len());
+        let place = *places.entry(entry.key().to_owned()).or_insert(list.len());
         match list.get_mut(place) {
             Some(later) => merge(later, entry),
             None => list.push(entry),
@@ -57,10 +57,7 @@ fn earlier_file(later: &mut File, earlier: File) {
     if later.contents.is_some() {
         return;
     }
-    later
-        .append
-        .get_or_insert_default()
-        .extend(earlier.append.into_iter().flatten());
+    concatenate(&mut later.append, earlier.append);
     later.contents = earlier.contents;
     later.overwrite = earlier.overwrite;
     later.mode = later.mode.or(earlier.mode);
@@ -74,12 +71,6 @@ fn earlier_unit(later: &mut Unit, earlier: Unit) {
 
 fn earlier_user(later: &mut User, earlier: User) {
     concatenate(&mut later.ssh_authorized_keys, earlier.ssh_authorized_keys);
-}
-
-fn concatenate<T>(list: &mut Option<Vec<T>>, more: Option<Vec<T>>) {
-    if let Some(more) = more {
-        list.get_or_insert_default().extend(more);
-    }
 }
 
 fn keep_first<T: for<'a> Keyed<Key<'a> = &'a str>>(list: &mut Option<Vec<T>>) {

@@ -123,15 +123,10 @@ impl Check {
             ("shouldExist", &arguments.should_exist),
             ("shouldNotExist", &arguments.should_not_exist),
         ] {
-            for (i, argument) in items(list).iter().enumerate() {
+            for (at, argument) in at.key(key).entries(list) {
                 if !seen.insert(argument) {
                     let message = "the argument is already in shouldExist or shouldNotExist";
-                    self.error(
-                        Reason::Duplicate,
-                        &at.key(key).index(i),
-                        message,
-                        "list it once",
-                    );
+                    self.error(Reason::Duplicate, &at, message, "list it once");
                 }
             }
         }

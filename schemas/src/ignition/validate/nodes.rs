@@ -59,23 +59,19 @@ impl<'a> Taken<'a> {
 impl Check {
     pub(super) fn nodes(&mut self, storage: &Storage, units: &[Unit], at: &At) {
         let mut taken = Taken::new(storage, units);
-        let list = at.key("directories");
-        for (i, directory) in items(&storage.directories).iter().enumerate() {
-            let at = list.index(i);
+        for (at, directory) in at.key("directories").entries(&storage.directories) {
             self.place(&directory.path, &mut taken, &at);
             self.owner(&directory.user, &directory.group, &at);
             self.mode(directory.mode, &directory.path, &at.key("mode"));
         }
         let directories = taken.nodes.clone();
-        let list = at.key("files");
-        for (i, file) in items(&storage.files).iter().enumerate() {
-            self.place(&file.path, &mut taken, &list.index(i));
-            self.file(file, &list.index(i));
+        for (at, file) in at.key("files").entries(&storage.files) {
+            self.place(&file.path, &mut taken, &at);
+            self.file(file, &at);
         }
-        let list = at.key("links");
-        for (i, link) in items(&storage.links).iter().enumerate() {
-            self.place(&link.path, &mut taken, &list.index(i));
-            self.link(link, &directories, &list.index(i));
+        for (at, link) in at.key("links").entries(&storage.links) {
+            self.place(&link.path, &mut taken, &at);
+            self.link(link, &directories, &at);
         }
     }
 
@@ -175,8 +171,8 @@ impl Check {
         if let Some(contents) = &file.contents {
             self.contents(contents, &at.key("contents"));
         }
-        for (i, contents) in items(&file.append).iter().enumerate() {
-            self.contents(contents, &at.key("append").index(i));
+        for (at, contents) in at.key("append").entries(&file.append) {
+            self.contents(contents, &at);
         }
     }
 
