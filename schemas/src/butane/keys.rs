@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use self::Sugar::{Bool, Bytes, Int, Labels, Object, Objects, Text, Texts};
+use self::Type::{Bool, Bytes, Int, Labels, List, Object, Text};
 use super::version::Feature::{self, BootDevice, BootDeviceDiscard, Grub, MachineConfig, S390x};
 use crate::field_path::child;
 use crate::ignition::Spec;
@@ -35,91 +35,17 @@ pub(crate) struct Key {
 /// The type of a whole config, with the keys of every version.
 pub(crate) static ROOT: LazyLock<Type> = LazyLock::new(|| from_ignition(CONFIG, ""));
 
-#[derive(Clone, Copy)]
-enum Sugar {
-    Text,
-    Texts,
-    Bytes,
-    Int,
-    Bool,
-    Labels,
-    Object,
-    Objects,
-}
-
 const V1_0: Feature = Feature::Since(Spec::V3_0);
 const V1_1: Feature = Feature::Since(Spec::V3_1);
 const V1_5: Feature = Feature::Since(Spec::V3_4);
 const V1_7: Feature = Feature::Since(Spec::V3_6);
 
-const FILE_CONTENTS: &[&str] = &["storage.files.contents", "storage.files.append"];
-const OTHER_RESOURCES: &[&str] = &[
-    "ignition.config.merge",
-    "ignition.config.replace",
-    "ignition.security.tls.certificate_authorities",
-    "storage.luks.key_file",
-];
-const UNITS: &[&str] = &["systemd.units", "systemd.units.dropins"];
-const TREES: &[&str] = &["storage.trees"];
-const TREE_OWNERS: &[&str] = &["storage.trees.user", "storage.trees.group"];
-const LUKS: &[&str] = &["boot_device.luks"];
-const TANG: &[&str] = &["boot_device.luks.tang"];
-
-/// The keys that Ignition lacks: the objects that have each, its name, its type and the versions that know it.
-const SUGAR: &[(&[&str], &str, Sugar, Feature)] = &[
-    (&[""], "variant", Text, V1_0),
-    (&[""], "version", Text, V1_0),
-    (FILE_CONTENTS, "inline", Bytes, V1_0),
-    (FILE_CONTENTS, "local", Text, V1_1),
-    (OTHER_RESOURCES, "inline", Bytes, V1_1),
-    (OTHER_RESOURCES, "local", Text, V1_1),
-    (UNITS, "contents_local", Text, V1_5),
-    (&["passwd.users"], "ssh_authorized_keys_local", Texts, V1_5),
-    (&["storage.filesystems"], "with_mount_unit", Bool, V1_1),
-    (&["storage"], "trees", Objects, V1_1),
-    (TREES, "local", Text, V1_1),
-    (TREES, "path", Text, V1_1),
-    (TREES, "user", Object, V1_7),
-    (TREES, "group", Object, V1_7),
-    (TREES, "file_mode", Int, V1_7),
-    (TREES, "dir_mode", Int, V1_7),
-    (TREE_OWNERS, "id", Int, V1_7),
-    (TREE_OWNERS, "name", Text, V1_7),
-    (&[""], "boot_device", Object, BootDevice),
-    (&["boot_device"], "layout", Text, BootDevice),
-    (&["boot_device"], "luks", Object, BootDevice),
-    (&["boot_device"], "mirror", Object, BootDevice),
-    (&["boot_device.mirror"], "devices", Texts, BootDevice),
-    (LUKS, "tang", Objects, BootDevice),
-    (LUKS, "threshold", Int, BootDevice),
-    (LUKS, "tpm2", Bool, BootDevice),
-    (LUKS, "discard", Bool, BootDeviceDiscard),
-    (LUKS, "device", Text, S390x),
-    (LUKS, "cex", Object, S390x),
-    (&["boot_device.luks.cex"], "enabled", Bool, S390x),
-    (TANG, "url", Text, BootDevice),
-    (TANG, "thumbprint", Text, BootDevice),
-    (TANG, "advertisement", Text, BootDeviceDiscard),
-    (&[""], "grub", Object, Grub),
-    (&["grub"], "users", Objects, Grub),
-    (&["grub.users"], "name", Text, Grub),
-    (&["grub.users"], "password_hash", Text, Grub),
-    (&[""], "metadata", Object, MachineConfig),
-    (&["metadata"], "name", Text, MachineConfig),
-    (&["metadata"], "labels", Labels, MachineConfig),
-    (&[""], "openshift", Object, MachineConfig),
-    (&["openshift"], "kernel_arguments", Texts, MachineConfig),
-    (&["openshift"], "extensions", Texts, MachineConfig),
-    (&["openshift"], "fips", Bool, MachineConfig),
-    (&["openshift"], "kernel_type", Text, MachineConfig),
-];
-
 fn from_ignition(kind: FieldType, path: &str) -> Type {
     match kind {
-        FieldType::Text | FieldType::Key => Type::Text,
-        FieldType::Int => Type::Int,
-        FieldType::Bool => Type::Bool,
-        FieldType::List(item) => Type::List(from_ignition(*item, path).into()),
+        FieldType::Text | FieldType::Key => Text,
+        FieldType::Int => Int,
+        FieldType::Bool => Bool,
+        FieldType::List(item) => list(from_ignition(*item, path)),
         FieldType::Object(fields) => {
             let fields = fields
                 .iter()
@@ -133,33 +59,106 @@ fn from_ignition(kind: FieldType, path: &str) -> Type {
                     needs: Feature::Since(field.since),
                 }
             });
-            Type::Object(keys.chain(sugar_of(path)).collect())
+            Object(keys.chain(sugar_of(path)).collect())
         }
     }
 }
 
+/// Returns the keys that Butane adds to one of Ignition's objects.
 fn sugar_of(path: &str) -> Vec<Key> {
-    let rows = SUGAR.iter().filter(|(parents, ..)| parents.contains(&path));
-    let keys = rows.map(|&(_, name, sugar, needs)| {
-        let object = || Type::Object(sugar_of(&child(path, name)));
-        let kind = match sugar {
-            Text => Type::Text,
-            Texts => Type::List(Type::Text.into()),
-            Bytes => Type::Bytes,
-            Int => Type::Int,
-            Bool => Type::Bool,
-            Labels => Type::Labels,
-            Object => object(),
-            Objects => Type::List(object().into()),
-        };
-        Key {
-            name: name.into(),
-            translated: name,
-            kind,
-            needs,
+    match path {
+        "" => vec![
+            sugar("variant", Text, V1_0),
+            sugar("version", Text, V1_0),
+            sugar("boot_device", boot_device(), BootDevice),
+            sugar("grub", grub(), Grub),
+            sugar("metadata", metadata(), MachineConfig),
+            sugar("openshift", openshift(), MachineConfig),
+        ],
+        "storage.files.contents" | "storage.files.append" => {
+            vec![sugar("inline", Bytes, V1_0), sugar("local", Text, V1_1)]
         }
-    });
-    keys.collect()
+        "ignition.config.merge"
+        | "ignition.config.replace"
+        | "ignition.security.tls.certificate_authorities"
+        | "storage.luks.key_file" => vec![sugar("inline", Bytes, V1_1), sugar("local", Text, V1_1)],
+        "systemd.units" | "systemd.units.dropins" => vec![sugar("contents_local", Text, V1_5)],
+        "passwd.users" => vec![sugar("ssh_authorized_keys_local", list(Text), V1_5)],
+        "storage.filesystems" => vec![sugar("with_mount_unit", Bool, V1_1)],
+        "storage" => vec![sugar("trees", list(tree()), V1_1)],
+        _ => Vec::new(),
+    }
+}
+
+fn tree() -> Type {
+    let owner = || Object(vec![sugar("id", Int, V1_7), sugar("name", Text, V1_7)]);
+    Object(vec![
+        sugar("local", Text, V1_1),
+        sugar("path", Text, V1_1),
+        sugar("user", owner(), V1_7),
+        sugar("group", owner(), V1_7),
+        sugar("file_mode", Int, V1_7),
+        sugar("dir_mode", Int, V1_7),
+    ])
+}
+
+fn boot_device() -> Type {
+    let tang = Object(vec![
+        sugar("url", Text, BootDevice),
+        sugar("thumbprint", Text, BootDevice),
+        sugar("advertisement", Text, BootDeviceDiscard),
+    ]);
+    let luks = Object(vec![
+        sugar("tang", list(tang), BootDevice),
+        sugar("threshold", Int, BootDevice),
+        sugar("tpm2", Bool, BootDevice),
+        sugar("discard", Bool, BootDeviceDiscard),
+        sugar("device", Text, S390x),
+        sugar("cex", Object(vec![sugar("enabled", Bool, S390x)]), S390x),
+    ]);
+    let mirror = Object(vec![sugar("devices", list(Text), BootDevice)]);
+    Object(vec![
+        sugar("layout", Text, BootDevice),
+        sugar("luks", luks, BootDevice),
+        sugar("mirror", mirror, BootDevice),
+    ])
+}
+
+fn grub() -> Type {
+    let user = Object(vec![
+        sugar("name", Text, Grub),
+        sugar("password_hash", Text, Grub),
+    ]);
+    Object(vec![sugar("users", list(user), Grub)])
+}
+
+fn metadata() -> Type {
+    Object(vec![
+        sugar("name", Text, MachineConfig),
+        sugar("labels", Labels, MachineConfig),
+    ])
+}
+
+fn openshift() -> Type {
+    Object(vec![
+        sugar("kernel_arguments", list(Text), MachineConfig),
+        sugar("extensions", list(Text), MachineConfig),
+        sugar("fips", Bool, MachineConfig),
+        sugar("kernel_type", Text, MachineConfig),
+    ])
+}
+
+fn sugar(name: &'static str, kind: Type, needs: Feature) -> Key {
+    Key {
+        name: name.into(),
+        translated: name,
+        kind,
+        needs,
+    }
+}
+
+fn list(item: Type) -> Type {
+    List(item.into())
 }
 
 /// Spells Ignition's name for a field, or a path of such names, as Butane does.

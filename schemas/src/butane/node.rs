@@ -69,26 +69,25 @@ impl Node {
         self.get(path).is_some()
     }
 
-    fn scalar(&self, path: &str) -> Option<&Value> {
-        match &self.get(path)?.data {
-            Data::Scalar(value) => Some(value),
-            _ => None,
+    fn scalar(&self, path: &str) -> &Value {
+        match self.get(path).map(|node| &node.data) {
+            Some(Data::Scalar(value)) => value,
+            _ => &Value::Null,
         }
     }
 
     /// Returns the text, which is empty if it is absent.
     pub(super) fn text(&self, path: &str) -> &str {
-        let text = self.scalar(path).and_then(Value::as_str);
-        text.unwrap_or_default()
+        self.scalar(path).as_str().unwrap_or_default()
     }
 
     /// Returns the number, which is zero if it is absent.
     pub(super) fn int(&self, path: &str) -> i64 {
-        self.scalar(path).and_then(Value::as_i64).unwrap_or(0)
+        self.scalar(path).as_i64().unwrap_or(0)
     }
 
     pub(super) fn is_true(&self, path: &str) -> bool {
-        self.scalar(path) == Some(&Value::Bool(true))
+        self.scalar(path) == true
     }
 
     pub(super) fn items(&self, path: &str) -> &[Self] {

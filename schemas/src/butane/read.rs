@@ -11,12 +11,13 @@ use super::node::{Data, Node};
 use super::version::Version;
 use crate::diagnostic::{nearest, quoted};
 use crate::field_path::child;
+use crate::ignition::describe;
 use crate::{Diagnostic, Reason};
 
 /// Returns the config without its unknown keys, nulls, empty lists and objects, and values of the wrong type.
 pub(super) fn config(value: &Value, version: Version, problems: &mut Vec<Diagnostic>) -> Node {
-    let data = Reader { version, problems }.data(value, &ROOT, "");
-    written(data.unwrap_or(Data::Object(BTreeMap::new())), "")
+    let root = Reader { version, problems }.node(value, &ROOT, "");
+    root.unwrap_or_else(|| written(Data::Object(BTreeMap::new()), ""))
 }
 
 /// Turns text such as `100` or `true` into a number or a boolean where the key takes one, since a template can
@@ -66,10 +67,6 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     fn node(&mut self, value: &Value, kind: &Type, field: &str) -> Option<Node> {
-        Some(written(self.data(value, kind, field)?, field))
-    }
-
-    fn data(&mut self, value: &Value, kind: &Type, field: &str) -> Option<Data> {
         let data = match (kind, value) {
             (_, Value::Null) => return None,
             (Type::Text, Value::String(_)) | (Type::Bool, Value::Bool(_)) => {
@@ -92,7 +89,7 @@ impl Reader<'_> {
         if data.is_none() {
             self.problems.push(wrong_type(value, kind, field));
         }
-        data
+        Some(written(data?, field))
     }
 
     fn object(&mut self, map: &Map<String, Value>, keys: &[Key], field: &str) -> Data {
@@ -167,15 +164,9 @@ fn binary(map: &Map<String, Value>) -> Option<Vec<u8>> {
 }
 
 fn wrong_type(value: &Value, kind: &Type, field: &str) -> Diagnostic {
-    let found = match value {
-        Value::Null => "null",
-        Value::Bool(_) => "a boolean",
-        Value::Number(number) if number.is_i64() => "a number",
-        Value::Number(_) => "a fraction or an oversized number",
-        Value::String(_) => "a string",
-        Value::Array(_) => "a list",
-        Value::Object(map) if map.contains_key(BINARY) => "binary data",
-        Value::Object(_) => "an object",
+    let found = match value.get(BINARY) {
+        Some(_) => "binary data",
+        None => describe(value),
     };
     let (wanted, hint) = match kind {
         // Once kubectl has read `no` or `007`, nothing tells how it was written.

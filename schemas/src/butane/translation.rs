@@ -10,13 +10,8 @@ use crate::kind::Kind;
 use crate::limits::Size;
 use crate::{Diagnostic, FieldPath, Reason};
 
-/// The fields of a MachineConfig's spec, and the keys under `openshift` that give them.
-const OPENSHIFT_FIELDS: [(&str, &str); 4] = [
-    ("kernelArguments", "kernel_arguments"),
-    ("extensions", "extensions"),
-    ("fips", "fips"),
-    ("kernelType", "kernel_type"),
-];
+/// The fields of a MachineConfig's spec that the keys under `openshift` give.
+const OPENSHIFT_FIELDS: [&str; 4] = ["kernelArguments", "extensions", "fips", "kernelType"];
 
 /// A translated config. It has no `Debug`, because it may hold credentials.
 pub struct Translation {
@@ -39,8 +34,8 @@ impl Translation {
             let object = json!({"apiVersion": kind.api_version(), "kind": kind.name()});
             let mut object = config.generate(object);
             object.set("metadata", metadata);
-            for (field, key) in OPENSHIFT_FIELDS {
-                let value = config.take(&format!("openshift.{key}"));
+            for field in OPENSHIFT_FIELDS {
+                let value = config.take(&format!("openshift.{}", snake_case(field)));
                 object.copy(&format!("spec.{field}"), value.as_ref());
             }
             object
@@ -78,7 +73,7 @@ impl Translation {
     /// Returns the fields that the MachineConfig's spec has beside its config, such as `spec.fips`.
     pub fn openshift_fields(&self) -> Vec<String> {
         let is_given = |field: &String| self.machine_config.iter().any(|it| it.has(field));
-        let fields = OPENSHIFT_FIELDS.map(|(field, _)| format!("spec.{field}"));
+        let fields = OPENSHIFT_FIELDS.map(|field| format!("spec.{field}"));
         fields.into_iter().filter(is_given).collect()
     }
 

@@ -17,12 +17,15 @@ enum Variant {
     OpenShift,
 }
 
-/// Each variant's name and major version.
-const VARIANTS: [(Variant, &str, u8); 3] = [
-    (Fcos, "fcos", 1),
-    (Flatcar, "flatcar", 1),
-    (OpenShift, "openshift", 4),
-];
+impl Variant {
+    fn name(self) -> &'static str {
+        match self {
+            Fcos => "fcos",
+            Flatcar => "flatcar",
+            OpenShift => "openshift",
+        }
+    }
+}
 
 /// The minor versions of each variant, oldest first, and the Ignition spec that they are translated to.
 const VERSIONS: [(Variant, Range<u8>, Spec); 12] = [
@@ -66,45 +69,10 @@ pub(super) enum Feature {
     FipsCipher,
 }
 
-impl Feature {
-    fn is_in(self, version: Version) -> bool {
-        const END: u8 = u8::MAX;
-        const ALL: Range<u8> = 0..END;
-        const NONE: Range<u8> = 0..0;
-        let [fcos, flatcar, openshift] = match self {
-            Self::Since(spec) => return version.spec >= spec,
-            Self::AutoCompression => [1..END, ALL, 10..END],
-            Self::BootDevice => [3..END, NONE, ALL],
-            Self::BootDeviceDiscard => [5..END, NONE, 14..END],
-            Self::S390x => [6..END, NONE, 19..END],
-            Self::StrictBootDevice => [7..END, NONE, NONE],
-            Self::Grub => [5..END, NONE, 14..END],
-            Self::MountsOnlyInEtcAndVar => [6..END, NONE, NONE],
-            Self::ReservedLabelWarning => [ALL, NONE, ALL],
-            Self::RootSizeWarning => [3..END, NONE, ALL],
-            Self::UnnumberedPartitionWarning => [6..END, NONE, NONE],
-            Self::NoClevis => [NONE, ALL, NONE],
-            Self::MachineConfig => [NONE, NONE, ALL],
-            Self::NoCompression => [NONE, NONE, 8..10],
-            Self::NoPassword => [NONE, NONE, 8..13],
-            Self::NoSpecialModes => [NONE, NONE, 10..END],
-            Self::FipsCipher => [NONE, NONE, 8..20],
-        };
-        let minors = match version.variant {
-            Fcos => fcos,
-            Flatcar => flatcar,
-            OpenShift => openshift,
-        };
-        minors.contains(&version.minor)
-    }
-}
-
 /// One version of one variant. It displays as in `fcos 1.6.0`.
 #[derive(Clone, Copy)]
 pub(super) struct Version {
     variant: Variant,
-    name: &'static str,
-    major: u8,
     minor: u8,
     pub(super) spec: Spec,
 }
@@ -120,7 +88,8 @@ impl Version {
             };
             Diagnostic::error(Reason::UnknownSpec, field, message, hint)
         };
-        let mut of_variant = Self::all().filter(|version| config["variant"] == version.name);
+        let mut of_variant =
+            Self::all().filter(|version| config["variant"] == version.variant.name());
         let Some(first) = of_variant.clone().next() else {
             let hint = "write fcos, flatcar or openshift".into();
             return Err(error("variant", "variant that Kindling translates", hint));
@@ -129,28 +98,50 @@ impl Version {
         let declared = of_variant.find(|version| config["version"] == version.number());
         declared.ok_or_else(|| {
             let hint = format!("write one from {} to {}", first.number(), last.number());
-            let known = format!("stable version of {}", first.name);
+            let known = format!("stable version of {}", first.variant.name());
             error("version", &known, hint)
         })
     }
 
     fn all() -> impl Iterator<Item = Self> + Clone {
-        VARIANTS.into_iter().flat_map(|(variant, name, major)| {
-            let rows = VERSIONS.into_iter().filter(move |row| row.0 == variant);
-            rows.flat_map(move |(_, minors, spec)| {
-                minors.map(move |minor| Self {
-                    variant,
-                    name,
-                    major,
-                    minor,
-                    spec,
-                })
+        VERSIONS.into_iter().flat_map(|(variant, minors, spec)| {
+            minors.map(move |minor| Self {
+                variant,
+                minor,
+                spec,
             })
         })
     }
 
     pub(super) fn has(self, feature: Feature) -> bool {
-        feature.is_in(self)
+        const END: u8 = u8::MAX;
+        const ALL: Range<u8> = 0..END;
+        const NONE: Range<u8> = 0..0;
+        let [fcos, flatcar, openshift] = match feature {
+            Feature::Since(spec) => return self.spec >= spec,
+            Feature::AutoCompression => [1..END, ALL, 10..END],
+            Feature::BootDevice => [3..END, NONE, ALL],
+            Feature::BootDeviceDiscard => [5..END, NONE, 14..END],
+            Feature::S390x => [6..END, NONE, 19..END],
+            Feature::StrictBootDevice => [7..END, NONE, NONE],
+            Feature::Grub => [5..END, NONE, 14..END],
+            Feature::MountsOnlyInEtcAndVar => [6..END, NONE, NONE],
+            Feature::ReservedLabelWarning => [ALL, NONE, ALL],
+            Feature::RootSizeWarning => [3..END, NONE, ALL],
+            Feature::UnnumberedPartitionWarning => [6..END, NONE, NONE],
+            Feature::NoClevis => [NONE, ALL, NONE],
+            Feature::MachineConfig => [NONE, NONE, ALL],
+            Feature::NoCompression => [NONE, NONE, 8..10],
+            Feature::NoPassword => [NONE, NONE, 8..13],
+            Feature::NoSpecialModes => [NONE, NONE, 10..END],
+            Feature::FipsCipher => [NONE, NONE, 8..20],
+        };
+        let minors = match self.variant {
+            Fcos => fcos,
+            Flatcar => flatcar,
+            OpenShift => openshift,
+        };
+        minors.contains(&self.minor)
     }
 
     /// Returns the oldest version of this variant that has the feature.
@@ -159,12 +150,13 @@ impl Version {
     }
 
     pub(super) fn number(self) -> String {
-        format!("{}.{}.0", self.major, self.minor)
+        let major = if self.variant == OpenShift { 4 } else { 1 };
+        format!("{major}.{}.0", self.minor)
     }
 }
 
 impl fmt::Display for Version {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.name, self.number())
+        write!(f, "{} {}", self.variant.name(), self.number())
     }
 }

@@ -22,6 +22,7 @@ pub use ignition_config::v3_6 as types;
 pub use lint::{GzipBudget, is_whole_der, matches_hash};
 pub use merge::merge;
 pub use parse::{Parsed, parse, parse_and_lint, parse_and_lint_within, parse_in, translate};
+pub(crate) use shape::describe;
 pub use spec::{Dialect, MAX_UNIT_NAME, Spec, UnknownSpec};
 pub use types::Config;
 pub(crate) use validate::clean;

@@ -141,8 +141,9 @@ fn unknown_key_hint(key: &str, fields: &[Field]) -> String {
     }
 }
 
-fn wrong_type(value: &Value, kind: FieldType, at: &At) -> Diagnostic {
-    let found = match value {
+/// Names the type of a value, for a message.
+pub(crate) fn describe(value: &Value) -> &'static str {
+    match value {
         Value::Null => "null",
         Value::Bool(_) => "a boolean",
         Value::Number(number) if number.is_i64() => "a number",
@@ -150,7 +151,11 @@ fn wrong_type(value: &Value, kind: FieldType, at: &At) -> Diagnostic {
         Value::String(_) => "a string",
         Value::Array(_) => "a list",
         Value::Object(_) => "an object",
-    };
+    }
+}
+
+fn wrong_type(value: &Value, kind: FieldType, at: &At) -> Diagnostic {
+    let found = describe(value);
     let (wanted, hint) = match kind {
         FieldType::Text | FieldType::Key => ("a string", "write text, in quotes"),
         FieldType::Int => ("an integer", "write a whole number, without quotes"),
