@@ -29,22 +29,25 @@ const CORE_FIELDS: [&str; 5] = ["data", "stringData", "binaryData", "type", "imm
 /// A document's `apiVersion` and `kind`.
 type TypeMeta<'a> = (Option<&'a str>, Option<&'a str>);
 
-/// Adds what one document holds to `contents`.
-pub(super) fn document(document: usize, root: &Node, ignition: bool, contents: &mut Contents) {
+/// Adds what one document holds to `contents`. The fault of a list's item is added too, and any other is returned.
+pub(super) fn document(
+    document: usize,
+    root: &Node,
+    ignition: bool,
+    contents: &mut Contents,
+) -> Result<(), Fault> {
     let place = Place {
         document,
         ..Place::default()
     };
     if root.is_butane() {
-        match butane_manifest(root, place) {
-            Ok(manifest) => contents.manifests.push(manifest),
-            Err(fault) => contents.faults.push(fault),
-        }
+        contents.manifests.push(butane_manifest(root, place)?);
     } else if root.get("kind").is_none() && !root.is_null() && (ignition || is_ignition(root)) {
         contents.ignition.push((place, root.to_value()));
     } else {
-        object(root, place, (None, None), contents);
+        object(root, place, (None, None), contents)?;
     }
+    Ok(())
 }
 
 /// Only the variant `openshift` says which machines it is for.
@@ -74,7 +77,12 @@ fn is_ignition(root: &Node) -> bool {
 }
 
 /// Adds an object, or each object of a list. A typed list such as a `SecretList` implies its items' type.
-fn object(node: &Node, place: Place, implied: TypeMeta<'_>, contents: &mut Contents) {
+fn object(
+    node: &Node,
+    place: Place,
+    implied: TypeMeta<'_>,
+    contents: &mut Contents,
+) -> Result<(), Fault> {
     let (api_version, kind) = (
         node.text("apiVersion").or(implied.0),
         node.text("kind").or(implied.1),
@@ -94,12 +102,14 @@ fn object(node: &Node, place: Place, implied: TypeMeta<'_>, contents: &mut Conte
                 document: place.document,
                 path: path.index(index),
             };
-            object(item, place, implied, contents);
+            if let Err(fault) = object(item, place, implied, contents) {
+                contents.faults.push(fault);
+            }
         }
     } else if item_kind.is_some() && list.is_null() {
         // Go writes an empty list as null.
     } else if kind == Some("List") {
-        contents.faults.push(fault(
+        return Err(fault(
             node,
             "items",
             "a List has no list of `items`",
@@ -110,17 +120,10 @@ fn object(node: &Node, place: Place, implied: TypeMeta<'_>, contents: &mut Conte
         .and_then(|(version, kind)| needs_operator(node, version, kind))
     {
         contents.warnings.push(warning);
-    } else {
-        let found = match identify(node, (api_version, kind)) {
-            Ok(Some(kind)) => manifest(node, kind, place),
-            Ok(None) => return,
-            Err(fault) => Err(fault),
-        };
-        match found {
-            Ok(manifest) => contents.manifests.push(manifest),
-            Err(fault) => contents.faults.push(fault),
-        }
+    } else if let Some(kind) = identify(node, (api_version, kind))? {
+        contents.manifests.push(manifest(node, kind, place)?);
     }
+    Ok(())
 }
 
 /// Returns the object's kind, or `None` for an unrelated object. A near miss of a known kind is a fault.
@@ -153,7 +156,15 @@ fn identify(node: &Node, (api_version, kind): TypeMeta<'_>) -> Result<Option<Kin
         // No machine of a folder depends on a pattern, so a partial one must not keep the folder from being served.
         return Ok(Some(kind).filter(|kind| !kind.is_pattern() || is_whole_pattern(node)));
     }
-    super::versions::check(node, api_version, kind)?;
+    // This version has other fields than the one that Kindling reads, so an edit of `apiVersion` does not fix it.
+    if kind == Kind::Hardware.name() && api_version == "tinkerbell.org/v1alpha2" {
+        let message = format!("{kind} of {api_version} is not supported, and has other fields");
+        let hint = format!(
+            "describe the host with the fields of {}, or in its BootConfig",
+            Kind::Hardware.api_version()
+        );
+        return Err(fault(node, "apiVersion", &message, &hint));
+    }
     let meant = nearest(
         kind,
         Kind::ALL.iter().map(|kind| kind.name()).chain(LOOKALIKES),

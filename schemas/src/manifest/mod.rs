@@ -15,7 +15,6 @@ mod tests;
 mod text;
 mod tree;
 mod unapplied;
-mod versions;
 
 use std::sync::Arc;
 
@@ -94,7 +93,9 @@ fn parse(bytes: &[u8], is_ignition: bool) -> Result<Contents, Fault> {
     };
     tree::parse(&text, &mut Budget::for_file(), &mut |document, root| {
         let known = contents.manifests.len();
-        classify::document(document, &root, is_ignition, &mut contents);
+        if let Err(fault) = classify::document(document, &root, is_ignition, &mut contents) {
+            contents.faults.push(fault);
+        }
         for manifest in contents.manifests.iter().skip(known) {
             let object = ObjectRef::new(manifest.kind, manifest.key.clone());
             let (node, ..) = root.nearest(manifest.place.path.as_str());

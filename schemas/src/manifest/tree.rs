@@ -17,6 +17,7 @@ use super::fault::{Fault, Position};
 use super::scalar;
 use crate::Reason;
 use crate::butane::keys::BINARY;
+use crate::limits::Size;
 
 /// The most keys and values that the aliases of one text stand for.
 const MAX_ALIASED_NODES: usize = 1_000_000;
@@ -177,7 +178,8 @@ pub(super) fn parse(
     let mut builder = TreeBuilder {
         parser: Parser::new_from_str_with_options(text, options),
         budget,
-        tally: Tally::default(),
+        tally: Size::default(),
+        aliased_nodes: 0,
         anchors: HashMap::new(),
         binary: None,
     };
@@ -201,26 +203,20 @@ pub(super) fn parse(
     }
 }
 
-/// How much has been read, with aliases expanded.
-#[derive(Clone, Copy, Default)]
-struct Tally {
-    nodes: usize,
-    bytes: usize,
-    aliased_nodes: usize,
-}
-
 /// An anchored node, with what each alias of it costs.
+#[derive(Clone)]
 struct Anchor {
     node: Arc<Node>,
-    nodes: usize,
-    bytes: usize,
+    size: Size,
     height: usize,
 }
 
 struct TreeBuilder<'a> {
     parser: Parser<'a, granit_parser::StrInput<'a>>,
     budget: &'a mut Budget,
-    tally: Tally,
+    /// How much has been read, with aliases expanded.
+    tally: Size,
+    aliased_nodes: usize,
     anchors: HashMap<usize, Anchor>,
     /// The document's first `!!binary` value that is not text. Only Butane can take one.
     binary: Option<Position>,
@@ -276,19 +272,12 @@ impl<'a> TreeBuilder<'a> {
             is_literal,
         });
         if let Some(id) = anchor {
-            let (nodes, bytes) = (
-                self.tally.nodes - before.nodes,
-                self.tally.bytes - before.bytes,
-            );
-            self.anchors.insert(
-                id,
-                Anchor {
-                    node: node.clone(),
-                    nodes,
-                    bytes,
-                    height,
-                },
-            );
+            let anchor = Anchor {
+                node: node.clone(),
+                size: self.tally.checked_sub(before).unwrap_or_default(),
+                height,
+            };
+            self.anchors.insert(id, anchor);
         }
         Ok((node, height))
     }
@@ -316,24 +305,19 @@ impl<'a> TreeBuilder<'a> {
             .anchors
             .get(&id)
             .ok_or_else(|| syntax(at, "an alias is inside its own anchor"))?;
-        let (node, nodes, bytes, height) = (
-            anchor.node.clone(),
-            anchor.nodes,
-            anchor.bytes,
-            anchor.height,
-        );
-        self.tally.nodes += nodes;
-        self.tally.aliased_nodes += nodes;
-        self.tally.bytes += bytes;
+        let Anchor { node, size, height } = anchor.clone();
+        self.tally.nodes += size.nodes;
+        self.tally.bytes += size.bytes;
+        self.aliased_nodes += size.nodes;
         if depth + height > MAX_DEPTH {
             return Err(too_deep(at));
         }
-        if self.tally.aliased_nodes > MAX_ALIASED_NODES {
+        if self.aliased_nodes > MAX_ALIASED_NODES {
             let message =
                 format!("aliases expand past the limit of {MAX_ALIASED_NODES} keys and values");
             return Err(too_large(at, &message));
         }
-        self.spend(bytes, nodes, at)?;
+        self.spend(size.bytes, size.nodes, at)?;
         Ok((node, height))
     }
 
