@@ -1,11 +1,8 @@
 //! Spans of time as people write them.
 
-use std::borrow::Cow;
-use std::str::FromStr;
-
 use jiff::{SignedDuration, Timestamp};
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::{Deserialize, Deserializer};
+use schemars::JsonSchema;
+use serde::Deserialize;
 
 /// The text is not a span of time. The message says how to write one.
 #[derive(Debug, thiserror::Error)]
@@ -49,15 +46,14 @@ fn read(mut text: &str, units: &[(&str, i64)]) -> Option<SignedDuration> {
 
 /// Adds a span to a time. It stops at the earliest or latest time, where plain addition would panic.
 pub fn later(time: Timestamp, by: SignedDuration) -> Timestamp {
-    time.checked_add(by).unwrap_or(if by.is_negative() {
-        Timestamp::MIN
-    } else {
-        Timestamp::MAX
-    })
+    // Only a span with calendar units is refused, and a duration has none.
+    time.saturating_add(by).unwrap_or(time)
 }
 
 /// How long a token lasts after some event.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+#[schemars(with = "String", extend("pattern" = "^(Never|([0-9]{1,9}[smhd])+)$"))]
 pub(crate) enum Lifetime {
     Never,
     For(SignedDuration),
@@ -73,33 +69,16 @@ impl Lifetime {
     }
 }
 
-impl FromStr for Lifetime {
-    type Err = InvalidDuration;
+impl TryFrom<String> for Lifetime {
+    type Error = String;
 
-    fn from_str(text: &str) -> Result<Self, InvalidDuration> {
+    fn try_from(text: String) -> Result<Self, String> {
         if text == "Never" {
-            Ok(Self::Never)
-        } else {
-            duration(text).map(Self::For)
+            return Ok(Self::Never);
         }
-    }
-}
-
-impl<'de> Deserialize<'de> for Lifetime {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let text = String::deserialize(deserializer)?;
-        text.parse()
-            .map_err(|error| serde::de::Error::custom(format_args!("{text:?}: {error}, or Never")))
-    }
-}
-
-impl JsonSchema for Lifetime {
-    fn schema_name() -> Cow<'static, str> {
-        "Lifetime".into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({"type": "string", "pattern": "^(Never|([0-9]{1,9}[smhd])+)$"})
+        duration(&text)
+            .map(Self::For)
+            .map_err(|error| format!("{text:?}: {error}, or Never"))
     }
 }
 
@@ -115,7 +94,7 @@ mod tests {
         for text in [
             "", "1", "h", "-1h", "+1h", "1.5h", "1 h", "1é", "99999d", "never", "200ms", "1h5",
         ] {
-            assert!(text.parse::<Lifetime>().is_err(), "{text}");
+            assert!(Lifetime::try_from(text.to_owned()).is_err(), "{text}");
         }
     }
 

@@ -1,8 +1,6 @@
 //! An item of the `files` setting. The comments on the fields are what `kubectl explain` shows.
 
-use std::borrow::Cow;
-
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::settings::{IgnitionSource, ONE_SOURCE};
@@ -29,26 +27,17 @@ pub(crate) struct FileSetting {
 }
 
 /// A file's mode as it was written.
-#[derive(Clone, Debug, PartialEq, Hash, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Hash, Deserialize, JsonSchema)]
 #[serde(
     untagged,
     expecting = "a file's mode must be a number such as 0644, or text such as \"0644\""
 )]
+#[schemars(with = "serde_json::Value", extend("x-kubernetes-int-or-string" = true))]
 pub enum Mode {
     /// The mode's value. YAML has already read `0644` as octal.
     Number(i64),
     /// Text that should be octal digits.
     Text(String),
-}
-
-impl JsonSchema for Mode {
-    fn schema_name() -> Cow<'static, str> {
-        "Mode".into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({"x-kubernetes-int-or-string": true})
-    }
 }
 
 const ABSOLUTE: Rule = Rule {

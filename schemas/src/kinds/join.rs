@@ -1,9 +1,8 @@
 //! The setting `join`. The comments on the fields are what `kubectl explain` shows.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::json_schema::{Rule, require};
@@ -102,11 +101,13 @@ pub enum ImagePullPolicy {
 }
 
 /// kubeadm's v1beta4 has the list, and v1beta3 the map. Either is taken for any version.
-#[derive(Clone, Debug, PartialEq, Hash, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Hash, Deserialize, JsonSchema)]
 #[serde(
     untagged,
     expecting = "kubeadm.nodeRegistration.kubeletExtraArgs is neither a list of name and value nor a map, with each value in quotes"
 )]
+// A CRD can give a field only one type, so this one has none.
+#[schemars(with = "serde_json::Value", extend("x-kubernetes-preserve-unknown-fields" = true))]
 pub(crate) enum ExtraArgs {
     List(Vec<ExtraArg>),
     Map(BTreeMap<String, String>),
@@ -117,15 +118,4 @@ pub(crate) enum ExtraArgs {
 pub(crate) struct ExtraArg {
     pub(crate) name: String,
     pub(crate) value: String,
-}
-
-/// A CRD can give a field only one type, so this one has none.
-impl JsonSchema for ExtraArgs {
-    fn schema_name() -> Cow<'static, str> {
-        "ExtraArgs".into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({"x-kubernetes-preserve-unknown-fields": true})
-    }
 }

@@ -1,8 +1,6 @@
 //! A free-form object inside a spec.
 
-use std::borrow::Cow;
-
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 
@@ -10,7 +8,9 @@ use super::text::Text;
 use crate::template;
 
 /// A JSON object. It is held as compact text, which takes a tenth of the memory of a tree of values.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, JsonSchema)]
+#[schemars(with = "Value", description = "")]
+#[schemars(extend("type" = "object", "x-kubernetes-preserve-unknown-fields" = true))]
 pub struct RawJson {
     text: Text,
     /// The entries that [`template::take_fixed_entries`] took out of `text` before its templates were expanded.
@@ -83,15 +83,5 @@ impl From<&Value> for RawJson {
 impl<'de> Deserialize<'de> for RawJson {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Map::deserialize(deserializer).map(|map| Self::from(&Value::Object(map)))
-    }
-}
-
-impl JsonSchema for RawJson {
-    fn schema_name() -> Cow<'static, str> {
-        "RawJson".into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
     }
 }
