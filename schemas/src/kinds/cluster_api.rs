@@ -2,8 +2,6 @@
 
 use std::net::Ipv6Addr;
 
-use schemars::JsonSchema;
-use serde::Deserialize;
 use serde_json::Value;
 
 use super::decode::{self, Reference, foreign_structs, non_empty};
@@ -81,16 +79,13 @@ impl Object<CapiMachine> {
 }
 
 /// A Cluster of Cluster API.
-#[derive(Debug, Default, Hash, Deserialize, JsonSchema)]
-#[serde(default)]
+#[derive(Debug, Hash)]
 pub struct CapiCluster {
     /// Whether controllers must leave the Cluster's objects alone.
     pub paused: bool,
     /// Where nodes reach its API server, as `HOST:PORT`.
-    #[serde(skip)]
     pub endpoint: Option<String>,
     /// Whether its API server has come up. It is never taken back.
-    #[serde(skip)]
     pub control_plane_initialized: bool,
 }
 

@@ -7,7 +7,7 @@ use super::settings::{IgnitionSource, ONE_SOURCE};
 use super::text::Text;
 use crate::json_schema::{Rule, require};
 
-#[derive(Clone, Debug, Default, PartialEq, Hash, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Hash, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(transform = require(ONE_CONTENT))]
 pub(crate) struct FileSetting {

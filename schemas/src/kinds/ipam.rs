@@ -18,7 +18,7 @@ use crate::{Diagnostic, Meta, Reason, names};
 pub const IPAM_KINDS: [Kind; 2] = [Kind::IpAddressClaim, Kind::IpAddress];
 
 /// Asks a pool for one address.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(description = "")]
 pub struct AddressFromPool {
@@ -29,7 +29,7 @@ pub struct AddressFromPool {
 }
 
 /// Names an address pool of any IPAM provider. It displays as its kind and name.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct PoolReference {
     /// The pool's API group, such as ipam.cluster.x-k8s.io.

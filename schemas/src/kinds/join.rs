@@ -12,7 +12,7 @@ const ONE_METHOD: Rule = Rule {
     hint: "give either `kubeadm: {}` or `openshift: {}`",
 };
 
-#[derive(Clone, Debug, Default, PartialEq, Hash, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Hash, Deserialize, JsonSchema)]
 #[schemars(transform = require(ONE_METHOD))]
 pub(crate) struct JoinSettings {
     /// Join as a worker with kubeadm. Under Cluster API, {} is enough.
@@ -21,11 +21,11 @@ pub(crate) struct JoinSettings {
     pub(crate) openshift: Option<OpenShiftSettings>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Hash, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Hash, Deserialize, JsonSchema)]
 #[schemars(extend("properties" = {}))]
 pub(crate) struct OpenShiftSettings {}
 
-#[derive(Clone, Debug, Default, PartialEq, Hash, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Hash, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct KubeadmSettings {
     /// A Secret of this namespace, labelled kindling.dev/source: "true", with a kubeconfig for the cluster to join.
@@ -35,7 +35,7 @@ pub(crate) struct KubeadmSettings {
     pub(crate) node_registration: Option<NodeRegistration>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Hash, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Hash, Deserialize, JsonSchema)]
 pub(crate) struct KubeconfigReference {
     /// The Secret's name.
     pub(crate) name: String,
@@ -43,7 +43,7 @@ pub(crate) struct KubeconfigReference {
     pub(crate) key: Option<String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Hash, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Hash, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct NodeRegistration {
     /// The Node's name. Default: the hostname.

@@ -93,9 +93,16 @@ impl Settings {
     pub(crate) fn is_templated(&self) -> bool {
         self.templated == Some(true)
     }
+
+    /// Returns the items of `network.addressesFromPools`.
+    pub(crate) fn addresses_from_pools(&self) -> &[AddressFromPool] {
+        let items = self.network.as_ref();
+        let items = items.and_then(|network| network.addresses_from_pools.as_deref());
+        items.unwrap_or_default()
+    }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Hash, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Hash, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct IgnitionSource {
     /// A key of a Secret. Give one of secretKeyRef, configMapKeyRef and file.
@@ -106,7 +113,7 @@ pub(crate) struct IgnitionSource {
     pub(crate) file: Option<String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Hash, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Hash, Deserialize, JsonSchema)]
 pub(crate) struct KeyReference {
     /// The object's name.
     pub(crate) name: String,
@@ -185,15 +192,6 @@ pub struct Network {
     pub keyfiles: Option<BTreeMap<String, String>>,
 }
 
-impl Settings {
-    /// Returns the items of `network.addressesFromPools`.
-    pub(crate) fn addresses_from_pools(&self) -> &[AddressFromPool] {
-        let items = self.network.as_ref();
-        let items = items.and_then(|network| network.addresses_from_pools.as_deref());
-        items.unwrap_or_default()
-    }
-}
-
 /// Ties an interface of the NMState to a MAC address.
 #[derive(Clone, Debug, Default, PartialEq, Hash, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -241,7 +239,7 @@ impl Compression {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Hash, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Hash, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct TokenSettings {
     /// How long after Ignition's first fetch, such as 30m. Never also keeps the token after the Node has

@@ -12,7 +12,7 @@ pub(super) const CONSUMER_FIELD: &str = "spec.consumerRef";
 const METAL3_MACHINE: &str = "Metal3Machine";
 
 #[derive(Debug, Hash)]
-pub(crate) struct BareMetalHost(pub(crate) Host);
+pub(crate) struct BareMetalHost(Host);
 
 foreign_structs! {
     struct BareMetalHostSpec {

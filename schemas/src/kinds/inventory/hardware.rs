@@ -21,7 +21,7 @@ const OWNER_NAMESPACE: &str = "v1alpha1.tinkerbell.org/ownerNamespace";
 const MAX_NAME_BYTES: usize = 255;
 
 #[derive(Debug, Hash)]
-pub(crate) struct Hardware(pub(crate) Host);
+pub(crate) struct Hardware(Host);
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]

@@ -64,7 +64,6 @@ pub(super) fn layer(
 }
 
 /// A value of the document, and its place there.
-#[derive(Clone)]
 struct Item<'a> {
     value: &'a Value,
     path: FieldPath,
