@@ -5,7 +5,7 @@
 
 use serde_json::Value;
 
-use crate::{Diagnostic, Reason, Severity};
+use crate::{Diagnostic, Reason};
 
 /// The most BootProfiles that may select one machine.
 pub const MAX_PROFILES: usize = 128;
@@ -98,7 +98,7 @@ pub fn truncate(problems: &mut Vec<Diagnostic>) {
     if problems.len() <= MAX_PROBLEMS {
         return;
     }
-    problems.sort_by_key(|problem| problem.severity == Severity::Warning);
+    problems.sort_by_key(|problem| !problem.is_error());
     problems.truncate(MAX_PROBLEMS + 1);
     problems.shrink_to_fit();
     if let Some(last) = problems.last_mut() {

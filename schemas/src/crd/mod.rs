@@ -78,15 +78,15 @@ pub fn all() -> Vec<Value> {
         ..version_with_status::<objects::Config>(CONFIG_COLUMNS)
     };
     vec![
-        definition(Kind::BootConfig.name(), "bootcfg", CONTRACTS, config),
+        definition(Kind::BootConfig, "bootcfg", CONTRACTS, config),
         definition(
-            Kind::BootProfile.name(),
+            Kind::BootProfile,
             "bootprof",
             &[],
             version_with_status::<objects::Profile>(PROFILE_COLUMNS),
         ),
         definition(
-            Kind::BootConfigTemplate.name(),
+            Kind::BootConfigTemplate,
             "bootcfgtpl",
             CONTRACTS,
             version::<objects::Template>(),
@@ -142,18 +142,17 @@ fn version<T: JsonSchema + 'static>() -> CustomResourceDefinitionVersion {
 }
 
 fn definition(
-    kind: &str,
+    kind: Kind,
     short_name: &str,
     labels: &[(&str, &str)],
     version: CustomResourceDefinitionVersion,
 ) -> Value {
-    let group = Kind::BootConfig.group();
-    let singular = kind.to_lowercase();
+    let (group, plural) = (kind.group(), kind.plural());
     // `clusterctl move` overlooks a kind that lacks this label.
     let labels = labels.iter().chain(&[("clusterctl.cluster.x-k8s.io", "")]);
     json!(CustomResourceDefinition {
         metadata: ObjectMeta {
-            name: Some(format!("{singular}s.{group}")),
+            name: Some(format!("{plural}.{group}")),
             labels: Some(
                 labels
                     .map(|&(key, value)| (key.into(), value.into()))
@@ -165,10 +164,10 @@ fn definition(
             group: group.into(),
             scope: "Namespaced".into(),
             names: CustomResourceDefinitionNames {
-                kind: kind.into(),
+                kind: kind.to_string(),
                 list_kind: Some(format!("{kind}List")),
-                plural: format!("{singular}s"),
-                singular: Some(singular),
+                plural: plural.into(),
+                singular: Some(kind.name().to_lowercase()),
                 short_names: Some(vec![short_name.into()]),
                 categories: Some(vec!["kindling".into()]),
             },

@@ -13,7 +13,6 @@ use super::settings::Settings;
 use super::status::{BootConfigStatus, FirstFetch, MachineReport, Reporting};
 use super::{decode, templates};
 use crate::json_schema::{Rule, require};
-use crate::limits::Size;
 use crate::local::LocalFiles;
 use crate::meta::is_applied;
 use crate::report::Stage;
@@ -181,7 +180,6 @@ impl BootConfig {
 impl Body for BootConfig {
     fn decode(object: &Value, meta: &Meta, problems: &mut Vec<Diagnostic>) -> Self {
         let mut spec: BootConfigSpec = decode::own_spec(object, problems);
-        spec.settings.size = Size::of(&object["spec"]);
         templates::prepare(&mut spec.settings, &object["spec"], problems);
         spec.json_digest = Digest::of(&object["spec"]);
         spec.is_applied.0 = is_applied(&object["metadata"]);

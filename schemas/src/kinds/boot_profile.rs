@@ -77,14 +77,19 @@ impl BootProfile {
 impl Body for BootProfile {
     fn decode(object: &Value, _: &Meta, problems: &mut Vec<Diagnostic>) -> Self {
         let mut profile: Self = decode::own_spec(object, problems);
-        profile.settings.size = Size::of(&object["spec"]);
         profile.status.0 = BootProfileStatus::deserialize(&object["status"]).unwrap_or_default();
         templates::prepare(&mut profile.settings, &object["spec"], problems);
-        if let Some(selector) = &profile.selector {
-            selector.check("spec.selector", problems);
-        }
-        if let Some(selector) = &profile.host_selector {
-            selector.check("spec.hostSelector", problems);
+        for (field, given) in [
+            ("spec.selector", &mut profile.selector),
+            ("spec.hostSelector", &mut profile.host_selector),
+        ] {
+            if let Some(selector) = given {
+                selector.check(field, problems);
+            }
+            // Nobody can tell whom a broken selector was meant for, so its errors go to the whole namespace.
+            if decode::is_reported(problems, field) {
+                *given = None;
+            }
         }
         if object["spec"]["selector"].is_null() && object["spec"]["hostSelector"].is_null() {
             let hint = "add one, or a hostSelector; `selector: {}` selects every BootConfig of the namespace";
@@ -94,13 +99,6 @@ impl Body for BootProfile {
                 "is missing",
                 hint,
             ));
-        }
-        // Nobody can tell whom a broken selector was meant for, so its errors go to the whole namespace.
-        if decode::is_reported(problems, "spec.selector") {
-            profile.selector = None;
-        }
-        if decode::is_reported(problems, "spec.hostSelector") {
-            profile.host_selector = None;
         }
         profile
     }

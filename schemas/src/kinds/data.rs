@@ -56,6 +56,7 @@ impl Data {
     fn decode(object: &Value, encoded: &str, plain: &str, problems: &mut Vec<Diagnostic>) -> Self {
         let mut entries = BTreeMap::new();
         for field in [encoded, plain] {
+            let is_plain = field == plain;
             if !object[field].is_null() {
                 problems.extend(shape::wrong_type(&object[field], "object", field));
             }
@@ -65,7 +66,7 @@ impl Data {
                 };
                 let bytes = match value {
                     Value::Null => Ok(Vec::new()),
-                    Value::String(text) if field == plain => Ok(text.clone().into()),
+                    Value::String(text) if is_plain => Ok(text.clone().into()),
                     Value::String(text) => decode::base64(text).ok_or_else(|| {
                         wrong(
                             "is not base64",
@@ -75,17 +76,19 @@ impl Data {
                     _ => Err(wrong("is not a string", "start its value with `|`")),
                 };
                 match bytes {
-                    Ok(bytes) => drop(entries.insert(key.clone(), (bytes, field == plain))),
+                    Ok(bytes) => {
+                        let entry = Entry {
+                            key: key.clone(),
+                            bytes,
+                            is_plain,
+                        };
+                        entries.insert(key, entry);
+                    }
                     Err(problem) => problems.push(problem),
                 }
             }
         }
-        let entry = |(key, (bytes, is_plain))| Entry {
-            key,
-            bytes,
-            is_plain,
-        };
-        Self(entries.into_iter().map(entry).collect())
+        Self(entries.into_values().collect())
     }
 }
 

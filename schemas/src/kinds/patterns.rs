@@ -90,17 +90,11 @@ impl Body for BootConfigTemplate {
 /// Returns the object that a pattern's `spec.template` gives.
 fn made_from(pattern: &Value, meta: &Meta) -> Value {
     let template = &pattern["spec"]["template"];
-    let mut metadata = template["metadata"]
-        .as_object()
-        .cloned()
-        .unwrap_or_default();
+    let mut metadata = json!(template["metadata"].as_object());
     let prefix = format!("{}-", meta.key.name);
-    metadata.insert(
-        "name".into(),
-        format!("{prefix:.MAX_PREFIX$}{SUFFIX}").into(),
-    );
-    metadata.insert("namespace".into(), json!(meta.key.namespace));
-    metadata.insert("uid".into(), json!(meta.uid));
+    metadata["name"] = format!("{prefix:.MAX_PREFIX$}{SUFFIX}").into();
+    metadata["namespace"] = json!(meta.key.namespace);
+    metadata["uid"] = json!(meta.uid);
     json!({"metadata": metadata, "spec": template["spec"]})
 }
 

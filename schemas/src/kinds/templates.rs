@@ -8,6 +8,7 @@ use super::decode;
 use super::raw_json::RawJson;
 use super::settings::Settings;
 use crate::diagnostic::quoted;
+use crate::limits::Size;
 use crate::template::{
     check_syntax, holds_template, mentions_variable, take_fixed_entries, template_fields,
 };
@@ -100,18 +101,18 @@ impl FixedParts {
     }
 }
 
-/// Checks the values and templates of a spec that has just been decoded into `settings`, and keeps the templates.
+/// Measures a spec that has just been decoded into `settings`, checks its values and templates, and keeps the templates.
 pub(super) fn prepare(settings: &mut Settings, spec: &Value, problems: &mut Vec<Diagnostic>) {
+    settings.size = Size::of(spec);
     let values = spec["values"].as_object().into_iter().flatten();
     problems.extend(values.filter_map(|(name, value)| check_value(name, value)));
     let schema = json_schema::of::<Settings>();
+    let fields = spec.as_object().into_iter().flatten();
+    let given = fields.filter(|(name, _)| schema["properties"].get(name).is_some());
     if settings.templated.is_none() {
-        let mut given = spec.as_object().into_iter().flatten();
-        let found = given.find(|(name, value)| {
-            schema["properties"].get(name).is_some()
-                && may_hold_templates(name)
-                && mentions_variable(value)
-        });
+        let found = given
+            .clone()
+            .find(|(name, value)| may_hold_templates(name) && mentions_variable(value));
         settings.stray_template = found.map(|(name, _)| name.as_str().into());
     }
     if !settings.is_templated() {
@@ -119,10 +120,7 @@ pub(super) fn prepare(settings: &mut Settings, spec: &Value, problems: &mut Vec<
     }
     let (mut network, mut rest) = (Map::new(), Map::new());
     let (mut has_templates, mut references) = (false, Vec::new());
-    for (name, value) in spec.as_object().into_iter().flatten() {
-        if schema["properties"].get(name).is_none() {
-            continue;
-        }
+    for (name, value) in given {
         let setting = FieldPath::from("spec").join(name);
         if may_hold_templates(name) && holds_template(value) {
             has_templates = true;

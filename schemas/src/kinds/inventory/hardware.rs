@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::host::{Attachment, Consumer, Host, HostLayer, Inventory, network, normal_macs};
 use crate::diagnostic::child;
-use crate::kinds::decode;
+use crate::kinds::decode::{self, foreign_structs};
 use crate::kinds::object::Body;
 use crate::kinds::settings::{InterfaceMatch, Settings, Time};
 use crate::{Diagnostic, FieldMap, Key, Meta, Reason, json_schema, shape};
@@ -23,18 +23,23 @@ const MAX_NAME_BYTES: usize = 255;
 #[derive(Debug, Hash)]
 pub(crate) struct Hardware(Host);
 
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default)]
-struct HardwareSpec {
-    interfaces: Vec<Interface>,
+foreign_structs! {
+    struct HardwareSpec {
+        interfaces: Vec<Interface>,
+    }
+
+    struct Interface {
+        dhcp: Dhcp,
+    }
+
+    struct Ip {
+        address: String,
+        netmask: String,
+        gateway: String,
+    }
 }
 
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default)]
-struct Interface {
-    dhcp: Dhcp,
-}
-
+/// Its keys are in snake_case, unlike those of [`foreign_structs`].
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 struct Dhcp {
@@ -47,14 +52,6 @@ struct Dhcp {
     time_servers: Vec<String>,
     classless_static_routes: Vec<Route>,
     ip: Ip,
-}
-
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default)]
-struct Ip {
-    address: String,
-    netmask: String,
-    gateway: String,
 }
 
 #[derive(Deserialize, JsonSchema)]

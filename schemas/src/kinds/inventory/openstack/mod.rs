@@ -31,15 +31,8 @@ pub(super) fn layer(
     problems: &mut Vec<Diagnostic>,
 ) -> Arc<HostLayer> {
     let mut state = Translation {
-        root,
-        problems,
-        fields: FieldMap::default(),
-        positions: HashMap::new(),
-        interfaces: Vec::new(),
-        matches: Vec::new(),
-        routes: Vec::new(),
-        servers: Vec::new(),
-        domains: Vec::new(),
+        root: root.clone(),
+        ..Translation::default()
     };
     let document = Item {
         value: document,
@@ -56,6 +49,7 @@ pub(super) fn layer(
     for (key, list) in state.dns() {
         nmstate["dns-resolver"]["config"][key] = list.into();
     }
+    problems.extend(state.problems);
     let settings = Settings {
         network: network(&nmstate, state.matches),
         ..Settings::default()
@@ -91,9 +85,10 @@ impl<'a> Item<'a> {
 }
 
 /// The NMState of what has been read so far.
+#[derive(Default)]
 struct Translation<'a> {
-    root: &'a FieldPath,
-    problems: &'a mut Vec<Diagnostic>,
+    root: FieldPath,
+    problems: Vec<Diagnostic>,
     fields: FieldMap,
     /// The position of each link's interface, by the link's id.
     positions: HashMap<String, usize>,
