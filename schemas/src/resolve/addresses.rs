@@ -41,18 +41,14 @@ fn address(interface: &str, network: IpNet) -> Address {
 }
 
 fn of_interface(interface: &StateEntry) -> Vec<Address> {
-    let lists = ["/ipv4/address", "/ipv6/address"].map(|list| interface.items(list));
-    let places = lists.iter().flatten().filter(|_| interface.is_up());
+    let places = interface.address_places().filter(|_| interface.is_up());
     places
-        .filter_map(|at| Some(address(interface.name(), interface.address(at)?)))
+        .filter_map(|at| Some(address(interface.name(), interface.address(&at)?)))
         .collect()
 }
 
 fn of_keyfile(text: &str) -> Vec<Address> {
-    let name = keyfile::settings(text)
-        .filter(|it| it.section == "connection" && it.key == "interface-name")
-        .last();
-    let name = name.map_or("", |it| it.value.trim());
+    let name = keyfile::connection(text, &["interface-name"]).unwrap_or_default();
     keyfile::settings(text)
         .filter(|it| it.key.starts_with("address"))
         .filter_map(|it| it.value.split([',', ';']).next()?.trim().parse().ok())

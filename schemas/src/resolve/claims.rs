@@ -53,7 +53,7 @@ impl HostSettings {
             claims.push(origin.gives(Claimed::Address(value.addr())));
         }
         let controllers: HashSet<_> = (network.keyfiles.values())
-            .filter_map(|file| connection(&file.value, &["controller", "master"]))
+            .filter_map(|file| keyfile::connection(&file.value, &["controller", "master"]))
             .collect();
         let mut interfaces = Vec::from_iter(
             network
@@ -106,7 +106,7 @@ fn claim_interface(
         && interface.ports().is_empty()
         && !controllers.contains(interface.name());
     for family in ["ipv4", "ipv6"] {
-        if is_isolated || interface.flag(&format!("/{family}/enabled")) == Some(false) {
+        if is_isolated || interface.is_turned_off(family) {
             continue;
         }
         for at in interface.items(&format!("/{family}/address")) {
@@ -119,7 +119,7 @@ fn claim_interface(
 }
 
 fn keyfile_claims(file: &Given<String>) -> impl Iterator<Item = Given<Claimed>> {
-    let is_local = connection(&file.value, &["type"]).is_some_and(is_local_type);
+    let is_local = keyfile::connection(&file.value, &["type"]).is_some_and(is_local_type);
     keyfile::settings(&file.value).filter_map(move |setting| {
         let what = match setting.key.trim_end_matches(|c: char| c.is_ascii_digit()) {
             "address" | "addresses" if !is_local => address(setting.value)?,
@@ -132,13 +132,6 @@ fn keyfile_claims(file: &Given<String>) -> impl Iterator<Item = Given<Claimed>> 
 
 fn is_local_type(kind: &str) -> bool {
     matches!(kind, "loopback" | "dummy")
-}
-
-/// Returns the value of one of these keys in a keyfile's `[connection]` section. The last one counts.
-fn connection<'a>(text: &'a str, keys: &[&str]) -> Option<&'a str> {
-    let found =
-        keyfile::settings(text).filter(|it| it.section == "connection" && keys.contains(&it.key));
-    Some(found.last()?.value.trim())
 }
 
 fn hostname(text: &str) -> Option<Claimed> {

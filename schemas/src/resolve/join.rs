@@ -112,8 +112,8 @@ fn merge_kubelet_args(layers: &[SettingsLayer]) -> Vec<Given<(&str, &str)>> {
         let given = registration(layer.settings()).and_then(|it| it.kubelet_extra_args.as_ref());
         let own: Vec<_> = match given {
             None => continue,
-            Some(ExtraArgs::List(list)) => (list.iter().enumerate())
-                .map(|(index, arg)| origin.index(index).gives((&*arg.name, &*arg.value)))
+            Some(ExtraArgs::List(list)) => origin
+                .gives_each(list.iter().map(|arg| (&*arg.name, &*arg.value)))
                 .collect(),
             Some(ExtraArgs::Map(map)) => (map.iter())
                 .map(|(name, value)| origin.join(name).gives((&**name, &**value)))

@@ -57,3 +57,9 @@ pub fn settings(text: &str) -> impl Iterator<Item = KeyfileSetting<'_>> {
         _ => None,
     })
 }
+
+/// Returns the value of one of these keys in the `[connection]` section. The last one counts.
+pub(super) fn connection<'a>(text: &'a str, keys: &[&str]) -> Option<&'a str> {
+    let found = settings(text).filter(|it| it.section == "connection" && keys.contains(&it.key));
+    Some(found.last()?.value.trim())
+}

@@ -90,10 +90,19 @@ impl Origin {
         self.place(Diagnostic::warning(reason, "", message, hint))
     }
 
-    pub(super) fn gives<T>(self, value: T) -> Given<T> {
+    pub(crate) fn gives<T>(self, value: T) -> Given<T> {
         Given {
             value,
             origin: self,
         }
+    }
+
+    /// Pairs each item of the list in this field with its own field.
+    pub(crate) fn gives_each<T>(
+        self,
+        list: impl IntoIterator<Item = T>,
+    ) -> impl Iterator<Item = Given<T>> {
+        let items = list.into_iter().enumerate();
+        items.map(move |(index, item)| self.index(index).gives(item))
     }
 }

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use ipnet::IpNet;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use crate::Reason;
 use crate::diagnostic::{child, quoted};
@@ -121,6 +121,18 @@ impl StateEntry {
         }
     }
 
+    /// Returns the map under a key of the top level, and adds it if it is missing.
+    pub(super) fn section(&mut self, name: &str) -> Option<&mut Map<String, Value>> {
+        let section = self.value.as_object_mut()?.entry(name);
+        section.or_insert(json!({})).as_object_mut()
+    }
+
+    /// Returns the list under a key of a section, and adds either if it is missing.
+    pub(super) fn list_in(&mut self, section: &str, key: &str) -> Option<&mut Vec<Value>> {
+        let list = self.section(section)?.entry(key);
+        list.or_insert(json!([])).as_array_mut()
+    }
+
     /// Removes a key from the top level.
     pub fn remove(&mut self, key: &str) {
         if let Value::Object(map) = &mut self.value {
@@ -189,9 +201,20 @@ impl StateEntry {
         self.flag(&format!("/{family}/enabled")) == Some(true)
     }
 
+    /// Returns whether a layer turns this IP version off, which is more than not to turn it on.
+    pub(crate) fn is_turned_off(&self, family: &str) -> bool {
+        self.flag(&format!("/{family}/enabled")) == Some(false)
+    }
+
     /// Returns whether the interface starts at boot.
     pub fn is_up(&self) -> bool {
         !self.is_unmanaged() && !self.is_down()
+    }
+
+    /// Returns the places of all the addresses that are listed, with IPv4 first.
+    pub(crate) fn address_places(&self) -> impl Iterator<Item = String> {
+        let ipv4 = self.items("/ipv4/address");
+        ipv4.into_iter().chain(self.items("/ipv6/address"))
     }
 
     /// Returns the address at a place, with its prefix length.

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::entry::StateEntry;
 use super::state::NmState;
@@ -14,7 +14,7 @@ use crate::resolve::{Given, Origin, Report};
 use crate::{Diagnostic, Reason};
 
 /// One layer's `network.interfaces`.
-pub(super) type MatchList<'a> = Given<&'a [InterfaceMatch]>;
+pub(super) type MatchList<'a> = Vec<Given<&'a InterfaceMatch>>;
 
 /// Returns the lists that are in effect: those of host inventory, and the last of the others.
 pub(super) fn match_lists(layers: &[SettingsLayer]) -> Vec<MatchList<'_>> {
@@ -25,7 +25,8 @@ pub(super) fn match_lists(layers: &[SettingsLayer]) -> Vec<MatchList<'_>> {
             && (network.interfaces_add_up || !is_replaced)
         {
             is_replaced |= !network.interfaces_add_up;
-            lists.push(layer.origin.at("network.interfaces").gives(list));
+            let origin = layer.origin.at("network.interfaces");
+            lists.push(origin.gives_each(list).collect());
         }
     }
     lists.reverse();
@@ -35,31 +36,18 @@ pub(super) fn match_lists(layers: &[SettingsLayer]) -> Vec<MatchList<'_>> {
 /// Folds each `controller` into its list of ports, adds the ports that have no entry, and applies the lists.
 pub(super) fn complete(state: &mut NmState, lists: &[MatchList<'_>], report: &mut Report) {
     fold_controllers(state);
-    let (mut ports, mut mentioned) = (Vec::new(), HashSet::new());
+    add_named(state, StateEntry::ports);
+    let mut mentioned = HashSet::new();
     for entry in state.interfaces.iter() {
-        for at in entry.ports() {
-            // A bad name is reported where it is mentioned.
-            if let Some(name) = entry
-                .text(&at)
-                .filter(|name| is_plain_name(name, 15) && state.interface(name).is_none())
-            {
-                ports.push((name.to_owned(), entry.origin(&at)));
-            }
-        }
         let bases = BASE_INTERFACES.iter().filter_map(|at| entry.text(at));
         mentioned.extend(bases.chain(entry.port_names()).map(String::from));
-    }
-    for (name, origin) in ports {
-        add_ethernet(state, &name, origin);
     }
     let mut matched = HashMap::new();
     for list in lists {
         let mut listed = HashSet::new();
-        for (index, nic) in list.value.iter().enumerate() {
-            let (item, mac) = (
-                list.origin.index(index),
-                nic.mac_address.to_ascii_uppercase().replace('-', ":"),
-            );
+        for given in list {
+            let (nic, item) = (given.value, &given.origin);
+            let mac = nic.mac_address.to_ascii_uppercase().replace('-', ":");
             let error = |field, message, hint| {
                 Err(item
                     .join(field)
@@ -89,9 +77,9 @@ pub(super) fn complete(state: &mut NmState, lists: &[MatchList<'_>], report: &mu
                 )
             } else {
                 if mentioned.contains(&nic.name) {
-                    add_ethernet(state, &nic.name, item.clone());
+                    state.add_ethernet(&nic.name, item.clone());
                 }
-                match_by_mac(state, &nic.name, mac, &item)
+                match_by_mac(state, &nic.name, mac, item)
             };
             if let Err(problem) = outcome {
                 report.add(problem);
@@ -103,25 +91,26 @@ pub(super) fn complete(state: &mut NmState, lists: &[MatchList<'_>], report: &mu
 impl NmState {
     /// Adds each VLAN's base that has no entry, for an output in which the base must name its VLANs.
     pub fn add_vlan_bases(&mut self) {
-        let at = "/vlan/base-iface";
-        let vlans = self.interfaces.iter().filter(|entry| !entry.is_unmanaged());
-        let bases: Vec<_> = vlans
-            .filter_map(|vlan| Some((vlan.text(at)?.to_owned(), vlan.origin(at))))
-            // A bad name is reported where it is mentioned.
-            .filter(|(name, _)| is_plain_name(name, 15))
-            .collect();
-        for (name, origin) in bases {
-            add_ethernet(self, &name, origin);
-        }
+        add_named(self, |_| vec!["/vlan/base-iface".into()]);
     }
 }
 
-/// Adds an Ethernet interface, unless there is one of this name.
-fn add_ethernet(state: &mut NmState, name: &str, origin: Origin) {
-    if state.interface(name).is_none() {
-        state
-            .interfaces
-            .push(StateEntry::new(origin.gives(json!({"name": name}))));
+/// Adds an Ethernet interface for each name that a managed one has at its `places`, unless that has an entry.
+fn add_named(state: &mut NmState, places: fn(&StateEntry) -> Vec<String>) {
+    let mut missing = Vec::new();
+    for entry in state.interfaces.iter().filter(|it| !it.is_unmanaged()) {
+        for at in places(entry) {
+            // A bad name is reported where it is mentioned.
+            if let Some(name) = entry.text(&at)
+                && is_plain_name(name, 15)
+                && state.interface(name).is_none()
+            {
+                missing.push((name.to_owned(), entry.origin(&at)));
+            }
+        }
+    }
+    for (name, origin) in missing {
+        state.add_ethernet(&name, origin);
     }
 }
 
@@ -174,18 +163,7 @@ fn add_port(controller: &mut StateEntry, port: &str) -> bool {
         "vrf" => ("vrf", "port", json!(port)),
         _ => return false,
     };
-    let parent = format!("/{section}");
-    if controller.get(&parent).is_none() {
-        controller.set("", section, json!({}));
-    }
-    let at = format!("{parent}/{key}");
-    if controller.get(&at).is_none() {
-        controller.set(&parent, key, json!([]));
-    }
-    let list = controller
-        .value
-        .pointer_mut(&at)
-        .and_then(Value::as_array_mut);
+    let list = controller.list_in(section, key);
     list.map(|list| list.push(item)).is_some()
 }
 

@@ -108,10 +108,7 @@ fn check_shape(value: &Value) -> Result<(), Diagnostic> {
 /// `nmstatectl show` lists the loopback device, but it needs no profile, and NetworkManager before 1.42 cannot
 /// read one.
 fn is_default_loopback(entry: &StateEntry) -> bool {
-    let mut addresses = entry
-        .items("/ipv4/address")
-        .into_iter()
-        .chain(entry.items("/ipv6/address"));
+    let mut addresses = entry.address_places();
     entry.name() == "lo"
         && addresses.all(|at| matches!(entry.text(&format!("{at}/ip")), Some("127.0.0.1" | "::1")))
 }
@@ -252,10 +249,7 @@ impl Reader<'_> {
             );
             return Vec::new();
         };
-        let items = items.into_iter().enumerate();
-        items
-            .map(|(index, item)| origin.index(index).gives(item))
-            .collect()
+        origin.gives_each(items).collect()
     }
 
     fn refuse(&mut self, origin: &Origin, message: &str, hint: &str) {

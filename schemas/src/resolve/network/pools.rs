@@ -3,7 +3,7 @@
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use ipnet::IpNet;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::entry::StateEntry;
 use super::resolved::ResolvedNetwork;
@@ -77,11 +77,7 @@ fn flaw(item: &AddressFromPool, origin: &Origin) -> Option<Diagnostic> {
 /// Adds an Ethernet interface for each that only `addressesFromPools` names, so that it can be matched by MAC.
 pub(super) fn add_interfaces(state: &mut NmState, layers: &[SettingsLayer]) {
     for Given { value, origin } in requests(layers, &mut Vec::new()) {
-        if state.interface(&value.interface).is_none() {
-            let entry = json!({"name": value.interface});
-            let entry = origin.join("interface").gives(entry);
-            state.interfaces.push(StateEntry::new(entry));
-        }
+        state.add_ethernet(&value.interface, origin.join("interface"));
     }
 }
 
@@ -174,26 +170,18 @@ fn family_of(ip: IpAddr) -> &'static str {
     FAMILIES[usize::from(ip.is_ipv6())]
 }
 
-fn is_turned_off(interface: &StateEntry, family: &str) -> bool {
-    interface.flag(&format!("/{family}/enabled")) == Some(false)
-}
-
-fn set(interface: &mut StateEntry, family: &str, key: &str, value: impl Into<Value>) {
-    let parent = format!("/{family}");
-    if interface.get(&parent).is_none() {
-        interface.set("", family, json!({}));
+fn turn_on(interface: &mut StateEntry, family: &str, key: &str) {
+    if let Some(section) = interface.section(family) {
+        section.insert(key.into(), true.into());
     }
-    interface.set(&parent, key, value);
 }
 
 /// Adds an address after those that the layers list. A list of the wrong type is left for the renderer to refuse.
 fn push_address(interface: &mut StateEntry, address: IpNet) {
     let family = family_of(address.addr());
-    let listed = interface.get(&format!("/{family}/address")).cloned();
-    if let Value::Array(mut list) = listed.unwrap_or_else(|| json!([])) {
+    if let Some(list) = interface.list_in(family, "address") {
         list.push(json!({"ip": address.addr(), "prefix-length": address.prefix_len()}));
-        set(interface, family, "address", list);
-        set(interface, family, "enabled", true);
+        turn_on(interface, family, "enabled");
     }
 }
 
@@ -211,7 +199,7 @@ fn put_address(
     };
     let interface = interface_of(state, request)?;
     let switch = interface.origin(&format!("/{family}/enabled"));
-    if is_turned_off(interface, family) && switch.layer >= origin.layer {
+    if interface.is_turned_off(family) && switch.layer >= origin.layer {
         let message = format!("this would drop {address}, from {}", item.pool_ref);
         return Err(switch.error(Reason::InvalidNetwork, message, "set it to true"));
     }
@@ -262,9 +250,9 @@ fn has_default_route(network: &ResolvedNetwork, assigned: &Assigned, family: &st
 /// Treats an interface whose address is unknown as one with DHCP, so that its routes and DNS bring no false errors.
 fn leave_open(interface: &mut StateEntry) {
     for family in FAMILIES {
-        if !is_turned_off(interface, family) {
-            set(interface, family, "enabled", true);
-            set(interface, family, "dhcp", true);
+        if !interface.is_turned_off(family) {
+            turn_on(interface, family, "enabled");
+            turn_on(interface, family, "dhcp");
         }
     }
 }
@@ -290,7 +278,7 @@ fn put_examples(
     let v6 = IpAddr::from(Ipv6Addr::new(0x2001, 0xdb8, 0, 0, 0, 0, 0, number.into()));
     let examples = [IpNet::new(v4, 24), IpNet::new(v6, 64)];
     for example in examples.into_iter().flatten() {
-        if !is_turned_off(interface, family_of(example.addr())) {
+        if !interface.is_turned_off(family_of(example.addr())) {
             push_address(interface, example);
             assigned.examples.push(example.addr());
         }

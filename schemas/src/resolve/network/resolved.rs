@@ -6,6 +6,7 @@ use super::links::{self, MatchList};
 use super::merge;
 use super::state::NmState;
 use crate::Diagnostic;
+use crate::kinds::settings::InterfaceMatch;
 use crate::resolve::layer::SettingsLayer;
 use crate::resolve::{Given, Report};
 
@@ -36,21 +37,15 @@ impl ResolvedNetwork {
             keyfiles.insert(name.to_owned(), file.origin.gives(file.value.to_owned()));
         }
         keyfiles.retain(|_, file| !file.value.is_empty());
-        let matches = lists
-            .iter()
-            .flat_map(|list| list.value.iter().enumerate().map(move |item| (list, item)));
+        let mac_of = |nic: &Given<&InterfaceMatch>| {
+            let origin = nic.origin.join("macAddress");
+            origin.gives(nic.value.mac_address.clone())
+        };
         Self {
             state,
             keyfiles,
             problems: report.finish(),
-            matched_macs: matches
-                .map(|(list, (index, nic))| {
-                    list.origin
-                        .index(index)
-                        .join("macAddress")
-                        .gives(nic.mac_address.clone())
-                })
-                .collect(),
+            matched_macs: lists.iter().flatten().map(mac_of).collect(),
         }
     }
 }

@@ -1,5 +1,7 @@
 //! The merged NMState.
 
+use serde_json::json;
+
 use super::entry::StateEntry;
 use super::interfaces::Interfaces;
 use crate::resolve::Origin;
@@ -30,6 +32,14 @@ impl NmState {
     pub fn interface(&self, name: &str) -> Option<&StateEntry> {
         self.interfaces
             .find(name, |entry| entry.kind() != "ovs-bridge")
+    }
+
+    /// Adds an Ethernet interface, unless there is one of this name.
+    pub(super) fn add_ethernet(&mut self, name: &str, origin: Origin) {
+        if self.interface(name).is_none() {
+            let entry = origin.gives(json!({"name": name}));
+            self.interfaces.push(StateEntry::new(entry));
+        }
     }
 
     /// Refuses a merged list that is too long, and blames this layer for it.
