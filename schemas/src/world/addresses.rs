@@ -187,9 +187,8 @@ impl AddressIndex {
         });
         match (found, &claim.body.failure) {
             (Some(address), _) => address.body.bound.ok_or_else(|| {
-                let flaws = address.problems.iter().map(|it| &*it.message);
-                let flaws = Vec::from_iter(flaws.take(1)).concat();
-                let message = format!("{pool} gave the unusable {address}: {flaws}");
+                let flaw = address.problems.first().map_or("", |it| &it.message);
+                let message = format!("{pool} gave the unusable {address}: {flaw}");
                 pending(message, "correct the pool, and delete the claim")
             }),
             (None, Some((reason, _))) if reason == "PoolExhausted" => Err(pending(

@@ -13,7 +13,7 @@ use crate::resolve::{Claimed, Given};
 use crate::{Diagnostic, Digest, Key, Reason};
 
 /// A machine's place among those that claim one thing. The machine with the lowest rank keeps it.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 struct Rank {
     not_booted: bool,
     /// Seconds since 1970. In a folder that is only checked, all machines are of one age.

@@ -10,11 +10,21 @@ use crate::resolve::Claimed;
 impl MachineInputs {
     /// Returns whether a server may have to put this machine's pointer into an archive.
     pub fn uses_boot_media(&self) -> bool {
-        // The settings are merged only if a layer has this one, and only within their limits.
+        // The settings are merged only within their limits.
+        self.has_own_netboot() && self.source_allowance().is_some()
+    }
+
+    /// Returns whether its boot media install it to a disk.
+    pub fn installs(&self) -> bool {
+        self.has_own_netboot()
+            && (self.resolved().host().netboot.as_ref())
+                .is_some_and(|it| it.install_device.is_some())
+    }
+
+    /// A shared BootConfig has no boot media. Most others have no `netboot`, and this tells so without a merge.
+    fn has_own_netboot(&self) -> bool {
         let mut layers = self.resolved().written_layers().iter();
-        layers.any(|layer| layer.settings().netboot.is_some())
-            && self.source_allowance().is_some()
-            && !self.config.body.is_shared()
+        !self.config.body.is_shared() && layers.any(|layer| layer.settings().netboot.is_some())
     }
 
     /// Returns the MAC addresses by which the netboot listener knows the machine. It knows none without a kernel.

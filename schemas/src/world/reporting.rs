@@ -12,16 +12,6 @@ impl MachineInputs {
         !self.config.body.is_shared() && self.resolved().report_boot().is_some()
     }
 
-    /// Returns whether its boot media install it to a disk. A shared BootConfig has no such media.
-    pub fn installs(&self) -> bool {
-        let machine = self.resolved();
-        // Most machines have no netboot, and need not have their host settings merged to tell that.
-        let mut layers = machine.written_layers().iter();
-        !self.config.body.is_shared()
-            && layers.any(|layer| layer.settings().netboot.is_some())
-            && (machine.host().netboot.as_ref()).is_some_and(|it| it.install_device.is_some())
-    }
-
     /// Returns whether its config or its installer sends a report.
     pub fn sends_reports(&self) -> bool {
         self.reports_boot() || self.installs()

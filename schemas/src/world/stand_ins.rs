@@ -13,6 +13,7 @@ use super::objects::Objects;
 use crate::diagnostic::has_errors;
 use crate::kinds::{
     AnyObject, BootConfig, BootConfigTemplate, BootProfile, Kind, MachineSet, Object, RawJson,
+    downcast,
 };
 use crate::resolve::{Origin, StandIn};
 use crate::{Diagnostic, Key, ObjectRef, Reason, Severity};
@@ -80,15 +81,15 @@ impl StandIns {
     ) -> Option<StandIn> {
         let pattern = self.0.get(&config.meta.key)?;
         let mut host_values = BTreeMap::new();
-        for profile in objects.all::<BootProfile>().filter(|_| pattern.gets_host) {
+        let beside = objects.in_namespace(Kind::BootProfile, &config.meta.key.namespace);
+        let profiles = beside.filter_map(downcast::<BootProfile>);
+        for profile in profiles.filter(|_| pattern.gets_host) {
             let body = &profile.body;
             let selects = body
                 .selector
                 .as_ref()
                 .is_none_or(|it| it.matches(&config.meta.labels));
-            let is_beside = profile.meta.key.namespace == config.meta.key.namespace;
-            if is_beside
-                && selects
+            if selects
                 && body.host_selector.is_some()
                 && let Some(Value::Object(values)) =
                     body.settings.values.as_ref().map(RawJson::to_value)
