@@ -6,9 +6,7 @@ use std::sync::Arc;
 
 use ipnet::IpNet;
 
-use super::host::HostSettings;
 use super::layer::SettingsLayer;
-use super::network::pools;
 use super::origin::{Given, Origin};
 use crate::kinds::{AddressFromPool, BoundAddress, PoolReference};
 use crate::{Diagnostic, names};
@@ -77,28 +75,26 @@ pub struct Assigned {
 }
 
 impl Assigned {
+    /// Starts with the provider's network, which is in an annotation of the last layer's object.
+    pub(super) fn new(layers: &[SettingsLayer], given: &Assignments) -> Self {
+        let mut assigned = Self::default();
+        if let Some((provider, own)) = given.provider.clone().zip(layers.last()) {
+            let origin = Origin {
+                root: format!("metadata.annotations.{}", names::PROVIDER_NETWORK).into(),
+                ..own.origin.clone()
+            };
+            assigned.awaited.clone_from(&provider.awaited);
+            assigned.examples.extend(provider.example);
+            assigned.provider = Some(origin.gives(provider));
+        }
+        assigned
+    }
+
     /// Returns the addresses that the provider gives by itself. They are in no interface of the NMState.
     pub(super) fn provider_addresses(&self) -> impl Iterator<Item = Given<IpNet>> {
         self.provider.iter().flat_map(|Given { value, origin }| {
             let addresses = value.addresses.iter();
             addresses.map(|bound| origin.clone().gives(bound.address))
         })
-    }
-}
-
-impl HostSettings {
-    /// Adds the assigned addresses to the settings that these layers were merged into.
-    pub(super) fn with_addresses(mut self, layers: &[SettingsLayer], given: &Assignments) -> Self {
-        if let Some((provider, own)) = given.provider.clone().zip(layers.last()) {
-            let origin = Origin {
-                root: format!("metadata.annotations.{}", names::PROVIDER_NETWORK).into(),
-                ..own.origin.clone()
-            };
-            self.assigned.awaited.clone_from(&provider.awaited);
-            self.assigned.examples.extend(provider.example);
-            self.assigned.provider = Some(origin.gives(provider));
-        }
-        pools::assign(layers, &given.pools, &mut self.network, &mut self.assigned);
-        self
     }
 }

@@ -1,9 +1,9 @@
 //! The merged settings that become files, users and kernel arguments on the host.
 
-use super::assignments::Assigned;
+use super::assignments::{Assigned, Assignments};
 use super::layer::{SettingsLayer, added_up, last};
 use super::netboot::ResolvedNetboot;
-use super::network::ResolvedNetwork;
+use super::network::{ResolvedNetwork, pools};
 use super::origin::{Given, Origin};
 use crate::kinds::settings::Os;
 
@@ -44,7 +44,10 @@ pub struct ResolvedTime {
 }
 
 impl HostSettings {
-    pub(super) fn merge(layers: &[SettingsLayer]) -> Self {
+    pub(super) fn merge(layers: &[SettingsLayer], given: &Assignments) -> Self {
+        let mut network = ResolvedNetwork::merge(layers);
+        let mut assigned = Assigned::new(layers, given);
+        pools::assign(layers, &given.pools, &mut network, &mut assigned);
         Self {
             hostname: last(layers, "hostname", |it| it.hostname.clone()),
             os: last(layers, "os", |it| it.os),
@@ -59,9 +62,9 @@ impl HostSettings {
                     it.time.as_ref()?.wait_for_sync.clone()
                 }),
             },
-            network: ResolvedNetwork::merge(layers),
+            network,
             netboot: ResolvedNetboot::merge(layers),
-            assigned: Assigned::default(),
+            assigned,
             ssh_authorized_keys: added_up(layers, "sshAuthorizedKeys", |it| {
                 &it.ssh_authorized_keys
             }),

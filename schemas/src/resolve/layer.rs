@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::origin::{Given, Origin};
 use crate::kinds::{BootConfig, BootProfile, Object, Settings};
+use crate::local::LocalFiles;
 use crate::template::mentions_variable;
 use crate::{Diagnostic, Reason};
 
@@ -17,6 +18,11 @@ pub trait HasSettings: Send + Sync {
     /// Returns the fields that the settings were derived from, if the object does not hold them as they are.
     fn derived_from(&self) -> Option<Arc<crate::FieldMap>> {
         None
+    }
+
+    /// Returns the plain files that the settings name, which only a manifest in a folder has.
+    fn local_files(&self) -> LocalFiles {
+        LocalFiles::default()
     }
 }
 
@@ -30,11 +36,19 @@ impl HasSettings for Object<BootConfig> {
     fn settings(&self) -> &Settings {
         &self.body.spec.settings
     }
+
+    fn local_files(&self) -> LocalFiles {
+        self.body.spec.local_files.clone()
+    }
 }
 
 impl HasSettings for Object<BootProfile> {
     fn settings(&self) -> &Settings {
         &self.body.settings
+    }
+
+    fn local_files(&self) -> LocalFiles {
+        self.body.local_files.clone()
     }
 }
 
@@ -90,8 +104,8 @@ pub(super) fn added_up(
 ) -> Vec<Given<String>> {
     let mut items = Vec::new();
     for layer in layers {
-        for (index, item) in read(layer.settings()).iter().flatten().enumerate() {
-            items.push(layer.origin.at(setting).index(index).gives(item.clone()));
+        if let Some(list) = read(layer.settings()) {
+            items.extend(layer.origin.at(setting).gives_each(list.iter().cloned()));
         }
     }
     items

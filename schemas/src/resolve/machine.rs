@@ -17,6 +17,7 @@ use super::values;
 use crate::ignition::Spec;
 use crate::kinds::settings::{Compression, RenderedConfig};
 use crate::lifetime::Lifetime;
+use crate::local::LocalFiles;
 use crate::template::Expander;
 use crate::{Diagnostic, FieldPath, ObjectRef, Reason};
 
@@ -56,6 +57,15 @@ pub struct ResolvedProxy<'a> {
 }
 
 impl ResolvedMachine {
+    /// Makes a machine that has no layers yet. Its templates are expanded for the `subject`.
+    pub(crate) fn new(subject: Option<Subject>, assignments: Assignments) -> Self {
+        Self {
+            subject,
+            assignments,
+            ..Self::default()
+        }
+    }
+
     /// Adds a layer over the others. `root` is the field of `object` that holds the settings.
     pub fn push(
         &mut self,
@@ -74,25 +84,14 @@ impl ResolvedMachine {
         self.derived = Derived::default();
     }
 
-    /// Says which machine the templates are expanded for.
-    pub(crate) fn set_subject(&mut self, subject: Subject) {
-        self.subject = Some(subject);
-        self.derived = Derived::default();
-    }
-
     /// Returns a copy with a change to what is made up for it, if the machine is a stand-in.
     pub(crate) fn with_stand_in(&self, change: impl FnOnce(&mut StandIn)) -> Option<Self> {
         let mut subject = self.subject.clone()?;
         change(subject.stand_in.as_mut()?);
-        let mut copy = self.clone();
-        copy.set_subject(subject);
-        Some(copy)
-    }
-
-    /// Sets the addresses that pools and the provider have given to the machine.
-    pub(crate) fn assign(&mut self, assignments: Assignments) {
-        self.assignments = assignments;
-        self.derived = Derived::default();
+        Some(Self {
+            layers: self.layers.clone(),
+            ..Self::new(Some(subject), self.assignments.clone())
+        })
     }
 
     pub(crate) fn assignments(&self) -> &Assignments {
@@ -108,6 +107,12 @@ impl ResolvedMachine {
     /// Returns the layers as they are written, templates and all.
     pub(crate) fn written_layers(&self) -> &[SettingsLayer] {
         &self.layers
+    }
+
+    /// Returns the plain files that the layer at this position names.
+    pub(crate) fn local_files(&self, layer: usize) -> LocalFiles {
+        let layer = self.layers.get(layer);
+        layer.map(|it| it.holder.local_files()).unwrap_or_default()
     }
 
     /// Returns layers that tell which Secrets, ConfigMaps and files the machine needs. Templates are expanded for
@@ -178,7 +183,7 @@ impl ResolvedMachine {
 
     /// Rendering, templates and the duplicate check all read what this returns.
     fn merge(&self, layers: &[SettingsLayer]) -> Arc<HostSettings> {
-        Arc::new(HostSettings::merge(layers).with_addresses(layers, &self.assignments))
+        Arc::new(HostSettings::merge(layers, &self.assignments))
     }
 
     fn is_templated(&self) -> bool {

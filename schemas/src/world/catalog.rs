@@ -7,10 +7,11 @@ use super::addresses::AddressIndex;
 use super::hosts::HostIndex;
 use super::inputs::MachineInputs;
 use super::join::JoinInputs;
+use super::multimap::MultiMap;
 use super::objects::Objects;
 use super::pools::{PoolIndex, PoolInputs};
 use super::profiles::{self, ProfileIndex};
-use super::sources::{self, SourceIndex};
+use super::sources;
 use super::stand_ins::StandIns;
 use crate::kinds::settings::RenderedConfig;
 use crate::kinds::{AnyObject, BootConfig, BootProfile, Kind, Machine, Object, downcast};
@@ -27,7 +28,8 @@ pub(super) struct Catalog {
     pub(super) objects: Objects,
     pub(super) pools: PoolIndex,
     pub(super) profiles: ProfileIndex,
-    pub(super) sources: SourceIndex,
+    /// The BootConfigs and BootProfiles that name each source, whether it exists or not.
+    pub(super) source_users: MultiMap<ObjectRef, ObjectRef>,
     pub(super) hosts: HostIndex,
     pub(super) stand_ins: StandIns,
     pub(super) addresses: AddressIndex,
@@ -45,29 +47,26 @@ impl Catalog {
         config: Arc<Object<BootConfig>>,
         only_profile: Option<Arc<Object<BootProfile>>>,
     ) -> MachineInputs {
+        let (objects, key) = (&self.objects, &config.meta.key);
         let mut problems = config.problems.clone();
         let mut pool = self.pool_of(&config).unwrap_or_else(|problem| {
             problems.push(problem.under("spec.pool").of(&config));
             None
         });
-        let inventory = self
-            .hosts
-            .inventory_of(&self.objects, &config, &mut problems);
+        let inventory = self.hosts.inventory_of(objects, &config, &mut problems);
         let host_labels = inventory.host.as_ref().map(|host| &host.meta().labels);
         let mut profiles = match only_profile {
             Some(profile) => vec![profile],
-            None => (self.profiles).selecting(&self.objects, &config.meta, host_labels),
+            None => (self.profiles).selecting(objects, &config.meta, host_labels),
         };
-        self.stand_ins
-            .add_required(&self.objects, &config, &mut profiles);
+        self.stand_ins.add_required(objects, &config, &mut profiles);
         problems.extend(
             profiles
                 .iter()
                 .flat_map(|profile| profile.problems.iter().cloned()),
         );
-        problems.extend(profiles::missing(&self.objects, &config, &profiles));
-        let (mut expected_addresses, missing) =
-            machine_facts(self.objects.get_any(Kind::Machine, &config.meta.key));
+        problems.extend(profiles::missing(objects, &config, &profiles));
+        let (mut expected_addresses, missing) = machine_facts(objects.get_any(Kind::Machine, key));
         problems.extend(missing.cloned());
         if pool.as_ref().is_none_or(|pool| pool.managed.is_none()) {
             expected_addresses.clear();
@@ -76,50 +75,36 @@ impl Catalog {
             .map_err(|problem| problems.push(problem))
             .ok();
 
-        let mut resolved = ResolvedMachine::default();
-        let is_stand_in = self.stand_ins.pattern_of(&config.meta.key).is_some();
-        let addresses = &self.addresses;
-        resolved.assign(addresses.assignments(&self.objects, &config, is_stand_in, &mut problems));
+        let pattern = self.stand_ins.pattern_of(key);
+        let assignments =
+            (self.addresses).assignments(objects, &config, pattern.is_some(), &mut problems);
+        let subject = allowance.map(|_| Subject {
+            config: config.clone(),
+            host: inventory.host.clone(),
+            stand_in: self.stand_ins.describe(objects, &config),
+        });
+        let mut resolved = ResolvedMachine::new(subject, assignments);
         for profile in &profiles {
             resolved.push(profile.object_ref(), "spec", profile.clone());
         }
         for (object, settings) in &inventory.layers {
             resolved.push(object.clone(), "", settings.clone());
         }
-        match self.stand_ins.pattern_of(&config.meta.key) {
+        match pattern {
             Some(pattern) => resolved.push(pattern, "spec.template.spec", config.clone()),
             None => resolved.push(config.object_ref(), "spec", config.clone()),
         }
-        if allowance.is_some() {
-            resolved.set_subject(Subject {
-                config: config.clone(),
-                host: inventory.host.clone(),
-                stand_in: self.stand_ins.describe(&self.objects, &config),
-            });
-        }
 
-        let sources = sources::of_layers(
-            &self.objects,
-            &config,
-            &profiles,
-            resolved.layers_with_references(),
-            &mut problems,
-        );
-        let contents = sources::contents_of_layers(
-            &self.objects,
-            &config,
-            &profiles,
-            resolved.layers_with_references(),
-            &mut allowance,
-            &mut problems,
-        );
+        let sources = sources::of_layers(objects, key, &resolved, &mut problems);
+        let contents =
+            sources::contents_of_layers(objects, key, &resolved, &mut allowance, &mut problems);
         problems.extend(awaited_state(&config, &resolved));
         problems.extend(resolved.stray_templates());
         if resolved.rendered_config() == RenderedConfig::Newest {
             pool = pool.map(|pool| pool.newest.clone().unwrap_or(pool));
         }
         let join = JoinInputs::gather(
-            &self.objects,
+            objects,
             &self.pools.join,
             &config,
             pool.as_deref(),
@@ -195,7 +180,7 @@ impl Catalog {
                 .map(|(kind, key)| ObjectRef::new(*kind, key.clone())),
         );
         let (mut configs, mut profiles) = (BTreeSet::new(), Vec::new());
-        for user in self.sources.users_of(&changed) {
+        for user in self.source_users.find(&changed) {
             if user.kind == Kind::BootProfile {
                 profiles.extend(self.objects.get(&user.key));
             } else {

@@ -84,10 +84,7 @@ impl MachineInputs {
 
     /// Returns the plain files that the layer at this position names.
     pub fn local_files(&self, layer: usize) -> LocalFiles {
-        let layer = self.resolved.written_layers().get(layer);
-        layer
-            .map(|layer| sources::local_files(&self.config, &self.profiles, &layer.origin))
-            .unwrap_or_default()
+        self.resolved.local_files(layer)
     }
 
     /// Returns what a file's `contentFrom` names, if that was found.

@@ -1,10 +1,9 @@
 //! The Secrets, ConfigMaps and files that `ignitionFrom` and `contentFrom` name, and who names them.
 
 use std::any::Any;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::multimap::MultiMap;
 use super::objects::Objects;
 use crate::kinds::settings::{IgnitionSource, KeyReference};
 use crate::kinds::{
@@ -12,7 +11,7 @@ use crate::kinds::{
 };
 use crate::limits::{self, MAX_SOURCES, Size};
 use crate::local::LocalFiles;
-use crate::resolve::{HasSettings, Origin, SettingsLayer};
+use crate::resolve::{Given, HasSettings, Origin, ResolvedMachine, SettingsLayer};
 use crate::{Diagnostic, Digest, FieldPath, Key, Meta, ObjectRef, Reason, names};
 
 /// The most items in one `ignitionFrom`.
@@ -127,57 +126,20 @@ fn value_of<'a>(holder: &'a AnyObject, key: &str) -> Option<&'a [u8]> {
     }
 }
 
-/// The BootConfigs and BootProfiles that name each source, whether it exists or not.
-#[derive(Default)]
-pub(super) struct SourceIndex(MultiMap<ObjectRef, ObjectRef>);
-
-impl SourceIndex {
-    pub(super) fn replace(
-        &mut self,
-        user: &ObjectRef,
-        old: Option<&AnyObject>,
-        new: Option<&AnyObject>,
-    ) {
-        let [old, new] = [old, new].map(|object| {
-            let holder = object.and_then(settings_holder);
-            let named = holder.iter().flat_map(|holder| named_by(holder.settings()));
-            Vec::from_iter(named.map(|(kind, reference)| {
-                let is_template = reference.name.contains('{');
-                let name = if is_template {
-                    ANY_NAME
-                } else {
-                    &reference.name
-                };
-                ObjectRef::new(kind, user.key.sibling(name))
-            }))
-        });
-        self.0.relink(user, old, new);
-    }
-
-    pub(super) fn users_of(&self, sources: &[ObjectRef]) -> BTreeSet<&ObjectRef> {
-        self.0.find(sources)
-    }
+/// Returns the keys under which a BootConfig or BootProfile is indexed as a user of sources.
+pub(super) fn index_keys(user: &AnyObject) -> Vec<ObjectRef> {
+    let holder = settings_holder(user);
+    let named = holder.iter().flat_map(|holder| named_by(holder.settings()));
+    Vec::from_iter(named.map(|(kind, KeyReference { name, .. })| {
+        let name = if name.contains('{') { ANY_NAME } else { name };
+        ObjectRef::new(kind, user.meta().key.sibling(name))
+    }))
 }
 
 /// Returns the key under which the index has the templates that may name this object, if it is a source.
 pub(super) fn templates_for(object: &AnyObject) -> Option<(Kind, Key)> {
     let (kind, meta) = (object.kind(), object.meta());
     is_offered(kind, meta).then(|| (kind, meta.key.sibling(ANY_NAME)))
-}
-
-/// Returns the plain files that one of a machine's layers names.
-pub(super) fn local_files(
-    config: &Object<BootConfig>,
-    profiles: &[Arc<Object<BootProfile>>],
-    layer: &Origin,
-) -> LocalFiles {
-    let files = match layer.object.kind {
-        Kind::BootConfig => Some(&config.body.spec.local_files),
-        _ => (profiles.iter())
-            .find(|profile| profile.object_ref() == layer.object)
-            .map(|profile| &profile.body.local_files),
-    };
-    files.cloned().unwrap_or_default()
 }
 
 fn settings_holder(object: &AnyObject) -> Option<Arc<dyn HasSettings>> {
@@ -220,13 +182,12 @@ pub(super) fn is_offered(kind: Kind, meta: &Meta) -> bool {
 /// Finds the sources of a machine's layers, in the order of merging. They are always of its own namespace.
 pub(super) fn of_layers(
     objects: &Objects,
-    config: &Object<BootConfig>,
-    profiles: &[Arc<Object<BootProfile>>],
-    layers: &[SettingsLayer],
+    machine: &Key,
+    resolved: &ResolvedMachine,
     problems: &mut Vec<Diagnostic>,
 ) -> Vec<Source> {
     let (mut sources, mut named) = (Vec::new(), 0);
-    for layer in layers {
+    for layer in resolved.layers_with_references() {
         let Some(list) = &layer.settings().ignition_from else {
             continue;
         };
@@ -244,15 +205,8 @@ pub(super) fn of_layers(
             problems.push(origin.place(limits::too_many_sources()));
             break;
         }
-        let files = local_files(config, profiles, &origin);
-        for (index, item) in list.iter().enumerate() {
-            match find(
-                objects,
-                &config.meta.key,
-                &files,
-                item,
-                &origin.index(index),
-            ) {
+        for item in origin.gives_each(list) {
+            match find(objects, machine, resolved, &item) {
                 Ok(source) => sources.push(source),
                 Err(problem) => report(problem, problems),
             }
@@ -264,37 +218,40 @@ pub(super) fn of_layers(
 /// Finds what the layers name in `contentFrom`, and takes its size from the `allowance`.
 pub(super) fn contents_of_layers(
     objects: &Objects,
-    config: &Object<BootConfig>,
-    profiles: &[Arc<Object<BootProfile>>],
-    layers: &[SettingsLayer],
+    machine: &Key,
+    resolved: &ResolvedMachine,
     allowance: &mut Option<Size>,
     problems: &mut Vec<Diagnostic>,
 ) -> Contents {
     let mut contents = Contents::new();
-    for layer in layers {
-        let Some(list) = &layer.settings().files else {
-            continue;
+    let layers = resolved.layers_with_references();
+    for (index, item) in layers.iter().flat_map(content_items) {
+        let Some(left) = *allowance else {
+            break;
         };
-        let files = local_files(config, profiles, &layer.origin);
-        for (index, item) in list.iter().enumerate() {
-            let (Some(named), Some(left)) = (&item.content_from, *allowance) else {
-                continue;
-            };
-            let origin = layer.origin.at("files").index(index).join("contentFrom");
-            match find(objects, &config.meta.key, &files, named, &origin) {
-                Ok(source) => {
-                    let bytes = source.bytes().len();
-                    *allowance = left.checked_sub(Size { bytes, nodes: 0 });
-                    if allowance.is_none() {
-                        problems.push(origin.place(limits::machine_too_large()));
-                    }
-                    contents.insert((origin.layer, index), source);
+        match find(objects, machine, resolved, &item) {
+            Ok(source) => {
+                let bytes = source.bytes().len();
+                *allowance = left.checked_sub(Size { bytes, nodes: 0 });
+                if allowance.is_none() {
+                    problems.push(item.origin.place(limits::machine_too_large()));
                 }
-                Err(problem) => report(problem, problems),
+                contents.insert((source.layer, index), source);
             }
+            Err(problem) => report(problem, problems),
         }
     }
     contents
+}
+
+/// Returns each `contentFrom` of a layer, with the position of its item in `files`.
+fn content_items(layer: &SettingsLayer) -> impl Iterator<Item = (usize, Given<&IgnitionSource>)> {
+    let files = layer.settings().files.iter().flatten().enumerate();
+    files.filter_map(|(index, file)| {
+        let named = file.content_from.as_ref()?;
+        let origin = layer.origin.at("files").index(index).join("contentFrom");
+        Some((index, origin.gives(named)))
+    })
 }
 
 /// An object whose manifest has just vanished is decoded without its files, which is no second problem.
@@ -310,16 +267,12 @@ fn report(problem: Diagnostic, problems: &mut Vec<Diagnostic>) {
 
 /// Returns the errors of the files that a profile's layer names, which need no machine to be found.
 pub fn file_problems(profile: &BootProfile, layer: &SettingsLayer) -> Vec<Diagnostic> {
-    let (settings, origin) = (layer.settings(), &layer.origin);
-    let sources = (settings.ignition_from.iter().flatten().enumerate())
-        .map(|(index, item)| (item, origin.at("ignitionFrom").index(index)));
-    let contents = (settings.files.iter().flatten().enumerate()).filter_map(|(index, item)| {
-        let origin = origin.at("files").index(index).join("contentFrom");
-        Some((item.content_from.as_ref()?, origin))
-    });
-    let problem = |(item, origin): (&IgnitionSource, Origin)| {
-        let path = item.file.as_ref()?;
-        find_file(&profile.local_files, path, origin.join("file")).err()
+    let listed = layer.settings().ignition_from.iter().flatten();
+    let sources = layer.origin.at("ignitionFrom").gives_each(listed);
+    let contents = content_items(layer).map(|(_, item)| item);
+    let problem = |item: Given<&IgnitionSource>| {
+        let path = item.value.file.as_ref()?;
+        find_file(&profile.local_files, path, item.origin.join("file")).err()
     };
     sources.chain(contents).filter_map(problem).collect()
 }
@@ -340,12 +293,13 @@ fn find_file(files: &LocalFiles, path: &str, named_at: Origin) -> Result<Source,
 fn find(
     objects: &Objects,
     machine: &Key,
-    files: &LocalFiles,
-    item: &IgnitionSource,
-    origin: &Origin,
+    resolved: &ResolvedMachine,
+    given: &Given<&IgnitionSource>,
 ) -> Result<Source, Diagnostic> {
+    let (item, origin) = (given.value, &given.origin);
     if let (None, None, Some(path)) = (&item.secret_key_ref, &item.config_map_key_ref, &item.file) {
-        return find_file(files, path, origin.join("file"));
+        let files = resolved.local_files(origin.layer);
+        return find_file(&files, path, origin.join("file"));
     }
     let Some((kind, KeyReference { name, key })) = reference(item) else {
         return Err(origin.error(

@@ -181,7 +181,7 @@ impl World {
 
     /// Returns the profiles that name this Secret or ConfigMap.
     pub fn profiles_naming(&self, source: &ObjectRef) -> Vec<Key> {
-        let users = self.catalog.sources.users_of(std::slice::from_ref(source));
+        let users = self.catalog.source_users.find([source]);
         let profiles = users.into_iter().filter(|it| it.kind == Kind::BootProfile);
         profiles.map(|profile| profile.key.clone()).collect()
     }
@@ -235,7 +235,8 @@ impl World {
         let (old, new) = (old.as_ref(), new.as_ref());
         let differs = old.map(|old| old.digest()) != new.map(|new| new.digest());
         if differs {
-            catalog.sources.replace(&id, old, new);
+            let [before, after] = [old, new].map(|it| it.into_iter().flat_map(sources::index_keys));
+            catalog.source_users.relink(&id, before, after);
             let versions = old.into_iter().chain(new);
             (batch.templated_sources).extend(versions.filter_map(sources::templates_for));
             batch.edited.extend(catalog.hosts.replace(&id, old, new));
