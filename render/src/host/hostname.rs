@@ -4,8 +4,8 @@ use kindling_schemas::diagnostic::quoted;
 use kindling_schemas::resolve::{Report, ResolvedMachine};
 use kindling_schemas::{Reason, ignition};
 
-use super::dns_name::is_dns_name;
 use super::part::Part;
+use super::syntax::is_dns_name;
 
 /// The kernel's limit. systemd would cut a longer name.
 const MAX_LENGTH: usize = 64;

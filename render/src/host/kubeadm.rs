@@ -1,15 +1,15 @@
 //! kubeadm's JoinConfiguration for a worker, and the unit that runs it.
 
 use kindling_schemas::diagnostic::quoted;
-use kindling_schemas::ignition::{self, types};
 use kindling_schemas::join::KubeadmFacts;
 use kindling_schemas::kinds::join::{Taint, TaintEffect};
 use kindling_schemas::resolve::{Origin, Report, ResolvedKubeadm};
 use kindling_schemas::world::Identity;
-use kindling_schemas::{Diagnostic, Reason, manifest, names};
+use kindling_schemas::{Diagnostic, Reason, ignition, manifest, names};
 use serde_json::{Map, Value, json};
 
 use super::part::Part;
+use super::syntax::{first_special, is_alphanumeric_or};
 
 pub(super) const CONFIG: &str = "/etc/kubernetes/join.yaml";
 /// kubeadm reads v1beta4 from Kubernetes 1.31 on.
@@ -67,7 +67,7 @@ pub(super) fn check(settings: &ResolvedKubeadm<'_>, report: &mut Report) {
 }
 
 fn is_one_word(text: &str) -> bool {
-    (text.bytes()).all(|byte| byte.is_ascii_graphic() && !br#""'\"#.contains(&byte))
+    first_special(text, r#""'\"#).is_none()
 }
 
 fn is_label_key(key: &str) -> bool {
@@ -82,9 +82,7 @@ fn is_label_word(word: &str) -> bool {
     word.len() <= 63
         && word.starts_with(is_alphanumeric)
         && word.ends_with(is_alphanumeric)
-        && word
-            .chars()
-            .all(|c| is_alphanumeric(c) || "-_.".contains(c))
+        && is_alphanumeric_or(word, "-_.")
 }
 
 /// All that one worker's join is written from. It has no `Debug`, since it holds the token.
@@ -120,7 +118,7 @@ impl Worker<'_> {
         });
         let file = ignition::file(CONFIG, 0o600, manifest::to_yaml(&config).as_bytes());
         let mut part = Part::new(origin, [file]);
-        part.config.systemd.get_or_insert_default().units = Some(vec![unit(self.is_flatcar)]);
+        part.add_unit("kubeadm-join.service", unit(self.is_flatcar));
         Ok(part)
     }
 
@@ -209,13 +207,13 @@ impl Worker<'_> {
 }
 
 /// Flatcar has one container runtime, and does not start it by itself. CoreOS may have two, so the image chooses.
-fn unit(is_flatcar: bool) -> types::Unit {
+fn unit(is_flatcar: bool) -> String {
     let (runtime, path) = if is_flatcar {
         (" containerd.service", "/opt/bin:/usr/sbin:/usr/bin")
     } else {
         ("", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin")
     };
-    let contents = format!(
+    format!(
         "# Written by Kindling at first boot.
 [Unit]
 Description=Join the cluster with kubeadm
@@ -241,12 +239,5 @@ ExecStartPost=/bin/sh -c 'mkdir -p /run/cluster-api && echo success > /run/clust
 [Install]
 WantedBy=multi-user.target
 "
-    );
-    types::Unit {
-        name: "kubeadm-join.service".into(),
-        contents: Some(contents),
-        enabled: Some(true),
-        dropins: None,
-        mask: None,
-    }
+    )
 }

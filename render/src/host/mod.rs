@@ -2,7 +2,6 @@
 //!
 //! Each setting is first checked, and only then written in one program's format.
 
-mod dns_name;
 pub mod early;
 mod hostname;
 mod identity;
@@ -16,6 +15,7 @@ mod provider_network;
 mod proxy;
 pub(crate) mod report;
 mod ssh;
+pub(crate) mod syntax;
 #[cfg(test)]
 mod testing;
 mod time;
@@ -26,7 +26,7 @@ use kindling_schemas::ignition::types::File;
 use kindling_schemas::resolve::{Report, ResolvedMachine};
 use kindling_schemas::world::Identity;
 
-pub(crate) use self::part::Part;
+pub(crate) use self::part::{Part, enabled_unit};
 pub(crate) use self::provider_network::{keep_provider_network, keyfile_name};
 pub use self::proxy::proxy_for_pointer;
 

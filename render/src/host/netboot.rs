@@ -10,6 +10,7 @@ use kindling_schemas::{Diagnostic, Reason};
 use url::Url;
 
 use super::part::Part;
+use super::syntax::{first_special, is_alphanumeric_or};
 use crate::kernel_arguments::words;
 
 /// The kernel's limit on x86 and arm64 is 2,048 bytes, and the script or the ISO has arguments of its own.
@@ -192,11 +193,6 @@ fn add_fault(result: Result<(), Fault>, origin: &Origin, report: &mut Report) {
     }
 }
 
-fn first_special(text: &str, special: &str) -> Option<char> {
-    text.chars()
-        .find(|&c| !c.is_ascii_graphic() || special.contains(c))
-}
-
 fn check_argument(word: &str) -> Result<(), Fault> {
     if let Some(c) = first_special(word, SPECIAL_IN_ARGUMENTS) {
         let message =
@@ -289,7 +285,7 @@ fn check_device(text: &str) -> Result<(), Fault> {
 }
 
 fn is_plain_path(text: &str, punctuation: &str) -> bool {
-    let is_allowed = |c: char| c.is_ascii_alphanumeric() || punctuation.contains(c);
-    text.split('/')
-        .all(|part| !part.is_empty() && !part.starts_with('.') && part.chars().all(is_allowed))
+    text.split('/').all(|part| {
+        !part.is_empty() && !part.starts_with('.') && is_alphanumeric_or(part, punctuation)
+    })
 }

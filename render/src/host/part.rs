@@ -1,10 +1,10 @@
 //! What one setting adds to a machine's config.
 
-use kindling_schemas::ignition::types::File;
+use kindling_schemas::ignition::types::{File, Unit};
 use kindling_schemas::ignition::{self, Config};
 use kindling_schemas::resolve::Origin;
 
-use crate::entries::files_mut;
+use crate::entries::{files_mut, units_mut};
 use crate::origin::Provenance;
 
 /// The config that one setting becomes.
@@ -27,5 +27,19 @@ impl Part {
             config,
             provenance: Provenance::Generated,
         }
+    }
+
+    /// Adds a unit that is enabled.
+    pub(super) fn add_unit(&mut self, name: &str, contents: String) {
+        units_mut(&mut self.config).push(enabled_unit(name, contents));
+    }
+}
+
+/// Returns a unit with this text, which Ignition is to enable.
+pub(crate) fn enabled_unit(name: &str, contents: String) -> Unit {
+    Unit {
+        contents: Some(contents),
+        enabled: Some(true),
+        ..Unit::new(name.to_owned())
     }
 }

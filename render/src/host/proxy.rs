@@ -8,6 +8,7 @@ use kindling_schemas::{Diagnostic, Reason, ignition};
 use url::Url;
 
 use super::part::Part;
+use super::syntax::first_special;
 
 /// Returns the proxy for a machine's pointer, if its layers give one.
 pub fn proxy_for_pointer(machine: &ResolvedMachine) -> Result<Option<Proxy>, Vec<Diagnostic>> {
@@ -119,8 +120,7 @@ fn checked_hosts(list: &Given<&[String]>, report: &mut Report) -> Option<Vec<Str
 
 /// Returns whether the text is safe between the quotes of both systemd and the shell.
 fn is_plain(text: &str) -> bool {
-    text.bytes()
-        .all(|byte| byte.is_ascii_graphic() && !br#""'\`<>^{|}"#.contains(&byte))
+    first_special(text, r#""'\`<>^{|}"#).is_none()
 }
 
 #[cfg(test)]

@@ -1,12 +1,11 @@
 //! The files and the unit with which a machine reports to the server.
 
-use kindling_schemas::ignition::types::{File, Unit};
+use kindling_schemas::ignition::types::File;
 use kindling_schemas::report::{ReportTarget, Stage};
 use kindling_schemas::world::MachineInputs;
 use kindling_schemas::{Diagnostic, Reason, Token, ignition};
 
 use super::part::Part;
-use crate::entries::units_mut;
 
 pub(super) const FOLDER: &str = "/etc/kindling/report";
 /// Sends the report that [`files`] describe. It tries for an hour or more, and always exits with 0.
@@ -52,14 +51,14 @@ pub(crate) fn render(inputs: &MachineInputs, problems: &mut Vec<Diagnostic>) -> 
         .clone()
         .unwrap_or_else(placeholder);
     let mut part = Part::new(origin, files(Stage::Booted, &target));
-    units_mut(&mut part.config).push(unit());
+    part.add_unit("kindling-report-boot.service", unit());
     Some(part)
 }
 
 /// A simple service counts as started at once, so it holds up nothing while it waits for the boot to finish. The
 /// hyphen keeps it from failing, and the timeout lets a boot that hangs on one unit be reported too.
-fn unit() -> Unit {
-    let contents = format!(
+fn unit() -> String {
+    format!(
         "# Written by Kindling.
 [Unit]
 Description=Tell Kindling that this machine has started up
@@ -72,10 +71,5 @@ ExecStart=-/bin/sh -c 'timeout 300 systemctl is-system-running --wait; exec {COM
 [Install]
 WantedBy=multi-user.target
 "
-    );
-    Unit {
-        contents: Some(contents),
-        enabled: Some(true),
-        ..Unit::new("kindling-report-boot.service".into())
-    }
+    )
 }

@@ -8,8 +8,8 @@ use kindling_schemas::ignition::{self, types};
 use kindling_schemas::resolve::{Given, HostSettings, Origin, Report, ResolvedMachine};
 use kindling_schemas::{Reason, lifetime};
 
-use super::dns_name::is_dns_name;
 use super::part::Part;
+use super::syntax::is_dns_name;
 
 const HEADER: &str = "# Written by Kindling at first boot.\n";
 
@@ -53,7 +53,10 @@ pub(super) fn render(machine: &ResolvedMachine, report: &mut Report) -> Option<P
         .chain(wait.map(|(origin, _)| origin));
     let mut part = Part::new(origins.max_by_key(|origin| origin.layer)?.at("time"), files);
     if let Some((_, seconds)) = wait {
-        part.config.systemd.get_or_insert_default().units = Some(vec![wait_unit(seconds, flatcar)]);
+        part.add_unit(
+            "kindling-wait-for-sync.service",
+            wait_unit(seconds, flatcar),
+        );
     }
     Some(part)
 }
@@ -214,7 +217,7 @@ fn timesyncd_files(sources: &Sources<'_>) -> Vec<types::File> {
 
 /// Returns the unit that waits. It orders itself before the kubelet, since the Machine Config Operator takes a
 /// change to that unit as drift.
-fn wait_unit(seconds: i64, flatcar: bool) -> types::Unit {
+fn wait_unit(seconds: i64, flatcar: bool) -> String {
     let (daemon, wait) = if flatcar {
         let wait =
             "/bin/sh -c 'until test -e /run/systemd/timesync/synchronized; do sleep 1; done'";
@@ -227,7 +230,7 @@ fn wait_unit(seconds: i64, flatcar: bool) -> types::Unit {
         )
     };
     // The hyphen before the command keeps the unit from failing when the time is up.
-    let contents = format!(
+    format!(
         "{HEADER}[Unit]
 Description=Wait up to {seconds} seconds for the clock to be synchronised
 Wants=network-online.target
@@ -242,15 +245,7 @@ ExecStart=-/usr/bin/timeout {seconds} {wait}
 [Install]
 WantedBy=multi-user.target kubelet.service
 "
-    );
-    let name = "kindling-wait-for-sync.service".into();
-    types::Unit {
-        name,
-        contents: Some(contents),
-        enabled: Some(true),
-        dropins: None,
-        mask: None,
-    }
+    )
 }
 
 #[cfg(test)]

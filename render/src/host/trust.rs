@@ -1,6 +1,5 @@
 //! More root certificates for the host. CoreOS rebuilds its trust store at boot, and Flatcar gets a unit that does.
 
-use kindling_schemas::ignition::types::Unit;
 use kindling_schemas::resolve::{Given, Report, ResolvedMachine};
 use kindling_schemas::{Reason, ignition};
 use pem::{EncodeConfig, LineEnding, Pem};
@@ -58,13 +57,7 @@ pub(super) fn render(machine: &ResolvedMachine, report: &mut Report) -> Option<P
     let file = ignition::file(path, 0o644, text.as_bytes());
     let mut part = Part::new(origin.clone(), [file]);
     if host.flatcar().is_some() {
-        part.config.systemd.get_or_insert_default().units = Some(vec![Unit {
-            name: "kindling-trust-bundle.service".into(),
-            contents: Some(FLATCAR_UNIT.into()),
-            enabled: Some(true),
-            dropins: None,
-            mask: None,
-        }]);
+        part.add_unit("kindling-trust-bundle.service", FLATCAR_UNIT.into());
     }
     Some(part)
 }

@@ -11,6 +11,7 @@ use kindling_schemas::{Diagnostic, Reason};
 
 use super::arguments::errors_among;
 use crate::host::early;
+use crate::host::syntax::is_alphanumeric_or;
 
 /// Text for the user to give the hypervisor, and warnings about what it leaves out.
 pub struct Instructions {
@@ -155,10 +156,7 @@ fn address_warning(inputs: &MachineInputs, message: &str) -> Vec<Diagnostic> {
 }
 
 fn shell_word(text: &str) -> String {
-    if text
-        .chars()
-        .all(|c| c.is_ascii_alphanumeric() || "-_.,:=/".contains(c))
-    {
+    if is_alphanumeric_or(text, "-_.,:=/") {
         return text.into();
     }
     format!("'{}'", text.replace('\'', r"'\''"))

@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::arguments::{checked_words, flatcar_network};
 use crate::entries::{files_mut, units_mut};
-use crate::host::report;
+use crate::host::{enabled_unit, report};
 
 const COREOS_POINTER: &str = "/etc/coreos/dest.ign";
 const FLATCAR_POINTER: &str = "/etc/kindling/dest.ign";
@@ -143,12 +143,4 @@ fi
 ",
         arguments.join(" ")
     )
-}
-
-fn enabled_unit(name: &str, contents: String) -> Unit {
-    Unit {
-        contents: Some(contents),
-        enabled: Some(true),
-        ..Unit::new(name.to_owned())
-    }
 }

@@ -7,7 +7,7 @@ use kindling_schemas::resolve::Report;
 use kindling_schemas::resolve::network::{MAC_HINT, StateEntry, is_blank, is_mac, is_plain_name};
 
 use super::unsafe_text::refuse_unsafe_text;
-use crate::host::dns_name::is_dns_name;
+use crate::host::syntax::is_dns_name;
 
 /// The types that the nmstate crate writes in full, each with the fields that NetworkManager needs.
 const KINDS: [(&str, &[&str]); 15] = [

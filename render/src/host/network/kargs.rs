@@ -11,6 +11,7 @@ use kindling_schemas::resolve::{Report, keyfile};
 use serde_json::Value;
 
 use super::routing::{is_dynamic, metric, parse_network};
+use crate::host::syntax::is_alphanumeric_or;
 
 /// The types that dracut knows. They are in the order of their arguments, since a port must be declared before
 /// its bond or bridge.
@@ -316,10 +317,7 @@ impl<'a> Line<'a> {
             } else {
                 option.value.to_owned()
             };
-            if value
-                .bytes()
-                .all(|b| b.is_ascii_alphanumeric() || b"-_.+".contains(&b))
-            {
+            if is_alphanumeric_or(&value, "-_.+") {
                 options.push(format!("{key}={value}"));
             } else {
                 self.leave_out(link, &format!("/link-aggregation/options/{key}"));

@@ -9,7 +9,7 @@ use kindling_schemas::resolve::Report;
 use kindling_schemas::resolve::network::{Interfaces, NmState, StateEntry};
 
 use super::unsafe_text::refuse_unsafe_text;
-use crate::host::dns_name::is_dns_name;
+use crate::host::syntax::{is_alphanumeric_or, is_dns_name};
 
 const VIA: &str = "/next-hop-interface";
 const GATEWAY: &str = "/next-hop-address";
@@ -311,10 +311,7 @@ fn check_dns(dns: &mut StateEntry, interfaces: &Interfaces, carried: &[&str], re
         dns.check_text(report, &at, is_domain, "a domain", "give one in each item");
     }
     for at in dns.items("/options") {
-        let is_plain = |text: &str| {
-            text.bytes()
-                .all(|b| b.is_ascii_alphanumeric() || b"-_:".contains(&b))
-        };
+        let is_plain = |text: &str| is_alphanumeric_or(text, "-_:");
         dns.check_text(
             report,
             &at,

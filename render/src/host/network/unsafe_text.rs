@@ -8,6 +8,8 @@ use kindling_schemas::resolve::Report;
 use kindling_schemas::resolve::network::StateEntry;
 use serde_json::Value;
 
+use crate::host::syntax::is_alphanumeric_or;
+
 /// A place in an entry, with the message and the hint for it.
 type Finding = (String, &'static str, &'static str);
 
@@ -63,8 +65,5 @@ fn search_below(step: impl Display, value: &Value, at: &mut String, found: &mut 
 }
 
 fn is_plain_key(key: &str) -> bool {
-    !key.is_empty()
-        && key
-            .bytes()
-            .all(|b| b.is_ascii_alphanumeric() || b"-_.:+".contains(&b))
+    !key.is_empty() && is_alphanumeric_or(key, "-_.:+")
 }

@@ -9,6 +9,8 @@ use kindling_schemas::resolve::Report;
 use kindling_schemas::resolve::network::StateEntry;
 use serde_json::Value;
 
+use crate::host::syntax::is_alphanumeric_or;
+
 pub(super) const U32: RangeInclusive<i64> = 0..=u32::MAX as i64;
 
 /// An entry, and the places in it that have been read. A value counts as read only if it is one that can be
@@ -45,9 +47,8 @@ impl<'a> Fields<'a> {
 
     /// Reads text that means only itself to networkd: no space, line break, specifier, glob or negation.
     pub(super) fn text(&self, at: &str) -> Option<&'a str> {
-        let is_plain = |b: u8| b.is_ascii_alphanumeric() || b"-_.:".contains(&b);
         self.parsed(at, |text| {
-            (!text.is_empty() && text.bytes().all(is_plain)).then_some(text)
+            (!text.is_empty() && is_alphanumeric_or(text, "-_.:")).then_some(text)
         })
     }
 
