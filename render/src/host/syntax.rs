@@ -22,6 +22,10 @@ pub(crate) fn is_alphanumeric_or(text: &str, punctuation: &str) -> bool {
         .all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c))
 }
 
+pub(super) fn is_hex(text: &str) -> bool {
+    text.bytes().all(|b| b.is_ascii_hexdigit())
+}
+
 /// Returns the first character that is one of the special ones, or is not visible ASCII.
 pub(super) fn first_special(text: &str, special: &str) -> Option<char> {
     text.chars()

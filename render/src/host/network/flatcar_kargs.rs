@@ -3,7 +3,7 @@
 //! That is `parse-ip-for-networkd.sh` in flatcar/bootengine. It reads only `ip=`, and halts the boot on one that has
 //! neither an address nor DHCP. Each becomes a file that matches a NIC by name, and networkd uses one file for a NIC.
 
-use std::cmp::Reverse;
+use std::collections::HashSet;
 use std::net::IpAddr;
 
 use ipnet::IpNet;
@@ -11,17 +11,10 @@ use kindling_schemas::Reason;
 use kindling_schemas::resolve::Report;
 use kindling_schemas::resolve::network::{NmState, StateEntry, is_blank};
 
-use super::kargs::{bracketed, mtu, netmask};
-use super::routing::{is_dynamic, metric, parse_network};
+use super::kargs::{Route, bracketed, by_preference, mtu, static_ip, take_gateway};
+use super::routing::is_dynamic;
 
 const OTHER_WAY: &str = "if the fetch needs it, put the config on the disk with flatcar-install -i";
-
-/// The preferred default route of one IP version.
-struct Gateway<'a> {
-    route: &'a StateEntry,
-    link: &'a str,
-    ip: IpAddr,
-}
 
 /// A way for a NIC to get an address.
 #[derive(Clone, Copy)]
@@ -67,7 +60,7 @@ pub(super) fn arguments(network: &NmState, hostname: &str, report: &mut Report) 
         .filter_map(|nic| argument(nic, hostname, &mut gateways, &mut servers, report))
         .collect();
     for gateway in gateways {
-        leave_out(gateway.route, "", report);
+        leave_out(gateway.entry, "", report);
     }
     if let Some(dns) = network.dns.as_ref().filter(|_| !words.is_empty()) {
         for server in servers.iter().filter(|server| !server.is_used) {
@@ -83,34 +76,24 @@ fn leave_out(entry: &StateEntry, at: &str, report: &mut Report) {
     entry.warn(report, at, message, OTHER_WAY);
 }
 
-/// Returns the preferred default routes: by metric, and then the later layer's. It warns of every other route.
-fn gateways<'a>(network: &'a NmState, report: &mut Report) -> Vec<Gateway<'a>> {
-    let mut routes = Vec::from_iter(&network.routes);
-    routes.sort_by_key(|route| (metric(route).unwrap_or(100), Reverse(route.last_layer())));
-    let mut gateways: Vec<Gateway<'_>> = Vec::new();
-    for route in routes {
-        let is_new = |new: &Gateway<'_>| {
-            gateways
-                .iter()
-                .all(|it| it.ip.is_ipv6() != new.ip.is_ipv6())
+/// Returns the preferred default route of each IP version. It warns of every other route.
+fn gateways<'a>(network: &'a NmState, report: &mut Report) -> Vec<Route<'a>> {
+    let (mut gateways, mut versions) = (Vec::new(), HashSet::new());
+    for entry in by_preference(network) {
+        let is_first_default = |route: &Route<'_>| {
+            route
+                .default_gateway()
+                .is_some_and(|ip| versions.insert(ip.is_ipv6()))
         };
-        match as_gateway(route).filter(is_new) {
-            Some(gateway) => gateways.push(gateway),
-            None => leave_out(route, "", report),
+        match Route::of(entry).filter(is_first_default) {
+            Some(route) => gateways.push(route),
+            None => leave_out(entry, "", report),
         }
     }
     for rule in &network.rules {
         leave_out(rule, "", report);
     }
     gateways
-}
-
-fn as_gateway(route: &StateEntry) -> Option<Gateway<'_>> {
-    let is_default = parse_network(route.text("/destination")?)?.prefix_len() == 0;
-    let is_main = matches!(route.number("/table-id"), None | Some(0 | 254));
-    let ip: IpAddr = route.text("/next-hop-address")?.parse().ok()?;
-    let link = route.text("/next-hop-interface")?;
-    (is_default && is_main && !ip.is_unspecified()).then_some(Gateway { route, link, ip })
 }
 
 struct Server {
@@ -180,13 +163,14 @@ impl Method {
 fn argument(
     nic: &StateEntry,
     hostname: &str,
-    gateways: &mut Vec<Gateway<'_>>,
+    gateways: &mut Vec<Route<'_>>,
     servers: &mut [Server],
     report: &mut Report,
 ) -> Option<String> {
     check_name(nic, report);
     let name = nic.name();
-    let own = Vec::from_iter(gateways.iter().filter(|it| it.link == name).map(|it| it.ip));
+    let own = gateways.iter().filter(|it| it.link == name);
+    let own = Vec::from_iter(own.filter_map(Route::default_gateway));
     let mut methods = methods(nic);
     methods.sort_by_key(|(_, method)| method.rank(&own));
     let ((_, method), rest) = methods.split_first()?;
@@ -199,15 +183,13 @@ fn argument(
             nic.warn(report, at, message, OTHER_WAY);
         }
     }
-    let is_its = |it: &mut Gateway<'_>| it.link == name && it.ip.is_ipv6() == method.is_ipv6();
-    let gateway = bracketed(gateways.extract_if(.., is_its).next().map(|it| it.ip));
+    let gateway = take_gateway(gateways, name, method.is_ipv6());
     let start = match *method {
-        Method::Static(address) => {
-            let (ip, mask) = (bracketed(Some(address.addr())), netmask(address));
-            format!("ip={ip}::{gateway}:{mask}:{hostname}:{name}:none")
+        Method::Static(address) => static_ip(address, gateway, hostname, name),
+        Method::Dynamic { is_ipv6 } => {
+            let dhcp = if is_ipv6 { "dhcp6" } else { "dhcp" };
+            format!("ip=::{}::{hostname}:{name}:{dhcp}", bracketed(gateway))
         }
-        Method::Dynamic { is_ipv6: false } => format!("ip=::{gateway}::{hostname}:{name}:dhcp"),
-        Method::Dynamic { is_ipv6: true } => format!("ip=::{gateway}::{hostname}:{name}:dhcp6"),
     };
     let dns = dns_fields(*method, servers);
     if dns.is_empty() {

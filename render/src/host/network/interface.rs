@@ -64,6 +64,13 @@ pub(super) fn check_name(entry: &mut StateEntry, at: &str, report: &mut Report) 
     }
 }
 
+/// `nmstatectl show` prints an empty string for a value that is not set.
+pub(super) fn remove_if_empty(entry: &mut StateEntry, at: &str) {
+    if entry.text(at) == Some("") {
+        entry.remove_at(at);
+    }
+}
+
 /// Removes the fields that a keyfile cannot hold, with a problem for each that was meant to have an effect.
 fn drop_unwritable(entry: &mut StateEntry, report: &mut Report) {
     for key in REPORTED {
@@ -79,6 +86,7 @@ fn drop_unwritable(entry: &mut StateEntry, report: &mut Report) {
             later,
         );
     }
+    entry.remove("alt-names");
     // For mptcp, the nmstate crate would consult the kernel that it runs on.
     for at in ["/mptcp", "/dispatch", "/copy-mac-from"] {
         if is_set(entry, at) {
@@ -89,13 +97,9 @@ fn drop_unwritable(entry: &mut StateEntry, report: &mut Report) {
                 later,
             );
         }
+        entry.remove_at(at);
     }
-    for key in ["alt-names", "mptcp", "dispatch", "copy-mac-from"] {
-        entry.remove(key);
-    }
-    if entry.text("/profile-name") == Some("") {
-        entry.remove("profile-name");
-    }
+    remove_if_empty(entry, "/profile-name");
 }
 
 fn check_kind(entry: &mut StateEntry, report: &mut Report) {
@@ -210,30 +214,29 @@ fn check_ip(entry: &mut StateEntry, family: &str, flatcar: bool, report: &mut Re
     }
     let at = |key: &str| format!("{family}/{key}");
     let is_v6 = family == "/ipv6";
+    let (bits, example, what, hint) = if is_v6 {
+        (
+            128,
+            "add it, such as 64",
+            "a host's IPv6 address",
+            "write it like 2001:db8::10, with the length in prefix-length",
+        )
+    } else {
+        (
+            32,
+            "add it, such as 24 for the netmask 255.255.255.0",
+            "a host's IPv4 address",
+            "write it like 192.0.2.10, with the length in prefix-length",
+        )
+    };
+    let is_usable =
+        |ip: IpAddr| ip.is_ipv6() == is_v6 && !ip.is_unspecified() && !ip.is_multicast();
     let addresses = entry.items(&at("address"));
     for address in &addresses {
         let (ip, length) = (format!("{address}/ip"), format!("{address}/prefix-length"));
         entry.require(report, &ip, "add it");
-        let example = if is_v6 {
-            "add it, such as 64"
-        } else {
-            "add it, such as 24 for the netmask 255.255.255.0"
-        };
         entry.require(report, &length, example);
-        entry.limit(report, &length, 1..=if is_v6 { 128 } else { 32 });
-        let is_usable =
-            |ip: IpAddr| ip.is_ipv6() == is_v6 && !ip.is_unspecified() && !ip.is_multicast();
-        let (what, hint) = if is_v6 {
-            (
-                "a host's IPv6 address",
-                "write it like 2001:db8::10, with the length in prefix-length",
-            )
-        } else {
-            (
-                "a host's IPv4 address",
-                "write it like 192.0.2.10, with the length in prefix-length",
-            )
-        };
+        entry.limit(report, &length, 1..=bits);
         entry.check_text(
             report,
             &ip,
@@ -242,9 +245,10 @@ fn check_ip(entry: &mut StateEntry, family: &str, flatcar: bool, report: &mut Re
             hint,
         );
     }
-    let (dhcp, autoconf) = (entry.flag(&at("dhcp")), entry.flag(&at("autoconf")));
+    let dhcp = entry.flag(&at("dhcp")) == Some(true);
+    let autoconf = entry.flag(&at("autoconf")) == Some(true);
     if entry.get(&at("enabled")).is_none() {
-        if !addresses.is_empty() || dhcp == Some(true) || autoconf == Some(true) {
+        if !addresses.is_empty() || dhcp || autoconf {
             entry.set(family, "enabled", true);
         }
     } else if entry.flag(&at("enabled")) == Some(false)
@@ -261,7 +265,7 @@ fn check_ip(entry: &mut StateEntry, family: &str, flatcar: bool, report: &mut Re
         );
     }
     let is_on = entry.flag(&at("enabled")) == Some(true);
-    if is_on && dhcp != Some(true) && autoconf != Some(true) {
+    if is_on && !dhcp && !autoconf {
         for address in &addresses {
             if let Some(at) = entry.lease(address) {
                 let message =
@@ -284,7 +288,7 @@ fn check_ip(entry: &mut StateEntry, family: &str, flatcar: bool, report: &mut Re
             );
         }
     }
-    if is_v6 && is_on && autoconf == Some(true) && dhcp != Some(true) && !flatcar {
+    if is_v6 && is_on && autoconf && !dhcp && !flatcar {
         let message = "NetworkManager cannot use autoconf without DHCPv6";
         entry.refuse(
             report,

@@ -10,7 +10,7 @@ use kindling_schemas::resolve::network::{NmState, StateEntry, is_blank};
 use kindling_schemas::resolve::{Report, keyfile};
 use serde_json::Value;
 
-use super::routing::{is_dynamic, metric, parse_network};
+use super::routing::{VIA, destination, gateway, is_dynamic, metric};
 use crate::host::syntax::is_alphanumeric_or;
 
 /// The types that dracut knows. They are in the order of their arguments, since a port must be declared before
@@ -60,6 +60,7 @@ pub(super) fn arguments(
         destination,
         gateway,
         link,
+        ..
     } in routes
     {
         let destination = if destination.addr().is_ipv6() {
@@ -116,10 +117,51 @@ struct Line<'a> {
     words: Vec<String>,
 }
 
-struct Route<'a> {
+/// A route of the main table that leaves by an interface.
+pub(super) struct Route<'a> {
+    pub(super) entry: &'a StateEntry,
     destination: IpNet,
     gateway: Option<IpAddr>,
-    link: &'a str,
+    pub(super) link: &'a str,
+}
+
+impl<'a> Route<'a> {
+    pub(super) fn of(entry: &'a StateEntry) -> Option<Self> {
+        let is_main = matches!(entry.number("/table-id"), None | Some(0 | 254));
+        is_main.then_some(Self {
+            entry,
+            destination: destination(entry)?,
+            gateway: gateway(entry).filter(|ip| !ip.is_unspecified()),
+            link: entry.text(VIA)?,
+        })
+    }
+
+    /// Returns the gateway, if this is a default route.
+    pub(super) fn default_gateway(&self) -> Option<IpAddr> {
+        self.gateway.filter(|_| self.destination.prefix_len() == 0)
+    }
+}
+
+/// Takes an interface's default route of one IP version out of `routes`, and returns its gateway.
+pub(super) fn take_gateway(
+    routes: &mut Vec<Route<'_>>,
+    link: &str,
+    is_ipv6: bool,
+) -> Option<IpAddr> {
+    let is_its = |route: &mut Route<'_>| {
+        route.link == link
+            && route
+                .default_gateway()
+                .is_some_and(|ip| ip.is_ipv6() == is_ipv6)
+    };
+    routes.extract_if(.., is_its).next()?.gateway
+}
+
+/// Returns the routes with the preferred ones first: by metric, and then the later layer's.
+pub(super) fn by_preference(network: &NmState) -> Vec<&StateEntry> {
+    let mut routes = Vec::from_iter(&network.routes);
+    routes.sort_by_key(|route| (metric(route).unwrap_or(100), Reverse(route.last_layer())));
+    routes
 }
 
 impl<'a> Line<'a> {
@@ -328,34 +370,22 @@ impl<'a> Line<'a> {
         options.join(",")
     }
 
-    /// Returns the routes of the main table, the preferred ones first: by metric, and then the later layer's.
+    /// Returns the routes that the arguments can express, the preferred ones first.
     fn routes(&mut self) -> Vec<Route<'a>> {
-        let mut entries: Vec<_> = self.network.routes.iter().collect();
-        entries.sort_by_key(|entry| (metric(entry).unwrap_or(100), Reverse(entry.last_layer())));
         let mut routes: Vec<Route<'a>> = Vec::new();
-        for entry in entries {
-            let link = entry
-                .text("/next-hop-interface")
-                .and_then(|name| self.link(name));
-            let destination = entry.text("/destination").and_then(parse_network);
-            let is_plain = matches!(entry.number("/table-id"), None | Some(0 | 254))
-                && entry.get("/route-type").is_none();
-            match link.zip(destination) {
+        for entry in by_preference(self.network) {
+            match Route::of(entry) {
                 // With no metrics, a fallback could win over the route that it stands in for.
-                Some((link, destination))
-                    if is_plain && routes.iter().all(|known| known.destination != destination) =>
+                Some(route)
+                    if self.link(route.link).is_some()
+                        && entry.get("/route-type").is_none()
+                        && routes
+                            .iter()
+                            .all(|known| known.destination != route.destination) =>
                 {
                     let carried = "destination next-hop-address next-hop-interface table-id state";
                     self.leave_out_others(entry, "", carried);
-                    let gateway = entry
-                        .text("/next-hop-address")
-                        .and_then(|text| text.parse().ok());
-                    let gateway = gateway.filter(|ip: &IpAddr| !ip.is_unspecified());
-                    routes.push(Route {
-                        destination,
-                        gateway,
-                        link: link.name(),
-                    });
+                    routes.push(route);
                 }
                 _ => self.leave_out(entry, ""),
             }
@@ -368,46 +398,23 @@ impl<'a> Line<'a> {
 
     /// Writes the `ip=` arguments, takes their gateways out of `routes`, and returns whether there is an address.
     fn configure(&mut self, link: &StateEntry, routes: &mut Vec<Route<'a>>) -> bool {
-        let (name, hostname, mtu, before) = (
-            self.name(link.name()),
-            self.hostname,
-            mtu(link),
-            self.words.len(),
-        );
+        let (name, hostname, mtu) = (self.name(link.name()), self.hostname, mtu(link));
+        let addresses = link.static_addresses();
+        for (_, address) in &addresses {
+            let gateway = take_gateway(routes, link.name(), address.addr().is_ipv6());
+            self.words
+                .push(static_ip(*address, gateway, hostname, &name) + &mtu);
+        }
         let mut dynamic = Vec::new();
         for (family, method) in [("ipv4", "dhcp"), ("ipv6", "dhcp6")] {
             if !link.is_enabled(family) {
                 continue;
             }
-            let addresses = link.items(&format!("/{family}/address"));
-            for address in addresses
-                .iter()
-                .filter(|at| link.lease(at).is_none())
-                .filter_map(|at| link.address(at))
-            {
-                let is_default = |route: &mut Route<'_>| {
-                    route.link == link.name()
-                        && route.destination.prefix_len() == 0
-                        && route
-                            .gateway
-                            .is_some_and(|ip| ip.is_ipv6() == address.addr().is_ipv6())
-                };
-                let gateway = bracketed(
-                    routes
-                        .extract_if(.., is_default)
-                        .next()
-                        .and_then(|r| r.gateway),
-                );
-                let mask = netmask(address);
-                let ip = bracketed(Some(address.addr()));
-                self.words.push(format!(
-                    "ip={ip}::{gateway}:{mask}:{hostname}:{name}:none{mtu}"
-                ));
-            }
             if is_dynamic(link, family) {
                 dynamic.push(method);
             } else if family == "ipv6"
-                && (addresses.is_empty() || link.flag("/ipv6/autoconf") == Some(true))
+                && (link.items("/ipv6/address").is_empty()
+                    || link.flag("/ipv6/autoconf") == Some(true))
             {
                 // dracut can ask neither for a link-local address alone, nor for autoconf without DHCPv6.
                 self.leave_out(link, "/ipv6");
@@ -420,7 +427,7 @@ impl<'a> Line<'a> {
                 dynamic.join(",")
             ));
         }
-        if self.words.len() > before {
+        if !addresses.is_empty() || !dynamic.is_empty() {
             return true;
         }
         let has_it = |other: &&StateEntry| other.port_names().any(|port| port == link.name());
@@ -452,12 +459,19 @@ pub(super) fn mtu(link: &StateEntry) -> String {
         .unwrap_or_default()
 }
 
-/// Returns the field of `ip=` that gives the size of the subnet.
-pub(super) fn netmask(address: IpNet) -> String {
-    match address {
+/// Returns the `ip=` of a static address, without its optional last fields.
+pub(super) fn static_ip(
+    address: IpNet,
+    gateway: Option<IpAddr>,
+    hostname: &str,
+    name: &str,
+) -> String {
+    let (ip, gateway) = (bracketed(Some(address.addr())), bracketed(gateway));
+    let mask = match address {
         IpNet::V4(address) => address.netmask().to_string(),
         IpNet::V6(address) => address.prefix_len().to_string(),
-    }
+    };
+    format!("ip={ip}::{gateway}:{mask}:{hostname}:{name}:none")
 }
 
 pub(super) fn bracketed(ip: Option<IpAddr>) -> String {

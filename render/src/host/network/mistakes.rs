@@ -7,14 +7,12 @@ use ipnet::IpNet;
 use kindling_schemas::resolve::Report;
 use kindling_schemas::resolve::network::{NmState, StateEntry};
 
-use super::routing::parse_network;
-
-const GATEWAY: &str = "/next-hop-address";
+use super::routing::{GATEWAY, VIA, destination, gateway};
 
 pub(super) fn check(network: &NmState, report: &mut Report) {
     let routes = || network.routes.iter().filter(|route| !route.has_errors());
     let gateways: HashSet<_> = routes()
-        .filter_map(|route| route.text("/next-hop-interface").zip(gateway(route)))
+        .filter_map(|route| route.text(VIA).zip(gateway(route)))
         .collect();
     // The addresses at the ends of each interface's subnets.
     let mut reserved = HashSet::new();
@@ -52,10 +50,6 @@ pub(super) fn check(network: &NmState, report: &mut Report) {
     }
 }
 
-fn gateway(route: &StateEntry) -> Option<IpAddr> {
-    route.text(GATEWAY)?.parse().ok()
-}
-
 /// Returns the addresses that a subnet keeps for itself. One of two addresses or fewer keeps none.
 fn ends(subnet: IpNet) -> impl Iterator<Item = IpAddr> {
     let has_room = subnet.prefix_len() + 1 < subnet.max_prefix_len();
@@ -65,10 +59,9 @@ fn ends(subnet: IpNet) -> impl Iterator<Item = IpAddr> {
 }
 
 fn check_gateway(route: &StateEntry, reserved: &HashSet<(&str, IpAddr)>, report: &mut Report) {
-    let destination = route.text("/destination").and_then(parse_network);
-    let via = route.text("/next-hop-interface").unwrap_or_default();
+    let via = route.text(VIA).unwrap_or_default();
     match gateway(route) {
-        None if destination.is_some_and(|network| network.prefix_len() == 0) => {
+        None if destination(route).is_some_and(|network| network.prefix_len() == 0) => {
             let hint = "give the router's address, or 0.0.0.0 or :: if the link needs none";
             route.warn(report, GATEWAY, "the default route has no gateway", hint);
         }

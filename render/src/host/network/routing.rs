@@ -8,11 +8,12 @@ use kindling_schemas::diagnostic::quoted;
 use kindling_schemas::resolve::Report;
 use kindling_schemas::resolve::network::{Interfaces, NmState, StateEntry};
 
+use super::interface::remove_if_empty;
 use super::unsafe_text::refuse_unsafe_text;
 use crate::host::syntax::{is_alphanumeric_or, is_dns_name};
 
-const VIA: &str = "/next-hop-interface";
-const GATEWAY: &str = "/next-hop-address";
+pub(super) const VIA: &str = "/next-hop-interface";
+pub(super) const GATEWAY: &str = "/next-hop-address";
 
 pub(super) fn check(network: &mut NmState, report: &mut Report) {
     let NmState {
@@ -50,6 +51,14 @@ pub(super) fn metric(route: &StateEntry) -> Option<i64> {
     route.number("/metric").filter(|metric| *metric >= 0)
 }
 
+pub(super) fn destination(route: &StateEntry) -> Option<IpNet> {
+    parse_network(route.text("/destination")?)
+}
+
+pub(super) fn gateway(route: &StateEntry) -> Option<IpAddr> {
+    route.text(GATEWAY)?.parse().ok()
+}
+
 /// Warns of two default routes that tie. Routes add up, so a machine's own gateway does not replace its profile's.
 /// Routes with weights are meant to tie.
 fn check_defaults(routes: &[StateEntry], report: &mut Report) {
@@ -58,12 +67,11 @@ fn check_defaults(routes: &[StateEntry], report: &mut Report) {
         .iter()
         .filter(|route| !route.has_errors() && route.get("/weight").is_none())
     {
-        let destination = route.text("/destination").and_then(parse_network);
         let table = route
             .number("/table-id")
             .filter(|table| *table != 0)
             .unwrap_or(254);
-        if let Some(default) = destination.filter(|network| network.prefix_len() == 0)
+        if let Some(default) = destination(route).filter(|network| network.prefix_len() == 0)
             && !seen.insert((default, table, metric(route)))
         {
             let message = "an earlier default route has the same metric, so either may be used";
@@ -102,7 +110,7 @@ pub(super) fn parse_network(text: &str) -> Option<IpNet> {
         .or_else(|| text.parse::<IpAddr>().ok().map(IpNet::from))
 }
 
-/// Checks and returns the network at a place. `nmstatectl show` prints an empty string for a value that is not set.
+/// Checks and returns the network at a place. An empty string stands for none.
 fn network_at(entry: &mut StateEntry, at: &str, report: &mut Report) -> Option<IpNet> {
     let is_valid = |text: &str| text.is_empty() || parse_network(text).is_some();
     let hint = "write it like 192.0.2.0/24, or 0.0.0.0/0 or ::/0 for all addresses";
@@ -112,15 +120,8 @@ fn network_at(entry: &mut StateEntry, at: &str, report: &mut Report) -> Option<I
 
 fn check_route(route: &mut StateEntry, interfaces: &Interfaces, report: &mut Report) {
     refuse_unsafe_text(route, report);
-    for key in [
-        "destination",
-        "next-hop-address",
-        "next-hop-interface",
-        "source",
-    ] {
-        if route.value.get(key).is_some_and(|value| value == "") {
-            route.remove(key);
-        }
+    for at in ["/destination", GATEWAY, VIA, "/source"] {
+        remove_if_empty(route, at);
     }
     route.require(
         report,
@@ -185,8 +186,7 @@ fn subnets<'a>(interfaces: &'a Interfaces, routes: &'a [StateEntry]) -> Subnets<
             .extend(addresses.map(|address| address.trunc()));
     }
     for route in routes.iter().filter(|route| route.get(GATEWAY).is_none()) {
-        let destination = route.text("/destination").and_then(parse_network);
-        if let Some((name, destination)) = route.text(VIA).zip(destination) {
+        if let Some((name, destination)) = route.text(VIA).zip(destination(route)) {
             subnets.entry(name).or_default().insert(destination.trunc());
         }
     }
@@ -199,7 +199,7 @@ fn check_gateway(
     interfaces: &Interfaces,
     report: &mut Report,
 ) -> Option<()> {
-    let gateway: IpAddr = route.text(GATEWAY)?.parse().ok()?;
+    let gateway = gateway(route)?;
     let interface =
         find(interfaces, route.text(VIA)?).filter(|interface| !interface.has_errors())?;
     let subnets = subnets.get(interface.name())?;
@@ -229,7 +229,7 @@ fn check_rule(rule: &mut StateEntry, report: &mut Report) -> Option<String> {
         network_at(rule, "/ip-to", report),
     );
     let wanted = from.or(to).map(|network| family(network.addr()));
-    if wanted.is_some() && to.is_some_and(|to| Some(family(to.addr())) != wanted) {
+    if to.is_some_and(|to| Some(family(to.addr())) != wanted) {
         rule.refuse(
             report,
             "/ip-to",

@@ -6,7 +6,7 @@ use kindling_schemas::resolve::Report;
 use kindling_schemas::resolve::network::{MAC_HINT, StateEntry, is_mac};
 
 use crate::host::network::bond_mode::BondMode::{self, *};
-use crate::host::network::interface::check_name;
+use crate::host::network::interface::{check_name, remove_if_empty};
 
 const INT: i64 = i32::MAX as i64;
 
@@ -42,11 +42,8 @@ fn at(option: &str) -> String {
 }
 
 pub(super) fn check(entry: &mut StateEntry, report: &mut Report) {
-    // `nmstatectl show` prints an empty string for a value that is not set.
     for option in ["ad_actor_system", "arp_ip_target", "primary"] {
-        if entry.text(&at(option)) == Some("") {
-            entry.remove_at(&at(option));
-        }
+        remove_if_empty(entry, &at(option));
     }
     check_values(entry, report);
     if entry.text("/link-aggregation/mode") == Some("unknown") {

@@ -4,7 +4,7 @@ use kindling_schemas::resolve::Report;
 use kindling_schemas::resolve::network::{StateEntry, is_mac};
 use serde_json::Value;
 
-use crate::host::network::interface::check_name;
+use crate::host::network::interface::{check_name, remove_if_empty};
 
 fn at(option: &str) -> String {
     format!("/bridge/options/{option}")
@@ -25,9 +25,7 @@ pub(super) fn check_linux(entry: &mut StateEntry, report: &mut Report) {
 }
 
 fn check_group(entry: &mut StateEntry, report: &mut Report) {
-    if entry.text(&at("group-addr")) == Some("") {
-        entry.remove_at(&at("group-addr"));
-    }
+    remove_if_empty(entry, &at("group-addr"));
     let is_group = |text: &str| {
         let upper = text.to_ascii_uppercase();
         let last = upper.strip_prefix("01:80:C2:00:00:0");

@@ -8,7 +8,8 @@ use kindling_schemas::resolve::Report;
 use kindling_schemas::resolve::network::{NmState, StateEntry};
 
 use super::bridge::ovs_interfaces;
-use crate::host::network::interface::check_name;
+use crate::host::network::interface::{check_name, remove_if_empty};
+use crate::host::syntax::is_hex;
 
 /// The key that stands for the InfiniBand device itself, and no partition of it.
 const NO_PARTITION: i64 = 0xffff;
@@ -49,9 +50,7 @@ fn infiniband(entry: &mut StateEntry, report: &mut Report) {
         // The nmstate crate insists on the field.
         entry.set("/infiniband", "pkey", NO_PARTITION);
     }
-    if entry.text(base) == Some("") {
-        entry.remove_at(base);
-    }
+    remove_if_empty(entry, base);
     check_name(entry, base, report);
     match (entry.number(key), entry.text(base)) {
         (None | Some(NO_PARTITION), _) => {}
@@ -93,7 +92,6 @@ fn loopback(entry: &mut StateEntry, report: &mut Report) {
 fn macsec(entry: &mut StateEntry, report: &mut Report) {
     entry.limit(report, "/macsec/port", 0..=65534);
     for at in ["/macsec/mka-cak", "/macsec/mka-ckn"] {
-        let is_hex = |key: &str| key.bytes().all(|b| b.is_ascii_hexdigit());
         // The value is a secret, so it is not quoted.
         if !entry.text(at).is_none_or(is_hex) {
             entry.refuse(

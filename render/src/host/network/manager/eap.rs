@@ -3,6 +3,8 @@
 use kindling_schemas::resolve::Report;
 use kindling_schemas::resolve::network::StateEntry;
 
+use crate::host::network::interface::remove_if_empty;
+
 /// Each method, with the fields that it needs.
 const METHODS: [(&str, &[&str]); 9] = [
     ("tls", &["client-cert", "private-key"]),
@@ -29,9 +31,7 @@ pub(super) fn check(entry: &mut StateEntry, report: &mut Report) {
         return;
     }
     for field in FILES.into_iter().chain(["identity", "phase2-auth"]) {
-        if entry.text(&at(field)) == Some("") {
-            entry.remove_at(&at(field));
-        }
+        remove_if_empty(entry, &at(field));
     }
     let methods = entry.items(&at("eap-methods"));
     if methods.is_empty() {

@@ -7,7 +7,8 @@ use ipnet::IpNet;
 use kindling_schemas::resolve::Report;
 use kindling_schemas::resolve::network::StateEntry;
 
-use crate::host::network::routing::{is_dynamic, parse_network};
+use crate::host::network::routing::{destination, is_dynamic, parse_network};
+use crate::host::syntax::is_hex;
 
 const DUID_KINDS: [&str; 6] = [
     "ll",
@@ -22,7 +23,7 @@ pub(super) fn check_ipv6(entry: &mut StateEntry, report: &mut Report) {
     if !entry.is_enabled("ipv6") {
         return;
     }
-    if entry.flag("/ipv6/dhcp") == Some(true) {
+    if is_dynamic(entry, "ipv6") {
         let hint = format!(
             "give 3 to 130 bytes such as 00:01:02, or one of {}",
             DUID_KINDS.join(", ")
@@ -61,7 +62,6 @@ fn drop_link_local_only(entry: &mut StateEntry) {
 }
 
 fn is_duid(text: &str) -> bool {
-    let is_hex = |digits: &str| digits.bytes().all(|b| b.is_ascii_hexdigit());
     let is_byte = |digits: &str| (1..=2).contains(&digits.len()) && is_hex(digits);
     let bytes = if text.split(':').all(is_byte) {
         text.split(':').count()
@@ -78,9 +78,8 @@ pub(super) fn check_route(route: &mut StateEntry, report: &mut Report) {
         let message = "a route that leads nowhere cannot have a weight";
         route.refuse(report, "/weight", message, "remove it");
     }
-    let destination = route.text("/destination").and_then(parse_network);
     let is_reserved = |it: IpNet| matches!(it, IpNet::V4(it) if it.prefix_len() >= 8 && it.addr().octets()[0] == 0);
-    if route.get("/route-type").is_none() && destination.is_some_and(is_reserved) {
+    if route.get("/route-type").is_none() && destination(route).is_some_and(is_reserved) {
         let hint = "write 0.0.0.0/0 for the default route";
         route.refuse(
             report,
