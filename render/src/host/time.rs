@@ -163,18 +163,14 @@ fn file(path: &str, text: &str) -> types::File {
 fn chrony_conf(sources: &Sources<'_>) -> String {
     let mut text = String::new();
     let mut seen = HashSet::new();
+    let options = if sources.nts.is_some() {
+        "iburst nts"
+    } else {
+        "iburst"
+    };
     for (directive, names) in [("server", sources.servers), ("pool", sources.pools)] {
         for name in names.iter().filter(|name| seen.insert((directive, *name))) {
-            text.extend([
-                directive,
-                " ",
-                name,
-                if sources.nts.is_some() {
-                    " iburst nts\n"
-                } else {
-                    " iburst\n"
-                },
-            ]);
+            text += &format!("{directive} {name} {options}\n");
         }
     }
     if sources.use_dhcp {

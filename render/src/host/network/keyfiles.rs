@@ -16,6 +16,9 @@ use super::{blame, decode};
 /// The sections that hold what a bond or bridge says about one of its ports.
 const PORT_SECTIONS: [&str; 2] = ["bond-port", "bridge-port"];
 
+/// The text of each keyfile, by its name without the extension.
+pub(super) type Keyfiles = BTreeMap<String, String>;
+
 /// The file name and text of each keyfile, as the nmstate crate writes them.
 type Generated = Vec<(String, String)>;
 
@@ -29,12 +32,12 @@ struct Section<'a> {
     rules: Vec<&'a str>,
 }
 
-/// Returns the text of each keyfile, by its name without the extension.
+/// Returns the keyfiles, or reports the field that keeps them from being written.
 pub(super) fn generate(
     network: &NmState,
     state: &NetworkState,
     report: &mut Report,
-) -> Option<BTreeMap<String, String>> {
+) -> Option<Keyfiles> {
     let message = match attempt(network, state) {
         Ok(files) => return Some(files),
         Err(message) => message,
@@ -68,7 +71,7 @@ fn decoded(network: &mut NmState) -> Option<NetworkState> {
     (!report.has_errors()).then_some(state)
 }
 
-fn attempt(network: &NmState, state: &NetworkState) -> Result<BTreeMap<String, String>, String> {
+fn attempt(network: &NmState, state: &NetworkState) -> Result<Keyfiles, String> {
     let mut generated = run_nmstate(state)?;
     restore_port_sections(network, &mut generated)?;
     normalise(network, &generated)
@@ -111,12 +114,9 @@ fn restore_port_sections(network: &NmState, generated: &mut Generated) -> Result
         for section in other.into_iter().flat_map(|other| parse(other)) {
             if PORT_SECTIONS.contains(&section.name) && !section.settings.is_empty() {
                 *text += &format!("\n[{}]\n", section.name);
-                text.extend(
-                    section
-                        .settings
-                        .iter()
-                        .map(|(key, value)| format!("{key}={value}\n")),
-                );
+                for (key, value) in section.settings {
+                    *text += &format!("{key}={value}\n");
+                }
             }
         }
     }
@@ -124,10 +124,7 @@ fn restore_port_sections(network: &NmState, generated: &mut Generated) -> Result
 }
 
 /// Names each keyfile for its interface, and puts its lines in a fixed order.
-fn normalise(
-    network: &NmState,
-    generated: &[(String, String)],
-) -> Result<BTreeMap<String, String>, String> {
+fn normalise(network: &NmState, generated: &[(String, String)]) -> Result<Keyfiles, String> {
     let interfaces = network.interfaces.iter().rev();
     let owners: HashMap<_, _> = interfaces
         .filter_map(|entry| Some((entry.text("/profile-name")?, entry)))
@@ -208,11 +205,9 @@ fn settle_rules(files: &mut BTreeMap<String, Vec<Section<'_>>>) {
                 .entry((section.name, option.strip_prefix("table=")))
                 .or_insert(index);
         }
-        rules.extend(
-            std::mem::take(&mut section.rules)
-                .into_iter()
-                .map(|rule| (index, section.name, rule)),
-        );
+        for rule in section.rules.drain(..) {
+            rules.push((index, section.name, rule));
+        }
     }
     for (index, family, rule) in rules {
         let table = rule.split(' ').skip_while(|word| *word != "table").nth(1);

@@ -158,11 +158,9 @@ fn check_ports_have_no_ip(network: &mut NmState, report: &mut Report) {
         .iter()
         .filter(|entry| entry.kind() != "vrf")
     {
-        controllers.extend(
-            entry
-                .port_names()
-                .map(|name| (name.to_owned(), quoted(entry.name()))),
-        );
+        for name in entry.port_names() {
+            controllers.insert(name.to_owned(), quoted(entry.name()));
+        }
     }
     for entry in network.interfaces.iter_mut() {
         let Some(controller) = controllers.get(entry.name()) else {

@@ -28,16 +28,12 @@ mod unsafe_text;
 use std::collections::BTreeMap;
 
 use kindling_schemas::resolve::network::NmState;
-use kindling_schemas::resolve::{Given, HostSettings, Report, ResolvedMachine};
+use kindling_schemas::resolve::{HostSettings, Report, ResolvedMachine};
 use kindling_schemas::{Reason, ignition};
 
+use self::keyfiles::Keyfiles;
 use super::part::Part;
 use crate::origin::Provenance;
-
-const NO_KEYFILES: &str = "Flatcar has no NetworkManager to read keyfiles";
-
-/// The text of each keyfile, by its name without the extension.
-type Keyfiles = BTreeMap<String, String>;
 
 /// Renders the NMState.
 pub(super) fn render(machine: &ResolvedMachine, report: &mut Report) -> Option<Part> {
@@ -61,7 +57,7 @@ pub(super) fn render(machine: &ResolvedMachine, report: &mut Report) -> Option<P
 
 /// Renders the user's own keyfiles. They are a part of their own, because `diff` must mask them.
 pub(super) fn render_own(machine: &ResolvedMachine, report: &mut Report) -> Option<Part> {
-    let own = own_keyfiles(machine, report);
+    let own = own::checked(machine, report);
     let last = own.values().max_by_key(|file| file.origin.layer)?;
     let files = own.iter().map(|(name, file)| keyfile(name, &file.value));
     Some(Part {
@@ -84,14 +80,14 @@ pub(super) fn installer_keyfiles(
     if let Some(os) = machine.host().flatcar() {
         report.add(os.error(
             Reason::InvalidNetwork,
-            NO_KEYFILES,
+            own::NO_KEYFILES,
             "use the kernel arguments",
         ));
     }
     let generated = generated(machine.host(), report)
         .into_iter()
         .flat_map(|(_, files)| files);
-    let own = own_keyfiles(machine, report)
+    let own = own::checked(machine, report)
         .iter()
         .map(|(name, file)| (name.clone(), file.value.clone()));
     generated
@@ -109,13 +105,13 @@ pub(super) fn kernel_arguments(
     let host = machine.host();
     if host.flatcar().is_some() {
         let checked = checks::checked_state(host, report);
-        own_keyfiles(machine, report);
+        own::checked(machine, report);
         return checked.map_or_else(Vec::new, |(state, _)| {
             flatcar_kargs::arguments(&state, hostname, report)
         });
     }
     let generated = generated(host, report);
-    for file in own_keyfiles(machine, report).values() {
+    for file in own::checked(machine, report).values() {
         let message = "the kernel arguments leave out your own keyfiles";
         let hint = "if the fetch needs this one, give the installer the keyfiles";
         report.add(file.origin.warning(Reason::DoubtfulNetwork, message, hint));
@@ -126,41 +122,19 @@ pub(super) fn kernel_arguments(
     kargs::arguments(&state, &files, hostname, report)
 }
 
-/// Checks the user's own keyfiles, and returns them.
-fn own_keyfiles<'a>(
-    machine: &'a ResolvedMachine,
-    report: &mut Report,
-) -> &'a BTreeMap<String, Given<String>> {
-    own::check(machine, report);
-    let host = machine.host();
-    if host.flatcar().is_some() {
-        for file in host.network.keyfiles.values() {
-            report.add(file.origin.error(
-                Reason::InvalidNetwork,
-                NO_KEYFILES,
-                "describe the interface in network.nmstate",
-            ));
-        }
-    }
-    &host.network.keyfiles
-}
-
 /// Returns the checked state, and the keyfiles that are generated from it.
 fn generated(host: &HostSettings, report: &mut Report) -> Option<(NmState, Keyfiles)> {
     let (state, decoded) = checks::checked_state(host, report)?;
     let files = keyfiles::generate(&state, &decoded, report)?;
-    for (_, file) in host
-        .network
-        .keyfiles
-        .iter()
-        .filter(|(name, _)| files.contains_key(*name))
-    {
-        let hint = "rename it, or set that interface's state to absent";
-        report.add(file.origin.error(
-            Reason::InvalidNetwork,
-            "network.nmstate writes a keyfile of this name too",
-            hint,
-        ));
+    for (name, file) in &host.network.keyfiles {
+        if files.contains_key(name) {
+            let hint = "rename it, or set that interface's state to absent";
+            report.add(file.origin.error(
+                Reason::InvalidNetwork,
+                "network.nmstate writes a keyfile of this name too",
+                hint,
+            ));
+        }
     }
     Some((state, files))
 }

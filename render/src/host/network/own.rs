@@ -7,7 +7,9 @@ use kindling_schemas::Reason;
 use kindling_schemas::names::normal_mac;
 use kindling_schemas::resolve::keyfile::{self, KeyfileLine, KeyfileSetting};
 use kindling_schemas::resolve::network::{MAC_HINT, is_mac, keyfiles_of};
-use kindling_schemas::resolve::{Report, ResolvedMachine};
+use kindling_schemas::resolve::{Given, Report, ResolvedMachine};
+
+pub(super) const NO_KEYFILES: &str = "Flatcar has no NetworkManager to read keyfiles";
 
 /// The most errors that are reported for one keyfile.
 const MAX_ERRORS: usize = 8;
@@ -15,8 +17,11 @@ const TYPES: &str = "ethernet 802-3-ethernet wifi 802-11-wireless 6lowpan 802-11
     bridge cdma dummy generic gsm hsr infiniband ip-tunnel ipvlan loopback macsec macvlan ovs-bridge ovs-dpdk \
     ovs-interface ovs-patch ovs-port pppoe team tun veth vlan vpn vrf vxlan wifi-p2p wimax wireguard wpan";
 
-/// Checks the names that every layer gives, and the texts that are in effect.
-pub(super) fn check(machine: &ResolvedMachine, report: &mut Report) {
+/// Checks the names that every layer gives, and the texts that are in effect. It returns the latter.
+pub(super) fn checked<'a>(
+    machine: &'a ResolvedMachine,
+    report: &mut Report,
+) -> &'a BTreeMap<String, Given<String>> {
     let mut seen = BTreeSet::new();
     for (name, file) in machine.layers().iter().flat_map(keyfiles_of) {
         let is_safe = (1..=128).contains(&name.len())
@@ -36,11 +41,19 @@ pub(super) fn check(machine: &ResolvedMachine, report: &mut Report) {
         };
         report.add(file.origin.error(Reason::InvalidNetwork, message, hint));
     }
-    for file in machine.host().network.keyfiles.values() {
+    let files = &machine.host().network.keyfiles;
+    for file in files.values() {
         for (message, hint) in errors(&file.value) {
             report.add(file.origin.error(Reason::InvalidNetwork, message, hint));
         }
     }
+    if machine.host().flatcar().is_some() {
+        for file in files.values() {
+            let hint = "describe the interface in network.nmstate";
+            report.add(file.origin.error(Reason::InvalidNetwork, NO_KEYFILES, hint));
+        }
+    }
+    files
 }
 
 /// Returns the message and the hint for the first things in a keyfile that NetworkManager would drop or refuse.
@@ -83,18 +96,16 @@ fn errors(text: &str) -> Vec<(String, &'static str)> {
     // NetworkManager takes a missing id from the file's name, and a missing type from a section of that name.
     let names_type =
         |line| matches!(line, KeyfileLine::Section(name) if TYPES.split(' ').any(|it| it == name));
-    let mut required = Vec::new();
+    let mut require = |section, key| {
+        if get(section, key).is_none() {
+            found.push((format!("the keyfile has no {key} in [{section}]"), "add it"));
+        }
+    };
     if !keyfile::lines(text).any(names_type) {
-        required.push(("connection", "type"));
+        require("connection", "type");
     }
     if get("connection", "type") == Some("vlan") {
-        required.push(("vlan", "id"));
-    }
-    for (section, key) in required
-        .into_iter()
-        .filter(|(section, key)| get(section, key).is_none())
-    {
-        found.push((format!("the keyfile has no {key} in [{section}]"), "add it"));
+        require("vlan", "id");
     }
     for family in ["ipv4", "ipv6"] {
         let has_address = values

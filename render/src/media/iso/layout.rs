@@ -110,7 +110,10 @@ impl Layout {
             pad: 0,
         };
         let patches = self.arguments.iter().map(|area| area.patch(arguments));
-        Ok(Overlay::new(archive, patches.collect::<Result<_, _>>()?))
+        Ok(Overlay {
+            archive,
+            arguments: patches.collect::<Result<_, _>>()?,
+        })
     }
 }
 

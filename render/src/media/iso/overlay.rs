@@ -8,8 +8,8 @@ use sha2::{Digest, Sha256};
 /// One machine's changes to an ISO. It has no `Debug`, since it holds a token.
 #[derive(Clone)]
 pub struct Overlay {
-    archive: Patch,
-    arguments: Vec<Patch>,
+    pub(super) archive: Patch,
+    pub(super) arguments: Vec<Patch>,
 }
 
 /// A range of the file that starts with `bytes`, and has `pad` from there to its end.
@@ -21,10 +21,6 @@ pub(super) struct Patch {
 }
 
 impl Overlay {
-    pub(super) fn new(archive: Patch, arguments: Vec<Patch>) -> Self {
-        Self { archive, arguments }
-    }
-
     /// Changes a chunk that was read from the shared file at `offset`.
     pub fn apply(&self, offset: u64, chunk: &mut [u8]) {
         for patch in self.patches() {

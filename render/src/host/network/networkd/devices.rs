@@ -177,62 +177,51 @@ fn bridge(fields: &Fields<'_>, netdev: &mut Ini) {
 
 /// In networkd it is the port that names its bond or bridge, and the base that names its VLANs.
 pub(super) fn attach(
+    fields: &Fields<'_>,
     links: &mut [Link<'_>],
     positions: &HashMap<&str, usize>,
     report: &mut Report,
 ) {
-    let mut lines = Vec::new();
-    for Link { fields, .. } in links.iter() {
-        let entry = fields.entry;
-        let (key, places) = match entry.kind() {
-            "bond" => ("Bond", entry.ports()),
-            "vlan" => ("VLAN", vec!["/vlan/base-iface".into()]),
-            "linux-bridge" => ("Bridge", entry.ports()),
-            _ => continue,
-        };
-        for at in places {
-            let name = fields.text(&at);
-            let Some(&lower) = name.and_then(|name| positions.get(name)) else {
-                let message = "networkd needs a file for this interface, and it would have none";
-                fields.refuse(
-                    report,
-                    &at,
-                    message,
-                    "list it under interfaces, with the state up",
-                );
-                continue;
-            };
-            let mut add =
-                |section, key, value: Option<String>| lines.push((lower, section, key, value));
-            add("Network", key, Some(entry.name().into()));
-            let primary = |primary| (Some(primary) == name).then(|| "true".into());
-            add(
-                "Network",
-                "PrimarySlave",
-                fields.parsed("/link-aggregation/options/primary", primary),
+    let entry = fields.entry;
+    let (key, places) = match entry.kind() {
+        "bond" => ("Bond", entry.ports()),
+        "vlan" => ("VLAN", vec!["/vlan/base-iface".into()]),
+        "linux-bridge" => ("Bridge", entry.ports()),
+        _ => return,
+    };
+    for at in places {
+        let name = fields.text(&at);
+        let Some(lower) = name.and_then(|name| links.get_mut(*positions.get(name)?)) else {
+            let message = "networkd needs a file for this interface, and it would have none";
+            fields.refuse(
+                report,
+                &at,
+                message,
+                "list it under interfaces, with the state up",
             );
-            if let Some(port) = at.strip_suffix("/name").filter(|_| key == "Bridge") {
-                let number = |key, range| {
-                    fields
-                        .number(&format!("{port}/{key}"), range)
-                        .map(|n| n.to_string())
-                };
-                add("Bridge", "Priority", number("stp-priority", 0..=63));
-                add("Bridge", "Cost", number("stp-path-cost", 1..=65535));
-                add(
-                    "Bridge",
-                    "HairPin",
-                    fields
-                        .flag(&format!("{port}/stp-hairpin-mode"))
-                        .map(|on| on.to_string()),
-                );
-            }
+            continue;
+        };
+        lower.is_bond_port |= key == "Bond";
+        let network = &mut lower.network;
+        network.set("Network", key, entry.name());
+        let primary = "/link-aggregation/options/primary";
+        if entry.text(primary) == name {
+            fields.accept(primary);
+            network.set("Network", "PrimarySlave", true);
         }
-    }
-    for (lower, section, key, value) in lines {
-        if let Some(link) = links.get_mut(lower) {
-            link.is_bond_port |= key == "Bond";
-            link.network.set_some(section, key, value);
+        if let Some(port) = at.strip_suffix("/name").filter(|_| key == "Bridge") {
+            let at = |key| format!("{port}/{key}");
+            network.set_some(
+                "Bridge",
+                "Priority",
+                fields.number(&at("stp-priority"), 0..=63),
+            );
+            network.set_some(
+                "Bridge",
+                "Cost",
+                fields.number(&at("stp-path-cost"), 1..=65535),
+            );
+            network.set_some("Bridge", "HairPin", fields.flag(&at("stp-hairpin-mode")));
         }
     }
 }

@@ -12,6 +12,7 @@ use serde_json::Value;
 use crate::host::syntax::is_alphanumeric_or;
 
 pub(super) const U32: RangeInclusive<i64> = 0..=u32::MAX as i64;
+pub(super) const NONZERO_U32: RangeInclusive<i64> = 1..=u32::MAX as i64;
 
 /// An entry, and the places in it that have been read. A value counts as read only if it is one that can be
 /// translated.

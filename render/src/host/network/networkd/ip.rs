@@ -1,6 +1,6 @@
 //! An interface's addresses, DHCP and router advertisements.
 
-use super::fields::{Fields, U32};
+use super::fields::{Fields, NONZERO_U32, U32};
 use super::ini::Ini;
 
 pub(super) fn configure(fields: &Fields<'_>, use_ntp: bool, network: &mut Ini) {
@@ -83,10 +83,11 @@ pub(super) fn configure(fields: &Fields<'_>, use_ntp: bool, network: &mut Ini) {
 
 /// Writes the static addresses, and returns whether this IP version is on.
 fn addresses(fields: &Fields<'_>, family: &str, network: &mut Ini) -> bool {
-    if fields.flag(&format!("{family}/enabled")) == Some(false) {
+    let enabled = fields.flag(&format!("{family}/enabled"));
+    if enabled == Some(false) {
         fields.accept(family);
     }
-    if fields.entry.flag(&format!("{family}/enabled")) != Some(true) {
+    if enabled != Some(true) {
         // With nothing that turns it on, these can only be false.
         fields.flag(&format!("{family}/dhcp"));
         fields.flag(&format!("{family}/autoconf"));
@@ -129,8 +130,7 @@ impl Learned {
             routes: is_on("auto-routes"),
             gateway: is_on("auto-gateway"),
             metric: fields.number_or_default(&format!("{family}/auto-route-metric"), U32),
-            table: fields
-                .number_or_default(&format!("{family}/auto-route-table-id"), 1..=*U32.end()),
+            table: fields.number_or_default(&format!("{family}/auto-route-table-id"), NONZERO_U32),
         }
     }
 

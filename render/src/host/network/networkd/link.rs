@@ -7,7 +7,7 @@ use super::ini::Ini;
 
 /// An interface while its file is being written.
 pub(super) struct Link<'a> {
-    pub(super) fields: Fields<'a>,
+    pub(super) fields: &'a Fields<'a>,
     pub(super) network: Ini,
     pub(super) is_bond_port: bool,
 }
@@ -24,9 +24,7 @@ impl<'a> Link<'a> {
 
     /// Writes what does not depend on other interfaces.
     pub(super) fn configure(&mut self, report: &mut Report) {
-        let Self {
-            fields, network, ..
-        } = self;
+        let (fields, network) = (self.fields, &mut self.network);
         fields.text("/name");
         fields.word("/identifier", &["name", "mac-address"]);
         if fields

@@ -28,44 +28,36 @@ pub(super) fn files(network: &NmState, use_ntp: bool, report: &mut Report) -> Ve
         .interfaces
         .iter()
         .filter(|entry| !entry.is_unmanaged());
-    let mut links: Vec<_> = managed
-        .map(|entry| Link {
-            fields: Fields::of(entry),
+    let interfaces = Vec::from_iter(managed.map(Fields::of));
+    let (mut links, mut positions) = (Vec::new(), HashMap::new());
+    for fields in &interfaces {
+        let mut link = Link {
+            fields,
             network: Ini::default(),
             is_bond_port: false,
-        })
-        .collect();
-    for link in &mut links {
+        };
         link.network.begin("Match");
-        defaults::accept(&link.fields);
+        defaults::accept(fields);
         link.configure(report);
-        ip::configure(&link.fields, use_ntp, &mut link.network);
+        ip::configure(fields, use_ntp, &mut link.network);
+        positions.entry(link.name()).or_insert(links.len());
+        links.push(link);
     }
-    let positions: HashMap<_, _> = links
-        .iter()
-        .map(Link::name)
-        .enumerate()
-        .rev()
-        .map(|(index, name)| (name, index))
-        .collect();
-    devices::attach(&mut links, &positions, report);
+    for fields in &interfaces {
+        devices::attach(fields, &mut links, &positions, report);
+    }
     routing::configure(network, &mut links, &positions, report);
 
     let mut files = Vec::new();
-    for link in &mut links {
+    for mut link in links {
         link.select();
-        let devices = devices::files(&link.fields);
+        let name = link.name();
+        let mut own = devices::files(link.fields);
         link.fields.refuse_unread(report);
-        for (extension, ini) in devices
-            .iter()
-            .map(|(name, ini)| (*name, ini))
-            .chain([("network", &link.network)])
-        {
+        own.push(("network", link.network));
+        for (extension, ini) in own {
             // networkd takes the first file that matches, and Flatcar's own start with yy and zz.
-            let path = format!(
-                "/etc/systemd/network/10-kindling-{}.{extension}",
-                link.name()
-            );
+            let path = format!("/etc/systemd/network/10-kindling-{name}.{extension}");
             files.push(ignition::file(&path, 0o644, ini.to_string().as_bytes()));
         }
     }

@@ -7,7 +7,7 @@ use ipnet::IpNet;
 use kindling_schemas::resolve::Report;
 use kindling_schemas::resolve::network::NmState;
 
-use super::fields::{Fields, U32};
+use super::fields::{Fields, NONZERO_U32, U32};
 use super::link::Link;
 use crate::host::network::routing::{family, parse_network};
 
@@ -128,7 +128,7 @@ fn route(fields: &Fields<'_>, holders: &Holders<'_>, links: &mut [Link<'_>]) -> 
     network.set_some(
         "Route",
         "Table",
-        fields.number_or_default("/table-id", 1..=*U32.end()),
+        fields.number_or_default("/table-id", NONZERO_U32),
     );
     Some(())
 }
@@ -146,7 +146,7 @@ fn rule(
         Some(version) => fields.word("/family", &[version]).unwrap_or(version),
         None => fields.word("/family", &["ipv4", "ipv6"])?,
     };
-    let table = fields.number_or_default("/route-table", 1..=*U32.end());
+    let table = fields.number_or_default("/route-table", NONZERO_U32);
     // The kernel knows an interface that is matched by MAC address by another name.
     let by_name = |name| {
         all.interface(name)
@@ -175,10 +175,8 @@ fn rule(
             .or_else(|| fields.number("/suppress_prefixlength", 0..=128)),
     );
     fields.default_value("/fwmark", &["0", "0x0"]);
-    if let Some(mark) = fields.number("/fwmark", 1..=*U32.end()) {
-        let mask = fields
-            .number("/fwmask", 1..=*U32.end())
-            .unwrap_or(*U32.end());
+    if let Some(mark) = fields.number("/fwmark", NONZERO_U32) {
+        let mask = fields.number("/fwmask", NONZERO_U32).unwrap_or(*U32.end());
         network.set(RULE, "FirewallMark", format_args!("{mark}/{mask}"));
     }
     Some(())
