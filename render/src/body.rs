@@ -11,11 +11,11 @@ use kindling_schemas::kinds::settings::Compression;
 use serde_json::{Map, Value};
 use sha2::{Digest as _, Sha256};
 
-use crate::change;
 use crate::encoded::{EncodedList, FILES, UNITS, append, append_entries};
 use crate::entries::files_mut;
 use crate::gzip::Members;
 use crate::rendered::Rendered;
+use crate::settings_hash;
 
 /// A config as compact JSON or the gzip of that, in pieces.
 #[derive(Clone)]
@@ -49,7 +49,7 @@ impl Body {
 
     /// Returns what a fetch of this body records for [`Renderer::change_since`](crate::Renderer::change_since).
     pub fn settings_hash(&self) -> String {
-        change::settings_hash(&self.hash(), self.own_hash)
+        settings_hash::prefix(&self.hash()) + &hex::encode(self.own_hash)
     }
 }
 
@@ -148,7 +148,7 @@ fn assemble(
     out.own.push(b'}');
     out.finish(
         compression,
-        change::own_hash(rendered),
+        settings_hash::own_hash(rendered),
         rendered.pool.as_ref().map(|pool| pool.revision.clone()),
     )
 }

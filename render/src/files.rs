@@ -13,27 +13,27 @@ use kindling_schemas::{Diagnostic, Reason, Severity, limits};
 use serde_json::{Value, json};
 
 use crate::entries::{files, files_mut};
-use crate::origin::Provenance;
-use crate::rendered::Overlays;
+use crate::origin::{Origins, Provenance};
 use crate::source;
 
 const DEFAULT_MODE: i64 = 0o644;
 const SECRET_MODE: i64 = 0o600;
 const LARGEST_MODE: i64 = 0o7777;
 
-/// Adds the `files` of one layer.
-pub(crate) fn add<'a>(
-    items: impl Iterator<Item = &'a ResolvedFile<'a>>,
+/// Returns the configs that the `files` of one layer become, in the order of merging.
+pub(crate) fn render(
+    items: &[&ResolvedFile],
     inputs: &MachineInputs,
-    overlays: &mut Overlays,
-) {
+    origins: &mut Origins,
+    problems: &mut Vec<Diagnostic>,
+) -> Vec<(Config, Provenance)> {
     // A file with content stands alone, while an item without it merges into what is there.
     let mut configs = [Provenance::PassedThrough, Provenance::Attributes]
         .map(|provenance| (ignition::empty(), provenance));
     for item in items {
         let source = inputs.content_of(item);
-        let config = read(item, source, &mut overlays.problems);
-        limits::truncate(&mut overlays.problems);
+        let config = read(item, source, problems);
+        limits::truncate(problems);
         let Some(mut config) = config else { continue };
         let [whole, changes] = &mut configs;
         let (all, provenance) = if has_content(item) { whole } else { changes };
@@ -42,11 +42,11 @@ pub(crate) fn add<'a>(
             Some(secret) => (secret.object_ref(), source::field(secret)),
             None => (item.origin.object.clone(), item.origin.field()),
         };
-        (overlays.origins).record(&config, &object, &field, *provenance);
+        origins.record(&config, &object, &field, *provenance);
         files_mut(all).append(files_mut(&mut config));
     }
     let used = configs.into_iter().filter(|(it, _)| it.storage.is_some());
-    overlays.configs.extend(used);
+    used.collect()
 }
 
 /// Returns whether the item gives the same whole file to every machine that has it.

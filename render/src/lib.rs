@@ -29,6 +29,7 @@ mod pool;
 mod rendered;
 mod renderer;
 mod rules;
+mod settings_hash;
 mod shared;
 mod source;
 mod touched;

@@ -133,7 +133,14 @@ impl Reader<'_> {
             self.add_shared(&part, &object, Provenance::PassedThrough, |_, _| None);
             items.retain(|item| !files::is_fixed(item));
         }
-        files::add(items.into_iter(), inputs, self.overlays);
+        let overlays = &mut self.overlays;
+        let configs = files::render(
+            &items,
+            inputs,
+            &mut overlays.origins,
+            &mut overlays.problems,
+        );
+        overlays.configs.extend(configs);
     }
 
     /// Adds each document of a shared part, and after it what `read_templated` makes of its templated part.

@@ -6,10 +6,11 @@ use std::ops::Bound;
 use kindling_schemas::ignition::types::{NodeUser, Unit};
 use kindling_schemas::ignition::{self, Config, MAX_UNIT_NAME};
 
-use super::paths::parents;
 use crate::entries::{EntryId, EntrySpace, files, units};
 
 const UNIT_DIRECTORY: &str = "/etc/systemd/system";
+/// The directories of a deeper path are not looked at, which keeps the cost linear in a path's length.
+pub(crate) const MAX_DEPTH: usize = 32;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum NodeKind {
@@ -153,6 +154,12 @@ impl Index {
         found.extend(units.map(|name| EntryId::new(EntrySpace::Unit, name)));
         found
     }
+}
+
+/// Returns the directories above a path, from the top down.
+pub(super) fn parents(path: &str) -> impl Iterator<Item = &str> {
+    let ends = path.match_indices('/').take(MAX_DEPTH);
+    ends.filter_map(|(end, _)| path.get(..end))
 }
 
 /// Returns the device and the path of each filesystem that Ignition mounts.

@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, HashSet};
 
 use kindling_schemas::ignition::Config;
 use kindling_schemas::kinds::settings::Os;
-use kindling_schemas::limits::MAX_PROBLEMS;
 use kindling_schemas::{Diagnostic, Reason, Severity};
 
 use super::index::Index;
-use super::scene::{Finding, Scene, Target};
-use super::{RULES, tang};
+use super::scene::{Scene, Target};
+use super::table::findings;
+use super::tang;
 use crate::entries::{EntryId, EntrySpace, entries};
 use crate::origin::{EntryOrigin, Origins, Provenance, Spot};
 
@@ -58,20 +58,15 @@ impl PoolIndex {
         problems: &[Diagnostic],
         operator_arguments: Option<&[String]>,
     ) -> Self {
-        let (all, none) = (Index::of(config, |_, _| true), Index::default());
+        let all = Index::of(config, |_, _| true);
         let mut at_fault = HashSet::new();
         for os in [Os::CoreOS, Os::Flatcar] {
-            let scene = Scene {
-                target: Target {
-                    os: Some(os),
-                    host: None,
-                },
-                judged: &all,
-                pool: &none,
-                config,
-                operator_sets_ip: false,
+            let target = Target {
+                os: Some(os),
+                host: None,
             };
-            at_fault.extend(findings(&scene).map(|(entry, _)| entry));
+            let found = findings_alone(config, &all, target);
+            at_fault.extend(found.into_iter().map(|(entry, _)| entry));
         }
         let places = origins.entries.iter().filter(|origin| {
             origin.entry.id.space == EntrySpace::Luks || at_fault.contains(&origin.entry.id)
@@ -161,19 +156,13 @@ pub(crate) fn judge_alone(
     problems: &[Diagnostic],
     target: Target,
 ) -> Vec<Diagnostic> {
-    let scene = Scene {
-        target,
-        judged: &Index::of(config, |_, _| true),
-        pool: &Index::default(),
-        config,
-        operator_sets_ip: false,
-    };
     let reported = reported(problems);
     let fields: BTreeMap<_, _> = (entries(config).into_iter())
         .filter(|_| provenance == Provenance::Literal)
         .map(|entry| (entry.id, entry.path))
         .collect();
-    findings(&scene)
+    findings_alone(config, &Index::of(config, |_, _| true), target)
+        .into_iter()
         .filter(|(_, problem)| !reported.contains(&problem.message))
         .map(|(entry, problem)| match fields.get(&entry) {
             Some(field) => problem.under(field),
@@ -185,18 +174,14 @@ pub(crate) fn judge_alone(
         .collect()
 }
 
-/// Runs every rule. One more finding is kept than is ever listed, so that the list says that it is cut short.
-fn findings<'a>(scene: &'a Scene) -> impl Iterator<Item = (EntryId, Diagnostic)> + 'a {
-    RULES.iter().flat_map(move |rule| {
-        let diagnose = |it: Finding| {
-            let problem = Diagnostic {
-                severity: rule.severity,
-                ..Diagnostic::error(rule.reason, it.field, it.message, it.hint)
-            };
-            (it.entry, problem)
-        };
-        let found = (rule.find)(scene).into_iter();
-        found.take(MAX_PROBLEMS + 1).map(diagnose)
+/// Runs the rules on a config that has no pool below it.
+fn findings_alone(config: &Config, all: &Index, target: Target) -> Vec<(EntryId, Diagnostic)> {
+    findings(&Scene {
+        target,
+        judged: all,
+        pool: &Index::default(),
+        config,
+        operator_sets_ip: false,
     })
 }
 

@@ -4,22 +4,13 @@ use std::collections::HashSet;
 
 use kindling_schemas::diagnostic::quoted;
 
-use super::index::{Node, NodeKind, Owner};
+use super::index::{Node, NodeKind, Owner, parents};
 use super::scene::{Finding, Scene};
 
 /// On CoreOS these are one directory.
 const HOMES: [&str; 2] = ["/home/", "/var/home/"];
 /// Ignition makes these for a user who has SSH keys, with that user as their owner.
 const SSH_DIRECTORIES: [&str; 2] = [".ssh", ".ssh/authorized_keys.d"];
-/// The directories of a deeper path are not looked at, which keeps the cost linear in a path's length.
-pub(crate) const MAX_DEPTH: usize = 32;
-
-/// Returns the directories above a path, from the top down.
-pub(super) fn parents(path: &str) -> impl Iterator<Item = &str> {
-    let ends = path.match_indices('/').take(MAX_DEPTH);
-    ends.filter_map(|(end, _)| path.get(..end))
-}
-
 /// Returns the first of the directories above a path that the config makes a file.
 pub(super) fn file_above<'a>(scene: &Scene, path: &'a str) -> Option<&'a str> {
     parents(path).find(|parent| (scene.node(parent)).is_some_and(|it| it.kind == NodeKind::File))

@@ -16,7 +16,7 @@ use serde_json::Value;
 
 use super::entries::SharedEntries;
 use crate::budget::Budget;
-use crate::rendered::Overlays;
+use crate::origin::Origins;
 use crate::{butane, butane_keys, files, layering, source};
 
 /// The two settings that hold a config.
@@ -121,12 +121,14 @@ impl SharedPart {
         inputs: &MachineInputs,
         bytes: usize,
     ) -> Option<Self> {
-        let mut read = Overlays::default();
-        files::add(items.iter().copied(), inputs, &mut read);
-        if has_errors(&read.problems) {
+        let mut problems = Vec::new();
+        let mut configs = files::render(items, inputs, &mut Origins::default(), &mut problems);
+        if has_errors(&problems) {
             return None;
         }
-        let config = (read.configs.pop()).map_or_else(ignition::empty, |(config, _)| config);
+        let config = configs
+            .pop()
+            .map_or_else(ignition::empty, |(config, _)| config);
         let documents = vec![SharedDocument::new(config, None)?];
         Self::new(documents, Budget::new(MACHINE_SIZE), bytes)
     }
