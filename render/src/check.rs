@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use kindling_schemas::butane::LocalFiles;
-use kindling_schemas::ignition::{self, Config, Dialect, GzipBudget, Spec};
+use kindling_schemas::ignition::{self, Dialect, GzipBudget, Spec};
 use kindling_schemas::kinds::{BootConfig, BootProfile, Kind, MachineConfig, Object, Pool};
 use kindling_schemas::limits::MACHINE_SIZE;
 use kindling_schemas::resolve::ResolvedMachine;
@@ -13,7 +13,7 @@ use kindling_schemas::{Diagnostic, Key, Reason, Severity, World};
 use serde_json::Value;
 
 use crate::budget::Budget;
-use crate::origin::Provenance;
+use crate::document::{Document, Keys};
 use crate::rendered::Rendered;
 use crate::renderer::Renderer;
 use crate::rules::{self, Target};
@@ -197,7 +197,7 @@ pub fn check_profile(profile: &Arc<Object<BootProfile>>, spec: Option<Spec>) -> 
     let configs = alone.layers().iter().flat_map(|it| &it.settings().butane);
     for json in configs.filter(|json| !json.is_empty()) {
         let found = check_butane_alone(
-            &json.to_value(),
+            &mut json.to_value(),
             profile.body.local_files(),
             Target::of(alone.host()),
             spec,
@@ -215,14 +215,24 @@ pub fn check_profile(profile: &Arc<Object<BootProfile>>, spec: Option<Spec>) -> 
 
 /// Checks a Butane config as a layer that is merged with nothing.
 fn check_butane_alone(
-    value: &Value,
+    value: &mut Value,
     files: &dyn LocalFiles,
     target: Target,
     spec: Option<Spec>,
 ) -> Vec<Diagnostic> {
     let (mut budget, mut problems) = (Budget::new(MACHINE_SIZE), Vec::new());
-    if let Some((config, translation)) = butane::read(value, files, &mut budget, &mut problems) {
-        let (parsed, earlier) = (Some((config, Provenance::Literal)), problems.len());
+    if let Some(Document {
+        config,
+        keys: Keys::Butane(translation),
+    }) = butane::read(value, false, files, &mut budget, &mut problems)
+    {
+        let (parsed, earlier) = (
+            Some(Document {
+                config,
+                keys: Keys::Same,
+            }),
+            problems.len(),
+        );
         check_alone(parsed, "", target, spec, &mut problems);
         let of_result = problems.split_off(earlier).into_iter();
         problems.extend(of_result.map(|problem| translation.place(problem)));
@@ -233,19 +243,19 @@ fn check_butane_alone(
 
 /// Checks an Ignition config that is merged with nothing.
 fn check_alone(
-    parsed: Option<(Config, Provenance)>,
+    parsed: Option<Document>,
     field: &str,
     target: Target,
     spec: Option<Spec>,
     problems: &mut Vec<Diagnostic>,
 ) {
-    let Some((mut config, provenance)) = parsed else {
+    let Some(Document { mut config, keys }) = parsed else {
         return;
     };
-    let mut found =
-        Vec::from_iter(spec.and_then(|spec| ignition::downgrade(&config, spec).err())).concat();
+    let unservable = spec.and_then(|spec| ignition::downgrade(&config, spec).err());
+    let mut found = unservable.unwrap_or_default();
     layering::overwrite_by_default(&mut config);
-    found.extend(rules::judge_alone(&config, provenance, problems, target));
+    found.extend(rules::judge_alone(&config, &keys, problems, target));
     problems.extend(found.into_iter().map(|problem| problem.under(field)));
 }
 

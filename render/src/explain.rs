@@ -69,8 +69,7 @@ impl Rendered {
     /// Returns every entry of the layers that could be read.
     pub fn explain(&self) -> Vec<Entry> {
         let mut histories = BTreeMap::<_, Vec<_>>::new();
-        let pools = self.pool.iter().flat_map(|pool| &pool.origins.entries);
-        for origin in pools.chain(&self.origins.entries) {
+        for origin in self.all_origins() {
             histories.entry(&origin.entry.id).or_default().push(origin);
         }
         let entry = |history: Vec<&EntryOrigin>| {

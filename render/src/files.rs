@@ -39,7 +39,7 @@ pub(crate) fn render(
         let (all, provenance) = if has_content(item) { whole } else { changes };
         // What a Secret gave is recorded under that Secret, by which `diff` knows to mask it.
         let (object, field) = match source.filter(|source| source.is_secret()) {
-            Some(secret) => (secret.object_ref(), source::field(secret)),
+            Some(secret) => (secret.object_ref(), secret.field()),
             None => (item.origin.object.clone(), item.origin.field()),
         };
         origins.record(&config, &object, &field, *provenance);

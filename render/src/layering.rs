@@ -4,11 +4,11 @@ use std::collections::HashMap;
 
 use kindling_schemas::ignition::types::Resource;
 use kindling_schemas::ignition::{self, Config, GzipBudget, Parsed, Spec};
-use kindling_schemas::{Diagnostic, ObjectRef, Reason};
+use kindling_schemas::{Diagnostic, Reason};
 use serde_json::Value;
 
+use crate::document::{Document, Keys};
 use crate::entries::{EntrySpace, files_mut};
-use crate::origin::{Origins, Provenance};
 use crate::{kernel_arguments, rules};
 
 /// Parses the Ignition config at `field` of an object that the problems do not yet name.
@@ -17,7 +17,7 @@ pub(crate) fn parse(
     field: &str,
     gzip: &mut GzipBudget,
     problems: &mut Vec<Diagnostic>,
-) -> Option<(Config, Provenance)> {
+) -> Option<Document> {
     let parsed = ignition::parse_and_lint_within(value, gzip);
     accept(parsed, field, gzip, problems)
 }
@@ -28,7 +28,7 @@ pub(crate) fn accept(
     field: &str,
     gzip: &mut GzipBudget,
     problems: &mut Vec<Diagnostic>,
-) -> Option<(Config, Provenance)> {
+) -> Option<Document> {
     if let Some(config) = parsed.config.as_ref().filter(|_| gzip.exceeded().is_none()) {
         for mut problem in rules::check_children(config, gzip) {
             if parsed.spec == Some(Spec::V2_2) {
@@ -44,28 +44,12 @@ pub(crate) fn accept(
             .map(|problem| problem.under(field)),
     );
     // Upgrading spec 2 moves entries about.
-    let provenance = match parsed.spec {
-        Some(Spec::V2_2) => Provenance::Translated,
-        _ => Provenance::Literal,
+    let keys = match parsed.spec {
+        Some(Spec::V2_2) => Keys::Unknown,
+        _ => Keys::Same,
     };
-    Some((parsed.config?, provenance))
-}
-
-/// Parses the Ignition config that `object` holds at `field`, and records that as the origin of its entries.
-pub(crate) fn read(
-    value: &Value,
-    object: &ObjectRef,
-    field: &str,
-    gzip: &mut GzipBudget,
-    origins: &mut Origins,
-    problems: &mut Vec<Diagnostic>,
-) -> Option<Config> {
-    let mut found = Vec::new();
-    let parsed = parse(value, field, gzip, &mut found);
-    problems.extend(found.into_iter().map(|problem| problem.of(object)));
-    let (config, provenance) = parsed?;
-    origins.record(&config, object, &field.into(), provenance);
-    Some(config)
+    let config = parsed.config?;
+    Some(Document { config, keys })
 }
 
 /// Returns the error that a config has beside other layers, if it tells Ignition to fetch another in its place.

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use kindling_schemas::butane::{is_butane, read_template_output};
 use kindling_schemas::ignition::Config;
 use kindling_schemas::kinds::RawJson;
 use kindling_schemas::local::LocalFiles;
@@ -19,9 +18,10 @@ use crate::origin::Provenance;
 use crate::pool::{self, PoolLayer};
 use crate::rendered::{Overlays, Rendered};
 use crate::rules::{Index, Target};
-use crate::shared::{Format, SharedDocument, SharedPart, SharedParts, SharedUse};
+use crate::setting::Format;
+use crate::shared::{SharedDocument, SharedPart, SharedParts, SharedUse};
 use crate::source::{self, Secrets};
-use crate::{butane, butane_keys, files, layering};
+use crate::{butane, files, layering};
 
 /// With `parts`, the result borrows what it can from those. It then has an error if the whole would have one, but its
 /// problems are not fit to be shown.
@@ -195,11 +195,8 @@ impl Reader<'_> {
             problems.push(limits::machine_too_large());
             return None;
         }
-        if is_butane(&value) {
-            read_template_output(&mut value);
-        }
         let mut found = Vec::new();
-        let read = source::document(&value, &source.local_files(), &mut self.budget, &mut found);
+        let read = source::document(&mut value, source, true, &mut self.budget, &mut found);
         problems.extend(found);
         Some(read?.config)
     }
@@ -215,24 +212,15 @@ impl Reader<'_> {
             return self.add_shared(&part, &source.object_ref(), Provenance::Translated, read);
         }
         let expander = self.expander.as_mut().filter(|_| is_templated);
-        let Overlays {
-            configs,
-            origins,
-            problems,
-            ..
-        } = self.overlays;
         let warn = |document: &Value| {
             let stray = layer.stray_template_in(document);
             let os = butane::without_os(document).filter(|_| !self.has_os);
             Vec::from_iter(stray.filter(|_| !source.is_secret()).into_iter().chain(os))
         };
+        let problems = &mut self.overlays.problems;
         for document in source::read(source, expander, warn, &mut self.budget, problems) {
-            document.record(source, origins);
-            let config = document.config;
-            self.discards.extend(
-                layering::discards_others(&config).map(|error| source::place(error, source)),
-            );
-            configs.push((config, Provenance::Translated));
+            source::record(&document, source, &mut self.overlays.origins);
+            self.add_config(document.config, |error| source::place(error, source));
         }
     }
 
@@ -251,57 +239,37 @@ impl Reader<'_> {
         if let Some(part) = self.parts.and_then(|it| it.setting(json, format, files)) {
             let read = |reader: &mut Self, _: &SharedDocument| {
                 let problems = &mut reader.overlays.problems;
-                format.read(json.templated_part()?, files, &mut reader.budget, problems)
+                let mut value = json.templated_part()?;
+                Some(
+                    format
+                        .read(&mut value, files, &mut reader.budget, problems)?
+                        .config,
+                )
             };
             return self.add_shared(&part, &layer.origin.object, Provenance::Translated, read);
         }
-        match format {
-            Format::Butane { .. } => self.add_butane(layer, json.to_value(), files),
-            Format::Ignition => self.add_ignition(layer, &json.to_value()),
-        }
-    }
-
-    fn add_butane(&mut self, layer: &SettingsLayer, mut value: Value, files: &LocalFiles) {
-        let (origin, mut found) = (layer.origin.at("butane"), Vec::new());
-        if layer.is_templated() {
-            read_template_output(&mut value);
-        }
-        let read = butane::read(&value, files, &mut self.budget, &mut found);
-        found.extend(butane::without_os(&value).filter(|_| !self.has_os));
-        found.extend(self.budget.exceeded());
-        let found = found.into_iter().map(|problem| origin.place(problem));
-        self.overlays.problems.extend(found);
-        let Some((config, translation)) = read else {
-            return;
+        let (mut value, mut found) = (json.to_value(), Vec::new());
+        let read = format.read(&mut value, files, &mut self.budget, &mut found);
+        let origin = match format {
+            Format::Butane { .. } => {
+                found.extend(butane::without_os(&value).filter(|_| !self.has_os));
+                found.extend(self.budget.exceeded());
+                layer.origin.at("butane")
+            }
+            Format::Ignition => layer.origin.at("ignition"),
         };
-        let origins = &mut self.overlays.origins;
-        origins.record_butane(&config, &origin.object, &origin.field(), &translation);
-        self.discards
-            .extend(layering::discards_others(&config).map(|error| origin.place(error)));
-        self.overlays.configs.push((config, Provenance::Translated));
+        let place = |problem| origin.place(problem);
+        self.overlays.problems.extend(found.into_iter().map(place));
+        if let Some(document) = read {
+            (self.overlays.origins).record_document(&document, &origin.object, &origin.field());
+            self.add_config(document.config, place);
+        }
     }
 
-    fn add_ignition(&mut self, layer: &SettingsLayer, value: &Value) {
-        let Overlays {
-            configs,
-            origins,
-            problems,
-            ..
-        } = self.overlays;
-        let origin = layer.origin.at("ignition");
-        let earlier = problems.len();
-        if let Some(config) = layering::read(
-            value,
-            &origin.object,
-            origin.field().as_str(),
-            &mut self.budget.gzip,
-            origins,
-            problems,
-        ) {
-            self.discards
-                .extend(layering::discards_others(&config).map(|error| origin.place(error)));
-            configs.push((config, Provenance::Literal));
-        }
-        butane_keys::refuse(&mut problems[earlier..]);
+    /// Adds a config that the user wrote. `place` moves a problem of it to where that was.
+    fn add_config(&mut self, config: Config, place: impl Fn(Diagnostic) -> Diagnostic) {
+        self.discards
+            .extend(layering::discards_others(&config).map(place));
+        self.overlays.configs.push((config, Provenance::Translated));
     }
 }

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use kindling_schemas::butane::Translation;
 use kindling_schemas::ignition::Config;
 use kindling_schemas::{Diagnostic, FieldPath, ObjectRef};
 
+use crate::document::{Document, Keys};
 use crate::entries::{ConfigEntry, EntrySpace, entries};
 
 /// How a config came from the field that it is recorded under.
@@ -40,7 +40,7 @@ pub(crate) struct EntryOrigin {
     pub(crate) field: FieldPath,
     pub(crate) provenance: Provenance,
     /// Where the entry is in the text of a source, if that is known and may be told.
-    in_source: Option<Spot>,
+    pub(crate) in_source: Option<Spot>,
 }
 
 /// A field of an object or of a file, as a diagnostic names them.
@@ -48,11 +48,16 @@ pub(crate) struct EntryOrigin {
 pub(crate) struct Spot {
     pub(crate) object: Arc<str>,
     pub(crate) field: FieldPath,
+    /// Whether the field holds the entry as it is, so that a path inside the entry is valid inside the field too.
+    pub(crate) is_literal: bool,
 }
 
 impl Spot {
-    /// Moves a problem here. Its field is relative to this one.
-    pub(crate) fn place(&self, problem: Diagnostic) -> Diagnostic {
+    /// Moves a problem here. Its field is relative to the entry.
+    pub(crate) fn place(&self, mut problem: Diagnostic) -> Diagnostic {
+        if !self.is_literal {
+            problem.field.clear();
+        }
         problem.under(self.field.as_str()).of(&self.object)
     }
 }
@@ -63,6 +68,7 @@ impl EntryOrigin {
         self.in_source.clone().unwrap_or_else(|| Spot {
             object: self.object.to_string().into(),
             field: self.field.clone(),
+            is_literal: self.provenance == Provenance::Literal,
         })
     }
 }
@@ -85,41 +91,28 @@ impl Origins {
         field: &FieldPath,
         provenance: Provenance,
     ) {
-        self.record_each(config, object, provenance, |path| match provenance {
-            Provenance::Literal => field.join(path),
-            _ => field.clone(),
+        self.record_each(config, object, provenance, |_| field.clone());
+    }
+
+    /// Records that each entry came from its key in the document at `field` of `object`.
+    pub(crate) fn record_document(
+        &mut self,
+        document: &Document,
+        object: &ObjectRef,
+        field: &FieldPath,
+    ) {
+        let provenance = match document.keys {
+            Keys::Same => Provenance::Literal,
+            _ => Provenance::Translated,
+        };
+        self.record_each(&document.config, object, provenance, |path| {
+            let key = document.keys.find(field, path);
+            key.unwrap_or_else(|| field.clone())
         });
     }
 
-    /// Records that each entry of `config` came from a key of the Butane config at `field` of `object`.
-    pub(crate) fn record_butane(
-        &mut self,
-        config: &Config,
-        object: &ObjectRef,
-        field: &FieldPath,
-        translation: &Translation,
-    ) {
-        self.record_each(config, object, Provenance::Translated, |path| {
-            field.join(translation.origin(path))
-        });
-    }
-
-    /// Records that `config` came from a source. `spot_of` finds an entry's path in the source's text.
-    pub(crate) fn record_source(
-        &mut self,
-        config: &Config,
-        object: &ObjectRef,
-        field: &FieldPath,
-        spot_of: impl Fn(&str) -> Option<Spot>,
-    ) {
-        let earlier = self.entries.len();
-        self.record(config, object, field, Provenance::Translated);
-        for origin in &mut self.entries[earlier..] {
-            origin.in_source = spot_of(&origin.entry.path);
-        }
-    }
-
-    fn record_each(
+    /// Records that `config` came from `object`. `field_of` finds the field of the entry at a path.
+    pub(crate) fn record_each(
         &mut self,
         config: &Config,
         object: &ObjectRef,
@@ -150,16 +143,15 @@ impl Origins {
 }
 
 /// Moves each problem of the merged `config` to the object that last touched its entry, or else to `fallback`.
-pub(crate) fn blame(
+pub(crate) fn blame<'a>(
     problems: Vec<Diagnostic>,
     config: &Config,
-    origins: &[&Origins],
+    origins: impl Iterator<Item = &'a EntryOrigin>,
     fallback: &ObjectRef,
 ) -> Vec<Diagnostic> {
     if problems.is_empty() {
         return problems;
     }
-    let origins = origins.iter().flat_map(|origins| &origins.entries);
     let last: BTreeMap<_, _> = origins.map(|origin| (&origin.entry.id, origin)).collect();
     let by_path: HashMap<_, _> = entries(config)
         .into_iter()
@@ -172,12 +164,8 @@ pub(crate) fn blame(
         let Some(origin) = by_path.get(path) else {
             return problem.of(fallback);
         };
-        let Spot { object, field } = origin.spot();
-        problem.field = match origin.provenance {
-            Provenance::Literal => format!("{field}{inside}"),
-            _ => field.to_string(),
-        };
-        problem.of(object)
+        problem.field = inside.trim_start_matches('.').into();
+        origin.spot().place(problem)
     };
     problems.into_iter().map(blame).collect()
 }

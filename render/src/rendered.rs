@@ -8,7 +8,7 @@ use kindling_schemas::{Diagnostic, FieldPath, ObjectRef, Severity, limits};
 
 use crate::entries::{EntryId, files, files_mut, units, units_mut};
 use crate::files::drop_replaced_owners;
-use crate::origin::{self, Origins, Provenance};
+use crate::origin::{self, EntryOrigin, Origins, Provenance};
 use crate::pool::{self, PoolLayer};
 use crate::rules::{self, Index, Target};
 use crate::shared::SharedUse;
@@ -179,16 +179,17 @@ impl Rendered {
         self.diagnostics().filter(|problem| problem.is_error())
     }
 
+    /// Returns the origins of every layer's entries, in the order of merging.
+    pub(crate) fn all_origins(&self) -> impl Iterator<Item = &EntryOrigin> {
+        let pools = self.pool.iter().flat_map(|pool| &pool.origins.entries);
+        pools.chain(&self.origins.entries)
+    }
+
     /// Moves problems of the merged `config` to the layers that caused them, and hides what could quote a Secret.
     pub(crate) fn blame(&self, mut problems: Vec<Diagnostic>, config: &Config) -> Vec<Diagnostic> {
         limits::truncate(&mut problems);
-        let origins = Vec::from_iter(
-            self.pool
-                .iter()
-                .map(|pool| &pool.origins)
-                .chain([&self.origins]),
-        );
-        let problems = origin::blame(problems, config, &origins, &self.object).into_iter();
+        let problems =
+            origin::blame(problems, config, self.all_origins(), &self.object).into_iter();
         problems
             .map(|problem| self.secrets.withhold(problem))
             .collect()

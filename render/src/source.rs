@@ -3,7 +3,7 @@
 use std::cell::LazyCell;
 use std::sync::Arc;
 
-use kindling_schemas::butane::{LocalFiles, Translation, is_butane, read_template_output};
+use kindling_schemas::butane::is_butane;
 use kindling_schemas::ignition::{self, Config};
 use kindling_schemas::kinds::Kind;
 use kindling_schemas::manifest::{Locator, Position};
@@ -14,40 +14,33 @@ use kindling_schemas::{Diagnostic, FieldPath, Reason, limits, manifest};
 use serde_json::Value;
 
 use crate::budget::Budget;
+use crate::document::{Document, Keys};
 use crate::origin::{Origins, Provenance, Spot};
 use crate::{butane, butane_keys, layering, pool};
 
 const TEMPLATE_SYNTAX_HINT: &str = "correct the YAML; it is parsed before templates are expanded, \
     so each of them must be in quotes or in a | block";
 
-/// One document of a source.
-pub(crate) struct Document {
-    pub(crate) config: Config,
-    keys: Keys,
-}
-
-/// How the path of an entry leads to its key in a document.
-enum Keys {
-    Same,
-    Butane(Box<Translation>),
-    Unknown,
-}
-
-impl Document {
-    /// Records the source as the origin of the entries.
-    pub(crate) fn record(&self, source: &Source, origins: &mut Origins) {
-        let object: Arc<str> = source.object().into();
-        let top = source
-            .file()
-            .map_or_else(|| field(source), |_| FieldPath::default());
-        origins.record_source(&self.config, &source.object_ref(), &field(source), |path| {
-            let field = match &self.keys {
-                Keys::Same => top.join(path),
-                Keys::Butane(translation) => top.join(translation.origin(path)),
-                Keys::Unknown => return None,
-            };
-            let object = object.clone();
-            Some(Spot { object, field })
+/// Records the source as the origin of the entries of one of its documents.
+pub(crate) fn record(document: &Document, source: &Source, origins: &mut Origins) {
+    let object: Arc<str> = source.object().into();
+    let top = match source.file() {
+        Some(_) => FieldPath::default(),
+        None => source.field(),
+    };
+    let earlier = origins.entries.len();
+    origins.record(
+        &document.config,
+        &source.object_ref(),
+        &source.field(),
+        Provenance::Translated,
+    );
+    for origin in &mut origins.entries[earlier..] {
+        let key = document.keys.find(&top, &origin.entry.path);
+        origin.in_source = key.map(|field| Spot {
+            object: object.clone(),
+            field,
+            is_literal: false,
         });
     }
 }
@@ -80,10 +73,7 @@ pub(crate) fn read(
                 let errors = expander.as_mut().map(|it| it.expand(value));
                 let mut own = errors.unwrap_or_default();
                 if own.is_empty() && budget.exceeded().is_none() {
-                    if expander.is_some() && is_butane(value) {
-                        read_template_output(value);
-                    }
-                    let mut read = document(value, &source.local_files(), budget, &mut own);
+                    let mut read = document(value, source, expander.is_some(), budget, &mut own);
                     // A field does not say which document it is in, and a Secret's fields are its own.
                     if let Some(read) = read.as_mut().filter(|_| index > 0 || source.is_secret()) {
                         read.keys = Keys::Unknown;
@@ -103,7 +93,7 @@ pub(crate) fn read(
     }
     // These two errors quote nothing, so they need not be hidden for a Secret.
     let mut refuse = |error: Diagnostic| {
-        problems.push(error.under(field(source).as_str()).of(source.object_ref()))
+        problems.push(error.under(source.field().as_str()).of(source.object_ref()))
     };
     if let Some(error) = budget.exceeded() {
         refuse(error);
@@ -123,11 +113,6 @@ pub(crate) fn read(
     configs
 }
 
-/// Returns the field of the Secret or ConfigMap that holds the source, or the field that names its file.
-pub(crate) fn field(source: &Source) -> FieldPath {
-    source.field()
-}
-
 /// Starts the message with the field's place in the source's text, as that of a syntax error starts.
 fn add_position(problem: &mut Diagnostic, locator: &Locator, document: usize) {
     if let Some(Position { line, column }) = locator.find_in_document(document, &problem.field) {
@@ -137,26 +122,20 @@ fn add_position(problem: &mut Diagnostic, locator: &Locator, document: usize) {
 
 /// Turns one document into a config, whichever format it has.
 pub(crate) fn document(
-    value: &Value,
-    files: &dyn LocalFiles,
+    value: &mut Value,
+    source: &Source,
+    is_templated: bool,
     budget: &mut Budget,
     problems: &mut Vec<Diagnostic>,
 ) -> Option<Document> {
     if is_butane(value) {
-        let (config, translation) = butane::read(value, files, budget, problems)?;
-        let keys = Keys::Butane(translation.into());
-        return Some(Document { config, keys });
+        return butane::read(value, is_templated, &source.local_files(), budget, problems);
     }
     let gzip = &mut budget.gzip;
     if value.get("kind").is_none() {
         let parsed = layering::parse(value, "", gzip, problems);
         butane_keys::refuse_in_source(problems);
-        let (config, provenance) = parsed?;
-        let keys = match provenance {
-            Provenance::Literal => Keys::Same,
-            _ => Keys::Unknown,
-        };
-        return Some(Document { config, keys });
+        return parsed;
     }
     if value["kind"] != Kind::MachineConfig.name() {
         let message = "is neither an Ignition config nor a MachineConfig";
@@ -169,7 +148,7 @@ pub(crate) fn document(
         return None;
     }
     let mut config = match &value["spec"]["config"] {
-        inner @ Value::Object(_) => layering::parse(inner, "spec.config", gzip, problems)?.0,
+        inner @ Value::Object(_) => layering::parse(inner, "spec.config", gzip, problems)?.config,
         _ => ignition::empty(),
     };
     pool::apply_outside_pool(value, &mut config, problems);
@@ -208,12 +187,12 @@ pub(crate) fn place(problem: Diagnostic, source: &Source) -> Diagnostic {
     if !source.is_secret() {
         return Diagnostic {
             object: source.object(),
-            ..problem.under(field(source).as_str())
+            ..problem.under(source.field().as_str())
         };
     }
     Diagnostic {
         object: source.object(),
-        field: field(source).into(),
+        field: source.field().into(),
         message: format!("{}, whose details could quote the Secret", problem.reason),
         mend: "run `kindling check` on its content".into(),
         ..problem
@@ -229,7 +208,7 @@ impl Secrets {
         let secrets = sources.filter(|source| source.is_secret());
         Self(
             secrets
-                .map(|source| format!("{} ({})", source.object(), field(source)))
+                .map(|source| format!("{} ({})", source.object(), source.field()))
                 .collect(),
         )
     }

@@ -57,7 +57,7 @@ impl PoolLayer {
         if !has_errors(&diagnostics) {
             let mut errors = ignition::validate(&config);
             errors.retain(Diagnostic::is_error);
-            diagnostics.extend(blame(errors, &config, &[&origins], &object));
+            diagnostics.extend(blame(errors, &config, origins.entries.iter(), &object));
         }
         let operator_arguments = mcd_files.as_ref().map(|mcd_files| {
             let spec = mcd_files.rendered.body.spec();
@@ -105,7 +105,9 @@ impl PoolLayer {
             units_mut(&mut config).push(unit.clone());
             config
         };
-        let blame = |errors, config: &Config| blame(errors, config, &[&self.origins], &self.object);
+        let blame = |errors, config: &Config| {
+            blame(errors, config, self.origins.entries.iter(), &self.object)
+        };
         self.encoded[spec as usize].get_or_init(|| EncodedEntries {
             files: EncodedList::new(spec, FILES, self.files.iter().map(with_file), blame),
             units: EncodedList::new(spec, UNITS, self.units.iter().map(with_unit), blame),

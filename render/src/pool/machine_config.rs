@@ -7,6 +7,7 @@ use kindling_schemas::Diagnostic;
 use kindling_schemas::ignition::{self, Config, Dialect, GzipBudget};
 use kindling_schemas::kinds::{MachineConfig, Object};
 
+use crate::document::Document;
 use crate::layering;
 use crate::origin::{Origins, Provenance};
 
@@ -16,7 +17,7 @@ pub(crate) const CONFIG_FIELD: &str = "spec.config";
 pub(crate) fn parse_machine_config(
     source: &Object<MachineConfig>,
     problems: &mut Vec<Diagnostic>,
-) -> Option<(Config, Provenance)> {
+) -> Option<Document> {
     let (mut gzip, mut found) = (GzipBudget::default(), Vec::new());
     let parsed = ignition::parse_in(source.body.config(), Dialect::OpenShift, Some(&mut gzip));
     let accepted = layering::accept(parsed, CONFIG_FIELD, &mut gzip, &mut found);
@@ -30,13 +31,16 @@ pub(super) fn read(
     origins: &mut Origins,
     problems: &mut Vec<Diagnostic>,
 ) -> Option<Config> {
-    let (config, provenance) = parse_machine_config(source, problems)?;
+    let document = parse_machine_config(source, problems)?;
     let object = source.object_ref();
     match source.body.butane() {
-        Some(butane) => origins.record_butane(&config, &object, &"".into(), butane),
-        None => origins.record(&config, &object, &CONFIG_FIELD.into(), provenance),
+        Some(butane) => {
+            let key = |path: &str| butane.origin(path).as_str().into();
+            origins.record_each(&document.config, &object, Provenance::Translated, key);
+        }
+        None => origins.record_document(&document, &object, &CONFIG_FIELD.into()),
     }
-    Some(config)
+    Some(document.config)
 }
 
 /// Moves the problems of those MachineConfigs that were written as Butane to the keys of that.

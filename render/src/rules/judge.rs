@@ -10,31 +10,9 @@ use super::index::Index;
 use super::scene::{Scene, Target};
 use super::table::findings;
 use super::tang;
+use crate::document::Keys;
 use crate::entries::{EntryId, EntrySpace, entries};
-use crate::origin::{EntryOrigin, Origins, Provenance, Spot};
-
-/// Where an entry was last written.
-#[derive(Clone)]
-struct Place {
-    spot: Spot,
-    is_literal: bool,
-}
-
-impl Place {
-    fn of(origin: &EntryOrigin) -> Self {
-        Self {
-            spot: origin.spot(),
-            is_literal: origin.provenance == Provenance::Literal,
-        }
-    }
-
-    fn blame(&self, mut problem: Diagnostic) -> Diagnostic {
-        if !self.is_literal {
-            problem.field.clear();
-        }
-        self.spot.place(problem)
-    }
-}
+use crate::origin::{Origins, Spot};
 
 /// What a pool's machines need in order to be judged at a cost that does not depend on the pool's size.
 #[derive(Default)]
@@ -42,8 +20,8 @@ pub(crate) struct PoolIndex {
     pub(crate) all: Index,
     /// The entries that break a rule on some image. Each machine judges these again.
     suspects: Index,
-    /// The places of the suspects and of the LUKS volumes.
-    places: BTreeMap<EntryId, Place>,
+    /// Where the suspects and the LUKS volumes were last written.
+    spots: BTreeMap<EntryId, Spot>,
     /// The messages about units that the pool's own layers have had.
     reported: HashSet<String>,
     is_managed: bool,
@@ -68,15 +46,15 @@ impl PoolIndex {
             let found = findings_alone(config, &all, target);
             at_fault.extend(found.into_iter().map(|(entry, _)| entry));
         }
-        let places = origins.entries.iter().filter(|origin| {
+        let needed = origins.entries.iter().filter(|origin| {
             origin.entry.id.space == EntrySpace::Luks || at_fault.contains(&origin.entry.id)
         });
         Self {
             suspects: Index::of(config, |space, key| {
                 at_fault.contains(&EntryId::new(space, key))
             }),
-            places: places
-                .map(|origin| (origin.entry.id.clone(), Place::of(origin)))
+            spots: needed
+                .map(|origin| (origin.entry.id.clone(), origin.spot()))
                 .collect(),
             all,
             reported: reported(problems),
@@ -132,8 +110,8 @@ pub(crate) fn judge_machine(
             continue;
         }
         if let Some(origin) = own.get(&entry) {
-            judgement.own.push(Place::of(origin).blame(problem));
-        } else if let Some(place) = pool.places.get(&entry) {
+            judgement.own.push(origin.spot().place(problem));
+        } else if let Some(spot) = pool.spots.get(&entry) {
             // A managed pool must be served as the operator serves it.
             if pool.is_managed {
                 problem.severity = Severity::Warning;
@@ -143,7 +121,7 @@ pub(crate) fn judge_machine(
                 EntrySpace::Luks => &mut judgement.own,
                 _ => &mut judgement.inherited,
             };
-            list.push(place.blame(problem));
+            list.push(spot.place(problem));
         }
     }
     judgement
@@ -152,13 +130,13 @@ pub(crate) fn judge_machine(
 /// Judges a config that is merged with nothing, and has had these `problems`. The fields are relative to it.
 pub(crate) fn judge_alone(
     config: &Config,
-    provenance: Provenance,
+    keys: &Keys,
     problems: &[Diagnostic],
     target: Target,
 ) -> Vec<Diagnostic> {
     let reported = reported(problems);
     let fields: BTreeMap<_, _> = (entries(config).into_iter())
-        .filter(|_| provenance == Provenance::Literal)
+        .filter(|_| matches!(keys, Keys::Same))
         .map(|entry| (entry.id, entry.path))
         .collect();
     findings_alone(config, &Index::of(config, |_, _| true), target)

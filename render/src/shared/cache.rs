@@ -13,7 +13,8 @@ use kindling_schemas::world::{MachineInputs, Source};
 use quick_cache::sync::{Cache, DefaultLifecycle};
 use quick_cache::{DefaultHashBuilder, OptionsBuilder, Weighter};
 
-use super::part::{Format, SharedPart};
+use super::part::SharedPart;
+use crate::setting::Format;
 
 /// A smaller part costs a machine less to read than to share.
 const MIN_BYTES: usize = 4 << 10;

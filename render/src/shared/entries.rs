@@ -7,9 +7,9 @@ use kindling_schemas::ignition::types::{File, Unit};
 use kindling_schemas::ignition::{self, Config, MAX_UNIT_NAME, Spec};
 use sha2::{Digest as _, Sha256};
 
+use crate::document::Keys;
 use crate::encoded::{EncodedEntries, EncodedList, FILES, UNITS};
 use crate::entries::{files_mut, units_mut};
-use crate::origin::Provenance;
 use crate::rules::{self, Index, Target};
 use crate::{host, layering};
 
@@ -42,7 +42,7 @@ impl SharedEntries {
         let is_broken = has_errors(&ignition::validate(&alone))
             || has_errors(&rules::judge_alone(
                 &alone,
-                Provenance::Translated,
+                &Keys::Unknown,
                 &[],
                 Target::UNKNOWN,
             ));

@@ -9,4 +9,4 @@ mod part;
 
 pub(crate) use self::cache::SharedParts;
 pub(crate) use self::entries::SharedUse;
-pub(crate) use self::part::{Format, SharedDocument, SharedPart};
+pub(crate) use self::part::{SharedDocument, SharedPart};

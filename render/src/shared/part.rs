@@ -2,57 +2,22 @@
 
 use std::sync::Arc;
 
-use kindling_schemas::butane::{is_butane, read_template_output};
 use kindling_schemas::diagnostic::has_errors;
 use kindling_schemas::ignition::{self, Config};
 use kindling_schemas::kinds::RawJson;
 use kindling_schemas::limits::MACHINE_SIZE;
 use kindling_schemas::local::LocalFiles;
+use kindling_schemas::manifest;
 use kindling_schemas::resolve::ResolvedFile;
 use kindling_schemas::template::{holds_template, take_fixed_entries};
 use kindling_schemas::world::{MachineInputs, Source};
-use kindling_schemas::{Diagnostic, manifest};
 use serde_json::Value;
 
 use super::entries::SharedEntries;
 use crate::budget::Budget;
 use crate::origin::Origins;
-use crate::{butane, butane_keys, files, layering, source};
-
-/// The two settings that hold a config.
-#[derive(Clone, Copy, Hash)]
-pub(crate) enum Format {
-    Butane { is_templated: bool },
-    Ignition,
-}
-
-impl Format {
-    /// Reads a part of such a setting. The problems are those of a config with no other entries.
-    pub(crate) fn read(
-        self,
-        mut value: Value,
-        files: &LocalFiles,
-        budget: &mut Budget,
-        problems: &mut Vec<Diagnostic>,
-    ) -> Option<Config> {
-        let mut found = Vec::new();
-        let config = match self {
-            Self::Butane { is_templated } => {
-                if is_templated {
-                    read_template_output(&mut value);
-                }
-                butane::read(&value, files, budget, &mut found).map(|(config, _)| config)
-            }
-            Self::Ignition => {
-                let parsed = layering::parse(&value, "", &mut budget.gzip, &mut found);
-                butane_keys::refuse(&mut found);
-                parsed.map(|(config, _)| config)
-            }
-        };
-        problems.extend(found);
-        config
-    }
-}
+use crate::setting::Format;
+use crate::{files, source};
 
 /// What one setting or source gives to every machine that has it. It has no error.
 pub(crate) struct SharedPart {
@@ -85,8 +50,8 @@ impl SharedDocument {
 impl SharedPart {
     pub(super) fn of_setting(json: &RawJson, format: Format, files: &LocalFiles) -> Option<Self> {
         let (mut spent, mut problems) = (Budget::new(MACHINE_SIZE), Vec::new());
-        let config = format.read(json.to_value(), files, &mut spent, &mut problems);
-        let config = config.filter(|_| !has_errors(&problems))?;
+        let read = format.read(&mut json.to_value(), files, &mut spent, &mut problems);
+        let config = read.filter(|_| !has_errors(&problems))?.config;
         Self::new(vec![SharedDocument::new(config, None)?], spent, json.size())
     }
 
@@ -101,10 +66,8 @@ impl SharedPart {
                 let fixed = take_fixed_entries(&mut value)?;
                 templated = Some(std::mem::replace(&mut value, fixed));
             }
-            if is_templated && is_butane(&value) {
-                read_template_output(&mut value);
-            }
-            let read = source::document(&value, &source.local_files(), &mut spent, &mut problems)?;
+            let read =
+                source::document(&mut value, source, is_templated, &mut spent, &mut problems)?;
             if has_errors(&problems)
                 || spent.exceeded().is_some()
                 || source::is_pointer(&read.config, source)
