@@ -12,7 +12,7 @@ use serde_json::{Map, Value};
 use sha2::{Digest as _, Sha256};
 
 use crate::encoded::{EncodedList, FILES, UNITS, append, append_entries};
-use crate::entries::files_mut;
+use crate::entries::{self, files_mut};
 use crate::gzip::Members;
 use crate::rendered::Rendered;
 use crate::settings_hash;
@@ -71,9 +71,7 @@ impl Rendered {
 
     /// In spec 2.2, how a file is written depends on the filesystems, and shared entries are encoded without any.
     pub(crate) fn can_share_in(&self, spec: Spec) -> bool {
-        let storage = self.own.storage.iter();
-        let mut filesystems = storage.flat_map(|it| it.filesystems.iter().flatten());
-        spec != Spec::V2_2 || self.shared.is_empty() || filesystems.next().is_none()
+        spec != Spec::V2_2 || entries::filesystems(&self.own).is_empty()
     }
 
     /// Returns what must be encoded for this machine alone, and the positions of the pool's files in that.
@@ -89,11 +87,11 @@ impl Rendered {
                 let left = all
                     .clone()
                     .zip(&pool.files)
-                    .filter(|(index, _)| !self.taken_files.contains(index));
+                    .filter(|(index, _)| !self.taken.files.contains(index));
                 files_mut(&mut config).splice(..0, left.map(|(_, file)| file.clone()));
                 (Cow::Owned(config), all.collect())
             }
-            _ => (Cow::Borrowed(&self.own), Cow::Borrowed(&self.taken_files)),
+            _ => (Cow::Borrowed(&self.own), Cow::Borrowed(&self.taken.files)),
         }
     }
 }
@@ -136,21 +134,17 @@ fn assemble(
     let (mut files, mut units) = (Vec::new(), Vec::new());
     if let Some(pool) = rendered.pool.as_ref().map(|pool| pool.encoded(spec)) {
         files = out.runs(&pool.files, &taken_files, 0);
-        units = out.runs(&pool.units, &rendered.taken_units, 0);
+        units = out.runs(&pool.units, &rendered.taken.units, 0);
     }
     for it in &rendered.shared {
         let encoded = it.entries.encoded(spec);
-        files.extend(out.runs(&encoded.files, &it.taken[0], it.preceding[0]));
-        units.extend(out.runs(&encoded.units, &it.taken[1], it.preceding[1]));
+        files.extend(out.runs(&encoded.files, &it.taken.files, it.preceding.files));
+        units.extend(out.runs(&encoded.units, &it.taken.units, it.preceding.units));
     }
     out.section(FILES, storage, files);
     out.section(UNITS, systemd, units);
     out.own.push(b'}');
-    out.finish(
-        compression,
-        settings_hash::own_hash(rendered),
-        rendered.pool.as_ref().map(|pool| pool.revision.clone()),
-    )
+    out.finish(rendered, compression)
 }
 
 #[derive(Default)]
@@ -166,32 +160,29 @@ struct Assembly<'a> {
 impl<'a> Assembly<'a> {
     /// Returns the entries that were not taken, with neighbours joined.
     fn runs(&mut self, list: &'a EncodedList, taken: &[usize], preceding: usize) -> Vec<Run<'a>> {
-        let mut runs = Vec::<Range<usize>>::new();
-        let kept = list
-            .entries
-            .iter()
-            .enumerate()
-            .filter(|(index, _)| taken.binary_search(index).is_err());
-        for (_, entry) in kept {
+        let mut runs = Vec::<Run>::new();
+        for (index, entry) in list.entries.iter().enumerate() {
+            if taken.binary_search(&index).is_ok() {
+                continue;
+            }
             match entry {
                 Ok(entry) => {
                     self.hasher.update(entry.hash);
+                    let text = entry.range.clone();
                     match runs.last_mut() {
-                        Some(run) if run.end == entry.range.start => run.end = entry.range.end,
-                        _ => runs.push(entry.range.clone()),
+                        Some(run) if run.text.end == text.start => run.text.end = text.end,
+                        _ => runs.push(Run {
+                            list,
+                            text,
+                            preceding,
+                        }),
                     }
                 }
                 Err(errors) => self.errors.extend(errors.iter().cloned()),
             }
         }
-        runs.into_iter()
-            .filter(|run| !run.is_empty())
-            .map(|text| Run {
-                list,
-                text,
-                preceding,
-            })
-            .collect()
+        runs.retain(|run| !run.text.is_empty());
+        runs
     }
 
     fn section(&mut self, [section, list]: [&str; 2], own: Value, runs: Vec<Run<'a>>) {
@@ -233,9 +224,8 @@ impl<'a> Assembly<'a> {
 
     fn finish(
         mut self,
+        rendered: &Rendered,
         compression: Compression,
-        own_hash: [u8; 8],
-        pool_revision: Option<Arc<str>>,
     ) -> Result<Body, Vec<Diagnostic>> {
         if !self.errors.is_empty() {
             self.errors.sort();
@@ -258,8 +248,8 @@ impl<'a> Assembly<'a> {
             pieces: pieces.into(),
             own_bytes,
             hash,
-            own_hash,
-            pool_revision,
+            own_hash: settings_hash::own_hash(rendered),
+            pool_revision: rendered.pool.as_ref().map(|pool| pool.revision.clone()),
         })
     }
 

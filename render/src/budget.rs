@@ -5,7 +5,7 @@ use kindling_schemas::ignition::{Config, GzipBudget};
 use kindling_schemas::limits::{self, MACHINE_SIZE, MAX_GZIP_MIB, MAX_SOURCES, Size};
 use kindling_schemas::{Diagnostic, Reason, manifest};
 
-use crate::entries::files;
+use crate::entries::{files, filesystems};
 
 /// Spec 2.2 names the filesystem of each file, for which every filesystem is tried.
 const MAX_FILESYSTEMS: usize = 256;
@@ -55,15 +55,7 @@ impl Budget {
 
 /// Refuses a merged config that would cost far more than its size to write in spec 2.2.
 pub(crate) fn check_merged(config: &Config) -> Option<Diagnostic> {
-    if config
-        .storage
-        .as_ref()?
-        .filesystems
-        .iter()
-        .flatten()
-        .count()
-        > MAX_FILESYSTEMS
-    {
+    if filesystems(config).len() > MAX_FILESYSTEMS {
         let field = format!("storage.filesystems[{MAX_FILESYSTEMS}]");
         let message =
             format!("the layers have more than the limit of {MAX_FILESYSTEMS} filesystems");

@@ -5,10 +5,12 @@ use std::sync::OnceLock;
 
 use bytes::Bytes;
 use kindling_schemas::Diagnostic;
+use kindling_schemas::ignition::types::Unit;
 use kindling_schemas::ignition::{self, Config, Spec};
 use serde_json::Value;
 use sha2::{Digest as _, Sha256};
 
+use crate::entries::{PerList, units_mut};
 use crate::gzip::Groups;
 
 /// The section and the key of the list of files.
@@ -17,10 +19,7 @@ pub(crate) const FILES: [&str; 2] = ["storage", "files"];
 pub(crate) const UNITS: [&str; 2] = ["systemd", "units"];
 
 /// The files and units of a pool or a shared config, in one spec.
-pub(crate) struct EncodedEntries {
-    pub(crate) files: EncodedList,
-    pub(crate) units: EncodedList,
-}
+pub(crate) type EncodedEntries = PerList<EncodedList>;
 
 /// One of those lists.
 pub(crate) struct EncodedList {
@@ -37,9 +36,29 @@ pub(crate) struct EncodedEntry {
     pub(crate) hash: [u8; 32],
 }
 
-impl EncodedList {
-    /// Encodes the list at `place`. Each of `configs` holds one entry, and `blame` places the errors of one.
+impl EncodedEntries {
+    /// Encodes both lists. Each of `files` is a config with one file, and `blame` places the errors of one entry.
     pub(crate) fn new(
+        spec: Spec,
+        files: impl Iterator<Item = Config>,
+        units: &[Unit],
+        blame: impl Fn(Vec<Diagnostic>, &Config) -> Vec<Diagnostic>,
+    ) -> Self {
+        let with_unit = |unit: &Unit| {
+            let mut config = ignition::empty();
+            units_mut(&mut config).push(unit.clone());
+            config
+        };
+        Self {
+            files: EncodedList::new(spec, FILES, files, &blame),
+            units: EncodedList::new(spec, UNITS, units.iter().map(with_unit), &blame),
+        }
+    }
+}
+
+impl EncodedList {
+    /// Encodes the list at `place`. Each of `configs` holds one entry.
+    fn new(
         spec: Spec,
         place: [&str; 2],
         configs: impl Iterator<Item = Config>,

@@ -1,7 +1,7 @@
 //! The entries of a config's lists, such as its files and units, as merging tells them apart.
 
-use kindling_schemas::ignition::types::{File, Unit};
-use kindling_schemas::ignition::{Config, MAX_UNIT_NAME};
+use kindling_schemas::ignition::types::{File, Filesystem, Unit};
+use kindling_schemas::ignition::{self, Config, MAX_UNIT_NAME};
 
 /// What an entry is.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -86,6 +86,20 @@ pub(crate) struct ConfigEntry {
     pub(crate) sets: Vec<&'static str>,
 }
 
+/// One thing for each of the two lists that machines share.
+#[derive(Default)]
+pub(crate) struct PerList<T> {
+    pub(crate) files: T,
+    pub(crate) units: T,
+}
+
+/// Returns a config with only these files.
+pub(crate) fn config_of(files: Vec<File>) -> Config {
+    let mut config = ignition::empty();
+    *files_mut(&mut config) = files;
+    config
+}
+
 pub(crate) fn files(config: &Config) -> &[File] {
     config
         .storage
@@ -100,6 +114,30 @@ pub(crate) fn units(config: &Config) -> &[Unit] {
         .as_ref()
         .and_then(|systemd| systemd.units.as_deref())
         .unwrap_or_default()
+}
+
+pub(crate) fn filesystems(config: &Config) -> &[Filesystem] {
+    let storage = config.storage.as_ref();
+    storage
+        .and_then(|storage| storage.filesystems.as_deref())
+        .unwrap_or_default()
+}
+
+/// Returns the paths of the files, directories and links. They share their keys, since each displaces the others.
+pub(crate) fn paths(config: &Config) -> impl Iterator<Item = &String> {
+    config.storage.iter().flat_map(|storage| {
+        let files = storage.files.iter().flatten().map(|it| &it.path);
+        let directories = storage.directories.iter().flatten().map(|it| &it.path);
+        let links = storage.links.iter().flatten().map(|it| &it.path);
+        files.chain(directories).chain(links)
+    })
+}
+
+/// Returns whether the file's contents are given, and not only added to.
+pub(crate) fn has_source(file: &File) -> bool {
+    file.contents
+        .iter()
+        .any(|contents| contents.source.is_some())
 }
 
 /// Returns the config's `kernelArguments.shouldExist`.
@@ -173,7 +211,7 @@ pub(crate) fn entries(config: &Config) -> Vec<ConfigEntry> {
         File,
         it.path,
         sets!(it: mode user group overwrite,
-        "contents" = it.contents.as_ref().is_some_and(|contents| contents.source.is_some()),
+        "contents" = has_source(it),
         "append" = any(&it.append))
     );
     list!(

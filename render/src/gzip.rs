@@ -44,38 +44,28 @@ impl Groups {
 
     /// Writes the entries of the group that lie within `run`, which is a range of the text.
     fn write(&self, group: Range<usize>, run: &Range<usize>, out: &mut Members) {
-        let [first, .., last] = &self.entries[group.clone()] else {
-            return self.write_one(group.start, run, out);
+        let entries = &self.entries[group.clone()];
+        let (Some(first), Some(last)) = (entries.first(), entries.last()) else {
+            return;
         };
-        let middle = group.start.midpoint(group.end);
+        let (middle, is_halved) = (group.start.midpoint(group.end), entries.len() > 1);
         if run.start <= first.start && last.end <= run.end {
             // The slot is unique, because no other group is halved between the same two entries.
-            self.write_member(2 * middle - 1, first.start..last.end, run, out);
-        } else if run.start < last.end && first.start < run.end {
+            let slot = if is_halved {
+                2 * middle - 1
+            } else {
+                2 * middle
+            };
+            let member =
+                self.members[slot].get_or_init(|| deflated(&self.text[first.start..last.end]));
+            out.flush_own();
+            out.done.push(member.clone());
+            if last.end < run.end {
+                out.own(b",");
+            }
+        } else if is_halved && run.start < last.end && first.start < run.end {
             self.write(group.start..middle, run, out);
             self.write(middle..group.end, run, out);
-        }
-    }
-
-    fn write_one(&self, index: usize, run: &Range<usize>, out: &mut Members) {
-        if let Some(entry) = self
-            .entries
-            .get(index)
-            .filter(|entry| run.contains(&entry.start))
-        {
-            self.write_member(2 * index, entry.clone(), run, out);
-        }
-    }
-
-    fn write_member(&self, slot: usize, text: Range<usize>, run: &Range<usize>, out: &mut Members) {
-        out.flush_own();
-        out.done.push(
-            self.members[slot]
-                .get_or_init(|| deflated(&self.text[text.clone()]))
-                .clone(),
-        );
-        if text.end < run.end {
-            out.own(b",");
         }
     }
 }

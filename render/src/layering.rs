@@ -8,7 +8,7 @@ use kindling_schemas::{Diagnostic, Reason};
 use serde_json::Value;
 
 use crate::document::{Document, Keys};
-use crate::entries::{EntrySpace, files_mut};
+use crate::entries::{EntrySpace, files_mut, has_source};
 use crate::{kernel_arguments, rules};
 
 /// Parses the Ignition config at `field` of an object that the problems do not yet name.
@@ -136,11 +136,7 @@ fn reset_inherited(old: &mut Resource, new: &mut Resource) {
 /// Without `overwrite`, Ignition ends the boot at the first file that the image already has.
 pub(crate) fn overwrite_by_default(config: &mut Config) {
     for file in files_mut(config) {
-        if file
-            .contents
-            .as_ref()
-            .is_some_and(|contents| contents.source.is_some())
-        {
+        if has_source(file) {
             file.overwrite.get_or_insert(true);
         }
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use kindling_schemas::ignition::{self, Config};
 use kindling_schemas::{Diagnostic, FieldPath, ObjectRef, Severity, limits};
 
-use crate::entries::{EntryId, files, files_mut, units, units_mut};
+use crate::entries::{EntryId, PerList, files, files_mut, units, units_mut};
 use crate::files::drop_replaced_owners;
 use crate::origin::{self, EntryOrigin, Origins, Provenance};
 use crate::pool::{self, PoolLayer};
@@ -20,10 +20,8 @@ use crate::{budget, layering};
 pub struct Rendered {
     object: ObjectRef,
     pub(crate) pool: Option<Arc<PoolLayer>>,
-    /// The positions in the pool of those of its files that are in `own`.
-    pub(crate) taken_files: Vec<usize>,
-    /// The positions in the pool of those of its units that are in `own`.
-    pub(crate) taken_units: Vec<usize>,
+    /// The positions in the pool of those of its files and units that are in `own`.
+    pub(crate) taken: PerList<Vec<usize>>,
     /// The entries that it borrows from other layers.
     pub(crate) shared: Vec<SharedUse>,
     /// The config, less the files and units that are served from the pool or from `shared` as they are.
@@ -84,7 +82,6 @@ impl Rendered {
             own = pool.rest.clone();
             taken = touched.copy(&pool.files, &pool.units, &mut own);
         }
-        let [taken_files, taken_units] = taken;
         let copies = Vec::from_iter(shared.iter_mut().map(|it| {
             let mut copy = ignition::empty();
             it.taken = touched.copy(&it.entries.files, &it.entries.units, &mut copy);
@@ -105,7 +102,10 @@ impl Rendered {
         let mut uses = shared.iter_mut().peekable();
         for (index, (config, provenance)) in configs.into_iter().enumerate() {
             if let Some(it) = uses.next_if(|it| it.config == index) {
-                it.preceding = [files(&own).len(), units(&own).len()];
+                it.preceding = PerList {
+                    files: files(&own).len(),
+                    units: units(&own).len(),
+                };
             }
             if provenance.is_from_settings() {
                 let paths: HashSet<_> = files(&config).iter().map(|file| &file.path).collect();
@@ -117,16 +117,14 @@ impl Rendered {
             own = layering::overlay(own, config);
         }
         if let Some(pool) = &pool {
-            let mut found = pool::changed_entries(pool, &taken_files, &taken_units, &own, &origins);
-            found.extend(pool::temporary_keys(pool, &own, &origins));
+            let found = pool::check_drift(pool, &taken, &own, &origins);
             diagnostics.extend(found.into_iter().map(|problem| secrets.withhold(problem)));
         }
         layering::overwrite_by_default(&mut own);
         let mut rendered = Self {
             object,
             pool,
-            taken_files,
-            taken_units,
+            taken,
             shared,
             own,
             origins,

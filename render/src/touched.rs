@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use kindling_schemas::ignition::Config;
 use kindling_schemas::ignition::types::{File, Unit};
 
-use crate::entries::{EntryId, EntrySpace, files, files_mut, units, units_mut};
+use crate::entries::{EntryId, EntrySpace, PerList, files_mut, paths, units, units_mut};
 
 /// The files and units that a machine's layers could change, or be invalid beside.
 #[derive(Default)]
@@ -29,24 +29,10 @@ impl<'a> Touched<'a> {
             touched
                 .units
                 .extend(units(config).iter().map(|unit| &*unit.name));
-            let Some(storage) = &config.storage else {
-                continue;
-            };
-            touched
-                .links
-                .extend(storage.links.iter().flatten().map(|link| &*link.path));
-            touched
-                .paths
-                .extend(files(config).iter().map(|file| &*file.path));
-            touched.paths.extend(
-                storage
-                    .directories
-                    .iter()
-                    .flatten()
-                    .map(|directory| &*directory.path),
-            );
+            touched.paths.extend(paths(config).map(String::as_str));
+            let links = config.storage.iter().flat_map(|it| &it.links).flatten();
+            touched.links.extend(links.map(|link| &*link.path));
         }
-        touched.paths.extend(&touched.links);
         touched
             .units
             .extend(touched.paths.iter().filter_map(|path| unit_at(path)));
@@ -59,11 +45,11 @@ impl<'a> Touched<'a> {
         files: &[File],
         units: &[Unit],
         into: &mut Config,
-    ) -> [Vec<usize>; 2] {
-        [
-            copy(files, |it| self.has_file(&it.path), files_mut(into)),
-            copy(units, |it| self.units.contains(&*it.name), units_mut(into)),
-        ]
+    ) -> PerList<Vec<usize>> {
+        PerList {
+            files: copy(files, |it| self.has_file(&it.path), files_mut(into)),
+            units: copy(units, |it| self.units.contains(&*it.name), units_mut(into)),
+        }
     }
 
     fn has_file(&self, path: &str) -> bool {
@@ -80,12 +66,12 @@ fn unit_at(path: &str) -> Option<&str> {
 }
 
 fn copy<T: Clone>(entries: &[T], wanted: impl Fn(&T) -> bool, into: &mut Vec<T>) -> Vec<usize> {
-    let found = entries
-        .iter()
-        .enumerate()
-        .filter(|(_, entry)| wanted(entry));
-    let (positions, copies): (_, Vec<_>) =
-        found.map(|(index, entry)| (index, entry.clone())).unzip();
-    into.extend(copies);
+    let mut positions = Vec::new();
+    for (index, entry) in entries.iter().enumerate() {
+        if wanted(entry) {
+            positions.push(index);
+            into.push(entry.clone());
+        }
+    }
     positions
 }

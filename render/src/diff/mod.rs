@@ -7,11 +7,11 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use kindling_schemas::ignition::{self, Config};
+use kindling_schemas::ignition::Config;
 
 pub use self::change::Change;
 use self::entry::{DiffEntries, DiffEntry, Label, Version};
-use crate::entries::{EntryKind, files_mut, units_mut};
+use crate::entries::{EntryKind, config_of, units_mut};
 use crate::origin::Origins;
 use crate::pool::PoolLayer;
 use crate::rendered::Rendered;
@@ -103,8 +103,7 @@ impl Differ {
         if let Some(pool) = &rendered.pool {
             side.pool_address = Arc::as_ptr(pool).addr();
             let (_, entries) = self.pools.entry(side.pool_address).or_insert_with(|| {
-                let mut config = ignition::empty();
-                files_mut(&mut config).clone_from(&pool.files);
+                let mut config = config_of(pool.files.clone());
                 units_mut(&mut config).clone_from(&pool.units);
                 (
                     pool.clone(),
@@ -115,7 +114,8 @@ impl Differ {
             // The pool's files that the machine's layers touched are hidden, since a link or a directory may have
             // displaced one. The machine's own entries bring back the others.
             let taken = rendered
-                .taken_files
+                .taken
+                .files
                 .iter()
                 .filter_map(|index| pool.files.get(*index));
             side.own

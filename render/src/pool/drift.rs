@@ -8,16 +8,15 @@ use kindling_schemas::{Diagnostic, Reason};
 
 use super::layer::PoolLayer;
 use super::managed::KUBECONFIG;
-use crate::entries::{EntrySpace, files, units, wanted_arguments};
+use crate::entries::{EntrySpace, PerList, files, units, wanted_arguments};
 use crate::kernel_arguments::all_words;
 use crate::origin::{Origins, Provenance};
 
 /// Returns an error for each kernel argument of the pool, and each file and unit at the taken positions, that
-/// `merged` no longer has as it was. `origins` are those of the later layers.
-pub(crate) fn changed_entries(
+/// `merged` no longer has as it was, and a warning for added SSH keys. `origins` are those of the later layers.
+pub(crate) fn check_drift(
     pool: &PoolLayer,
-    taken_files: &[usize],
-    taken_units: &[usize],
+    taken: &PerList<Vec<usize>>,
     merged: &Config,
     origins: &Origins,
 ) -> Vec<Diagnostic> {
@@ -35,35 +34,38 @@ pub(crate) fn changed_entries(
             None => error.of(&pool.object),
         }
     };
-    let mut errors = Vec::new();
-    for old in taken_files
+    let mut problems = Vec::new();
+    for old in taken
+        .files
         .iter()
         .filter_map(|index| pool.files.get(*index))
     {
         if !files(merged).iter().any(|new| keeps_file(old, new)) && !is_own_kubeconfig(old, origins)
         {
             let hint = "make the change in a MachineConfig, or take the file out of the pool's";
-            errors.push(report(EntrySpace::Path, &old.path, hint));
+            problems.push(report(EntrySpace::Path, &old.path, hint));
         }
     }
-    for old in taken_units
+    for old in taken
+        .units
         .iter()
         .filter_map(|index| pool.units.get(*index))
     {
         if !units(merged).iter().any(|new| keeps_unit(old, new)) {
             let hint =
                 "make the change in a MachineConfig, or add a drop-in with a name of its own";
-            errors.push(report(EntrySpace::Unit, &old.name, hint));
+            problems.push(report(EntrySpace::Unit, &old.name, hint));
         }
     }
     let kept: HashSet<_> = all_words(wanted_arguments(merged)).collect();
     for old in all_words(wanted_arguments(&pool.rest)) {
         if !kept.contains(old) {
             let hint = "make the change in a MachineConfig";
-            errors.push(report(EntrySpace::KernelArgument, old, hint));
+            problems.push(report(EntrySpace::KernelArgument, old, hint));
         }
     }
-    errors
+    problems.extend(temporary_keys(pool, merged, origins));
+    problems
 }
 
 /// The daemon does not check the kubeconfig, which `join.openshift` writes anew with the machine's own token.
@@ -98,12 +100,8 @@ fn keeps_unit(old: &Unit, new: &Unit) -> bool {
 }
 
 /// Warns of added SSH keys. They work at first and are not drift, but the daemon later writes its own list over them.
-pub(crate) fn temporary_keys(
-    pool: &PoolLayer,
-    merged: &Config,
-    origins: &Origins,
-) -> Option<Diagnostic> {
-    if pool.mcd_files.is_none() || count_core_keys(merged) <= count_core_keys(&pool.rest) {
+fn temporary_keys(pool: &PoolLayer, merged: &Config, origins: &Origins) -> Option<Diagnostic> {
+    if count_core_keys(merged) <= count_core_keys(&pool.rest) {
         return None;
     }
     let origin = origins.last(EntrySpace::User, "core")?;

@@ -10,8 +10,8 @@ use kindling_schemas::{Diagnostic, ObjectRef};
 
 use super::managed::{self, McdFiles};
 use super::selected;
-use crate::encoded::{EncodedEntries, EncodedList, FILES, UNITS};
-use crate::entries::{files_mut, units_mut};
+use crate::encoded::EncodedEntries;
+use crate::entries::{config_of, files_mut, units_mut};
 use crate::origin::{Origins, blame};
 use crate::rules::PoolIndex;
 
@@ -89,28 +89,22 @@ impl PoolLayer {
     /// Returns the files and units in this spec, which are encoded at the first call.
     pub(crate) fn encoded(&self, spec: Spec) -> &EncodedEntries {
         let with_file = |file: &File| {
-            let mut config = ignition::empty();
-            files_mut(&mut config).push(match &self.mcd_files {
+            let file = match &self.mcd_files {
                 Some(mcd_files) => mcd_files.file_at(file, spec),
                 None => file.clone(),
-            });
+            };
+            let mut config = config_of(vec![file]);
             // In spec 2.2, how a file is written depends on the filesystems.
             let storage = self.rest.storage.as_ref();
             config.storage.get_or_insert_default().filesystems =
                 storage.and_then(|storage| storage.filesystems.clone());
             config
         };
-        let with_unit = |unit: &Unit| {
-            let mut config = ignition::empty();
-            units_mut(&mut config).push(unit.clone());
-            config
-        };
         let blame = |errors, config: &Config| {
             blame(errors, config, self.origins.entries.iter(), &self.object)
         };
-        self.encoded[spec as usize].get_or_init(|| EncodedEntries {
-            files: EncodedList::new(spec, FILES, self.files.iter().map(with_file), blame),
-            units: EncodedList::new(spec, UNITS, self.units.iter().map(with_unit), blame),
-        })
+        let files = self.files.iter().map(with_file);
+        self.encoded[spec as usize]
+            .get_or_init(|| EncodedEntries::new(spec, files, &self.units, blame))
     }
 }

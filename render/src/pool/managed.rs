@@ -11,7 +11,7 @@ use kindling_schemas::{Diagnostic, ObjectRef, Reason, Severity};
 use serde_json::{Value, json};
 
 use super::{go_json, machine_config};
-use crate::entries::{files, files_mut, wanted_arguments};
+use crate::entries::{config_of, files, files_mut, wanted_arguments};
 use crate::origin::{Origins, Provenance};
 
 const KUBELET_CA: &str = "/etc/kubernetes/kubelet-ca.crt";
@@ -106,8 +106,7 @@ pub(super) fn render(
             .of(rendered),
         );
     }
-    let mut additions = ignition::empty();
-    *files_mut(&mut additions) = added;
+    let mut additions = config_of(added);
     origins.record(
         &additions,
         pool,

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use kindling_schemas::ignition::Config;
 use kindling_schemas::ignition::types::{Directory, File, Link, Unit};
 
-use crate::entries::{units, units_mut};
+use crate::entries::{paths, units};
 use crate::layering;
 
 /// A merged config whose long lists are set aside, so that a later config meets only the entries that it names.
@@ -32,13 +32,7 @@ impl Merger {
     /// Does as [`layering::overlay`].
     pub(super) fn overlay(&mut self, child: Config) {
         let mut parent = std::mem::take(&mut self.rest);
-        // Files, directories and links share their keys, since each displaces the others.
-        let paths = Vec::from_iter(child.storage.iter().flat_map(|it| {
-            let files = it.files.iter().flatten().map(|it| &it.path);
-            let directories = it.directories.iter().flatten().map(|it| &it.path);
-            let links = it.links.iter().flatten().map(|it| &it.path);
-            files.chain(directories).chain(links)
-        }));
+        let paths = Vec::from_iter(paths(&child));
         let names = Vec::from_iter(units(&child).iter().map(|unit| &unit.name));
         let storage = parent.storage.get_or_insert_default();
         let files = self.files.take(&paths, &mut storage.files);
@@ -53,8 +47,8 @@ impl Merger {
         self.directories
             .put(storage.directories.take(), directories);
         self.links.put(storage.links.take(), links);
-        let merged = std::mem::take(units_mut(&mut self.rest));
-        self.units.put(Some(merged), units);
+        let systemd = self.rest.systemd.get_or_insert_default();
+        self.units.put(systemd.units.take(), units);
     }
 
     pub(super) fn finish(mut self) -> Config {

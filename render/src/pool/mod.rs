@@ -9,7 +9,7 @@ mod managed;
 mod merger;
 mod selected;
 
-pub(crate) use self::drift::{changed_entries, temporary_keys};
+pub(crate) use self::drift::check_drift;
 pub(crate) use self::joining::unexpected_addresses;
 pub(crate) use self::layer::PoolLayer;
 pub(crate) use self::machine_config::{CONFIG_FIELD, parse_machine_config};

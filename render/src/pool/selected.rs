@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use kindling_schemas::diagnostic::{has_errors, nearest};
 use kindling_schemas::ignition::types::KernelArguments;
 use kindling_schemas::ignition::{self, Config, Spec};
-use kindling_schemas::kinds::{Body, MachineConfig, MachineConfigSpec, Object};
+use kindling_schemas::kinds::{Body, MachineConfig, MachineConfigSpec};
 use kindling_schemas::world::PoolInputs;
 use kindling_schemas::{Diagnostic, FieldPath, Meta, Reason};
 use serde::Deserialize;
@@ -61,23 +61,28 @@ pub(super) fn render(
     let mut specs = Vec::new();
     for (index, source) in sources.iter().enumerate() {
         problems.extend(source.problems.iter().cloned());
+        let mut found = Vec::new();
         if source.meta.labels.is_empty() && !has_errors(&source.problems) {
             let message = "a pool selects it, but it has no label";
             let hint = format!("add one, such as {ROLE}: worker");
-            problems.push(
-                Diagnostic::error(Reason::Unlabelled, "metadata.labels", message, hint).of(source),
-            );
+            found.push(Diagnostic::error(
+                Reason::Unlabelled,
+                "metadata.labels",
+                message,
+                hint,
+            ));
         }
-        problems.extend(
-            check(&source.body)
-                .into_iter()
-                .map(|problem| problem.of(source)),
-        );
-        let (layer, spec) = (read(source, origins, problems), source.body.spec());
+        found.extend(check(&source.body));
+        let (value, spec) = (source.body.config(), source.body.spec());
+        let mut layer = None;
+        if value.is_object() {
+            layer = machine_config::read(source, origins, &mut found);
+            refuse_special_modes(value, &mut found);
+        }
         let has_config = layer.is_some();
         let mut layer = layer.unwrap_or_default();
-        let conflicts = add_kernel_arguments(&spec, &mut layer);
-        problems.extend(conflicts.into_iter().map(|problem| problem.of(source)));
+        found.extend(add_kernel_arguments(&spec, &mut layer));
+        problems.extend(found.into_iter().map(|problem| problem.of(source)));
         if !has_config {
             kernel_arguments::merge(&mut merger.rest.kernel_arguments, layer.kernel_arguments);
         } else if index == 0 {
@@ -127,19 +132,6 @@ pub(super) fn revision(inputs: &PoolInputs) -> String {
         inputs.pool.meta.key.name,
         hex::encode(hasher.finalize())
     )
-}
-
-fn read(
-    source: &Object<MachineConfig>,
-    origins: &mut Origins,
-    problems: &mut Vec<Diagnostic>,
-) -> Option<Config> {
-    let value = Some(source.body.config()).filter(|value| value.is_object())?;
-    let mut found = Vec::new();
-    let config = machine_config::read(source, origins, &mut found);
-    refuse_special_modes(value, &mut found);
-    problems.extend(found);
-    config
 }
 
 /// Turns each warning about a file's special mode bits into an error, because the operator refuses them.

@@ -6,7 +6,7 @@ use std::ops::Bound;
 use kindling_schemas::ignition::types::{NodeUser, Unit};
 use kindling_schemas::ignition::{self, Config, MAX_UNIT_NAME};
 
-use crate::entries::{EntryId, EntrySpace, files, units};
+use crate::entries::{EntryId, EntrySpace, files, filesystems, has_source, units};
 
 const UNIT_DIRECTORY: &str = "/etc/systemd/system";
 /// The directories of a deeper path are not looked at, which keeps the cost linear in a path's length.
@@ -69,8 +69,7 @@ impl Index {
             }
         };
         for file in files(config) {
-            let has_source = file.contents.iter().any(|it| it.source.is_some());
-            let is_new = has_source && file.overwrite != Some(true);
+            let is_new = has_source(file) && file.overwrite != Some(true);
             add(&file.path, NodeKind::File, &file.user, is_new);
         }
         if let Some(storage) = &config.storage {
@@ -164,9 +163,8 @@ pub(super) fn parents(path: &str) -> impl Iterator<Item = &str> {
 
 /// Returns the device and the path of each filesystem that Ignition mounts.
 pub(super) fn mounts(config: &Config) -> impl Iterator<Item = (&str, &str)> {
-    let storage = config.storage.iter();
-    storage
-        .flat_map(|storage| storage.filesystems.iter().flatten())
+    filesystems(config)
+        .iter()
         .filter(|it| !matches!(it.format.as_deref(), Some("swap" | "none")))
         .filter_map(|it| Some((it.device.as_str(), it.path.as_deref()?)))
         .filter(|(_, path)| !matches!(*path, "" | "/"))

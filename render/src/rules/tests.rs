@@ -224,7 +224,7 @@ fn a_machine_looks_again_at_only_so_many_of_a_pools_faults() {
     let rendered = render(&selecting(pool, json!({})));
     assert_eq!(rendered.inherited.len(), MAX_PROBLEMS + 1);
     assert_eq!(rendered.inherited[MAX_PROBLEMS].reason, "TooManyProblems");
-    assert!(rendered.taken_files.is_empty());
+    assert!(rendered.taken.files.is_empty());
 }
 
 #[test]

@@ -8,8 +8,8 @@ use kindling_schemas::ignition::{self, Config, MAX_UNIT_NAME, Spec};
 use sha2::{Digest as _, Sha256};
 
 use crate::document::Keys;
-use crate::encoded::{EncodedEntries, EncodedList, FILES, UNITS};
-use crate::entries::{files_mut, units_mut};
+use crate::encoded::EncodedEntries;
+use crate::entries::{PerList, config_of, files_mut, units_mut};
 use crate::rules::{self, Index, Target};
 use crate::{host, layering};
 
@@ -30,9 +30,9 @@ pub(crate) struct SharedUse {
     /// The position, among the machine's configs, of the one that the entries were taken from.
     pub(crate) config: usize,
     /// The positions of the files and of the units that were put back there, to be merged for this machine alone.
-    pub(crate) taken: [Vec<usize>; 2],
+    pub(crate) taken: PerList<Vec<usize>>,
     /// How many of the machine's own files and units come before these.
-    pub(crate) preceding: [usize; 2],
+    pub(crate) preceding: PerList<usize>,
 }
 
 impl SharedEntries {
@@ -65,21 +65,10 @@ impl SharedEntries {
 
     /// Returns the entries in this spec, which are encoded at the first call. Their errors name no object.
     pub(crate) fn encoded(&self, spec: Spec) -> &EncodedEntries {
-        let with_file = |file: &File| {
-            let mut config = ignition::empty();
-            files_mut(&mut config).push(file.clone());
-            as_served(config)
-        };
-        let with_unit = |unit: &Unit| {
-            let mut config = ignition::empty();
-            units_mut(&mut config).push(unit.clone());
-            config
-        };
-        let unplaced = |errors, _: &Config| errors;
-        self.encoded[spec as usize].get_or_init(|| EncodedEntries {
-            files: EncodedList::new(spec, FILES, self.files.iter().map(with_file), unplaced),
-            units: EncodedList::new(spec, UNITS, self.units.iter().map(with_unit), unplaced),
-        })
+        let with_file = |file: &File| as_served(config_of(vec![file.clone()]));
+        let files = self.files.iter().map(with_file);
+        self.encoded[spec as usize]
+            .get_or_init(|| EncodedEntries::new(spec, files, &self.units, |errors, _| errors))
     }
 }
 
