@@ -33,13 +33,7 @@ pub struct Renderer {
 impl Renderer {
     /// Renders a machine: its own layers over its pool's.
     pub fn machine(&self, inputs: &MachineInputs) -> Rendered {
-        let pool = inputs.pool.as_deref().map(|pool| self.layer(pool));
-        let rendered = machine::render(inputs, pool.clone(), None);
-        let is_broken = rendered.errors().next().is_some();
-        match is_broken.then(|| inputs.without_guesses()).flatten() {
-            Some(inputs) => machine::render(&inputs, pool, None),
-            None => rendered,
-        }
+        retry_without_guesses(inputs, self.render(inputs, None))
     }
 
     /// Returns a machine's config as it is served. It means what the body of [`Self::machine`] means, and has the
@@ -50,20 +44,27 @@ impl Renderer {
         spec: Spec,
         compression: Compression,
     ) -> Result<Body, Vec<Diagnostic>> {
-        let pool = inputs.pool.as_deref().map(|pool| self.layer(pool));
-        let rendered = machine::render(inputs, pool, Some(&self.parts));
-        let body = rendered
-            .can_share_in(spec)
-            .then(|| rendered.body_with(spec, compression));
-        match body {
-            Some(Ok(body)) => Ok(body),
-            _ => self.machine(inputs).body_with(spec, compression),
+        let rendered = self.render(inputs, Some(&self.parts));
+        if rendered.shared.is_empty() {
+            // It has been read whole, so its problems are fit to be shown.
+            return retry_without_guesses(inputs, rendered).body_with(spec, compression);
         }
+        if rendered.can_share_in(spec)
+            && let Ok(body) = rendered.body_with(spec, compression)
+        {
+            return Ok(body);
+        }
+        self.machine(inputs).body_with(spec, compression)
     }
 
     /// Renders a pool by itself, with no profile.
     pub fn pool(&self, inputs: &PoolInputs) -> Rendered {
         Rendered::of_pool(self.layer(inputs))
+    }
+
+    fn render(&self, inputs: &MachineInputs, parts: Option<&SharedParts>) -> Rendered {
+        let pool = inputs.pool.as_deref().map(|pool| self.layer(pool));
+        machine::render(inputs, pool, parts)
     }
 
     fn layer(&self, inputs: &PoolInputs) -> Arc<PoolLayer> {
@@ -83,5 +84,14 @@ impl Renderer {
         // The pool is rendered outside the lock, so that only its own machines wait for it.
         cell.get_or_init(|| Arc::new(PoolLayer::render(inputs)))
             .clone()
+    }
+}
+
+/// Renders a stand-in that has an error again, because the labels that were guessed for it may be the cause.
+fn retry_without_guesses(inputs: &MachineInputs, rendered: Rendered) -> Rendered {
+    let is_broken = rendered.errors().next().is_some();
+    match is_broken.then(|| inputs.without_guesses()).flatten() {
+        Some(inputs) => machine::render(&inputs, rendered.pool, None),
+        None => rendered,
     }
 }
