@@ -221,19 +221,17 @@ fn check_butane_alone(
     spec: Option<Spec>,
 ) -> Vec<Diagnostic> {
     let (mut budget, mut problems) = (Budget::new(MACHINE_SIZE), Vec::new());
-    if let Some(Document {
-        config,
-        keys: Keys::Butane(translation),
-    }) = butane::read(value, false, files, &mut budget, &mut problems)
+    let read = butane::read(value, false, files, &mut budget, &mut problems);
+    if let Some(Document { config, keys }) = read
+        && let Keys::Butane(translation) = keys
     {
-        let (parsed, earlier) = (
-            Some(Document {
-                config,
-                keys: Keys::Same,
-            }),
-            problems.len(),
-        );
-        check_alone(parsed, "", target, spec, &mut problems);
+        // The problems name Ignition's fields, until the translation places them.
+        let translated = Document {
+            config,
+            keys: Keys::Same,
+        };
+        let earlier = problems.len();
+        check_alone(Some(translated), "", target, spec, &mut problems);
         let of_result = problems.split_off(earlier).into_iter();
         problems.extend(of_result.map(|problem| translation.place(problem)));
     }

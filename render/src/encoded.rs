@@ -51,7 +51,7 @@ impl EncodedEntries {
         };
         Self {
             files: EncodedList::new(spec, FILES, files, &blame),
-            units: EncodedList::new(spec, UNITS, units.iter().map(with_unit), &blame),
+            units: EncodedList::new(spec, UNITS, units.iter().map(with_unit), blame),
         }
     }
 }

@@ -133,14 +133,9 @@ impl Reader<'_> {
             self.add_shared(&part, &object, Provenance::PassedThrough, |_, _| None);
             items.retain(|item| !files::is_fixed(item));
         }
-        let overlays = &mut self.overlays;
-        let configs = files::render(
-            &items,
-            inputs,
-            &mut overlays.origins,
-            &mut overlays.problems,
-        );
-        overlays.configs.extend(configs);
+        let (origins, problems) = (&mut self.overlays.origins, &mut self.overlays.problems);
+        let configs = files::render(&items, inputs, origins, problems);
+        self.overlays.configs.extend(configs);
     }
 
     /// Adds each document of a shared part, and after it what `read_templated` makes of its templated part.
@@ -240,11 +235,8 @@ impl Reader<'_> {
             let read = |reader: &mut Self, _: &SharedDocument| {
                 let problems = &mut reader.overlays.problems;
                 let mut value = json.templated_part()?;
-                Some(
-                    format
-                        .read(&mut value, files, &mut reader.budget, problems)?
-                        .config,
-                )
+                let document = format.read(&mut value, files, &mut reader.budget, problems)?;
+                Some(document.config)
             };
             return self.add_shared(&part, &layer.origin.object, Provenance::Translated, read);
         }
