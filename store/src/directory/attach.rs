@@ -104,7 +104,7 @@ impl Mirror {
     /// Sends the write, if any, and brings the cache up to date.
     fn exchange(&self, write: Option<Write>) -> Result<(), WriteError> {
         let mut cached = self.cached.lock();
-        let write = write.map(|write| (Name::of(write.kind, &write.key), write.op));
+        let write = write.map(|Write { kind, key, op }| (Name::of(&ObjectRef { kind, key }), op));
         let reply = ask(
             &self.state,
             &Request {

@@ -32,16 +32,12 @@ fn owner_id(owner: &Owner, dependent: &Key) -> Option<ObjectRef> {
 /// Whether the object has no owners, or one that is in the folder or is itself wanted.
 /// `changes` stand in for the entries of their names.
 pub(super) fn is_wanted(entries: &Entries, changes: &Entries, key: &Key, object: &Value) -> bool {
-    wanted(
-        &|id| changes.get(id).or_else(|| entries.get(id)),
-        key,
-        object,
-        LONGEST_CHAIN,
-    )
+    is_wanted_within(entries, changes, key, object, LONGEST_CHAIN)
 }
 
-fn wanted<'a>(
-    find: &dyn Fn(&ObjectRef) -> Option<&'a Entry>,
+fn is_wanted_within(
+    entries: &Entries,
+    changes: &Entries,
     key: &Key,
     object: &Value,
     steps: usize,
@@ -51,11 +47,14 @@ fn wanted<'a>(
         let Some(id) = owner_id(owner, key) else {
             return true;
         };
-        let Some(entry) = find(&id) else { return false };
+        let Some(entry) = changes.get(&id).or_else(|| entries.get(&id)) else {
+            return false;
+        };
         let is_owner = |candidate: &Value| candidate["metadata"]["uid"] == owner.uid;
         entry.manifest.as_deref().is_some_and(is_owner)
-            || created_or_collected(entry)
-                .is_some_and(|made| is_owner(made) && wanted(find, &id.key, made, steps - 1))
+            || created_or_collected(entry).is_some_and(|made| {
+                is_owner(made) && is_wanted_within(entries, changes, &id.key, made, steps - 1)
+            })
     };
     owners.is_empty() || steps == 0 || owners.iter().any(stays)
 }

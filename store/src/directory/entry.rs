@@ -42,9 +42,9 @@ pub(super) struct Entry {
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct ManifestHistory {
-    pub(super) created: Timestamp,
-    pub(super) generation: i64,
-    pub(super) spec_sha256: String,
+    created: Timestamp,
+    generation: i64,
+    spec_sha256: String,
     /// The file that holds the manifest, relative to the user's folder.
     pub(super) file: String,
     /// When the removal of the manifest counted.
@@ -53,7 +53,7 @@ pub(super) struct ManifestHistory {
 }
 
 /// What writes have changed in a manifest.
-#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Overlay {
     /// A JSON merge patch.

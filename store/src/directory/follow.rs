@@ -298,7 +298,7 @@ impl Follower {
             return Ok(());
         }
         for (id, definition) in set.objects {
-            let file = self.relative(&definition.file.path);
+            let file = definition.file.path_under(&self.dir);
             if let Some(known) = store.entries.get_mut(&id)
                 && known.manifest.as_ref() == Some(&definition.value)
             {
@@ -344,7 +344,7 @@ impl Follower {
     fn emptied(&mut self, entries: &Entries) -> Vec<Diagnostic> {
         let in_folder = entries.values().filter(|entry| entry.is_in_folder());
         let histories = in_folder.flat_map(|entry| &entry.history);
-        let had_objects = LazyCell::new(|| BTreeSet::from_iter(histories.map(|it| &it.file)));
+        let had_objects = LazyCell::new(|| BTreeSet::from_iter(histories.map(|it| &*it.file)));
         let folder = scan::identity_of(&self.dir);
         if !self.files.is_empty() {
             self.folder_with_one_file = folder.filter(|_| self.files.len() == 1);
@@ -367,7 +367,7 @@ impl Follower {
         );
         self.files
             .values()
-            .filter(|file| file.blank && had_objects.contains(&self.relative(&file.path)))
+            .filter(|file| file.blank && had_objects.contains(&*file.path_under(&self.dir)))
             .map(|file| fault.clone().of(file.path.display()))
             .collect()
     }
@@ -399,13 +399,6 @@ impl Follower {
         self.missing.clear();
         store.faults.folder = faults;
         store.publish(Vec::new());
-    }
-
-    fn relative(&self, path: &Path) -> String {
-        path.strip_prefix(&self.dir)
-            .unwrap_or(path)
-            .to_string_lossy()
-            .into()
     }
 
     /// These files are not batched, because the process's own writes may keep their folder busy.

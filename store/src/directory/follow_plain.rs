@@ -10,11 +10,12 @@ use std::time::Instant;
 use kindling_schemas::local::{Found, Lookup, Pattern, Reader, Wanted};
 use kindling_schemas::{Diagnostic, Reason};
 
-use super::manifests::REMOVAL_DELAY;
+use super::manifests::{REMOVAL_DELAY, just_emptied};
 use super::plain::{self, Stamps};
 use super::settle::Settler;
 
 /// Answers with what has settled, and follows whatever it was asked for.
+#[derive(Default)]
 pub(super) struct PlainFollower {
     root: PathBuf,
     wanted: BTreeSet<Wanted>,
@@ -38,11 +39,7 @@ impl PlainFollower {
     pub(super) fn new(root: PathBuf) -> Self {
         Self {
             root,
-            wanted: BTreeSet::new(),
-            matches: BTreeMap::new(),
-            settler: Settler::default(),
-            known: BTreeMap::new(),
-            has_new_path: false,
+            ..Self::default()
         }
     }
 
@@ -137,12 +134,8 @@ impl Known {
             };
         };
         let message = plain::about(lost, "has just been emptied or removed");
-        let hint = format!(
-            "put it back, or wait {} s for that to count",
-            REMOVAL_DELAY.as_secs()
-        );
         Self {
-            lookup: Err(Diagnostic::error(Reason::FileEmptied, "", message, hint)),
+            lookup: Err(just_emptied(message)),
             reduced: Some((found.clone(), now + REMOVAL_DELAY)),
             last_whole: earlier,
         }

@@ -8,7 +8,7 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use kindling_schemas::manifest::{self, Fault, Position};
 use kindling_schemas::{Diagnostic, Reason};
 
-use super::manifests::REMOVAL_DELAY;
+use super::manifests::{REMOVAL_DELAY, just_emptied};
 
 pub(super) const NAME: &str = ".kindlingignore";
 
@@ -27,11 +27,11 @@ impl IgnoreRules {
 
     /// The rules of the nearest folder win, as in Git.
     pub(super) fn exclude(&self, path: &Path, is_folder: bool) -> bool {
-        let verdicts = self.0.iter().rev().filter_map(|(folder, rules)| {
+        let mut verdicts = self.0.iter().rev().filter_map(|(folder, rules)| {
             Some(rules.matched(path.strip_prefix(folder).ok()?, is_folder))
         });
-        let mut verdicts = verdicts.filter(|verdict| !verdict.is_none());
-        verdicts.next().is_some_and(|verdict| verdict.is_ignore())
+        let nearest = verdicts.find(|verdict| !verdict.is_none());
+        nearest.is_some_and(|verdict| verdict.is_ignore())
     }
 }
 
@@ -96,11 +96,7 @@ impl LastRules {
                 "excluded {}, and has just been emptied or removed",
                 excluded.display()
             );
-            let hint = format!(
-                "put it back, or wait {} s for that to count",
-                REMOVAL_DELAY.as_secs()
-            );
-            Some(Diagnostic::error(Reason::FileEmptied, "", message, hint).of(file.display()))
+            Some(just_emptied(message).of(file.display()))
         };
         self.0.iter().filter_map(fault).collect()
     }

@@ -20,7 +20,7 @@ use super::layout::{
     self, CA_CERTIFICATE, Edits, HISTORY, OBJECTS, OVERLAYS, POINTERS, SECRETS, TOMBSTONES,
 };
 use super::protocol::{Name, Snapshot};
-use super::scan::{self, Listing, Walk};
+use super::scan::{self, Walk};
 use super::{collect, manifests};
 use crate::cache::Cache;
 
@@ -94,8 +94,8 @@ impl LocalStore {
             return None;
         }
         let (world, mut snapshot) = (self.cache.world(), Snapshot::default());
-        for (ObjectRef { kind, key }, entry) in &self.entries {
-            let Some(cached) = world.get_any(*kind, key) else {
+        for (id, entry) in &self.entries {
+            let Some(cached) = world.get_any(id.kind, &id.key) else {
                 continue;
             };
             let version = &cached.meta().resource_version;
@@ -103,18 +103,20 @@ impl LocalStore {
             let is_known = version
                 .parse()
                 .is_ok_and(|version| (version..self.version).contains(&since));
-            let mut object = if is_known { None } else { entry.object(*kind) };
+            let mut object = if is_known {
+                None
+            } else {
+                entry.object(id.kind)
+            };
             if let Some(object) = &mut object {
                 set_metadata(object, json!({"resourceVersion": version}));
                 let origin = entry.local_files.origin();
-                (snapshot.origins).extend(origin.map(|file| (Name::of(*kind, key), file.into())));
+                (snapshot.origins).extend(origin.map(|file| (Name::of(id), file.into())));
             }
-            snapshot.objects.push((Name::of(*kind, key), object));
-            snapshot.missing.extend(
-                entry
-                    .missing_from()
-                    .map(|file| (Name::of(*kind, key), file.into())),
-            );
+            snapshot.objects.push((Name::of(id), object));
+            snapshot
+                .missing
+                .extend(entry.missing_from().map(|file| (Name::of(id), file.into())));
         }
         for fault in world.load_errors() {
             snapshot
@@ -137,10 +139,8 @@ impl LocalStore {
     pub(super) fn repair(&self) -> Result<(), DiskError> {
         let mut edits = self.derived_files();
         if self.faults.folder.is_empty() {
-            for path in list(&self.disk.root, POINTERS, "ign")
-                .into_keys()
-                .chain([CA_CERTIFICATE.into()])
-            {
+            let pointers = walk(&self.disk.root, POINTERS, "ign").listing;
+            for path in pointers.into_keys().chain([CA_CERTIFICATE.into()]) {
                 edits.entry(path).or_insert(None);
             }
         }
@@ -259,10 +259,6 @@ impl LocalStore {
     }
 }
 
-fn list(state: &Path, folder: &str, extension: &str) -> Listing {
-    walk(state, folder, extension).listing
-}
-
 /// Walks one folder of the state. The paths of the listing are relative to the state folder.
 pub(super) fn walk(state: &Path, folder: &str, extension: &str) -> Walk {
     let folder = state.join(folder);
@@ -288,13 +284,13 @@ pub(super) fn load(disk: &Disk) -> Result<Entries, OpenError> {
             .map_err(|problem| corrupt(HISTORY.as_ref(), problem))?;
     }
     for folder in [OBJECTS, OVERLAYS, TOMBSTONES] {
-        for path in list(&disk.root, folder, "json").into_keys() {
+        for path in walk(&disk.root, folder, "json").listing.into_keys() {
             let bytes = disk.read(&path)?.unwrap_or_default();
             layout::load(folder, &path, &bytes, &mut entries)
                 .map_err(|problem| corrupt(&path, problem))?;
         }
     }
-    for path in list(&disk.root, SECRETS, "yaml").into_keys() {
+    for path in walk(&disk.root, SECRETS, "yaml").listing.into_keys() {
         let secret = layout::read_secret(&path, &disk.read(&path)?.unwrap_or_default());
         let (key, secret) = secret.map_err(|fault| corrupt(&path, fault.diagnostic.message))?;
         entries

@@ -1,5 +1,6 @@
 //! Parses the user's files into objects, as an API server would take them in.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
@@ -110,6 +111,12 @@ impl ManifestFile {
         }
     }
 
+    /// Returns the file's path relative to the user's folder.
+    pub(super) fn path_under(&self, root: &Path) -> Cow<'_, str> {
+        let path = self.path.strip_prefix(root).unwrap_or(&self.path);
+        path.to_string_lossy()
+    }
+
     /// Finds a field of one of the file's objects.
     pub(super) fn find(&self, place: &Place, field: &str) -> Option<Position> {
         self.locator
@@ -184,6 +191,15 @@ pub(super) fn decode(
         REMOVAL_DELAY.as_secs()
     );
     kind.decode_missing(object, format!("is no longer in {file}"), hint)
+}
+
+/// Makes the error for a file that has just lost its contents, whose loss does not count yet.
+pub(super) fn just_emptied(message: String) -> Diagnostic {
+    let hint = format!(
+        "put it back, or wait {} s for that to count",
+        REMOVAL_DELAY.as_secs()
+    );
+    Diagnostic::error(Reason::FileEmptied, "", message, hint)
 }
 
 /// Makes the fault a diagnostic that names the file.

@@ -35,8 +35,7 @@ pub(super) fn gather<'a>(
     reader: &mut dyn Reader,
 ) -> Vec<Gathered> {
     let with_local = |file: &Arc<ManifestFile>| {
-        let origin = file.path.strip_prefix(root).unwrap_or(&file.path);
-        let origin = origin.to_string_lossy();
+        let origin = file.path_under(root);
         let local = (file.objects.iter())
             .map(|(id, _, object)| LocalFiles::of_object(id.kind, object, &origin, reader));
         Gathered {
@@ -76,10 +75,10 @@ pub(super) fn unused(root: &Path, manifests: &[Gathered], configs: &[PathBuf]) -
 }
 
 /// The files and trees that hold data, each as it was named and with its links resolved.
-pub(super) struct Claimed(HashSet<PathBuf>);
+struct Claimed(HashSet<PathBuf>);
 
 impl Claimed {
-    pub(super) fn by<'a>(root: &Path, files: impl Iterator<Item = &'a Gathered>) -> Self {
+    fn by<'a>(root: &Path, files: impl Iterator<Item = &'a Gathered>) -> Self {
         let claimed = files.flat_map(|it| &it.local).flat_map(LocalFiles::claimed);
         let mut paths: HashSet<_> = claimed.map(|wanted| root.join(wanted.path())).collect();
         let real: Vec<_> = paths.iter().flat_map(|path| path.canonicalize()).collect();
@@ -87,7 +86,7 @@ impl Claimed {
         Self(paths)
     }
 
-    pub(super) fn covers(&self, path: &Path) -> bool {
+    fn covers(&self, path: &Path) -> bool {
         let is_claimed = |path: &Path| path.ancestors().any(|above| self.0.contains(above));
         !self.0.is_empty()
             && (is_claimed(path) || path.canonicalize().is_ok_and(|it| is_claimed(&it)))

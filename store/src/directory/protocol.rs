@@ -7,8 +7,7 @@ use std::io;
 use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 
-use kindling_schemas::kinds::Kind;
-use kindling_schemas::{Key, ObjectRef, Op};
+use kindling_schemas::{ObjectRef, Op};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -26,7 +25,7 @@ const LONGEST_PATH: usize = 100;
 pub(super) struct Name(String, String, String);
 
 impl Name {
-    pub(super) fn of(kind: Kind, key: &Key) -> Self {
+    pub(super) fn of(ObjectRef { kind, key }: &ObjectRef) -> Self {
         Self(
             kind.name().into(),
             key.namespace.to_string(),

@@ -35,15 +35,12 @@ pub(super) fn write(disk: &mut Disk, dir: &Path, settings: &Value) -> Result<(),
 pub(super) fn read(state: &Path) -> Result<(PathBuf, Option<Value>), OpenError> {
     let read = |name| disk::read(&state.join(name)).map_err(at(state));
     let dir = read(FOLDER_FILE)?.ok_or_else(|| OpenError::NoState(state.into()))?;
-    let settings = read(SETTINGS_FILE)?
-        .map(|bytes| serde_json::from_slice::<Value>(&bytes))
-        .transpose();
-    let settings = settings.map_err(|_| OpenError::Corrupt {
-        path: state.join(SETTINGS_FILE),
-        problem: "it is not JSON".into(),
-    })?;
-    Ok((
-        state.join(OsString::from_vec(dir)),
-        settings.filter(|settings| !settings.is_null()),
-    ))
+    let settings = match read(SETTINGS_FILE)? {
+        Some(bytes) => serde_json::from_slice(&bytes).map_err(|_| OpenError::Corrupt {
+            path: state.join(SETTINGS_FILE),
+            problem: "it is not JSON".into(),
+        })?,
+        None => None,
+    };
+    Ok((state.join(OsString::from_vec(dir)), settings))
 }

@@ -1,6 +1,7 @@
 //! Lists and reads the files under a folder.
 
 use std::collections::{BTreeMap, HashSet};
+use std::fmt::Display;
 use std::fs::{self, File, Metadata};
 use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
@@ -95,7 +96,7 @@ pub(super) fn walk(root: &Path, extensions: &[&str], except: Option<Identity>) -
                     continue;
                 }
                 if file.is_file() || file.is_symlink() && !file.exists() {
-                    let metadata = fs::metadata(&file).map_err(|error| unreadable(&error));
+                    let metadata = fs::metadata(&file).map_err(unreadable);
                     let added = read_file(&file).and_then(|it| rules.add(&path, &it));
                     listing.push((file, added.and(metadata).map(|it| stamp(&it))));
                 }
@@ -160,7 +161,7 @@ pub(super) fn read_file(path: &Path) -> Contents {
     if fs::metadata(path).is_ok_and(|metadata| metadata.len() > MAX_BYTES as u64) {
         return Err(Fault::too_large());
     }
-    read_stream(File::open(path).map_err(|error| unreadable(&error))?)
+    read_stream(File::open(path).map_err(unreadable)?)
 }
 
 /// Stops just past the size limit, so that the parser refuses the text.
@@ -170,13 +171,11 @@ pub(super) fn read_stream(stream: impl Read) -> Contents {
     (&mut stream)
         .take(USUAL as u64)
         .read_to_end(&mut bytes)
-        .map_err(|error| unreadable(&error))?;
+        .map_err(unreadable)?;
     if bytes.len() == USUAL {
         // A buffer that doubles up to the limit would take several times as much memory.
         bytes.reserve_exact(MAX_BYTES + 1 - USUAL);
-        stream
-            .read_to_end(&mut bytes)
-            .map_err(|error| unreadable(&error))?;
+        stream.read_to_end(&mut bytes).map_err(unreadable)?;
     }
     Ok(bytes)
 }
@@ -199,7 +198,7 @@ fn dangling(path: &Path, cause: &io::Error) -> Option<Fault> {
     })
 }
 
-fn unreadable(error: &io::Error) -> Fault {
+fn unreadable(error: impl Display) -> Fault {
     Fault::new(
         Reason::Unreadable,
         None,
