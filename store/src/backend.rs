@@ -1,12 +1,10 @@
 //! What a cluster and a folder each provide to a store.
 
-use std::collections::BTreeSet;
-
 use futures::future::BoxFuture;
-use kindling_schemas::{Key, Write};
+use kindling_schemas::Write;
 
-use crate::cluster::NodeBootstrapper;
-use crate::hold::{Dependency, Hold};
+use crate::cluster::{Freshness, NodeBootstrapper};
+use crate::hold::Dependency;
 
 /// Why a write was not carried out.
 #[derive(Debug, thiserror::Error, serde::Serialize, serde::Deserialize)]
@@ -29,36 +27,17 @@ pub(crate) trait Backend: Send + Sync {
     /// Says why no part of the cache can be trusted, if that is so.
     fn unready(&self) -> Option<String>;
 
-    /// Whether the first reading is under way, with nothing gone wrong so far.
-    fn is_starting(&self) -> bool {
-        false
-    }
+    // A folder is read as one whole, so only a cluster overrides the rest. `Store` describes their use.
 
-    // A folder is read as one whole, so only a cluster overrides the rest. `Store` describes each.
-
-    fn holds(&self) -> Vec<Hold> {
-        Vec::new()
-    }
-
-    fn verify(
-        &self,
-        _machine: Option<&Key>,
-        _dependencies: &BTreeSet<Dependency>,
-    ) -> Result<(), Hold> {
-        Ok(())
+    fn freshness(&self) -> Option<&Freshness> {
+        None
     }
 
     fn is_available(&self, _dependency: &Dependency) -> bool {
         true
     }
 
-    fn refresh(&self, _dependency: &Dependency) {}
-
     fn node_bootstrapper(&self) -> Option<NodeBootstrapper> {
         None
-    }
-
-    fn keep_verified(&self) -> BoxFuture<'_, ()> {
-        Box::pin(std::future::pending())
     }
 }

@@ -1,6 +1,5 @@
 //! Reads the folder that OpenShift's bootstrap node serves its control plane from.
 
-use std::collections::BTreeSet;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -77,10 +76,7 @@ impl BootstrapFolder {
                 .collect::<Result<_, _>>()
                 .map_err(required)?,
         };
-        let mut world = World::new(PoolAccess {
-            namespaces: BTreeSet::new(),
-            everywhere: false,
-        });
+        let mut world = World::new(PoolAccess::default());
         let objects = [
             (Kind::Pool, pool),
             (Kind::MachineConfig, config),

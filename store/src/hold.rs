@@ -75,8 +75,8 @@ impl fmt::Display for Hold {
 }
 
 pub(crate) fn resource_name(kind: Kind) -> String {
-    match kind.api_version().split_once('/') {
-        Some((group, _)) => format!("{}.{group}", kind.plural()),
-        None => kind.plural().into(),
+    match kind.group() {
+        "" => kind.plural().into(),
+        group => format!("{}.{group}", kind.plural()),
     }
 }

@@ -12,7 +12,7 @@ use tokio::sync::mpsc;
 
 use crate::backend::{Backend, WriteError};
 use crate::cache::Cache;
-use crate::cluster::NodeBootstrapper;
+use crate::cluster::{Freshness, NodeBootstrapper};
 use crate::hold::{Dependency, Hold};
 
 /// The objects of a cluster or a folder, kept up to date. Clones share one cache.
@@ -38,12 +38,8 @@ impl Backend for Empty {
 impl Store {
     /// Makes a store for a server that has no machines of its own.
     pub fn empty() -> Self {
-        let access = PoolAccess {
-            namespaces: Default::default(),
-            everywhere: false,
-        };
         Self {
-            cache: Arc::new(Cache::new(access)),
+            cache: Arc::new(Cache::new(PoolAccess::default())),
             backend: Arc::new(Empty),
         }
     }
@@ -79,7 +75,9 @@ impl Store {
 
     /// Returns the kinds and namespaces whose machines are held by a failure or a denial.
     pub fn holds(&self) -> Vec<Hold> {
-        self.backend.holds()
+        self.backend
+            .freshness()
+            .map_or_else(Vec::new, Freshness::holds)
     }
 
     /// Returns a line for each of the first holds, to follow the first line of `/readyz`.
@@ -103,7 +101,10 @@ impl Store {
         machine: Option<&Key>,
         dependencies: &BTreeSet<Dependency>,
     ) -> Result<(), Hold> {
-        self.backend.verify(machine, dependencies)
+        match self.backend.freshness() {
+            Some(freshness) => freshness.verify(machine, dependencies),
+            None => Ok(()),
+        }
     }
 
     /// Whether the kind is being watched and may be written, as far as the installation grants it at all.
@@ -115,17 +116,22 @@ impl Store {
 
     /// Asks for a consistent read of a kind that seems to be behind, unless there has been one lately.
     pub fn refresh(&self, dependency: &Dependency) {
-        self.backend.refresh(dependency);
+        if let Some(freshness) = self.backend.freshness() {
+            freshness.refresh(dependency);
+        }
     }
 
     /// Makes the consistent reads that live tokens depend on ahead of their requests. It never ends.
     pub async fn keep_verified(&self) {
-        self.backend.keep_verified().await;
+        match self.backend.freshness() {
+            Some(freshness) => freshness.keep_verified().await,
+            None => std::future::pending().await,
+        }
     }
 
     /// Waits for the first reading, and gives up at its first error.
     pub async fn until_read(&self) -> Result<(), String> {
-        while self.backend.is_starting() {
+        while self.backend.freshness().is_some_and(Freshness::is_starting) {
             tokio::time::sleep(std::time::Duration::from_millis(10)).await;
         }
         self.synced_world().map(drop)

@@ -18,6 +18,7 @@ use kube::api::{
 };
 use kube::client::Body;
 use kube::core::{Request, Status};
+use serde::de::DeserializeOwned;
 
 use super::error::ApiError;
 use super::scope::Scope;
@@ -37,21 +38,13 @@ pub(super) enum Content {
 
 #[derive(Clone)]
 pub(super) struct Api {
-    client: kube::Client,
+    pub(super) client: kube::Client,
 }
 
 impl Api {
-    pub(super) fn new(client: kube::Client) -> Self {
-        Self { client }
-    }
-
     pub(super) async fn get(&self, scope: &Scope, name: &str) -> Result<String, ApiError> {
         self.send(of_scope(scope).get(name, &GetParams::default()))
             .await
-    }
-
-    pub(super) async fn get_path(&self, path: &str) -> Result<String, ApiError> {
-        self.send(get_request(path)).await
     }
 
     /// Gives the JSON of each object to `each`, and returns the list's resource version.
@@ -62,18 +55,30 @@ impl Api {
         &self,
         scope: &Scope,
         content: Content,
-        mut each: impl FnMut(&str) -> serde_json::Result<()>,
+        each: impl FnMut(&str) -> serde_json::Result<()>,
     ) -> Result<String, ApiError> {
-        let mut params = ListParams {
+        let params = ListParams {
             field_selector: scope.field_selector(),
             label_selector: scope.label_selector(),
-            limit: Some(PAGE_SIZE),
             ..Default::default()
         };
+        self.list_pages(of_scope(scope), params, content, each)
+            .await
+    }
+
+    /// Does the same for any collection, a page at a time.
+    pub(super) async fn list_pages(
+        &self,
+        target: Request,
+        mut params: ListParams,
+        content: Content,
+        mut each: impl FnMut(&str) -> serde_json::Result<()>,
+    ) -> Result<String, ApiError> {
+        params.limit = Some(PAGE_SIZE);
         loop {
             let request = match content {
-                Content::Whole => of_scope(scope).list(&params),
-                Content::Metadata => of_scope(scope).list_metadata(&params),
+                Content::Whole => target.list(&params),
+                Content::Metadata => target.list_metadata(&params),
             };
             let text = self.send(request).await?;
             let page: Page = serde_json::from_str(&text)?;
@@ -140,16 +145,13 @@ impl Api {
                 target.patch_subresource("status", name, &patching, &Patch::Merge(patch))
             }
             Op::Delete { uid } => {
-                let preconditions = Some(Preconditions {
+                let preconditions = Preconditions {
                     uid: Some(uid.clone()),
                     resource_version: None,
-                });
+                };
                 target.delete(
                     name,
-                    &DeleteParams {
-                        preconditions,
-                        ..DeleteParams::background()
-                    },
+                    &DeleteParams::background().preconditions(preconditions),
                 )
             }
             Op::ConfirmAbsent => target.get(name, &GetParams::default()),
@@ -169,6 +171,11 @@ impl Api {
             }
         };
         self.send(request).await
+    }
+
+    /// Sends a request, and parses its answer.
+    pub(super) async fn fetch<T: DeserializeOwned>(&self, request: Built) -> Result<T, ApiError> {
+        Ok(serde_json::from_str(&self.send(request).await?)?)
     }
 
     pub(super) async fn send(&self, request: Built) -> Result<String, ApiError> {
@@ -211,7 +218,7 @@ async fn in_time<T>(call: impl Future<Output = Result<T, ApiError>>) -> Result<T
         .map_err(late)?
 }
 
-fn get_request(path: &str) -> Built {
+pub(super) fn get_request(path: &str) -> Built {
     let request = http::Request::get(path).body(Vec::new());
     request.map_err(kube::core::request::Error::BuildRequest)
 }

@@ -1,12 +1,11 @@
 //! Starts the watches, and carries out writes on a cluster.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::future::BoxFuture;
-use kindling_schemas::kinds::Kind;
-use kindling_schemas::{Key, Op, Write};
+use kindling_schemas::{Op, Write};
 use parking_lot::Mutex;
 
 use super::api::Api;
@@ -21,7 +20,7 @@ use super::watch::Watch;
 use super::wire;
 use crate::backend::{Backend, WriteError};
 use crate::cache::Cache;
-use crate::hold::{Dependency, Hold, resource_name};
+use crate::hold::{Dependency, resource_name};
 use crate::task::spawn_supervised;
 
 pub(super) struct ClusterBackend {
@@ -60,14 +59,14 @@ impl ClusterBackend {
             spawn_supervised(format!("watches {}", watched.scope), watch.run());
         }
         let freshness = Arc::new(Freshness::new(merger.clone(), &watches, max_staleness));
-        let contact = freshness.clone();
-        spawn_supervised("keeps contact with the API server", async move {
-            contact.keep_contact().await;
-        });
-        let demand = freshness.clone();
-        spawn_supervised("starts the watches of address pools", async move {
-            demand.start_on_demand(changes).await;
-        });
+        spawn_supervised(
+            "keeps contact with the API server",
+            freshness.clone().keep_contact(),
+        );
+        spawn_supervised(
+            "starts the watches of address pools",
+            freshness.clone().start_on_demand(changes),
+        );
         Self {
             api: api.clone(),
             merger,
@@ -76,17 +75,14 @@ impl ClusterBackend {
         }
     }
 
-    fn is_throttled(&self, kind: Kind, namespace: &Arc<str>) -> bool {
-        let until = self
-            .throttled
-            .lock()
-            .get(&(kind, namespace.clone()))
-            .copied();
+    fn is_throttled(&self, target: &Dependency) -> bool {
+        let until = self.throttled.lock().get(target).copied();
         until.is_some_and(|until| Instant::now() < until)
     }
 
     async fn send(&self, write: &Write) -> Result<String, ApiError> {
-        if self.is_throttled(write.kind, &write.key.namespace) {
+        let target = (write.kind, write.key.namespace.clone());
+        if self.is_throttled(&target) {
             return Err(ApiError::transient("the API server has asked for a pause"));
         }
         let served = (self.freshness).served_version(write.kind, &write.key.namespace);
@@ -103,7 +99,6 @@ impl ClusterBackend {
             && !error.retry_after().is_zero()
             && !matches!(write.op, Op::Event { .. })
         {
-            let target = (write.kind, write.key.namespace.clone());
             self.throttled
                 .lock()
                 .insert(target, Instant::now() + error.retry_after());
@@ -150,35 +145,15 @@ impl Backend for ClusterBackend {
         self.freshness.unready()
     }
 
-    fn is_starting(&self) -> bool {
-        self.freshness.is_starting()
+    fn freshness(&self) -> Option<&Freshness> {
+        Some(&self.freshness)
     }
 
-    fn holds(&self) -> Vec<Hold> {
-        self.freshness.holds()
-    }
-
-    fn verify(
-        &self,
-        machine: Option<&Key>,
-        dependencies: &BTreeSet<Dependency>,
-    ) -> Result<(), Hold> {
-        self.freshness.verify(machine, dependencies)
-    }
-
-    fn is_available(&self, (kind, namespace): &Dependency) -> bool {
-        self.freshness.is_watched(*kind, namespace) && !self.is_throttled(*kind, namespace)
-    }
-
-    fn refresh(&self, (kind, namespace): &Dependency) {
-        self.freshness.refresh(*kind, namespace);
+    fn is_available(&self, dependency: &Dependency) -> bool {
+        self.freshness.is_watched(dependency) && !self.is_throttled(dependency)
     }
 
     fn node_bootstrapper(&self) -> Option<NodeBootstrapper> {
         Some(NodeBootstrapper(self.api.clone()))
-    }
-
-    fn keep_verified(&self) -> BoxFuture<'_, ()> {
-        Box::pin(self.freshness.keep_verified())
     }
 }

@@ -19,9 +19,9 @@ const ACCOUNT: &str = "node-bootstrapper";
 #[error("{0}")]
 pub struct BootstrapperError(String);
 
-impl<E: Into<ApiError>> From<E> for BootstrapperError {
-    fn from(error: E) -> Self {
-        Self(error.into().to_string())
+impl From<ApiError> for BootstrapperError {
+    fn from(error: ApiError) -> Self {
+        Self(error.to_string())
     }
 }
 
@@ -57,7 +57,7 @@ impl NodeBootstrapper {
         let accounts = collection("v1", "serviceaccounts", NAMESPACE);
         let request =
             accounts.create_subresource("token", ACCOUNT, &params, request.to_string().into());
-        let answer: Value = serde_json::from_str(&self.0.send(request).await?)?;
+        let answer: Value = self.0.fetch(request).await?;
         let text = |field: &str| answer["status"][field].as_str();
         let expires = text("expirationTimestamp").and_then(|time| time.parse().ok());
         let issued = text("token").map(Token::new).zip(expires);

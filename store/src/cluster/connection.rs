@@ -58,7 +58,7 @@ impl Cluster {
         config.default_retry = false;
         let client = kube::Client::try_from(config).map_err(|error| failed(&error))?;
         Ok(Self {
-            api: Api::new(client),
+            api: Api { client },
             namespace,
         })
     }

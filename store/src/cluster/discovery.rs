@@ -6,7 +6,7 @@ use std::time::Instant;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroupList, APIResourceList};
 use tokio::sync::Mutex;
 
-use super::api::Api;
+use super::api::{Api, get_request};
 use super::error::ApiError;
 use super::scope::Scope;
 
@@ -40,7 +40,7 @@ impl Discovery {
         if scope.api_version == "v1" {
             return Ok(Some(scope.clone()));
         }
-        for scope in [scope.clone()].into_iter().chain(scope.older()) {
+        for scope in scope.at_each_version() {
             let (version, plural) = (scope.api_version, scope.kind.plural());
             if self.lists(None, version, since).await?
                 && self.lists(Some(version), plural, since).await?
@@ -80,11 +80,11 @@ impl Discovery {
 
     async fn read(&self, api_version: Option<&str>) -> Result<Vec<String>, ApiError> {
         if let Some(api_version) = api_version {
-            let text = self.api.get_path(&format!("/apis/{api_version}")).await?;
-            let list: APIResourceList = serde_json::from_str(&text)?;
+            let request = get_request(&format!("/apis/{api_version}"));
+            let list: APIResourceList = self.api.fetch(request).await?;
             return Ok(list.resources.into_iter().map(|it| it.name).collect());
         }
-        let list: APIGroupList = serde_json::from_str(&self.api.get_path("/apis").await?)?;
+        let list: APIGroupList = self.api.fetch(get_request("/apis")).await?;
         let versions = list.groups.into_iter().flat_map(|group| group.versions);
         Ok(versions.map(|it| it.group_version).collect())
     }

@@ -5,12 +5,9 @@ use k8s_openapi::api::core::v1::Event;
 use kindling_schemas::{Key, names};
 use kube::api::ListParams;
 
-use super::api::collection;
+use super::api::{Content, collection};
 use super::connection::Cluster;
-use super::error::ApiError;
-use super::wire::{Page, version_number};
-
-const PAGE_SIZE: u32 = 500;
+use super::wire::version_number;
 
 /// An Event about a Machine of any provider.
 #[derive(Clone, Debug)]
@@ -41,29 +38,18 @@ impl Cluster {
             Some(name) => format!("involvedObject.kind=Machine,involvedObject.name={name}"),
             None => format!("involvedObject.kind=Machine,source={}", names::KINDLING),
         };
-        let events = self.events(namespace, &selector).await;
-        let events = events.map_err(|error| error.to_string())?;
-        let mut events = Vec::from_iter(events.into_iter().filter_map(decode));
+        let target = collection("v1", "events", namespace);
+        let params = ListParams::default().fields(&selector);
+        let mut events = Vec::new();
+        let keep = |text: &str| {
+            events.extend(decode(serde_json::from_str(text)?));
+            Ok(())
+        };
+        let listed = self.api.list_pages(target, params, Content::Whole, keep);
+        listed.await.map_err(|error| error.to_string())?;
         // Times are in whole seconds, so the resource version orders the Events of one second.
         events.sort_by_key(|(version, event)| (event.time, *version));
         Ok(events.into_iter().map(|(_, event)| event).collect())
-    }
-
-    async fn events(&self, namespace: &str, selector: &str) -> Result<Vec<Event>, ApiError> {
-        let mut params = ListParams::default().fields(selector).limit(PAGE_SIZE);
-        let mut events = Vec::new();
-        loop {
-            let request = collection("v1", "events", namespace).list(&params);
-            let text = self.api.send(request).await?;
-            let page: Page = serde_json::from_str(&text)?;
-            for item in page.items.into_iter().flatten() {
-                events.push(serde_json::from_str(item.get())?);
-            }
-            if page.metadata.next_page.is_empty() {
-                return Ok(events);
-            }
-            params.continue_token = Some(page.metadata.next_page);
-        }
     }
 }
 

@@ -23,7 +23,7 @@ const NEW_MACHINE_INTERVAL: Duration = Duration::from_secs(1);
 /// How long a daemon stays unready for a first list. After that, the list holds only its own machines.
 const STARTUP_TIMEOUT: Duration = Duration::from_secs(10);
 
-pub(super) struct Freshness {
+pub(crate) struct Freshness {
     started: Instant,
     merger: Arc<WatchMerger>,
     by_namespace: HashMap<String, Vec<Arc<WatchedScope>>>,
@@ -80,7 +80,10 @@ impl Freshness {
     }
 
     /// Starts the watches of the IPAM kinds in each namespace where an object uses a pool. It never ends.
-    pub(super) async fn start_on_demand(&self, mut changes: UnboundedReceiver<Arc<Affected>>) {
+    pub(super) async fn start_on_demand(
+        self: Arc<Self>,
+        mut changes: UnboundedReceiver<Arc<Affected>>,
+    ) {
         let mut started = HashSet::new();
         while let Some(affected) = changes.recv().await {
             let world = self.merger.cache.world();
@@ -109,7 +112,8 @@ impl Freshness {
         now.checked_sub(self.refresh_interval()).unwrap_or(now)
     }
 
-    pub(super) fn is_starting(&self) -> bool {
+    /// Whether the first reading is under way, with nothing gone wrong so far.
+    pub(crate) fn is_starting(&self) -> bool {
         self.all()
             .any(|watched| !watched.scope.is_on_demand() && watched.status.lock().is_starting())
     }
@@ -141,7 +145,7 @@ impl Freshness {
     }
 
     /// Returns what is held by a failure, in the order of namespace and kind.
-    pub(super) fn holds(&self) -> Vec<Hold> {
+    pub(crate) fn holds(&self) -> Vec<Hold> {
         let now = Instant::now();
         let holds = self
             .all()
@@ -155,7 +159,7 @@ impl Freshness {
     }
 
     /// Finds the worst hold on these dependencies, and asks for the reads that they lack.
-    pub(super) fn verify(
+    pub(crate) fn verify(
         &self,
         machine: Option<&Key>,
         dependencies: &BTreeSet<Dependency>,
@@ -184,8 +188,8 @@ impl Freshness {
             .map_or(Ok(()), Err)
     }
 
-    pub(super) fn is_watched(&self, kind: Kind, namespace: &str) -> bool {
-        self.covering(kind, namespace).iter().all(|watched| {
+    pub(super) fn is_watched(&self, (kind, namespace): &Dependency) -> bool {
+        self.covering(*kind, namespace).iter().all(|watched| {
             watched.is_withheld() || {
                 let status = watched.status.lock();
                 status.verified.is_some() && status.watch_error.is_none()
@@ -194,14 +198,14 @@ impl Freshness {
     }
 
     /// Asks for a read of the kind, unless there has been one lately.
-    pub(super) fn refresh(&self, kind: Kind, namespace: &str) {
-        for watched in self.covering(kind, namespace) {
+    pub(crate) fn refresh(&self, (kind, namespace): &Dependency) {
+        for watched in self.covering(*kind, namespace) {
             watched.want_read(self.recently());
         }
     }
 
     /// Keeps contact with the API server, at a cost that does not grow with the namespaces. It never ends.
-    pub(super) async fn keep_contact(&self) {
+    pub(super) async fn keep_contact(self: Arc<Self>) {
         loop {
             tokio::time::sleep(self.refresh_interval()).await;
             let is_healthy = |watched: &&WatchedScope| {
@@ -222,7 +226,7 @@ impl Freshness {
 
     /// Makes the reads that machines with a live token depend on before they ask, so that they can boot
     /// through an outage of the API server. It never ends.
-    pub(super) async fn keep_verified(&self) {
+    pub(crate) async fn keep_verified(&self) {
         let for_new_machines = async {
             loop {
                 tokio::time::sleep(NEW_MACHINE_INTERVAL).await;

@@ -218,16 +218,15 @@ impl Lease {
     async fn read(&self) -> Result<LeaseObject, ApiError> {
         match self
             .api
-            .send(self.leases().get(&self.key.name, &GetParams::default()))
+            .fetch(self.leases().get(&self.key.name, &GetParams::default()))
             .await
         {
-            Ok(text) => Ok(serde_json::from_str(&text)?),
             Err(ApiError::NotFound(_)) => {
                 let mut lease = LeaseObject::default();
                 lease.metadata.name = Some(self.key.name.to_string());
                 Ok(lease)
             }
-            Err(error) => Err(error),
+            other => other,
         }
     }
 
@@ -238,7 +237,7 @@ impl Lease {
             Some(_) => self.leases().replace(&self.key.name, &params, body),
             None => self.leases().create(&params, body),
         };
-        Ok(serde_json::from_str(&self.api.send(request).await?)?)
+        self.api.fetch(request).await
     }
 
     fn leases(&self) -> Request {

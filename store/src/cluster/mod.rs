@@ -26,6 +26,7 @@ mod workload;
 pub use self::bootstrapper::{BootstrapperError, NodeBootstrapper};
 pub use self::connection::{Cluster, ConnectError};
 pub use self::events::MachineEvent;
+pub(crate) use self::freshness::Freshness;
 pub use self::kubeconfig::{KubeconfigError, WorkloadKubeconfig};
 pub use self::lease::Lease;
 pub use self::once::ReadError;

@@ -22,17 +22,15 @@ pub enum ReadError {
 impl Cluster {
     /// Reads the objects of a scope. An object that does not exist gives nothing, and so does a kind that the cluster lacks.
     pub async fn read(&self, scope: &Scope) -> Result<Vec<AnyObject>, ReadError> {
-        let mut objects = read(&self.api, scope).await;
-        for older in scope.older() {
-            if let Err(ApiError::NotFound(_)) = objects {
-                objects = read(&self.api, &older).await;
+        for versioned in scope.at_each_version() {
+            match read(&self.api, &versioned).await {
+                Ok(objects) => return Ok(objects),
+                Err(ApiError::NotFound(_)) => {}
+                Err(ApiError::Forbidden(_)) => return Err(ReadError::Forbidden(scope.clone())),
+                Err(other) => return Err(ReadError::Failed(scope.clone(), other.to_string())),
             }
         }
-        objects.or_else(|error| match error {
-            ApiError::NotFound(_) => Ok(Vec::new()),
-            ApiError::Forbidden(_) => Err(ReadError::Forbidden(scope.clone())),
-            other => Err(ReadError::Failed(scope.clone(), other.to_string())),
-        })
+        Ok(Vec::new())
     }
 }
 

@@ -1,6 +1,6 @@
 //! The objects that one watch covers.
 
-use std::fmt;
+use std::{fmt, iter};
 
 use kindling_schemas::kinds::{AnyObject, IPAM_KINDS, Kind, Stored};
 use kindling_schemas::names::{BOOT_MEDIA, HOST_SECRET, KINDLING, MANAGED_BY, SOURCE};
@@ -113,9 +113,9 @@ impl Scope {
         self.kind
     }
 
-    /// Returns the same objects at each earlier API version that Kindling reads, from the newest to the oldest.
-    pub(super) fn older(&self) -> impl Iterator<Item = Self> + use<'_> {
-        let versions = self.kind.older_api_versions().iter();
+    /// Returns the same objects at each API version that Kindling reads, from the newest to the oldest.
+    pub(super) fn at_each_version(&self) -> impl Iterator<Item = Self> {
+        let versions = iter::once(&self.api_version).chain(self.kind.older_api_versions());
         versions.map(|&api_version| Self {
             api_version,
             ..self.clone()

@@ -19,7 +19,7 @@ pub(super) struct WatchedScope {
     /// The resource version up to which the cache has every change. Only the merger writes it.
     pub(super) reached: AtomicU64,
     /// Wakes the task when a consistent read has been asked for.
-    pub(super) wake: Notify,
+    wake: Notify,
 }
 
 #[derive(Default)]
@@ -27,7 +27,7 @@ pub(super) struct WatchStatus {
     /// When the last consistent read that agreed with the cache was sent.
     pub(super) verified: Option<Instant>,
     /// A reader needs a consistent read that was sent at this time or later.
-    pub(super) wanted: Option<Instant>,
+    wanted: Option<Instant>,
     /// The cluster does not serve the kind, as discovery said at the time `verified`.
     pub(super) absent: bool,
     /// The API version at which discovery last found the kind.
@@ -43,7 +43,7 @@ impl WatchStatus {
         self.watch_error.as_ref().or(self.read_error.as_ref())
     }
 
-    pub(super) fn is_denied(&self) -> bool {
+    fn is_denied(&self) -> bool {
         matches!(self.error(), Some(ApiError::Forbidden(_)))
     }
 
@@ -60,7 +60,7 @@ impl WatchStatus {
     /// Says why a machine whose token appeared at `since` may not be served from this scope.
     ///
     /// A failure alone holds nobody, so that servers answer through an outage of the API server.
-    pub(super) fn hold_cause(
+    fn hold_cause(
         &self,
         since: Option<Instant>,
         max_staleness: Duration,

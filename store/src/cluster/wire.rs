@@ -140,16 +140,12 @@ impl<'de> Visitor<'de> for SkipManagedFields {
     fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<WithoutManagedFields, A::Error> {
         let mut kept = Map::with_capacity(12);
         while let Some(name) = fields.next_key::<String>()? {
-            match name.as_str() {
-                "managedFields" => {
-                    let managers: Option<Vec<Manager>> = fields.next_value()?;
-                    kept.insert(name, json!(managers));
-                }
-                "metadata" => {
-                    drop(kept.insert(name, fields.next_value::<WithoutManagedFields>()?.0))
-                }
-                _ => drop(kept.insert(name, fields.next_value()?)),
-            }
+            let value = match name.as_str() {
+                "managedFields" => json!(fields.next_value::<Option<Vec<Manager>>>()?),
+                "metadata" => fields.next_value::<WithoutManagedFields>()?.0,
+                _ => fields.next_value()?,
+            };
+            kept.insert(name, value);
         }
         Ok(WithoutManagedFields(kept.into()))
     }
