@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::machine_api::faults::{FAILS_WITHOUT_SECRET, OVERRIDDEN};
-use super::machine_api::{in_control_plane_set, own_reference, reference_to};
+use super::machine_api::{in_control_plane_set, reference_to, wants_own_secret};
 
 /// A ControlPlaneMachineSet tries its template under this name and with no owner, and then replaces every
 /// Machine that differs from the result.
@@ -106,7 +106,7 @@ fn decide(request: &Request, namespaces: &BTreeSet<String>) -> Decision {
         Decision::Warn("a ControlPlaneMachineSet's Machines use the pool's Secret")
     } else if body.user_data_overridden && !body.launched {
         Decision::Refuse(OVERRIDDEN)
-    } else if own_reference(&machine).is_some() {
+    } else if wants_own_secret(&machine) {
         // This may be a Machine from a backup, which must keep its token.
         Decision::Leave
     } else if body.launched {

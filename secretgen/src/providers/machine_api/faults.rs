@@ -1,9 +1,9 @@
 //! Why a Machine will not boot from a Secret of Kindling's, as an Event and as a finding.
 
 use kindling_schemas::kinds::{Machine, Object};
-use kindling_schemas::{Reason, Write};
+use kindling_schemas::{Reason, Write, names};
 
-use super::{in_control_plane_set, is_placeholder, own_reference};
+use super::{in_control_plane_set, names_placeholder, wants_own_secret};
 use crate::finding::Finding;
 use crate::providers::ProviderMachine;
 
@@ -14,10 +14,8 @@ pub(in crate::providers) const FAILS_WITHOUT_SECRET: &str = "its provider fails 
 
 /// Returns the Event that says why a Machine that asks for a Secret of its own will not boot from one.
 pub(super) fn warning(machine: &Object<Machine>) -> Option<Write> {
-    let (body, has_own) = (&machine.body, own_reference(machine).is_some());
-    let (reason, message) = if in_control_plane_set(machine)
-        && body.user_data.as_ref().is_some_and(is_placeholder)
-    {
+    let (body, has_own) = (&machine.body, wants_own_secret(machine));
+    let (reason, message) = if in_control_plane_set(machine) && names_placeholder(machine) {
         let message = "its ControlPlaneMachineSet would replace a Machine with a Secret of its own for ever; \
                        name the pool's Secret in the set's template";
         (Reason::ControlPlaneMachineSet, message.into())
@@ -29,7 +27,7 @@ pub(super) fn warning(machine: &Object<Machine>) -> Option<Write> {
         let stray = body
             .misplaced
             .as_ref()
-            .filter(|stray| is_placeholder(stray) && !has_own)?;
+            .filter(|stray| stray.name == names::PLACEHOLDER_SECRET && !has_own)?;
         let message = format!(
             "its provider does not read spec.providerSpec.value.{}; name the Secret in {}",
             stray.field,
@@ -76,7 +74,9 @@ pub(super) fn problem(machine: &Object<Machine>, observed: &ProviderMachine) -> 
 }
 
 fn fails_while_waiting(machine: &Object<Machine>) -> bool {
-    let body = &machine.body;
-    body.provider.is_some_and(|it| it.fails_without_secret)
-        && body.user_data.as_ref().is_some_and(is_placeholder)
+    machine
+        .body
+        .provider
+        .is_some_and(|it| it.fails_without_secret)
+        && names_placeholder(machine)
 }

@@ -9,7 +9,7 @@ pub(super) mod faults;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
-use kindling_schemas::kinds::{BootConfig, Kind, Machine, Object, Secret, SecretReference};
+use kindling_schemas::kinds::{BootConfig, Kind, Machine, Object, Secret};
 use kindling_schemas::lifetime::later;
 use kindling_schemas::{ConditionType, Key, ObjectRef, Reason, World, Write, names};
 use serde_json::{Value, json};
@@ -89,9 +89,9 @@ impl Provider for MachineApi {
             .get::<Machine>(key)
             .filter(|_| *kind == Kind::Machine)?;
         let secret = named_secret(&machine);
-        let is_named = |name: &str| secret.as_ref().is_some_and(|secret| *secret.name == *name);
-        let awaits_secret = is_named(names::PLACEHOLDER_SECRET);
-        let has_boot_config = awaits_secret || is_named(&names::secret_name(&key.name));
+        let awaits_secret = names_placeholder(&machine);
+        let has_boot_config = awaits_secret
+            || (secret.as_ref()).is_some_and(|it| *it.name == *names::secret_name(&key.name));
         let mut observed = ProviderMachine {
             launched: machine.body.launched,
             node: machine.body.node.clone(),
@@ -113,7 +113,7 @@ impl Provider for MachineApi {
     /// The limit holds before the two are bound, since a Machine that names its own Secret launches once that exists.
     fn size_limit(&self, world: &World, config: &Object<BootConfig>) -> Option<SizeLimit> {
         let machine = world.get::<Machine>(&config.meta.key)?;
-        if config.body.is_shared() || machine.body.launched || own_reference(&machine).is_none() {
+        if config.body.is_shared() || machine.body.launched || !wants_own_secret(&machine) {
             return None;
         }
         let platform = machine.body.provider?;
@@ -162,9 +162,11 @@ fn plan_machine(world: &World, key: &Key, now: Timestamp) -> Plan {
     let Some(machine) = machine.filter(|machine| !machine.meta.deleting) else {
         return Plan::default();
     };
-    let plan = own_reference(&machine)
-        .map(|reference| plan_own_secret(world, &machine, reference, config, now));
-    let mut plan = plan.unwrap_or_default();
+    let mut plan = if wants_own_secret(&machine) {
+        plan_own_secret(world, &machine, config, now)
+    } else {
+        Plan::default()
+    };
     plan.event = plan.event.or_else(|| faults::warning(&machine));
     plan
 }
@@ -172,7 +174,6 @@ fn plan_machine(world: &World, key: &Key, now: Timestamp) -> Plan {
 fn plan_own_secret(
     world: &World,
     machine: &Object<Machine>,
-    reference: &SecretReference,
     config: Option<Arc<Object<BootConfig>>>,
     now: Timestamp,
 ) -> Plan {
@@ -185,16 +186,14 @@ fn plan_own_secret(
         }
     };
     match config {
-        _ if is_name_shared && is_placeholder(reference) => {
+        _ if is_name_shared && names_placeholder(machine) => {
             let message = "a pool or shared BootConfig has this Machine's name, so it cannot have its own Secret; rename it";
             Plan::warning(machine, Reason::NameConflict, message)
         }
         _ if is_name_shared => Plan::default(),
-        None => generate(world, machine, reference, now),
+        None => generate(world, machine, now),
         Some(config) if config.meta.deleting => Plan::default(),
-        Some(config) => Plan::writing(
-            bind(world, machine, &config).or_else(|| hand_over(world, machine, reference, &config)),
-        ),
+        Some(config) => Plan::writing(next_write(world, machine, &config)),
     }
 }
 
@@ -207,8 +206,9 @@ pub(super) fn in_control_plane_set(machine: &Object<Machine>) -> bool {
         .any(|owner| owner.kind == "ControlPlaneMachineSet")
 }
 
-fn is_placeholder(reference: &SecretReference) -> bool {
-    reference.name == names::PLACEHOLDER_SECRET
+fn names_placeholder(machine: &Object<Machine>) -> bool {
+    let reference = machine.body.user_data.as_ref();
+    reference.is_some_and(|it| it.name == names::PLACEHOLDER_SECRET)
 }
 
 /// Returns the Secret that the Machine's platform will read.
@@ -225,11 +225,10 @@ fn named_secret(machine: &Object<Machine>) -> Option<Key> {
     ))
 }
 
-/// Returns the Machine's reference, if it asks for a Secret of its own or has one.
-pub(super) fn own_reference(machine: &Object<Machine>) -> Option<&SecretReference> {
-    let reference = machine.body.user_data.as_ref()?;
-    let asks = is_placeholder(reference) && !in_control_plane_set(machine);
-    (asks || named_secret(machine) == Some(secret_key(&machine.meta.key))).then_some(reference)
+/// Returns whether the Machine asks for a Secret of its own, or has one.
+pub(super) fn wants_own_secret(machine: &Object<Machine>) -> bool {
+    let asks = names_placeholder(machine) && !in_control_plane_set(machine);
+    asks || named_secret(machine) == Some(secret_key(&machine.meta.key))
 }
 
 /// Returns a reference to a Secret beside the Machine.
@@ -256,8 +255,7 @@ fn host_for(key: &Key) -> String {
 /// Returns the Machine's first UID.
 fn identity(machine: &Object<Machine>) -> &str {
     // The annotation is written together with the reference, so on a waiting Machine it was copied from another.
-    let is_copy =
-        !machine.body.launched && machine.body.user_data.as_ref().is_some_and(is_placeholder);
+    let is_copy = !machine.body.launched && names_placeholder(machine);
     machine
         .meta
         .annotation(names::MACHINE_ID)
@@ -284,19 +282,18 @@ fn end_predecessor(world: &World, config: &Object<BootConfig>, guard: Write) -> 
 
 /// A user's own BootConfig outlives its Machine, but its token and its approval do not.
 fn unbind(config: &Object<BootConfig>) -> Write {
-    let mut annotations =
-        json!({names::MACHINE_ID: "", names::BOUND_AS: null, names::TOKEN_STATE: null});
-    if config.meta.annotation(names::HOST_FOR) == Some(&host_for(&config.meta.key)) {
-        annotations[names::HOST_FOR] = Value::Null;
-    }
-    annotations[names::PROVIDER_NETWORK] = Value::Null;
     let mut patch = match config.body.spec.approved {
         Some(true) => crate::boot_config::take_back(config),
         _ => json!({}),
     };
-    for (name, value) in annotations.as_object().into_iter().flatten() {
-        patch["metadata"]["annotations"][name] = value.clone();
+    let annotations = &mut patch["metadata"]["annotations"];
+    annotations[names::MACHINE_ID] = "".into();
+    annotations[names::BOUND_AS] = Value::Null;
+    annotations[names::TOKEN_STATE] = Value::Null;
+    if config.meta.annotation(names::HOST_FOR) == Some(&host_for(&config.meta.key)) {
+        annotations[names::HOST_FOR] = Value::Null;
     }
+    annotations[names::PROVIDER_NETWORK] = Value::Null;
     Write::patch(config, patch)
 }
 
@@ -312,14 +309,9 @@ fn binding(machine: &Object<Machine>) -> Value {
     annotations
 }
 
-fn generate(
-    world: &World,
-    machine: &Object<Machine>,
-    reference: &SecretReference,
-    now: Timestamp,
-) -> Plan {
+fn generate(world: &World, machine: &Object<Machine>, now: Timestamp) -> Plan {
     let key = &machine.meta.key;
-    let has_foreign_secret = !is_placeholder(reference)
+    let has_foreign_secret = !names_placeholder(machine)
         && world.get::<Secret>(&secret_key(key)).is_some_and(|secret| {
             secret.meta.annotation(names::BOOT_CONFIG).is_none() && !adoption::is_offered(&secret)
         });
@@ -368,8 +360,12 @@ fn pool<'a>(world: &World, machine: &'a Object<Machine>) -> Option<&'a str> {
         .or(may_use_pools.then(|| role.unwrap_or("worker")))
 }
 
-/// Returns the write that ties the BootConfig to the Machine, if one is due.
-fn bind(world: &World, machine: &Object<Machine>, config: &Object<BootConfig>) -> Option<Write> {
+/// Returns the write that ties the BootConfig to the Machine, or else the Machine to its Secret, if one is due.
+fn next_write(
+    world: &World,
+    machine: &Object<Machine>,
+    config: &Object<BootConfig>,
+) -> Option<Write> {
     let bound_to = config.meta.annotation(names::MACHINE_ID);
     if is_managed(config) && bound_to.is_some() {
         let repair = repair_owner(config, machine.as_owner());
@@ -377,23 +373,15 @@ fn bind(world: &World, machine: &Object<Machine>, config: &Object<BootConfig>) -
             return repair;
         }
     }
-    let has_predecessors_secret = bound_to == Some("") && secret_of(world, config).is_some();
-    if has_predecessors_secret || is_bound(machine, config) {
-        return None;
-    }
     let mut annotations = binding(machine);
     annotations[names::BOUND_AS] = json!(config.meta.uid);
     annotations[names::PROVIDER_NETWORK] = json!(machine.body.provider_network());
-    Some(Write::patch(config, annotating(annotations)))
-}
-
-fn is_bound(machine: &Object<Machine>, config: &Object<BootConfig>) -> bool {
-    config.meta.annotation(names::MACHINE_ID) == Some(identity(machine))
-        && config.meta.annotation(names::BOUND_AS) == Some(&config.meta.uid)
-        && config.meta.annotation(names::PROVIDER_NETWORK)
-            == machine.body.provider_network().as_deref()
-        && (!machine.body.gets_host()
-            || config.meta.annotation(names::HOST_FOR) == Some(&host_for(&machine.meta.key)))
+    let mut desired = annotations.as_object()?.iter();
+    if desired.all(|(name, value)| config.meta.annotation(name) == value.as_str()) {
+        return hand_over(world, machine, config);
+    }
+    let has_predecessors_secret = bound_to == Some("") && secret_of(world, config).is_some();
+    (!has_predecessors_secret).then(|| Write::patch(config, annotating(annotations)))
 }
 
 /// Points the Machine at its Secret, which also has its own controller look at it again.
@@ -402,7 +390,6 @@ fn is_bound(machine: &Object<Machine>, config: &Object<BootConfig>) -> bool {
 fn hand_over(
     world: &World,
     machine: &Object<Machine>,
-    reference: &SecretReference,
     config: &Object<BootConfig>,
 ) -> Option<Write> {
     let is_issued = config
@@ -418,8 +405,8 @@ fn hand_over(
                 ready.reason == Reason::Issued || ready.reason == Reason::PatchRefused
             });
     let is_done =
-        !is_placeholder(reference) && machine.meta.annotation(names::MACHINE_ID).is_some();
-    if is_done || !is_issued || !is_bound(machine, config) || in_control_plane_set(machine) {
+        !names_placeholder(machine) && machine.meta.annotation(names::MACHINE_ID).is_some();
+    if is_done || !is_issued || in_control_plane_set(machine) {
         return None;
     }
     // The Secret may be older than the Machine, and so may not have been checked against its limit.
@@ -433,8 +420,8 @@ fn hand_over(
             .ok()?;
     }
     let mut patch = annotating(json!({names::MACHINE_ID: identity(machine)}));
-    if is_placeholder(reference) {
-        patch["spec"] = json!({"providerSpec": {"value": {reference.field: reference_to(machine, &secret.name)}}});
+    if names_placeholder(machine) {
+        patch["spec"] = json!({"providerSpec": {"value": {machine.body.reference_field(): reference_to(machine, &secret.name)}}});
     }
     Some(Write::patch(machine, patch))
 }
