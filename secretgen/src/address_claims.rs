@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use kindling_schemas::kinds::{
-    AddressFromPool, BootConfig, CapiMachine, IPAM_KINDS, IpAddressClaim, Kind, Object, downcast,
+    AddressFromPool, BootConfig, IPAM_KINDS, IpAddressClaim, Kind, Object,
 };
 use kindling_schemas::world::{MachineInputs, is_foreign_claim};
 use kindling_schemas::{Diagnostic, Key, Reason, World, Write, names};
@@ -41,24 +41,19 @@ impl ClaimInputs {
     ) -> Option<Self> {
         let config = world.get::<BootConfig>(key);
         let config = config.filter(|it| !it.meta.deleting && !it.body.is_shared())?;
-        let provider = providers::claimant(world, &config);
-        let kinds = provider.kinds().iter().map(|watched| watched.kind);
-        let kinds = kinds.chain(IPAM_KINDS).filter(|kind| kind.is_namespaced());
-        dependencies.extend(kinds.map(|kind| (kind, key.namespace.clone())));
-        let Gate::Open { machine, .. } = provider.gate(world, &config, now) else {
-            return None;
-        };
+        let provider = providers::claimant(world, &config, dependencies);
+        dependencies.extend(IPAM_KINDS.map(|kind| (kind, key.namespace.clone())));
+        let is_open = matches!(provider.gate(world, &config, now), Gate::Open { .. });
         // A folder has no IPAM provider, and the machine's config says so.
-        if world.pool_access().everywhere {
+        if !is_open || world.pool_access().everywhere {
             return None;
         }
         let inputs = world.inputs(config);
         dependencies.append(&mut inputs.dependencies());
-        let machine = machine.as_ref().and_then(downcast::<CapiMachine>);
         Some(Self {
-            inputs,
             claims: world.address_claims(key),
-            cluster: machine.map(|machine| machine.body.cluster.clone()),
+            cluster: provider.worker(world, &inputs.config).map(|it| it.cluster),
+            inputs,
         })
     }
 

@@ -12,7 +12,7 @@ use kindling_schemas::diagnostic::summary;
 use kindling_schemas::ignition::Spec;
 use kindling_schemas::kinds::{BootConfig, BootProfile, IPAM_KINDS, Kind, Object, Secret};
 use kindling_schemas::world::MachineInputs;
-use kindling_schemas::{Key, ObjectRef, Reason, Token, World, Write};
+use kindling_schemas::{Key, ObjectRef, Reason, Token, World};
 use kindling_store::Dependency;
 use kindling_store::cluster::BootstrapToken;
 use tracing::warn;
@@ -23,7 +23,7 @@ use crate::boot_profile::{self, ProfileInputs, Selections, Verdict};
 use crate::condition::ConditionState;
 use crate::join::{self, JoinContext, Readers};
 use crate::options::Options;
-use crate::pki::{CertificateInputs, Certificates, WebhookError, WebhookInputs};
+use crate::pki::{CertificateInputs, Certificates, WebhookError, WebhookInputs, random};
 use crate::plan::{Plan, Task};
 use crate::providers::{self, Gate};
 use crate::user_data::adoption;
@@ -43,19 +43,14 @@ pub(crate) enum Gathered {
     AddressClaims(Key, Option<Box<ClaimInputs>>),
     BootProfile(Box<ProfileInputs>),
     Selections(Vec<ChangedMachine>),
-    BootConfig {
-        context: Box<ReconcileContext>,
-        preparation: Option<Write>,
-        oldest_spec: Option<Spec>,
-        has_address_claims: bool,
-    },
+    BootConfig(Box<ReconcileContext>),
 }
 
 impl Gathered {
     /// Returns the machines that the task may render.
     fn machines(&self) -> Vec<&MachineInputs> {
         match self {
-            Self::BootConfig { context, .. } => vec![&context.inputs],
+            Self::BootConfig(context) => vec![&context.inputs],
             Self::BootProfile(inputs) => Vec::from_iter(&inputs.alone),
             Self::Selections(machines) => {
                 let present = machines.iter().filter_map(|(_, it)| it.as_ref());
@@ -72,8 +67,7 @@ impl Gathered {
         let Task::BootConfig(key) = task else {
             return None;
         };
-        let asks =
-            matches!(self, Self::BootConfig { context, .. } if context.inputs.join().is_some());
+        let asks = matches!(self, Self::BootConfig(context) if context.inputs.join().is_some());
         let has_one = || {
             world
                 .get_any(Kind::Secret, &kindling_schemas::join::secret_key(key))
@@ -159,10 +153,11 @@ impl Reconciler {
                     .map_or(Gathered::Planned(Plan::default()), Gathered::Webhook)
             }
             Task::Join(key) => {
-                let mut context = JoinContext::gather(world, key, now);
+                depend_on(Kind::BootConfig, key);
+                depend_on(Kind::Secret, key);
+                let context = JoinContext::gather(world, key, now, &mut dependencies);
                 self.join_readers.note(&context);
-                let dependencies = std::mem::take(&mut context.dependencies);
-                return (Gathered::Join(Box::new(context)), dependencies);
+                Gathered::Join(Box::new(context))
             }
             Task::AddressClaims(key) => {
                 let inputs = ClaimInputs::gather(world, key, now, &mut dependencies);
@@ -178,15 +173,11 @@ impl Reconciler {
                 ))
             }
             Task::Provider(object) => {
-                let pools = world
-                    .pool_access()
-                    .allows(&object.key.namespace)
-                    .then_some(Kind::Pool);
-                for kind in [object.kind, Kind::BootConfig, Kind::Secret]
-                    .into_iter()
-                    .chain(pools)
-                {
+                for kind in [object.kind, Kind::BootConfig, Kind::Secret] {
                     depend_on(kind, &object.key);
+                }
+                if world.pool_access().allows(&object.key.namespace) {
+                    depend_on(Kind::Pool, &object.key);
                 }
                 Gathered::Planned(providers::plan(world, object, now))
             }
@@ -216,7 +207,7 @@ impl Reconciler {
                     .get::<BootConfig>(key)
                     .filter(|config| !config.meta.deleting)
                 {
-                    Some(config) => self.gather_boot_config(world, config, now, depend_on),
+                    Some(config) => self.gather_boot_config(world, config, now, &mut dependencies),
                     None => {
                         self.validity.forget(key);
                         self.claim_refusals.forget(key);
@@ -261,13 +252,10 @@ impl Reconciler {
         world: &World,
         config: Arc<Object<BootConfig>>,
         now: Timestamp,
-        mut depend_on: impl FnMut(Kind, &Key),
+        dependencies: &mut BTreeSet<Dependency>,
     ) -> Gathered {
-        let (key, provider) = (&config.meta.key, providers::claimant(world, &config));
-        // The layers say whether the machine depends on pools, which are the only kind with no namespace.
-        for watched in provider.kinds().iter().filter(|it| it.kind.is_namespaced()) {
-            depend_on(watched.kind, key);
-        }
+        let key = &config.meta.key;
+        let provider = providers::claimant(world, &config, dependencies);
         let (machine, preparation) = match provider.gate(world, &config, now) {
             Gate::Open {
                 machine,
@@ -280,9 +268,7 @@ impl Reconciler {
                 ));
             }
         };
-        let oldest_spec = oldest_spec(world, &config);
-        let has_address_claims = !world.address_claims(key).is_empty();
-        let context = Box::new(ReconcileContext {
+        Gathered::BootConfig(Box::new(ReconcileContext {
             options: self.options.clone(),
             certificates: self.certificates.clone(),
             secret: world.get(&secret_key(key)),
@@ -291,17 +277,14 @@ impl Reconciler {
                 .as_ref()
                 .and_then(|machine| provider.observe(world, &machine.object_ref())),
             event_target: machine.unwrap_or_else(|| config.clone()),
+            preparation,
+            oldest_spec: oldest_spec(world, &config),
+            has_address_claims: !world.address_claims(key).is_empty(),
             format: provider.secret_format(world, &config),
             size_limit: providers::size_limit(world, &config),
             inputs: world.inputs(config),
             now,
-        });
-        Gathered::BootConfig {
-            context,
-            preparation,
-            oldest_spec,
-            has_address_claims,
-        }
+        }))
     }
 
     pub(crate) fn reconcile(&mut self, task: &Task, gathered: Gathered, now: Timestamp) -> Plan {
@@ -314,9 +297,11 @@ impl Reconciler {
                 plan
             }
             Gathered::Certificates(inputs) => self.reconcile_certificates(&inputs, refusal, now),
-            Gathered::Join(context) => {
-                join::plan(&context, random().map(BootstrapToken::from_random), now)
-            }
+            Gathered::Join(context) => join::plan(
+                &context,
+                random().ok().map(BootstrapToken::from_random),
+                now,
+            ),
             Gathered::Webhook(inputs) => {
                 inputs
                     .reconcile(&self.options, now)
@@ -330,7 +315,7 @@ impl Reconciler {
                         }
                     })
             }
-            Gathered::BootProfile(inputs) => match self.selections.get_mut(inputs.namespace()) {
+            Gathered::BootProfile(inputs) => match self.selections.get_mut(&task.namespace()) {
                 Some(selections) => {
                     boot_profile::plan(&inputs, selections, &self.validity.renderer, now)
                 }
@@ -341,29 +326,23 @@ impl Reconciler {
                 let writes = inputs.map(|it| it.writes()).unwrap_or_default();
                 self.claim_refusals.plan(key, writes, refusal)
             }
-            Gathered::BootConfig {
-                context,
-                preparation,
-                oldest_spec,
-                has_address_claims,
-            } => {
+            Gathered::BootConfig(context) => {
                 let key = &context.inputs.config.meta.key;
                 let validate = || {
                     let valid = self
                         .validity
-                        .check(&context.inputs, oldest_spec)
+                        .check(&context.inputs, context.oldest_spec)
                         .state
                         .clone();
                     with_join_problem(self.claim_refusals.explain(key, valid), &context)
                 };
                 let mut plan = boot_config::plan(
                     &context,
-                    preparation,
-                    random().map(Token::from_random).as_ref(),
+                    random().ok().map(Token::from_random).as_ref(),
                     refusal,
                     validate,
                 );
-                if has_address_claims || context.inputs.uses_address_pools() {
+                if context.has_address_claims || context.inputs.uses_address_pools() {
                     plan.enqueue.push(Task::AddressClaims(key.clone()));
                 }
                 plan
@@ -454,11 +433,4 @@ fn with_join_problem(valid: ConditionState, context: &ReconcileContext) -> Condi
         }
         _ => valid,
     }
-}
-
-/// Returns `None` if the system has no randomness to give.
-fn random<const N: usize>() -> Option<[u8; N]> {
-    let mut bytes = [0; N];
-    aws_lc_rs::rand::fill(&mut bytes).ok()?;
-    Some(bytes)
 }

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use kindling_schemas::Write;
+use kindling_schemas::ignition::Spec;
 use kindling_schemas::kinds::{AnyObject, BootConfig, Object, Secret};
 use kindling_schemas::token::TokenState;
 use kindling_schemas::world::MachineInputs;
@@ -25,6 +27,11 @@ pub(crate) struct ReconcileContext {
     pub(crate) machine: Option<ProviderMachine>,
     /// Events are recorded on this object: the provider's machine, or else the BootConfig.
     pub(crate) event_target: AnyObject,
+    /// The provider's gate asks for this write before any other.
+    pub(crate) preparation: Option<Write>,
+    /// This is the oldest spec that similar machines have lately asked for.
+    pub(crate) oldest_spec: Option<Spec>,
+    pub(crate) has_address_claims: bool,
     pub(crate) format: SecretFormat,
     pub(crate) size_limit: Option<SizeLimit>,
     pub(crate) now: Timestamp,

@@ -14,7 +14,9 @@ use crate::condition::ConditionState;
 use crate::diagnosis::{self, Observations};
 
 /// Returns the conditions that apply. A step that the machine has not reached has no condition.
-pub(super) fn conditions(context: &ReconcileContext) -> Vec<(ConditionType, ConditionState)> {
+pub(super) fn conditions(
+    context: &ReconcileContext,
+) -> impl Iterator<Item = (ConditionType, ConditionState)> {
     let (token, status) = (context.token(), &context.config().body.status);
     let steps = [
         (ConditionType::Approved, approved(context)),
@@ -32,11 +34,9 @@ pub(super) fn conditions(context: &ReconcileContext) -> Vec<(ConditionType, Cond
         ),
         (overdue_condition(context), stalled(context)),
     ];
-    Vec::from_iter(
-        steps
-            .into_iter()
-            .filter_map(|(kind, state)| Some((kind, state?))),
-    )
+    steps
+        .into_iter()
+        .filter_map(|(kind, state)| Some((kind, state?)))
 }
 
 fn approved(context: &ReconcileContext) -> Option<ConditionState> {

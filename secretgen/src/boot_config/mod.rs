@@ -13,34 +13,33 @@ mod reporting;
 mod secret;
 mod status;
 
-use jiff::Timestamp;
-use kindling_schemas::kinds::{BootConfig, Kind, Object};
-use kindling_schemas::{ConditionType, Reason, Token, World, Write};
+use kindling_schemas::kinds::Kind;
+use kindling_schemas::{ConditionType, Reason, Token};
 
 pub use self::approval::approve;
 pub(crate) use self::approval::take_back;
 pub(crate) use self::context::ReconcileContext;
 use self::secret::SecretAction;
+pub(crate) use self::status::plan_blocked;
 use crate::condition::ConditionState;
 use crate::plan::Plan;
-use crate::providers;
 
 /// Plans a BootConfig whose gate is open.
 ///
-/// - `preparation` is the write that the gate asks for first.
 /// - `new_token` is used only if one must be issued. It is `None` if the system has no randomness to give.
 /// - `refusal` says why the last write was refused. The status shows that before the write is tried again.
 /// - `validate` gives ConfigValid. It is called only for the status, so that no Secret waits for a render.
 pub(crate) fn plan(
     context: &ReconcileContext,
-    preparation: Option<Write>,
     new_token: Option<&Token>,
     mut refusal: Option<ConditionState>,
     validate: impl FnOnce() -> ConditionState,
 ) -> Plan {
     let config = context.config();
     let refused_patch = refusal.take_if(|it| it.reason == Reason::PatchRefused);
-    let first_writes = preparation
+    let first_writes = context
+        .preparation
+        .clone()
         .or_else(|| approval::next_write(config))
         .map(|write| vec![write])
         .or_else(|| lifecycle::next_writes(context));
@@ -83,19 +82,4 @@ fn issued(context: &ReconcileContext, refused_patch: Option<ConditionState>) -> 
     let is_waiting = context.machine.as_ref().is_some_and(|it| it.awaits_secret);
     let refused = refused_patch.or(stored).filter(|_| is_waiting);
     refused.unwrap_or_else(|| ConditionState::ok(Reason::Issued, ""))
-}
-
-/// Plans a BootConfig whose gate allows nothing but this condition.
-pub(crate) fn plan_blocked(
-    world: &World,
-    config: &Object<BootConfig>,
-    kind: ConditionType,
-    state: ConditionState,
-    now: Timestamp,
-) -> Plan {
-    let machine = providers::machine_of(config)
-        .and_then(|machine| providers::observe_machine(world, &machine));
-    let has_node = machine
-        .is_some_and(|it| it.node.is_some() && it.boot_config.as_ref() == Some(&config.meta.key));
-    Plan::writing(status::block(config, kind, state, has_node, now))
 }

@@ -3,13 +3,15 @@
 use jiff::Timestamp;
 use kindling_schemas::kinds::{BootConfig, Condition, Object, Phase};
 use kindling_schemas::token::Ending;
-use kindling_schemas::{ConditionType, Reason, Write, names};
+use kindling_schemas::{ConditionType, Reason, World, Write, names};
 use serde_json::json;
 
 use super::context::ReconcileContext;
 use super::{health, history, reporting};
 use crate::condition::ConditionState;
 use crate::diagnosis::first_fault;
+use crate::plan::Plan;
+use crate::providers;
 
 /// Returns the write of the status and its Events, or nothing if the stored status is right.
 pub(super) fn update(
@@ -37,7 +39,6 @@ pub(super) fn update(
     });
     conditions.extend(
         history::conditions(context)
-            .into_iter()
             .chain(extras.conditions)
             .map(date),
     );
@@ -100,14 +101,18 @@ pub(super) fn update(
         .collect()
 }
 
-/// Returns the write that says why nothing else is done. It leaves the rest of the status as it is.
-pub(super) fn block(
+/// Plans a BootConfig whose gate allows nothing but this condition. It leaves the rest of the status as it is.
+pub(crate) fn plan_blocked(
+    world: &World,
     config: &Object<BootConfig>,
     kind: ConditionType,
     state: ConditionState,
-    has_node: bool,
     now: Timestamp,
-) -> Option<Write> {
+) -> Plan {
+    let machine = providers::machine_of(config)
+        .and_then(|machine| providers::observe_machine(world, &machine));
+    let has_node = machine
+        .is_some_and(|it| it.node.is_some() && it.boot_config.as_ref() == Some(&config.meta.key));
     let stored = &config.body.status;
     let mut conditions = stored.conditions.clone();
     conditions.retain(|other| other.kind != kind && other.kind != ConditionType::Paused);
@@ -125,8 +130,8 @@ pub(super) fn block(
     if is_judged {
         status["observedGeneration"] = config.meta.generation.into();
     }
-    (conditions != stored.conditions || is_judged && is_summary_stale(config, problem))
-        .then(|| Write::patch_status(config, status))
+    let is_due = conditions != stored.conditions || is_judged && is_summary_stale(config, problem);
+    Plan::writing(is_due.then(|| Write::patch_status(config, status)))
 }
 
 /// An older CRD drops both fields, and must not cost a write at each reconcile. Today's gives a default generation.

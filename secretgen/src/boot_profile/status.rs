@@ -40,10 +40,6 @@ impl ProfileInputs {
             .then(|| world.inputs_of_profile(profile.clone()));
         Self { profile, alone }
     }
-
-    pub(crate) fn namespace(&self) -> &Arc<str> {
-        &self.profile.meta.key.namespace
-    }
 }
 
 /// Plans the status of a profile whose machines have all been looked at.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use kindling_schemas::diagnostic::has_errors;
 use kindling_schemas::join::{self, JoinState, JoinTarget};
-use kindling_schemas::kinds::{BootConfig, Kind, Object, Secret};
+use kindling_schemas::kinds::{BootConfig, Object, Secret};
 use kindling_schemas::{ConditionType, Key, World};
 use kindling_store::Dependency;
 
@@ -22,7 +22,6 @@ pub(crate) struct JoinContext {
     /// This is the Secret's state and the cluster that it names, which the settings may no longer name.
     pub(super) stored: Option<(JoinState, WorkloadInputs)>,
     pub(super) demand: Demand,
-    pub(crate) dependencies: BTreeSet<Dependency>,
 }
 
 /// Whether the machine is to have a join token.
@@ -38,25 +37,24 @@ pub(super) enum Demand {
 }
 
 impl JoinContext {
-    pub(crate) fn gather(world: &World, key: &Key, now: Timestamp) -> Self {
+    /// It adds the kinds that the provider and the layers are read from to `dependencies`.
+    pub(crate) fn gather(
+        world: &World,
+        key: &Key,
+        now: Timestamp,
+        dependencies: &mut BTreeSet<Dependency>,
+    ) -> Self {
         let secret = world.get::<Secret>(&join::secret_key(key));
-        let config = world.get::<BootConfig>(key).filter(|it| !it.meta.deleting);
-        let provider = config.as_ref().map(|it| providers::claimant(world, it));
-        let provided = provider.iter().flat_map(|provider| provider.kinds());
-        let kinds = [Kind::BootConfig, Kind::Secret]
-            .into_iter()
-            .chain(provided.map(|it| it.kind).filter(|it| it.is_namespaced()));
-        let mut dependencies = kinds.map(|kind| (kind, key.namespace.clone())).collect();
-
         let (mut demand, mut machine) = (Demand::Unwanted, None);
-        if let Some((config, provider)) = config.zip(provider) {
+        if let Some(config) = world.get::<BootConfig>(key).filter(|it| !it.meta.deleting) {
+            let provider = providers::claimant(world, &config, dependencies);
             machine = provider.worker(world, &config);
             demand = match provider.gate(world, &config, now) {
                 Gate::Skip(_) | Gate::Blocked(ConditionType::Paused, _) => Demand::Unknown,
                 Gate::Blocked(..) => Demand::Unwanted,
                 Gate::Open { .. } => {
                     let cluster = machine.as_ref().map(|it| &*it.cluster);
-                    demand_of(world, config, cluster, &mut dependencies)
+                    demand_of(world, config, cluster, dependencies)
                 }
             };
         }
@@ -69,7 +67,6 @@ impl JoinContext {
             secret,
             stored,
             demand,
-            dependencies,
         }
     }
 }

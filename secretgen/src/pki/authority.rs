@@ -126,11 +126,8 @@ impl CertifiedKey {
         })
     }
 
-    fn issuer(&self) -> Result<Issuer<'_, &KeyPair>, PkiError> {
-        Ok(Issuer::from_ca_cert_der(
-            &self.certificate.der.as_slice().into(),
-            &self.key,
-        )?)
+    fn issuer(&self) -> Result<Issuer<'_, &KeyPair>, rcgen::Error> {
+        Issuer::from_ca_cert_der(&self.certificate.der.as_slice().into(), &self.key)
     }
 }
 
@@ -153,7 +150,8 @@ fn params(
     Ok(params)
 }
 
-fn random<const N: usize>() -> Result<[u8; N], PkiError> {
+/// Draws bytes that are fit for a key or a token.
+pub(crate) fn random<const N: usize>() -> Result<[u8; N], PkiError> {
     let mut bytes = [0; N];
     aws_lc_rs::rand::fill(&mut bytes).map_err(|_| PkiError::NoRandomness)?;
     Ok(bytes)

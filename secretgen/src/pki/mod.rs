@@ -14,6 +14,7 @@ mod usage;
 mod verify;
 mod webhook;
 
+pub(crate) use self::authority::random;
 pub use self::certificate::{Bundle, Certificate};
 pub(crate) use self::inputs::CertificateInputs;
 pub use self::outside::OutsideCa;

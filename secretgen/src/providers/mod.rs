@@ -9,9 +9,12 @@ mod machine_api;
 mod pools;
 mod provider;
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 use kindling_schemas::kinds::{BootConfig, Object};
 use kindling_schemas::{ObjectRef, World};
+use kindling_store::Dependency;
 
 pub(crate) use self::provider::{Gate, Provider, Worker};
 pub use self::provider::{ProviderKind, ProviderMachine};
@@ -45,11 +48,24 @@ pub fn observe_machine(world: &World, machine: &ObjectRef) -> Option<ProviderMac
 }
 
 /// Returns the provider that claims a BootConfig. One that nobody claims has no machine, as a pool's has none.
-pub(crate) fn claimant(world: &World, config: &Object<BootConfig>) -> &'static dyn Provider {
+///
+/// It adds the kinds that the provider reads to `dependencies`.
+pub(crate) fn claimant(
+    world: &World,
+    config: &Object<BootConfig>,
+    dependencies: &mut BTreeSet<Dependency>,
+) -> &'static dyn Provider {
     let claimant = PROVIDERS
         .iter()
         .find(|provider| provider.claims(world, config));
-    claimant.copied().unwrap_or(&pools::Pools)
+    let claimant = claimant.copied().unwrap_or(&pools::Pools);
+    // The layers say whether the machine depends on pools, which are the only kind with no namespace.
+    for watched in claimant.kinds() {
+        if watched.kind.is_namespaced() {
+            dependencies.insert((watched.kind, config.meta.key.namespace.clone()));
+        }
+    }
+    claimant
 }
 
 pub(crate) fn size_limit(world: &World, config: &Object<BootConfig>) -> Option<SizeLimit> {
