@@ -1,6 +1,6 @@
 //! Which tasks a change to an object gives rise to.
 
-use kindling_schemas::kinds::{BootConfig, Kind, Secret};
+use kindling_schemas::kinds::{BootConfig, Kind, Object, Secret};
 use kindling_schemas::{Key, ObjectRef, World, join, names};
 
 use crate::options::Options;
@@ -32,23 +32,16 @@ pub(crate) fn tasks_for(world: &World, options: &Options, changed: &ObjectRef) -
         Kind::Secret | Kind::ConfigMap if holds_certificates() => tasks.push(Task::Certificates),
         Kind::Secret if *key == options.webhook_secret() => tasks.push(Task::Webhook),
         Kind::WebhookConfig => tasks.push(Task::Webhook),
-        Kind::Secret
-            if world
-                .get::<Secret>(key)
-                .is_some_and(|secret| adoption::is_withdrawn(&secret)) =>
-        {
-            tasks.push(Task::Release(key.clone()));
-        }
-        // A change to a Secret counts as one to its BootConfig.
         Kind::Secret => {
             let secret = world.get::<Secret>(key);
-            tasks.extend(
-                secret
-                    .as_deref()
-                    .and_then(join::boot_config_of)
-                    .map(Task::Join),
-            );
-            for config in boot_configs_of(world, key) {
+            let secret = secret.as_deref();
+            if secret.is_some_and(adoption::is_withdrawn) {
+                tasks.push(Task::Release(key.clone()));
+                return tasks;
+            }
+            tasks.extend(secret.and_then(join::boot_config_of).map(Task::Join));
+            // A change to a Secret counts as one to its BootConfig.
+            for config in boot_configs_of(world, key, secret) {
                 tasks.extend(tasks_for(
                     world,
                     options,
@@ -64,17 +57,13 @@ pub(crate) fn tasks_for(world: &World, options: &Options, changed: &ObjectRef) -
 }
 
 /// Returns the BootConfigs whose Secret this is, or would be.
-fn boot_configs_of(world: &World, secret: &Key) -> Vec<Key> {
+fn boot_configs_of(world: &World, secret: &Key, stored: Option<&Object<Secret>>) -> Vec<Key> {
     let Some(stem) = secret.name.strip_suffix(names::SECRET_SUFFIX) else {
         return Vec::new();
     };
     let mut configs = vec![secret.sibling(stem)];
     if names::may_be_shortened(&secret.name) {
-        let stored = world.get::<Secret>(secret);
-        match stored
-            .as_ref()
-            .and_then(|stored| stored.meta.annotation(names::BOOT_CONFIG))
-        {
+        match stored.and_then(|stored| stored.meta.annotation(names::BOOT_CONFIG)) {
             Some(name) => configs.push(secret.sibling(name)),
             None => {
                 let keys = world

@@ -16,7 +16,7 @@ pub(crate) struct Validity {
     /// This becomes ConfigValid.
     pub(crate) state: ConditionState,
     /// Each profile that is at fault, with its errors.
-    pub(crate) broken_profiles: Vec<(Key, ConditionState)>,
+    pub(crate) broken_profiles: BTreeMap<Key, ConditionState>,
 }
 
 /// Remembers each BootConfig's result, with the digest of the inputs that it is for.

@@ -24,6 +24,6 @@ pub(super) fn desired(context: &ReconcileContext) -> Option<Reporting> {
         token: state.round_id(),
         credential_sha256: report::credential(&token, state.round).sha256(),
         url: will_be_told.then(|| context.options.url.of(&config.meta.key)),
-        ca_bundle: will_be_told.then(|| bundle.pems().concat()),
+        ca_bundle: will_be_told.then(|| bundle.to_pem()),
     })
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use kindling_schemas::kinds::{BootProfile, Object};
 use kindling_schemas::world::MachineInputs;
-use kindling_schemas::{Key, World};
+use kindling_schemas::{Digest, Key, World};
 
 use crate::condition::{ConditionState, is_wait};
 use crate::validity::Validity;
@@ -34,9 +34,9 @@ impl Verdict {
     /// Returns the verdict on each of a machine's profiles.
     pub(crate) fn on_each(inputs: &MachineInputs, validity: &Validity) -> Vec<(Key, Self)> {
         let token = inputs.config.body.token.as_ref();
-        let verdict = |key: &Key| match validity.broken_profiles.iter().find(|(it, _)| it == key) {
+        let verdict = |key: &Key| match validity.broken_profiles.get(key) {
             _ if is_wait(&validity.state.reason) => Self::Unknown,
-            Some((_, errors)) => Self::Broken {
+            Some(errors) => Self::Broken {
                 errors: Box::new(errors.clone()),
                 has_joined: token.is_some_and(|state| state.joined),
             },
@@ -48,9 +48,10 @@ impl Verdict {
 }
 
 /// What is known of one profile.
+#[derive(Default)]
 pub(super) struct Selection {
-    /// The version that the machines have been, or are being, looked at for.
-    version: Arc<Object<BootProfile>>,
+    /// The digest of the version that the machines have been, or are being, looked at for.
+    digest: Digest,
     pub(super) machines: BTreeMap<Arc<str>, Verdict>,
     /// When the last write of its status was planned.
     pub(super) written_at: Option<Timestamp>,
@@ -86,7 +87,7 @@ impl Selections {
 
     fn knows(&self, profile: &Object<BootProfile>) -> bool {
         let known = self.profiles.get(&profile.meta.key);
-        known.is_some_and(|it| it.version.digest == profile.digest)
+        known.is_some_and(|it| it.digest == profile.digest)
     }
 
     /// Takes all of the namespace's edits at once, so that many new profiles cost one pass over the machines.
@@ -97,12 +98,8 @@ impl Selections {
                 continue;
             }
             let key = profile.meta.key.clone();
-            let selection = self.profiles.entry(key.clone()).or_insert(Selection {
-                version: profile.clone(),
-                machines: BTreeMap::new(),
-                written_at: None,
-            });
-            selection.version = profile.clone();
+            let selection = self.profiles.entry(key.clone()).or_default();
+            selection.digest = profile.digest;
             let earlier_machines = selection.machines.keys();
             self.pending
                 .extend(earlier_machines.map(|name| key.sibling(name)));

@@ -57,8 +57,8 @@ pub(crate) fn is_at_rest(config: &BootConfig, condition: &Condition) -> bool {
 
 /// Returns whether the controller keeps this BootConfig's pointer up to date with the server's URL and CA.
 pub fn has_current_pointer(config: &BootConfig) -> bool {
-    let [ready, paused] =
-        [ConditionType::Ready, ConditionType::Paused].map(|kind| config.status.condition(kind));
+    let ready = config.status.condition(ConditionType::Ready);
+    let paused = config.status.condition(ConditionType::Paused);
     config.token.as_ref().is_some_and(|state| state.is_live())
         && ready.is_none_or(|ready| {
             ready.reason == Reason::Issued || ready.reason == Reason::PatchRefused

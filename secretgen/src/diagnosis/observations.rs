@@ -52,7 +52,7 @@ pub struct ObservedPointer {
     /// The CAs that it holds.
     pub authorities: Vec<Certificate>,
     /// Whether it names a CA that the machine would download, which is not known here.
-    pub(super) has_remote_ca: bool,
+    has_remote_ca: bool,
     /// Whether a CA that it holds is not a PEM certificate.
     pub(super) has_broken_ca: bool,
 }

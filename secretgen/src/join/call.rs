@@ -1,5 +1,6 @@
 //! One exchange with a cluster that machines join, and the write that notes its outcome.
 
+use std::error::Error;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
@@ -48,25 +49,27 @@ pub(crate) enum Answer {
 
 impl Call {
     /// Makes the request. The error says why it failed.
-    pub(super) async fn send(&self, store: &Store, now: Timestamp) -> Result<Answer, String> {
-        let text = |error: WorkloadError| error.to_string();
+    pub(super) async fn send(
+        &self,
+        store: &Store,
+        now: Timestamp,
+    ) -> Result<Answer, Box<dyn Error + Send + Sync>> {
         let bootstrapper =
             || (store.node_bootstrapper()).ok_or("a folder is not an OpenShift cluster");
         match &self.request {
             Request::Issue(kubeconfig, token, facts) => {
-                let workload = Workload::connect(kubeconfig).await.map_err(text)?;
-                self.issue(&workload, token, facts, now).await.map_err(text)
+                let workload = Workload::connect(kubeconfig).await?;
+                Ok(self.issue(&workload, token, facts, now).await?)
             }
             Request::Delete(kubeconfig, token) => {
-                let workload = Workload::connect(kubeconfig).await.map_err(text)?;
-                workload.delete_token(token).await.map_err(text)?;
+                let workload = Workload::connect(kubeconfig).await?;
+                workload.delete_token(token).await?;
                 Ok(Answer::Deleted)
             }
             Request::IssueForOpenShift => {
-                let issued = bootstrapper()?
+                let (token, expires) = bootstrapper()?
                     .issue(&self.config, OPENSHIFT_LIFETIME)
-                    .await;
-                let (token, expires) = issued.map_err(|error| error.to_string())?;
+                    .await?;
                 Ok(Answer::Issued {
                     validity: Validity {
                         renewed: now,
@@ -77,8 +80,7 @@ impl Call {
                 })
             }
             Request::DeleteForOpenShift => {
-                let revoked = bootstrapper()?.revoke(&self.config).await;
-                revoked.map_err(|error| error.to_string())?;
+                bootstrapper()?.revoke(&self.config).await?;
                 Ok(Answer::Deleted)
             }
         }

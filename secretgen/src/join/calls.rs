@@ -95,8 +95,10 @@ async fn carry_out(store: &Store, call: &Call, turns: &Semaphore) -> bool {
         Err(elapsed) => Err(elapsed),
     };
     let seconds = TIMEOUT.as_secs();
-    let outcome =
-        answer.unwrap_or_else(|_| Err(format!("the API server did not answer in {seconds} s")));
+    let outcome = match answer {
+        Ok(answer) => answer.map_err(|error| error.to_string()),
+        Err(_) => Err(format!("the API server did not answer in {seconds} s")),
+    };
     let failure = outcome.as_ref().err().map(|why| call.problem(why));
     // The same failure is logged once, however often the call is repeated.
     if let Some(problem) = failure.as_ref().filter(|_| failure != call.state.problem) {

@@ -24,17 +24,14 @@ pub(crate) fn plan(
     new_token: Option<BootstrapToken>,
     now: Timestamp,
 ) -> Plan {
-    let (secret, state, workload) = match (&context.secret, &context.stored, &context.demand) {
-        (Some(secret), Some((state, workload)), _) => (secret, state, workload),
-        (None, _, Demand::Wanted { boot_token, target }) => {
-            let write = new_token.map(|token| create(&context.config, boot_token, target, &token));
-            return Plan::writing(write).requeued_at(Some(later(now, RECHECK)));
-        }
-        // The Secret is someone else's, and the status says so.
-        (Some(_), None, Demand::Wanted { .. }) => {
-            return Plan::default().requeued_at(Some(later(now, RECHECK)));
-        }
-        _ => return Plan::default(),
+    let (Some(secret), Some((state, workload))) = (&context.secret, &context.stored) else {
+        let Demand::Wanted { boot_token, target } = &context.demand else {
+            return Plan::default();
+        };
+        // A Secret with no state is someone else's, and the status says so.
+        let token = new_token.filter(|_| context.secret.is_none());
+        let write = token.map(|token| create(&context.config, boot_token, target, &token));
+        return Plan::writing(write).requeued_at(Some(later(now, RECHECK)));
     };
     let stored = Stored {
         config: &context.config,

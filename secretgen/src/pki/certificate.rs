@@ -148,12 +148,12 @@ impl Bundle {
         (!certificates.is_empty()).then_some(Self { certificates })
     }
 
-    /// Returns each certificate as PEM, as a pointer takes them.
     /// Returns the certificates as one PEM text.
     pub fn to_pem(&self) -> String {
         to_pem(&self.certificates)
     }
 
+    /// Returns each certificate as PEM, as a pointer takes them.
     pub(crate) fn pems(&self) -> Vec<String> {
         self.certificates.iter().map(Certificate::pem).collect()
     }

@@ -99,7 +99,7 @@ impl WebhookInputs {
 fn publish(config: &Object<WebhookConfig>, bundle: &Bundle) -> Option<Write> {
     let mut webhooks = config.body.webhooks.clone();
     for webhook in &mut webhooks {
-        webhook["clientConfig"]["caBundle"] = Data::encode(to_pem(&bundle.certificates));
+        webhook["clientConfig"]["caBundle"] = Data::encode(bundle.to_pem());
     }
     (webhooks != config.body.webhooks).then(|| Write::patch(config, json!({"webhooks": webhooks})))
 }

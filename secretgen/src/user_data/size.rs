@@ -34,13 +34,7 @@ pub(crate) struct SizeLimit {
 impl SizeLimit {
     /// The error is the Ready condition, and names the pointer's largest part.
     pub(crate) fn check(self, pointer: &str) -> Result<(), ConditionState> {
-        let (
-            Self {
-                platform,
-                bytes: limit,
-            },
-            size,
-        ) = (self, pointer.len());
+        let (platform, limit, size) = (self.platform, self.bytes, pointer.len());
         if size <= limit {
             return Ok(());
         }
