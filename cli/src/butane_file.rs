@@ -8,6 +8,7 @@ use kindling_schemas::local::{self, LocalFiles};
 use kindling_schemas::{Diagnostic, ignition};
 use kindling_store::directory::{self, ButaneFile, Folder, IgnitionFile};
 
+use crate::input;
 use crate::output::Usage;
 
 /// The argument that says where a plain Butane file's local files are.
@@ -41,8 +42,7 @@ impl FilesDirArgs {
             problems.extend(found.into_iter().map(|problem| translation.place(problem)));
             result
         });
-        let named = problems.into_iter().map(|it| it.of(file.path.display()));
-        (result, named.collect())
+        (result, input::in_file(&file.path, problems))
     }
 
     fn local_files(&self, file: &ButaneFile) -> LocalFiles {

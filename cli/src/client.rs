@@ -3,7 +3,6 @@
 use std::env;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
-use std::process::ExitCode;
 use std::sync::LazyLock;
 use std::time::Duration;
 
@@ -16,7 +15,6 @@ use tokio::runtime::Runtime;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use crate::commands::Outcome;
 use crate::commands::secretgen::ControllerArgs;
 use crate::{cluster, output};
 
@@ -156,7 +154,7 @@ impl Session {
         self,
         scopes: Vec<Scope>,
         work: impl AsyncFnOnce(&Client) -> anyhow::Result<()>,
-    ) -> Outcome {
+    ) -> anyhow::Result<()> {
         let (Self { target, runtime }, stop) = (self, CancellationToken::new());
         let outcome = runtime.block_on(async {
             let mut controller = None;
@@ -193,7 +191,7 @@ impl Session {
             if let Some(controller) = controller {
                 controller.await?;
             }
-            result.map(|()| ExitCode::SUCCESS)
+            result
         });
         runtime.shutdown_background();
         outcome

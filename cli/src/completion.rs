@@ -4,7 +4,6 @@
 //! complete. It expects one candidate a line, and then Cobra's directive for the shell.
 
 use std::ffi::OsString;
-use std::process::ExitCode;
 
 use clap::{Arg, Command, FromArgMatches};
 use kindling_schemas::kinds::Kind;
@@ -54,8 +53,7 @@ pub(crate) fn run(root: Command, mut words: Vec<OsString>) -> Outcome {
     };
     candidates.retain(|candidate| candidate.starts_with(&start));
     candidates.push(directive.into());
-    output::data(candidates.join("\n") + "\n")?;
-    Ok(ExitCode::SUCCESS)
+    output::data(candidates.join("\n") + "\n")
 }
 
 fn values(arg: &Arg) -> Vec<String> {

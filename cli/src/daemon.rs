@@ -2,7 +2,6 @@
 
 use std::io::IsTerminal;
 use std::net::{IpAddr, SocketAddr};
-use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,8 +17,8 @@ use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use crate::commands::Outcome;
 use crate::monitor::Monitor;
+use crate::output::Reported;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Logs and metrics")]
@@ -119,7 +118,7 @@ pub(crate) fn run(
     args: &DaemonArgs,
     mut runtime: tokio::runtime::Builder,
     work: impl AsyncFnOnce(CancellationToken, &Monitor) -> anyhow::Result<()>,
-) -> Outcome {
+) -> anyhow::Result<()> {
     // Libraries stay silent at every level, since they log headers, bodies and the values of settings.
     let filter = Targets::new().with_target("kindling", args.log_level);
     let lines = tracing_subscriber::fmt::layer()
@@ -158,16 +157,16 @@ pub(crate) fn run(
             tokio::select! { _ = terminate.recv() => {} _ = interrupt.recv() => {} }
         };
         tokio::select! {
-            result = work(stop.clone(), &monitor) => result.map(|()| ExitCode::SUCCESS),
-            () = signals => Ok(ExitCode::FAILURE),
+            result = work(stop.clone(), &monitor) => result,
+            () = signals => Err(Reported.into()),
         }
     });
     runtime.shutdown_background();
     match (outcome, args.log_format) {
         // The last line is the one most wanted, so it must parse too.
-        (Err(error), LogFormat::Json) => {
+        (Err(error), LogFormat::Json) if !error.is::<Reported>() => {
             tracing::error!("{error:#}");
-            Ok(ExitCode::FAILURE)
+            Err(Reported.into())
         }
         (outcome, _) => outcome,
     }

@@ -9,12 +9,11 @@ use kindling_schemas::diagnostic::nearest;
 use kindling_schemas::kinds::{BootConfig, Kind, Object};
 use kindling_schemas::world::{MachineInputs, POOL_KINDS};
 use kindling_schemas::{Diagnostic, Key, World, names};
-use kindling_store::cluster::Scope;
 use kindling_store::directory::{self, Folder};
 
 use crate::client::{NamespaceArgs, TargetArgs};
 use crate::name::{Name, Takes, without_kind};
-use crate::output;
+use crate::output::{self, Reported};
 use crate::snapshot::Snapshot;
 
 /// The arguments that say where a command that renders takes its objects from.
@@ -43,25 +42,22 @@ impl InputArgs {
             let folder = read(std::slice::from_ref(path));
             let name = name.map(|name| without_kind(&folder.world, name));
             let name = name.map(|name| self.namespaces.key(name, "").to_string());
-            for warning in &folder.warnings {
-                output::note(describe(Some(&folder), warning));
-            }
+            report(Some(&folder), &folder.warnings);
             return Ok((Input::Files(folder), name));
         }
         let session = self.target.open()?;
         let mut snapshot = Snapshot::of(&session)?;
-        let name = name.map(|name| Name::read(&snapshot, &self.namespaces, Takes::Configs, name));
-        let name = name.transpose()?;
-        let wanted = name
-            .map(|name| name.boot_config_key(&mut snapshot))
-            .transpose()?;
-        if let Some(wanted) = &wanted {
-            snapshot.read([Scope::all(Kind::BootConfig, &wanted.namespace)])?;
-            snapshot.require(&[Kind::BootConfig])?;
-            if snapshot.world.get::<BootConfig>(wanted).is_none() {
-                snapshot.add_stand_ins(wanted)?;
+        let mut full_name = None;
+        if let Some(name) = name {
+            let name = Name::read(&snapshot, &self.namespaces, Takes::Configs, name)?;
+            let key = name.boot_config_key(&mut snapshot)?;
+            snapshot.read_boot_configs(&key.namespace)?;
+            if snapshot.world.get::<BootConfig>(&key).is_none() {
+                snapshot.add_stand_ins(&key)?;
             }
-            snapshot.read_layers(&machine(&snapshot.world, &wanted.to_string())?.meta.key)?;
+            let name = key.to_string();
+            snapshot.read_layers(&machine(&snapshot.world, &name)?.meta.key)?;
+            full_name = Some(name);
         } else {
             snapshot.read_pools()?;
         }
@@ -71,10 +67,7 @@ impl InputArgs {
         if let Some(gaps) = snapshot.gaps() {
             output::note(format_args!("warning: {gaps}"));
         }
-        Ok((
-            Input::Installation(snapshot.world),
-            wanted.map(|key| key.to_string()),
-        ))
+        Ok((Input::Installation(snapshot.world), full_name))
     }
 }
 
@@ -94,11 +87,21 @@ impl Input {
         }
     }
 
-    /// Prints the problems on standard error.
-    pub(crate) fn report(&self, problems: &[Diagnostic]) {
-        for problem in problems {
-            output::note(describe(self.folder(), problem));
-        }
+    /// Fails if something could not be read, and prints what.
+    pub(crate) fn require_whole(&self) -> anyhow::Result<()> {
+        let errors = self.world().load_errors();
+        report(self.folder(), errors);
+        ensure!(errors.is_empty(), Reported);
+        Ok(())
+    }
+
+    /// Prints the problems that came with a result, and fails if they left none.
+    pub(crate) fn accept<T>(
+        &self,
+        (result, problems): (Option<T>, Vec<Diagnostic>),
+    ) -> Result<T, Reported> {
+        report(self.folder(), &problems);
+        result.ok_or(Reported)
     }
 }
 
@@ -110,12 +113,16 @@ pub(crate) fn read(paths: &[PathBuf]) -> Folder {
     folder
 }
 
+fn is_named(key: &Key, name: &str) -> bool {
+    *key.name == *name || key.to_string() == name
+}
+
 /// Finds a BootConfig as [`boot_config`] does, or else the stand-in for a MachineSet or BootConfigTemplate.
 pub(crate) fn machine(world: &World, name: &str) -> anyhow::Result<Arc<Object<BootConfig>>> {
-    let is_named = |key: &Key| *key.name == *name || key.to_string() == name;
     let mut stand_ins = world.all::<BootConfig>().filter(|config| {
         let pattern = world.pattern_of(&config.meta.key);
-        pattern.is_some_and(|pattern| is_named(&pattern.key) || is_named(&config.meta.key))
+        pattern
+            .is_some_and(|pattern| is_named(&pattern.key, name) || is_named(&config.meta.key, name))
     });
     boot_config(world, name).or_else(|error| match (stand_ins.next(), stand_ins.next()) {
         (Some(only), None) => Ok(only),
@@ -123,7 +130,7 @@ pub(crate) fn machine(world: &World, name: &str) -> anyhow::Result<Arc<Object<Bo
             "several namespaces have a MachineSet or BootConfigTemplate {name}; name one, such as {}",
             first.meta.key
         ),
-        (None, _) if world.all_any(Kind::MachineSet).any(|set| is_named(&set.meta().key)) => bail!(
+        (None, _) if world.all_any(Kind::MachineSet).any(|set| is_named(&set.meta().key, name)) => bail!(
             "the machines of MachineSet {name} have no BootConfig of their own; give --pool, or name the Secret {} in its providerSpec",
             names::PLACEHOLDER_SECRET
         ),
@@ -136,7 +143,7 @@ pub(crate) fn boot_config(world: &World, name: &str) -> anyhow::Result<Arc<Objec
     let mut found = world
         .all::<BootConfig>()
         .filter(|it| world.pattern_of(&it.meta.key).is_none())
-        .filter(|it| *it.meta.key.name == *name || it.meta.key.to_string() == name);
+        .filter(|it| is_named(&it.meta.key, name));
     if let Some(config) = found.next() {
         let key = &config.meta.key;
         ensure!(
@@ -146,11 +153,8 @@ pub(crate) fn boot_config(world: &World, name: &str) -> anyhow::Result<Arc<Objec
         return Ok(config);
     }
     let keys = Vec::from_iter(world.all::<BootConfig>().map(|it| it.meta.key.clone()));
-    if keys.iter().any(|key| {
-        world
-            .pattern_of(key)
-            .is_some_and(|it| *it.key.name == *name || it.key.to_string() == name)
-    }) {
+    let mut patterns = keys.iter().filter_map(|key| world.pattern_of(key));
+    if patterns.any(|pattern| is_named(&pattern.key, name)) {
         bail!("{name} is a pattern for many machines; name one of them");
     }
     let bare = name.rsplit('/').next().unwrap_or(name);
@@ -161,13 +165,19 @@ pub(crate) fn boot_config(world: &World, name: &str) -> anyhow::Result<Arc<Objec
     }
 }
 
-/// Renders the pool or the machine that is named.
-pub(crate) fn render(world: &World, pool: Option<&str>, machine: &str) -> anyhow::Result<Rendered> {
-    let renderer = Renderer::default();
-    Ok(match pool {
-        Some(pool) => renderer.pool(&*world.pool(pool).map_err(anyhow::Error::msg)?),
-        None => renderer.machine(&world.inputs(self::machine(world, machine)?)),
-    })
+/// Renders the pool or the machine that is named. A machine comes with its inputs.
+pub(crate) fn render(
+    renderer: &Renderer,
+    world: &World,
+    pool: Option<&str>,
+    machine: Option<&str>,
+) -> anyhow::Result<(Rendered, Option<MachineInputs>)> {
+    if let Some(pool) = pool {
+        let inputs = world.pool(pool).map_err(anyhow::Error::msg)?;
+        return Ok((renderer.pool(&inputs), None));
+    }
+    let inputs = world.inputs(self::machine(world, machine.unwrap_or_default())?);
+    Ok((renderer.machine(&inputs), Some(inputs)))
 }
 
 /// Names the objects that give a machine its settings, in order.
@@ -176,6 +186,19 @@ pub(crate) fn layer_names(inputs: &MachineInputs) -> Vec<String> {
     layers
         .map(|layer| layer.origin.object.to_string())
         .collect()
+}
+
+/// Prints the problems on standard error.
+pub(crate) fn report(folder: Option<&Folder>, problems: &[Diagnostic]) {
+    for problem in problems {
+        output::note(describe(folder, problem));
+    }
+}
+
+/// Names this file as the object of each problem that has none.
+pub(crate) fn in_file(path: &Path, problems: Vec<Diagnostic>) -> Vec<Diagnostic> {
+    let named = problems.into_iter().map(|it| it.of(path.display()));
+    named.collect()
 }
 
 /// Returns the problem on one line, in the form that editors can jump to.

@@ -21,13 +21,14 @@ mod webhook;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser};
 
 use crate::commands::{
     Outcome, adoption, ca, check, crds, diff, explain, import, init, inspect, kargs, mcs, media,
     pointer, render, schema, secretgen, serve, tokens,
 };
 use crate::output::Format;
+use crate::selection::Selection;
 
 /// With the system's allocator, a sixth of the server's time goes to allocating.
 #[global_allocator]
@@ -36,12 +37,6 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 /// Gives every machine its own first-boot configuration.
 #[derive(Parser)]
 #[command(name = "kindling", version, max_term_width = 110)]
-struct Cli {
-    #[command(subcommand)]
-    command: Command,
-}
-
-#[derive(Subcommand)]
 enum Command {
     /// Tell how a machine's boot is going and why it is stuck, or sum up the fleet
     Inspect(inspect::Args),
@@ -66,11 +61,11 @@ enum Command {
     /// Show which machines would get different bytes, and how
     Diff(diff::Args),
     /// Print a machine's pointer. It holds the machine's token
-    Pointer(pointer::Args),
+    Pointer(Selection),
     /// Make a machine's initramfs archive or ISO, or its settings for a hypervisor
     Media(media::Args),
     /// Let machines that wait for approval boot
-    Approve(tokens::Args),
+    Approve(Selection),
     /// Revive a machine's token, so that the pointer that it holds works again. A host with an installDevice is
     /// installed again at its next network boot
     Rearm(tokens::RearmArgs),
@@ -81,9 +76,9 @@ enum Command {
     /// Show each CA, and the machines that may still hold it
     Ca(ca::ListArgs),
     /// Take over a pointer Secret, such as the installer's
-    Adopt(adoption::Args),
+    Adopt(Selection),
     /// Put an adopted Secret back as it was
-    Release(adoption::Args),
+    Release(Selection),
     /// Print Kindling's CustomResourceDefinitions
     Crds,
     /// Print the JSON Schema of Kindling's kinds, for editors
@@ -113,7 +108,7 @@ enum Command {
 const PLUGIN_NAME: &str = "kubectl-kindling";
 
 fn definition() -> clap::Command {
-    command_line::with_common_flags(Cli::command())
+    command_line::with_common_flags(Command::command())
 }
 
 fn parse(plugin: bool) -> Command {
@@ -125,22 +120,22 @@ fn parse(plugin: bool) -> Command {
     let words = command_line::flags_after_command(&cli, std::env::args_os().collect());
     let matches = cli.get_matches_from(words);
     command_line::warn_of_unused_flags(&matches);
-    Cli::from_arg_matches(&matches)
-        .unwrap_or_else(|error| error.exit())
-        .command
+    Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
 }
 
 fn version(format: Format) -> Outcome {
     let value = serde_json::json!({"version": env!("CARGO_PKG_VERSION")});
-    format.print(&value, || Cli::command().render_version())?;
-    Ok(ExitCode::SUCCESS)
+    format.print(&value, || Command::command().render_version())
 }
 
 fn completions(shell: clap_complete::Shell) -> Outcome {
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Cli::command(), "kindling", &mut script);
-    output::data(script)?;
-    Ok(ExitCode::SUCCESS)
+    clap_complete::generate(shell, &mut Command::command(), "kindling", &mut script);
+    output::data(script)
+}
+
+fn exit_code(outcome: Outcome) -> ExitCode {
+    outcome.map_or_else(|error| output::fail(&error), |()| ExitCode::SUCCESS)
 }
 
 fn main() -> ExitCode {
@@ -151,8 +146,7 @@ fn main() -> ExitCode {
     // It fails only if a provider is installed already.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     if program.ends_with(completion::PROGRAM_NAME) {
-        let outcome = completion::run(definition(), std::env::args_os().collect());
-        return outcome.unwrap_or_else(|error| output::fail(&error));
+        return exit_code(completion::run(definition(), std::env::args_os().collect()));
     }
     let drop_in = program.ends_with(mcs::OPENSHIFT_NAME);
     let command = if drop_in {
@@ -170,7 +164,7 @@ fn main() -> ExitCode {
         Command::Render(args) => render::run(&args),
         Command::Kargs(args) => kargs::run(&args),
         Command::Explain(args) => explain::run(&args),
-        Command::Diff(args) => Ok(diff::run(&args)),
+        Command::Diff(args) => return diff::run(&args),
         Command::Pointer(args) => pointer::run(&args),
         Command::Media(args) => media::run(&args),
         Command::Approve(args) => tokens::approve(&args),
@@ -186,7 +180,7 @@ fn main() -> ExitCode {
         Command::Completions { shell } => completions(shell),
         Command::Version { output, .. } => version(output),
     };
-    outcome.unwrap_or_else(|error| output::fail(&error))
+    exit_code(outcome)
 }
 
 #[cfg(test)]

@@ -23,7 +23,7 @@ impl Format {
         self,
         value: &impl Serialize,
         text: impl FnOnce() -> String,
-    ) -> io::Result<()> {
+    ) -> anyhow::Result<()> {
         data(match self {
             Self::Text | Self::Wide => text(),
             Self::Json => format!("{:#}\n", serde_json::to_value(value)?),
@@ -92,12 +92,17 @@ impl Progress {
 #[error("{0}")]
 pub(crate) struct Usage(pub(crate) String);
 
+/// The error of a command that has said what is wrong, so that only the exit code is left to give.
+#[derive(Debug, thiserror::Error)]
+#[error("the command failed")]
+pub(crate) struct Reported;
+
 /// Writes to standard output. Unlike `print!`, it does not panic when the reader has seen enough, as `head` does.
-pub(crate) fn data(bytes: impl AsRef<[u8]>) -> io::Result<()> {
+pub(crate) fn data(bytes: impl AsRef<[u8]>) -> anyhow::Result<()> {
     let mut out = io::stdout().lock();
     match out.write_all(bytes.as_ref()).and_then(|()| out.flush()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        result => result,
+        result => Ok(result?),
     }
 }
 
@@ -106,9 +111,11 @@ pub(crate) fn note(text: impl std::fmt::Display) {
     let _ = writeln!(io::stderr(), "{text}");
 }
 
-/// Prints the error with its causes, and returns the exit code for it.
+/// Prints the error with its causes, unless it is [`Reported`], and returns the exit code for it.
 pub(crate) fn fail(error: &anyhow::Error) -> ExitCode {
-    note(format_args!("kindling: {}", OneLine(&format!("{error:#}"))));
+    if !error.is::<Reported>() {
+        note(format_args!("kindling: {}", OneLine(&format!("{error:#}"))));
+    }
     ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
 }
 

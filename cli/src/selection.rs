@@ -8,7 +8,7 @@ use kindling_schemas::{Key, ObjectRef};
 use kindling_secretgen::providers::observe_machine;
 use kindling_store::cluster::Scope;
 
-use crate::client::{NamespaceArgs, Session, TargetArgs};
+use crate::client::{Client, NamespaceArgs, Session, TargetArgs};
 use crate::input;
 use crate::name::{Name, Takes};
 use crate::output::Usage;
@@ -59,6 +59,19 @@ impl Selection {
             bail!(Usage("give a name, -l SELECTOR or --all".into()));
         }
         self.target.open()
+    }
+
+    /// Opens the target, and runs `work` with a client that follows these BootConfigs.
+    pub(crate) fn follow(
+        &self,
+        keys: &[Key],
+        work: impl AsyncFnOnce(&Client) -> anyhow::Result<()>,
+    ) -> anyhow::Result<()> {
+        let scopes = keys
+            .iter()
+            .map(|key| Scope::all(Kind::BootConfig, &key.namespace));
+        self.open()?
+            .run(Vec::from_iter(BTreeSet::from_iter(scopes)), work)
     }
 
     pub(crate) fn query(&self, snapshot: &Snapshot, takes: Takes) -> Result<Query, Usage> {
@@ -136,11 +149,7 @@ impl Selection {
             ));
         }
         let objects = self.list(snapshot, kinds)?;
-        snapshot.read([Scope::all(
-            Kind::BootConfig,
-            self.namespace(snapshot.session),
-        )])?;
-        snapshot.require(&[Kind::BootConfig])?;
+        snapshot.read_boot_configs(self.namespace(snapshot.session))?;
         let keys = objects.into_iter().filter_map(|object| match object.kind {
             Kind::BootConfig => Some(object.key),
             _ => observe_machine(&snapshot.world, &object)?.boot_config,
@@ -165,8 +174,7 @@ impl Selection {
         let mut keys = Vec::new();
         for name in names {
             let wanted = name.boot_config_key(snapshot)?;
-            snapshot.read([Scope::all(Kind::BootConfig, &wanted.namespace)])?;
-            snapshot.require(&[Kind::BootConfig])?;
+            snapshot.read_boot_configs(&wanted.namespace)?;
             let config = input::boot_config(&snapshot.world, &wanted.to_string());
             let config = config.map_err(|error| match snapshot.world.load_errors().first() {
                 Some(fault) => anyhow::anyhow!("{error}; a manifest cannot be read: {fault}"),
@@ -197,12 +205,4 @@ pub(crate) fn without_repeats(keys: impl IntoIterator<Item = Key>) -> Vec<Key> {
     keys.into_iter()
         .filter(|key| seen.insert(key.clone()))
         .collect()
-}
-
-/// Returns what must be watched to follow these BootConfigs.
-pub(crate) fn boot_config_scopes(keys: &[Key]) -> Vec<Scope> {
-    let scopes = keys
-        .iter()
-        .map(|key| Scope::all(Kind::BootConfig, &key.namespace));
-    Vec::from_iter(BTreeSet::from_iter(scopes))
 }

@@ -120,6 +120,12 @@ impl<'a> Snapshot<'a> {
         Ok(())
     }
 
+    /// Reads the BootConfigs of a namespace, and fails if the user may not.
+    pub(crate) fn read_boot_configs(&mut self, namespace: &str) -> anyhow::Result<()> {
+        self.read([Scope::all(Kind::BootConfig, namespace)])?;
+        Ok(self.require(&[Kind::BootConfig])?)
+    }
+
     pub(crate) fn read_pools(&mut self) -> anyhow::Result<()> {
         self.read(watched::pool_scopes())
     }
@@ -128,17 +134,15 @@ impl<'a> Snapshot<'a> {
     pub(crate) fn read_layers(&mut self, key: &Key) -> anyhow::Result<()> {
         let machine = Scope::one(Kind::Machine, key);
         self.read(watched::layer_scopes(&key.namespace).chain([machine]))?;
-        if self.world.get::<BootConfig>(key).is_some_and(|config| {
-            uses_address_pools(&(config.clone() as _))
-                || self.world.inputs(config).uses_address_pools()
-        }) {
+        let Some(config) = self.world.get::<BootConfig>(key) else {
+            return Ok(());
+        };
+        if uses_address_pools(&(config.clone() as _))
+            || self.world.inputs(config.clone()).uses_address_pools()
+        {
             self.read(IPAM_KINDS.map(|kind| Scope::all(kind, &key.namespace)))?;
         }
-        if self
-            .world
-            .get::<BootConfig>(key)
-            .is_some_and(|config| config.body.pool().is_some())
-        {
+        if config.body.pool().is_some() {
             self.read_pools()?;
         }
         Ok(())

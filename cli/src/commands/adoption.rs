@@ -16,45 +16,38 @@ use crate::output;
 use crate::selection::{Query, Selection, without_repeats};
 use crate::snapshot::Snapshot;
 
-#[derive(clap::Args)]
-pub(crate) struct Args {
-    #[command(flatten)]
-    selection: Selection,
-}
-
-impl Args {
-    /// Finds the Secrets. Of those that `-l` or `--all` takes, it keeps the ones that `suits` the command.
-    fn secrets(
-        &self,
-        what: &str,
-        suits: impl Fn(&Object<Secret>) -> bool,
-    ) -> anyhow::Result<Vec<Key>> {
-        let session = self.selection.open()?;
-        let mut snapshot = Snapshot::of(&session)?;
-        let mut keys = Vec::new();
-        match self.selection.query(&snapshot, Takes::Secrets)? {
-            Query::Named(names) => {
-                for name in names {
-                    keys.push(name.find(&mut snapshot)?.key);
-                }
-            }
-            Query::Listed(kinds) => {
-                let listed = self.selection.list(&mut snapshot, &kinds)?;
-                keys.extend(listed.into_iter().map(|secret| secret.key));
-                keys.retain(|key| get(&snapshot.world, key).is_ok_and(|secret| suits(&secret)));
-                anyhow::ensure!(
-                    !keys.is_empty(),
-                    self.selection.none_selected(&session, what)
-                );
+/// Finds the Secrets. Of those that `-l` or `--all` takes, it keeps the ones that `suits` the command.
+fn secrets(
+    selection: &Selection,
+    what: &str,
+    suits: impl Fn(&Object<Secret>) -> bool,
+) -> anyhow::Result<Vec<Key>> {
+    let session = selection.open()?;
+    let mut snapshot = Snapshot::of(&session)?;
+    let mut keys = Vec::new();
+    match selection.query(&snapshot, Takes::Secrets)? {
+        Query::Named(names) => {
+            for name in names {
+                keys.push(name.find(&mut snapshot)?.key);
             }
         }
-        Ok(without_repeats(keys))
+        Query::Listed(kinds) => {
+            let listed = selection.list(&mut snapshot, &kinds)?;
+            keys.extend(listed.into_iter().map(|secret| secret.key));
+            keys.retain(|key| get(&snapshot.world, key).is_ok_and(|secret| suits(&secret)));
+            anyhow::ensure!(!keys.is_empty(), selection.none_selected(&session, what));
+        }
     }
+    Ok(without_repeats(keys))
+}
 
-    fn run(&self, keys: &[Key], work: impl AsyncFnOnce(&Client) -> anyhow::Result<()>) -> Outcome {
-        let scopes = keys.iter().map(|key| Scope::one(Kind::Secret, key));
-        self.selection.open()?.run(scopes.collect(), work)
-    }
+fn follow(
+    selection: &Selection,
+    keys: &[Key],
+    work: impl AsyncFnOnce(&Client) -> anyhow::Result<()>,
+) -> Outcome {
+    let scopes = keys.iter().map(|key| Scope::one(Kind::Secret, key));
+    selection.open()?.run(scopes.collect(), work)
 }
 
 fn get(world: &World, key: &Key) -> anyhow::Result<Arc<Object<Secret>>> {
@@ -74,9 +67,11 @@ fn check_adoptable(secret: &Object<Secret>) -> anyhow::Result<()> {
     Ok(())
 }
 
-pub(crate) fn adopt(args: &Args) -> Outcome {
-    let keys = args.secrets("Secret to adopt", |secret| check_adoptable(secret).is_ok())?;
-    args.run(&keys, async |client| {
+pub(crate) fn adopt(selection: &Selection) -> Outcome {
+    let keys = secrets(selection, "Secret to adopt", |secret| {
+        check_adoptable(secret).is_ok()
+    })?;
+    follow(selection, &keys, async |client| {
         for key in &keys {
             check_adoptable(&*get(&client.store.world(), key)?)?;
         }
@@ -94,9 +89,9 @@ pub(crate) fn adopt(args: &Args) -> Outcome {
     })
 }
 
-pub(crate) fn release(args: &Args) -> Outcome {
-    let keys = args.secrets("adopted Secret", is_adopted)?;
-    args.run(&keys, async |client| {
+pub(crate) fn release(selection: &Selection) -> Outcome {
+    let keys = secrets(selection, "adopted Secret", is_adopted)?;
+    follow(selection, &keys, async |client| {
         for key in &keys {
             let plan = |world: &World| {
                 kindling_secretgen::release(&*get(world, key)?)

@@ -242,5 +242,5 @@ fn print_authorities(world: &World, namespace: &str, format: &Format) -> anyhow:
         output::note(format_args!("Pointers carry an outside CA, from {source}."));
         report["source"] = source.into();
     }
-    Ok(format.print(&report, || output::table(&rows) + &lists)?)
+    format.print(&report, || output::table(&rows) + &lists)
 }

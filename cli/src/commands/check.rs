@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::process::ExitCode;
 
+use anyhow::ensure;
 use kindling_schemas::butane::Compression;
 use kindling_schemas::ignition::Spec;
 use kindling_schemas::kinds::Kind;
@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use super::Outcome;
 use crate::butane_file::FilesDirArgs;
 use crate::input;
-use crate::output::{self, Format, count};
+use crate::output::{self, Format, Reported, count};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -74,11 +74,8 @@ pub(crate) fn run(args: &Args) -> Outcome {
         count(errors, "error"),
         count(warnings, "warning")
     ));
-    Ok(if errors == 0 && (warnings == 0 || !args.strict) {
-        ExitCode::SUCCESS
-    } else {
-        ExitCode::FAILURE
-    })
+    ensure!(errors == 0 && (warnings == 0 || !args.strict), Reported);
+    Ok(())
 }
 
 /// Returns each problem with the machines that have it.
@@ -87,11 +84,7 @@ fn problems(args: &Args, folder: &Folder) -> BTreeMap<Diagnostic, Vec<Key>> {
     let mut of_files = Vec::new();
     for file in &folder.ignition_files {
         let found = kindling_render::check_ignition(&file.value, args.spec.unwrap_or(Spec::LATEST));
-        of_files.extend(
-            found
-                .into_iter()
-                .map(|problem| problem.of(file.path.display())),
-        );
+        of_files.extend(input::in_file(&file.path, found));
     }
     for file in &folder.butane_files {
         let (_, found) = args.files_dir.translate(file, Compression::Never, |it| {

@@ -1,7 +1,5 @@
 //! `kindling crds`
 
-use std::process::ExitCode;
-
 use kindling_schemas::{crd, manifest};
 
 use super::Outcome;
@@ -14,6 +12,5 @@ pub(crate) fn run() -> Outcome {
             .map(manifest::to_yaml)
             .collect::<Vec<_>>()
             .join("---\n"),
-    )?;
-    Ok(ExitCode::SUCCESS)
+    )
 }

@@ -7,10 +7,10 @@ use std::process::ExitCode;
 use anyhow::bail;
 use kindling_render::diff::Differ;
 use kindling_render::{Rendered, Renderer};
+use kindling_schemas::Key;
 use kindling_schemas::diagnostic::OneLine;
 use kindling_schemas::ignition::{self, Spec};
 use kindling_schemas::kinds::{BootConfig, Pool};
-use kindling_schemas::{Diagnostic, Key};
 use kindling_store::directory::Folder;
 
 use crate::output::{self, Style, count};
@@ -48,9 +48,7 @@ fn compare(args: &Args) -> anyhow::Result<ExitCode> {
         side
     });
     for side in [&a, &b] {
-        for error in side.world.load_errors() {
-            output::note(input::describe(Some(side), error));
-        }
+        input::report(Some(side), side.world.load_errors());
     }
     if !a.world.load_errors().is_empty() || !b.world.load_errors().is_empty() {
         bail!("nothing was compared, because some input could not be read");
@@ -86,11 +84,7 @@ impl Comparison {
     fn add_files(&mut self, sides: [&Folder; 2], args: &Args) -> anyhow::Result<()> {
         let [a, b] = sides.map(|side| {
             let file = side.ignition_files.first()?;
-            let report = |errors: Vec<Diagnostic>| {
-                for error in errors {
-                    output::note(input::describe(Some(side), &error.of(file.path.display())));
-                }
-            };
+            let report = |errors| input::report(Some(side), &input::in_file(&file.path, errors));
             let parsed = ignition::parse_in(&file.value, ignition::Dialect::Whole, None);
             let config = parsed
                 .config

@@ -1,9 +1,9 @@
 //! `kindling explain`
 
 use std::collections::BTreeMap;
-use std::process::ExitCode;
 
 use anyhow::ensure;
+use kindling_render::Renderer;
 use kindling_render::explain::{Action, Entry, Source};
 use kindling_schemas::Diagnostic;
 use kindling_schemas::diagnostic::{OneLine, nearest};
@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use super::Outcome;
 use crate::input::{self, InputArgs};
-use crate::output::{self, Format, count, table};
+use crate::output::{self, Format, Reported, count, table};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("subject").required(true))]
@@ -39,11 +39,12 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: &Args) -> Outcome {
     let (input, machine) = args.input.read(args.machine.as_deref())?;
-    let (world, folder, machine) = (input.world(), input.folder(), machine.unwrap_or_default());
+    let (world, folder) = (input.world(), input.folder());
     let report = |error| output::note(format_args!("error: {}", input::located(folder, error)));
     // These come first, because they may be why the pool or the machine is not found.
     world.load_errors().iter().for_each(report);
-    let rendered = input::render(world, args.pool.as_deref(), &machine)?;
+    let (pool, machine) = (args.pool.as_deref(), machine.as_deref());
+    let (rendered, inputs) = input::render(&Renderer::default(), world, pool, machine)?;
     rendered.errors().for_each(report);
     let errors: Vec<_> = world
         .load_errors()
@@ -59,8 +60,7 @@ pub(crate) fn run(args: &Args) -> Outcome {
 
     let mut layers = rendered.pool_layers().to_vec();
     let mut values = BTreeMap::new();
-    if args.pool.is_none() {
-        let inputs = world.inputs(input::machine(world, &machine)?);
+    if let Some(inputs) = inputs {
         values = inputs.resolved().values();
         layers.extend(input::layer_names(&inputs));
     }
@@ -77,7 +77,8 @@ pub(crate) fn run(args: &Args) -> Outcome {
     };
     args.output
         .print(&explanation.to_json(&errors), || explanation.to_text())?;
-    Ok(ExitCode::from(u8::from(!errors.is_empty())))
+    ensure!(errors.is_empty(), Reported);
+    Ok(())
 }
 
 /// Keeps the entry of this name, and those under it: a folder's files, a unit's drop-ins and an argument's values.
@@ -154,38 +155,31 @@ impl Explanation<'_> {
         let rows =
             layers.map(|(number, object)| [format!("  {number}. {object}"), line_of(object, "")]);
         let mut text = format!("Layers (later ones win):\n{}", table(rows));
+        let row = |lost: bool, object: &str, field: &str, action: String| {
+            let outcome = if lost { "  lost" } else { "  kept" };
+            [
+                outcome.into(),
+                object.into(),
+                line_of(object, field),
+                action,
+            ]
+        };
         for (name, given) in &self.values {
             let rows = given
                 .iter()
                 .enumerate()
                 .map(|(index, Given { value, origin })| {
-                    let outcome = if index + 1 < given.len() {
-                        "  lost"
-                    } else {
-                        "  kept"
-                    };
-                    let object = origin.object.to_string();
-                    let line = line_of(&object, origin.field().as_str());
-                    [
-                        outcome.into(),
-                        object,
-                        line,
-                        format!("gave {}", OneLine(&value.to_string())),
-                    ]
+                    let (object, lost) = (origin.object.to_string(), index + 1 < given.len());
+                    let action = format!("gave {}", OneLine(&value.to_string()));
+                    row(lost, &object, origin.field().as_str(), action)
                 });
             text += &format!("\nvalue {}\n{}", OneLine(name), table(rows));
         }
         for entry in &self.entries {
-            let rows = entry.sources.iter().map(|source| {
-                let outcome = if source.lost { "  lost" } else { "  kept" };
-                let line = line_of(&source.object, &source.field);
-                [
-                    outcome.into(),
-                    source.object.clone(),
-                    line,
-                    describe_action(source),
-                ]
-            });
+            let rows = entry
+                .sources
+                .iter()
+                .map(|it| row(it.lost, &it.object, &it.field, describe_action(it)));
             text += &format!("\n{} {}\n{}", entry.kind, OneLine(&entry.name), table(rows));
         }
         text

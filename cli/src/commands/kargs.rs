@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, OpenOptions, Permissions};
-use std::io::{self, Write};
+use std::io::Write;
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
 
 use anyhow::{Context, bail};
 use kindling_render::early;
@@ -29,38 +28,26 @@ pub(crate) struct Args {
 pub(crate) fn run(args: &Args) -> Outcome {
     let (input, machine) = args.input.read(Some(&args.machine))?;
     // A file that cannot be read may hold one of the machine's profiles.
-    if !input.world().load_errors().is_empty() {
-        input.report(input.world().load_errors());
-        return Ok(ExitCode::FAILURE);
-    }
+    input.require_whole()?;
     let config = input::boot_config(input.world(), &machine.unwrap_or_default())?;
     let inputs = input.world().inputs(config);
     if let Some(dir) = &args.keyfiles {
-        let (files, problems) = early::keyfiles(&inputs);
-        input.report(&problems);
-        let Some(files) = files else {
-            return Ok(ExitCode::FAILURE);
-        };
+        let files = input.accept(early::keyfiles(&inputs))?;
         if files.is_empty() {
             bail!(
                 "{} has no keyfiles; describe its network in spec.network",
                 inputs.config
             );
         }
-        write(dir, &files).with_context(|| format!("cannot write to {}", dir.display()))?;
+        write(dir, &files).with_context(|| format!("cannot write to {}", dir.display()))
     } else {
-        let (line, problems) = early::kernel_arguments(&inputs);
-        input.report(&problems);
-        let Some(line) = line else {
-            return Ok(ExitCode::FAILURE);
-        };
-        output::data(line + "\n")?;
+        let line = input.accept(early::kernel_arguments(&inputs))?;
+        output::data(line + "\n")
     }
-    Ok(ExitCode::SUCCESS)
 }
 
 /// Writes the keyfiles, and prints the path of each.
-fn write(dir: &Path, files: &BTreeMap<String, String>) -> io::Result<()> {
+fn write(dir: &Path, files: &BTreeMap<String, String>) -> anyhow::Result<()> {
     fs::create_dir_all(dir)?;
     for (name, text) in files {
         let path = dir.join(name);

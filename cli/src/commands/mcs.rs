@@ -3,7 +3,6 @@
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Context;
@@ -250,10 +249,7 @@ pub(crate) fn run(
         anyhow::Ok(server)
     };
     match command {
-        Command::Version => {
-            output::data(concat!("kindling ", env!("CARGO_PKG_VERSION"), "\n"))?;
-            Ok(ExitCode::SUCCESS)
-        }
+        Command::Version => output::data(concat!("kindling ", env!("CARGO_PKG_VERSION"), "\n")),
         Command::Bootstrap(args) => daemon::run(&daemon, runtime(), async |stop, monitor| {
             let kubeconfig = args.bootstrap_kubeconfig;
             std::fs::metadata(&kubeconfig).ok().with_context(|| {

@@ -6,14 +6,14 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, anyhow, bail, ensure};
+use kindling_render::media::hypervisor::{self, Instructions};
 use kindling_render::media::iso::{Layout, Overlay};
-use kindling_render::media::{self, Medium, hypervisor};
+use kindling_render::media::{self, Medium};
 use kindling_render::{Renderer, early};
 use kindling_schemas::kinds::{BootConfig, Kind, inventory_kinds};
 use kindling_schemas::resolve::network::is_plain_name;
 use kindling_schemas::world::MachineInputs;
 use kindling_schemas::{Diagnostic, World};
-use kindling_store::cluster::Scope;
 use tempfile::NamedTempFile;
 
 use super::Outcome;
@@ -59,23 +59,23 @@ pub(crate) fn run(args: &Args) -> Outcome {
     }
     let mut inputs = read_inputs(args)?;
     let key = inputs.config.meta.key.clone();
-    let scopes = vec![Scope::all(Kind::BootConfig, &key.namespace)];
-    args.selection.open()?.run(scopes, async |client| {
-        let issued = pointer::read(client, &key).await?;
-        let default = PathBuf::from(format!("{}.pointer.ign", key.name));
-        let path = args.output.as_ref().unwrap_or(&default);
-        match args.format {
-            Format::Initrd | Format::Iso => {
-                if inputs.installs() {
-                    await_report_target(client, &mut inputs, &issued).await?;
+    args.selection
+        .follow(std::slice::from_ref(&key), async |client| {
+            let issued = pointer::read(client, &key).await?;
+            let default = PathBuf::from(format!("{}.pointer.ign", key.name));
+            let path = args.output.as_ref().unwrap_or(&default);
+            match args.format {
+                Format::Initrd | Format::Iso => {
+                    if inputs.installs() {
+                        await_report_target(client, &mut inputs, &issued).await?;
+                    }
+                    live_image(&inputs, &issued, args.iso.as_deref(), path)
                 }
-                live_image(&inputs, &issued, args.iso.as_deref(), path)
+                Format::Qemu => write_pointer(&issued.pointer, path, qemu(&inputs, path)?),
+                Format::Vmware => vmware(&inputs, &issued.pointer, args.output.as_deref()),
+                Format::Proxmox => write_pointer(&issued.pointer, path, proxmox(&inputs, path)?),
             }
-            Format::Qemu => qemu(&inputs, &issued.pointer, path),
-            Format::Vmware => vmware(&inputs, &issued.pointer, args.output.as_deref()),
-            Format::Proxmox => proxmox(&inputs, &issued.pointer, path),
-        }
-    })
+        })
 }
 
 /// Reads the machine's layers. The session ends here, since it may hold the lock of a state folder.
@@ -144,14 +144,14 @@ fn live_image(
     // This is no refusal, since the user may lack the right to read a source that the server can read.
     let errors = Vec::from_iter(Renderer::default().machine(inputs).errors().cloned());
     if !errors.is_empty() {
-        report(&errors);
+        input::report(None, &errors);
         output::note(
             "warning: the server refuses a config that has errors; fix them before a machine boots this",
         );
     }
     let host = inputs.resolved().host();
     if host.flatcar().is_some() && host.network.state.is_some() {
-        report(&early::kernel_arguments(inputs).1);
+        input::report(None, &early::kernel_arguments(inputs).1);
     }
     if let Some(device) = host
         .netboot
@@ -195,7 +195,7 @@ fn copy_with(overlay: &Overlay, source: &mut File, copy: &mut File) -> io::Resul
     }
 }
 
-fn qemu(inputs: &MachineInputs, pointer: &str, path: &Path) -> anyhow::Result<()> {
+fn qemu(inputs: &MachineInputs, path: &Path) -> anyhow::Result<Instructions> {
     let absolute = path::absolute(path)?;
     let text = absolute
         .to_str()
@@ -203,42 +203,30 @@ fn qemu(inputs: &MachineInputs, pointer: &str, path: &Path) -> anyhow::Result<()
     let text = text.ok_or_else(|| {
         Usage("libvirt needs a path of printable UTF-8; give --output another".into())
     })?;
-    write_pointer(
-        pointer,
-        path,
-        hypervisor::qemu(inputs, text).map_err(refused)?,
-    )
+    hypervisor::qemu(inputs, text).map_err(refused)
 }
 
-fn proxmox(inputs: &MachineInputs, pointer: &str, path: &Path) -> anyhow::Result<()> {
+fn proxmox(inputs: &MachineInputs, path: &Path) -> anyhow::Result<Instructions> {
     let name = path.file_name().and_then(|name| name.to_str());
     let name = name.filter(|name| is_plain_name(name, 255)).ok_or_else(|| {
         Usage("Proxmox VE needs a file name of letters, digits and -_. only; give --output another".into())
     })?;
-    write_pointer(
-        pointer,
-        path,
-        hypervisor::proxmox(inputs, name).map_err(refused)?,
-    )
+    hypervisor::proxmox(inputs, name).map_err(refused)
 }
 
-fn write_pointer(
-    pointer: &str,
-    path: &Path,
-    instructions: hypervisor::Instructions,
-) -> anyhow::Result<()> {
+fn write_pointer(pointer: &str, path: &Path, instructions: Instructions) -> anyhow::Result<()> {
     write_private(path, |file| writeln!(file, "{pointer}"))?;
-    report(&instructions.warnings);
+    input::report(None, &instructions.warnings);
     output::note(format_args!("The pointer is in {}.", path.display()));
-    Ok(output::data(instructions.text)?)
+    output::data(instructions.text)
 }
 
 fn vmware(inputs: &MachineInputs, pointer: &str, path: Option<&Path>) -> anyhow::Result<()> {
     let instructions = hypervisor::vmware(inputs, pointer).map_err(refused)?;
-    report(&instructions.warnings);
+    input::report(None, &instructions.warnings);
     match path {
         Some(path) => write_private(path, |file| file.write_all(instructions.text.as_bytes())),
-        None => Ok(output::data(instructions.text)?),
+        None => output::data(instructions.text),
     }
 }
 
@@ -265,15 +253,9 @@ fn write_private(
     write().with_context(|| format!("cannot write {}", path.display()))
 }
 
-fn report(problems: &[Diagnostic]) {
-    for problem in problems {
-        output::note(input::describe(None, problem));
-    }
-}
-
 /// Prints the errors, and returns the one that ends the command.
 fn refused(errors: Vec<Diagnostic>) -> anyhow::Error {
-    report(&errors);
+    input::report(None, &errors);
     anyhow!(
         "nothing was written, because of {}",
         count(errors.len(), "error")

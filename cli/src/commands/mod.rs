@@ -20,5 +20,5 @@ pub(crate) mod secretgen;
 pub(crate) mod serve;
 pub(crate) mod tokens;
 
-/// What a command returns: an exit code if it has printed its own failure, and otherwise the error to print.
-pub(crate) type Outcome = anyhow::Result<std::process::ExitCode>;
+/// What a command returns. Its error decides the exit code, and is printed if it has not been yet.
+pub(crate) type Outcome = anyhow::Result<()>;

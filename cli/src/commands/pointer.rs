@@ -9,26 +9,18 @@ use kindling_store::cluster::Scope;
 use super::Outcome;
 use crate::client::Client;
 use crate::output;
-use crate::selection::{Selection, boot_config_scopes};
+use crate::selection::Selection;
 use crate::snapshot::Snapshot;
 
-#[derive(clap::Args)]
-pub(crate) struct Args {
-    #[command(flatten)]
-    selection: Selection,
-}
-
-pub(crate) fn run(Args { selection }: &Args) -> Outcome {
+pub(crate) fn run(selection: &Selection) -> Outcome {
     let keys = selection.boot_configs(&mut Snapshot::of(&selection.open()?)?)?;
-    selection
-        .open()?
-        .run(boot_config_scopes(&keys), async |client| {
-            let mut lines = String::new();
-            for key in &keys {
-                lines += &(read(client, key).await?.pointer + "\n");
-            }
-            Ok(output::data(lines)?)
-        })
+    selection.follow(&keys, async |client| {
+        let mut lines = String::new();
+        for key in &keys {
+            lines += &(read(client, key).await?.pointer + "\n");
+        }
+        output::data(lines)
+    })
 }
 
 /// What a machine's Secret holds.

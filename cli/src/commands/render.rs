@@ -1,7 +1,5 @@
 //! `kindling render`
 
-use std::process::ExitCode;
-
 use anyhow::bail;
 use kindling_render::Renderer;
 use kindling_schemas::butane::Compression;
@@ -38,30 +36,17 @@ type Translation = (Option<Vec<u8>>, Vec<Diagnostic>);
 
 pub(crate) fn run(args: &Args) -> Outcome {
     let (input, machine) = args.input.read(args.machine.as_deref())?;
-    let (config, problems) = translate(args, &input, machine.as_deref())?;
-    input.report(&problems);
-    let Some(mut config) = config else {
-        return Ok(ExitCode::FAILURE);
-    };
+    input.require_whole()?;
+    let mut config = input.accept(translate(args, &input, machine.as_deref())?)?;
     config.push(b'\n');
-    output::data(config)?;
-    Ok(ExitCode::SUCCESS)
+    output::data(config)
 }
 
 fn translate(args: &Args, input: &Input, machine: Option<&str>) -> anyhow::Result<Translation> {
-    let world = input.world();
-    if !world.load_errors().is_empty() {
-        return Ok((None, world.load_errors().to_vec()));
-    }
     args.files_dir.check_use(input.folder())?;
     let spec = args.spec.unwrap_or(Spec::LATEST);
     if args.pool.is_some() || machine.is_some() {
-        return of_layers(
-            world,
-            args.pool.as_deref(),
-            machine.unwrap_or_default(),
-            spec,
-        );
+        return of_layers(input.world(), args.pool.as_deref(), machine, spec);
     }
     if let Some([file]) = input.folder().map(|folder| &*folder.butane_files) {
         return Ok(of_butane(file, args));
@@ -78,21 +63,19 @@ fn translate(args: &Args, input: &Input, machine: Option<&str>) -> anyhow::Resul
 fn of_layers(
     world: &World,
     pool: Option<&str>,
-    machine: &str,
+    machine: Option<&str>,
     spec: Spec,
 ) -> anyhow::Result<Translation> {
-    let rendered = input::render(world, pool, machine)?;
+    let renderer = Renderer::default();
+    let (rendered, inputs) = input::render(&renderer, world, pool, machine)?;
     let warnings = rendered
         .diagnostics()
         .filter(|problem| !problem.is_error())
         .cloned();
-    let body = match pool {
-        Some(_) => rendered.body(spec),
+    let body = match inputs {
         // A server may write the entries in another order, and these must be its bytes.
-        None => {
-            let inputs = world.inputs(input::machine(world, machine)?);
-            Renderer::default().body(&inputs, spec, settings::Compression::None)
-        }
+        Some(inputs) => renderer.body(&inputs, spec, settings::Compression::None),
+        None => rendered.body(spec),
     };
     Ok(match body {
         Ok(body) => (Some(body.to_vec()), warnings.collect()),
@@ -121,11 +104,6 @@ fn of_butane(file: &ButaneFile, args: &Args) -> Translation {
 
 fn of_file(file: &IgnitionFile, spec: Spec) -> Translation {
     let (translated, problems) = ignition::translate(&file.value, spec);
-    let problems = problems
-        .into_iter()
-        .map(|problem| problem.of(file.path.display()));
-    (
-        translated.map(|value| value.to_string().into()),
-        problems.collect(),
-    )
+    let config = translated.map(|value| value.to_string().into());
+    (config, input::in_file(&file.path, problems))
 }

@@ -1,7 +1,5 @@
 //! `kindling schema`
 
-use std::process::ExitCode;
-
 use kindling_schemas::crd;
 use kindling_schemas::kinds::Kind;
 use serde_json::{Map, Value, json};
@@ -10,8 +8,7 @@ use super::{Outcome, fields};
 use crate::output;
 
 pub(crate) fn run(markdown: bool) -> Outcome {
-    output::data(if markdown { fields::markdown() } else { text() })?;
-    Ok(ExitCode::SUCCESS)
+    output::data(if markdown { fields::markdown() } else { text() })
 }
 
 /// Returns one JSON Schema for Kindling's kinds. It accepts any object of another kind, so that a file may mix them.

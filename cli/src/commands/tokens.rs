@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 use jiff::Timestamp;
 use kindling_schemas::kinds::{BootConfig, Kind, Object};
 use kindling_schemas::report::Stage;
@@ -14,14 +14,8 @@ use serde_json::json;
 use super::Outcome;
 use crate::client::Client;
 use crate::output::{self, count};
-use crate::selection::{Selection, boot_config_scopes};
+use crate::selection::Selection;
 use crate::snapshot::Snapshot;
-
-#[derive(clap::Args)]
-pub(crate) struct Args {
-    #[command(flatten)]
-    selection: Selection,
-}
 
 #[derive(clap::Args)]
 pub(crate) struct RearmArgs {
@@ -48,15 +42,13 @@ fn for_each(
     done: &str,
     work: impl AsyncFn(&Client, &Key) -> anyhow::Result<()>,
 ) -> Outcome {
-    selection
-        .open()?
-        .run(boot_config_scopes(keys), async |client| {
-            for key in keys {
-                work(client, key).await?;
-                output::data(format!("{key} {done}\n"))?;
-            }
-            Ok(())
-        })
+    selection.follow(keys, async |client| {
+        for key in keys {
+            work(client, key).await?;
+            output::data(format!("{key} {done}\n"))?;
+        }
+        Ok(())
+    })
 }
 
 /// Finds the BootConfigs. `-l` and `--all` pass over one that has no token yet, so that it does not stop the rest.
@@ -83,10 +75,10 @@ fn with_tokens(selection: &Selection, snapshot: &mut Snapshot) -> anyhow::Result
 fn get(world: &World, key: &Key) -> anyhow::Result<Arc<Object<BootConfig>>> {
     world
         .get(key)
-        .ok_or_else(|| anyhow::anyhow!("BootConfig {key} is gone"))
+        .with_context(|| format!("BootConfig {key} is gone"))
 }
 
-pub(crate) fn approve(Args { selection }: &Args) -> Outcome {
+pub(crate) fn approve(selection: &Selection) -> Outcome {
     let keys = selection.boot_configs(&mut Snapshot::of(&selection.open()?)?)?;
     for_each(selection, &keys, "approved", async |client, key| {
         client

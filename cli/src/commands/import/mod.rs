@@ -11,9 +11,8 @@ mod tests;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use kindling_schemas::diagnostic::has_errors;
 use kindling_schemas::kinds::Kind;
 use kindling_schemas::manifest::{self, MAX_BYTES};
@@ -22,7 +21,7 @@ use serde_json::{Map, Value, json};
 
 use super::Outcome;
 use crate::input;
-use crate::output::{self, count};
+use crate::output::{self, Reported, count};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -73,12 +72,9 @@ pub(crate) fn run(Args { file }: &Args) -> Outcome {
     let bytes = read(file).with_context(|| format!("cannot read {}", file.display()))?;
     let mut import = convert(file, &bytes);
     limits::truncate(&mut import.problems);
-    for problem in &import.problems {
-        output::note(input::describe(None, &problem.clone().of(file.display())));
-    }
-    if has_errors(&import.problems) {
-        return Ok(ExitCode::FAILURE);
-    }
+    let problems = input::in_file(file, import.problems);
+    input::report(None, &problems);
+    ensure!(!has_errors(&problems), Reported);
     output::data(import.documents.join("---\n"))?;
     let imported = count(import.documents.len(), "BootConfig");
     match &import.values[..] {
@@ -88,7 +84,7 @@ pub(crate) fn run(Args { file }: &Args) -> Outcome {
             values.join(", ")
         )),
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }
 
 /// Stops just past the size limit, so that decoding refuses the text.

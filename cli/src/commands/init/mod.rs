@@ -3,7 +3,6 @@
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 use kindling_schemas::manifest;
@@ -78,7 +77,7 @@ pub(crate) fn run(Args { dir, os }: &Args) -> Outcome {
         "To serve them, run: kindling serve {}",
         serve::quoted(dir)
     ));
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }
 
 fn create(path: &Path, text: &str) -> std::io::Result<()> {

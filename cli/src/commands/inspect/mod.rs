@@ -8,9 +8,9 @@ mod probe;
 mod report;
 mod wait;
 
-use std::process::ExitCode;
 use std::time::Duration;
 
+use anyhow::ensure;
 use kindling_schemas::kinds::Kind;
 use kindling_schemas::names;
 use serde_json::json;
@@ -21,7 +21,7 @@ use self::probe::ProbeArgs;
 use super::Outcome;
 use crate::daemon::duration;
 use crate::name::{Name, NotFound, Takes};
-use crate::output::Format;
+use crate::output::{Format, Reported};
 use crate::selection::{Query, Selection};
 use crate::snapshot::Snapshot;
 use crate::{cluster, output};
@@ -56,11 +56,12 @@ pub(crate) fn run(args: &Args) -> Outcome {
     let snapshot = Snapshot::of(&session)?;
     let query = args.selection.query(&snapshot, Takes::Anything)?;
     let mut inspector = Inspector::new(snapshot, &args.probe);
-    let code = match query {
+    match query {
         Query::Named(names) => print_reports(args, &mut inspector, &names)?,
         Query::Listed(kinds) => print_summary(args, &mut inspector, &kinds)?,
-    };
-    Ok(if have_booted { code } else { ExitCode::FAILURE })
+    }
+    ensure!(have_booted, Reported);
+    Ok(())
 }
 
 /// As kubectl does, it goes on after a name that is not found, and then fails.
@@ -82,11 +83,11 @@ fn print_reports(args: &Args, inspector: &mut Inspector, names: &[Name]) -> Outc
     } else if let Some(report) = reports.first() {
         args.output.print(report, text)?;
     }
-    let mut code = ExitCode::SUCCESS;
     for error in &errors {
-        code = output::fail(error);
+        output::fail(error);
     }
-    Ok(code)
+    ensure!(errors.is_empty(), Reported);
+    Ok(())
 }
 
 fn print_summary(args: &Args, inspector: &mut Inspector, kinds: &[Kind]) -> Outcome {
@@ -102,6 +103,5 @@ fn print_summary(args: &Args, inspector: &mut Inspector, kinds: &[Kind]) -> Outc
     }
     let is_wide = args.output == Format::Wide;
     args.output
-        .print(&fleet, || print::fleet(&fleet, namespace, is_wide))?;
-    Ok(ExitCode::SUCCESS)
+        .print(&fleet, || print::fleet(&fleet, namespace, is_wide))
 }
