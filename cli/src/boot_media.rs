@@ -38,28 +38,23 @@ impl BootMediaArgs {
         self.netboot_listen.is_some()
     }
 
-    /// Refuses assets that hold one of these folders, since anyone may download them.
-    pub(crate) fn keep_private<const N: usize>(&self, folders: [&Path; N]) -> Result<(), Usage> {
+    /// Refuses assets that hold this file or folder, since anyone may download them.
+    pub(crate) fn keep_private(&self, path: &Path) -> Result<(), Usage> {
         let real = |path: &Path| path.canonicalize().ok();
         let Some(assets) = self.assets.as_deref().and_then(real) else {
             return Ok(());
         };
         // The state folder may be yet to be made.
-        let is_inside = |folder: &&Path| {
-            let folder = std::path::absolute(folder).unwrap_or_default();
-            folder
-                .ancestors()
-                .find_map(real)
-                .is_some_and(|it| it.starts_with(&assets))
-        };
-        match folders.into_iter().find(is_inside) {
-            Some(folder) => Err(Usage(format!(
+        let absolute = std::path::absolute(path).unwrap_or_default();
+        let existing = absolute.ancestors().find_map(real);
+        if existing.is_some_and(|it| it.starts_with(&assets)) {
+            return Err(Usage(format!(
                 "--assets {} holds {}, and would give away its files; keep the images in a folder of their own",
                 assets.display(),
-                folder.display()
-            ))),
-            None => Ok(()),
+                path.display()
+            )));
         }
+        Ok(())
     }
 
     pub(crate) fn options(
@@ -103,7 +98,7 @@ impl BootMediaArgs {
             listen,
             url,
             allow: self.netboot_allow.clone(),
-            limiter: connections.netboot_limiter(monitor),
+            limiter: monitor.connections.for_netboot(connections.limit()),
             system_namespace: system_namespace.into(),
         });
         Ok(options)

@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::daemon::duration;
 use crate::output::Usage;
-use crate::watched::{Daemon, SingleObject, WatchPlan};
+use crate::watched::{Daemon, WatchPlan};
 
 const MACHINE_API_NAMESPACE: &str = "openshift-machine-api";
 
@@ -78,18 +78,6 @@ impl ElectionArgs {
     }
 }
 
-/// What a daemon's store is for.
-#[derive(Clone, Copy)]
-pub(crate) enum Role<'a> {
-    Controller,
-    Server {
-        drop_in: bool,
-        join: &'a Join,
-        watch_join: bool,
-        boot_media: bool,
-    },
-}
-
 impl ClusterArgs {
     pub(crate) fn serving_secret(&self) -> Key {
         self.tls_secret
@@ -97,21 +85,8 @@ impl ClusterArgs {
             .unwrap_or_else(|| Key::new(&self.system_namespace, names::SERVING_SECRET))
     }
 
-    /// Returns the namespaces that are watched besides the pool namespaces. An empty name stands for all.
-    pub(crate) fn watch_namespaces(&self) -> Vec<String> {
-        if self.all_namespaces {
-            vec![String::new()]
-        } else {
-            self.watch_namespace.clone()
-        }
-    }
-
-    /// Starts a store that watches what the role needs, and some single objects.
-    pub(crate) async fn watch(
-        &self,
-        role: Role<'_>,
-        mut singles: Vec<SingleObject>,
-    ) -> anyhow::Result<Store> {
+    /// Returns what the flags have this daemon watch. The daemon then adds what it needs besides.
+    pub(crate) fn plan(&self, daemon: Daemon) -> Result<WatchPlan, Usage> {
         let mut pool_namespaces: BTreeSet<_> = self.pool_namespace.iter().cloned().collect();
         if let Some(both) = self
             .watch_namespace
@@ -120,59 +95,35 @@ impl ClusterArgs {
         {
             return Err(Usage(format!(
                 "{both} is both a --pool-namespace and a --watch-namespace; keep one"
-            ))
-            .into());
+            )));
         }
-        let watch_namespaces = self.watch_namespaces();
+        let watch_namespaces = if self.all_namespaces {
+            vec![String::new()]
+        } else {
+            self.watch_namespace.clone()
+        };
         if pool_namespaces.is_empty() && watch_namespaces.is_empty() {
             pool_namespaces.insert(MACHINE_API_NAMESPACE.into());
         }
-        let (daemon, drop_in, join) = match role {
-            Role::Controller => (Daemon::Controller, false, Join::Placeholder),
-            Role::Server {
-                drop_in,
-                join,
-                watch_join,
-                ..
-            } => {
-                if watch_join && !pool_namespaces.is_empty() {
-                    // Only OpenShift's own pools need these, and they say so when one is missing.
-                    let optional = |(kind, key)| SingleObject {
-                        kind,
-                        key,
-                        required: false,
-                    };
-                    singles.extend(join.objects().into_iter().map(optional));
-                }
-                (Daemon::Server, drop_in, join.clone())
-            }
-        };
-        let plan = WatchPlan {
+        Ok(WatchPlan {
             daemon,
-            pool_namespaces: &pool_namespaces,
-            watch_namespaces: &watch_namespaces,
-            singles: &singles,
+            pool_namespaces,
+            watch_namespaces,
+            singles: Vec::new(),
             secret_sources: self.secret_sources,
-            boot_media: matches!(
-                role,
-                Role::Server {
-                    boot_media: true,
-                    ..
-                }
-            ),
-            drop_in,
-        };
-        let scopes = plan.scopes();
+            boot_media: false,
+            drop_in: false,
+        })
+    }
+
+    /// Starts a store that watches what the plan names.
+    pub(crate) async fn watch(&self, plan: &WatchPlan, join: Join) -> anyhow::Result<Store> {
         let access = PoolAccess {
-            namespaces: pool_namespaces,
+            namespaces: plan.pool_namespaces.clone(),
             everywhere: false,
         };
-        let store = Cluster::connect(self.kubeconfig.clone()).await?.watch(
-            scopes,
-            access,
-            join,
-            self.max_staleness,
-        );
+        let cluster = Cluster::connect(self.kubeconfig.clone()).await?;
+        let store = cluster.watch(plan.scopes(), access, join, self.max_staleness);
         if !self.secret_sources {
             store.refuse_secret_sources();
         }

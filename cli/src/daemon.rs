@@ -6,11 +6,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
-use kindling_mcs::{ConnectionLimiter, listen};
+use kindling_mcs::listen;
 use kindling_schemas::lifetime::fine_duration;
 use kindling_schemas::names;
 use kindling_store::spawn_supervised;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use tracing::level_filters::LevelFilter;
@@ -66,16 +67,8 @@ pub(crate) struct ConnectionArgs {
 }
 
 impl ConnectionArgs {
-    pub(crate) fn limiter(&self, monitor: &Monitor) -> ConnectionLimiter {
-        monitor
-            .connections
-            .for_server(self.max_connections as usize)
-    }
-
-    pub(crate) fn netboot_limiter(&self, monitor: &Monitor) -> ConnectionLimiter {
-        monitor
-            .connections
-            .for_netboot(self.max_connections as usize)
+    pub(crate) fn limit(&self) -> usize {
+        self.max_connections as usize
     }
 }
 
@@ -113,6 +106,13 @@ pub(crate) fn duration<const LEAST: u64>(text: &str) -> Result<Duration, String>
         .ok_or_else(|| format!("give a duration from {LEAST}s to 24h, such as 90s or 5m"))
 }
 
+/// Listens on the address that this flag gave.
+pub(crate) fn bind(address: SocketAddr, flag: &str) -> anyhow::Result<TcpListener> {
+    listen(address).with_context(|| {
+        format!("cannot listen on {address}; stop what uses it, or give another {flag}")
+    })
+}
+
 /// Runs `work`, which is to wind up once its token is cancelled. A second signal does not wait for that.
 pub(crate) fn run(
     args: &DaemonArgs,
@@ -140,13 +140,13 @@ pub(crate) fn run(
     let threads = std::thread::available_parallelism().map_or(2, |cores| cores.get() + 2);
     let runtime = runtime.max_blocking_threads(threads).enable_all().build()?;
     let outcome = runtime.block_on(async {
-        let (mut terminate, mut interrupt) =
-            (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let (mut terminate, mut interrupt) = (
+            signal(SignalKind::terminate())?,
+            signal(SignalKind::interrupt())?,
+        );
         let monitor = Arc::new(Monitor::new(raise_file_limit()));
         if let Some(address) = args.metrics_listen {
-            let listener = listen(address).with_context(|| {
-                format!("cannot listen on {address}; stop what uses it, or give another --metrics-listen")
-            })?;
+            let listener = bind(address, "--metrics-listen")?;
             spawn_supervised("serves metrics", monitor.clone().listen(listener));
         }
         let stop = CancellationToken::new();
@@ -174,11 +174,11 @@ pub(crate) fn run(
 
 /// Parses a flag's subject alternative name into the form in which it is read back from a certificate.
 pub(crate) fn san(text: &str) -> Result<String, &'static str> {
-    let name = text
-        .parse::<IpAddr>()
-        .map_or_else(|_| text.to_ascii_lowercase(), |address| address.to_string());
-    let valid = name.parse::<IpAddr>().is_ok()
-        || names::is_object_name(name.strip_prefix("*.").unwrap_or(&name));
+    if let Ok(address) = text.parse::<IpAddr>() {
+        return Ok(address.to_string());
+    }
+    let name = text.to_ascii_lowercase();
+    let valid = names::is_object_name(name.strip_prefix("*.").unwrap_or(&name));
     valid
         .then_some(name)
         .ok_or("give a DNS name or an IP address, with no scheme or port")

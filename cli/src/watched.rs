@@ -95,20 +95,14 @@ pub(crate) fn pool_scopes() -> impl Iterator<Item = Scope> {
     rows.map(|row| row.scope("", &[]))
 }
 
-/// One object that a daemon watches by name.
-pub(crate) struct SingleObject {
-    pub(crate) kind: Kind,
-    pub(crate) key: Key,
-    pub(crate) required: bool,
-}
-
 /// What decides the scopes of one daemon.
-pub(crate) struct WatchPlan<'a> {
+pub(crate) struct WatchPlan {
     pub(crate) daemon: Daemon,
-    pub(crate) pool_namespaces: &'a BTreeSet<String>,
+    pub(crate) pool_namespaces: BTreeSet<String>,
     /// An empty name stands for all namespaces.
-    pub(crate) watch_namespaces: &'a [String],
-    pub(crate) singles: &'a [SingleObject],
+    pub(crate) watch_namespaces: Vec<String>,
+    /// The objects that are watched by name, since no other scope covers them.
+    pub(crate) singles: Vec<Scope>,
     pub(crate) secret_sources: bool,
     /// Whether the server makes archives, which hold pointers.
     pub(crate) boot_media: bool,
@@ -116,24 +110,37 @@ pub(crate) struct WatchPlan<'a> {
     pub(crate) drop_in: bool,
 }
 
-impl WatchPlan<'_> {
+impl WatchPlan {
+    /// Watches one object, which the installation must grant.
+    pub(crate) fn require(&mut self, kind: Kind, key: &Key) {
+        if !self.covers(kind, key) {
+            self.singles.push(Scope::one(kind, key));
+        }
+    }
+
+    /// Watches one object, if the installation grants it.
+    pub(crate) fn add_if_allowed(&mut self, kind: Kind, key: &Key) {
+        if !self.covers(kind, key) {
+            self.singles.push(Scope::one(kind, key).if_allowed());
+        }
+    }
+
+    fn covers(&self, kind: Kind, key: &Key) -> bool {
+        self.namespaces()
+            .any(|namespace| namespace.is_empty() || **namespace == *key.namespace)
+            && table(self.daemon)
+                .any(|row| row.kind == kind && matches!(row.selection, Selection::All))
+    }
+
+    pub(crate) fn namespaces(&self) -> impl Iterator<Item = &String> {
+        self.pool_namespaces.iter().chain(&self.watch_namespaces)
+    }
+
     pub(crate) fn scopes(&self) -> Vec<Scope> {
-        let granted = |scope: Scope, required| if required { scope } else { scope.if_allowed() };
         // One watch across all namespaces covers the pool namespaces too.
         let everywhere = self.watch_namespaces.iter().any(String::is_empty);
-        let namespaces = || {
-            let listed = self.pool_namespaces.iter().chain(self.watch_namespaces);
-            listed.filter(|namespace| !everywhere || namespace.is_empty())
-        };
-        let is_covered = |single: &SingleObject| {
-            namespaces().any(|namespace| everywhere || **namespace == *single.key.namespace)
-                && table(self.daemon)
-                    .any(|row| row.kind == single.kind && matches!(row.selection, Selection::All))
-        };
-        let singles = self.singles.iter().filter(|single| !is_covered(single));
-        let singles =
-            Vec::from_iter(singles.map(|it| granted(Scope::one(it.kind, &it.key), it.required)));
-        let mut scopes = BTreeSet::from_iter(singles.clone());
+        let namespaces = || self.namespaces().filter(|it| !everywhere || it.is_empty());
+        let mut scopes = BTreeSet::from_iter(self.singles.clone());
         if !self.pool_namespaces.is_empty() {
             scopes.extend(pool_scopes());
         }
@@ -148,7 +155,8 @@ impl WatchPlan<'_> {
                     Required::InPoolNamespaces => self.pool_namespaces.contains(namespace),
                     Required::Nowhere => false,
                 };
-                scopes.insert(granted(row.scope(namespace, &singles), required));
+                let scope = row.scope(namespace, &self.singles);
+                scopes.insert(if required { scope } else { scope.if_allowed() });
             }
         }
         if self.boot_media {
@@ -219,9 +227,9 @@ mod tests {
                 }
                 let plan = WatchPlan {
                     daemon,
-                    pool_namespaces: &pool_namespaces,
-                    watch_namespaces: &[namespace.into()],
-                    singles: &[],
+                    pool_namespaces,
+                    watch_namespaces: vec![namespace.into()],
+                    singles: Vec::new(),
                     secret_sources,
                     boot_media: false,
                     drop_in: false,

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use anyhow::Context;
 use axum::Router;
 use axum::body::{Body, HttpBody};
 use axum::extract::State;
@@ -13,7 +12,7 @@ use axum::routing::any;
 use http::StatusCode;
 use http::header::CONTENT_TYPE;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
-use kindling_mcs::{Acceptor, ConnectionLimiter, listen, serve_router};
+use kindling_mcs::{Acceptor, ConnectionLimiter, serve_router};
 use kindling_schemas::{Key, names};
 use kindling_secretgen::{Webhook, review};
 use rustls::pki_types::ServerName;
@@ -26,18 +25,19 @@ const PATH: &str = "/machines";
 /// A Machine has a few kilobytes, and its annotations at most 256.
 const MAX_BODY: usize = 1 << 20;
 
+// These flags are given all together, or not at all.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Webhook")]
 pub(crate) struct WebhookArgs {
     /// Where to serve the webhook for Machines labelled kindling.dev/per-machine. Default: nowhere
-    #[arg(long, env = "KINDLING_WEBHOOK_LISTEN", value_name = "ADDR:PORT", requires_all = ["webhook_host", "webhook_config"])]
-    webhook_listen: Option<SocketAddr>,
+    #[arg(long, env = "KINDLING_WEBHOOK_LISTEN", value_name = "ADDR:PORT", required = false, requires_all = ["webhook_host", "webhook_config"])]
+    pub(crate) webhook_listen: SocketAddr,
     /// The name by which the API server calls it, such as kindling-webhook.kindling-system.svc
-    #[arg(long, env = "KINDLING_WEBHOOK_HOST", value_name = "NAME", requires = "webhook_listen", value_parser = host)]
-    webhook_host: Option<String>,
+    #[arg(long, env = "KINDLING_WEBHOOK_HOST", value_name = "NAME", required = false, requires = "webhook_listen", value_parser = host)]
+    webhook_host: String,
     /// The MutatingWebhookConfiguration whose caBundle is kept
-    #[arg(long, env = "KINDLING_WEBHOOK_CONFIG", value_name = "NAME", requires = "webhook_listen", value_parser = object_name)]
-    webhook_config: Option<Key>,
+    #[arg(long, env = "KINDLING_WEBHOOK_CONFIG", value_name = "NAME", required = false, requires = "webhook_listen", value_parser = object_name)]
+    webhook_config: Key,
 }
 
 fn host(text: &str) -> Result<String, &'static str> {
@@ -54,22 +54,11 @@ fn object_name(text: &str) -> Result<Key, &'static str> {
 }
 
 impl WebhookArgs {
-    pub(crate) fn options(&self) -> Option<Webhook> {
-        Some(Webhook {
-            host: self.webhook_host.clone()?,
-            config: self.webhook_config.clone()?,
-        })
-    }
-
-    pub(crate) fn bind(&self) -> anyhow::Result<Option<TcpListener>> {
-        let Some(address) = self.webhook_listen else {
-            return Ok(None);
-        };
-        listen(address).map(Some).with_context(|| {
-            format!(
-                "cannot listen on {address}; stop what uses it, or give another --webhook-listen"
-            )
-        })
+    pub(crate) fn options(&self) -> Webhook {
+        Webhook {
+            host: self.webhook_host.clone(),
+            config: self.webhook_config.clone(),
+        }
     }
 }
 

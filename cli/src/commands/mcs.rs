@@ -16,11 +16,11 @@ use kindling_store::{Store, spawn_supervised};
 
 use super::Outcome;
 use crate::boot_media::BootMediaArgs;
-use crate::cluster::{ClusterArgs, Role};
+use crate::cluster::ClusterArgs;
 use crate::daemon::{self, ConnectionArgs, DaemonArgs};
 use crate::monitor::Monitor;
 use crate::output::{self, Usage};
-use crate::watched::SingleObject;
+use crate::watched::Daemon;
 
 pub(crate) const OPENSHIFT_NAME: &str = "machine-config-server";
 
@@ -235,7 +235,7 @@ pub(crate) fn run(
     let (listen, plain_listen) = network.addresses(drop_in);
     let shutdown_delay = network.shutdown_delay;
     let bind = |monitor: &Monitor, certificate, tls, pools| {
-        let limiter = network.connections.limiter(monitor);
+        let limiter = monitor.connections.for_server(network.connections.limit());
         let server = Server::bind(Options {
             listen,
             plain_listen,
@@ -297,36 +297,36 @@ pub(crate) fn run(
                     .media
                     .options(&network.connections, monitor, system_namespace)?;
                 let server = bind(monitor, certificate, tls, pools)?.with_boot_media(media)?;
-                let mut singles = Vec::from_iter(secret.map(|key| SingleObject {
-                    kind: Kind::Secret,
-                    key,
-                    required: true,
-                }));
-                singles.extend(args.media.has_listener().then(|| SingleObject {
-                    kind: Kind::ConfigMap,
-                    key: Key::new(system_namespace, unknown_hosts::CONFIG_MAP),
-                    required: false,
-                }));
                 let api_server_url = args.apiserver_url.filter(|url| !url.is_empty());
-                let cluster = move |mounted| Join::Cluster {
-                    api_server_url: api_server_url.clone(),
-                    mounted,
-                };
                 let folder = args.bootstrap_token_dir;
-                let join = cluster(mounted_token(&folder).with_context(|| {
-                    format!(
-                        "--bootstrap-token-dir: cannot read the files in {}",
-                        folder.display()
-                    )
-                })?);
-                let read = move || mounted_token(&folder).map(&cluster);
-                let role = Role::Server {
-                    drop_in,
-                    join: &join,
-                    watch_join: args.openshift_join,
-                    boot_media: args.media.is_on(),
+                let unreadable = format!(
+                    "--bootstrap-token-dir: cannot read the files in {}",
+                    folder.display()
+                );
+                let read = move || {
+                    Ok(Join::Cluster {
+                        api_server_url: api_server_url.clone(),
+                        mounted: mounted_token(&folder)?,
+                    })
                 };
-                let store = args.cluster.watch(role, singles).await?;
+                let join = read().context(unreadable)?;
+                let mut plan = args.cluster.plan(Daemon::Server)?;
+                plan.drop_in = drop_in;
+                plan.boot_media = args.media.is_on();
+                if let Some(secret) = &secret {
+                    plan.require(Kind::Secret, secret);
+                }
+                if args.media.has_listener() {
+                    let key = Key::new(system_namespace, unknown_hosts::CONFIG_MAP);
+                    plan.add_if_allowed(Kind::ConfigMap, &key);
+                }
+                if args.openshift_join && !plan.pool_namespaces.is_empty() {
+                    // Only OpenShift's own pools need these, and they say so when one is missing.
+                    for (kind, key) in join.objects() {
+                        plan.add_if_allowed(kind, &key);
+                    }
+                }
+                let store = args.cluster.watch(&plan, join.clone()).await?;
                 spawn_supervised(
                     "reads the bootstrap token",
                     follow_token(store.clone(), join, read),

@@ -4,16 +4,17 @@ use jiff::SignedDuration;
 use kindling_mcs::{Acceptor, CertificateSource};
 use kindling_schemas::kinds::Kind;
 use kindling_schemas::lifetime::duration;
+use kindling_schemas::world::Join;
 use kindling_schemas::{Key, names};
 use kindling_secretgen::{CaSource, Options, ServerUrl};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Outcome;
-use crate::cluster::{ClusterArgs, ElectionArgs, Role};
+use crate::cluster::{ClusterArgs, ElectionArgs};
 use crate::daemon::{self, DaemonArgs, san};
 use crate::outside_certificate;
-use crate::watched::SingleObject;
+use crate::watched::{Daemon, WatchPlan};
 use crate::webhook::{self, WebhookArgs};
 
 #[derive(clap::Args)]
@@ -36,7 +37,7 @@ pub(crate) struct Args {
     #[command(flatten)]
     election: ElectionArgs,
     #[command(flatten)]
-    webhook: WebhookArgs,
+    webhook: Option<WebhookArgs>,
     #[command(flatten)]
     daemon: DaemonArgs,
 }
@@ -104,30 +105,24 @@ fn lifetime(text: &str) -> Result<SignedDuration, String> {
     }
 }
 
-fn single_objects(options: &Options) -> Vec<SingleObject> {
-    let single = |kind, key, required| SingleObject {
-        kind,
-        key,
-        required,
-    };
+fn add_single_objects(plan: &mut WatchPlan, options: &Options) {
     let (bundle, ca) = (
         options.bundle(),
         Key::new(&options.system_namespace, names::CA),
     );
-    let mut singles = vec![single(Kind::Secret, options.serving_secret.clone(), true)];
+    plan.require(Kind::Secret, &options.serving_secret);
     if options.ca_from.is_none() {
-        singles.push(single(Kind::Secret, ca, true));
+        plan.require(Kind::Secret, &ca);
     } else if (bundle.kind, &bundle.object) != (Kind::ConfigMap, &ca) {
         // It only notes which CA is in use, and a Role from an earlier release does not grant it.
-        singles.push(single(Kind::ConfigMap, ca, false));
+        plan.add_if_allowed(Kind::ConfigMap, &ca);
     }
-    singles.push(single(bundle.kind, bundle.object, true));
+    plan.require(bundle.kind, &bundle.object);
     if let Some(webhook) = &options.webhook {
-        singles.push(single(Kind::Secret, options.webhook_secret(), true));
+        plan.require(Kind::Secret, &options.webhook_secret());
         // A mistake in the webhook's rights must not hold up the Machines that do without it.
-        singles.push(single(Kind::WebhookConfig, webhook.config.clone(), false));
+        plan.add_if_allowed(Kind::WebhookConfig, &webhook.config);
     }
-    singles
 }
 
 pub(crate) fn run(args: Args) -> Outcome {
@@ -135,27 +130,26 @@ pub(crate) fn run(args: Args) -> Outcome {
         ca_from: args.ca_from,
         system_namespace: args.cluster.system_namespace.clone(),
         serving_secret: args.cluster.serving_secret(),
-        webhook: args.webhook.options(),
+        webhook: args.webhook.as_ref().map(WebhookArgs::options),
         ..args.controller.options(args.url)
     };
     daemon::run(
         &args.daemon,
         tokio::runtime::Builder::new_multi_thread(),
         async |stop, monitor| {
-            let store = args
-                .cluster
-                .watch(Role::Controller, single_objects(&options))
-                .await?;
+            let mut plan = args.cluster.plan(Daemon::Controller)?;
+            add_single_objects(&mut plan, &options);
+            let store = args.cluster.watch(&plan, Join::Placeholder).await?;
             tracing::info!("writing pointers to {}", options.url);
             let mut webhook_ready = None;
-            if let Some(listener) = args.webhook.bind()? {
+            if let Some(webhook) = &args.webhook {
+                let listener = daemon::bind(webhook.webhook_listen, "--webhook-listen")?;
                 let tls = Acceptor::start(
                     CertificateSource::Secret(options.webhook_secret()),
                     store.clone(),
                 )?;
                 webhook_ready = Some(tls.readiness(&stop));
-                let mut namespaces = store.world().pool_access().namespaces.clone();
-                namespaces.extend(args.cluster.watch_namespaces());
+                let namespaces = plan.namespaces().cloned().collect();
                 kindling_store::spawn_supervised(
                     "serves the webhook",
                     webhook::serve(

@@ -63,11 +63,12 @@ pub(crate) fn run(args: Args) -> Outcome {
         return Err(Usage(message).into());
     }
     let state = args.state.unwrap_or_else(|| args.dir.join(".kindling"));
-    args.media.keep_private([&args.dir, &state])?;
+    args.media.keep_private(&args.dir)?;
+    args.media.keep_private(&state)?;
     let outside = args.certificate.open()?;
     let (certificate, ca_file) = match &outside {
         Some(files) => {
-            args.media.keep_private([&files.key])?;
+            args.media.keep_private(&files.key)?;
             (files.source(), files.ca.clone())
         }
         None => {
@@ -83,7 +84,7 @@ pub(crate) fn run(args: Args) -> Outcome {
                 listen: args.listen,
                 certificate,
                 plain_listen: None,
-                door: args.connections.limiter(monitor),
+                door: monitor.connections.for_server(args.connections.limit()),
                 shutdown_delay: Duration::ZERO,
                 tls: TlsPolicy::default(),
                 pools: if args.anonymous_pools {
