@@ -261,7 +261,7 @@ impl Client {
     }
 
     /// Waits until the controller has nothing `left` to do. The timeout starts again whenever that count falls.
-    pub(crate) async fn until_none(left: impl Fn() -> usize) -> anyhow::Result<()> {
+    pub(crate) async fn until_none(mut left: impl FnMut() -> usize) -> anyhow::Result<()> {
         let mut before = usize::MAX;
         while before > 0 {
             let progress = async {

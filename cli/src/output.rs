@@ -1,9 +1,7 @@
 //! Data goes to standard output, and the rest to standard error.
 
-use std::cell::Cell;
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
-use std::time::{Duration, Instant};
 
 use kindling_schemas::diagnostic::OneLine;
 use kindling_schemas::manifest::to_yaml;
@@ -54,35 +52,6 @@ impl Style {
             format!("\x1b[{}m{text}\x1b[0m", self.0)
         } else {
             text.into()
-        }
-    }
-}
-
-/// Reports how far long work has come: at its start, at most once a second, and at its end.
-pub(crate) struct Progress {
-    what: &'static str,
-    total: usize,
-    /// The time of the last report, and how much was left then.
-    last_report: Cell<Option<(Instant, usize)>>,
-}
-
-impl Progress {
-    pub(crate) fn new(what: &'static str, total: usize) -> Self {
-        Self {
-            what,
-            total,
-            last_report: Cell::new(None),
-        }
-    }
-
-    pub(crate) fn report(&self, left: usize) {
-        let is_due = |(when, before): (Instant, usize)| {
-            left != before && (left == 0 || when.elapsed() >= Duration::from_secs(1))
-        };
-        if self.total > 0 && self.last_report.get().is_none_or(is_due) {
-            self.last_report.set(Some((Instant::now(), left)));
-            let done = self.total.saturating_sub(left);
-            note(format_args!("{}: {done} of {}", self.what, self.total));
         }
     }
 }

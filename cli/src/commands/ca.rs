@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fmt::Display;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use kindling_schemas::diagnostic::OneLine;
@@ -14,7 +15,7 @@ use serde_json::json;
 
 use super::Outcome;
 use crate::client::{Client, TargetArgs};
-use crate::output::{self, Format, Progress, count};
+use crate::output::{self, Format, count};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -54,16 +55,12 @@ impl Args {
 
     fn scopes(&self) -> Vec<Scope> {
         let key = self.key();
-        let single = [
-            (Kind::Secret, key.sibling(names::SERVING_SECRET)),
-            (Kind::Secret, key.clone()),
-            (Kind::ConfigMap, key),
-        ];
-        single
-            .iter()
-            .map(|(kind, key)| Scope::one(*kind, key))
-            .chain([Scope::all(Kind::BootConfig, "")])
-            .collect()
+        vec![
+            Scope::one(Kind::Secret, &key.sibling(names::SERVING_SECRET)),
+            Scope::one(Kind::Secret, &key),
+            Scope::one(Kind::ConfigMap, &key),
+            Scope::all(Kind::BootConfig, ""),
+        ]
     }
 }
 
@@ -156,7 +153,6 @@ async fn follow_pointers(client: &Client, before: &[CaUse], new: &str) -> anyhow
             return Ok(());
         }
     };
-    let progress = Progress::new("Rewriting pointers", holders.len());
     let left = || {
         let stale = Vec::from_iter(
             holders
@@ -169,9 +165,20 @@ async fn follow_pointers(client: &Client, before: &[CaUse], new: &str) -> anyhow
             .filter(|config| has_current_pointer(&config.body))
             .count()
     };
+    // Progress is told at the start, at most once a second, and at the end.
+    let (total, mut last_report) = (holders.len(), None);
     Client::until_none(|| {
         let left = left();
-        progress.report(left);
+        let is_due = |(when, before): (Instant, usize)| {
+            left != before && (left == 0 || when.elapsed() >= Duration::from_secs(1))
+        };
+        if total > 0 && last_report.is_none_or(is_due) {
+            last_report = Some((Instant::now(), left));
+            output::note(format_args!(
+                "Rewriting pointers: {} of {total}",
+                total - left
+            ));
+        }
         left
     })
     .await
@@ -192,21 +199,17 @@ fn is_stale(world: &World, boot_config: &Key, ca: &str) -> bool {
 
 pub(crate) fn list(ListArgs { output, ca: args }: &ListArgs) -> Outcome {
     args.target.open()?.run(args.scopes(), async |client| {
-        print_authorities(&client.store.world(), &args.system_namespace, output)
+        print_authorities(&client.store.world(), &args.system_namespace, *output)
     })
 }
 
-fn print_authorities(world: &World, namespace: &str, format: &Format) -> anyhow::Result<()> {
+fn print_authorities(world: &World, namespace: &str, format: Format) -> anyhow::Result<()> {
     let uses = authorities(world, namespace, Timestamp::now());
     anyhow::ensure!(
         !uses.is_empty(),
         "there is no CA in namespace {namespace}, and no live token"
     );
-    let mut rows = vec![
-        ["SHA-256", "STATE", "EXPIRES", "LIVE TOKENS"]
-            .map(String::from)
-            .to_vec(),
-    ];
+    let mut rows = vec![["SHA-256", "STATE", "EXPIRES", "LIVE TOKENS"].map(String::from)];
     let (mut lists, mut items) = (String::new(), Vec::new());
     for ca in &uses {
         let state = match ca.not_after {
@@ -221,12 +224,7 @@ fn print_authorities(world: &World, namespace: &str, format: &Format) -> anyhow:
             lists += &format!("\nIssued under {sha256:.12}:\n{}", lines("  ", &holders));
         }
         let expires = ca.not_after.map_or("-".into(), |time| time.to_string());
-        rows.push(vec![
-            sha256,
-            state.into(),
-            expires,
-            holders.len().to_string(),
-        ]);
+        rows.push([sha256, state.into(), expires, holders.len().to_string()]);
         items.push(json!({"sha256": ca.sha256, "state": state, "notAfter": ca.not_after, "holders": holders}));
     }
     let stranded = (world.all::<BootConfig>()).filter(|config| is_stranded(&config.body));

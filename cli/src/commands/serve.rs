@@ -189,14 +189,10 @@ fn greeting(world: &World, dir: &Path, state: &Path, ca_file: &Path, url: &Serve
             .or(failing(ConditionType::CertificateValid))
             .map(|condition| condition.reason.clone())
     };
-    let mut rows = vec![
-        ["BOOTCONFIG", "POOL", "STATE", "POINTER"]
-            .map(String::from)
-            .to_vec(),
-    ];
+    let mut rows = vec![["BOOTCONFIG", "POOL", "STATE", "POINTER"].map(String::from)];
     rows.extend(configs.iter().take(SHOWN).map(|config| {
         let (key, pool) = (&config.meta.key, config.body.pool().unwrap_or("-"));
-        vec![
+        [
             key.to_string(),
             pool.into(),
             failure(config).unwrap_or("Ready".into()),

@@ -35,27 +35,22 @@ pub(super) struct ProbeArgs {
 }
 
 impl ProbeArgs {
-    /// Returns `None` if no server is to be contacted.
+    /// Asks the server of this URL. It returns `None` if no server is to be contacted.
     pub(super) fn ask(&self, url: &Url) -> Option<Probe> {
-        (!self.no_probe).then(|| ask(url, self.connect.as_deref()))
+        if self.no_probe {
+            return None;
+        }
+        let port = url.port_or_known_default().unwrap_or_default();
+        let own_address = || format!("{}:{port}", url.host_str().unwrap_or_default());
+        let address = self.connect.clone().unwrap_or_else(own_address);
+        let (url, (sender, receiver)) = (url.clone(), mpsc::channel());
+        // A thread gives one deadline for all steps, even the lookup of the name.
+        std::thread::spawn(move || {
+            sender.send(exchange(&url, &address).map_err(|error| error.to_string()))
+        });
+        let silent = |_| Err(format!("silent for {} s", PROBE_TIMEOUT.as_secs()));
+        Some(receiver.recv_timeout(PROBE_TIMEOUT).unwrap_or_else(silent))
     }
-}
-
-/// Asks the server of this URL, at the address `through` if one is given.
-fn ask(url: &Url, through: Option<&str>) -> Probe {
-    let port = url.port_or_known_default().unwrap_or_default();
-    let address = through.map_or_else(
-        || format!("{}:{port}", url.host_str().unwrap_or_default()),
-        String::from,
-    );
-    let (url, (sender, receiver)) = (url.clone(), mpsc::channel());
-    // A thread gives one deadline for all steps, even the lookup of the name.
-    std::thread::spawn(move || {
-        sender.send(exchange(&url, &address).map_err(|error| error.to_string()))
-    });
-    receiver
-        .recv_timeout(PROBE_TIMEOUT)
-        .unwrap_or_else(|_| Err(format!("silent for {} s", PROBE_TIMEOUT.as_secs())))
 }
 
 fn exchange(url: &Url, address: &str) -> io::Result<Answer> {
