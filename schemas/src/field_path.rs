@@ -1,14 +1,16 @@
 //! The place of a field in an object.
 
-use std::fmt;
-
+use derive_more::{AsRef, Display, Into};
 use serde::Serialize;
 
 /// A path such as `spec.storage.files[0].path`. The empty path stands for the object as a whole.
 ///
 /// Paths are compared by whole segments, so `spec.pools` does not start with `spec.pool`. A segment is a key
 /// or an index. Keys are not quoted, so one that has a dot counts as several segments.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(
+    Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, AsRef, Display, Into,
+)]
+#[as_ref(str)]
 pub struct FieldPath(String);
 
 impl FieldPath {
@@ -68,24 +70,6 @@ pub fn child(parent: &str, field: &str) -> String {
 impl From<&str> for FieldPath {
     fn from(path: &str) -> Self {
         Self(path.into())
-    }
-}
-
-impl From<FieldPath> for String {
-    fn from(path: FieldPath) -> Self {
-        path.0
-    }
-}
-
-impl AsRef<str> for FieldPath {
-    fn as_ref(&self) -> &str {
-        &self.0
-    }
-}
-
-impl fmt::Display for FieldPath {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
     }
 }
 

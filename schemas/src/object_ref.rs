@@ -1,12 +1,13 @@
 //! The identity of an object of any kind.
 
-use std::fmt;
+use derive_more::Display;
 
 use crate::Key;
 use crate::kind::Kind;
 
 /// Names one object. It displays as diagnostics name it, such as `BootProfile lab/ntp`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display)]
+#[display("{kind} {key}")]
 pub struct ObjectRef {
     /// The object's kind.
     pub kind: Kind,
@@ -26,11 +27,5 @@ impl ObjectRef {
         let kind = *Kind::ALL.iter().find(|known| known.name() == kind)?;
         let (namespace, name) = key.split_once('/').unwrap_or(("", key));
         Some(Self::new(kind, Key::new(namespace, name)))
-    }
-}
-
-impl fmt::Display for ObjectRef {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.kind, self.key)
     }
 }

@@ -5,6 +5,7 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use itertools::Itertools;
 use serde_json::{Value, json};
 use url::Url;
 
@@ -280,10 +281,8 @@ impl Pointer {
 
     /// A pointer may merge other configs too, so its server is among the references with the first [`Route`].
     fn likeliest_servers(&self) -> Vec<(&Value, Url)> {
-        let mut references = Vec::from_iter(self.http_references());
-        let first = references.iter().map(|(_, url)| Route::of(url)).min();
-        references.retain(|(_, url)| Some(Route::of(url)) == first);
-        references
+        self.http_references()
+            .min_set_by_key(|(_, url)| Route::of(url))
     }
 }
 

@@ -1,5 +1,6 @@
 //! Checks a value against a schema, as the API server would, so that a folder is held to the same rules.
 
+use itertools::Itertools;
 use serde_json::{Map, Value};
 
 use crate::diagnostic::{child, nearest};
@@ -160,13 +161,13 @@ fn missing_fields(value: &Value, schema: &Value, path: &str) -> impl Iterator<It
 pub(crate) fn unknown_field<'a>(
     path: &str,
     name: &str,
-    known: impl Iterator<Item = &'a str> + Clone,
+    mut known: impl Iterator<Item = &'a str> + Clone,
 ) -> Diagnostic {
     let hint = match nearest(name, known.clone()) {
         Some(meant) => format!("write `{meant}`"),
         None => format!(
             "check its indentation; the fields here are {}",
-            known.collect::<Vec<_>>().join(", ")
+            known.join(", ")
         ),
     };
     Diagnostic::error(Reason::UnknownField, path, "is not a known field", hint)

@@ -6,6 +6,7 @@ use std::fmt;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use strum::EnumString;
 use subtle::ConstantTimeEq;
 
 #[allow(deprecated)]
@@ -140,7 +141,7 @@ pub struct Previous {
 }
 
 /// Why a token has ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, EnumString)]
 pub enum Ending {
     /// The machine's Node has joined.
     Joined,

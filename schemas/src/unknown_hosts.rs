@@ -5,6 +5,7 @@
 
 use std::net::IpAddr;
 
+use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 use serde_json::{Map, Value};
@@ -52,17 +53,14 @@ pub fn read(data: &Data, now: Timestamp) -> Vec<UnknownHost> {
     let hosts = data
         .keys()
         .filter_map(|key| UnknownHost::parse(key, data.text(key)?));
-    latest(
-        hosts
-            .filter(|host| now.duration_since(host.time) < KEPT_FOR)
-            .collect(),
-    )
+    latest(hosts.filter(|host| now.duration_since(host.time) < KEPT_FOR))
 }
 
-fn latest(mut hosts: Vec<UnknownHost>) -> Vec<UnknownHost> {
-    hosts.sort_by_key(|host| std::cmp::Reverse(host.time));
-    hosts.truncate(MAX_HOSTS);
+fn latest(hosts: impl Iterator<Item = UnknownHost>) -> Vec<UnknownHost> {
     hosts
+        .sorted_by_key(|host| std::cmp::Reverse(host.time))
+        .take(MAX_HOSTS)
+        .collect()
 }
 
 /// Returns the merge patch of the ConfigMap's `data` that adds these hosts and removes the oldest. It is empty if
@@ -80,7 +78,7 @@ pub fn patch(stored: &Data, mut asked: Vec<UnknownHost>, now: Timestamp) -> Map<
     }
     known.retain(|old| asked.iter().all(|new| new.mac != old.mac));
     let mut patch = Map::from_iter(stored.keys().map(|key| (key.into(), Value::Null)));
-    for host in latest([asked, known].concat()) {
+    for host in latest(asked.into_iter().chain(known)) {
         patch.insert(host.key(), format!("{} {}", host.time, host.address).into());
     }
     patch

@@ -1,47 +1,18 @@
 //! Enums whose variants are stored and printed under their own names.
 
-/// Declares an enum of stable words. It converts to its text, and stored text compares with it.
-macro_rules! words {
-    ($(#[$doc:meta])* $name:ident { $($(#[$word_doc:meta])* $word:ident,)* }) => {
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
-        #[non_exhaustive]
-        pub enum $name {
-            $($(#[$word_doc])* $word,)*
-        }
-
+/// Makes an enum convert to its text, and stored text compare with it. The enum derives strum's `EnumString` and
+/// `IntoStaticStr`.
+macro_rules! impl_words {
+    ($name:ident) => {
         impl $name {
             /// Returns the word as it is stored and printed.
-            pub const fn as_str(self) -> &'static str {
-                match self {
-                    $(Self::$word => stringify!($word),)*
-                }
+            pub fn as_str(self) -> &'static str {
+                self.into()
             }
 
             /// Reads a stored word. It returns `None` for one that another version or program wrote.
             pub fn parse(text: &str) -> Option<Self> {
-                match text {
-                    $(stringify!($word) => Some(Self::$word),)*
-                    _ => None,
-                }
-            }
-        }
-
-        impl std::fmt::Display for $name {
-            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.pad(self.as_str())
-            }
-        }
-
-        impl AsRef<str> for $name {
-            fn as_ref(&self) -> &str {
-                self.as_str()
-            }
-        }
-
-        impl From<$name> for &'static str {
-            fn from(word: $name) -> Self {
-                word.as_str()
+                text.parse().ok()
             }
         }
 
@@ -65,4 +36,4 @@ macro_rules! words {
     };
 }
 
-pub(crate) use words;
+pub(crate) use impl_words;

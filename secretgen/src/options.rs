@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use derive_more::Display;
 use jiff::SignedDuration;
 use kindling_schemas::kinds::Kind;
 use kindling_schemas::pointer::BOOT_PATH;
@@ -118,7 +119,8 @@ impl fmt::Display for ServerUrl {
 }
 
 /// A key of a ConfigMap or Secret that holds a bundle of CA certificates.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Display)]
+#[display("key {key} of {kind} {object}")]
 pub struct CaSource {
     /// Either ConfigMap or Secret.
     pub kind: Kind,
@@ -146,11 +148,5 @@ impl FromStr for CaSource {
             object: Key::new(namespace, name),
             key: key.into(),
         })
-    }
-}
-
-impl fmt::Display for CaSource {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "key {} of {} {}", self.key, self.kind, self.object)
     }
 }

@@ -1,8 +1,8 @@
 //! What the controller works on, and what a planner answers.
 
-use std::fmt;
 use std::sync::Arc;
 
+use derive_more::Display;
 use jiff::Timestamp;
 use kindling_schemas::kinds::Stored;
 use kindling_schemas::{Key, ObjectRef, Reason, Write};
@@ -10,23 +10,31 @@ use kindling_schemas::{Key, ObjectRef, Reason, Write};
 use crate::join::Call;
 
 /// One unit of work. The queue holds each at most once.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display)]
 pub(crate) enum Task {
     /// Keeps the CA and the serving certificate.
+    #[display("certificates")]
     Certificates,
     /// Keeps the webhook's certificate.
+    #[display("webhook")]
     Webhook,
     /// Keeps one BootConfig's token, Secret and status.
+    #[display("BootConfig {_0}")]
     BootConfig(Key),
     /// Keeps one BootProfile's status.
+    #[display("BootProfile {_0}")]
     BootProfile(Key),
     /// Finds out which profiles select the changed machines of this namespace, and whether they suit them.
+    #[display("profiles of {_0}")]
     Selections(Arc<str>),
     /// Keeps the join token of the BootConfig with this key, which may be gone.
+    #[display("join token of BootConfig {_0}")]
     Join(Key),
     /// Keeps one BootConfig's IPAddressClaims. It is apart, so that the Secret never waits for one.
+    #[display("address claims of {_0}")]
     AddressClaims(Key),
     /// Gives back an adopted Secret whose label is gone. It may have no BootConfig any more.
+    #[display("Secret {_0}")]
     Release(Key),
     /// Lets a provider work on an object of its own, such as a Machine that needs a BootConfig.
     Provider(ObjectRef),
@@ -44,22 +52,6 @@ impl Task {
             | Self::AddressClaims(key)
             | Self::Release(key)
             | Self::Provider(ObjectRef { key, .. }) => key.namespace.clone(),
-        }
-    }
-}
-
-impl fmt::Display for Task {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Certificates => f.write_str("certificates"),
-            Self::Webhook => f.write_str("webhook"),
-            Self::BootConfig(key) => write!(f, "BootConfig {key}"),
-            Self::BootProfile(key) => write!(f, "BootProfile {key}"),
-            Self::Selections(namespace) => write!(f, "profiles of {namespace}"),
-            Self::Join(key) => write!(f, "join token of BootConfig {key}"),
-            Self::AddressClaims(key) => write!(f, "address claims of {key}"),
-            Self::Release(key) => write!(f, "Secret {key}"),
-            Self::Provider(object) => object.fmt(f),
         }
     }
 }

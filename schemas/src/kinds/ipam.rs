@@ -1,8 +1,8 @@
 //! The two kinds of Cluster API's IPAM contract, and the setting that asks for an address through them.
 
-use std::fmt;
 use std::net::IpAddr;
 
+use derive_more::Display;
 use ipnet::IpNet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -29,7 +29,8 @@ pub struct AddressFromPool {
 }
 
 /// Names an address pool of any IPAM provider. It displays as its kind and name.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Display, Serialize, Deserialize, JsonSchema)]
+#[display("{kind} {name}")]
 #[serde(rename_all = "camelCase")]
 pub struct PoolReference {
     /// The pool's API group, such as ipam.cluster.x-k8s.io.
@@ -38,12 +39,6 @@ pub struct PoolReference {
     pub kind: String,
     /// The pool's name.
     pub name: String,
-}
-
-impl fmt::Display for PoolReference {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.kind, self.name)
-    }
 }
 
 impl AddressFromPool {

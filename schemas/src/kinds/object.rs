@@ -1,10 +1,10 @@
 //! A decoded object: its metadata, its body, and what is wrong with it.
 
 use std::any::Any;
-use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
+use derive_more::Display;
 use serde_json::Value;
 
 use crate::kind::Kind;
@@ -41,6 +41,8 @@ impl<T> Hash for Unhashed<T> {
 }
 
 /// An object of one kind. It displays as diagnostics name it, such as `BootProfile lab/ntp`.
+#[derive(Display)]
+#[display("{kind} {}", meta.key)]
 pub struct Object<T> {
     /// The object's kind.
     pub kind: Kind,
@@ -102,12 +104,6 @@ impl<T> Object<T> {
             controller: Some(true),
             block_owner_deletion: None,
         }
-    }
-}
-
-impl<T> fmt::Display for Object<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.object_ref().fmt(f)
     }
 }
 

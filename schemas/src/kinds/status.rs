@@ -4,44 +4,47 @@
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::{AsRefStr, Display, EnumString, IntoStaticStr, VariantArray};
 
 use crate::Reason;
 use crate::json_schema::plain_enum;
-use crate::words::words;
+use crate::words::impl_words;
 
-words! {
-    /// What a condition of a BootConfig is about.
-    ConditionType {
-        /// The Secret is usable.
-        Ready,
-        /// The config can be served.
-        ConfigValid,
-        /// Machines will accept the server's certificate.
-        CertificateValid,
-        /// The machine may fetch its config. It is present only where a profile requires approval.
-        Approved,
-        /// The machine's disk has been written, so the netboot listener will not install it again.
-        Installed,
-        /// The machine has fetched its config.
-        Fetched,
-        /// The machine has reported that it has started up.
-        Booted,
-        /// The machine's Node has joined.
-        Joined,
-        /// The token has expired, or its Node has joined.
-        TokenEnded,
-        /// The server refused a request, and no fetch or rearm has come since.
-        Refused,
-        /// Someone must act: the config or the Secret is unusable, or the machine's next step is overdue.
-        Stalled,
-        /// The config or the Secret waits for something that another controller will bring.
-        Reconciling,
-        /// The fetch is overdue, but no Machine waits for it, as with a host that is not yet racked.
-        Overdue,
-        /// Cluster API has paused the BootConfig or its Cluster.
-        Paused,
-    }
+/// What a condition of a BootConfig is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, AsRefStr, Display, EnumString, IntoStaticStr)]
+#[non_exhaustive]
+pub enum ConditionType {
+    /// The Secret is usable.
+    Ready,
+    /// The config can be served.
+    ConfigValid,
+    /// Machines will accept the server's certificate.
+    CertificateValid,
+    /// The machine may fetch its config. It is present only where a profile requires approval.
+    Approved,
+    /// The machine's disk has been written, so the netboot listener will not install it again.
+    Installed,
+    /// The machine has fetched its config.
+    Fetched,
+    /// The machine has reported that it has started up.
+    Booted,
+    /// The machine's Node has joined.
+    Joined,
+    /// The token has expired, or its Node has joined.
+    TokenEnded,
+    /// The server refused a request, and no fetch or rearm has come since.
+    Refused,
+    /// Someone must act: the config or the Secret is unusable, or the machine's next step is overdue.
+    Stalled,
+    /// The config or the Secret waits for something that another controller will bring.
+    Reconciling,
+    /// The fetch is overdue, but no Machine waits for it, as with a host that is not yet racked.
+    Overdue,
+    /// Cluster API has paused the BootConfig or its Cluster.
+    Paused,
 }
+
+impl_words!(ConditionType);
 
 /// What has happened to the machine's first boot so far.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -115,7 +118,17 @@ pub struct Initialization {
 
 /// How far the first boot has come.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    VariantArray,
 )]
 #[schemars(transform = plain_enum)]
 pub enum Phase {
@@ -149,7 +162,6 @@ pub struct Condition {
     #[serde(default)]
     pub message: String,
     /// When the status last changed.
-    #[schemars(with = "String", extend("format" = "date-time"))]
     pub last_transition_time: Timestamp,
     /// The generation of the spec that this was worked out from.
     #[serde(default)]
@@ -177,7 +189,6 @@ impl Condition {
 #[serde(rename_all = "camelCase", default)]
 pub struct Fetch {
     /// When the download ended.
-    #[schemars(with = "String", extend("format" = "date-time"))]
     pub time: Timestamp,
     /// The IP address that it came from.
     pub address: String,
@@ -213,7 +224,6 @@ impl Fetch {
 #[serde(rename_all = "camelCase", default)]
 pub struct FirstFetch {
     /// When the download ended.
-    #[schemars(with = "String", extend("format" = "date-time"))]
     pub time: Timestamp,
     /// Which token it counts for: the start of its hash, and how often it had been rearmed.
     pub token: String,
@@ -256,7 +266,6 @@ pub struct NetbootStatus {
 #[serde(default)]
 pub struct MediumRequest {
     /// When the request came.
-    #[schemars(with = "String", extend("format" = "date-time"))]
     pub time: Timestamp,
     /// The IP address that it came from.
     pub address: String,
@@ -267,7 +276,6 @@ pub struct MediumRequest {
 #[serde(rename_all = "camelCase", default)]
 pub struct MachineReport {
     /// When the report came.
-    #[schemars(with = "String", extend("format" = "date-time"))]
     pub time: Timestamp,
     /// The IP address that it came from.
     pub address: String,
@@ -282,7 +290,6 @@ pub struct MachineReport {
 #[serde(rename_all = "camelCase", default)]
 pub struct Refusal {
     /// When the request came.
-    #[schemars(with = "String", extend("format" = "date-time"))]
     pub time: Timestamp,
     /// The IP address that it came from.
     pub address: String,

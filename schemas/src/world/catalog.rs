@@ -1,7 +1,9 @@
 //! Finds the objects that make up one machine, and the machines that use one object.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
+
+use itertools::Itertools;
 
 use super::addresses::AddressIndex;
 use super::hosts::HostIndex;
@@ -141,15 +143,11 @@ impl Catalog {
         self.pools.get(name).map(Some)
     }
 
-    /// Returns the BootConfigs that these profiles may concern. It may return too many.
+    /// Returns the BootConfigs that these profiles may concern, in no order. It may return too many.
     pub(super) fn users_of_profiles(&self, profiles: &[Arc<Object<BootProfile>>]) -> Vec<Key> {
-        let mut by_namespace = BTreeMap::<_, Vec<_>>::new();
-        for profile in profiles {
-            by_namespace
-                .entry(&*profile.meta.key.namespace)
-                .or_default()
-                .push(profile);
-        }
+        let by_namespace = profiles
+            .iter()
+            .into_group_map_by(|profile| &*profile.meta.key.namespace);
         let mut users = Vec::new();
         for (namespace, profiles) in by_namespace {
             for config in self

@@ -174,7 +174,7 @@ impl World {
         self.catalog.inputs_with(Arc::new(config), Some(profile))
     }
 
-    /// Returns the BootConfigs that these profiles may select. It may return too many.
+    /// Returns the BootConfigs that these profiles may select, in no order. It may return too many.
     pub fn users_of_profiles(&self, profiles: &[Arc<Object<BootProfile>>]) -> Vec<Key> {
         self.catalog.users_of_profiles(profiles)
     }

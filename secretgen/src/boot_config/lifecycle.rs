@@ -116,9 +116,7 @@ pub(super) fn record(context: &ReconcileContext, secret: &Object<Secret>, token:
                 .and_then(|fetch| TokenState::round_in(&fetch.token, &token.sha256()))
                 .unwrap_or_default(),
             waiting: !shared && context.inputs.approval() == Approval::Waiting,
-            ended: [Ending::Joined, Ending::Expired, Ending::Booted]
-                .into_iter()
-                .find(|ending| Some(ending.as_str()) == noted),
+            ended: noted.and_then(|ending| ending.parse().ok()),
             ..TokenState::default()
         }
     };

@@ -1,5 +1,6 @@
 //! The controller's part of a BootConfig's status. Events are the changes of its conditions.
 
+use itertools::Itertools;
 use jiff::Timestamp;
 use kindling_schemas::kinds::{BootConfig, Condition, Object, Phase};
 use kindling_schemas::token::Ending;
@@ -182,12 +183,10 @@ fn certificate(context: &ReconcileContext) -> Option<ConditionState> {
 }
 
 fn short_fingerprints(fingerprints: &str) -> String {
-    Vec::from_iter(
-        fingerprints
-            .split(',')
-            .map(|fingerprint| format!("{fingerprint:.12}")),
-    )
-    .join(",")
+    fingerprints
+        .split(',')
+        .map(|fingerprint| format!("{fingerprint:.12}"))
+        .join(",")
 }
 
 fn phase(context: &ReconcileContext) -> Phase {

@@ -1,5 +1,6 @@
 //! The findings that follow from a server's answer.
 
+use itertools::Itertools;
 use kindling_schemas::pointer::Route;
 use kindling_schemas::world::MachineInputs;
 use kindling_schemas::{Reason, names};
@@ -48,7 +49,7 @@ pub(super) fn fault(seen: &Observations, trust: Trust) -> Option<Finding> {
             },
         ),
         Trust::NameMissing => {
-            let names = Vec::from_iter(answer.chain.first()?.names.clone()).join(", ");
+            let names = answer.chain.first()?.names.iter().join(", ");
             Finding::new(
                 Reason::NameMissing,
                 format!("the server's certificate does not name {name}, but only: {names}"),

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
+use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
 use kindling_schemas::lifetime::later;
 use kindling_schemas::sha256_hex;
@@ -161,8 +162,7 @@ impl Bundle {
     pub(crate) fn fingerprints(&self) -> String {
         self.certificates
             .iter()
-            .map(|certificate| &*certificate.sha256)
-            .collect::<Vec<_>>()
+            .map(|certificate| &certificate.sha256)
             .join(",")
     }
 

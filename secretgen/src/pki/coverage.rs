@@ -7,6 +7,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
+use itertools::Itertools;
 use jiff::Timestamp;
 use kindling_schemas::lifetime::later;
 use rustls::pki_types::ServerName;
@@ -64,13 +65,10 @@ pub(super) fn hosts_to_record(inputs: &CertificateInputs, options: &Options) -> 
         earlier = leaf.names;
         earlier.retain(|name| *name != host && is_host(name));
     }
-    let mut uses = BTreeMap::<_, usize>::new();
-    for name in inputs
+    let uses = inputs
         .live_issuances()
         .flat_map(|token| BTreeSet::from_iter(&token.hosts))
-    {
-        *uses.entry(name).or_default() += 1;
-    }
+        .counts();
     let mut hosts = Vec::from_iter(earlier);
     hosts.sort_by_key(|name| Reverse(uses.get(name).copied()));
     hosts.insert(0, host);
