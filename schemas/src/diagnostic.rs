@@ -118,13 +118,18 @@ impl fmt::Display for Diagnostic {
     }
 }
 
+/// Returns whether this is a control character, or one of Unicode's separators of lines and paragraphs.
+pub fn is_control(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}' | '\u{2029}')
+}
+
 /// Shows text with its control characters escaped, so that it cannot add a line or drive a terminal.
 pub struct OneLine<'a>(pub &'a str);
 
 impl fmt::Display for OneLine<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.chars().try_for_each(|c| {
-            if c.is_control() || matches!(c, '\u{2028}' | '\u{2029}') {
+            if is_control(c) {
                 write!(f, "{}", c.escape_default())
             } else {
                 write!(f, "{c}")

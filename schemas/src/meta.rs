@@ -116,6 +116,21 @@ impl Meta {
         self.labels.get(key)
     }
 
+    /// Returns whether it has this label with the value `true`.
+    pub fn is_labelled(&self, key: &str) -> bool {
+        self.label(key) == Some("true")
+    }
+
+    /// Returns whether it has the label of what Kindling makes.
+    pub fn is_managed(&self) -> bool {
+        self.label(names::MANAGED_BY) == Some(names::KINDLING)
+    }
+
+    /// Returns whether it has this annotation, with any value.
+    pub fn has_annotation(&self, key: &str) -> bool {
+        self.annotation(key).is_some()
+    }
+
     /// Returns the value of an annotation.
     pub fn annotation(&self, key: &str) -> Option<&str> {
         self.annotations.get(key)

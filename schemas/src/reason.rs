@@ -401,6 +401,11 @@ pub enum Reason {
 
 impl_words!(Reason);
 
+impl Reason {
+    /// The reasons that say that a step of the first boot is late.
+    pub const OVERDUE: [Self; 3] = [Self::NeverFetched, Self::NeverBooted, Self::NeverJoined];
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

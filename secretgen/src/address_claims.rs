@@ -59,12 +59,12 @@ impl ClaimInputs {
 
     pub(crate) fn writes(&self) -> Vec<Write> {
         let config = &self.inputs.config;
-        let (key, token) = (&config.meta.key, config.body.token.as_ref());
+        let key = &config.meta.key;
         let requests = self.inputs.resolved().host().assigned.requests.iter();
         let wanted = Vec::from_iter(requests.map(|it| (it.value.claim_name(&key.name), &it.value)));
         let mut writes = Vec::new();
         // A machine whose token has ended will not fetch, so a new address would reach nobody.
-        if token.is_none_or(|state| state.ended.is_none()) {
+        if config.body.token_ending().is_none() {
             let exists = |name: &str| self.claims.iter().any(|it| *it.meta.key.name == *name);
             let missing = wanted.iter().filter(|(name, _)| !exists(name));
             writes.extend(missing.map(|(name, item)| self.create(&key.sibling(name), item)));
@@ -74,7 +74,7 @@ impl ClaimInputs {
             let is_wanted = wanted
                 .iter()
                 .any(|(name, _)| **name == *claim.meta.key.name);
-            let is_ours = claim.meta.annotation(names::BOOT_CONFIG).is_some();
+            let is_ours = claim.meta.has_annotation(names::BOOT_CONFIG);
             if !is_wanted && is_ours && self.may_release() {
                 // The first write fails if the machine has fetched since the cache was read.
                 writes.extend([Write::confirm(config), Write::delete(claim)]);
@@ -90,7 +90,7 @@ impl ClaimInputs {
     fn may_release(&self) -> bool {
         let config = &self.inputs.config.body;
         let has_booted = config.status.last_fetch.is_some()
-            || self.inputs.first_fetch().is_some()
+            || config.first_fetch().is_some()
             || (config.token.iter())
                 .any(|it| it.round > 0 || it.node.is_some() || it.ended.is_some());
         let is_fault = |it: &Diagnostic| it.is_error() && it.reason != Reason::AddressPending;

@@ -51,6 +51,11 @@ impl ConditionState {
     }
 }
 
+/// Returns whether Ready says that the pointer is in its Secret, even if the Machine cannot be pointed at that.
+pub(crate) fn is_issued(ready: &Condition) -> bool {
+    ready.reason == Reason::Issued || ready.reason == Reason::PatchRefused
+}
+
 /// Returns whether a failure with this reason is an ordinary wait, which ends with no edit to the config.
 pub(crate) fn is_wait(reason: &str) -> bool {
     matches!(

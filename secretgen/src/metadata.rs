@@ -14,10 +14,6 @@ pub(crate) fn managed(annotation: Option<(&str, String)>) -> ObjectMeta {
     }
 }
 
-pub(crate) fn is_managed<T>(object: &Object<T>) -> bool {
-    object.meta.label(names::MANAGED_BY) == Some(names::KINDLING)
-}
-
 /// Returns a merge patch that sets these annotations, and removes those that are null.
 pub(crate) fn annotating(annotations: Value) -> Value {
     json!({"metadata": {"annotations": annotations}})

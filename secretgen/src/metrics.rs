@@ -15,6 +15,7 @@ use prometheus_client::metrics::MetricType;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
+use strum::VariantArray;
 
 use crate::diagnosis::is_at_rest;
 use crate::options::Options;
@@ -61,75 +62,34 @@ impl Metrics {
     }
 }
 
-const PHASES: [Phase; 6] = [
-    Phase::Pending,
-    Phase::Issued,
-    Phase::Fetched,
-    Phase::Booted,
-    Phase::Joined,
-    Phase::Expired,
-];
 const CONDITIONS: [ConditionType; 4] = [
     ConditionType::Ready,
     ConditionType::ConfigValid,
     ConditionType::CertificateValid,
     ConditionType::Approved,
 ];
-const STALLS: [Reason; 3] = [
-    Reason::NeverFetched,
-    Reason::NeverBooted,
-    Reason::NeverJoined,
-];
 
-/// Counts of BootConfigs. Each array follows the order of its constant.
-#[derive(Default)]
-struct FleetStats {
-    phases: [u64; PHASES.len()],
-    unmet: [u64; CONDITIONS.len()],
-    stalled: [u64; STALLS.len()],
-    cross_signed: u64,
-    stranded: u64,
-}
-
-impl FleetStats {
-    fn count(inputs: &CertificateInputs, options: &Options) -> Self {
-        let accepted = accepted_cas(inputs, options, Timestamp::now());
-        let mut stats = Self::default();
-        for config in &inputs.boot_configs {
-            let status = &config.body.status;
-            for (count, phase) in stats.phases.iter_mut().zip(PHASES) {
-                *count += u64::from(status.phase.unwrap_or(Phase::Pending) == phase);
-            }
-            for (count, kind) in stats.unmet.iter_mut().zip(CONDITIONS) {
-                let unmet = status
-                    .condition(kind)
-                    .filter(|it| !it.is_true() && !is_at_rest(&config.body, it));
-                *count += u64::from(unmet.is_some());
-            }
-            let stall = status
-                .condition(ConditionType::Stalled)
-                .filter(|it| it.is_true());
-            for (count, reason) in stats.stalled.iter_mut().zip(STALLS) {
-                *count += u64::from(stall.is_some_and(|it| it.reason == reason));
-            }
-            let live = config.body.token.as_ref().filter(|state| state.is_live());
-            let (Some(state), Some(bundle)) = (live, &inputs.bundle) else {
-                continue;
-            };
-            let cas = || state.mint.ca.split(',');
-            if !cas().any(|ca| accepted.contains(ca)) {
-                stats.stranded += 1;
-            } else if !cas().any(|ca| {
-                bundle
-                    .certificates
-                    .iter()
-                    .any(|current| current.sha256 == ca)
-            }) {
-                stats.cross_signed += 1;
-            }
+/// Counts the live tokens of an earlier CA: those whose CA still verifies the server, and those whose CA does not.
+fn count_stale_pointers(inputs: &CertificateInputs, options: &Options) -> (usize, usize) {
+    let Some(bundle) = &inputs.bundle else {
+        return (0, 0);
+    };
+    let accepted = accepted_cas(inputs, options, Timestamp::now());
+    let is_current = |ca| bundle.certificates.iter().any(|it| it.sha256 == ca);
+    let (mut cross_signed, mut stranded) = (0, 0);
+    for state in inputs
+        .boot_configs
+        .iter()
+        .filter_map(|it| it.body.live_token())
+    {
+        let cas = || state.mint.ca.split(',');
+        if !cas().any(|ca| accepted.contains(ca)) {
+            stranded += 1;
+        } else if !cas().any(is_current) {
+            cross_signed += 1;
         }
-        stats
     }
+    (cross_signed, stranded)
 }
 
 struct FleetCollector {
@@ -153,49 +113,57 @@ impl Collector for FleetCollector {
         else {
             return Ok(());
         };
-        let stats = FleetStats::count(&inputs, &self.options);
-        let mut gauges = |name, help, label: &str, values: &[String], counts: &[u64]| {
+        let configs = || inputs.boot_configs.iter().map(|config| &config.body);
+        let mut gauges = |name, help, label: &str, series: &[(String, usize)]| {
             let mut family = encoder.encode_descriptor(name, help, None, MetricType::Gauge)?;
-            let mut series = values.iter().zip(counts);
-            series.try_for_each(|(value, count)| {
+            series.iter().try_for_each(|(value, count)| {
                 family
                     .encode_family(&[(label, value.as_str())])?
                     .encode_gauge(count)
             })
         };
-        let phases = PHASES.map(|phase| format!("{phase:?}"));
+
+        let phases = Phase::VARIANTS.iter().map(|&phase| {
+            let in_phase =
+                configs().filter(|it| it.status.phase.unwrap_or(Phase::Pending) == phase);
+            (format!("{phase:?}"), in_phase.count())
+        });
         gauges(
             "boot_configs",
             "BootConfigs",
             "phase",
-            &phases,
-            &stats.phases,
+            &Vec::from_iter(phases),
         )?;
+
+        let unmet = CONDITIONS.map(|kind| {
+            let unmet = configs().filter(|config| {
+                config
+                    .status
+                    .condition(kind)
+                    .is_some_and(|it| !it.is_true() && !is_at_rest(config, it))
+            });
+            (kind.into(), unmet.count())
+        });
         let help = "BootConfigs with a condition that is False";
-        gauges(
-            "unmet_conditions",
-            help,
-            "condition",
-            &CONDITIONS.map(String::from),
-            &stats.unmet,
-        )?;
+        gauges("unmet_conditions", help, "condition", &unmet)?;
+
+        let stalled = Reason::OVERDUE.map(|reason| {
+            let stalls = configs()
+                .filter_map(|config| config.status.condition(ConditionType::Stalled))
+                .filter(|it| it.is_true() && it.reason == reason);
+            (reason.into(), stalls.count())
+        });
         let help = "Machines whose next step is overdue";
-        gauges(
-            "stalled_machines",
-            help,
-            "reason",
-            &STALLS.map(String::from),
-            &stats.stalled,
-        )?;
+        gauges("stalled_machines", help, "reason", &stalled)?;
+
+        let (cross_signed, stranded) = count_stale_pointers(&inputs, &self.options);
+        let stale = [
+            ("linked".into(), cross_signed),
+            ("stranded".into(), stranded),
+        ];
         let help = "Live tokens that were issued under an earlier CA";
-        let states = ["linked", "stranded"].map(String::from);
-        gauges(
-            "stale_pointers",
-            help,
-            "state",
-            &states,
-            &[stats.cross_signed, stats.stranded],
-        )?;
+        gauges("stale_pointers", help, "state", &stale)?;
+
         let Some(bundle) = &inputs.bundle else {
             return Ok(());
         };

@@ -420,8 +420,7 @@ impl Reconciler {
 
 /// Returns the oldest spec that similar machines have lately asked for, if this one may still fetch.
 fn oldest_spec(world: &World, config: &Object<BootConfig>) -> Option<Spec> {
-    let token = config.body.token.as_ref();
-    let will_fetch = token.is_none_or(|state| state.ended.is_none());
+    let will_fetch = config.body.token_ending().is_none();
     world.oldest_spec_beside(config).filter(|_| will_fetch)
 }
 

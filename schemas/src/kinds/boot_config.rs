@@ -16,7 +16,7 @@ use crate::json_schema::{Rule, require};
 use crate::local::LocalFiles;
 use crate::meta::is_applied;
 use crate::report::Stage;
-use crate::token::{Ending, Token, TokenState, is_same_hash};
+use crate::token::{Ending, Issuance, Token, TokenState, is_same_hash};
 use crate::{Diagnostic, Digest, Meta, Reason};
 
 const POOL: Rule = Rule {
@@ -84,6 +84,26 @@ impl BootConfig {
     /// Returns whether someone applies it from a manifest, and would undo or conflict with a change to its spec.
     pub fn is_applied(&self) -> bool {
         self.spec.is_applied.0
+    }
+
+    /// Returns the state of its token, live or ended, unless one is yet to be issued.
+    pub fn minted_token(&self) -> Option<&TokenState> {
+        self.token.as_ref().filter(|state| state.is_minted())
+    }
+
+    /// Returns the state of its token, if one has been issued and has not ended.
+    pub fn live_token(&self) -> Option<&TokenState> {
+        self.token.as_ref().filter(|state| state.is_live())
+    }
+
+    /// Returns why its token has ended, if it has.
+    pub fn token_ending(&self) -> Option<Ending> {
+        self.token.as_ref()?.ended
+    }
+
+    /// Returns the issuance of each token that a machine may still boot with.
+    pub fn live_issuances(&self) -> impl Iterator<Item = &Issuance> {
+        self.token.iter().flat_map(TokenState::live_issuances)
     }
 
     /// Returns the first fetch since the token was issued or rearmed, as far as it has been recorded.
@@ -167,8 +187,7 @@ impl BootConfig {
 
     /// Returns whether its token is live, and no machine has used it yet or many may.
     pub fn awaits_a_fetch(&self) -> bool {
-        let lives = self.token.as_ref().is_some_and(TokenState::is_live);
-        lives && (self.is_shared() || self.first_fetch().is_none())
+        self.live_token().is_some() && (self.is_shared() || self.first_fetch().is_none())
     }
 
     /// Returns the name of its pool, if it has one.

@@ -4,7 +4,7 @@ use std::net::Ipv6Addr;
 
 use serde_json::Value;
 
-use super::decode::{self, Reference, foreign_structs, non_empty};
+use super::decode::{self, ForeignCondition, Reference, foreign_structs, non_empty};
 use super::object::{Body, Object};
 use crate::kind::{Kind, group_of};
 use crate::{Diagnostic, Meta, ObjectRef};
@@ -103,18 +103,14 @@ foreign_structs! {
     struct CapiClusterStatus {
         initialization: Initialization,
         control_plane_ready: bool,
-        conditions: Vec<ClusterCondition>,
+        conditions: Vec<ForeignCondition>,
     }
 
     struct Initialization {
         control_plane_initialized: bool,
     }
 
-    struct ClusterCondition {
-        #[serde(rename = "type")]
-        kind: String,
-        status: String,
-    }
+
 }
 
 impl Body for CapiCluster {
@@ -126,14 +122,14 @@ impl Body for CapiCluster {
             Ok(_) => format!("[{host}]:{port}"),
             Err(_) => format!("{host}:{port}"),
         };
-        let mut conditions = status.conditions.iter();
+
         Self {
             paused: spec.paused,
             endpoint: (!host.is_empty() && port > 0).then_some(endpoint),
             // The first flag is v1beta2's, and the second v1beta1's. Both versions have the condition.
             control_plane_initialized: status.initialization.control_plane_initialized
                 || status.control_plane_ready
-                || conditions.any(|it| it.kind == "ControlPlaneInitialized" && it.status == "True"),
+                || decode::is_true(&status.conditions, "ControlPlaneInitialized"),
         }
     }
 }

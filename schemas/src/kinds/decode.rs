@@ -99,6 +99,19 @@ foreign_structs! {
         pub(crate) namespace: String,
         pub(crate) name: String,
     }
+
+    /// A condition of another project's kind.
+    pub(super) struct ForeignCondition {
+        r#type: String,
+        status: String,
+    }
+}
+
+/// Returns whether the condition of this type is there, and is true.
+pub(super) fn is_true(conditions: &[ForeignCondition], kind: &str) -> bool {
+    conditions
+        .iter()
+        .any(|it| it.r#type == kind && it.status == "True")
 }
 
 /// Go writes an unset string as an empty one, so the two mean the same.

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::decode::{self, Reference, foreign_structs, non_empty};
+use super::decode::{self, ForeignCondition, Reference, foreign_structs, non_empty};
 use super::object::Body;
 use crate::{Diagnostic, Meta, Reason};
 
@@ -113,24 +113,21 @@ foreign_structs! {
     }
 
     struct OsBuildStatus {
-        conditions: Vec<OsBuildCondition>,
+        conditions: Vec<ForeignCondition>,
     }
 
-    struct OsBuildCondition {
-        r#type: String,
-        status: String,
-    }
+
 }
 
 impl Body for OsBuild {
     fn decode(object: &Value, _: &Meta, problems: &mut Vec<Diagnostic>) -> Self {
         let spec: OsBuildSpec = decode::foreign(object, "spec", problems);
         let status: OsBuildStatus = decode::foreign(object, "status", problems);
-        let mut conditions = status.conditions.iter();
+
         Self {
             os_config: non_empty(spec.os_config.name),
             machine_config: non_empty(spec.machine_config.name),
-            succeeded: conditions.any(|it| it.r#type == "Succeeded" && it.status == "True"),
+            succeeded: decode::is_true(&status.conditions, "Succeeded"),
         }
     }
 }

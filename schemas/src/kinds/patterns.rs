@@ -50,7 +50,7 @@ impl Body for MachineSet {
     fn decode(object: &Value, meta: &Meta, problems: &mut Vec<Diagnostic>) -> Self {
         let mut machine = decode_made::<Machine>(&made_from(object, meta), problems);
         // The webhook would do this when the Machine is created.
-        if machine.meta.label(names::PER_MACHINE) == Some("true") {
+        if machine.meta.is_labelled(names::PER_MACHINE) {
             machine.body.user_data = Some(SecretReference {
                 field: machine.body.reference_field(),
                 name: names::PLACEHOLDER_SECRET.into(),

@@ -176,11 +176,7 @@ impl Condition {
 
     /// Returns whether it says that a step of the first boot is late. `Stalled` has other reasons too.
     pub fn is_overdue(&self) -> bool {
-        let is_late = matches!(
-            Reason::parse(&self.reason),
-            Some(Reason::NeverFetched | Reason::NeverBooted | Reason::NeverJoined)
-        );
-        is_late && self.is_true()
+        self.is_true() && Reason::OVERDUE.iter().any(|reason| self.reason == *reason)
     }
 }
 

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use super::decode;
 use super::raw_json::RawJson;
 use super::settings::Settings;
-use crate::diagnostic::quoted;
+use crate::diagnostic::{is_control, quoted};
 use crate::limits::Size;
 use crate::template::{
     check_syntax, holds_template, mentions_variable, take_fixed_entries, template_fields,
@@ -182,17 +182,14 @@ pub(crate) fn decode_expanded(
 }
 
 fn check_value(name: &str, value: &Value) -> Option<Diagnostic> {
-    let has_control = |text: &str| {
-        text.contains(|c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}'))
-    };
     let field = FieldPath::from("spec.values").join(name);
     let (reason, message, hint) = match value {
-        _ if has_control(name) => (
+        _ if name.contains(is_control) => (
             Reason::InvalidValue,
             format!("the name {} has a control character", quoted(name)),
             "remove it",
         ),
-        Value::String(text) if has_control(text) => (
+        Value::String(text) if text.contains(is_control) => (
             Reason::InvalidValue,
             "has a line break or another control character".into(),
             "keep a value to one line; write `>-` or quotes in place of `|`",

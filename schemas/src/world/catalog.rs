@@ -39,12 +39,9 @@ pub(super) struct Catalog {
 
 impl Catalog {
     /// Gathers a machine's inputs, apart from the problems that other machines give it.
-    pub(super) fn inputs(&self, config: Arc<Object<BootConfig>>) -> MachineInputs {
-        self.inputs_with(config, None)
-    }
-
-    /// Does the same, but with `only_profile`, if that is given, in place of the profiles that select the machine.
-    pub(super) fn inputs_with(
+    ///
+    /// If `only_profile` is given, it takes the place of the profiles that select the machine.
+    pub(super) fn inputs(
         &self,
         config: Arc<Object<BootConfig>>,
         only_profile: Option<Arc<Object<BootProfile>>>,

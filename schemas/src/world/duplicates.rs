@@ -89,7 +89,7 @@ impl ClaimIndex {
                 .map(|config| Claimant {
                     rank: Rank::of(&config),
                     claims: match &old {
-                        _ if edited.contains(key) => claim_ids(&catalog.inputs(config)),
+                        _ if edited.contains(key) => claim_ids(&catalog.inputs(config, None)),
                         Some(old) => old.claims.clone(),
                         None => Box::default(),
                     },

@@ -153,7 +153,7 @@ impl HostIndex {
         let mut macs: Vec<_> = listed
             .map(|nic| names::normal_mac(&nic.mac_address))
             .collect();
-        if config.meta.annotation(names::HOST_FOR).is_some() {
+        if config.meta.has_annotation(names::HOST_FOR) {
             let consumer = consumer_of(config);
             found.lookups.extend(consumer.clone().map(Lookup::Consumer));
             match self.host_for(objects, consumer) {
@@ -284,9 +284,9 @@ impl HostIndex {
         // The controller sees every Secret, and must judge as the server does, which sees only the labelled ones.
         let (label, value) = names::HOST_SECRET;
         let secret = objects.get::<Secret>(key).filter(|secret| {
-            let has = |label, value| secret.meta.label(label) == Some(value);
-            (objects.access.everywhere || has(label, value) || has(names::SOURCE, "true"))
-                && !has(names::MANAGED_BY, names::KINDLING)
+            let meta = &secret.meta;
+            let is_labelled = meta.label(label) == Some(value) || meta.is_labelled(names::SOURCE);
+            (objects.access.everywhere || is_labelled) && !meta.is_managed()
         });
         let Some(secret) = secret else {
             let message =

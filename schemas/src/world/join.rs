@@ -142,8 +142,10 @@ impl MachineInputs {
 
     /// Returns whether the machine is at a step at which it may have a join token.
     pub fn may_join(&self) -> bool {
-        let token = self.config.body.token.as_ref();
-        token.is_some_and(|token| token.is_live() && !token.joined)
+        self.config
+            .body
+            .live_token()
+            .is_some_and(|token| !token.joined)
             && self.approval() != Approval::Waiting
     }
 
@@ -160,7 +162,7 @@ impl MachineInputs {
             let message = "the join token was deleted when the Node joined";
             return error(Reason::Joined, message, &hint);
         }
-        if join.target.is_none() && config.meta.annotation(names::MACHINE_ENV).is_none() {
+        if join.target.is_none() && !config.meta.has_annotation(names::MACHINE_ENV) {
             let message = "names no cluster, and no Cluster API Machine owns the BootConfig";
             return error(Reason::InvalidJoin, message, "give kubeconfigSecretRef");
         }

@@ -173,10 +173,10 @@ fn reference(source: &IgnitionSource) -> Option<(Kind, &KeyReference)> {
 /// Returns whether an object may be a source. The label is its owner's consent, but no label gives away a Secret
 /// that Kindling itself keeps.
 pub(super) fn is_offered(kind: Kind, meta: &Meta) -> bool {
-    let own = meta.label(names::MANAGED_BY) == Some(names::KINDLING)
+    let own = meta.is_managed()
         || meta.label(names::ADOPT).is_some()
-        || meta.annotation(names::BOOT_CONFIG).is_some();
-    meta.label(names::SOURCE) == Some("true") && !(kind == Kind::Secret && own)
+        || meta.has_annotation(names::BOOT_CONFIG);
+    meta.is_labelled(names::SOURCE) && !(kind == Kind::Secret && own)
 }
 
 /// Finds the sources of a machine's layers, in the order of merging. They are always of its own namespace.

@@ -155,7 +155,7 @@ impl World {
 
     /// Returns all that a machine's config is rendered from.
     pub fn inputs(&self, config: Arc<Object<BootConfig>>) -> MachineInputs {
-        let mut inputs = self.catalog.inputs(config);
+        let mut inputs = self.catalog.inputs(config, None);
         let duplicates = self.claims.duplicates(&inputs);
         inputs.problems.extend(duplicates);
         self.catalog
@@ -171,7 +171,7 @@ impl World {
         let metadata =
             serde_json::json!({"namespace": profile.meta.key.namespace, "name": "(none)"});
         let config = Object::decode(&serde_json::json!({"metadata": metadata}));
-        self.catalog.inputs_with(Arc::new(config), Some(profile))
+        self.catalog.inputs(Arc::new(config), Some(profile))
     }
 
     /// Returns the BootConfigs that these profiles may select, in no order. It may return too many.

@@ -44,11 +44,7 @@ impl ReconcileContext {
 
     /// Returns the token's state, unless a token is yet to be issued.
     pub(super) fn token(&self) -> Option<&TokenState> {
-        self.config()
-            .body
-            .token
-            .as_ref()
-            .filter(|state| state.is_minted())
+        self.config().body.minted_token()
     }
 
     /// Returns the name of the machine's Node, once that has joined.

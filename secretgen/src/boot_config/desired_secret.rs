@@ -105,7 +105,7 @@ impl<'a> DesiredSecret<'a> {
                 .iter()
                 .map(|(name, value)| (*name, Some(value.clone()))),
         );
-        let ended = config.body.token.as_ref().and_then(|state| state.ended);
+        let ended = config.body.token_ending();
         let annotations = vec![
             (names::BOOT_CONFIG, Some(config.meta.key.name.to_string())),
             (

@@ -26,7 +26,7 @@ pub(super) fn next_writes(context: &ReconcileContext) -> Option<Vec<Write>> {
     let config = context.config();
     let (mut annotations, mut event) = (json!({}), None);
     for request in [names::REARM, names::REPLACE_TOKEN] {
-        if config.meta.annotation(request).is_some() {
+        if config.meta.has_annotation(request) {
             annotations[request] = Value::Null;
         }
     }
@@ -52,7 +52,7 @@ fn next_state(context: &ReconcileContext, mut state: TokenState) -> TokenState {
     // A restore creates the object anew, and perhaps with a higher number than its token's state has.
     let is_raised = asked > state.rearm_generation && meta.generation > 1;
     state.rearm_generation = state.rearm_generation.max(asked);
-    let rearm = is_raised || meta.annotation(names::REARM).is_some();
+    let rearm = is_raised || meta.has_annotation(names::REARM);
     // Whoever has the key of a compromised CA may have taken a token by posing as the server. That does not
     // concern the pointers that carry an outside CA.
     let is_compromised =
@@ -127,7 +127,7 @@ pub(super) fn record(context: &ReconcileContext, secret: &Object<Secret>, token:
     };
     let mut annotations = json!({names::TOKEN_STATE: state.to_annotation()});
     // This saves the provider that binds the BootConfig to its machine a write of its own.
-    if config.body.token.is_none() && config.meta.annotation(names::MACHINE_ID).is_some() {
+    if config.body.token.is_none() && config.meta.has_annotation(names::MACHINE_ID) {
         annotations[names::BOUND_AS] = json!(config.meta.uid);
     }
     Write::patch(config, annotating(annotations))

@@ -166,11 +166,7 @@ fn ready_once_joined(
 fn certificate(context: &ReconcileContext) -> Option<ConditionState> {
     let (config, certificates) = (context.config(), &context.certificates);
     let health = certificates.health.clone()?;
-    let mut live = config
-        .body
-        .token
-        .iter()
-        .flat_map(|state| state.live_issuances());
+    let mut live = config.body.live_issuances();
     if !health.is_true || live.all(|token| certificates.accepts(&token.ca)) {
         return Some(health);
     }

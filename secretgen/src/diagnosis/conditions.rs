@@ -5,6 +5,7 @@ use kindling_schemas::{ConditionType, Reason};
 
 use super::observations::Answer;
 use super::refusal::has_lost_its_cause;
+use crate::condition::is_issued;
 
 /// Each condition with the status that means a fault. Causes come before their effects.
 const FAULTS: [(ConditionType, bool); 8] = [
@@ -49,9 +50,8 @@ fn is_harmless(config: &BootConfig, condition: &Condition) -> bool {
 /// A BootConfig may outlive its Machine. A pool's BootConfig leaves the installer's Secret alone until it is adopted.
 /// A machine whose token has ended gets no claim for a pool that a layer has added since.
 pub(crate) fn is_at_rest(config: &BootConfig, condition: &Condition) -> bool {
-    let has_ended = config.token.as_ref().is_some_and(|it| it.ended.is_some());
     condition.reason == Reason::MachineDeleted
-        || condition.reason == Reason::AddressPending && has_ended
+        || condition.reason == Reason::AddressPending && config.token_ending().is_some()
         || condition.reason == Reason::SecretConflict && config.is_shared()
 }
 
@@ -59,10 +59,8 @@ pub(crate) fn is_at_rest(config: &BootConfig, condition: &Condition) -> bool {
 pub fn has_current_pointer(config: &BootConfig) -> bool {
     let ready = config.status.condition(ConditionType::Ready);
     let paused = config.status.condition(ConditionType::Paused);
-    config.token.as_ref().is_some_and(|state| state.is_live())
-        && ready.is_none_or(|ready| {
-            ready.reason == Reason::Issued || ready.reason == Reason::PatchRefused
-        })
+    config.live_token().is_some()
+        && ready.is_none_or(is_issued)
         && !paused.is_some_and(Condition::is_true)
 }
 

@@ -257,8 +257,7 @@ fn has_own_finding(
 
 /// The Secret follows a change of CA, but the user data of a launched machine does not.
 fn stale_ca(seen: &Observations) -> Option<Finding> {
-    let token = seen.own_inputs()?.config.body.token.as_ref();
-    let first_cas = &token.filter(|state| state.is_minted())?.mint.ca;
+    let first_cas = &seen.own_inputs()?.config.body.minted_token()?.mint.ca;
     let is_stale = match &seen.pointer {
         None => has_stale_ca(&seen.conditions),
         Some(pointer) => {

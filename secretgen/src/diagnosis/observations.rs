@@ -45,6 +45,7 @@ pub struct Observations {
 }
 
 /// What a pointer trusts and where it leads. It holds no credential.
+#[derive(Default)]
 #[non_exhaustive]
 pub struct ObservedPointer {
     /// The config server's URL.
@@ -62,9 +63,7 @@ impl ObservedPointer {
     pub fn of(pointer: &Pointer) -> Self {
         let mut observed = Self {
             server: pointer.server(),
-            authorities: Vec::new(),
-            has_remote_ca: false,
-            has_broken_ca: false,
+            ..Self::default()
         };
         for authority in pointer.authorities() {
             match authority {

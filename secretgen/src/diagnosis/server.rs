@@ -34,14 +34,14 @@ pub fn probe_findings(probe: &Probe, inputs: Option<&MachineInputs>) -> Vec<Find
 pub(super) fn fault(seen: &Observations, trust: Trust) -> Option<Finding> {
     let (name, answer, secret) = (host(seen.server()?), seen.answer()?, seen.secret.as_ref()?);
     // The Secret of an ended token is not kept up to date until the token is rearmed.
-    if secret.meta.annotation(names::TOKEN_ENDED).is_some() {
+    if secret.meta.has_annotation(names::TOKEN_ENDED) {
         return None;
     }
     Some(match trust {
         Trust::Untrusted => Finding::new(
             Reason::StaleCA,
             "no CA in the pointer verifies the server's certificate",
-            if secret.meta.annotation(names::BOOT_CONFIG).is_some() {
+            if secret.meta.has_annotation(names::BOOT_CONFIG) {
                 "check that the controller runs, and that the bundle of --ca-from has the certificate's issuer. \
                  Then launch the machine again"
             } else {

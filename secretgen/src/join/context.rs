@@ -78,7 +78,7 @@ fn demand_of(
     cluster: Option<&str>,
     dependencies: &mut BTreeSet<Dependency>,
 ) -> Demand {
-    let Some(token) = config.body.token.as_ref().filter(|it| it.is_live()) else {
+    let Some(token) = config.body.live_token() else {
         return Demand::Unwanted;
     };
     let boot_token = token.sha256.clone();

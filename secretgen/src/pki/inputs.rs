@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use k8s_openapi::api::core::v1;
 use kindling_schemas::kinds::{BootConfig, ConfigMap, Kind, Object};
-use kindling_schemas::token::{Issuance, TokenState};
+use kindling_schemas::token::Issuance;
 use kindling_schemas::{World, Write, names};
 use serde_json::json;
 
@@ -48,15 +48,11 @@ impl CertificateInputs {
         }
     }
 
-    pub(super) fn tokens(&self) -> impl Iterator<Item = &TokenState> {
-        self.boot_configs
-            .iter()
-            .filter_map(|config| config.body.token.as_ref())
-    }
-
     /// Returns how each token that a machine may still boot with was issued.
     pub(super) fn live_issuances(&self) -> impl Iterator<Item = &Issuance> {
-        self.tokens().flat_map(TokenState::live_issuances)
+        self.boot_configs
+            .iter()
+            .flat_map(|config| config.body.live_issuances())
     }
 
     pub(super) fn published_annotation(&self, name: &str) -> Option<&str> {

@@ -99,7 +99,8 @@ impl OwnCa<'_> {
     /// A new CA would strand the machines that hold the last one, so it is made only if there was none.
     fn plan_first_ca(&self) -> Result<CaAction, ConditionState> {
         let inputs = self.inputs;
-        let was_in_use = inputs.published.is_some() || inputs.tokens().next().is_some();
+        let was_in_use = inputs.published.is_some()
+            || inputs.boot_configs.iter().any(|it| it.body.token.is_some());
         if was_in_use && inputs.published_annotation(OUTSIDE_CA).is_none() {
             let key = &inputs.ca.key;
             let message =
@@ -178,7 +179,7 @@ impl OwnCa<'_> {
         let epoch = epoch.or(map.meta.annotation(EPOCH));
         let is_current = map.body.data.text(names::CA_BUNDLE_KEY) == Some(&pem)
             && map.meta.annotation(EPOCH) == epoch
-            && map.meta.annotation(OUTSIDE_CA).is_none();
+            && !map.meta.has_annotation(OUTSIDE_CA);
         let patch = json!({
             "metadata": {"labels": {names::MANAGED_BY: names::KINDLING}, "annotations": {EPOCH: epoch, OUTSIDE_CA: null}},
             "data": {names::CA_BUNDLE_KEY: pem},

@@ -10,7 +10,7 @@ use kindling_schemas::{Key, World, Write};
 use serde_json::json;
 
 use super::certificate::Bundle;
-use crate::metadata::{is_managed, managed};
+use crate::metadata::managed;
 
 pub(super) const TLS_CERT: &str = "tls.crt";
 pub(super) const TLS_KEY: &str = "tls.key";
@@ -48,7 +48,7 @@ impl TlsSecret {
     pub(super) fn is_foreign(&self) -> bool {
         self.stored
             .as_ref()
-            .is_some_and(|secret| !is_managed(secret))
+            .is_some_and(|secret| !secret.meta.is_managed())
     }
 
     /// Creates the Secret, or sets these keys and this annotation and leaves the rest.

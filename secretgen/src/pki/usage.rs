@@ -26,11 +26,7 @@ pub struct CaUse {
 pub fn authorities(world: &World, system_namespace: &str, now: Timestamp) -> Vec<CaUse> {
     let mut holders = BTreeMap::<String, Vec<Key>>::new();
     for config in world.all::<BootConfig>() {
-        let live = config
-            .body
-            .token
-            .iter()
-            .flat_map(|state| state.live_issuances());
+        let live = config.body.live_issuances();
         for sha256 in BTreeSet::from_iter(live.flat_map(|token| token.ca.split(','))) {
             holders
                 .entry(sha256.into())

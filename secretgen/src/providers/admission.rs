@@ -98,7 +98,7 @@ fn decide(request: &Request, namespaces: &BTreeSet<String>) -> Decision {
         .unwrap_or_default();
     let trial = request.dry_run == Some(true) && generated.starts_with(TEMPLATE_TRIAL);
     let body = &machine.body;
-    if machine.meta.label(names::PER_MACHINE) != Some("true") {
+    if !machine.meta.is_labelled(names::PER_MACHINE) {
         Decision::Leave
     } else if !namespaces.contains(&*machine.meta.key.namespace) && !namespaces.contains("") {
         Decision::Warn("Kindling does not watch this namespace")

@@ -108,7 +108,7 @@ impl Provider for ClusterApi {
     fn claims(&self, world: &World, config: &Object<BootConfig>) -> bool {
         let meta = &config.meta;
         // A folder has no Cluster API to wait for, and the Machine API's BootConfigs copy any label of their Machine.
-        if world.pool_access().everywhere || meta.annotation(names::MACHINE_ID).is_some() {
+        if world.pool_access().everywhere || meta.has_annotation(names::MACHINE_ID) {
             return false;
         }
         let is_marked = meta
@@ -146,7 +146,7 @@ impl Provider for ClusterApi {
                 return paused(format!("{cluster} has spec.paused"));
             }
             None if is_being_moved => return Gate::Skip(None),
-            _ if meta.annotation(PAUSED).is_some() => {
+            _ if meta.has_annotation(PAUSED) => {
                 return paused(format!("it has the annotation {PAUSED}"));
             }
             _ => {}

@@ -6,7 +6,7 @@ use kindling_schemas::{Key, ObjectRef, Reason, World, Write, names};
 use serde_json::json;
 
 use super::provider::{Provider, ProviderKind};
-use crate::metadata::{is_managed, repair_owner};
+use crate::metadata::repair_owner;
 use crate::plan::{Plan, Task};
 
 pub(super) struct Pools;
@@ -67,7 +67,7 @@ impl Provider for Pools {
                 );
                 Plan::warning(&*pool, Reason::NameConflict, &message)
             }
-            Some(config) if is_managed(&config) => {
+            Some(config) if config.meta.is_managed() => {
                 Plan::writing(repair_owner(&config, pool.as_owner()))
             }
             Some(_) => Plan::default(),

@@ -56,8 +56,8 @@ impl Original {
 
 /// Returns whether the Secret's owner has handed it to Kindling.
 pub(crate) fn is_offered(secret: &Object<Secret>) -> bool {
-    secret.meta.label(names::ADOPT) == Some("true")
-        && (is_adopted(secret) || secret.meta.annotation(names::BOOT_CONFIG).is_none())
+    secret.meta.is_labelled(names::ADOPT)
+        && (is_adopted(secret) || !secret.meta.has_annotation(names::BOOT_CONFIG))
 }
 
 /// Returns whether Kindling has taken the Secret over and saved its original contents.
@@ -119,7 +119,7 @@ pub(crate) fn adopt(
         Some(saved) => {
             serde_json::from_slice(saved).map_err(|_| cannot(&"the saved original is damaged"))?
         }
-        None if secret.meta.annotation(names::BOOT_CONFIG).is_some() => {
+        None if secret.meta.has_annotation(names::BOOT_CONFIG) => {
             return Err(cannot(&"the saved original is gone"));
         }
         None => Original::of(secret),

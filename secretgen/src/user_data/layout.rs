@@ -58,7 +58,7 @@ pub(crate) fn belongs_to(secret: &Object<Secret>, config: &Object<BootConfig>) -
 }
 
 pub(crate) fn is_shared(secret: &Object<Secret>) -> bool {
-    secret.meta.annotation(names::SHARED).is_some()
+    secret.meta.has_annotation(names::SHARED)
 }
 
 pub(crate) fn issuance_of(secret: &Object<Secret>) -> Issuance {

@@ -15,7 +15,8 @@ use kindling_schemas::{ConditionType, Key, ObjectRef, Reason, World, Write, name
 use serde_json::{Value, json};
 
 use super::provider::{Gate, Provider, ProviderKind, ProviderMachine};
-use crate::metadata::{annotating, is_managed, repair_owner};
+use crate::condition::is_issued;
+use crate::metadata::{annotating, repair_owner};
 use crate::plan::{Plan, Task};
 use crate::user_data::adoption;
 use crate::user_data::layout::{USER_DATA, belongs_to, secret_key};
@@ -124,7 +125,7 @@ impl Provider for MachineApi {
     }
 
     fn claims(&self, _: &World, config: &Object<BootConfig>) -> bool {
-        config.meta.annotation(names::MACHINE_ID).is_some()
+        config.meta.has_annotation(names::MACHINE_ID)
     }
 
     fn gate(&self, world: &World, config: &Object<BootConfig>, _: Timestamp) -> Gate {
@@ -271,7 +272,7 @@ fn secret_of(world: &World, config: &Object<BootConfig>) -> Option<Arc<Object<Se
 
 /// Ends the token of an earlier Machine of this name. `guard` fails if the cache is wrong about the Machine.
 fn end_predecessor(world: &World, config: &Object<BootConfig>, guard: Write) -> Plan {
-    if !is_managed(config) {
+    if !config.meta.is_managed() {
         return Plan::writing([guard, unbind(config)]);
     }
     let mut writes = vec![guard, Write::confirm(config)];
@@ -313,7 +314,7 @@ fn generate(world: &World, machine: &Object<Machine>, now: Timestamp) -> Plan {
     let key = &machine.meta.key;
     let has_foreign_secret = !names_placeholder(machine)
         && world.get::<Secret>(&secret_key(key)).is_some_and(|secret| {
-            secret.meta.annotation(names::BOOT_CONFIG).is_none() && !adoption::is_offered(&secret)
+            !secret.meta.has_annotation(names::BOOT_CONFIG) && !adoption::is_offered(&secret)
         });
     // The user data of a launched Machine is frozen, so a new token would only be one more that nobody holds.
     if machine.body.launched || in_control_plane_set(machine) || has_foreign_secret {
@@ -367,7 +368,7 @@ fn next_write(
     config: &Object<BootConfig>,
 ) -> Option<Write> {
     let bound_to = config.meta.annotation(names::MACHINE_ID);
-    if is_managed(config) && bound_to.is_some() {
+    if config.meta.is_managed() && bound_to.is_some() {
         let repair = repair_owner(config, machine.as_owner());
         if repair.is_some() || config.body.token.is_none() {
             return repair;
@@ -392,21 +393,10 @@ fn hand_over(
     machine: &Object<Machine>,
     config: &Object<BootConfig>,
 ) -> Option<Write> {
-    let is_issued = config
-        .body
-        .token
-        .as_ref()
-        .is_some_and(|state| state.is_minted())
-        && config
-            .body
-            .status
-            .condition(ConditionType::Ready)
-            .is_some_and(|ready| {
-                ready.reason == Reason::Issued || ready.reason == Reason::PatchRefused
-            });
-    let is_done =
-        !names_placeholder(machine) && machine.meta.annotation(names::MACHINE_ID).is_some();
-    if is_done || !is_issued || in_control_plane_set(machine) {
+    let ready = config.body.status.condition(ConditionType::Ready);
+    let has_pointer = config.body.minted_token().is_some() && ready.is_some_and(is_issued);
+    let is_done = !names_placeholder(machine) && machine.meta.has_annotation(names::MACHINE_ID);
+    if is_done || !has_pointer || in_control_plane_set(machine) {
         return None;
     }
     // The Secret may be older than the Machine, and so may not have been checked against its limit.
