@@ -71,8 +71,10 @@ pub struct Claim {
 /// Returns what the layers claim once they are merged.
 #[deprecated(note = "use `resolve::HostSettings::claims`")]
 pub fn claims(layers: &[Layer<'_>]) -> Vec<Claim> {
-    let claims = ResolvedMachine::from(layers).host().claims().into_iter();
-    claims
+    ResolvedMachine::from(layers)
+        .host()
+        .claims()
+        .into_iter()
         .map(|claim| Claim {
             what: claim.value,
             layer: claim.origin.layer,
@@ -100,8 +102,9 @@ impl MachineInputs {
     /// Returns the layers above the pool's.
     #[deprecated(note = "use `resolved().layers()`")]
     pub fn layers(&self) -> Vec<Layer<'_>> {
-        let layers = self.resolved().layers().iter();
-        layers
+        self.resolved()
+            .layers()
+            .iter()
             .map(|layer| Layer {
                 object: layer.origin.object.to_string(),
                 field: &layer.origin.root,

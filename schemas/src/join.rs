@@ -23,12 +23,15 @@ pub fn secret_key(config: &Key) -> Key {
 /// Returns the BootConfig whose join token this Secret holds, if it is such a Secret. It may not exist.
 pub fn boot_config_of(secret: &Object<Secret>) -> Option<Key> {
     secret.meta.annotation(names::JOIN_STATE)?;
-    let config = (secret.meta.key).sibling(secret.meta.annotation(names::BOOT_CONFIG)?);
+    let config = secret
+        .meta
+        .key
+        .sibling(secret.meta.annotation(names::BOOT_CONFIG)?);
     (secret_key(&config) == secret.meta.key).then_some(config)
 }
 
 /// All that is known of a join token but the token itself. It is kept in an annotation of the Secret.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct JoinState {
     /// The hash of the boot token that it was made for. No other boot token gets it.
@@ -78,7 +81,7 @@ pub enum JoinTarget {
 }
 
 /// The time for which a join token works.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Validity {
     /// When it was made or last renewed.
     pub renewed: Timestamp,
@@ -118,7 +121,7 @@ pub struct KubeadmFacts {
 }
 
 /// Why the controller could not make, renew or delete a join token.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct JoinProblem {
     /// The text of a [`Reason`].
     pub reason: String,

@@ -13,8 +13,10 @@ use serde_json::{Value, json};
 pub(crate) fn of<T: JsonSchema + 'static>() -> Arc<Value> {
     static SCHEMAS: Mutex<BTreeMap<TypeId, Arc<Value>>> = Mutex::new(BTreeMap::new());
     let mut schemas = SCHEMAS.lock().unwrap_or_else(PoisonError::into_inner);
-    let entry = schemas.entry(TypeId::of::<T>());
-    entry.or_insert_with(generate::<T>).clone()
+    schemas
+        .entry(TypeId::of::<T>())
+        .or_insert_with(generate::<T>)
+        .clone()
 }
 
 fn generate<T: JsonSchema>() -> Arc<Value> {

@@ -106,8 +106,10 @@ impl Meta {
 
     /// Hashes what a config could be rendered from. An annotation counts unless it is known not to matter.
     pub(crate) fn digest(&self) -> Digest {
-        let annotations = self.annotations.iter();
-        let rendered = annotations.filter(|(key, _)| !names::BOOKKEEPING.contains(key));
+        let rendered = self
+            .annotations
+            .iter()
+            .filter(|(key, _)| !names::BOOKKEEPING.contains(key));
         Digest::of_fields(&(&self.key, &self.labels, Vec::from_iter(rendered)))
     }
 

@@ -147,8 +147,9 @@ impl Pointer {
         if self.is_spec_2() {
             return Ok(Spec::V2_2);
         }
-        let spec = self.version().parse();
-        spec.map_err(|_| PointerError::UnknownSpec)
+        self.version()
+            .parse()
+            .map_err(|_| PointerError::UnknownSpec)
     }
 
     /// Returns the URL of its config server, without the parts that may hold a credential.
@@ -197,7 +198,8 @@ impl Pointer {
         let [(old, old_url)] = &self.likeliest_servers()[..] else {
             return Err(PointerError::NoSingleServer);
         };
-        let (old, had_tls) = ((*old).clone(), old_url.scheme() == "https");
+        let old = (*old).clone();
+        let had_tls = old_url.scheme() == "https";
         let mut new = target.reference(spec);
         if let Some(Value::Array(headers)) = new.get_mut("httpHeaders") {
             let others = items(&old["httpHeaders"]).filter(|header| !is_authorization(header));
@@ -288,7 +290,8 @@ impl Pointer {
 
 impl Target<'_> {
     fn reference(&self, spec: Spec) -> Value {
-        let (url, token) = (self.url, self.token.expose());
+        let url = self.url;
+        let token = self.token.expose();
         // Before spec 3.1, Ignition sends no headers.
         if spec < Spec::V3_1 {
             return json!({"source": format!("{url}?token={token}")});

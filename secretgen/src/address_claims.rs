@@ -39,8 +39,9 @@ impl ClaimInputs {
         now: Timestamp,
         dependencies: &mut BTreeSet<Dependency>,
     ) -> Option<Self> {
-        let config = world.get::<BootConfig>(key);
-        let config = config.filter(|it| !it.meta.deleting && !it.body.is_shared())?;
+        let config = world
+            .get::<BootConfig>(key)
+            .filter(|it| !it.meta.deleting && !it.body.is_shared())?;
         let provider = providers::claimant(world, &config, dependencies);
         dependencies.extend(IPAM_KINDS.map(|kind| (kind, key.namespace.clone())));
         let is_open = matches!(provider.gate(world, &config, now), Gate::Open { .. });
@@ -60,8 +61,12 @@ impl ClaimInputs {
     pub(crate) fn writes(&self) -> Vec<Write> {
         let config = &self.inputs.config;
         let key = &config.meta.key;
-        let requests = self.inputs.resolved().host().assigned.requests.iter();
-        let wanted = Vec::from_iter(requests.map(|it| (it.value.claim_name(&key.name), &it.value)));
+        let requests = &self.inputs.resolved().host().assigned.requests;
+        let wanted = Vec::from_iter(
+            requests
+                .iter()
+                .map(|it| (it.value.claim_name(&key.name), &it.value)),
+        );
         let mut writes = Vec::new();
         // A machine whose token has ended will not fetch, so a new address would reach nobody.
         if config.body.token_ending().is_none() {
@@ -91,7 +96,9 @@ impl ClaimInputs {
         let config = &self.inputs.config.body;
         let has_booted = config.status.last_fetch.is_some()
             || config.first_fetch().is_some()
-            || (config.token.iter())
+            || config
+                .token
+                .iter()
                 .any(|it| it.round > 0 || it.node.is_some() || it.ended.is_some());
         let is_fault = |it: &Diagnostic| it.is_error() && it.reason != Reason::AddressPending;
         let network = &self.inputs.resolved().host().network;

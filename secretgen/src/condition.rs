@@ -38,8 +38,9 @@ impl ConditionState {
         generation: i64,
         now: Timestamp,
     ) -> Condition {
-        let mut stored = stored.iter();
-        let unchanged = stored.find(|it| it.kind == kind && it.is_true() == self.is_true);
+        let unchanged = stored
+            .iter()
+            .find(|it| it.kind == kind && it.is_true() == self.is_true);
         Condition {
             kind: kind.into(),
             status: if self.is_true { "True" } else { "False" }.into(),

@@ -244,7 +244,8 @@ impl Controller {
             self.backoff.remove(&task);
             return self.queue.done(task);
         }
-        let (store, metrics) = (self.store.clone(), self.metrics.clone());
+        let store = self.store.clone();
+        let metrics = self.metrics.clone();
         let earlier = self.writes_to_follow(&task);
         self.writing.insert(task.clone(), CancellationToken::new());
         let over = self.writing[&task].clone().drop_guard();
@@ -268,8 +269,11 @@ impl Controller {
             return Vec::new();
         };
         let is_beside = |other: &Task| matches!(other, Task::BootConfig(key) if key.namespace == profile.namespace);
-        let beside = self.writing.iter().filter(|(other, _)| is_beside(other));
-        beside.map(|(_, over)| over.clone()).collect()
+        self.writing
+            .iter()
+            .filter(|(other, _)| is_beside(other))
+            .map(|(_, over)| over.clone())
+            .collect()
     }
 
     fn finish(&mut self, outcome: Result<Outcome, JoinError>) {
@@ -284,8 +288,9 @@ impl Controller {
             // The writes have changed the cache, which brings the task back if it has more to do.
             self.backoff.remove(&task);
         } else {
-            let backoff = self.backoff.entry(task.clone());
-            let delay = backoff
+            let delay = self
+                .backoff
+                .entry(task.clone())
                 .or_insert(Backoff::new(FIRST_RETRY_DELAY))
                 .next_delay(MAX_RETRY_DELAY);
             // A conflict is routine. A namespace whose writes keep failing must not go ahead of the others.

@@ -95,8 +95,8 @@ impl FromStr for ServerUrl {
     fn from_str(text: &str) -> Result<Self, InvalidOption> {
         let url = Url::parse(text)
             .ok()
-            .filter(|url| url.scheme() == "https" && url.has_host());
-        let url = url.ok_or(InvalidOption("write it as https://HOST:PORT"))?;
+            .filter(|url| url.scheme() == "https" && url.has_host())
+            .ok_or(InvalidOption("write it as https://HOST:PORT"))?;
         let extras = url.query().is_some() || url.fragment().is_some() || url.password().is_some();
         if url.path() != "/" || !url.username().is_empty() || extras {
             return Err(InvalidOption("leave out the path, query and user name"));

@@ -101,7 +101,9 @@ impl Queue {
         };
         for priority in [Priority::Urgent, Priority::Bulk] {
             let line = priority as usize;
-            while let Some(namespace) = (self.namespaces.values_mut())
+            while let Some(namespace) = self
+                .namespaces
+                .values_mut()
                 .filter(|it| it.running < limit && !it.lines[line].is_empty())
                 .min_by_key(|it| it.lines[line].front().map(|(place, _)| *place))
             {

@@ -52,10 +52,11 @@ impl Gathered {
         match self {
             Self::BootConfig(context) => vec![&context.inputs],
             Self::BootProfile(inputs) => Vec::from_iter(&inputs.alone),
-            Self::Selections(machines) => {
-                let present = machines.iter().filter_map(|(_, it)| it.as_ref());
-                present.map(|(inputs, _)| inputs).collect()
-            }
+            Self::Selections(machines) => machines
+                .iter()
+                .filter_map(|(_, it)| it.as_ref())
+                .map(|(inputs, _)| inputs)
+                .collect(),
             _ => Vec::new(),
         }
     }
@@ -408,8 +409,9 @@ impl Reconciler {
             warn!(reason = health.reason, "{}", health.message);
         }
         if next != *self.certificates {
-            let configs = inputs.boot_configs.iter();
-            plan.enqueue = configs
+            plan.enqueue = inputs
+                .boot_configs
+                .iter()
                 .map(|config| Task::BootConfig(config.meta.key.clone()))
                 .collect();
             self.certificates = Arc::new(next);

@@ -51,7 +51,8 @@ impl Body for CapiMachine {
     fn decode(object: &Value, _: &Meta, problems: &mut Vec<Diagnostic>) -> Self {
         let spec: CapiMachineSpec = decode::foreign(object, "spec", problems);
         let status: CapiMachineStatus = decode::foreign(object, "status", problems);
-        let (config, infrastructure) = (spec.bootstrap.config_ref, spec.infrastructure_ref);
+        let config = spec.bootstrap.config_ref;
+        let infrastructure = spec.infrastructure_ref;
         // v1beta2 has `apiGroup`, and v1beta1 has `apiVersion`.
         let groups = [&config.api_group, group_of(&config.api_version)];
         let is_ours =
@@ -73,8 +74,14 @@ impl Object<CapiMachine> {
     /// Returns its Cluster, and its BootConfig if it names one.
     pub(crate) fn references(&self) -> Vec<ObjectRef> {
         let named = |kind, name: &String| ObjectRef::new(kind, self.meta.key.sibling(name));
-        let config = (self.body.boot_config.iter()).map(|name| named(Kind::BootConfig, name));
-        (config.chain([named(Kind::CapiCluster, &self.body.cluster)])).collect()
+        let config = self
+            .body
+            .boot_config
+            .iter()
+            .map(|name| named(Kind::BootConfig, name));
+        config
+            .chain([named(Kind::CapiCluster, &self.body.cluster)])
+            .collect()
     }
 }
 

@@ -132,8 +132,10 @@ impl Body for IpAddressClaim {
     fn decode(object: &Value, meta: &Meta, problems: &mut Vec<Diagnostic>) -> Self {
         let ClaimSpec { pool_ref } = decode::foreign(object, "spec", problems);
         let status: ClaimStatus = decode::foreign(object, "status", problems);
-        let mut conditions = status.conditions.into_iter();
-        let failure = conditions.find(|it| it.r#type == "Ready" && it.status == "False");
+        let failure = status
+            .conditions
+            .into_iter()
+            .find(|it| it.r#type == "Ready" && it.status == "False");
         Self {
             pool: PoolReference {
                 api_group: pool_ref.api_group,
@@ -170,13 +172,17 @@ impl AddressSpec {
             error("spec.address", message)
         })?;
         let length = u8::try_from(self.prefix).ok().filter(|it| *it > 0);
-        let address = length.and_then(|length| IpNet::new(ip, length).ok());
-        let address = address.ok_or_else(|| {
-            let message = format!("{} is not a prefix length for {ip}", self.prefix);
-            error("spec.prefix", message)
-        })?;
-        let gateway = self.gateway.parse::<IpAddr>().ok();
-        let gateway = gateway.filter(|gateway| gateway.is_ipv6() == ip.is_ipv6());
+        let address = length
+            .and_then(|length| IpNet::new(ip, length).ok())
+            .ok_or_else(|| {
+                let message = format!("{} is not a prefix length for {ip}", self.prefix);
+                error("spec.prefix", message)
+            })?;
+        let gateway = self
+            .gateway
+            .parse::<IpAddr>()
+            .ok()
+            .filter(|gateway| gateway.is_ipv6() == ip.is_ipv6());
         if gateway.is_none() && !self.gateway.is_empty() {
             let message = format!("{} is not a gateway for {ip}", quoted(&self.gateway));
             return Err(error("spec.gateway", message));

@@ -189,13 +189,17 @@ foreign_structs! {
 
 /// Reads vSphere's `network`. Other platforms have a field of that name with another form.
 fn vsphere_devices(object: &Value, problems: &mut Vec<Diagnostic>) -> Vec<NetworkDevice> {
-    let (value, mut found) = (&object["spec"]["providerSpec"]["value"], Vec::new());
+    let value = &object["spec"]["providerSpec"]["value"];
+    let mut found = Vec::new();
     if value["kind"] != VSPHERE {
         return Vec::new();
     }
     let network: VSphereNetwork = decode::foreign(value, "network", &mut found);
-    let found = found.into_iter();
-    problems.extend(found.map(|problem| problem.under("spec.providerSpec.value")));
+    problems.extend(
+        found
+            .into_iter()
+            .map(|problem| problem.under("spec.providerSpec.value")),
+    );
     let device = |device: VSphereDevice| NetworkDevice {
         ip_addrs: device.ip_addrs,
         gateway: device.gateway,
@@ -233,7 +237,7 @@ impl Body for Machine {
             Some(platform) if platform.field == USER_DATA => (bare_metal, usual),
             Some(_) => (usual, bare_metal),
         };
-        let addresses = status.addresses.into_iter();
+
         let node = non_empty(status.node_ref.name);
         Self {
             provider,
@@ -243,7 +247,9 @@ impl Body for Machine {
                 .gcp_metadata
                 .iter()
                 .any(|item| item.key == "user-data"),
-            addresses: addresses
+            addresses: status
+                .addresses
+                .into_iter()
                 .filter_map(|entry| non_empty(entry.address))
                 .collect(),
             devices: vsphere_devices(object, problems),

@@ -65,7 +65,8 @@ impl Selector {
         let sets = self
             .requirements()
             .filter(|it| matches!(it.operator, Operator::In));
-        (labels.map(|(key, value)| (key, std::slice::from_ref(value))))
+        labels
+            .map(|(key, value)| (key, std::slice::from_ref(value)))
             .chain(sets.map(|it| (&it.key, it.values.as_deref().unwrap_or_default())))
     }
 
@@ -137,8 +138,10 @@ impl Requirement {
         } else {
             (term, Operator::Exists, Vec::new())
         };
-        let is_word =
-            |word: &str| (word.chars()).all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+        let is_word = |word: &str| {
+            word.chars()
+                .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+        };
         let key = key.trim();
         let values = Vec::from_iter(values.into_iter().map(|value| value.trim().to_owned()));
         let is_key = key

@@ -96,9 +96,10 @@ impl Settings {
 
     /// Returns the items of `network.addressesFromPools`.
     pub(crate) fn addresses_from_pools(&self) -> &[AddressFromPool] {
-        let items = self.network.as_ref();
-        let items = items.and_then(|network| network.addresses_from_pools.as_deref());
-        items.unwrap_or_default()
+        self.network
+            .as_ref()
+            .and_then(|network| network.addresses_from_pools.as_deref())
+            .unwrap_or_default()
     }
 }
 

@@ -119,7 +119,8 @@ pub(super) fn prepare(settings: &mut Settings, spec: &Value, problems: &mut Vec<
         return;
     }
     let (mut network, mut rest) = (Map::new(), Map::new());
-    let (mut has_templates, mut references) = (false, Vec::new());
+    let mut has_templates = false;
+    let mut references = Vec::new();
     for (name, value) in given {
         let setting = FieldPath::from("spec").join(name);
         if may_hold_templates(name) && holds_template(value) {
@@ -132,8 +133,11 @@ pub(super) fn prepare(settings: &mut Settings, spec: &Value, problems: &mut Vec<
             let is_reference = |field: &FieldPath| REFERENCES.iter().any(|it| field.contains(it));
             let named = fields.into_iter().filter(is_reference);
             references.extend(named.filter_map(|field| field.strip_prefix("spec")));
-            let errors = check_syntax(value).into_iter();
-            problems.extend(errors.map(|error| error.under(setting.as_str())));
+            problems.extend(
+                check_syntax(value)
+                    .into_iter()
+                    .map(|error| error.under(setting.as_str())),
+            );
         }
         // A setting that has an error already would only repeat it for each machine.
         let is_its_error = |it: &Diagnostic| it.is_error() && it.field_path().starts_with(&setting);
@@ -165,7 +169,8 @@ fn put_off_value_errors(
     templates: &[FieldPath],
     problems: &mut Vec<Diagnostic>,
 ) -> bool {
-    let (before, templates) = (problems.len(), HashSet::<_>::from_iter(templates));
+    let before = problems.len();
+    let templates = HashSet::<_>::from_iter(templates);
     problems.retain(|problem| {
         let field = problem.field_path();
         problem.reason != Reason::InvalidValue || field != *setting && !templates.contains(&field)

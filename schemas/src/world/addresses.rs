@@ -88,7 +88,8 @@ impl AddressIndex {
         old: Option<&AnyObject>,
         new: Option<&AnyObject>,
     ) -> Vec<Key> {
-        let (mut machines, mut claims) = (Vec::new(), Vec::new());
+        let mut machines = Vec::new();
+        let mut claims = Vec::new();
         match id.kind {
             Kind::IpAddressClaim => {
                 let [old, new] = [old, new].map(|claim| boot_config_of(claim?));
@@ -116,9 +117,12 @@ impl AddressIndex {
     }
 
     pub(super) fn claims_of(&self, objects: &Objects, boot_config: &Key) -> Vec<Arc<Claim>> {
-        let keys = self.claims.find([boot_config]).into_iter();
-        let claims = keys.filter_map(|key| objects.get(key));
-        claims.take(MAX_CLAIMS_READ).collect()
+        self.claims
+            .find([boot_config])
+            .into_iter()
+            .filter_map(|key| objects.get(key))
+            .take(MAX_CLAIMS_READ)
+            .collect()
     }
 
     /// Gathers the addresses that pools and the provider have given to a machine. A stand-in gets examples.
@@ -174,8 +178,11 @@ impl AddressIndex {
             let message = format!("{claim} for {pool} is being deleted");
             return Err(pending(message, "wait until the IPAM provider lets it go"));
         }
-        let keys = self.addresses.find([&claim.meta.key]).into_iter();
-        let mut addresses = keys.filter_map(|key| objects.get::<IpAddress>(key));
+        let mut addresses = self
+            .addresses
+            .find([&claim.meta.key])
+            .into_iter()
+            .filter_map(|key| objects.get::<IpAddress>(key));
         let found = addresses.find(|address| match &claim.body.address {
             Some(name) => **name == *address.meta.key.name,
             // The address of an earlier claim of this name is about to go to someone else.
@@ -222,11 +229,12 @@ impl AddressIndex {
         }
         let mut network = ProviderNetwork::default();
         let parse_ip = |text: &String| {
-            let ip = text.parse::<IpAddr>();
-            ip.map_err(|_| format!("{} is not an IP address", quoted(text)))
+            text.parse::<IpAddr>()
+                .map_err(|_| format!("{} is not an IP address", quoted(text)))
         };
         for (index, device) in devices.iter().enumerate() {
-            let (mut addresses, mut gateway) = (Vec::new(), None);
+            let mut addresses = Vec::new();
+            let mut gateway = None;
             for text in &device.ip_addrs {
                 let unreadable = |_| format!("{} is not an address with a prefix", quoted(text));
                 addresses.push(text.parse::<IpNet>().map_err(unreadable)?);
@@ -257,8 +265,12 @@ impl AddressIndex {
                 address,
                 gateway: gateway.filter(|ip: &IpAddr| ip.is_ipv6() == address.addr().is_ipv6()),
             };
-            (network.nics).push(addresses.iter().map(IpNet::addr).collect());
-            (network.addresses).extend(addresses.into_iter().map(with_gateway));
+            network
+                .nics
+                .push(addresses.iter().map(IpNet::addr).collect());
+            network
+                .addresses
+                .extend(addresses.into_iter().map(with_gateway));
             for server in &device.nameservers {
                 network.nameservers.push(parse_ip(server)?);
             }
@@ -287,7 +299,12 @@ fn check_owner(claim: &Claim, config: &Object<BootConfig>) -> Result<(), Diagnos
     if is_foreign_claim(claim, &config.meta.key) {
         let message = format!("{claim} for {pool} belongs to another object");
         Err(pending(message, "delete that claim"))
-    } else if (claim.meta.owners.iter()).all(|owner| owner.uid != config.meta.uid) {
+    } else if claim
+        .meta
+        .owners
+        .iter()
+        .all(|owner| owner.uid != config.meta.uid)
+    {
         let message = format!("{claim} for {pool} is not owned by this BootConfig yet");
         Err(pending(message, "start the controller, which adopts it"))
     } else {
@@ -304,7 +321,7 @@ fn provider_devices(config: &Object<BootConfig>) -> Result<Vec<NetworkDevice>, S
         return Err(format!("it passes the limit of {MAX_ANNOTATION} bytes"));
     }
     let devices: Vec<NetworkDevice> =
-        serde_json::from_str(text).map_err(|_| "it is not a list of devices".to_owned())?;
+        serde_json::from_str(text).map_err(|_| "it is not a list of devices")?;
     let pools = devices.iter().map(|device| device.pools);
     if pools.fold(0, usize::saturating_add) > MAX_POOL_ADDRESSES {
         return Err(format!("it passes the limit of {MAX_POOL_ADDRESSES} pools"));

@@ -46,7 +46,8 @@ impl Catalog {
         config: Arc<Object<BootConfig>>,
         only_profile: Option<Arc<Object<BootProfile>>>,
     ) -> MachineInputs {
-        let (objects, key) = (&self.objects, &config.meta.key);
+        let objects = &self.objects;
+        let key = &config.meta.key;
         let mut problems = config.problems.clone();
         let mut pool = self.pool_of(&config).unwrap_or_else(|problem| {
             problems.push(problem.under("spec.pool").of(&config));
@@ -56,7 +57,7 @@ impl Catalog {
         let host_labels = inventory.host.as_ref().map(|host| &host.meta().labels);
         let mut profiles = match only_profile {
             Some(profile) => vec![profile],
-            None => (self.profiles).selecting(objects, &config.meta, host_labels),
+            None => self.profiles.selecting(objects, &config.meta, host_labels),
         };
         self.stand_ins.add_required(objects, &config, &mut profiles);
         problems.extend(
@@ -76,7 +77,8 @@ impl Catalog {
 
         let pattern = self.stand_ins.pattern_of(key);
         let assignments =
-            (self.addresses).assignments(objects, &config, pattern.is_some(), &mut problems);
+            self.addresses
+                .assignments(objects, &config, pattern.is_some(), &mut problems);
         let subject = allowance.map(|_| Subject {
             config: config.clone(),
             host: inventory.host.clone(),
@@ -174,7 +176,8 @@ impl Catalog {
                 .iter()
                 .map(|(kind, key)| ObjectRef::new(*kind, key.clone())),
         );
-        let (mut configs, mut profiles) = (BTreeSet::new(), Vec::new());
+        let mut configs = BTreeSet::new();
+        let mut profiles = Vec::new();
         for user in self.source_users.find(&changed) {
             if user.kind == Kind::BootProfile {
                 profiles.extend(self.objects.get(&user.key));

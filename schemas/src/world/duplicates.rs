@@ -180,13 +180,12 @@ fn claim_ids(inputs: &MachineInputs) -> Box<[Digest]> {
         return Box::default();
     }
     // One claim past the limit is kept, which is how `duplicates` knows of it.
-    let claims = inputs
+    inputs
         .resolved()
         .name_and_network()
         .claims()
         .into_iter()
-        .take(MAX_CLAIMS + 1);
-    claims
+        .take(MAX_CLAIMS + 1)
         .map(|claim| claim_id(&inputs.config.meta.key, &claim))
         .collect()
 }

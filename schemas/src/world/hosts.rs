@@ -196,8 +196,10 @@ impl HostIndex {
     }
 
     fn look_up<'a>(&self, objects: &'a Objects, lookups: &[Lookup]) -> Vec<&'a AnyObject> {
-        let ids = self.results.find(lookups).into_iter();
-        ids.filter_map(|id| objects.get_any(id.kind, &id.key))
+        self.results
+            .find(lookups)
+            .into_iter()
+            .filter_map(|id| objects.get_any(id.kind, &id.key))
             .collect()
     }
 

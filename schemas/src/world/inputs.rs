@@ -120,7 +120,8 @@ impl MachineInputs {
 
     /// Returns whether the machine needs approval, and has it.
     pub fn approval(&self) -> Approval {
-        let (config, pool) = (&self.config, self.config.body.pool().unwrap_or_default());
+        let config = &self.config;
+        let pool = config.body.pool().unwrap_or_default();
         if !self
             .profiles
             .iter()
@@ -237,8 +238,10 @@ impl MachineInputs {
 
     /// Returns whether a layer asks for an address from a pool.
     pub fn uses_address_pools(&self) -> bool {
-        let mut layers = self.resolved.written_layers().iter();
-        layers.any(|layer| !layer.settings().addresses_from_pools().is_empty())
+        self.resolved
+            .written_layers()
+            .iter()
+            .any(|layer| !layer.settings().addresses_from_pools().is_empty())
     }
 
     /// Returns the kinds whose objects give this machine a layer, or could, each with its namespace. That of a

@@ -56,8 +56,9 @@ impl JoinInputs {
     ) -> Option<Self> {
         // A setting that names no one method is reported with the other faults of settings, when it is rendered.
         let method = resolved.join_references()?.ok()?;
-        let target = target(objects, config, pool, &method);
-        let target = target.map_err(|problem| problems.push(problem)).ok()?;
+        let target = target(objects, config, pool, &method)
+            .map_err(|problem| problems.push(problem))
+            .ok()?;
         // A pool that cannot be used has an error of its own.
         if target == Some(JoinTarget::OpenShift) && pool.is_none() {
             return None;
@@ -154,7 +155,8 @@ impl MachineInputs {
     /// This is not among `problems`, because a config can be checked and shown without the token. It is then
     /// rendered with a placeholder, so a server must ask here first.
     pub fn join_problem(&self, now: Timestamp) -> Option<Diagnostic> {
-        let (join, config) = (self.join.as_ref()?, &self.config);
+        let join = self.join.as_ref()?;
+        let config = &self.config;
         let error =
             |reason, message: &str, hint: &str| Some(join.origin.error(reason, message, hint));
         if config.body.token.as_ref().is_some_and(|token| token.joined) {
@@ -177,8 +179,10 @@ impl MachineInputs {
             return error(reason, &problem.message, &problem.hint);
         }
         let state = join.state.as_ref().filter(|state| !state.revoked);
-        let secret = join.secret.as_ref();
-        let has_token = secret.is_some_and(|it| it.body.data.text(join::TOKEN_KEY).is_some());
+        let has_token = join
+            .secret
+            .as_ref()
+            .is_some_and(|it| it.body.data.text(join::TOKEN_KEY).is_some());
         let message = match state.and_then(|state| state.validity) {
             Some(validity) if has_token && now < validity.serve_until() => return None,
             Some(_) => "the join token has not been renewed",

@@ -131,9 +131,9 @@ impl Managed {
             Diagnostic::error(Reason::RenderedConfigNotFound, field, message, hint)
         };
         let name = name.ok_or_else(|| not_found("names no rendered MachineConfig yet".into()))?;
-        let rendered = objects.get::<MachineConfig>(&Key::cluster(name));
-        let rendered =
-            rendered.ok_or_else(|| not_found(format!("there is no MachineConfig {name:?}")))?;
+        let rendered = objects
+            .get::<MachineConfig>(&Key::cluster(name))
+            .ok_or_else(|| not_found(format!("there is no MachineConfig {name:?}")))?;
         let controller = objects.get::<ControllerConfig>(&Key::cluster(CONTROLLER_CONFIG)).ok_or_else(|| {
             let message = format!(
                 "the pool names a rendered config, but there is no ControllerConfig {CONTROLLER_CONFIG}"
@@ -206,8 +206,8 @@ fn kubeconfig(
     );
     let token = token
         .and_then(|token| str::from_utf8(token).ok())
-        .filter(|token| !token.is_empty());
-    let token = token.ok_or_else(|| missing("a bootstrap `token`", &hint))?;
+        .filter(|token| !token.is_empty())
+        .ok_or_else(|| missing("a bootstrap `token`", &hint))?;
     let bundle = objects.get::<ConfigMap>(&Key::new(NAMESPACE, CA_CONFIG_MAP));
     let bundle = bundle
         .as_ref()

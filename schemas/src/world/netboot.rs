@@ -17,7 +17,11 @@ impl MachineInputs {
     /// Returns whether its boot media install it to a disk.
     pub fn installs(&self) -> bool {
         self.has_own_netboot()
-            && (self.resolved().host().netboot.as_ref())
+            && self
+                .resolved()
+                .host()
+                .netboot
+                .as_ref()
                 .is_some_and(|it| it.install_device.is_some())
     }
 

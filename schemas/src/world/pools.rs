@@ -73,13 +73,15 @@ impl PoolIndex {
 
     /// Gathers every pool anew, and returns the BootConfigs whose pool has changed or does not exist.
     pub(super) fn reindex(&mut self, objects: &Objects) -> Vec<Key> {
-        let pools = objects.all::<Pool>().map(|pool| {
-            (
-                pool.meta.key.name.clone(),
-                Arc::new(self.gather(objects, pool)),
-            )
-        });
-        let pools = pools.collect();
+        let pools = objects
+            .all::<Pool>()
+            .map(|pool| {
+                (
+                    pool.meta.key.name.clone(),
+                    Arc::new(self.gather(objects, pool)),
+                )
+            })
+            .collect();
         let before = std::mem::replace(&mut self.pools, pools);
         let mut users = Vec::new();
         for config in objects.all::<BootConfig>() {

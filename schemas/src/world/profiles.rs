@@ -67,7 +67,8 @@ impl ProfileIndex {
             })
         });
         let fullest = |buckets: &Vec<_>| buckets.iter().map(|it| self.profiles.count(it)).max();
-        (choices.filter(|buckets| !buckets.is_empty()))
+        choices
+            .filter(|buckets| !buckets.is_empty())
             .min_by_key(fullest)
             .unwrap_or_else(|| vec![Bucket::new(&profile.meta, None)])
     }

@@ -138,7 +138,8 @@ pub(super) fn index_keys(user: &AnyObject) -> Vec<ObjectRef> {
 
 /// Returns the key under which the index has the templates that may name this object, if it is a source.
 pub(super) fn templates_for(object: &AnyObject) -> Option<(Kind, Key)> {
-    let (kind, meta) = (object.kind(), object.meta());
+    let kind = object.kind();
+    let meta = object.meta();
     is_offered(kind, meta).then(|| (kind, meta.key.sibling(ANY_NAME)))
 }
 
@@ -186,7 +187,8 @@ pub(super) fn of_layers(
     resolved: &ResolvedMachine,
     problems: &mut Vec<Diagnostic>,
 ) -> Vec<Source> {
-    let (mut sources, mut named) = (Vec::new(), 0);
+    let mut sources = Vec::new();
+    let mut named = 0;
     for layer in resolved.layers_with_references() {
         let Some(list) = &layer.settings().ignition_from else {
             continue;
@@ -296,7 +298,8 @@ fn find(
     resolved: &ResolvedMachine,
     given: &Given<&IgnitionSource>,
 ) -> Result<Source, Diagnostic> {
-    let (item, origin) = (given.value, &given.origin);
+    let item = given.value;
+    let origin = &given.origin;
     if let (None, None, Some(path)) = (&item.secret_key_ref, &item.config_map_key_ref, &item.file) {
         let files = resolved.local_files(origin.layer);
         return find_file(&files, path, origin.join("file"));

@@ -104,9 +104,10 @@ impl SpecIndex {
         if changed.is_empty() {
             return Vec::new();
         }
-        let users = objects
+        objects
             .all::<BootConfig>()
-            .filter(|config| changed.contains_key(&group(config)));
-        users.map(|config| config.meta.key.clone()).collect()
+            .filter(|config| changed.contains_key(&group(config)))
+            .map(|config| config.meta.key.clone())
+            .collect()
     }
 }

@@ -32,8 +32,8 @@ impl StandIns {
     /// Notes every pattern, and returns the Machines and BootConfigs to add for them.
     pub(super) fn add_all(&mut self, objects: &Objects) -> Vec<AnyObject> {
         let sets = objects.all::<MachineSet>().map(|set| {
-            let (machine, gets_host) =
-                (set.body.machine.clone(), set.body.machine.body.gets_host());
+            let machine = set.body.machine.clone();
+            let gets_host = set.body.machine.body.gets_host();
             (machine as AnyObject, set as AnyObject, gets_host)
         });
         let templates = objects.all::<BootConfigTemplate>().map(|template| {
@@ -81,8 +81,9 @@ impl StandIns {
     ) -> Option<StandIn> {
         let pattern = self.0.get(&config.meta.key)?;
         let mut host_values = BTreeMap::new();
-        let beside = objects.in_namespace(Kind::BootProfile, &config.meta.key.namespace);
-        let profiles = beside.filter_map(downcast::<BootProfile>);
+        let profiles = objects
+            .in_namespace(Kind::BootProfile, &config.meta.key.namespace)
+            .filter_map(downcast::<BootProfile>);
         for profile in profiles.filter(|_| pattern.gets_host) {
             let body = &profile.body;
             let selects = body
@@ -111,7 +112,8 @@ impl StandIns {
         let Some(pattern) = self.0.get(&inputs.config.meta.key) else {
             return;
         };
-        let (own, id) = (inputs.config.to_string(), pattern.object.object_ref());
+        let own = inputs.config.to_string();
+        let id = pattern.object.object_ref();
         let has_pools = objects.all_any(Kind::Pool).next().is_some();
         inputs
             .problems

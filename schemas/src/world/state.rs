@@ -181,15 +181,22 @@ impl World {
 
     /// Returns the profiles that name this Secret or ConfigMap.
     pub fn profiles_naming(&self, source: &ObjectRef) -> Vec<Key> {
-        let users = self.catalog.source_users.find([source]);
-        let profiles = users.into_iter().filter(|it| it.kind == Kind::BootProfile);
-        profiles.map(|profile| profile.key.clone()).collect()
+        self.catalog
+            .source_users
+            .find([source])
+            .into_iter()
+            .filter(|it| it.kind == Kind::BootProfile)
+            .map(|profile| profile.key.clone())
+            .collect()
     }
 
     /// Returns the Machines of Cluster API that name this Cluster or BootConfig.
     pub fn capi_machines_naming(&self, object: &ObjectRef) -> Vec<Arc<Object<CapiMachine>>> {
-        let keys = self.capi_machines.find([object]).into_iter();
-        keys.filter_map(|key| self.get(key)).collect()
+        self.capi_machines
+            .find([object])
+            .into_iter()
+            .filter_map(|key| self.get(key))
+            .collect()
     }
 
     /// Adds a Machine for each MachineSet and a BootConfig for each BootConfigTemplate, to stand in for the real
@@ -238,7 +245,9 @@ impl World {
             let [before, after] = [old, new].map(|it| it.into_iter().flat_map(sources::index_keys));
             catalog.source_users.relink(&id, before, after);
             let versions = old.into_iter().chain(new);
-            (batch.templated_sources).extend(versions.filter_map(sources::templates_for));
+            batch
+                .templated_sources
+                .extend(versions.filter_map(sources::templates_for));
             batch.edited.extend(catalog.hosts.replace(&id, old, new));
             let joining = old.into_iter().chain(new).filter_map(join::user_of);
             batch.affected.boot_configs.extend(joining);
@@ -262,8 +271,9 @@ impl World {
             }
             Kind::CapiMachine => {
                 let [old, new] = [old, new].map(|object| {
-                    let machine = object.and_then(downcast::<CapiMachine>);
-                    machine.map_or_else(Vec::new, |it| it.references())
+                    object
+                        .and_then(downcast::<CapiMachine>)
+                        .map_or_else(Vec::new, |it| it.references())
                 });
                 self.capi_machines.relink(&id.key, old, new);
             }
@@ -292,7 +302,8 @@ impl World {
             templated_sources,
             pools_changed,
         } = batch;
-        let (catalog, concerned) = (&mut self.catalog, &mut affected.boot_configs);
+        let catalog = &mut self.catalog;
+        let concerned = &mut affected.boot_configs;
         catalog.hosts.relink(&catalog.objects, &edited);
         for user in catalog.users_of_profiles(&profiles) {
             // Finding a fleet's claims again takes long. A machine that has none may have been over a limit until now.

@@ -36,10 +36,8 @@ pub(super) fn is_taken_back(config: &Object<BootConfig>) -> bool {
 
 /// Notes the pool beside a new approval, and takes back an approval whose pool has changed.
 pub(super) fn next_write(config: &Object<BootConfig>) -> Option<Write> {
-    let (approved, pool) = (
-        config.body.spec.approved == Some(true),
-        config.body.pool().unwrap_or_default(),
-    );
+    let approved = config.body.spec.approved == Some(true);
+    let pool = config.body.pool().unwrap_or_default();
     let patch = match (approved, config.meta.annotation(names::APPROVED_POOL)) {
         // A spec that could not be read may only seem to have changed.
         _ if !config.problems.is_empty() => return None,

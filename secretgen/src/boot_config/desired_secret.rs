@@ -42,8 +42,9 @@ impl<'a> DesiredSecret<'a> {
         token: &Token,
         issuance: &Issuance,
     ) -> Result<Self, ConditionState> {
-        let (config, inputs, secret) =
-            (context.config(), &context.inputs, context.secret.as_deref());
+        let config = context.config();
+        let inputs = &context.inputs;
+        let secret = context.secret.as_deref();
         // User data is frozen at launch, so it must not be written from settings that could not be read.
         if let Some(problem) = inputs.pointer_problem() {
             return Err(ConditionState::failed(problem.reason, problem.to_string()));
@@ -64,10 +65,7 @@ impl<'a> DesiredSecret<'a> {
             data.insert(adoption::ORIGINAL, original);
             pointer
         } else if let Some(problem) = inputs.unsupported_compression() {
-            return Err(ConditionState::failed(
-                Reason::CompressionUnsupported,
-                problem.to_string(),
-            ));
+            return Err(ConditionState::failed(problem.reason, problem.to_string()));
         } else {
             Pointer::new(inputs.pointer_spec(), &target)
                 .map_err(|why| invalid_proxy(why.to_string()))?

@@ -17,7 +17,8 @@ use crate::diagnosis::{self, Observations};
 pub(super) fn conditions(
     context: &ReconcileContext,
 ) -> impl Iterator<Item = (ConditionType, ConditionState)> {
-    let (token, status) = (context.token(), &context.config().body.status);
+    let token = context.token();
+    let status = &context.config().body.status;
     let steps = [
         (ConditionType::Approved, approved(context)),
         (ConditionType::Installed, token.and_then(installed)),
@@ -58,7 +59,8 @@ fn approved(context: &ReconcileContext) -> Option<ConditionState> {
 }
 
 fn fetched(context: &ReconcileContext, token: &TokenState) -> Option<ConditionState> {
-    let (time, status) = (context.inputs.first_fetch()?, &context.config().body.status);
+    let time = context.inputs.first_fetch()?;
+    let status = &context.config().body.status;
     let message = match (status.condition(ConditionType::Fetched), &status.last_fetch) {
         // Later fetches leave the message alone, or a shared pointer would cost a second write for each.
         (Some(stored), _) if stored.last_transition_time >= token.armed => stored.message.clone(),
@@ -99,7 +101,8 @@ fn joined(token: &TokenState) -> Option<ConditionState> {
 }
 
 fn ended(context: &ReconcileContext) -> Option<ConditionState> {
-    let (ending, key) = (context.token()?.ended?, &context.config().meta.key);
+    let ending = context.token()?.ended?;
+    let key = &context.config().meta.key;
     let why = match ending {
         Ending::Joined => "its Node has joined",
         Ending::Expired => "it has expired",
@@ -112,7 +115,8 @@ fn ended(context: &ReconcileContext) -> Option<ConditionState> {
 /// Reports the last refusal, unless a fetch or a rearm has come since.
 fn refused(status: &BootConfigStatus, token: &TokenState) -> Option<ConditionState> {
     let refusal = status.last_refusal.as_ref()?;
-    let (time, reason) = (refusal.time, &refusal.reason);
+    let time = refusal.time;
+    let reason = &refusal.reason;
     // Times are in whole seconds. Within one second, a refusal of the token is taken to follow the fetch, and any
     // other refusal to precede it.
     let is_of_token = *reason == Reason::WrongToken || *reason == Reason::TokenEnded;

@@ -24,7 +24,8 @@ const CLOCK_SKEW: SignedDuration = SignedDuration::from_hours(1);
 /// any Event that goes with it.
 pub(super) fn next_writes(context: &ReconcileContext) -> Option<Vec<Write>> {
     let config = context.config();
-    let (mut annotations, mut event) = (json!({}), None);
+    let mut annotations = json!({});
+    let mut event = None;
     for request in [names::REARM, names::REPLACE_TOKEN] {
         if config.meta.has_annotation(request) {
             annotations[request] = Value::Null;
@@ -47,7 +48,8 @@ pub(super) fn next_writes(context: &ReconcileContext) -> Option<Vec<Write>> {
 }
 
 fn next_state(context: &ReconcileContext, mut state: TokenState) -> TokenState {
-    let (meta, now) = (&context.config().meta, context.now);
+    let meta = &context.config().meta;
+    let now = context.now;
     let asked = rearm_generation(context);
     // A restore creates the object anew, and perhaps with a higher number than its token's state has.
     let is_raised = asked > state.rearm_generation && meta.generation > 1;
@@ -78,7 +80,8 @@ fn next_state(context: &ReconcileContext, mut state: TokenState) -> TokenState {
     }
     if rearm {
         arm(&mut state, now);
-        (state.installed, state.booted_earlier) = (None, false);
+        state.installed = None;
+        state.booted_earlier = false;
     }
     state
 }
@@ -112,7 +115,9 @@ pub(super) fn record(context: &ReconcileContext, secret: &Object<Secret>, token:
             armed: context.now,
             rearm_generation: status.rearm_generation.unwrap_or(rearm_generation(context)),
             // A round that started again from 0 would later meet a fetch that is on record.
-            round: (status.first_fetch.as_ref())
+            round: status
+                .first_fetch
+                .as_ref()
                 .and_then(|fetch| TokenState::round_in(&fetch.token, &token.sha256()))
                 .unwrap_or_default(),
             waiting: !shared && context.inputs.approval() == Approval::Waiting,
@@ -135,13 +140,12 @@ pub(super) fn record(context: &ReconcileContext, secret: &Object<Secret>, token:
 
 /// Returns the times at which the token's state changes by the clock alone.
 pub(super) fn deadlines(context: &ReconcileContext) -> impl Iterator<Item = Timestamp> {
-    let replaced = context
+    context
         .config()
         .body
         .token
         .iter()
-        .flat_map(|state| &state.previous);
-    replaced
+        .flat_map(|state| &state.previous)
         .map(|previous| previous.until)
         .chain(expiry(context))
 }
@@ -190,9 +194,13 @@ fn retire(context: &ReconcileContext, state: &mut TokenState, grace: SignedDurat
 
 /// Starts a new round, in which the token has not been used.
 fn arm(state: &mut TokenState, now: Timestamp) {
-    (state.armed, state.round) = (now, state.round.wrapping_add(1));
-    (state.fetched, state.joined, state.ended) = (None, false, None);
-    (state.reports_boot, state.booted) = (false, None);
+    state.armed = now;
+    state.round = state.round.wrapping_add(1);
+    state.fetched = None;
+    state.joined = false;
+    state.ended = None;
+    state.reports_boot = false;
+    state.booted = None;
 }
 
 /// Returns whether the token's end is dated well into the future, while its issue or fetch lies in the past.
@@ -211,7 +219,8 @@ fn expired_by_wrong_clock(context: &ReconcileContext, state: &TokenState) -> boo
 
 /// Notes the machine's approval, fetch, boot and Node, and ends the token when one of them calls for it.
 fn follow_machine(context: &ReconcileContext, state: &mut TokenState) {
-    let (inputs, host) = (&context.inputs, context.options.url.host());
+    let inputs = &context.inputs;
+    let host = context.options.url.host();
     if state.ended.is_none() && !state.mint.hosts.contains(&host) {
         state.mint.hosts.push(host);
     }
@@ -228,7 +237,8 @@ fn follow_machine(context: &ReconcileContext, state: &mut TokenState) {
     state.reports_boot = inputs.config.body.was_told_to_report();
     state.booted = inputs.config.body.reached(Stage::Booted);
     if context.node().is_some() && context.node() != state.node.as_ref() {
-        (state.node, state.joined) = (context.node().cloned(), true);
+        state.node = context.node().cloned();
+        state.joined = true;
     }
     if state.ended == Some(Ending::Expired) && expired_by_wrong_clock(context, state) {
         state.ended = None;

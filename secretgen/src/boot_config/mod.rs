@@ -75,8 +75,11 @@ pub(crate) fn plan(
 
 /// Returns Ready for a Secret that is in place. A refused patch of the machine stays there until one succeeds.
 fn issued(context: &ReconcileContext, refused_patch: Option<ConditionState>) -> ConditionState {
-    let stored = context.config().body.status.condition(ConditionType::Ready);
-    let stored = stored
+    let stored = context
+        .config()
+        .body
+        .status
+        .condition(ConditionType::Ready)
         .filter(|it| it.reason == Reason::PatchRefused)
         .map(|it| ConditionState::failed(Reason::PatchRefused, &it.message));
     let is_waiting = context.machine.as_ref().is_some_and(|it| it.awaits_secret);

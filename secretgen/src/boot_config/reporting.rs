@@ -9,7 +9,8 @@ use super::secret::token_in;
 
 /// Returns what the field should hold.
 pub(super) fn desired(context: &ReconcileContext) -> Option<Reporting> {
-    let (config, state) = (context.config(), context.token()?);
+    let config = context.config();
+    let state = context.token()?;
     let will_be_told = state.is_live() && context.inputs.sends_reports();
     if !will_be_told && !config.body.was_told_to_report() {
         return None;

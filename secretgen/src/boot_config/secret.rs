@@ -30,7 +30,8 @@ pub(super) fn plan(
     context: &ReconcileContext,
     new_token: Option<&Token>,
 ) -> Result<SecretAction, ConditionState> {
-    let (config, secret) = (context.config(), context.secret.as_deref());
+    let config = context.config();
+    let secret = context.secret.as_deref();
     let key = secret_key(&config.meta.key);
     let ours = secret.filter(|secret| belongs_to(secret, config));
     let is_unbound = config.meta.annotation(names::MACHINE_ID) == Some("");
@@ -74,8 +75,7 @@ pub(super) fn plan(
             "is gone. A machine launched with it still boots",
         )
     })?;
-    let token = token_in(context, secret, state);
-    let token = token.ok_or_else(|| {
+    let token = token_in(context, secret, state).ok_or_else(|| {
         lost(
             Reason::TokenLost,
             "no longer holds the token that was issued",
@@ -111,11 +111,9 @@ fn issue(
     context: &ReconcileContext,
     token: Option<&Token>,
 ) -> Result<SecretAction, ConditionState> {
-    let (config, certificates, secret) = (
-        context.config(),
-        &context.certificates,
-        context.secret.as_deref(),
-    );
+    let config = context.config();
+    let certificates = &context.certificates;
+    let secret = context.secret.as_deref();
     let token = token.ok_or_else(|| {
         ConditionState::failed(Reason::NoRandomness, "the system gave no random bytes")
     })?;

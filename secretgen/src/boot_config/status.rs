@@ -53,9 +53,12 @@ pub(super) fn update(
     let ca = context
         .token()
         .map(|state| short_fingerprints(&state.mint.ca));
-    let (phase, reporting) = (phase(context), reporting::desired(context));
+    let phase = phase(context);
+    let reporting = reporting::desired(context);
     // This copy outlasts a replacement of the whole object, which drops the token's state.
-    let rearm_generation = (context.token().map(|state| state.rearm_generation))
+    let rearm_generation = context
+        .token()
+        .map(|state| state.rearm_generation)
         .filter(|highest| *highest > 0 && stored.observed_generation.is_some())
         .or(stored.rearm_generation);
     if stored.phase == Some(phase)
@@ -164,7 +167,8 @@ fn ready_once_joined(
 
 /// Returns CertificateValid, or `None` while it is not known. Its status is about the Secret as new launches get it.
 fn certificate(context: &ReconcileContext) -> Option<ConditionState> {
-    let (config, certificates) = (context.config(), &context.certificates);
+    let config = context.config();
+    let certificates = &context.certificates;
     let health = certificates.health.clone()?;
     let mut live = config.body.live_issuances();
     if !health.is_true || live.all(|token| certificates.accepts(&token.ca)) {

@@ -42,8 +42,11 @@ impl Verdict {
             },
             None => Self::Sound,
         };
-        let keys = inputs.profiles().iter().map(|profile| &profile.meta.key);
-        keys.map(|key| (key.clone(), verdict(key))).collect()
+        inputs
+            .profiles()
+            .iter()
+            .map(|profile| (profile.meta.key.clone(), verdict(&profile.meta.key)))
+            .collect()
     }
 }
 
@@ -86,8 +89,9 @@ impl Selections {
     }
 
     fn knows(&self, profile: &Object<BootProfile>) -> bool {
-        let known = self.profiles.get(&profile.meta.key);
-        known.is_some_and(|it| it.digest == profile.digest)
+        self.profiles
+            .get(&profile.meta.key)
+            .is_some_and(|it| it.digest == profile.digest)
     }
 
     /// Takes all of the namespace's edits at once, so that many new profiles cost one pass over the machines.

@@ -38,7 +38,9 @@ impl DeletedMachine {
     }
 
     fn has(&self, reason: Reason) -> bool {
-        (self.events.iter()).any(|event| event.is_kindlings && event.reason == reason)
+        self.events
+            .iter()
+            .any(|event| event.is_kindlings && event.reason == reason)
     }
 
     /// Says how far it came, and where to look on the Machine that replaces it.

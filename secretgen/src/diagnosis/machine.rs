@@ -42,7 +42,8 @@ pub(super) fn with_platform_setup(seen: &Observations, text: &str) -> String {
 
 /// Returns how the boot is going, and the findings. Those that stop the boot come first.
 pub fn diagnose(seen: &Observations, now: Timestamp) -> (Verdict, Vec<Finding>) {
-    let (own, trust) = (seen.own_inputs(), seen.trust(now));
+    let own = seen.own_inputs();
+    let trust = seen.trust(now);
     let joined = seen.machine.as_ref().is_some_and(|it| it.node.is_some());
     let booted = joined || seen.has_fetched();
     let refused = present_refusal(seen);
@@ -88,15 +89,18 @@ pub fn diagnose(seen: &Observations, now: Timestamp) -> (Verdict, Vec<Finding>) 
 }
 
 fn true_condition(seen: &Observations, kind: ConditionType) -> Option<&Condition> {
-    let mut conditions = seen.conditions.iter();
-    conditions.find(|condition| condition.kind == kind && condition.is_true())
+    seen.conditions
+        .iter()
+        .find(|condition| condition.kind == kind && condition.is_true())
 }
 
 /// Returns the condition `Refused`, unless its cause is gone.
 fn present_refusal(seen: &Observations) -> Option<&Condition> {
     let refused = true_condition(seen, ConditionType::Refused)?;
     let is_gone = refused.reason == Reason::NotExpressible && seen.suits_every_spec
-        || (seen.inputs.as_ref())
+        || seen
+            .inputs
+            .as_ref()
             .is_some_and(|it| has_lost_its_cause(&it.config.body, &seen.conditions, seen.answer()));
     (!is_gone).then_some(refused)
 }
@@ -196,7 +200,8 @@ fn unusable_pointer(seen: &Observations) -> Option<Finding> {
 }
 
 fn boot_config_faults(seen: &Observations, inputs: &MachineInputs, trust: Trust) -> Vec<Finding> {
-    let (key, config) = (&inputs.config.meta.key, &inputs.config.body);
+    let key = &inputs.config.meta.key;
+    let config = &inputs.config.body;
     let mut findings = Vec::new();
     for (kind, condition) in faults(&seen.conditions) {
         if !has_own_finding(seen, trust, kind, condition) {
@@ -285,7 +290,8 @@ fn ended_token(
     joined: bool,
     now: Timestamp,
 ) -> Option<Finding> {
-    let (key, state) = (&inputs.config.meta.key, inputs.config.body.token.as_ref()?);
+    let key = &inputs.config.meta.key;
+    let state = inputs.config.body.token.as_ref()?;
     // A server keeps to the deadline even while the controller is down.
     let deadline = inputs.token_deadline(inputs.first_fetch());
     let is_past_deadline = !seen.profiles_unknown && deadline.is_some_and(|end| end <= now);

@@ -108,10 +108,11 @@ pub struct Held(pub(super) String);
 impl Held {
     /// Reads every such line of an answer.
     pub fn parse_all(answer: &str) -> Vec<Self> {
-        let lines = answer
+        answer
             .lines()
-            .filter_map(|line| line.strip_prefix("held: "));
-        lines.map(|line| Self(line.into())).collect()
+            .filter_map(|line| line.strip_prefix("held: "))
+            .map(|line| Self(line.into()))
+            .collect()
     }
 
     /// Returns whether this machine's config may need an object of the held kind and namespace.

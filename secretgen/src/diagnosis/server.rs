@@ -32,7 +32,9 @@ pub fn probe_findings(probe: &Probe, inputs: Option<&MachineInputs>) -> Vec<Find
 
 /// Returns why a machine with the Secret's pointer would get no config from the server that answered.
 pub(super) fn fault(seen: &Observations, trust: Trust) -> Option<Finding> {
-    let (name, answer, secret) = (host(seen.server()?), seen.answer()?, seen.secret.as_ref()?);
+    let name = host(seen.server()?);
+    let answer = seen.answer()?;
+    let secret = seen.secret.as_ref()?;
     // The Secret of an ended token is not kept up to date until the token is rearmed.
     if secret.meta.has_annotation(names::TOKEN_ENDED) {
         return None;
@@ -77,7 +79,8 @@ pub(super) fn fault(seen: &Observations, trust: Trust) -> Option<Finding> {
 
 /// Returns why the server's answer, though it shows no fault, does not prove that the pointer works.
 pub(super) fn doubt(seen: &Observations, trust: Trust) -> Option<Finding> {
-    let (answer, url) = (seen.answer()?, seen.server()?);
+    let answer = seen.answer()?;
+    let url = seen.server()?;
     let (cause, hint) = if answer.status != 200 {
         (
             "the server does not answer as a config server does",

@@ -54,8 +54,11 @@ impl Call {
         store: &Store,
         now: Timestamp,
     ) -> Result<Answer, Box<dyn Error + Send + Sync>> {
-        let bootstrapper =
-            || (store.node_bootstrapper()).ok_or("a folder is not an OpenShift cluster");
+        let bootstrapper = || {
+            store
+                .node_bootstrapper()
+                .ok_or("a folder is not an OpenShift cluster")
+        };
         match &self.request {
             Request::Issue(kubeconfig, token, facts) => {
                 let workload = Workload::connect(kubeconfig).await?;
@@ -126,7 +129,8 @@ impl Call {
         outcome: Result<Answer, String>,
         now: Timestamp,
     ) -> Option<Write> {
-        let (mut next, mut new_token) = (self.state.clone(), None);
+        let mut next = self.state.clone();
+        let mut new_token = None;
         next.problem = None;
         match outcome {
             Ok(Answer::Issued {

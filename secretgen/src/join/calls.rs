@@ -44,9 +44,14 @@ impl Calls {
             return;
         }
         let cluster = (config.namespace.clone(), call.state.target.clone());
-        let new = || Arc::new(Semaphore::new(MAX_CALLS_TO_A_CLUSTER));
-        let turns = self.turns.entry(cluster).or_insert_with(new).clone();
-        let (store, backoff) = (store.clone(), self.backoff.remove(&config));
+
+        let turns = self
+            .turns
+            .entry(cluster)
+            .or_insert_with(|| Arc::new(Semaphore::new(MAX_CALLS_TO_A_CLUSTER)))
+            .clone();
+        let store = store.clone();
+        let backoff = self.backoff.remove(&config);
         let task = async move {
             if carry_out(&store, &call, &turns).await {
                 return (config, None);

@@ -45,7 +45,8 @@ impl JoinContext {
         dependencies: &mut BTreeSet<Dependency>,
     ) -> Self {
         let secret = world.get::<Secret>(&join::secret_key(key));
-        let (mut demand, mut machine) = (Demand::Unwanted, None);
+        let mut demand = Demand::Unwanted;
+        let mut machine = None;
         if let Some(config) = world.get::<BootConfig>(key).filter(|it| !it.meta.deleting) {
             let provider = providers::claimant(world, &config, dependencies);
             machine = provider.worker(world, &config);

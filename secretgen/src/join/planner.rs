@@ -88,7 +88,8 @@ impl Stored<'_> {
     fn keep(&self, now: Timestamp) -> Plan {
         let state = self.state;
         // A renewal that lies in the future was dated by a wrong clock.
-        let renew_at = (state.validity)
+        let renew_at = state
+            .validity
             .filter(|it| state.problem.is_none() && it.renewed <= now && now < it.renew_at())
             .map(|it| it.renew_at());
         let wait = Plan::default().requeued_at(renew_at);
@@ -117,7 +118,9 @@ impl Stored<'_> {
             return self.revoke();
         }
         let facts = KubeadmFacts {
-            minor_version: (facts.minor_version).or(known.and_then(|it| it.minor_version)),
+            minor_version: facts
+                .minor_version
+                .or(known.and_then(|it| it.minor_version)),
             ..facts
         };
         if renew_at.is_some() && known == Some(&facts) {

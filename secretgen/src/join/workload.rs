@@ -35,7 +35,8 @@ impl WorkloadInputs {
         machine: Option<Worker>,
     ) -> Self {
         let missing = |message, hint| JoinProblem::new(Reason::SourceNotFound, message, hint);
-        let (mut ca, mut secrets) = (None, Vec::new());
+        let mut ca = None;
+        let mut secrets = Vec::new();
         let kubeconfig = match target {
             JoinTarget::Cluster(name) => {
                 let [key, ca_key] =
@@ -43,14 +44,19 @@ impl WorkloadInputs {
                 ca = world.get(&ca_key);
                 secrets = vec![key.clone(), ca_key];
                 let hint = "wait for Cluster API to write it, or give kubeconfigSecretRef";
-                (world.get(&key).map(|it| (it, KUBECONFIG_KEY.into())))
+                world
+                    .get(&key)
+                    .map(|it| (it, KUBECONFIG_KEY.into()))
                     .ok_or_else(|| missing(format!("there is no Secret {key}"), hint))
             }
             JoinTarget::Kubeconfig { name, key } => {
-                let (id, label) = (config.sibling(name), names::SOURCE);
+                let id = config.sibling(name);
+                let label = names::SOURCE;
                 secrets.push(id.clone());
                 let message = format!("there is no Secret {id} with the label {label}: \"true\"");
-                (world.source_secret(&id).map(|it| (it, key.clone())))
+                world
+                    .source_secret(&id)
+                    .map(|it| (it, key.clone()))
                     .ok_or_else(|| missing(message, "create or label it"))
             }
             JoinTarget::OpenShift => Err(missing("no kubeconfig is named".into(), "")),
@@ -86,8 +92,10 @@ impl WorkloadInputs {
     pub(super) fn ready(&self) -> Result<(WorkloadKubeconfig, KubeadmFacts), JoinProblem> {
         let machine = self.machine.as_ref();
         machine.map(check_machine).transpose()?;
-        let endpoint = machine.filter(|_| self.is_of_machine).map(endpoint_of);
-        let endpoint = endpoint.transpose()?;
+        let endpoint = machine
+            .filter(|_| self.is_of_machine)
+            .map(endpoint_of)
+            .transpose()?;
         let kubeconfig = self.kubeconfig()?;
         let endpoint = endpoint.or(kubeconfig.endpoint()).ok_or_else(|| {
             let message = "the kubeconfig's server has a path, which kubeadm cannot be given";
@@ -130,7 +138,9 @@ fn check_machine(machine: &Worker) -> Result<(), JoinProblem> {
 }
 
 fn endpoint_of(machine: &Worker) -> Result<String, JoinProblem> {
-    (machine.endpoint.clone())
+    machine
+        .endpoint
+        .clone()
         .ok_or_else(|| waiting(machine, "it has no spec.controlPlaneEndpoint"))
 }
 

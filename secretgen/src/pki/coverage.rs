@@ -38,8 +38,11 @@ fn is_host(name: &str) -> bool {
 
 /// Returns the hosts on record, in the form in which a certificate gives them back.
 fn recorded_hosts(inputs: &CertificateInputs) -> BTreeSet<String> {
-    let listed = inputs.ca.annotation(HOSTS).unwrap_or_default().split(',');
-    listed
+    inputs
+        .ca
+        .annotation(HOSTS)
+        .unwrap_or_default()
+        .split(',')
         .map(str::trim)
         .filter(|host| is_host(host))
         .map(|host| match host.parse::<IpAddr>() {
@@ -95,7 +98,8 @@ impl Coverage {
         let recent = retired.iter().take_while(is_recent).count();
 
         let depths: BTreeMap<_, _> = retired.iter().map(|old| &old.ca.sha256).zip(1..).collect();
-        let (mut used_hosts, mut depth) = (BTreeSet::new(), recent);
+        let mut used_hosts = BTreeSet::new();
+        let mut depth = recent;
         for token in inputs.live_issuances() {
             used_hosts.extend(token.hosts.iter().filter_map(|host| hosts.get(host)));
             depth = depth.max(depths.get(&token.ca).copied().unwrap_or(0));
@@ -103,7 +107,8 @@ impl Coverage {
         used_hosts.retain(|host| !names.contains(*host));
 
         // If the Secret is gone, it may have covered anything.
-        let (mut held_hosts, mut held_depth) = (BTreeSet::from_iter(&hosts), retired.len());
+        let mut held_hosts = BTreeSet::from_iter(&hosts);
+        let mut held_depth = retired.len();
         if let Some(chain) = inputs.serving.certificates(TLS_CERT)
             && let (Some(leaf), Some(last)) =
                 (chain.certificates.first(), chain.certificates.last())

@@ -124,8 +124,8 @@ impl OwnCa<'_> {
             KeyRequest::ServingCertificate(chain, coverage) => {
                 let leaf = chain
                     .current
-                    .issue(coverage.names.clone(), now, options.cert_lifetime);
-                let leaf = leaf.map_err(|error| self.cannot_issue(error))?;
+                    .issue(coverage.names.clone(), now, options.cert_lifetime)
+                    .map_err(|error| self.cannot_issue(error))?;
                 // Without this check, a CA with constraints would have the controller issue for ever.
                 if !self.fits(&leaf, &chain, &coverage) {
                     return Err(self
@@ -143,17 +143,16 @@ impl OwnCa<'_> {
     }
 
     fn fits(&self, leaf: &CertifiedKey, chain: &CaChain, coverage: &Coverage) -> bool {
-        let (sent, roots) = (
-            Bundle::of(&leaf.certificate),
-            Bundle::of(&chain.current.certificate),
-        );
+        let sent = Bundle::of(&leaf.certificate);
+        let roots = Bundle::of(&chain.current.certificate);
         leaf.certificate.names == coverage.names
             && verify(&sent, &roots, &self.options.url.host(), self.now).is_ok()
     }
 
     /// Returns the write that puts this certificate and its chain into the serving Secret, unless they are there.
     fn serve(&self, leaf: &CertifiedKey, chain: &CaChain, coverage: &Coverage) -> Option<Write> {
-        let (serving, retired) = (&self.inputs.serving, chain.reachable(self.now));
+        let serving = &self.inputs.serving;
+        let retired = chain.reachable(self.now);
         let data = leaf.secret_data(
             retired
                 .iter()

@@ -115,11 +115,11 @@ fn has_own_ca(world: &World, secret: &TlsSecret, compromised: bool) -> bool {
     let serving = TlsSecret::read(world, secret.key.sibling(names::SERVING_SECRET));
     let is_reported_missing = || {
         world.all::<BootConfig>().any(|config| {
-            let condition = config
+            config
                 .body
                 .status
-                .condition(ConditionType::CertificateValid);
-            condition.is_some_and(|it| it.reason == Reason::CAMissing)
+                .condition(ConditionType::CertificateValid)
+                .is_some_and(|it| it.reason == Reason::CAMissing)
         })
     };
     let has_traces = secret.stored.is_some()

@@ -109,7 +109,9 @@ pub(crate) fn accepted_cas(
 
 /// Checks the serving certificate as a machine with a new pointer would.
 fn check(inputs: &CertificateInputs, options: &Options, now: Timestamp) -> ConditionState {
-    let (source, serving, host) = (options.bundle(), &inputs.serving.key, options.url.host());
+    let source = options.bundle();
+    let serving = &inputs.serving.key;
+    let host = options.url.host();
     let Some(bundle) = &inputs.bundle else {
         let message = format!("{source} holds no PEM certificate; create it, or correct --ca-from");
         return ConditionState::failed(Reason::CANotFound, message);

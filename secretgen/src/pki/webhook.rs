@@ -81,8 +81,9 @@ impl WebhookInputs {
     }
 
     fn renew(&self, options: &Options, now: Timestamp) -> Result<Write, PkiError> {
-        let old = CertifiedKey::load_from(&self.secret, BUNDLE, CA_KEY).ok();
-        let old = old.filter(|ca| ca.certificate.is_ca && now < ca.certificate.not_after);
+        let old = CertifiedKey::load_from(&self.secret, BUNDLE, CA_KEY)
+            .ok()
+            .filter(|ca| ca.certificate.is_ca && now < ca.certificate.not_after);
         let (ca, cross_cert) = CertifiedKey::new_ca(now, options.cert_lifetime, old.as_ref())?;
         let leaf = ca.issue(
             [self.webhook.host.clone()].into(),

@@ -57,7 +57,8 @@ pub fn review(body: &[u8], namespaces: &BTreeSet<String>) -> Result<Value, NotAR
     let Review { request } = serde_json::from_slice(body).map_err(|_| NotAReview)?;
     // kube's only other constructor needs every field of a request.
     let mut response = AdmissionResponse::invalid("");
-    (response.allowed, response.result) = (true, Status::default());
+    response.allowed = true;
+    response.result = Status::default();
     let label = names::PER_MACHINE;
     match decide(&request, namespaces) {
         Decision::Leave => {}

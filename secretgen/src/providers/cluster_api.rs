@@ -58,17 +58,18 @@ impl Provider for ClusterApi {
             Kind::CapiCluster => world.capi_machines_naming(changed),
             _ => Vec::new(),
         };
-        let configs = machines
+        machines
             .iter()
-            .filter_map(|machine| machine.body.boot_config.as_ref());
-        configs
+            .filter_map(|machine| machine.body.boot_config.as_ref())
             .map(|name| Task::BootConfig(key.sibling(name)))
             .collect()
     }
 
     fn machine_of(&self, config: &Object<BootConfig>) -> Option<ObjectRef> {
-        let mut owners = config.meta.owners.iter();
-        let owner = owners
+        let owner = config
+            .meta
+            .owners
+            .iter()
             .find(|owner| Kind::CapiMachine.is(owner) && names::is_object_name(&owner.name))?;
         Some(ObjectRef::new(
             Kind::CapiMachine,
@@ -122,7 +123,8 @@ impl Provider for ClusterApi {
     }
 
     fn gate(&self, world: &World, config: &Object<BootConfig>, now: Timestamp) -> Gate {
-        let (meta, machine) = (&config.meta, owner(world, config));
+        let meta = &config.meta;
+        let machine = owner(world, config);
         let cluster = machine
             .as_ref()
             .map(|machine| &*machine.body.cluster)
@@ -235,8 +237,11 @@ impl Provider for ClusterApi {
 }
 
 fn has_owner(config: &Object<BootConfig>, kind: &str) -> bool {
-    let mut owners = config.meta.owners.iter();
-    owners.any(|owner| owner.kind == kind && owner.api_version.starts_with("cluster.x-k8s.io/"))
+    config
+        .meta
+        .owners
+        .iter()
+        .any(|owner| owner.kind == kind && owner.api_version.starts_with("cluster.x-k8s.io/"))
 }
 
 fn names_config(machine: &Object<CapiMachine>, config: &Object<BootConfig>) -> bool {
@@ -245,15 +250,15 @@ fn names_config(machine: &Object<CapiMachine>, config: &Object<BootConfig>) -> b
 
 /// Returns the Machine that both owns and names the BootConfig.
 fn owner(world: &World, config: &Object<BootConfig>) -> Option<Arc<Object<CapiMachine>>> {
-    let mut owners = config
+    config
         .meta
         .owners
         .iter()
-        .filter(|owner| Kind::CapiMachine.is(owner));
-    owners.find_map(|owner| {
-        let machine = world.get::<CapiMachine>(&config.meta.key.sibling(&owner.name))?;
-        (machine.meta.uid == owner.uid && names_config(&machine, config)).then_some(machine)
-    })
+        .filter(|owner| Kind::CapiMachine.is(owner))
+        .find_map(|owner| {
+            let machine = world.get::<CapiMachine>(&config.meta.key.sibling(&owner.name))?;
+            (machine.meta.uid == owner.uid && names_config(&machine, config)).then_some(machine)
+        })
 }
 
 /// Tells the server what it must add for this Machine. It comes before the Secret, so no boot can miss it.

@@ -57,8 +57,9 @@ pub(crate) fn claimant(
 ) -> &'static dyn Provider {
     let claimant = PROVIDERS
         .iter()
-        .find(|provider| provider.claims(world, config));
-    let claimant = claimant.copied().unwrap_or(&pools::Pools);
+        .find(|provider| provider.claims(world, config))
+        .copied()
+        .unwrap_or(&pools::Pools);
     // The layers say whether the machine depends on pools, which are the only kind with no namespace.
     for watched in claimant.kinds() {
         if watched.kind.is_namespaced() {
@@ -81,8 +82,8 @@ pub(crate) fn tasks_for(world: &World, changed: &ObjectRef) -> impl Iterator<Ite
 }
 
 pub(crate) fn plan(world: &World, object: &ObjectRef, now: Timestamp) -> Plan {
-    let plan = PROVIDERS
+    PROVIDERS
         .iter()
-        .find_map(|provider| provider.plan(world, object, now));
-    plan.unwrap_or_default()
+        .find_map(|provider| provider.plan(world, object, now))
+        .unwrap_or_default()
 }

@@ -36,8 +36,11 @@ impl Provider for Pools {
             }
             _ => false,
         };
-        let namespaces = world.pool_access().namespaces.iter().filter(is_concerned);
-        namespaces
+        world
+            .pool_access()
+            .namespaces
+            .iter()
+            .filter(is_concerned)
             .map(|namespace| {
                 Task::Provider(ObjectRef::new(Kind::Pool, Key::new(namespace, &key.name)))
             })

@@ -125,8 +125,9 @@ pub(crate) fn adopt(
         None => Original::of(secret),
     };
     let user_data = original.data.get(USER_DATA).and_then(Data::decode_value);
-    let pointer = user_data.and_then(|bytes| serde_json::from_slice(&bytes).ok());
-    let pointer = pointer.ok_or_else(|| cannot(&"its userData is not JSON"))?;
+    let pointer = user_data
+        .and_then(|bytes| serde_json::from_slice(&bytes).ok())
+        .ok_or_else(|| cannot(&"its userData is not JSON"))?;
     let pointer = Pointer::from_json(pointer)
         .ok_or_else(|| cannot(&"its userData is not an Ignition config"))?;
     let spec = pointer.spec().map_err(|why| cannot(&why))?;

@@ -34,7 +34,9 @@ pub(crate) struct SizeLimit {
 impl SizeLimit {
     /// The error is the Ready condition, and names the pointer's largest part.
     pub(crate) fn check(self, pointer: &str) -> Result<(), ConditionState> {
-        let (platform, limit, size) = (self.platform, self.bytes, pointer.len());
+        let platform = self.platform;
+        let limit = self.bytes;
+        let size = pointer.len();
         if size <= limit {
             return Ok(());
         }

@@ -14,7 +14,8 @@ pub(in crate::providers) const FAILS_WITHOUT_SECRET: &str = "its provider fails 
 
 /// Returns the Event that says why a Machine that asks for a Secret of its own will not boot from one.
 pub(super) fn warning(machine: &Object<Machine>) -> Option<Write> {
-    let (body, has_own) = (&machine.body, wants_own_secret(machine));
+    let body = &machine.body;
+    let has_own = wants_own_secret(machine);
     let (reason, message) = if in_control_plane_set(machine) && names_placeholder(machine) {
         let message = "its ControlPlaneMachineSet would replace a Machine with a Secret of its own for ever; \
                        name the pool's Secret in the set's template";

@@ -92,7 +92,9 @@ impl Provider for MachineApi {
         let secret = named_secret(&machine);
         let awaits_secret = names_placeholder(&machine);
         let has_boot_config = awaits_secret
-            || (secret.as_ref()).is_some_and(|it| *it.name == *names::secret_name(&key.name));
+            || secret
+                .as_ref()
+                .is_some_and(|it| *it.name == *names::secret_name(&key.name));
         let mut observed = ProviderMachine {
             launched: machine.body.launched,
             node: machine.body.node.clone(),
@@ -208,8 +210,11 @@ pub(super) fn in_control_plane_set(machine: &Object<Machine>) -> bool {
 }
 
 fn names_placeholder(machine: &Object<Machine>) -> bool {
-    let reference = machine.body.user_data.as_ref();
-    reference.is_some_and(|it| it.name == names::PLACEHOLDER_SECRET)
+    machine
+        .body
+        .user_data
+        .as_ref()
+        .is_some_and(|it| it.name == names::PLACEHOLDER_SECRET)
 }
 
 /// Returns the Secret that the Machine's platform will read.
