@@ -32,8 +32,8 @@ pub(super) fn accept(schema: &mut Value) {
 }
 
 fn properties(schema: &mut Value) -> impl Iterator<Item = (&String, &mut Value)> {
-    let properties = schema.get_mut("properties");
-    properties
+    schema
+        .get_mut("properties")
         .and_then(Value::as_object_mut)
         .into_iter()
         .flatten()

@@ -31,15 +31,11 @@ type TypeMeta<'a> = (Option<&'a str>, Option<&'a str>);
 
 /// Adds what one document holds to `contents`. The fault of a list's item is added too, and any other is returned.
 pub(super) fn document(
-    document: usize,
     root: &Node,
+    place: Place,
     ignition: bool,
     contents: &mut Contents,
 ) -> Result<(), Fault> {
-    let place = Place {
-        document,
-        ..Place::default()
-    };
     if root.is_butane() {
         contents.manifests.push(butane_manifest(root, place)?);
     } else if root.get("kind").is_none() && !root.is_null() && (ignition || is_ignition(root)) {
@@ -60,7 +56,8 @@ fn butane_manifest(root: &Node, place: Place) -> Result<Manifest, Fault> {
             "end its name in .bu, and name it in a BootConfig's or BootProfile's `ignitionFrom`",
         ));
     }
-    let (kind, config) = (Kind::MachineConfig, butane::config(root));
+    let kind = Kind::MachineConfig;
+    let config = butane::config(root);
     let metadata = &config["metadata"];
     let value = json!({
         "apiVersion": kind.api_version(),
@@ -83,10 +80,8 @@ fn object(
     implied: TypeMeta<'_>,
     contents: &mut Contents,
 ) -> Result<(), Fault> {
-    let (api_version, kind) = (
-        node.text("apiVersion").or(implied.0),
-        node.text("kind").or(implied.1),
-    );
+    let api_version = node.text("apiVersion").or(implied.0);
+    let kind = node.text("kind").or(implied.1);
     let item_kind = kind.and_then(|kind| kind.strip_suffix("List"));
     let (list, path, implied) = match (item_kind, node.get("items")) {
         (Some(""), Some(items)) => (items, place.path.join("items"), (None, None)),
@@ -140,16 +135,17 @@ fn identify(node: &Node, (api_version, kind): TypeMeta<'_>) -> Result<Option<Kin
         return Ok(None);
     };
     let api_version = api_version.unwrap_or_default();
+    let group = written_group(api_version);
     // Cluster API's kinds are skipped, because they mean something only in a cluster.
-    if group(api_version) == Kind::CapiCluster.group() || kind == Kind::CapiCluster.name() {
+    if group == Kind::CapiCluster.group() || kind == Kind::CapiCluster.name() {
         return Ok(None);
     }
     // A folder has no IPAM provider, and other projects have kinds of these names.
-    if group(api_version) == Kind::IpAddress.group() || kind.starts_with(Kind::IpAddress.name()) {
+    if group == Kind::IpAddress.group() || kind.starts_with(Kind::IpAddress.name()) {
         return Ok(None);
     }
     // Webhook configurations are skipped, because nothing calls a webhook for a folder.
-    if group(api_version) == Kind::WebhookConfig.group() {
+    if group == Kind::WebhookConfig.group() {
         return Ok(None);
     }
     if let Some(kind) = Kind::find(api_version, kind) {
@@ -171,12 +167,11 @@ fn identify(node: &Node, (api_version, kind): TypeMeta<'_>) -> Result<Option<Kin
     );
     let meant = Kind::ALL
         .iter()
-        .copied()
         .find(|kind| Some(kind.name()) == meant && !kind.is_pattern())
         .filter(|meant| {
-            !group(api_version).contains('.')
-                || nearest(group(api_version), [group(meant.api_version())]).is_some()
-                || is_our_group(api_version)
+            !group.contains('.')
+                || nearest(group, [written_group(meant.api_version())]).is_some()
+                || is_our_group(group)
                 || (meant.name() == kind && !AMBIGUOUS.contains(meant))
         });
     match meant {
@@ -197,14 +192,14 @@ fn identify(node: &Node, (api_version, kind): TypeMeta<'_>) -> Result<Option<Kin
                 &hint,
             ))
         }
-        None if nearest(group(api_version), [Kind::BootConfig.group()]).is_some() => Err(fault(
+        None if nearest(group, [Kind::BootConfig.group()]).is_some() => Err(fault(
             node,
             "kind",
             "Kindling has no such `kind`",
             "use one that `kindling crds` lists",
         )),
         // No API has a kind with such characters, so the object cannot be an unrelated one.
-        None if (is_our_group(api_version) || api_version == "v1")
+        None if (is_our_group(group) || api_version == "v1")
             && !kind.bytes().all(|byte| byte.is_ascii_alphanumeric()) =>
         {
             Err(fault(
@@ -229,17 +224,14 @@ fn is_whole_pattern(node: &Node) -> bool {
 }
 
 /// Returns the API group. Without a slash it returns the whole text, which may be a group that lacks its version.
-fn group(api_version: &str) -> &str {
+fn written_group(api_version: &str) -> &str {
     api_version
         .split_once('/')
         .map_or(api_version, |(group, _)| group)
 }
 
-fn is_our_group(api_version: &str) -> bool {
-    let groups = Kind::ALL.iter().map(|kind| group(kind.api_version()));
-    groups
-        .filter(|group| group.contains('.'))
-        .any(|ours| ours == group(api_version))
+fn is_our_group(group: &str) -> bool {
+    group.contains('.') && Kind::ALL.iter().any(|kind| kind.group() == group)
 }
 
 fn looks_like_ours(node: &Node) -> bool {
@@ -250,7 +242,7 @@ fn looks_like_ours(node: &Node) -> bool {
             let is_bare = matches!(&node.shape, Shape::Map(fields) if fields.len() == 2);
             has("metadata") && (is_bare || CORE_FIELDS.into_iter().any(has))
         }
-        Some(api_version) => is_our_group(api_version),
+        Some(api_version) => is_our_group(written_group(api_version)),
         // A stray `---` leaves the lower half of an object like this.
         None => has("spec") || (has("metadata") && (has("data") || has("stringData"))),
     }

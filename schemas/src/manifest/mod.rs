@@ -31,35 +31,26 @@ use crate::{Diagnostic, ObjectRef, Reason};
 
 /// Reads YAML or JSON. Documents that have nothing to do with Kindling are left out.
 pub fn read(bytes: &[u8]) -> Contents {
-    parse(bytes, false).unwrap_or_else(Contents::from)
+    read_objects(bytes, false)
 }
 
 /// Reads a file whose name says that it is an Ignition config, however little it looks like one.
 pub fn read_ignition(bytes: &[u8]) -> Contents {
-    let contents = parse(bytes, true).unwrap_or_else(Contents::from);
+    let contents = read_objects(bytes, true);
     if contents.ignition.is_empty() && contents.manifests.is_empty() && contents.faults.is_empty() {
-        return empty().into();
+        return empty();
     }
     contents
 }
 
 /// Reads a file as Butane reads it: its first document is the config, however little it looks like one.
 pub fn read_butane(bytes: &[u8]) -> Contents {
-    parse_butane(bytes).unwrap_or_else(Contents::from)
-}
-
-fn parse_butane(bytes: &[u8]) -> Result<Contents, Fault> {
-    let (text, mut contents) = (text::decode(bytes)?, Contents::default());
-    tree::parse(&text, &mut Budget::for_file(), &mut |document, root| {
+    let contents = read_each(bytes, |root, place, contents| {
         if root.is_null() || !contents.warnings.is_empty() {
             return;
         }
         if contents.butane.is_none() {
-            let place = Place {
-                document,
-                ..Place::default()
-            };
-            contents.butane = Some((place, butane::config(&root)));
+            contents.butane = Some((place, butane::config(root)));
         } else {
             contents.warnings.push(unapplied::warning(
                 Reason::IgnoredField,
@@ -68,47 +59,61 @@ fn parse_butane(bytes: &[u8]) -> Result<Contents, Fault> {
                 "remove the `---`, or put the rest in a file of its own",
             ));
         }
-    })
-    .map_err(|fault| text::with_likely_cause(fault, &text))?;
-    if contents.butane.is_none() {
-        return Err(empty());
+    });
+    if contents.butane.is_none() && contents.faults.is_empty() {
+        return empty();
     }
-    Ok(contents)
+    contents
 }
 
-fn empty() -> Fault {
+fn empty() -> Contents {
     Fault::new(
         Reason::InvalidManifest,
         None,
         "is empty",
         "write the config again",
     )
+    .into()
 }
 
-fn parse(bytes: &[u8], is_ignition: bool) -> Result<Contents, Fault> {
-    let text = text::decode(bytes)?;
-    let mut contents = Contents {
-        blank: text.trim().is_empty(),
-        ..Contents::default()
-    };
-    tree::parse(&text, &mut Budget::for_file(), &mut |document, root| {
+fn read_objects(bytes: &[u8], is_ignition: bool) -> Contents {
+    read_each(bytes, |root, place, contents| {
         let known = contents.manifests.len();
-        if let Err(fault) = classify::document(document, &root, is_ignition, &mut contents) {
+        if let Err(fault) = classify::document(root, place, is_ignition, contents) {
             contents.faults.push(fault);
         }
         for manifest in contents.manifests.iter().skip(known) {
             let object = ObjectRef::new(manifest.kind, manifest.key.clone());
             let (node, ..) = root.nearest(manifest.place.path.as_str());
-            contents
-                .warnings
-                .extend(octal::warnings(node).into_iter().map(|warning| Fault {
+            for warning in octal::warnings(node) {
+                contents.warnings.push(Fault {
                     position: Some(node.find(&warning.field)),
                     diagnostic: warning.of(&object).into(),
-                }));
+                });
+            }
         }
     })
-    .map_err(|fault| text::with_likely_cause(fault, &text))?;
-    Ok(contents)
+}
+
+/// Lets `add` take in each document. A file that cannot be parsed to its end yields only that fault.
+fn read_each(bytes: &[u8], add: impl Fn(&Node, Place, &mut Contents)) -> Contents {
+    let text = match text::decode(bytes) {
+        Ok(text) => text,
+        Err(fault) => return fault.into(),
+    };
+    let mut contents = Contents {
+        blank: text.trim().is_empty(),
+        ..Contents::default()
+    };
+    let mut place = Place::default();
+    let parsed = tree::parse(&text, &mut Budget::for_file(), |root| {
+        add(&root, place.clone(), &mut contents);
+        place.document += 1;
+    });
+    match parsed {
+        Ok(()) => contents,
+        Err(fault) => text::with_likely_cause(fault, &text).into(),
+    }
 }
 
 /// Returns every document of a file that is not empty, whatever it holds.
@@ -127,7 +132,7 @@ pub(crate) fn documents_and_warnings(
     budget: &mut Budget,
 ) -> Result<(Vec<Value>, Vec<Diagnostic>), Fault> {
     let (mut values, mut warnings) = (Vec::new(), Vec::new());
-    tree::parse(&text::decode(bytes)?, budget, &mut |_, root| {
+    tree::parse(&text::decode(bytes)?, budget, |root| {
         values.push(butane::document(&root));
         if warnings.is_empty() {
             warnings = octal::warnings(&root);
@@ -145,11 +150,8 @@ impl Locator {
     pub fn new(bytes: &[u8]) -> Self {
         let mut roots = Vec::new();
         // The documents before a fault can still be searched.
-        let _ = text::decode(bytes).and_then(|text| {
-            tree::parse(&text, &mut Budget::for_file(), &mut |_, root| {
-                roots.push(root)
-            })
-        });
+        let _ = text::decode(bytes)
+            .and_then(|text| tree::parse(&text, &mut Budget::for_file(), |root| roots.push(root)));
         Self(roots)
     }
 

@@ -130,9 +130,7 @@ impl Node {
         parse(
             text.trim_start_matches('\n'),
             &mut Budget::new(MAX_SEARCHED_TEXT, MAX_SEARCHED_TEXT),
-            &mut |_, root| {
-                inner = inner.or(root.step(path).map(|_| root.nearest(path).1));
-            },
+            |root| inner = inner.or(root.step(path).map(|_| root.nearest(path).1)),
         )
         .ok()?;
         inner.map(|inner| Position {
@@ -166,11 +164,11 @@ impl Node {
     }
 }
 
-/// Hands each document to `each`, with its index.
+/// Hands each document to `each`.
 pub(super) fn parse(
     text: &str,
     budget: &mut Budget,
-    each: &mut dyn FnMut(usize, Arc<Node>),
+    mut each: impl FnMut(Arc<Node>),
 ) -> Result<(), Fault> {
     let options = granit_parser::options! {
         emit_comments: false,
@@ -184,7 +182,6 @@ pub(super) fn parse(
         binary: None,
     };
     builder.spend(text.len(), 0, Position::START)?;
-    let mut index = 0;
     loop {
         match builder.next()? {
             (Event::StreamEnd, _) => return Ok(()),
@@ -195,8 +192,7 @@ pub(super) fn parse(
                 }
                 // Clearing the map would cost its whole capacity again for each later document.
                 builder.anchors = HashMap::new();
-                each(index, root);
-                index += 1;
+                each(root);
             }
             _ => {}
         }
@@ -238,7 +234,8 @@ impl<'a> TreeBuilder<'a> {
         at: Position,
         depth: usize,
     ) -> Result<(Arc<Node>, usize), Fault> {
-        let (before, anchor) = (self.tally, event.anchor_id());
+        let before = self.tally;
+        let anchor = event.anchor_id();
         self.tally.nodes += 1;
         self.spend(0, 1, at)?;
         if depth > MAX_DEPTH {
@@ -322,8 +319,9 @@ impl<'a> TreeBuilder<'a> {
     }
 
     fn spend(&mut self, bytes: usize, nodes: usize, at: Position) -> Result<(), Fault> {
-        let spent = self.budget.spend(bytes, nodes);
-        spent.map_err(|message| too_large(at, &message))
+        self.budget
+            .spend(bytes, nodes)
+            .map_err(|message| too_large(at, &message))
     }
 }
 
@@ -360,8 +358,10 @@ fn fields(items: &[Arc<Node>]) -> Result<Vec<MapEntry>, Fault> {
                 hint,
             ));
         };
-        let name: Box<str> =
-            (scalar.value.as_str()).map_or_else(|| scalar.value.to_string().into(), Box::from);
+        let name: Box<str> = scalar
+            .value
+            .as_str()
+            .map_or_else(|| scalar.value.to_string().into(), Box::from);
         if &*name == "<<" {
             match &value.shape {
                 Shape::List(maps) => merged.extend(maps),

@@ -5,26 +5,25 @@ use super::tree::Node;
 use crate::kind::group_of;
 use crate::{Reason, Severity};
 
-/// The API groups and kinds of which OpenShift's operators make MachineConfigs.
-const OPERATOR_KINDS: [(&str, &str); 9] = [
-    ("config.openshift.io", "ClusterImagePolicy"),
-    ("config.openshift.io", "Image"),
-    ("config.openshift.io", "ImageDigestMirrorSet"),
-    ("config.openshift.io", "ImageTagMirrorSet"),
-    ("config.openshift.io", "Node"),
-    (
-        "machineconfiguration.openshift.io",
-        "ContainerRuntimeConfig",
-    ),
-    ("machineconfiguration.openshift.io", "KubeletConfig"),
-    ("operator.openshift.io", "ImageContentSourcePolicy"),
-    ("performance.openshift.io", "PerformanceProfile"),
-];
+/// Returns whether OpenShift's operators make MachineConfigs of this kind.
+fn is_operator_kind(group: &str, kind: &str) -> bool {
+    match group {
+        "config.openshift.io" => matches!(
+            kind,
+            "ClusterImagePolicy" | "Image" | "ImageDigestMirrorSet" | "ImageTagMirrorSet" | "Node"
+        ),
+        "machineconfiguration.openshift.io" => {
+            matches!(kind, "ContainerRuntimeConfig" | "KubeletConfig")
+        }
+        "operator.openshift.io" => kind == "ImageContentSourcePolicy",
+        "performance.openshift.io" => kind == "PerformanceProfile",
+        _ => false,
+    }
+}
 
 /// Returns the warning for an object that an operator would turn into a MachineConfig.
 pub(super) fn needs_operator(node: &Node, api_version: &str, kind: &str) -> Option<Fault> {
-    OPERATOR_KINDS
-        .contains(&(group_of(api_version), kind))
+    is_operator_kind(group_of(api_version), kind)
         .then(|| {
             warning(
                 Reason::NeedsOperator,

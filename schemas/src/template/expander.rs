@@ -89,7 +89,7 @@ pub struct Expander {
     failures: u64,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 struct Fuel {
     left: u64,
     each: u64,
@@ -113,7 +113,8 @@ impl Expander {
     /// Replaces each template among a document's strings with its output, and returns the errors. Their fields are
     /// relative to the document, which must not be used if there is any.
     pub fn expand(&mut self, document: &mut serde_json::Value) -> Vec<Diagnostic> {
-        let (mut problems, root) = (Vec::new(), FieldPath::default());
+        let mut problems = Vec::new();
+        let root = FieldPath::default();
         let mut is_cut_short = false;
         for_each_template(document, &root, &mut problems, &mut |text, _| {
             // Each failure counts as a whole share, so further ones would be blamed on the fuel.
@@ -151,8 +152,9 @@ impl Expander {
         let allowed = self.fuel.left.min(self.fuel.each);
         self.environment.set_fuel(Some(allowed));
         let environment: &Environment<'_> = &self.environment;
-        let template = environment.template_from_str(&source);
-        let outcome = template.and_then(|it| it.render_captured(self.context.clone()));
+        let outcome = environment
+            .template_from_str(&source)
+            .and_then(|it| it.render_captured(self.context.clone()));
         // minijinja does not tell how much fuel a failed template has used.
         let levels = outcome
             .as_ref()
@@ -228,10 +230,9 @@ impl Fuel {
 /// Returns the errors that a document's templates have whatever the machine. Their fields are relative to it.
 pub(crate) fn check_syntax(document: &serde_json::Value) -> Vec<Diagnostic> {
     let (mut problems, mut fuel) = (Vec::new(), Fuel::new(FUEL));
-    let root = FieldPath::default();
     for_each_template(
         &mut document.clone(),
-        &root,
+        &FieldPath::default(),
         &mut problems,
         &mut |text, _| {
             let source = fuel.admit(text)?;

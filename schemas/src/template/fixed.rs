@@ -54,8 +54,9 @@ fn list<'a>(config: &'a mut Value, [section, key]: [&str; 2]) -> Option<&'a mut 
 /// Returns an empty config of the same format and version.
 fn header(config: &Value) -> Option<Value> {
     if is_butane(config) {
-        let keys = ["variant", "version", "metadata"].into_iter();
-        let members = keys.filter_map(|key| Some((key, config.get(key)?.clone())));
+        let members = ["variant", "version", "metadata"]
+            .into_iter()
+            .filter_map(|key| Some((key, config.get(key)?.clone())));
         return Some(members.collect());
     }
     // Ignition reads a key in any letter case, so a second spelling could override the first.
@@ -63,7 +64,9 @@ fn header(config: &Value) -> Option<Value> {
         let mut keys = object.as_object().into_iter().flat_map(|it| it.keys());
         keys.any(|key| key != name && key.eq_ignore_ascii_case(name))
     };
-    let is_ambiguous = (LISTS.into_iter().chain([["ignition", "version"]]))
+    let is_ambiguous = LISTS
+        .into_iter()
+        .chain([["ignition", "version"]])
         .any(|[section, key]| has_twin(config, section) || has_twin(&config[section], key));
     let version = config["ignition"]["version"].as_str()?;
     (version.starts_with("3.") && config.get("kind").is_none() && !is_ambiguous)

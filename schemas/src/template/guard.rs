@@ -6,12 +6,11 @@
 //!
 //! Here a template may therefore not put one list in another, and `+` and `*` get a filter that refuses lists.
 
-use super::tokens::{Tag, Tags, Token};
+use super::tokens::{MAX_TOKENS, Tag, Tags, Token};
 
 /// The name of the filter that refuses a list or a map.
 pub(super) const OPERAND: &str = "operand";
 
-const MAX_TOKENS: usize = 100;
 const MAX_BRACKETS: usize = 8;
 const MAX_NESTED_BLOCKS: usize = 16;
 /// The most `elif`s and slices in one template. Each may add a level of recursion to those before it.
@@ -44,7 +43,7 @@ pub(super) fn guard(source: &str) -> Result<Guarded, Refusal> {
         tokens: 0,
     };
     let (mut depth, mut copied) = (Depth::default(), 0);
-    for tag in Tags::new(source, MAX_TOKENS + 1) {
+    for tag in Tags::new(source) {
         let refusal = |message| Refusal {
             line: source[..tag.offset].matches('\n').count() + 1,
             message,

@@ -2,6 +2,9 @@
 //!
 //! minijinja's own lexer is not part of its stable interface.
 
+/// The most tokens in a tag. A longer tag is cut off after one more, and the rest of the template is then not read.
+pub(super) const MAX_TOKENS: usize = 100;
+
 /// One `{{ }}` or `{% %}`, or the start of a comment that follows `$`.
 pub(super) struct Tag<'a> {
     /// Where it starts in the template.
@@ -11,7 +14,6 @@ pub(super) struct Tag<'a> {
 }
 
 /// A word, a number, a string with its quotes, `**`, or one other character.
-#[derive(Clone, Copy)]
 pub(super) struct Token<'a> {
     pub(super) text: &'a str,
     /// Where it ends in the template.
@@ -22,16 +24,13 @@ pub(super) struct Token<'a> {
 pub(super) struct Tags<'a> {
     source: &'a str,
     position: usize,
-    /// A tag is cut off after this many tokens, and the rest of the template is then not read.
-    max_tokens: usize,
 }
 
 impl<'a> Tags<'a> {
-    pub(super) fn new(source: &'a str, max_tokens: usize) -> Self {
+    pub(super) fn new(source: &'a str) -> Self {
         Self {
             source,
             position: 0,
-            max_tokens,
         }
     }
 
@@ -62,9 +61,10 @@ impl<'a> Tags<'a> {
     }
 
     fn tokens_until(&mut self, close: &str) -> Vec<Token<'a>> {
-        let (mut tokens, mut rest) = (Vec::new(), without_sign(self.rest()));
+        let mut tokens = Vec::new();
+        let mut rest = without_sign(self.rest());
         self.position = self.source.len();
-        while tokens.len() < self.max_tokens {
+        while tokens.len() <= MAX_TOKENS {
             rest = rest.trim_ascii_start();
             if let Some(after) = without_sign(rest).strip_prefix(close) {
                 self.position = self.source.len() - after.len();

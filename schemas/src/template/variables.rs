@@ -109,8 +109,10 @@ impl Variables<'_> {
             let names = vec![("name", Some(text(host.name))), ("labels", labels)];
             scope("host", names, false)
         });
-        let values = self.values.iter();
-        let values = values.map(|(key, value)| (&**key, Some(Value::from(Serde(value)))));
+        let values = self
+            .values
+            .iter()
+            .map(|(key, value)| (&**key, Some(Value::from(Serde(value)))));
         let root = vec![
             ("values", scope("values", values.collect(), false)),
             ("machine", scope("machine", machine, false)),
