@@ -21,11 +21,16 @@ impl ObjectRef {
         Self { kind, key }
     }
 
-    /// Reads what `Display` writes. Of the two kinds named `Machine`, it takes the Machine API's.
+    /// Reads what `Display` writes.
     pub(crate) fn parse(text: &str) -> Option<Self> {
         let (kind, key) = text.split_once(' ')?;
-        let kind = *Kind::ALL.iter().find(|known| known.name() == kind)?;
         let (namespace, name) = key.split_once('/').unwrap_or(("", key));
-        Some(Self::new(kind, Key::new(namespace, name)))
+        Self::from_names(kind, namespace, name)
+    }
+
+    /// Names an object whose kind is given as text. Of the two kinds named `Machine`, it takes the Machine API's.
+    pub fn from_names(kind: &str, namespace: &str, name: &str) -> Option<Self> {
+        let kind = Kind::ALL.iter().find(|known| known.name() == kind)?;
+        Some(Self::new(*kind, Key::new(namespace, name)))
     }
 }

@@ -131,7 +131,8 @@ impl Mirror {
     fn apply(&self, snapshot: Snapshot, before: &BTreeSet<ObjectRef>) -> BTreeSet<ObjectRef> {
         let (mut present, mut changes) = (BTreeSet::new(), Vec::new());
         let [missing, origins] = [&snapshot.missing, &snapshot.origins].map(|files| {
-            (files.iter())
+            files
+                .iter()
                 .filter_map(|(name, file)| Some((name.id()?, file.as_str())))
                 .collect::<BTreeMap<_, _>>()
         });
@@ -142,7 +143,8 @@ impl Mirror {
             .filter_map(|(name, object)| Some((name.id()?, object)))
         {
             changes.extend(object.map(|object| {
-                let files = (origins.get(&id))
+                let files = origins
+                    .get(&id)
                     .map(|origin| LocalFiles::of_object(id.kind, &object, origin, &mut reader));
                 Change::Put(manifests::decode(
                     id.kind,
@@ -195,7 +197,8 @@ async fn follow(mirror: Weak<Mirror>) {
 
 impl Backend for Arc<Mirror> {
     fn write<'a>(&'a self, write: &'a Write) -> BoxFuture<'a, Result<(), WriteError>> {
-        let (mirror, write) = (self.clone(), write.clone());
+        let mirror = self.clone();
+        let write = write.clone();
         Box::pin(async move {
             let result = spawn_blocking(move || mirror.exchange(Some(write))).await;
             result.unwrap_or_else(|error| Err(WriteError::Unanswered(error.to_string())))

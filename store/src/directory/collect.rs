@@ -6,7 +6,7 @@ use kindling_schemas::{Key, ObjectRef, Owner};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::entry::{Entries, Entry, Tombstone};
+use super::entry::{Entries, Entry};
 
 /// A tombstone is kept long enough to fix a save that went wrong, or to come back from another branch.
 const TOMBSTONE_LIFETIME: SignedDuration = SignedDuration::from_mins(10);
@@ -83,12 +83,8 @@ pub(super) fn collect_and_restore(entries: &Entries, changes: &mut Entries, now:
             continue;
         }
         let mut entry = old.clone();
-        let empty = Tombstone {
-            since: now,
-            overlay: None,
-            created: None,
-        };
-        let mut tombstone = entry.tombstone.take().unwrap_or(empty);
+        // A new tombstone is kept only if something is put into it, which also sets its time.
+        let mut tombstone = entry.tombstone.take().unwrap_or_default();
         if entry.manifest.is_none() {
             if let Some(overlay) = entry.overlay.take() {
                 (tombstone.since, tombstone.overlay) = (now, Some(overlay));

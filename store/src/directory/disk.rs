@@ -60,7 +60,8 @@ impl Disk {
     fn lock(&mut self) -> Result<(), OpenError> {
         // A file system that was mounted again may show the very file that the old lock is on.
         self.lock = None;
-        let (root, path) = (&self.root, self.root.join(LOCK_FILE));
+        let root = &self.root;
+        let path = root.join(LOCK_FILE);
         let lock = File::options()
             .append(true)
             .create(true)
@@ -183,9 +184,9 @@ impl Disk {
                 undo.insert(path.clone(), old);
                 folders.extend(target.parent().map(Path::to_owned));
             }
-            folders
-                .iter()
-                .try_for_each(|folder| sync(folder).map_err(at(folder)))?;
+            for folder in &folders {
+                sync(folder).map_err(at(folder))?;
+            }
         }
         Ok(())
     }

@@ -8,7 +8,7 @@ use kindling_schemas::kinds::{Data, Kind};
 use kindling_schemas::local::LocalFiles;
 use kindling_schemas::{ObjectRef, sha256_hex};
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::manifests::remove;
 
@@ -48,7 +48,7 @@ pub(super) struct ManifestHistory {
     /// The file that holds the manifest, relative to the user's folder.
     pub(super) file: String,
     /// When the removal of the manifest counted.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) left: Option<Timestamp>,
 }
 
@@ -65,7 +65,7 @@ pub(super) struct Overlay {
 }
 
 /// What garbage collection has removed. It comes back if its manifest or owner does.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Tombstone {
     pub(super) since: Timestamp,
     pub(super) overlay: Option<Arc<Overlay>>,
@@ -82,15 +82,12 @@ impl Entry {
             json_patch::merge(&mut object, &overlay.patch);
         }
         if let Some(history) = &self.history {
-            let (created, generation) = (
-                history.created,
-                history
-                    .generation
-                    .saturating_add(self.patched_generations()),
-            );
+            let generation = history
+                .generation
+                .saturating_add(self.patched_generations());
             set_metadata(
                 &mut object,
-                json!({"creationTimestamp": created, "generation": generation}),
+                json!({"creationTimestamp": history.created, "generation": generation}),
             );
         }
         Some(object)
@@ -138,7 +135,7 @@ impl Entry {
         if known && self.is_defined_in(file) {
             return;
         }
-        let spec_sha256 = hash(manifest.get("spec"));
+        let spec_sha256 = hash(&manifest["spec"]);
         let (created, generation) = self.history.as_ref().map_or((now, 1), |history| {
             (
                 history.created,
@@ -239,35 +236,30 @@ impl Overlay {
 }
 
 fn covered(base: &Value, section: &str, key: &str) -> String {
-    hash(base.pointer(section).and_then(|section| section.get(key)))
+    hash(&base.pointer(section).unwrap_or_default()[key])
 }
 
 /// Hashes a value, whatever the order of its keys.
-fn hash(value: Option<&Value>) -> String {
-    let mut value = value.cloned().unwrap_or_default();
+fn hash(value: &Value) -> String {
+    let mut value = value.clone();
     value.sort_all_objects();
     sha256_hex(value.to_string().as_bytes())
 }
 
 /// Returns the merge patch that turns `from` into `to`.
 fn difference(from: &Value, to: &Value) -> Value {
-    let (Some(from), Some(to)) = (from.as_object(), to.as_object()) else {
+    let (Value::Object(old), Value::Object(new)) = (from, to) else {
         return to.clone();
     };
-    let gone = from
+    let gone = old
         .keys()
-        .filter(|key| !to.contains_key(*key))
-        .map(|key| (key.clone(), Value::Null));
-    let changed = (to
+        .filter(|key| !new.contains_key(*key))
+        .map(|key| (key, Value::Null));
+    let changed = new
         .iter()
-        .filter(|(key, value)| from.get(*key) != Some(value)))
-    .map(|(key, value)| {
-        (
-            key.clone(),
-            difference(from.get(key).unwrap_or(&Value::Null), value),
-        )
-    });
-    Value::Object(gone.chain(changed).collect::<Map<_, _>>())
+        .filter(|(key, value)| old.get(*key) != Some(value))
+        .map(|(key, value)| (key, difference(&from[key], value)));
+    gone.chain(changed).collect()
 }
 
 /// Merges the fields into the object's metadata. A null removes a field.
@@ -277,13 +269,11 @@ pub(super) fn set_metadata(object: &mut Value, fields: Value) {
 
 /// Moves a Secret's `stringData` into `data`, as an API server does, so that it cannot hide a later patch.
 pub(super) fn normalised(kind: Kind, mut object: Value) -> Value {
-    let plain = object["stringData"]
-        .as_object()
-        .filter(|_| kind == Kind::Secret);
     let encode =
         |(key, value): (&String, &Value)| Some((key.clone(), Data::encode(value.as_str()?)));
-    if let Some(data) =
-        plain.and_then(|plain| plain.iter().map(encode).collect::<Option<Map<_, _>>>())
+    if kind == Kind::Secret
+        && let Value::Object(plain) = &object["stringData"]
+        && let Some(data) = plain.iter().map(encode).collect::<Option<Value>>()
     {
         json_patch::merge(&mut object, &json!({"data": data, "stringData": null}));
     }

@@ -145,7 +145,10 @@ impl Follower {
         } = scan::walk(&self.dir, EXTENSIONS, state);
         let now = Instant::now();
         let mut edited = self.ignore_rules.expire(now);
-        for (path, contents) in (self.manifests).update(listing, now, |it| scan::read_file(it)) {
+        for (path, contents) in self
+            .manifests
+            .update(listing, now, |it| scan::read_file(it))
+        {
             edited |= match contents.transpose() {
                 // An ignore file is among `files` only while it has a fault.
                 Ok(bytes) if path.ends_with(ignore_file::NAME) => {
@@ -212,8 +215,9 @@ impl Follower {
     /// Logs what `kindling check` would say is left out, unless that was so before the edit too.
     fn log_new_warnings(&mut self, store: &Mutex<LocalStore>) {
         let state = scan::identity_of(&self.state);
-        let found = scan::list(&self.dir, &CONFIG_EXTENSIONS, state).into_iter();
-        let configs = Vec::from_iter(found.filter_map(|(path, stamp)| stamp.ok().and(Some(path))));
+        let mut found = scan::list(&self.dir, &CONFIG_EXTENSIONS, state);
+        found.retain(|_, stamp| stamp.is_ok());
+        let configs = Vec::from_iter(found.into_keys());
         let mut warnings = BTreeSet::from_iter(named::unused(&self.dir, &self.gathered, &configs));
         let cache = store.lock().cache.clone();
         for Gathered { file, .. } in &self.gathered {
@@ -238,8 +242,9 @@ impl Follower {
         let Some(contents) = contents else {
             return self.files.remove(&path).is_some();
         };
-        let is_same =
-            |old: &Arc<ManifestFile>| old.faults.is_empty() && contents.as_ref() == Ok(&old.bytes);
+        let is_same = |old: &Arc<ManifestFile>| {
+            old.contents.faults.is_empty() && contents.as_ref() == Ok(&old.bytes)
+        };
         if self.files.get(&path).is_some_and(is_same) {
             return false;
         }
@@ -269,7 +274,9 @@ impl Follower {
         }
         self.note_missing(&store.entries, &set);
         let removal_counts = quiet && self.removal_is_due();
-        let (now, mut changes, mut faults) = (store.now(), Entries::new(), Vec::new());
+        let now = store.now();
+        let mut changes = Entries::new();
+        let mut faults = Vec::new();
         for id in &self.missing {
             let mut entry = store.entry(id);
             entry.missing = !removal_counts;
@@ -367,7 +374,9 @@ impl Follower {
         );
         self.files
             .values()
-            .filter(|file| file.blank && had_objects.contains(&*file.path_under(&self.dir)))
+            .filter(|file| {
+                file.contents.blank && had_objects.contains(&*file.path_under(&self.dir))
+            })
             .map(|file| fault.clone().of(file.path.display()))
             .collect()
     }

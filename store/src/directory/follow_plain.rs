@@ -55,9 +55,14 @@ impl PlainFollower {
         let root = &self.root;
         let stamps = |wanted: &Wanted| (wanted.clone(), plain::stamps(root, wanted));
         let listing = self.wanted.iter().map(stamps).collect();
-        let settled = (self.settler).update(listing, now, |wanted| plain::read(root, wanted));
+        let settled = self
+            .settler
+            .update(listing, now, |wanted| plain::read(root, wanted));
         let mut changed = !settled.is_empty()
-            || (self.matches.iter()).any(|(pattern, old)| *old != plain::matching(root, pattern));
+            || self
+                .matches
+                .iter()
+                .any(|(pattern, old)| *old != plain::matching(root, pattern));
         for (wanted, content) in settled {
             let earlier = self.known.remove(&wanted).and_then(|it| it.last_whole);
             if let Some(content) = content {
@@ -96,7 +101,9 @@ impl PlainFollower {
     /// Whether an edit has nothing to wait for. A path that is overdue holds only its own machines.
     pub(super) fn is_quiet(&self, now: Instant) -> bool {
         let overdue: BTreeSet<_> = self.settler.overdue(now).collect();
-        (self.wanted.iter()).all(|it| self.settler.has_settled(it) || overdue.contains(it))
+        self.wanted
+            .iter()
+            .all(|it| self.settler.has_settled(it) || overdue.contains(it))
     }
 
     /// Refuses every path that has not settled, and returns whether that changes an answer.
@@ -118,26 +125,21 @@ impl PlainFollower {
 }
 
 impl Known {
-    fn new(lookup: Lookup, earlier: Option<Arc<Found>>, now: Instant) -> Self {
-        let Ok(found) = &lookup else {
-            return Self {
-                lookup,
-                last_whole: earlier,
-                reduced: None,
-            };
-        };
-        let Some(lost) = earlier.as_ref().and_then(|it| found.lost_since(it)) else {
-            return Self {
-                last_whole: Some(found.clone()),
-                lookup,
-                reduced: None,
-            };
-        };
-        let message = plain::about(lost, "has just been emptied or removed");
+    fn new(mut lookup: Lookup, mut last_whole: Option<Arc<Found>>, now: Instant) -> Self {
+        let mut reduced = None;
+        if let Ok(found) = &lookup {
+            if let Some(lost) = last_whole.as_ref().and_then(|it| found.lost_since(it)) {
+                let message = plain::about(lost, "has just been emptied or removed");
+                reduced = Some((found.clone(), now + REMOVAL_DELAY));
+                lookup = Err(just_emptied(message));
+            } else {
+                last_whole = Some(found.clone());
+            }
+        }
         Self {
-            lookup: Err(just_emptied(message)),
-            reduced: Some((found.clone(), now + REMOVAL_DELAY)),
-            last_whole: earlier,
+            lookup,
+            last_whole,
+            reduced,
         }
     }
 }
@@ -151,9 +153,10 @@ impl Reader for PlainFollower {
     }
 
     fn matching(&mut self, pattern: &Pattern) -> Vec<String> {
-        let known = self.matches.entry(pattern.clone());
-        let scan = || plain::matching(&self.root, pattern);
-        known.or_insert_with(scan).clone()
+        self.matches
+            .entry(pattern.clone())
+            .or_insert_with(|| plain::matching(&self.root, pattern))
+            .clone()
     }
 }
 

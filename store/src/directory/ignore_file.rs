@@ -43,7 +43,9 @@ fn parse(bytes: &[u8]) -> Result<Gitignore, Fault> {
     };
     let mut builder = GitignoreBuilder::new(".");
     for (number, line) in (1..).zip(manifest::decode_text(bytes)?.lines()) {
-        (builder.add_line(None, line)).map_err(|error| invalid(number, error))?;
+        builder
+            .add_line(None, line)
+            .map_err(|error| invalid(number, error))?;
     }
     builder.build().map_err(|error| invalid(1, error))
 }
@@ -62,8 +64,9 @@ struct Remembered {
 impl LastRules {
     /// Takes in an ignore file that has settled. One without bytes was removed.
     pub(super) fn note(&mut self, file: &Path, bytes: Option<&[u8]>, now: Instant) {
-        let rules = bytes.and_then(|bytes| parse(bytes).ok());
-        if let Some(rules) = rules.filter(|rules| !rules.is_empty()) {
+        if let Some(Ok(rules)) = bytes.map(parse)
+            && !rules.is_empty()
+        {
             self.0.insert(file.into(), Remembered { rules, due: None });
         } else if let Some(last) = self.0.get_mut(file) {
             last.due = Some(now + REMOVAL_DELAY);
@@ -78,7 +81,8 @@ impl LastRules {
     /// Forgets the rules whose loss counts by now, and returns whether there were any.
     pub(super) fn expire(&mut self, now: Instant) -> bool {
         let before = self.0.len();
-        (self.0).retain(|_, last| last.due.is_none_or(|due| now < due));
+        self.0
+            .retain(|_, last| last.due.is_none_or(|due| now < due));
         self.0.len() < before
     }
 
@@ -89,9 +93,14 @@ impl LastRules {
     ) -> Vec<Diagnostic> {
         let fault = |(file, last): (&PathBuf, &Remembered)| {
             let folder = file.parent().filter(|_| last.due.is_some())?;
-            let mut below = (manifests.clone()).filter_map(|path| path.strip_prefix(folder).ok());
-            let excluded = below
-                .find(|path| (last.rules.matched_path_or_any_parents(path, false)).is_ignore())?;
+            let mut below = manifests
+                .clone()
+                .filter_map(|path| path.strip_prefix(folder).ok());
+            let excluded = below.find(|path| {
+                last.rules
+                    .matched_path_or_any_parents(path, false)
+                    .is_ignore()
+            })?;
             let message = format!(
                 "excluded {}, and has just been emptied or removed",
                 excluded.display()

@@ -68,12 +68,6 @@ fn path(folder: &Path, key: &Key, extension: &str) -> PathBuf {
     folder.join(&*key.namespace).join(file)
 }
 
-/// Reads the kind, namespace and name that a file or a message gives.
-pub(super) fn object_ref(kind: &str, namespace: &str, name: &str) -> Option<ObjectRef> {
-    let kind = Kind::ALL.iter().find(|known| known.name() == kind)?;
-    Some(ObjectRef::new(*kind, Key::new(namespace, name)))
-}
-
 /// Whether the name and namespace are valid, which also makes them safe in a path.
 pub(super) fn is_valid(ObjectRef { kind, key }: &ObjectRef) -> bool {
     names::is_object_name(&key.name)
@@ -104,7 +98,7 @@ impl<T> Record<T> {
     }
 
     fn open(self) -> Result<(ObjectRef, T), String> {
-        let id = object_ref(&self.kind, &self.namespace, &self.name).filter(is_valid);
+        let id = ObjectRef::from_names(&self.kind, &self.namespace, &self.name).filter(is_valid);
         Ok((id.ok_or("it names no valid object")?, self.value))
     }
 }
@@ -174,7 +168,7 @@ struct HistoryRecord {
     #[serde(flatten)]
     history: ManifestHistory,
     /// A copy, which tells what a manifest applied to if it vanishes while the server is stopped.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     manifest: Option<Arc<Value>>,
 }
 
@@ -182,7 +176,8 @@ pub(super) fn write_history<'a>(
     entries: impl Iterator<Item = (&'a ObjectRef, &'a Entry)>,
 ) -> Vec<u8> {
     let records = entries.filter_map(|(id, entry)| {
-        let (history, manifest) = (entry.history.clone()?, entry.manifest.clone());
+        let history = entry.history.clone()?;
+        let manifest = entry.manifest.clone();
         Some(Record::new(id, HistoryRecord { history, manifest }))
     });
     to_json(&records.collect::<Vec<_>>())

@@ -93,7 +93,8 @@ impl LocalStore {
         if since == self.version {
             return None;
         }
-        let (world, mut snapshot) = (self.cache.world(), Snapshot::default());
+        let world = self.cache.world();
+        let mut snapshot = Snapshot::default();
         for (id, entry) in &self.entries {
             let Some(cached) = world.get_any(id.kind, &id.key) else {
                 continue;
@@ -111,7 +112,9 @@ impl LocalStore {
             if let Some(object) = &mut object {
                 set_metadata(object, json!({"resourceVersion": version}));
                 let origin = entry.local_files.origin();
-                (snapshot.origins).extend(origin.map(|file| (Name::of(id), file.into())));
+                snapshot
+                    .origins
+                    .extend(origin.map(|file| (Name::of(id), file.into())));
             }
             snapshot.objects.push((Name::of(id), object));
             snapshot
@@ -160,7 +163,9 @@ impl LocalStore {
     pub(super) fn commit(&mut self, mut changes: Entries) -> Result<usize, DiskError> {
         let absent = Entry::default();
         changes.retain(|id, new| self.entries.get(id).unwrap_or(&absent) != new);
-        let (mut edits, mut objects, mut history_changed) = (Edits::new(), Vec::new(), false);
+        let mut edits = Edits::new();
+        let mut objects = Vec::new();
+        let mut history_changed = false;
         for (id, new) in &changes {
             let old = self.entries.get(id).unwrap_or(&absent);
             layout::record(id, old, new, &mut edits);
@@ -266,7 +271,9 @@ pub(super) fn walk(state: &Path, folder: &str, extension: &str) -> Walk {
         return Walk::default();
     }
     let mut walk = scan::walk(&folder, &[extension], None).without_ignore_files();
-    walk.listing = (walk.listing.into_iter())
+    walk.listing = walk
+        .listing
+        .into_iter()
         .filter_map(|(path, stamp)| Some((path.strip_prefix(state).ok()?.into(), stamp)))
         .collect();
     walk

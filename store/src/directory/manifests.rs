@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::mem;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -47,14 +48,8 @@ pub(super) fn pool_access() -> PoolAccess {
 pub(super) struct ManifestFile {
     pub(super) path: PathBuf,
     pub(super) objects: Vec<(ObjectRef, Place, Arc<Value>)>,
-    /// The plain Ignition configs in it.
-    pub(super) ignition: Vec<(Place, Value)>,
-    /// Its config, if it is a plain Butane file.
-    pub(super) butane: Option<(Place, Value)>,
-    pub(super) faults: Vec<Fault>,
-    pub(super) warnings: Vec<Fault>,
-    /// The file has nothing but white space.
-    pub(super) blank: bool,
+    /// All else that the file holds. Its `manifests` have been moved to `objects`.
+    pub(super) contents: manifest::Contents,
     pub(super) bytes: Vec<u8>,
     locator: OnceLock<Locator>,
 }
@@ -84,12 +79,11 @@ impl ManifestFile {
         contents.warnings.extend(manifest::kustomization(&name));
         Self {
             path,
-            objects: contents.manifests.into_iter().map(admit).collect(),
-            ignition: contents.ignition,
-            butane: contents.butane,
-            faults: contents.faults,
-            warnings: contents.warnings,
-            blank: contents.blank,
+            objects: mem::take(&mut contents.manifests)
+                .into_iter()
+                .map(admit)
+                .collect(),
+            contents,
             bytes: bytes.unwrap_or_default(),
             locator: OnceLock::new(),
         }
@@ -100,7 +94,7 @@ impl ManifestFile {
         let applies = |fault: &&Fault| {
             fault.diagnostic.reason != Reason::NeedsOperator || !has_only_managed_pools(world)
         };
-        self.warnings.iter().filter(applies).collect()
+        self.contents.warnings.iter().filter(applies).collect()
     }
 
     /// Takes a file that is no manifest, so that its fields can be found.
@@ -226,7 +220,7 @@ impl ManifestSet {
     /// Adds a file, with the plain files of each of its objects. An object that an earlier file has defined is
     /// a fault.
     pub(super) fn add(&mut self, file: &Arc<ManifestFile>, local: &[LocalFiles]) {
-        let mut faults = file.faults.clone();
+        let mut faults = file.contents.faults.clone();
         for ((id, place, value), local_files) in file.objects.iter().cloned().zip(local) {
             let Some(first) = self.objects.get(&id) else {
                 let definition = Definition {

@@ -36,7 +36,9 @@ pub(super) fn gather<'a>(
 ) -> Vec<Gathered> {
     let with_local = |file: &Arc<ManifestFile>| {
         let origin = file.path_under(root);
-        let local = (file.objects.iter())
+        let local = file
+            .objects
+            .iter()
             .map(|(id, _, object)| LocalFiles::of_object(id.kind, object, &origin, reader));
         Gathered {
             local: local.collect(),
@@ -59,8 +61,10 @@ pub(super) fn unused(root: &Path, manifests: &[Gathered], configs: &[PathBuf]) -
         return Vec::new();
     }
     let claimed = Claimed::by(root, manifests.iter());
-    let is_pointer =
-        |path: &Path| (path.canonicalize()).is_ok_and(|it| plain::is_in_state_folder(&it));
+    let is_pointer = |path: &Path| {
+        path.canonicalize()
+            .is_ok_and(|it| plain::is_in_state_folder(&it))
+    };
     let warning = |path: &PathBuf| {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let message = "no machine uses this file, because no BootConfig or BootProfile names it";
@@ -69,8 +73,9 @@ pub(super) fn unused(root: &Path, manifests: &[Gathered], configs: &[PathBuf]) -
         );
         Diagnostic::warning(Reason::Unused, "", message, hint).of(path.display())
     };
-    let configs = configs.iter();
-    let unnamed = configs.filter(|path| !claimed.covers(path) && !is_pointer(path));
+    let unnamed = configs
+        .iter()
+        .filter(|path| !claimed.covers(path) && !is_pointer(path));
     unnamed.map(warning).collect()
 }
 

@@ -35,7 +35,8 @@ impl Pace {
         } else {
             (IDLE_FACTOR, LONGEST_IDLE_PAUSE)
         };
-        (self.last_scan).is_none_or(|(end, cost)| now >= end + (cost * factor).min(longest))
+        self.last_scan
+            .is_none_or(|(end, cost)| now >= end + (cost * factor).min(longest))
     }
 
     pub(super) fn note_scan(&mut self, start: Instant, end: Instant) {

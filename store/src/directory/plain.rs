@@ -46,14 +46,16 @@ impl<'a> OnceReader<'a> {
 
 impl Reader for OnceReader<'_> {
     fn read(&mut self, wanted: &Wanted) -> Lookup {
-        let known = self.found.entry(wanted.clone());
         let read = || read(self.root, wanted).map_err(|fault| *fault.diagnostic);
-        known.or_insert_with(read).clone()
+        self.found
+            .entry(wanted.clone())
+            .or_insert_with(read)
+            .clone()
     }
 
     fn matching(&mut self, pattern: &Pattern) -> Vec<String> {
-        let known = self.matches.entry(pattern.clone());
-        known
+        self.matches
+            .entry(pattern.clone())
             .or_insert_with(|| matching(self.root, pattern))
             .clone()
     }
@@ -68,8 +70,8 @@ struct Listed {
 }
 
 pub(super) fn stamps(root: &Path, wanted: &Wanted) -> Result<Stamps, Fault> {
-    let listed = list(root, wanted)?.into_iter();
-    Ok(listed
+    Ok(list(root, wanted)?
+        .into_iter()
         .map(|entry| (entry.name, scan::stamp(&entry.metadata)))
         .collect())
 }
@@ -87,11 +89,14 @@ pub(super) fn read(root: &Path, wanted: &Wanted) -> Result<Arc<Found>, Fault> {
 /// Lists the files that a pattern matches. Like the scan for manifests, it leaves out hidden files and backups.
 pub(super) fn matching(root: &Path, pattern: &Pattern) -> Vec<String> {
     let folder = root.join(&pattern.folder);
-    let walk = WalkDir::new(&folder).follow_links(true).sort_by_file_name();
-    let walk = walk.into_iter().filter_entry(|entry| {
-        let is_state = || entry.file_type().is_dir() && disk::is_state_folder(entry.path());
-        entry.depth() == 0 || !(scan::is_hidden(entry.path()) || is_state())
-    });
+    let walk = WalkDir::new(&folder)
+        .follow_links(true)
+        .sort_by_file_name()
+        .into_iter()
+        .filter_entry(|entry| {
+            let is_state = || entry.file_type().is_dir() && disk::is_state_folder(entry.path());
+            entry.depth() == 0 || !(scan::is_hidden(entry.path()) || is_state())
+        });
     // A file that is left out here is an error for each machine that names it.
     walk.flatten()
         .filter(|entry| entry.file_type().is_file())
@@ -108,8 +113,10 @@ pub(super) fn is_in_state_folder(real: &Path) -> bool {
 
 /// Lists a file or a tree, and refuses it before anything is read if it passes a limit.
 fn list(root: &Path, wanted: &Wanted) -> Result<Vec<Listed>, Fault> {
-    let top = root.join(wanted.path()).canonicalize();
-    let top = top.map_err(|error| unreadable("", &error))?;
+    let top = root
+        .join(wanted.path())
+        .canonicalize()
+        .map_err(|error| unreadable("", &error))?;
     if is_in_state_folder(&top) {
         return Err(holds_keys("is in"));
     }
@@ -156,8 +163,9 @@ fn node(Listed { path, metadata, .. }: &Listed) -> io::Result<Node> {
     }
     if metadata.is_symlink() {
         let target = fs::read_link(path)?.into_os_string().into_string();
-        let not_text = |_| io::Error::other("its target is not UTF-8");
-        return target.map(Node::Link).map_err(not_text);
+        return target
+            .map(Node::Link)
+            .map_err(|_| io::Error::other("its target is not UTF-8"));
     }
     let mut bytes = Vec::new();
     let mut file = File::open(path)?.take(metadata.len() + 1);

@@ -11,7 +11,6 @@ use kindling_schemas::{ObjectRef, Op};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::layout;
 use crate::WriteError;
 
 /// The socket has a folder of its own, which is private even where the state folder cannot be made so.
@@ -34,7 +33,7 @@ impl Name {
     }
 
     pub(super) fn id(&self) -> Option<ObjectRef> {
-        layout::object_ref(&self.0, &self.1, &self.2)
+        ObjectRef::from_names(&self.0, &self.1, &self.2)
     }
 }
 

@@ -1,13 +1,13 @@
 //! Reads files and folders once, for commands that keep no state.
 
 use std::collections::{HashMap, HashSet};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::{fmt, io};
 
 use kindling_schemas::diagnostic::OneLine;
 use kindling_schemas::local::LocalFiles;
-use kindling_schemas::manifest::{Place, Position};
+use kindling_schemas::manifest::{Fault, Place, Position};
 use kindling_schemas::world::Change;
 use kindling_schemas::{Diagnostic, World};
 use serde::Serialize;
@@ -52,7 +52,8 @@ pub struct ButaneFile {
 }
 
 /// A position in a file.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, derive_more::Display)]
+#[display("{}:{line}:{column}", OneLine(&file.to_string_lossy()))]
 pub struct Location {
     /// The path, as it was given or found.
     pub file: PathBuf,
@@ -72,23 +73,13 @@ impl Location {
     }
 }
 
-impl fmt::Display for Location {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{}:{}:{}",
-            OneLine(&self.file.to_string_lossy()),
-            self.line,
-            self.column
-        )
-    }
-}
-
 impl Folder {
     /// Finds the diagnostic's field, or else the nearest field that encloses it.
     pub fn locate(&self, diagnostic: &Diagnostic) -> Option<Location> {
-        let of_file = self.faults.get(diagnostic).cloned();
-        of_file.or_else(|| self.locate_field(&diagnostic.object, &diagnostic.field))
+        self.faults
+            .get(diagnostic)
+            .cloned()
+            .or_else(|| self.locate_field(&diagnostic.object, &diagnostic.field))
     }
 
     /// Finds an object's field, or else the nearest field that encloses it.
@@ -97,13 +88,37 @@ impl Folder {
         Some(Location::new(&file.path, file.find(place, field)?))
     }
 
-    fn add_warnings(&mut self, file: &ManifestFile) {
-        for fault in file.warnings_in(&self.world) {
-            let warning = manifests::diagnostic(&file.path, fault);
-            let location = fault.position.map(|at| Location::new(&file.path, at));
-            self.faults.extend(location.map(|it| (warning.clone(), it)));
-            self.warnings.push(warning);
+    /// Makes the fault a diagnostic that [`Self::locate`] can find.
+    fn note(&mut self, file: &Path, fault: &Fault) -> Diagnostic {
+        let diagnostic = manifests::diagnostic(file, fault);
+        if let Some(position) = fault.position {
+            self.faults
+                .insert(diagnostic.clone(), Location::new(file, position));
         }
+        diagnostic
+    }
+
+    /// Returns a group's manifests, and notes which other files they name and which they do not.
+    fn gather(&mut self, group: Group) -> Vec<Gathered> {
+        let Some(root) = &group.root else {
+            return group.files.into_iter().map(Gathered::alone).collect();
+        };
+        let manifests = named::gather(root, group.files.iter(), &mut OnceReader::new(root));
+        let local = manifests.iter().flat_map(|manifest| &manifest.local);
+        for (wanted, found) in local.flat_map(LocalFiles::looked_up) {
+            // A problem inside a named file has that file's path as its object.
+            if let Ok(found) = found
+                && let Some(file) = found.as_file()
+            {
+                self.origins.entry(wanted.path().into()).or_insert_with(|| {
+                    let file = ManifestFile::unparsed(root.join(wanted.path()), &file.bytes);
+                    (Arc::new(file), Place::default())
+                });
+            }
+        }
+        let unused = named::unused(root, &manifests, &group.configs);
+        self.warnings.extend(unused);
+        manifests
     }
 }
 
@@ -135,12 +150,14 @@ pub fn read(paths: &[PathBuf]) -> Folder {
         for Gathered { file, local } in folder.gather(group) {
             set.add(&file, &local);
             files.push(file.clone());
-            if let Some((place, value)) = file.butane.clone() {
-                let (path, origin) = (file.path.clone(), (file.clone(), place));
-                folder.origins.insert(path.display().to_string(), origin);
+            if let Some((place, value)) = file.contents.butane.clone() {
+                let path = file.path.clone();
+                folder
+                    .origins
+                    .insert(path.display().to_string(), (file.clone(), place));
                 folder.butane_files.push(ButaneFile { path, value });
             }
-            for (place, value) in file.ignition.iter().cloned() {
+            for (place, value) in file.contents.ignition.clone() {
                 let path = file.path.clone();
                 folder
                     .origins
@@ -150,53 +167,36 @@ pub fn read(paths: &[PathBuf]) -> Folder {
             }
         }
     }
-    folder.world.set_load_errors(set.diagnostics());
-    for (path, fault) in &set.faults {
-        if let Some(position) = fault.position {
-            folder.faults.insert(
-                manifests::diagnostic(path, fault),
-                Location::new(path, position),
-            );
-        }
-    }
+    let errors = set
+        .faults
+        .iter()
+        .map(|(path, fault)| folder.note(path, fault))
+        .collect();
+    folder.world.set_load_errors(errors);
     let objects = set.objects.into_iter().map(|(id, definition)| {
         folder
             .origins
             .insert(id.to_string(), (definition.file, definition.place));
-        Change::Put((id.kind).decode_with_files(&definition.value, &definition.local_files))
+        Change::Put(
+            id.kind
+                .decode_with_files(&definition.value, &definition.local_files),
+        )
     });
     folder.world.apply(objects);
-    files.iter().for_each(|file| folder.add_warnings(file));
-    folder
-}
-
-impl Folder {
-    /// Returns a group's manifests, and notes which other files they name and which they do not.
-    fn gather(&mut self, group: Group) -> Vec<Gathered> {
-        let Some(root) = &group.root else {
-            return group.files.into_iter().map(Gathered::alone).collect();
-        };
-        let manifests = named::gather(root, group.files.iter(), &mut OnceReader::new(root));
-        let local = manifests.iter().flat_map(|manifest| &manifest.local);
-        for (wanted, found) in local.flat_map(LocalFiles::looked_up) {
-            // A problem inside a named file has that file's path as its object.
-            if let Some(file) = found.as_ref().ok().and_then(|found| found.as_file()) {
-                self.origins.entry(wanted.path().into()).or_insert_with(|| {
-                    let file = ManifestFile::unparsed(root.join(wanted.path()), &file.bytes);
-                    (Arc::new(file), Place::default())
-                });
-            }
+    for file in files {
+        for fault in file.warnings_in(&folder.world) {
+            let warning = folder.note(&file.path, fault);
+            folder.warnings.push(warning);
         }
-        let unused = named::unused(root, &manifests, &group.configs);
-        self.warnings.extend(unused);
-        manifests
     }
+    folder
 }
 
 /// Parses each file once, however many of the paths lead to it.
 fn parse_all(paths: &[PathBuf]) -> Vec<Group> {
     let extensions = [manifests::EXTENSIONS, &CONFIG_EXTENSIONS].concat();
-    let (mut groups, mut visited) = (Vec::<Group>::new(), HashSet::new());
+    let mut groups = Vec::<Group>::new();
+    let mut visited = HashSet::new();
     for path in paths {
         let root = match path {
             _ if path == Path::new("-") => None,

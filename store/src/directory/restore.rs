@@ -27,13 +27,7 @@ impl LocalStore {
             self.take_over().inspect_err(|_| self.disk.unlock())?;
         }
         let mut files = self.derived_files();
-        files.insert(
-            HISTORY.into(),
-            Some(layout::write_history(self.entries.iter())),
-        );
-        for (id, entry) in &self.entries {
-            layout::record(id, &Entry::default(), entry, &mut files);
-        }
+        files.extend(self.edits_from(&Entries::new()));
         let written = self
             .disk
             .write_missing(files)
@@ -48,6 +42,19 @@ impl LocalStore {
             );
         }
         Ok(())
+    }
+
+    /// Returns the edits that bring the history and the entries' own files from `saved` to what is in memory.
+    fn edits_from(&self, saved: &Entries) -> Edits {
+        let history = layout::write_history(self.entries.iter());
+        let mut edits = Edits::from([(HISTORY.into(), Some(history))]);
+        let absent = Entry::default();
+        for id in saved.keys().chain(self.entries.keys()) {
+            let old = saved.get(id).unwrap_or(&absent);
+            let new = self.entries.get(id).unwrap_or(&absent);
+            layout::record(id, old, new, &mut edits);
+        }
+        edits
     }
 
     /// Deals with a state folder that has come in the place of this one.
@@ -67,19 +74,7 @@ impl LocalStore {
 
     /// Brings a copy of this state up to date. It may be older, and must not revive a token that has ended.
     fn overwrite(&self, saved: &Entries) -> Result<(), DiskError> {
-        let mut edits = Edits::from([(
-            HISTORY.into(),
-            Some(layout::write_history(self.entries.iter())),
-        )]);
-        for id in saved.keys().chain(self.entries.keys()) {
-            layout::record(
-                id,
-                &saved.get(id).cloned().unwrap_or_default(),
-                &self.entry(id),
-                &mut edits,
-            );
-        }
-        self.disk.commit(&edits)?;
+        self.disk.commit(&self.edits_from(saved))?;
         tracing::warn!(
             "{} was replaced by a copy, which is brought up to date from memory",
             self.disk.root.display()

@@ -17,7 +17,7 @@ use super::ignore_file::{self, IgnoreRules};
 pub(super) type Identity = (u64, u64);
 
 /// The metadata that changes when a file is edited or replaced.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Default, PartialEq)]
 pub(super) struct Stamp {
     pub(super) identity: Identity,
     size: u64,
@@ -67,7 +67,8 @@ pub(super) struct Walk {
 
 impl Walk {
     pub(super) fn without_ignore_files(mut self) -> Self {
-        (self.listing).retain(|path, stamp| stamp.is_err() || !path.ends_with(ignore_file::NAME));
+        self.listing
+            .retain(|path, stamp| stamp.is_err() || !path.ends_with(ignore_file::NAME));
         self
     }
 }
@@ -77,15 +78,15 @@ pub(super) fn walk(root: &Path, extensions: &[&str], except: Option<Identity>) -
     let (mut listing, mut to_watch) = (Vec::new(), Vec::new());
     let mut visited: HashSet<_> = except.into_iter().collect();
     let mut rules = IgnoreRules::default();
-    let walk = WalkDir::new(root)
+    let mut walk = WalkDir::new(root)
         .follow_links(true)
         // The entries of one folder differ only in their names, so their paths need not be split.
         .sort_by(|a, b| a.path().as_os_str().cmp(b.path().as_os_str()))
-        .into_iter();
-    let mut walk = walk.filter_entry(|entry| {
-        let may_count = entry.file_type().is_dir() || has_extension(entry.path(), extensions);
-        entry.depth() == 0 || may_count && !is_hidden(entry.path())
-    });
+        .into_iter()
+        .filter_entry(|entry| {
+            let may_count = entry.file_type().is_dir() || has_extension(entry.path(), extensions);
+            entry.depth() == 0 || may_count && !is_hidden(entry.path())
+        });
     while let Some(entry) = walk.next() {
         let is_link = entry.as_ref().is_ok_and(DirEntry::path_is_symlink);
         match entry.and_then(|entry| Ok((entry.metadata()?, entry.into_path()))) {
@@ -167,7 +168,8 @@ pub(super) fn read_file(path: &Path) -> Contents {
 /// Stops just past the size limit, so that the parser refuses the text.
 pub(super) fn read_stream(stream: impl Read) -> Contents {
     const USUAL: usize = 1 << 20;
-    let (mut stream, mut bytes) = (stream.take(MAX_BYTES as u64 + 1), Vec::new());
+    let mut stream = stream.take(MAX_BYTES as u64 + 1);
+    let mut bytes = Vec::new();
     (&mut stream)
         .take(USUAL as u64)
         .read_to_end(&mut bytes)

@@ -81,7 +81,8 @@ impl LocalStore {
 
     /// Returns the new entry, or `None` if the file changes nothing.
     fn read_secret(&self, path: &Path) -> Result<Option<(ObjectRef, Entry)>, Fault> {
-        let (file, known) = (self.disk.root.join(path), self.secret_files.get(path));
+        let file = self.disk.root.join(path);
+        let known = self.secret_files.get(path);
         // The path is that of a folder, if an earlier scan could not list it.
         if known.is_none() && file.read_dir().is_ok() {
             return Ok(None);

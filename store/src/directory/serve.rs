@@ -133,8 +133,11 @@ impl Directory {
 
     /// Makes a new socket if the old one went with the state folder.
     fn listen_again(&self) {
-        let is_lost =
-            (self.listener.lock().as_ref()).is_some_and(|listener| !listener.is_reachable());
+        let is_lost = self
+            .listener
+            .lock()
+            .as_ref()
+            .is_some_and(|listener| !listener.is_reachable());
         if is_lost && self.local.lock().disk.is_locked() {
             self.listen();
         }
@@ -143,7 +146,8 @@ impl Directory {
 
 impl Backend for Directory {
     fn write<'a>(&'a self, write: &'a Write) -> BoxFuture<'a, Result<(), WriteError>> {
-        let (local, write) = (self.local.clone(), write.clone());
+        let local = self.local.clone();
+        let write = write.clone();
         Box::pin(run_blocking_supervised(
             "writes the state folder",
             move || local.lock().write(&write),

@@ -106,7 +106,9 @@ impl<K: Clone + Ord, S: Clone + Default + PartialEq> Settler<K, S> {
 
     /// Whether this file has been scanned, and has settled.
     pub(super) fn has_settled(&self, path: &K) -> bool {
-        (self.files.get(path)).is_some_and(|file| file.deadline.is_none())
+        self.files
+            .get(path)
+            .is_some_and(|file| file.deadline.is_none())
     }
 
     /// Makes every file that has not settled overdue.

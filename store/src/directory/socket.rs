@@ -78,9 +78,10 @@ async fn answer(mut stream: UnixStream, store: Weak<Mutex<LocalStore>>) -> Optio
         let store = store.upgrade()?;
         let mut store = store.lock();
         let written = match write {
-            Some((name, op)) => name
-                .id()
-                .map(|ObjectRef { kind, key }| store.write(&Write { kind, key, op }))?,
+            Some((name, op)) => {
+                let ObjectRef { kind, key } = name.id()?;
+                store.write(&Write { kind, key, op })
+            }
             None => Ok(()),
         };
         serde_json::to_vec(&Reply {
