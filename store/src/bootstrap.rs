@@ -40,54 +40,47 @@ impl BootstrapFolder {
                 "the bootstrap node serves only master and arbiter".into(),
             ));
         }
-        let mut pool = self.object(&format!("machine-pools/{name}.yaml"))?;
+        let pool = self.object(&format!("machine-pools/{name}.yaml"))?;
         let rendered = pool["status"]["configuration"]["name"]
             .as_str()
             .unwrap_or_default()
             .to_owned();
-        let file = format!("machine-configs/{rendered}.yaml");
         if !names::is_object_name(&rendered) {
             return Err(BootstrapError::NotFound(self.base.join("machine-configs")));
         }
-        let mut config = self.object(&file)?;
-        let mut controller = self
+        let config = self.object(&format!("machine-configs/{rendered}.yaml"))?;
+        let controller = self
             .object("controller-config/machine-config-controller.yaml")
             .map_err(required)?;
+        let kubeconfig = read(&self.kubeconfig).map_err(required)?;
+        let mut registry_cas = Vec::new();
+        for (registry, file) in &self.registry_cas {
+            let ca = read(&self.base.join(file)).map_err(required)?;
+            registry_cas.push((registry.clone(), ca));
+        }
+        let mut changes = Vec::new();
         // The files' names decide, whatever the objects call themselves.
-        for (object, name) in [
-            (&mut pool, name),
-            (&mut config, &rendered),
-            (&mut controller, "machine-config-controller"),
+        for (kind, mut object, name) in [
+            (Kind::Pool, pool, name),
+            (Kind::MachineConfig, config, &rendered),
+            (
+                Kind::ControllerConfig,
+                controller,
+                "machine-config-controller",
+            ),
         ] {
             if !object["metadata"].is_object() {
                 object["metadata"] = Value::Null;
             }
             object["metadata"]["name"] = name.into();
+            changes.push(Change::Put(kind.decode(&object)));
         }
-        let ca = |(registry, file): &(String, PathBuf)| {
-            Ok((registry.clone(), read(&self.base.join(file))?))
-        };
-        let join = Join::Bootstrap {
-            kubeconfig: read(&self.kubeconfig).map_err(required)?,
-            registry_cas: self
-                .registry_cas
-                .iter()
-                .map(ca)
-                .collect::<Result<_, _>>()
-                .map_err(required)?,
-        };
+        changes.push(Change::Join(Join::Bootstrap {
+            kubeconfig,
+            registry_cas,
+        }));
         let mut world = World::new(PoolAccess::default());
-        let objects = [
-            (Kind::Pool, pool),
-            (Kind::MachineConfig, config),
-            (Kind::ControllerConfig, controller),
-        ];
-        world.apply(
-            objects
-                .iter()
-                .map(|(kind, object)| Change::Put(kind.decode(object)))
-                .chain([Change::Join(join)]),
-        );
+        world.apply(changes);
         world
             .pool(name)
             .map_err(|error| BootstrapError::Unavailable(error.to_string()))

@@ -30,7 +30,6 @@ const PAGE_SIZE: u32 = 500;
 type Built = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
 
 /// How much of each object a list gives.
-#[derive(Clone, Copy)]
 pub(super) enum Content {
     Whole,
     Metadata,
@@ -122,10 +121,8 @@ impl Api {
         api_version: &str,
         write: &Write,
     ) -> Result<String, ApiError> {
-        let (target, name) = (
-            collection(api_version, write.kind.plural(), &write.key.namespace),
-            &*write.key.name,
-        );
+        let target = collection(api_version, write.kind.plural(), &write.key.namespace);
+        let name = &write.key.name;
         let patching = PatchParams {
             field_manager: Some(names::KINDLING.into()),
             ..Default::default()
@@ -219,8 +216,9 @@ async fn in_time<T>(call: impl Future<Output = Result<T, ApiError>>) -> Result<T
 }
 
 pub(super) fn get_request(path: &str) -> Built {
-    let request = http::Request::get(path).body(Vec::new());
-    request.map_err(kube::core::request::Error::BuildRequest)
+    http::Request::get(path)
+        .body(Vec::new())
+        .map_err(kube::core::request::Error::BuildRequest)
 }
 
 fn of_scope(scope: &Scope) -> Request {

@@ -58,7 +58,7 @@ impl ClusterBackend {
             };
             spawn_supervised(format!("watches {}", watched.scope), watch.run());
         }
-        let freshness = Arc::new(Freshness::new(merger.clone(), &watches, max_staleness));
+        let freshness = Arc::new(Freshness::new(merger.clone(), watches, max_staleness));
         spawn_supervised(
             "keeps contact with the API server",
             freshness.clone().keep_contact(),
@@ -76,8 +76,10 @@ impl ClusterBackend {
     }
 
     fn is_throttled(&self, target: &Dependency) -> bool {
-        let until = self.throttled.lock().get(target).copied();
-        until.is_some_and(|until| Instant::now() < until)
+        self.throttled
+            .lock()
+            .get(target)
+            .is_some_and(|until| Instant::now() < *until)
     }
 
     async fn send(&self, write: &Write) -> Result<String, ApiError> {
@@ -85,7 +87,9 @@ impl ClusterBackend {
         if self.is_throttled(&target) {
             return Err(ApiError::transient("the API server has asked for a pause"));
         }
-        let served = (self.freshness).served_version(write.kind, &write.key.namespace);
+        let served = self
+            .freshness
+            .served_version(write.kind, &write.key.namespace);
         let api_version = match (served, &write.op) {
             (None, Op::Create(_)) => {
                 let crd = resource_name(write.kind);

@@ -16,14 +16,8 @@ const ACCOUNT: &str = "node-bootstrapper";
 
 /// The API server's refusal, or why it could not be reached.
 #[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct BootstrapperError(String);
-
-impl From<ApiError> for BootstrapperError {
-    fn from(error: ApiError) -> Self {
-        Self(error.to_string())
-    }
-}
+#[error(transparent)]
+pub struct BootstrapperError(#[from] ApiError);
 
 /// Makes and ends tokens in the cluster that Kindling runs on.
 pub struct NodeBootstrapper(pub(super) Api);
@@ -35,7 +29,8 @@ impl NodeBootstrapper {
         config: &Key,
         lifetime: SignedDuration,
     ) -> Result<(Token, Timestamp), BootstrapperError> {
-        let (name, params) = (bound_secret_name(config), PostParams::default());
+        let name = bound_secret_name(config);
+        let params = PostParams::default();
         let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {
             "name": name,
             "labels": {names::MANAGED_BY: names::KINDLING},
@@ -61,7 +56,7 @@ impl NodeBootstrapper {
         let text = |field: &str| answer["status"][field].as_str();
         let expires = text("expirationTimestamp").and_then(|time| time.parse().ok());
         let issued = text("token").map(Token::new).zip(expires);
-        issued.ok_or_else(|| BootstrapperError("the API server's answer has no token".into()))
+        issued.ok_or_else(|| ApiError::transient("the API server's answer has no token").into())
     }
 
     /// Ends every token that was issued for this BootConfig.

@@ -3,7 +3,7 @@
 //! kube's own loader cannot be kept from the proxy variables, which it reads by other rules than kubectl. It fails
 //! on a `NO_PROXY` with an empty item, and lets that variable override a `proxy-url`.
 
-use kube::config::{AuthInfo, ExecAuthCluster, Kubeconfig, KubeconfigError};
+use kube::config::{ExecAuthCluster, Kubeconfig, KubeconfigError};
 
 use super::proxy::{self, ProxyError};
 
@@ -20,23 +20,32 @@ pub(super) enum ConfigError {
 
 /// Returns the settings for the context of this name, or for the current one.
 pub(super) fn of(file: &Kubeconfig, context: Option<&str>) -> Result<kube::Config, ConfigError> {
-    let name = context.or(file.current_context.as_deref());
-    let name = name.ok_or(KubeconfigError::CurrentContextNotSet)?;
-    let context = (file.contexts.iter())
+    let name = context
+        .or(file.current_context.as_deref())
+        .ok_or(KubeconfigError::CurrentContextNotSet)?;
+    let context = file
+        .contexts
+        .iter()
         .find(|it| it.name == name)
         .and_then(|it| it.context.as_ref())
         .ok_or_else(|| KubeconfigError::LoadContext(name.into()))?;
-    let cluster = (file.clusters.iter())
+    let cluster = file
+        .clusters
+        .iter()
         .find(|it| it.name == context.cluster)
         .and_then(|it| it.cluster.as_ref())
         .ok_or_else(|| KubeconfigError::LoadClusterOfContext(context.cluster.clone()))?;
-    let mut user: AuthInfo = (file.auth_infos.iter())
+    let mut user = file
+        .auth_infos
+        .iter()
         .find(|it| Some(&it.name) == context.user.as_ref())
         .and_then(|it| it.auth_info.clone())
         .unwrap_or_default();
 
-    let server = cluster.server.as_deref();
-    let server = server.ok_or(KubeconfigError::MissingClusterUrl)?;
+    let server = cluster
+        .server
+        .as_deref()
+        .ok_or(KubeconfigError::MissingClusterUrl)?;
     let mut config = kube::Config::new(server.parse().map_err(KubeconfigError::ParseClusterUrl)?);
     // This conversion reads the CA from its field or its file.
     let loaded = ExecAuthCluster::try_from(cluster)?;

@@ -23,7 +23,6 @@ pub struct ConnectError(String);
 #[derive(Clone)]
 pub struct Cluster {
     pub(super) api: Api,
-    namespace: String,
 }
 
 impl Cluster {
@@ -53,19 +52,17 @@ impl Cluster {
             }
             result => result.map_err(|error| failed(&error))?,
         };
-        let namespace = config.default_namespace.clone();
         // Callers plan again from fresh state, which beats repeating an old request.
         config.default_retry = false;
         let client = kube::Client::try_from(config).map_err(|error| failed(&error))?;
         Ok(Self {
             api: Api { client },
-            namespace,
         })
     }
 
     /// Returns the namespace of the context, or else `default`.
     pub fn namespace(&self) -> &str {
-        &self.namespace
+        self.api.client.default_namespace()
     }
 
     /// Starts to follow the scopes. Each is trusted for `max_staleness` after its last consistent read.

@@ -45,8 +45,10 @@ impl Cluster {
             events.extend(decode(serde_json::from_str(text)?));
             Ok(())
         };
-        let listed = self.api.list_pages(target, params, Content::Whole, keep);
-        listed.await.map_err(|error| error.to_string())?;
+        self.api
+            .list_pages(target, params, Content::Whole, keep)
+            .await
+            .map_err(|error| error.to_string())?;
         // Times are in whole seconds, so the resource version orders the Events of one second.
         events.sort_by_key(|(version, event)| (event.time, *version));
         Ok(events.into_iter().map(|(_, event)| event).collect())
@@ -55,7 +57,8 @@ impl Cluster {
 
 /// Returns the Event with its resource version.
 fn decode(event: Event) -> Option<(u64, MachineEvent)> {
-    let (about, meta) = (event.involved_object, event.metadata);
+    let about = event.involved_object;
+    let meta = event.metadata;
     let source = event.source.and_then(|source| source.component);
     let decoded = MachineEvent {
         machine: Key::new(&meta.namespace?, &about.name?),

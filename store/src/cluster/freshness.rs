@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use itertools::Itertools;
 use kindling_schemas::kinds::{
     BootConfig, IPAM_KINDS, Kind, Object, found_by_mac, inventory_kinds,
 };
@@ -33,27 +34,21 @@ pub(crate) struct Freshness {
 impl Freshness {
     pub(super) fn new(
         merger: Arc<WatchMerger>,
-        watches: &[Arc<WatchedScope>],
+        watches: Vec<Arc<WatchedScope>>,
         max_staleness: Duration,
     ) -> Self {
-        let mut by_namespace = HashMap::<_, Vec<_>>::new();
-        for watched in watches {
-            let namespace = watched.scope.namespace.clone();
-            by_namespace
-                .entry(namespace)
-                .or_default()
-                .push(watched.clone());
-        }
         Self {
             started: Instant::now(),
             merger,
-            by_namespace,
+            by_namespace: watches
+                .into_iter()
+                .into_group_map_by(|watched| watched.scope.namespace.clone()),
             max_staleness,
         }
     }
 
     fn all(&self) -> impl Iterator<Item = &WatchedScope> {
-        self.by_namespace.values().flatten().map(|it| &**it)
+        self.by_namespace.values().flatten().map(Arc::as_ref)
     }
 
     /// Returns the watches that may deliver an object of this kind and namespace. An empty one stands for all.
@@ -67,7 +62,7 @@ impl Freshness {
             .get(namespace)
             .filter(|_| !namespace.is_empty());
         let watches = own.into_iter().chain(self.by_namespace.get("")).flatten();
-        watches.map(|it| &**it).filter(is_of_kind).collect()
+        watches.map(Arc::as_ref).filter(is_of_kind).collect()
     }
 
     /// Returns the API version at which to write a kind, or `None` if the cluster is known to lack the kind.
@@ -92,9 +87,10 @@ impl Freshness {
                     && world.get_any(*kind, key).is_some_and(uses_address_pools)
                 {
                     started.insert(key.namespace.clone());
-                    let watches = IPAM_KINDS.map(|kind| self.covering(kind, &key.namespace));
-                    for watched in watches.concat() {
-                        watched.want_read(self.started);
+                    for kind in IPAM_KINDS {
+                        for watched in self.covering(kind, &key.namespace) {
+                            watched.want_read(self.started);
+                        }
                     }
                 }
             }
@@ -120,9 +116,12 @@ impl Freshness {
 
     /// Says why nothing at all can be served. A fault of one namespace or kind is a hold instead.
     pub(super) fn unready(&self) -> Option<String> {
-        let (now, mut in_contact, mut last_error) = (Instant::now(), false, None);
+        let now = Instant::now();
+        let mut in_contact = false;
+        let mut last_error = None;
         for watched in self.all() {
-            let (scope, status) = (&watched.scope, watched.status.lock());
+            let scope = &watched.scope;
+            let status = watched.status.lock();
             match status.error() {
                 Some(error @ ApiError::NotFound(_)) if !scope.is_optional() => {
                     return Some(format!("{scope}: {error}"));
@@ -147,15 +146,12 @@ impl Freshness {
     /// Returns what is held by a failure, in the order of namespace and kind.
     pub(crate) fn holds(&self) -> Vec<Hold> {
         let now = Instant::now();
-        let holds = self
-            .all()
-            .filter_map(|it| it.hold(None, self.max_staleness, now));
-        let mut holds: Vec<_> = holds
+        self.all()
+            .filter_map(|it| it.hold(None, self.max_staleness, now))
             .filter(|it| it.cause != HoldCause::Unverified)
-            .collect();
-        holds.sort();
-        holds.dedup_by(|a, b| (&a.namespace, a.kind) == (&b.namespace, b.kind));
-        holds
+            .sorted()
+            .dedup_by(|a, b| a.namespace == b.namespace && a.kind == b.kind)
+            .collect()
     }
 
     /// Finds the worst hold on these dependencies, and asks for the reads that they lack.
@@ -217,7 +213,8 @@ impl Freshness {
                 .all()
                 .filter(is_healthy)
                 .find(|it| it.scope.kind == Kind::BootProfile);
-            let (shared, now) = (self.all().filter(|it| it.scope.is_shared()), Instant::now());
+            let shared = self.all().filter(|it| it.scope.is_shared());
+            let now = Instant::now();
             for watched in shared.filter(is_healthy).chain(profiles) {
                 watched.want_read(now);
             }
@@ -250,8 +247,9 @@ impl Freshness {
                 tokio::time::sleep(self.refresh_interval()).await;
                 let own = self.by_namespace.keys().flat_map(|it| self.in_use(it));
                 let now = Instant::now();
-                own.chain(self.in_use_everywhere())
-                    .for_each(|it| it.want_read(now));
+                for watched in own.chain(self.in_use_everywhere()) {
+                    watched.want_read(now);
+                }
             }
         };
         tokio::join!(for_new_machines, for_all_machines);
@@ -261,8 +259,11 @@ impl Freshness {
     fn in_use(&self, namespace: &str) -> Vec<&WatchedScope> {
         let world = self.merger.cache.world();
         let is_live = |config: Arc<Object<BootConfig>>| {
-            let state = config.body.token.as_ref();
-            state.is_some_and(|state| state.live_issuances().next().is_some())
+            config
+                .body
+                .token
+                .as_ref()
+                .is_some_and(|state| state.live_issuances().next().is_some())
         };
         let has_live_token = match namespace {
             "" => world.all().any(is_live),
@@ -271,7 +272,7 @@ impl Freshness {
         let own = self.by_namespace.get(namespace).into_iter().flatten();
         let across = self.by_namespace.get("").into_iter().flatten();
         own.chain(across.filter(|it| !it.scope.is_shared()))
-            .map(|it| &**it)
+            .map(Arc::as_ref)
             .filter(|it| has_live_token && may_give_a_layer(it, &world))
             .collect()
     }

@@ -72,12 +72,15 @@ impl WorkloadKubeconfig {
                 "token, or client certificate and key",
             ));
         }
-        let server = cluster.get("server").and_then(Value::as_str);
-        let server = server.and_then(|text| Url::parse(text).ok()).filter(|url| {
-            url.scheme() == "https"
-                && url.username().is_empty()
-                && (url.password().or(url.query()).or(url.fragment())).is_none()
-        });
+        let server = cluster
+            .get("server")
+            .and_then(Value::as_str)
+            .and_then(|text| Url::parse(text).ok())
+            .filter(|url| {
+                url.scheme() == "https"
+                    && url.username().is_empty()
+                    && url.password().or(url.query()).or(url.fragment()).is_none()
+            });
         let ca = cluster.get(CA).and_then(Data::decode_value);
         Ok(Self {
             server: server.ok_or(KubeconfigError::InvalidServer)?,
@@ -113,8 +116,11 @@ impl WorkloadKubeconfig {
 }
 
 fn named<'a>(file: &'a Value, list: &str, name: &Value, field: &str) -> Option<&'a Value> {
-    let mut entries = file[list].as_array()?.iter();
-    entries.find(|entry| entry["name"] == *name)?.get(field)
+    file[list]
+        .as_array()?
+        .iter()
+        .find(|entry| entry["name"] == *name)?
+        .get(field)
 }
 
 fn checked(
@@ -152,7 +158,8 @@ fn refusal(field: &str) -> Option<KubeconfigError> {
         "as",
         "as-groups",
     ];
-    (among(&["exec", "auth-provider"]).map(KubeconfigError::RunsCommand))
+    among(&["exec", "auth-provider"])
+        .map(KubeconfigError::RunsCommand)
         .or(among(&files).map(KubeconfigError::NamesFile))
         .or(among(&others).map(KubeconfigError::Unsupported))
 }

@@ -144,10 +144,8 @@ impl Lease {
         if self.is_held_by_another(lease.spec.as_ref()) {
             return Ok(Holder::Another);
         }
-        let (old, now) = (
-            lease.spec.unwrap_or_default(),
-            Some(MicroTime(Timestamp::now())),
-        );
+        let old = lease.spec.unwrap_or_default();
+        let now = Some(MicroTime(Timestamp::now()));
         let is_renewal = holder(&old) == self.identity;
         let transitions = old
             .lease_transitions
@@ -232,7 +230,8 @@ impl Lease {
 
     /// The resource version in `lease` makes this fail if anyone has written since it was read.
     async fn write(&self, lease: &LeaseObject) -> Result<LeaseObject, ApiError> {
-        let (params, body) = (PostParams::default(), serde_json::to_vec(lease)?);
+        let params = PostParams::default();
+        let body = serde_json::to_vec(lease)?;
         let request = match lease.metadata.resource_version {
             Some(_) => self.leases().replace(&self.key.name, &params, body),
             None => self.leases().create(&params, body),

@@ -69,7 +69,8 @@ impl WatchMerger {
 
     /// Replaces a scope with a whole list, whatever the versions, since they go back when etcd is restored.
     pub(super) fn listed(&self, watched: &WatchedScope, objects: Vec<AnyObject>, version: u64) {
-        let (_order, kind) = (self.order.lock(), watched.scope.kind);
+        let _order = self.order.lock();
+        let kind = watched.scope.kind;
         let mut changes = Vec::new();
         {
             let world = self.cache.world();
@@ -96,7 +97,8 @@ impl WatchMerger {
         version: u64,
         decode: impl FnOnce(Option<AnyObject>) -> Option<AnyObject>,
     ) {
-        let (_order, kind) = (self.order.lock(), watched.scope.kind);
+        let _order = self.order.lock();
+        let kind = watched.scope.kind;
         let known = self.cached(kind, &key);
         if is_newer(version, known.as_ref()) {
             self.apply(vec![
@@ -150,7 +152,8 @@ impl WatchMerger {
         if watched.reached.load(Relaxed) >= version {
             return true;
         }
-        let (world, mut found) = (self.cache.world(), 0);
+        let world = self.cache.world();
+        let mut found = 0;
         let is_current = |object: &AnyObject| match listed.get(&object.meta().key) {
             Some(listed_version) => {
                 found += 1;

@@ -27,13 +27,16 @@ pub(super) fn choose(
         Some("http") => ("HTTP_PROXY", 80),
         _ => ("HTTPS_PROXY", 443),
     };
-    let host = server.host().unwrap_or_default().trim_matches(['[', ']']);
-    let (host, port) = (
-        host.to_lowercase(),
-        server.port_u16().unwrap_or(default_port),
-    );
+    let host = server
+        .host()
+        .unwrap_or_default()
+        .trim_matches(['[', ']'])
+        .to_lowercase();
+    let port = server.port_u16().unwrap_or(default_port);
     let is_loopback = host == "localhost"
-        || (host.parse::<IpAddr>()).is_ok_and(|ip| ip.to_canonical().is_loopback());
+        || host
+            .parse::<IpAddr>()
+            .is_ok_and(|ip| ip.to_canonical().is_loopback());
     let exempt = read("NO_PROXY").unwrap_or_default().to_lowercase();
     if is_loopback
         || exempt

@@ -83,9 +83,8 @@ impl Scope {
 
     /// Covers the Secrets that may hold a host's network, less those that [`Scope::sources`] has.
     pub fn host_secrets<'a>(namespace: &str, others: impl IntoIterator<Item = &'a Self>) -> Self {
-        let labels = &[IS_OF_A_HOST, NOT_A_SOURCE, NOT_A_POINTER];
         Self {
-            labels,
+            labels: &[IS_OF_A_HOST, NOT_A_SOURCE, NOT_A_POINTER],
             ..Self::sources(Kind::Secret, namespace, others)
         }
     }
@@ -172,7 +171,8 @@ impl Scope {
     }
 
     pub(super) fn contains(&self, object: &dyn Stored) -> bool {
-        let (meta, key) = (object.meta(), &object.meta().key);
+        let meta = object.meta();
+        let key = &meta.key;
         let is_met = |requirement: &LabelRequirement| match *requirement {
             Is(label, value) => meta.label(label) == Some(value),
             IsNot(label, value) => meta.label(label) != Some(value),

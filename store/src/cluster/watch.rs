@@ -90,7 +90,8 @@ impl Watch {
     /// Replaces the scope's objects in the cache, once the cluster serves the kind.
     async fn list(&self) -> Result<Position, ApiError> {
         let scope = self.until_served().await?;
-        let (sent, mut objects) = (Instant::now(), Vec::new());
+        let sent = Instant::now();
+        let mut objects = Vec::new();
         let keep = |text: &str| {
             let Head { metadata } = serde_json::from_str(text)?;
             if scope.excludes(&metadata.key()) {
@@ -122,7 +123,8 @@ impl Watch {
     }
 
     async fn until_served(&self) -> Result<Scope, ApiError> {
-        let (watched, scope) = (&*self.watched, &self.watched.scope);
+        let watched = &self.watched;
+        let scope = &watched.scope;
         let interval = DISCOVERY_INTERVAL.min(self.max_staleness / 3);
         let recently = || {
             Instant::now()
@@ -160,7 +162,8 @@ impl Watch {
                     debug!("doing without {scope}, since the cluster lacks the kind");
                 }
                 status.verified = status.verified.max(Some(since));
-                (status.watch_error, status.read_error) = (None, None);
+                status.watch_error = None;
+                status.read_error = None;
             });
             sleep(READ_INTERVAL).await;
             let wanted = timeout(interval, watched.until_read_is_wanted()).await;
@@ -207,7 +210,8 @@ impl Watch {
                 .clamp(Duration::from_secs(2), Duration::from_mins(5));
             let length = shortest.mul_f64(1.0 + fastrand::f64());
             let lines = self.api.watch(scope, version, length).await?.lines();
-            let (began, mut lines) = (Instant::now(), pin!(in_batches(lines, window)));
+            let began = Instant::now();
+            let mut lines = pin!(in_batches(lines, window));
             self.watched.update(|status| status.watch_error = None);
             let silence = length + REQUEST_TIMEOUT.min(shortest);
             while let Some(line) = timeout(silence, lines.try_next())

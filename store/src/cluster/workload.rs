@@ -31,8 +31,9 @@ impl BootstrapToken {
 
     /// Makes a token from bytes that the caller drew from a secure source.
     pub fn from_random(bytes: [u8; Self::BYTES]) -> Self {
-        let numbers = bytes.as_chunks::<4>().0.iter();
+        let (numbers, _) = bytes.as_chunks();
         let mut id: String = numbers
+            .iter()
             .filter_map(|number| char::from_digit(u32::from_le_bytes(*number) % 36, 36))
             .collect();
         let secret = id.split_off(6);
@@ -85,13 +86,13 @@ pub struct Workload(kube::Client);
 impl Workload {
     /// Makes a client. Nothing is sent until it is used.
     pub async fn connect(kubeconfig: &WorkloadKubeconfig) -> Result<Self, WorkloadError> {
-        let file = serde_json::from_value(kubeconfig.to_value());
-        let file = file.map_err(|_| WorkloadError::Unusable)?;
-        let config = client_config::of(&file, None);
-        let mut config = config.map_err(|_| WorkloadError::Unusable)?;
+        let file =
+            serde_json::from_value(kubeconfig.to_value()).map_err(|_| WorkloadError::Unusable)?;
+        let mut config = client_config::of(&file, None).map_err(|_| WorkloadError::Unusable)?;
         config.default_retry = false;
-        let client = kube::Client::try_from(config);
-        client.map(Self).map_err(|_| WorkloadError::Unusable)
+        kube::Client::try_from(config)
+            .map(Self)
+            .map_err(|_| WorkloadError::Unusable)
     }
 
     /// Returns the API server's minor version.
@@ -177,8 +178,10 @@ impl Workload {
             .header(CONTENT_TYPE, content_type)
             .body(Body::from(body.unwrap_or_default()))
             .map_err(|_| WorkloadError::Unusable)?;
-        let response = self.0.send(request).await;
-        let response = response
+        let response = self
+            .0
+            .send(request)
+            .await
             .map_err(|error| WorkloadError::Unreachable(ApiError::from(error).to_string()))?;
         if !response.status().is_success() {
             return Err(WorkloadError::Refused(response.status()));
