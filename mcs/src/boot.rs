@@ -50,7 +50,7 @@ pub(crate) async fn handle(state: Arc<ServerState>, request: Parts, peer: IpAddr
         Ok((spec, response)) => (FetchResult::Served(spec), response),
         Err(refusal) => refuse(&state, &key, peer, refusal),
     };
-    state.fetches.count(result, start.elapsed());
+    state.metrics.count_fetch(result, start.elapsed());
     response
 }
 
@@ -213,6 +213,12 @@ fn admit_now(
         });
     }
     Ok((inputs, is_current))
+}
+
+/// Returns the inputs of a machine as the cache has them, with none of the checks of a fetch.
+pub(crate) fn cached_inputs(store: &Store, key: &Key) -> Option<MachineInputs> {
+    let world = store.world();
+    Some(world.inputs(world.get(key)?))
 }
 
 /// Returns where the machine sends its reports.

@@ -80,11 +80,7 @@ impl CertificateLoader {
             current,
         };
         // Loading here keeps the first connection from racing with `follow`, which reports any error.
-        *certificate.current.0.write() = certificate
-            .read()
-            .and_then(|pem| load(&pem))
-            .ok()
-            .map(Arc::new);
+        *certificate.current.0.write() = certificate.read().and_then(load).ok().map(Arc::new);
         certificate
     }
 
@@ -94,7 +90,7 @@ impl CertificateLoader {
         loop {
             let pem = self.read();
             if seen.as_ref() != Some(&pem) && (pem.is_ok() || start.elapsed() > STARTUP_GRACE) {
-                match pem.clone().and_then(|pem| load(&pem)) {
+                match pem.clone().and_then(load) {
                     Ok(key) => {
                         *self.current.0.write() = Some(Arc::new(key));
                         info!("loaded the serving certificate");
@@ -110,8 +106,7 @@ impl CertificateLoader {
     fn read(&self) -> Result<Pem, String> {
         match &self.source {
             CertificateSource::Secret(key) => {
-                let secret = self.store.world().get::<Secret>(key);
-                let secret = secret.ok_or_else(|| {
+                let secret = self.store.world().get::<Secret>(key).ok_or_else(|| {
                     format!("there is no Secret {key} yet; `kindling secretgen` makes it")
                 })?;
                 let data = |name| {
@@ -134,13 +129,13 @@ impl CertificateLoader {
 }
 
 /// The parser's own errors are dropped, because they can quote the key.
-fn load((chain, key): &Pem) -> Result<CertifiedKey, String> {
-    let chain: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(chain).collect();
+fn load((chain, key): Pem) -> Result<CertifiedKey, String> {
+    let chain: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(&chain).collect();
     let chain = chain
         .ok()
         .filter(|chain| !chain.is_empty())
         .ok_or("the certificate is not PEM")?;
-    let key = PrivateKeyDer::from_pem_slice(key).map_err(|_| "the key is not PEM")?;
+    let key = PrivateKeyDer::from_pem_slice(&key).map_err(|_| "the key is not PEM")?;
     CertifiedKey::from_der(chain, key, &default_provider())
         .map_err(|error| format!("the key does not fit: {error}"))
 }

@@ -44,7 +44,7 @@ impl Configs {
         }
         let render = move |renderer: &Renderer| renderer.body(&inputs, spec, compression);
         self.on_blocking_pool(render).await?.map_err(|errors| {
-            let failure = Unavailable::of(&errors);
+            let failure = Unavailable::of(errors);
             self.failures.insert(key, failure.clone());
             failure
         })
@@ -53,7 +53,7 @@ impl Configs {
     pub(crate) async fn pool(&self, inputs: Arc<PoolInputs>, spec: Spec) -> RenderResult {
         let render = move |renderer: &Renderer| renderer.pool(&inputs).body(spec);
         let body = self.on_blocking_pool(render).await?;
-        body.map_err(|errors| Unavailable::of(&errors))
+        body.map_err(Unavailable::of)
     }
 
     /// Rendering is kept off the thread that serves, since the first machine pays for all that it shares.

@@ -7,102 +7,81 @@ use std::net::IpAddr;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use prometheus_client::metrics::counter::Counter;
-use prometheus_client::metrics::family::Family;
 use prometheus_client::registry::Registry;
 use rustls::{AlertDescription as Alert, Error};
+use strum::{EnumIter, IntoEnumIterator, IntoStaticStr};
 use tracing::warn;
 
+use crate::metrics::Counters;
 use crate::throttle::LogThrottle;
 
 /// The least time between two warnings of one cause. Anyone who can reach the port can fail a handshake.
 const WARNING_INTERVAL: Duration = Duration::from_secs(10);
 
-/// Why a handshake failed: the label of the metric, and the hint for the log.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) struct Cause {
-    label: &'static str,
-    hint: &'static str,
+/// Why a handshake failed. Its name is the label of the metric.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, EnumIter, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub(crate) enum Cause {
+    /// Go's TLS library, and so Ignition, sends this alert whatever is wrong with a certificate.
+    BadCertificate,
+    UnknownCa,
+    CertificateExpired,
+    NoCertificate,
+    Incompatible,
+    NotTls,
+    Interrupted,
+    Other,
 }
 
 impl Cause {
-    /// Go's TLS library, and so Ignition, sends this alert whatever is wrong with a certificate.
-    const BAD_CERTIFICATE: Self = Self {
-        label: "bad_certificate",
-        hint: "the client rejects the certificate; check its clock, and the CA and host name in its pointer",
-    };
-    const UNKNOWN_CA: Self = Self {
-        label: "unknown_ca",
-        hint: "the client does not trust the server's CA",
-    };
-    const EXPIRED: Self = Self {
-        label: "certificate_expired",
-        hint: "by the client's clock, the certificate has expired or is not yet valid",
-    };
-    pub(crate) const NO_CERTIFICATE: Self = Self {
-        label: "no_certificate",
-        hint: "the server has no serving certificate yet",
-    };
-    const INCOMPATIBLE: Self = Self {
-        label: "incompatible",
-        hint: "client and server share no TLS version, cipher or protocol",
-    };
-    const NOT_TLS: Self = Self {
-        label: "not_tls",
-        hint: "the client does not speak TLS; use https://",
-    };
-    const INTERRUPTED: Self = Self {
-        label: "interrupted",
-        hint: "the client left or fell silent; check the network and its MTU",
-    };
-    const OTHER: Self = Self {
-        label: "other",
-        hint: "client and server disagree on TLS",
-    };
-
-    const ALL: [Self; 8] = [
-        Self::BAD_CERTIFICATE,
-        Self::UNKNOWN_CA,
-        Self::EXPIRED,
-        Self::NO_CERTIFICATE,
-        Self::INCOMPATIBLE,
-        Self::NOT_TLS,
-        Self::INTERRUPTED,
-        Self::OTHER,
-    ];
+    fn hint(self) -> &'static str {
+        match self {
+            Self::BadCertificate => {
+                "the client rejects the certificate; check its clock, and the CA and host name in its pointer"
+            }
+            Self::UnknownCa => "the client does not trust the server's CA",
+            Self::CertificateExpired => {
+                "by the client's clock, the certificate has expired or is not yet valid"
+            }
+            Self::NoCertificate => "the server has no serving certificate yet",
+            Self::Incompatible => "client and server share no TLS version, cipher or protocol",
+            Self::NotTls => "the client does not speak TLS; use https://",
+            Self::Interrupted => "the client left or fell silent; check the network and its MTU",
+            Self::Other => "client and server disagree on TLS",
+        }
+    }
 
     pub(crate) fn of(error: &io::Error) -> Self {
         match error.get_ref().and_then(|inner| inner.downcast_ref()) {
-            None => Self::INTERRUPTED,
+            None => Self::Interrupted,
             Some(Error::AlertReceived(Alert::BadCertificate | Alert::CertificateUnknown)) => {
-                Self::BAD_CERTIFICATE
+                Self::BadCertificate
             }
-            Some(Error::AlertReceived(Alert::UnknownCA)) => Self::UNKNOWN_CA,
-            Some(Error::AlertReceived(Alert::CertificateExpired)) => Self::EXPIRED,
+            Some(Error::AlertReceived(Alert::UnknownCA)) => Self::UnknownCa,
+            Some(Error::AlertReceived(Alert::CertificateExpired)) => Self::CertificateExpired,
             Some(
                 Error::PeerIncompatible(_)
                 | Error::NoApplicationProtocol
                 | Error::AlertReceived(Alert::ProtocolVersion | Alert::HandshakeFailure),
-            ) => Self::INCOMPATIBLE,
-            Some(Error::InvalidMessage(_)) => Self::NOT_TLS,
-            Some(_) => Self::OTHER,
+            ) => Self::Incompatible,
+            Some(Error::InvalidMessage(_)) => Self::NotTls,
+            Some(_) => Self::Other,
         }
     }
 }
 
 #[derive(Default)]
 pub(crate) struct Handshakes {
-    failures: Family<[(&'static str, &'static str); 1], Counter>,
+    failures: Counters,
     warned: Mutex<HashMap<Cause, LogThrottle>>,
 }
 
 impl Handshakes {
     pub(crate) fn register(&self, registry: &mut Registry) {
         // A series that starts at 1 shows no increase.
-        for cause in Cause::ALL {
+        for cause in Cause::iter() {
             self.failures
-                .get_or_create(&[("cause", cause.label)])
-                .inc_by(0);
+                .get_or_create_owned(&[("cause", cause.into())]);
         }
         registry.register(
             "tls_handshake_failures",
@@ -112,9 +91,10 @@ impl Handshakes {
     }
 
     pub(crate) fn failed(&self, peer: IpAddr, cause: Cause) {
-        let so_far = self.failures.get_or_create(&[("cause", cause.label)]).inc() + 1;
+        let label = cause.into();
+        let so_far = self.failures.get_or_create(&[("cause", label)]).inc() + 1;
         if self.is_due(cause) {
-            warn!(%peer, cause = %cause.label, so_far, "TLS handshake failed: {}", cause.hint);
+            warn!(%peer, cause = %label, so_far, "TLS handshake failed: {}", cause.hint());
         }
     }
 
@@ -136,10 +116,10 @@ mod tests {
         let handshakes = Handshakes::default();
         assert_eq!(
             (0..100)
-                .filter(|_| handshakes.is_due(Cause::NOT_TLS))
+                .filter(|_| handshakes.is_due(Cause::NotTls))
                 .count(),
             1
         );
-        assert!(handshakes.is_due(Cause::BAD_CERTIFICATE));
+        assert!(handshakes.is_due(Cause::BadCertificate));
     }
 }

@@ -21,6 +21,7 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tracing::warn;
 
+use crate::metrics::Counters;
 use crate::throttle::LogThrottle;
 
 /// A whole fleet may be switched on at once.
@@ -69,7 +70,7 @@ pub fn listen(address: SocketAddr) -> io::Result<TcpListener> {
 pub struct ConnectionBudget {
     file_limit: usize,
     open: Family<[(&'static str, &'static str); 1], Gauge>,
-    shed: Family<[(&'static str, &'static str); 1], Counter>,
+    shed: Counters,
 }
 
 impl ConnectionBudget {
@@ -132,10 +133,8 @@ impl ConnectionBudget {
         request_timeout: Duration,
         handler_timeout: Duration,
     ) -> ConnectionLimiter {
-        let (limit, labels) = (
-            u32::try_from(limit.max(1)).unwrap_or(u32::MAX),
-            [("listener", name)],
-        );
+        let limit = u32::try_from(limit.max(1)).unwrap_or(u32::MAX);
+        let labels = [("listener", name)];
         ConnectionLimiter {
             name,
             limit,

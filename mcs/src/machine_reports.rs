@@ -35,28 +35,27 @@ pub(crate) async fn handle(
     };
     let outcome = accept(&state.store, &key, stage, &request, body, peer).await;
     let result = outcome.err().unwrap_or(ReportResult::Accepted);
-    state.machine_reports.count(result);
-    let (status, text) = match result {
-        ReportResult::Accepted => (StatusCode::OK, "recorded".into()),
-        ReportResult::Unknown => (
+    state.metrics.count_report(result);
+    match result {
+        ReportResult::Accepted => response::text(StatusCode::OK, "recorded"),
+        ReportResult::Unknown => response::text(
             StatusCode::FORBIDDEN,
-            "no machine has this name and credential".into(),
+            "no machine has this name and credential",
         ),
-        ReportResult::Repeated => (
+        ReportResult::Repeated => response::text(
             StatusCode::CONFLICT,
-            "the machine has reported this already".into(),
+            "the machine has reported this already",
         ),
-        ReportResult::TooLarge => (
+        ReportResult::TooLarge => response::text(
             StatusCode::PAYLOAD_TOO_LARGE,
             format!("send at most {} bytes", report::MAX_BYTES),
         ),
-        ReportResult::Invalid => (StatusCode::BAD_REQUEST, InvalidReport.to_string()),
-        ReportResult::NotWritten => (
+        ReportResult::Invalid => response::text(StatusCode::BAD_REQUEST, InvalidReport),
+        ReportResult::NotWritten => response::text(
             StatusCode::SERVICE_UNAVAILABLE,
-            "the report cannot be recorded yet; send it again".into(),
+            "the report cannot be recorded yet; send it again",
         ),
-    };
-    response::text(status, &text)
+    }
 }
 
 /// Succeeds only once the report is stored, since the machine then stops trying, and an installer reboots.
@@ -111,8 +110,9 @@ fn admit(
     stage: Stage,
     credential: &Token,
 ) -> Result<Arc<Object<BootConfig>>, ReportResult> {
-    let config = store.world().get::<BootConfig>(key);
-    let config = config
+    let config = store
+        .world()
+        .get::<BootConfig>(key)
         .filter(|config| config.body.takes_report_from(credential))
         .ok_or(ReportResult::Unknown)?;
     match config.body.reached(stage) {

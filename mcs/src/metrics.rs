@@ -1,7 +1,6 @@
 //! What the server counts. Every series is made in advance, so that a fetch only adds to a number.
 
 use std::fmt;
-use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,11 +12,16 @@ use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
+use strum::{EnumIter, IntoEnumIterator, IntoStaticStr};
 
 use crate::certificate::CurrentCertificate;
 
+/// Counters that differ in one label.
+pub(crate) type Counters = Family<[(&'static str, &'static str); 1], Counter>;
+
 /// How a request for a config ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub(crate) enum FetchResult {
     Served(Spec),
     RenderError(Spec),
@@ -49,93 +53,17 @@ impl FetchResult {
     }
 
     fn labels(self) -> [(&'static str, &'static str); 2] {
-        let (result, spec) = match self {
-            Self::Served(spec) => ("served", spec.as_str()),
-            Self::RenderError(spec) => ("render_error", spec.as_str()),
-            Self::NoToken => ("no_token", "none"),
-            Self::Unknown => ("unknown", "none"),
-            Self::TokenEnded => ("token_ended", "none"),
-            Self::NotApproved => ("not_approved", "none"),
-            Self::UnknownSpec => ("unknown_spec", "none"),
-            Self::NotReady => ("not_ready", "none"),
+        let spec = match self {
+            Self::Served(spec) | Self::RenderError(spec) => spec.as_str(),
+            _ => "none",
         };
-        [("result", result), ("spec", spec)]
-    }
-}
-
-pub(crate) struct Fetches {
-    family: Family<[(&'static str, &'static str); 2], Counter>,
-    /// The family's counters, which are kept here so that counting takes no lock.
-    counters: Vec<(FetchResult, Counter)>,
-    duration: Histogram,
-}
-
-impl Fetches {
-    pub(crate) fn new() -> Self {
-        let family = Family::default();
-        let counters = FetchResult::all()
-            .map(|result| (result, family.get_or_create_owned(&result.labels())))
-            .collect();
-        let duration = Histogram::new([
-            0.0001, 0.0005, 0.001, 0.005, 0.01, 0.05, 0.1, 0.5, 1.0, 5.0, 10.0,
-        ]);
-        Self {
-            family,
-            counters,
-            duration,
-        }
-    }
-
-    pub(crate) fn register(&self, registry: &mut Registry) {
-        registry.register("fetches", "Requests for a config", self.family.clone());
-        let help = "Time from a request until its config is ready to send";
-        registry.register("fetch_duration_seconds", help, self.duration.clone());
-    }
-
-    pub(crate) fn count(&self, result: FetchResult, took: Duration) {
-        if let Some((_, counter)) = self.counters.iter().find(|(known, _)| *known == result) {
-            counter.inc();
-        }
-        // Refusals are quick, and a flood of them would hide slow configs.
-        if let FetchResult::Served(_) = result {
-            self.duration.observe(took.as_secs_f64());
-        }
-    }
-}
-
-/// The values of a counter's label `result`.
-pub(crate) trait Outcome: Copy + 'static {
-    const ALL: &[Self];
-
-    fn label(self) -> &'static str;
-}
-
-/// Counts requests of one sort by how they ended.
-pub(crate) struct Outcomes<T>(
-    Family<[(&'static str, &'static str); 1], Counter>,
-    PhantomData<T>,
-);
-
-impl<T: Outcome> Outcomes<T> {
-    pub(crate) fn new() -> Self {
-        let family = Family::default();
-        for outcome in T::ALL {
-            family.get_or_create_owned(&[("result", outcome.label())]);
-        }
-        Self(family, PhantomData)
-    }
-
-    pub(crate) fn register(&self, registry: &mut Registry, name: &str, help: &str) {
-        registry.register(name, help, self.0.clone());
-    }
-
-    pub(crate) fn count(&self, outcome: T) {
-        self.0.get_or_create(&[("result", outcome.label())]).inc();
+        [("result", self.into()), ("spec", spec)]
     }
 }
 
 /// How a machine's report ended.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, EnumIter, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub(crate) enum ReportResult {
     Accepted,
     /// A wrong name and a wrong credential count as one.
@@ -146,30 +74,9 @@ pub(crate) enum ReportResult {
     NotWritten,
 }
 
-impl Outcome for ReportResult {
-    const ALL: &[Self] = &[
-        Self::Accepted,
-        Self::Unknown,
-        Self::Repeated,
-        Self::TooLarge,
-        Self::Invalid,
-        Self::NotWritten,
-    ];
-
-    fn label(self) -> &'static str {
-        match self {
-            Self::Accepted => "accepted",
-            Self::Unknown => "unknown",
-            Self::Repeated => "repeated",
-            Self::TooLarge => "too_large",
-            Self::Invalid => "invalid",
-            Self::NotWritten => "not_written",
-        }
-    }
-}
-
 /// How a request for a boot medium ended.
-#[derive(Clone, Copy)]
+#[derive(EnumIter, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub(crate) enum MediaResult {
     Script,
     Archive,
@@ -180,28 +87,83 @@ pub(crate) enum MediaResult {
     Forbidden,
 }
 
-impl Outcome for MediaResult {
-    const ALL: &[Self] = &[
-        Self::Script,
-        Self::Archive,
-        Self::Iso,
-        Self::FromDisk,
-        Self::Held,
-        Self::Unknown,
-        Self::Forbidden,
-    ];
+/// Counts requests by how they ended.
+pub(crate) struct Metrics {
+    fetches: Family<[(&'static str, &'static str); 2], Counter>,
+    /// The counters of `fetches`, which are kept here so that counting takes no lock.
+    fetch_counters: Vec<(FetchResult, Counter)>,
+    fetch_duration: Histogram,
+    media: Counters,
+    machine_reports: Counters,
+}
 
-    fn label(self) -> &'static str {
-        match self {
-            Self::Script => "script",
-            Self::Archive => "archive",
-            Self::Iso => "iso",
-            Self::FromDisk => "from_disk",
-            Self::Held => "held",
-            Self::Unknown => "unknown",
-            Self::Forbidden => "forbidden",
+impl Metrics {
+    pub(crate) fn new() -> Self {
+        let fetches = Family::default();
+        Self {
+            fetch_counters: FetchResult::all()
+                .map(|result| (result, fetches.get_or_create_owned(&result.labels())))
+                .collect(),
+            fetches,
+            fetch_duration: Histogram::new([
+                0.0001, 0.0005, 0.001, 0.005, 0.01, 0.05, 0.1, 0.5, 1.0, 5.0, 10.0,
+            ]),
+            media: by_result(MediaResult::iter()),
+            machine_reports: by_result(ReportResult::iter()),
         }
     }
+
+    pub(crate) fn register(&self, registry: &mut Registry) {
+        registry.register("fetches", "Requests for a config", self.fetches.clone());
+        registry.register(
+            "fetch_duration_seconds",
+            "Time from a request until its config is ready to send",
+            self.fetch_duration.clone(),
+        );
+        registry.register(
+            "boot_media_requests",
+            "Requests for a script, archive or ISO",
+            self.media.clone(),
+        );
+        registry.register(
+            "machine_reports",
+            "Reports of a boot or an installation",
+            self.machine_reports.clone(),
+        );
+    }
+
+    pub(crate) fn count_fetch(&self, result: FetchResult, took: Duration) {
+        if let Some((_, counter)) = self
+            .fetch_counters
+            .iter()
+            .find(|(known, _)| *known == result)
+        {
+            counter.inc();
+        }
+        // Refusals are quick, and a flood of them would hide slow configs.
+        if let FetchResult::Served(_) = result {
+            self.fetch_duration.observe(took.as_secs_f64());
+        }
+    }
+
+    pub(crate) fn count_medium(&self, result: MediaResult) {
+        self.media.get_or_create(&[("result", result.into())]).inc();
+    }
+
+    pub(crate) fn count_report(&self, result: ReportResult) {
+        self.machine_reports
+            .get_or_create(&[("result", result.into())])
+            .inc();
+    }
+}
+
+/// Returns counters with a series for each of these values of the label `result`.
+fn by_result(results: impl Iterator<Item: Into<&'static str>>) -> Counters {
+    let counters = Counters::default();
+    for result in results {
+        counters.get_or_create_owned(&[("result", result.into())]);
+    }
+    counters
 }
 
 /// Reports when the certificate in use expires, and that need not be the one in its Secret or file.
@@ -213,12 +175,13 @@ impl Collector for CertificateExpiry {
         let Some(time) = self.0.not_after() else {
             return Ok(());
         };
-        let (name, help) = (
-            "serving_certificate_expiry_timestamp_seconds",
-            "When the certificate expires",
-        );
         encoder
-            .encode_descriptor(name, help, None, MetricType::Gauge)?
+            .encode_descriptor(
+                "serving_certificate_expiry_timestamp_seconds",
+                "When the certificate expires",
+                None,
+                MetricType::Gauge,
+            )?
             .encode_gauge(&time)
     }
 }

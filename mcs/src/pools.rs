@@ -27,23 +27,23 @@ use crate::state::{AnonymousPools, ServerState};
 pub(crate) async fn handle(State(state): State<Arc<ServerState>>, request: Parts) -> Response {
     let start = Instant::now();
     let (result, response) = answer(&state, &request).await;
-    state.fetches.count(result, start.elapsed());
+    state.metrics.count_fetch(result, start.elapsed());
     response
 }
 
 async fn answer(state: &ServerState, request: &Parts) -> (FetchResult, Response) {
-    let spec = match (&state.pools, negotiate(header(&request.headers, ACCEPT))) {
-        (AnonymousPools::Off, _) => {
-            return (FetchResult::Unknown, response::empty(StatusCode::NOT_FOUND));
-        }
-        (_, RequestedSpec::Unknown) => {
+    if let AnonymousPools::Off = state.pools {
+        return (FetchResult::Unknown, response::empty(StatusCode::NOT_FOUND));
+    }
+    let spec = match negotiate(header(&request.headers, ACCEPT)) {
+        RequestedSpec::Unknown => {
             return (
                 FetchResult::UnknownSpec,
                 response::empty(StatusCode::BAD_REQUEST),
             );
         }
-        (_, RequestedSpec::Anything) => Spec::V2_2,
-        (_, RequestedSpec::Spec(spec)) => spec,
+        RequestedSpec::Anything => Spec::V2_2,
+        RequestedSpec::Spec(spec) => spec,
     };
     let last = request
         .uri
@@ -56,7 +56,8 @@ async fn answer(state: &ServerState, request: &Parts) -> (FetchResult, Response)
         .decode_utf8_lossy()
         .into_owned();
     let inputs = if let AnonymousPools::Bootstrap(folder) = &state.pools {
-        let (folder, name) = (folder.clone(), name.clone());
+        let folder = folder.clone();
+        let name = name.clone();
         match tokio::task::spawn_blocking(move || folder.pool(&name)).await {
             Ok(Ok(inputs)) => Ok(inputs),
             Ok(Err(error @ BootstrapError::NotFound(_))) => {

@@ -1,8 +1,8 @@
 //! Why a request gets no config: what the client is told, what is counted, and what the operator is shown.
 
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
+use http::StatusCode;
 use http::header::WWW_AUTHENTICATE;
-use http::{HeaderValue, StatusCode};
 use kindling_schemas::diagnostic::summary;
 use kindling_schemas::ignition::Spec;
 use kindling_schemas::{Diagnostic, Key, Reason};
@@ -11,7 +11,7 @@ use crate::metrics::FetchResult;
 use crate::response;
 
 /// A reason and a message, as a 503 and a BootConfig's `lastRefusal` give them.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub(crate) struct Unavailable {
     pub(crate) reason: &'static str,
     pub(crate) message: String,
@@ -26,11 +26,11 @@ impl Unavailable {
     }
 
     /// Takes the first error's reason, and sums all of them up.
-    pub(crate) fn of(errors: &[Diagnostic]) -> Self {
+    pub(crate) fn of(errors: Vec<Diagnostic>) -> Self {
         let reason = errors
             .first()
             .map_or(Reason::ConfigInvalid.as_str(), |error| error.reason);
-        Self::new(reason, summary(errors))
+        Self::new(reason, summary(&errors))
     }
 
     /// Logs `why` and leaves it out. It names objects and files, which a client without a token must not learn.
@@ -45,7 +45,7 @@ impl Unavailable {
     pub(crate) fn response(&self) -> Response {
         response::text(
             StatusCode::SERVICE_UNAVAILABLE,
-            &format!("{}: {}", self.reason, self.message),
+            format!("{}: {}", self.reason, self.message),
         )
     }
 }
@@ -108,14 +108,11 @@ impl BootRefusal {
     pub(crate) fn response(result: FetchResult, cause: Option<&Unavailable>) -> Response {
         match (result, cause) {
             (FetchResult::NoToken, _) => {
-                let mut response = response::text(
+                let response = response::text(
                     StatusCode::UNAUTHORIZED,
                     "send the token of the machine's pointer",
                 );
-                response
-                    .headers_mut()
-                    .insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
-                response
+                ([(WWW_AUTHENTICATE, "Bearer")], response).into_response()
             }
             // A client without a live token learns nothing. The 5xx keeps Ignition trying, so that the boot goes
             // on once the operator has fixed the cause.

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use futures::future::join_all;
+use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
 use kindling_schemas::diagnostic::OneLine;
 use kindling_schemas::kinds::{
@@ -15,6 +16,7 @@ use kindling_schemas::{ConditionType, Key, Op, Reason, Write, whole_seconds};
 use kindling_store::{Backoff, Store, WriteError};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
+use strum::{Display, IntoStaticStr};
 use tokio::sync::Notify;
 use tracing::{info, warn};
 
@@ -41,23 +43,13 @@ struct Report {
     media: BTreeMap<Medium, MediumRequest>,
 }
 
-/// A boot medium whose download the status records.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+/// A boot medium whose download the status records. Its name is its field in `status.netboot`.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Display, IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub(crate) enum Medium {
     Script,
     Archive,
     Iso,
-}
-
-impl Medium {
-    /// Returns its field in `status.netboot`.
-    pub(crate) fn field(self) -> &'static str {
-        match self {
-            Self::Script => "script",
-            Self::Archive => "archive",
-            Self::Iso => "iso",
-        }
-    }
 }
 
 /// Returns the record of a request that is being answered now.
@@ -152,8 +144,8 @@ impl Reports {
     /// Logs and reports the download of a boot medium, unless that was reported a short while ago.
     pub(crate) fn took(&self, config: &Object<BootConfig>, medium: Medium, peer: IpAddr) {
         let request = request_from(peer);
-        if !self.is_repeat(config, medium.field(), request.time) {
-            info!(machine = %config.meta.key, %peer, "took its {}", medium.field());
+        if !self.is_repeat(config, medium.into(), request.time) {
+            info!(machine = %config.meta.key, %peer, "took its {medium}");
             self.add(config, |report| drop(report.media.insert(medium, request)));
         }
     }
@@ -235,15 +227,16 @@ impl Reports {
 
     /// Writes every pending report, first fetches first, and returns whether all were written.
     async fn write_all(&self) -> bool {
-        let mut keys: Vec<_> = {
-            let pending = self.pending.lock();
-            let rank = |(key, report): (&Key, &Report)| (report.first_fetch.is_none(), key.clone());
-            pending.iter().map(rank).collect()
-        };
-        keys.sort_by_key(|(can_wait, _)| *can_wait);
+        let keys: Vec<_> = self
+            .pending
+            .lock()
+            .iter()
+            .sorted_by_key(|(_, report)| report.first_fetch.is_none())
+            .map(|(key, _)| key.clone())
+            .collect();
         // A namespace that refuses one report will refuse the next, so its other reports wait for a later round.
         let refusing = &Mutex::new(HashSet::new());
-        let writes = futures::stream::iter(keys).map(|(_, key)| async move {
+        let writes = futures::stream::iter(keys).map(|key| async move {
             let namespace = key.namespace.clone();
             if refusing.lock().contains(&namespace) {
                 return Ok(());
@@ -254,7 +247,8 @@ impl Reports {
             }
             result
         });
-        let (mut writes, mut failure) = (writes.buffer_unordered(WRITERS / 2), None);
+        let mut writes = writes.buffer_unordered(WRITERS / 2);
+        let mut failure = None;
         while let Some(result) = writes.next().await {
             failure = result.err().or(failure);
         }
@@ -357,7 +351,7 @@ impl Report {
             status["lastRefusal"] = json!(refusal);
         }
         for (medium, request) in &self.media {
-            status["netboot"][medium.field()] = json!(request);
+            status["netboot"][medium.to_string()] = json!(request);
         }
         status
     }

@@ -1,9 +1,10 @@
 //! Builds the server's HTTP responses. None of them may be cached.
 
 use std::convert::Infallible;
+use std::fmt::Display;
 
 use axum::body::Body;
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use http::header::{ALLOW, CACHE_CONTROL, CONTENT_LENGTH, CONTENT_TYPE};
 use http::{HeaderValue, StatusCode};
@@ -18,32 +19,20 @@ pub(crate) fn config(body: &kindling_render::Body, compression: Compression) -> 
         Compression::None => "application/json",
         Compression::Gzip => "application/gzip",
     };
-    let bytes = body.pieces.iter().map(Bytes::len).sum();
-    let pieces: Vec<_> = body
-        .pieces
-        .iter()
-        .cloned()
-        .map(Ok::<_, Infallible>)
-        .collect();
+    download(content_type, body.pieces.to_vec())
+}
+
+/// Returns a response whose body must not be cut.
+pub(crate) fn download(content_type: &'static str, pieces: Vec<Bytes>) -> Response {
+    let bytes = pieces.iter().map(Bytes::len).sum();
+    let pieces = pieces.into_iter().map(Ok::<_, Infallible>);
     let body = Body::from_stream(futures::stream::iter(pieces));
     let mut response = build(StatusCode::OK, Some(content_type), bytes, body);
     response.extensions_mut().insert(Download { bytes });
     response
 }
 
-pub(crate) fn download(body: Bytes) -> Response {
-    let bytes = body.len();
-    let mut response = build(
-        StatusCode::OK,
-        Some("application/octet-stream"),
-        bytes,
-        body.into(),
-    );
-    response.extensions_mut().insert(Download { bytes });
-    response
-}
-
-pub(crate) fn text(status: StatusCode, text: &str) -> Response {
+pub(crate) fn text(status: StatusCode, text: impl Display) -> Response {
     let line = format!("{text}\n");
     build(
         status,
@@ -58,11 +47,8 @@ pub(crate) fn empty(status: StatusCode) -> Response {
 }
 
 pub(crate) fn method_not_allowed() -> Response {
-    let mut response = empty(StatusCode::METHOD_NOT_ALLOWED);
-    response
-        .headers_mut()
-        .insert(ALLOW, HeaderValue::from_static("GET, HEAD"));
-    response
+    let response = empty(StatusCode::METHOD_NOT_ALLOWED);
+    ([(ALLOW, "GET, HEAD")], response).into_response()
 }
 
 fn build(

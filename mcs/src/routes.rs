@@ -4,10 +4,9 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use axum::extract::State;
-use axum::{Extension, Router};
-
 use axum::response::Response;
 use axum::routing::{MethodRouter, get};
+use axum::{Extension, Router};
 use http::StatusCode;
 use http::request::Parts;
 use kindling_schemas::pointer::{BOOT_PATH, POOL_PATH};
@@ -64,7 +63,7 @@ async fn config_or_iso(
 
 async fn readyz(State(state): State<Arc<ServerState>>) -> Response {
     match state.readiness.check() {
-        Ok(()) => response::text(StatusCode::OK, &format!("ok{}", state.store.held_lines())),
+        Ok(()) => response::text(StatusCode::OK, format!("ok{}", state.store.held_lines())),
         Err(why) => Unavailable::not_ready(&why).response(),
     }
 }

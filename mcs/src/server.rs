@@ -17,9 +17,9 @@ use crate::error::Error;
 use crate::handshakes::Handshakes;
 use crate::limiter::{ConnectionLimiter, listen};
 use crate::media::assets::Assets;
-use crate::media::netboot::Netboot;
+use crate::media::netboot;
 use crate::media::options::{MediaOptions, NetbootOptions};
-use crate::metrics::{CertificateExpiry, Fetches, MediaResult, Outcomes, ReportResult};
+use crate::metrics::{CertificateExpiry, Metrics};
 use crate::readiness::Readiness;
 use crate::reports::Reports;
 use crate::routes;
@@ -53,9 +53,7 @@ pub struct Server {
     options: Options,
     certificate: Arc<CurrentCertificate>,
     handshakes: Arc<Handshakes>,
-    fetches: Fetches,
-    machine_reports: Outcomes<ReportResult>,
-    media: Outcomes<MediaResult>,
+    metrics: Metrics,
     assets: Assets,
     netboot: Option<(TcpListener, NetbootOptions)>,
 }
@@ -65,10 +63,8 @@ impl Server {
     pub fn bind(options: Options) -> Result<Self, Error> {
         let failed = |address| move |cause| Error::Listen { address, cause };
         let listen = |address| listen(address).map_err(failed(address));
-        let (listener, plain) = (
-            listen(options.listen)?,
-            options.plain_listen.map(listen).transpose()?,
-        );
+        let listener = listen(options.listen)?;
+        let plain = options.plain_listen.map(listen).transpose()?;
         Ok(Self {
             address: listener.local_addr().map_err(failed(options.listen))?,
             listener,
@@ -76,9 +72,7 @@ impl Server {
             options,
             certificate: Arc::default(),
             handshakes: Arc::default(),
-            fetches: Fetches::new(),
-            machine_reports: Outcomes::new(),
-            media: Outcomes::new(),
+            metrics: Metrics::new(),
             assets: Assets::default(),
             netboot: None,
         })
@@ -104,15 +98,7 @@ impl Server {
     /// Adds the metrics of fetches, handshakes and the certificate.
     pub fn register_metrics(&self, registry: &mut Registry) {
         self.handshakes.register(registry);
-        self.fetches.register(registry);
-        self.media.register(
-            registry,
-            "boot_media_requests",
-            "Requests for a script, archive or ISO",
-        );
-        let help = "Reports of a boot or an installation";
-        self.machine_reports
-            .register(registry, "machine_reports", help);
+        self.metrics.register(registry);
         registry.register_collector(Box::new(CertificateExpiry(self.certificate.clone())));
     }
 
@@ -127,17 +113,16 @@ impl Server {
 
     /// Serves until `stop`, then finishes the downloads and reports that are under way.
     pub async fn run(self, store: Store, stop: CancellationToken) -> Result<(), Error> {
-        let (options, readiness) = (&self.options, self.readiness(&store, &stop));
+        let readiness = self.readiness(&store, &stop);
+        let options = self.options;
         let certificate =
-            CertificateLoader::new(options.certificate.clone(), store.clone(), self.certificate);
+            CertificateLoader::new(options.certificate, store.clone(), self.certificate);
         let tls = Acceptor::new(certificate.clone(), &options.tls, Some(self.handshakes))?;
         let state = Arc::new(ServerState {
             configs: Configs::default(),
             reports: Reports::new(store.clone()),
-            pools: options.pools.clone(),
-            fetches: self.fetches,
-            machine_reports: self.machine_reports,
-            media: self.media,
+            pools: options.pools,
+            metrics: self.metrics,
             assets: self.assets,
             readiness,
             store,
@@ -154,13 +139,9 @@ impl Server {
         let plain = self
             .plain
             .map(|listener| serve(listener, None, routes::plain(&state)));
-        let netboot = self.netboot.map(async |(listener, options)| {
-            let netboot = Netboot::new(&state, &options);
-            tokio::select! {
-                () = serve_router(&options.limiter, listener, None, netboot.router(), &closed) => {}
-                () = netboot.work_in_background() => {}
-            }
-        });
+        let netboot = self
+            .netboot
+            .map(|(listener, options)| netboot::serve(state.clone(), listener, options, &closed));
         tokio::select! {
             _ = join4(close, secure, OptionFuture::from(plain), OptionFuture::from(netboot)) => {}
             () = certificate.follow() => {}

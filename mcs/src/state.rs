@@ -5,7 +5,7 @@ use kindling_store::bootstrap::BootstrapFolder;
 
 use crate::configs::Configs;
 use crate::media::assets::Assets;
-use crate::metrics::{Fetches, MediaResult, Outcomes, ReportResult};
+use crate::metrics::Metrics;
 use crate::readiness::Readiness;
 use crate::reports::Reports;
 
@@ -27,9 +27,7 @@ pub(crate) struct ServerState {
     pub(crate) pools: AnonymousPools,
     pub(crate) readiness: Readiness,
     pub(crate) assets: Assets,
-    pub(crate) fetches: Fetches,
-    pub(crate) media: Outcomes<MediaResult>,
-    pub(crate) machine_reports: Outcomes<ReportResult>,
+    pub(crate) metrics: Metrics,
 }
 
 impl ServerState {

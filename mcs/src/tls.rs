@@ -1,6 +1,5 @@
 //! Accepts TLS connections.
 
-use std::io;
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -88,7 +87,7 @@ impl Acceptor {
             return None;
         };
         let had_certificate = self.certificate.current.is_loaded();
-        let error: io::Error = match timeout(HANDSHAKE_TIMEOUT, self.accept(stream)).await {
+        let error = match timeout(HANDSHAKE_TIMEOUT, self.accept(stream)).await {
             Ok(Ok(stream)) => return Some(stream),
             Ok(Err(error)) => error,
             Err(elapsed) => elapsed.into(),
@@ -97,7 +96,7 @@ impl Acceptor {
             let cause = if had_certificate {
                 Cause::of(&error)
             } else {
-                Cause::NO_CERTIFICATE
+                Cause::NoCertificate
             };
             handshakes.failed(peer, cause);
         }

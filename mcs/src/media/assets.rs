@@ -11,6 +11,7 @@ use kindling_schemas::resolve::Given;
 use tower::ServiceExt;
 use tower_http::services::ServeFile;
 
+use crate::accept::header;
 use crate::connection::Download;
 use crate::refusal::Unavailable;
 
@@ -43,15 +44,14 @@ impl Assets {
                 "start it with --assets DIR",
             ),
         };
-        let missing = || {
-            path.origin.error(
+        self.find(&path.value).await.ok_or_else(|| {
+            let message = format!("{:?} {message}", path.value);
+            Unavailable::of(vec![path.origin.error(
                 Reason::AssetUnusable,
-                format!("{:?} {message}", path.value),
+                message,
                 hint,
-            )
-        };
-        let found = self.find(&path.value).await;
-        found.ok_or_else(|| Unavailable::of(&[missing()]))
+            )])
+        })
     }
 }
 
@@ -68,11 +68,10 @@ pub(super) async fn send(file: &Path, request: Request<Body>) -> Response {
         response.status(),
         StatusCode::OK | StatusCode::PARTIAL_CONTENT
     ) {
-        let length = response.headers().get(CONTENT_LENGTH);
-        let bytes = length.and_then(|it| it.to_str().ok()?.parse().ok());
-        response.extensions_mut().insert(Download {
-            bytes: bytes.unwrap_or_default(),
-        });
+        let bytes = header(response.headers(), CONTENT_LENGTH)
+            .parse()
+            .unwrap_or_default();
+        response.extensions_mut().insert(Download { bytes });
     }
     response
 }

@@ -7,7 +7,7 @@ use kindling_schemas::kinds::BootConfig;
 use kindling_store::Store;
 use parking_lot::Mutex;
 
-use crate::boot::recheck_delays;
+use crate::boot::{cached_inputs, recheck_delays};
 
 #[derive(Default)]
 struct Entries {
@@ -65,13 +65,9 @@ impl MacIndex {
     }
 
     fn update(&self, store: &Store, key: Key) {
-        let inputs = {
-            let world = store.world();
-            world
-                .get::<BootConfig>(&key)
-                .map(|config| world.inputs(config))
-        };
-        let macs = inputs.map(|it| it.netboot_macs()).unwrap_or_default();
+        let macs = cached_inputs(store, &key)
+            .map(|it| it.netboot_macs())
+            .unwrap_or_default();
         let mut entries = self.0.lock();
         for mac in entries.by_machine.remove(&key).unwrap_or_default() {
             let machines = entries.by_mac.entry(mac.clone()).or_default();

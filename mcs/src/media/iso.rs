@@ -5,6 +5,7 @@ use std::net::IpAddr;
 use std::ops::Range;
 use std::path::Path;
 
+use axum::BoxError;
 use axum::body::Body;
 use axum::response::Response;
 use futures::TryStreamExt;
@@ -47,7 +48,7 @@ pub(crate) async fn handle(
             );
             (
                 MediaResult::FromDisk,
-                response::text(StatusCode::CONFLICT, &text),
+                response::text(StatusCode::CONFLICT, text),
             )
         }
         Err(Withheld::Refused(refusal)) => (
@@ -55,7 +56,7 @@ pub(crate) async fn handle(
             boot::refuse(server, key, peer, refusal).1,
         ),
     };
-    server.media.count(result);
+    server.metrics.count_medium(result);
     response
 }
 
@@ -84,20 +85,27 @@ async fn serve(
     if offer.token.sha256() != token.sha256() {
         return Err(BootRefusal::WrongToken.into());
     }
-    let (archive, arguments, path) = (offer.archive()?, offer.kernel_arguments(Iso)?, file.clone());
+    let archive = offer.archive()?;
+    let arguments = offer.kernel_arguments(Iso)?;
+    let path = file.clone();
     let read = tokio::task::spawn_blocking(move || read_overlay(&path, &archive, &arguments)).await;
     let (overlay, etag) = read
-        .unwrap_or_else(|error| Err(error.to_string()))
+        .unwrap_or_else(|error| Err(error.into()))
         .map_err(|why| {
             let hint = "give a CoreOS live ISO that has room for the archive and the arguments";
-            Unavailable::of(&[iso.origin.error(Reason::AssetUnusable, why, hint)])
+            Unavailable::of(vec![iso.origin.error(
+                Reason::AssetUnusable,
+                why.to_string(),
+                hint,
+            )])
         })?;
 
     let response = assets::send(&file, for_the_file(request, &etag)).await;
     if !response.status().is_success() {
         return Ok(response);
     }
-    let (sent, archive) = (sent_range(&response), overlay.archive_range());
+    let sent = sent_range(&response);
+    let archive = overlay.archive_range();
     // The rest of the ISO is the public image, which an installer still reads while it shuts down.
     if request.method == Method::GET && sent.start < archive.end && archive.start < sent.end {
         offer.hand_out(server, Medium::Iso, peer).await?;
@@ -110,11 +118,10 @@ fn read_overlay(
     path: &Path,
     archive: &[u8],
     arguments: &[String],
-) -> Result<(Overlay, String), String> {
-    let mut file = File::open(path).map_err(|error| error.to_string())?;
-    let metadata = file.metadata().map_err(|error| error.to_string())?;
-    let overlay = Layout::read(&mut file).and_then(|layout| layout.overlay(archive, arguments));
-    let overlay = overlay.map_err(|error| error.to_string())?;
+) -> Result<(Overlay, String), BoxError> {
+    let mut file = File::open(path)?;
+    let metadata = file.metadata()?;
+    let overlay = Layout::read(&mut file)?.overlay(archive, arguments)?;
     let version = format!(
         "{} {} {:?}",
         overlay.digest(),

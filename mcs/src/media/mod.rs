@@ -8,10 +8,10 @@
 //! Both hand out a machine's archive, which holds its pointer, so both go through the checks of a fetch in `offer`.
 
 pub(crate) mod assets;
-pub(crate) mod index;
+mod index;
 pub(crate) mod iso;
 pub(crate) mod netboot;
 mod offer;
 pub(crate) mod options;
 mod script;
-pub(crate) mod unknown;
+mod unknown;

@@ -9,13 +9,14 @@ use axum::response::Response;
 use axum::routing::get;
 use axum::{Extension, Router};
 use http::{Method, StatusCode, Uri};
-use ipnet::IpNet;
 use kindling_render::media::Medium::Network;
 use kindling_schemas::names::normal_mac;
 use kindling_schemas::resolve::Given;
 use kindling_schemas::resolve::network::is_mac;
 use kindling_schemas::{Key, Reason};
 use percent_encoding::percent_decode_str;
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
 
 use super::assets;
 use super::index::MacIndex;
@@ -23,17 +24,17 @@ use super::offer::{self, Offer, Withheld};
 use super::options::NetbootOptions;
 use super::script::{self, Images};
 use super::unknown::UnknownHosts;
+use crate::connection::serve_router;
 use crate::metrics::MediaResult;
 use crate::refusal::Unavailable;
 use crate::reports::Medium;
 use crate::response;
 use crate::state::ServerState;
 
-pub(crate) struct Netboot {
+struct Netboot {
     server: Arc<ServerState>,
     base: String,
-    allow: Vec<IpNet>,
-    system_namespace: String,
+    options: NetbootOptions,
     index: MacIndex,
     unknown: UnknownHosts,
 }
@@ -45,47 +46,53 @@ enum NoBoot {
     Wait(&'static str),
 }
 
+impl NoBoot {
+    const NOT_READY: Self = Self::Wait(Reason::NotReady.as_str());
+}
+
+/// Serves until `stop` is cancelled and every response has been sent.
+pub(crate) async fn serve(
+    server: Arc<ServerState>,
+    listener: TcpListener,
+    options: NetbootOptions,
+    stop: &CancellationToken,
+) {
+    let netboot = Arc::new(Netboot {
+        server,
+        base: options.url.as_str().trim_end_matches('/').into(),
+        options,
+        index: MacIndex::default(),
+        unknown: UnknownHosts::default(),
+    });
+    let router = Router::new()
+        .route("/ipxe", get(entry))
+        .route("/ipxe/{mac}", get(machine_script))
+        .route("/initrd/{mac}", get(archive))
+        .route("/assets/{*path}", get(asset))
+        .fallback(async || response::text(StatusCode::NOT_FOUND, "a network boot starts at /ipxe"))
+        .layer(from_fn_with_state(netboot.clone(), allow))
+        .with_state(netboot.clone());
+    tokio::select! {
+        () = serve_router(&netboot.options.limiter, listener, None, router, stop) => {}
+        () = netboot.work_in_background() => {}
+    }
+}
+
 impl Netboot {
-    pub(crate) fn new(server: &Arc<ServerState>, options: &NetbootOptions) -> Arc<Self> {
-        Arc::new(Self {
-            server: server.clone(),
-            base: options.url.as_str().trim_end_matches('/').into(),
-            allow: options.allow.clone(),
-            system_namespace: options.system_namespace.clone(),
-            index: MacIndex::default(),
-            unknown: UnknownHosts::default(),
-        })
-    }
-
-    pub(crate) fn router(self: &Arc<Self>) -> Router {
-        Router::new()
-            .route("/ipxe", get(entry))
-            .route("/ipxe/{mac}", get(machine_script))
-            .route("/initrd/{mac}", get(archive))
-            .route("/assets/{*path}", get(asset))
-            .fallback(async || {
-                response::text(StatusCode::NOT_FOUND, "a network boot starts at /ipxe")
-            })
-            .layer(from_fn_with_state(self.clone(), allow))
-            .with_state(self.clone())
-    }
-
     /// Does the work that is kept off the request path. It never ends.
-    pub(crate) async fn work_in_background(&self) {
+    async fn work_in_background(&self) {
         let store = &self.server.store;
         tokio::join!(
             self.index.follow(store),
-            self.unknown.keep_writing(store, &self.system_namespace)
+            self.unknown
+                .keep_writing(store, &self.options.system_namespace)
         );
     }
 
     /// Returns the one machine that has this address and is yet to boot.
     async fn machine(&self, mac: &str, peer: IpAddr) -> Result<Key, NoBoot> {
-        let not_ready = NoBoot::Wait(Reason::NotReady.as_str());
         let is_synced = self.server.store.synced_world().is_ok();
-        let Some(keys) = self.index.find(mac).await else {
-            return Err(not_ready);
-        };
+        let keys = self.index.find(mac).await.ok_or(NoBoot::NOT_READY)?;
         let (booted, waiting): (Vec<_>, Vec<_>) = keys
             .iter()
             .partition(|key| offer::starts_from_disk(&self.server, key));
@@ -105,7 +112,7 @@ impl Netboot {
                 self.unknown.asked(mac, peer);
                 Err(NoBoot::Unknown)
             }
-            [] => Err(not_ready),
+            [] => Err(NoBoot::NOT_READY),
             [key] => Ok(key.clone()),
             // A guess could install one tenant's system on another's host.
             _ => Err(NoBoot::Wait(Reason::DuplicateMAC.as_str())),
@@ -125,7 +132,7 @@ impl Netboot {
                 // The checks may have waited, while the machine booted or its address went to another.
                 let is_same = self.machine(mac, peer).await? == key;
                 if !is_same || !offer.inputs.netboot_macs().contains(mac) {
-                    return Err(NoBoot::Wait(Reason::NotReady.as_str()));
+                    return Err(NoBoot::NOT_READY);
                 }
                 make(offer).await
             }
@@ -134,13 +141,11 @@ impl Netboot {
         made.map_err(|withheld| match withheld {
             Withheld::StartsFromDisk => NoBoot::FromDisk,
             Withheld::Refused(refusal) => {
-                let (_, cause) = refusal.describe(&key);
-                let reason = cause
-                    .as_ref()
-                    .map_or(Reason::NotReady.as_str(), |it| it.reason);
-                if let Some(cause) = cause {
-                    self.server.reports.refused(&key, peer, cause);
-                }
+                let (_, Some(cause)) = refusal.describe(&key) else {
+                    return NoBoot::NOT_READY;
+                };
+                let reason = cause.reason;
+                self.server.reports.refused(&key, peer, cause);
                 NoBoot::Wait(reason)
             }
         })
@@ -156,7 +161,8 @@ impl Netboot {
 
     async fn boot_script(&self, offer: Offer, mac: &str, peer: IpAddr) -> Result<String, Withheld> {
         let no_kernel = || Unavailable::new(Reason::AssetUnusable, "no layer gives netboot.kernel");
-        let settings = offer.settings().ok_or_else(no_kernel)?;
+        let host = offer.inputs.resolved().host();
+        let settings = host.netboot.as_ref().ok_or_else(no_kernel)?;
         let mut images = Images {
             kernel: self
                 .url_of(settings.kernel.as_ref().ok_or_else(no_kernel)?)
@@ -185,7 +191,7 @@ impl Netboot {
     }
 
     fn count<T>(&self, outcome: &Result<T, NoBoot>, success: MediaResult) {
-        self.server.media.count(match outcome {
+        self.server.metrics.count_medium(match outcome {
             Ok(_) => success,
             Err(NoBoot::Unknown) => MediaResult::Unknown,
             Err(NoBoot::FromDisk) => MediaResult::FromDisk,
@@ -200,13 +206,14 @@ async fn allow(
     request: Request,
     next: Next,
 ) -> Response {
-    if netboot.allow.is_empty() || netboot.allow.iter().any(|network| network.contains(&peer)) {
+    let allowed = &netboot.options.allow;
+    if allowed.is_empty() || allowed.iter().any(|network| network.contains(&peer)) {
         return next.run(request).await;
     }
-    netboot.server.media.count(MediaResult::Forbidden);
+    netboot.server.metrics.count_medium(MediaResult::Forbidden);
     response::text(
         StatusCode::FORBIDDEN,
-        &format!("{peer} is not in --netboot-allow"),
+        format!("{peer} is not in --netboot-allow"),
     )
 }
 
@@ -267,7 +274,7 @@ async fn archive(
     let outcome = netboot.answer(&mac, peer, make).await;
     netboot.count(&outcome, MediaResult::Archive);
     match outcome {
-        Ok(archive) => response::download(archive.into()),
+        Ok(archive) => response::download("application/octet-stream", vec![archive.into()]),
         Err(NoBoot::Unknown | NoBoot::FromDisk) => response::text(
             StatusCode::NOT_FOUND,
             "no machine with this MAC address waits for a network boot",
@@ -282,7 +289,7 @@ async fn asset(State(netboot): State<Arc<Netboot>>, request: Request) -> Respons
         .path()
         .strip_prefix("/assets/")
         .unwrap_or_default();
-    let path = percent_decode_str(path).decode_utf8_lossy().into_owned();
+    let path = percent_decode_str(path).decode_utf8_lossy();
     match netboot.server.assets.find(&path).await {
         Some(file) => assets::send(&file, request).await,
         None => response::text(StatusCode::NOT_FOUND, "there is no such asset"),

@@ -4,10 +4,9 @@ use std::net::IpAddr;
 
 use kindling_render::media;
 use kindling_schemas::ignition::Spec;
+use kindling_schemas::kinds::Secret;
 use kindling_schemas::kinds::settings::Compression;
-use kindling_schemas::kinds::{BootConfig, Secret};
 use kindling_schemas::pointer::{SECRET_KEYS, TOKEN_KEY};
-use kindling_schemas::resolve::ResolvedNetboot;
 use kindling_schemas::world::MachineInputs;
 use kindling_schemas::{Key, Reason, Token, Write, names};
 use kindling_store::WriteError;
@@ -26,17 +25,12 @@ pub(super) struct Offer {
 }
 
 /// Why a machine gets no archive.
+#[derive(derive_more::From)]
 pub(super) enum Withheld {
     /// It is past its network boot.
     StartsFromDisk,
     /// It has to wait.
     Refused(BootRefusal),
-}
-
-impl From<BootRefusal> for Withheld {
-    fn from(refusal: BootRefusal) -> Self {
-        Self::Refused(refusal)
-    }
 }
 
 impl From<Unavailable> for Withheld {
@@ -47,12 +41,7 @@ impl From<Unavailable> for Withheld {
 
 /// Returns whether the machine is past its network boot. A stale cache can say so safely.
 pub(super) fn starts_from_disk(server: &ServerState, key: &Key) -> bool {
-    let world = server.store.world();
-    let inputs = world
-        .get::<BootConfig>(key)
-        .map(|config| world.inputs(config));
-    drop(world);
-    inputs.is_some_and(|inputs| is_past_boot(server, &inputs))
+    boot::cached_inputs(&server.store, key).is_some_and(|inputs| is_past_boot(server, &inputs))
 }
 
 fn is_past_boot(server: &ServerState, inputs: &MachineInputs) -> bool {
@@ -88,19 +77,15 @@ impl Offer {
             Err(refusal) => return Err(refusal.into()),
         };
         // Ignition asks for its own spec, which is not known yet, and is often newer than the pointer's.
-        let config = server
+        server
             .configs
-            .machine(inputs.clone(), Spec::LATEST, Compression::None);
-        config.await?;
+            .machine(inputs.clone(), Spec::LATEST, Compression::None)
+            .await?;
         Ok(Self {
             inputs,
             token,
             pointer,
         })
-    }
-
-    pub(super) fn settings(&self) -> Option<&ResolvedNetboot> {
-        self.inputs.resolved().host().netboot.as_ref()
     }
 
     pub(super) fn archive(&self) -> Result<Vec<u8>, Withheld> {
@@ -109,14 +94,14 @@ impl Offer {
             .installs()
             .then(|| boot::report_target(&self.inputs, &self.token));
         let archive = media::archive(&self.inputs, &self.pointer, target.transpose()?.as_ref());
-        Ok(archive.map_err(|errors| Unavailable::of(&errors))?)
+        Ok(archive.map_err(Unavailable::of)?)
     }
 
     pub(super) fn kernel_arguments(
         &self,
         medium: media::Medium,
     ) -> Result<Vec<String>, Unavailable> {
-        media::kernel_arguments(&self.inputs, medium).map_err(|errors| Unavailable::of(&errors))
+        media::kernel_arguments(&self.inputs, medium).map_err(Unavailable::of)
     }
 
     /// Records that the archive is being handed out. For an installer, that is a write of the very version of the
@@ -131,15 +116,13 @@ impl Offer {
             server.reports.took(&self.inputs.config, medium, peer);
             return Ok(());
         }
-        let (mut inputs, mut why) = (
-            self.inputs.clone(),
-            "its BootConfig keeps changing".to_owned(),
-        );
+        let mut inputs = self.inputs.clone();
+        let mut why = "its BootConfig keeps changing".to_owned();
         for delay in boot::recheck_delays() {
             if is_past_boot(server, &inputs) {
                 return Err(Withheld::StartsFromDisk);
             }
-            let status = json!({"netboot": {medium.field(): request_from(peer)}});
+            let status = json!({"netboot": {medium.to_string(): request_from(peer)}});
             match server
                 .store
                 .write(&Write::patch_status(&inputs.config, status))

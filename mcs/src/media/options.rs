@@ -9,7 +9,6 @@ use url::Url;
 use crate::limiter::ConnectionLimiter;
 
 /// The settings of [`Server::with_boot_media`](crate::Server::with_boot_media).
-#[derive(Default)]
 pub struct MediaOptions {
     /// The folder of kernels, images and ISOs.
     pub assets: Option<PathBuf>,

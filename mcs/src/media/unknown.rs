@@ -67,7 +67,8 @@ impl UnknownHosts {
 }
 
 fn plan(store: &Store, key: &Key, asked: Vec<UnknownHost>) -> Option<Write> {
-    let (stored, empty) = (store.world().get::<ConfigMap>(key), Data::default());
+    let stored = store.world().get::<ConfigMap>(key);
+    let empty = Data::default();
     let data = stored.as_ref().map_or(&empty, |it| &it.body.data);
     let data = unknown_hosts::patch(data, asked, Timestamp::now());
     (!data.is_empty()).then(|| match stored {
