@@ -110,15 +110,15 @@ fn base_url(text: &str) -> Result<Url, &'static str> {
     let is_plain = text
         .bytes()
         .all(|byte| byte.is_ascii_alphanumeric() || b":/.-_[]".contains(&byte));
-    let url = Url::parse(text).ok();
-    url.filter(|url| is_plain && matches!(url.scheme(), "http" | "https"))
+    Url::parse(text)
+        .ok()
+        .filter(|url| is_plain && matches!(url.scheme(), "http" | "https"))
         .ok_or("write it as http://HOST:PORT")
 }
 
 fn network(text: &str) -> Result<IpNet, &'static str> {
-    let single = || text.trim().parse::<IpAddr>().map(IpNet::from);
-    text.trim()
-        .parse()
-        .or_else(|_| single())
+    let text = text.trim();
+    text.parse()
+        .or_else(|_| text.parse::<IpAddr>().map(IpNet::from))
         .map_err(|_| "write it as 192.0.2.0/24, or give one address")
 }

@@ -35,7 +35,8 @@ impl FilesDirArgs {
         compression: Compression,
         then: impl FnOnce(&Translation) -> (Option<T>, Vec<Diagnostic>),
     ) -> (Option<T>, Vec<Diagnostic>) {
-        let (files, mut problems) = (self.local_files(file), Vec::new());
+        let files = self.local_files(file);
+        let mut problems = Vec::new();
         let translation = butane::translate(&file.value, &files, compression, &mut problems);
         let result = translation.and_then(|translation| {
             let (result, found) = then(&translation);

@@ -110,10 +110,8 @@ impl TargetArgs {
 
 /// Looks for the state folder as Git looks for its own. Further up, as in /tmp, one of another user does not count.
 fn find_state() -> Option<PathBuf> {
-    let (here, user) = (
-        env::current_dir().ok()?,
-        rustix::process::geteuid().as_raw(),
-    );
+    let here = env::current_dir().ok()?;
+    let user = rustix::process::geteuid().as_raw();
     let found = here.ancestors().find_map(|folder| {
         let state = folder.join(".kindling");
         let metadata = state.metadata().ok()?;
@@ -155,7 +153,8 @@ impl Session {
         scopes: Vec<Scope>,
         work: impl AsyncFnOnce(&Client) -> anyhow::Result<()>,
     ) -> anyhow::Result<()> {
-        let (Self { target, runtime }, stop) = (self, CancellationToken::new());
+        let Self { target, runtime } = self;
+        let stop = CancellationToken::new();
         let outcome = runtime.block_on(async {
             let mut controller = None;
             let (store, cluster) = match target {
@@ -169,23 +168,19 @@ impl Session {
                             .as_ref()
                             .and_then(ControllerArgs::of_state)
                     {
-                        let (store, metrics) = (attached.store.clone(), Default::default());
-                        controller = Some(tokio::spawn(kindling_secretgen::run(
-                            store,
+                        let run = kindling_secretgen::run(
+                            attached.store.clone(),
                             options,
-                            metrics,
+                            Default::default(),
                             stop.clone(),
-                        )));
+                        );
+                        controller = Some(tokio::spawn(run));
                     }
                     (attached.store, None)
                 }
             };
+            store.until_read().await.map_err(anyhow::Error::msg)?;
             let client = Client { store, cluster };
-            client
-                .store
-                .until_read()
-                .await
-                .map_err(anyhow::Error::msg)?;
             let result = work(&client).await;
             stop.cancel();
             if let Some(controller) = controller {

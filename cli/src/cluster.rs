@@ -138,10 +138,8 @@ pub(crate) fn namespace(text: &str) -> Result<String, &'static str> {
 }
 
 pub(crate) fn namespaced_name(text: &str) -> Result<Key, &'static str> {
-    let parts = text
-        .split_once('/')
-        .filter(|(ns, name)| names::is_namespace(ns) && names::is_object_name(name));
-    parts
+    text.split_once('/')
+        .filter(|(ns, name)| names::is_namespace(ns) && names::is_object_name(name))
         .map(|(namespace, name)| Key::new(namespace, name))
         .ok_or("write it as NAMESPACE/NAME")
 }

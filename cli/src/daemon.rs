@@ -96,10 +96,9 @@ enum LogFormat {
 
 /// A parser for a flag's duration, from `LEAST` seconds to a day.
 pub(crate) fn duration<const LEAST: u64>(text: &str) -> Result<Duration, String> {
-    let parsed = fine_duration(text)
+    fine_duration(text)
         .ok()
-        .and_then(|signed| Duration::try_from(signed).ok());
-    parsed
+        .and_then(|signed| Duration::try_from(signed).ok())
         .filter(|duration| {
             (Duration::from_secs(LEAST)..=Duration::from_hours(24)).contains(duration)
         })
@@ -140,10 +139,8 @@ pub(crate) fn run(
     let threads = std::thread::available_parallelism().map_or(2, |cores| cores.get() + 2);
     let runtime = runtime.max_blocking_threads(threads).enable_all().build()?;
     let outcome = runtime.block_on(async {
-        let (mut terminate, mut interrupt) = (
-            signal(SignalKind::terminate())?,
-            signal(SignalKind::interrupt())?,
-        );
+        let mut terminate = signal(SignalKind::terminate())?;
+        let mut interrupt = signal(SignalKind::interrupt())?;
         let monitor = Arc::new(Monitor::new(raise_file_limit()));
         if let Some(address) = args.metrics_listen {
             let listener = bind(address, "--metrics-listen")?;

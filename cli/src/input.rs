@@ -142,8 +142,7 @@ pub(crate) fn machine(world: &World, name: &str) -> anyhow::Result<Arc<Object<Bo
 pub(crate) fn boot_config(world: &World, name: &str) -> anyhow::Result<Arc<Object<BootConfig>>> {
     let mut found = world
         .all::<BootConfig>()
-        .filter(|it| world.pattern_of(&it.meta.key).is_none())
-        .filter(|it| is_named(&it.meta.key, name));
+        .filter(|it| world.pattern_of(&it.meta.key).is_none() && is_named(&it.meta.key, name));
     if let Some(config) = found.next() {
         let key = &config.meta.key;
         ensure!(
@@ -182,8 +181,10 @@ pub(crate) fn render(
 
 /// Names the objects that give a machine its settings, in order.
 pub(crate) fn layer_names(inputs: &MachineInputs) -> Vec<String> {
-    let layers = inputs.resolved().layers().iter();
-    layers
+    inputs
+        .resolved()
+        .layers()
+        .iter()
         .map(|layer| layer.origin.object.to_string())
         .collect()
 }
@@ -197,8 +198,10 @@ pub(crate) fn report(folder: Option<&Folder>, problems: &[Diagnostic]) {
 
 /// Names this file as the object of each problem that has none.
 pub(crate) fn in_file(path: &Path, problems: Vec<Diagnostic>) -> Vec<Diagnostic> {
-    let named = problems.into_iter().map(|it| it.of(path.display()));
-    named.collect()
+    problems
+        .into_iter()
+        .map(|it| it.of(path.display()))
+        .collect()
 }
 
 /// Returns the problem on one line, in the form that editors can jump to.

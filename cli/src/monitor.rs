@@ -102,7 +102,8 @@ pub(crate) struct Monitor {
 
 impl Monitor {
     pub(crate) fn new(file_limit: usize) -> Self {
-        let (mut registry, health) = (Registry::with_prefix("kindling"), Arc::<Health>::default());
+        let mut registry = Registry::with_prefix("kindling");
+        let health = Arc::<Health>::default();
         registry.register(
             "build",
             "The release",
@@ -125,10 +126,8 @@ impl Monitor {
         options: &Options,
         webhook: Option<Readiness>,
     ) -> Metrics {
-        let (metrics, store) = (
-            Metrics::default(),
-            self.health.store.get_or_init(|| store.clone()).clone(),
-        );
+        let metrics = Metrics::default();
+        let store = self.health.store.get_or_init(|| store.clone()).clone();
         metrics.register(&mut self.registry.write(), store.clone(), options.clone());
         self.health.controller.get_or_init(|| match webhook {
             Some(readiness) => Box::new(move || readiness.check()),

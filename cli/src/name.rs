@@ -1,6 +1,7 @@
 //! The ways to name an object, which are kubectl's with `NS/NAME` besides, and the search for that object.
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
+use itertools::Itertools;
 use kindling_schemas::kinds::{BootConfig, Kind};
 use kindling_schemas::{Key, ObjectRef, World, names};
 use kindling_secretgen::providers;
@@ -24,7 +25,7 @@ pub(crate) enum Takes {
 
 impl Takes {
     /// Returns the kinds in which a name with no kind is looked for, in order.
-    pub(crate) fn default_kinds(self) -> Vec<Kind> {
+    fn default_kinds(self) -> Vec<Kind> {
         match self {
             Self::BootConfigs | Self::Configs => vec![Kind::BootConfig],
             Self::Secrets => vec![Kind::Secret],
@@ -57,9 +58,7 @@ impl Takes {
 /// Returns the kinds of the providers' machines.
 pub(crate) fn machine_kinds() -> Vec<Kind> {
     let machines = providers::kinds().filter(|it| it.is_machine);
-    let mut kinds = Vec::from_iter(machines.map(|it| it.kind));
-    kinds.sort();
-    kinds
+    machines.map(|it| it.kind).sorted().collect()
 }
 
 /// The object that was named is known not to exist.
@@ -68,7 +67,6 @@ pub(crate) fn machine_kinds() -> Vec<Kind> {
 pub(crate) struct NotFound(String);
 
 /// One object, as the user named it.
-#[derive(Clone)]
 pub(crate) struct Name {
     /// The kinds to look in, in order.
     pub(crate) kinds: Vec<Kind>,
@@ -132,14 +130,15 @@ impl Name {
 
     /// Finds the object in the first kind that has one of this name.
     pub(crate) fn find(&self, snapshot: &mut Snapshot) -> anyhow::Result<ObjectRef> {
-        let (kinds, wanted) = (&self.kinds, &self.key);
+        let Self { kinds, key: wanted } = self;
         for &kind in kinds {
             snapshot.read([Scope::one(kind, wanted)])?;
             let mut found = snapshot.named(kind, wanted);
             if let Some(key) = found.next() {
-                if found.next().is_some() {
-                    bail!("several namespaces have a {kind} {wanted}; name one, such as {key}");
-                }
+                ensure!(
+                    found.next().is_none(),
+                    "several namespaces have a {kind} {wanted}; name one, such as {key}"
+                );
                 return Ok(ObjectRef::new(kind, key));
             }
         }

@@ -1,5 +1,6 @@
 //! Data goes to standard output, and the rest to standard error.
 
+use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 
@@ -45,13 +46,13 @@ impl Style {
     pub(crate) const BOLD_YELLOW: Self = Self("1;33");
 
     /// Returns the text in this style, if standard output is a terminal and NO_COLOR is not set.
-    pub(crate) fn paint(self, text: &str) -> String {
+    pub(crate) fn paint(self, text: impl Display) -> String {
         let colour = io::stdout().is_terminal()
             && std::env::var_os("NO_COLOR").is_none_or(|it| it.is_empty());
         if colour && self != Self::PLAIN {
             format!("\x1b[{}m{text}\x1b[0m", self.0)
         } else {
-            text.into()
+            text.to_string()
         }
     }
 }
@@ -76,7 +77,7 @@ pub(crate) fn data(bytes: impl AsRef<[u8]>) -> anyhow::Result<()> {
 }
 
 /// Writes a line to standard error.
-pub(crate) fn note(text: impl std::fmt::Display) {
+pub(crate) fn note(text: impl Display) {
     let _ = writeln!(io::stderr(), "{text}");
 }
 

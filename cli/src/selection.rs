@@ -1,8 +1,7 @@
 //! The arguments by which a command is told its objects: names, `-l` or `--all`.
 
-use std::collections::BTreeSet;
-
 use anyhow::{bail, ensure};
+use itertools::Itertools;
 use kindling_schemas::kinds::{BootConfig, Kind, Selector};
 use kindling_schemas::{Key, ObjectRef};
 use kindling_secretgen::providers::observe_machine;
@@ -70,17 +69,14 @@ impl Selection {
         let scopes = keys
             .iter()
             .map(|key| Scope::all(Kind::BootConfig, &key.namespace));
-        self.open()?
-            .run(Vec::from_iter(BTreeSet::from_iter(scopes)), work)
+        self.open()?.run(scopes.sorted().dedup().collect(), work)
     }
 
     pub(crate) fn query(&self, snapshot: &Snapshot, takes: Takes) -> Result<Query, Usage> {
         let Some((first, rest)) = self.names.split_first() else {
-            let is_of_secrets = takes == Takes::Secrets;
-            let kind = if is_of_secrets {
-                Kind::Secret
-            } else {
-                Kind::BootConfig
+            let kind = match takes {
+                Takes::Secrets => Kind::Secret,
+                _ => Kind::BootConfig,
             };
             return Ok(Query::Listed(vec![kind]));
         };
@@ -155,7 +151,7 @@ impl Selection {
             _ => observe_machine(&snapshot.world, &object)?.boot_config,
         });
         let existing = keys.filter(|key| snapshot.world.get::<BootConfig>(key).is_some());
-        Ok(without_repeats(existing))
+        Ok(existing.unique().collect())
     }
 
     /// Finds every BootConfig before any is used, so that a misspelt name changes nothing. There is at least one.
@@ -182,7 +178,7 @@ impl Selection {
             })?;
             keys.push(config.meta.key.clone());
         }
-        Ok(without_repeats(keys))
+        Ok(keys.into_iter().unique().collect())
     }
 
     /// Says that `-l` or `--all` took nothing.
@@ -197,12 +193,4 @@ impl Selection {
             namespace => format!("there is no {what}{labels} in namespace {namespace}"),
         }
     }
-}
-
-/// Keeps the first of equal keys, in their order.
-pub(crate) fn without_repeats(keys: impl IntoIterator<Item = Key>) -> Vec<Key> {
-    let mut seen = BTreeSet::new();
-    keys.into_iter()
-        .filter(|key| seen.insert(key.clone()))
-        .collect()
 }

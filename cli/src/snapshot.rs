@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
 use kindling_schemas::kinds::{BootConfig, IPAM_KINDS, Kind};
 use kindling_schemas::world::{Change, uses_address_pools};
 use kindling_schemas::{Key, World};
@@ -63,9 +64,7 @@ impl<'a> Snapshot<'a> {
                 .into_iter()
                 .filter(|scope| self.asked.insert(scope.clone())),
         );
-        let reads = async {
-            futures::future::join_all(scopes.iter().map(|scope| cluster.read(scope))).await
-        };
+        let reads = futures::future::join_all(scopes.iter().map(|scope| cluster.read(scope)));
         let mut objects = Vec::new();
         for read in self.session.runtime.block_on(reads) {
             match read {
@@ -106,12 +105,9 @@ impl<'a> Snapshot<'a> {
 
     /// Adds the stand-in for the MachineSet or BootConfigTemplate of this key, if there is one.
     pub(crate) fn add_stand_ins(&mut self, key: &Key) -> anyhow::Result<()> {
-        let kinds = Kind::ALL.iter().filter(|kind| kind.is_pattern());
+        let mut kinds = Kind::ALL.iter().filter(|kind| kind.is_pattern());
         self.read(kinds.clone().map(|kind| Scope::one(*kind, key)))?;
-        if kinds
-            .into_iter()
-            .any(|kind| self.world.get_any(*kind, key).is_some())
-        {
+        if kinds.any(|kind| self.world.get_any(*kind, key).is_some()) {
             // A Machine's pool depends on which pools there are.
             self.read_pools()?;
             self.world.add_stand_ins();
@@ -163,8 +159,8 @@ impl<'a> Snapshot<'a> {
 
     /// Says what is missing from the snapshot, if anything is.
     pub(crate) fn gaps(&self) -> Option<String> {
-        let kinds = BTreeSet::from_iter(self.denied.iter().map(|scope| scope.kind().plural()));
-        let kinds = Vec::from_iter(kinds).join(", ");
+        let kinds = self.denied.iter().map(|scope| scope.kind().plural());
+        let kinds = kinds.sorted().dedup().join(", ");
         (!kinds.is_empty())
             .then(|| format!("you may not read {kinds}, so what they hold is left out"))
     }

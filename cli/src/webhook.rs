@@ -7,7 +7,7 @@ use std::sync::Arc;
 use axum::Router;
 use axum::body::{Body, HttpBody};
 use axum::extract::State;
-use axum::response::{IntoResponse, Response};
+use axum::response::IntoResponse;
 use axum::routing::any;
 use http::StatusCode;
 use http::header::CONTENT_TYPE;
@@ -49,8 +49,9 @@ fn host(text: &str) -> Result<String, &'static str> {
 }
 
 fn object_name(text: &str) -> Result<Key, &'static str> {
-    let key = names::is_object_name(text).then(|| Key::cluster(text));
-    key.ok_or("use lower-case letters, digits, dots and dashes")
+    names::is_object_name(text)
+        .then(|| Key::cluster(text))
+        .ok_or("use lower-case letters, digits, dots and dashes")
 }
 
 impl WebhookArgs {
@@ -93,7 +94,7 @@ pub(crate) async fn serve(
 async fn admit(
     State(namespaces): State<Arc<BTreeSet<String>>>,
     body: Body,
-) -> Result<Response, (StatusCode, String)> {
+) -> Result<impl IntoResponse, (StatusCode, String)> {
     let too_large = (
         StatusCode::PAYLOAD_TOO_LARGE,
         format!("a request may have at most {MAX_BODY} bytes\n"),
@@ -108,5 +109,5 @@ async fn admit(
     };
     let reviewed = review(&body, &namespaces)
         .map_err(|error| (StatusCode::BAD_REQUEST, format!("{error}\n")))?;
-    Ok(([(CONTENT_TYPE, "application/json")], reviewed.to_string()).into_response())
+    Ok(([(CONTENT_TYPE, "application/json")], reviewed.to_string()))
 }

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
+use itertools::Itertools;
 use kindling_schemas::kinds::{Kind, Object, Secret};
 use kindling_schemas::{Key, World, Write, names};
 use kindling_secretgen::is_adopted;
@@ -10,10 +11,9 @@ use kindling_store::cluster::Scope;
 use serde_json::json;
 
 use super::Outcome;
-use crate::client::Client;
 use crate::name::Takes;
 use crate::output;
-use crate::selection::{Query, Selection, without_repeats};
+use crate::selection::{Query, Selection};
 use crate::snapshot::Snapshot;
 
 /// Finds the Secrets. Of those that `-l` or `--all` takes, it keeps the ones that `suits` the command.
@@ -35,19 +35,16 @@ fn secrets(
             let listed = selection.list(&mut snapshot, &kinds)?;
             keys.extend(listed.into_iter().map(|secret| secret.key));
             keys.retain(|key| get(&snapshot.world, key).is_ok_and(|secret| suits(&secret)));
-            anyhow::ensure!(!keys.is_empty(), selection.none_selected(&session, what));
+            ensure!(!keys.is_empty(), selection.none_selected(&session, what));
         }
     }
-    Ok(without_repeats(keys))
+    Ok(keys.into_iter().unique().collect())
 }
 
-fn follow(
-    selection: &Selection,
-    keys: &[Key],
-    work: impl AsyncFnOnce(&Client) -> anyhow::Result<()>,
-) -> Outcome {
-    let scopes = keys.iter().map(|key| Scope::one(Kind::Secret, key));
-    selection.open()?.run(scopes.collect(), work)
+fn scopes(keys: &[Key]) -> Vec<Scope> {
+    keys.iter()
+        .map(|key| Scope::one(Kind::Secret, key))
+        .collect()
 }
 
 fn get(world: &World, key: &Key) -> anyhow::Result<Arc<Object<Secret>>> {
@@ -58,12 +55,12 @@ fn get(world: &World, key: &Key) -> anyhow::Result<Arc<Object<Secret>>> {
 
 fn check_adoptable(secret: &Object<Secret>) -> anyhow::Result<()> {
     let (key, suffix) = (&secret.meta.key, names::SECRET_SUFFIX);
-    anyhow::ensure!(
+    ensure!(
         key.name.ends_with(suffix),
         "only a Secret named <BootConfig>{suffix} can be adopted"
     );
     let own = secret.meta.annotation(names::BOOT_CONFIG).is_some() && !is_adopted(secret);
-    anyhow::ensure!(!own, "Secret {key} is Kindling's own");
+    ensure!(!own, "Secret {key} is Kindling's own");
     Ok(())
 }
 
@@ -71,7 +68,7 @@ pub(crate) fn adopt(selection: &Selection) -> Outcome {
     let keys = secrets(selection, "Secret to adopt", |secret| {
         check_adoptable(secret).is_ok()
     })?;
-    follow(selection, &keys, async |client| {
+    selection.open()?.run(scopes(&keys), async |client| {
         for key in &keys {
             check_adoptable(&*get(&client.store.world(), key)?)?;
         }
@@ -91,7 +88,7 @@ pub(crate) fn adopt(selection: &Selection) -> Outcome {
 
 pub(crate) fn release(selection: &Selection) -> Outcome {
     let keys = secrets(selection, "adopted Secret", is_adopted)?;
-    follow(selection, &keys, async |client| {
+    selection.open()?.run(scopes(&keys), async |client| {
         for key in &keys {
             let plan = |world: &World| {
                 kindling_secretgen::release(&*get(world, key)?)

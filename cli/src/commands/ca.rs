@@ -65,7 +65,8 @@ impl Args {
 }
 
 pub(crate) fn rotate(args: &RotateArgs) -> Outcome {
-    let (key, namespace) = (args.ca.key(), &args.ca.system_namespace);
+    let key = args.ca.key();
+    let namespace = &args.ca.system_namespace;
     let stored = |world: &World| {
         Some(
             world
@@ -154,19 +155,16 @@ async fn follow_pointers(client: &Client, before: &[CaUse], new: &str) -> anyhow
         }
     };
     let left = || {
-        let stale = Vec::from_iter(
-            holders
-                .iter()
-                .filter(|key| is_stale(&secrets.world(), key, new)),
-        );
-        stale
-            .into_iter()
+        holders
+            .iter()
+            .filter(|key| is_stale(&secrets.world(), key, new))
             .filter_map(|key| client.store.world().get::<BootConfig>(key))
             .filter(|config| has_current_pointer(&config.body))
             .count()
     };
     // Progress is told at the start, at most once a second, and at the end.
-    let (total, mut last_report) = (holders.len(), None);
+    let total = holders.len();
+    let mut last_report = None;
     Client::until_none(|| {
         let left = left();
         let is_due = |(when, before): (Instant, usize)| {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::ensure;
+use itertools::Itertools;
 use kindling_schemas::butane::Compression;
 use kindling_schemas::ignition::Spec;
 use kindling_schemas::kinds::Kind;
@@ -49,11 +50,11 @@ pub(crate) fn run(args: &Args) -> Outcome {
         folder.world.use_example_addresses();
     }
     args.files_dir.check_use(Some(&folder))?;
-    let mut problems: Vec<_> = problems(args, &folder)
+    let problems: Vec<_> = problems(args, &folder)
         .into_iter()
         .map(|(problem, machines)| (folder.locate(&problem), problem, machines))
+        .sorted()
         .collect();
-    problems.sort();
     let errors = problems
         .iter()
         .filter(|(_, problem, _)| problem.is_error())
@@ -127,7 +128,7 @@ fn for_machines(problem: &Diagnostic, machines: &[Key]) -> String {
     if (machines.iter()).all(|key| own.as_ref().is_some_and(|own| own.key == *key)) {
         return String::new();
     }
-    let names = Vec::from_iter(machines.iter().take(SHOWN).map(Key::to_string)).join(", ");
+    let names = machines.iter().take(SHOWN).join(", ");
     match machines.len().saturating_sub(SHOWN) {
         0 => format!(" (for {names})"),
         more => format!(" (for {names} and {more} more)"),

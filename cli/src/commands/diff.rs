@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::bail;
+use itertools::Itertools;
 use kindling_render::diff::Differ;
 use kindling_render::{Rendered, Renderer};
 use kindling_schemas::Key;
@@ -195,9 +196,8 @@ impl Comparison {
     fn print(self) -> anyhow::Result<ExitCode> {
         let mut text = String::new();
         let mut line = |style: Style, line: &str| {
-            let line =
-                Vec::from_iter(line.split('\t').map(|part| OneLine(part).to_string())).join("\t");
-            text += &(style.paint(&line) + "\n");
+            let line = line.split('\t').map(OneLine).join("\t");
+            text += &(style.paint(line) + "\n");
         };
         for ((heading, errors), names) in &self.notes {
             line(Style::BOLD, &format!("{heading}: {}", names.join(", ")));
@@ -207,12 +207,11 @@ impl Comparison {
             line(Style::PLAIN, "");
         }
         for (subjects, changes) in self.differ.finish() {
-            let names = Vec::from_iter(
-                subjects
-                    .iter()
-                    .filter_map(|index| self.changed.get(*index).cloned()),
-            );
-            line(Style::BOLD, &format!("Changed: {}", names.join(", ")));
+            let names = subjects
+                .iter()
+                .filter_map(|index| self.changed.get(*index))
+                .join(", ");
+            line(Style::BOLD, &format!("Changed: {names}"));
             for change in changes {
                 line(Style::BOLD, &format!("=== {}", change.title));
                 for text in &change.lines {

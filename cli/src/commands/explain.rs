@@ -39,12 +39,17 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: &Args) -> Outcome {
     let (input, machine) = args.input.read(args.machine.as_deref())?;
-    let (world, folder) = (input.world(), input.folder());
+    let world = input.world();
+    let folder = input.folder();
     let report = |error| output::note(format_args!("error: {}", input::located(folder, error)));
     // These come first, because they may be why the pool or the machine is not found.
     world.load_errors().iter().for_each(report);
-    let (pool, machine) = (args.pool.as_deref(), machine.as_deref());
-    let (rendered, inputs) = input::render(&Renderer::default(), world, pool, machine)?;
+    let (rendered, inputs) = input::render(
+        &Renderer::default(),
+        world,
+        args.pool.as_deref(),
+        machine.as_deref(),
+    )?;
     rendered.errors().for_each(report);
     let errors: Vec<_> = world
         .load_errors()
@@ -126,8 +131,9 @@ impl Explanation<'_> {
             .map(|object| json!({"object": object, "location": self.locate(object, "")}));
         let mut all = json!({"layers": Value::from_iter(layers), "entries": Value::from_iter(entries), "errors": errors});
         if !self.values.is_empty() {
-            let values = self.values.iter();
-            all["values"] = values
+            all["values"] = self
+                .values
+                .iter()
                 .map(|(name, given)| self.value_to_json(name, given))
                 .collect();
         }
@@ -136,8 +142,10 @@ impl Explanation<'_> {
 
     fn value_to_json(&self, name: &str, given: &[Given<Value>]) -> Value {
         let sources = given.iter().enumerate().map(|(index, Given { value, origin })| {
-            let (object, field) = (origin.object.to_string(), origin.field());
-            let (location, lost) = (self.locate(&object, field.as_str()), index + 1 < given.len());
+            let object = origin.object.to_string();
+            let field = origin.field();
+            let location = self.locate(&object, field.as_str());
+            let lost = index + 1 < given.len();
             json!({"object": object, "field": field, "value": value, "lost": lost, "location": location})
         });
         let value = given.last().map(|last| &last.value);
@@ -146,14 +154,13 @@ impl Explanation<'_> {
 
     fn to_text(&self) -> String {
         let line_of = |object: &str, field: &str| {
-            let location = self.locate(object, field);
-            location
+            self.locate(object, field)
                 .map(|at| format!("{}:{}", at.file.display(), at.line))
                 .unwrap_or_default()
         };
-        let layers = (1..).zip(&self.layers);
-        let rows =
-            layers.map(|(number, object)| [format!("  {number}. {object}"), line_of(object, "")]);
+        let rows = (1..)
+            .zip(&self.layers)
+            .map(|(number, object)| [format!("  {number}. {object}"), line_of(object, "")]);
         let mut text = format!("Layers (later ones win):\n{}", table(rows));
         let row = |lost: bool, object: &str, field: &str, action: String| {
             let outcome = if lost { "  lost" } else { "  kept" };
@@ -169,9 +176,14 @@ impl Explanation<'_> {
                 .iter()
                 .enumerate()
                 .map(|(index, Given { value, origin })| {
-                    let (object, lost) = (origin.object.to_string(), index + 1 < given.len());
+                    let lost = index + 1 < given.len();
                     let action = format!("gave {}", OneLine(&value.to_string()));
-                    row(lost, &object, origin.field().as_str(), action)
+                    row(
+                        lost,
+                        &origin.object.to_string(),
+                        origin.field().as_str(),
+                        action,
+                    )
                 });
             text += &format!("\nvalue {}\n{}", OneLine(name), table(rows));
         }

@@ -1,5 +1,6 @@
 //! The reference of the CRDs' fields, as Markdown.
 
+use itertools::Itertools;
 use kindling_schemas::crd;
 use serde_json::{Map, Value};
 
@@ -22,15 +23,17 @@ pub(super) fn markdown() -> String {
     let (settings, config_only) = split(config("spec"), &profile("spec"));
     let (_, profile_only) = split(profile("spec"), &settings);
     let (_, not_in_template) = split(config("spec"), &template);
-    let not_in_template = Vec::from_iter(not_in_template.keys().map(|name| format!("`{name}`")));
+    let not_in_template = not_in_template
+        .keys()
+        .map(|name| format!("`{name}`"))
+        .join(", ");
     [
         INTRODUCTION.into(),
         table("Settings", &settings, 1),
         table("BootConfig", &config_only, 0),
         table("BootProfile", &profile_only, 0),
         format!(
-            "## BootConfigTemplate\n\n`spec.template` has the `metadata` and the `spec` of a BootConfig, without {}.\n",
-            not_in_template.join(", ")
+            "## BootConfigTemplate\n\n`spec.template` has the `metadata` and the `spec` of a BootConfig, without {not_in_template}.\n"
         ),
         table("BootConfig status", &config("status"), 0),
         table("BootProfile status", &profile("status"), 0),
@@ -64,9 +67,10 @@ fn rows(prefix: &str, fields: &Fields, depth: usize) -> String {
     let mut text = String::new();
     for (name, schema) in fields {
         let words = schema["description"].as_str().unwrap_or_default();
-        let meaning = Vec::from_iter(words.split_whitespace()).join(" ");
-        let limit = schema.get("maxItems");
-        let limit = limit.map_or(String::new(), |limit| format!(" At most {limit}."));
+        let meaning = words.split_whitespace().join(" ");
+        let limit = schema
+            .get("maxItems")
+            .map_or(String::new(), |limit| format!(" At most {limit}."));
         let (item, brackets) = schema.get("items").map_or((schema, ""), |it| (it, "[]"));
         let nested = item["properties"].as_object().filter(|_| depth > 0);
         let shape = nested.map_or_else(|| format!(": {}", shape(schema)), |_| brackets.into());
@@ -87,10 +91,10 @@ fn shape(schema: &Value) -> String {
         return format!("[{}]", shape(item));
     }
     if let Some(choices) = schema["enum"].as_array() {
-        return Vec::from_iter(choices.iter().filter_map(Value::as_str)).join("/");
+        return choices.iter().filter_map(Value::as_str).join("/");
     }
     if let Some(fields) = schema["properties"].as_object() {
-        return format!("{{{}}}", Vec::from_iter(fields.keys().cloned()).join(", "));
+        return format!("{{{}}}", fields.keys().join(", "));
     }
     schema["type"].as_str().unwrap_or("any").into()
 }

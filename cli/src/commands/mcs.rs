@@ -5,7 +5,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, bail, ensure};
 use clap::{Arg, ArgAction};
 use kindling_mcs::{AnonymousPools, CertificateSource, Options, Server, TlsPolicy};
 use kindling_schemas::kinds::Kind;
@@ -180,10 +180,8 @@ fn klog_flags() -> Vec<Arg> {
 }
 
 fn registry_ca(text: &str) -> Result<(String, PathBuf), &'static str> {
-    let parts = text
-        .split_once('=')
-        .filter(|(registry, file)| !registry.is_empty() && !file.is_empty());
-    parts
+    text.split_once('=')
+        .filter(|(registry, file)| !registry.is_empty() && !file.is_empty())
         .map(|(registry, file)| (registry.into(), file.trim_start_matches('/').into()))
         .ok_or("write it as REGISTRY=FILE")
 }
@@ -233,17 +231,15 @@ pub(crate) fn run(
     drop_in: bool,
 ) -> Outcome {
     let (listen, plain_listen) = network.addresses(drop_in);
-    let shutdown_delay = network.shutdown_delay;
     let bind = |monitor: &Monitor, certificate, tls, pools| {
-        let limiter = monitor.connections.for_server(network.connections.limit());
         let server = Server::bind(Options {
             listen,
             plain_listen,
-            door: limiter,
+            door: monitor.connections.for_server(network.connections.limit()),
             certificate,
             tls,
             pools,
-            shutdown_delay,
+            shutdown_delay: network.shutdown_delay,
         })?;
         tracing::info!("listening on https://{}", server.address());
         anyhow::Ok(server)
@@ -252,12 +248,11 @@ pub(crate) fn run(
         Command::Version => output::data(concat!("kindling ", env!("CARGO_PKG_VERSION"), "\n")),
         Command::Bootstrap(args) => daemon::run(&daemon, runtime(), async |stop, monitor| {
             let kubeconfig = args.bootstrap_kubeconfig;
-            std::fs::metadata(&kubeconfig).ok().with_context(|| {
-                format!(
-                    "--bootstrap-kubeconfig: {} does not exist",
-                    kubeconfig.display()
-                )
-            })?;
+            ensure!(
+                kubeconfig.exists(),
+                "--bootstrap-kubeconfig: {} does not exist",
+                kubeconfig.display()
+            );
             let folder = BootstrapFolder {
                 base: args.server_basedir,
                 kubeconfig,
@@ -278,14 +273,14 @@ pub(crate) fn run(
                 && (args.cluster.tls_secret.is_some()
                     || !drop_in && network.cert.is_some() != network.key.is_some())
             {
-                return Err(Usage("give both --cert and --key, or --tls-secret".into()).into());
+                bail!(Usage("give both --cert and --key, or --tls-secret".into()));
             }
-            let secret = (!from_files && (!drop_in || args.cluster.tls_secret.is_some()))
-                .then(|| args.cluster.serving_secret());
+            let certificate = if from_files || drop_in && args.cluster.tls_secret.is_none() {
+                network.files()
+            } else {
+                CertificateSource::Secret(args.cluster.serving_secret())
+            };
             daemon::run(&daemon, runtime(), async |stop, monitor| {
-                let certificate = secret
-                    .clone()
-                    .map_or_else(|| network.files(), CertificateSource::Secret);
                 let tls = TlsPolicy::new(&network.tls_cipher_suites, &network.tls_min_version);
                 let pools = if drop_in || args.anonymous_pools {
                     AnonymousPools::FromStore
@@ -296,7 +291,8 @@ pub(crate) fn run(
                 let media = args
                     .media
                     .options(&network.connections, monitor, system_namespace)?;
-                let server = bind(monitor, certificate, tls, pools)?.with_boot_media(media)?;
+                let server =
+                    bind(monitor, certificate.clone(), tls, pools)?.with_boot_media(media)?;
                 let api_server_url = args.apiserver_url.filter(|url| !url.is_empty());
                 let folder = args.bootstrap_token_dir;
                 let unreadable = format!(
@@ -313,7 +309,7 @@ pub(crate) fn run(
                 let mut plan = args.cluster.plan(Daemon::Server)?;
                 plan.drop_in = drop_in;
                 plan.boot_media = args.media.is_on();
-                if let Some(secret) = &secret {
+                if let CertificateSource::Secret(secret) = &certificate {
                     plan.require(Kind::Secret, secret);
                 }
                 if args.media.has_listener() {

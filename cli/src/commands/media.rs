@@ -199,10 +199,10 @@ fn qemu(inputs: &MachineInputs, path: &Path) -> anyhow::Result<Instructions> {
     let absolute = path::absolute(path)?;
     let text = absolute
         .to_str()
-        .filter(|text| !text.contains(char::is_control));
-    let text = text.ok_or_else(|| {
-        Usage("libvirt needs a path of printable UTF-8; give --output another".into())
-    })?;
+        .filter(|text| !text.contains(char::is_control))
+        .ok_or_else(|| {
+            Usage("libvirt needs a path of printable UTF-8; give --output another".into())
+        })?;
     hypervisor::qemu(inputs, text).map_err(refused)
 }
 
@@ -238,9 +238,7 @@ fn write_private(
     let write = || -> anyhow::Result<()> {
         // The rename would replace a device or a link, where the user means to write through it.
         ensure!(
-            fs::symlink_metadata(path)
-                .ok()
-                .is_none_or(|old| old.is_file()),
+            path.symlink_metadata().ok().is_none_or(|old| old.is_file()),
             "it is not a regular file; name one, and copy that if you need to"
         );
         let path = path::absolute(path)?;

@@ -43,15 +43,17 @@ pub(super) async fn read(client: &Client, key: &Key) -> anyhow::Result<Issued> {
     let store = client
         .also(vec![Scope::one(Kind::Secret, &secret_key)])
         .await?;
-    let secret = store.world().get::<Secret>(&secret_key);
-    let secret = secret.with_context(|| format!("Secret {secret_key} is gone"))?;
+    let secret = store
+        .world()
+        .get::<Secret>(&secret_key)
+        .with_context(|| format!("Secret {secret_key} is gone"))?;
     if secret.meta.annotation(names::TOKEN_ENDED).is_some() {
         bail!("the token of {key} has ended; run `kindling rearm {key}` first");
     }
     let pointer = SECRET_KEYS
         .into_iter()
-        .find_map(|name| secret.body.data.text(name));
-    let pointer = pointer.with_context(|| format!("Secret {secret_key} holds no pointer"))?;
+        .find_map(|name| secret.body.data.text(name))
+        .with_context(|| format!("Secret {secret_key} holds no pointer"))?;
     Ok(Issued {
         pointer: pointer.into(),
         token: secret.body.data.text(TOKEN_KEY).map(Token::new),

@@ -90,7 +90,8 @@ fn of_butane(file: &ButaneFile, args: &Args) -> Translation {
         _ => Compression::WhereShorter,
     };
     args.files_dir.translate(file, compression, |butane| {
-        let (own, spec) = (butane.ignition(), args.spec.unwrap_or(butane.spec()));
+        let own = butane.ignition();
+        let spec = args.spec.unwrap_or(butane.spec());
         let (translated, mut problems) = ignition::translate(&own, spec);
         let config = translated.map(|other| if spec == butane.spec() { own } else { other });
         problems.extend(butane.openshift_fields().into_iter().map(|field| {

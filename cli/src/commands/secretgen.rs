@@ -106,10 +106,8 @@ fn lifetime(text: &str) -> Result<SignedDuration, String> {
 }
 
 fn add_single_objects(plan: &mut WatchPlan, options: &Options) {
-    let (bundle, ca) = (
-        options.bundle(),
-        Key::new(&options.system_namespace, names::CA),
-    );
+    let bundle = options.bundle();
+    let ca = Key::new(&options.system_namespace, names::CA);
     plan.require(Kind::Secret, &options.serving_secret);
     if options.ca_from.is_none() {
         plan.require(Kind::Secret, &ca);

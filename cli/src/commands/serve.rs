@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, bail};
 use kindling_mcs::{AnonymousPools, CertificateSource, Server, TlsPolicy};
 use kindling_schemas::kinds::{BootConfig, Object};
 use kindling_schemas::world::Join;
@@ -60,7 +60,7 @@ pub(crate) fn run(args: Args) -> Outcome {
             "--listen {} names no address for the pointers; add --url https://HOST:PORT",
             args.listen
         );
-        return Err(Usage(message).into());
+        bail!(Usage(message));
     }
     let state = args.state.unwrap_or_else(|| args.dir.join(".kindling"));
     args.media.keep_private(&args.dir)?;
@@ -100,11 +100,9 @@ pub(crate) fn run(args: Args) -> Outcome {
             let url = args
                 .url
                 .map_or_else(|| format!("https://{}", server.address()).parse(), Ok)?;
-            let (dir, state_dir, settings) = (
-                args.dir.clone(),
-                state.clone(),
-                args.controller.for_state(&url, outside.is_some()),
-            );
+            let dir = args.dir.clone();
+            let state_dir = state.clone();
+            let settings = args.controller.for_state(&url, outside.is_some());
             // Opening blocks, and this task also handles the signals.
             let opening = spawn_blocking(move || ServedFolder::open(&dir, &state_dir, &settings));
             let Some(opened) = stop.run_until_cancelled(opening).await else {
@@ -191,10 +189,10 @@ fn greeting(world: &World, dir: &Path, state: &Path, ca_file: &Path, url: &Serve
     };
     let mut rows = vec![["BOOTCONFIG", "POOL", "STATE", "POINTER"].map(String::from)];
     rows.extend(configs.iter().take(SHOWN).map(|config| {
-        let (key, pool) = (&config.meta.key, config.body.pool().unwrap_or("-"));
+        let key = &config.meta.key;
         [
             key.to_string(),
-            pool.into(),
+            config.body.pool().unwrap_or("-").into(),
             failure(config).unwrap_or("Ready".into()),
             pointer(key).display().to_string(),
         ]

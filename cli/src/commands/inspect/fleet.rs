@@ -79,7 +79,8 @@ impl Fleet {
         world: &World,
         ask: impl FnOnce(&Url) -> Option<Probe>,
     ) -> Self {
-        let (mut fleet, mut groups) = (Self::default(), BTreeMap::<_, Vec<_>>::new());
+        let mut fleet = Self::default();
+        let mut groups = BTreeMap::<_, Vec<_>>::new();
         for config in configs.iter().filter(|it| it.body.token.is_some()) {
             if let Some(secret) = world.get(&kindling_secretgen::secret_key(&config.meta.key)) {
                 fleet.note_secret(&secret, has_current_pointer(&config.body));
@@ -95,7 +96,8 @@ impl Fleet {
             .extend(probe.iter().flat_map(|probe| probe_findings(probe, None)));
 
         for config in configs {
-            let (name, status) = (config.meta.key.to_string(), &config.body.status);
+            let name = config.meta.key.to_string();
+            let status = &config.body.status;
             // While a file cannot be read, no machine is served, and no status is written to say so.
             let held_by = world
                 .load_errors()

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use jiff::Timestamp;
 use kindling_render::Renderer;
 use kindling_schemas::ignition::Spec;
@@ -38,20 +39,21 @@ pub(super) fn subject(
     renderer: &Renderer,
     object: ObjectRef,
 ) -> anyhow::Result<Subject> {
-    let (mut seen, mut layers, mut machine) = (Observations::default(), Vec::new(), None);
+    let mut seen = Observations::default();
+    let mut layers = Vec::new();
+    let mut machine = None;
     let (mut config_key, mut secret_key) = (None, None);
     match object.kind {
         Kind::BootConfig => config_key = Some(object.key.clone()),
         Kind::Secret => secret_key = Some(object.key.clone()),
         _ => {
-            (machine, seen.machine) = (
-                Some(object.clone()),
-                observe_machine(&snapshot.world, &object),
-            )
+            machine = Some(object.key.clone());
+            seen.machine = observe_machine(&snapshot.world, &object);
         }
     }
     if let Some(machine) = &seen.machine {
-        (config_key, secret_key) = (machine.boot_config.clone(), machine.secret.clone());
+        config_key = machine.boot_config.clone();
+        secret_key = machine.secret.clone();
     }
     if let Some(secret) = read::<Secret>(snapshot, &secret_key)? {
         let name = secret.meta.annotation(names::BOOT_CONFIG);
@@ -69,7 +71,7 @@ pub(super) fn subject(
             snapshot.read([Scope::one(owner.kind, &owner.key)])?;
             seen.machine =
                 observe_machine(&snapshot.world, &owner).filter(|it| it.boot_config == config_key);
-            machine = Some(owner);
+            machine = Some(owner.key);
         }
         snapshot.read_layers(key)?;
         let inputs = snapshot.world.inputs(config.clone());
@@ -107,7 +109,7 @@ pub(super) fn subject(
         .extend(snapshot.world.load_errors().iter().cloned());
     Ok(Subject {
         object,
-        machine: machine.map(|machine| machine.key),
+        machine,
         seen,
         layers,
         gaps: snapshot.gaps(),
@@ -127,9 +129,9 @@ fn own_layers(inputs: &MachineInputs) -> Vec<String> {
     let mut names = input::layer_names(inputs);
     for (index, name) in names.iter_mut().enumerate() {
         let sources = inputs.sources.iter().filter(|source| source.layer == index);
-        let sources = Vec::from_iter(sources.map(|source| source.object()));
+        let sources = sources.map(|source| source.object()).join(", ");
         if !sources.is_empty() {
-            *name += &format!(", with {}", sources.join(", "));
+            *name += &format!(", with {sources}");
         }
     }
     names

@@ -11,6 +11,7 @@ mod wait;
 use std::time::Duration;
 
 use anyhow::ensure;
+use itertools::Itertools;
 use kindling_schemas::kinds::Kind;
 use kindling_schemas::names;
 use serde_json::json;
@@ -77,7 +78,7 @@ fn print_reports(args: &Args, inspector: &mut Inspector, names: &[Name]) -> Outc
             Err(error) => return Err(error),
         }
     }
-    let text = || Vec::from_iter(reports.iter().map(print::report)).join("\n");
+    let text = || reports.iter().map(print::report).join("\n");
     if names.len() > 1 {
         args.output.print(&json!({"items": reports}), text)?;
     } else if let Some(report) = reports.first() {

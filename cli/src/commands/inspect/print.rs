@@ -1,11 +1,12 @@
 //! The report on one machine, and the summary of a fleet, as text.
 
+use itertools::Itertools;
 use kindling_schemas::diagnostic::OneLine;
 use kindling_schemas::kinds::Phase;
 use kindling_schemas::manifest::to_yaml;
 use kindling_secretgen::diagnosis::{Finding, Trust, Verdict};
 
-use super::fleet::{Fleet, Member};
+use super::fleet::{Fleet, Group, Member};
 use super::report::{CertSummary, Report, ServerSummary};
 use crate::output::{Style, count, table};
 
@@ -30,7 +31,7 @@ pub(super) fn report(report: &Report) -> String {
         Verdict::Stuck => Style::BOLD_RED,
         Verdict::Waiting | Verdict::Unknown | Verdict::Deleted => Style::BOLD_YELLOW,
     };
-    let verdict = style.paint(&format!("{:?}", report.verdict));
+    let verdict = style.paint(format!("{:?}", report.verdict));
     let pointer = report.pointer.as_ref().map(to_yaml);
     let authorities = report
         .authorities
@@ -71,7 +72,7 @@ pub(super) fn finding(finding: &Finding) -> String {
         true => (Style::BOLD_RED, ""),
         false => (Style::BOLD_YELLOW, " (warning)"),
     };
-    let reason = style.paint(&OneLine(&finding.reason).to_string());
+    let reason = style.paint(OneLine(&finding.reason));
     let mut text = format!(
         "\n  {reason}{aside}\n    Why: {}\n",
         OneLine(&finding.cause)
@@ -157,13 +158,12 @@ pub(super) fn fleet(fleet: &Fleet, namespace: &str, is_wide: bool) -> String {
         _ => format!("{machines} and {shared} in namespace {namespace}\n"),
     };
     if !fleet.ca.is_empty() {
-        let fingerprints = Vec::from_iter(fleet.ca.clone()).join(", ");
+        let fingerprints = fleet.ca.iter().join(", ");
         text += &format!("New pointers carry CA {}\n", OneLine(&fingerprints));
     }
     text.extend(fleet.findings.iter().map(finding));
 
-    let groups = fleet.groups.iter().map(|group| {
-        let (key, names) = (&group.key, &group.machines);
+    let groups = fleet.groups.iter().map(|Group { key, machines }| {
         let [config, ignition, ca] =
             [&key.config, &key.ignition, &key.ca].map(|it| it.clone().unwrap_or("-".into()));
         let phase = format!("{:?}", key.phase);
@@ -172,12 +172,12 @@ pub(super) fn fleet(fleet: &Fleet, namespace: &str, is_wide: bool) -> String {
             config,
             ignition,
             ca,
-            names.len().to_string(),
-            first_names(names, namespace),
+            machines.len().to_string(),
+            first_names(machines, namespace),
         ]
     });
     let columns = ["PHASE", "CONFIG", "IGNITION", "CA", "COUNT", "NAMES"];
-    text += &section("Machines", &headed_table(columns, groups.collect()));
+    text += &table_section("Machines", columns, groups);
     let troubled = fleet.troubled.iter().map(|(reason, names)| {
         [
             reason.clone(),
@@ -185,8 +185,11 @@ pub(super) fn fleet(fleet: &Fleet, namespace: &str, is_wide: bool) -> String {
             first_names(names, namespace),
         ]
     });
-    let troubled = headed_table(["REASON", "COUNT", "NAMES"], troubled.collect());
-    text += &section("In trouble (inspect one to learn more)", &troubled);
+    text += &table_section(
+        "In trouble (inspect one to learn more)",
+        ["REASON", "COUNT", "NAMES"],
+        troubled,
+    );
     let stranded = first_names(&fleet.stranded, namespace);
     let heading = format!(
         "Stranded, if launched with a pointer of an earlier CA ({})",
@@ -200,17 +203,17 @@ pub(super) fn fleet(fleet: &Fleet, namespace: &str, is_wide: bool) -> String {
             machine.last_event.to_string(),
         ]
     });
-    let deleted = headed_table(["NAME", "LAST STEP", "LAST EVENT"], deleted.collect());
-    text += &section(
+    text += &table_section(
         "Deleted before a Node joined (inspect one to learn more)",
-        &deleted,
+        ["NAME", "LAST STEP", "LAST EVENT"],
+        deleted,
     );
     if is_wide {
         let columns = [
             "NAME", "PHASE", "PROBLEM", "POOL", "FETCHED", "FROM", "IGNITION", "CONFIG", "CA",
         ];
         let rows = fleet.members.iter().map(|it| member(it, namespace));
-        text += &section("Each BootConfig", &headed_table(columns, rows.collect()));
+        text += &table_section("Each BootConfig", columns, rows);
     }
     let unknown = fleet.unknown_hosts.iter().map(|host| {
         [
@@ -219,8 +222,11 @@ pub(super) fn fleet(fleet: &Fleet, namespace: &str, is_wide: bool) -> String {
             host.time.to_string(),
         ]
     });
-    let unknown = headed_table(["MAC", "FROM", "ASKED"], unknown.collect());
-    text + &section("Unknown hosts that asked for a network boot", &unknown)
+    text + &table_section(
+        "Unknown hosts that asked for a network boot",
+        ["MAC", "FROM", "ASKED"],
+        unknown,
+    )
 }
 
 fn member(Member { config, problem }: &Member, namespace: &str) -> [String; 9] {
@@ -244,19 +250,24 @@ fn short_name<'a>(name: &'a str, namespace: &str) -> &'a str {
     name.strip_prefix(&format!("{namespace}/")).unwrap_or(name)
 }
 
-/// A table with no rows gets no head either.
-fn headed_table<const N: usize>(columns: [&str; N], mut rows: Vec<[String; N]>) -> String {
+/// A table with no rows gets neither a heading nor its column names.
+fn table_section<const N: usize>(
+    heading: &str,
+    columns: [&str; N],
+    rows: impl Iterator<Item = [String; N]>,
+) -> String {
+    let mut rows = Vec::from_iter(rows);
     if !rows.is_empty() {
         rows.insert(0, columns.map(String::from));
     }
-    table(rows)
+    section(heading, &table(rows))
 }
 
 fn first_names(names: &[String], namespace: &str) -> String {
-    let shown = names.iter().take(NAMES_SHOWN);
-    let mut shown = Vec::from_iter(shown.map(|name| short_name(name, namespace)));
-    if names.len() > NAMES_SHOWN {
-        shown.push("...");
-    }
-    shown.join(", ")
+    let shown = names
+        .iter()
+        .take(NAMES_SHOWN)
+        .map(|name| short_name(name, namespace));
+    let more = (names.len() > NAMES_SHOWN).then_some("...");
+    shown.chain(more).join(", ")
 }

@@ -43,7 +43,8 @@ impl ProbeArgs {
         let port = url.port_or_known_default().unwrap_or_default();
         let own_address = || format!("{}:{port}", url.host_str().unwrap_or_default());
         let address = self.connect.clone().unwrap_or_else(own_address);
-        let (url, (sender, receiver)) = (url.clone(), mpsc::channel());
+        let url = url.clone();
+        let (sender, receiver) = mpsc::channel();
         // A thread gives one deadline for all steps, even the lookup of the name.
         std::thread::spawn(move || {
             sender.send(exchange(&url, &address).map_err(|error| error.to_string()))
@@ -73,15 +74,14 @@ fn request(url: &Url, address: &str, path: &str) -> io::Result<Answer> {
     }
     let provider = Arc::new(aws_lc_rs::default_provider());
     let verifier = Arc::new(AnyChain(provider.signature_verification_algorithms));
-    let config =
-        ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
-    let config = config
+    let config = ClientConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()
         .map_err(io::Error::other)?
         .dangerous()
-        .with_custom_certificate_verifier(verifier);
+        .with_custom_certificate_verifier(verifier)
+        .with_no_client_auth();
     let name = ServerName::try_from(host(url).to_owned()).map_err(io::Error::other)?;
-    let client = ClientConnection::new(Arc::new(config.with_no_client_auth()), name)
-        .map_err(io::Error::other)?;
+    let client = ClientConnection::new(Arc::new(config), name).map_err(io::Error::other)?;
     let mut stream = StreamOwned::new(client, socket);
     let mut answer = get(&mut stream, url, path)?;
     let chain = stream.conn.peer_certificates().into_iter().flatten();
@@ -103,8 +103,8 @@ fn get(stream: &mut (impl Read + Write), url: &Url, path: &str) -> io::Result<An
     stream.read_exact(&mut start)?;
     let status = str::from_utf8(&start)
         .ok()
-        .and_then(|text| text.strip_prefix("HTTP/")?.get(4..)?.parse().ok());
-    let status = status.ok_or_else(|| io::Error::other("the answer is not HTTP"))?;
+        .and_then(|text| text.strip_prefix("HTTP/")?.get(4..)?.parse().ok())
+        .ok_or_else(|| io::Error::other("the answer is not HTTP"))?;
     let mut rest = Vec::new();
     if path == READINESS_PATH {
         // The status stands even if a balancer cuts the connection short.

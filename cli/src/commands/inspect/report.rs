@@ -105,10 +105,8 @@ impl Report {
             certificate: seen.answer().and_then(|it| it.chain.first()).map(summarize),
         });
         let machine = subject.machine.zip(seen.machine.clone());
-        let (config, secret) = (
-            seen.inputs.as_ref().map(|it| &*it.config),
-            seen.secret.as_ref(),
-        );
+        let config = seen.inputs.as_ref().map(|it| &*it.config);
+        let secret = seen.secret.as_ref();
         Self {
             subject: subject.object.to_string(),
             verdict,
@@ -202,7 +200,7 @@ fn writer(secret: &Object<Secret>) -> &'static str {
 /// Lists what has happened, by time. Times are whole seconds, so entries of one second keep the order of a boot.
 fn history(config: &Object<BootConfig>) -> Vec<HistoryEntry> {
     let status = &config.body.status;
-    let entry = |time, step: &'static str, detail| HistoryEntry {
+    let entry = |time, step: &str, detail| HistoryEntry {
         time,
         step: step.into(),
         detail,

@@ -69,7 +69,8 @@ pub(super) fn follow(
     let start = Instant::now();
     let mut left = choose(selection, &mut Snapshot::of(&selection.target.open()?)?)?;
     let mut session = selection.target.open()?;
-    let (total, mut answered) = (left.len(), start);
+    let total = left.len();
+    let mut answered = start;
     loop {
         let round = Instant::now();
         let outcome = Snapshot::of(&session)
@@ -151,7 +152,8 @@ fn look(inspector: &mut Inspector, left: &mut Vec<Followed>, total: usize) -> an
             Step::Pending => index += 1,
             Step::Stuck(text) => {
                 output::note(text);
-                (index, is_any_stuck) = (index + 1, true);
+                is_any_stuck = true;
+                index += 1;
             }
         }
     }
@@ -205,7 +207,8 @@ impl Followed {
             Some((config.key.clone(), stored.meta.resource_version.clone()))
         });
 
-        let (state, is_done) = (describe(&report), report.verdict == Verdict::Healthy);
+        let state = describe(&report);
+        let is_done = report.verdict == Verdict::Healthy;
         if state != self.state {
             let done = done + usize::from(is_done);
             output::note(format_args!(
@@ -246,8 +249,9 @@ fn describe(report: &Report) -> String {
     let phase = report
         .boot_config
         .as_ref()
-        .map(|config| format!("{:?}", config.phase));
-    let phase = phase.unwrap_or("no BootConfig".into());
+        .map_or("no BootConfig".into(), |config| {
+            format!("{:?}", config.phase)
+        });
     // The step that is still to come is the last finding, and a fault is the first.
     let finding = match report.verdict {
         Verdict::Healthy => return format!("{phase}, done"),
