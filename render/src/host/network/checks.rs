@@ -4,6 +4,7 @@ use kindling_schemas::resolve::network::NmState;
 use kindling_schemas::resolve::{HostSettings, Report};
 use nmstate::NetworkState;
 
+use super::checker::Checker;
 use super::{decode, interface, links, manager, mistakes, routing};
 
 /// Returns the state with its defaults filled in, and the same in the nmstate crate's types. It returns `None` if
@@ -21,7 +22,7 @@ pub(super) fn checked_state(
         state.add_vlan_bases();
     }
     for entry in state.interfaces.iter_mut() {
-        interface::check(entry, flatcar, report);
+        interface::check(&mut Checker { entry, report }, flatcar);
     }
     links::check(&mut state, flatcar, report);
     routing::check(&mut state, report);

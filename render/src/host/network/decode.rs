@@ -7,6 +7,8 @@ use nmstate::{DnsState, NetworkState};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::checker::Checker;
+
 /// The most failures that are located in one entry. Each search decodes the entry several times.
 const MAX_FAILURES: usize = 8;
 
@@ -56,7 +58,7 @@ fn decode<T: DeserializeOwned>(entry: &mut StateEntry, report: &mut Report) -> O
         // In an entry with errors, a missing field has been reported already, or was bad and was taken out below.
         if !is_about_missing(&message) || !entry.has_errors() {
             let (message, hint) = explain(&at, &message);
-            entry.refuse(report, &at, message, hint);
+            Checker { entry, report }.refuse(&at, message, hint);
         }
         let Some((parent, key)) = at.rsplit_once('/') else {
             break;

@@ -3,9 +3,10 @@
 use std::net::IpAddr;
 
 use kindling_schemas::diagnostic::{nearest, quoted};
-use kindling_schemas::resolve::Report;
-use kindling_schemas::resolve::network::{MAC_HINT, StateEntry, is_blank, is_mac, is_plain_name};
 
+use kindling_schemas::resolve::network::{MAC_HINT, StateEntry, is_blank, is_mac};
+
+use super::checker::Checker;
 use super::unsafe_text::refuse_unsafe_text;
 use crate::host::syntax::is_dns_name;
 
@@ -31,48 +32,22 @@ const KINDS: [(&str, &[&str]); 15] = [
 /// The fields that `nmstatectl show` reports, and that nobody can set.
 const REPORTED: [&str; 4] = ["driver", "min-mtu", "max-mtu", "permanent-mac-address"];
 
-pub(super) fn check(entry: &mut StateEntry, flatcar: bool, report: &mut Report) {
+pub(super) fn check(entry: &mut Checker<'_>, flatcar: bool) {
     if entry.is_unmanaged() {
         return;
     }
-    drop_unwritable(entry, report);
-    refuse_unsafe_text(entry, report);
-    check_name(entry, "/name", report);
-    check_kind(entry, report);
-    check_mac(entry, report);
-    check_numbers(entry, report);
-    check_ip(entry, "/ipv4", flatcar, report);
-    check_ip(entry, "/ipv6", flatcar, report);
-}
-
-/// Checks the name of an interface at a place, if there is one.
-pub(super) fn check_name(entry: &mut StateEntry, at: &str, report: &mut Report) {
-    // The kernel never sees the name of an interface that is matched by MAC.
-    let limit = if at == "/name" && entry.is_matched_by_mac() {
-        64
-    } else {
-        15
-    };
-    if let Some(name) = entry.text(at).filter(|name| !is_plain_name(name, limit)) {
-        let message = format!("{} cannot name an interface", quoted(name));
-        entry.refuse(
-            report,
-            at,
-            message,
-            format!("use at most {limit} letters, digits, hyphens, underscores and dots"),
-        );
-    }
-}
-
-/// `nmstatectl show` prints an empty string for a value that is not set.
-pub(super) fn remove_if_empty(entry: &mut StateEntry, at: &str) {
-    if entry.text(at) == Some("") {
-        entry.remove_at(at);
-    }
+    drop_unwritable(entry);
+    refuse_unsafe_text(entry);
+    entry.check_name("/name");
+    check_kind(entry);
+    check_mac(entry);
+    check_numbers(entry);
+    check_ip(entry, "/ipv4", flatcar);
+    check_ip(entry, "/ipv6", flatcar);
 }
 
 /// Removes the fields that a keyfile cannot hold, with a problem for each that was meant to have an effect.
-fn drop_unwritable(entry: &mut StateEntry, report: &mut Report) {
+fn drop_unwritable(entry: &mut Checker<'_>) {
     for key in REPORTED {
         entry.remove(key);
     }
@@ -80,7 +55,6 @@ fn drop_unwritable(entry: &mut StateEntry, report: &mut Report) {
     let later = "remove it, and apply it once the machine runs";
     if is_set(entry, "/alt-names") {
         entry.warn(
-            report,
             "/alt-names",
             "this has no effect, since a keyfile cannot hold it",
             later,
@@ -90,29 +64,21 @@ fn drop_unwritable(entry: &mut StateEntry, report: &mut Report) {
     // For mptcp, the nmstate crate would consult the kernel that it runs on.
     for at in ["/mptcp", "/dispatch", "/copy-mac-from"] {
         if is_set(entry, at) {
-            entry.refuse(
-                report,
-                at,
-                "this cannot be set before the machine runs",
-                later,
-            );
+            entry.refuse(at, "this cannot be set before the machine runs", later);
         }
         entry.remove_at(at);
     }
-    remove_if_empty(entry, "/profile-name");
+    entry.remove_if_empty("/profile-name");
 }
 
-fn check_kind(entry: &mut StateEntry, report: &mut Report) {
+fn check_kind(entry: &mut Checker<'_>) {
     if entry.get("/type").is_none() {
-        entry.set(
-            "",
-            "type",
-            if entry.name() == "lo" {
-                "loopback"
-            } else {
-                "ethernet"
-            },
-        );
+        let kind = if entry.name() == "lo" {
+            "loopback"
+        } else {
+            "ethernet"
+        };
+        entry.set("", "type", kind);
     }
     let kind = entry.text("/type").unwrap_or_default();
     let Some((kind, required)) = KINDS.iter().find(|(known, _)| *known == kind) else {
@@ -122,15 +88,14 @@ fn check_kind(entry: &mut StateEntry, report: &mut Report) {
             Some(known) => format!("write {known}"),
             None => format!("remove the interface, or use one of {}", known.join(", ")),
         };
-        return entry.refuse(report, "/type", message, hint);
+        return entry.refuse("/type", message, hint);
     };
     for at in *required {
-        entry.require(report, at, &format!("add it, since every {kind} needs one"));
+        entry.require(at, &format!("add it, since every {kind} needs one"));
     }
-    check_name(entry, "/veth/peer", report);
+    entry.check_name("/veth/peer");
     if entry.text("/state") == Some("unknown") {
         entry.refuse(
-            report,
             "/state",
             "the state is unknown",
             "write up, down, absent or ignore",
@@ -138,18 +103,13 @@ fn check_kind(entry: &mut StateEntry, report: &mut Report) {
     }
 }
 
-fn check_mac(entry: &mut StateEntry, report: &mut Report) {
+fn check_mac(entry: &mut Checker<'_>) {
     let at = "/mac-address";
     if entry.is_matched_by_mac() {
-        entry.require(
-            report,
-            at,
-            "add it, or the profile would match any interface",
-        );
+        entry.require(at, "add it, or the profile would match any interface");
         if entry.kind() != "ethernet" {
             let message = "only an Ethernet interface can be matched by MAC address";
             entry.refuse(
-                report,
                 "/identifier",
                 message,
                 "match its ports or its base interface",
@@ -157,7 +117,6 @@ fn check_mac(entry: &mut StateEntry, report: &mut Report) {
         }
     } else if entry.text("/identifier") == Some("pci-address") {
         entry.require(
-            report,
             "/pci-address",
             "add it, or the profile would match any interface",
         );
@@ -165,7 +124,6 @@ fn check_mac(entry: &mut StateEntry, report: &mut Report) {
     let Some(mac) = entry.text(at) else { return };
     if !is_mac(mac, if entry.kind() == "infiniband" { 20 } else { 6 }) {
         entry.refuse(
-            report,
             at,
             format!("{} is not a MAC address", quoted(mac)),
             MAC_HINT,
@@ -173,7 +131,6 @@ fn check_mac(entry: &mut StateEntry, report: &mut Report) {
     } else if entry.kind() == "ethernet" && entry.get("/identifier").is_none() {
         let message = "this sets the interface's MAC address, and does not select the interface";
         entry.warn(
-            report,
             at,
             message,
             "add \"identifier: mac-address\" to select it, or \"identifier: name\"",
@@ -182,16 +139,16 @@ fn check_mac(entry: &mut StateEntry, report: &mut Report) {
 }
 
 /// NetworkManager drops most of these numbers when they are too large, and the nmstate crate overflows on the rest.
-fn check_numbers(entry: &mut StateEntry, report: &mut Report) {
-    entry.limit(report, "/mtu", 0..=65536);
-    entry.limit(report, "/vlan/id", 0..=4094);
-    entry.limit(report, "/vxlan/id", 0..=0xff_ffff);
+fn check_numbers(entry: &mut Checker<'_>) {
+    entry.limit("/mtu", 0..=65536);
+    entry.limit("/vlan/id", 0..=4094);
+    entry.limit("/vxlan/id", 0..=0xff_ffff);
     for vf in entry.items("/ethernet/sr-iov/vfs") {
-        entry.limit(report, &format!("{vf}/id"), 0..=65535);
-        entry.limit(report, &format!("{vf}/vlan-id"), 0..=4094);
+        entry.limit(&format!("{vf}/id"), 0..=65535);
+        entry.limit(&format!("{vf}/vlan-id"), 0..=4094);
         let at = format!("{vf}/mac-address");
         if entry.text(&at).is_some_and(|mac| !is_mac(mac, 6)) {
-            entry.refuse(report, &at, "this is not a MAC address", MAC_HINT);
+            entry.refuse(&at, "this is not a MAC address", MAC_HINT);
         }
     }
     for owner in entry
@@ -199,16 +156,16 @@ fn check_numbers(entry: &mut StateEntry, report: &mut Report) {
         .into_iter()
         .chain(["/bridge".into()])
     {
-        entry.limit(report, &format!("{owner}/vlan/tag"), 0..=4094);
+        entry.limit(&format!("{owner}/vlan/tag"), 0..=4094);
         for tag in entry.items(&format!("{owner}/vlan/trunk-tags")) {
             for number in ["id", "id-range/min", "id-range/max"] {
-                entry.limit(report, &format!("{tag}/{number}"), 0..=4094);
+                entry.limit(&format!("{tag}/{number}"), 0..=4094);
             }
         }
     }
 }
 
-fn check_ip(entry: &mut StateEntry, family: &str, flatcar: bool, report: &mut Report) {
+fn check_ip(entry: &mut Checker<'_>, family: &str, flatcar: bool) {
     if entry.get(family).is_none() {
         return;
     }
@@ -234,16 +191,10 @@ fn check_ip(entry: &mut StateEntry, family: &str, flatcar: bool, report: &mut Re
     let addresses = entry.items(&at("address"));
     for address in &addresses {
         let (ip, length) = (format!("{address}/ip"), format!("{address}/prefix-length"));
-        entry.require(report, &ip, "add it");
-        entry.require(report, &length, example);
-        entry.limit(report, &length, 1..=bits);
-        entry.check_text(
-            report,
-            &ip,
-            |text| text.parse().is_ok_and(is_usable),
-            what,
-            hint,
-        );
+        entry.require(&ip, "add it");
+        entry.require(&length, example);
+        entry.limit(&length, 1..=bits);
+        entry.check_text(&ip, |text| text.parse().is_ok_and(is_usable), what, hint);
     }
     let dhcp = entry.flag(&at("dhcp")) == Some(true);
     let autoconf = entry.flag(&at("autoconf")) == Some(true);
@@ -258,7 +209,6 @@ fn check_ip(entry: &mut StateEntry, family: &str, flatcar: bool, report: &mut Re
     {
         let message = "these addresses would be dropped, because enabled is false";
         entry.refuse(
-            report,
             &at("address"),
             message,
             "set enabled to true beside them, or remove them",
@@ -270,18 +220,12 @@ fn check_ip(entry: &mut StateEntry, family: &str, flatcar: bool, report: &mut Re
             if let Some(at) = entry.lease(address) {
                 let message =
                     "an address with a finite lifetime counts as a lease, and would be dropped";
-                entry.refuse(
-                    report,
-                    &at,
-                    message,
-                    "remove the lifetimes, or set dhcp to true",
-                );
+                entry.refuse(&at, message, "remove the lifetimes, or set dhcp to true");
             }
         }
         if !is_v6 && addresses.is_empty() {
             let message = "IPv4 is enabled, but has neither an address nor DHCP";
             entry.warn(
-                report,
                 &at("enabled"),
                 message,
                 "add an address, or set dhcp to true",
@@ -290,22 +234,16 @@ fn check_ip(entry: &mut StateEntry, family: &str, flatcar: bool, report: &mut Re
     }
     if is_v6 && is_on && autoconf && !dhcp && !flatcar {
         let message = "NetworkManager cannot use autoconf without DHCPv6";
-        entry.refuse(
-            report,
-            &at("autoconf"),
-            message,
-            "set dhcp to true beside it",
-        );
+        entry.refuse(&at("autoconf"), message, "set dhcp to true beside it");
     }
     let is_hostname = |name: &str| name.is_empty() || is_dns_name(name);
     entry.check_text(
-        report,
         &at("dhcp-custom-hostname"),
         is_hostname,
         "a hostname",
         "use letters, digits, hyphens and dots",
     );
     for metric in ["auto-route-metric", "prefix-route-metric"] {
-        entry.limit(report, &at(metric), -1..=u32::MAX.into());
+        entry.limit(&at(metric), -1..=u32::MAX.into());
     }
 }

@@ -6,7 +6,7 @@ use kindling_schemas::diagnostic::quoted;
 use kindling_schemas::resolve::Report;
 use kindling_schemas::resolve::network::{BASE_INTERFACES, NmState, StateEntry};
 
-use super::interface::check_name;
+use super::checker::Checker;
 
 pub(super) fn check(network: &mut NmState, flatcar: bool, report: &mut Report) {
     let mut refusals = Vec::new();
@@ -100,12 +100,12 @@ pub(super) fn check(network: &mut NmState, flatcar: bool, report: &mut Report) {
     }
     for (index, at, message, hint) in refusals {
         if let Some(entry) = network.interfaces.get_mut(index) {
-            entry.refuse(report, &at, message, hint);
+            Checker { entry, report }.refuse(&at, message, hint);
         }
     }
     for (index, at) in bad_names {
         if let Some(entry) = network.interfaces.get_mut(index) {
-            check_name(entry, &at, report);
+            Checker { entry, report }.check_name(&at);
         }
     }
     check_ports_have_no_ip(network, report);
@@ -169,8 +169,7 @@ fn check_ports_have_no_ip(network: &mut NmState, report: &mut Report) {
         for family in ["ipv4", "ipv6"] {
             if entry.is_enabled(family) {
                 let message = format!("a port of {controller} cannot have IP settings");
-                entry.refuse(
-                    report,
+                Checker { entry, report }.refuse(
                     &format!("/{family}"),
                     message,
                     format!("move them to {controller}, or set enabled to false"),

@@ -7,6 +7,7 @@
 
 mod blame;
 mod bond_mode;
+mod checker;
 mod checks;
 #[cfg(test)]
 mod claims_tests;

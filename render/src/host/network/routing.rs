@@ -8,7 +8,7 @@ use kindling_schemas::diagnostic::quoted;
 use kindling_schemas::resolve::Report;
 use kindling_schemas::resolve::network::{Interfaces, NmState, StateEntry};
 
-use super::interface::remove_if_empty;
+use super::checker::Checker;
 use super::unsafe_text::refuse_unsafe_text;
 use crate::host::syntax::{is_alphanumeric_or, is_dns_name};
 
@@ -23,8 +23,8 @@ pub(super) fn check(network: &mut NmState, report: &mut Report) {
         dns,
         ..
     } = network;
-    for route in routes.iter_mut() {
-        check_route(route, interfaces, report);
+    for entry in routes.iter_mut() {
+        check_route(&mut Checker { entry, report }, interfaces);
     }
     let subnets = subnets(interfaces, routes);
     for route in routes.iter().filter(|route| !route.has_errors()) {
@@ -35,14 +35,15 @@ pub(super) fn check(network: &mut NmState, report: &mut Report) {
     let has_errors = interfaces.iter().any(StateEntry::has_errors);
     let mut carried = vec!["ipv4", "ipv6"];
     carried.retain(|family| has_errors || interfaces.iter().any(|entry| carries(entry, family)));
-    for rule in rules {
-        let family = check_rule(rule, report);
+    for entry in rules {
+        let rule = &mut Checker { entry, report };
+        let family = check_rule(rule);
         if let Some(family) = family.filter(|_| !has_errors) {
-            check_rule_holder(rule, &family, interfaces, &carried, report);
+            check_rule_holder(rule, &family, interfaces, &carried);
         }
     }
-    if let Some(dns) = dns {
-        check_dns(dns, interfaces, &carried, report);
+    if let Some(entry) = dns {
+        check_dns(&mut Checker { entry, report }, interfaces, &carried);
     }
 }
 
@@ -111,30 +112,28 @@ pub(super) fn parse_network(text: &str) -> Option<IpNet> {
 }
 
 /// Checks and returns the network at a place. An empty string stands for none.
-fn network_at(entry: &mut StateEntry, at: &str, report: &mut Report) -> Option<IpNet> {
+fn network_at(entry: &mut Checker<'_>, at: &str) -> Option<IpNet> {
     let is_valid = |text: &str| text.is_empty() || parse_network(text).is_some();
     let hint = "write it like 192.0.2.0/24, or 0.0.0.0/0 or ::/0 for all addresses";
-    entry.check_text(report, at, is_valid, "a network", hint);
+    entry.check_text(at, is_valid, "a network", hint);
     parse_network(entry.text(at)?)
 }
 
-fn check_route(route: &mut StateEntry, interfaces: &Interfaces, report: &mut Report) {
-    refuse_unsafe_text(route, report);
+fn check_route(route: &mut Checker<'_>, interfaces: &Interfaces) {
+    refuse_unsafe_text(route);
     for at in ["/destination", GATEWAY, VIA, "/source"] {
-        remove_if_empty(route, at);
+        route.remove_if_empty(at);
     }
     route.require(
-        report,
         "/destination",
         "add it, such as 0.0.0.0/0 for the default route",
     );
-    route.limit(report, "/metric", -1..=u32::MAX.into());
-    let wanted = network_at(route, "/destination", report).map(|network| family(network.addr()));
+    route.limit("/metric", -1..=u32::MAX.into());
+    let wanted = network_at(route, "/destination").map(|network| family(network.addr()));
     for at in [GATEWAY, "/source"] {
         let fits = |ip| wanted.is_none_or(|wanted| wanted == family(ip));
         let what = "an address of the destination's IP version";
         route.check_text(
-            report,
             at,
             |text| text.parse().is_ok_and(fits),
             what,
@@ -145,7 +144,7 @@ fn check_route(route: &mut StateEntry, interfaces: &Interfaces, report: &mut Rep
     if route.get("/route-type").is_some() {
         return;
     }
-    route.require(report, VIA, "name the interface that the route leaves by");
+    route.require(VIA, "name the interface that the route leaves by");
     let Some(name) = route.text(VIA) else { return };
     let (message, hint) = match (find(interfaces, name), wanted) {
         (None, _) => (
@@ -166,7 +165,7 @@ fn check_route(route: &mut StateEntry, interfaces: &Interfaces, report: &mut Rep
         }
         _ => return,
     };
-    route.refuse(report, VIA, message, hint);
+    route.refuse(VIA, message, hint);
 }
 
 /// The networks that each interface reaches with no gateway, by its name.
@@ -220,40 +219,31 @@ fn check_gateway(
 }
 
 /// Returns the rule's IP version, if it has one.
-fn check_rule(rule: &mut StateEntry, report: &mut Report) -> Option<String> {
-    refuse_unsafe_text(rule, report);
+fn check_rule(rule: &mut Checker<'_>) -> Option<String> {
+    refuse_unsafe_text(rule);
     // The nmstate crate counts up from the highest priority, for rules that have none.
-    rule.limit(report, "/priority", -1..=i32::MAX.into());
-    let (from, to) = (
-        network_at(rule, "/ip-from", report),
-        network_at(rule, "/ip-to", report),
-    );
+    rule.limit("/priority", -1..=i32::MAX.into());
+    let (from, to) = (network_at(rule, "/ip-from"), network_at(rule, "/ip-to"));
     let wanted = from.or(to).map(|network| family(network.addr()));
     if to.is_some_and(|to| Some(family(to.addr())) != wanted) {
         rule.refuse(
-            report,
             "/ip-to",
             "ip-from is of another IP version",
             "write one rule for each version",
         );
     }
     if wanted.is_none() && !rule.has_errors() {
-        rule.require(
-            report,
-            "/family",
-            "write ipv4 or ipv6, or add ip-from or ip-to",
-        );
+        rule.require("/family", "write ipv4 or ipv6, or add ip-from or ip-to");
     }
     wanted.or(rule.text("/family")).map(String::from)
 }
 
 /// NetworkManager keeps a rule in an interface's profile. `carried` has the IP versions that some interface has.
 fn check_rule_holder(
-    rule: &mut StateEntry,
+    rule: &mut Checker<'_>,
     family: &str,
     interfaces: &Interfaces,
     carried: &[&str],
-    report: &mut Report,
 ) {
     let name = rule.text("/iif");
     let has_holder = match name {
@@ -266,7 +256,6 @@ fn check_rule_holder(
         let at = if name.is_some() { "/iif" } else { "" };
         let message = "no interface with an address of this IP version can hold the rule";
         rule.refuse(
-            report,
             at,
             message,
             "give the interface an address or DHCP, or remove the rule",
@@ -274,8 +263,8 @@ fn check_rule_holder(
     }
 }
 
-fn check_dns(dns: &mut StateEntry, interfaces: &Interfaces, carried: &[&str], report: &mut Report) {
-    refuse_unsafe_text(dns, report);
+fn check_dns(dns: &mut Checker<'_>, interfaces: &Interfaces, carried: &[&str]) {
+    refuse_unsafe_text(dns);
     for at in dns.items("/server") {
         let Some(text) = dns.text(&at) else { continue };
         let ip = match text.split_once('%') {
@@ -286,7 +275,6 @@ fn check_dns(dns: &mut StateEntry, interfaces: &Interfaces, carried: &[&str], re
         };
         match ip.map(family) {
             None => dns.refuse(
-                report,
                 &at,
                 format!("{} is not an IP address", quoted(text)),
                 "give one in each item",
@@ -295,7 +283,6 @@ fn check_dns(dns: &mut StateEntry, interfaces: &Interfaces, carried: &[&str], re
                 let message =
                     format!("no interface has an {family} address to reach this server from");
                 dns.refuse(
-                    report,
                     &at,
                     message,
                     "list an interface with an address or DHCP, or remove the server",
@@ -308,12 +295,11 @@ fn check_dns(dns: &mut StateEntry, interfaces: &Interfaces, carried: &[&str], re
         let is_domain = |text: &str| {
             matches!(text, "." | "~.") || is_dns_name(text.strip_prefix('~').unwrap_or(text))
         };
-        dns.check_text(report, &at, is_domain, "a domain", "give one in each item");
+        dns.check_text(&at, is_domain, "a domain", "give one in each item");
     }
     for at in dns.items("/options") {
         let is_plain = |text: &str| is_alphanumeric_or(text, "-_:");
         dns.check_text(
-            report,
             &at,
             is_plain,
             "an option",

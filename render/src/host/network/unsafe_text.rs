@@ -4,20 +4,20 @@
 use std::fmt::{Display, Write};
 
 use kindling_schemas::limits::MAX_PROBLEMS;
-use kindling_schemas::resolve::Report;
-use kindling_schemas::resolve::network::StateEntry;
+
 use serde_json::Value;
 
+use super::checker::Checker;
 use crate::host::syntax::is_alphanumeric_or;
 
 /// A place in an entry, with the message and the hint for it.
 type Finding = (String, &'static str, &'static str);
 
-pub(super) fn refuse_unsafe_text(entry: &mut StateEntry, report: &mut Report) {
+pub(super) fn refuse_unsafe_text(entry: &mut Checker<'_>) {
     let mut found = Vec::new();
     search(&entry.value, &mut String::new(), &mut found);
     for (at, message, hint) in found {
-        entry.refuse(report, &at, message, hint);
+        entry.refuse(&at, message, hint);
     }
 }
 

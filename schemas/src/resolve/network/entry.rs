@@ -1,14 +1,14 @@
 //! A merged piece of NMState that remembers which layers gave it.
 
 use std::collections::HashSet;
-use std::ops::RangeInclusive;
+
 use std::sync::Arc;
 
 use ipnet::IpNet;
 use serde_json::{Map, Value, json};
 
 use crate::Reason;
-use crate::diagnostic::{child, quoted};
+use crate::diagnostic::child;
 use crate::resolve::{Given, Origin, Report};
 
 /// One interface, route or rule, or the DNS settings.
@@ -275,17 +275,9 @@ impl StateEntry {
 
 /// Problems, each of which is reported in the layer that gave the place.
 impl StateEntry {
-    /// Reports an error at a place, unless an earlier check has.
-    pub fn refuse(
-        &mut self,
-        report: &mut Report,
-        at: &str,
-        message: impl Into<String>,
-        hint: impl Into<String>,
-    ) {
-        if self.refused.insert(at.into()) {
-            self.report_error(report, at, message, hint);
-        }
+    /// Remembers that a place has an error, and returns whether that is new.
+    pub fn mark_refused(&mut self, at: &str) -> bool {
+        self.refused.insert(at.into())
     }
 
     /// Reports an error without remembering it, which suits an output, after which no check could repeat it.
@@ -323,50 +315,6 @@ impl StateEntry {
     /// Returns whether any place has been refused.
     pub fn has_errors(&self) -> bool {
         !self.refused.is_empty()
-    }
-
-    /// Refuses a place that has no value.
-    pub fn require(&mut self, report: &mut Report, at: &str, hint: &str) {
-        if self.get(at).is_none() {
-            self.refuse(report, at, "this field is missing", hint);
-        }
-    }
-
-    /// Refuses a string that is not valid, and says that it is not `what`, such as "a hostname".
-    pub fn check_text(
-        &mut self,
-        report: &mut Report,
-        at: &str,
-        is_valid: impl Fn(&str) -> bool,
-        what: &str,
-        hint: &str,
-    ) {
-        if let Some(text) = self.text(at).filter(|text| !is_valid(text)) {
-            self.refuse(report, at, format!("{} is not {what}", quoted(text)), hint);
-        }
-    }
-
-    /// Refuses a string that is none of the words.
-    pub fn check_word(&mut self, report: &mut Report, at: &str, words: &[&str]) {
-        let hint = format!("write one of {}", words.join(", "));
-        let is_known = |text: &str| words.contains(&text);
-        self.check_text(report, at, is_known, "a known value", &hint);
-    }
-
-    /// Refuses a value that is not a whole number in the range. An absent one passes.
-    pub fn limit(&mut self, report: &mut Report, at: &str, range: RangeInclusive<i64>) {
-        if self.get(at).is_some_and(|value| !value.is_null())
-            && !self
-                .number(at)
-                .is_some_and(|number| range.contains(&number))
-        {
-            let hint = format!(
-                "give a whole number from {} to {}",
-                range.start(),
-                range.end()
-            );
-            self.refuse(report, at, "the value is out of range", hint);
-        }
     }
 }
 

@@ -2,11 +2,10 @@
 
 use std::net::Ipv4Addr;
 
-use kindling_schemas::resolve::Report;
-use kindling_schemas::resolve::network::{MAC_HINT, StateEntry, is_mac};
+use kindling_schemas::resolve::network::{MAC_HINT, is_mac};
 
 use crate::host::network::bond_mode::BondMode::{self, *};
-use crate::host::network::interface::{check_name, remove_if_empty};
+use crate::host::network::checker::Checker;
 
 const INT: i64 = i32::MAX as i64;
 
@@ -41,47 +40,45 @@ fn at(option: &str) -> String {
     format!("/link-aggregation/options/{option}")
 }
 
-pub(super) fn check(entry: &mut StateEntry, report: &mut Report) {
+pub(super) fn check(entry: &mut Checker<'_>) {
     for option in ["ad_actor_system", "arp_ip_target", "primary"] {
-        remove_if_empty(entry, &at(option));
+        entry.remove_if_empty(&at(option));
     }
-    check_values(entry, report);
+    check_values(entry);
     if entry.text("/link-aggregation/mode") == Some("unknown") {
         let hint = "give one, such as active-backup or 802.3ad";
-        entry.refuse(report, "/link-aggregation/mode", "this is no mode", hint);
+        entry.refuse("/link-aggregation/mode", "this is no mode", hint);
     }
     if let Some(mode) = BondMode::of(entry) {
-        check_mode(entry, mode, report);
+        check_mode(entry, mode);
     }
-    check_pairs(entry, report);
+    check_pairs(entry);
 }
 
-fn check_values(entry: &mut StateEntry, report: &mut Report) {
+fn check_values(entry: &mut Checker<'_>) {
     for (option, least, greatest) in RANGES {
-        entry.limit(report, &at(option), least..=greatest);
+        entry.limit(&at(option), least..=greatest);
     }
     let is_mac = |text: &str| is_mac(text, 6);
     let system = at("ad_actor_system");
-    entry.check_text(report, &system, is_mac, "a MAC address", MAC_HINT);
+    entry.check_text(&system, is_mac, "a MAC address", MAC_HINT);
     let is_list = |text: &str| {
         let mut items = text.trim_end_matches(',').split(',');
         items.all(|item| item.trim().parse::<Ipv4Addr>().is_ok())
     };
     entry.check_text(
-        report,
         &at("arp_ip_target"),
         is_list,
         "a list of IPv4 addresses",
         "write it like 192.0.2.1,192.0.2.2",
     );
-    check_name(entry, &at("primary"), report);
+    entry.check_name(&at("primary"));
 }
 
-fn check_mode(entry: &mut StateEntry, mode: BondMode, report: &mut Report) {
+fn check_mode(entry: &mut Checker<'_>, mode: BondMode) {
     let name = mode.name();
     if entry.get(&at("primary")).is_some() && !matches!(mode, ActiveBackup | Tlb | Alb) {
         entry.refuse(
-            report,
             &at("primary"),
             format!("a bond in the mode {name} has no primary port"),
             "remove it, or set the mode to active-backup",
@@ -96,23 +93,21 @@ fn check_mode(entry: &mut StateEntry, mode: BondMode, report: &mut Report) {
             entry.remove_at(&at);
         } else {
             let message = format!("this has no effect in the mode {name}");
-            entry.warn(report, &at, message, "remove it, or change the mode");
+            entry.warn(&at, message, "remove it, or change the mode");
         }
     }
 }
 
 /// Checks the options that need, or must agree with, another one.
-fn check_pairs(entry: &mut StateEntry, report: &mut Report) {
+fn check_pairs(entry: &mut Checker<'_>) {
     let has_interval = entry.number(&at("arp_interval")).is_some_and(|ms| ms > 0);
     match (has_interval, entry.get(&at("arp_ip_target")).is_some()) {
         (true, false) => entry.refuse(
-            report,
             &at("arp_interval"),
             "ARP monitoring has no address to ask for",
             "add arp_ip_target, or use miimon in its place",
         ),
         (false, true) => entry.refuse(
-            report,
             &at("arp_ip_target"),
             "ARP monitoring is off",
             "add an arp_interval above 0, or remove this",
@@ -122,12 +117,12 @@ fn check_pairs(entry: &mut StateEntry, report: &mut Report) {
     for delay in ["updelay", "downdelay"].map(at) {
         if entry.number(&at("miimon")) == Some(0) && entry.number(&delay).is_some_and(|ms| ms > 0) {
             let hint = "set miimon above 0, or remove this";
-            entry.refuse(report, &delay, "a delay needs miimon, which is 0", hint);
+            entry.refuse(&delay, "a delay needs miimon, which is 0", hint);
         }
     }
     let [arp, na] = ["num_grat_arp", "num_unsol_na"].map(|option| entry.number(&at(option)));
     if arp.zip(na).is_some_and(|(arp, na)| arp != na) {
         let message = "this is another name for num_grat_arp, which has another value";
-        entry.refuse(report, &at("num_unsol_na"), message, "keep one");
+        entry.refuse(&at("num_unsol_na"), message, "keep one");
     }
 }

@@ -1,38 +1,36 @@
 //! Linux bridges and those of Open vSwitch: their options, and their ports' VLANs.
 
-use kindling_schemas::resolve::Report;
 use kindling_schemas::resolve::network::{StateEntry, is_mac};
 use serde_json::Value;
 
-use crate::host::network::interface::{check_name, remove_if_empty};
+use crate::host::network::checker::Checker;
 
 fn at(option: &str) -> String {
     format!("/bridge/options/{option}")
 }
 
-pub(super) fn check_linux(entry: &mut StateEntry, report: &mut Report) {
-    entry.limit(report, &at("mac-ageing-time"), 0..=1_000_000);
-    entry.limit(report, &at("vlan-default-pvid"), 0..=4094);
-    check_group(entry, report);
-    check_hash_size(entry, report);
+pub(super) fn check_linux(entry: &mut Checker<'_>) {
+    entry.limit(&at("mac-ageing-time"), 0..=1_000_000);
+    entry.limit(&at("vlan-default-pvid"), 0..=4094);
+    check_group(entry);
+    check_hash_size(entry);
     for port in entry.items("/bridge/port") {
-        entry.limit(report, &format!("{port}/stp-priority"), 0..=63);
-        entry.limit(report, &format!("{port}/stp-path-cost"), 0..=65535);
+        entry.limit(&format!("{port}/stp-priority"), 0..=63);
+        entry.limit(&format!("{port}/stp-path-cost"), 0..=65535);
         let vlan = format!("{port}/vlan");
-        check_port_vlans(entry, &vlan, report);
-        check_linux_port_vlans(entry, &vlan, report);
+        check_port_vlans(entry, &vlan);
+        check_linux_port_vlans(entry, &vlan);
     }
 }
 
-fn check_group(entry: &mut StateEntry, report: &mut Report) {
-    remove_if_empty(entry, &at("group-addr"));
+fn check_group(entry: &mut Checker<'_>) {
+    entry.remove_if_empty(&at("group-addr"));
     let is_group = |text: &str| {
         let upper = text.to_ascii_uppercase();
         let last = upper.strip_prefix("01:80:C2:00:00:0");
         is_mac(text, 6) && last.is_some_and(|last| !matches!(last, "1" | "2" | "3"))
     };
     entry.check_text(
-        report,
         &at("group-addr"),
         is_group,
         "a group address for the spanning tree",
@@ -41,16 +39,16 @@ fn check_group(entry: &mut StateEntry, report: &mut Report) {
     for mask in ["group-forward-mask", "group-fwd-mask"].map(at) {
         if entry.number(&mask).is_some_and(|mask| mask & 0b111 != 0) {
             let message = "a bridge cannot forward STP, pause or LACP frames";
-            entry.refuse(report, &mask, message, "clear the three lowest bits");
+            entry.refuse(&mask, message, "clear the three lowest bits");
         }
     }
 }
 
-fn check_hash_size(entry: &mut StateEntry, report: &mut Report) {
+fn check_hash_size(entry: &mut Checker<'_>) {
     let size = entry.number(&at("hash-max"));
     if size.is_some_and(|size| size.count_ones() != 1) {
         let message = "the size is not a power of two";
-        entry.refuse(report, &at("hash-max"), message, "give one, such as 4096");
+        entry.refuse(&at("hash-max"), message, "give one, such as 4096");
     }
 }
 
@@ -61,12 +59,12 @@ fn trunk_range(entry: &StateEntry, item: &str) -> Option<(i64, i64)> {
     single.or(number("id-range/min").zip(number("id-range/max")))
 }
 
-fn check_port_vlans(entry: &mut StateEntry, vlan: &str, report: &mut Report) {
+fn check_port_vlans(entry: &mut Checker<'_>, vlan: &str) {
     let items = entry.items(&format!("{vlan}/trunk-tags"));
     for item in &items {
         if trunk_range(entry, item).is_some_and(|(min, max)| min > max) {
             let at = format!("{item}/id-range");
-            entry.refuse(report, &at, "min is above max", "swap them");
+            entry.refuse(&at, "min is above max", "swap them");
         }
     }
     let has_tag = entry
@@ -74,11 +72,11 @@ fn check_port_vlans(entry: &mut StateEntry, vlan: &str, report: &mut Report) {
         .is_some_and(|id| id > 0);
     if entry.get(&format!("{vlan}/mode")).is_none() && (has_tag || !items.is_empty()) {
         let message = "these VLANs have no effect without a mode";
-        entry.warn(report, vlan, message, "set mode to access or trunk");
+        entry.warn(vlan, message, "set mode to access or trunk");
     }
 }
 
-fn check_linux_port_vlans(entry: &mut StateEntry, vlan: &str, report: &mut Report) {
+fn check_linux_port_vlans(entry: &mut Checker<'_>, vlan: &str) {
     let tag = format!("{vlan}/tag");
     // This stands for no VLAN, and the nmstate crate would write it as one.
     if entry.number(&tag) == Some(0) {
@@ -90,34 +88,34 @@ fn check_linux_port_vlans(entry: &mut StateEntry, vlan: &str, report: &mut Repor
         };
         if min == 0 {
             let hint = "give VLANs from 1 to 4094";
-            entry.refuse(report, &item, "a Linux bridge has no VLAN 0", hint);
+            entry.refuse(&item, "a Linux bridge has no VLAN 0", hint);
         } else if entry
             .number(&tag)
             .is_some_and(|id| (min..=max).contains(&id))
         {
             let message = "this VLAN is among trunk-tags too";
-            entry.refuse(report, &tag, message, "take it out of trunk-tags");
+            entry.refuse(&tag, message, "take it out of trunk-tags");
         }
     }
 }
 
-pub(super) fn check_ovs(entry: &mut StateEntry, report: &mut Report) {
+pub(super) fn check_ovs(entry: &mut Checker<'_>) {
     for (option, words) in [
         ("fail-mode", ["secure", "standalone"]),
         ("datapath", ["system", "netdev"]),
     ] {
         if entry.text(&at(option)) != Some("") {
-            entry.check_word(report, &at(option), &words);
+            entry.check_word(&at(option), &words);
         }
     }
     for port in entry.items("/bridge/port") {
-        check_port_vlans(entry, &format!("{port}/vlan"), report);
+        check_port_vlans(entry, &format!("{port}/vlan"));
         for bond in ["link-aggregation", "bond"] {
-            check_ovs_keys(entry, &format!("{port}/{bond}/ovs-db"), report);
+            check_ovs_keys(entry, &format!("{port}/{bond}/ovs-db"));
         }
     }
     for at in ovs_interfaces(entry) {
-        check_name(entry, &at, report);
+        entry.check_name(&at);
     }
 }
 
@@ -145,7 +143,7 @@ pub(super) fn ovs_interfaces(bridge: &StateEntry) -> Vec<String> {
 }
 
 /// Checks the keys of the `ovs-db` at a place.
-pub(super) fn check_ovs_keys(entry: &mut StateEntry, database: &str, report: &mut Report) {
+pub(super) fn check_ovs_keys(entry: &mut Checker<'_>, database: &str) {
     for table in ["external_ids", "other_config"] {
         let at = format!("{database}/{table}");
         let is_refused =
@@ -154,7 +152,7 @@ pub(super) fn check_ovs_keys(entry: &mut StateEntry, database: &str, report: &mu
         if map.is_some_and(|map| map.keys().any(is_refused)) {
             let message = "NetworkManager refuses a key of this map";
             let hint = "use at most 255 characters, with no colon and no NM. at the start";
-            entry.refuse(report, &at, message, hint);
+            entry.refuse(&at, message, hint);
         }
     }
 }

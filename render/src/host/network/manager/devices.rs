@@ -5,32 +5,32 @@ use std::net::IpAddr;
 
 use kindling_schemas::diagnostic::quoted;
 use kindling_schemas::resolve::Report;
-use kindling_schemas::resolve::network::{NmState, StateEntry};
+use kindling_schemas::resolve::network::NmState;
 
 use super::bridge::ovs_interfaces;
-use crate::host::network::interface::{check_name, remove_if_empty};
+use crate::host::network::checker::Checker;
 use crate::host::syntax::is_hex;
 
 /// The key that stands for the InfiniBand device itself, and no partition of it.
 const NO_PARTITION: i64 = 0xffff;
 const MACVLAN_MODES: [&str; 5] = ["vepa", "bridge", "private", "passthru", "source"];
 
-pub(super) fn check(entry: &mut StateEntry, report: &mut Report) {
+pub(super) fn check(entry: &mut Checker<'_>) {
     match entry.kind() {
-        "infiniband" => infiniband(entry, report),
-        "loopback" => loopback(entry, report),
-        "mac-vlan" => entry.check_word(report, "/mac-vlan/mode", &MACVLAN_MODES),
-        "mac-vtap" => entry.check_word(report, "/mac-vtap/mode", &MACVLAN_MODES),
-        "macsec" => macsec(entry, report),
-        "ovs-interface" => check_name(entry, "/patch/peer", report),
-        "vlan" => vlan(entry, report),
-        "vxlan" => vxlan(entry, report),
+        "infiniband" => infiniband(entry),
+        "loopback" => loopback(entry),
+        "mac-vlan" => entry.check_word("/mac-vlan/mode", &MACVLAN_MODES),
+        "mac-vtap" => entry.check_word("/mac-vtap/mode", &MACVLAN_MODES),
+        "macsec" => macsec(entry),
+        "ovs-interface" => entry.check_name("/patch/peer"),
+        "vlan" => vlan(entry),
+        "vxlan" => vxlan(entry),
         _ => {}
     }
 }
 
 /// A device that NetworkManager creates needs its name, which a match by PCI address leaves out.
-pub(super) fn check_identifier(entry: &mut StateEntry, report: &mut Report) {
+pub(super) fn check_identifier(entry: &mut Checker<'_>) {
     let is_hardware = match entry.kind() {
         "ethernet" => entry.get("/veth").is_none(),
         "infiniband" => entry.number("/infiniband/pkey") == Some(NO_PARTITION),
@@ -39,88 +39,78 @@ pub(super) fn check_identifier(entry: &mut StateEntry, report: &mut Report) {
     if entry.text("/identifier") == Some("pci-address") && !is_hardware {
         let message = "only a physical interface can be matched by PCI address";
         let hint = "match its ports or its base interface";
-        entry.refuse(report, "/identifier", message, hint);
+        entry.refuse("/identifier", message, hint);
     }
 }
 
-fn infiniband(entry: &mut StateEntry, report: &mut Report) {
+fn infiniband(entry: &mut Checker<'_>) {
     let (key, base) = ("/infiniband/pkey", "/infiniband/base-iface");
-    entry.limit(report, "/mtu", 0..=65520);
+    entry.limit("/mtu", 0..=65520);
     if entry.get(key).is_none() {
         // The nmstate crate insists on the field.
         entry.set("/infiniband", "pkey", NO_PARTITION);
     }
-    remove_if_empty(entry, base);
-    check_name(entry, base, report);
+    entry.remove_if_empty(base);
+    entry.check_name(base);
     match (entry.number(key), entry.text(base)) {
         (None | Some(NO_PARTITION), _) => {}
         (Some(0 | 0x8000), _) => {
             let hint = "give one such as 0x8001, or remove it and base-iface";
-            entry.refuse(report, key, "this is no partition's key", hint);
+            entry.refuse(key, "this is no partition's key", hint);
         }
-        (Some(_), None) => entry.require(report, base, "add it, since every partition needs one"),
+        (Some(_), None) => entry.require(base, "add it, since every partition needs one"),
         (Some(number), Some(parent)) => {
             let wanted = format!("{parent}.{number:04x}");
             if entry.name() != wanted && !entry.is_refused(base) {
                 let message = "a partition is named for its base interface and key";
-                entry.refuse(report, "/name", message, format!("write {wanted}"));
+                entry.refuse("/name", message, format!("write {wanted}"));
             }
         }
     }
 }
 
-fn loopback(entry: &mut StateEntry, report: &mut Report) {
+fn loopback(entry: &mut Checker<'_>) {
     if entry.name() != "lo" {
         let hint = "write lo, or use the type dummy";
-        entry.refuse(
-            report,
-            "/name",
-            "there is only one loopback interface",
-            hint,
-        );
+        entry.refuse("/name", "there is only one loopback interface", hint);
     }
     for family in ["ipv4", "ipv6"] {
         let at = format!("/{family}");
         let has_address = entry.get(&format!("{at}/address/0")).is_some();
         if entry.is_enabled(family) && !has_address {
             let message = "the loopback interface needs a static address of this IP version";
-            entry.refuse(report, &at, message, "give it one, or remove this field");
+            entry.refuse(&at, message, "give it one, or remove this field");
         }
     }
 }
 
-fn macsec(entry: &mut StateEntry, report: &mut Report) {
-    entry.limit(report, "/macsec/port", 0..=65534);
+fn macsec(entry: &mut Checker<'_>) {
+    entry.limit("/macsec/port", 0..=65534);
     for at in ["/macsec/mka-cak", "/macsec/mka-ckn"] {
         // The value is a secret, so it is not quoted.
         if !entry.text(at).is_none_or(is_hex) {
-            entry.refuse(
-                report,
-                at,
-                "the key is not hexadecimal",
-                "use 0 to 9 and a to f",
-            );
+            entry.refuse(at, "the key is not hexadecimal", "use 0 to 9 and a to f");
         }
     }
 }
 
-fn vlan(entry: &StateEntry, report: &mut Report) {
+fn vlan(entry: &mut Checker<'_>) {
     for map in ["/vlan/ingress-qos-map", "/vlan/egress-qos-map"] {
         let mut seen = HashSet::new();
         for at in entry.items(map).into_iter().map(|item| item + "/from") {
             if entry.number(&at).is_some_and(|from| !seen.insert(from)) {
-                entry.warn(report, &at, "this priority is mapped twice", "keep one");
+                entry.warn(&at, "this priority is mapped twice", "keep one");
             }
         }
     }
 }
 
-fn vxlan(entry: &mut StateEntry, report: &mut Report) {
+fn vxlan(entry: &mut Checker<'_>) {
     let is_v6 = |at| Some(entry.text(at)?.parse::<IpAddr>().ok()?.is_ipv6());
     let versions = is_v6("/vxlan/local").zip(is_v6("/vxlan/remote"));
     if versions.is_some_and(|(local, remote)| local != remote) {
         let message = "remote is of another IP version";
-        entry.refuse(report, "/vxlan/local", message, "use one version for both");
+        entry.refuse("/vxlan/local", message, "use one version for both");
     }
 }
 
@@ -157,6 +147,6 @@ pub(super) fn check_ports(network: &mut NmState, report: &mut Report) {
             ),
             _ => continue,
         };
-        entry.refuse(report, "/name", message, hint);
+        Checker { entry, report }.refuse("/name", message, hint);
     }
 }

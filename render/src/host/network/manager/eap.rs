@@ -1,9 +1,6 @@
 //! 802.1X: what each method of authentication needs.
 
-use kindling_schemas::resolve::Report;
-use kindling_schemas::resolve::network::StateEntry;
-
-use crate::host::network::interface::remove_if_empty;
+use crate::host::network::checker::Checker;
 
 /// Each method, with the fields that it needs.
 const METHODS: [(&str, &[&str]); 9] = [
@@ -26,20 +23,20 @@ fn at(field: &str) -> String {
     format!("/802.1x/{field}")
 }
 
-pub(super) fn check(entry: &mut StateEntry, report: &mut Report) {
+pub(super) fn check(entry: &mut Checker<'_>) {
     if entry.get("/802.1x").is_none() {
         return;
     }
     for field in FILES.into_iter().chain(["identity", "phase2-auth"]) {
-        remove_if_empty(entry, &at(field));
+        entry.remove_if_empty(&at(field));
     }
     let methods = entry.items(&at("eap-methods"));
     if methods.is_empty() {
         let hint = "list one, such as tls or peap";
-        entry.refuse(report, &at("eap-methods"), "802.1X has no method", hint);
+        entry.refuse(&at("eap-methods"), "802.1X has no method", hint);
     }
     for place in methods {
-        entry.check_word(report, &place, &METHODS.map(|(method, _)| method));
+        entry.check_word(&place, &METHODS.map(|(method, _)| method));
         let known = METHODS
             .iter()
             .find(|(method, _)| entry.text(&place) == Some(method));
@@ -47,14 +44,10 @@ pub(super) fn check(entry: &mut StateEntry, report: &mut Report) {
             continue;
         };
         for field in *needed {
-            entry.require(
-                report,
-                &at(field),
-                &format!("add it, since {method} needs it"),
-            );
+            entry.require(&at(field), &format!("add it, since {method} needs it"));
         }
     }
-    entry.check_word(report, &at("phase2-auth"), &INNER_METHODS);
+    entry.check_word(&at("phase2-auth"), &INNER_METHODS);
     for file in FILES.map(at) {
         let is_absolute = |text: &str| {
             ["/", "file://", "pkcs11:"]
@@ -63,7 +56,7 @@ pub(super) fn check(entry: &mut StateEntry, report: &mut Report) {
         };
         if !entry.text(&file).is_none_or(is_absolute) {
             let message = "NetworkManager may take this for the file's contents";
-            entry.warn(report, &file, message, "give an absolute path");
+            entry.warn(&file, message, "give an absolute path");
         }
     }
 }

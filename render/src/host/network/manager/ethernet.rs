@@ -1,15 +1,14 @@
 //! A NIC's own settings: its speed, its virtual functions, and those of ethtool.
 
-use kindling_schemas::resolve::Report;
-use kindling_schemas::resolve::network::StateEntry;
+use crate::host::network::checker::Checker;
 
-pub(super) fn check(entry: &mut StateEntry, report: &mut Report) {
-    check_speed(entry, report);
-    check_virtual_functions(entry, report);
-    check_ethtool(entry, report);
+pub(super) fn check(entry: &mut Checker<'_>) {
+    check_speed(entry);
+    check_virtual_functions(entry);
+    check_ethtool(entry);
 }
 
-fn check_speed(entry: &StateEntry, report: &mut Report) {
+fn check_speed(entry: &mut Checker<'_>) {
     let (speed, duplex) = ("/ethernet/speed", "/ethernet/duplex");
     let has_speed = entry.number(speed).is_some_and(|speed| speed > 0);
     let has_duplex = entry.get(duplex).is_some();
@@ -21,39 +20,39 @@ fn check_speed(entry: &StateEntry, report: &mut Report) {
         _ => return,
     };
     let at = if has_speed { speed } else { duplex };
-    entry.warn(report, at, "this has no effect by itself", hint);
+    entry.warn(at, "this has no effect by itself", hint);
 }
 
-fn check_virtual_functions(entry: &mut StateEntry, report: &mut Report) {
+fn check_virtual_functions(entry: &mut Checker<'_>) {
     let total = entry.number("/ethernet/sr-iov/total-vfs").unwrap_or(0);
     for vf in entry.items("/ethernet/sr-iov/vfs") {
         let [id, min, max] = ["id", "min-tx-rate", "max-tx-rate"].map(|key| format!("{vf}/{key}"));
         if entry.number(&id).is_some_and(|id| id >= total) {
             let message = format!("ids count from 0, and total-vfs is {total}");
-            entry.refuse(report, &id, message, "raise total-vfs, or lower the id");
+            entry.refuse(&id, message, "raise total-vfs, or lower the id");
         }
         let rates = entry.number(&min).zip(entry.number(&max));
         if rates.is_some_and(|(_, max)| max == 0) {
             // This stands for no limit, but NetworkManager would compare it with the least rate.
             entry.remove_at(&max);
         } else if rates.is_some_and(|(min, max)| min > max) {
-            entry.refuse(report, &min, "this is above max-tx-rate", "lower it");
+            entry.refuse(&min, "this is above max-tx-rate", "lower it");
         }
     }
 }
 
-fn check_ethtool(entry: &StateEntry, report: &mut Report) {
+fn check_ethtool(entry: &mut Checker<'_>) {
     for at in ["/ethtool/pause/rx", "/ethtool/pause/tx"] {
         if entry.get(at).is_some() && entry.get("/ethtool/pause/autoneg").is_none() {
             let hint = "set autoneg to false beside it";
-            entry.warn(report, at, "this has no effect by itself", hint);
+            entry.warn(at, "this has no effect by itself", hint);
         }
     }
     for key in ["tx-usecs-high", "tx-usecs-irq", "tx-usecs-low"] {
         let at = format!("/ethtool/coalesce/{key}");
         if entry.number(&at).is_some_and(|usecs| usecs > 0) {
             let message = "this has no effect, since NMState does not write it";
-            entry.warn(report, &at, message, "remove it, or use network.keyfiles");
+            entry.warn(&at, message, "remove it, or use network.keyfiles");
         }
     }
 }

@@ -4,9 +4,9 @@ use std::collections::HashSet;
 use std::net::IpAddr;
 
 use ipnet::IpNet;
-use kindling_schemas::resolve::Report;
 use kindling_schemas::resolve::network::StateEntry;
 
+use crate::host::network::checker::Checker;
 use crate::host::network::routing::{destination, is_dynamic, parse_network};
 use crate::host::syntax::is_hex;
 
@@ -19,7 +19,7 @@ const DUID_KINDS: [&str; 6] = [
     "stable-uuid",
 ];
 
-pub(super) fn check_ipv6(entry: &mut StateEntry, report: &mut Report) {
+pub(super) fn check_ipv6(entry: &mut Checker<'_>) {
     if !entry.is_enabled("ipv6") {
         return;
     }
@@ -28,7 +28,7 @@ pub(super) fn check_ipv6(entry: &mut StateEntry, report: &mut Report) {
             "give 3 to 130 bytes such as 00:01:02, or one of {}",
             DUID_KINDS.join(", ")
         );
-        entry.check_text(report, "/ipv6/dhcp-duid", is_duid, "a DUID", &hint);
+        entry.check_text("/ipv6/dhcp-duid", is_duid, "a DUID", &hint);
     }
     drop_link_local_only(entry);
     let at = "/ipv6/addr-gen-mode";
@@ -39,12 +39,12 @@ pub(super) fn check_ipv6(entry: &mut StateEntry, report: &mut Report) {
         None | Some("eui64" | "EUI64") => {}
         Some(_) if has_token => {
             let hint = "remove it, or set addr-gen-mode to eui64";
-            entry.refuse(report, "/ipv6/token", "a token works only with eui64", hint);
+            entry.refuse("/ipv6/token", "a token works only with eui64", hint);
         }
         Some("stable-privacy" | "STABLE-PRIVACY") => {}
         Some(_) => {
             let hint = "write eui64 or stable-privacy";
-            entry.warn(report, at, "NMState does not know this mode", hint);
+            entry.warn(at, "NMState does not know this mode", hint);
         }
     }
 }
@@ -73,38 +73,33 @@ fn is_duid(text: &str) -> bool {
     matches!(text, "" | "LL" | "LLT") || DUID_KINDS.contains(&text) || (3..=130).contains(&bytes)
 }
 
-pub(super) fn check_route(route: &mut StateEntry, report: &mut Report) {
+pub(super) fn check_route(route: &mut Checker<'_>) {
     if route.get("/route-type").is_some() && route.get("/weight").is_some() {
         let message = "a route that leads nowhere cannot have a weight";
-        route.refuse(report, "/weight", message, "remove it");
+        route.refuse("/weight", message, "remove it");
     }
     let is_reserved = |it: IpNet| matches!(it, IpNet::V4(it) if it.prefix_len() >= 8 && it.addr().octets()[0] == 0);
     if route.get("/route-type").is_none() && destination(route).is_some_and(is_reserved) {
         let hint = "write 0.0.0.0/0 for the default route";
-        route.refuse(
-            report,
-            "/destination",
-            "no route can lead to 0.0.0.0/8",
-            hint,
-        );
+        route.refuse("/destination", "no route can lead to 0.0.0.0/8", hint);
     }
 }
 
-pub(super) fn check_rule(rule: &mut StateEntry, report: &mut Report) {
+pub(super) fn check_rule(rule: &mut Checker<'_>) {
     let mut networks = ["/ip-from", "/ip-to"]
         .into_iter()
         .filter_map(|at| parse_network(rule.text(at)?));
     let is_v6 = networks.any(|it| it.addr().is_ipv6()) || rule.text("/family") == Some("ipv6");
     for at in ["/suppress-prefix-length", "/suppress_prefixlength"] {
-        rule.limit(report, at, 0..=if is_v6 { 128 } else { 32 });
+        rule.limit(at, 0..=if is_v6 { 128 } else { 32 });
         if rule.get(at).is_some() && rule.get("/action").is_some() {
             let message = "this works only in a rule that looks up a table";
-            rule.refuse(report, at, message, "remove it, or remove action");
+            rule.refuse(at, message, "remove it, or remove action");
         }
     }
 }
 
-pub(super) fn check_dns_options(dns: &mut StateEntry, report: &mut Report) {
+pub(super) fn check_dns_options(dns: &mut Checker<'_>) {
     let mut seen = HashSet::new();
     for at in dns.items("/options") {
         let is_sound = |text: &str| {
@@ -112,11 +107,10 @@ pub(super) fn check_dns_options(dns: &mut StateEntry, report: &mut Report) {
                 .is_none_or(|(_, n)| n.parse::<u16>().is_ok())
         };
         let hint = "give a number after the colon, as in ndots:2";
-        dns.check_text(report, &at, is_sound, "an option", hint);
+        dns.check_text(&at, is_sound, "an option", hint);
         let name = dns.text(&at).and_then(|text| text.split(':').next());
         if name.is_some_and(|name| !seen.insert(name.to_owned())) {
             dns.warn(
-                report,
                 &at,
                 "only the first of this option has an effect",
                 "keep one",

@@ -15,31 +15,34 @@ mod tests;
 use kindling_schemas::resolve::Report;
 use kindling_schemas::resolve::network::NmState;
 
+use super::checker::Checker;
+
 pub(super) fn check(network: &mut NmState, report: &mut Report) {
     for entry in network.interfaces.iter_mut() {
         if entry.is_unmanaged() {
             continue;
         }
-        ip::check_ipv6(entry, report);
+        let entry = &mut Checker { entry, report };
+        ip::check_ipv6(entry);
         match entry.kind() {
-            "bond" => bond::check(entry, report),
-            "linux-bridge" => bridge::check_linux(entry, report),
-            "ovs-bridge" => bridge::check_ovs(entry, report),
-            _ => devices::check(entry, report),
+            "bond" => bond::check(entry),
+            "linux-bridge" => bridge::check_linux(entry),
+            "ovs-bridge" => bridge::check_ovs(entry),
+            _ => devices::check(entry),
         }
-        bridge::check_ovs_keys(entry, "/ovs-db", report);
-        devices::check_identifier(entry, report);
-        eap::check(entry, report);
-        ethernet::check(entry, report);
+        bridge::check_ovs_keys(entry, "/ovs-db");
+        devices::check_identifier(entry);
+        eap::check(entry);
+        ethernet::check(entry);
     }
     devices::check_ports(network, report);
-    for route in &mut network.routes {
-        ip::check_route(route, report);
+    for entry in &mut network.routes {
+        ip::check_route(&mut Checker { entry, report });
     }
-    for rule in &mut network.rules {
-        ip::check_rule(rule, report);
+    for entry in &mut network.rules {
+        ip::check_rule(&mut Checker { entry, report });
     }
-    if let Some(dns) = &mut network.dns {
-        ip::check_dns_options(dns, report);
+    if let Some(entry) = &mut network.dns {
+        ip::check_dns_options(&mut Checker { entry, report });
     }
 }
