@@ -24,6 +24,7 @@ pub mod local;
 pub mod manifest;
 mod meta;
 pub mod names;
+mod nmstate;
 mod object_ref;
 mod owner;
 pub mod pointer;

@@ -1,6 +1,7 @@
 //! The names, labels and annotations that Kindling's parts agree on.
 
 use crate::digest::sha256_hex;
+use crate::nmstate::is_plain_name;
 
 /// Label: the program that manages an object.
 pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
@@ -150,6 +151,20 @@ pub fn is_object_name(name: &str) -> bool {
 /// Returns whether Kubernetes takes this as the name of a namespace.
 pub fn is_namespace(name: &str) -> bool {
     name.len() <= MAX_LABEL && !name.contains('.') && is_object_name(name)
+}
+
+/// Returns whether Kubernetes takes this as the key of a label or a taint.
+pub fn is_label_key(key: &str) -> bool {
+    match key.split_once('/') {
+        Some((prefix, name)) => is_object_name(prefix) && is_label_word(name),
+        None => is_label_word(key),
+    }
+}
+
+/// Returns whether this can be a label's value that is not empty, or its key without a prefix.
+pub fn is_label_word(word: &str) -> bool {
+    let is_end = |c: char| c.is_ascii_alphanumeric();
+    is_plain_name(word, MAX_LABEL) && word.starts_with(is_end) && word.ends_with(is_end)
 }
 
 /// Returns a MAC address in the form in which two are compared: in lower case, with colons.

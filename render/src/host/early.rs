@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use kindling_schemas::diagnostic::has_errors;
 use kindling_schemas::resolve::{Report, ResolvedMachine};
 use kindling_schemas::world::MachineInputs;
 use kindling_schemas::{Diagnostic, Reason};
@@ -60,10 +61,7 @@ fn checked<T>(
     let mut report = Report::default();
     let made = make(inputs.resolved(), &mut report);
     let problems = Vec::from_iter(inputs.setting_problems().cloned().chain(report.finish()));
-    (
-        (!problems.iter().any(Diagnostic::is_error)).then_some(made),
-        problems,
-    )
+    ((!has_errors(&problems)).then_some(made), problems)
 }
 
 #[cfg(test)]

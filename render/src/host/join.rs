@@ -35,8 +35,10 @@ pub(crate) fn render(inputs: &MachineInputs, problems: &mut Vec<Diagnostic>) -> 
         identity: inputs.identity(),
         is_flatcar: inputs.resolved().host().flatcar().is_some(),
     };
-    let part = worker.render(method.origin);
-    part.map_err(|problem| problems.push(problem)).ok()
+    worker
+        .render(method.origin)
+        .map_err(|problem| problems.push(problem))
+        .ok()
 }
 
 /// Returns the pool's kubeconfig with another token. Without the pool's credentials, its placeholder stays.

@@ -11,10 +11,9 @@ pub(super) fn render(machine: &ResolvedMachine, report: &mut Report) -> Vec<Part
     let items = &machine.host().kernel_arguments;
     for item in items {
         if item.value.contains(char::is_control) || item.value.matches('"').count() % 2 == 1 {
-            let message = "holds a line break or an unpaired quote";
             report.add(item.origin.error(
                 Reason::InvalidKernelArgument,
-                message,
+                "holds a line break or an unpaired quote",
                 "give each as one list item",
             ));
         }

@@ -9,7 +9,7 @@ use kindling_schemas::{Diagnostic, Reason, ignition, manifest, names};
 use serde_json::{Map, Value, json};
 
 use super::part::Part;
-use super::syntax::{first_special, is_alphanumeric_or};
+use super::syntax::first_special;
 
 pub(super) const CONFIG: &str = "/etc/kubernetes/join.yaml";
 /// kubeadm reads v1beta4 from Kubernetes 1.31 on.
@@ -38,15 +38,14 @@ pub(super) fn check(settings: &ResolvedKubeadm<'_>, report: &mut Report) {
     }
     if let Some(taints) = &settings.taints {
         for (index, taint) in taints.value.iter().enumerate() {
-            let (origin, hint) = (
-                taints.origin.index(index),
-                "use at most 63 letters, digits, hyphens, underscores and dots, as for a label",
-            );
-            if !is_label_key(&taint.key) {
+            let origin = taints.origin.index(index);
+            let hint =
+                "use at most 63 letters, digits, hyphens, underscores and dots, as for a label";
+            if !names::is_label_key(&taint.key) {
                 refuse(&origin.join("key"), &taint.key, "a taint's key", hint);
             }
             if let Some(value) = &taint.value
-                && !(value.is_empty() || is_label_word(value))
+                && !(value.is_empty() || names::is_label_word(value))
             {
                 refuse(&origin.join("value"), value, "a taint's value", hint);
             }
@@ -54,35 +53,24 @@ pub(super) fn check(settings: &ResolvedKubeadm<'_>, report: &mut Report) {
     }
     for arg in &settings.kubelet_args {
         let (name, value) = arg.value;
-        if !is_label_word(name) {
+        if !names::is_label_word(name) {
             let hint = "give the name without its leading hyphens, as in node-labels";
             refuse(&arg.origin, name, "the name of a flag", hint);
         }
         // kubeadm writes the flags between one pair of quotes, and systemd splits them at spaces.
         if !is_one_word(value) {
-            let hint = "remove its spaces, quotes and backslashes, which cannot reach the kubelet";
-            refuse(&arg.origin, value, "one word", hint);
+            refuse(
+                &arg.origin,
+                value,
+                "one word",
+                "remove its spaces, quotes and backslashes, which cannot reach the kubelet",
+            );
         }
     }
 }
 
 fn is_one_word(text: &str) -> bool {
     first_special(text, r#""'\"#).is_none()
-}
-
-fn is_label_key(key: &str) -> bool {
-    match key.split_once('/') {
-        Some((prefix, name)) => names::is_object_name(prefix) && is_label_word(name),
-        None => is_label_word(key),
-    }
-}
-
-fn is_label_word(word: &str) -> bool {
-    let is_alphanumeric = |c: char| c.is_ascii_alphanumeric();
-    word.len() <= 63
-        && word.starts_with(is_alphanumeric)
-        && word.ends_with(is_alphanumeric)
-        && is_alphanumeric_or(word, "-_.")
 }
 
 /// All that one worker's join is written from. It has no `Debug`, since it holds the token.
@@ -148,19 +136,19 @@ impl Worker<'_> {
                 return Err(too_old(origin, minor, &format!("a second flag {name}")));
             }
         }
-        if let Some((serial, minor)) =
-            (settings.image_pull_serial.as_ref()).zip(self.v1beta3_release())
+        if let Some(serial) = &settings.image_pull_serial
+            && let Some(minor) = self.v1beta3_release()
         {
             return Err(too_old(&serial.origin, minor, "this field"));
         }
         let mut registration = json!({
-            "name": settings.name.as_ref().map(|it| it.value),
-            "criSocket": settings.cri_socket.as_ref().map(|it| it.value),
+            "name": settings.name,
+            "criSocket": settings.cri_socket,
             "taints": self.taints(),
             "kubeletExtraArgs": if self.v1beta3_release().is_some() { json!(args) } else { json!(list) },
-            "ignorePreflightErrors": settings.ignore_preflight_errors.as_ref().map(|it| it.value),
-            "imagePullPolicy": settings.image_pull_policy.as_ref().map(|it| it.value),
-            "imagePullSerial": settings.image_pull_serial.as_ref().map(|it| it.value),
+            "ignorePreflightErrors": settings.ignore_preflight_errors,
+            "imagePullPolicy": settings.image_pull_policy,
+            "imagePullSerial": settings.image_pull_serial,
         });
         if let Some(fields) = registration.as_object_mut() {
             fields.retain(|_, value| !value.is_null());

@@ -156,11 +156,9 @@ pub(crate) fn each_word(given: &Given<String>) -> Vec<Given<String>> {
     if given.value.contains(char::is_control) {
         return vec![given.clone()];
     }
-    let word = |word: &str| Given {
-        value: word.to_owned(),
-        origin: given.origin.clone(),
-    };
-    words(&given.value).map(word).collect()
+    words(&given.value)
+        .map(|word| given.origin.clone().gives(word.to_owned()))
+        .collect()
 }
 
 /// Checks that each argument stays one word in every boot loader, and that the kernel can take them all.
@@ -179,12 +177,8 @@ pub(crate) fn check_arguments(arguments: &[Given<String>], report: &mut Report) 
 }
 
 fn items(list: &Option<Given<Vec<String>>>) -> impl Iterator<Item = Given<String>> {
-    list.iter().flat_map(|list| {
-        list.value.iter().enumerate().map(|(index, item)| Given {
-            value: item.clone(),
-            origin: list.origin.index(index),
-        })
-    })
+    list.iter()
+        .flat_map(|list| list.origin.clone().gives_each(list.value.iter().cloned()))
 }
 
 fn add_fault(result: Result<(), Fault>, origin: &Origin, report: &mut Report) {

@@ -12,13 +12,14 @@ use kindling_schemas::kinds::BoundAddress;
 use kindling_schemas::resolve::{Given, HostSettings, ProviderNetwork, keyfile};
 use kindling_schemas::{Diagnostic, Reason};
 
+use super::network;
 use super::part::Part;
 use crate::entries::files;
 
 const FOLDER: &str = "/etc/NetworkManager/system-connections/";
 /// A file of the older format has the same effect on CoreOS as a keyfile.
 const IFCFG_FOLDER: &str = "/etc/sysconfig/network-scripts/";
-const FILE: &str = "kindling-provider.nmconnection";
+
 /// The PCI slots that vSphere gives to a machine's NICs, in order, up to hardware version 19.
 const SLOTS: [usize; 7] = [192, 224, 256, 161, 193, 225, 257];
 
@@ -40,9 +41,7 @@ pub(crate) fn keep_provider_network<'a>(
     }
     let mut listed = Vec::from_iter(keyfiles.values().flat_map(|text| addresses_in(text)));
     for interface in networkd.iter().flat_map(|state| state.interfaces.iter()) {
-        let places = ["/ipv4/address", "/ipv6/address"].map(|list| interface.items(list));
-        let addresses = places.iter().flatten();
-        listed.extend(addresses.filter_map(|at| Some(interface.address(at)?.addr())));
+        listed.extend(interface.addresses().map(|address| address.addr()));
     }
     let mut missing = value.addresses.clone();
     missing.retain(|bound| !listed.contains(&bound.address.addr()));
@@ -63,13 +62,14 @@ pub(crate) fn keep_provider_network<'a>(
         return Err(origin.error(Reason::ProviderAddressDisplaced, message, hint));
     }
     let text = profile(&missing, &value.nameservers);
-    let file = ignition::file(&format!("{FOLDER}{FILE}"), 0o600, text.as_bytes());
+    let file = network::keyfile("kindling-provider", &text);
     Ok(Some(Part::new(origin.clone(), [file])))
 }
 
 /// Returns the file's name, if NetworkManager reads a profile from this path.
 pub(crate) fn keyfile_name(path: &str) -> Option<&str> {
-    (path.strip_prefix(FOLDER)).or_else(|| path.strip_prefix(IFCFG_FOLDER))
+    path.strip_prefix(FOLDER)
+        .or_else(|| path.strip_prefix(IFCFG_FOLDER))
 }
 
 /// Returns the text of each keyfile by its name. That of one which the machine downloads is empty.
@@ -88,8 +88,9 @@ fn keyfiles<'a>(configs: impl Iterator<Item = &'a Config>) -> BTreeMap<&'a str, 
 }
 
 fn addresses_in(text: &str) -> impl Iterator<Item = IpAddr> {
-    let settings = keyfile::settings(text).filter(|it| it.key.starts_with("address"));
-    settings.filter_map(|it| it.value.split(['/', ',', ';']).next()?.trim().parse().ok())
+    keyfile::settings(text)
+        .filter(|it| it.key.starts_with("address"))
+        .filter_map(|it| keyfile::address(it.value))
 }
 
 /// Says why a profile that names no NIC would not get the provider's, if that is so.
@@ -198,7 +199,7 @@ mod tests {
         }
         Ok(files(&rendered.own)
             .iter()
-            .any(|it| it.path.ends_with(FILE)))
+            .any(|it| it.path.ends_with("kindling-provider.nmconnection")))
     }
 
     #[test]

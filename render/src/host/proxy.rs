@@ -1,7 +1,6 @@
 //! The HTTP proxy: for Ignition in the pointer, and for the host's services and shells.
 
-use std::collections::HashSet;
-
+use itertools::Itertools;
 use kindling_schemas::ignition::types::Proxy;
 use kindling_schemas::resolve::{Given, Report, ResolvedMachine, ResolvedProxy};
 use kindling_schemas::{Diagnostic, Reason, ignition};
@@ -97,7 +96,7 @@ fn checked_url(given: &Given<&str>, report: &mut Report) -> Option<String> {
 }
 
 fn checked_hosts(list: &Given<&[String]>, report: &mut Report) -> Option<Vec<String>> {
-    let (mut hosts, mut seen) = (Vec::new(), HashSet::new());
+    let mut hosts = Vec::new();
     for (index, item) in list.value.iter().enumerate() {
         // OpenShift's own noProxy is one string with commas.
         let parts = item
@@ -113,9 +112,9 @@ fn checked_hosts(list: &Given<&[String]>, report: &mut Report) -> Option<Vec<Str
                     .error(Reason::InvalidProxy, message, hint),
             );
         }
-        hosts.extend(parts.filter(|part| seen.insert(*part)).map(String::from));
+        hosts.extend(parts);
     }
-    (!hosts.is_empty()).then_some(hosts)
+    (!hosts.is_empty()).then(|| hosts.into_iter().unique().map(String::from).collect())
 }
 
 /// Returns whether the text is safe between the quotes of both systemd and the shell.

@@ -1,9 +1,8 @@
 //! SSH keys for the user core.
 
-use std::collections::HashSet;
-
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use itertools::Itertools;
 use kindling_schemas::ignition::types::User;
 use kindling_schemas::resolve::{Origin, Report, ResolvedMachine};
 use kindling_schemas::{Diagnostic, Reason};
@@ -13,20 +12,16 @@ use super::part::Part;
 
 pub(super) fn render(machine: &ResolvedMachine, report: &mut Report) -> Option<Part> {
     let given = &machine.host().ssh_authorized_keys;
-    let (mut keys, mut seen) = (Vec::new(), HashSet::new());
     for item in given {
         // A YAML block and a .pub file both end in a newline.
-        let key = item.value.trim();
-        if let Some(problem) = check(key, &item.origin) {
+        if let Some(problem) = check(item.value.trim(), &item.origin) {
             report.add(problem);
-        }
-        if seen.insert(key) {
-            keys.push(key.to_owned());
         }
     }
     let mut part = Part::new(given.last()?.origin.at("sshAuthorizedKeys"), []);
+    let keys = given.iter().map(|item| item.value.trim()).unique();
     let core = User {
-        ssh_authorized_keys: Some(keys),
+        ssh_authorized_keys: Some(keys.map(String::from).collect()),
         ..User::new("core".into())
     };
     part.config.passwd.get_or_insert_default().users = Some(vec![core]);
@@ -41,12 +36,13 @@ fn check(key: &str, origin: &Origin) -> Option<Diagnostic> {
         return error("this is a private key", paste);
     }
     if key.contains(|c: char| c.is_control() && c != '\t') {
-        let message = "the key holds a line break or another control character";
-        return error(message, "give each key as one list item on one line");
+        return error(
+            "the key holds a line break or another control character",
+            "give each key as one list item on one line",
+        );
     }
     // Options may come before the type.
-    let words = key.split_ascii_whitespace();
-    let mut pairs = words.clone().zip(words.clone().skip(1));
+    let mut pairs = key.split_ascii_whitespace().tuple_windows();
     if pairs.clone().any(|(kind, data)| is_whole_key(kind, data)) {
         return None;
     }

@@ -1,8 +1,8 @@
 //! Time sources, the config of chrony or timesyncd that names them, and the wait for synchronisation.
 
-use std::collections::HashSet;
 use std::net::IpAddr;
 
+use itertools::Itertools;
 use kindling_schemas::diagnostic::quoted;
 use kindling_schemas::ignition::{self, types};
 use kindling_schemas::resolve::{Given, HostSettings, Origin, Report, ResolvedMachine};
@@ -28,7 +28,8 @@ struct Sources<'a> {
 }
 
 pub(super) fn render(machine: &ResolvedMachine, report: &mut Report) -> Option<Part> {
-    let (host, flatcar) = (machine.host(), machine.host().flatcar().is_some());
+    let host = machine.host();
+    let flatcar = host.flatcar().is_some();
     check_names(machine, report);
     let sources = Sources::of(host);
     let files = match &sources {
@@ -162,14 +163,14 @@ fn file(path: &str, text: &str) -> types::File {
 
 fn chrony_conf(sources: &Sources<'_>) -> String {
     let mut text = String::new();
-    let mut seen = HashSet::new();
+
     let options = if sources.nts.is_some() {
         "iburst nts"
     } else {
         "iburst"
     };
     for (directive, names) in [("server", sources.servers), ("pool", sources.pools)] {
-        for name in names.iter().filter(|name| seen.insert((directive, *name))) {
+        for name in names.iter().unique() {
             text += &format!("{directive} {name} {options}\n");
         }
     }
@@ -188,13 +189,8 @@ fn chrony_conf(sources: &Sources<'_>) -> String {
 fn timesyncd_files(sources: &Sources<'_>) -> Vec<types::File> {
     // An empty value clears the image's list.
     let mut text = String::from("[Time]\nFallbackNTP=\nNTP=\n");
-    let mut seen = HashSet::new();
-    for name in sources
-        .servers
-        .iter()
-        .chain(sources.pools)
-        .filter(|name| seen.insert(*name))
-    {
+
+    for name in sources.servers.iter().chain(sources.pools).unique() {
         text.extend(["NTP=", name, "\n"]);
     }
     let mut files = vec![file(

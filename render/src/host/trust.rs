@@ -38,10 +38,9 @@ pub(super) fn render(machine: &ResolvedMachine, report: &mut Report) -> Option<P
         || blocks.len() != text.matches("-----BEGIN").count()
         || !blocks.iter().all(is_certificate)
     {
-        let message = "holds something other than whole PEM certificates";
         report.add(origin.error(
             Reason::InvalidTrustBundle,
-            message,
+            "holds something other than whole PEM certificates",
             "paste only certificates, and never a key",
         ));
     }

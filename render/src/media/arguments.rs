@@ -65,10 +65,7 @@ pub(super) fn flatcar_network(
     };
     let (line, problems) = early::kernel_arguments(inputs);
     errors_among(problems)?;
-    let mut words = netboot::each_word(&Given {
-        value: line.unwrap_or_default(),
-        origin: state.origin.clone(),
-    });
+    let mut words = netboot::each_word(&state.origin.clone().gives(line.unwrap_or_default()));
     // Flatcar's Ignition starts the network by itself.
     words.retain(|word| word.value != "rd.neednet=1");
     Ok(words)

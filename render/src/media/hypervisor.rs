@@ -1,9 +1,8 @@
 //! What hands a pointer to a virtual machine that starts from the operating system's image for its hypervisor.
 
-use std::net::IpAddr;
-
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use itertools::Itertools;
 use kindling_schemas::resolve::Claimed;
 use kindling_schemas::resolve::network::NmState;
 use kindling_schemas::world::MachineInputs;
@@ -106,9 +105,12 @@ qm set \"$VMID\" --cicustom {snippet} --ciupgrade 0
 
 /// Returns `qm`'s arguments for a network of one Ethernet interface with a static address.
 fn cloud_init_network(state: &NmState) -> Option<String> {
-    let [interface] = Vec::from_iter(state.interfaces.iter().filter(|it| it.is_up()))[..] else {
-        return None;
-    };
+    let interface = state
+        .interfaces
+        .iter()
+        .filter(|it| it.is_up())
+        .exactly_one()
+        .ok()?;
     let mut settings = Vec::new();
     for (family, suffix, everywhere) in [("ipv4", "", "0.0.0.0/0"), ("ipv6", "6", "::/0")] {
         let places = interface.items(&format!("/{family}/address"));
@@ -116,9 +118,7 @@ fn cloud_init_network(state: &NmState) -> Option<String> {
             .iter()
             .filter(|at| interface.lease(at).is_none())
             .find_map(|at| interface.address(at));
-        let Some(address) =
-            address.filter(|_| interface.flag(&format!("/{family}/enabled")) != Some(false))
-        else {
+        let Some(address) = address.filter(|_| !interface.is_turned_off(family)) else {
             continue;
         };
         settings.push(format!("ip{suffix}={address}"));
@@ -126,9 +126,7 @@ fn cloud_init_network(state: &NmState) -> Option<String> {
             .routes
             .iter()
             .filter(|it| it.text("/destination") == Some(everywhere));
-        let gateway = defaults
-            .rev()
-            .find_map(|it| it.text("/next-hop-address")?.parse::<IpAddr>().ok());
+        let gateway = defaults.rev().find_map(|it| it.ip("/next-hop-address"));
         settings.extend(gateway.map(|gateway| format!("gw{suffix}={gateway}")));
     }
     if interface.kind() != "ethernet" || settings.is_empty() {

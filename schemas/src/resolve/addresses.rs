@@ -7,7 +7,7 @@ use ipnet::IpNet;
 use super::claims::Claimed;
 use super::host::HostSettings;
 use super::keyfile;
-use super::network::StateEntry;
+
 use crate::template::Address;
 
 impl HostSettings {
@@ -19,12 +19,13 @@ impl HostSettings {
         claimed.extend(self.assigned.examples.iter().copied().map(Claimed::Address));
         let provided = self.assigned.provider_addresses();
         let mut addresses = Vec::from_iter(provided.map(|given| address("", given.value)));
-        let states = self.network.state.iter();
-        addresses.extend(
-            states
-                .flat_map(|state| state.interfaces.iter())
-                .flat_map(of_interface),
-        );
+        for interface in self.network.interfaces().iter().filter(|it| it.is_up()) {
+            addresses.extend(
+                interface
+                    .addresses()
+                    .map(|it| address(interface.name(), it)),
+            );
+        }
         let keyfiles = self.network.keyfiles.values();
         addresses.extend(keyfiles.flat_map(|file| of_keyfile(&file.value)));
         addresses.retain(|address| claimed.remove(&Claimed::Address(address.ip)));
@@ -38,13 +39,6 @@ fn address(interface: &str, network: IpNet) -> Address {
         ip: network.addr(),
         prefix: network.prefix_len(),
     }
-}
-
-fn of_interface(interface: &StateEntry) -> Vec<Address> {
-    let places = interface.address_places().filter(|_| interface.is_up());
-    places
-        .filter_map(|at| Some(address(interface.name(), interface.address(&at)?)))
-        .collect()
 }
 
 fn of_keyfile(text: &str) -> Vec<Address> {

@@ -93,8 +93,10 @@ impl Assigned {
     /// Returns the addresses that the provider gives by itself. They are in no interface of the NMState.
     pub(super) fn provider_addresses(&self) -> impl Iterator<Item = Given<IpNet>> {
         self.provider.iter().flat_map(|Given { value, origin }| {
-            let addresses = value.addresses.iter();
-            addresses.map(|bound| origin.clone().gives(bound.address))
+            value
+                .addresses
+                .iter()
+                .map(|bound| origin.clone().gives(bound.address))
         })
     }
 }

@@ -1,9 +1,10 @@
 //! What a machine has that no other machine may have: its hostname, IP addresses and MAC addresses.
 
 use std::collections::HashSet;
-use std::fmt;
+
 use std::net::IpAddr;
 
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::host::HostSettings;
@@ -13,24 +14,17 @@ use super::origin::Given;
 use crate::names::normal_mac;
 
 /// Something that only one machine can have, in its normal form.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, derive_more::Display)]
 pub enum Claimed {
     /// A hostname, in lower case and without a final dot.
+    #[display("hostname {_0:?}")]
     Hostname(String),
     /// A static IP address.
+    #[display("address {_0}")]
     Address(IpAddr),
     /// A MAC address, in lower case and with colons.
+    #[display("MAC address {_0}")]
     Mac(String),
-}
-
-impl fmt::Display for Claimed {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Hostname(name) => write!(f, "hostname {name:?}"),
-            Self::Address(address) => write!(f, "address {address}"),
-            Self::Mac(mac) => write!(f, "MAC address {mac}"),
-        }
-    }
 }
 
 impl HostSettings {
@@ -55,14 +49,7 @@ impl HostSettings {
         let controllers: HashSet<_> = (network.keyfiles.values())
             .filter_map(|file| keyfile::connection(&file.value, &["controller", "master"]))
             .collect();
-        let mut interfaces = Vec::from_iter(
-            network
-                .state
-                .iter()
-                .flat_map(|state| state.interfaces.iter()),
-        );
-        interfaces.sort_by_key(|interface| interface.name());
-        for interface in interfaces {
+        for interface in network.interfaces().iter().sorted_by_key(|it| it.name()) {
             claim_interface(interface, &controllers, &mut claims);
         }
         claims.extend(network.keyfiles.values().flat_map(keyfile_claims));
@@ -141,7 +128,7 @@ fn hostname(text: &str) -> Option<Claimed> {
 }
 
 fn address(text: &str) -> Option<Claimed> {
-    let address: IpAddr = text.split(['/', ',', ';']).next()?.trim().parse().ok()?;
+    let address = keyfile::address(text)?;
     let link_local = match address {
         IpAddr::V4(address) => address.is_link_local(),
         IpAddr::V6(address) => address.is_unicast_link_local(),

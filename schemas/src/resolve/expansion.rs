@@ -122,7 +122,8 @@ impl Expansion {
                 return false;
             };
             let guesses = expander.guesses();
-            let (errors, origin) = (expander.expand(value), layer.origin.at(name.as_str()));
+            let errors = expander.expand(value);
+            let origin = layer.origin.at(name.as_str());
             if !self.guesses_labels && expander.guesses() > guesses {
                 let message = "is left out, since it reads a label that only a real machine has";
                 let hint = "check it with a real machine and its host";

@@ -37,8 +37,9 @@ impl ResolvedMachine {
             let templates = written.settings().templates.as_ref();
             for (index, item) in layer.settings().files.iter().flatten().enumerate() {
                 let origin = layer.origin.at("files").index(index);
-                let earlier = last.insert(&item.path, files.len());
-                let earlier = earlier.and_then(|position| files.get(position));
+                let earlier = last
+                    .insert(&item.path, files.len())
+                    .and_then(|position| files.get(position));
                 let mode = item.mode.as_ref().map(|it| origin.join("mode").gives(it));
                 let owner = (item.owner.as_deref()).map(|it| origin.join("owner").gives(it));
                 let mode = mode.or_else(|| earlier?.mode.clone());
@@ -48,7 +49,7 @@ impl ResolvedMachine {
                     Digest::of_fields(&(item, mode, owner.as_ref().map(|it| it.value)))
                 };
                 let is_fixed = templates.is_none_or(|it| it.fixed.has_file(index));
-                let file = ResolvedFile {
+                files.push(ResolvedFile {
                     fixed: is_fixed.then(digest),
                     index,
                     path: &item.path,
@@ -58,8 +59,7 @@ impl ResolvedMachine {
                     owner,
                     earlier_layer: earlier.map(|earlier| earlier.origin.layer),
                     origin,
-                };
-                files.push(file);
+                });
             }
         }
         files

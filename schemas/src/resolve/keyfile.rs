@@ -1,5 +1,7 @@
 //! The syntax of a NetworkManager keyfile.
 
+use std::net::IpAddr;
+
 /// One line of a keyfile.
 #[derive(Clone, Copy)]
 pub enum KeyfileLine<'a> {
@@ -56,6 +58,11 @@ pub fn settings(text: &str) -> impl Iterator<Item = KeyfileSetting<'_>> {
         KeyfileLine::Setting(setting) => Some(setting),
         _ => None,
     })
+}
+
+/// Returns the address that a value starts with, before any prefix length or gateway.
+pub fn address(value: &str) -> Option<IpAddr> {
+    value.split(['/', ',', ';']).next()?.trim().parse().ok()
 }
 
 /// Returns the value of one of these keys in the `[connection]` section. The last one counts.

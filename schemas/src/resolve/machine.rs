@@ -111,8 +111,10 @@ impl ResolvedMachine {
 
     /// Returns the plain files that the layer at this position names.
     pub(crate) fn local_files(&self, layer: usize) -> LocalFiles {
-        let layer = self.layers.get(layer);
-        layer.map(|it| it.holder.local_files()).unwrap_or_default()
+        self.layers
+            .get(layer)
+            .map(|it| it.holder.local_files())
+            .unwrap_or_default()
     }
 
     /// Returns layers that tell which Secrets, ConfigMaps and files the machine needs. Templates are expanded for

@@ -20,12 +20,14 @@ pub struct Origin {
     pub setting: FieldPath,
 }
 
-/// A value, and the field that gave it.
-#[derive(Clone, Debug)]
+/// A value, and the field that gave it. It is serialised as the value alone.
+#[derive(Clone, Debug, serde::Serialize)]
+#[serde(transparent)]
 pub struct Given<T> {
     /// The value as it was written.
     pub value: T,
     /// The field that holds it.
+    #[serde(skip)]
     pub origin: Origin,
 }
 
@@ -90,7 +92,8 @@ impl Origin {
         self.place(Diagnostic::warning(reason, "", message, hint))
     }
 
-    pub(crate) fn gives<T>(self, value: T) -> Given<T> {
+    /// Pairs a value with this field.
+    pub fn gives<T>(self, value: T) -> Given<T> {
         Given {
             value,
             origin: self,
@@ -98,11 +101,12 @@ impl Origin {
     }
 
     /// Pairs each item of the list in this field with its own field.
-    pub(crate) fn gives_each<T>(
+    pub fn gives_each<T>(
         self,
         list: impl IntoIterator<Item = T>,
     ) -> impl Iterator<Item = Given<T>> {
-        let items = list.into_iter().enumerate();
-        items.map(move |(index, item)| self.index(index).gives(item))
+        list.into_iter()
+            .enumerate()
+            .map(move |(index, item)| self.index(index).gives(item))
     }
 }

@@ -60,15 +60,11 @@ fn read(documents: &[Value], import: &mut Import) -> Parsed<()> {
     let config = match documents {
         [config] if is_ours(config) => config,
         _ => {
-            let (message, hint) = (
-                "is not one AgentConfig",
-                "give an agent-config.yaml, or a .csv file",
-            );
             return Err(Diagnostic::error(
                 Reason::InvalidManifest,
                 "",
-                message,
-                hint,
+                "is not one AgentConfig",
+                "give an agent-config.yaml, or a .csv file",
             ));
         }
     };
@@ -80,7 +76,7 @@ fn read(documents: &[Value], import: &mut Import) -> Parsed<()> {
         let servers: Parsed<Vec<_>> = sources.iter().map(text).collect();
         shared.insert("time".into(), json!({"servers": servers?}));
     }
-    let (hosts, mut names) = (list(config, "", "hosts")?, HashSet::new());
+    let hosts = list(config, "", "hosts")?;
     if hosts.is_empty() {
         return Err(Diagnostic::error(
             Reason::MissingField,
@@ -89,6 +85,7 @@ fn read(documents: &[Value], import: &mut Import) -> Parsed<()> {
             "add each one",
         ));
     }
+    let mut names = HashSet::new();
     for (field, host) in hosts {
         if let Err(problem) = add_host(host, &field, shared.clone(), &mut names, import) {
             import.report(problem);
@@ -106,8 +103,8 @@ fn add_host(
 ) -> Parsed<()> {
     check_fields(host, &HOST, field, import)?;
     let optional = |key, read| {
-        let given = Some(&host[key]).filter(|value| !is_blank(value));
-        given
+        Some(&host[key])
+            .filter(|value| !is_blank(value))
             .map(|it| text(it, &child(field, key), read))
             .transpose()
     };
@@ -129,12 +126,11 @@ fn add_host(
         (Some(hostname), _) => hostname.trim_end_matches('.').to_ascii_lowercase(),
         (None, Some(mac)) => mac.replace(':', "-"),
         (None, None) => {
-            let hint = "give it a hostname or an interface";
             return Err(Diagnostic::error(
                 Reason::MissingField,
                 field,
                 "has nothing to be named by",
-                hint,
+                "give it a hostname or an interface",
             ));
         }
     };
@@ -170,24 +166,26 @@ fn network(state: &Value, interfaces: &[(String, String)]) -> Value {
     if interfaces.is_empty() {
         return json!({"nmstate": state});
     }
-    let matches = (interfaces.iter()).map(|(name, mac)| json!({"name": name, "macAddress": mac}));
+    let matches = interfaces
+        .iter()
+        .map(|(name, mac)| json!({"name": name, "macAddress": mac}));
     json!({"interfaces": Value::from_iter(matches), "nmstate": state})
 }
 
 fn check_fields(value: &Value, fields: &Fields, path: &str, import: &mut Import) -> Parsed<()> {
-    let map = value.as_object();
-    let map = map.ok_or_else(|| wrong_type(path, "a map", "write it as `key: value` lines"))?;
+    let map = value
+        .as_object()
+        .ok_or_else(|| wrong_type(path, "a map", "write it as `key: value` lines"))?;
     for key in map
         .keys()
         .filter(|key| !fields.read.contains(&key.as_str()))
     {
         let field = child(path, key);
         if fields.left_out.contains(&key.as_str()) {
-            let message = "is for the installer, so it is left out";
             import.report(Diagnostic::warning(
                 Reason::IgnoredField,
                 field,
-                message,
+                "is for the installer, so it is left out",
                 "",
             ));
             continue;
@@ -220,8 +218,9 @@ fn list<'a>(parent: &'a Value, path: &str, key: &str) -> Parsed<Vec<(String, &'a
 }
 
 fn text(value: &Value, field: &str, read: fn(&str) -> Parsed<String>) -> Parsed<String> {
-    let text = value.as_str();
-    let text = text.ok_or_else(|| wrong_type(field, "text", "give one value, in quotes"))?;
+    let text = value
+        .as_str()
+        .ok_or_else(|| wrong_type(field, "text", "give one value, in quotes"))?;
     read(text.trim()).map_err(|problem| problem.under(field))
 }
 

@@ -6,7 +6,6 @@ use kindling_schemas::diagnostic::quoted;
 use kindling_schemas::resolve::network::{MAC_HINT, is_plain_name};
 use kindling_schemas::{Diagnostic, Reason, names};
 
-const LONGEST_LABEL: usize = 63;
 const LONGEST_HOSTNAME: usize = 64;
 const LONGEST_INTERFACE: usize = 15;
 const LABEL_HINT: &str =
@@ -49,21 +48,17 @@ pub(super) fn interface(text: &str) -> Parsed<String> {
     )
 }
 
-fn is_label_text(text: &str) -> bool {
-    let is_end = |c: char| c.is_ascii_alphanumeric();
-    is_plain_name(text, LONGEST_LABEL) && text.starts_with(is_end) && text.ends_with(is_end)
-}
-
 pub(super) fn label_key(text: &str) -> Parsed<String> {
-    let is_valid = match text.split_once('/') {
-        Some((prefix, name)) => names::is_object_name(prefix) && is_label_text(name),
-        None => is_label_text(text),
-    };
-    checked(text, is_valid, "a label's key", LABEL_HINT)
+    checked(text, names::is_label_key(text), "a label's key", LABEL_HINT)
 }
 
 pub(super) fn label_value(text: &str) -> Parsed<String> {
-    checked(text, is_label_text(text), "a label's value", LABEL_HINT)
+    checked(
+        text,
+        names::is_label_word(text),
+        "a label's value",
+        LABEL_HINT,
+    )
 }
 
 /// The error does not quote the text, which may be a credential.
@@ -92,13 +87,16 @@ pub(super) fn mac(text: &str) -> Parsed<String> {
 }
 
 fn items(text: &str) -> impl Iterator<Item = &str> {
-    let items = text.split(|c: char| c.is_whitespace() || matches!(c, ',' | ';'));
-    items.filter(|item| !item.is_empty())
+    text.split(|c: char| c.is_whitespace() || matches!(c, ',' | ';'))
+        .filter(|item| !item.is_empty())
 }
 
 pub(super) fn ips(text: &str) -> Parsed<Vec<IpAddr>> {
     let hint = "write it as 192.0.2.1, with a space between several";
-    let parse = |item: &str| (item.parse()).map_err(|_| invalid(item, "an IP address", hint));
+    let parse = |item: &str| {
+        item.parse()
+            .map_err(|_| invalid(item, "an IP address", hint))
+    };
     items(text).map(parse).collect()
 }
 

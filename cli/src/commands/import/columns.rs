@@ -48,11 +48,14 @@ impl Column {
         {
             return Some(Self::Label(key.trim().into()));
         }
-        let words = header.split(|c: char| !c.is_alphanumeric());
-        let words = Vec::from_iter(words.filter(|word| !word.is_empty()));
+        let words: Vec<_> = header
+            .split(|c: char| !c.is_alphanumeric())
+            .filter(|word| !word.is_empty())
+            .collect();
         let joined = words.concat();
-        let known = KNOWN.into_iter().find(|(name, _)| *name == joined);
-        known
+        KNOWN
+            .into_iter()
+            .find(|(name, _)| *name == joined)
             .map(|(_, column)| column)
             .or_else(|| (!words.is_empty()).then(|| Self::Value(words.join("_"))))
     }
@@ -67,9 +70,10 @@ pub(super) fn meant_by(value: &str, columns: &[Option<Column>]) -> Option<&'stat
         if !has(Column::Address) && value.split('_').all(|it| ADDRESS_WORDS.contains(&it)) {
             return Some("address");
         }
-        let mut others = [("gateway", Column::Gateway), ("dns", Column::Dns)].into_iter();
-        if let Some((name, _)) = others.find(|(name, it)| mentions(*name) && !has(it.clone())) {
-            return Some(name);
+        for (name, column) in [("gateway", Column::Gateway), ("dns", Column::Dns)] {
+            if mentions(name) && !has(column) {
+                return Some(name);
+            }
         }
     }
     // Every short name is near to `gw`.

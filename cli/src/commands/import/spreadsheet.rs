@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::net::IpAddr;
 
 use kindling_schemas::diagnostic::{has_errors, quoted};
+use kindling_schemas::resolve::network::{default_route, family_of};
 use kindling_schemas::{Diagnostic, Reason};
 use serde_json::{Map, Value, json};
 
@@ -40,27 +41,19 @@ pub(super) fn import(text: &str) -> Import {
                 }
             },
             (Ok(_), true) if row.cells.iter().filter(|it| !it.is_empty()).count() > 1 => {
-                let (message, hint) = (
-                    "reads as a host, but is above the header",
-                    "move it down, or remove it",
-                );
                 import.report(Diagnostic::error(
                     Reason::InvalidValue,
                     place(&row),
-                    message,
-                    hint,
+                    "reads as a host, but is above the header",
+                    "move it down, or remove it",
                 ));
             }
             (_, true) if header.is_widened_from(&row) => {
-                let (message, hint) = (
-                    "is another header, with fewer columns",
-                    "keep one header, or import each table by itself",
-                );
                 import.report(Diagnostic::error(
                     Reason::InvalidValue,
                     place(&row),
-                    message,
-                    hint,
+                    "is another header, with fewer columns",
+                    "keep one header, or import each table by itself",
                 ));
             }
             (_, true) => import.report(skipped(&row, "is above the header")),
@@ -71,8 +64,12 @@ pub(super) fn import(text: &str) -> Import {
         }
     }
     if names.is_empty() && !has_errors(&import.problems) {
-        let (message, hint) = ("has no row below its header", "add a row for each host");
-        import.report(Diagnostic::error(Reason::MissingField, "", message, hint));
+        import.report(Diagnostic::error(
+            Reason::MissingField,
+            "",
+            "has no row below its header",
+            "add a row for each host",
+        ));
     }
     import
 }
@@ -243,8 +240,12 @@ impl Header {
         let mac = self.get(row, &Column::Mac, cells::mac)?;
         let interface = self.get(row, &Column::Interface, cells::interface)?;
         let interface = interface.or(mac.as_ref().map(|_| UNNAMED_INTERFACE.into()));
-        let addresses = (self.get(row, &Column::Address, cells::addresses)?).unwrap_or_default();
-        let gateways = (self.get(row, &Column::Gateway, cells::ips)?).unwrap_or_default();
+        let addresses = self
+            .get(row, &Column::Address, cells::addresses)?
+            .unwrap_or_default();
+        let gateways = self
+            .get(row, &Column::Gateway, cells::ips)?
+            .unwrap_or_default();
         let dns = self.get(row, &Column::Dns, cells::ips)?;
         check_gateways(&gateways, &addresses)
             .map_err(|it| self.place(it, row, &Column::Gateway))?;
@@ -255,7 +256,11 @@ impl Header {
                 json!([interface_state(name, &addresses)]),
             );
             if !gateways.is_empty() {
-                let routes = Value::from_iter(gateways.iter().map(|it| default_route(name, it)));
+                let routes = Value::from_iter(
+                    gateways
+                        .iter()
+                        .map(|it| default_route(family_of(*it), it, name)),
+                );
                 state.insert("routes".into(), json!({"config": routes}));
             }
         } else if !addresses.is_empty() {
@@ -303,22 +308,15 @@ fn interface_state(name: &str, addresses: &[(IpAddr, u8)]) -> Value {
     if addresses.is_empty() {
         interface["ipv4"] = json!({"enabled": true, "dhcp": true});
     }
-    for (version, is_ipv4) in [("ipv4", true), ("ipv6", false)] {
-        let own = addresses.iter().filter(|(ip, _)| ip.is_ipv4() == is_ipv4);
-        let own =
-            Vec::from_iter(own.map(|(ip, prefix)| json!({"ip": ip, "prefix-length": prefix})));
+    for family in ["ipv4", "ipv6"] {
+        let own: Vec<_> = addresses
+            .iter()
+            .filter(|(ip, _)| family_of(*ip) == family)
+            .map(|(ip, prefix)| json!({"ip": ip, "prefix-length": prefix}))
+            .collect();
         if !own.is_empty() {
-            interface[version] = json!({"enabled": true, "dhcp": false, "address": own});
+            interface[family] = json!({"enabled": true, "dhcp": false, "address": own});
         }
     }
     interface
-}
-
-fn default_route(interface: &str, gateway: &IpAddr) -> Value {
-    let everywhere = if gateway.is_ipv4() {
-        "0.0.0.0/0"
-    } else {
-        "::/0"
-    };
-    json!({"destination": everywhere, "next-hop-address": gateway, "next-hop-interface": interface})
 }

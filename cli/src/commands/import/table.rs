@@ -19,8 +19,9 @@ pub(super) struct Row {
 /// Returns the header, and then all rows with it. The lines of the text must end in `\n`.
 pub(super) fn read(text: &str) -> Option<(Row, impl Iterator<Item = Row>)> {
     let candidates = DELIMITERS.into_iter().flat_map(|delimiter| {
-        let rows = rows(text, delimiter).take(SEARCHED_ROWS);
-        rows.filter_map(move |row| Some((known_columns(&row)?, delimiter, row)))
+        rows(text, delimiter)
+            .take(SEARCHED_ROWS)
+            .filter_map(move |row| Some((known_columns(&row)?, delimiter, row)))
     });
     // A title may hold the word "name" too, but no more column names than the header does.
     let (_, delimiter, header) =

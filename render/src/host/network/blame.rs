@@ -1,8 +1,11 @@
 //! Finds the field behind an error of the nmstate crate, whose messages have no path.
 
+use itertools::chain;
 use kindling_schemas::resolve::Origin;
 use kindling_schemas::resolve::network::{NmState, StateEntry};
 use serde_json::Value;
+
+use super::decode::children;
 
 /// The most fields that are tried. Each trial generates every keyfile again.
 const MAX_TRIALS: usize = 48;
@@ -37,7 +40,7 @@ pub(super) fn origin(
     let found = suspects.into_iter().take(trials).find(|(index, _, at)| {
         let mut trial = network.clone();
         if let Some(entry) = entries_mut(&mut trial).nth(*index) {
-            entry.remove_at(at);
+            entry.remove(at);
         }
         is_sound(&mut trial)
     });
@@ -48,40 +51,42 @@ pub(super) fn origin(
 }
 
 fn entries(network: &NmState) -> impl Iterator<Item = &StateEntry> {
-    let lists = network.interfaces.iter().chain(&network.routes);
-    lists.chain(&network.rules).chain(&network.dns)
+    chain!(
+        &*network.interfaces,
+        &network.routes,
+        &network.rules,
+        &network.dns
+    )
 }
 
 fn entries_mut(network: &mut NmState) -> impl Iterator<Item = &mut StateEntry> {
-    let lists = network.interfaces.iter_mut().chain(&mut network.routes);
-    lists.chain(&mut network.rules).chain(&mut network.dns)
+    chain!(
+        &mut *network.interfaces,
+        &mut network.routes,
+        &mut network.rules,
+        &mut network.dns
+    )
 }
 
 /// Adds the place of every key below a value, but for those that say what an entry is.
 fn fields(value: &Value, at: &str, places: &mut Vec<String>) {
-    match value {
-        Value::Array(items) => {
-            for (index, item) in items.iter().enumerate() {
-                fields(item, &format!("{at}/{index}"), places);
+    for (step, item) in children(value) {
+        if !matches!(step.as_str(), "name" | "type" | "enabled" | "destination") {
+            let place = format!("{at}/{step}");
+            fields(item, &place, places);
+            if value.is_object() {
+                places.push(place);
             }
         }
-        Value::Object(map) => {
-            for (key, item) in map {
-                if !matches!(key.as_str(), "name" | "type" | "enabled" | "destination") {
-                    let place = format!("{at}/{key}");
-                    fields(item, &place, places);
-                    places.push(place);
-                }
-            }
-        }
-        _ => {}
     }
 }
 
 /// Returns the text's letters and digits, since the crate writes a key with hyphens, underscores or spaces.
 fn letters(text: &str) -> String {
-    let kept = text.chars().filter(char::is_ascii_alphanumeric);
-    kept.map(|c| c.to_ascii_lowercase()).collect()
+    text.chars()
+        .filter(char::is_ascii_alphanumeric)
+        .map(|c| c.to_ascii_lowercase())
+        .collect()
 }
 
 fn named_entry(network: &NmState, message: &str) -> Origin {

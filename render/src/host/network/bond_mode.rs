@@ -2,42 +2,28 @@
 
 use kindling_schemas::resolve::network::StateEntry;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// It is shown by the kernel's name for it.
+#[derive(Clone, Copy, PartialEq, Eq, strum::Display, strum::EnumString)]
 pub(super) enum BondMode {
+    #[strum(to_string = "balance-rr", serialize = "0")]
     RoundRobin,
+    #[strum(to_string = "active-backup", serialize = "1")]
     ActiveBackup,
+    #[strum(to_string = "balance-xor", serialize = "2")]
     Xor,
+    #[strum(to_string = "broadcast", serialize = "3")]
     Broadcast,
+    #[strum(to_string = "802.3ad", serialize = "lacp", serialize = "4")]
     Lacp,
+    #[strum(to_string = "balance-tlb", serialize = "5")]
     Tlb,
+    #[strum(to_string = "balance-alb", serialize = "6")]
     Alb,
 }
 
 impl BondMode {
     /// Reads the mode by its name, its other name or the kernel's number.
     pub(super) fn of(bond: &StateEntry) -> Option<Self> {
-        Some(match bond.spelling("/link-aggregation/mode")?.as_str() {
-            "balance-rr" | "0" => Self::RoundRobin,
-            "active-backup" | "1" => Self::ActiveBackup,
-            "balance-xor" | "2" => Self::Xor,
-            "broadcast" | "3" => Self::Broadcast,
-            "802.3ad" | "lacp" | "4" => Self::Lacp,
-            "balance-tlb" | "5" => Self::Tlb,
-            "balance-alb" | "6" => Self::Alb,
-            _ => return None,
-        })
-    }
-
-    /// Returns the kernel's name for it.
-    pub(super) fn name(self) -> &'static str {
-        match self {
-            Self::RoundRobin => "balance-rr",
-            Self::ActiveBackup => "active-backup",
-            Self::Xor => "balance-xor",
-            Self::Broadcast => "broadcast",
-            Self::Lacp => "802.3ad",
-            Self::Tlb => "balance-tlb",
-            Self::Alb => "balance-alb",
-        }
+        bond.spelling("/link-aggregation/mode")?.parse().ok()
     }
 }

@@ -31,7 +31,7 @@ impl Checker<'_> {
 
     /// Refuses a place that has no value.
     pub(super) fn require(&mut self, at: &str, hint: &str) {
-        if self.get(at).is_none() {
+        if !self.has(at) {
             self.refuse(at, "this field is missing", hint);
         }
     }
@@ -93,7 +93,7 @@ impl Checker<'_> {
     /// `nmstatectl show` prints an empty string for a value that is not set.
     pub(super) fn remove_if_empty(&mut self, at: &str) {
         if self.text(at) == Some("") {
-            self.remove_at(at);
+            self.remove(at);
         }
     }
 }

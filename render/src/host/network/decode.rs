@@ -83,18 +83,10 @@ fn is_about_missing(message: &str) -> bool {
 fn locate(root: &Value, message: &str, failure: impl Fn(&Value) -> Option<String>) -> String {
     let (mut at, mut node) = (String::new(), root);
     loop {
-        let children: Vec<(String, &Value)> = match node {
-            Value::Array(items) => items
-                .iter()
-                .enumerate()
-                .map(|(index, item)| (index.to_string(), item))
-                .collect(),
-            Value::Object(map) => map
-                .iter()
-                .map(|(key, value)| (key.clone(), value))
-                .collect(),
-            _ => return at,
-        };
+        let children = children(node);
+        if children.is_empty() {
+            return at;
+        }
         let fails_with_first = |count: usize| {
             let mut trial = root.clone();
             match trial.pointer_mut(&at) {
@@ -124,6 +116,19 @@ fn locate(root: &Value, message: &str, failure: impl Fn(&Value) -> Option<String
             }
             _ => return at,
         }
+    }
+}
+
+/// Returns the items of a list or map, each with its step in a place.
+pub(super) fn children(value: &Value) -> Vec<(String, &Value)> {
+    match value {
+        Value::Array(items) => items
+            .iter()
+            .enumerate()
+            .map(|(index, item)| (index.to_string(), item))
+            .collect(),
+        Value::Object(map) => map.iter().map(|(key, item)| (key.clone(), item)).collect(),
+        _ => Vec::new(),
     }
 }
 

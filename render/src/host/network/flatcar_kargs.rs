@@ -29,7 +29,9 @@ enum Method {
 /// Returns one argument for each NIC that has an address.
 pub(super) fn arguments(network: &NmState, hostname: &str, report: &mut Report) -> Vec<String> {
     let mut gateways = gateways(network, report);
-    let (nics, others): (Vec<_>, Vec<_>) = (network.interfaces.iter())
+    let (nics, others): (Vec<_>, Vec<_>) = network
+        .interfaces
+        .iter()
         .filter(|entry| entry.is_up() && !methods(entry).is_empty())
         .partition(|entry| entry.kind() == "ethernet");
     for entry in others {
@@ -56,7 +58,8 @@ pub(super) fn arguments(network: &NmState, hostname: &str, report: &mut Report) 
         }
     }
     let mut servers = servers(network, report);
-    let words: Vec<_> = (nics.into_iter())
+    let words: Vec<_> = nics
+        .into_iter()
         .filter_map(|nic| argument(nic, hostname, &mut gateways, &mut servers, report))
         .collect();
     for gateway in gateways {
@@ -113,7 +116,7 @@ fn servers(network: &NmState, report: &mut Report) -> Vec<Server> {
     }
     let mut servers = Vec::new();
     for at in dns.items("/server") {
-        match dns.text(&at).and_then(|text| text.parse().ok()) {
+        match dns.ip(&at) {
             Some(ip) => servers.push(Server {
                 at,
                 ip,
@@ -130,7 +133,7 @@ fn methods(entry: &StateEntry) -> Vec<(String, Method)> {
     let addresses = entry.static_addresses().into_iter();
     let mut methods = Vec::from_iter(addresses.map(|(at, address)| (at, Method::Static(address))));
     for (family, is_ipv6) in [("ipv4", false), ("ipv6", true)] {
-        let autoconf = is_ipv6 && entry.flag("/ipv6/autoconf") == Some(true);
+        let autoconf = is_ipv6 && entry.is_on("/ipv6/autoconf");
         if entry.is_enabled(family) && (is_dynamic(entry, family) || autoconf) {
             methods.push((format!("/{family}"), Method::Dynamic { is_ipv6 }));
         }
@@ -169,8 +172,11 @@ fn argument(
 ) -> Option<String> {
     check_name(nic, report);
     let name = nic.name();
-    let own = gateways.iter().filter(|it| it.link == name);
-    let own = Vec::from_iter(own.filter_map(Route::default_gateway));
+    let own: Vec<_> = gateways
+        .iter()
+        .filter(|it| it.link == name)
+        .filter_map(Route::default_gateway)
+        .collect();
     let mut methods = methods(nic);
     methods.sort_by_key(|(_, method)| method.rank(&own));
     let ((_, method), rest) = methods.split_first()?;
@@ -229,7 +235,7 @@ fn dns_fields(method: Method, servers: &mut [Server]) -> String {
 /// The parser has no `ifname=`, so only the kernel's name selects a NIC.
 fn check_name(nic: &StateEntry, report: &mut Report) {
     if !nic.is_matched_by_mac() {
-        if nic.get("/mac-address").is_some() {
+        if nic.has("/mac-address") {
             leave_out(nic, "/mac-address", report);
         }
         return;

@@ -30,7 +30,7 @@ const KINDS: [(&str, &[&str]); 15] = [
 ];
 
 /// The fields that `nmstatectl show` reports, and that nobody can set.
-const REPORTED: [&str; 4] = ["driver", "min-mtu", "max-mtu", "permanent-mac-address"];
+const REPORTED: [&str; 4] = ["/driver", "/min-mtu", "/max-mtu", "/permanent-mac-address"];
 
 pub(super) fn check(entry: &mut Checker<'_>, flatcar: bool) {
     if entry.is_unmanaged() {
@@ -48,8 +48,8 @@ pub(super) fn check(entry: &mut Checker<'_>, flatcar: bool) {
 
 /// Removes the fields that a keyfile cannot hold, with a problem for each that was meant to have an effect.
 fn drop_unwritable(entry: &mut Checker<'_>) {
-    for key in REPORTED {
-        entry.remove(key);
+    for at in REPORTED {
+        entry.remove(at);
     }
     let is_set = |entry: &StateEntry, at| entry.get(at).is_some_and(|value| !is_blank(value));
     let later = "remove it, and apply it once the machine runs";
@@ -60,19 +60,19 @@ fn drop_unwritable(entry: &mut Checker<'_>) {
             later,
         );
     }
-    entry.remove("alt-names");
+    entry.remove("/alt-names");
     // For mptcp, the nmstate crate would consult the kernel that it runs on.
     for at in ["/mptcp", "/dispatch", "/copy-mac-from"] {
         if is_set(entry, at) {
             entry.refuse(at, "this cannot be set before the machine runs", later);
         }
-        entry.remove_at(at);
+        entry.remove(at);
     }
     entry.remove_if_empty("/profile-name");
 }
 
 fn check_kind(entry: &mut Checker<'_>) {
-    if entry.get("/type").is_none() {
+    if !entry.has("/type") {
         let kind = if entry.name() == "lo" {
             "loopback"
         } else {
@@ -128,11 +128,10 @@ fn check_mac(entry: &mut Checker<'_>) {
             format!("{} is not a MAC address", quoted(mac)),
             MAC_HINT,
         );
-    } else if entry.kind() == "ethernet" && entry.get("/identifier").is_none() {
-        let message = "this sets the interface's MAC address, and does not select the interface";
+    } else if entry.kind() == "ethernet" && !entry.has("/identifier") {
         entry.warn(
             at,
-            message,
+            "this sets the interface's MAC address, and does not select the interface",
             "add \"identifier: mac-address\" to select it, or \"identifier: name\"",
         );
     }
@@ -166,7 +165,7 @@ fn check_numbers(entry: &mut Checker<'_>) {
 }
 
 fn check_ip(entry: &mut Checker<'_>, family: &str, flatcar: bool) {
-    if entry.get(family).is_none() {
+    if !entry.has(family) {
         return;
     }
     let at = |key: &str| format!("{family}/{key}");
@@ -196,9 +195,9 @@ fn check_ip(entry: &mut Checker<'_>, family: &str, flatcar: bool) {
         entry.limit(&length, 1..=bits);
         entry.check_text(&ip, |text| text.parse().is_ok_and(is_usable), what, hint);
     }
-    let dhcp = entry.flag(&at("dhcp")) == Some(true);
-    let autoconf = entry.flag(&at("autoconf")) == Some(true);
-    if entry.get(&at("enabled")).is_none() {
+    let dhcp = entry.is_on(&at("dhcp"));
+    let autoconf = entry.is_on(&at("autoconf"));
+    if !entry.has(&at("enabled")) {
         if !addresses.is_empty() || dhcp || autoconf {
             entry.set(family, "enabled", true);
         }
@@ -214,7 +213,7 @@ fn check_ip(entry: &mut Checker<'_>, family: &str, flatcar: bool) {
             "set enabled to true beside them, or remove them",
         );
     }
-    let is_on = entry.flag(&at("enabled")) == Some(true);
+    let is_on = entry.is_on(&at("enabled"));
     if is_on && !dhcp && !autoconf {
         for address in &addresses {
             if let Some(at) = entry.lease(address) {
@@ -233,8 +232,11 @@ fn check_ip(entry: &mut Checker<'_>, family: &str, flatcar: bool) {
         }
     }
     if is_v6 && is_on && autoconf && !dhcp && !flatcar {
-        let message = "NetworkManager cannot use autoconf without DHCPv6";
-        entry.refuse(&at("autoconf"), message, "set dhcp to true beside it");
+        entry.refuse(
+            &at("autoconf"),
+            "NetworkManager cannot use autoconf without DHCPv6",
+            "set dhcp to true beside it",
+        );
     }
     let is_hostname = |name: &str| name.is_empty() || is_dns_name(name);
     entry.check_text(

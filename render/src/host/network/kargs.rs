@@ -5,12 +5,13 @@ use std::collections::{BTreeMap, HashMap};
 use std::net::IpAddr;
 
 use ipnet::IpNet;
+use itertools::Itertools;
 use kindling_schemas::diagnostic::quoted;
 use kindling_schemas::resolve::network::{NmState, StateEntry, is_blank};
 use kindling_schemas::resolve::{Report, keyfile};
 use serde_json::Value;
 
-use super::routing::{VIA, destination, gateway, is_dynamic, metric};
+use super::routing::{GATEWAY, VIA, destination, is_dynamic, metric};
 use crate::host::syntax::is_alphanumeric_or;
 
 /// The types that dracut knows. They are in the order of their arguments, since a port must be declared before
@@ -127,11 +128,10 @@ pub(super) struct Route<'a> {
 
 impl<'a> Route<'a> {
     pub(super) fn of(entry: &'a StateEntry) -> Option<Self> {
-        let is_main = matches!(entry.number("/table-id"), None | Some(0 | 254));
-        is_main.then_some(Self {
+        entry.is_in_main_table().then_some(Self {
             entry,
             destination: destination(entry)?,
-            gateway: gateway(entry).filter(|ip| !ip.is_unspecified()),
+            gateway: entry.ip(GATEWAY).filter(|ip| !ip.is_unspecified()),
             link: entry.text(VIA)?,
         })
     }
@@ -166,12 +166,10 @@ pub(super) fn by_preference(network: &NmState) -> Vec<&StateEntry> {
 
 impl<'a> Line<'a> {
     fn leave_out(&mut self, entry: &StateEntry, at: &str) {
-        let message =
-            "kernel arguments cannot express this, so it is not in effect during the fetch";
         entry.warn(
             self.report,
             at,
-            message,
+            "kernel arguments cannot express this, so it is not in effect during the fetch",
             "if the fetch needs it, give the installer the keyfiles",
         );
     }
@@ -301,12 +299,11 @@ impl<'a> Line<'a> {
 
     fn declare(&mut self, link: &StateEntry, keyfile: &str) {
         let name = self.name(link.name());
-        let ports: Vec<_> = link
+        let ports = link
             .ports()
             .iter()
             .filter_map(|at| self.lower(link, at))
-            .collect();
-        let ports = ports.join(",");
+            .join(",");
         match link.kind() {
             "ethernet" => {
                 let mac = link
@@ -332,11 +329,10 @@ impl<'a> Line<'a> {
                 }
             }
             _ if ports.is_empty() => {
-                let message = "dracut would give a bond with no port one of its own choice";
                 link.report_error(
                     self.report,
                     "",
-                    message,
+                    "dracut would give a bond with no port one of its own choice",
                     "add a port, or give the installer the keyfiles",
                 );
             }
@@ -378,7 +374,7 @@ impl<'a> Line<'a> {
                 // With no metrics, a fallback could win over the route that it stands in for.
                 Some(route)
                     if self.link(route.link).is_some()
-                        && entry.get("/route-type").is_none()
+                        && !entry.has("/route-type")
                         && routes
                             .iter()
                             .all(|known| known.destination != route.destination) =>
@@ -398,7 +394,9 @@ impl<'a> Line<'a> {
 
     /// Writes the `ip=` arguments, takes their gateways out of `routes`, and returns whether there is an address.
     fn configure(&mut self, link: &StateEntry, routes: &mut Vec<Route<'a>>) -> bool {
-        let (name, hostname, mtu) = (self.name(link.name()), self.hostname, mtu(link));
+        let name = self.name(link.name());
+        let hostname = self.hostname;
+        let mtu = mtu(link);
         let addresses = link.static_addresses();
         for (_, address) in &addresses {
             let gateway = take_gateway(routes, link.name(), address.addr().is_ipv6());
@@ -413,8 +411,7 @@ impl<'a> Line<'a> {
             if is_dynamic(link, family) {
                 dynamic.push(method);
             } else if family == "ipv6"
-                && (link.items("/ipv6/address").is_empty()
-                    || link.flag("/ipv6/autoconf") == Some(true))
+                && (link.items("/ipv6/address").is_empty() || link.is_on("/ipv6/autoconf"))
             {
                 // dracut can ask neither for a link-local address alone, nor for autoconf without DHCPv6.
                 self.leave_out(link, "/ipv6");
@@ -443,7 +440,7 @@ impl<'a> Line<'a> {
         let Some(dns) = &self.network.dns else { return };
         self.leave_out_others(dns, "", "server");
         for at in dns.items("/server") {
-            match dns.text(&at).and_then(|text| text.parse().ok()) {
+            match dns.ip(&at) {
                 None => self.leave_out(dns, &at),
                 server => self.words.push(format!("nameserver={}", bracketed(server))),
             }

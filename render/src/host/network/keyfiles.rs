@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use itertools::Itertools;
 use kindling_schemas::Reason;
 use kindling_schemas::diagnostic::quoted;
 use kindling_schemas::resolve::Report;
@@ -104,7 +105,7 @@ fn restore_port_sections(network: &NmState, generated: &mut Generated) -> Result
     }
     let mut by_name = network.clone();
     for entry in by_name.interfaces.iter_mut() {
-        entry.remove("identifier");
+        entry.remove("/identifier");
     }
     let state = decoded(&mut by_name).ok_or("the ports' settings cannot be written")?;
     let complete: HashMap<_, _> = run_nmstate(&state)?.into_iter().collect();
@@ -125,8 +126,10 @@ fn restore_port_sections(network: &NmState, generated: &mut Generated) -> Result
 
 /// Names each keyfile for its interface, and puts its lines in a fixed order.
 fn normalise(network: &NmState, generated: &[(String, String)]) -> Result<Keyfiles, String> {
-    let interfaces = network.interfaces.iter().rev();
-    let owners: HashMap<_, _> = interfaces
+    let owners: HashMap<_, _> = network
+        .interfaces
+        .iter()
+        .rev()
         .filter_map(|entry| Some((entry.text("/profile-name")?, entry)))
         .collect();
     let mut files = BTreeMap::new();
@@ -222,7 +225,10 @@ fn settle_rules(files: &mut BTreeMap<String, Vec<Section<'_>>>) {
 
 /// The crate writes `manual` for IPv6 with routes and only a link-local address, which NetworkManager refuses.
 fn settle_method(section: &mut Section<'_>) {
-    let has_address = (section.settings.iter()).any(|(key, _)| key.starts_with("address"));
+    let has_address = section
+        .settings
+        .iter()
+        .any(|(key, _)| key.starts_with("address"));
     if section.name == "ipv6" && !has_address {
         for setting in &mut section.settings {
             if *setting == ("method", "manual") {
@@ -280,6 +286,9 @@ fn write(name: &str, sections: Vec<Section<'_>>) -> Result<String, String> {
 
 /// Rewrites a list of decimal bytes, as the crate writes this one address and NetworkManager cannot read it.
 fn as_mac_address(bytes: &str) -> String {
-    let bytes = bytes.split(';').filter_map(|byte| byte.parse::<u8>().ok());
-    Vec::from_iter(bytes.map(|byte| format!("{byte:02X}"))).join(":")
+    bytes
+        .split(';')
+        .filter_map(|byte| byte.parse::<u8>().ok())
+        .map(|byte| format!("{byte:02X}"))
+        .join(":")
 }

@@ -7,17 +7,17 @@ use ipnet::IpNet;
 use kindling_schemas::resolve::Report;
 use kindling_schemas::resolve::network::{NmState, StateEntry};
 
-use super::routing::{GATEWAY, VIA, destination, gateway};
+use super::routing::{GATEWAY, VIA, destination};
 
 pub(super) fn check(network: &NmState, report: &mut Report) {
     let routes = || network.routes.iter().filter(|route| !route.has_errors());
     let gateways: HashSet<_> = routes()
-        .filter_map(|route| route.text(VIA).zip(gateway(route)))
+        .filter_map(|route| route.text(VIA).zip(route.ip(GATEWAY)))
         .collect();
     // The addresses at the ends of each interface's subnets.
     let mut reserved = HashSet::new();
-    for entry in network.interfaces.iter() {
-        if entry.is_unmanaged() || entry.has_errors() || entry.kind() == "loopback" {
+    for entry in network.interfaces.managed() {
+        if entry.has_errors() || entry.kind() == "loopback" {
             continue;
         }
         check_mac(entry, report);
@@ -45,7 +45,7 @@ pub(super) fn check(network: &NmState, report: &mut Report) {
             );
         }
     }
-    for route in routes().filter(|route| route.get("/route-type").is_none()) {
+    for route in routes().filter(|route| !route.has("/route-type")) {
         check_gateway(route, &reserved, report);
     }
 }
@@ -54,16 +54,22 @@ pub(super) fn check(network: &NmState, report: &mut Report) {
 fn ends(subnet: IpNet) -> impl Iterator<Item = IpAddr> {
     let has_room = subnet.prefix_len() + 1 < subnet.max_prefix_len();
     let broadcast = subnet.addr().is_ipv4().then(|| subnet.broadcast());
-    let ends = [subnet.network()].into_iter().chain(broadcast);
-    ends.filter(move |_| has_room)
+    [subnet.network()]
+        .into_iter()
+        .chain(broadcast)
+        .filter(move |_| has_room)
 }
 
 fn check_gateway(route: &StateEntry, reserved: &HashSet<(&str, IpAddr)>, report: &mut Report) {
     let via = route.text(VIA).unwrap_or_default();
-    match gateway(route) {
+    match route.ip(GATEWAY) {
         None if destination(route).is_some_and(|network| network.prefix_len() == 0) => {
-            let hint = "give the router's address, or 0.0.0.0 or :: if the link needs none";
-            route.warn(report, GATEWAY, "the default route has no gateway", hint);
+            route.warn(
+                report,
+                GATEWAY,
+                "the default route has no gateway",
+                "give the router's address, or 0.0.0.0 or :: if the link needs none",
+            );
         }
         // The first address of an IPv6 subnet stands for any of its routers.
         Some(ip) if ip.is_multicast() || ip.is_ipv4() && reserved.contains(&(via, ip)) => {
@@ -104,7 +110,7 @@ fn check_mac(entry: &StateEntry, report: &mut Report) {
 
 /// A cluster hands over the number that YAML has read, so only the name can show that 0100 became 64.
 fn check_vlan_name(entry: &StateEntry, report: &mut Report) {
-    let (name, id) = (entry.name(), entry.number("/vlan/id"));
+    let name = entry.name();
     let after_dot = name.rsplit_once('.').map(|(_, digits)| digits);
     let Some(digits) = after_dot.or(name.strip_prefix("vlan")) else {
         return;
@@ -112,7 +118,7 @@ fn check_vlan_name(entry: &StateEntry, report: &mut Report) {
     let Some((named, id)) = digits
         .parse::<i64>()
         .ok()
-        .zip(id)
+        .zip(entry.number("/vlan/id"))
         .filter(|(named, id)| named != id)
     else {
         return;

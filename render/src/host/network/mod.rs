@@ -67,7 +67,8 @@ pub(super) fn render_own(machine: &ResolvedMachine, report: &mut Report) -> Opti
     })
 }
 
-fn keyfile(name: &str, text: &str) -> ignition::types::File {
+/// Returns the file from which NetworkManager reads the profile of this name.
+pub(super) fn keyfile(name: &str, text: &str) -> ignition::types::File {
     let path = format!("/etc/NetworkManager/system-connections/{name}.nmconnection");
     // NetworkManager skips a keyfile that others can read.
     ignition::file(&path, 0o600, text.as_bytes())
@@ -129,11 +130,10 @@ fn generated(host: &HostSettings, report: &mut Report) -> Option<(NmState, Keyfi
     let files = keyfiles::generate(&state, &decoded, report)?;
     for (name, file) in &host.network.keyfiles {
         if files.contains_key(name) {
-            let hint = "rename it, or set that interface's state to absent";
             report.add(file.origin.error(
                 Reason::InvalidNetwork,
                 "network.nmstate writes a keyfile of this name too",
-                hint,
+                "rename it, or set that interface's state to absent",
             ));
         }
     }

@@ -6,7 +6,7 @@ use std::net::{IpAddr, Ipv6Addr};
 use ipnet::IpNet;
 use kindling_schemas::diagnostic::quoted;
 use kindling_schemas::resolve::Report;
-use kindling_schemas::resolve::network::{Interfaces, NmState, StateEntry};
+use kindling_schemas::resolve::network::{Interfaces, NmState, StateEntry, family_of};
 
 use super::checker::Checker;
 use super::unsafe_text::refuse_unsafe_text;
@@ -56,17 +56,13 @@ pub(super) fn destination(route: &StateEntry) -> Option<IpNet> {
     parse_network(route.text("/destination")?)
 }
 
-pub(super) fn gateway(route: &StateEntry) -> Option<IpAddr> {
-    route.text(GATEWAY)?.parse().ok()
-}
-
 /// Warns of two default routes that tie. Routes add up, so a machine's own gateway does not replace its profile's.
 /// Routes with weights are meant to tie.
 fn check_defaults(routes: &[StateEntry], report: &mut Report) {
     let mut seen = HashSet::new();
     for route in routes
         .iter()
-        .filter(|route| !route.has_errors() && route.get("/weight").is_none())
+        .filter(|route| !route.has_errors() && !route.has("/weight"))
     {
         let table = route
             .number("/table-id")
@@ -82,27 +78,15 @@ fn check_defaults(routes: &[StateEntry], report: &mut Report) {
     }
 }
 
-pub(super) fn family(ip: IpAddr) -> &'static str {
-    if ip.is_ipv6() { "ipv6" } else { "ipv4" }
-}
-
-fn find<'a>(interfaces: &'a Interfaces, name: &str) -> Option<&'a StateEntry> {
-    interfaces.find(name, |entry| {
-        entry.kind() != "ovs-bridge" && !entry.is_unmanaged()
-    })
-}
-
 pub(super) fn is_dynamic(interface: &StateEntry, family: &str) -> bool {
-    interface.flag(&format!("/{family}/dhcp")) == Some(true)
+    interface.is_on(&format!("/{family}/dhcp"))
 }
 
 /// Returns whether the interface has an address of this IP version. With IPv6 it always has a link-local one.
 fn carries(interface: &StateEntry, family: &str) -> bool {
     !interface.is_unmanaged()
         && interface.is_enabled(family)
-        && (family == "ipv6"
-            || is_dynamic(interface, family)
-            || interface.get("/ipv4/address/0").is_some())
+        && (family == "ipv6" || is_dynamic(interface, family) || interface.has("/ipv4/address/0"))
 }
 
 pub(super) fn parse_network(text: &str) -> Option<IpNet> {
@@ -114,8 +98,12 @@ pub(super) fn parse_network(text: &str) -> Option<IpNet> {
 /// Checks and returns the network at a place. An empty string stands for none.
 fn network_at(entry: &mut Checker<'_>, at: &str) -> Option<IpNet> {
     let is_valid = |text: &str| text.is_empty() || parse_network(text).is_some();
-    let hint = "write it like 192.0.2.0/24, or 0.0.0.0/0 or ::/0 for all addresses";
-    entry.check_text(at, is_valid, "a network", hint);
+    entry.check_text(
+        at,
+        is_valid,
+        "a network",
+        "write it like 192.0.2.0/24, or 0.0.0.0/0 or ::/0 for all addresses",
+    );
     parse_network(entry.text(at)?)
 }
 
@@ -129,9 +117,9 @@ fn check_route(route: &mut Checker<'_>, interfaces: &Interfaces) {
         "add it, such as 0.0.0.0/0 for the default route",
     );
     route.limit("/metric", -1..=u32::MAX.into());
-    let wanted = network_at(route, "/destination").map(|network| family(network.addr()));
+    let wanted = network_at(route, "/destination").map(|network| family_of(network.addr()));
     for at in [GATEWAY, "/source"] {
-        let fits = |ip| wanted.is_none_or(|wanted| wanted == family(ip));
+        let fits = |ip| wanted.is_none_or(|wanted| wanted == family_of(ip));
         let what = "an address of the destination's IP version";
         route.check_text(
             at,
@@ -141,12 +129,12 @@ fn check_route(route: &mut Checker<'_>, interfaces: &Interfaces) {
         );
     }
     // Routes such as blackholes lead to no interface.
-    if route.get("/route-type").is_some() {
+    if route.has("/route-type") {
         return;
     }
     route.require(VIA, "name the interface that the route leaves by");
     let Some(name) = route.text(VIA) else { return };
-    let (message, hint) = match (find(interfaces, name), wanted) {
+    let (message, hint) = match (interfaces.find(name, StateEntry::can_have_ip), wanted) {
         (None, _) => (
             format!("there is no interface {}", quoted(name)),
             "use a name from interfaces, or add the interface there",
@@ -174,17 +162,12 @@ type Subnets<'a> = HashMap<&'a str, HashSet<IpNet>>;
 fn subnets<'a>(interfaces: &'a Interfaces, routes: &'a [StateEntry]) -> Subnets<'a> {
     let mut subnets = Subnets::new();
     for interface in interfaces.iter() {
-        let places = ["/ipv4/address", "/ipv6/address"].map(|list| interface.items(list));
-        let addresses = places
-            .iter()
-            .flatten()
-            .filter_map(|at| interface.address(at));
         subnets
             .entry(interface.name())
             .or_default()
-            .extend(addresses.map(|address| address.trunc()));
+            .extend(interface.addresses().map(|address| address.trunc()));
     }
-    for route in routes.iter().filter(|route| route.get(GATEWAY).is_none()) {
+    for route in routes.iter().filter(|route| !route.has(GATEWAY)) {
         if let Some((name, destination)) = route.text(VIA).zip(destination(route)) {
             subnets.entry(name).or_default().insert(destination.trunc());
         }
@@ -198,14 +181,15 @@ fn check_gateway(
     interfaces: &Interfaces,
     report: &mut Report,
 ) -> Option<()> {
-    let gateway = gateway(route)?;
-    let interface =
-        find(interfaces, route.text(VIA)?).filter(|interface| !interface.has_errors())?;
+    let gateway = route.ip(GATEWAY)?;
+    let interface = interfaces
+        .find(route.text(VIA)?, StateEntry::can_have_ip)
+        .filter(|interface| !interface.has_errors())?;
     let subnets = subnets.get(interface.name())?;
     let mut enclosing = std::iter::successors(Some(IpNet::from(gateway)), IpNet::supernet);
     let reachable = gateway.is_unspecified()
         || matches!(gateway, IpAddr::V6(ip) if ip.is_unicast_link_local())
-        || is_dynamic(interface, family(gateway))
+        || is_dynamic(interface, family_of(gateway))
         || enclosing.any(|network| subnets.contains(&network));
     (!reachable).then(|| {
         let message = format!("{gateway} is in no subnet of {}", quoted(interface.name()));
@@ -223,9 +207,10 @@ fn check_rule(rule: &mut Checker<'_>) -> Option<String> {
     refuse_unsafe_text(rule);
     // The nmstate crate counts up from the highest priority, for rules that have none.
     rule.limit("/priority", -1..=i32::MAX.into());
-    let (from, to) = (network_at(rule, "/ip-from"), network_at(rule, "/ip-to"));
-    let wanted = from.or(to).map(|network| family(network.addr()));
-    if to.is_some_and(|to| Some(family(to.addr())) != wanted) {
+    let from = network_at(rule, "/ip-from");
+    let to = network_at(rule, "/ip-to");
+    let wanted = from.or(to).map(|network| family_of(network.addr()));
+    if to.is_some_and(|to| Some(family_of(to.addr())) != wanted) {
         rule.refuse(
             "/ip-to",
             "ip-from is of another IP version",
@@ -268,12 +253,13 @@ fn check_dns(dns: &mut Checker<'_>, interfaces: &Interfaces, carried: &[&str]) {
     for at in dns.items("/server") {
         let Some(text) = dns.text(&at) else { continue };
         let ip = match text.split_once('%') {
-            Some((ip, zone)) => find(interfaces, zone)
+            Some((ip, zone)) => interfaces
+                .find(zone, StateEntry::can_have_ip)
                 .and(ip.parse::<Ipv6Addr>().ok())
                 .map(IpAddr::V6),
             None => text.parse().ok(),
         };
-        match ip.map(family) {
+        match ip.map(family_of) {
             None => dns.refuse(
                 &at,
                 format!("{} is not an IP address", quoted(text)),

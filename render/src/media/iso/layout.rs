@@ -78,8 +78,9 @@ impl Layout {
                 "its areas for kernel arguments have an impossible number or size",
             ));
         }
-        let areas = info.files.iter();
-        let arguments = areas
+        let arguments = info
+            .files
+            .iter()
             .map(|file| ArgumentArea::read(&mut volume, file, info.size))
             .collect::<Result<Vec<_>, _>>()?;
 
@@ -147,10 +148,8 @@ impl ArgumentArea {
             bytes.push(b' ');
             bytes.extend(argument.bytes());
         }
-        let (size, limit) = (
-            bytes.len(),
-            (self.range.end - self.range.start) as usize - 1,
-        );
+        let size = bytes.len();
+        let limit = (self.range.end - self.range.start) as usize - 1;
         if size > limit {
             return Err(IsoError::ArgumentsTooLong { size, limit });
         }

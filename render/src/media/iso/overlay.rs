@@ -63,8 +63,10 @@ impl Patch {
             return;
         }
         let target = &mut chunk[(start - offset) as usize..(end - offset) as usize];
-        let source = self.bytes.get((start - self.range.start) as usize..);
-        let source = source.unwrap_or_default();
+        let source = self
+            .bytes
+            .get((start - self.range.start) as usize..)
+            .unwrap_or_default();
         let (text, padding) = target.split_at_mut(source.len().min(target.len()));
         text.copy_from_slice(&source[..text.len()]);
         padding.fill(self.pad);

@@ -98,12 +98,12 @@ fn network_secret(
     }
     let name = non_empty(data.name)?;
     if !is_local {
-        let (message, hint) = (
+        problems.push(Diagnostic::error(
+            Reason::InvalidValue,
+            "spec.networkData.namespace",
             "the Secret must be in the host's namespace",
             "move it there",
-        );
-        problems
-            .push(Diagnostic::error(Reason::InvalidValue, "namespace", message, hint).under(FIELD));
+        ));
         return None;
     }
     Some(NetworkSecret { name, field: FIELD })

@@ -13,6 +13,7 @@ use crate::diagnostic::child;
 use crate::kinds::decode::{self, foreign_structs};
 use crate::kinds::object::Body;
 use crate::kinds::settings::{InterfaceMatch, Settings, Time};
+use crate::nmstate::{everywhere, family_of};
 use crate::{Diagnostic, FieldMap, Key, Meta, Reason, json_schema, shape};
 
 const TINKERBELL_MACHINE: &str = "TinkerbellMachine";
@@ -75,18 +76,15 @@ impl Body for Hardware {
     fn decode(object: &Value, meta: &Meta, problems: &mut Vec<Diagnostic>) -> Self {
         let spec: HardwareSpec = decode::foreign(object, "spec", problems);
         // A template's unset variable leaves a null. Taking it for absent would boot the host without its address.
-        let (given, schema) = (
-            object["spec"]["interfaces"].as_array(),
-            json_schema::of::<Interface>(),
-        );
+        let given = object["spec"]["interfaces"].as_array();
+        let schema = json_schema::of::<Interface>();
         for (index, nic) in given.into_iter().flatten().enumerate() {
             shape::report_nulls(nic, &schema, &format!("spec.interfaces[{index}]"), problems);
         }
         if !object["spec"]["networkInterfaces"].is_null() {
-            let message = "this is a field of v1alpha2, which is not supported";
             problems.push(invalid(
                 "spec.networkInterfaces",
-                message,
+                "this is a field of v1alpha2, which is not supported",
                 "list the interfaces under spec.interfaces",
             ));
         }
@@ -113,8 +111,8 @@ fn dhcp_field(index: usize) -> String {
 type Texts<'a> = Vec<(String, &'a String)>;
 
 fn listed<'a>(key: &str, list: &'a [String]) -> Texts<'a> {
-    let items = list.iter().enumerate();
-    items
+    list.iter()
+        .enumerate()
         .map(|(index, text)| (format!("{key}[{index}]"), text))
         .collect()
 }
@@ -238,10 +236,8 @@ impl NmStateBuilder {
         match position.map(|position| format!("classless_static_routes[{position}]")) {
             None => self.note(&item, index, &[("", "ip.gateway")]),
             Some(field) => {
-                let (destination, router) = (
-                    child(&field, "destination_descriptor"),
-                    child(&field, "router"),
-                );
+                let destination = child(&field, "destination_descriptor");
+                let router = child(&field, "router");
                 self.note(
                     &item,
                     index,
@@ -284,10 +280,8 @@ impl NmStateBuilder {
             name: base.clone(),
             mac_address: nic.mac.clone(),
         });
-        let (mut name, mut entry) = (
-            base.clone(),
-            json!({"name": base, "type": "ethernet", "state": "up"}),
-        );
+        let mut name = base.clone();
+        let mut entry = json!({"name": base, "type": "ethernet", "state": "up"});
         if let Some(id) = vlan {
             // The kernel takes names of up to 15 bytes.
             name = Some(format!("{base}.{id}"))
@@ -297,11 +291,8 @@ impl NmStateBuilder {
             entry = json!({"name": name, "type": "vlan", "state": "up", "vlan": {"id": id, "base-iface": base}});
         }
         if let Some((ip, length)) = address {
-            let (family, anywhere) = if ip.is_ipv4() {
-                ("ipv4", "0.0.0.0/0")
-            } else {
-                ("ipv6", "::/0")
-            };
+            let family = family_of(ip);
+            let anywhere = everywhere(family);
             entry[family] =
                 json!({"enabled": true, "address": [{"ip": ip, "prefix-length": length}]});
             let listed = nic

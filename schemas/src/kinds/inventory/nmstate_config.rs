@@ -54,12 +54,11 @@ impl Body for NmStateConfig {
             ));
         }
         if !spec.config.is_object() {
-            let hint = "write the NMState there";
             problems.push(Diagnostic::error(
                 Reason::InvalidValue,
                 "spec.config",
                 "is not a map",
-                hint,
+                "write the NMState there",
             ));
         }
         let settings = Settings {

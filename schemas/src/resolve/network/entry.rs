@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use ipnet::IpNet;
@@ -69,9 +70,19 @@ impl StateEntry {
         })
     }
 
+    /// Returns whether there is a value at a place.
+    pub fn has(&self, at: &str) -> bool {
+        self.get(at).is_some()
+    }
+
     /// Returns the string at a place.
     pub fn text(&self, at: &str) -> Option<&str> {
         self.get(at)?.as_str()
+    }
+
+    /// Returns the IP address at a place.
+    pub fn ip(&self, at: &str) -> Option<IpAddr> {
+        self.text(at)?.parse().ok()
     }
 
     /// Returns the number at a place. NMState takes numbers as strings too, in decimal or hexadecimal.
@@ -84,6 +95,11 @@ impl StateEntry {
                 None => text.parse().ok(),
             }
         })
+    }
+
+    /// Returns whether the number at a place is above 0.
+    pub fn is_positive(&self, at: &str) -> bool {
+        self.number(at).is_some_and(|number| number > 0)
     }
 
     /// Returns the string, number or boolean at a place as text, for a field that takes a word or its number.
@@ -108,6 +124,11 @@ impl StateEntry {
         }
     }
 
+    /// Returns whether the boolean at a place is given, and true.
+    pub fn is_on(&self, at: &str) -> bool {
+        self.flag(at) == Some(true)
+    }
+
     /// Returns the places of a list's items.
     pub fn items(&self, at: &str) -> Vec<String> {
         let length = self.get(at).and_then(Value::as_array).map_or(0, Vec::len);
@@ -123,25 +144,23 @@ impl StateEntry {
 
     /// Returns the map under a key of the top level, and adds it if it is missing.
     pub(super) fn section(&mut self, name: &str) -> Option<&mut Map<String, Value>> {
-        let section = self.value.as_object_mut()?.entry(name);
-        section.or_insert(json!({})).as_object_mut()
+        self.value
+            .as_object_mut()?
+            .entry(name)
+            .or_insert(json!({}))
+            .as_object_mut()
     }
 
     /// Returns the list under a key of a section, and adds either if it is missing.
     pub(super) fn list_in(&mut self, section: &str, key: &str) -> Option<&mut Vec<Value>> {
-        let list = self.section(section)?.entry(key);
-        list.or_insert(json!([])).as_array_mut()
-    }
-
-    /// Removes a key from the top level.
-    pub fn remove(&mut self, key: &str) {
-        if let Value::Object(map) = &mut self.value {
-            map.shift_remove(key);
-        }
+        self.section(section)?
+            .entry(key)
+            .or_insert(json!([]))
+            .as_array_mut()
     }
 
     /// Removes the key at a place.
-    pub fn remove_at(&mut self, at: &str) {
+    pub fn remove(&mut self, at: &str) {
         if let Some((parent, key)) = at.rsplit_once('/')
             && let Some(Value::Object(map)) = self.value.pointer_mut(parent)
         {
@@ -158,7 +177,7 @@ impl StateEntry {
         let (mut known, mut missing) = (at, String::new());
         while let Some((parent, step)) = known.rsplit_once('/') {
             let layers = self.earlier.iter().chain([&self.last]);
-            if self.get(known).is_some()
+            if self.has(known)
                 && let Some(origin) = layers.rev().find_map(|given| field_at(given, known))
             {
                 return origin.join(&missing);
@@ -169,7 +188,7 @@ impl StateEntry {
     }
 }
 
-/// What the fields of an interface mean.
+/// What the fields of an interface or a route mean.
 impl StateEntry {
     /// Returns the interface's name.
     pub fn name(&self) -> &str {
@@ -186,6 +205,11 @@ impl StateEntry {
         matches!(self.text("/state"), Some("absent" | "ignore"))
     }
 
+    /// Returns whether the interface may be given addresses and routes.
+    pub fn can_have_ip(&self) -> bool {
+        self.kind() != "ovs-bridge" && !self.is_unmanaged()
+    }
+
     /// Returns whether the interface is configured but does not start.
     pub fn is_down(&self) -> bool {
         self.text("/state") == Some("down")
@@ -198,11 +222,11 @@ impl StateEntry {
 
     /// Returns whether the interface has this IP version, `ipv4` or `ipv6`, turned on.
     pub fn is_enabled(&self, family: &str) -> bool {
-        self.flag(&format!("/{family}/enabled")) == Some(true)
+        self.is_on(&format!("/{family}/enabled"))
     }
 
     /// Returns whether a layer turns this IP version off, which is more than not to turn it on.
-    pub(crate) fn is_turned_off(&self, family: &str) -> bool {
+    pub fn is_turned_off(&self, family: &str) -> bool {
         self.flag(&format!("/{family}/enabled")) == Some(false)
     }
 
@@ -217,19 +241,24 @@ impl StateEntry {
         ipv4.into_iter().chain(self.items("/ipv6/address"))
     }
 
+    /// Returns all the addresses that are listed and well formed, with IPv4 first.
+    pub fn addresses(&self) -> impl Iterator<Item = IpNet> {
+        self.address_places().filter_map(|at| self.address(&at))
+    }
+
     /// Returns the address at a place, with its prefix length.
     pub fn address(&self, at: &str) -> Option<IpNet> {
         let length = self
             .number(&format!("{at}/prefix-length"))?
             .try_into()
             .ok()?;
-        IpNet::new(self.text(&format!("{at}/ip"))?.parse().ok()?, length).ok()
+        IpNet::new(self.ip(&format!("{at}/ip"))?, length).ok()
     }
 
     /// Returns the static addresses of the IP versions that are turned on, each with its place.
     pub fn static_addresses(&self) -> Vec<(String, IpNet)> {
-        let families = ["ipv4", "ipv6"].into_iter();
-        families
+        ["ipv4", "ipv6"]
+            .into_iter()
             .filter(|family| self.is_enabled(family))
             .flat_map(|family| self.items(&format!("/{family}/address")))
             .filter(|at| self.lease(at).is_none())
@@ -239,11 +268,15 @@ impl StateEntry {
 
     /// Returns the place of an address's finite lifetime. NMState takes such an address for a lease, and drops it.
     pub fn lease(&self, address: &str) -> Option<String> {
-        let places =
-            ["valid-life-time", "valid-left", "valid-lft"].map(|key| format!("{address}/{key}"));
-        places
+        ["valid-life-time", "valid-left", "valid-lft"]
             .into_iter()
+            .map(|key| format!("{address}/{key}"))
             .find(|at| self.text(at).is_some_and(|time| time != "forever"))
+    }
+
+    /// Returns whether the route is in the main table.
+    pub fn is_in_main_table(&self) -> bool {
+        matches!(self.number("/table-id"), None | Some(0 | 254))
     }
 
     /// Returns the places where the interface names its ports. Those of Open vSwitch are left out, since they need
@@ -257,9 +290,7 @@ impl StateEntry {
         };
         match self.kind() {
             _ if self.is_unmanaged() => Vec::new(),
-            "bond" if self.get("/link-aggregation/port").is_some() => {
-                self.items("/link-aggregation/port")
-            }
+            "bond" if self.has("/link-aggregation/port") => self.items("/link-aggregation/port"),
             "bond" => named("/link-aggregation/ports-config"),
             "linux-bridge" => named("/bridge/port"),
             "vrf" => self.items("/vrf/port"),

@@ -1,13 +1,16 @@
 //! The merged interfaces, with an index by name.
 
 use std::collections::HashMap;
-use std::ops::{Deref, DerefMut};
+
+use derive_more::{Deref, DerefMut};
 
 use super::entry::StateEntry;
 
 /// The interfaces, in the order in which the layers first list them.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Deref, DerefMut)]
 pub struct Interfaces {
+    #[deref(forward)]
+    #[deref_mut(forward)]
     entries: Vec<StateEntry>,
     /// A name has two positions where an Open vSwitch bridge shares it with its internal interface.
     positions: HashMap<String, Vec<usize>>,
@@ -23,11 +26,16 @@ impl Interfaces {
 
     /// Keeps only the interfaces that are wanted.
     pub(super) fn retain(&mut self, wanted: impl Fn(&StateEntry) -> bool) {
-        let entries = std::mem::take(self).entries;
-        entries
-            .into_iter()
-            .filter(wanted)
-            .for_each(|entry| self.push(entry));
+        for entry in std::mem::take(self).entries {
+            if wanted(&entry) {
+                self.push(entry);
+            }
+        }
+    }
+
+    /// Returns the interfaces that are to get a configuration.
+    pub fn managed(&self) -> impl Iterator<Item = &StateEntry> {
+        self.iter().filter(|entry| !entry.is_unmanaged())
     }
 
     /// Returns the position of the first interface of this name that is wanted.
@@ -49,19 +57,5 @@ impl Interfaces {
     ) -> Option<&mut StateEntry> {
         let index = self.position(name, wanted)?;
         self.entries.get_mut(index)
-    }
-}
-
-impl Deref for Interfaces {
-    type Target = [StateEntry];
-
-    fn deref(&self) -> &[StateEntry] {
-        &self.entries
-    }
-}
-
-impl DerefMut for Interfaces {
-    fn deref_mut(&mut self) -> &mut [StateEntry] {
-        &mut self.entries
     }
 }

@@ -6,9 +6,9 @@ use serde_json::json;
 
 use super::entry::StateEntry;
 use super::state::NmState;
-use super::syntax::{BASE_INTERFACES, MAC_HINT, is_mac, is_plain_name};
 use crate::diagnostic::quoted;
 use crate::kinds::settings::InterfaceMatch;
+use crate::nmstate::{BASE_INTERFACES, MAC_HINT, is_mac, is_plain_name};
 use crate::resolve::layer::SettingsLayer;
 use crate::resolve::{Given, Origin, Report};
 use crate::{Diagnostic, Reason};
@@ -98,7 +98,7 @@ impl NmState {
 /// Adds an Ethernet interface for each name that a managed one has at its `places`, unless that has an entry.
 fn add_named(state: &mut NmState, places: fn(&StateEntry) -> Vec<String>) {
     let mut missing = Vec::new();
-    for entry in state.interfaces.iter().filter(|it| !it.is_unmanaged()) {
+    for entry in state.interfaces.managed() {
         for at in places(entry) {
             // A bad name is reported where it is mentioned.
             if let Some(name) = entry.text(&at)
@@ -116,11 +116,9 @@ fn add_named(state: &mut NmState, places: fn(&StateEntry) -> Vec<String>) {
 
 /// Moves each `controller` into that interface's list of ports, which is what the outputs read.
 fn fold_controllers(state: &mut NmState) {
-    let managed = state
+    let pairs: Vec<_> = state
         .interfaces
-        .iter()
-        .filter(|entry| !entry.is_unmanaged());
-    let pairs: Vec<_> = managed
+        .managed()
         .filter_map(|entry| {
             Some((
                 entry.name().to_owned(),
@@ -140,9 +138,9 @@ fn fold_controllers(state: &mut NmState) {
             .entry(name)
             .or_insert_with(|| controller.port_names().map(String::from).collect());
         if listed.contains(&port) || add_port(controller, &port) {
-            let has_controller = |entry: &StateEntry| entry.get("/controller").is_some();
+            let has_controller = |entry: &StateEntry| entry.has("/controller");
             while let Some(entry) = state.interfaces.find_mut(&port, has_controller) {
-                entry.remove("controller");
+                entry.remove("/controller");
             }
             listed.insert(port);
         }
@@ -153,8 +151,8 @@ fn fold_controllers(state: &mut NmState) {
 fn add_port(controller: &mut StateEntry, port: &str) -> bool {
     let (section, key, item) = match controller.kind() {
         "bond"
-            if controller.get("/link-aggregation/port").is_none()
-                && controller.get("/link-aggregation/ports-config").is_some() =>
+            if !controller.has("/link-aggregation/port")
+                && controller.has("/link-aggregation/ports-config") =>
         {
             ("link-aggregation", "ports-config", json!({"name": port}))
         }
@@ -163,8 +161,10 @@ fn add_port(controller: &mut StateEntry, port: &str) -> bool {
         "vrf" => ("vrf", "port", json!(port)),
         _ => return false,
     };
-    let list = controller.list_in(section, key);
-    list.map(|list| list.push(item)).is_some()
+    controller
+        .list_in(section, key)
+        .map(|list| list.push(item))
+        .is_some()
 }
 
 /// Applies one `item` of a list. The problem is a warning if the item merely has no effect.

@@ -7,9 +7,9 @@ use serde_json::Value;
 use super::entry::StateEntry;
 use super::interfaces::Interfaces;
 use super::state::{MAX_ITEMS, NmState};
-use super::syntax::is_blank;
 use crate::diagnostic::{nearest, quoted};
 use crate::limits::{NMSTATE_SIZE, Size};
+use crate::nmstate::is_blank;
 use crate::resolve::layer::{SettingsLayer, last};
 use crate::resolve::{Given, Origin, Report};
 use crate::{Diagnostic, Reason};
@@ -31,9 +31,11 @@ pub(super) fn merge(
     report: &mut Report,
 ) -> Result<Option<NmState>, Diagnostic> {
     let described = last(layers, "network", |settings| {
-        let network = settings.network.as_ref();
         let has_pools = !settings.addresses_from_pools().is_empty();
-        network.filter(|it| it.nmstate.is_some() || it.interfaces.is_some() || has_pools)
+        settings
+            .network
+            .as_ref()
+            .filter(|it| it.nmstate.is_some() || it.interfaces.is_some() || has_pools)
     });
     let Some(Given { origin, .. }) = described else {
         return Ok(None);
@@ -108,9 +110,10 @@ fn check_shape(value: &Value) -> Result<(), Diagnostic> {
 /// `nmstatectl show` lists the loopback device, but it needs no profile, and NetworkManager before 1.42 cannot
 /// read one.
 fn is_default_loopback(entry: &StateEntry) -> bool {
-    let mut addresses = entry.address_places();
     entry.name() == "lo"
-        && addresses.all(|at| matches!(entry.text(&format!("{at}/ip")), Some("127.0.0.1" | "::1")))
+        && entry
+            .address_places()
+            .all(|at| matches!(entry.text(&format!("{at}/ip")), Some("127.0.0.1" | "::1")))
 }
 
 /// Reads one layer into the merged state.
@@ -201,7 +204,7 @@ impl Reader<'_> {
         let (absent, present): (Vec<_>, Vec<_>) =
             list.partition(|entry| entry.text("/state") == Some("absent"));
         for mut pattern in absent {
-            pattern.remove("state");
+            pattern.remove("/state");
             let wanted = || pattern.value.as_object().into_iter().flatten();
             entries
                 .retain(|entry| !wanted().all(|(key, value)| entry.value.get(key) == Some(value)));

@@ -10,10 +10,11 @@ mod merge;
 pub(super) mod pools;
 mod resolved;
 mod state;
-mod syntax;
 
 pub use self::entry::StateEntry;
 pub use self::interfaces::Interfaces;
 pub use self::resolved::{ResolvedNetwork, keyfiles_of};
 pub use self::state::NmState;
-pub use self::syntax::{BASE_INTERFACES, MAC_HINT, is_blank, is_mac, is_plain_name};
+pub use crate::nmstate::{
+    BASE_INTERFACES, MAC_HINT, default_route, family_of, is_blank, is_mac, is_plain_name,
+};

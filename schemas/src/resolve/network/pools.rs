@@ -1,6 +1,6 @@
 //! Merges `network.addressesFromPools`, and puts each pool's address and gateway into the NMState.
 
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::net::IpAddr;
 
 use ipnet::IpNet;
 use serde_json::json;
@@ -8,18 +8,16 @@ use serde_json::json;
 use super::entry::StateEntry;
 use super::resolved::ResolvedNetwork;
 use super::state::NmState;
-use super::syntax::is_plain_name;
 use crate::diagnostic::quoted;
 use crate::kinds::{AddressFromPool, BoundAddress, PoolReference};
 use crate::limits::MAX_POOL_ADDRESSES;
+use crate::nmstate::{default_route, family_of, is_plain_name};
 use crate::resolve::assignments::{Assigned, PoolAddresses};
 use crate::resolve::layer::SettingsLayer;
 use crate::resolve::{Given, Origin, keyfile};
 use crate::{Diagnostic, Reason, names};
 
 type Request = Given<AddressFromPool>;
-
-const FAMILIES: [&str; 2] = ["ipv4", "ipv6"];
 
 /// Returns the sound items of all layers, each once. It stops at the first that passes the limit.
 fn requests(layers: &[SettingsLayer], problems: &mut Vec<Diagnostic>) -> Vec<Request> {
@@ -70,8 +68,12 @@ fn flaw(item: &AddressFromPool, origin: &Origin) -> Option<Diagnostic> {
     } else {
         return None;
     };
-    let (origin, message) = (origin.join(field), format!("{} is not valid", quoted(text)));
-    Some(origin.error(Reason::InvalidNetwork, message, hint))
+    let message = format!("{} is not valid", quoted(text));
+    Some(
+        origin
+            .join(field)
+            .error(Reason::InvalidNetwork, message, hint),
+    )
 }
 
 /// Adds an Ethernet interface for each that only `addressesFromPools` names, so that it can be matched by MAC.
@@ -106,7 +108,7 @@ pub(in crate::resolve) fn assign(
         };
         problems.extend(outcome.err());
     }
-    network.problems.append(&mut problems);
+    network.problems.extend(problems);
     assigned.requests = requests;
 }
 
@@ -157,17 +159,15 @@ fn interface_of<'a>(
     state: &'a mut NmState,
     Given { value, origin }: &Request,
 ) -> Result<&'a mut StateEntry, Diagnostic> {
-    let is_usable = |entry: &StateEntry| entry.kind() != "ovs-bridge" && !entry.is_unmanaged();
-    let found = state.interfaces.find_mut(&value.interface, is_usable);
+    let found = state
+        .interfaces
+        .find_mut(&value.interface, StateEntry::can_have_ip);
     found.ok_or_else(|| {
         let message = format!("nmstate leaves {} unconfigured", quoted(&value.interface));
-        let (origin, hint) = (origin.join("interface"), "set its state to up");
-        origin.error(Reason::InvalidNetwork, message, hint)
+        origin
+            .join("interface")
+            .error(Reason::InvalidNetwork, message, "set its state to up")
     })
-}
-
-fn family_of(ip: IpAddr) -> &'static str {
-    FAMILIES[usize::from(ip.is_ipv6())]
 }
 
 fn turn_on(interface: &mut StateEntry, family: &str, key: &str) {
@@ -191,7 +191,11 @@ fn put_address(
     request: &Request,
     BoundAddress { address, gateway }: BoundAddress,
 ) -> Result<(), Diagnostic> {
-    let (item, origin, family) = (&request.value, &request.origin, family_of(address.addr()));
+    let Given {
+        value: item,
+        origin,
+    } = request;
+    let family = family_of(address.addr());
     let gateway = gateway.filter(|_| !has_default_route(network, assigned, family));
     // There is no state only if merging has failed, which is an error already.
     let Some(state) = &mut network.state else {
@@ -206,11 +210,7 @@ fn put_address(
     push_address(interface, address);
     assigned.bound.push(origin.clone().gives(address));
     if let Some(gateway) = gateway {
-        let route = json!({
-            "destination": if gateway.is_ipv6() { "::/0" } else { "0.0.0.0/0" },
-            "next-hop-address": gateway,
-            "next-hop-interface": item.interface,
-        });
+        let route = default_route(family_of(gateway), gateway, &item.interface);
         state
             .routes
             .push(StateEntry::new(origin.clone().gives(route)));
@@ -226,8 +226,7 @@ fn has_default_route(network: &ResolvedNetwork, assigned: &Assigned, family: &st
     };
     let mut routes = network.state.iter().flat_map(|state| &state.routes);
     let in_state = routes.any(|route| {
-        matches!(route.number("/table-id"), None | Some(0 | 254))
-            && route.text("/destination").is_some_and(is_default)
+        route.is_in_main_table() && route.text("/destination").is_some_and(is_default)
     });
     let files = network.keyfiles.values();
     let mut settings = files.flat_map(|file| keyfile::settings(&file.value));
@@ -249,7 +248,7 @@ fn has_default_route(network: &ResolvedNetwork, assigned: &Assigned, family: &st
 
 /// Treats an interface whose address is unknown as one with DHCP, so that its routes and DNS bring no false errors.
 fn leave_open(interface: &mut StateEntry) {
-    for family in FAMILIES {
+    for family in ["ipv4", "ipv6"] {
         if !interface.is_turned_off(family) {
             turn_on(interface, family, "enabled");
             turn_on(interface, family, "dhcp");
@@ -274,8 +273,8 @@ fn put_examples(
     if is_routed {
         leave_open(interface);
     }
-    let v4 = IpAddr::from(Ipv4Addr::new(192, 0, 2, number));
-    let v6 = IpAddr::from(Ipv6Addr::new(0x2001, 0xdb8, 0, 0, 0, 0, 0, number.into()));
+    let v4 = IpAddr::from([192, 0, 2, number]);
+    let v6 = IpAddr::from([0x2001, 0xdb8, 0, 0, 0, 0, 0, u16::from(number)]);
     let examples = [IpNet::new(v4, 24), IpNet::new(v6, 64)];
     for example in examples.into_iter().flatten() {
         if !interface.is_turned_off(family_of(example.addr())) {

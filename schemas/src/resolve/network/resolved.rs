@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::entry::StateEntry;
 use super::links::{self, MatchList};
 use super::merge;
 use super::state::NmState;
@@ -38,8 +39,9 @@ impl ResolvedNetwork {
         }
         keyfiles.retain(|_, file| !file.value.is_empty());
         let mac_of = |nic: &Given<&InterfaceMatch>| {
-            let origin = nic.origin.join("macAddress");
-            origin.gives(nic.value.mac_address.clone())
+            nic.origin
+                .join("macAddress")
+                .gives(nic.value.mac_address.clone())
         };
         Self {
             state,
@@ -47,6 +49,11 @@ impl ResolvedNetwork {
             problems: report.finish(),
             matched_macs: lists.iter().flatten().map(mac_of).collect(),
         }
+    }
+
+    /// Returns the interfaces of the NMState, if there is one.
+    pub fn interfaces(&self) -> &[StateEntry] {
+        self.state.as_ref().map_or(&[], |state| &state.interfaces)
     }
 }
 
@@ -67,8 +74,10 @@ fn merged_state(
 
 /// Returns the keyfiles that one layer gives, each with its name less the extension.
 pub fn keyfiles_of(layer: &SettingsLayer) -> impl Iterator<Item = (&str, Given<&str>)> {
-    let network = layer.settings().network.iter();
-    network
+    layer
+        .settings()
+        .network
+        .iter()
         .flat_map(|network| network.keyfiles.iter().flatten())
         .map(|(key, text)| {
             let name = key.strip_suffix(".nmconnection").unwrap_or(key);

@@ -46,8 +46,11 @@ pub(super) fn check(entry: &mut Checker<'_>) {
     }
     check_values(entry);
     if entry.text("/link-aggregation/mode") == Some("unknown") {
-        let hint = "give one, such as active-backup or 802.3ad";
-        entry.refuse("/link-aggregation/mode", "this is no mode", hint);
+        entry.refuse(
+            "/link-aggregation/mode",
+            "this is no mode",
+            "give one, such as active-backup or 802.3ad",
+        );
     }
     if let Some(mode) = BondMode::of(entry) {
         check_mode(entry, mode);
@@ -76,11 +79,10 @@ fn check_values(entry: &mut Checker<'_>) {
 }
 
 fn check_mode(entry: &mut Checker<'_>, mode: BondMode) {
-    let name = mode.name();
-    if entry.get(&at("primary")).is_some() && !matches!(mode, ActiveBackup | Tlb | Alb) {
+    if entry.has(&at("primary")) && !matches!(mode, ActiveBackup | Tlb | Alb) {
         entry.refuse(
             &at("primary"),
-            format!("a bond in the mode {name} has no primary port"),
+            format!("a bond in the mode {mode} has no primary port"),
             "remove it, or set the mode to active-backup",
         );
     }
@@ -90,9 +92,9 @@ fn check_mode(entry: &mut Checker<'_>, mode: BondMode) {
             continue;
         };
         if defaults.contains(&value.as_str()) {
-            entry.remove_at(&at);
+            entry.remove(&at);
         } else {
-            let message = format!("this has no effect in the mode {name}");
+            let message = format!("this has no effect in the mode {mode}");
             entry.warn(&at, message, "remove it, or change the mode");
         }
     }
@@ -100,8 +102,8 @@ fn check_mode(entry: &mut Checker<'_>, mode: BondMode) {
 
 /// Checks the options that need, or must agree with, another one.
 fn check_pairs(entry: &mut Checker<'_>) {
-    let has_interval = entry.number(&at("arp_interval")).is_some_and(|ms| ms > 0);
-    match (has_interval, entry.get(&at("arp_ip_target")).is_some()) {
+    let has_interval = entry.is_positive(&at("arp_interval"));
+    match (has_interval, entry.has(&at("arp_ip_target"))) {
         (true, false) => entry.refuse(
             &at("arp_interval"),
             "ARP monitoring has no address to ask for",
@@ -115,14 +117,20 @@ fn check_pairs(entry: &mut Checker<'_>) {
         _ => {}
     }
     for delay in ["updelay", "downdelay"].map(at) {
-        if entry.number(&at("miimon")) == Some(0) && entry.number(&delay).is_some_and(|ms| ms > 0) {
-            let hint = "set miimon above 0, or remove this";
-            entry.refuse(&delay, "a delay needs miimon, which is 0", hint);
+        if entry.number(&at("miimon")) == Some(0) && entry.is_positive(&delay) {
+            entry.refuse(
+                &delay,
+                "a delay needs miimon, which is 0",
+                "set miimon above 0, or remove this",
+            );
         }
     }
     let [arp, na] = ["num_grat_arp", "num_unsol_na"].map(|option| entry.number(&at(option)));
     if arp.zip(na).is_some_and(|(arp, na)| arp != na) {
-        let message = "this is another name for num_grat_arp, which has another value";
-        entry.refuse(&at("num_unsol_na"), message, "keep one");
+        entry.refuse(
+            &at("num_unsol_na"),
+            "this is another name for num_grat_arp, which has another value",
+            "keep one",
+        );
     }
 }

@@ -47,8 +47,11 @@ fn check_group(entry: &mut Checker<'_>) {
 fn check_hash_size(entry: &mut Checker<'_>) {
     let size = entry.number(&at("hash-max"));
     if size.is_some_and(|size| size.count_ones() != 1) {
-        let message = "the size is not a power of two";
-        entry.refuse(&at("hash-max"), message, "give one, such as 4096");
+        entry.refuse(
+            &at("hash-max"),
+            "the size is not a power of two",
+            "give one, such as 4096",
+        );
     }
 }
 
@@ -67,12 +70,13 @@ fn check_port_vlans(entry: &mut Checker<'_>, vlan: &str) {
             entry.refuse(&at, "min is above max", "swap them");
         }
     }
-    let has_tag = entry
-        .number(&format!("{vlan}/tag"))
-        .is_some_and(|id| id > 0);
-    if entry.get(&format!("{vlan}/mode")).is_none() && (has_tag || !items.is_empty()) {
-        let message = "these VLANs have no effect without a mode";
-        entry.warn(vlan, message, "set mode to access or trunk");
+    let has_tag = entry.is_positive(&format!("{vlan}/tag"));
+    if !entry.has(&format!("{vlan}/mode")) && (has_tag || !items.is_empty()) {
+        entry.warn(
+            vlan,
+            "these VLANs have no effect without a mode",
+            "set mode to access or trunk",
+        );
     }
 }
 
@@ -80,21 +84,27 @@ fn check_linux_port_vlans(entry: &mut Checker<'_>, vlan: &str) {
     let tag = format!("{vlan}/tag");
     // This stands for no VLAN, and the nmstate crate would write it as one.
     if entry.number(&tag) == Some(0) {
-        entry.remove_at(&tag);
+        entry.remove(&tag);
     }
     for item in entry.items(&format!("{vlan}/trunk-tags")) {
         let Some((min, max)) = trunk_range(entry, &item) else {
             continue;
         };
         if min == 0 {
-            let hint = "give VLANs from 1 to 4094";
-            entry.refuse(&item, "a Linux bridge has no VLAN 0", hint);
+            entry.refuse(
+                &item,
+                "a Linux bridge has no VLAN 0",
+                "give VLANs from 1 to 4094",
+            );
         } else if entry
             .number(&tag)
             .is_some_and(|id| (min..=max).contains(&id))
         {
-            let message = "this VLAN is among trunk-tags too";
-            entry.refuse(&tag, message, "take it out of trunk-tags");
+            entry.refuse(
+                &tag,
+                "this VLAN is among trunk-tags too",
+                "take it out of trunk-tags",
+            );
         }
     }
 }

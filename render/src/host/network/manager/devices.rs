@@ -1,7 +1,6 @@
 //! The types of interface that have only a rule or two.
 
 use std::collections::HashSet;
-use std::net::IpAddr;
 
 use kindling_schemas::diagnostic::quoted;
 use kindling_schemas::resolve::Report;
@@ -32,7 +31,7 @@ pub(super) fn check(entry: &mut Checker<'_>) {
 /// A device that NetworkManager creates needs its name, which a match by PCI address leaves out.
 pub(super) fn check_identifier(entry: &mut Checker<'_>) {
     let is_hardware = match entry.kind() {
-        "ethernet" => entry.get("/veth").is_none(),
+        "ethernet" => !entry.has("/veth"),
         "infiniband" => entry.number("/infiniband/pkey") == Some(NO_PARTITION),
         _ => false,
     };
@@ -46,7 +45,7 @@ pub(super) fn check_identifier(entry: &mut Checker<'_>) {
 fn infiniband(entry: &mut Checker<'_>) {
     let (key, base) = ("/infiniband/pkey", "/infiniband/base-iface");
     entry.limit("/mtu", 0..=65520);
-    if entry.get(key).is_none() {
+    if !entry.has(key) {
         // The nmstate crate insists on the field.
         entry.set("/infiniband", "pkey", NO_PARTITION);
     }
@@ -55,8 +54,11 @@ fn infiniband(entry: &mut Checker<'_>) {
     match (entry.number(key), entry.text(base)) {
         (None | Some(NO_PARTITION), _) => {}
         (Some(0 | 0x8000), _) => {
-            let hint = "give one such as 0x8001, or remove it and base-iface";
-            entry.refuse(key, "this is no partition's key", hint);
+            entry.refuse(
+                key,
+                "this is no partition's key",
+                "give one such as 0x8001, or remove it and base-iface",
+            );
         }
         (Some(_), None) => entry.require(base, "add it, since every partition needs one"),
         (Some(number), Some(parent)) => {
@@ -71,15 +73,21 @@ fn infiniband(entry: &mut Checker<'_>) {
 
 fn loopback(entry: &mut Checker<'_>) {
     if entry.name() != "lo" {
-        let hint = "write lo, or use the type dummy";
-        entry.refuse("/name", "there is only one loopback interface", hint);
+        entry.refuse(
+            "/name",
+            "there is only one loopback interface",
+            "write lo, or use the type dummy",
+        );
     }
     for family in ["ipv4", "ipv6"] {
         let at = format!("/{family}");
-        let has_address = entry.get(&format!("{at}/address/0")).is_some();
+        let has_address = entry.has(&format!("{at}/address/0"));
         if entry.is_enabled(family) && !has_address {
-            let message = "the loopback interface needs a static address of this IP version";
-            entry.refuse(&at, message, "give it one, or remove this field");
+            entry.refuse(
+                &at,
+                "the loopback interface needs a static address of this IP version",
+                "give it one, or remove this field",
+            );
         }
     }
 }
@@ -106,11 +114,14 @@ fn vlan(entry: &mut Checker<'_>) {
 }
 
 fn vxlan(entry: &mut Checker<'_>) {
-    let is_v6 = |at| Some(entry.text(at)?.parse::<IpAddr>().ok()?.is_ipv6());
-    let versions = is_v6("/vxlan/local").zip(is_v6("/vxlan/remote"));
-    if versions.is_some_and(|(local, remote)| local != remote) {
-        let message = "remote is of another IP version";
-        entry.refuse("/vxlan/local", message, "use one version for both");
+    if let Some((local, remote)) = entry.ip("/vxlan/local").zip(entry.ip("/vxlan/remote"))
+        && local.is_ipv6() != remote.is_ipv6()
+    {
+        entry.refuse(
+            "/vxlan/local",
+            "remote is of another IP version",
+            "use one version for both",
+        );
     }
 }
 

@@ -24,7 +24,7 @@ fn at(field: &str) -> String {
 }
 
 pub(super) fn check(entry: &mut Checker<'_>) {
-    if entry.get("/802.1x").is_none() {
+    if !entry.has("/802.1x") {
         return;
     }
     for field in FILES.into_iter().chain(["identity", "phase2-auth"]) {
@@ -32,8 +32,11 @@ pub(super) fn check(entry: &mut Checker<'_>) {
     }
     let methods = entry.items(&at("eap-methods"));
     if methods.is_empty() {
-        let hint = "list one, such as tls or peap";
-        entry.refuse(&at("eap-methods"), "802.1X has no method", hint);
+        entry.refuse(
+            &at("eap-methods"),
+            "802.1X has no method",
+            "list one, such as tls or peap",
+        );
     }
     for place in methods {
         entry.check_word(&place, &METHODS.map(|(method, _)| method));
@@ -55,8 +58,11 @@ pub(super) fn check(entry: &mut Checker<'_>) {
                 .any(|it| text.starts_with(it))
         };
         if !entry.text(&file).is_none_or(is_absolute) {
-            let message = "NetworkManager may take this for the file's contents";
-            entry.warn(&file, message, "give an absolute path");
+            entry.warn(
+                &file,
+                "NetworkManager may take this for the file's contents",
+                "give an absolute path",
+            );
         }
     }
 }

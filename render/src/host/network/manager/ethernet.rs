@@ -10,8 +10,8 @@ pub(super) fn check(entry: &mut Checker<'_>) {
 
 fn check_speed(entry: &mut Checker<'_>) {
     let (speed, duplex) = ("/ethernet/speed", "/ethernet/duplex");
-    let has_speed = entry.number(speed).is_some_and(|speed| speed > 0);
-    let has_duplex = entry.get(duplex).is_some();
+    let has_speed = entry.is_positive(speed);
+    let has_duplex = entry.has(duplex);
     let hint = match entry.flag("/ethernet/auto-negotiation") {
         // With negotiation on, these are what `nmstatectl show` reports.
         Some(true) => return,
@@ -34,7 +34,7 @@ fn check_virtual_functions(entry: &mut Checker<'_>) {
         let rates = entry.number(&min).zip(entry.number(&max));
         if rates.is_some_and(|(_, max)| max == 0) {
             // This stands for no limit, but NetworkManager would compare it with the least rate.
-            entry.remove_at(&max);
+            entry.remove(&max);
         } else if rates.is_some_and(|(min, max)| min > max) {
             entry.refuse(&min, "this is above max-tx-rate", "lower it");
         }
@@ -43,16 +43,22 @@ fn check_virtual_functions(entry: &mut Checker<'_>) {
 
 fn check_ethtool(entry: &mut Checker<'_>) {
     for at in ["/ethtool/pause/rx", "/ethtool/pause/tx"] {
-        if entry.get(at).is_some() && entry.get("/ethtool/pause/autoneg").is_none() {
-            let hint = "set autoneg to false beside it";
-            entry.warn(at, "this has no effect by itself", hint);
+        if entry.has(at) && !entry.has("/ethtool/pause/autoneg") {
+            entry.warn(
+                at,
+                "this has no effect by itself",
+                "set autoneg to false beside it",
+            );
         }
     }
     for key in ["tx-usecs-high", "tx-usecs-irq", "tx-usecs-low"] {
         let at = format!("/ethtool/coalesce/{key}");
-        if entry.number(&at).is_some_and(|usecs| usecs > 0) {
-            let message = "this has no effect, since NMState does not write it";
-            entry.warn(&at, message, "remove it, or use network.keyfiles");
+        if entry.is_positive(&at) {
+            entry.warn(
+                &at,
+                "this has no effect, since NMState does not write it",
+                "remove it, or use network.keyfiles",
+            );
         }
     }
 }

@@ -57,7 +57,7 @@ fn drop_link_local_only(entry: &mut StateEntry) {
     };
     let addresses = entry.items("/ipv6/address");
     if !is_dynamic(entry, "ipv6") && !addresses.is_empty() && addresses.iter().all(is_link_local) {
-        entry.remove_at("/ipv6/address");
+        entry.remove("/ipv6/address");
     }
 }
 
@@ -74,14 +74,20 @@ fn is_duid(text: &str) -> bool {
 }
 
 pub(super) fn check_route(route: &mut Checker<'_>) {
-    if route.get("/route-type").is_some() && route.get("/weight").is_some() {
-        let message = "a route that leads nowhere cannot have a weight";
-        route.refuse("/weight", message, "remove it");
+    if route.has("/route-type") && route.has("/weight") {
+        route.refuse(
+            "/weight",
+            "a route that leads nowhere cannot have a weight",
+            "remove it",
+        );
     }
     let is_reserved = |it: IpNet| matches!(it, IpNet::V4(it) if it.prefix_len() >= 8 && it.addr().octets()[0] == 0);
-    if route.get("/route-type").is_none() && destination(route).is_some_and(is_reserved) {
-        let hint = "write 0.0.0.0/0 for the default route";
-        route.refuse("/destination", "no route can lead to 0.0.0.0/8", hint);
+    if !route.has("/route-type") && destination(route).is_some_and(is_reserved) {
+        route.refuse(
+            "/destination",
+            "no route can lead to 0.0.0.0/8",
+            "write 0.0.0.0/0 for the default route",
+        );
     }
 }
 
@@ -92,9 +98,12 @@ pub(super) fn check_rule(rule: &mut Checker<'_>) {
     let is_v6 = networks.any(|it| it.addr().is_ipv6()) || rule.text("/family") == Some("ipv6");
     for at in ["/suppress-prefix-length", "/suppress_prefixlength"] {
         rule.limit(at, 0..=if is_v6 { 128 } else { 32 });
-        if rule.get(at).is_some() && rule.get("/action").is_some() {
-            let message = "this works only in a rule that looks up a table";
-            rule.refuse(at, message, "remove it, or remove action");
+        if rule.has(at) && rule.has("/action") {
+            rule.refuse(
+                at,
+                "this works only in a rule that looks up a table",
+                "remove it, or remove action",
+            );
         }
     }
 }
@@ -106,8 +115,12 @@ pub(super) fn check_dns_options(dns: &mut Checker<'_>) {
             text.split_once(':')
                 .is_none_or(|(_, n)| n.parse::<u16>().is_ok())
         };
-        let hint = "give a number after the colon, as in ndots:2";
-        dns.check_text(&at, is_sound, "an option", hint);
+        dns.check_text(
+            &at,
+            is_sound,
+            "an option",
+            "give a number after the colon, as in ndots:2",
+        );
         let name = dns.text(&at).and_then(|text| text.split(':').next());
         if name.is_some_and(|name| !seen.insert(name.to_owned())) {
             dns.warn(

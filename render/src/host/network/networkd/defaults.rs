@@ -91,7 +91,7 @@ pub(super) fn accept(fields: &Fields<'_>) {
             ["/ethtool/pause/rx", "/ethtool/pause/tx"],
         ),
     ] {
-        if entry.flag(switch) == Some(true) {
+        if entry.is_on(switch) {
             outcomes.into_iter().for_each(|at| fields.accept(at));
         }
     }

@@ -82,7 +82,7 @@ fn bond(fields: &Fields<'_>, netdev: &mut Ini) {
     let at = |option: &str| format!("/link-aggregation/options/{option}");
     if let Some(mode) = BondMode::of(fields.entry) {
         fields.accept("/link-aggregation/mode");
-        netdev.set("Bond", "Mode", mode.name());
+        netdev.set("Bond", "Mode", mode);
     }
     for (option, key, words) in BOND_CHOICES {
         netdev.set_some("Bond", key, fields.choice(&at(option), words));
@@ -105,7 +105,7 @@ fn bond(fields: &Fields<'_>, netdev: &mut Ini) {
             fields.number(&at("num_unsol_na"), 0..=255),
         ),
     }
-    if fields.entry.get(&at("miimon")).is_none()
+    if !fields.entry.has(&at("miimon"))
         && fields.entry.number(&at("arp_interval")).unwrap_or(0) == 0
     {
         // This is NetworkManager's default. With networkd's, the bond would never notice a dead port.
@@ -192,11 +192,10 @@ pub(super) fn attach(
     for at in places {
         let name = fields.text(&at);
         let Some(lower) = name.and_then(|name| links.get_mut(*positions.get(name)?)) else {
-            let message = "networkd needs a file for this interface, and it would have none";
             fields.refuse(
                 report,
                 &at,
-                message,
+                "networkd needs a file for this interface, and it would have none",
                 "list it under interfaces, with the state up",
             );
             continue;

@@ -31,11 +31,10 @@ impl<'a> Link<'a> {
             .word("/type", &["ethernet", "bond", "vlan", "linux-bridge"])
             .is_none()
         {
-            let message = "this type has no translation for Flatcar's networkd";
             fields.refuse(
                 report,
                 "/type",
-                message,
+                "this type has no translation for Flatcar's networkd",
                 "use ethernet, bond, vlan or linux-bridge",
             );
             fields.accept("");

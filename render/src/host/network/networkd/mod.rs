@@ -24,11 +24,7 @@ use self::link::Link;
 
 /// Returns the files for a checked state. `use_ntp` says whether the time servers that DHCP offers are kept.
 pub(super) fn files(network: &NmState, use_ntp: bool, report: &mut Report) -> Vec<File> {
-    let managed = network
-        .interfaces
-        .iter()
-        .filter(|entry| !entry.is_unmanaged());
-    let interfaces = Vec::from_iter(managed.map(Fields::of));
+    let interfaces = Vec::from_iter(network.interfaces.managed().map(Fields::of));
     let (mut links, mut positions) = (Vec::new(), HashMap::new());
     for fields in &interfaces {
         let mut link = Link {

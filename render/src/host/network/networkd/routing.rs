@@ -5,11 +5,11 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 use kindling_schemas::resolve::Report;
-use kindling_schemas::resolve::network::NmState;
+use kindling_schemas::resolve::network::{NmState, family_of};
 
 use super::fields::{Fields, NONZERO_U32, U32};
 use super::link::Link;
-use crate::host::network::routing::{family, parse_network};
+use crate::host::network::routing::parse_network;
 
 const REJECTIONS: [&str; 3] = ["blackhole", "unreachable", "prohibit"];
 /// As in NMState, rules with no priority count up from here, or from the highest that is given.
@@ -61,11 +61,10 @@ pub(super) fn configure(
     let mut finish = |fields: Fields<'_>, placed: Option<()>| match placed {
         Some(()) => fields.refuse_unread(report),
         None => {
-            let message = "no interface that is up can hold this";
             fields.refuse(
                 report,
                 "",
-                message,
+                "no interface that is up can hold this",
                 "give one an address of this IP version, or remove this",
             );
         }
@@ -116,7 +115,7 @@ fn route(fields: &Fields<'_>, holders: &Holders<'_>, links: &mut [Link<'_>]) -> 
         .filter(|_| rejection.is_none());
     let holder = match via {
         Some(name) => holders.by_name.get(name),
-        None => holders.by_family.get(family(destination.addr())),
+        None => holders.by_family.get(family_of(destination.addr())),
     };
     let network = &mut links.get_mut(*holder?)?.network;
     network.begin("Route");
@@ -142,7 +141,7 @@ fn rule(
 ) -> Option<()> {
     const RULE: &str = "RoutingPolicyRule";
     let (from, to) = (prefix(fields, "/ip-from"), prefix(fields, "/ip-to"));
-    let version = match from.or(to).map(|prefix| family(prefix.addr())) {
+    let version = match from.or(to).map(|prefix| family_of(prefix.addr())) {
         Some(version) => fields.word("/family", &[version]).unwrap_or(version),
         None => fields.word("/family", &["ipv4", "ipv6"])?,
     };
@@ -171,7 +170,8 @@ fn rule(
     network.set_some(
         RULE,
         "SuppressPrefixLength",
-        (fields.number("/suppress-prefix-length", 0..=128))
+        fields
+            .number("/suppress-prefix-length", 0..=128)
             .or_else(|| fields.number("/suppress_prefixlength", 0..=128)),
     );
     fields.default_value("/fwmark", &["0", "0x0"]);
@@ -197,7 +197,7 @@ fn dns(fields: &Fields<'_>, links: &mut [Link<'_>]) -> Option<()> {
             .map_or((text, None), |(ip, zone)| (ip, Some(zone)));
         let ip: IpAddr = ip.parse().ok()?;
         let holds = |link: &Link<'_>| {
-            link.carries(family(ip)) && zone.is_none_or(|zone| zone == link.name())
+            link.carries(family_of(ip)) && zone.is_none_or(|zone| zone == link.name())
         };
         add("DNS", &ip.to_string(), &holds)?;
     }

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::{Item, Translation};
 use crate::kinds::settings::InterfaceMatch;
 use crate::names::normal_mac;
+use crate::nmstate::is_plain_name;
 
 const COMMON: [&str; 7] = [
     "id",
@@ -41,11 +42,6 @@ pub(super) fn id(value: &Value) -> String {
         .map_or_else(|| value.to_string(), String::from)
 }
 
-fn can_name_an_interface(name: &str) -> bool {
-    let is_plain = |b: u8| b.is_ascii_alphanumeric() || b"-_.".contains(&b);
-    name.len() <= 15 && !name.starts_with('.') && name.bytes().all(is_plain)
-}
-
 impl<'a> Translation<'a> {
     pub(super) fn add_links(&mut self, document: &Item<'a>) {
         let links = self.list(document, "links");
@@ -58,7 +54,7 @@ impl<'a> Translation<'a> {
                 self.refuse(given.path, "another link has this id", "give each its own");
             }
             let mut names = ["name", "id"].into_iter().filter_map(|key| link.text(key));
-            let name = names.find(|name| can_name_an_interface(name) && taken.insert(*name));
+            let name = names.find(|name| is_plain_name(name, 15) && taken.insert(*name));
             let name = name.map_or_else(|| format!("link{index}"), String::from);
             self.interfaces.push(json!({"name": name}));
             self.note(&format!("interfaces[{index}]"), &link.path);
@@ -88,8 +84,11 @@ impl<'a> Translation<'a> {
                 None
             }
             _ => {
-                let hint = "write phy, bond or vlan";
-                return self.refuse(link.path.join("type"), "this is no type of link", hint);
+                return self.refuse(
+                    link.path.join("type"),
+                    "this is no type of link",
+                    "write phy, bond or vlan",
+                );
             }
         };
         self.warn_of_others(link, |key| {
@@ -146,8 +145,8 @@ impl<'a> Translation<'a> {
         self.copy_mac(index, link, "ethernet_mac_address");
         let mode = self.require(link, "bond_mode");
         self.copy(index, &[BOND, "mode"], mode);
-        let ids = self.list(link, "bond_links");
-        let ports: Value = ids
+        let ports = self
+            .list(link, "bond_links")
             .iter()
             .filter_map(|id| self.link(id))
             .map(|(_, name)| name)

@@ -79,8 +79,11 @@ impl<'a> Item<'a> {
     }
 
     fn keys(&self) -> impl Iterator<Item = &'a str> + use<'a> {
-        let map = self.value.as_object().into_iter().flatten();
-        map.map(|(key, _)| key.as_str())
+        self.value
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(key, _)| key.as_str())
     }
 }
 
@@ -130,8 +133,11 @@ impl<'a> Translation<'a> {
             .filter(|key| !is_read(key))
             .filter_map(|key| item.get(key))
         {
-            let hint = "check its spelling, or give the setting in a BootProfile";
-            self.warn(other.path, "Kindling does not read this field", hint);
+            self.warn(
+                other.path,
+                "Kindling does not read this field",
+                "check its spelling, or give the setting in a BootProfile",
+            );
         }
     }
 
@@ -162,14 +168,14 @@ impl<'a> Translation<'a> {
 
     /// Returns the position and name of the interface of the link whose id this is.
     fn link(&mut self, id: &Item<'_>) -> Option<(usize, Value)> {
-        let index = self.positions.get(&links::id(id.value)).copied();
-        if index.is_none() {
+        let Some(&index) = self.positions.get(&links::id(id.value)) else {
             self.refuse(
                 id.path.clone(),
                 "no link has this id",
                 "give the id of an item of links",
             );
-        }
-        Some((index?, self.interfaces.get(index?)?["name"].clone()))
+            return None;
+        };
+        Some((index, self.interfaces.get(index)?["name"].clone()))
     }
 }

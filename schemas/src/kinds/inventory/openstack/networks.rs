@@ -7,6 +7,7 @@ use ipnet::IpNet;
 use serde_json::{Value, json};
 
 use super::{Item, Translation};
+use crate::nmstate::default_route;
 
 const NETWORK_KEYS: [&str; 11] = [
     "id",
@@ -38,11 +39,10 @@ impl<'a> Translation<'a> {
                 ("ipv6", false)
             }
             _ => {
-                let hint = "write ipv4, ipv6, ipv4_dhcp, ipv6_dhcp or ipv6_slaac";
                 return self.refuse(
                     network.path.join("type"),
                     "this is no type of network",
-                    hint,
+                    "write ipv4, ipv6, ipv4_dhcp, ipv6_dhcp or ipv6_slaac",
                 );
             }
         };
@@ -58,28 +58,20 @@ impl<'a> Translation<'a> {
             }
         }
         if let Some(gateway) = network.get("gateway") {
-            let anywhere = if family == "ipv6" {
-                "::/0"
-            } else {
-                "0.0.0.0/0"
-            };
             self.note(
                 &format!("routes.config[{}]", self.routes.len()),
                 &gateway.path,
             );
-            self.routes.push(json!({
-                "destination": anywhere, "next-hop-address": gateway.value, "next-hop-interface": name,
-            }));
+            self.routes
+                .push(default_route(family, gateway.value, &name));
         }
         for route in self.list(network, "routes") {
             self.add_route(&route, &name);
         }
         self.add_services(network);
-        let (servers, domains) = (
-            self.list(network, "dns_nameservers"),
-            self.list(network, "dns_search"),
-        );
+        let servers = self.list(network, "dns_nameservers");
         self.servers.extend(servers);
+        let domains = self.list(network, "dns_search");
         self.domains.extend(domains);
     }
 
@@ -159,11 +151,10 @@ impl<'a> Translation<'a> {
                 let address = self.require(&service, "address");
                 self.servers.extend(address);
             } else {
-                let hint = "remove it, or give the setting in a BootProfile";
                 self.warn(
                     service.path,
                     "Kindling reads only services of the type dns",
-                    hint,
+                    "remove it, or give the setting in a BootProfile",
                 );
             }
         }
@@ -179,8 +170,11 @@ impl<'a> Translation<'a> {
             .into_iter())
         .partition(|it| has_ipv4 == has_ipv6 || is_ipv6(it) == has_ipv6);
         for server in unreachable {
-            let message = "no network is of this server's IP version, so it is left out";
-            self.warn(server.path, message, "remove it");
+            self.warn(
+                server.path,
+                "no network is of this server's IP version, so it is left out",
+                "remove it",
+            );
         }
         // NetworkManager keeps the servers of each version together.
         let first = servers.first().map(is_ipv6);

@@ -1,6 +1,9 @@
-//! The forms of NMState's values that both merging and checking need to know.
+//! The forms of NMState's values that decoding, merging and checking all need to know.
 
-use serde_json::Value;
+use std::net::IpAddr;
+
+use serde::Serialize;
+use serde_json::{Value, json};
 
 /// The places where an interface names the one that it is built on.
 pub const BASE_INTERFACES: [&str; 5] = [
@@ -39,4 +42,23 @@ pub fn is_blank(value: &Value) -> bool {
         Value::Object(map) => map.values().all(is_blank),
         _ => false,
     }
+}
+
+/// Returns the key of an address's IP version, which is `ipv4` or `ipv6`.
+pub fn family_of(ip: IpAddr) -> &'static str {
+    if ip.is_ipv6() { "ipv6" } else { "ipv4" }
+}
+
+/// Returns the destination of a default route of this IP version.
+pub(crate) fn everywhere(family: &str) -> &'static str {
+    if family == "ipv6" {
+        "::/0"
+    } else {
+        "0.0.0.0/0"
+    }
+}
+
+/// Returns a default route of this IP version, as an item of `routes.config`.
+pub fn default_route(family: &str, gateway: impl Serialize, interface: impl Serialize) -> Value {
+    json!({"destination": everywhere(family), "next-hop-address": gateway, "next-hop-interface": interface})
 }
