@@ -3,37 +3,29 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use kindling_schemas::butane::{self, Compression, LocalFiles, LocalPath, TreeEntry, TreeNode};
+use kindling_schemas::butane::{self, Compression, LocalFiles};
 use kindling_schemas::diagnostic::has_errors;
+use kindling_schemas::local::{LocalFile, Node, TreeEntry, Wanted};
 use kindling_schemas::{Diagnostic, Reason, ignition, manifest};
 
 /// A folder in which every file and every tree exists. It notes what it is asked for.
 #[derive(Default)]
-struct Folder(RefCell<Vec<LocalPath>>);
-
-impl Folder {
-    fn note(&self, path: &str, is_tree: bool) {
-        let path = path.into();
-        self.0.borrow_mut().push(LocalPath { path, is_tree });
-    }
-}
+struct Folder(RefCell<Vec<Wanted>>);
 
 impl LocalFiles for Folder {
     fn file(&self, path: &str) -> Result<Arc<[u8]>, Diagnostic> {
-        self.note(path, false);
+        self.0.borrow_mut().push(Wanted::File(path.into()));
         Ok(path.as_bytes().into())
     }
 
     fn tree(&self, path: &str) -> Result<Vec<TreeEntry>, Diagnostic> {
-        self.note(path, true);
-        let file = TreeNode::File {
+        self.0.borrow_mut().push(Wanted::Tree(path.into()));
+        let file = Node::File(LocalFile {
             bytes: path.as_bytes().into(),
             executable: true,
-        };
-        let link = TreeNode::Link {
-            target: path.into(),
-        };
-        let nodes = [("a", TreeNode::Directory), ("a/b", file), ("c", link)];
+        });
+        let link = Node::Link(path.into());
+        let nodes = [("a", Node::Folder), ("a/b", file), ("c", link)];
         Ok(Vec::from(nodes.map(|(path, node)| TreeEntry {
             path: path.into(),
             node,

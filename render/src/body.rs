@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use kindling_schemas::Diagnostic;
-use kindling_schemas::ignition::{self, Config, Spec};
+use kindling_schemas::ignition::{self, Config, Spec, json};
 use kindling_schemas::kinds::settings::Compression;
 use serde_json::{Map, Value};
 use sha2::{Digest as _, Sha256};
@@ -83,13 +83,13 @@ impl Rendered {
                 if spec == Spec::V2_2 && filesystems(&self.own) != filesystems(&pool.rest) =>
             {
                 let mut config = self.own.clone();
-                let all = 0..pool.files.len();
-                let left = all
-                    .clone()
-                    .zip(&pool.files)
+                let left = pool
+                    .files
+                    .iter()
+                    .enumerate()
                     .filter(|(index, _)| !self.taken.files.contains(index));
                 files_mut(&mut config).splice(..0, left.map(|(_, file)| file.clone()));
-                (Cow::Owned(config), all.collect())
+                (Cow::Owned(config), (0..pool.files.len()).collect())
             }
             _ => (Cow::Borrowed(&self.own), Cow::Borrowed(&self.taken.files)),
         }
@@ -122,12 +122,8 @@ fn assemble(
         out.errors = rendered.blame(errors, &unshared);
         Value::Null
     });
-    let mut take = |section| {
-        own.as_object_mut()
-            .and_then(|own| own.shift_remove(section))
-            .unwrap_or_default()
-    };
-    let (storage, systemd) = (take(FILES[0]), take(UNITS[0]));
+    let storage = json::take(&mut own, FILES[0]);
+    let systemd = json::take(&mut own, UNITS[0]);
     // What is left always has a member, `ignition`, so the two sections follow it with a comma.
     append(&mut out.own, &own);
     out.own.pop();
@@ -203,7 +199,7 @@ impl<'a> Assembly<'a> {
         append(&mut self.own, &Value::Object(members));
         self.own.pop();
         self.own.extend(format!("{comma}\"{list}\":[").bytes());
-        let entries = entries.as_array().map(Vec::as_slice).unwrap_or_default();
+        let entries = json::items(&entries);
         let mut written = 0;
         for run in runs {
             // A later layer may have removed some of the entries that came before.
@@ -254,7 +250,8 @@ impl<'a> Assembly<'a> {
     }
 
     fn gzip(self) -> Vec<Bytes> {
-        let (mut members, mut done) = (Members::default(), 0);
+        let mut members = Members::default();
+        let mut done = 0;
         for (offset, Run { list, text, .. }) in self.shared {
             members.own(&self.own[done..offset]);
             members.shared(list.groups(), &text);
@@ -266,7 +263,8 @@ impl<'a> Assembly<'a> {
 
     fn plain(self) -> Vec<Bytes> {
         let own = Bytes::from(self.own.into_boxed_slice());
-        let (mut pieces, mut done) = (Vec::new(), 0);
+        let mut pieces = Vec::new();
+        let mut done = 0;
         for (offset, Run { list, text, .. }) in self.shared {
             pieces.extend([own.slice(done..offset), list.text.slice(text)]);
             done = offset;

@@ -27,7 +27,8 @@ fn refuse_keys(problems: &mut [Diagnostic], hint: &str) {
     for problem in problems {
         let key = problem.field.rsplit('.').next().unwrap_or_default();
         let is_snake_case = key.contains('_')
-            && (key.split('_'))
+            && key
+                .split('_')
                 .all(|it| !it.is_empty() && it.bytes().all(|b| b.is_ascii_lowercase()));
         if problem.reason == Reason::UnknownField && (is_snake_case || PLAIN_KEYS.contains(&key)) {
             problem.severity = Severity::Error;

@@ -40,13 +40,14 @@ pub fn check_by_machine(world: &World, spec: Option<Spec>) -> BTreeMap<Diagnosti
     };
     // A pool does not say which image it is for, so its machines tell, or else its shared BootConfig.
     let pools_of = |shared: bool| -> BTreeSet<String> {
-        let configs = world.all::<BootConfig>();
-        configs
+        world
+            .all::<BootConfig>()
             .filter(|config| config.body.is_shared() == shared)
             .filter_map(|config| config.body.pool().map(String::from))
             .collect()
     };
-    let (with_machines, with_shared) = (pools_of(false), pools_of(true));
+    let with_machines = pools_of(false);
+    let with_shared = pools_of(true);
     let mut used = BTreeSet::new();
     for pool in world
         .all::<Pool>()
@@ -57,7 +58,8 @@ pub fn check_by_machine(world: &World, spec: Option<Spec>) -> BTreeMap<Diagnosti
                 .iter()
                 .map(|config| config.object_ref()),
         );
-        let (mut rendered, name) = (renderer.pool(&pool), &*pool.pool.meta.key.name);
+        let mut rendered = renderer.pool(&pool);
+        let name = &*pool.pool.meta.key.name;
         if with_machines.contains(name) || with_shared.contains(name) {
             rendered.inherited.retain(Diagnostic::is_error);
         }
@@ -77,10 +79,13 @@ pub fn check_by_machine(world: &World, spec: Option<Spec>) -> BTreeMap<Diagnosti
         own.extend(unservable(&rendered));
         own.extend(inputs.unsupported_compression());
         own.extend(spec.and_then(|spec| unreadable_pointer(&inputs, spec)));
-        let (key, body) = (&inputs.config.meta.key, &inputs.config.body);
         for problem in own {
-            by_machine.entry(problem).or_default().push(key.clone());
+            by_machine
+                .entry(problem)
+                .or_default()
+                .push(inputs.config.meta.key.clone());
         }
+        let body = &inputs.config.body;
         if !body.is_shared() || body.pool().is_none_or(|pool| !with_machines.contains(pool)) {
             problems.extend(rendered.inherited);
         }
@@ -189,8 +194,13 @@ pub fn check_profile(profile: &Arc<Object<BootProfile>>, spec: Option<Spec>) -> 
     alone.push(profile.object_ref(), "spec", profile.clone());
     let configs = alone.layers().iter().flat_map(|it| &it.settings().ignition);
     for json in configs.filter(|json| !json.is_empty()) {
-        let (field, mut gzip) = ("spec.ignition", GzipBudget::default());
-        let parsed = layering::parse(&json.to_value(), field, &mut gzip, &mut problems);
+        let field = "spec.ignition";
+        let parsed = layering::parse(
+            &json.to_value(),
+            field,
+            &mut GzipBudget::default(),
+            &mut problems,
+        );
         butane_keys::refuse(&mut problems);
         check_alone(parsed, field, Target::of(alone.host()), spec, &mut problems);
     }
@@ -220,10 +230,13 @@ fn check_butane_alone(
     target: Target,
     spec: Option<Spec>,
 ) -> Vec<Diagnostic> {
-    let (mut budget, mut problems) = (Budget::new(MACHINE_SIZE), Vec::new());
+    let mut budget = Budget::new(MACHINE_SIZE);
+    let mut problems = Vec::new();
     let read = butane::read(value, false, files, &mut budget, &mut problems);
-    if let Some(Document { config, keys }) = read
-        && let Keys::Butane(translation) = keys
+    if let Some(Document {
+        config,
+        keys: Keys::Butane(translation),
+    }) = read
     {
         // The problems name Ignition's fields, until the translation places them.
         let translated = Document {
@@ -259,7 +272,8 @@ fn check_alone(
 
 /// A boot image reads no newer spec than its own, and one of spec 3 does not read spec 2.
 fn unreadable_pointer(inputs: &MachineInputs, image: Spec) -> Option<Diagnostic> {
-    let (pointer, machine) = (inputs.pointer_spec(), inputs.resolved());
+    let pointer = inputs.pointer_spec();
+    let machine = inputs.resolved();
     if pointer <= image && (pointer == Spec::V2_2) == (image == Spec::V2_2) {
         return None;
     }

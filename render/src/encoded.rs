@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use bytes::Bytes;
 use kindling_schemas::Diagnostic;
 use kindling_schemas::ignition::types::Unit;
-use kindling_schemas::ignition::{self, Config, Spec};
+use kindling_schemas::ignition::{self, Config, Spec, json};
 use serde_json::Value;
 use sha2::{Digest as _, Sha256};
 
@@ -57,10 +57,10 @@ impl EncodedEntries {
 }
 
 impl EncodedList {
-    /// Encodes the list at `place`. Each of `configs` holds one entry.
+    /// Encodes one list of a section. Each of `configs` holds one entry.
     fn new(
         spec: Spec,
-        place: [&str; 2],
+        [section, list]: [&str; 2],
         configs: impl Iterator<Item = Config>,
         blame: impl Fn(Vec<Diagnostic>, &Config) -> Vec<Diagnostic>,
     ) -> Self {
@@ -69,8 +69,7 @@ impl EncodedList {
             let written =
                 ignition::downgrade(&config, spec).map_err(|errors| blame(errors, &config))?;
             let start = text.len();
-            let entries = written[place[0]][place[1]].as_array();
-            append_entries(&mut text, entries.map(Vec::as_slice).unwrap_or_default());
+            append_entries(&mut text, json::items(&written[section][list]));
             Ok(EncodedEntry {
                 range: start..text.len(),
                 hash: Sha256::digest(&text[start..]).into(),

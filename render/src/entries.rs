@@ -1,10 +1,11 @@
 //! The entries of a config's lists, such as its files and units, as merging tells them apart.
 
 use kindling_schemas::ignition::types::{File, Filesystem, Unit};
-use kindling_schemas::ignition::{self, Config, MAX_UNIT_NAME};
+use kindling_schemas::ignition::{self, Config, MAX_UNIT_NAME, has_source};
 
 /// What an entry is.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub(crate) enum EntryKind {
     File,
     Directory,
@@ -17,6 +18,7 @@ pub(crate) enum EntryKind {
     DropIn,
     User,
     Group,
+    #[strum(serialize = "kernel argument")]
     KernelArgument,
 }
 
@@ -39,23 +41,20 @@ pub(crate) enum EntrySpace {
 impl EntryKind {
     /// Returns its name in the output of `explain` and `diff`.
     pub(crate) fn name(self) -> &'static str {
-        self.describe().0
+        self.into()
     }
 
-    fn describe(self) -> (&'static str, EntrySpace) {
+    fn space(self) -> EntrySpace {
         match self {
-            Self::File => ("file", EntrySpace::Path),
-            Self::Directory => ("directory", EntrySpace::Path),
-            Self::Link => ("link", EntrySpace::Path),
-            Self::Disk => ("disk", EntrySpace::Disk),
-            Self::Filesystem => ("filesystem", EntrySpace::Filesystem),
-            Self::Raid => ("raid", EntrySpace::Raid),
-            Self::Luks => ("luks", EntrySpace::Luks),
-            Self::Unit => ("unit", EntrySpace::Unit),
-            Self::DropIn => ("drop-in", EntrySpace::Unit),
-            Self::User => ("user", EntrySpace::User),
-            Self::Group => ("group", EntrySpace::Group),
-            Self::KernelArgument => ("kernel argument", EntrySpace::KernelArgument),
+            Self::File | Self::Directory | Self::Link => EntrySpace::Path,
+            Self::Disk => EntrySpace::Disk,
+            Self::Filesystem => EntrySpace::Filesystem,
+            Self::Raid => EntrySpace::Raid,
+            Self::Luks => EntrySpace::Luks,
+            Self::Unit | Self::DropIn => EntrySpace::Unit,
+            Self::User => EntrySpace::User,
+            Self::Group => EntrySpace::Group,
+            Self::KernelArgument => EntrySpace::KernelArgument,
         }
     }
 }
@@ -117,8 +116,9 @@ pub(crate) fn units(config: &Config) -> &[Unit] {
 }
 
 pub(crate) fn filesystems(config: &Config) -> &[Filesystem] {
-    let storage = config.storage.as_ref();
-    storage
+    config
+        .storage
+        .as_ref()
         .and_then(|storage| storage.filesystems.as_deref())
         .unwrap_or_default()
 }
@@ -133,17 +133,11 @@ pub(crate) fn paths(config: &Config) -> impl Iterator<Item = &String> {
     })
 }
 
-/// Returns whether the file's contents are given, and not only added to.
-pub(crate) fn has_source(file: &File) -> bool {
-    file.contents
-        .iter()
-        .any(|contents| contents.source.is_some())
-}
-
 /// Returns the config's `kernelArguments.shouldExist`.
 pub(crate) fn wanted_arguments(config: &Config) -> &[String] {
-    let arguments = config.kernel_arguments.as_ref();
-    arguments
+    config
+        .kernel_arguments
+        .as_ref()
         .and_then(|arguments| arguments.should_exist.as_deref())
         .unwrap_or_default()
 }
@@ -175,7 +169,7 @@ pub(crate) fn entries(config: &Config) -> Vec<ConfigEntry> {
             .collect();
         found.push(ConfigEntry {
             id: EntryId {
-                space: kind.describe().1,
+                space: kind.space(),
                 key,
             },
             kind,
@@ -212,7 +206,7 @@ pub(crate) fn entries(config: &Config) -> Vec<ConfigEntry> {
         it.path,
         sets!(it: mode user group overwrite,
         "contents" = has_source(it),
-        "append" = any(&it.append))
+        "append" = has_items(&it.append))
     );
     list!(
         storage.links,
@@ -238,15 +232,15 @@ pub(crate) fn entries(config: &Config) -> Vec<ConfigEntry> {
         systemd.units,
         Unit,
         it.name,
-        sets!(it: contents enabled mask, "dropins" = any(&it.dropins))
+        sets!(it: contents enabled mask, "dropins" = has_items(&it.dropins))
     );
     list!(
         passwd.users,
         User,
         it.name,
         sets!(it: uid shell gecos system,
-        "sshAuthorizedKeys" = any(&it.ssh_authorized_keys), "passwordHash" = it.password_hash.is_some(),
-        "groups" = any(&it.groups), "homeDir" = it.home_dir.is_some(),
+        "sshAuthorizedKeys" = has_items(&it.ssh_authorized_keys), "passwordHash" = it.password_hash.is_some(),
+        "groups" = has_items(&it.groups), "homeDir" = it.home_dir.is_some(),
         "primaryGroup" = it.primary_group.is_some(), "shouldExist" = it.should_exist.is_some())
     );
     list!(passwd.groups, Group, it.name, sets!(it: gid system));
@@ -284,6 +278,7 @@ pub(crate) fn entries(config: &Config) -> Vec<ConfigEntry> {
     found
 }
 
-fn any<T>(list: &Option<Vec<T>>) -> bool {
+/// Returns whether a list is given and not empty.
+pub(crate) fn has_items<T>(list: &Option<Vec<T>>) -> bool {
     list.as_ref().is_some_and(|list| !list.is_empty())
 }

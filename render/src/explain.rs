@@ -97,7 +97,8 @@ fn displaces(origin: &EntryOrigin, previous: &EntryOrigin) -> bool {
 
 fn sources(history: &[&EntryOrigin]) -> Vec<Source> {
     let is_body = |field: &&str| matches!(*field, "contents" | "target");
-    let (mut sources, mut previous) = (Vec::<Source>::new(), None);
+    let mut sources = Vec::<Source>::new();
+    let mut previous = None;
     for origin in history {
         let sets = &origin.entry.sets;
         let displaces = previous.is_some_and(|previous| displaces(origin, previous));

@@ -2,8 +2,6 @@
 
 use std::collections::HashSet;
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
 use kindling_schemas::diagnostic::{has_errors, quoted};
 use kindling_schemas::ignition::{self, Config, Spec};
 use kindling_schemas::kinds::{BootProfile, Mode};
@@ -45,8 +43,10 @@ pub(crate) fn render(
         origins.record(&config, &object, &field, *provenance);
         files_mut(all).append(files_mut(&mut config));
     }
-    let used = configs.into_iter().filter(|(it, _)| it.storage.is_some());
-    used.collect()
+    configs
+        .into_iter()
+        .filter(|(it, _)| it.storage.is_some())
+        .collect()
 }
 
 /// Returns whether the item gives the same whole file to every machine that has it.
@@ -93,14 +93,19 @@ fn read(
         "ignition": {"version": Spec::LATEST},
         "storage": {"files": [file]},
     }));
-    let found = parsed.diagnostics.into_iter();
-    let found: Vec<_> = found.filter_map(|it| place(it, item)).collect();
+    let found: Vec<_> = parsed
+        .diagnostics
+        .into_iter()
+        .filter_map(|it| place(it, item))
+        .collect();
     let is_valid = !has_errors(&found);
     problems.extend(found);
     let mut config = parsed.config.filter(|_| is_valid)?;
     // The content is added after the checks, so that no message can quote it.
-    let bytes = item.content.map(str::as_bytes);
-    let bytes = bytes.or(source.map(Source::bytes));
+    let bytes = item
+        .content
+        .map(str::as_bytes)
+        .or(source.map(Source::bytes));
     let contents = files_mut(&mut config).first_mut()?.contents.as_mut();
     if let Some(contents) = contents {
         // A `contentFrom` that was not found has its error among the inputs' problems.
@@ -136,10 +141,11 @@ fn entry(item: &ResolvedFile, source: Option<&Source>) -> Result<Value, Diagnost
 }
 
 fn check_content(item: &ResolvedFile) -> Result<(), Diagnostic> {
-    let (origin, path) = (&item.origin, quoted(item.path));
+    let origin = &item.origin;
+    let path = quoted(item.path);
     if item.content.is_some() && item.has_content_from {
-        let (message, hint) = ("has two contents", "give either content or contentFrom");
-        Err(origin.error(Reason::ConflictingFields, message, hint))
+        let hint = "give either content or contentFrom";
+        Err(origin.error(Reason::ConflictingFields, "has two contents", hint))
     } else if item.earlier_layer == Some(origin.layer) {
         let message = format!("{path} is listed twice");
         Err(origin.error(Reason::Duplicate, message, "keep one of them"))
@@ -163,7 +169,7 @@ fn mode(given: &Given<&Mode>, item: &ResolvedFile) -> Result<i64, Diagnostic> {
     mode.filter(|mode| (0..=LARGEST_MODE).contains(mode))
         .ok_or_else(|| {
             let hint = "write up to four octal digits after a 0, as in 0644; among values, put it in quotes";
-            (given.origin).error(Reason::InvalidMode, "is not a file's mode", hint)
+            given.origin.error(Reason::InvalidMode, "is not a file's mode", hint)
         })
 }
 
@@ -207,6 +213,6 @@ fn data_url(bytes: &[u8]) -> String {
     if str::from_utf8(bytes).is_ok_and(|text| !text.contains('\0')) {
         ignition::data_url(bytes)
     } else {
-        format!("data:;base64,{}", STANDARD.encode(bytes))
+        ignition::base64_url(bytes)
     }
 }

@@ -48,7 +48,8 @@ impl Groups {
         let (Some(first), Some(last)) = (entries.first(), entries.last()) else {
             return;
         };
-        let (middle, is_halved) = (group.start.midpoint(group.end), entries.len() > 1);
+        let middle = group.start.midpoint(group.end);
+        let is_halved = entries.len() > 1;
         if run.start <= first.start && last.end <= run.end {
             // The slot is unique, because no other group is halved between the same two entries.
             let slot = if is_halved {

@@ -112,7 +112,8 @@ impl<'a> CommandLine<'a> {
 
     /// A repeat moves its argument to the end, unless nothing of its topic has come since.
     fn add(&mut self, word: &'a str) {
-        let (topic, end) = (topic(word), self.arguments.len());
+        let topic = topic(word);
+        let end = self.arguments.len();
         let page_count = match self.positions.get(word) {
             Some(old) if self.last_of_topic.get(&topic) == Some(old) => return,
             Some(old) => std::mem::take(&mut self.arguments[*old]).page_count,
@@ -148,7 +149,8 @@ impl<'a> CommandLine<'a> {
 
     /// A count that two sizes have shares one item with the second size, which makes the item unique.
     fn into_list(self) -> Vec<String> {
-        let (mut list, mut counts) = (Vec::new(), HashSet::new());
+        let mut list = Vec::new();
+        let mut counts = HashSet::new();
         for Argument { word, page_count } in self.arguments {
             match (word, page_count) {
                 (Some(size), Some(count)) if counts.contains(count) => {

@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 
 use kindling_schemas::ignition::types::Resource;
-use kindling_schemas::ignition::{self, Config, GzipBudget, Parsed, Spec};
+use kindling_schemas::ignition::{self, Config, GzipBudget, Parsed, Spec, has_source};
 use kindling_schemas::{Diagnostic, Reason};
 use serde_json::Value;
 
 use crate::document::{Document, Keys};
-use crate::entries::{EntrySpace, files_mut, has_source};
+use crate::entries::{EntrySpace, files_mut};
 use crate::{kernel_arguments, rules};
 
 /// Parses the Ignition config at `field` of an object that the problems do not yet name.
@@ -93,17 +93,15 @@ pub(crate) fn overlay(mut parent: Config, mut child: Config) -> Config {
 /// Returns the contents of files and the keys of LUKS volumes, each with the key that it is merged on.
 fn payloads(config: &mut Config) -> impl Iterator<Item = ((EntrySpace, &str), &mut Resource)> {
     config.storage.iter_mut().flat_map(|storage| {
-        let (files, volumes) = (
-            storage.files.iter_mut().flatten(),
-            storage.luks.iter_mut().flatten(),
-        );
-        let contents = files
-            .filter_map(|file| Some(((EntrySpace::Path, &*file.path), file.contents.as_mut()?)));
-        contents.chain(
-            volumes.filter_map(|luks| {
+        let contents =
+            storage.files.iter_mut().flatten().filter_map(|file| {
+                Some(((EntrySpace::Path, &*file.path), file.contents.as_mut()?))
+            });
+        let keys =
+            storage.luks.iter_mut().flatten().filter_map(|luks| {
                 Some(((EntrySpace::Luks, &*luks.name), luks.key_file.as_mut()?))
-            }),
-        )
+            });
+        contents.chain(keys)
     })
 }
 

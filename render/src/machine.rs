@@ -71,7 +71,8 @@ struct Reader<'a> {
 impl Reader<'_> {
     /// Reads each layer in the order of merging: its settings, its files, its sources, its `butane` and its `ignition`.
     fn read(&mut self, inputs: &MachineInputs) {
-        let (machine, problems) = (inputs.resolved(), &mut self.overlays.problems);
+        let machine = inputs.resolved();
+        let problems = &mut self.overlays.problems;
         let mut parts = host::render(machine, inputs.identity(), problems);
         parts.extend(host::report::render(inputs, problems));
         problems.extend(host::netboot::check_machine(inputs));
@@ -94,7 +95,8 @@ impl Reader<'_> {
             for source in inputs.sources.iter().filter(|source| source.layer == index) {
                 self.add_source(source, layer);
             }
-            let (settings, files) = (layer.settings(), inputs.local_files(index));
+            let settings = layer.settings();
+            let files = inputs.local_files(index);
             let is_templated = layer.is_templated();
             self.add_setting(
                 layer,
@@ -133,9 +135,13 @@ impl Reader<'_> {
             self.add_shared(&part, &object, Provenance::PassedThrough, |_, _| None);
             items.retain(|item| !files::is_fixed(item));
         }
-        let (origins, problems) = (&mut self.overlays.origins, &mut self.overlays.problems);
-        let configs = files::render(&items, inputs, origins, problems);
-        self.overlays.configs.extend(configs);
+        let Overlays {
+            configs,
+            origins,
+            problems,
+            ..
+        } = self.overlays;
+        configs.extend(files::render(&items, inputs, origins, problems));
     }
 
     /// Adds each document of a shared part, and after it what `read_templated` makes of its templated part.
@@ -149,16 +155,13 @@ impl Reader<'_> {
         self.budget.spend_as(&part.spent);
         for document in &part.documents {
             let templated = read_templated(self, document);
-            let index = templated.as_ref().map(|it| Index::of(it, |_, _| true));
+            let index = templated.as_ref().map(Index::of);
             if index.is_some_and(|it| !it.meetings(&document.entries.index).is_empty()) {
                 // In one config these would be repeats, or Butane would join them, so it must be read whole.
                 let message = "has an entry both with and without a template";
-                (self.overlays.problems).push(Diagnostic::error(
-                    Reason::Duplicate,
-                    "",
-                    message,
-                    "",
-                ));
+                self.overlays
+                    .problems
+                    .push(Diagnostic::error(Reason::Duplicate, "", message, ""));
             }
             self.overlays.shared.push(SharedUse {
                 entries: document.entries.clone(),
@@ -168,7 +171,9 @@ impl Reader<'_> {
             });
             for config in [document.rest.clone()].into_iter().chain(templated) {
                 self.discards.extend(layering::discards_others(&config));
-                (self.overlays.origins).record(&config, object, &FieldPath::default(), provenance);
+                self.overlays
+                    .origins
+                    .record(&config, object, &FieldPath::default(), provenance);
                 self.overlays.configs.push((config, provenance));
             }
         }
@@ -177,7 +182,8 @@ impl Reader<'_> {
 
     /// Expands and reads the templated part of a source's document.
     fn read_templated(&mut self, source: &Source, document: &SharedDocument) -> Option<Config> {
-        let (mut value, problems) = (document.templated.clone()?, &mut self.overlays.problems);
+        let mut value = document.templated.clone()?;
+        let problems = &mut self.overlays.problems;
         let errors = self.expander.as_mut()?.expand(&mut value);
         if !errors.is_empty() {
             problems.extend(errors);
@@ -190,9 +196,7 @@ impl Reader<'_> {
             problems.push(limits::machine_too_large());
             return None;
         }
-        let mut found = Vec::new();
-        let read = source::document(&mut value, source, true, &mut self.budget, &mut found);
-        problems.extend(found);
+        let read = source::document(&mut value, source, true, &mut self.budget, problems);
         Some(read?.config)
     }
 
@@ -240,7 +244,8 @@ impl Reader<'_> {
             };
             return self.add_shared(&part, &layer.origin.object, Provenance::Translated, read);
         }
-        let (mut value, mut found) = (json.to_value(), Vec::new());
+        let mut value = json.to_value();
+        let mut found = Vec::new();
         let read = format.read(&mut value, files, &mut self.budget, &mut found);
         let origin = match format {
             Format::Butane { .. } => {
@@ -253,7 +258,9 @@ impl Reader<'_> {
         let place = |problem| origin.place(problem);
         self.overlays.problems.extend(found.into_iter().map(place));
         if let Some(document) = read {
-            (self.overlays.origins).record_document(&document, &origin.object, &origin.field());
+            self.overlays
+                .origins
+                .record_document(&document, &origin.object, &origin.field());
             self.add_config(document.config, place);
         }
     }

@@ -77,7 +77,8 @@ impl Rendered {
         } = overlays;
         let met = meetings(pool.as_deref(), &configs, &shared);
         let touched = Touched::of(configs.iter().map(|(config, _)| config), &met);
-        let (mut own, mut taken) = (ignition::empty(), Default::default());
+        let mut own = ignition::empty();
+        let mut taken = PerList::default();
         if let Some(pool) = &pool {
             own = pool.rest.clone();
             taken = touched.copy(&pool.files, &pool.units, &mut own);
@@ -186,9 +187,8 @@ impl Rendered {
     /// Moves problems of the merged `config` to the layers that caused them, and hides what could quote a Secret.
     pub(crate) fn blame(&self, mut problems: Vec<Diagnostic>, config: &Config) -> Vec<Diagnostic> {
         limits::truncate(&mut problems);
-        let problems =
-            origin::blame(problems, config, self.all_origins(), &self.object).into_iter();
-        problems
+        origin::blame(problems, config, self.all_origins(), &self.object)
+            .into_iter()
             .map(|problem| self.secrets.withhold(problem))
             .collect()
     }
@@ -203,7 +203,7 @@ fn meetings(
     if shared.is_empty() {
         return Vec::new();
     }
-    let own = Vec::from_iter(configs.iter().map(|(it, _)| Index::of(it, |_, _| true)));
+    let own = Vec::from_iter(configs.iter().map(|(it, _)| Index::of(it)));
     let mut others = Vec::from_iter(own.iter().chain(pool.map(|pool| &pool.index.all)));
     let mut met = Vec::new();
     for index in shared.iter().map(|it| &it.entries.index) {

@@ -3,6 +3,7 @@
 use std::cell::LazyCell;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use kindling_schemas::butane::is_butane;
 use kindling_schemas::ignition::{self, Config};
 use kindling_schemas::kinds::Kind;
@@ -54,7 +55,8 @@ pub(crate) fn read(
     budget: &mut Budget,
     problems: &mut Vec<Diagnostic>,
 ) -> Vec<Document> {
-    let (mut configs, mut found) = (Vec::new(), Vec::new());
+    let mut configs = Vec::new();
+    let mut found = Vec::new();
     match manifest::documents_within(source.bytes(), &mut budget.text) {
         Err(mut fault) => {
             if expander.is_some() && fault.diagnostic.reason == Reason::InvalidSyntax {
@@ -104,12 +106,12 @@ pub(crate) fn read(
         configs.clear();
     }
     limits::truncate(&mut found);
-    let mut found: Vec<_> = found
-        .into_iter()
-        .map(|problem| place(problem, source))
-        .collect();
-    found.dedup();
-    problems.extend(found);
+    problems.extend(
+        found
+            .into_iter()
+            .map(|problem| place(problem, source))
+            .dedup(),
+    );
     configs
 }
 
@@ -133,8 +135,9 @@ pub(crate) fn document(
     }
     let gzip = &mut budget.gzip;
     if value.get("kind").is_none() {
+        let earlier = problems.len();
         let parsed = layering::parse(value, "", gzip, problems);
-        butane_keys::refuse_in_source(problems);
+        butane_keys::refuse_in_source(&mut problems[earlier..]);
         return parsed;
     }
     if value["kind"] != Kind::MachineConfig.name() {
@@ -168,9 +171,11 @@ pub(crate) fn is_pointer(config: &Config, source: &Source) -> bool {
 
 /// Returns an error if a file's content is a Secret's pointer.
 pub(crate) fn refuse_pointer(content: &Source) -> Option<Diagnostic> {
-    let secret = Some(content).filter(|content| content.is_secret())?;
-    let config = ignition::parse(&serde_json::from_slice(secret.bytes()).ok()?).config?;
-    is_pointer(&config, secret).then(pointer_error)
+    if !content.is_secret() {
+        return None;
+    }
+    let config = ignition::parse(&serde_json::from_slice(content.bytes()).ok()?).config?;
+    is_pointer(&config, content).then(pointer_error)
 }
 
 fn pointer_error() -> Diagnostic {

@@ -12,6 +12,7 @@ pub mod diagnostic;
 mod digest;
 mod field_map;
 mod field_path;
+mod file_tree;
 pub mod ignition;
 pub mod join;
 mod json_schema;

@@ -6,7 +6,8 @@ mod configs;
 #[path = "support/butane.rs"]
 mod support;
 
-use kindling_schemas::butane::{self, LocalPath};
+use kindling_schemas::butane;
+use kindling_schemas::local::Wanted;
 use kindling_schemas::{ignition, manifest};
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -178,10 +179,8 @@ fn the_paths_that_a_config_names_are_listed() {
         "systemd": {"units": [{"dropins": [{"contents_local": "c"}]}]},
         "passwd": {"users": [{"ssh_authorized_keys_local": ["d"]}]},
     });
-    let paths = ["a", "b", "c", "d", "."].map(|path| LocalPath {
-        path: path.into(),
-        is_tree: path == ".",
-    });
+    let mut paths = Vec::from(["a", "b", "c", "d"].map(|path| Wanted::File(path.into())));
+    paths.push(Wanted::Tree(".".into()));
     assert_eq!(butane::local_paths(&config), paths);
 }
 

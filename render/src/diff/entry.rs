@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use kindling_schemas::ignition::Config;
+use kindling_schemas::ignition::{Config, json::take};
 use kindling_schemas::kinds::Kind;
 use kindling_schemas::{Digest, ObjectRef};
 use serde_json::{Value, json};
@@ -49,7 +49,8 @@ pub(super) struct Version {
 /// Returns every entry of a config.
 pub(super) fn all(config: &Config, origins: &Origins) -> DiffEntries {
     let is_secret = |object: &ObjectRef| object.kind == Kind::Secret;
-    let (mut provenances, mut from_secrets) = (BTreeMap::new(), BTreeSet::new());
+    let mut provenances = BTreeMap::new();
+    let mut from_secrets = BTreeSet::new();
     for origin in &origins.entries {
         let id = &origin.entry.id;
         provenances.insert(&*id.key, origin.provenance);
@@ -85,10 +86,7 @@ pub(super) fn all(config: &Config, origins: &Origins) -> DiffEntries {
             continue;
         };
         for mut item in items {
-            let fields = item.as_object_mut();
-            let name = fields
-                .and_then(|fields| fields.shift_remove(key))
-                .unwrap_or_default();
+            let name = take(&mut item, key);
             add(Some(kind), name.as_str().unwrap_or_default(), item);
         }
     }

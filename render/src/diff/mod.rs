@@ -131,8 +131,9 @@ impl Differ {
             .pool_changes
             .entry([old.pool_address, new.pool_address])
             .or_insert_with(|| {
-                let labels = old.pool.keys().chain(new.pool.keys());
-                labels
+                old.pool
+                    .keys()
+                    .chain(new.pool.keys())
                     .filter(|label| digest(old.pool.get(label)) != digest(new.pool.get(label)))
                     .cloned()
                     .collect()

@@ -27,12 +27,11 @@ pub fn pointer(pointer: &Pointer) -> Option<Value> {
 fn masked(field: &str, value: &Value) -> Option<Value> {
     match value {
         Value::Object(fields) => {
-            let shown = fields
+            let shown: serde_json::Map<_, _> = fields
                 .iter()
-                .filter_map(|(name, value)| Some((name.clone(), masked(name, value)?)));
-            Some(shown.collect::<serde_json::Map<_, _>>())
-                .filter(|map| !map.is_empty())
-                .map(Value::Object)
+                .filter_map(|(name, value)| Some((name.clone(), masked(name, value)?)))
+                .collect();
+            (!shown.is_empty()).then(|| shown.into())
         }
         Value::Array(items) => {
             let shown = Vec::from_iter(items.iter().filter_map(|item| masked(field, item)));

@@ -109,18 +109,16 @@ fn without_url_credentials(text: &str) -> String {
                 .filter(|(login, host)| login.contains(':') && !host.starts_with("sha256:"));
             return login.map_or(word.to_owned(), |(_, host)| format!("{MASK}@{host}"));
         };
+        let gap = &word[word.trim_end().len()..];
         let rest = match rest.rsplit_once('@') {
             Some((_, host)) if !host.starts_with("sha256:") && !rest.contains('?') => {
                 format!("{MASK}@{host}")
             }
-            Some(_) if rest.contains('?') => format!("{MASK}{}", &word[word.trim_end().len()..]),
+            Some(_) if rest.contains('?') => format!("{MASK}{gap}"),
             _ => rest.into(),
         };
         match rest.split_once('?') {
-            Some((place, _)) => format!(
-                "{scheme}://{place}?{MASK}{}",
-                &word[word.trim_end().len()..]
-            ),
+            Some((place, _)) => format!("{scheme}://{place}?{MASK}{gap}"),
             None => format!("{scheme}://{rest}"),
         }
     };

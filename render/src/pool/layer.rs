@@ -38,7 +38,8 @@ impl PoolLayer {
     /// Merges and validates a pool.
     pub(crate) fn render(inputs: &PoolInputs) -> Self {
         let object = inputs.pool.object_ref();
-        let (mut origins, mut diagnostics) = (Origins::default(), Vec::new());
+        let mut origins = Origins::default();
+        let mut diagnostics = Vec::new();
         let (mut config, mcd_files) = match &inputs.managed {
             None => (
                 selected::render(inputs, &mut origins, &mut diagnostics),

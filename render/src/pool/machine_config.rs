@@ -18,7 +18,8 @@ pub(crate) fn parse_machine_config(
     source: &Object<MachineConfig>,
     problems: &mut Vec<Diagnostic>,
 ) -> Option<Document> {
-    let (mut gzip, mut found) = (GzipBudget::default(), Vec::new());
+    let mut gzip = GzipBudget::default();
+    let mut found = Vec::new();
     let parsed = ignition::parse_in(source.body.config(), Dialect::OpenShift, Some(&mut gzip));
     let accepted = layering::accept(parsed, CONFIG_FIELD, &mut gzip, &mut found);
     problems.extend(found.into_iter().map(|problem| problem.of(source)));
@@ -45,7 +46,8 @@ pub(super) fn read(
 
 /// Moves the problems of those MachineConfigs that were written as Butane to the keys of that.
 pub(super) fn place(sources: &[Arc<Object<MachineConfig>>], problems: &mut [Diagnostic]) {
-    let by_name: HashMap<_, _> = (sources.iter())
+    let by_name: HashMap<_, _> = sources
+        .iter()
         .filter(|source| source.body.butane().is_some())
         .map(|source| (source.to_string(), &source.body))
         .collect();

@@ -42,7 +42,11 @@ pub(super) fn render(
     origins: &mut Origins,
     problems: &mut Vec<Diagnostic>,
 ) -> (Config, McdFiles) {
-    let (rendered, controller) = (&managed.rendered, &managed.controller);
+    let Managed {
+        rendered,
+        controller,
+        ..
+    } = managed;
     problems.extend(
         rendered
             .problems
@@ -127,10 +131,8 @@ fn annotations(managed: &Managed) -> String {
     let pre_built = meta
         .annotation(&format!("{ANNOTATION_PREFIX}/pre-built-image"))
         .filter(|image| !image.is_empty());
-    let (name, image) = (
-        Some(&*meta.key.name),
-        pre_built.or(managed.image.as_deref()),
-    );
+    let name = Some(&*meta.key.name);
+    let image = pre_built.or(managed.image.as_deref());
     let sorted = [
         ("currentConfig", name),
         ("currentImage", image),

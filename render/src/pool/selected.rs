@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use kindling_schemas::diagnostic::{has_errors, nearest};
 use kindling_schemas::ignition::types::KernelArguments;
-use kindling_schemas::ignition::{self, Config, Spec};
+use kindling_schemas::ignition::{self, Config, Spec, json};
 use kindling_schemas::kinds::{Body, MachineConfig, MachineConfigSpec};
 use kindling_schemas::world::PoolInputs;
 use kindling_schemas::{Diagnostic, FieldPath, Meta, Reason};
@@ -73,7 +73,8 @@ pub(super) fn render(
             ));
         }
         found.extend(check(&source.body));
-        let (value, spec) = (source.body.config(), source.body.spec());
+        let value = source.body.config();
+        let spec = source.body.spec();
         let mut layer = None;
         if value.is_object() {
             layer = machine_config::read(source, origins, &mut found);
@@ -137,12 +138,9 @@ pub(super) fn revision(inputs: &PoolInputs) -> String {
 /// Turns each warning about a file's special mode bits into an error, because the operator refuses them.
 fn refuse_special_modes(config: &Value, problems: &mut [Diagnostic]) {
     let list = FieldPath::from("spec.config.storage.files");
-    let files = config["storage"]["files"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .enumerate();
-    let modes: HashMap<_, _> = files
+    let modes: HashMap<_, _> = json::items(&config["storage"]["files"])
+        .iter()
+        .enumerate()
         .map(|(index, file)| (list.index(index).join("mode"), &file["mode"]))
         .collect();
     for problem in problems {
@@ -169,7 +167,8 @@ fn refuse_special_modes(config: &Value, problems: &mut [Diagnostic]) {
 
 /// Returns errors for what the operator would refuse, and warnings for what only its daemon could apply.
 fn check(source: &MachineConfig) -> Vec<Diagnostic> {
-    let (spec, config) = (source.spec(), source.config());
+    let spec = source.spec();
+    let config = source.config();
     let mut found = Vec::new();
     if let Ok(version) = Spec::deserialize(&config["ignition"]["version"])
         && version > Spec::V3_5
@@ -268,7 +267,9 @@ fn add_kernel_arguments(spec: &MachineConfigSpec, config: &mut Config) -> Vec<Di
         should_exist: Some(without_repeats(given())),
         should_not_exist: None,
     };
-    let unwanted: HashSet<_> = (config.kernel_arguments.iter())
+    let unwanted: HashSet<_> = config
+        .kernel_arguments
+        .iter()
         .flat_map(|arguments| items(&arguments.should_not_exist))
         .collect();
     let conflict = |word: &str| {

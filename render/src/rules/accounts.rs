@@ -10,7 +10,8 @@ pub(super) fn unnamed(scene: &Scene) -> Vec<Finding> {
     };
     let users = passwd.users.iter().flatten();
     let groups = passwd.groups.iter().flatten();
-    (users.map(|it| (EntrySpace::User, &it.name, it.should_exist)))
+    users
+        .map(|it| (EntrySpace::User, &it.name, it.should_exist))
         .chain(groups.map(|it| (EntrySpace::Group, &it.name, it.should_exist)))
         .filter(|(_, name, should_exist)| name.is_empty() && *should_exist != Some(false))
         .map(|(space, name, _)| Finding {

@@ -33,7 +33,12 @@ impl Checker<'_> {
         let merged = references.merge.iter().flatten().enumerate();
         merged
             .map(|(index, child)| (format!("ignition.config.merge[{index}]"), child))
-            .chain((references.replace.iter()).map(|it| ("ignition.config.replace".into(), it)))
+            .chain(
+                references
+                    .replace
+                    .iter()
+                    .map(|it| ("ignition.config.replace".into(), it)),
+            )
             .filter_map(|(field, child)| Some(self.child(child, depth)?.under(&field)))
             .take(MAX_PROBLEMS + 1)
             .collect()

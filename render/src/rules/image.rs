@@ -74,14 +74,17 @@ impl Image {
 
     /// Returns the link that a path is at or below, and where the path really is.
     fn resolve(&self, path: &str) -> Option<(&'static str, String)> {
-        let mut links = self.links.iter();
-        links.find_map(|(link, target)| Some((*link, format!("{target}{}", within(path, link)?))))
+        self.links
+            .iter()
+            .find_map(|(link, target)| Some((*link, format!("{target}{}", within(path, link)?))))
     }
 
     /// Returns the other name of a path below a link, or below a link's target.
     fn other_name(&self, path: &str) -> Option<String> {
-        let links = self.links.iter();
-        let mut both_ways = links.flat_map(|&(link, target)| [(link, target), (target, link)]);
+        let mut both_ways = self
+            .links
+            .iter()
+            .flat_map(|&(link, target)| [(link, target), (target, link)]);
         both_ways.find_map(|(from, to)| {
             let rest = within(path, from).filter(|rest| !rest.is_empty())?;
             Some(format!("{to}{rest}"))
@@ -91,8 +94,9 @@ impl Image {
     /// Says why nothing can be made at a path, if that is so.
     fn refusal(&self, path: &str) -> Option<String> {
         let find = |list: &[&'static str]| {
-            let mut directories = list.iter().copied();
-            directories.find(|directory| within(path, directory).is_some())
+            list.iter()
+                .copied()
+                .find(|directory| within(path, directory).is_some())
         };
         let name = self.name;
         if path == "/" || self.resolve(path).is_some() {
@@ -126,8 +130,9 @@ pub(super) fn read_only(scene: &Scene) -> Vec<Finding> {
     };
     let mut found = Vec::new();
     for (device, path) in &scene.judged.mounts {
-        let hint = || "mount it below /var".into();
-        found.extend(message(path).map(|message| of_mount(device, message, hint())));
+        if let Some(message) = message(path) {
+            found.push(of_mount(device, message, "mount it below /var".into()));
+        }
     }
     // What is on a filesystem of the config's own can be written, if that can be mounted.
     let is_on_mount = |path| mounts(scene.config).any(|(_, mount)| within(path, mount).is_some());
@@ -182,7 +187,7 @@ pub(super) fn named_twice(scene: &Scene) -> Vec<Finding> {
         } else if let Some(file) = file_above(scene, &other) {
             ("is below the file", file)
         } else if node.kind == NodeKind::File && scene.judged.first_below(&other).is_none() {
-            ("is a file above", &**scene.pool.first_below(&other)?.0)
+            ("is a file above", scene.pool.first_below(&other)?)
         } else {
             return None;
         };

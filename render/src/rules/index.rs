@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::ops::Bound;
 
 use kindling_schemas::ignition::types::{NodeUser, Unit};
-use kindling_schemas::ignition::{self, Config, MAX_UNIT_NAME};
+use kindling_schemas::ignition::{self, Config, MAX_UNIT_NAME, has_source};
 
-use crate::entries::{EntryId, EntrySpace, files, filesystems, has_source, units};
+use crate::entries::{EntryId, EntrySpace, files, filesystems, units};
 
 const UNIT_DIRECTORY: &str = "/etc/systemd/system";
 /// The directories of a deeper path are not looked at, which keeps the cost linear in a path's length.
@@ -54,8 +54,13 @@ pub(crate) struct Index {
 }
 
 impl Index {
+    /// Indexes every entry of the config.
+    pub(crate) fn of(config: &Config) -> Self {
+        Self::of_wanted(config, |_, _| true)
+    }
+
     /// Indexes those entries of the config that are `wanted`.
-    pub(crate) fn of(config: &Config, wanted: impl Fn(EntrySpace, &str) -> bool) -> Self {
+    pub(super) fn of_wanted(config: &Config, wanted: impl Fn(EntrySpace, &str) -> bool) -> Self {
         let mut index = Self::default();
         let mut add = |path: &String, kind, user: &Option<NodeUser>, needs_free_path| {
             if wanted(EntrySpace::Path, path) {
@@ -119,9 +124,9 @@ impl Index {
         self.units.insert(unit.name.clone(), facts);
     }
 
-    /// Returns the first node below a path.
-    pub(super) fn first_below(&self, path: &str) -> Option<(&String, &Node)> {
-        self.below(path).next()
+    /// Returns the path of the first node below a path.
+    pub(super) fn first_below(&self, path: &str) -> Option<&str> {
+        Some(self.below(path).next()?.0)
     }
 
     fn below<'a>(&'a self, path: &str) -> impl Iterator<Item = (&'a String, &'a Node)> + use<'a> {
@@ -141,7 +146,8 @@ impl Index {
         for (path, node) in &small.nodes {
             let above = parents(path).filter_map(|parent| large.nodes.get(parent));
             let below = large.below(path).take_while(|_| holds_no_others(&node));
-            let met = (above.filter(holds_no_others))
+            let met = above
+                .filter(holds_no_others)
                 .chain(large.nodes.get(path))
                 .chain(below.map(|(_, below)| below));
             found.extend(met.flat_map(|met| [node.entry.clone(), met.entry.clone()]));

@@ -36,7 +36,7 @@ impl PoolIndex {
         problems: &[Diagnostic],
         operator_arguments: Option<&[String]>,
     ) -> Self {
-        let all = Index::of(config, |_, _| true);
+        let all = Index::of(config);
         let mut at_fault = HashSet::new();
         for os in [Os::CoreOS, Os::Flatcar] {
             let target = Target {
@@ -50,7 +50,7 @@ impl PoolIndex {
             origin.entry.id.space == EntrySpace::Luks || at_fault.contains(&origin.entry.id)
         });
         Self {
-            suspects: Index::of(config, |space, key| {
+            suspects: Index::of_wanted(config, |space, key| {
                 at_fault.contains(&EntryId::new(space, key))
             }),
             spots: needed
@@ -83,10 +83,12 @@ pub(crate) fn judge_machine(
 ) -> Judgement {
     let no_pool = PoolIndex::default();
     let pool = pool.unwrap_or(&no_pool);
-    let own: BTreeMap<_, _> = (origins.entries.iter())
+    let own: BTreeMap<_, _> = origins
+        .entries
+        .iter()
         .map(|origin| (&origin.entry.id, origin))
         .collect();
-    let mut judged = Index::of(config, |space, key| {
+    let mut judged = Index::of_wanted(config, |space, key| {
         own.contains_key(&EntryId::new(space, key))
     });
     add_missing(&mut judged.nodes, &pool.suspects.nodes);
@@ -104,7 +106,8 @@ pub(crate) fn judge_machine(
         config,
         operator_sets_ip: pool.operator_sets_ip,
     };
-    let (mut judgement, reported) = (Judgement::default(), reported(problems));
+    let mut judgement = Judgement::default();
+    let reported = reported(problems);
     for (entry, mut problem) in findings(&scene) {
         if reported.contains(&problem.message) || pool.reported.contains(&problem.message) {
             continue;
@@ -135,11 +138,12 @@ pub(crate) fn judge_alone(
     target: Target,
 ) -> Vec<Diagnostic> {
     let reported = reported(problems);
-    let fields: BTreeMap<_, _> = (entries(config).into_iter())
+    let fields: BTreeMap<_, _> = entries(config)
+        .into_iter()
         .filter(|_| matches!(keys, Keys::Same))
         .map(|entry| (entry.id, entry.path))
         .collect();
-    findings_alone(config, &Index::of(config, |_, _| true), target)
+    findings_alone(config, &Index::of(config), target)
         .into_iter()
         .filter(|(_, problem)| !reported.contains(&problem.message))
         .map(|(entry, problem)| match fields.get(&entry) {
@@ -164,10 +168,11 @@ fn findings_alone(config: &Config, all: &Index, target: Target) -> Vec<(EntryId,
 }
 
 fn reported(problems: &[Diagnostic]) -> HashSet<String> {
-    let about_units = problems
+    problems
         .iter()
-        .filter(|problem| problem.reason == Reason::NoInstallSection);
-    about_units.map(|it| it.message.clone()).collect()
+        .filter(|problem| problem.reason == Reason::NoInstallSection)
+        .map(|it| it.message.clone())
+        .collect()
 }
 
 fn add_missing<T: Clone>(map: &mut BTreeMap<String, T>, more: &BTreeMap<String, T>) {

@@ -24,8 +24,8 @@ pub(super) fn missing_arguments(scene: &Scene) -> Vec<Finding> {
     let setting = host.kernel_arguments.iter().map(|it| &it.value);
     let own = netboot.args.iter().flat_map(|it| &it.value);
     let given: HashSet<_> = setting.chain(own).flat_map(|it| words(it)).collect();
-    let wanted = wanted_arguments(scene.config).iter();
-    wanted
+    wanted_arguments(scene.config)
+        .iter()
         .filter(|item| words(item).any(|word| !given.contains(word)))
         .map(|item| Finding {
             entry: EntryId::new(EntrySpace::KernelArgument, item),

@@ -2,10 +2,12 @@
 
 use std::collections::HashSet;
 
+use itertools::Itertools;
 use kindling_schemas::diagnostic::quoted;
 
 use super::index::{Node, NodeKind, Owner, parents};
 use super::scene::{Finding, Scene};
+use crate::entries::has_items;
 
 /// On CoreOS these are one directory.
 const HOMES: [&str; 2] = ["/home/", "/var/home/"];
@@ -13,7 +15,11 @@ const HOMES: [&str; 2] = ["/home/", "/var/home/"];
 const SSH_DIRECTORIES: [&str; 2] = [".ssh", ".ssh/authorized_keys.d"];
 /// Returns the first of the directories above a path that the config makes a file.
 pub(super) fn file_above<'a>(scene: &Scene, path: &'a str) -> Option<&'a str> {
-    parents(path).find(|parent| (scene.node(parent)).is_some_and(|it| it.kind == NodeKind::File))
+    parents(path).find(|parent| {
+        scene
+            .node(parent)
+            .is_some_and(|it| it.kind == NodeKind::File)
+    })
 }
 
 /// Ignition cannot make a directory where it has written a file.
@@ -32,7 +38,7 @@ pub(super) fn below_a_file(scene: &Scene) -> Vec<Finding> {
             found.push(finding(node, path, file));
         } else if node.kind == NodeKind::File
             && scene.judged.first_below(path).is_none()
-            && let Some((below, _)) = scene.pool.first_below(path)
+            && let Some(below) = scene.pool.first_below(path)
         {
             found.push(finding(node, below, path));
         }
@@ -49,10 +55,11 @@ pub(super) fn root_owned_parents(scene: &Scene) -> Vec<Finding> {
         .flat_map(|it| &it.users)
         .flatten();
     let with_keys: HashSet<_> = users
-        .filter(|user| user.ssh_authorized_keys.iter().any(|keys| !keys.is_empty()))
+        .filter(|user| has_items(&user.ssh_authorized_keys))
         .map(|user| user.name.as_str())
         .collect();
-    let (mut found, mut reported) = (Vec::new(), HashSet::new());
+    let mut found = Vec::new();
+    let mut reported = HashSet::new();
     for (path, node) in &scene.judged.nodes {
         let Some((homes, user, inside)) = in_home(path).filter(|_| node.owner != Owner::Root)
         else {
@@ -74,7 +81,7 @@ pub(super) fn root_owned_parents(scene: &Scene) -> Vec<Finding> {
             let whole = |parent: &&str| quoted(&format!("{homes}{user}/{parent}"));
             let message = format!(
                 "root would own {}, so {} could not write there",
-                Vec::from_iter(directories.iter().map(whole)).join(" and "),
+                directories.iter().map(whole).join(" and "),
                 quoted(user)
             );
             let hint = "list each in storage.directories, with its user and group";

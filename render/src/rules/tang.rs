@@ -5,7 +5,7 @@ use kindling_schemas::ignition::types::{Luks, Storage};
 use kindling_schemas::resolve::{Claimed, HostSettings};
 
 use super::scene::{Finding, Scene};
-use crate::entries::{EntryId, EntrySpace, wanted_arguments};
+use crate::entries::{EntryId, EntrySpace, has_items, wanted_arguments};
 use crate::kernel_arguments::all_words;
 
 /// Returns whether these kernel arguments configure the network of the initramfs.
@@ -15,12 +15,16 @@ pub(super) fn sets_ip(arguments: &[String]) -> bool {
 
 /// Other volumes are unlocked later, when the machine's own network is up.
 pub(super) fn unreachable(scene: &Scene) -> Vec<Finding> {
-    let volume = scene.config.storage.as_ref().and_then(root_with_tang);
-    let volume = volume.filter(|_| {
-        !scene.operator_sets_ip
-            && !sets_ip(wanted_arguments(scene.config))
-            && scene.target.host.is_some_and(has_static_address)
-    });
+    let volume = scene
+        .config
+        .storage
+        .as_ref()
+        .and_then(root_with_tang)
+        .filter(|_| {
+            !scene.operator_sets_ip
+                && !sets_ip(wanted_arguments(scene.config))
+                && scene.target.host.is_some_and(has_static_address)
+        });
     Vec::from_iter(volume.map(|volume| Finding {
         entry: EntryId::new(EntrySpace::Luks, &volume.name),
         field: "",
@@ -40,14 +44,12 @@ fn root_with_tang(storage: &Storage) -> Option<&Luks> {
         .find_map(|directory| root.device.strip_prefix(directory))?;
     let volume = storage.luks.iter().flatten().find(|it| it.name == name)?;
     let clevis = volume.clevis.as_ref()?;
-    let has_tang = clevis.tang.iter().any(|servers| !servers.is_empty());
     let needs_network = clevis.custom.as_ref().and_then(|it| it.needs_network);
-    (has_tang || needs_network == Some(true)).then_some(volume)
+    (has_items(&clevis.tang) || needs_network == Some(true)).then_some(volume)
 }
 
 fn has_static_address(host: &HostSettings) -> bool {
-    let claims = host.claims();
-    claims
+    host.claims()
         .iter()
         .any(|claim| matches!(claim.value, Claimed::Address(_)))
 }

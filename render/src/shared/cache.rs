@@ -45,8 +45,12 @@ impl Default for SharedParts {
             .weight_capacity(CAPACITY)
             .build()
             .expect("the options are constants");
-        let (hasher, lifecycle) = (DefaultHashBuilder::default(), DefaultLifecycle::default());
-        Self(Cache::with_options(options, ByText, hasher, lifecycle))
+        Self(Cache::with_options(
+            options,
+            ByText,
+            DefaultHashBuilder::default(),
+            DefaultLifecycle::default(),
+        ))
     }
 }
 

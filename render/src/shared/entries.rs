@@ -9,7 +9,7 @@ use sha2::{Digest as _, Sha256};
 
 use crate::document::Keys;
 use crate::encoded::EncodedEntries;
-use crate::entries::{PerList, config_of, files_mut, units_mut};
+use crate::entries::{PerList, config_of, files_mut, has_items, units_mut};
 use crate::rules::{self, Index, Target};
 use crate::{host, layering};
 
@@ -51,7 +51,7 @@ impl SharedEntries {
         if is_broken || units_mut(config).iter().any(has_long_name) {
             return None;
         }
-        let index = Index::of(config, |_, _| true);
+        let index = Index::of(config);
         let files = Vec::from_iter(files_mut(config).extract_if(.., |file| can_be_shared(file)));
         let units = std::mem::take(units_mut(config));
         Some(Self {
@@ -82,7 +82,7 @@ fn as_served(config: Config) -> Config {
 /// The other files are looked at for each machine: appends count against its limits, keyfiles decide whether it
 /// keeps its provider's address, and the index does not follow a deeper path to its end.
 fn can_be_shared(file: &File) -> bool {
-    file.append.iter().all(Vec::is_empty)
+    !has_items(&file.append)
         && host::keyfile_name(&file.path).is_none()
         && file.path.matches('/').count() < rules::MAX_DEPTH
 }

@@ -49,14 +49,16 @@ impl SharedDocument {
 
 impl SharedPart {
     pub(super) fn of_setting(json: &RawJson, format: Format, files: &LocalFiles) -> Option<Self> {
-        let (mut spent, mut problems) = (Budget::new(MACHINE_SIZE), Vec::new());
+        let mut spent = Budget::new(MACHINE_SIZE);
+        let mut problems = Vec::new();
         let read = format.read(&mut json.to_value(), files, &mut spent, &mut problems);
         let config = read.filter(|_| !has_errors(&problems))?.config;
         Self::new(vec![SharedDocument::new(config, None)?], spent, json.size())
     }
 
     pub(super) fn of_source(source: &Source, is_templated: bool) -> Option<Self> {
-        let (mut spent, mut problems) = (Budget::new(MACHINE_SIZE), Vec::new());
+        let mut spent = Budget::new(MACHINE_SIZE);
+        let mut problems = Vec::new();
         let values = manifest::documents_within(source.bytes(), &mut spent.text).ok()?;
         spent.documents = values.len();
         let mut documents = Vec::new();
@@ -103,5 +105,41 @@ impl SharedPart {
             bytes: bytes + spent.text.spent().bytes,
             spent,
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use kindling_schemas::kinds::Kind;
+    use kindling_schemas::world::{Change, PoolAccess};
+    use kindling_schemas::{Key, World, names};
+    use serde_json::json;
+
+    use super::*;
+
+    fn is_shared(text: &str) -> bool {
+        let metadata = json!({"name": "m", "namespace": "lab", "labels": {names::SOURCE: "true"}});
+        let spec = json!({"ignitionFrom": [{"configMapKeyRef": {"name": "m", "key": "text"}}]});
+        let config_map = json!({"metadata": metadata, "data": {"text": text}});
+        let config = json!({"metadata": metadata, "spec": spec});
+        let mut world = World::new(PoolAccess {
+            namespaces: Default::default(),
+            everywhere: true,
+        });
+        world.apply([
+            Change::Put(Kind::ConfigMap.decode(&config_map)),
+            Change::Put(Kind::BootConfig.decode(&config)),
+        ]);
+        let inputs = world.inputs(world.get(&Key::new("lab", "m")).unwrap());
+        SharedPart::of_source(&inputs.sources[0], false).is_some()
+    }
+
+    #[test]
+    fn an_ignition_document_refuses_only_its_own_butane_keys() {
+        let butane = "variant: fcos\nversion: 1.5.0\n";
+        let ignition = "ignition:\n  version: 3.4.0\n";
+        let unknown = "no_such_key: 1\n";
+        assert!(is_shared(&format!("{butane}{unknown}---\n{ignition}")));
+        assert!(!is_shared(&format!("{butane}---\n{ignition}{unknown}")));
     }
 }

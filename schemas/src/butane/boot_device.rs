@@ -1,5 +1,6 @@
 //! `boot_device`: a mirrored boot disk and an encrypted root filesystem.
 
+use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::context::Context;
@@ -89,13 +90,12 @@ fn layout(boot: &Node, context: &Context) -> Result<Layout, Diagnostic> {
     let known = LAYOUTS.iter().filter(|(_, layout)| {
         matches!(layout, Layout::Mirrorable(_)) || context.has(Feature::S390x)
     });
-    let found = known.clone().find(|(known, _)| *known == name);
-    found.map(|(_, layout)| *layout).ok_or_else(|| {
-        let names = Vec::from_iter(known.map(|(name, _)| *name)).join(", ");
-        let message = format!("{} has no layout {}", context.version, quoted(name));
-        let hint = format!("write one of {names}");
-        boot.error(Reason::InvalidValue, "layout", message, hint)
-    })
+    if let Some((_, layout)) = known.clone().find(|(known, _)| *known == name) {
+        return Ok(*layout);
+    }
+    let message = format!("{} has no layout {}", context.version, quoted(name));
+    let hint = format!("write one of {}", known.map(|(name, _)| name).join(", "));
+    Err(boot.error(Reason::InvalidValue, "layout", message, hint))
 }
 
 fn check_mirror(boot: &Node, layout: Layout, context: &mut Context) -> Result<(), Diagnostic> {
@@ -208,9 +208,9 @@ fn filesystem(device: &str, format: &str, label: &str) -> Value {
 }
 
 fn volume(luks: &Node, device: &str) -> Node {
-    let volume =
-        json!({"name": "root", "label": "luks-root", "device": device, "wipeVolume": true});
-    let mut volume = luks.generate(volume);
+    let mut volume = luks.generate(json!({
+        "name": "root", "label": "luks-root", "device": device, "wipeVolume": true,
+    }));
     volume.copy("discard", luks.get("discard"));
     if luks.is_true("cex.enabled") {
         volume.copy("cex", luks.get("cex"));

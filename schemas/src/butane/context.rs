@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use super::local::{LocalFiles, TreeEntry, relative};
+use super::local::{LocalFiles, relative};
 use super::node::Node;
 use super::version::{Feature, Version};
+use crate::file_tree::TreeEntry;
 use crate::limits::Size;
 use crate::{Diagnostic, Reason};
 
@@ -70,9 +71,11 @@ impl<'a> Context<'a> {
             self.report(name.error(Reason::InvalidPath, "", "is empty", hint));
             return None;
         }
-        let bytes = self.files.file(relative(name));
-        let bytes = bytes.map_err(|error| self.report(error.under(&name.origin)));
-        let bytes = bytes.ok()?;
+        let bytes = self
+            .files
+            .file(relative(name))
+            .map_err(|error| self.report(error.under(&name.origin)))
+            .ok()?;
         self.spend(name, bytes.len(), 0)?;
         Some(bytes)
     }
@@ -82,8 +85,8 @@ impl<'a> Context<'a> {
         let bytes = self.file(name)?;
         let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
         if is_malformed {
-            let (message, hint) = ("the file is not UTF-8 text", "save it as UTF-8");
-            self.report(name.error(Reason::InvalidEncoding, "", message, hint));
+            let message = "the file is not UTF-8 text";
+            self.report(name.error(Reason::InvalidEncoding, "", message, "save it as UTF-8"));
             return None;
         }
         Some(text.into_owned())
@@ -92,9 +95,10 @@ impl<'a> Context<'a> {
     /// Lists the folder that a value names. The caller spends what it uses of it.
     pub(super) fn tree(&mut self, name: &Node) -> Option<Vec<TreeEntry>> {
         self.allowance?;
-        let entries = self.files.tree(relative(name));
-        let entries = entries.map_err(|error| self.report(error.under(&name.origin)));
-        entries.ok()
+        self.files
+            .tree(relative(name))
+            .map_err(|error| self.report(error.under(&name.origin)))
+            .ok()
     }
 
     /// Counts what a local file brings in, and returns `None` past the limit.

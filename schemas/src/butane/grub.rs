@@ -14,15 +14,16 @@ pub(super) fn expand(root: &mut Node, context: &mut Context) {
     let Some(users) = root.take("grub.users") else {
         return;
     };
-    let (mut names, mut commands) = (Vec::new(), String::new());
+    let mut names = Vec::new();
+    let mut commands = String::new();
     for user in users.items("") {
         let [name, hash] = ["name", "password_hash"].map(|key| {
-            if user.text(key).is_empty() {
+            let text = user.text(key);
+            if text.is_empty() {
                 let message = format!("the GRUB user has no {key}");
                 context.report(user.error(Reason::MissingField, key, message, "give one"));
             }
             // A block scalar ends in a line break, which adds only an empty line.
-            let text = user.text(key);
             if key == "name" || text.trim_end().contains('\n') {
                 context.problems.extend(user.check_one_line(key));
             }
@@ -38,9 +39,13 @@ pub(super) fn expand(root: &mut Node, context: &mut Context) {
     ]}}));
     // In Ignition's merge, the user's directory or link takes the place of a file at its path.
     let others = ["storage.directories", "storage.links"].map(|list| root.items(list));
-    if !(others.into_iter().flatten()).any(|node| node.text("path") == PATH) {
-        let (mut file, mut appended) =
-            (users.generate(json!({"path": PATH})), users.empty_object());
+    if !others
+        .into_iter()
+        .flatten()
+        .any(|node| node.text("path") == PATH)
+    {
+        let mut file = users.generate(json!({"path": PATH}));
+        let mut appended = users.empty_object();
         set_source(&mut appended, text.as_bytes(), &users, context);
         file.push("append", appended);
         generated.push("storage.files", file);

@@ -8,6 +8,7 @@ use super::node::Node;
 use super::read;
 use super::version::Version;
 use crate::Diagnostic;
+use crate::file_tree::{TreeEntry, Wanted};
 
 /// Gives the translator the files folder. A path is relative to it, and an error names no field.
 pub trait LocalFiles {
@@ -18,64 +19,30 @@ pub trait LocalFiles {
     fn tree(&self, path: &str) -> Result<Vec<TreeEntry>, Diagnostic>;
 }
 
-/// Something below a folder.
-pub struct TreeEntry {
-    /// The path, relative to that folder.
-    pub path: String,
-    /// What is there.
-    pub node: TreeNode,
-}
-
-/// What a tree holds at one path.
-pub enum TreeNode {
-    /// A regular file.
-    File {
-        /// Its contents.
-        bytes: Arc<[u8]>,
-        /// Whether anyone may execute it.
-        executable: bool,
-    },
-    /// A folder.
-    Directory,
-    /// A symbolic link, which is not followed.
-    Link {
-        /// The text of the link.
-        target: String,
-    },
-}
-
-/// A path that translating a config will ask [`LocalFiles`] for.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct LocalPath {
-    /// The path, relative to the files folder.
-    pub path: String,
-    /// Whether it is asked for as a tree, and not as a file.
-    pub is_tree: bool,
-}
-
 /// Lists the files and trees that a config names. There are none if it is not Butane of a known version.
-pub fn local_paths(config: &Value) -> Vec<LocalPath> {
+pub fn local_paths(config: &Value) -> Vec<Wanted> {
     let Ok(version) = Version::of(config) else {
         return Vec::new();
     };
     let mut root = read::config(config, version, &mut Vec::new());
     let mut paths = Vec::new();
-    let mut add = |name: Option<&Node>, is_tree| {
+    let mut add = |name: Option<&Node>, wanted: fn(String) -> Wanted| {
         let name = name.filter(|name| !name.text("").is_empty());
-        paths.extend(name.map(|name| LocalPath {
-            path: relative(name).into(),
-            is_tree,
-        }));
+        paths.extend(name.map(|name| wanted(relative(name).into())));
     };
-    for_each_resource(&mut root, |resource, _| add(resource.get("local"), false));
-    for_each_unit(&mut root, |unit| add(unit.get("contents_local"), false));
+    for_each_resource(&mut root, |resource, _| {
+        add(resource.get("local"), Wanted::File)
+    });
+    for_each_unit(&mut root, |unit| {
+        add(unit.get("contents_local"), Wanted::File)
+    });
     for user in root.items("passwd.users") {
         for name in user.items("ssh_authorized_keys_local") {
-            add(Some(name), false);
+            add(Some(name), Wanted::File);
         }
     }
     for tree in root.items("storage.trees") {
-        add(tree.get("local"), true);
+        add(tree.get("local"), Wanted::Tree);
     }
     paths
 }

@@ -13,7 +13,8 @@ pub(super) fn under(config: &mut Node, generated: Node) {
 }
 
 fn merge(parent: &mut Node, child: Node, name: &str) {
-    (parent.origin, parent.is_generated) = (child.origin, child.is_generated);
+    parent.origin = child.origin;
+    parent.is_generated = child.is_generated;
     match (&mut parent.data, child.data) {
         (Data::Object(fields), Data::Object(more)) => {
             for (key, value) in more {
@@ -29,8 +30,9 @@ fn merge(parent: &mut Node, child: Node, name: &str) {
 }
 
 fn merge_lists(items: &mut Vec<Node>, more: Vec<Node>, list: &str) {
-    let keys = items.iter().enumerate();
-    let mut unmatched: HashMap<_, _> = keys
+    let mut unmatched: HashMap<_, _> = items
+        .iter()
+        .enumerate()
         .filter_map(|(index, item)| Some((key(item, list)?.to_owned(), index)))
         .collect();
     for item in more {

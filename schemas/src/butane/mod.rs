@@ -23,7 +23,7 @@ use serde_json::Value;
 
 pub use self::context::Compression;
 use self::context::Context;
-pub use self::local::{LocalFiles, LocalPath, TreeEntry, TreeNode, local_paths};
+pub use self::local::{LocalFiles, local_paths};
 pub use self::read::read_template_output;
 pub use self::translation::Translation;
 use self::version::Version;
@@ -50,8 +50,10 @@ pub fn translate(
     compression: Compression,
     problems: &mut Vec<Diagnostic>,
 ) -> Option<Translation> {
-    let version = check_size(config).and_then(|()| Version::of(config));
-    let version = version.map_err(|error| problems.push(error)).ok()?;
+    let version = check_size(config)
+        .and_then(|()| Version::of(config))
+        .map_err(|error| problems.push(error))
+        .ok()?;
     let mut context = Context::new(version, files, compression);
     let translation = expand(config, &mut context);
     limits::truncate(&mut context.problems);

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::context::Context;
@@ -17,8 +18,10 @@ pub(super) fn expand(root: &mut Node, context: &mut Context) {
     let networked = networked_devices(root);
     let mut generated = root.empty_object();
     for filesystem in root.items_mut("storage.filesystems") {
-        let sugar = filesystem.take("with_mount_unit");
-        let Some(sugar) = sugar.filter(|sugar| sugar.is_true("")) else {
+        let Some(sugar) = filesystem
+            .take("with_mount_unit")
+            .filter(|sugar| sugar.is_true(""))
+        else {
             continue;
         };
         let is_swap =
@@ -36,8 +39,8 @@ pub(super) fn expand(root: &mut Node, context: &mut Context) {
 
 /// Returns the names of the LUKS volumes that a Tang server unlocks.
 fn networked_devices(root: &Node) -> HashSet<String> {
-    let volumes = root.items("storage.luks").iter();
-    volumes
+    root.items("storage.luks")
+        .iter()
         .filter(|volume| volume.has("clevis.tang"))
         .flat_map(|volume| {
             ["/dev/mapper/", "/dev/disk/by-id/dm-name-"]
@@ -63,14 +66,19 @@ fn check(filesystem: &Node, is_swap: bool, context: &Context) -> Option<Diagnost
         return Some(filesystem.error(Reason::InvalidPath, "path", message, hint));
     }
     let fields = ["device", "path"].map(|key| filesystem.get(key));
-    let mut written = (fields.into_iter().flatten()).chain(filesystem.items("mountOptions"));
+    let mut written = fields
+        .into_iter()
+        .flatten()
+        .chain(filesystem.items("mountOptions"));
     written.find_map(|text| text.check_one_line(""))
 }
 
 fn unit(filesystem: &Node, is_swap: bool, needs_network: bool) -> Value {
     let [device, path, format] = ["device", "path", "format"].map(|key| filesystem.text(key));
-    let given = filesystem.items("mountOptions").iter();
-    let given = given.map(|option| option.text(""));
+    let given = filesystem
+        .items("mountOptions")
+        .iter()
+        .map(|option| option.text(""));
     let options = Vec::from_iter(given.chain(needs_network.then_some("_netdev")));
     let options = match options[..] {
         [] => String::new(),
@@ -98,12 +106,12 @@ fn unit(filesystem: &Node, is_swap: bool, needs_network: bool) -> Value {
 
 /// Writes a path as `systemd-escape --path` does.
 fn escape(path: &str) -> String {
-    let parts = Vec::from_iter(path.split('/').filter(|part| !part.is_empty()));
-    if parts.is_empty() {
+    let path = path.split('/').filter(|part| !part.is_empty()).join("/");
+    if path.is_empty() {
         return "-".into();
     }
     let mut name = String::new();
-    for byte in parts.join("/").bytes() {
+    for byte in path.bytes() {
         match byte {
             b'/' => name.push('-'),
             b'.' if !name.is_empty() => name.push('.'),

@@ -127,8 +127,9 @@ impl Node {
         };
         match path.split_once('.') {
             Some((key, rest)) => {
-                let inner = fields.entry(key.into());
-                let inner = inner.or_insert_with(|| value.empty_object());
+                let inner = fields
+                    .entry(key.into())
+                    .or_insert_with(|| value.empty_object());
                 inner.set(rest, value);
             }
             None => _ = fields.insert(path.into(), value),
@@ -165,10 +166,10 @@ impl Node {
             Data::Scalar(value) => value.clone(),
             Data::Bytes(_) => Value::Null,
             Data::List(items) => items.iter().map(Self::to_value).collect(),
-            Data::Object(fields) => {
-                let fields = fields.iter();
-                fields.map(|(key, it)| (&**key, it.to_value())).collect()
-            }
+            Data::Object(fields) => fields
+                .iter()
+                .map(|(key, it)| (key, it.to_value()))
+                .collect(),
         }
     }
 

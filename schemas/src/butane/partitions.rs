@@ -20,8 +20,11 @@ const BOOT_DISK: &str = "/dev/disk/by-id/coreos-boot-disk";
 
 /// Checks the partitions as they were written, and drops `number: 0`, which means the next free one.
 pub(super) fn check_input(root: &mut Node, context: &mut Context) {
-    let mirrored = root.items("boot_device.mirror.devices").iter();
-    let mirrored: HashSet<_> = mirrored.map(|device| device.text("").to_owned()).collect();
+    let mirrored: HashSet<_> = root
+        .items("boot_device.mirror.devices")
+        .iter()
+        .map(|device| device.text("").to_owned())
+        .collect();
     for disk in root.items_mut("storage.disks") {
         let device = disk.text("device");
         let needs_numbers = context.has(Feature::UnnumberedPartitionWarning)

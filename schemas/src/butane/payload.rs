@@ -2,8 +2,6 @@
 
 use std::io::Read;
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
 use flate2::read::GzEncoder;
 use serde_json::Value;
 
@@ -12,7 +10,7 @@ use super::local::{Role, for_each_resource, for_each_unit};
 use super::node::{Data, Node};
 use super::version::Feature;
 use crate::diagnostic::quoted;
-use crate::ignition::{self, Spec};
+use crate::ignition::{self, Spec, base64_url};
 use crate::{Diagnostic, Reason};
 
 pub(super) fn expand(root: &mut Node, context: &mut Context) {
@@ -24,9 +22,10 @@ pub(super) fn expand(root: &mut Node, context: &mut Context) {
 }
 
 fn resource(resource: &mut Node, role: Role, context: &mut Context) {
-    let given = ["source", "inline", "local"].into_iter();
-    let given = Vec::from_iter(given.filter(|key| resource.has(key)));
-    let (inline, local) = (resource.take("inline"), resource.take("local"));
+    let mut given = vec!["source", "inline", "local"];
+    given.retain(|key| resource.has(key));
+    let inline = resource.take("inline");
+    let local = resource.take("local");
     if let [first, second, ..] = given[..] {
         let is_first_version = !context.has(Feature::Since(Spec::V3_1));
         let blamed = if is_first_version { second } else { first };
@@ -68,10 +67,6 @@ pub(super) fn set_source(resource: &mut Node, bytes: &[u8], sugar: &Node, contex
         resource.set("compression", sugar.generate(compression));
     }
     resource.set("source", sugar.generate(url));
-}
-
-fn base64_url(bytes: &[u8]) -> String {
-    format!("data:;base64,{}", STANDARD.encode(bytes))
 }
 
 fn gzip_url(bytes: &[u8]) -> Option<String> {

@@ -98,8 +98,9 @@ impl Reader<'_> {
             let field = child(field, name);
             let (message, hint) = match keys.iter().find(|key| key.name == *name) {
                 Some(key) if self.version.has(key.needs) => {
-                    let node = self.node(value, &key.kind, &field);
-                    let node = node.filter(|node| !node.is_empty());
+                    let node = self
+                        .node(value, &key.kind, &field)
+                        .filter(|node| !node.is_empty());
                     fields.extend(node.map(|node| (key.translated.to_owned(), node)));
                     continue;
                 }

@@ -31,8 +31,8 @@ impl Translation {
         }
         let machine_config = config.take("metadata").map(|metadata| {
             let kind = Kind::MachineConfig;
-            let object = json!({"apiVersion": kind.api_version(), "kind": kind.name()});
-            let mut object = config.generate(object);
+            let mut object =
+                config.generate(json!({"apiVersion": kind.api_version(), "kind": kind.name()}));
             object.set("metadata", metadata);
             for field in OPENSHIFT_FIELDS {
                 let value = config.take(&format!("openshift.{}", snake_case(field)));
@@ -122,7 +122,10 @@ fn with_butane_keys(sentence: &str) -> String {
         let was_quoted = is_quoted;
         is_quoted ^= word.replace("\\\"", "").matches('"').count() % 2 == 1;
         let is_key = word.starts_with(|letter: char| letter.is_ascii_lowercase())
-            && (word.trim_end_matches(',').bytes()).all(|byte| byte.is_ascii_alphabetic());
+            && word
+                .trim_end_matches(',')
+                .bytes()
+                .all(|byte| byte.is_ascii_alphabetic());
         if is_key && !was_quoted {
             snake_case(word)
         } else {

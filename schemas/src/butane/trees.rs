@@ -5,11 +5,11 @@ use std::collections::HashMap;
 use serde_json::json;
 
 use super::context::Context;
-use super::local::{TreeEntry, TreeNode};
 use super::node::Node;
 use super::payload::set_source;
 use crate::Reason;
 use crate::diagnostic::quoted;
+use crate::file_tree::{LocalFile, Node as TreeNode, TreeEntry};
 use crate::ignition::clean;
 
 const DIRECTORIES: &str = "storage.directories";
@@ -47,15 +47,15 @@ fn add_tree(tree: &Node, storage: &mut Storage, context: &mut Context) -> Option
     let mut entries = context.tree(local)?;
     entries.push(TreeEntry {
         path: String::new(),
-        node: TreeNode::Directory,
+        node: TreeNode::Folder,
     });
     entries.sort_by(|a, b| a.path.split('/').cmp(b.path.split('/')));
     let repeated = base.len() + tree.text("user.name").len() + tree.text("group.name").len();
     for entry in entries {
         let size = match &entry.node {
-            TreeNode::File { bytes, .. } => bytes.len(),
-            TreeNode::Link { target } => target.len(),
-            TreeNode::Directory => 0,
+            TreeNode::File(file) => file.bytes.len(),
+            TreeNode::Link(target) => target.len(),
+            TreeNode::Folder => 0,
         };
         context.spend(tree, size + repeated + entry.path.len(), 1)?;
         let path = clean(&format!("{base}/{}", entry.path));
@@ -81,7 +81,7 @@ fn add_entry(
         given.unwrap_or_else(|| tree.generate(default))
     };
     match node {
-        TreeNode::Directory => {
+        TreeNode::Folder => {
             if ["user", "group", "dir_mode"]
                 .iter()
                 .any(|key| tree.has(key))
@@ -90,7 +90,7 @@ fn add_entry(
                 directory.set("mode", mode("dir_mode", 0o755));
             }
         }
-        TreeNode::File { bytes, executable } => {
+        TreeNode::File(LocalFile { bytes, executable }) => {
             let file = storage.lacking("contents.source", FILES, path, tree)?;
             let mut contents = file.take("contents").unwrap_or_else(|| tree.empty_object());
             set_source(&mut contents, &bytes, tree, context);
@@ -100,7 +100,7 @@ fn add_entry(
                 file.set("mode", mode("file_mode", default));
             }
         }
-        TreeNode::Link { target } => {
+        TreeNode::Link(target) => {
             let link = storage.lacking("target", LINKS, path, tree)?;
             link.set("target", tree.generate(target));
         }

@@ -41,8 +41,8 @@ pub(super) fn finish(root: &mut Node, context: &mut Context) {
 
 fn check_metadata(root: &Node, context: &mut Context) {
     if root.text("metadata.name").is_empty() {
-        let (message, hint) = ("the MachineConfig has no name", "give one");
-        context.report(root.error(Reason::MissingField, "metadata.name", message, hint));
+        let message = "the MachineConfig has no name";
+        context.report(root.error(Reason::MissingField, "metadata.name", message, "give one"));
     }
     let role = match root.get("metadata.labels").map(|labels| &labels.data) {
         Some(Data::Object(labels)) => labels.get(ROLE),
@@ -59,7 +59,8 @@ fn check_openshift_section(root: &Node, context: &mut Context) {
     const ARGUMENTS: &str = "openshift.kernel_arguments";
     const KERNEL: &str = "openshift.kernel_type";
     if !matches!(root.text(KERNEL), "" | "default" | "realtime") {
-        let (message, hint) = ("this is no kernel type", "write default or realtime");
+        let message = "this is no kernel type";
+        let hint = "write default or realtime";
         context.report(root.error(Reason::InvalidValue, KERNEL, message, hint));
     }
     for list in [ARGUMENTS, "openshift.extensions"] {
@@ -74,7 +75,12 @@ fn check_openshift_section(root: &Node, context: &mut Context) {
     let is_cex_root = |it: &Node| it.text("name") == "root" && it.is_true("cex.enabled");
     let uses_cex = root.is_true("boot_device.luks.cex.enabled")
         || root.items("storage.luks").iter().any(is_cex_root);
-    if uses_cex && !(root.items(ARGUMENTS).iter()).any(|argument| argument.text("") == CEX_KEY) {
+    if uses_cex
+        && !root
+            .items(ARGUMENTS)
+            .iter()
+            .any(|argument| argument.text("") == CEX_KEY)
+    {
         let message = "a root volume with cex needs the kernel argument that names its key";
         let hint = format!("add {CEX_KEY}");
         context.report(root.error(Reason::MissingField, ARGUMENTS, message, hint));

@@ -1,6 +1,5 @@
 //! The stable versions of Butane, and what each of them has.
 
-use std::fmt;
 use std::ops::Range;
 
 use serde_json::Value;
@@ -10,21 +9,12 @@ use crate::diagnostic::quoted;
 use crate::ignition::Spec;
 use crate::{Diagnostic, Reason};
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, strum::AsRefStr)]
+#[strum(serialize_all = "lowercase")]
 enum Variant {
     Fcos,
     Flatcar,
     OpenShift,
-}
-
-impl Variant {
-    fn name(self) -> &'static str {
-        match self {
-            Fcos => "fcos",
-            Flatcar => "flatcar",
-            OpenShift => "openshift",
-        }
-    }
 }
 
 /// The minor versions of each variant, oldest first, and the Ignition spec that they are translated to.
@@ -70,7 +60,8 @@ pub(super) enum Feature {
 }
 
 /// One version of one variant. It displays as in `fcos 1.6.0`.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, derive_more::Display)]
+#[display("{} {}", variant.as_ref(), self.number())]
 pub(super) struct Version {
     variant: Variant,
     minor: u8,
@@ -89,7 +80,7 @@ impl Version {
             Diagnostic::error(Reason::UnknownSpec, field, message, hint)
         };
         let mut of_variant =
-            Self::all().filter(|version| config["variant"] == version.variant.name());
+            Self::all().filter(|version| config["variant"] == version.variant.as_ref());
         let Some(first) = of_variant.clone().next() else {
             let hint = "write fcos, flatcar or openshift".into();
             return Err(error("variant", "variant that Kindling translates", hint));
@@ -98,7 +89,7 @@ impl Version {
         let declared = of_variant.find(|version| config["version"] == version.number());
         declared.ok_or_else(|| {
             let hint = format!("write one from {} to {}", first.number(), last.number());
-            let known = format!("stable version of {}", first.variant.name());
+            let known = format!("stable version of {}", first.variant.as_ref());
             error("version", &known, hint)
         })
     }
@@ -152,11 +143,5 @@ impl Version {
     pub(super) fn number(self) -> String {
         let major = if self.variant == OpenShift { 4 } else { 1 };
         format!("{major}.{}.0", self.minor)
-    }
-}
-
-impl fmt::Display for Version {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.variant.name(), self.number())
     }
 }

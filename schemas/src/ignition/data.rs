@@ -33,6 +33,18 @@ pub fn data_url(bytes: &[u8]) -> String {
     url
 }
 
+/// Returns a URL that holds these bytes as base64.
+pub fn base64_url(bytes: &[u8]) -> String {
+    format!("data:;base64,{}", BASE64.encode(bytes))
+}
+
+/// Returns whether the file's contents are given, and not only added to.
+pub fn has_source(file: &File) -> bool {
+    file.contents
+        .iter()
+        .any(|contents| contents.source.is_some())
+}
+
 /// Returns a file that replaces whatever is at `path`.
 pub fn file(path: &str, mode: i64, contents: &[u8]) -> File {
     File {

@@ -1,4 +1,4 @@
-//! Edits to JSON that do nothing, rather than panic, when it has another shape.
+//! Lookups and edits of JSON that do nothing, rather than panic, when it has another shape.
 
 use serde_json::Value;
 
@@ -14,10 +14,16 @@ pub(super) fn entries<'a>(
 }
 
 pub(super) fn text<'a>(object: &'a Value, key: &str) -> &'a str {
-    object.get(key).and_then(Value::as_str).unwrap_or_default()
+    object[key].as_str().unwrap_or_default()
 }
 
-pub(super) fn take(object: &mut Value, key: &str) -> Value {
+/// Returns the items of a list. Any other value has none.
+pub fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// Removes a member and returns it, or null. The others keep their order.
+pub fn take(object: &mut Value, key: &str) -> Value {
     object
         .as_object_mut()
         .and_then(|map| map.shift_remove(key))

@@ -6,7 +6,7 @@
 mod at;
 mod data;
 mod downgrade;
-mod json;
+pub mod json;
 mod lint;
 mod merge;
 mod parse;
@@ -16,7 +16,7 @@ mod spec;
 mod spec2;
 mod validate;
 
-pub use data::{data_url, decode, escapes_are_whole, file};
+pub use data::{base64_url, data_url, decode, escapes_are_whole, file, has_source};
 pub use downgrade::downgrade;
 pub use ignition_config::v3_6 as types;
 pub use lint::{GzipBudget, is_whole_der, matches_hash};

@@ -57,31 +57,22 @@ pub fn translate(value: &Value, spec: Spec) -> (Option<Value>, Vec<Diagnostic>) 
     // Specs 3.4 and 3.5 treat special mode bits alike, so between them the bits stay, as OpenShift has it.
     let keep = matches!(parsed.spec, Some(Spec::V3_4 | Spec::V3_5)) && spec < Spec::V3_6;
     let special_modes = if keep { Spec::V3_4 } else { Spec::V3_6 };
-    let Parsed {
-        config,
-        mut diagnostics,
-        ..
-    } = parsed.upgraded(special_modes);
-    let Some(config) = config else {
-        return (None, diagnostics);
-    };
-    let downgraded = downgrade_with(&config, spec, special_modes);
-    (
-        downgraded.map_err(|errors| diagnostics.extend(errors)).ok(),
-        diagnostics,
-    )
+    let mut parsed = parsed.upgraded(special_modes);
+    let downgraded = parsed.config.and_then(|config| {
+        downgrade_with(&config, spec, special_modes)
+            .map_err(|errors| parsed.diagnostics.extend(errors))
+            .ok()
+    });
+    (downgraded, parsed.diagnostics)
 }
 
 impl Parsed {
     /// `special_modes` is the oldest spec whose setuid, setgid and sticky bits are kept.
     fn upgraded(mut self, special_modes: Spec) -> Self {
         let valid = self.config.filter(|_| !has_errors(&self.diagnostics));
-        self.config = valid.zip(self.spec).map(|(mut config, spec)| {
-            if spec < special_modes {
-                clear_special_modes(&mut config);
-            }
-            upgrade(config, spec)
-        });
+        self.config = valid
+            .zip(self.spec)
+            .map(|(config, spec)| upgrade(config, spec, special_modes));
         self
     }
 }
@@ -182,10 +173,9 @@ fn drop_follow_on_errors(diagnostics: &mut Vec<Diagnostic>) {
     fn entry(field: &str) -> &str {
         field.split_once(']').map_or(field, |(entry, _)| entry)
     }
-    let mistyped = diagnostics
+    let entries: HashSet<_> = diagnostics
         .iter()
-        .filter(|problem| problem.reason == Reason::WrongType);
-    let entries: HashSet<_> = mistyped
+        .filter(|problem| problem.reason == Reason::WrongType)
         .map(|problem| entry(&problem.field).to_owned())
         .collect();
     diagnostics.retain(|problem| {
@@ -195,31 +185,23 @@ fn drop_follow_on_errors(diagnostics: &mut Vec<Diagnostic>) {
     });
 }
 
-fn clear_special_modes(config: &mut Config) {
-    if let Some(storage) = &mut config.storage {
-        let files = storage
-            .files
-            .iter_mut()
-            .flatten()
-            .map(|file| &mut file.mode);
-        let directories = storage
-            .directories
-            .iter_mut()
-            .flatten()
-            .map(|directory| &mut directory.mode);
-        files
-            .chain(directories)
-            .flatten()
-            .for_each(|mode| *mode &= !SPECIAL_MODE_BITS);
-    }
-}
-
 /// Makes a config mean under the latest spec what it meant under its own.
-fn upgrade(mut config: Config, spec: Spec) -> Config {
+fn upgrade(mut config: Config, spec: Spec, special_modes: Spec) -> Config {
     config.ignition.version = Spec::LATEST.to_string();
     let Some(storage) = &mut config.storage else {
         return config;
     };
+    if spec < special_modes {
+        let files = storage.files.iter_mut().flatten().map(|it| &mut it.mode);
+        let directories = storage
+            .directories
+            .iter_mut()
+            .flatten()
+            .map(|it| &mut it.mode);
+        for mode in files.chain(directories).flatten() {
+            *mode &= !SPECIAL_MODE_BITS;
+        }
+    }
     // These cannot be absent before 3.3, so in a merge they override the parent even when left out.
     if spec < Spec::V3_3 {
         for link in storage.links.iter_mut().flatten() {

@@ -1,6 +1,7 @@
 //! Reads JSON against a table of fields, as leniently as Ignition's decoder does.
 
 use ignition_config::v3_6::Config;
+use itertools::Itertools;
 use serde_json::{Map, Value};
 
 use super::at::At;
@@ -61,7 +62,9 @@ impl Reader {
             (FieldType::Object(fields), Value::Object(map)) => Some(self.object(map, fields, at)),
             (FieldType::List(&kind), Value::Array(items)) => Some(
                 // A bad item keeps its place, so that later ones are reported under their own index.
-                (items.iter().enumerate())
+                items
+                    .iter()
+                    .enumerate()
                     .map(|(i, item)| {
                         self.value(item, kind, &at.index(i))
                             .unwrap_or_else(|| zero(kind))
@@ -128,16 +131,13 @@ impl Reader {
 }
 
 fn unknown_key_hint(key: &str, fields: &[Field]) -> String {
-    let names = || fields.iter().map(|field| field.name);
-    match nearest(&key.replace(['_', '-'], ""), names()) {
+    let mut names = fields.iter().map(|field| field.name);
+    match nearest(&key.replace(['_', '-'], ""), names.clone()) {
         Some(name) => format!("write {name:?} if you meant that, or remove it"),
         None if matches!(key, "inline" | "local") => {
             "use source with a data: URL, or write the config as Butane".to_owned()
         }
-        None => format!(
-            "remove it, or use one of {}",
-            names().collect::<Vec<_>>().join(", ")
-        ),
+        None => format!("remove it, or use one of {}", names.join(", ")),
     }
 }
 
@@ -172,10 +172,10 @@ fn wrong_type(value: &Value, kind: FieldType, at: &At) -> Diagnostic {
 }
 
 fn keys(fields: &[Field]) -> Map<String, Value> {
-    let keys = fields
+    fields
         .iter()
-        .filter(|field| matches!(field.kind, FieldType::Key));
-    keys.map(|field| (field.name.to_owned(), Value::from("")))
+        .filter(|field| matches!(field.kind, FieldType::Key))
+        .map(|field| (field.name.to_owned(), Value::from("")))
         .collect()
 }
 

@@ -1,6 +1,5 @@
 //! The versions of the Ignition specification.
 
-use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
@@ -12,7 +11,8 @@ pub(super) const SPECIAL_MODE_BITS: i64 = 0o7000;
 pub const MAX_UNIT_NAME: usize = 255;
 
 /// A spec that Kindling reads and serves. Older specs order first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, derive_more::Display)]
+#[display("{}", self.as_str())]
 pub enum Spec {
     /// Spec 2.2.0. Configs of specs 2.0, 2.1 and 2.3 are read as this one.
     V2_2,
@@ -80,12 +80,6 @@ impl Spec {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0:?} is not a known Ignition spec; use one of {known}", known = Spec::known())]
 pub struct UnknownSpec(String);
-
-impl fmt::Display for Spec {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
-    }
-}
 
 impl FromStr for Spec {
     type Err = UnknownSpec;

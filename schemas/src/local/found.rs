@@ -2,39 +2,11 @@
 
 use std::collections::HashMap;
 use std::hash::{Hash, Hasher};
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
-use super::wanted::{self, Wanted};
+use super::wanted;
 use crate::Digest;
-
-/// A regular file.
-#[derive(Clone, Hash)]
-pub struct LocalFile {
-    /// Its content.
-    pub bytes: Arc<[u8]>,
-    /// Whether any execute bit is set.
-    pub executable: bool,
-}
-
-/// One thing in a tree.
-#[derive(Clone, Hash)]
-pub enum Node {
-    /// A folder.
-    Folder,
-    /// A regular file.
-    File(LocalFile),
-    /// A symbolic link, with its target as it is written.
-    Link(String),
-}
-
-/// A node and its place.
-#[derive(Clone, Hash)]
-pub struct TreeEntry {
-    /// The path from the top of the tree, which is empty for the top itself.
-    pub path: String,
-    /// What is there.
-    pub node: Node,
-}
+use crate::file_tree::{LocalFile, Node, TreeEntry, Wanted};
 
 /// A file or a tree. All objects that name it share one.
 pub struct Found {
@@ -64,7 +36,9 @@ impl Found {
     /// Returns the path of an entry that `earlier` had and that is now gone or empty, as after half a save.
     pub fn lost_since<'a>(&self, earlier: &'a Self) -> Option<&'a str> {
         let is_empty = |node: &Node| matches!(node, Node::File(file) if file.bytes.is_empty());
-        let now: HashMap<_, _> = (self.entries.iter())
+        let now: HashMap<_, _> = self
+            .entries
+            .iter()
             .map(|entry| (&entry.path, &entry.node))
             .collect();
         let lost = earlier.entries.iter().find(|old| {

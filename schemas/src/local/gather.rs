@@ -7,9 +7,9 @@ use serde_json::Value;
 
 use super::found::Found;
 use super::path::{self, Pattern};
-use super::wanted::{self, Wanted};
-use super::{LocalFiles, Scope, Table};
-use crate::butane::MANIFEST_KEY;
+use super::{LocalFiles, Scope, Table, wanted};
+use crate::butane::{MANIFEST_KEY, local_paths};
+use crate::file_tree::Wanted;
 use crate::kinds::Kind;
 use crate::{Diagnostic, Digest};
 
@@ -29,7 +29,7 @@ impl LocalFiles {
     /// Reads all that an object names. `origin` is its manifest's path from the top of the served folder.
     pub fn of_object(kind: Kind, object: &Value, origin: &str, reader: &mut dyn Reader) -> Self {
         if let (Kind::MachineConfig, Some(config)) = (kind, object.get(MANIFEST_KEY)) {
-            return Self::of_paths(&wanted::named_by_butane(config), origin, reader);
+            return Self::of_paths(&local_paths(config), origin, reader);
         }
         if !matches!(kind, Kind::BootConfig | Kind::BootProfile) {
             return Self::default();
@@ -111,7 +111,10 @@ impl<'a> Gatherer<'a> {
         let pattern = Pattern::of(origin, wanted.path()).filter(|_| self.is_templated);
         let resolved = path::resolve(origin, wanted.path());
         match (wanted, pattern) {
-            (Wanted::File(_), Some(pattern)) => (self.reader.matching(&pattern).iter())
+            (Wanted::File(_), Some(pattern)) => self
+                .reader
+                .matching(&pattern)
+                .iter()
                 .map(|below| Wanted::File(pattern.join(below)))
                 .collect(),
             (Wanted::File(_), None) => Vec::from_iter(resolved.map(Wanted::File)),

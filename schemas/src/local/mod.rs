@@ -19,11 +19,12 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-pub use self::found::{Found, LocalFile, Node, TreeEntry};
+pub use self::found::Found;
 pub use self::gather::{Lookup, Reader};
 pub use self::path::Pattern;
-pub use self::wanted::{Wanted, named_by_butane};
+pub use crate::butane::local_paths as named_by_butane;
 use crate::diagnostic::quoted;
+pub use crate::file_tree::{LocalFile, Node, TreeEntry, Wanted};
 use crate::{Diagnostic, Digest, Reason};
 
 /// The files that one object may use. The default is that of an object in a cluster, which has none.

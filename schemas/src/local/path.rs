@@ -42,7 +42,10 @@ pub(super) fn resolve(origin: &str, path: &str) -> Result<String, Diagnostic> {
 
 /// Returns whether `path` is below the folder `tree`.
 pub(super) fn is_below(path: &str, tree: &str) -> bool {
-    tree == TOP || (path.strip_prefix(tree)).is_some_and(|rest| rest.starts_with('/'))
+    tree == TOP
+        || path
+            .strip_prefix(tree)
+            .is_some_and(|rest| rest.starts_with('/'))
 }
 
 /// The files that a templated path may come to name, whatever the machine.
@@ -70,7 +73,9 @@ impl Pattern {
 
     /// Returns whether a path below [`Self::folder`] matches.
     pub fn matches(&self, below: &str) -> bool {
-        (below.strip_prefix(&self.start)).is_some_and(|rest| rest.ends_with(&self.end))
+        below
+            .strip_prefix(&self.start)
+            .is_some_and(|rest| rest.ends_with(&self.end))
     }
 
     /// Returns a path below [`Self::folder`] as one from the top.

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use kindling_schemas::butane::{self, Compression, LocalFiles, Translation, TreeEntry, TreeNode};
+use kindling_schemas::butane::{self, Compression, LocalFiles, Translation};
 use kindling_schemas::diagnostic::has_errors;
+use kindling_schemas::local::{LocalFile, Node, TreeEntry};
 use kindling_schemas::{Diagnostic, Reason, ignition, manifest};
 use serde_json::Value;
 
@@ -35,16 +36,14 @@ impl LocalFiles for Folder<'_> {
                 continue;
             };
             for (end, _) in path.match_indices('/') {
-                nodes.insert(&path[..end], TreeNode::Directory);
+                nodes.insert(&path[..end], Node::Folder);
             }
             let node = match file["link"].as_str() {
-                Some(target) => TreeNode::Link {
-                    target: target.into(),
-                },
-                None => TreeNode::File {
+                Some(target) => Node::Link(target.into()),
+                None => Node::File(LocalFile {
                     bytes: bytes(file),
                     executable: file["mode"].as_u64().unwrap_or(0) & 0o111 != 0,
-                },
+                }),
             };
             nodes.insert(path, node);
         }

@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use crate::diagnostic::quoted;
 use crate::ignition::at::At;
-use crate::ignition::json::is_unset;
+use crate::ignition::json::{is_unset, text};
 use crate::ignition::schema::{Field, FieldType};
 use crate::ignition::spec::{SPECIAL_MODE_BITS, Spec};
 use crate::{Diagnostic, Reason};
@@ -39,11 +39,8 @@ impl Downgrade {
 
     fn object(&mut self, map: &mut Map<String, Value>, fields: &[Field], at: &At, entry: &str) {
         // Spec 3.2 takes any custom object for a pin in use, which excludes every other pin.
-        let pin = map.get("custom").and_then(|custom| custom.get("pin"));
-        if self.spec == Spec::V3_2
-            && pin.is_some_and(is_unset)
-            && map.get("custom").is_some_and(is_unset)
-        {
+        let is_empty_pin = |custom: &Value| custom.get("pin").is_some() && is_unset(custom);
+        if self.spec == Spec::V3_2 && map.get("custom").is_some_and(is_empty_pin) {
             map.shift_remove("custom");
         }
         for field in fields {
@@ -115,8 +112,7 @@ fn name_of(entry: &Value, kind: FieldType) -> &str {
     let key = fields
         .iter()
         .find(|field| matches!(field.kind, FieldType::Key));
-    key.and_then(|key| entry.get(key.name)?.as_str())
-        .unwrap_or_default()
+    key.map_or("", |key| text(entry, key.name))
 }
 
 /// Describes a value that needs a later spec than its field does, and returns that spec.

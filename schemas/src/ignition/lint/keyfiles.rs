@@ -4,6 +4,7 @@ use ignition_config::v3_6::File;
 
 use crate::diagnostic::quoted;
 use crate::ignition::at::At;
+use crate::ignition::data::has_source;
 use crate::{Diagnostic, Reason};
 
 const FOLDER: &str = "/etc/NetworkManager/system-connections/";
@@ -29,12 +30,8 @@ pub(super) fn skipped(file: &File, at: &At) -> Vec<Diagnostic> {
             hint,
         ));
     };
-    let has_source = file
-        .contents
-        .as_ref()
-        .is_some_and(|contents| contents.source.is_some());
     // Ignition's default is 0644.
-    if file.mode.map_or(has_source, |mode| mode & 0o077 != 0) {
+    if file.mode.map_or(has_source(file), |mode| mode & 0o077 != 0) {
         warn(
             "mode",
             "others than its owner have access to it",

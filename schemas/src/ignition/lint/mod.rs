@@ -25,13 +25,16 @@ pub(super) fn lint(
     diagnostics: &mut Vec<Diagnostic>,
 ) {
     let mut found = problems(config, payloads);
-    let refused = diagnostics.iter().filter(|problem| problem.is_error());
-    let refused: HashSet<_> = refused.map(|problem| &problem.field).collect();
+    let fields_of = |wanted: fn(&Diagnostic) -> bool| -> HashSet<_> {
+        diagnostics
+            .iter()
+            .filter(|problem| wanted(problem))
+            .map(|problem| &problem.field)
+            .collect()
+    };
+    let refused = fields_of(Diagnostic::is_error);
+    let special = fields_of(|problem| problem.reason == Reason::SpecialModeIgnored);
     found.retain(|problem| !refused.contains(&problem.field));
-    let special = diagnostics
-        .iter()
-        .filter(|problem| problem.reason == Reason::SpecialModeIgnored);
-    let special: HashSet<_> = special.map(|problem| &problem.field).collect();
     found.retain(|problem| {
         problem.reason != Reason::ModeMeantAsOctal || !special.contains(&problem.field)
     });

@@ -43,16 +43,14 @@ impl Default for GzipBudget {
 
 /// Whether the resource is a `data:` URL whose bytes have this hash.
 pub fn matches_hash(resource: &Resource, hash: &str) -> bool {
-    data::undecompressed(resource)
-        .ok()
-        .flatten()
-        .is_some_and(|bytes| {
-            let mut hasher = hasher_for(hash);
-            GzipBudget::default()
-                .stream(resource, &bytes, &mut |chunk| hasher.update(chunk))
-                .is_ok()
-                && has_sum(hasher, hash)
-        })
+    let Ok(Some(bytes)) = data::undecompressed(resource) else {
+        return false;
+    };
+    let mut hasher = hasher_for(hash);
+    GzipBudget::default()
+        .stream(resource, &bytes, &mut |chunk| hasher.update(chunk))
+        .is_ok()
+        && has_sum(hasher, hash)
 }
 
 impl GzipBudget {
@@ -90,7 +88,8 @@ impl GzipBudget {
         let Some(bytes) = data::undecompressed(resource)? else {
             return hash.map_or(Ok(()), check_digits);
         };
-        let (mut hasher, mut kept) = (hash.map(hasher_for), Vec::new());
+        let mut hasher = hash.map(hasher_for);
+        let mut kept = Vec::new();
         self.stream(resource, &bytes, &mut |chunk| {
             hasher.iter_mut().for_each(|hasher| hasher.update(chunk));
             if role == Role::Authority {
@@ -124,13 +123,14 @@ impl GzipBudget {
             sink(bytes);
             return Ok(());
         }
-        let (mut decoder, mut buffer, start) =
-            (MultiGzDecoder::new(bytes), [0; 32 << 10], self.decompressed);
+        let mut decoder = MultiGzDecoder::new(bytes);
+        let mut buffer = [0; 32 << 10];
+        let start = self.decompressed;
         loop {
             let length = decoder.read(&mut buffer).map_err(|_| data::not_gzip())?;
-            let Some(chunk) = buffer.get(..length).filter(|chunk| !chunk.is_empty()) else {
+            if length == 0 {
                 return Ok(());
-            };
+            }
             self.decompressed += length as u64;
             if let Some(error) = self.exceeded() {
                 return Err(error);
@@ -138,7 +138,7 @@ impl GzipBudget {
             if self.decompressed - start > MAX_DECOMPRESSED_MIB << 20 {
                 return Err(data::too_large("the contents", MAX_DECOMPRESSED_MIB));
             }
-            sink(chunk);
+            sink(&buffer[..length]);
         }
     }
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 use crate::Reason;
 use crate::diagnostic::{Diagnostic, quoted};
 use crate::ignition::data::file;
-use crate::ignition::json::text;
+use crate::ignition::json::{items, text};
 use crate::ignition::spec::MAX_UNIT_NAME;
 
 const DIRECTORY: &str = "/etc/systemd/network";
@@ -29,22 +29,16 @@ pub(super) fn files(config: &Value, problems: &mut Vec<Diagnostic>) -> Vec<File>
         }
         is_valid
     };
-    for (outer, unit) in items(&config["networkd"]["units"]) {
-        let (field, endings) = (
-            format!("networkd.units[{outer}]"),
-            [".network", ".netdev", ".link"],
-        );
+    for (outer, unit) in items(&config["networkd"]["units"]).iter().enumerate() {
+        let field = format!("networkd.units[{outer}]");
+        let endings = [".network", ".netdev", ".link"];
         if add(unit, DIRECTORY, &endings, format!("{field}.name")) {
             let directory = format!("{DIRECTORY}/{}.d", text(unit, "name"));
-            for (index, dropin) in items(&unit["dropins"]) {
+            for (index, dropin) in items(&unit["dropins"]).iter().enumerate() {
                 let field = format!("{field}.dropins[{index}].name");
                 add(dropin, &directory, &[".conf"], field);
             }
         }
     }
     files
-}
-
-fn items(list: &Value) -> impl Iterator<Item = (usize, &Value)> {
-    list.as_array().into_iter().flatten().enumerate()
 }

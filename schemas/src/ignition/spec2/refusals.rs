@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::Reason;
 use crate::diagnostic::{Diagnostic, quoted};
-use crate::ignition::json::{entries, text};
+use crate::ignition::json::{entries, items, text};
 use crate::ignition::spec::Dialect;
 
 /// One thing that an entry of a list may not have.
@@ -82,7 +82,7 @@ const OTHERWISE: &[Refusal] = &[
         field: ".partitions",
         hint: "give sizeMiB and startMiB, in spec 2.3 or later",
         fault: |disk| {
-            let partitions = disk.get("partitions")?.as_array()?.iter();
+            let partitions = items(&disk["partitions"]).iter();
             let mut sectors = partitions.flat_map(|it| [&it["size"], &it["start"]]);
             sectors.any(|it| !it.is_null() && *it != 0).then(in_sectors)
         },
@@ -97,7 +97,10 @@ const OTHERWISE: &[Refusal] = &[
         list: "storage.filesystems",
         field: ".mount.create",
         hint: "write wipeFilesystem and options in its place",
-        fault: |it| (it.pointer("/mount/create")).map(|_| "spec 3 has no create".into()),
+        fault: |it| {
+            it.pointer("/mount/create")
+                .map(|_| "spec 3 has no create".into())
+        },
     },
 ];
 

@@ -55,13 +55,12 @@ impl Check {
     /// Checks every entry of a list, and that none repeats the key of an earlier one.
     pub(super) fn each<T: Keyed>(
         &mut self,
-        list: &[T],
+        list: &Option<Vec<T>>,
         at: &At,
         mut rule: impl FnMut(&mut Self, &T, &At),
     ) {
-        let mut seen = HashSet::with_capacity(list.len());
-        for (i, entry) in list.iter().enumerate() {
-            let at = at.index(i);
+        let mut seen = HashSet::with_capacity(items(list).len());
+        for (at, entry) in at.entries(list) {
             // The key is not quoted, since it may be an SSH key or a data URL.
             if !seen.insert(entry.key()) {
                 let message = format!("an earlier entry has the same {}", T::KEY);
@@ -73,7 +72,7 @@ impl Check {
 
     /// Checks only that no entry repeats the key of an earlier one.
     pub(super) fn distinct<T: Keyed>(&mut self, list: &Option<Vec<T>>, at: &At) {
-        self.each(items(list), at, |_, _, _| {});
+        self.each(list, at, |_, _, _| {});
     }
 
     pub(super) fn path(&mut self, path: &str, at: &At) {
@@ -134,7 +133,7 @@ impl Check {
 
     pub(super) fn passwd(&mut self, passwd: &Passwd, at: &At) {
         self.distinct(&passwd.groups, &at.key("groups"));
-        self.each(items(&passwd.users), &at.key("users"), |check, user, at| {
+        self.each(&passwd.users, &at.key("users"), |check, user, at| {
             check.distinct(&user.groups, &at.key("groups"));
             check.distinct(&user.ssh_authorized_keys, &at.key("sshAuthorizedKeys"));
         });

@@ -21,14 +21,14 @@ const FORMATS: [(&str, usize); 5] = [
 
 impl Check {
     pub(super) fn disks(&mut self, storage: &Storage, at: &At) {
-        self.each(items(&storage.disks), &at.key("disks"), Self::disk);
-        self.each(items(&storage.raid), &at.key("raid"), Self::raid);
+        self.each(&storage.disks, &at.key("disks"), Self::disk);
+        self.each(&storage.raid, &at.key("raid"), Self::raid);
         let disks: HashMap<_, _> = items(&storage.disks)
             .iter()
             .map(|disk| (&disk.device, disk))
             .collect();
         self.each(
-            items(&storage.filesystems),
+            &storage.filesystems,
             &at.key("filesystems"),
             |check, filesystem, at| {
                 check.filesystem(filesystem, at);
@@ -41,8 +41,9 @@ impl Check {
 
     fn disk(&mut self, disk: &Disk, at: &At) {
         self.path(&disk.device, &at.key("device"));
-        let (partitions, at) = (items(&disk.partitions), at.key("partitions"));
-        self.each(partitions, &at, Self::partition);
+        let partitions = items(&disk.partitions);
+        let at = at.key("partitions");
+        self.each(&disk.partitions, &at, Self::partition);
         if disk.device.is_empty() {
             return;
         }
@@ -139,15 +140,17 @@ impl Check {
                 );
             }
         }
-        let (devices, at) = (items(&raid.devices), at.key("devices"));
-        if devices.is_empty() {
+        let at = at.key("devices");
+        if items(&raid.devices).is_empty() {
             self.missing(
                 &at,
                 format!("the array {} has no devices", quoted(&raid.name)),
                 "list them",
             );
         }
-        self.each(devices, &at, |check, device, at| check.path(device, at));
+        self.each(&raid.devices, &at, |check, device, at| {
+            check.path(device, at)
+        });
     }
 
     fn filesystem(&mut self, filesystem: &Filesystem, at: &At) {
@@ -227,7 +230,9 @@ fn is_guid(text: &str) -> bool {
 
 /// Returns the first partition that overlaps another, and the first that it overlaps.
 fn overlap(partitions: &[Partition]) -> Option<(usize, usize)> {
-    let mut spans: Vec<(i64, i64, usize)> = (partitions.iter().enumerate())
+    let mut spans: Vec<(i64, i64, usize)> = partitions
+        .iter()
+        .enumerate()
         .filter_map(|(i, partition)| {
             let start = partition.start_mib.filter(|start| *start != 0)?;
             Some((

@@ -59,7 +59,7 @@ impl Check {
     }
 
     fn clevis(&mut self, clevis: &Clevis, at: &At) {
-        self.each(items(&clevis.tang), &at.key("tang"), Self::tang);
+        self.each(&clevis.tang, &at.key("tang"), Self::tang);
         let Some(custom) = &clevis.custom else { return };
         self.custom_pin(custom, &at.key("custom"));
         if (has_custom_pin(clevis) || self.spec == Spec::V3_2) && has_stock_pin(clevis) {

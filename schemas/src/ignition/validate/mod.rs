@@ -12,7 +12,7 @@ mod url;
 pub(crate) use self::check::clean;
 use ignition_config::v3_6::Config;
 
-use self::check::{Check, items};
+use self::check::Check;
 use super::at::At;
 use super::spec::Spec;
 use crate::Diagnostic;
@@ -44,14 +44,13 @@ pub(super) fn by_rules_of(spec: Spec, config: &Config) -> Vec<Diagnostic> {
     let units = config
         .systemd
         .as_ref()
-        .and_then(|systemd| systemd.units.as_deref())
-        .unwrap_or_default();
+        .map_or(&None, |systemd| &systemd.units);
     if let Some(storage) = &config.storage {
         let at = root.key("storage");
         check.nodes(storage, units, &at);
         check.disks(storage, &at);
-        check.each(items(&storage.luks), &at.key("luks"), Check::luks);
+        check.each(&storage.luks, &at.key("luks"), Check::luks);
     }
-    check.units(units, &root.key("systemd").key("units"));
+    check.units(units, &root.key("systemd.units"));
     check.diagnostics
 }

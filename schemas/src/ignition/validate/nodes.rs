@@ -8,6 +8,7 @@ use super::check::{Check, clean, filled, items, text};
 use crate::Reason;
 use crate::diagnostic::quoted;
 use crate::ignition::at::At;
+use crate::ignition::data::has_source;
 use crate::ignition::spec::{MAX_UNIT_NAME, SPECIAL_MODE_BITS, Spec};
 
 const UNIT_DIRECTORY: &str = "/etc/systemd/system/";
@@ -57,8 +58,8 @@ impl<'a> Taken<'a> {
 }
 
 impl Check {
-    pub(super) fn nodes(&mut self, storage: &Storage, units: &[Unit], at: &At) {
-        let mut taken = Taken::new(storage, units);
+    pub(super) fn nodes(&mut self, storage: &Storage, units: &Option<Vec<Unit>>, at: &At) {
+        let mut taken = Taken::new(storage, items(units));
         for (at, directory) in at.key("directories").entries(&storage.directories) {
             self.place(&directory.path, &mut taken, &at);
             self.owner(&directory.user, &directory.group, &at);
@@ -152,12 +153,7 @@ impl Check {
     fn file(&mut self, file: &File, at: &At) {
         self.owner(&file.user, &file.group, at);
         self.mode(file.mode, &file.path, &at.key("mode"));
-        if file.overwrite == Some(true)
-            && file
-                .contents
-                .as_ref()
-                .is_none_or(|contents| contents.source.is_none())
-        {
+        if file.overwrite == Some(true) && !has_source(file) {
             let message = format!(
                 "{} is to be overwritten but has no contents.source",
                 quoted(&file.path)

@@ -13,16 +13,12 @@ impl Check {
     pub(super) fn ignition(&mut self, ignition: &Ignition, at: &At) {
         if let Some(config) = &ignition.config {
             let at = at.key("config");
-            self.each(
-                items(&config.merge),
-                &at.key("merge"),
-                |check, reference, at| {
-                    if check.spec >= Spec::V3_1 {
-                        check.require_source(reference, at);
-                    }
-                    check.reference(reference, at);
-                },
-            );
+            self.each(&config.merge, &at.key("merge"), |check, reference, at| {
+                if check.spec >= Spec::V3_1 {
+                    check.require_source(reference, at);
+                }
+                check.reference(reference, at);
+            });
             if let Some(reference) = &config.replace {
                 self.reference(reference, &at.key("replace"));
             }
@@ -32,10 +28,9 @@ impl Check {
             .as_ref()
             .and_then(|security| security.tls.as_ref())
         {
-            let authorities = items(&tls.certificate_authorities);
             self.each(
-                authorities,
-                &at.key("security").key("tls").key("certificateAuthorities"),
+                &tls.certificate_authorities,
+                &at.key("security.tls.certificateAuthorities"),
                 |check, ca, at| {
                     check.require_source(ca, at);
                     check.reference(ca, at);
@@ -115,25 +110,27 @@ impl Check {
             .as_ref()
             .and_then(|verification| verification.hash.as_ref())
         {
-            let at = at.key("verification");
-            self.hash(hash, &at.key("hash"));
+            let at = at.key("verification.hash");
+            self.hash(hash, &at);
             if hash_needs_source && resource.source.is_none() {
                 self.conflict(
-                    &at.key("hash"),
+                    &at,
                     "there is a hash but no source",
                     "give a source, or remove the hash",
                 );
             }
         }
-        let (headers, at) = (items(&resource.http_headers), at.key("httpHeaders"));
-        if !headers.is_empty() && url::web_scheme(text(&resource.source)).is_none() {
+        let at = at.key("httpHeaders");
+        if !items(&resource.http_headers).is_empty()
+            && url::web_scheme(text(&resource.source)).is_none()
+        {
             self.conflict(
                 &at,
                 "headers need an http or https source",
                 "remove them, or change the source",
             );
         }
-        self.each(headers, &at, |check, header, at| {
+        self.each(&resource.http_headers, &at, |check, header, at| {
             if header.name.is_empty() {
                 check.missing(&at.key("name"), "the header has no name", "name it");
             }

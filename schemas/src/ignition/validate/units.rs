@@ -26,8 +26,9 @@ const UNIT_TYPES: [&str; 12] = [
 ];
 
 impl Check {
-    pub(super) fn units(&mut self, units: &[Unit], at: &At) {
-        let uninstallable_templates: HashSet<&str> = (units.iter())
+    pub(super) fn units(&mut self, units: &Option<Vec<Unit>>, at: &At) {
+        let uninstallable_templates: HashSet<&str> = items(units)
+            .iter()
             .filter_map(|unit| Some((unit.name.strip_suffix("@.service")?, &unit.contents)))
             .filter(|(_, contents)| {
                 filled(contents) && unit_file::has_install(text(contents)) == Ok(false)
@@ -58,23 +59,18 @@ impl Check {
                 let hint = "add one, such as WantedBy=multi-user.target";
                 check.warn(Reason::NoInstallSection, &at.key("contents"), message, hint);
             }
-            check.each(
-                items(&unit.dropins),
-                &at.key("dropins"),
-                |check, dropin, at| {
-                    if !dropin.name.ends_with(".conf") {
-                        let message =
-                            format!("{} is not the name of a drop-in", quoted(&dropin.name));
-                        check.error(
-                            Reason::InvalidUnit,
-                            &at.key("name"),
-                            message,
-                            "end it in .conf",
-                        );
-                    }
-                    check.unit_contents(&dropin.name, &dropin.contents, at);
-                },
-            );
+            check.each(&unit.dropins, &at.key("dropins"), |check, dropin, at| {
+                if !dropin.name.ends_with(".conf") {
+                    let message = format!("{} is not the name of a drop-in", quoted(&dropin.name));
+                    check.error(
+                        Reason::InvalidUnit,
+                        &at.key("name"),
+                        message,
+                        "end it in .conf",
+                    );
+                }
+                check.unit_contents(&dropin.name, &dropin.contents, at);
+            });
         });
     }
 

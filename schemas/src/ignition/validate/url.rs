@@ -70,10 +70,10 @@ fn check_arn(body: &str) -> Result<(), SyntaxError> {
 }
 
 fn check_version_id(query: &str) -> Result<(), SyntaxError> {
-    let pairs = query
+    let mut pairs = query
         .split('&')
-        .filter(|pair| !pair.contains(';') && escapes_are_whole(pair));
-    let mut pairs = pairs.flat_map(|pair| ::url::form_urlencoded::parse(pair.as_bytes()));
+        .filter(|pair| !pair.contains(';') && escapes_are_whole(pair))
+        .flat_map(|pair| ::url::form_urlencoded::parse(pair.as_bytes()));
     match pairs.find(|(key, _)| key == "versionId") {
         Some((_, id)) if id.is_empty() => {
             Err(("the versionId is empty", "give a version, or remove it"))
