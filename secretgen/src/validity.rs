@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 use kindling_render::{Rendered, Renderer};
 use kindling_schemas::diagnostic::summary;
 use kindling_schemas::ignition::Spec;
+use kindling_schemas::kinds::Kind;
 use kindling_schemas::world::MachineInputs;
 use kindling_schemas::{Diagnostic, Digest, Key, Reason, Severity};
 
@@ -56,7 +57,7 @@ fn validate(renderer: &Renderer, inputs: &MachineInputs, oldest_spec: Option<Spe
     let mut errors = Vec::from_iter(rendered.errors());
     // The first error gives the reason, so a wait would hide those that no host or address can end.
     if errors.first().is_some_and(|it| is_wait(it.reason)) {
-        errors.sort_by_key(|error| !outlasts_a_wait(error));
+        errors.sort_by_key(|error| !outlasts_a_wait(inputs, error));
     }
     let mut by_profile = BTreeMap::<_, Vec<_>>::new();
     for error in &errors {
@@ -74,17 +75,24 @@ fn validate(renderer: &Renderer, inputs: &MachineInputs, oldest_spec: Option<Spe
 }
 
 /// Returns whether an error stays when the host or the address has arrived. Those may define a template's names.
-fn outlasts_a_wait(error: &Diagnostic) -> bool {
+fn outlasts_a_wait(inputs: &MachineInputs, error: &Diagnostic) -> bool {
     let field = error.field_path();
-    let is_in_content = [
-        "spec.butane",
-        "spec.files",
-        "spec.ignition",
-        "spec.ignitionFrom",
-    ]
-    .into_iter()
-    .any(|start| field.starts_with(start));
-    is_in_content && error.reason != Reason::UndefinedName
+    let is_in_config = ["spec.butane", "spec.ignition", "spec.pool"]
+        .iter()
+        .any(|start| field.starts_with(start));
+    let is_in_pool = error
+        .object_ref()
+        .is_some_and(|it| matches!(it.kind, Kind::Pool | Kind::MachineConfig));
+    (is_in_config || is_in_pool || is_in_files_or_sources(inputs, error))
+        && error.reason != Reason::UndefinedName
+}
+
+/// Returns whether an error is in `files` or `ignitionFrom`, or inside what they name.
+pub(crate) fn is_in_files_or_sources(inputs: &MachineInputs, error: &Diagnostic) -> bool {
+    let field = error.field_path();
+    field.starts_with("spec.files")
+        || field.starts_with("spec.ignitionFrom")
+        || inputs.all_sources().any(|it| it.object() == error.object)
 }
 
 /// Returns ConfigValid for a config with no error.

@@ -14,7 +14,7 @@ use serde_json::json;
 use super::selections::{Selections, Verdict};
 use crate::condition::ConditionState;
 use crate::plan::Plan;
-use crate::validity::failure;
+use crate::validity::{failure, is_in_files_or_sources};
 
 /// A change of the count or of a message is written this long after the last write, at the earliest.
 const COUNT_INTERVAL: SignedDuration = SignedDuration::from_secs(10);
@@ -132,12 +132,7 @@ fn failure_alone(inputs: &ProfileInputs, renderer: &Renderer) -> Option<Conditio
     let mut problems = Vec::from_iter(own.map(|problem| problem.of(profile)));
     if let Some(machine) = &inputs.alone {
         // The made-up machine's other errors may come from what it lacks, such as a MAC address or a cluster.
-        let is_about_content = |error: &&Diagnostic| {
-            let field = error.field_path();
-            machine.all_sources().any(|it| it.object() == error.object)
-                || field.starts_with("spec.files")
-                || field.starts_with("spec.ignitionFrom")
-        };
+        let is_about_content = |error: &&Diagnostic| is_in_files_or_sources(machine, error);
         let rendered = renderer.machine(machine);
         problems.extend(rendered.errors().filter(is_about_content).cloned());
     }

@@ -62,6 +62,37 @@ fn an_error_stalls_at_once_and_a_wait_does_not() {
 }
 
 #[test]
+fn a_wait_for_a_host_hides_no_error_in_a_source_or_a_pool() {
+    let config =
+        json!({"ignition": {"version": "3.2.0"}, "storage": {"files": [{"path": "relative"}]}});
+    let source = json!({"configMapKeyRef": {"name": "broken", "key": "config"}});
+    for (mut spec, stalled) in [
+        (json!({"ignitionFrom": [source]}), "True InvalidPath"),
+        (json!({"pool": "broken"}), "True InvalidPath"),
+        (json!({"pool": "none"}), "True PoolNotFound"),
+    ] {
+        let mut fixture = Fixture::new();
+        let offered = json!({"labels": {names::SOURCE: "true"}});
+        let data = json!({"config": config.to_string()});
+        fixture.put(
+            Kind::ConfigMap,
+            "broken",
+            json!({"metadata": offered, "data": data}),
+        );
+        fixture.put(
+            Kind::MachineConfig,
+            "broken",
+            json!({"spec": {"config": config}}),
+        );
+        fixture.put(Kind::Pool, "broken", json!({"spec": {"machineConfigSelector": {"matchExpressions": [{"key": "a", "operator": "DoesNotExist"}]}}}));
+        spec["network"] =
+            json!({"interfaces": [{"name": "eth0", "macAddress": "52:54:00:00:00:01"}]});
+        edit(&mut fixture, spec.clone());
+        assert_eq!(fixture.condition(Stalled), stalled, "{spec}");
+    }
+}
+
+#[test]
 fn a_lost_secret_stalls_too() {
     let mut fixture = Fixture::with_boot_config(json!({}));
     fixture.delete(Kind::Secret, "a-user-data");
