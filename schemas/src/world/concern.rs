@@ -18,7 +18,7 @@ pub(crate) enum Concern {
     Ignition,
 }
 
-pub(super) const FIELDS: [(&str, Concern); 10] = [
+pub(super) const FIELDS: [(&str, Concern); 11] = [
     ("selector", Concern::Selection),
     ("hostSelector", Concern::Selection),
     ("shared", Concern::Selection),
@@ -26,6 +26,8 @@ pub(super) const FIELDS: [(&str, Concern); 10] = [
     ("proxy", Concern::Pointer),
     ("token", Concern::Token),
     ("requireApproval", Concern::Token),
+    // A missing profile may hold a lifetime. The Secret does not wait for it, since the machine is to wait at 503.
+    ("requiredProfiles", Concern::Token),
     ("pool", Concern::Ignition),
     ("files", Concern::Ignition),
     ("ignitionFrom", Concern::Ignition),

@@ -65,6 +65,23 @@ fn a_token_ends_by_its_clocks_or_its_node() {
 }
 
 #[test]
+fn a_token_does_not_end_while_a_required_profile_is_missing() {
+    for (lifetime, ended) in [("Never", None), ("2h", Some(Expired))] {
+        let spec = json!({"selector": {}, "token": {"expiresAfterFetch": lifetime}});
+        let mut fixture = Fixture::with_boot_config(json!({"requiredProfiles": ["site"]}));
+        fixture.put(Kind::BootProfile, "site", json!({"spec": spec}));
+        run(&mut fixture, "fetch");
+        fixture.delete(Kind::BootProfile, "site");
+        run(&mut fixture, "1d");
+        assert_eq!(fixture.token_state().ended, None, "{lifetime}");
+
+        fixture.put(Kind::BootProfile, "site", json!({"spec": spec}));
+        fixture.settle();
+        assert_eq!(fixture.token_state().ended, ended, "{lifetime}");
+    }
+}
+
+#[test]
 fn a_replaced_token_works_for_its_grace_period() {
     // Each row has spec.shared, the request, the steps after it, and whether the old token still works.
     for (shared, grace, steps, works) in [
