@@ -1,9 +1,9 @@
 //! Finds the machines that boot from the network by their MAC addresses.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
-use kindling_schemas::Key;
 use kindling_schemas::kinds::BootConfig;
+use kindling_schemas::{Key, MultiMap};
 use kindling_store::Store;
 use parking_lot::Mutex;
 
@@ -11,8 +11,7 @@ use crate::boot::{cached_inputs, recheck_delays};
 
 #[derive(Default)]
 struct Entries {
-    by_mac: HashMap<String, BTreeSet<Key>>,
-    by_machine: HashMap<Key, BTreeSet<String>>,
+    by_mac: MultiMap<String, Key>,
     /// Whether every change that the store has told of is in the index.
     is_current: bool,
 }
@@ -35,7 +34,14 @@ impl MacIndex {
     /// An index that is behind gives no answer, since it may lack the installed one of two machines with this address.
     fn find_now(&self, mac: &str) -> Option<BTreeSet<Key>> {
         let entries = self.0.lock();
-        let found = || entries.by_mac.get(mac).cloned().unwrap_or_default();
+        let found = || {
+            entries
+                .by_mac
+                .find([&mac.into()])
+                .into_iter()
+                .cloned()
+                .collect()
+        };
         entries.is_current.then(found)
     }
 
@@ -54,37 +60,14 @@ impl MacIndex {
             }
             self.0.lock().is_current = due.is_empty();
             if let Some(key) = due.pop_first() {
-                self.update(store, key);
+                let macs = cached_inputs(store, &key).map(|it| it.netboot_macs());
+                self.0.lock().by_mac.set(&key, macs.unwrap_or_default());
                 tokio::task::yield_now().await;
             } else if let Some(affected) = changes.recv().await {
                 due.extend(affected.boot_configs.iter().cloned());
             } else {
                 return;
             }
-        }
-    }
-
-    fn update(&self, store: &Store, key: Key) {
-        let macs = cached_inputs(store, &key)
-            .map(|it| it.netboot_macs())
-            .unwrap_or_default();
-        let mut entries = self.0.lock();
-        for mac in entries.by_machine.remove(&key).unwrap_or_default() {
-            let machines = entries.by_mac.entry(mac.clone()).or_default();
-            machines.remove(&key);
-            if machines.is_empty() {
-                entries.by_mac.remove(&mac);
-            }
-        }
-        for mac in &macs {
-            entries
-                .by_mac
-                .entry(mac.clone())
-                .or_default()
-                .insert(key.clone());
-        }
-        if !macs.is_empty() {
-            entries.by_machine.insert(key, macs);
         }
     }
 }
@@ -95,10 +78,10 @@ mod tests {
 
     #[test]
     fn an_index_that_is_behind_names_no_machine() {
-        let (index, keys) = (MacIndex::default(), BTreeSet::from([Key::new("lab", "a")]));
-        index.0.lock().by_mac.insert("mac".into(), keys.clone());
+        let (index, key) = (MacIndex::default(), Key::new("lab", "a"));
+        index.0.lock().by_mac.set(&key, ["mac".into()]);
         assert_eq!(index.find_now("mac"), None);
         index.0.lock().is_current = true;
-        assert_eq!(index.find_now("mac"), Some(keys));
+        assert_eq!(index.find_now("mac"), Some([key].into()));
     }
 }

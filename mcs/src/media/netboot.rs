@@ -47,7 +47,9 @@ enum NoBoot {
 }
 
 impl NoBoot {
-    const NOT_READY: Self = Self::Wait(Reason::NotReady.as_str());
+    fn not_ready() -> Self {
+        Self::Wait(Reason::NotReady.as_str())
+    }
 }
 
 /// Serves until `stop` is cancelled and every response has been sent.
@@ -92,7 +94,7 @@ impl Netboot {
     /// Returns the one machine that has this address and is yet to boot.
     async fn machine(&self, mac: &str, peer: IpAddr) -> Result<Key, NoBoot> {
         let is_synced = self.server.store.synced_world().is_ok();
-        let keys = self.index.find(mac).await.ok_or(NoBoot::NOT_READY)?;
+        let keys = self.index.find(mac).await.ok_or(NoBoot::not_ready())?;
         let (booted, waiting): (Vec<_>, Vec<_>) = keys
             .iter()
             .partition(|key| offer::starts_from_disk(&self.server, key));
@@ -112,7 +114,7 @@ impl Netboot {
                 self.unknown.asked(mac, peer);
                 Err(NoBoot::Unknown)
             }
-            [] => Err(NoBoot::NOT_READY),
+            [] => Err(NoBoot::not_ready()),
             [key] => Ok(key.clone()),
             // A guess could install one tenant's system on another's host.
             _ => Err(NoBoot::Wait(Reason::DuplicateMAC.as_str())),
@@ -132,7 +134,7 @@ impl Netboot {
                 // The checks may have waited, while the machine booted or its address went to another.
                 let is_same = self.machine(mac, peer).await? == key;
                 if !is_same || !offer.inputs.netboot_macs().contains(mac) {
-                    return Err(NoBoot::NOT_READY);
+                    return Err(NoBoot::not_ready());
                 }
                 make(offer).await
             }
@@ -142,7 +144,7 @@ impl Netboot {
             Withheld::StartsFromDisk => NoBoot::FromDisk,
             Withheld::Refused(refusal) => {
                 let (_, Some(cause)) = refusal.describe(&key) else {
-                    return NoBoot::NOT_READY;
+                    return NoBoot::not_ready();
                 };
                 let reason = cause.reason;
                 self.server.reports.refused(&key, peer, cause);

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use ipnet::IpNet;
 
 use super::hosts::annotation_field;
-use super::multimap::MultiMap;
 use super::objects::Objects;
+use crate::MultiMap;
 use crate::diagnostic::quoted;
 use crate::kinds::{
     AnyObject, BootConfig, BootProfile, BoundAddress, IpAddress, IpAddressClaim, Kind,
@@ -85,24 +85,21 @@ impl AddressIndex {
         &mut self,
         objects: &Objects,
         id: &ObjectRef,
-        old: Option<&AnyObject>,
+
         new: Option<&AnyObject>,
     ) -> Vec<Key> {
         let mut machines = Vec::new();
         let mut claims = Vec::new();
         match id.kind {
             Kind::IpAddressClaim => {
-                let [old, new] = [old, new].map(|claim| boot_config_of(claim?));
-                machines.extend(old.clone());
-                self.claims.relink(&id.key, old, new);
+                machines = self.claims.set(&id.key, new.and_then(boot_config_of));
                 claims.push(id.key.clone());
             }
             Kind::IpAddress => {
-                let [old, new] = [old, new].map(|address| {
-                    Some(id.key.sibling(&downcast::<IpAddress>(address?)?.body.claim))
-                });
-                claims.extend(old.iter().chain(&new).cloned());
-                self.addresses.relink(&id.key, old, new);
+                let address = new.and_then(downcast::<IpAddress>);
+                let claim = address.map(|it| id.key.sibling(&it.body.claim));
+                claims = self.addresses.set(&id.key, claim.clone());
+                claims.extend(claim);
             }
             _ => {}
         }

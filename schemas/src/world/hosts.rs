@@ -3,8 +3,8 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, OnceLock};
 
-use super::multimap::MultiMap;
 use super::objects::Objects;
+use crate::MultiMap;
 use crate::diagnostic::has_errors;
 use crate::kinds::inventory::{self, Attachment, Consumer, Host, HostLayer, SecretNetwork};
 use crate::kinds::{AnyObject, BootConfig, Kind, Object, Secret, Settings, Stored, downcast};
@@ -37,8 +37,7 @@ pub(super) struct HostIndex {
     results: MultiMap<Lookup, ObjectRef>,
     /// The BootConfigs that make each lookup, whether it finds anything or not.
     machines: MultiMap<Lookup, Key>,
-    /// The lookups that each BootConfig makes.
-    lookups: HashMap<Key, Vec<Lookup>>,
+
     /// The network of each Secret that may have one. It is parsed once, when a host first names the Secret.
     states: HashMap<Key, OnceLock<Box<Result<SecretNetwork, Diagnostic>>>>,
 }
@@ -92,13 +91,9 @@ impl FoundInventory {
 
 impl HostIndex {
     /// Notes a change to any object, and returns the BootConfigs that it concerns.
-    pub(super) fn replace(
-        &mut self,
-        id: &ObjectRef,
-        old: Option<&AnyObject>,
-        new: Option<&AnyObject>,
-    ) -> Vec<Key> {
-        let mut lookups = Vec::new();
+    pub(super) fn replace(&mut self, id: &ObjectRef, new: Option<&AnyObject>) -> Vec<Key> {
+        let mut lookups = new.and_then(lookups_that_find).unwrap_or_default();
+        lookups.extend(self.results.set(id, lookups.clone()));
         if id.kind == Kind::Secret {
             lookups.push(Lookup::Secret(id.key.clone()));
             self.states.remove(&id.key);
@@ -107,11 +102,7 @@ impl HostIndex {
                 self.states.insert(id.key.clone(), OnceLock::new());
             }
         }
-        let [old, new] =
-            [old, new].map(|object| object.and_then(lookups_that_find).unwrap_or_default());
-        let concerned = self.machines.find(old.iter().chain(&new).chain(&lookups));
-        self.results.relink(id, old, new);
-        concerned.into_iter().cloned().collect()
+        self.machines.find(&lookups).into_iter().cloned().collect()
     }
 
     /// Notes what these machines look for, so that a change to it finds them.
@@ -120,14 +111,7 @@ impl HostIndex {
             let found = objects
                 .get(key)
                 .map(|config| self.inventory_of(objects, &config, &mut Vec::new()));
-            let (old, new) = (
-                self.lookups.remove(key).unwrap_or_default(),
-                found.unwrap_or_default().lookups,
-            );
-            self.machines.relink(key, old, new.iter().cloned());
-            if !new.is_empty() {
-                self.lookups.insert(key.clone(), new);
-            }
+            self.machines.set(key, found.unwrap_or_default().lookups);
         }
     }
 

@@ -24,7 +24,7 @@ mod hosts;
 pub(crate) mod inputs;
 mod join;
 mod managed;
-mod multimap;
+
 mod netboot;
 mod objects;
 mod pools;

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::multimap::MultiMap;
 use super::objects::Objects;
+use crate::MultiMap;
 use crate::kinds::{BootConfig, BootProfile, Object, Selector};
 use crate::limits::MAX_PROBLEMS;
 use crate::{Diagnostic, Key, Meta, Pairs, Reason};
@@ -37,18 +37,14 @@ impl Bucket {
 #[derive(Default)]
 pub(super) struct ProfileIndex {
     profiles: MultiMap<Bucket, Key>,
-    /// The buckets that each profile is in: one for each value that the label may have.
-    buckets: BTreeMap<Key, Vec<Bucket>>,
 }
 
 impl ProfileIndex {
     pub(super) fn replace(&mut self, key: &Key, new: Option<&Object<BootProfile>>) {
-        let old = self.buckets.remove(key).unwrap_or_default();
-        self.profiles.relink(key, old, []);
+        // The earlier version must not count against a bucket.
+        self.profiles.set(key, []);
         if let Some(profile) = new {
-            let buckets = self.emptiest_buckets(profile);
-            self.profiles.relink(key, [], buckets.clone());
-            self.buckets.insert(key.clone(), buckets);
+            self.profiles.set(key, self.emptiest_buckets(profile));
         }
     }
 

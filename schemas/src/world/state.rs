@@ -9,11 +9,11 @@ use super::duplicates::ClaimIndex;
 use super::inputs::MachineInputs;
 use super::join;
 use super::managed::{self, Join};
-use super::multimap::MultiMap;
 use super::objects::PoolAccess;
 use super::pools::PoolInputs;
 use super::sources;
 use super::specs::SpecIndex;
+use crate::MultiMap;
 use crate::ignition::Spec;
 use crate::kinds::{
     AnyObject, Body, BootConfig, BootProfile, CapiMachine, IpAddressClaim, Kind, Object, downcast,
@@ -242,16 +242,16 @@ impl World {
         let (old, new) = (old.as_ref(), new.as_ref());
         let differs = old.map(|old| old.digest()) != new.map(|new| new.digest());
         if differs {
-            let [before, after] = [old, new].map(|it| it.into_iter().flat_map(sources::index_keys));
-            catalog.source_users.relink(&id, before, after);
+            let named = new.into_iter().flat_map(sources::index_keys);
+            catalog.source_users.set(&id, named);
             let versions = old.into_iter().chain(new);
             batch
                 .templated_sources
                 .extend(versions.filter_map(sources::templates_for));
-            batch.edited.extend(catalog.hosts.replace(&id, old, new));
+            batch.edited.extend(catalog.hosts.replace(&id, new));
             let joining = old.into_iter().chain(new).filter_map(join::user_of);
             batch.affected.boot_configs.extend(joining);
-            let addressed = catalog.addresses.replace(&catalog.objects, &id, old, new);
+            let addressed = catalog.addresses.replace(&catalog.objects, &id, new);
             batch.edited.extend(addressed);
         }
         match id.kind {
@@ -270,12 +270,9 @@ impl World {
                 batch.profiles.extend(old.into_iter().chain(new));
             }
             Kind::CapiMachine => {
-                let [old, new] = [old, new].map(|object| {
-                    object
-                        .and_then(downcast::<CapiMachine>)
-                        .map_or_else(Vec::new, |it| it.references())
-                });
-                self.capi_machines.relink(&id.key, old, new);
+                let machine = new.and_then(downcast::<CapiMachine>);
+                self.capi_machines
+                    .set(&id.key, machine.iter().flat_map(|it| it.references()));
             }
             // A Cluster's status changes with each of its Machines, and that must not cost work for all of them.
             Kind::CapiCluster if !differs => return,
