@@ -29,7 +29,8 @@ const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset
 type Check = Box<dyn Fn() -> Result<(), String> + Send + Sync>;
 
 /// The readiness of a daemon's roles, and the state of its store. `serve` has both roles, and one store.
-#[derive(Default)]
+#[derive(Default, derive_more::Debug)]
+#[debug("Health")]
 struct Health {
     server: OnceLock<Check>,
     controller: OnceLock<Check>,
@@ -49,12 +50,6 @@ impl Health {
             .map(|(_, ready)| ready)
             .reduce(|all, ready| all && ready)
             == Some(true)
-    }
-}
-
-impl fmt::Debug for Health {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_map().entries(self.roles()).finish()
     }
 }
 

@@ -1,16 +1,14 @@
 //! The table of the Kubernetes kinds that Kindling reads.
 
-use std::fmt;
-
 use crate::Owner;
 
 /// Declares [`Kind`] from one row for each kind: its API version, name, plural, and whether it is namespaced.
 macro_rules! kinds {
     ($($kind:ident: $api_version:literal, $name:literal, $plural:literal, $namespaced:literal;)*) => {
         /// A Kubernetes kind, at the version that Kindling reads.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display)]
         pub enum Kind {
-            $(#[doc = concat!("`", $name, "` of `", $api_version, "`.")] $kind),*
+            $(#[doc = concat!("`", $name, "` of `", $api_version, "`.")] #[strum(to_string = $name)] $kind),*
         }
 
         impl Kind {
@@ -108,10 +106,4 @@ impl Kind {
 /// Returns the API group of an `apiVersion`, which is empty for the core group.
 pub(crate) fn group_of(api_version: &str) -> &str {
     api_version.split_once('/').map_or("", |(group, _)| group)
-}
-
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
-    }
 }

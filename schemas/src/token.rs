@@ -2,8 +2,6 @@
 //!
 //! The server and the controller judge by the same rules, so a token ends on time with the controller down.
 
-use std::fmt;
-
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use strum::EnumString;
@@ -14,7 +12,8 @@ pub use crate::deprecated::Mint;
 use crate::{Meta, Reason, names, sha256_hex};
 
 /// The bearer token of a pointer. It has no `Display` or `Serialize`, and its `Debug` shows none of it.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("Token(redacted)")]
 pub struct Token(String);
 
 impl Token {
@@ -44,12 +43,6 @@ impl Token {
     /// Returns the secret text, for a pointer, a Secret or a comparison. It must never reach a log.
     pub fn expose(&self) -> &str {
         &self.0
-    }
-}
-
-impl fmt::Debug for Token {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Token(redacted)")
     }
 }
 

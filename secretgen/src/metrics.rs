@@ -92,15 +92,11 @@ fn count_stale_pointers(inputs: &CertificateInputs, options: &Options) -> (usize
     (cross_signed, stranded)
 }
 
+#[derive(derive_more::Debug)]
+#[debug("FleetCollector")]
 struct FleetCollector {
     store: Store,
     options: Options,
-}
-
-impl fmt::Debug for FleetCollector {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("FleetCollector")
-    }
 }
 
 impl Collector for FleetCollector {

@@ -1,6 +1,5 @@
 //! How the controller is set up.
 
-use std::fmt;
 use std::str::FromStr;
 
 use derive_more::Display;
@@ -71,7 +70,8 @@ impl Options {
 pub struct InvalidOption(&'static str);
 
 /// Where machines reach the server.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Display)]
+#[display("{}", _0.as_str().trim_end_matches('/'))]
 pub struct ServerUrl(Url);
 
 impl ServerUrl {
@@ -109,12 +109,6 @@ impl FromStr for ServerUrl {
         Err(InvalidOption(
             "give a name or an address that machines can reach",
         ))
-    }
-}
-
-impl fmt::Display for ServerUrl {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.0.as_str().trim_end_matches('/'))
     }
 }
 

@@ -56,6 +56,13 @@ pub struct Object<T> {
     pub digest: Digest,
 }
 
+/// The digest stands for all that was decoded.
+impl<T> Hash for Object<T> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.digest.hash(state);
+    }
+}
+
 impl<T: Body> Object<T> {
     /// Decodes an object. This never fails: what cannot be read is among the `problems`.
     pub fn decode(object: &Value) -> Self {

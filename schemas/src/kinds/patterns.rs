@@ -2,7 +2,6 @@
 //!
 //! No daemon needs them. A command that only looks renders each as one machine that stands in for the real ones.
 
-use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use schemars::JsonSchema;
@@ -21,12 +20,14 @@ const SUFFIX: &str = "xxxxx";
 const MAX_PREFIX: usize = 58;
 
 /// A MachineSet of the Machine API.
+#[derive(Hash)]
 pub(crate) struct MachineSet {
     /// A Machine as the set would make it.
     pub(crate) machine: Arc<Object<Machine>>,
 }
 
 /// The pattern from which Cluster API makes a BootConfig for each Machine.
+#[derive(Hash)]
 pub(crate) struct BootConfigTemplate {
     /// A BootConfig as Cluster API would make it.
     pub(crate) config: Arc<Object<BootConfig>>,
@@ -109,16 +110,4 @@ fn decode_made<T: Body>(made: &Value, problems: &mut Vec<Diagnostic>) -> Object<
         }
     }
     object
-}
-
-impl Hash for MachineSet {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        self.machine.digest.hash(state);
-    }
-}
-
-impl Hash for BootConfigTemplate {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        self.config.digest.hash(state);
-    }
 }

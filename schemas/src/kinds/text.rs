@@ -1,6 +1,5 @@
 //! Text of any length that costs nothing to copy or to hash.
 
-use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
@@ -9,7 +8,9 @@ use serde::Deserialize;
 use crate::Digest;
 
 /// A string with its digest. A profile's text is met again for each of its machines, and must not be read each time.
-#[derive(Clone, PartialEq, Eq, Deserialize)]
+#[derive(Clone, PartialEq, Eq, Deserialize, derive_more::Debug)]
+// Only the length is shown, because the text may hold credentials.
+#[debug("{} bytes", self.as_str().len())]
 #[serde(from = "String")]
 pub(crate) struct Text(Arc<(Digest, Box<str>)>);
 
@@ -28,12 +29,5 @@ impl From<String> for Text {
 impl Hash for Text {
     fn hash<H: Hasher>(&self, state: &mut H) {
         self.0.0.hash(state);
-    }
-}
-
-/// Only the length is shown, because the text may hold credentials.
-impl fmt::Debug for Text {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} bytes", self.as_str().len())
     }
 }

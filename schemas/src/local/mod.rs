@@ -15,7 +15,6 @@ mod tests;
 mod wanted;
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
@@ -28,7 +27,9 @@ pub use crate::file_tree::{LocalFile, Node, TreeEntry, Wanted};
 use crate::{Diagnostic, Digest, Reason};
 
 /// The files that one object may use. The default is that of an object in a cluster, which has none.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, derive_more::Debug)]
+// No content is shown, because a file may hold credentials.
+#[debug("LocalFiles({:?})", self.origin())]
 pub struct LocalFiles(Option<Scope>);
 
 #[derive(Clone)]
@@ -127,12 +128,5 @@ impl PartialEq for LocalFiles {
 impl Hash for LocalFiles {
     fn hash<H: Hasher>(&self, state: &mut H) {
         (self.origin(), self.digest()).hash(state);
-    }
-}
-
-/// No content is shown, because a file may hold credentials.
-impl fmt::Debug for LocalFiles {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("LocalFiles").field(&self.origin()).finish()
     }
 }

@@ -85,7 +85,6 @@ impl AddressIndex {
         &mut self,
         objects: &Objects,
         id: &ObjectRef,
-
         new: Option<&AnyObject>,
     ) -> Vec<Key> {
         let mut machines = Vec::new();

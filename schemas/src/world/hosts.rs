@@ -37,7 +37,6 @@ pub(super) struct HostIndex {
     results: MultiMap<Lookup, ObjectRef>,
     /// The BootConfigs that make each lookup, whether it finds anything or not.
     machines: MultiMap<Lookup, Key>,
-
     /// The network of each Secret that may have one. It is parsed once, when a host first names the Secret.
     states: HashMap<Key, OnceLock<Box<Result<SecretNetwork, Diagnostic>>>>,
 }

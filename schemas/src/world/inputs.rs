@@ -301,9 +301,9 @@ impl MachineInputs {
             allowance: _,
         } = self;
         Digest::of_fields(&(
-            config.digest,
+            config,
             pool.as_ref().map(|pool| pool.digest),
-            Vec::from_iter(profiles.iter().map(|profile| profile.digest)),
+            profiles,
             &inventory.digests,
             join.as_ref().map(JoinInputs::digest),
             Vec::from_iter(sources.iter().chain(contents.values()).map(Source::digest)),

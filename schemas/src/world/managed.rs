@@ -82,6 +82,7 @@ pub(super) fn feeds_pools(ObjectRef { kind, key }: &ObjectRef) -> bool {
 }
 
 /// A rendered config, and what is added to it. It has no `Debug`, since it holds a token.
+#[derive(Hash)]
 pub struct Managed {
     /// The MachineConfig that the operator rendered.
     pub rendered: Arc<Object<MachineConfig>>,
@@ -98,26 +99,6 @@ pub struct Managed {
 }
 
 impl Managed {
-    pub(super) fn digest(&self) -> Digest {
-        // The pattern names every field, so that a new one cannot be left out unnoticed.
-        let Self {
-            rendered,
-            controller,
-            kubeconfig,
-            registry_cas,
-            image,
-            bootstrap,
-        } = self;
-        Digest::of_fields(&(
-            rendered.digest,
-            controller.digest,
-            kubeconfig,
-            registry_cas,
-            image,
-            bootstrap,
-        ))
-    }
-
     /// Gathers a pool at the rendered config `name`, which is what the pool holds at `field`.
     pub(super) fn gather(
         objects: &Objects,

@@ -24,7 +24,6 @@ mod hosts;
 pub(crate) mod inputs;
 mod join;
 mod managed;
-
 mod netboot;
 mod objects;
 mod pools;

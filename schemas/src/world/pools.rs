@@ -105,7 +105,7 @@ impl PoolIndex {
             let managed = Managed::gather(objects, &self.join, &pool, field, name)
                 .map_err(|problem| problem.of(&pool));
             PoolInputs {
-                digest: Digest::of(&(&pool.meta.key.name, managed.as_ref().map(Managed::digest))),
+                digest: Digest::of_fields(&(&pool.meta.key.name, &managed)),
                 pool: pool.clone(),
                 machine_configs: managed
                     .iter()
@@ -148,10 +148,8 @@ fn select(objects: &Objects, pool: Arc<Object<Pool>>) -> PoolInputs {
                 .is_some_and(|it| it.matches(&config.meta.labels) || has_unreadable_labels(config))
         })
         .collect();
-    let digests: Vec<_> = machine_configs.iter().map(|config| config.digest).collect();
-    let digest = Digest::of(&(pool.digest, digests));
     PoolInputs {
-        digest,
+        digest: Digest::of_fields(&(&pool, &machine_configs)),
         pool,
         machine_configs,
         managed: None,

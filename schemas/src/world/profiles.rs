@@ -36,6 +36,7 @@ impl Bucket {
 /// The profiles, each under one label that it requires.
 #[derive(Default)]
 pub(super) struct ProfileIndex {
+    /// A profile is in one bucket for each value that its label may have.
     profiles: MultiMap<Bucket, Key>,
 }
 
