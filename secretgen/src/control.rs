@@ -22,6 +22,7 @@ use crate::plan::{Plan, Task};
 use crate::queue::{Priority, Queue};
 use crate::reconciler::Reconciler;
 use crate::triggers::{all_tasks, tasks_for};
+use crate::writes::write_all;
 
 const FIRST_RETRY_DELAY: Duration = Duration::from_millis(100);
 const MAX_RETRY_DELAY: Duration = Duration::from_secs(10);
@@ -127,8 +128,8 @@ impl Controller {
         let world = self.store.world();
         for (kind, key) in &affected.objects {
             if *kind == Kind::Secret {
-                for config in self.reconciler.join_readers.take(key) {
-                    self.queue.push(Task::Join(config), Priority::Bulk);
+                for config in self.reconciler.join_readers.find([key]) {
+                    self.queue.push(Task::Join(config.clone()), Priority::Bulk);
                 }
             }
             for task in tasks_for(
@@ -303,30 +304,4 @@ impl Controller {
         }
         self.queue.done(task);
     }
-}
-
-/// Makes the writes in order, up to the first that fails.
-async fn write_all(store: &Store, writes: &[Write]) -> Result<(), WriteError> {
-    for write in writes {
-        match (store.write(write).await, &write.op) {
-            (Ok(()), Op::Create(_) | Op::Delete { .. }) => info!("{write}: done"),
-            (Ok(()), _) => debug!("{write}: done"),
-            // An Event is not worth holding anything up for.
-            (Err(error), Op::Event { .. }) => warn!("cannot {write}: {error}"),
-            (Err(WriteError::Conflict), _) => {
-                debug!("{write}: it has changed");
-                return Err(WriteError::Conflict);
-            }
-            (Err(error), _) => {
-                let message = format!("cannot {write}: {error}");
-                warn!("{}", OneLine(&message));
-                return Err(if let WriteError::Failed(_) = error {
-                    WriteError::Failed(message)
-                } else {
-                    error
-                });
-            }
-        }
-    }
-    Ok(())
 }

@@ -42,6 +42,7 @@ mod tests;
 mod triggers;
 mod user_data;
 mod validity;
+mod writes;
 
 pub use crate::boot_config::approve;
 pub use crate::control::run;

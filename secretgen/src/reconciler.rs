@@ -8,6 +8,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use kindling_schemas::MultiMap;
 use kindling_schemas::diagnostic::summary;
 use kindling_schemas::ignition::Spec;
 use kindling_schemas::kinds::{BootConfig, BootProfile, IPAM_KINDS, Kind, Object, Secret};
@@ -21,7 +22,7 @@ use crate::address_claims::{ClaimInputs, ClaimRefusals};
 use crate::boot_config::{self, ReconcileContext};
 use crate::boot_profile::{self, ProfileInputs, Selections, Verdict};
 use crate::condition::ConditionState;
-use crate::join::{self, JoinContext, Readers};
+use crate::join::{self, JoinContext};
 use crate::options::Options;
 use crate::pki::{CertificateInputs, Certificates, WebhookError, WebhookInputs, random};
 use crate::plan::{Plan, Task};
@@ -86,7 +87,8 @@ pub(crate) struct Reconciler {
     /// A namespace is here while it has a profile whose status is kept.
     selections: HashMap<Arc<str>, Selections>,
     claim_refusals: ClaimRefusals,
-    pub(crate) join_readers: Readers,
+    /// The BootConfigs whose join token was last planned from each Secret, whether that exists or not.
+    pub(crate) join_readers: MultiMap<Key, Key>,
     /// This holds why each task's last write was refused, until its next plan has made that known.
     refusals: HashMap<Task, ConditionState>,
 }
@@ -99,7 +101,7 @@ impl Reconciler {
             validity: ValidityCache::default(),
             selections: HashMap::new(),
             claim_refusals: ClaimRefusals::default(),
-            join_readers: Readers::default(),
+            join_readers: MultiMap::default(),
             refusals: HashMap::new(),
         }
     }
@@ -157,7 +159,7 @@ impl Reconciler {
                 depend_on(Kind::BootConfig, key);
                 depend_on(Kind::Secret, key);
                 let context = JoinContext::gather(world, key, now, &mut dependencies);
-                self.join_readers.note(&context);
+                self.join_readers.set(key, context.secrets_read());
                 Gathered::Join(Box::new(context))
             }
             Task::AddressClaims(key) => {

@@ -15,6 +15,7 @@ use tokio::time::timeout;
 use tracing::{Instrument, debug, warn};
 
 use super::call::Call;
+use crate::writes::write_all;
 
 /// At most this many calls to one cluster are under way.
 const MAX_CALLS_TO_A_CLUSTER: usize = 8;
@@ -110,17 +111,7 @@ async fn carry_out(store: &Store, call: &Call, turns: &Semaphore) -> bool {
         warn!("{}", OneLine(&problem.message));
     }
     match call.conclude(outcome, now()) {
-        Some(write) => note(store, &write).await && failure.is_none(),
+        Some(write) => write_all(store, &[write]).await.is_ok() && failure.is_none(),
         None => failure.is_none(),
     }
-}
-
-async fn note(store: &Store, write: &Write) -> bool {
-    let result = store.write(write).await;
-    match &result {
-        Ok(()) => debug!("{write}: done"),
-        Err(WriteError::Conflict) => debug!("{write}: it has changed"),
-        Err(error) => warn!("cannot {write}: {}", OneLine(&error.to_string())),
-    }
-    result.is_ok()
 }

@@ -70,6 +70,14 @@ impl JoinContext {
             demand,
         }
     }
+
+    /// Returns the Secrets that the token is planned from. A token that is being deleted waits for none.
+    pub(crate) fn secrets_read(&self) -> Vec<Key> {
+        match &self.stored {
+            Some((state, workload)) if !state.revoked => workload.secrets.clone(),
+            _ => Vec::new(),
+        }
+    }
 }
 
 /// `cluster` is that of the BootConfig's Machine, if it has one.

@@ -13,7 +13,6 @@ mod call;
 mod calls;
 mod context;
 mod planner;
-mod readers;
 mod workload;
 
 pub(crate) use self::call::Call;
@@ -22,4 +21,3 @@ pub(crate) use self::call::{Answer, Request};
 pub(crate) use self::calls::Calls;
 pub(crate) use self::context::JoinContext;
 pub(crate) use self::planner::plan;
-pub(crate) use self::readers::Readers;
