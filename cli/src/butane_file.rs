@@ -21,8 +21,8 @@ pub(crate) struct FilesDirArgs {
 
 impl FilesDirArgs {
     /// Fails if the flag is given, but would have no effect on what was read.
-    pub(crate) fn check_use(&self, folder: Option<&Folder>) -> anyhow::Result<()> {
-        let has_butane = folder.is_some_and(|folder| !folder.butane_files.is_empty());
+    pub(crate) fn check_use(&self, folder: &Folder) -> anyhow::Result<()> {
+        let has_butane = !folder.butane_files.is_empty();
         let usage = "--files-dir is for a plain Butane file; a manifest's paths are relative to the manifest";
         ensure!(self.files_dir.is_none() || has_butane, Usage(usage.into()));
         Ok(())

@@ -29,21 +29,15 @@ pub(crate) struct InputArgs {
     target: TargetArgs,
 }
 
-/// The objects that were read.
-pub(crate) enum Input {
-    Files(Folder),
-    Installation(World),
-}
-
 impl InputArgs {
     /// Reads what the named machine is made from, or else the pools. It also returns the name with its namespace.
-    pub(crate) fn read(&self, name: Option<&str>) -> anyhow::Result<(Input, Option<String>)> {
+    pub(crate) fn read(&self, name: Option<&str>) -> anyhow::Result<(Folder, Option<String>)> {
         if let Some(path) = &self.path {
             let folder = read(std::slice::from_ref(path));
             let name = name.map(|name| without_kind(&folder.world, name));
             let name = name.map(|name| self.namespaces.key(name, "").to_string());
             report(Some(&folder), &folder.warnings);
-            return Ok((Input::Files(folder), name));
+            return Ok((folder, name));
         }
         let session = self.target.open()?;
         let mut snapshot = Snapshot::of(&session)?;
@@ -67,42 +61,24 @@ impl InputArgs {
         if let Some(gaps) = snapshot.gaps() {
             output::note(format_args!("warning: {gaps}"));
         }
-        Ok((Input::Installation(snapshot.world), full_name))
+        Ok((snapshot.world.into(), full_name))
     }
 }
 
-impl Input {
-    pub(crate) fn world(&self) -> &World {
-        match self {
-            Self::Files(folder) => &folder.world,
-            Self::Installation(world) => world,
-        }
-    }
+/// Fails if something could not be read, and prints what.
+pub(crate) fn require_whole(folder: &Folder) -> Result<(), Reported> {
+    let errors = folder.world.load_errors();
+    report(Some(folder), errors);
+    errors.is_empty().then_some(()).ok_or(Reported)
+}
 
-    /// Returns the files, unless the objects came from a cluster or a state folder.
-    pub(crate) fn folder(&self) -> Option<&Folder> {
-        match self {
-            Self::Files(folder) => Some(folder),
-            Self::Installation(_) => None,
-        }
-    }
-
-    /// Fails if something could not be read, and prints what.
-    pub(crate) fn require_whole(&self) -> anyhow::Result<()> {
-        let errors = self.world().load_errors();
-        report(self.folder(), errors);
-        ensure!(errors.is_empty(), Reported);
-        Ok(())
-    }
-
-    /// Prints the problems that came with a result, and fails if they left none.
-    pub(crate) fn accept<T>(
-        &self,
-        (result, problems): (Option<T>, Vec<Diagnostic>),
-    ) -> Result<T, Reported> {
-        report(self.folder(), &problems);
-        result.ok_or(Reported)
-    }
+/// Prints the problems that came with a result, and fails if they left none.
+pub(crate) fn accept<T>(
+    folder: &Folder,
+    (result, problems): (Option<T>, Vec<Diagnostic>),
+) -> Result<T, Reported> {
+    report(Some(folder), &problems);
+    result.ok_or(Reported)
 }
 
 /// Reads files and folders, and adds the stand-ins and the BootConfigs that `kindling serve` would generate.
@@ -223,8 +199,8 @@ pub(crate) fn describe(folder: Option<&Folder>, problem: &Diagnostic) -> String 
 }
 
 /// Returns the problem, after its place in a file if it has one.
-pub(crate) fn located(folder: Option<&Folder>, problem: &Diagnostic) -> String {
-    match folder.and_then(|folder| folder.locate(problem)) {
+pub(crate) fn located(folder: &Folder, problem: &Diagnostic) -> String {
+    match folder.locate(problem) {
         Some(location) => format!("{location}: {problem}"),
         None => problem.to_string(),
     }

@@ -49,7 +49,7 @@ pub(crate) fn run(args: &Args) -> Outcome {
     if args.cluster {
         folder.world.use_example_addresses();
     }
-    args.files_dir.check_use(Some(&folder))?;
+    args.files_dir.check_use(&folder)?;
     let problems: Vec<_> = problems(args, &folder)
         .into_iter()
         .map(|(problem, machines)| (folder.locate(&problem), problem, machines))

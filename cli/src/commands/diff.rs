@@ -177,7 +177,7 @@ impl Comparison {
         };
         let errors = errors
             .iter()
-            .map(|error| input::located(Some(after), error))
+            .map(|error| input::located(after, error))
             .collect();
         self.notes.entry((heading, errors)).or_default().push(name);
     }

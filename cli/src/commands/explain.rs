@@ -38,10 +38,9 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args) -> Outcome {
-    let (input, machine) = args.input.read(args.machine.as_deref())?;
-    let world = input.world();
-    let folder = input.folder();
-    let report = |error| output::note(format_args!("error: {}", input::located(folder, error)));
+    let (folder, machine) = args.input.read(args.machine.as_deref())?;
+    let world = &folder.world;
+    let report = |error| output::note(format_args!("error: {}", input::located(&folder, error)));
     // These come first, because they may be why the pool or the machine is not found.
     world.load_errors().iter().for_each(report);
     let (rendered, inputs) = input::render(
@@ -78,7 +77,7 @@ pub(crate) fn run(args: &Args) -> Outcome {
         layers,
         values,
         entries,
-        folder,
+        folder: &folder,
     };
     args.output
         .print(&explanation.to_json(&errors), || explanation.to_text())?;
@@ -108,27 +107,22 @@ struct Explanation<'a> {
     values: BTreeMap<String, Vec<Given<Value>>>,
     entries: Vec<Entry>,
     /// The files that the objects came from, if they did.
-    folder: Option<&'a Folder>,
+    folder: &'a Folder,
 }
 
 impl Explanation<'_> {
-    fn locate(&self, object: &str, field: &str) -> Option<Location> {
-        self.folder?.locate_field(object, field)
-    }
-
     fn to_json(&self, errors: &[&Diagnostic]) -> Value {
         let source = |source: &Source| {
             let mut value = json!(source);
-            value["location"] = json!(self.locate(&source.object, &source.field));
+            value["location"] = json!(self.folder.locate_field(&source.object, &source.field));
             value
         };
         let entries = self.entries.iter().map(|entry| {
             json!({"kind": entry.kind, "name": entry.name, "sources": Value::from_iter(entry.sources.iter().map(source))})
         });
-        let layers = self
-            .layers
-            .iter()
-            .map(|object| json!({"object": object, "location": self.locate(object, "")}));
+        let layers = self.layers.iter().map(
+            |object| json!({"object": object, "location": self.folder.locate_field(object, "")}),
+        );
         let mut all = json!({"layers": Value::from_iter(layers), "entries": Value::from_iter(entries), "errors": errors});
         if !self.values.is_empty() {
             all["values"] = self
@@ -144,7 +138,7 @@ impl Explanation<'_> {
         let sources = given.iter().enumerate().map(|(index, Given { value, origin })| {
             let object = origin.object.to_string();
             let field = origin.field();
-            let location = self.locate(&object, field.as_str());
+            let location = self.folder.locate_field(&object, field.as_str());
             let lost = index + 1 < given.len();
             json!({"object": object, "field": field, "value": value, "lost": lost, "location": location})
         });
@@ -154,7 +148,8 @@ impl Explanation<'_> {
 
     fn to_text(&self) -> String {
         let line_of = |object: &str, field: &str| {
-            self.locate(object, field)
+            self.folder
+                .locate_field(object, field)
                 .map(|at| format!("{}:{}", at.file.display(), at.line))
                 .unwrap_or_default()
         };

@@ -26,13 +26,13 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args) -> Outcome {
-    let (input, machine) = args.input.read(Some(&args.machine))?;
+    let (folder, machine) = args.input.read(Some(&args.machine))?;
     // A file that cannot be read may hold one of the machine's profiles.
-    input.require_whole()?;
-    let config = input::boot_config(input.world(), &machine.unwrap_or_default())?;
-    let inputs = input.world().inputs(config);
+    input::require_whole(&folder)?;
+    let config = input::boot_config(&folder.world, &machine.unwrap_or_default())?;
+    let inputs = folder.world.inputs(config);
     if let Some(dir) = &args.keyfiles {
-        let files = input.accept(early::keyfiles(&inputs))?;
+        let files = input::accept(&folder, early::keyfiles(&inputs))?;
         if files.is_empty() {
             bail!(
                 "{} has no keyfiles; describe its network in spec.network",
@@ -41,7 +41,7 @@ pub(crate) fn run(args: &Args) -> Outcome {
         }
         write(dir, &files).with_context(|| format!("cannot write to {}", dir.display()))
     } else {
-        let line = input.accept(early::kernel_arguments(&inputs))?;
+        let line = input::accept(&folder, early::kernel_arguments(&inputs))?;
         output::data(line + "\n")
     }
 }

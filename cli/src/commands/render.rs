@@ -6,11 +6,11 @@ use kindling_schemas::butane::Compression;
 use kindling_schemas::ignition::{self, Spec};
 use kindling_schemas::kinds::settings;
 use kindling_schemas::{Diagnostic, Reason, World};
-use kindling_store::directory::{ButaneFile, IgnitionFile};
+use kindling_store::directory::{ButaneFile, Folder, IgnitionFile};
 
 use super::Outcome;
 use crate::butane_file::FilesDirArgs;
-use crate::input::{self, Input, InputArgs};
+use crate::input::{self, InputArgs};
 use crate::output::{self, Usage};
 
 #[derive(clap::Args)]
@@ -35,25 +35,25 @@ pub(crate) struct Args {
 type Translation = (Option<Vec<u8>>, Vec<Diagnostic>);
 
 pub(crate) fn run(args: &Args) -> Outcome {
-    let (input, machine) = args.input.read(args.machine.as_deref())?;
-    input.require_whole()?;
-    let mut config = input.accept(translate(args, &input, machine.as_deref())?)?;
+    let (folder, machine) = args.input.read(args.machine.as_deref())?;
+    input::require_whole(&folder)?;
+    let mut config = input::accept(&folder, translate(args, &folder, machine.as_deref())?)?;
     config.push(b'\n');
     output::data(config)
 }
 
-fn translate(args: &Args, input: &Input, machine: Option<&str>) -> anyhow::Result<Translation> {
-    args.files_dir.check_use(input.folder())?;
+fn translate(args: &Args, folder: &Folder, machine: Option<&str>) -> anyhow::Result<Translation> {
+    args.files_dir.check_use(folder)?;
     let spec = args.spec.unwrap_or(Spec::LATEST);
     if args.pool.is_some() || machine.is_some() {
-        return of_layers(input.world(), args.pool.as_deref(), machine, spec);
+        return of_layers(&folder.world, args.pool.as_deref(), machine, spec);
     }
-    if let Some([file]) = input.folder().map(|folder| &*folder.butane_files) {
+    if let [file] = &folder.butane_files[..] {
         return Ok(of_butane(file, args));
     }
     let is_one_file = args.input.path.as_ref().is_some_and(|path| !path.is_dir());
-    match input.folder().map(|folder| &*folder.ignition_files) {
-        Some([file]) if is_one_file => Ok(of_file(file, spec)),
+    match &folder.ignition_files[..] {
+        [file] if is_one_file => Ok(of_file(file, spec)),
         _ => bail!(Usage(
             "give --pool or --machine, or the path of one Ignition file or Butane file".into()
         )),

@@ -19,6 +19,7 @@ use super::plain::OnceReader;
 use super::scan;
 
 /// What some files and folders hold.
+#[derive(Default)]
 pub struct Folder {
     /// The objects. Whatever could not be read as objects is among its faults.
     pub world: World,
@@ -69,6 +70,16 @@ impl Location {
             file: file.into(),
             line,
             column,
+        }
+    }
+}
+
+/// Objects that come from no file have no location.
+impl From<World> for Folder {
+    fn from(world: World) -> Self {
+        Self {
+            world,
+            ..Self::default()
         }
     }
 }
@@ -135,15 +146,7 @@ struct Group {
 /// Reads files, whatever their names, and the manifests and `.ign` files under folders. `-` is standard input.
 pub fn read(paths: &[PathBuf]) -> Folder {
     let mut set = ManifestSet::default();
-    let mut folder = Folder {
-        world: World::new(manifests::pool_access()),
-        ignition_files: Vec::new(),
-        butane_files: Vec::new(),
-        warnings: Vec::new(),
-        files_read: 0,
-        origins: HashMap::new(),
-        faults: HashMap::new(),
-    };
+    let mut folder = Folder::from(World::new(manifests::pool_access()));
     let mut files = Vec::new();
     for group in parse_all(paths) {
         folder.files_read += group.files.len();
