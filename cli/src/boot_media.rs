@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use ipnet::IpNet;
 use kindling_mcs::{MediaOptions, NetbootOptions};
+use kindling_schemas::ascii::is_alphanumeric_or;
 use url::Url;
 
 use crate::daemon::ConnectionArgs;
@@ -107,9 +108,7 @@ impl BootMediaArgs {
 
 /// The URL goes into iPXE's scripts as it is, so it may hold nothing that they would interpret.
 fn base_url(text: &str) -> Result<Url, &'static str> {
-    let is_plain = text
-        .bytes()
-        .all(|byte| byte.is_ascii_alphanumeric() || b":/.-_[]".contains(&byte));
+    let is_plain = is_alphanumeric_or(text, ":/.-_[]");
     Url::parse(text)
         .ok()
         .filter(|url| is_plain && matches!(url.scheme(), "http" | "https"))

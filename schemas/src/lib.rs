@@ -5,6 +5,7 @@
 
 #![warn(missing_docs)]
 
+pub mod ascii;
 pub mod butane;
 pub mod crd;
 mod deprecated;

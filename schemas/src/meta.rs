@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
 use crate::diagnostic::nearest;
+use crate::ignition::json::{items, keys};
 use crate::{Diagnostic, Digest, Key, Owner, Reason, names, shape};
 
 /// Drops the fraction of a second, because Kubernetes keeps times to the second.
@@ -79,7 +80,7 @@ const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// Returns whether someone applies the object from a manifest, on the server's side or on the client's.
 pub(crate) fn is_applied(meta: &Value) -> bool {
-    let mut managers = meta["managedFields"].as_array().into_iter().flatten();
+    let mut managers = items(&meta["managedFields"]).iter();
     managers.any(|manager| manager["operation"] == "Apply")
         || meta["annotations"][LAST_APPLIED].is_string()
 }
@@ -152,13 +153,9 @@ fn check_spelling(meta: &Value, problems: &mut Vec<Diagnostic>) {
         "creationTimestamp",
         "ownerReferences",
     ];
-    let names = meta
-        .as_object()
-        .into_iter()
-        .flat_map(|fields| fields.keys());
-    for name in names.filter(|name| !SERVER_FIELDS.contains(&name.as_str())) {
+    for name in keys(meta).filter(|name| !SERVER_FIELDS.contains(name)) {
         let misplaced = name == "spec" || name.contains('/');
-        if misplaced || !FIELDS.contains(&name.as_str()) && nearest(name, FIELDS).is_some() {
+        if misplaced || !FIELDS.contains(&name) && nearest(name, FIELDS).is_some() {
             problems.push(shape::unknown_field(
                 &format!("metadata.{name}"),
                 name,

@@ -1,5 +1,6 @@
 //! The names, labels and annotations that Kindling's parts agree on.
 
+use crate::ascii::is_hex;
 use crate::digest::sha256_hex;
 use crate::nmstate::is_plain_name;
 
@@ -107,7 +108,7 @@ pub(crate) fn address_claim_name(boot_config: &str, item: &str) -> String {
 /// Returns the BootConfig's name, which may be shortened, in a name that [`address_claim_name`] could have made.
 pub(crate) fn address_claim_stem(claim: &str) -> Option<&str> {
     let (stem, hash) = claim.rsplit_once('-')?;
-    let is_hash = hash.len() == CLAIM_HASH && hash.bytes().all(|b| b.is_ascii_hexdigit());
+    let is_hash = hash.len() == CLAIM_HASH && is_hex(hash);
     is_hash.then_some(stem)
 }
 

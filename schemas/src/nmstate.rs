@@ -1,5 +1,6 @@
 //! The forms of NMState's values that decoding, merging and checking all need to know.
 
+use crate::ascii::{is_alphanumeric_or, is_hex};
 use std::net::IpAddr;
 
 use serde::Serialize;
@@ -19,18 +20,14 @@ pub const MAC_HINT: &str = "give six pairs of hex digits, such as \"52:54:00:aa:
 
 /// Returns whether the text is this many pairs of hex digits, with colons between them.
 pub fn is_mac(text: &str, pairs: usize) -> bool {
-    let is_pair = |pair: &str| pair.len() == 2 && pair.bytes().all(|b| b.is_ascii_hexdigit());
+    let is_pair = |pair: &str| pair.len() == 2 && is_hex(pair);
     text.split(':').count() == pairs && text.split(':').all(is_pair)
 }
 
 /// Returns whether the name is safe as a file's name and as a keyfile's value. NetworkManager skips files that
 /// start with a dot.
 pub fn is_plain_name(name: &str, limit: usize) -> bool {
-    (1..=limit).contains(&name.len())
-        && !name.starts_with('.')
-        && name
-            .bytes()
-            .all(|b| b.is_ascii_alphanumeric() || b"-_.".contains(&b))
+    (1..=limit).contains(&name.len()) && !name.starts_with('.') && is_alphanumeric_or(name, "-_.")
 }
 
 /// Returns whether the value says nothing, as `nmstatectl show` prints many that do not.

@@ -9,6 +9,7 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 use url::Url;
 
+use crate::ignition::json::items;
 use crate::ignition::{self, Config, Spec};
 use crate::kinds::Data;
 use crate::kinds::settings::Compression;
@@ -163,7 +164,9 @@ impl Pointer {
 
     /// Returns its CA entries.
     pub fn authorities(&self) -> impl Iterator<Item = Authority> {
-        items(&self.0["ignition"]["security"]["tls"]["certificateAuthorities"]).map(Authority::of)
+        items(&self.0["ignition"]["security"]["tls"]["certificateAuthorities"])
+            .iter()
+            .map(Authority::of)
     }
 
     /// Returns whether Ignition would download another config, from any server.
@@ -179,7 +182,9 @@ impl Pointer {
             .any(|(reference, url)| match Route::of(&url) {
                 Route::Pool => url.port() == Some(OPENSHIFT_PORT),
                 Route::Boot => {
-                    items(&reference["httpHeaders"]).any(is_authorization)
+                    items(&reference["httpHeaders"])
+                        .iter()
+                        .any(is_authorization)
                         || url.query_pairs().any(|(name, _)| name == "token")
                 }
                 Route::Other => false,
@@ -202,7 +207,9 @@ impl Pointer {
         let had_tls = old_url.scheme() == "https";
         let mut new = target.reference(spec);
         if let Some(Value::Array(headers)) = new.get_mut("httpHeaders") {
-            let others = items(&old["httpHeaders"]).filter(|header| !is_authorization(header));
+            let others = items(&old["httpHeaders"])
+                .iter()
+                .filter(|header| !is_authorization(header));
             headers.extend(others.cloned());
         }
         for field in self.reference_fields() {
@@ -227,7 +234,7 @@ impl Pointer {
             }
             place = &mut place[field];
         }
-        let mut others = Vec::from_iter(items(place).cloned());
+        let mut others = Vec::from_iter(items(place).iter().cloned());
         if had_tls && !others.is_empty() {
             others.remove(old_ca);
         }
@@ -318,10 +325,6 @@ impl Target<'_> {
 
 fn merge_field(is_spec_2: bool) -> &'static str {
     if is_spec_2 { "append" } else { "merge" }
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
 }
 
 fn is_authorization(header: &Value) -> bool {

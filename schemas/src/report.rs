@@ -1,5 +1,6 @@
 //! What a machine tells the server about itself, and the credential with which it does so.
 
+use crate::ascii::is_alphanumeric_or;
 use crate::{Key, Token, sha256_hex};
 
 /// The most bytes that a report may have.
@@ -62,8 +63,7 @@ pub struct InvalidReport;
 
 /// Reads the names of failed units. Nothing else gets through, since they go into conditions, Events and the log.
 pub fn failed_units(body: &[u8]) -> Result<Vec<String>, InvalidReport> {
-    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || br":_.-@\".contains(&byte);
-    let is_unit = |name: &&str| name.len() <= 255 && name.bytes().all(is_allowed);
+    let is_unit = |name: &&str| name.len() <= 255 && is_alphanumeric_or(name, r":_.-@\");
     let text = str::from_utf8(body).map_err(|_| InvalidReport)?;
     let names = Vec::from_iter(text.split_ascii_whitespace());
     if names.len() > MAX_UNITS || !names.iter().all(is_unit) {

@@ -4,6 +4,7 @@ use itertools::Itertools;
 use serde_json::{Map, Value};
 
 use crate::diagnostic::{child, nearest};
+use crate::ignition::json::{items, members};
 use crate::{Diagnostic, Reason};
 
 /// Reports unknown and missing fields, wrong types, and values outside an enumeration.
@@ -106,7 +107,7 @@ pub(crate) fn report_nulls(
     path: &str,
     problems: &mut Vec<Diagnostic>,
 ) {
-    for (name, schema) in schema["properties"].as_object().into_iter().flatten() {
+    for (name, schema) in members(&schema["properties"]) {
         let path = child(path, name);
         match value.get(name) {
             Some(Value::Null) => {
@@ -174,8 +175,5 @@ pub(crate) fn unknown_field<'a>(
 }
 
 fn strings(list: &Value) -> impl Iterator<Item = &str> {
-    list.as_array()
-        .into_iter()
-        .flatten()
-        .filter_map(Value::as_str)
+    items(list).iter().filter_map(Value::as_str)
 }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use strum::EnumString;
 use subtle::ConstantTimeEq;
 
+use crate::ascii::is_hex;
 #[allow(deprecated)]
 pub use crate::deprecated::Mint;
 use crate::{Meta, Reason, names, sha256_hex};
@@ -32,7 +33,7 @@ impl Token {
 
     /// Returns whether it has the form of the tokens that Kindling issues.
     pub fn is_well_formed(&self) -> bool {
-        self.0.len() == 2 * Self::BYTES && self.0.bytes().all(|byte| byte.is_ascii_hexdigit())
+        self.0.len() == 2 * Self::BYTES && is_hex(&self.0)
     }
 
     /// Returns the hash that [`TokenState`] keeps.

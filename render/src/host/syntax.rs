@@ -1,5 +1,7 @@
 //! The forms of text that several settings must have.
 
+pub(crate) use kindling_schemas::ascii::{is_alphanumeric_or, is_hex};
+
 /// Returns whether this is a DNS name. It may end in a dot, and may hold underscores, which are not in the
 /// standard but are in real zones.
 pub(super) fn is_dns_name(name: &str) -> bool {
@@ -14,16 +16,6 @@ pub(super) fn is_dns_name(name: &str) -> bool {
     name.len() <= 253
         && name.split('.').all(is_label)
         && !name.bytes().all(|b| b.is_ascii_digit() || b == b'.')
-}
-
-/// Returns whether the text has only ASCII letters, digits and this punctuation.
-pub(crate) fn is_alphanumeric_or(text: &str, punctuation: &str) -> bool {
-    text.chars()
-        .all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c))
-}
-
-pub(super) fn is_hex(text: &str) -> bool {
-    text.bytes().all(|b| b.is_ascii_hexdigit())
 }
 
 /// Returns the first character that is one of the special ones, or is not visible ASCII.

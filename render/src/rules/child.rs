@@ -1,5 +1,6 @@
 //! Checks the configs that `ignition.config` holds in `data:` URLs, which Ignition reads only on the machine.
 
+use kindling_schemas::ignition::json::keys;
 use kindling_schemas::ignition::types::Resource;
 use kindling_schemas::ignition::{self, Config, GzipBudget, Spec};
 use kindling_schemas::limits::{MACHINE_SIZE, MAX_PROBLEMS};
@@ -50,8 +51,7 @@ impl Checker<'_> {
         let values = bytes.iter().filter(|byte| b",[{".contains(byte)).count();
         self.values_left = self.values_left.checked_sub(values)?;
         let value: Value = serde_json::from_slice(&bytes).unwrap_or_default();
-        let mut keys = value.as_object().into_iter().flat_map(|map| map.keys());
-        if !keys.any(|key| key.eq_ignore_ascii_case("ignition")) {
+        if !keys(&value).any(|key| key.eq_ignore_ascii_case("ignition")) {
             let message =
                 "does not hold an Ignition config in JSON, so Ignition would apply nothing";
             let hint = "put a whole config in the data: URL, or remove the item";

@@ -22,6 +22,16 @@ pub fn items(list: &Value) -> &[Value] {
     list.as_array().map_or(&[], Vec::as_slice)
 }
 
+/// Returns the members of an object. Any other value has none.
+pub fn members(object: &Value) -> impl Iterator<Item = (&String, &Value)> + Clone {
+    object.as_object().into_iter().flatten()
+}
+
+/// Returns the names of an object's members.
+pub fn keys(object: &Value) -> impl Iterator<Item = &str> + Clone {
+    members(object).map(|(key, _)| key.as_str())
+}
+
 /// Removes a member and returns it, or null. The others keep their order.
 pub fn take(object: &mut Value, key: &str) -> Value {
     object

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::decode;
 use super::object::Body;
+use crate::ignition::json::members;
 use crate::{Diagnostic, FieldPath, Meta, Reason, shape};
 
 /// The keys and values of a Secret or ConfigMap. It has no `Debug`, so that it cannot reach a log.
@@ -60,7 +61,7 @@ impl Data {
             if !object[field].is_null() {
                 problems.extend(shape::wrong_type(&object[field], "object", field));
             }
-            for (key, value) in object[field].as_object().into_iter().flatten() {
+            for (key, value) in members(&object[field]) {
                 let wrong = |message, hint: &str| {
                     Diagnostic::error(Reason::WrongType, format!("{field}.{key}"), message, hint)
                 };

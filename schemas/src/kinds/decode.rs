@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
+use crate::ignition::json::{keys, members};
 use crate::{Diagnostic, Reason, json_schema, shape};
 
 const TOP_LEVEL: [&str; 5] = ["apiVersion", "kind", "metadata", "spec", "status"];
@@ -28,7 +29,7 @@ where
         return whole;
     }
     let mut sound = Map::new();
-    for (name, value) in spec.as_object().into_iter().flatten() {
+    for (name, value) in members(spec) {
         let Err(error) = T::deserialize(json!({name: value})) else {
             sound.insert(name.clone(), value.clone());
             continue;
@@ -74,8 +75,7 @@ pub(super) fn is_reported(problems: &[Diagnostic], field: &str) -> bool {
 
 /// Reports a field that has slipped out of `spec`, which would otherwise be lost without a word.
 pub(super) fn check_top_level(object: &Value, problems: &mut Vec<Diagnostic>) {
-    let names = object.as_object().into_iter().flat_map(Map::keys);
-    for name in names.filter(|name| !TOP_LEVEL.contains(&name.as_str())) {
+    for name in keys(object).filter(|name| !TOP_LEVEL.contains(name)) {
         problems.push(shape::unknown_field(name, name, TOP_LEVEL.into_iter()));
     }
 }

@@ -12,6 +12,7 @@ use super::raw_json::RawJson;
 use super::selector::Selector;
 use crate::butane::Translation;
 use crate::diagnostic::nearest;
+use crate::ignition::json::keys;
 use crate::{Diagnostic, Digest, Meta, Reason, Severity, json_schema, shape};
 
 /// A MachineConfigPool.
@@ -143,11 +144,7 @@ impl Body for MachineConfig {
                 .field_path()
                 .strip_prefix("spec")
                 .unwrap_or_default();
-            let known = schema["properties"]
-                .as_object()
-                .into_iter()
-                .flatten()
-                .map(|(name, _)| name.as_str());
+            let known = keys(&schema["properties"]);
             let slips = known.chain(["ignition", "storage", "systemd", "passwd"]);
             if problem.reason == Reason::UnknownField && nearest(name.as_str(), slips).is_none() {
                 problem.severity = Severity::Warning;

@@ -6,6 +6,7 @@ use std::str::FromStr;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::ascii::is_alphanumeric_or;
 use crate::json_schema::{Rule, require_each};
 use crate::{Diagnostic, Pairs, Reason};
 
@@ -138,10 +139,7 @@ impl Requirement {
         } else {
             (term, Operator::Exists, Vec::new())
         };
-        let is_word = |word: &str| {
-            word.chars()
-                .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
-        };
+        let is_word = |word: &str| is_alphanumeric_or(word, "-_.");
         let key = key.trim();
         let values = Vec::from_iter(values.into_iter().map(|value| value.trim().to_owned()));
         let is_key = key

@@ -8,6 +8,7 @@ use super::decode;
 use super::raw_json::RawJson;
 use super::settings::Settings;
 use crate::diagnostic::{is_control, quoted};
+use crate::ignition::json::members;
 use crate::limits::Size;
 use crate::template::{
     check_syntax, holds_template, mentions_variable, take_fixed_entries, template_fields,
@@ -104,11 +105,10 @@ impl FixedParts {
 /// Measures a spec that has just been decoded into `settings`, checks its values and templates, and keeps the templates.
 pub(super) fn prepare(settings: &mut Settings, spec: &Value, problems: &mut Vec<Diagnostic>) {
     settings.size = Size::of(spec);
-    let values = spec["values"].as_object().into_iter().flatten();
+    let values = members(&spec["values"]);
     problems.extend(values.filter_map(|(name, value)| check_value(name, value)));
     let schema = json_schema::of::<Settings>();
-    let fields = spec.as_object().into_iter().flatten();
-    let given = fields.filter(|(name, _)| schema["properties"].get(name).is_some());
+    let given = members(spec).filter(|(name, _)| schema["properties"].get(name).is_some());
     if settings.templated.is_none() {
         let found = given
             .clone()

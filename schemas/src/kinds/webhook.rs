@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::object::Body;
+use crate::ignition::json::items;
 use crate::{Diagnostic, Meta};
 
 /// A MutatingWebhookConfiguration.
@@ -14,7 +15,7 @@ pub struct WebhookConfig {
 
 impl Body for WebhookConfig {
     fn decode(object: &Value, _: &Meta, _: &mut Vec<Diagnostic>) -> Self {
-        let entries = object["webhooks"].as_array().into_iter().flatten();
+        let entries = items(&object["webhooks"]).iter();
         Self {
             webhooks: entries
                 .filter(|entry| entry["clientConfig"].is_object())

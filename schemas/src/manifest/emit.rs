@@ -1,5 +1,6 @@
 //! Writes block YAML that means the same under YAML 1.1, which kubectl reads, and 1.2.
 
+use crate::ascii::is_alphanumeric_or;
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 use serde_saphyr::DoubleQuoted;
@@ -34,7 +35,5 @@ impl Serialize for QuotedUnlessPlain<'_> {
 
 fn is_plain(text: &str) -> bool {
     text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '/')
-        && text
-            .bytes()
-            .all(|b| b.is_ascii_alphanumeric() || b" -_./:=+,()@;'".contains(&b))
+        && is_alphanumeric_or(text, " -_./:=+,()@;'")
 }

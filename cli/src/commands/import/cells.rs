@@ -2,7 +2,8 @@
 
 use std::net::IpAddr;
 
-use kindling_schemas::diagnostic::quoted;
+use kindling_schemas::ascii::is_hex;
+use kindling_schemas::diagnostic::{is_control, quoted};
 use kindling_schemas::resolve::network::{MAC_HINT, is_plain_name};
 use kindling_schemas::{Diagnostic, Reason, names};
 
@@ -63,7 +64,7 @@ pub(super) fn label_value(text: &str) -> Parsed<String> {
 
 /// The error does not quote the text, which may be a credential.
 pub(super) fn value(text: &str) -> Parsed<String> {
-    if text.contains(|c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}')) {
+    if text.contains(is_control) {
         let message = "has a line break or another control character";
         let hint = "keep a value to one line, and close each quote";
         return Err(Diagnostic::error(Reason::InvalidValue, "", message, hint));
@@ -76,10 +77,7 @@ pub(super) fn mac(text: &str) -> Parsed<String> {
     let groups = Vec::from_iter(text.split([':', '-', '.', ' ']));
     let digits = groups.concat().to_ascii_lowercase();
     let is_even = [2, 4, 6, 12].map(|size| groups.iter().all(|group| group.len() == size));
-    if digits.len() != 12
-        || !digits.bytes().all(|b| b.is_ascii_hexdigit())
-        || !is_even.contains(&true)
-    {
+    if digits.len() != 12 || !is_hex(&digits) || !is_even.contains(&true) {
         return Err(invalid(text, "a MAC address", MAC_HINT));
     }
     let pairs = (0..12).step_by(2).filter_map(|at| digits.get(at..at + 2));

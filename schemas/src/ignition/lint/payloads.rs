@@ -10,6 +10,7 @@ use sha2::digest::DynDigest;
 use sha2::{Sha256, Sha512};
 use x509_parser::asn1_rs::{FromDer, Sequence};
 
+use crate::ascii::is_hex;
 use crate::ignition::data::{self, MAX_DECOMPRESSED_MIB};
 use crate::{Diagnostic, Reason};
 
@@ -150,7 +151,7 @@ fn is_gzip(resource: &Resource) -> bool {
 fn check_digits(hash: &str) -> Result<(), Diagnostic> {
     if hash
         .split_once('-')
-        .is_none_or(|(_, digits)| digits.bytes().all(|byte| byte.is_ascii_hexdigit()))
+        .is_none_or(|(_, digits)| is_hex(digits))
     {
         return Ok(());
     }

@@ -2,6 +2,7 @@
 
 use std::net::Ipv6Addr;
 
+use crate::ascii::is_alphanumeric_or;
 use crate::ignition::data::{self, SyntaxError, escapes_are_whole};
 use crate::ignition::spec::Spec;
 
@@ -87,9 +88,7 @@ fn split(text: &str) -> Option<Url<'_>> {
     let (scheme, rest) = text.split_once(':')?;
     let (body, query) = rest.split_once('?').unwrap_or((rest, ""));
     let well_formed = scheme.starts_with(|c: char| c.is_ascii_alphabetic())
-        && scheme
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c))
+        && is_alphanumeric_or(scheme, "+-.")
         && !text.bytes().any(|byte| byte.is_ascii_control())
         && escapes_are_whole(fragment)
         && (!body.starts_with('/') || escapes_are_whole(body))
@@ -106,9 +105,7 @@ fn split(text: &str) -> Option<Url<'_>> {
 
 fn is_authority(authority: &str) -> bool {
     let (user, host) = authority.rsplit_once('@').unwrap_or(("", authority));
-    user.chars()
-        .all(|c| c.is_ascii_alphanumeric() || "-._:~!$&'()*+,;=%@".contains(c))
-        && is_host(host)
+    is_alphanumeric_or(user, "-._:~!$&'()*+,;=%@") && is_host(host)
 }
 
 fn is_host(host: &str) -> bool {

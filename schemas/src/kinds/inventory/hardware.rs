@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::host::{Attachment, Consumer, Host, HostLayer, Inventory, network, normal_macs};
 use crate::diagnostic::child;
+use crate::ignition::json::items;
 use crate::kinds::decode::{self, foreign_structs};
 use crate::kinds::object::Body;
 use crate::kinds::settings::{InterfaceMatch, Settings, Time};
@@ -76,9 +77,9 @@ impl Body for Hardware {
     fn decode(object: &Value, meta: &Meta, problems: &mut Vec<Diagnostic>) -> Self {
         let spec: HardwareSpec = decode::foreign(object, "spec", problems);
         // A template's unset variable leaves a null. Taking it for absent would boot the host without its address.
-        let given = object["spec"]["interfaces"].as_array();
+        let given = items(&object["spec"]["interfaces"]);
         let schema = json_schema::of::<Interface>();
-        for (index, nic) in given.into_iter().flatten().enumerate() {
+        for (index, nic) in given.iter().enumerate() {
             shape::report_nulls(nic, &schema, &format!("spec.interfaces[{index}]"), problems);
         }
         if !object["spec"]["networkInterfaces"].is_null() {

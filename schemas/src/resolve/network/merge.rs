@@ -8,6 +8,7 @@ use super::entry::StateEntry;
 use super::interfaces::Interfaces;
 use super::state::{MAX_ITEMS, NmState};
 use crate::diagnostic::{nearest, quoted};
+use crate::ignition::json::members;
 use crate::limits::{NMSTATE_SIZE, Size};
 use crate::nmstate::is_blank;
 use crate::resolve::layer::{SettingsLayer, last};
@@ -205,7 +206,7 @@ impl Reader<'_> {
             list.partition(|entry| entry.text("/state") == Some("absent"));
         for mut pattern in absent {
             pattern.remove("/state");
-            let wanted = || pattern.value.as_object().into_iter().flatten();
+            let wanted = || members(&pattern.value);
             entries
                 .retain(|entry| !wanted().all(|(key, value)| entry.value.get(key) == Some(value)));
         }

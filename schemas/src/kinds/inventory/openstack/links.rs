@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use serde_json::{Value, json};
 
 use super::{Item, Translation};
+use crate::ignition::json::keys;
 use crate::kinds::settings::InterfaceMatch;
 use crate::names::normal_mac;
 use crate::nmstate::is_plain_name;
@@ -156,7 +157,7 @@ impl<'a> Translation<'a> {
             &format!("interfaces[{index}].{BOND}.port"),
             &link.path.join("bond_links"),
         );
-        for key in link.keys() {
+        for key in keys(link.value) {
             let option = match key.strip_prefix("bond_") {
                 None | Some("mode" | "links") => continue,
                 Some("hash_policy") => "xmit_hash_policy".into(),

@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 
 use super::host::{HostLayer, network};
 use crate::field_map::FieldMap;
+use crate::ignition::json::keys;
 use crate::kinds::settings::{InterfaceMatch, Settings};
 use crate::{Diagnostic, FieldPath, Reason};
 
@@ -77,14 +78,6 @@ impl<'a> Item<'a> {
     fn text(&self, key: &str) -> Option<&'a str> {
         self.get(key)?.value.as_str()
     }
-
-    fn keys(&self) -> impl Iterator<Item = &'a str> + use<'a> {
-        self.value
-            .as_object()
-            .into_iter()
-            .flatten()
-            .map(|(key, _)| key.as_str())
-    }
 }
 
 /// The NMState of what has been read so far.
@@ -128,8 +121,7 @@ impl<'a> Translation<'a> {
     }
 
     fn warn_of_others(&mut self, item: &Item<'_>, is_read: impl Fn(&str) -> bool) {
-        for other in item
-            .keys()
+        for other in keys(item.value)
             .filter(|key| !is_read(key))
             .filter_map(|key| item.get(key))
         {
