@@ -35,13 +35,7 @@ impl<'a> Snapshot<'a> {
                 }
             })?;
             let seen = store.world();
-            world.apply(
-                Kind::ALL
-                    .iter()
-                    .flat_map(|kind| seen.all_any(*kind))
-                    .cloned()
-                    .map(Change::Put),
-            );
+            world.apply(seen.objects().cloned().map(Change::Put));
             world.set_load_errors(seen.load_errors().to_vec());
         } else {
             world.use_claimed_addresses();

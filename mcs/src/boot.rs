@@ -113,9 +113,7 @@ fn authenticate(
     key: &Key,
     token: &Token,
 ) -> Result<Authenticated, BootRefusal> {
-    let config = world
-        .get::<BootConfig>(key)
-        .filter(|config| !config.meta.deleting);
+    let config = world.get_undeleted::<BootConfig>(key);
     let exists = config.is_some();
     // Any other path is text from the client, and may hold a token.
     if exists {

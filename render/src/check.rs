@@ -32,8 +32,11 @@ pub fn check_by_machine(world: &World, spec: Option<Spec>) -> BTreeMap<Diagnosti
     let renderer = Renderer::default();
     let mut by_machine = BTreeMap::<_, Vec<_>>::new();
     let mut problems: BTreeSet<_> = world.load_errors().iter().cloned().collect();
-    let objects = Kind::ALL.iter().flat_map(|kind| world.all_any(*kind));
-    problems.extend(objects.flat_map(|object| object.problems().iter().cloned()));
+    problems.extend(
+        world
+            .objects()
+            .flat_map(|object| object.problems().iter().cloned()),
+    );
     let unservable = |rendered: &Rendered| {
         spec.and_then(|spec| rendered.body(spec).err())
             .unwrap_or_default()

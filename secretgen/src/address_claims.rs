@@ -40,8 +40,8 @@ impl ClaimInputs {
         dependencies: &mut BTreeSet<Dependency>,
     ) -> Option<Self> {
         let config = world
-            .get::<BootConfig>(key)
-            .filter(|it| !it.meta.deleting && !it.body.is_shared())?;
+            .get_undeleted::<BootConfig>(key)
+            .filter(|it| !it.body.is_shared())?;
         let provider = providers::claimant(world, &config, dependencies);
         dependencies.extend(IPAM_KINDS.map(|kind| (kind, key.namespace.clone())));
         let is_open = matches!(provider.gate(world, &config, now), Gate::Open { .. });

@@ -120,9 +120,8 @@ impl Collector for FleetCollector {
         };
 
         let phases = Phase::VARIANTS.iter().map(|&phase| {
-            let in_phase =
-                configs().filter(|it| it.status.phase.unwrap_or(Phase::Pending) == phase);
-            (format!("{phase:?}"), in_phase.count())
+            let in_phase = configs().filter(|it| it.status.phase() == phase);
+            (phase.to_string(), in_phase.count())
         });
         gauges(
             "boot_configs",

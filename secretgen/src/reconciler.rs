@@ -197,19 +197,14 @@ impl Reconciler {
                     let oldest_spec = oldest_spec(world, &config);
                     (world.inputs(config), oldest_spec)
                 };
-                let machines = batch.map(|key| {
-                    let config = world.get::<BootConfig>(key).filter(|it| !it.meta.deleting);
-                    (key.clone(), config.map(machine))
-                });
+                let machines =
+                    batch.map(|key| (key.clone(), world.get_undeleted(key).map(machine)));
                 Gathered::Selections(machines.collect())
             }
             Task::BootConfig(key) => {
                 depend_on(Kind::BootConfig, key);
                 depend_on(Kind::Secret, key);
-                match world
-                    .get::<BootConfig>(key)
-                    .filter(|config| !config.meta.deleting)
-                {
+                match world.get_undeleted(key) {
                     Some(config) => self.gather_boot_config(world, config, now, &mut dependencies),
                     None => {
                         self.validity.forget(key);

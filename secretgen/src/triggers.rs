@@ -11,7 +11,7 @@ use crate::user_data::adoption;
 /// Returns every task that the world as it stands gives rise to.
 pub(crate) fn all_tasks(world: &World, options: &Options) -> Vec<Task> {
     let mut tasks = vec![Task::Certificates, Task::Webhook];
-    for object in Kind::ALL.iter().flat_map(|kind| world.all_any(*kind)) {
+    for object in world.objects() {
         tasks.extend(tasks_for(world, options, &object.object_ref()));
     }
     tasks

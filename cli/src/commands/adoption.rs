@@ -59,7 +59,7 @@ fn check_adoptable(secret: &Object<Secret>) -> anyhow::Result<()> {
         key.name.ends_with(suffix),
         "only a Secret named <BootConfig>{suffix} can be adopted"
     );
-    let own = secret.meta.annotation(names::BOOT_CONFIG).is_some() && !is_adopted(secret);
+    let own = secret.meta.has_annotation(names::BOOT_CONFIG) && !is_adopted(secret);
     ensure!(!own, "Secret {key} is Kindling's own");
     Ok(())
 }

@@ -187,7 +187,7 @@ fn is_stale(world: &World, boot_config: &Key, ca: &str) -> bool {
     world
         .get::<Secret>(&secret_key(boot_config))
         .is_some_and(|secret| {
-            secret.meta.annotation(names::TOKEN_ENDED).is_none()
+            !secret.meta.has_annotation(names::TOKEN_ENDED)
                 && secret
                     .meta
                     .annotation(names::CA_SHA256)

@@ -98,11 +98,7 @@ fn problems(args: &Args, folder: &Folder) -> BTreeMap<Diagnostic, Vec<Key>> {
         of_files.extend(found);
     }
     let no_configs = folder.ignition_files.is_empty() && folder.butane_files.is_empty();
-    let no_objects = Kind::ALL
-        .iter()
-        .flat_map(|kind| folder.world.all_any(*kind))
-        .next()
-        .is_none();
+    let no_objects = folder.world.objects().next().is_none();
     if problems.is_empty() && no_objects && no_configs {
         let message = "there is nothing to check: no Ignition config, and no object of a kind that Kindling reads";
         let hint =

@@ -47,7 +47,7 @@ pub(super) async fn read(client: &Client, key: &Key) -> anyhow::Result<Issued> {
         .world()
         .get::<Secret>(&secret_key)
         .with_context(|| format!("Secret {secret_key} is gone"))?;
-    if secret.meta.annotation(names::TOKEN_ENDED).is_some() {
+    if secret.meta.has_annotation(names::TOKEN_ENDED) {
         bail!("the token of {key} has ended; run `kindling rearm {key}` first");
     }
     let pointer = SECRET_KEYS

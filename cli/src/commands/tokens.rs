@@ -175,7 +175,7 @@ async fn request(client: &Client, key: &Key, annotation: &str, value: &str) -> a
         .write(|world| Ok(Write::patch(&*get(world, key)?, patch.clone())))
         .await?;
     let is_done = |config: Arc<Object<BootConfig>>| {
-        round(&config) != before && config.body.token.as_ref().is_some_and(|it| it.is_minted())
+        round(&config) != before && config.body.minted_token().is_some()
     };
     client
         .until(|world| get(world, key).is_ok_and(is_done))

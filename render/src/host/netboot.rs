@@ -78,7 +78,7 @@ pub(crate) fn check_machine(inputs: &MachineInputs) -> Vec<Diagnostic> {
     let is_flatcar = host.flatcar().is_some();
     problems.extend(missing_image(netboot, is_flatcar));
     // A machine that is given a host has the MAC addresses of that, though perhaps not yet.
-    let has_host = inputs.config.meta.annotation(names::HOST_FOR).is_some();
+    let has_host = inputs.config.meta.has_annotation(names::HOST_FOR);
     if let Some(kernel) = netboot.kernel.as_ref().filter(|_| netboot.iso.is_none())
         && !has_host
         && inputs.netboot_macs().is_empty()

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::decode::{self, Reference, foreign_structs, non_empty};
 use super::object::Body;
+use crate::Digest;
 use crate::diagnostic::quoted;
 use crate::kind::Kind;
 use crate::{Diagnostic, Meta, Reason, names};
@@ -74,7 +75,7 @@ pub struct IpAddressClaim {
     /// The reason and the message of its `Ready` condition, if that is false.
     pub(crate) failure: Option<(String, String)>,
     /// An object's digest leaves this metadata out, but it decides whether the claim's address may be used.
-    lifecycle: Lifecycle,
+    lifecycle: Digest,
 }
 
 /// An address that an IPAM provider has given to a claim.
@@ -83,24 +84,12 @@ pub struct IpAddress {
     pub(crate) claim: String,
     /// This is `None` if the object is malformed.
     pub(crate) bound: Option<BoundAddress>,
-    lifecycle: Lifecycle,
+    lifecycle: Digest,
 }
 
-#[derive(Debug, Hash)]
-struct Lifecycle {
-    uid: String,
-    owner_uids: Vec<String>,
-    deleting: bool,
-}
-
-impl Lifecycle {
-    fn of(meta: &Meta) -> Self {
-        Self {
-            uid: meta.uid.clone(),
-            owner_uids: meta.owners.iter().map(|it| it.uid.clone()).collect(),
-            deleting: meta.deleting,
-        }
-    }
+fn lifecycle(meta: &Meta) -> Digest {
+    let owners = Vec::from_iter(meta.owners.iter().map(|it| &it.uid));
+    Digest::of_fields(&(&meta.uid, owners, meta.deleting))
 }
 
 foreign_structs! {
@@ -144,7 +133,7 @@ impl Body for IpAddressClaim {
             },
             address: non_empty(status.address_ref.name),
             failure: failure.map(|it| (it.reason, it.message)),
-            lifecycle: Lifecycle::of(meta),
+            lifecycle: lifecycle(meta),
         }
     }
 }
@@ -156,7 +145,7 @@ impl Body for IpAddress {
         Self {
             claim: spec.claim_ref.name,
             bound: bound.ok().filter(|_| problems.is_empty()),
-            lifecycle: Lifecycle::of(meta),
+            lifecycle: lifecycle(meta),
         }
     }
 }

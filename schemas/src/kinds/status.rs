@@ -87,6 +87,11 @@ pub struct BootConfigStatus {
 }
 
 impl BootConfigStatus {
+    /// Returns the phase, which is Pending until the controller has written one.
+    pub fn phase(&self) -> Phase {
+        self.phase.unwrap_or(Phase::Pending)
+    }
+
     /// Returns the condition of this [`ConditionType`].
     pub fn condition(&self, kind: impl AsRef<str>) -> Option<&Condition> {
         self.conditions
@@ -129,6 +134,7 @@ pub struct Initialization {
     Deserialize,
     JsonSchema,
     VariantArray,
+    Display,
 )]
 #[schemars(transform = plain_enum)]
 pub enum Phase {

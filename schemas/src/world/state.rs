@@ -106,6 +106,11 @@ impl World {
         self.catalog.objects.get(key)
     }
 
+    /// Returns an object, unless it is being deleted.
+    pub fn get_undeleted<T: Body>(&self, key: &Key) -> Option<Arc<Object<T>>> {
+        self.get(key).filter(|object| !object.meta.deleting)
+    }
+
     /// Returns the object of this kind and key.
     pub fn get_any(&self, kind: Kind, key: &Key) -> Option<&AnyObject> {
         self.catalog.objects.get_any(kind, key)
@@ -119,6 +124,11 @@ impl World {
     /// Returns the objects of one kind, in the order of their keys.
     pub fn all_any(&self, kind: Kind) -> impl Iterator<Item = &AnyObject> {
         self.catalog.objects.all_any(kind)
+    }
+
+    /// Returns the objects of every kind.
+    pub fn objects(&self) -> impl Iterator<Item = &AnyObject> {
+        Kind::ALL.iter().flat_map(|kind| self.all_any(*kind))
     }
 
     /// Returns the objects of one type in one namespace, in the order of their names.

@@ -47,7 +47,7 @@ impl JoinContext {
         let secret = world.get::<Secret>(&join::secret_key(key));
         let mut demand = Demand::Unwanted;
         let mut machine = None;
-        if let Some(config) = world.get::<BootConfig>(key).filter(|it| !it.meta.deleting) {
+        if let Some(config) = world.get_undeleted(key) {
             let provider = providers::claimant(world, &config, dependencies);
             machine = provider.worker(world, &config);
             demand = match provider.gate(world, &config, now) {

@@ -53,8 +53,8 @@ impl Provider for Pools {
         ObjectRef { kind, key }: &ObjectRef,
         _: Timestamp,
     ) -> Option<Plan> {
-        let pool = world.get::<Pool>(&Key::cluster(&key.name));
-        let pool = pool.filter(|pool| *kind == Kind::Pool && !pool.meta.deleting)?;
+        let pool = world.get_undeleted::<Pool>(&Key::cluster(&key.name));
+        let pool = pool.filter(|_| *kind == Kind::Pool)?;
         Some(match world.get::<BootConfig>(key) {
             None => {
                 let labels = json!({names::MANAGED_BY: names::KINDLING, names::POOL: names::label_value(&key.name)});

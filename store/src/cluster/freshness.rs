@@ -258,13 +258,8 @@ impl Freshness {
     /// Returns the scopes that a live token of the namespace may depend on. An empty one stands for all.
     fn in_use(&self, namespace: &str) -> Vec<&WatchedScope> {
         let world = self.merger.cache.world();
-        let is_live = |config: Arc<Object<BootConfig>>| {
-            config
-                .body
-                .token
-                .as_ref()
-                .is_some_and(|state| state.live_issuances().next().is_some())
-        };
+        let is_live =
+            |config: Arc<Object<BootConfig>>| config.body.live_issuances().next().is_some();
         let has_live_token = match namespace {
             "" => world.all().any(is_live),
             _ => world.in_namespace(namespace).any(is_live),

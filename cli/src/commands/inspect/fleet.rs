@@ -125,7 +125,7 @@ impl Fleet {
             }
             let fetch = status.last_fetch.as_ref();
             let key = GroupKey {
-                phase: status.phase.unwrap_or(Phase::Pending),
+                phase: status.phase(),
                 config: fetch
                     .map(|it| it.pool_config.clone())
                     .filter(|it| !it.is_empty()),

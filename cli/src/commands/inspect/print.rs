@@ -166,9 +166,8 @@ pub(super) fn fleet(fleet: &Fleet, namespace: &str, is_wide: bool) -> String {
     let groups = fleet.groups.iter().map(|Group { key, machines }| {
         let [config, ignition, ca] =
             [&key.config, &key.ignition, &key.ca].map(|it| it.clone().unwrap_or("-".into()));
-        let phase = format!("{:?}", key.phase);
         [
-            phase,
+            key.phase.to_string(),
             config,
             ignition,
             ca,
@@ -234,7 +233,7 @@ fn member(Member { config, problem }: &Member, namespace: &str) -> [String; 9] {
     let fetch = status.last_fetch.as_ref();
     [
         Some(short_name(&config.meta.key.to_string(), namespace).to_owned()),
-        Some(format!("{:?}", status.phase.unwrap_or(Phase::Pending))),
+        Some(status.phase().to_string()),
         problem.clone(),
         config.body.pool().map(String::from),
         fetch.map(|it| format!("{:.0}", it.time)),

@@ -119,7 +119,7 @@ impl Report {
             boot_config: config.map(|config| BootConfigSummary {
                 key: config.meta.key.clone(),
                 name: config.meta.key.to_string(),
-                phase: config.body.status.phase.unwrap_or(Phase::Pending),
+                phase: config.body.status.phase(),
                 pool: config.body.pool().map(String::from),
                 shared: config.body.is_shared(),
             }),
@@ -184,7 +184,7 @@ fn writer(secret: &Object<Secret>) -> &'static str {
     let meta = &secret.meta;
     if is_adopted(secret) {
         "Kindling, which adopted it"
-    } else if meta.annotation(names::BOOT_CONFIG).is_some() {
+    } else if meta.has_annotation(names::BOOT_CONFIG) {
         "Kindling"
     } else if meta.owners.iter().any(|owner| Kind::Pool.is(owner))
         || meta.key.name.ends_with("-user-data-managed")

@@ -249,9 +249,7 @@ fn describe(report: &Report) -> String {
     let phase = report
         .boot_config
         .as_ref()
-        .map_or("no BootConfig".into(), |config| {
-            format!("{:?}", config.phase)
-        });
+        .map_or("no BootConfig".into(), |config| config.phase.to_string());
     // The step that is still to come is the last finding, and a fault is the first.
     let finding = match report.verdict {
         Verdict::Healthy => return format!("{phase}, done"),
