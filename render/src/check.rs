@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use kindling_schemas::butane::LocalFiles;
 use kindling_schemas::ignition::{self, Dialect, GzipBudget, Spec};
-use kindling_schemas::kinds::{BootConfig, BootProfile, Kind, MachineConfig, Object, Pool};
+use kindling_schemas::kinds::{BootConfig, BootProfile, MachineConfig, Object, Pool};
 use kindling_schemas::limits::MACHINE_SIZE;
 use kindling_schemas::resolve::ResolvedMachine;
 use kindling_schemas::world::MachineInputs;

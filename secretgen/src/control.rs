@@ -5,15 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use kindling_schemas::diagnostic::OneLine;
 use kindling_schemas::kinds::Kind;
 use kindling_schemas::world::Affected;
-use kindling_schemas::{Digest, ObjectRef, Op, Write, whole_seconds};
+use kindling_schemas::{Digest, ObjectRef, whole_seconds};
 use kindling_store::{Backoff, Dependency, Store, WriteError};
 use tokio::task::{JoinError, JoinSet};
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
-use tracing::{Instrument, debug, info, info_span, warn};
+use tracing::{Instrument, info_span};
 
 use crate::join::Calls;
 use crate::metrics::Metrics;

@@ -8,7 +8,7 @@ use kindling_render::explain::{Action, Entry, Source};
 use kindling_schemas::Diagnostic;
 use kindling_schemas::diagnostic::{OneLine, nearest};
 use kindling_schemas::resolve::Given;
-use kindling_store::directory::{Folder, Location};
+use kindling_store::directory::Folder;
 use serde_json::{Value, json};
 
 use super::Outcome;

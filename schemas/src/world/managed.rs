@@ -11,7 +11,7 @@ use crate::kinds::{
     ConfigMap, ControllerConfig, Kind, MachineConfig, Object, OsBuild, OsConfig, Pool, Secret,
 };
 use crate::manifest::to_yaml;
-use crate::{Diagnostic, Digest, Key, ObjectRef, Reason};
+use crate::{Diagnostic, Key, ObjectRef, Reason};
 
 pub(super) const NAMESPACE: &str = "openshift-machine-config-operator";
 const CONTROLLER_CONFIG: &str = "machine-config-controller";

@@ -1,6 +1,6 @@
 //! Finds the profiles of a machine without trying every selector.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::objects::Objects;

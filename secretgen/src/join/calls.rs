@@ -7,12 +7,12 @@ use std::time::Duration;
 use jiff::Timestamp;
 use kindling_schemas::diagnostic::OneLine;
 use kindling_schemas::join::JoinTarget;
-use kindling_schemas::{Key, Write, whole_seconds};
-use kindling_store::{Backoff, Store, WriteError};
+use kindling_schemas::{Key, whole_seconds};
+use kindling_store::{Backoff, Store};
 use tokio::sync::Semaphore;
 use tokio::task::{JoinError, JoinSet};
 use tokio::time::timeout;
-use tracing::{Instrument, debug, warn};
+use tracing::{Instrument, warn};
 
 use super::call::Call;
 use crate::writes::write_all;

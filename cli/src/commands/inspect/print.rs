@@ -2,7 +2,6 @@
 
 use itertools::Itertools;
 use kindling_schemas::diagnostic::OneLine;
-use kindling_schemas::kinds::Phase;
 use kindling_schemas::manifest::to_yaml;
 use kindling_secretgen::diagnosis::{Finding, Trust, Verdict};
 

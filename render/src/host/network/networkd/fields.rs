@@ -9,6 +9,7 @@ use kindling_schemas::resolve::Report;
 use kindling_schemas::resolve::network::StateEntry;
 use serde_json::Value;
 
+use crate::host::network::decode::children;
 use crate::host::syntax::is_alphanumeric_or;
 
 pub(super) const U32: RangeInclusive<i64> = 0..=u32::MAX as i64;
@@ -113,14 +114,9 @@ impl<'a> Fields<'a> {
         match value {
             Value::Null => {}
             Value::String(text) if text.is_empty() => {}
-            Value::Array(items) => {
-                for (index, item) in items.iter().enumerate() {
-                    self.refuse_unread_in(item, &format!("{at}/{index}"), report);
-                }
-            }
-            Value::Object(map) => {
-                for (key, item) in map {
-                    self.refuse_unread_in(item, &format!("{at}/{key}"), report);
+            Value::Array(_) | Value::Object(_) => {
+                for (step, item) in children(value) {
+                    self.refuse_unread_in(item, &format!("{at}/{step}"), report);
                 }
             }
             _ => self.refuse(
