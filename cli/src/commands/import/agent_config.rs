@@ -148,6 +148,14 @@ fn add_host(
     if is_blank(state) {
         // The host uses DHCP on every interface, for which Kindling needs no setting.
         spec.extend(first_mac.map(|mac| ("values".into(), json!({"mac": mac}))));
+        for index in 1..interfaces.len() {
+            import.report(Diagnostic::warning(
+                Reason::IgnoredField,
+                format!("{field}.interfaces[{index}]"),
+                "is left out, since a host without networkConfig keeps only its first MAC address",
+                "list first the interface that boots from the network",
+            ));
+        }
     } else if state.is_object() {
         spec.insert("network".into(), network(state, &interfaces));
     } else {

@@ -329,6 +329,22 @@ fn an_agent_config_gives_its_hosts_and_says_what_is_left_out() {
 }
 
 #[test]
+fn a_dhcp_host_is_told_of_each_interface_that_it_loses() {
+    let text = "kind: AgentConfig
+hosts:
+- interfaces:
+  - {name: eno1, macAddress: '52:54:00:00:00:01'}
+  - {name: eno2, macAddress: '52:54:00:00:00:02'}
+";
+    let import = convert("-".as_ref(), text.as_bytes());
+    assert_eq!(import.documents.len(), 1);
+    assert_eq!(
+        Vec::from_iter(import.problems.iter().map(|it| (&*it.field, it.is_error()))),
+        [("line 5, hosts[0].interfaces[1]", false)]
+    );
+}
+
+#[test]
 fn a_mistake_in_an_agent_config_is_named_by_line_and_field() {
     for (right, wrong, start) in [
         (
