@@ -39,7 +39,12 @@ pub(crate) fn keep_provider_network<'a>(
     if let Some(awaited) = &value.awaited {
         return Err(awaited.clone());
     }
-    let mut listed = Vec::from_iter(keyfiles.values().flat_map(|text| addresses_in(text)));
+    let mut listed: Vec<_> = keyfiles
+        .values()
+        .flat_map(|text| keyfile::settings(text))
+        .filter(|it| it.key.starts_with("address"))
+        .filter_map(|it| keyfile::address(it.value))
+        .collect();
     for interface in networkd.iter().flat_map(|state| state.interfaces.iter()) {
         listed.extend(interface.addresses().map(|address| address.addr()));
     }
@@ -85,12 +90,6 @@ fn keyfiles<'a>(configs: impl Iterator<Item = &'a Config>) -> BTreeMap<&'a str, 
         }
     }
     texts
-}
-
-fn addresses_in(text: &str) -> impl Iterator<Item = IpAddr> {
-    keyfile::settings(text)
-        .filter(|it| it.key.starts_with("address"))
-        .filter_map(|it| keyfile::address(it.value))
 }
 
 /// Says why a profile that names no NIC would not get the provider's, if that is so.

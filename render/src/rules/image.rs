@@ -64,12 +64,23 @@ const FLATCAR: Image = Image {
     writable: "/etc, /var or /opt",
 };
 
+/// Nothing is known of this image, so no rule finds anything.
+const UNKNOWN: Image = Image {
+    name: "",
+    read_only: &[],
+    links: &[],
+    top_level: None,
+    existing: &[],
+    writable: "",
+};
+
 impl Image {
-    fn of(scene: &Scene) -> Option<&'static Self> {
-        Some(match scene.target.os? {
-            Os::CoreOS => &COREOS,
-            Os::Flatcar => &FLATCAR,
-        })
+    fn of(scene: &Scene) -> &'static Self {
+        match scene.target.os {
+            Some(Os::CoreOS) => &COREOS,
+            Some(Os::Flatcar) => &FLATCAR,
+            None => &UNKNOWN,
+        }
     }
 
     /// Returns the link that a path is at or below, and where the path really is.
@@ -121,9 +132,7 @@ fn of_mount(device: &str, message: String, hint: String) -> Finding {
 }
 
 pub(super) fn read_only(scene: &Scene) -> Vec<Finding> {
-    let Some(image) = Image::of(scene) else {
-        return Vec::new();
-    };
+    let image = Image::of(scene);
     let message = |path: &str| {
         let why = image.refusal(path)?;
         Some(format!("Ignition cannot make {}: {why}", quoted(path)))
@@ -147,9 +156,7 @@ pub(super) fn read_only(scene: &Scene) -> Vec<Finding> {
 
 /// Ignition writes through a link. But it does not mount through one, nor take one for a directory.
 pub(super) fn linked(scene: &Scene) -> Vec<Finding> {
-    let Some(image) = Image::of(scene) else {
-        return Vec::new();
-    };
+    let image = Image::of(scene);
     let name = image.name;
     let mut found = Vec::new();
     for (device, path) in &scene.judged.mounts {
@@ -174,9 +181,7 @@ pub(super) fn linked(scene: &Scene) -> Vec<Finding> {
 
 /// Ignition merges entries by the text of their paths, so it does not see that two of them meet through a link.
 pub(super) fn named_twice(scene: &Scene) -> Vec<Finding> {
-    let Some(image) = Image::of(scene) else {
-        return Vec::new();
-    };
+    let image = Image::of(scene);
     let finding = |(path, node): (&String, &Node)| {
         let other = image.other_name(path)?;
         // Of two entries that are both judged, only one is blamed.
@@ -200,9 +205,7 @@ pub(super) fn named_twice(scene: &Scene) -> Vec<Finding> {
 }
 
 pub(super) fn existing(scene: &Scene) -> Vec<Finding> {
-    let Some(image) = Image::of(scene) else {
-        return Vec::new();
-    };
+    let image = Image::of(scene);
     let finding = |path: &&str| {
         let node = scene.judged.nodes.get(*path)?;
         let message = format!(

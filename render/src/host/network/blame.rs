@@ -2,7 +2,7 @@
 
 use itertools::chain;
 use kindling_schemas::resolve::Origin;
-use kindling_schemas::resolve::network::{NmState, StateEntry};
+use kindling_schemas::resolve::network::NmState;
 use serde_json::Value;
 
 use super::decode::children;
@@ -18,7 +18,12 @@ pub(super) fn origin(
     message: &str,
     is_sound: impl Fn(&mut NmState) -> bool,
 ) -> Origin {
-    let all = Vec::from_iter(entries(network));
+    let all = Vec::from_iter(chain!(
+        &*network.interfaces,
+        &network.routes,
+        &network.rules,
+        &network.dns
+    ));
     let trials = MAX_TRIALS.min(MAX_WORK / all.len().max(1));
     let mut suspects = Vec::new();
     for (index, entry) in all.iter().enumerate().take(MAX_WORK) {
@@ -39,7 +44,13 @@ pub(super) fn origin(
     });
     let found = suspects.into_iter().take(trials).find(|(index, _, at)| {
         let mut trial = network.clone();
-        if let Some(entry) = entries_mut(&mut trial).nth(*index) {
+        let mut entries = chain!(
+            &mut *trial.interfaces,
+            &mut trial.routes,
+            &mut trial.rules,
+            &mut trial.dns
+        );
+        if let Some(entry) = entries.nth(*index) {
             entry.remove(at);
         }
         is_sound(&mut trial)
@@ -47,24 +58,6 @@ pub(super) fn origin(
     found.map_or_else(
         || named_entry(network, message),
         |(_, entry, at)| entry.origin(&at),
-    )
-}
-
-fn entries(network: &NmState) -> impl Iterator<Item = &StateEntry> {
-    chain!(
-        &*network.interfaces,
-        &network.routes,
-        &network.rules,
-        &network.dns
-    )
-}
-
-fn entries_mut(network: &mut NmState) -> impl Iterator<Item = &mut StateEntry> {
-    chain!(
-        &mut *network.interfaces,
-        &mut network.routes,
-        &mut network.rules,
-        &mut network.dns
     )
 }
 

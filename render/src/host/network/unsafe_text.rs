@@ -1,13 +1,12 @@
 //! Refuses text that would change the structure of a keyfile, into which the nmstate crate writes keys and
 //! strings as they are.
 
-use std::fmt::{Display, Write};
-
 use kindling_schemas::limits::MAX_PROBLEMS;
 
 use serde_json::Value;
 
 use super::checker::Checker;
+use super::decode::children;
 use crate::host::syntax::is_alphanumeric_or;
 
 /// A place in an entry, with the message and the hint for it.
@@ -25,25 +24,20 @@ fn search(value: &Value, at: &mut String, found: &mut Vec<Finding>) {
     if found.len() > MAX_PROBLEMS {
         return;
     }
+    // The index of an item is a plain key too.
+    for (key, item) in children(value) {
+        if is_plain_key(&key) {
+            let length = at.len();
+            at.extend(["/", &key]);
+            search(item, at, found);
+            at.truncate(length);
+        }
+    }
     let (message, hint) = match value {
-        Value::Array(items) => {
-            for (index, item) in items.iter().enumerate() {
-                search_below(index, item, at, found);
-            }
-            return;
-        }
-        Value::Object(map) => {
-            for (key, item) in map.iter().filter(|(key, _)| is_plain_key(key)) {
-                search_below(key, item, at, found);
-            }
-            if map.keys().all(|key| is_plain_key(key)) {
-                return;
-            }
-            (
-                "a key in this map cannot be written to a keyfile",
-                "use only letters, digits and - _ . : + in keys",
-            )
-        }
+        Value::Object(map) if !map.keys().all(|key| is_plain_key(key)) => (
+            "a key in this map cannot be written to a keyfile",
+            "use only letters, digits and - _ . : + in keys",
+        ),
         Value::String(text) if text.contains(char::is_control) => (
             "the text holds a line break or another control character",
             "remove it",
@@ -54,14 +48,6 @@ fn search(value: &Value, at: &mut String, found: &mut Vec<Finding>) {
         _ => return,
     };
     found.push((at.clone(), message, hint));
-}
-
-fn search_below(step: impl Display, value: &Value, at: &mut String, found: &mut Vec<Finding>) {
-    let length = at.len();
-    // Writing to a string cannot fail.
-    let _ = write!(at, "/{step}");
-    search(value, at, found);
-    at.truncate(length);
 }
 
 fn is_plain_key(key: &str) -> bool {

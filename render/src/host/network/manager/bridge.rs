@@ -13,7 +13,14 @@ pub(super) fn check_linux(entry: &mut Checker<'_>) {
     entry.limit(&at("mac-ageing-time"), 0..=1_000_000);
     entry.limit(&at("vlan-default-pvid"), 0..=4094);
     check_group(entry);
-    check_hash_size(entry);
+    let size = entry.number(&at("hash-max"));
+    if size.is_some_and(|size| size.count_ones() != 1) {
+        entry.refuse(
+            &at("hash-max"),
+            "the size is not a power of two",
+            "give one, such as 4096",
+        );
+    }
     for port in entry.items("/bridge/port") {
         entry.limit(&format!("{port}/stp-priority"), 0..=63);
         entry.limit(&format!("{port}/stp-path-cost"), 0..=65535);
@@ -41,17 +48,6 @@ fn check_group(entry: &mut Checker<'_>) {
             let message = "a bridge cannot forward STP, pause or LACP frames";
             entry.refuse(&mask, message, "clear the three lowest bits");
         }
-    }
-}
-
-fn check_hash_size(entry: &mut Checker<'_>) {
-    let size = entry.number(&at("hash-max"));
-    if size.is_some_and(|size| size.count_ones() != 1) {
-        entry.refuse(
-            &at("hash-max"),
-            "the size is not a power of two",
-            "give one, such as 4096",
-        );
     }
 }
 
