@@ -2,8 +2,9 @@
 
 use std::any::TypeId;
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use schemars::generate::SchemaSettings;
 use schemars::transform::Transform;
 use schemars::{JsonSchema, Schema};
@@ -12,8 +13,8 @@ use serde_json::{Value, json};
 /// Returns the schema of a type. It is generated once, since every object that is decoded needs one.
 pub(crate) fn of<T: JsonSchema + 'static>() -> Arc<Value> {
     static SCHEMAS: Mutex<BTreeMap<TypeId, Arc<Value>>> = Mutex::new(BTreeMap::new());
-    let mut schemas = SCHEMAS.lock().unwrap_or_else(PoisonError::into_inner);
-    schemas
+    SCHEMAS
+        .lock()
         .entry(TypeId::of::<T>())
         .or_insert_with(generate::<T>)
         .clone()

@@ -7,19 +7,20 @@ use serde_json::{Map, Value};
 use super::at::At;
 use super::schema::{Field, FieldType};
 use super::spec::Spec;
+use super::validate::Check;
 use crate::Reason;
 use crate::diagnostic::{Diagnostic, nearest, quoted};
 
 /// Returns a copy of `value` with only known keys, in their proper case, and only values of the right type.
 pub(super) fn read(value: &Value, kind: FieldType, spec: Spec) -> (Value, Vec<Diagnostic>) {
-    let mut reader = Reader {
+    let mut check = Check {
         spec,
         diagnostics: Vec::new(),
     };
-    let value = reader
+    let value = check
         .value(value, kind, &At::Root)
         .unwrap_or_else(|| zero(kind));
-    (value, reader.diagnostics)
+    (value, check.diagnostics)
 }
 
 /// Turns a value that [`read`] has returned into the structs.
@@ -38,12 +39,7 @@ pub(super) fn typed(value: Value, diagnostics: &mut Vec<Diagnostic>) -> Option<C
     config
 }
 
-struct Reader {
-    spec: Spec,
-    diagnostics: Vec<Diagnostic>,
-}
-
-impl Reader {
+impl Check {
     fn value(&mut self, value: &Value, kind: FieldType, at: &At) -> Option<Value> {
         match (kind, value) {
             (FieldType::Object(_), Value::Null) => {
@@ -89,7 +85,7 @@ impl Reader {
                 Some(field) if field.since > self.spec => {
                     let message = format!("spec {} has no such field, so it is ignored", self.spec);
                     let hint = format!("set ignition.version to {} or later", field.since);
-                    self.warn(Reason::UnknownField, &at, &message, &hint);
+                    self.warn(Reason::UnknownField, &at, message, hint);
                 }
                 Some(field) => {
                     if field.name != key {
@@ -98,7 +94,7 @@ impl Reader {
                             Reason::UnknownField,
                             &at,
                             "the key is in the wrong letter case",
-                            &hint,
+                            hint,
                         );
                     }
                     // In spec 3.2 alone, Ignition takes a null for these two without a word.
@@ -115,18 +111,13 @@ impl Reader {
                     self.warn(
                         Reason::UnknownField,
                         &at,
-                        &format!("unknown field {} is ignored", quoted(key)),
-                        &hint,
+                        format!("unknown field {} is ignored", quoted(key)),
+                        hint,
                     );
                 }
             }
         }
         Value::Object(out)
-    }
-
-    fn warn(&mut self, reason: Reason, at: &At, message: &str, hint: &str) {
-        self.diagnostics
-            .push(Diagnostic::warning(reason, at, message, hint));
     }
 }
 

@@ -166,7 +166,13 @@ impl Expander {
             (Ok(_), Some(miss)) if miss.is_read => Err(undefined(&miss, text, None)),
             (Ok(done), _) => Ok(done.into_output()),
             (Err(error), _) if error.kind() == ErrorKind::OutOfFuel => Err(self.fuel.exhausted()),
-            (Err(error), Some(miss)) if is_about_undefined(&error) => {
+            // An operator or a filter that is given an undefined value reports it as one of the wrong type.
+            (Err(error), Some(miss))
+                if matches!(
+                    error.kind(),
+                    ErrorKind::UndefinedError | ErrorKind::InvalidOperation
+                ) =>
+            {
                 Err(undefined(&miss, text, error.line()))
             }
             (Err(error), _) => Err(invalid(&error, text)),
@@ -177,14 +183,6 @@ impl Expander {
 fn undefined(miss: &Miss, text: &str, line: Option<usize>) -> Diagnostic {
     let message = in_line(text, line, format!("{} is undefined", miss.path()));
     Diagnostic::error(Reason::UndefinedName, "", message, miss.hint())
-}
-
-/// An operator or a filter that is given an undefined value reports it as one of the wrong type.
-fn is_about_undefined(error: &Error) -> bool {
-    matches!(
-        error.kind(),
-        ErrorKind::UndefinedError | ErrorKind::InvalidOperation
-    )
 }
 
 impl Fuel {

@@ -4,11 +4,12 @@
 //! argument of a filter for an absent one. So each miss is noted here, until `default` or `is defined` accounts for it.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use minijinja::value::Rest;
 use minijinja::{Environment, State, Value};
+use parking_lot::Mutex;
 
 use crate::diagnostic::{child, nearest};
 
@@ -29,17 +30,13 @@ pub(super) struct Miss {
 }
 
 impl Misses {
-    fn open(&self) -> MutexGuard<'_, Vec<Miss>> {
-        self.open.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     pub(super) fn add(&self, miss: Miss) {
-        self.open().push(miss);
+        self.open.lock().push(miss);
     }
 
     /// Forgets the misses, and returns the first name that was read, or else the last that was looked for.
     pub(super) fn take(&self) -> Option<Miss> {
-        let mut open = std::mem::take(&mut *self.open());
+        let mut open = std::mem::take(&mut *self.open.lock());
         match open.iter().position(|miss| miss.is_read) {
             Some(first) => Some(open.swap_remove(first)),
             None => open.pop(),
@@ -52,7 +49,7 @@ impl Misses {
             let misses = self.clone();
             environment.add_test(name, move |value: &Value| {
                 if value.is_undefined() {
-                    misses.open().pop();
+                    misses.open.lock().pop();
                 }
                 value.is_undefined() == wanted
             });
@@ -66,7 +63,7 @@ impl Misses {
                     let result = minijinja::filters::default(state, value, rest);
                     // If both are undefined, the default's miss is the later one, and it stays open.
                     let later = usize::from(value.is_undefined() && lacks_default);
-                    let mut open = misses.open();
+                    let mut open = misses.open.lock();
                     if (value.is_undefined() || lacks_default)
                         && let Some(index) = open.len().checked_sub(1 + later)
                     {

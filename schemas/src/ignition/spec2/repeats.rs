@@ -4,7 +4,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use ignition_config::v3_6::{Config, File, Unit, User};
+use ignition_config::v3_6::{Config, File};
 
 use crate::ignition::merge::{Keyed, concatenate};
 
@@ -16,7 +16,9 @@ pub(super) fn fold(config: &mut Config) {
         reverse_appends(&mut storage.files);
     }
     if let Some(systemd) = &mut config.systemd {
-        fold_list(&mut systemd.units, earlier_unit);
+        fold_list(&mut systemd.units, |later, earlier| {
+            concatenate(&mut later.dropins, earlier.dropins);
+        });
         systemd
             .units
             .iter_mut()
@@ -24,7 +26,9 @@ pub(super) fn fold(config: &mut Config) {
             .for_each(|unit| keep_first(&mut unit.dropins));
     }
     if let Some(passwd) = &mut config.passwd {
-        fold_list(&mut passwd.users, earlier_user);
+        fold_list(&mut passwd.users, |later, earlier| {
+            concatenate(&mut later.ssh_authorized_keys, earlier.ssh_authorized_keys);
+        });
         passwd
             .users
             .iter_mut()
@@ -63,14 +67,6 @@ fn earlier_file(later: &mut File, earlier: File) {
     later.mode = later.mode.or(earlier.mode);
     later.user = later.user.take().or(earlier.user);
     later.group = later.group.take().or(earlier.group);
-}
-
-fn earlier_unit(later: &mut Unit, earlier: Unit) {
-    concatenate(&mut later.dropins, earlier.dropins);
-}
-
-fn earlier_user(later: &mut User, earlier: User) {
-    concatenate(&mut later.ssh_authorized_keys, earlier.ssh_authorized_keys);
 }
 
 fn keep_first<T: for<'a> Keyed<Key<'a> = &'a str>>(list: &mut Option<Vec<T>>) {

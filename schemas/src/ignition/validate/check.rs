@@ -10,10 +10,10 @@ use crate::ignition::merge::Keyed;
 use crate::ignition::spec::Spec;
 use crate::{Diagnostic, Reason};
 
-/// One validation. Each of the other modules adds the rules of its section as methods.
-pub(super) struct Check {
-    pub(super) spec: Spec,
-    pub(super) diagnostics: Vec<Diagnostic>,
+/// One pass over a config. The check of its shape, and the rules of each section, are methods in their own modules.
+pub(crate) struct Check {
+    pub(crate) spec: Spec,
+    pub(crate) diagnostics: Vec<Diagnostic>,
 }
 
 impl Check {
@@ -28,7 +28,7 @@ impl Check {
             .push(Diagnostic::error(reason, at, message, hint));
     }
 
-    pub(super) fn warn(
+    pub(crate) fn warn(
         &mut self,
         reason: Reason,
         at: &At,

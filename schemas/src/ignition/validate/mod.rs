@@ -9,10 +9,9 @@ mod unit_file;
 mod units;
 mod url;
 
-pub(crate) use self::check::clean;
+pub(crate) use self::check::{Check, clean};
 use ignition_config::v3_6::Config;
 
-use self::check::Check;
 use super::at::At;
 use super::spec::Spec;
 use crate::Diagnostic;
