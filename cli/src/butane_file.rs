@@ -9,7 +9,7 @@ use kindling_schemas::{Diagnostic, ignition};
 use kindling_store::directory::{self, ButaneFile, Folder, IgnitionFile};
 
 use crate::input;
-use crate::output::Usage;
+use crate::output::{Outcome, Usage};
 
 /// The argument that says where a plain Butane file's local files are.
 #[derive(Default, clap::Args)]
@@ -21,7 +21,7 @@ pub(crate) struct FilesDirArgs {
 
 impl FilesDirArgs {
     /// Fails if the flag is given, but would have no effect on what was read.
-    pub(crate) fn check_use(&self, folder: &Folder) -> anyhow::Result<()> {
+    pub(crate) fn check_use(&self, folder: &Folder) -> Outcome {
         let has_butane = !folder.butane_files.is_empty();
         let usage = "--files-dir is for a plain Butane file; a manifest's paths are relative to the manifest";
         ensure!(self.files_dir.is_none() || has_butane, Usage(usage.into()));

@@ -15,8 +15,9 @@ use tokio::runtime::Runtime;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
+use crate::cluster;
 use crate::commands::secretgen::ControllerArgs;
-use crate::{cluster, output};
+use crate::output::{self, Outcome};
 
 /// How long the controller may go without making progress on what it was asked.
 const CONTROLLER_TIMEOUT: Duration = Duration::from_secs(30);
@@ -151,8 +152,8 @@ impl Session {
     pub(crate) fn run(
         self,
         scopes: Vec<Scope>,
-        work: impl AsyncFnOnce(&Client) -> anyhow::Result<()>,
-    ) -> anyhow::Result<()> {
+        work: impl AsyncFnOnce(&Client) -> Outcome,
+    ) -> Outcome {
         let Self { target, runtime } = self;
         let stop = CancellationToken::new();
         let outcome = runtime.block_on(async {
@@ -235,10 +236,7 @@ impl Client {
     }
 
     /// Carries out a write, and plans it again if someone else's gets in between.
-    pub(crate) async fn write(
-        &self,
-        plan: impl Fn(&World) -> anyhow::Result<Write>,
-    ) -> anyhow::Result<()> {
+    pub(crate) async fn write(&self, plan: impl Fn(&World) -> anyhow::Result<Write>) -> Outcome {
         for _ in 0..100 {
             let write = plan(&self.store.world())?;
             match self.store.write(&write).await {
@@ -251,12 +249,12 @@ impl Client {
     }
 
     /// Waits for the controller to make `is_done` true.
-    pub(crate) async fn until(&self, is_done: impl Fn(&World) -> bool) -> anyhow::Result<()> {
+    pub(crate) async fn until(&self, is_done: impl Fn(&World) -> bool) -> Outcome {
         Self::until_none(|| usize::from(!is_done(&self.store.world()))).await
     }
 
     /// Waits until the controller has nothing `left` to do. The timeout starts again whenever that count falls.
-    pub(crate) async fn until_none(mut left: impl FnMut() -> usize) -> anyhow::Result<()> {
+    pub(crate) async fn until_none(mut left: impl FnMut() -> usize) -> Outcome {
         let mut before = usize::MAX;
         while before > 0 {
             let progress = async {

@@ -11,7 +11,7 @@ use kindling_store::cluster::{Cluster, Lease};
 use tokio_util::sync::CancellationToken;
 
 use crate::daemon::duration;
-use crate::output::Usage;
+use crate::output::{Outcome, Usage};
 use crate::watched::{Daemon, WatchPlan};
 
 const MACHINE_API_NAMESPACE: &str = "openshift-machine-api";
@@ -64,7 +64,7 @@ impl ElectionArgs {
         args: &ClusterArgs,
         stop: &CancellationToken,
         work: impl Fn() -> F,
-    ) -> anyhow::Result<()> {
+    ) -> Outcome {
         if self.leader_elect {
             let cluster = Cluster::connect(args.kubeconfig.clone()).await?;
             let key = Key::new(&args.system_namespace, names::KINDLING);

@@ -9,8 +9,7 @@ use clap::{Arg, Command, FromArgMatches};
 use kindling_schemas::kinds::Kind;
 
 use crate::command_line::{flag, flags_after_command};
-use crate::commands::Outcome;
-use crate::output;
+use crate::output::{self, Outcome};
 use crate::selection::Selection;
 use crate::snapshot::Snapshot;
 

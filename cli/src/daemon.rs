@@ -19,7 +19,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use crate::monitor::Monitor;
-use crate::output::Reported;
+use crate::output::{Outcome, Reported};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Logs and metrics")]
@@ -116,8 +116,8 @@ pub(crate) fn bind(address: SocketAddr, flag: &str) -> anyhow::Result<TcpListene
 pub(crate) fn run(
     args: &DaemonArgs,
     mut runtime: tokio::runtime::Builder,
-    work: impl AsyncFnOnce(CancellationToken, &Monitor) -> anyhow::Result<()>,
-) -> anyhow::Result<()> {
+    work: impl AsyncFnOnce(CancellationToken, &Monitor) -> Outcome,
+) -> Outcome {
     // Libraries stay silent at every level, since they log headers, bodies and the values of settings.
     let filter = Targets::new().with_target("kindling", args.log_level);
     let lines = tracing_subscriber::fmt::layer()

@@ -24,10 +24,10 @@ use std::process::ExitCode;
 use clap::{CommandFactory, FromArgMatches, Parser};
 
 use crate::commands::{
-    Outcome, adoption, ca, check, crds, diff, explain, import, init, inspect, kargs, mcs, media,
-    pointer, render, schema, secretgen, serve, tokens,
+    adoption, ca, check, crds, diff, explain, import, init, inspect, kargs, mcs, media, pointer,
+    render, schema, secretgen, serve, tokens,
 };
-use crate::output::Format;
+use crate::output::{Format, Outcome};
 use crate::selection::Selection;
 
 /// With the system's allocator, a sixth of the server's time goes to allocating.

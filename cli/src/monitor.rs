@@ -1,5 +1,6 @@
 //! What a daemon shows on `--metrics-listen`: `/metrics`, `/healthz` and `/readyz`, over plain HTTP.
 
+use crate::output::Outcome;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
@@ -137,7 +138,7 @@ impl Monitor {
         server: Server,
         store: Store,
         stop: CancellationToken,
-    ) -> impl Future<Output = anyhow::Result<()>> {
+    ) -> impl Future<Output = Outcome> {
         server.register_metrics(&mut self.registry.write());
         let readiness = server.readiness(self.health.store.get_or_init(|| store.clone()), &stop);
         self.health

@@ -8,6 +8,9 @@ use kindling_schemas::diagnostic::OneLine;
 use kindling_schemas::manifest::to_yaml;
 use serde::Serialize;
 
+/// What a command, or a step of one, returns. Its error decides the exit code, and is printed if it has not been yet.
+pub(crate) type Outcome = anyhow::Result<()>;
+
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub(crate) enum Format {
     Text,
@@ -18,11 +21,7 @@ pub(crate) enum Format {
 
 impl Format {
     /// Prints `text` for people, or `value` for programs.
-    pub(crate) fn print(
-        self,
-        value: &impl Serialize,
-        text: impl FnOnce() -> String,
-    ) -> anyhow::Result<()> {
+    pub(crate) fn print(self, value: &impl Serialize, text: impl FnOnce() -> String) -> Outcome {
         data(match self {
             Self::Text | Self::Wide => text(),
             Self::Json => format!("{:#}\n", serde_json::to_value(value)?),
@@ -68,7 +67,7 @@ pub(crate) struct Usage(pub(crate) String);
 pub(crate) struct Reported;
 
 /// Writes to standard output. Unlike `print!`, it does not panic when the reader has seen enough, as `head` does.
-pub(crate) fn data(bytes: impl AsRef<[u8]>) -> anyhow::Result<()> {
+pub(crate) fn data(bytes: impl AsRef<[u8]>) -> Outcome {
     let mut out = io::stdout().lock();
     match out.write_all(bytes.as_ref()).and_then(|()| out.flush()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),

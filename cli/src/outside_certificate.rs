@@ -3,6 +3,7 @@
 //! The server reads the files itself. The controller sees only the store, so the certificates are copied into a
 //! Secret there, from which it takes the CA for pointers and checks the chain. The key is never copied.
 
+use crate::output::Outcome;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -77,7 +78,7 @@ impl OutsideCertificate {
     }
 
     /// Brings the Secret up to date with the files.
-    pub(crate) async fn publish(&self, store: &Store) -> anyhow::Result<()> {
+    pub(crate) async fn publish(&self, store: &Store) -> Outcome {
         let files = self.clone();
         let texts = spawn_blocking(move || files.read()).await??;
         let stored = store.world().get::<Secret>(&secret_key());

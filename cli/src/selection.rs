@@ -10,7 +10,7 @@ use kindling_store::cluster::Scope;
 use crate::client::{Client, NamespaceArgs, Session, TargetArgs};
 use crate::input;
 use crate::name::{Name, Takes};
-use crate::output::Usage;
+use crate::output::{Outcome, Usage};
 use crate::snapshot::Snapshot;
 
 #[derive(clap::Args)]
@@ -64,8 +64,8 @@ impl Selection {
     pub(crate) fn follow(
         &self,
         keys: &[Key],
-        work: impl AsyncFnOnce(&Client) -> anyhow::Result<()>,
-    ) -> anyhow::Result<()> {
+        work: impl AsyncFnOnce(&Client) -> Outcome,
+    ) -> Outcome {
         let scopes = keys
             .iter()
             .map(|key| Scope::all(Kind::BootConfig, &key.namespace));

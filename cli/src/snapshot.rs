@@ -10,6 +10,7 @@ use kindling_store::cluster::{ReadError, Scope};
 use kindling_store::directory;
 
 use crate::client::{Session, Target, every_pool};
+use crate::output::Outcome;
 use crate::watched;
 
 /// The objects that have been read so far. Each scope is read at most once.
@@ -49,7 +50,7 @@ impl<'a> Snapshot<'a> {
     }
 
     /// Adds the objects of these scopes. A scope that is forbidden is noted, and is not an error.
-    pub(crate) fn read(&mut self, scopes: impl IntoIterator<Item = Scope>) -> anyhow::Result<()> {
+    pub(crate) fn read(&mut self, scopes: impl IntoIterator<Item = Scope>) -> Outcome {
         let Target::Cluster(cluster) = &self.session.target else {
             return Ok(());
         };
@@ -98,7 +99,7 @@ impl<'a> Snapshot<'a> {
     }
 
     /// Adds the stand-in for the MachineSet or BootConfigTemplate of this key, if there is one.
-    pub(crate) fn add_stand_ins(&mut self, key: &Key) -> anyhow::Result<()> {
+    pub(crate) fn add_stand_ins(&mut self, key: &Key) -> Outcome {
         let mut kinds = Kind::ALL.iter().filter(|kind| kind.is_pattern());
         self.read(kinds.clone().map(|kind| Scope::one(*kind, key)))?;
         if kinds.any(|kind| self.world.get_any(*kind, key).is_some()) {
@@ -111,17 +112,17 @@ impl<'a> Snapshot<'a> {
     }
 
     /// Reads the BootConfigs of a namespace, and fails if the user may not.
-    pub(crate) fn read_boot_configs(&mut self, namespace: &str) -> anyhow::Result<()> {
+    pub(crate) fn read_boot_configs(&mut self, namespace: &str) -> Outcome {
         self.read([Scope::all(Kind::BootConfig, namespace)])?;
         Ok(self.require(&[Kind::BootConfig])?)
     }
 
-    pub(crate) fn read_pools(&mut self) -> anyhow::Result<()> {
+    pub(crate) fn read_pools(&mut self) -> Outcome {
         self.read(watched::pool_scopes())
     }
 
     /// Reads all that the config of this BootConfig is made from.
-    pub(crate) fn read_layers(&mut self, key: &Key) -> anyhow::Result<()> {
+    pub(crate) fn read_layers(&mut self, key: &Key) -> Outcome {
         let machine = Scope::one(Kind::Machine, key);
         self.read(watched::layer_scopes(&key.namespace).chain([machine]))?;
         let Some(config) = self.world.get::<BootConfig>(key) else {

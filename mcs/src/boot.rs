@@ -171,7 +171,7 @@ fn admit_now(
         BootRefusal::NotReady(cause)
     })?;
     let Authenticated { config, is_current } = authenticate(store, &world, key, token)?;
-    let state = config.body.token.as_ref().filter(|_| is_current);
+    let state = config.token_state().filter(|_| is_current);
     if state.is_some_and(|state| state.ended.is_some()) {
         return Err(BootRefusal::TokenEnded);
     }

@@ -9,12 +9,11 @@ use axum::extract::{Request, State};
 use axum::response::Response;
 use http::StatusCode;
 use http::request::Parts;
-use jiff::Timestamp;
 use kindling_schemas::diagnostic::OneLine;
 use kindling_schemas::kinds::{BootConfig, MachineReport, Object};
 use kindling_schemas::pointer::BOOT_PATH;
 use kindling_schemas::report::{self, InvalidReport, Stage};
-use kindling_schemas::{Key, Token, Write, whole_seconds};
+use kindling_schemas::{Key, Token, Write, this_second};
 use kindling_store::{Store, WriteError};
 use serde_json::json;
 use tracing::{info, warn};
@@ -79,7 +78,7 @@ async fn accept(
     for delay in boot::recheck_delays() {
         let config = admit(store, key, stage, &credential)?;
         let report = MachineReport {
-            time: whole_seconds(Timestamp::now()),
+            time: this_second(),
             address: peer.to_string(),
             token: config.body.round_id(),
             failed_units: failed_units.clone(),

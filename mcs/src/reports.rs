@@ -12,7 +12,7 @@ use kindling_schemas::diagnostic::OneLine;
 use kindling_schemas::kinds::{
     BootConfig, Condition, Fetch, FirstFetch, Kind, MediumRequest, Object, Phase, Refusal,
 };
-use kindling_schemas::{ConditionType, Key, Op, Reason, Write, whole_seconds};
+use kindling_schemas::{ConditionType, Key, Op, Reason, Write, this_second};
 use kindling_store::{Backoff, Store, WriteError};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -55,7 +55,7 @@ pub(crate) enum Medium {
 /// Returns the record of a request that is being answered now.
 pub(crate) fn request_from(peer: IpAddr) -> MediumRequest {
     MediumRequest {
-        time: whole_seconds(Timestamp::now()),
+        time: this_second(),
         address: peer.to_string(),
     }
 }
@@ -94,7 +94,7 @@ impl Reports {
         starts_clock: bool,
         reports_boot: bool,
     ) {
-        fetch.time = whole_seconds(Timestamp::now());
+        fetch.time = this_second();
         info!(machine = %config.meta.key, peer = %fetch.address, spec = %fetch.ignition_version, config = %fetch.config_hash, "fetched");
         let token = config.body.round_id();
         self.add(config, |report| {
@@ -127,7 +127,7 @@ impl Reports {
         let Some(config) = self.store.world().get::<BootConfig>(key) else {
             return;
         };
-        let time = whole_seconds(Timestamp::now());
+        let time = this_second();
         if self.is_repeat(&config, cause.reason, time) {
             return;
         }

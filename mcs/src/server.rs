@@ -145,7 +145,9 @@ impl Server {
         tokio::select! {
             _ = join4(close, secure, OptionFuture::from(plain), OptionFuture::from(netboot)) => {}
             () = certificate.follow() => {}
-            () = state.work_in_background() => {}
+            // This work is kept off the request path, and never ends.
+            () = state.reports.keep_writing() => {}
+            () = state.store.keep_verified() => {}
         }
         state.reports.flush().await;
         Ok(())

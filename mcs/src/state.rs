@@ -29,10 +29,3 @@ pub(crate) struct ServerState {
     pub(crate) assets: Assets,
     pub(crate) metrics: Metrics,
 }
-
-impl ServerState {
-    /// Does the work that is kept off the request path. It never ends.
-    pub(crate) async fn work_in_background(&self) {
-        tokio::join!(self.reports.keep_writing(), self.store.keep_verified());
-    }
-}

@@ -70,9 +70,7 @@ pub struct TlsPolicy {
 
 impl Default for TlsPolicy {
     fn default() -> Self {
-        Self {
-            tls12_suites: SUITES.iter().map(|(suite, ..)| *suite).collect(),
-        }
+        Self::new(&[], "VersionTLS12")
     }
 }
 

@@ -174,7 +174,7 @@ impl<'a> Assembly<'a> {
                         }),
                     }
                 }
-                Err(errors) => self.errors.extend(errors.iter().cloned()),
+                Err(errors) => self.errors.extend_from_slice(errors),
             }
         }
         runs.retain(|run| !run.text.is_empty());

@@ -45,11 +45,11 @@ pub(crate) fn render(
             parts,
             budget: Budget::new(allowance),
             expander: inputs.resolved().source_expander(),
-            has_os: inputs.resolved().host().os.is_some(),
+            has_os: inputs.host().os.is_some(),
             discards: Vec::from_iter(pools_discard),
         };
         reader.read(inputs);
-        target = Target::of(inputs.resolved().host());
+        target = Target::of(inputs.host());
         let discards = reader.discards;
         if overlays.configs.len() + usize::from(pool.is_some()) > 1 {
             overlays.problems.extend(discards);
@@ -96,7 +96,7 @@ impl Reader<'_> {
                 self.add_source(source, layer);
             }
             let settings = layer.settings();
-            let files = inputs.local_files(index);
+            let files = machine.local_files(index);
             let is_templated = layer.is_templated();
             self.add_setting(
                 layer,

@@ -1,6 +1,6 @@
 //! The place of a field in an object.
 
-use derive_more::{AsRef, Display, Into};
+use derive_more::{AsRef, Display, From, Into};
 use serde::Serialize;
 
 /// A path such as `spec.storage.files[0].path`. The empty path stands for the object as a whole.
@@ -8,9 +8,22 @@ use serde::Serialize;
 /// Paths are compared by whole segments, so `spec.pools` does not start with `spec.pool`. A segment is a key
 /// or an index. Keys are not quoted, so one that has a dot counts as several segments.
 #[derive(
-    Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, AsRef, Display, Into,
+    Clone,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    AsRef,
+    Display,
+    From,
+    Into,
 )]
 #[as_ref(str)]
+#[from(&str)]
 pub struct FieldPath(String);
 
 impl FieldPath {
@@ -64,12 +77,6 @@ pub fn child(parent: &str, field: &str) -> String {
         format!("{parent}{field}")
     } else {
         format!("{parent}.{field}")
-    }
-}
-
-impl From<&str> for FieldPath {
-    fn from(path: &str) -> Self {
-        Self(path.into())
     }
 }
 

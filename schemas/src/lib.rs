@@ -48,7 +48,7 @@ pub use field_map::FieldMap;
 pub use field_path::FieldPath;
 pub use key::Key;
 pub use kinds::ConditionType;
-pub use meta::{Meta, Pairs, whole_seconds};
+pub use meta::{Meta, Pairs, this_second, whole_seconds};
 pub use multimap::MultiMap;
 pub use object_ref::ObjectRef;
 pub use owner::Owner;

@@ -34,7 +34,8 @@ pub(crate) const MAX_POOL_ADDRESSES: usize = 32;
 pub const MAX_PROBLEMS: usize = 100;
 
 /// How large a JSON or YAML value is.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, derive_more::Display)]
+#[display("{} MiB or {nodes} keys and values", bytes >> 20)]
 pub struct Size {
     /// The length of its keys and strings.
     pub bytes: usize,
@@ -77,11 +78,8 @@ impl Size {
 
 /// Returns the error for the layer or source with which a machine passes [`MACHINE_SIZE`].
 pub fn machine_too_large() -> Diagnostic {
-    let message = format!(
-        "with this, a machine's layers and sources pass their limit of {} MiB or {} keys and values",
-        MACHINE_SIZE.bytes >> 20,
-        MACHINE_SIZE.nodes
-    );
+    let message =
+        format!("with this, a machine's layers and sources pass their limit of {MACHINE_SIZE}");
     let fix = "use fewer or smaller ones and fewer YAML aliases, and serve large files from an https: URL";
     Diagnostic::error(Reason::LimitExceeded, "", message, fix)
 }

@@ -7,12 +7,17 @@ use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
 use crate::diagnostic::nearest;
-use crate::ignition::json::{items, keys};
+use crate::ignition::json::{items, keys, text};
 use crate::{Diagnostic, Digest, Key, Owner, Reason, names, shape};
 
 /// Drops the fraction of a second, because Kubernetes keeps times to the second.
 pub fn whole_seconds(time: Timestamp) -> Timestamp {
     Timestamp::from_second(time.as_second()).unwrap_or(time)
+}
+
+/// Returns the present time as Kubernetes would keep it.
+pub fn this_second() -> Timestamp {
+    whole_seconds(Timestamp::now())
 }
 
 /// Labels or annotations. They are a sorted slice, since a `BTreeMap` takes half a kilobyte for its first entry.
@@ -88,16 +93,19 @@ pub(crate) fn is_applied(meta: &Value) -> bool {
 impl Meta {
     pub(crate) fn decode(meta: &Value, namespaced: bool, problems: &mut Vec<Diagnostic>) -> Self {
         check_spelling(meta, problems);
-        let text = |field: &str| meta[field].as_str().unwrap_or_default();
         Self {
             key: Key::new(
-                if namespaced { text("namespace") } else { "" },
-                text("name"),
+                if namespaced {
+                    text(meta, "namespace")
+                } else {
+                    ""
+                },
+                text(meta, "name"),
             ),
-            uid: text("uid").into(),
-            resource_version: text("resourceVersion").into(),
+            uid: text(meta, "uid").into(),
+            resource_version: text(meta, "resourceVersion").into(),
             generation: meta["generation"].as_i64().unwrap_or_default(),
-            created: text("creationTimestamp").parse().ok(),
+            created: text(meta, "creationTimestamp").parse().ok(),
             deleting: meta["deletionTimestamp"].is_string(),
             labels: pairs(meta, "labels", problems),
             annotations: pairs(meta, "annotations", problems),

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 use url::Url;
 
-use crate::ignition::json::items;
+use crate::ignition::json::{items, text};
 use crate::ignition::{self, Config, Spec};
 use crate::kinds::Data;
 use crate::kinds::settings::Compression;
@@ -234,7 +234,7 @@ impl Pointer {
             }
             place = &mut place[field];
         }
-        let mut others = Vec::from_iter(items(place).iter().cloned());
+        let mut others = items(place).to_vec();
         if had_tls && !others.is_empty() {
             others.remove(old_ca);
         }
@@ -260,7 +260,7 @@ impl Pointer {
     }
 
     fn version(&self) -> &str {
-        self.0["ignition"]["version"].as_str().unwrap_or_default()
+        text(&self.0["ignition"], "version")
     }
 
     fn is_spec_2(&self) -> bool {

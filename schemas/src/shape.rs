@@ -4,7 +4,7 @@ use itertools::Itertools;
 use serde_json::{Map, Value};
 
 use crate::diagnostic::{child, nearest};
-use crate::ignition::json::{items, members};
+use crate::ignition::json::{items, members, text};
 use crate::{Diagnostic, Reason};
 
 /// Reports unknown and missing fields, wrong types, and values outside an enumeration.
@@ -71,7 +71,7 @@ pub(crate) fn prune(
     path: &str,
     problems: &mut Vec<Diagnostic>,
 ) -> Option<Value> {
-    let expected = schema["type"].as_str().unwrap_or_default();
+    let expected = text(schema, "type");
     if let Some(problem) = wrong_type(value, expected, path) {
         problems.push(problem);
         return None;

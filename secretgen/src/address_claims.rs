@@ -61,7 +61,7 @@ impl ClaimInputs {
     pub(crate) fn writes(&self) -> Vec<Write> {
         let config = &self.inputs.config;
         let key = &config.meta.key;
-        let requests = &self.inputs.resolved().host().assigned.requests;
+        let requests = &self.inputs.host().assigned.requests;
         let wanted = Vec::from_iter(
             requests
                 .iter()
@@ -101,7 +101,7 @@ impl ClaimInputs {
                 .iter()
                 .any(|it| it.round > 0 || it.node.is_some() || it.ended.is_some());
         let is_fault = |it: &Diagnostic| it.is_error() && it.reason != Reason::AddressPending;
-        let network = &self.inputs.resolved().host().network;
+        let network = &self.inputs.host().network;
         let mut problems = self.inputs.setting_problems().chain(&network.problems);
         !has_booted && !problems.any(is_fault)
     }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use kindling_schemas::kinds::Kind;
 use kindling_schemas::world::Affected;
-use kindling_schemas::{Digest, ObjectRef, whole_seconds};
+use kindling_schemas::{Digest, ObjectRef, this_second};
 use kindling_store::{Backoff, Dependency, Store, WriteError};
 use tokio::task::{JoinError, JoinSet};
 use tokio::time::{Instant, sleep_until};
@@ -181,7 +181,7 @@ impl Controller {
         let all_boot_configs = (Kind::BootConfig, Arc::default());
         let fleet_is_complete =
             task != Task::Certificates || self.store.is_available(&all_boot_configs);
-        let time = whole_seconds(Timestamp::now());
+        let time = this_second();
         let (gathered, dependencies) =
             self.reconciler
                 .gather(&task, &world, time, fleet_is_complete);

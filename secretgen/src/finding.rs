@@ -5,7 +5,7 @@ use kindling_schemas::{Diagnostic, Reason};
 use serde::Serialize;
 
 /// How a machine's boot is going.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub enum Verdict {
     /// It has booted, or nothing is wrong with a pointer that many machines share.
     Healthy,
@@ -14,6 +14,7 @@ pub enum Verdict {
     /// Something stops the boot, or the next step is overdue.
     Stuck,
     /// Too little could be read or reached to tell.
+    #[default]
     Unknown,
     /// The Machine is gone, and only its Events are left.
     Deleted,

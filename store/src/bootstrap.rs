@@ -81,9 +81,7 @@ impl BootstrapFolder {
         }));
         let mut world = World::new(PoolAccess::default());
         world.apply(changes);
-        world
-            .pool(name)
-            .map_err(|error| BootstrapError::Unavailable(error.to_string()))
+        world.pool(name).map_err(required)
     }
 
     /// Returns `spec.tlsSecurityProfile` of the cluster's APIServer object, or null.
@@ -127,6 +125,6 @@ fn read(path: &Path) -> Result<Vec<u8>, BootstrapError> {
 }
 
 /// Makes a missing file a reason to retry, and not a 404, which would end the boot.
-fn required(error: BootstrapError) -> BootstrapError {
+fn required(error: impl ToString) -> BootstrapError {
     BootstrapError::Unavailable(error.to_string())
 }

@@ -53,7 +53,7 @@ fn get(world: &World, key: &Key) -> anyhow::Result<Arc<Object<Secret>>> {
         .with_context(|| format!("there is no Secret {key}"))
 }
 
-fn check_adoptable(secret: &Object<Secret>) -> anyhow::Result<()> {
+fn check_adoptable(secret: &Object<Secret>) -> Outcome {
     let (key, suffix) = (&secret.meta.key, names::SECRET_SUFFIX);
     ensure!(
         key.name.ends_with(suffix),

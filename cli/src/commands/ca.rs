@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use kindling_schemas::diagnostic::OneLine;
 use kindling_schemas::kinds::{BootConfig, ConfigMap, Kind, Secret};
-use kindling_schemas::{Key, World, names, whole_seconds};
+use kindling_schemas::{Key, World, names, this_second};
 use kindling_secretgen::diagnosis::{has_current_pointer, is_stranded};
 use kindling_secretgen::{CaUse, OutsideCa, authorities, check_rotation, secret_key};
 use kindling_store::cluster::Scope;
@@ -91,7 +91,7 @@ pub(crate) fn rotate(args: &RotateArgs) -> Outcome {
         .target
         .open()?
         .run(args.ca.scopes(), async |client| {
-            let now = whole_seconds(Timestamp::now());
+            let now = this_second();
             let old = stored(&client.store.world());
             let before = authorities(&client.store.world(), namespace, now);
             let begin = |world: &World| {
@@ -135,7 +135,7 @@ fn lines(indent: &str, items: impl IntoIterator<Item: Display>) -> String {
 }
 
 /// Waits until the pointers of the CAs from `before` have been rewritten.
-async fn follow_pointers(client: &Client, before: &[CaUse], new: &str) -> anyhow::Result<()> {
+async fn follow_pointers(client: &Client, before: &[CaUse], new: &str) -> Outcome {
     // On a cluster, a CA that is not on record may be another installation's.
     let ours = before
         .iter()
@@ -201,7 +201,7 @@ pub(crate) fn list(ListArgs { output, ca: args }: &ListArgs) -> Outcome {
     })
 }
 
-fn print_authorities(world: &World, namespace: &str, format: Format) -> anyhow::Result<()> {
+fn print_authorities(world: &World, namespace: &str, format: Format) -> Outcome {
     let uses = authorities(world, namespace, Timestamp::now());
     anyhow::ensure!(
         !uses.is_empty(),

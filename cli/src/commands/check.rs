@@ -110,7 +110,7 @@ fn problems(args: &Args, folder: &Folder) -> BTreeMap<Diagnostic, Vec<Key>> {
                 .map(|path| error.clone().of(path.display())),
         );
     }
-    of_files.extend(folder.warnings.iter().cloned());
+    of_files.extend_from_slice(&folder.warnings);
     problems.extend(of_files.into_iter().map(|problem| (problem, Vec::new())));
     problems
 }

@@ -14,6 +14,7 @@ use kindling_schemas::ignition::{self, Spec};
 use kindling_schemas::kinds::{BootConfig, Pool};
 use kindling_store::directory::Folder;
 
+use super::Outcome;
 use crate::output::{self, Style, count};
 use crate::{butane_file, input};
 
@@ -82,7 +83,7 @@ struct Comparison {
 }
 
 impl Comparison {
-    fn add_files(&mut self, sides: [&Folder; 2], args: &Args) -> anyhow::Result<()> {
+    fn add_files(&mut self, sides: [&Folder; 2], args: &Args) -> Outcome {
         let [a, b] = sides.map(|side| {
             let file = side.ignition_files.first()?;
             let report = |errors| input::report(Some(side), &input::in_file(&file.path, errors));
@@ -111,7 +112,7 @@ impl Comparison {
         Ok(())
     }
 
-    fn add_manifests(&mut self, [before, after]: [&Folder; 2], args: &Args) -> anyhow::Result<()> {
+    fn add_manifests(&mut self, [before, after]: [&Folder; 2], args: &Args) -> Outcome {
         let worlds = [&before.world, &after.world];
         let sides = worlds.map(|world| (world, Renderer::default()));
         let mut machines = BTreeSet::<Key>::new();

@@ -86,7 +86,7 @@ pub(crate) fn run(args: &Args) -> Outcome {
 }
 
 /// Keeps the entry of this name, and those under it: a folder's files, a unit's drop-ins and an argument's values.
-fn keep_only(entries: &mut Vec<Entry>, wanted: &str) -> anyhow::Result<()> {
+fn keep_only(entries: &mut Vec<Entry>, wanted: &str) -> Outcome {
     let meant = nearest(wanted, entries.iter().map(|entry| &*entry.name));
     let hint = meant
         .map(|name| format!("; the nearest is {name}"))

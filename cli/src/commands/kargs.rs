@@ -47,7 +47,7 @@ pub(crate) fn run(args: &Args) -> Outcome {
 }
 
 /// Writes the keyfiles, and prints the path of each.
-fn write(dir: &Path, files: &BTreeMap<String, String>) -> anyhow::Result<()> {
+fn write(dir: &Path, files: &BTreeMap<String, String>) -> Outcome {
     fs::create_dir_all(dir)?;
     for (name, text) in files {
         let path = dir.join(name);

@@ -104,7 +104,7 @@ async fn await_report_target(
     client: &Client,
     inputs: &mut MachineInputs,
     issued: &Issued,
-) -> anyhow::Result<()> {
+) -> Outcome {
     let token = issued
         .token
         .as_ref()
@@ -121,12 +121,7 @@ async fn await_report_target(
 }
 
 /// Writes the archive, by itself or inside a copy of the ISO.
-fn live_image(
-    inputs: &MachineInputs,
-    issued: &Issued,
-    iso: Option<&Path>,
-    path: &Path,
-) -> anyhow::Result<()> {
+fn live_image(inputs: &MachineInputs, issued: &Issued, iso: Option<&Path>, path: &Path) -> Outcome {
     let medium = iso.map_or(Medium::Network, |_| Medium::Iso);
     let arguments = media::kernel_arguments(inputs, medium).map_err(refused)?;
     let target = issued
@@ -149,15 +144,11 @@ fn live_image(
             "warning: the server refuses a config that has errors; fix them before a machine boots this",
         );
     }
-    let host = inputs.resolved().host();
-    if host.flatcar().is_some() && host.network.state.is_some() {
+    let host = inputs.host();
+    if host.is_flatcar() && host.network.state.is_some() {
         input::report(None, &early::kernel_arguments(inputs).1);
     }
-    if let Some(device) = host
-        .netboot
-        .as_ref()
-        .and_then(|it| it.install_device.as_ref())
-    {
+    if let Some(device) = host.install_device() {
         let device = &device.value;
         output::note(format_args!(
             "A machine that boots this overwrites {device} without asking."
@@ -166,7 +157,7 @@ fn live_image(
     Ok(())
 }
 
-fn copy_iso(iso: &Path, archive: &[u8], arguments: &[String], path: &Path) -> anyhow::Result<()> {
+fn copy_iso(iso: &Path, archive: &[u8], arguments: &[String], path: &Path) -> Outcome {
     let unusable = || format!("cannot use {}", iso.display());
     let mut source = File::open(iso).with_context(unusable)?;
     let identity = |file: fs::Metadata| (file.dev(), file.ino());
@@ -214,14 +205,14 @@ fn proxmox(inputs: &MachineInputs, path: &Path) -> anyhow::Result<Instructions> 
     hypervisor::proxmox(inputs, name).map_err(refused)
 }
 
-fn write_pointer(pointer: &str, path: &Path, instructions: Instructions) -> anyhow::Result<()> {
+fn write_pointer(pointer: &str, path: &Path, instructions: Instructions) -> Outcome {
     write_private(path, |file| writeln!(file, "{pointer}"))?;
     input::report(None, &instructions.warnings);
     output::note(format_args!("The pointer is in {}.", path.display()));
     output::data(instructions.text)
 }
 
-fn vmware(inputs: &MachineInputs, pointer: &str, path: Option<&Path>) -> anyhow::Result<()> {
+fn vmware(inputs: &MachineInputs, pointer: &str, path: Option<&Path>) -> Outcome {
     let instructions = hypervisor::vmware(inputs, pointer).map_err(refused)?;
     input::report(None, &instructions.warnings);
     match path {
@@ -231,11 +222,8 @@ fn vmware(inputs: &MachineInputs, pointer: &str, path: Option<&Path>) -> anyhow:
 }
 
 /// Writes a file of mode 0600, which takes the name only once it is whole.
-fn write_private(
-    path: &Path,
-    fill: impl FnOnce(&mut File) -> io::Result<()>,
-) -> anyhow::Result<()> {
-    let write = || -> anyhow::Result<()> {
+fn write_private(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> Outcome {
+    let write = || -> Outcome {
         // The rename would replace a device or a link, where the user means to write through it.
         ensure!(
             path.symlink_metadata().ok().is_none_or(|old| old.is_file()),

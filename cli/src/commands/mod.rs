@@ -20,5 +20,4 @@ pub(crate) mod secretgen;
 pub(crate) mod serve;
 pub(crate) mod tokens;
 
-/// What a command returns. Its error decides the exit code, and is printed if it has not been yet.
-pub(crate) type Outcome = anyhow::Result<()>;
+use crate::output::Outcome;

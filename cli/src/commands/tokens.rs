@@ -40,7 +40,7 @@ fn for_each(
     selection: &Selection,
     keys: &[Key],
     done: &str,
-    work: impl AsyncFn(&Client, &Key) -> anyhow::Result<()>,
+    work: impl AsyncFn(&Client, &Key) -> Outcome,
 ) -> Outcome {
     selection.follow(keys, async |client| {
         for key in keys {
@@ -160,9 +160,9 @@ pub(crate) fn replace(args: &ReplaceArgs) -> Outcome {
 }
 
 /// Only the controller writes a token's state, so it is asked through an annotation.
-async fn request(client: &Client, key: &Key, annotation: &str, value: &str) -> anyhow::Result<()> {
+async fn request(client: &Client, key: &Key, annotation: &str, value: &str) -> Outcome {
     let round = |config: &Object<BootConfig>| {
-        let state = config.body.token.as_ref()?;
+        let state = config.token_state()?;
         Some((state.round, state.mint.serial))
     };
     let before = round(&*get(&client.store.world(), key)?);

@@ -72,7 +72,7 @@ async fn serve(
     if !is_current {
         return Err(BootRefusal::WrongToken.into());
     }
-    let settings = inputs.resolved().host().netboot.as_ref();
+    let settings = inputs.host().netboot.as_ref();
     let Some(iso) = settings.and_then(|it| it.iso.as_ref()) else {
         return Ok(response::text(
             StatusCode::NOT_FOUND,

@@ -74,23 +74,16 @@ pub(crate) async fn serve(
         .fallback(async || response::text(StatusCode::NOT_FOUND, "a network boot starts at /ipxe"))
         .layer(from_fn_with_state(netboot.clone(), allow))
         .with_state(netboot.clone());
+    let store = &netboot.server.store;
     tokio::select! {
         () = serve_router(&netboot.options.limiter, listener, None, router, stop) => {}
-        () = netboot.work_in_background() => {}
+        // This work is kept off the request path, and never ends.
+        () = netboot.index.follow(store) => {}
+        () = netboot.unknown.keep_writing(store, &netboot.options.system_namespace) => {}
     }
 }
 
 impl Netboot {
-    /// Does the work that is kept off the request path. It never ends.
-    async fn work_in_background(&self) {
-        let store = &self.server.store;
-        tokio::join!(
-            self.index.follow(store),
-            self.unknown
-                .keep_writing(store, &self.options.system_namespace)
-        );
-    }
-
     /// Returns the one machine that has this address and is yet to boot.
     async fn machine(&self, mac: &str, peer: IpAddr) -> Result<Key, NoBoot> {
         let is_synced = self.server.store.synced_world().is_ok();
@@ -163,7 +156,7 @@ impl Netboot {
 
     async fn boot_script(&self, offer: Offer, mac: &str, peer: IpAddr) -> Result<String, Withheld> {
         let no_kernel = || Unavailable::new(Reason::AssetUnusable, "no layer gives netboot.kernel");
-        let host = offer.inputs.resolved().host();
+        let host = offer.inputs.host();
         let settings = host.netboot.as_ref().ok_or_else(no_kernel)?;
         let mut images = Images {
             kernel: self

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use kindling_schemas::diagnostic::OneLine;
 use kindling_schemas::kinds::{ConfigMap, Data, Kind};
 use kindling_schemas::unknown_hosts::{self, CONFIG_MAP, MAX_HOSTS, UnknownHost};
-use kindling_schemas::{Key, Write, whole_seconds};
+use kindling_schemas::{Key, Write, this_second};
 use kindling_store::{Store, WriteError};
 use parking_lot::Mutex;
 use serde_json::json;
@@ -29,7 +29,7 @@ impl UnknownHosts {
         let mut pending = self.pending.lock();
         if pending.len() < MAX_HOSTS && !pending.contains_key(mac) {
             info!(%mac, peer = %address, "an unknown host asked for a network boot");
-            let time = whole_seconds(Timestamp::now());
+            let time = this_second();
             pending.insert(
                 mac.into(),
                 UnknownHost {

@@ -33,7 +33,7 @@ pub(crate) fn render(inputs: &MachineInputs, problems: &mut Vec<Diagnostic>) -> 
         token,
         facts: join.kubeadm(),
         identity: inputs.identity(),
-        is_flatcar: inputs.resolved().host().flatcar().is_some(),
+        is_flatcar: inputs.host().is_flatcar(),
     };
     worker
         .render(method.origin)

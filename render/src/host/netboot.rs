@@ -27,21 +27,21 @@ type Fault = (String, &'static str);
 pub(crate) fn render(machine: &ResolvedMachine, report: &mut Report) -> Option<Part> {
     let host = machine.host();
     let netboot = host.netboot.as_ref()?;
-    let mut check = |given: &Option<Given<String>>, rule: fn(&str) -> Result<(), Fault>| {
+    let mut check = |given: &Option<Given<String>>, rule: fn(&str) -> Option<Fault>| {
         if let Some(given) = given {
             add_fault(rule(&given.value), &given.origin, report);
         }
     };
-    check(&netboot.mac_address, check_mac);
-    check(&netboot.kernel, check_image);
-    check(&netboot.rootfs, check_image);
-    check(&netboot.iso, check_iso);
-    check(&netboot.install_device, check_device);
-    check(&netboot.install_mirror, check_url);
+    check(&netboot.mac_address, mac_fault);
+    check(&netboot.kernel, image_fault);
+    check(&netboot.rootfs, image_fault);
+    check(&netboot.iso, iso_fault);
+    check(&netboot.install_device, device_fault);
+    check(&netboot.install_mirror, url_fault);
     for item in items(&netboot.initrd) {
-        add_fault(check_image(&item.value), &item.origin, report);
+        add_fault(image_fault(&item.value), &item.origin, report);
     }
-    if host.flatcar().is_some() {
+    if host.is_flatcar() {
         for given in netboot.rootfs.iter().chain(&netboot.iso) {
             let hint =
                 "remove it, or take it back with \"\"; Flatcar boots from kernel and initrd alone";
@@ -59,7 +59,7 @@ pub(crate) fn render(machine: &ResolvedMachine, report: &mut Report) -> Option<P
 
 /// Returns the problems that only all of a machine's layers together can show.
 pub(crate) fn check_machine(inputs: &MachineInputs) -> Vec<Diagnostic> {
-    let host = inputs.resolved().host();
+    let host = inputs.host();
     let Some(netboot) = &host.netboot else {
         return Vec::new();
     };
@@ -75,7 +75,7 @@ pub(crate) fn check_machine(inputs: &MachineInputs) -> Vec<Diagnostic> {
         let message = "no layer gives the kernel that this belongs to";
         problems.push(origin.error(Reason::InvalidNetboot, message, "add netboot.kernel"));
     }
-    let is_flatcar = host.flatcar().is_some();
+    let is_flatcar = host.is_flatcar();
     problems.extend(missing_image(netboot, is_flatcar));
     // A machine that is given a host has the MAC addresses of that, though perhaps not yet.
     let has_host = inputs.config.meta.has_annotation(names::HOST_FOR);
@@ -142,12 +142,11 @@ pub(crate) fn shared_error(netboot: &ResolvedNetboot) -> Diagnostic {
 /// those come first for a machine that is not installed.
 pub(crate) fn live_arguments(machine: &ResolvedMachine) -> Vec<Given<String>> {
     let host = machine.host();
-    let netboot = host.netboot.as_ref();
     let mut given = Vec::new();
-    if host.flatcar().is_none() && netboot.is_none_or(|it| it.install_device.is_none()) {
-        given.extend(host.kernel_arguments.iter().cloned());
+    if !host.is_flatcar() && host.install_device().is_none() {
+        given.extend_from_slice(&host.kernel_arguments);
     }
-    given.extend(netboot.into_iter().flat_map(|it| items(&it.args)));
+    given.extend(host.netboot.iter().flat_map(|it| items(&it.args)));
     given.iter().flat_map(each_word).collect()
 }
 
@@ -165,7 +164,7 @@ pub(crate) fn each_word(given: &Given<String>) -> Vec<Given<String>> {
 pub(crate) fn check_arguments(arguments: &[Given<String>], report: &mut Report) {
     let mut length = 0;
     for Given { value, origin } in arguments {
-        add_fault(check_argument(value), origin, report);
+        add_fault(argument_fault(value), origin, report);
         length += value.len() + 1;
         if length > MAX_ARGUMENT_BYTES {
             let message =
@@ -181,17 +180,17 @@ fn items(list: &Option<Given<Vec<String>>>) -> impl Iterator<Item = Given<String
         .flat_map(|list| list.origin.clone().gives_each(list.value.iter().cloned()))
 }
 
-fn add_fault(result: Result<(), Fault>, origin: &Origin, report: &mut Report) {
-    if let Err((message, hint)) = result {
+fn add_fault(fault: Option<Fault>, origin: &Origin, report: &mut Report) {
+    if let Some((message, hint)) = fault {
         report.add(origin.error(Reason::InvalidNetboot, message, hint));
     }
 }
 
-fn check_argument(word: &str) -> Result<(), Fault> {
+fn argument_fault(word: &str) -> Option<Fault> {
     if let Some(c) = first_special(word, SPECIAL_IN_ARGUMENTS) {
         let message =
             format!("holds {c:?}, which a boot loader would not pass on to the live kernel");
-        return Err((message, "write the argument without it"));
+        return Some((message, "write the argument without it"));
     }
     let (message, hint) = match word.split('=').next() {
         Some("initrd") => (
@@ -206,73 +205,73 @@ fn check_argument(word: &str) -> Result<(), Fault> {
             "starts with a hyphen, so it is not an argument of the kernel",
             "remove it",
         ),
-        _ => return Ok(()),
+        _ => return None,
     };
-    Err((message.into(), hint))
+    Some((message.into(), hint))
 }
 
-fn check_mac(text: &str) -> Result<(), Fault> {
+fn mac_fault(text: &str) -> Option<Fault> {
     let mac = normal_mac(text);
     if is_mac(&mac, 6) && mac != "00:00:00:00:00:00" {
-        return Ok(());
+        return None;
     }
-    Err((format!("{} is not a MAC address", quoted(text)), MAC_HINT))
+    Some((format!("{} is not a MAC address", quoted(text)), MAC_HINT))
 }
 
-fn check_image(text: &str) -> Result<(), Fault> {
+fn image_fault(text: &str) -> Option<Fault> {
     if text.contains("://") {
-        check_url(text)
+        url_fault(text)
     } else {
-        check_path(text)
+        path_fault(text)
     }
 }
 
-fn check_iso(text: &str) -> Result<(), Fault> {
+fn iso_fault(text: &str) -> Option<Fault> {
     if text.contains("://") {
         let message = "is a URL, but Kindling must read the ISO itself";
-        return Err((
+        return Some((
             message.into(),
             "put the file under --assets, and give its path there",
         ));
     }
-    check_path(text)
+    path_fault(text)
 }
 
 /// No message quotes the URL, since it may hold a password.
-fn check_url(text: &str) -> Result<(), Fault> {
+fn url_fault(text: &str) -> Option<Fault> {
     if let Some(c) = first_special(text, SPECIAL_IN_URLS) {
         let message = format!("holds {c:?}, which would not stay a part of the URL");
-        return Err((message, "percent-encode it"));
+        return Some((message, "percent-encode it"));
     }
     let rest = text
         .strip_prefix("http://")
         .or(text.strip_prefix("https://"));
     if rest.is_some_and(|rest| !rest.starts_with('/')) && Url::parse(text).is_ok() {
-        return Ok(());
+        return None;
     }
-    Err((
+    Some((
         "is not an http or https URL".into(),
         "write it as http://HOST/PATH",
     ))
 }
 
 /// The characters that are allowed need no escape in a URL.
-fn check_path(text: &str) -> Result<(), Fault> {
+fn path_fault(text: &str) -> Option<Fault> {
     if is_plain_path(text, "-_.+~@=") {
-        return Ok(());
+        return None;
     }
-    Err((
+    Some((
         format!("{} is not a plain path under --assets", quoted(text)),
         "write it as fcos/kernel: relative, of letters, digits and -_.+~@=, with no part that is empty or starts with a dot",
     ))
 }
 
-fn check_device(text: &str) -> Result<(), Fault> {
+fn device_fault(text: &str) -> Option<Fault> {
     let name = text.strip_prefix("/dev/");
     if name.is_some_and(|name| is_plain_path(name, "-_.+:@=")) {
-        return Ok(());
+        return None;
     }
-    Err((
+    Some((
         format!("{} is not a plain path under /dev", quoted(text)),
         "name a whole disk, as in /dev/sda or /dev/disk/by-id/wwn-0x5000c500a1b2c3d4",
     ))

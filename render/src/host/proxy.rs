@@ -61,18 +61,9 @@ pub(super) fn render(machine: &ResolvedMachine, report: &mut Report) -> Option<P
 
 /// Returns the proxy, unless it has no URL. No message quotes a value, since a URL may hold a password.
 fn checked(proxy: &ResolvedProxy<'_>, report: &mut Report) -> Option<Proxy> {
-    let http_proxy = proxy
-        .http_proxy
-        .as_ref()
-        .and_then(|url| checked_url(url, report));
-    let https_proxy = proxy
-        .https_proxy
-        .as_ref()
-        .and_then(|url| checked_url(url, report));
-    let no_proxy = proxy
-        .no_proxy
-        .as_ref()
-        .and_then(|list| checked_hosts(list, report));
+    let http_proxy = checked_url(&proxy.http_proxy, report);
+    let https_proxy = checked_url(&proxy.https_proxy, report);
+    let no_proxy = checked_hosts(&proxy.no_proxy, report);
     (http_proxy.is_some() || https_proxy.is_some()).then_some(Proxy {
         http_proxy,
         https_proxy,
@@ -80,7 +71,8 @@ fn checked(proxy: &ResolvedProxy<'_>, report: &mut Report) -> Option<Proxy> {
     })
 }
 
-fn checked_url(given: &Given<&str>, report: &mut Report) -> Option<String> {
+fn checked_url(given: &Option<Given<&str>>, report: &mut Report) -> Option<String> {
+    let given = given.as_ref()?;
     let url = Some(given.value.trim()).filter(|url| !url.is_empty())?;
     let is_http = url.starts_with("http://") || url.starts_with("https://");
     // Ignition's parser, unlike the url crate, refuses a stray percent sign.
@@ -95,7 +87,8 @@ fn checked_url(given: &Given<&str>, report: &mut Report) -> Option<String> {
     Some(url.into())
 }
 
-fn checked_hosts(list: &Given<&[String]>, report: &mut Report) -> Option<Vec<String>> {
+fn checked_hosts(list: &Option<Given<&[String]>>, report: &mut Report) -> Option<Vec<String>> {
+    let list = list.as_ref()?;
     let mut hosts = Vec::new();
     for (index, item) in list.value.iter().enumerate() {
         // OpenShift's own noProxy is one string with commas.

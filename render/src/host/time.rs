@@ -29,7 +29,7 @@ struct Sources<'a> {
 
 pub(super) fn render(machine: &ResolvedMachine, report: &mut Report) -> Option<Part> {
     let host = machine.host();
-    let flatcar = host.flatcar().is_some();
+    let flatcar = host.is_flatcar();
     check_names(machine, report);
     let sources = Sources::of(host);
     let files = match &sources {

@@ -55,7 +55,7 @@ pub(super) fn render(machine: &ResolvedMachine, report: &mut Report) -> Option<P
         .collect();
     let file = ignition::file(path, 0o644, text.as_bytes());
     let mut part = Part::new(origin.clone(), [file]);
-    if host.flatcar().is_some() {
+    if host.is_flatcar() {
         part.add_unit("kindling-trust-bundle.service", FLATCAR_UNIT.into());
     }
     Some(part)

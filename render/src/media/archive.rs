@@ -42,7 +42,7 @@ pub fn archive(
     errors_among(problems.finish())?;
 
     let host = machine.host();
-    let (config_path, mut members) = if host.flatcar().is_some() {
+    let (config_path, mut members) = if host.is_flatcar() {
         let network = moved(&files, NETWORKD_FILES, "etc/systemd/network", PUBLIC_FILE)?;
         ("usr/share/oem/config.ign", network)
     } else {
@@ -54,11 +54,7 @@ pub fn archive(
         )?;
         ("config.ign", network)
     };
-    let config = match host
-        .netboot
-        .as_ref()
-        .and_then(|it| it.install_device.as_ref())
-    {
+    let config = match host.install_device() {
         None => pointer.to_owned(),
         Some(device) => {
             let message = "the installer has no address to report to yet";

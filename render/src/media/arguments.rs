@@ -46,9 +46,9 @@ pub fn kernel_arguments(
 /// Returns why a Flatcar that is to boot from the network would get no arguments. Its network goes into them, and
 /// they cannot express every valid one.
 pub(crate) fn flatcar_errors(inputs: &MachineInputs) -> Vec<Diagnostic> {
-    let host = inputs.resolved().host();
+    let host = inputs.host();
     let has_kernel = host.netboot.as_ref().is_some_and(|it| it.kernel.is_some());
-    if !has_kernel || host.flatcar().is_none() || inputs.config.body.is_shared() {
+    if !has_kernel || !host.is_flatcar() || inputs.config.body.is_shared() {
         return Vec::new();
     }
     kernel_arguments(inputs, Medium::Network)
@@ -60,7 +60,7 @@ pub(crate) fn flatcar_errors(inputs: &MachineInputs) -> Vec<Diagnostic> {
 pub(super) fn flatcar_network(
     inputs: &MachineInputs,
 ) -> Result<Vec<Given<String>>, Vec<Diagnostic>> {
-    let Some(state) = &inputs.resolved().host().network.state else {
+    let Some(state) = &inputs.host().network.state else {
         return Ok(Vec::new());
     };
     let (line, problems) = early::kernel_arguments(inputs);

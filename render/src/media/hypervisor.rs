@@ -3,7 +3,6 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use itertools::Itertools;
-use kindling_schemas::resolve::Claimed;
 use kindling_schemas::resolve::network::NmState;
 use kindling_schemas::world::MachineInputs;
 use kindling_schemas::{Diagnostic, Reason};
@@ -23,7 +22,7 @@ pub struct Instructions {
 /// Returns QEMU's arguments, as a shell reads them, and libvirt's XML. `path` is the pointer's file.
 pub fn qemu(inputs: &MachineInputs, path: &str) -> Result<Instructions, Vec<Diagnostic>> {
     errors_among(inputs.setting_problems().cloned())?;
-    let name = match inputs.resolved().host().flatcar() {
+    let name = match inputs.host().flatcar() {
         Some(_) => "opt/org.flatcar-linux/config",
         None => "opt/com.coreos/config",
     };
@@ -56,7 +55,7 @@ pub fn vmware(inputs: &MachineInputs, pointer: &str) -> Result<Instructions, Vec
         ("ignition.config.data", STANDARD.encode(pointer)),
     ];
     let mut warnings = Vec::new();
-    let network = &inputs.resolved().host().network;
+    let network = &inputs.host().network;
     if network.state.is_some() || !network.keyfiles.is_empty() {
         let (line, problems) = early::kernel_arguments(inputs);
         errors_among(problems.iter().cloned())?;
@@ -77,13 +76,9 @@ pub fn vmware(inputs: &MachineInputs, pointer: &str) -> Result<Instructions, Vec
 /// Returns the commands for a Proxmox VE host that has the pointer in its snippets under this plain file name.
 pub fn proxmox(inputs: &MachineInputs, file_name: &str) -> Result<Instructions, Vec<Diagnostic>> {
     errors_among(inputs.setting_problems().cloned())?;
-    let host = inputs.resolved().host();
+    let host = inputs.host();
     // Each system's manual names the file that its Ignition reads from the cloud-init drive.
-    let kind = if host.flatcar().is_some() {
-        "user"
-    } else {
-        "vendor"
-    };
+    let kind = if host.is_flatcar() { "user" } else { "vendor" };
     let snippet = shell_word(&format!("{kind}=local:snippets/{file_name}"));
     let mut text = format!(
         "# Copy the file to /var/lib/vz/snippets on the host, give the VM a cloud-init drive, and run:
@@ -145,10 +140,7 @@ fn cloud_init_network(state: &NmState) -> Option<String> {
 
 /// Returns a warning at the machine's first static address, if it has one.
 fn address_warning(inputs: &MachineInputs, message: &str) -> Vec<Diagnostic> {
-    let claims = inputs.resolved().host().claims();
-    let address = claims
-        .iter()
-        .find(|it| matches!(it.value, Claimed::Address(_)));
+    let address = inputs.host().claimed_addresses().into_iter().next();
     let hint = "if the network has no DHCP, boot the machine from an ISO or an archive";
     Vec::from_iter(address.map(|it| it.origin.warning(Reason::DoubtfulNetwork, message, hint)))
 }

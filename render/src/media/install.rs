@@ -10,7 +10,7 @@ use kindling_schemas::world::MachineInputs;
 use serde_json::json;
 
 use super::arguments::{checked_words, flatcar_network};
-use crate::entries::{files_mut, units_mut};
+use crate::entries::{config_of, units_mut};
 use crate::host::{enabled_unit, report};
 
 const COREOS_POINTER: &str = "/etc/coreos/dest.ign";
@@ -30,13 +30,13 @@ pub(super) struct Install<'a> {
 impl Install<'_> {
     /// Returns the live system's Ignition config, which also writes `files`.
     pub(super) fn live_config(&self, mut files: Vec<File>) -> Result<String, Vec<Diagnostic>> {
-        let unit = match self.inputs.resolved().host().flatcar() {
-            Some(_) => self.flatcar(&mut files)?,
-            None => self.coreos(&mut files),
+        let unit = if self.inputs.host().is_flatcar() {
+            self.flatcar(&mut files)?
+        } else {
+            self.coreos(&mut files)
         };
         files.extend(report::files(Stage::Installed, self.target));
-        let mut config = ignition::empty();
-        *files_mut(&mut config) = files;
+        let mut config = config_of(files);
         units_mut(&mut config).push(unit);
         Ok(ignition::downgrade(&config, Spec::V3_2)?.to_string())
     }
@@ -88,7 +88,7 @@ RequiredBy=coreos-installer.target
             self.pointer.as_bytes(),
         ));
         let mut install = format!("/usr/bin/flatcar-install -d {device} -i {FLATCAR_POINTER}");
-        let netboot = self.inputs.resolved().host().netboot.as_ref();
+        let netboot = self.inputs.host().netboot.as_ref();
         if let Some(mirror) = netboot.and_then(|it| it.install_mirror.as_ref()) {
             // systemd reads a single % as the start of a specifier.
             install += &format!(" -b {}", mirror.value.replace('%', "%%"));

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::net::IpAddr;
 
-use kindling_schemas::resolve::{Claimed, HostSettings, Origin};
+use kindling_schemas::resolve::{HostSettings, Origin};
 use kindling_schemas::{Diagnostic, Reason};
 
 /// Warns of a hostname or addresses that are not among those that the Machine reports, if it reports any.
@@ -29,18 +29,13 @@ pub(crate) fn unexpected_addresses(host: &HostSettings, expected: &[String]) -> 
             warn(&name.origin, format!("{:?}", name.value));
         }
     }
-    let mut addresses = Vec::new();
-    for claim in host.claims() {
-        if let Claimed::Address(address) = claim.value {
-            addresses.push((claim.origin, address));
-        }
-    }
+    let addresses = host.claimed_addresses();
     // One known address is enough, because a node reports only its main one.
     let known: HashSet<IpAddr> = expected.iter().flat_map(|known| known.parse()).collect();
-    if let Some((origin, address)) = addresses.first()
-        && !addresses.iter().any(|(_, address)| known.contains(address))
+    if let Some(first) = addresses.first()
+        && !addresses.iter().any(|it| known.contains(&it.value))
     {
-        warn(&origin.at("network"), address.to_string());
+        warn(&first.origin.at("network"), first.value.to_string());
     }
     warnings
 }

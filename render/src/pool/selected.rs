@@ -42,7 +42,7 @@ pub(super) fn render(
     origins: &mut Origins,
     problems: &mut Vec<Diagnostic>,
 ) -> Config {
-    problems.extend(inputs.pool.problems.iter().cloned());
+    problems.extend_from_slice(&inputs.pool.problems);
     if inputs.machine_configs.is_empty() && !has_errors(problems) {
         let hint =
             format!("match the labels of at least one, such as matchLabels: {{{ROLE}: worker}}");
@@ -60,7 +60,7 @@ pub(super) fn render(
     let mut merger = Merger::new(ignition::empty());
     let mut specs = Vec::new();
     for (index, source) in sources.iter().enumerate() {
-        problems.extend(source.problems.iter().cloned());
+        problems.extend_from_slice(&source.problems);
         let mut found = Vec::new();
         if source.meta.labels.is_empty() && !has_errors(&source.problems) {
             let message = "a pool selects it, but it has no label";

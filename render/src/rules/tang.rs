@@ -2,7 +2,6 @@
 
 use kindling_schemas::diagnostic::quoted;
 use kindling_schemas::ignition::types::{Luks, Storage};
-use kindling_schemas::resolve::{Claimed, HostSettings};
 
 use super::scene::{Finding, Scene};
 use crate::entries::{EntryId, EntrySpace, has_items, wanted_arguments};
@@ -23,7 +22,10 @@ pub(super) fn unreachable(scene: &Scene) -> Vec<Finding> {
         .filter(|_| {
             !scene.operator_sets_ip
                 && !sets_ip(wanted_arguments(scene.config))
-                && scene.target.host.is_some_and(has_static_address)
+                && scene
+                    .target
+                    .host
+                    .is_some_and(|host| !host.claimed_addresses().is_empty())
         });
     Vec::from_iter(volume.map(|volume| Finding {
         entry: EntryId::new(EntrySpace::Luks, &volume.name),
@@ -46,10 +48,4 @@ fn root_with_tang(storage: &Storage) -> Option<&Luks> {
     let clevis = volume.clevis.as_ref()?;
     let needs_network = clevis.custom.as_ref().and_then(|it| it.needs_network);
     (has_items(&clevis.tang) || needs_network == Some(true)).then_some(volume)
-}
-
-fn has_static_address(host: &HostSettings) -> bool {
-    host.claims()
-        .iter()
-        .any(|claim| matches!(claim.value, Claimed::Address(_)))
 }

@@ -65,11 +65,7 @@ fn check_size(config: &Value) -> Result<(), Diagnostic> {
     if MACHINE_SIZE.checked_sub(Size::of(config)).is_some() {
         return Ok(());
     }
-    let message = format!(
-        "the config passes the limit of {} MiB or {} keys and values",
-        MACHINE_SIZE.bytes >> 20,
-        MACHINE_SIZE.nodes
-    );
+    let message = format!("the config passes the limit of {MACHINE_SIZE}");
     let hint = "serve large files from an https: URL";
     Err(Diagnostic::error(Reason::LimitExceeded, "", message, hint))
 }

@@ -13,7 +13,8 @@ pub(super) fn entries<'a>(
         .flatten()
 }
 
-pub(super) fn text<'a>(object: &'a Value, key: &str) -> &'a str {
+/// Returns the text under a key. It is empty if there is none.
+pub(crate) fn text<'a>(object: &'a Value, key: &str) -> &'a str {
     object[key].as_str().unwrap_or_default()
 }
 

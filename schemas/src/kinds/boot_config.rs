@@ -227,6 +227,11 @@ impl Hash for BootConfig {
 }
 
 impl Object<BootConfig> {
+    /// Returns the state of its token, if it has been given one.
+    pub fn token_state(&self) -> Option<&TokenState> {
+        self.body.token.as_ref()
+    }
+
     /// Returns a later version of this object, if that renders as this one does.
     ///
     /// Every boot brings several such versions, and this spares decoding and checking the spec for each.

@@ -10,7 +10,7 @@ use crate::file_tree::{LocalFile, Node, TreeEntry, Wanted};
 
 /// A file or a tree. All objects that name it share one.
 pub struct Found {
-    entries: Vec<TreeEntry>,
+    pub(super) entries: Vec<TreeEntry>,
     digest: Digest,
     wanted: OnceLock<Vec<Wanted>>,
 }
@@ -46,10 +46,6 @@ impl Found {
                 .is_none_or(|new| is_empty(new) && !is_empty(&old.node))
         });
         lost.map(|entry| &*entry.path)
-    }
-
-    pub(super) fn entries(&self) -> &[TreeEntry] {
-        &self.entries
     }
 
     /// Returns the paths that the file names as a config. It is parsed once, however many objects name it.

@@ -93,7 +93,7 @@ impl<'a> Gatherer<'a> {
             Wanted::Tree(path) => path::is_below(self.manifest, path),
         });
         if !covers_manifest {
-            self.claimed.extend(paths.iter().cloned());
+            self.claimed.extend_from_slice(&paths);
         }
         let mut read = Vec::new();
         for wanted in paths {

@@ -56,7 +56,7 @@ impl LocalFiles {
 
     /// Returns a folder and all that is below it: depth first, and each folder's names in byte order.
     pub fn tree(&self, path: &str) -> Result<&[TreeEntry], Diagnostic> {
-        Ok(self.find(path, Wanted::Tree)?.entries())
+        Ok(&self.find(path, Wanted::Tree)?.entries)
     }
 
     /// Returns the paths, from the top of the served folder, that hold data and so are no manifests.

@@ -61,6 +61,17 @@ impl HostSettings {
         claims.retain(|claim| seen.insert(claim.value.clone()));
         claims
     }
+
+    /// Returns the static addresses among the [claims](Self::claims).
+    pub fn claimed_addresses(&self) -> Vec<Given<IpAddr>> {
+        let mut addresses = Vec::new();
+        for claim in self.claims() {
+            if let Claimed::Address(address) = claim.value {
+                addresses.push(claim.origin.gives(address));
+            }
+        }
+        addresses
+    }
 }
 
 type Parse = fn(&str) -> Option<Claimed>;

@@ -78,6 +78,16 @@ impl HostSettings {
         let os = self.os.as_ref()?;
         (os.value == Os::Flatcar).then_some(&os.origin)
     }
+
+    /// Returns whether Flatcar is the operating system.
+    pub fn is_flatcar(&self) -> bool {
+        self.flatcar().is_some()
+    }
+
+    /// Returns the disk that a network boot installs to, if it does not stay live.
+    pub fn install_device(&self) -> Option<&Given<String>> {
+        self.netboot.as_ref()?.install_device.as_ref()
+    }
 }
 
 impl ResolvedTime {

@@ -31,7 +31,7 @@ pub struct ResolvedMachine {
     layers: Vec<SettingsLayer>,
     /// Without one, a setting that has a template is left out.
     subject: Option<Subject>,
-    assignments: Assignments,
+    pub(crate) assignments: Assignments,
     derived: Derived,
 }
 
@@ -94,10 +94,6 @@ impl ResolvedMachine {
         })
     }
 
-    pub(crate) fn assignments(&self) -> &Assignments {
-        &self.assignments
-    }
-
     /// Returns the layers in the order of merging, with their templates expanded. A setting whose template fails
     /// is left out, and [`Self::template_problems`] says why.
     pub fn layers(&self) -> &[SettingsLayer] {
@@ -110,7 +106,7 @@ impl ResolvedMachine {
     }
 
     /// Returns the plain files that the layer at this position names.
-    pub(crate) fn local_files(&self, layer: usize) -> LocalFiles {
+    pub fn local_files(&self, layer: usize) -> LocalFiles {
         self.layers
             .get(layer)
             .map(|it| it.holder.local_files())

@@ -29,24 +29,26 @@ pub struct ResolvedNetboot {
 
 impl ResolvedNetboot {
     pub(super) fn merge(layers: &[SettingsLayer]) -> Option<Self> {
-        let text = |setting, read: fn(&Netboot) -> &Option<String>| {
-            last(layers, setting, |it| read(it.netboot.as_ref()?).clone())
-                .filter(|given| !given.value.is_empty())
-        };
-        let list = |setting, read: fn(&Netboot) -> &Option<Vec<String>>| {
-            last(layers, setting, |it| read(it.netboot.as_ref()?).clone())
-                .filter(|given| !given.value.is_empty())
-        };
         Some(Self {
             origin: last(layers, "netboot", |it| it.netboot.as_ref())?.origin,
-            mac_address: text("netboot.macAddress", |it| &it.mac_address),
-            kernel: text("netboot.kernel", |it| &it.kernel),
-            initrd: list("netboot.initrd", |it| &it.initrd),
-            rootfs: text("netboot.rootfs", |it| &it.rootfs),
-            iso: text("netboot.iso", |it| &it.iso),
-            install_device: text("netboot.installDevice", |it| &it.install_device),
-            install_mirror: text("netboot.installMirror", |it| &it.install_mirror),
-            args: list("netboot.args", |it| &it.args),
+            mac_address: filled(layers, "netboot.macAddress", |it| &it.mac_address),
+            kernel: filled(layers, "netboot.kernel", |it| &it.kernel),
+            initrd: filled(layers, "netboot.initrd", |it| &it.initrd),
+            rootfs: filled(layers, "netboot.rootfs", |it| &it.rootfs),
+            iso: filled(layers, "netboot.iso", |it| &it.iso),
+            install_device: filled(layers, "netboot.installDevice", |it| &it.install_device),
+            install_mirror: filled(layers, "netboot.installMirror", |it| &it.install_mirror),
+            args: filled(layers, "netboot.args", |it| &it.args),
         })
     }
+}
+
+/// Returns a text or a list as the last layer that gives it has it, unless that is empty.
+fn filled<T: Clone + Default + PartialEq>(
+    layers: &[SettingsLayer],
+    setting: &str,
+    read: fn(&Netboot) -> &Option<T>,
+) -> Option<Given<T>> {
+    last(layers, setting, |it| read(it.netboot.as_ref()?).clone())
+        .filter(|given| given.value != T::default())
 }

@@ -74,11 +74,6 @@ fn boot_config_of(claim: &AnyObject) -> Option<Key> {
     Some(meta.key.sibling(name))
 }
 
-/// Returns the name that the Machine API gives to the claim for one pool of one device.
-fn provider_claim(machine: &Key, device: usize, pool: usize) -> Key {
-    machine.sibling(&format!("{}-claim-{device}-{pool}", machine.name))
-}
-
 impl AddressIndex {
     /// Notes a change to any object, and returns the BootConfigs that it concerns.
     pub(super) fn replace(
@@ -239,8 +234,17 @@ impl AddressIndex {
                 gateway = Some(parse_ip(&device.gateway)?);
             }
             for pool in 0..device.pools {
-                match self.provider_address(objects, &provider_claim(&config.meta.key, index, pool))
-                {
+                // The Machine API gives this name to the claim for one pool of one device.
+                let machine = &config.meta.key;
+                let claim = machine.sibling(&format!("{}-claim-{index}-{pool}", machine.name));
+                let address = match objects.get(&claim) {
+                    Some(claim) => self.address(objects, &claim),
+                    None => Err(pending(
+                        format!("it waits for IPAddressClaim {claim}, which the Machine API makes"),
+                        "if that exists, give Kindling the rights of the chart's addressPools",
+                    )),
+                };
+                match address {
                     Ok(bound) => {
                         addresses.push(bound.address);
                         network.has_claimed_address = true;
@@ -272,16 +276,6 @@ impl AddressIndex {
             }
         }
         Ok(Some(network))
-    }
-
-    fn provider_address(&self, objects: &Objects, claim: &Key) -> Result<BoundAddress, Diagnostic> {
-        match objects.get(claim) {
-            Some(claim) => self.address(objects, &claim),
-            None => Err(pending(
-                format!("it waits for IPAddressClaim {claim}, which the Machine API makes"),
-                "if that exists, give Kindling the rights of the chart's addressPools",
-            )),
-        }
     }
 }
 

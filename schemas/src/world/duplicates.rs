@@ -24,7 +24,7 @@ struct Rank {
 impl Rank {
     fn of(config: &Object<BootConfig>) -> Self {
         let fetched = config.body.status.last_fetch.is_some();
-        let token = config.body.token.as_ref();
+        let token = config.token_state();
         Self {
             not_booted: !token
                 .is_some_and(|state| fetched || state.fetched.is_some() || state.node.is_some()),

@@ -191,8 +191,6 @@ impl HostIndex {
         objects: &'a Objects,
         consumer: Option<Consumer>,
     ) -> Result<&'a AnyObject, Diagnostic> {
-        let error =
-            |reason, message: &str, hint: &str| Err(Diagnostic::error(reason, "", message, hint));
         let Some(consumer) = consumer else {
             return error(
                 Reason::InvalidValue,
@@ -260,8 +258,6 @@ impl HostIndex {
         objects: &Objects,
         key: &Key,
     ) -> Result<(Arc<Object<Secret>>, SecretNetwork), Diagnostic> {
-        let error =
-            |reason, message: &str, hint: &str| Err(Diagnostic::error(reason, "", message, hint));
         if objects.secret_sources_refused {
             let message = "is not read, because Kindling runs with --secret-sources=false";
             return error(Reason::SecretSourcesOff, message, "drop that flag");
@@ -316,4 +312,8 @@ fn consumer_of(config: &Object<BootConfig>) -> Option<Consumer> {
         kind: kind.into(),
         key: config.meta.key.sibling(name),
     })
+}
+
+fn error<T>(reason: Reason, message: &str, hint: &str) -> Result<T, Diagnostic> {
+    Err(Diagnostic::error(reason, "", message, hint))
 }

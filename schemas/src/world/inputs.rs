@@ -15,9 +15,8 @@ use crate::kinds::settings::Compression;
 use crate::kinds::{BootConfig, BootProfile, IPAM_KINDS, Kind, Object};
 use crate::lifetime::Lifetime;
 use crate::limits::Size;
-use crate::local::LocalFiles;
 use crate::report::ReportTarget;
-use crate::resolve::{ResolvedFile, ResolvedMachine};
+use crate::resolve::{HostSettings, ResolvedFile, ResolvedMachine};
 use crate::{Diagnostic, Digest, Key, Reason, names};
 
 /// All that a machine's config is rendered from. It borrows nothing, so rendering holds no lock.
@@ -71,6 +70,11 @@ impl MachineInputs {
         &self.resolved
     }
 
+    /// Returns the host settings that those layers merge into.
+    pub fn host(&self) -> &HostSettings {
+        self.resolved.host()
+    }
+
     /// Returns a stand-in's inputs without the settings that read a label which only a real machine has. The value
     /// that is made up for such a label may not suit its field. It is `None` for any other machine.
     pub fn without_guesses(&self) -> Option<Self> {
@@ -80,11 +84,6 @@ impl MachineInputs {
                 .with_stand_in(|it| it.guesses_labels = false)?,
             ..self.clone()
         })
-    }
-
-    /// Returns the plain files that the layer at this position names.
-    pub fn local_files(&self, layer: usize) -> LocalFiles {
-        self.resolved.local_files(layer)
     }
 
     /// Returns what a file's `contentFrom` names, if that was found.
@@ -216,12 +215,7 @@ impl MachineInputs {
     ///
     /// The server and the controller both go by this, so a token ends on time while the controller is down.
     pub fn token_deadline(&self, first_fetch: Option<Timestamp>) -> Option<Timestamp> {
-        let state = self
-            .config
-            .body
-            .token
-            .as_ref()
-            .filter(|state| !state.shared)?;
+        let state = self.config.token_state().filter(|state| !state.shared)?;
         let waiting = state.waiting || self.approval() == Approval::Waiting;
         let by_issue = self
             .resolved
@@ -259,7 +253,7 @@ impl MachineInputs {
         kinds.extend(self.inventory.searched_kinds());
         kinds.extend(self.join.as_ref().map(|_| Kind::Secret));
         // A config that needs a provider's claim waits while that cannot be seen, and others are not held for it.
-        let provider = self.resolved.assignments().provider.as_ref();
+        let provider = self.resolved.assignments.provider.as_ref();
         if self.uses_address_pools() || provider.is_some_and(|it| it.has_claimed_address) {
             kinds.extend(IPAM_KINDS);
         }
@@ -312,7 +306,7 @@ impl MachineInputs {
             boot_report_target
                 .as_ref()
                 .map(|it| (&it.url, &it.ca_bundle, it.credential.expose())),
-            resolved.assignments(),
+            &resolved.assignments,
         ))
     }
 }

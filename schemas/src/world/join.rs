@@ -65,7 +65,7 @@ impl JoinInputs {
         }
         let secret = objects.get::<Secret>(&join::secret_key(&config.meta.key));
         let state = secret.as_deref().and_then(JoinState::read).filter(|state| {
-            let boot_token = config.body.token.as_ref();
+            let boot_token = config.token_state();
             boot_token.is_some_and(|token| token.sha256 == state.boot_token)
                 && match &target {
                     Some(target) => *target == state.target,
@@ -159,7 +159,7 @@ impl MachineInputs {
         let config = &self.config;
         let error =
             |reason, message: &str, hint: &str| Some(join.origin.error(reason, message, hint));
-        if config.body.token.as_ref().is_some_and(|token| token.joined) {
+        if config.token_state().is_some_and(|token| token.joined) {
             let hint = format!("to join again, run `kindling rearm {}`", config.meta.key);
             let message = "the join token was deleted when the Node joined";
             return error(Reason::Joined, message, &hint);

@@ -16,13 +16,7 @@ impl MachineInputs {
 
     /// Returns whether its boot media install it to a disk.
     pub fn installs(&self) -> bool {
-        self.has_own_netboot()
-            && self
-                .resolved()
-                .host()
-                .netboot
-                .as_ref()
-                .is_some_and(|it| it.install_device.is_some())
+        self.has_own_netboot() && self.host().install_device().is_some()
     }
 
     /// A shared BootConfig has no boot media. Most others have no `netboot`, and this tells so without a merge.
@@ -36,7 +30,7 @@ impl MachineInputs {
         if !self.uses_boot_media() {
             return BTreeSet::new();
         }
-        let settings = self.resolved().host();
+        let settings = self.host();
         if settings
             .netboot
             .as_ref()

@@ -41,7 +41,7 @@ pub(super) fn is_derived(condition: &Condition) -> bool {
 
 /// Returns whether the machine has joined, and has not been rearmed since. It then needs its config no more.
 pub(super) fn has_joined(context: &ReconcileContext) -> bool {
-    let token = context.config().body.token.as_ref();
+    let token = context.config().token_state();
     let noted_node = token.and_then(|state| state.node.as_ref());
     token.is_some_and(|state| state.joined || state.ended == Some(Ending::Joined))
         || context.node().is_some_and(|node| Some(node) != noted_node)

@@ -124,11 +124,7 @@ fn issue(
         };
     };
     let issuance = Issuance {
-        serial: config
-            .body
-            .token
-            .as_ref()
-            .map_or(0, |state| state.mint.serial),
+        serial: config.token_state().map_or(0, |state| state.mint.serial),
         epoch: certificates.epoch,
         ca: bundle.fingerprints(),
         hosts: vec![context.options.url.host()],
@@ -153,7 +149,7 @@ fn issue(
 /// Returns the write that records the Secret's token in the BootConfig, if that is the token which it waits for.
 fn record(context: &ReconcileContext, secret: &Object<Secret>) -> Option<Write> {
     let token = Token::new(secret.body.data.text(TOKEN)?);
-    let state = context.config().body.token.as_ref();
+    let state = context.config().token_state();
     let is_awaited = state.is_none_or(|state| state.mint.serial == issuance_of(secret).serial);
     (is_awaited && token.is_well_formed()).then(|| lifecycle::record(context, secret, &token))
 }

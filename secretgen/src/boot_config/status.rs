@@ -50,9 +50,14 @@ pub(super) fn update(
     let problem = first_fault(&config.body, &conditions);
 
     let secret = names_secret.then(|| names::secret_name(&config.meta.key.name));
-    let ca = context
-        .token()
-        .map(|state| short_fingerprints(&state.mint.ca));
+    let ca = context.token().map(|state| {
+        state
+            .mint
+            .ca
+            .split(',')
+            .map(|fingerprint| format!("{fingerprint:.12}"))
+            .join(",")
+    });
     let phase = phase(context);
     let reporting = reporting::desired(context);
     // This copy outlasts a replacement of the whole object, which drops the token's state.
@@ -152,7 +157,7 @@ fn ready_once_joined(
     ready: ConditionState,
     has_node: bool,
 ) -> ConditionState {
-    let state = config.body.token.as_ref();
+    let state = config.token_state();
     let has_joined = has_node
         || state.is_some_and(|state| state.node.is_some() || state.ended == Some(Ending::Joined));
     if ready.is_true || !has_joined {
@@ -180,13 +185,6 @@ fn certificate(context: &ReconcileContext) -> Option<ConditionState> {
         config.meta.key
     );
     Some(ConditionState::ok(Reason::StaleCA, message))
-}
-
-fn short_fingerprints(fingerprints: &str) -> String {
-    fingerprints
-        .split(',')
-        .map(|fingerprint| format!("{fingerprint:.12}"))
-        .join(",")
 }
 
 fn phase(context: &ReconcileContext) -> Phase {

@@ -33,7 +33,7 @@ pub(crate) enum Verdict {
 impl Verdict {
     /// Returns the verdict on each of a machine's profiles.
     pub(crate) fn on_each(inputs: &MachineInputs, validity: &Validity) -> Vec<(Key, Self)> {
-        let token = inputs.config.body.token.as_ref();
+        let token = inputs.config.token_state();
         let verdict = |key: &Key| match validity.broken_profiles.get(key) {
             _ if is_wait(&validity.state.reason) => Self::Unknown,
             Some(errors) => Self::Broken {

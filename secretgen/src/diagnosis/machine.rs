@@ -291,7 +291,7 @@ fn ended_token(
     now: Timestamp,
 ) -> Option<Finding> {
     let key = &inputs.config.meta.key;
-    let state = inputs.config.body.token.as_ref()?;
+    let state = inputs.config.token_state()?;
     // A server keeps to the deadline even while the controller is down.
     let deadline = inputs.token_deadline(inputs.first_fetch());
     let is_past_deadline = !seen.profiles_unknown && deadline.is_some_and(|end| end <= now);
@@ -366,7 +366,7 @@ fn next_step(seen: &Observations) -> Option<Finding> {
             let mut hint = String::from(
                 "check that it is on, that it can reach the server, and its clock; the server logs failed TLS handshakes",
             );
-            let token = seen.own_inputs()?.config.body.token.as_ref();
+            let token = seen.own_inputs()?.config.token_state();
             if token.is_some_and(|state| state.mint.serial > 0) {
                 hint += ". Its token has been replaced: if it was launched before that, launch it again";
             }

@@ -4,10 +4,9 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use jiff::Timestamp;
 use kindling_schemas::diagnostic::OneLine;
 use kindling_schemas::join::JoinTarget;
-use kindling_schemas::{Key, whole_seconds};
+use kindling_schemas::{Key, this_second};
 use kindling_store::{Backoff, Store};
 use tokio::sync::Semaphore;
 use tokio::task::{JoinError, JoinSet};
@@ -95,9 +94,8 @@ impl Calls {
 
 /// Makes the request and notes its outcome. It returns whether the machine may take its next step at once.
 async fn carry_out(store: &Store, call: &Call, turns: &Semaphore) -> bool {
-    let now = || whole_seconds(Timestamp::now());
     let answer = match timeout(TIMEOUT, turns.acquire()).await {
-        Ok(_turn) => timeout(TIMEOUT, call.send(store, now())).await,
+        Ok(_turn) => timeout(TIMEOUT, call.send(store, this_second())).await,
         Err(elapsed) => Err(elapsed),
     };
     let seconds = TIMEOUT.as_secs();
@@ -110,7 +108,7 @@ async fn carry_out(store: &Store, call: &Call, turns: &Semaphore) -> bool {
     if let Some(problem) = failure.as_ref().filter(|_| failure != call.state.problem) {
         warn!("{}", OneLine(&problem.message));
     }
-    match call.conclude(outcome, now()) {
+    match call.conclude(outcome, this_second()) {
         Some(write) => write_all(store, &[write]).await.is_ok() && failure.is_none(),
         None => failure.is_none(),
     }

@@ -94,7 +94,11 @@ impl WorkloadInputs {
         machine.map(check_machine).transpose()?;
         let endpoint = machine
             .filter(|_| self.is_of_machine)
-            .map(endpoint_of)
+            .map(|it| {
+                it.endpoint
+                    .clone()
+                    .ok_or_else(|| waiting(it, "it has no spec.controlPlaneEndpoint"))
+            })
             .transpose()?;
         let kubeconfig = self.kubeconfig()?;
         let endpoint = endpoint.or(kubeconfig.endpoint()).ok_or_else(|| {
@@ -135,13 +139,6 @@ fn check_machine(machine: &Worker) -> Result<(), JoinProblem> {
         return Err(waiting(machine, "its control plane is not initialized"));
     }
     Ok(())
-}
-
-fn endpoint_of(machine: &Worker) -> Result<String, JoinProblem> {
-    machine
-        .endpoint
-        .clone()
-        .ok_or_else(|| waiting(machine, "it has no spec.controlPlaneEndpoint"))
 }
 
 fn waiting(machine: &Worker, why: &str) -> JoinProblem {

@@ -244,10 +244,6 @@ fn has_owner(config: &Object<BootConfig>, kind: &str) -> bool {
         .any(|owner| owner.kind == kind && owner.api_version.starts_with("cluster.x-k8s.io/"))
 }
 
-fn names_config(machine: &Object<CapiMachine>, config: &Object<BootConfig>) -> bool {
-    machine.body.boot_config.as_deref() == Some(&config.meta.key.name)
-}
-
 /// Returns the Machine that both owns and names the BootConfig.
 fn owner(world: &World, config: &Object<BootConfig>) -> Option<Arc<Object<CapiMachine>>> {
     config
@@ -257,7 +253,8 @@ fn owner(world: &World, config: &Object<BootConfig>) -> Option<Arc<Object<CapiMa
         .filter(|owner| Kind::CapiMachine.is(owner))
         .find_map(|owner| {
             let machine = world.get::<CapiMachine>(&config.meta.key.sibling(&owner.name))?;
-            (machine.meta.uid == owner.uid && names_config(&machine, config)).then_some(machine)
+            let names_config = machine.body.boot_config.as_deref() == Some(&config.meta.key.name);
+            (machine.meta.uid == owner.uid && names_config).then_some(machine)
         })
 }
 

@@ -39,7 +39,7 @@ fn needs_new_read(old: Option<&AnyObject>, new: &AnyObject) -> bool {
     let token = |object| {
         let config = downcast::<BootConfig>(object)?;
         config.body.status.phase?;
-        config.body.token.as_ref().map(|state| state.round_id())
+        config.token_state().map(|state| state.round_id())
     };
     token(new).is_some()
         && old.is_none_or(|old| {

@@ -1,9 +1,8 @@
 //! Carries out a [`Write`] with the preconditions that an API server would check.
 
-use jiff::Timestamp;
 use kindling_schemas::diagnostic::OneLine;
 use kindling_schemas::kinds::Kind;
-use kindling_schemas::{Meta, ObjectRef, Op, Write, whole_seconds};
+use kindling_schemas::{Meta, ObjectRef, Op, Write, this_second};
 use serde_json::{Value, json};
 
 use super::entry::{Entries, Entry, normalised};
@@ -79,7 +78,7 @@ impl LocalStore {
         let metadata = json!({
             "name": key.name, "namespace": kind.is_namespaced().then_some(&key.namespace),
             "uid": manifests::uid(id, &self.version.to_string()), "resourceVersion": null,
-            "creationTimestamp": whole_seconds(Timestamp::now()), "generation": object.get("spec").map(|_| 1),
+            "creationTimestamp": this_second(), "generation": object.get("spec").map(|_| 1),
         });
         let identity = json!({"apiVersion": kind.api_version(), "kind": kind.name(), "metadata": metadata, "status": null});
         json_patch::merge(&mut object, &identity);

@@ -29,7 +29,8 @@ pub(super) fn import(text: &str) -> Import {
         return import;
     }
     let mut names = HashMap::new();
-    for row in rows.filter(|row| !header.is_repeated_by(row)) {
+    // Files that were joined have a header each.
+    for row in rows.filter(|row| columns_of(row) != header.columns) {
         match (header.host(&row), row.number < header.row.number) {
             (Ok(host), false) => match names.insert(host.name.clone(), row.number) {
                 None => import.add(&host.name, host.labels, host.spec),
@@ -136,11 +137,6 @@ impl Header {
         }
         import.values.sort();
         header
-    }
-
-    /// Files that were joined have a header each.
-    fn is_repeated_by(&self, row: &Row) -> bool {
-        columns_of(row) == self.columns
     }
 
     /// The hosts below such a row would otherwise be taken for titles, and left out.

@@ -105,8 +105,7 @@ pub(super) fn subject(
     } else if !snapshot.is_denied(Kind::Secret) {
         seen.missing_secret = secret_key;
     }
-    seen.errors
-        .extend(snapshot.world.load_errors().iter().cloned());
+    seen.errors.extend_from_slice(snapshot.world.load_errors());
     Ok(Subject {
         object,
         machine,

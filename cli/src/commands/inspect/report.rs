@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use super::gather::Subject;
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Report {
     pub(super) subject: String,
@@ -146,17 +146,11 @@ impl Report {
             subject: format!("Machine {}", deleted.events.first()?.machine),
             verdict: Verdict::Deleted,
             findings: vec![deleted.finding()],
-            machine: None,
-            boot_config: None,
-            secret: None,
-            pointer: None,
-            authorities: Vec::new(),
-            server: None,
-            layers: Vec::new(),
             history: deleted.events.iter().map(HistoryEntry::of).collect(),
             notes: vec![
                 "this comes from Events, which a cluster keeps for an hour by default".into(),
             ],
+            ..Self::default()
         })
     }
 

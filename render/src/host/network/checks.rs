@@ -17,7 +17,7 @@ pub(super) fn checked_state(
         report.add(problem.clone());
     }
     let mut state = host.network.state.clone()?;
-    let flatcar = host.flatcar().is_some();
+    let flatcar = host.is_flatcar();
     if flatcar {
         state.add_vlan_bases();
     }

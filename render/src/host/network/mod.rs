@@ -39,7 +39,7 @@ use crate::origin::Provenance;
 /// Renders the NMState.
 pub(super) fn render(machine: &ResolvedMachine, report: &mut Report) -> Option<Part> {
     let host = machine.host();
-    let (state, files) = if host.flatcar().is_some() {
+    let (state, files) = if host.is_flatcar() {
         let (state, _) = checks::checked_state(host, report)?;
         let files = networkd::files(&state, host.time.uses_dhcp(), report);
         (state, files)
@@ -105,7 +105,7 @@ pub(super) fn kernel_arguments(
     report: &mut Report,
 ) -> Vec<String> {
     let host = machine.host();
-    if host.flatcar().is_some() {
+    if host.is_flatcar() {
         let checked = checks::checked_state(host, report);
         own::checked(machine, report);
         return checked.map_or_else(Vec::new, |(state, _)| {

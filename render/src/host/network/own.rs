@@ -47,7 +47,7 @@ pub(super) fn checked<'a>(
             report.add(file.origin.error(Reason::InvalidNetwork, message, hint));
         }
     }
-    if machine.host().flatcar().is_some() {
+    if machine.host().is_flatcar() {
         for file in files.values() {
             let hint = "describe the interface in network.nmstate";
             report.add(file.origin.error(Reason::InvalidNetwork, NO_KEYFILES, hint));

@@ -11,7 +11,7 @@ use crate::{Diagnostic, Key, Meta, Reason};
 pub(super) const CONSUMER_FIELD: &str = "spec.consumerRef";
 const METAL3_MACHINE: &str = "Metal3Machine";
 
-#[derive(Debug, Hash)]
+#[derive(Debug, Hash, derive_more::AsRef)]
 pub(crate) struct BareMetalHost(Host);
 
 foreign_structs! {
@@ -41,10 +41,6 @@ impl Inventory for BareMetalHost {
         infrastructure_kind: METAL3_MACHINE,
         field: CONSUMER_FIELD,
     };
-
-    fn host(&self) -> &Host {
-        &self.0
-    }
 }
 
 impl Body for BareMetalHost {

@@ -22,7 +22,7 @@ const OWNER_NAME: &str = "v1alpha1.tinkerbell.org/ownerName";
 const OWNER_NAMESPACE: &str = "v1alpha1.tinkerbell.org/ownerNamespace";
 const MAX_NAME_BYTES: usize = 255;
 
-#[derive(Debug, Hash)]
+#[derive(Debug, Hash, derive_more::AsRef)]
 pub(crate) struct Hardware(Host);
 
 foreign_structs! {
@@ -67,10 +67,6 @@ impl Inventory for Hardware {
         infrastructure_kind: TINKERBELL_MACHINE,
         field: "owner labels",
     };
-
-    fn host(&self) -> &Host {
-        &self.0
-    }
 }
 
 impl Body for Hardware {

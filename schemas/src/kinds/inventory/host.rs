@@ -10,12 +10,9 @@ use crate::names::normal_mac;
 use crate::{FieldMap, Key};
 
 /// A kind whose objects describe hosts. Its [`Body::decode`] reduces an object to a [`Host`].
-pub(crate) trait Inventory: Body {
+pub(crate) trait Inventory: Body + AsRef<Host> {
     /// How a machine finds its object of this kind.
     const ATTACHMENT: Attachment;
-
-    /// Returns what was decoded.
-    fn host(&self) -> &Host;
 }
 
 /// How a machine finds an inventory object.

@@ -36,7 +36,7 @@ const fn register<T: Inventory>() -> Registration {
     Registration {
         kind: T::KIND,
         attachment: T::ATTACHMENT,
-        host_in: |object| Some(object.downcast_ref::<Object<T>>()?.body.host()),
+        host_in: |object| Some(object.downcast_ref::<Object<T>>()?.body.as_ref()),
     }
 }
 

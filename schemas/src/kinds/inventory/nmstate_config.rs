@@ -8,7 +8,7 @@ use crate::kinds::object::Body;
 use crate::kinds::settings::{InterfaceMatch, Settings};
 use crate::{Diagnostic, FieldMap, Meta, Reason};
 
-#[derive(Debug, Hash)]
+#[derive(Debug, Hash, derive_more::AsRef)]
 pub(crate) struct NmStateConfig(pub(crate) Host);
 
 foreign_structs! {
@@ -26,10 +26,6 @@ foreign_structs! {
 
 impl Inventory for NmStateConfig {
     const ATTACHMENT: Attachment = Attachment::MacAddress;
-
-    fn host(&self) -> &Host {
-        &self.0
-    }
 }
 
 impl Body for NmStateConfig {

@@ -67,11 +67,7 @@ pub(super) fn merge(
 fn spend(left: Size, state: &Value) -> Result<Size, Diagnostic> {
     check_shape(state)?;
     left.checked_sub(Size::of(state)).ok_or_else(|| {
-        let message = format!(
-            "with this, a machine's NMState passes its limit of {} MiB or {} keys and values",
-            NMSTATE_SIZE.bytes >> 20,
-            NMSTATE_SIZE.nodes
-        );
+        let message = format!("with this, a machine's NMState passes its limit of {NMSTATE_SIZE}");
         Diagnostic::error(
             Reason::LimitExceeded,
             "",
