@@ -214,7 +214,11 @@ impl MachineInputs {
     /// Returns when the token expires, given its first fetch.
     ///
     /// The server and the controller both go by this, so a token ends on time while the controller is down.
+    /// There is no deadline while an error hides the lifetimes, and that error keeps the config from being served.
     pub fn token_deadline(&self, first_fetch: Option<Timestamp>) -> Option<Timestamp> {
+        if self.token_problem().is_some_and(Diagnostic::is_error) {
+            return None;
+        }
         let state = self.config.token_state().filter(|state| !state.shared)?;
         let waiting = state.waiting || self.approval() == Approval::Waiting;
         let by_issue = self

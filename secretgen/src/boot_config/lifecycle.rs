@@ -224,15 +224,9 @@ fn follow_machine(context: &ReconcileContext, state: &mut TokenState) {
     if state.ended.is_none() && !state.mint.hosts.contains(&host) {
         state.mint.hosts.push(host);
     }
-    // An end is for good, so it is not decided from settings that could not be read.
-    if state.shared || inputs.token_problem().is_some() {
+    if state.shared {
         return;
     }
-    let waiting = inputs.approval() == Approval::Waiting;
-    if state.waiting && !waiting {
-        state.armed = context.now;
-    }
-    state.waiting = waiting;
     state.fetched = inputs.first_fetch();
     state.reports_boot = inputs.config.body.was_told_to_report();
     state.booted = inputs.config.body.reached(Stage::Booted);
@@ -240,6 +234,15 @@ fn follow_machine(context: &ReconcileContext, state: &mut TokenState) {
         state.node = context.node().cloned();
         state.joined = true;
     }
+    // An end is for good, so it is not decided from settings that could not be read.
+    if inputs.token_problem().is_some() {
+        return;
+    }
+    let waiting = inputs.approval() == Approval::Waiting;
+    if state.waiting && !waiting {
+        state.armed = context.now;
+    }
+    state.waiting = waiting;
     if state.ended == Some(Ending::Expired) && expired_by_wrong_clock(context, state) {
         state.ended = None;
     }

@@ -82,6 +82,21 @@ fn a_token_does_not_end_while_a_required_profile_is_missing() {
 }
 
 #[test]
+fn a_join_while_a_required_profile_is_missing_ends_the_token_when_that_is_back() {
+    let mut fixture = Fixture::new();
+    fixture.add_machine(json!({}));
+    fixture.settle();
+    let spec = json!({"spec": {"requiredProfiles": ["site"]}});
+    fixture.put(Kind::BootConfig, "a", spec);
+    run(&mut fixture, "join lose-node");
+    assert_eq!(fixture.token_state().ended, None);
+
+    fixture.put(Kind::BootProfile, "site", json!({"spec": {"selector": {}}}));
+    fixture.settle();
+    assert_eq!(fixture.token_state().ended, Some(Joined));
+}
+
+#[test]
 fn a_replaced_token_works_for_its_grace_period() {
     // Each row has spec.shared, the request, the steps after it, and whether the old token still works.
     for (shared, grace, steps, works) in [

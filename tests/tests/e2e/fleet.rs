@@ -114,6 +114,26 @@ fn a_machine_waits_until_its_required_profile_exists_and_applies() {
 }
 
 #[test]
+fn a_token_whose_lifetime_may_be_in_a_missing_profile_gets_503_and_does_not_expire() {
+    let folder = Folder::empty();
+    let profile = |name, lifetime| {
+        let token = json!({"expiresAfterIssue": lifetime});
+        boot_profile(name, json!({"selector": {}, "token": token}))
+    };
+    folder.apply(&profile("all", "1s"));
+    folder.apply(&boot_config("a", json!({"requiredProfiles": ["site"]})));
+    let _server = folder.start();
+    let request = folder.pointer("default", "a").request();
+    // The second token is the younger, so its end shows that the short lifetime has passed for the first too.
+    folder.apply(&boot_config("b", json!({})));
+    folder.pointer("default", "b").request().until_status(511);
+    request.until_status(503);
+
+    folder.apply(&profile("site", "1d"));
+    request.until_status(200);
+}
+
+#[test]
 fn proxy_trust_and_kernel_arguments_reach_the_pointer_and_the_host() {
     let (folder, ca) = (Folder::empty(), Ca::generate());
     // Go never sends a request for loopback to a proxy, so nothing is sent to this one.
