@@ -1,6 +1,5 @@
 //! What a daemon shows on `--metrics-listen`: `/metrics`, `/healthz` and `/readyz`, over plain HTTP.
 
-use crate::output::Outcome;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
@@ -23,6 +22,8 @@ use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::Registry;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
+
+use crate::output::Outcome;
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 

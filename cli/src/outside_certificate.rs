@@ -3,7 +3,6 @@
 //! The server reads the files itself. The controller sees only the store, so the certificates are copied into a
 //! Secret there, from which it takes the CA for pointers and checks the chain. The key is never copied.
 
-use crate::output::Outcome;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -15,6 +14,8 @@ use kindling_secretgen::{Bundle, Options};
 use kindling_store::Store;
 use serde_json::json;
 use tokio::task::spawn_blocking;
+
+use crate::output::Outcome;
 
 const SECRET: &str = "kindling-outside-certificate";
 const CA_KEY: &str = "ca.crt";

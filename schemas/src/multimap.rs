@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 /// A map to sets, which keeps no empty set. It remembers the keys of each value, so that its users need not.
 pub struct MultiMap<K, V> {
     values: BTreeMap<K, BTreeSet<V>>,
-    keys: BTreeMap<V, Vec<K>>,
+    keys: BTreeMap<V, Box<[K]>>,
 }
 
 impl<K, V> Default for MultiMap<K, V> {
@@ -27,7 +27,7 @@ impl<K: Ord + Clone, V: Ord + Clone> MultiMap<K, V> {
                 self.values.remove(key);
             }
         }
-        let keys = Vec::from_iter(keys);
+        let keys = Box::from_iter(keys);
         for key in &keys {
             let values = self.values.entry(key.clone()).or_default();
             values.insert(value.clone());
@@ -35,7 +35,7 @@ impl<K: Ord + Clone, V: Ord + Clone> MultiMap<K, V> {
         if !keys.is_empty() {
             self.keys.insert(value.clone(), keys);
         }
-        old
+        old.into_vec()
     }
 
     /// Returns how many values are under a key.

@@ -1,10 +1,11 @@
 //! The forms of NMState's values that decoding, merging and checking all need to know.
 
-use crate::ascii::{is_alphanumeric_or, is_hex};
 use std::net::IpAddr;
 
 use serde::Serialize;
 use serde_json::{Value, json};
+
+use crate::ascii::{is_alphanumeric_or, is_hex};
 
 /// The places where an interface names the one that it is built on.
 pub const BASE_INTERFACES: [&str; 5] = [

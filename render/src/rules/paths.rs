@@ -13,6 +13,7 @@ use crate::entries::has_items;
 const HOMES: [&str; 2] = ["/home/", "/var/home/"];
 /// Ignition makes these for a user who has SSH keys, with that user as their owner.
 const SSH_DIRECTORIES: [&str; 2] = [".ssh", ".ssh/authorized_keys.d"];
+
 /// Returns the first of the directories above a path that the config makes a file.
 pub(super) fn file_above<'a>(scene: &Scene, path: &'a str) -> Option<&'a str> {
     parents(path).find(|parent| {

@@ -116,8 +116,6 @@ foreign_structs! {
     struct Initialization {
         control_plane_initialized: bool,
     }
-
-
 }
 
 impl Body for CapiCluster {

@@ -115,8 +115,6 @@ foreign_structs! {
     struct OsBuildStatus {
         conditions: Vec<ForeignCondition>,
     }
-
-
 }
 
 impl Body for OsBuild {

@@ -1,9 +1,10 @@
 //! Writes block YAML that means the same under YAML 1.1, which kubectl reads, and 1.2.
 
-use crate::ascii::is_alphanumeric_or;
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 use serde_saphyr::DoubleQuoted;
+
+use crate::ascii::is_alphanumeric_or;
 
 /// Returns one document, with no `---`, that ends in a newline.
 pub fn to_yaml(value: &Value) -> String {

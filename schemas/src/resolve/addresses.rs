@@ -7,7 +7,6 @@ use ipnet::IpNet;
 use super::claims::Claimed;
 use super::host::HostSettings;
 use super::keyfile;
-
 use crate::template::Address;
 
 impl HostSettings {

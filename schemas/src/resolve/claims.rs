@@ -1,7 +1,6 @@
 //! What a machine has that no other machine may have: its hostname, IP addresses and MAC addresses.
 
 use std::collections::HashSet;
-
 use std::net::IpAddr;
 
 use itertools::Itertools;

@@ -82,9 +82,10 @@ fn a_wait_for_a_host_hides_no_error_in_a_source_or_a_pool() {
         fixture.put(
             Kind::MachineConfig,
             "broken",
-            json!({"spec": {"config": config}}),
+            json!({"metadata": {"labels": {"role": "x"}}, "spec": {"config": config}}),
         );
-        fixture.put(Kind::Pool, "broken", json!({"spec": {"machineConfigSelector": {"matchExpressions": [{"key": "a", "operator": "DoesNotExist"}]}}}));
+        let selector = json!({"machineConfigSelector": {"matchLabels": {"role": "x"}}});
+        fixture.put(Kind::Pool, "broken", json!({"spec": selector}));
         spec["network"] =
             json!({"interfaces": [{"name": "eth0", "macAddress": "52:54:00:00:00:01"}]});
         edit(&mut fixture, spec.clone());

@@ -3,7 +3,6 @@
 use std::net::IpAddr;
 
 use kindling_schemas::diagnostic::{nearest, quoted};
-
 use kindling_schemas::resolve::network::{MAC_HINT, StateEntry, is_blank, is_mac};
 
 use super::checker::Checker;

@@ -2,7 +2,6 @@
 //! strings as they are.
 
 use kindling_schemas::limits::MAX_PROBLEMS;
-
 use serde_json::Value;
 
 use super::checker::Checker;

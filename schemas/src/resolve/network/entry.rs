@@ -1,7 +1,6 @@
 //! A merged piece of NMState that remembers which layers gave it.
 
 use std::collections::HashSet;
-
 use std::net::IpAddr;
 use std::sync::Arc;
 
