@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 use kindling_render::{Rendered, Renderer};
 use kindling_schemas::diagnostic::summary;
 use kindling_schemas::ignition::Spec;
+use kindling_schemas::kinds::Kind;
 use kindling_schemas::world::MachineInputs;
 use kindling_schemas::{Diagnostic, Digest, Key, Reason, Severity};
 
@@ -76,8 +77,14 @@ fn validate(renderer: &Renderer, inputs: &MachineInputs, oldest_spec: Option<Spe
 /// Returns whether an error stays when the host or the address has arrived. Those may define a template's names.
 fn outlasts_a_wait(inputs: &MachineInputs, error: &Diagnostic) -> bool {
     let field = error.field_path();
-    let is_in_config = field.starts_with("spec.butane") || field.starts_with("spec.ignition");
-    (is_in_config || is_in_files_or_sources(inputs, error)) && error.reason != Reason::UndefinedName
+    let is_in_config = ["spec.butane", "spec.ignition", "spec.pool"]
+        .iter()
+        .any(|start| field.starts_with(start));
+    let is_in_pool = error
+        .object_ref()
+        .is_some_and(|it| matches!(it.kind, Kind::Pool | Kind::MachineConfig));
+    (is_in_config || is_in_pool || is_in_files_or_sources(inputs, error))
+        && error.reason != Reason::UndefinedName
 }
 
 /// Returns whether an error is in `files` or `ignitionFrom`, or inside what they name.

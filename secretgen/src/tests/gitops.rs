@@ -65,11 +65,18 @@ fn an_error_stalls_at_once_and_a_wait_does_not() {
 fn a_wait_for_a_host_hides_no_error_in_a_source_or_a_pool() {
     let config =
         json!({"ignition": {"version": "3.2.0"}, "storage": {"files": [{"path": "relative"}]}});
+    let replace = json!({"replace": {"source": "https://example.com/config"}});
+    let replacing = json!({"ignition": {"version": "3.2.0", "config": replace}});
     let source = json!({"configMapKeyRef": {"name": "broken", "key": "config"}});
     for (mut spec, stalled) in [
         (json!({"ignitionFrom": [source]}), "True InvalidPath"),
         (json!({"pool": "broken"}), "True InvalidPath"),
         (json!({"pool": "none"}), "True PoolNotFound"),
+        // This error names the pool but is found for the machine, so it comes after the wait.
+        (
+            json!({"pool": "replacing", "hostname": "a"}),
+            "True LayersDiscarded",
+        ),
     ] {
         let mut fixture = Fixture::new();
         let offered = json!({"labels": {names::SOURCE: "true"}});
@@ -79,13 +86,15 @@ fn a_wait_for_a_host_hides_no_error_in_a_source_or_a_pool() {
             "broken",
             json!({"metadata": offered, "data": data}),
         );
-        fixture.put(
-            Kind::MachineConfig,
-            "broken",
-            json!({"metadata": {"labels": {"role": "x"}}, "spec": {"config": config}}),
-        );
-        let selector = json!({"machineConfigSelector": {"matchLabels": {"role": "x"}}});
-        fixture.put(Kind::Pool, "broken", json!({"spec": selector}));
+        for (name, config) in [("broken", &config), ("replacing", &replacing)] {
+            fixture.put(
+                Kind::MachineConfig,
+                name,
+                json!({"metadata": {"labels": {"role": name}}, "spec": {"config": config}}),
+            );
+            let selector = json!({"machineConfigSelector": {"matchLabels": {"role": name}}});
+            fixture.put(Kind::Pool, name, json!({"spec": selector}));
+        }
         spec["network"] =
             json!({"interfaces": [{"name": "eth0", "macAddress": "52:54:00:00:00:01"}]});
         edit(&mut fixture, spec.clone());
