@@ -38,10 +38,10 @@ macro_rules! kinds {
     };
 }
 
+// A new kind goes last, because programs can compare kinds and cast them to numbers.
 kinds! {
     BootConfig: "kindling.dev/v1alpha1", "BootConfig", "bootconfigs", true;
     BootProfile: "kindling.dev/v1alpha1", "BootProfile", "bootprofiles", true;
-    BootConfigTemplate: "kindling.dev/v1alpha1", "BootConfigTemplate", "bootconfigtemplates", true;
     Secret: "v1", "Secret", "secrets", true;
     ConfigMap: "v1", "ConfigMap", "configmaps", true;
     WebhookConfig: "admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", "mutatingwebhookconfigurations", false;
@@ -51,14 +51,15 @@ kinds! {
     OsConfig: "machineconfiguration.openshift.io/v1", "MachineOSConfig", "machineosconfigs", false;
     OsBuild: "machineconfiguration.openshift.io/v1", "MachineOSBuild", "machineosbuilds", false;
     Machine: "machine.openshift.io/v1beta1", "Machine", "machines", true;
-    MachineSet: "machine.openshift.io/v1beta1", "MachineSet", "machinesets", true;
     CapiMachine: "cluster.x-k8s.io/v1beta2", "Machine", "machines", true;
     CapiCluster: "cluster.x-k8s.io/v1beta2", "Cluster", "clusters", true;
-    IpAddressClaim: "ipam.cluster.x-k8s.io/v1beta2", "IPAddressClaim", "ipaddressclaims", true;
-    IpAddress: "ipam.cluster.x-k8s.io/v1beta2", "IPAddress", "ipaddresses", true;
     BareMetalHost: "metal3.io/v1alpha1", "BareMetalHost", "baremetalhosts", true;
     Hardware: "tinkerbell.org/v1alpha1", "Hardware", "hardware", true;
     NmStateConfig: "agent-install.openshift.io/v1beta1", "NMStateConfig", "nmstateconfigs", true;
+    BootConfigTemplate: "kindling.dev/v1alpha1", "BootConfigTemplate", "bootconfigtemplates", true;
+    MachineSet: "machine.openshift.io/v1beta1", "MachineSet", "machinesets", true;
+    IpAddressClaim: "ipam.cluster.x-k8s.io/v1beta2", "IPAddressClaim", "ipaddressclaims", true;
+    IpAddress: "ipam.cluster.x-k8s.io/v1beta2", "IPAddress", "ipaddresses", true;
 }
 
 impl Kind {

@@ -762,9 +762,9 @@ spec:
                 - Pending
                 - Issued
                 - Fetched
-                - Booted
                 - Joined
                 - Expired
+                - Booted
                 type: string
               problem:
                 description: "For display: the reason of the first condition that shows something wrong."

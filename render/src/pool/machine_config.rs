@@ -34,7 +34,7 @@ pub(super) fn read(
 ) -> Option<Config> {
     let document = parse_machine_config(source, problems)?;
     let object = source.object_ref();
-    match source.body.butane() {
+    match &source.body.butane {
         Some(butane) => {
             let key = |path: &str| butane.origin(path).as_str().into();
             origins.record_each(&document.config, &object, Provenance::Translated, key);
@@ -48,7 +48,7 @@ pub(super) fn read(
 pub(super) fn place(sources: &[Arc<Object<MachineConfig>>], problems: &mut [Diagnostic]) {
     let by_name: HashMap<_, _> = sources
         .iter()
-        .filter(|source| source.body.butane().is_some())
+        .filter(|source| source.body.butane.is_some())
         .map(|source| (source.to_string(), &source.body))
         .collect();
     for problem in problems {

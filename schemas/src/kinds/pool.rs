@@ -65,7 +65,8 @@ impl Body for Pool {
 pub struct MachineConfig {
     /// The whole object, since a pool's nodes may be given a copy of it.
     pub object: Value,
-    pub(super) butane: Option<Box<Translation>>,
+    /// The translation, if it was written as Butane.
+    pub butane: Option<Box<Translation>>,
 }
 
 foreign_structs! {
@@ -104,14 +105,9 @@ impl MachineConfig {
         &self.object["spec"]["config"]
     }
 
-    /// Returns the translation, if it was written as Butane.
-    pub fn butane(&self) -> Option<&Translation> {
-        self.butane.as_deref()
-    }
-
     /// Moves a problem of its spec to the key that the user wrote, which is another one in Butane.
     pub fn place(&self, problem: Diagnostic) -> Diagnostic {
-        match self.butane() {
+        match &self.butane {
             Some(butane) if problem.field_path().starts_with("spec") => butane.place(problem),
             _ => problem,
         }

@@ -144,12 +144,13 @@ pub enum Phase {
     Issued,
     /// The machine has fetched its config.
     Fetched,
-    /// The machine has reported that it has started up.
-    Booted,
     /// Its Node has joined.
     Joined,
     /// The token has expired.
     Expired,
+    // This comes before `Joined` in time. It stands last so that the others keep their released numbers.
+    /// The machine has reported that it has started up.
+    Booted,
 }
 
 /// A Kubernetes condition.

@@ -139,6 +139,10 @@ impl Fleet {
                 .into_iter()
                 .map(|(key, machines)| Group { key, machines }),
         );
+        // `Booted` is the last phase by `Ord`, and operators expect it before the two that end a first boot.
+        fleet
+            .groups
+            .sort_by_key(|group| matches!(group.key.phase, Phase::Joined | Phase::Expired));
         fleet
     }
 
@@ -164,5 +168,27 @@ impl Fleet {
                     .map(|sha256| format!("{sha256:.12}")),
             );
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn groups_are_in_the_order_of_a_first_boot() {
+        let phases = [
+            "Pending", "Issued", "Fetched", "Booted", "Joined", "Expired",
+        ];
+        let configs = phases.map(|phase| {
+            let metadata = json!({"name": phase.to_lowercase(), "namespace": "default"});
+            let object = json!({"metadata": metadata, "spec": {}, "status": {"phase": phase}});
+            Arc::new(Object::decode(&object))
+        });
+        let fleet = Fleet::build(&configs, &World::default(), |_| None);
+        let shown = fleet.groups.iter().map(|group| group.key.phase.to_string());
+        assert_eq!(Vec::from_iter(shown), phases);
     }
 }
